@@ -1,0 +1,1 @@
+"""Estimates and the rule language: pure functions of tables."""

@@ -1,0 +1,37 @@
+"""Declared columns and the labels that they hold."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+ColumnType = Literal["text", "number", "integer", "boolean"]
+Label = str | bool | int | float
+
+SQL_TYPES: dict[ColumnType, str] = {
+    "text": "VARCHAR",
+    "number": "DOUBLE",
+    "integer": "BIGINT",
+    "boolean": "BOOLEAN",
+}
+TRUE_WORDS = ("true", "yes", "t", "y", "1", "1.0")
+FALSE_WORDS = ("false", "no", "f", "n", "0", "0.0")
+
+
+class Column(Struct, frozen=True, omit_defaults=True):
+    type: ColumnType
+    unit: str | None = None
+
+
+def typed_label(text: str, kind: ColumnType) -> Label:
+    """The value that `text`, as written in a plan, stands for in a column. Raises ValueError."""
+    if kind == "text":
+        return text
+    if kind == "boolean":
+        if text.lower() not in TRUE_WORDS + FALSE_WORDS:
+            raise ValueError(text)
+        return text.lower() in TRUE_WORDS
+    return int(text) if kind == "integer" else float(text)
+
+
+def label_text(label: Label) -> str:
+    return str(label).lower() if isinstance(label, bool) else str(label)

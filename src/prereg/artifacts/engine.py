@@ -1,0 +1,44 @@
+"""DuckDB connections that never reach the network, and quoting for the SQL sent to them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from prereg.artifacts.columns import Label, label_text
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+def connect(spill: str = "") -> DuckDBPyConnection:
+    """An in-memory database, which may write what outgrows memory into the folder `spill`."""
+    import duckdb
+
+    return duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": spill,
+        }
+    )
+
+
+def confine(connection: DuckDBPyConnection, allowed: tuple[str, ...] = ()) -> None:
+    """Cut a connection off from all files but `allowed`, before it runs SQL that a user wrote."""
+    connection.execute(
+        f"SET allowed_paths = [{', '.join(map(literal, allowed))}];"
+        "SET enable_external_access = false; SET lock_configuration = true"
+    )
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: Label) -> str:
+    """A quoted constant, which DuckDB casts to the type of whatever it is compared with.
+
+    Bound parameters would do, but binding one makes DuckDB import pandas where that is installed.
+    """
+    return "'" + label_text(value).replace("'", "''") + "'"

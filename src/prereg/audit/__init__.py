@@ -1,0 +1,1 @@
+"""One pure replay from records to lineages, deviations and both verdicts."""

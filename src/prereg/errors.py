@@ -1,0 +1,43 @@
+"""Exit codes, and the errors that lead to them. A failed gate is a result, not an error."""
+
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    OK = 0
+    PHASE = 1
+    USAGE = 2
+    GATE = 3
+    INTEGRITY = 4
+    FLAGGED = 5
+    INTERRUPTED = 130
+
+
+class PreregError(Exception):
+    """Its message states the object, the mismatch and the next step."""
+
+    exit_code = Exit.USAGE
+
+
+class UsageError(PreregError):
+    """A request that cannot be carried out as it was given."""
+
+
+class PlanError(PreregError):
+    """A plan that cannot be registered."""
+
+
+class TableError(PreregError):
+    """A table that is not what its plan declares."""
+
+
+class PhaseError(PreregError):
+    """Work that could not be started or finished."""
+
+    exit_code = Exit.PHASE
+
+
+class IntegrityError(PreregError):
+    """The ledger, an artifact or a pinned file is not what was recorded."""
+
+    exit_code = Exit.INTEGRITY

@@ -1,0 +1,1 @@
+"""Records, hashes, appending, verifying and git. Knows nothing of plans."""

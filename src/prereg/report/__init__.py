@@ -1,0 +1,1 @@
+"""Terminal, Markdown and JSON views of an audit."""

@@ -1,0 +1,1 @@
+"""Orders cells, enforces gates, executes and resumes."""
