@@ -1,0 +1,91 @@
+"""How many rows each arm of each group has and lacks, and whether that is evidence enough."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from prereg.analyses.selection import names, selected
+from prereg.analyses.spec import Estimate, Unknown
+from prereg.artifacts.columns import Label, label_text
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+Key = tuple[Label, ...]
+
+
+class Tally(NamedTuple):
+    usable: int = 0
+    missing: int = 0
+    summary: Sequence[Any] = ()
+
+
+class Census:
+    """One query's count of rows by group and arm, with any further `aggregates` of the usable ones."""
+
+    def __init__(
+        self,
+        connection: DuckDBPyConnection,
+        estimate: Estimate,
+        table: str,
+        aggregates: Sequence[str] = (),
+        windows: Sequence[str] = (),
+    ) -> None:
+        self.estimate = estimate
+        keys = names("g", estimate.by) + names("c", estimate.compare)
+        fields = [*keys, "count(*) FILTER (usable)", "count(*) FILTER (NOT usable)", "bool_or(placed)"]
+        fields += [f"{aggregate} FILTER (usable)" for aggregate in aggregates]
+        rows = connection.execute(
+            f"SELECT {', '.join(fields)}"
+            f" FROM (SELECT {', '.join(['*', *windows])} FROM ({selected(estimate, table)}))"
+            f" GROUP BY {', '.join(keys) or '()'}"
+        ).fetchall()
+        width, by = len(keys), len(estimate.by)
+        self._tallies = {row[:width]: Tally(row[width], row[width + 1], row[width + 3 :]) for row in rows}
+        self._strays = {key: tally.missing for key, tally in self._tallies.items() if None in key}
+        self.groups: list[Key] = sorted({row[:by] for row in rows if None not in row[:by]}) if by else [()]
+        """Each group that has a row, usable or not."""
+
+    def arms(self, group: Key) -> list[Tally]:
+        """A row with a missing label counts as missing from every arm that it might belong to."""
+        found = []
+        for side in self.estimate.sides():
+            tally = self._tallies.get(group + side, Tally())
+            found.append(tally._replace(missing=tally.missing + self._stray([group + side])))
+        return found
+
+    def missing(self, group: Key) -> int:
+        keys = [group + side for side in self.estimate.sides()]
+        return sum(self._tallies[key].missing for key in keys if key in self._tallies) + self._stray(keys)
+
+    def check(self, group: Key) -> None:
+        """Raises Unknown unless every arm has rows, and few enough of its own are missing."""
+        for arm, tally in enumerate(self.arms(group)):
+            if not tally.usable and not tally.missing:
+                raise Unknown(f"no rows{in_arm(self.estimate, arm)}")
+            check_missing(self.estimate, tally.missing, tally.usable + tally.missing, "rows", arm)
+
+    def _stray(self, keys: Sequence[Key]) -> int:
+        return sum(
+            count
+            for stray, count in self._strays.items()
+            if any(all(a is None or a == b for a, b in zip(stray, key, strict=True)) for key in keys)
+        )
+
+
+def in_arm(estimate: Estimate, arm: int | None) -> str:
+    if arm is None or not estimate.compare:
+        return ""
+    labels = zip(estimate.compare, estimate.sides()[arm], strict=True)
+    return " for " + ", ".join(f"{column}={label_text(label)}" for column, label in labels)
+
+
+def check_missing(estimate: Estimate, missing: int, total: int, what: str, arm: int | None = None) -> None:
+    if missing == total:
+        raise Unknown(f"all {total:,} {what}{in_arm(estimate, arm)} are missing")
+    if missing / total > estimate.max_missing:
+        raise Unknown(
+            f"{missing:,} of {total:,} {what}{in_arm(estimate, arm)} are missing;"
+            f" max_missing is {estimate.max_missing:g}"
+        )

@@ -1,0 +1,138 @@
+"""Which observations share a unit. Found from the labels alone: the same label is the same unit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.intp]
+
+
+def dense(codes: Codes) -> Codes:
+    """The same codes, in the same order, renumbered from 0 without gaps."""
+    if codes.max() > 4 * len(codes):
+        return np.unique(codes, return_inverse=True)[1]
+    used = np.zeros(codes.max() + 1, dtype=bool)
+    used[codes] = True
+    return codes if used.all() else (np.cumsum(used) - 1)[codes]
+
+
+def joint(outer: Codes, inner: Codes) -> Codes:
+    """One code for each combination that occurs."""
+    return dense(outer * (inner.max() + 1) + inner)
+
+
+def sums(codes: Codes, values: Floats, size: int = 0) -> Floats:
+    return np.asarray(np.bincount(codes, values, size), dtype=float)
+
+
+def each(codes: Codes, values: Codes) -> Codes:
+    """For each code, the value that its observations share."""
+    found = np.zeros(codes.max() + 1, dtype=np.intp)
+    found[codes] = values
+    return found
+
+
+class Factor:
+    """One kind of unit, such as runs or items."""
+
+    def __init__(self, codes: Codes, arm: Codes, arms: int) -> None:
+        self.codes = dense(codes)
+        """Each observation's unit."""
+        self.size = int(self.codes.max()) + 1
+        self.member = np.zeros((arms, self.size), dtype=bool)
+        """Whether each arm has each unit."""
+        self.member[arm, self.codes] = True
+        self.per_arm: Codes = self.member.sum(axis=1)
+        self.pattern = np.packbits(self.member, axis=0)[0]
+        """The arms that each unit is in, as bits."""
+
+    @cached_property
+    def strata(self) -> list[Codes]:
+        """The units, split by the arms that they are in."""
+        return [np.flatnonzero(self.pattern == bits) for bits in np.flatnonzero(np.bincount(self.pattern))]
+
+    @cached_property
+    def pools(self) -> list[Codes]:
+        """The sets to resample from. A unit alone in its stratum would never vary, so then all are pooled."""
+        return self.strata if min(map(len, self.strata)) > 1 else [np.arange(self.size)]
+
+    @cached_property
+    def pairing(self) -> str:
+        if len(self.member) == 1:
+            return ""
+        if self.member.all():
+            return "paired"
+        return "unpaired" if self.per_arm.sum() == self.size else "partly paired"
+
+    def describe(self, name: str) -> str:
+        if self.pairing == "partly paired":
+            shared = int(self.member.all(axis=0).sum())
+            return f"partly paired by {name} ({shared:,} of {self.size:,} in every arm)"
+        return f"{self.pairing} by {name}".strip()
+
+
+class Design:
+    """The layout of one group's observations. It holds no values, so simulations can reuse it.
+
+    `arm` numbers each observation's arm, and `units` gives its label at each level, outermost
+    first, as integers from 0. Every arm must have an observation.
+    """
+
+    def __init__(self, arm: Codes, units: Sequence[Codes]) -> None:
+        self.arm = arm
+        self.arms = int(arm.max()) + 1
+        self.levels = [Factor(codes, arm, self.arms) for codes in units]
+        self.outer, self.inner = self.levels[0], self.levels[-1]
+        self.crossed = len(units) > 1 and bool(
+            (each(self.inner.codes, self.outer.codes)[self.inner.codes] != self.outer.codes).any()
+        )
+        # Items nested in runs vary with their run, so the runs' spread already holds theirs.
+        self.random = self.levels if self.crossed else [self.outer]
+
+    @classmethod
+    def grid(cls, *shape: int, arms: int = 1, unpaired: Sequence[int] = ()) -> Design:
+        """The design of a full array shaped (arms, *shape), for example (arms, runs, items), flattened.
+
+        The arms share their units, except at the levels listed in `unpaired`.
+        """
+        arm, *units = np.indices((arms, *shape)).reshape(len(shape) + 1, -1)
+        for level in unpaired:
+            units[level] = units[level] + arm * shape[level]
+        return cls(arm, units)
+
+    @cached_property
+    def rows(self) -> list[Codes]:
+        """Each arm's observations."""
+        return [np.flatnonzero(self.arm == arm) for arm in range(self.arms)]
+
+    @cached_property
+    def run(self) -> Codes:
+        """Each observation's outer unit within its arm."""
+        return joint(self.arm, self.outer.codes)
+
+    @cached_property
+    def weight(self) -> Floats:
+        """Each observation's share of its arm's mean, in which every outer unit counts the same."""
+        weight: Floats = 1.0 / self.outer.per_arm[self.arm]
+        return weight if len(self.levels) == 1 else weight / np.bincount(self.run)[self.run]
+
+    def means(self, values: Floats) -> Floats:
+        if len(self.levels) == 1:
+            return np.array([values[rows].mean() for rows in self.rows])
+        return np.array([(values[rows] * self.weight[rows]).sum() for rows in self.rows])
+
+    def describe(self, names: Sequence[str]) -> str:
+        if not names:
+            return "independent rows"
+        outer = self.outer.describe(" and ".join(names) if len(self.levels) == 1 else names[0])
+        outer = outer if self.arms > 1 else f"clustered {outer}"
+        if len(self.levels) == 1:
+            return outer
+        if not self.crossed:
+            return f"{outer}, with {names[1]} nested in it"
+        return f"{outer}, crossed with {names[1]}" + (f" ({self.inner.pairing})" if self.arms > 1 else "")

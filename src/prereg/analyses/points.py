@@ -1,0 +1,87 @@
+"""Estimates that name no units, and so have no interval. They stay in SQL: no numpy, no rows in memory."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from prereg.analyses.census import Tally
+from prereg.analyses.selection import names
+from prereg.analyses.spec import Estimate, Unknown
+
+Number = TypeVar("Number", bound=Any)
+
+# A sum of doubles depends on the order of its terms, which ORDER BY fixes.
+MEAN = "favg({0} ORDER BY {0})"
+_VARIANCE = "var_samp(x0 ORDER BY x0)"
+NOT_A_RATE = "a rate needs values from 0 to 1"
+NOT_TWO_CLASSES = "the second column of an AUC must hold only 0 and 1"
+UNDEFINED = "the statistic is not defined on these rows: too few, too large, or all the same"
+
+
+def aggregates(estimate: Estimate) -> list[str]:
+    """What `point` needs to know about each arm."""
+    quantile = [f"quantile_cont(x0, {estimate.quantile!r}::DOUBLE)"]
+    true = "count_if(typeof(x0) != 'BOOLEAN' OR TRY_CAST(x0 AS BOOLEAN))" if estimate.columns else "count(*)"
+    return {
+        "mean": [MEAN.format("x0")],
+        "rate": ["avg(x0 ORDER BY x0)", "bool_and(x0 BETWEEN 0 AND 1)"],
+        "count": [true],
+        "median": quantile,
+        "quantile": quantile,
+        "sd": [_VARIANCE],
+        "cohens_d": [MEAN.format("x0"), _VARIANCE],
+        "pearson": ["corr(x0, x1 ORDER BY x0, x1)"],
+        "spearman": ["corr(r0, r1 ORDER BY x0, x1)"],
+        "auc": ["sum(r0 * x1)", "sum(x1)", "bool_and(x1 IN (0, 1))"],
+        "kappa": ["count_if(x0 = x1)", "histogram(x0)", "histogram(x1)"],
+    }[estimate.statistic]
+
+
+def windows(estimate: Estimate) -> list[str]:
+    """Midranks r0… of the measured columns within each arm of each group."""
+    arm = ", ".join(["usable", *names("g", estimate.by), *names("c", estimate.compare)])
+    return [
+        f"rank() OVER (PARTITION BY {arm} ORDER BY x{index})"
+        f" + (count(*) OVER (PARTITION BY {arm}, x{index}) - 1) / 2 AS r{index}"
+        for index in range({"spearman": 2, "auc": 1}.get(estimate.statistic, 0))
+    ]
+
+
+def point(estimate: Estimate, arms: Sequence[Tally]) -> float:
+    if any(None in arm.summary for arm in arms):
+        raise Unknown(UNDEFINED)
+    try:
+        if estimate.statistic == "cohens_d":
+            return float(cohens_d(*((arm.usable, *arm.summary) for arm in arms)))
+        return float(contrast(estimate, [_of_arm(estimate.statistic, arm) for arm in arms]))
+    except ZeroDivisionError:
+        raise Unknown(UNDEFINED) from None
+
+
+def contrast(estimate: Estimate, arms: Sequence[Number]) -> Any:
+    if estimate.contrast == "ratio":
+        return arms[0] / arms[1]
+    return sum(sign * arm for sign, arm in zip(estimate.signs(), arms, strict=True))
+
+
+def cohens_d(*arms: Sequence[Any]) -> Any:
+    """Cohen's (1988) d from two arms' size, mean and variance: the difference over the pooled deviation."""
+    (n_a, mean_a, variance_a), (n_b, mean_b, variance_b) = arms
+    pooled = ((n_a - 1) * variance_a + (n_b - 1) * variance_b) / (n_a + n_b - 2)
+    return (mean_a - mean_b) / pooled**0.5
+
+
+def _of_arm(statistic: str, arm: Tally) -> float:
+    n, first = arm.usable, arm.summary[0]
+    if statistic == "rate" and not arm.summary[1]:
+        raise Unknown(NOT_A_RATE)
+    if statistic == "auc":
+        _, positives, binary = arm.summary
+        if not binary:
+            raise Unknown(NOT_TWO_CLASSES)
+        return float((first / positives - (positives + 1) / 2) / (n - positives))
+    if statistic == "kappa":
+        _, one, other = arm.summary
+        chance = sum(count * other.get(category, 0) for category, count in one.items())
+        return float((first * n - chance) / (n * n - chance))
+    return math.sqrt(first) if statistic == "sd" else float(first)

@@ -1,0 +1,138 @@
+"""t intervals from each unit's contribution to an estimate."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from prereg.analyses.design import Design, Factor, Floats, each, joint, sums
+from prereg.analyses.intervals import Interval
+
+# These three belong to version 1 of `auto`; benchmarks/calibration.py measures what they give.
+MATERIAL_SKEW = 0.07
+"""Skewness of the estimate below which a t tail of 2.5% is off by less than 0.6 points."""
+EVIDENT_SKEW = 2 * math.sqrt(6)
+"""Over the number of units: two standard errors of that skewness on normal data."""
+SKEW_ALLOWANCE = 2.0
+"""The samples that mislead are those that lack their long tail, and so understate their skewness."""
+
+
+class Component(NamedTuple):
+    """An independent part of an estimate's variance."""
+
+    variance: float
+    df: float
+
+
+class Spread(NamedTuple):
+    error: float
+    df: float
+    skew: float = 0.0
+    """The skewness of the estimate: that of the units over the root of their number."""
+
+
+def contributions(design: Design, values: Floats, slopes: Sequence[float]) -> Floats:
+    """How far each observation moves the sum of `slopes` times the arms' means."""
+    moved: Floats = values - design.means(values)[design.arm]
+    moved *= design.weight
+    moved *= np.asarray(slopes)[design.arm]
+    return moved
+
+
+def spread_of_means(design: Design, values: Floats, slopes: Sequence[float]) -> Spread:
+    """The cluster-robust (CR2; Bell and McCaffrey 2002) error of a weighted sum of the arms' means.
+
+    It is the paired t when the arms share all units and Welch's when they share none, and uses
+    every unit in between. Units are taken to be independent draws.
+    """
+    outer = design.outer
+    unbiased = np.sqrt(outer.per_arm / (outer.per_arm - 1))
+    runs = sums(outer.codes, contributions(design, values, list(unbiased * slopes)))
+    parts = components(outer, runs)
+    if design.crossed:
+        return _crossed(design, values, slopes, runs, parts)
+    return pooled(parts, cubes(runs))
+
+
+def components(factor: Factor, units: Floats) -> list[Component]:
+    """One for each stratum, which shares the degree of freedom that its arms' means took."""
+    return [
+        Component(
+            float(np.square(units[stratum]).sum()),
+            len(stratum) * (1 - 1 / factor.per_arm[factor.member[:, stratum[0]]].min()),
+        )
+        for stratum in factor.strata
+    ]
+
+
+def cubes(units: Floats) -> float:
+    return float((units * units * units).sum())
+
+
+def pooled(parts: Sequence[Component], third: float = 0.0, variance: float | None = None) -> Spread:
+    """Satterthwaite's (1946) degrees of freedom for a sum of components."""
+    total = sum(part.variance for part in parts) if variance is None else variance
+    if not 0 < total < math.inf:
+        return Spread(total, 1.0)
+    df = 1 / sum((part.variance / total) ** 2 / part.df for part in parts)
+    return Spread(math.sqrt(total), max(df, 1.0), third / total / math.sqrt(total))
+
+
+def _crossed(
+    design: Design, values: Floats, slopes: Sequence[float], runs: Floats, parts: list[Component]
+) -> Spread:
+    """Runs plus items minus their interaction, which both of those count (Clark 1973).
+
+    On a full grid these are the mean squares of a two-way analysis of variance. Neither runs nor
+    items may count for less than the interaction, since no variance is negative.
+    """
+    outer, inner = design.outer, design.inner
+    within = values - (sums(design.run, values) / np.bincount(design.run))[design.run]
+    unbiased = np.sqrt(inner.per_arm / (inner.per_arm - 1))
+    within *= design.weight * (unbiased * slopes)[design.arm]
+    items = sums(inner.codes, within)
+    item_parts = components(inner, items)
+
+    cell = joint(outer.codes, inner.codes)
+    cells = sums(cell, within)
+    column = each(cell, joint(inner.codes, outer.pattern[outer.codes].astype(np.intp)))
+    count, squares, totals = np.bincount(column), sums(column, cells**2), sums(column, cells)
+    # An item that one run alone answered cannot be told apart from that run's noise.
+    noise = np.where(count > 1, (count * squares - totals**2) / np.maximum(count - 1, 1), squares)
+    interaction = Component(max(float(noise.sum()), 0.0), max(len(cells) - len(count) - outer.size + 1, 1))
+
+    floors = [max(sum(part.variance for part in own), interaction.variance) for own in (parts, item_parts)]
+    variance = sum(floors) - interaction.variance
+    return pooled([*parts, *item_parts, interaction], cubes(runs) + cubes(items), variance)
+
+
+def t_interval(centre: float, spread: Spread, method: str = "t", allow_for_skew: bool = False) -> Interval:
+    """Student's interval; if asked, moved out on the side of a long tail, and never in.
+
+    The allowance is the first Cornish–Fisher term of the studentised mean (Johnson 1978),
+    skew × (2t² + 1) / 6, applied only when the skew is both material and evident.
+    """
+    error, df, skew = spread
+    if not allow_for_skew or abs(skew) <= max(MATERIAL_SKEW, EVIDENT_SKEW / (df + 1)):
+        skew = 0.0
+    below, above = (SKEW_ALLOWANCE * max(side * skew, 0.0) / 6 for side in (-1, 1))
+
+    def bounds(tail: float) -> tuple[float, float]:
+        t = -float(stdtrit(df, tail))
+        bend = 2 * t * t + 1
+        return centre - error * (t + below * bend), centre + error * (t + above * bend)
+
+    def beyond(distance: float, allowance: float) -> float:
+        excess = distance - allowance
+        t = 2 * excess / (1 + math.sqrt(1 + 8 * allowance * max(excess, 0.0)))
+        return float(stdtr(df, -t))
+
+    def tails(null: float) -> tuple[float, float]:
+        distance = (centre - null) / error
+        return beyond(distance, below), beyond(-distance, above)
+
+    return Interval(f"{method}, widened for skew" if skew else method, bounds, tails)
