@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from prereg.analyses import points
 from prereg.analyses.census import Census, Key, check_missing
-from prereg.analyses.spec import AUTO_VERSION, Estimate, Unknown, Value
+from prereg.analyses.spec import AUTO_VERSION, Estimate, Function, Unknown, Value
 from prereg.artifacts.columns import Label
 from prereg.errors import UsageError
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 Groups = Sequence[dict[str, Label]] | None
-Function = Callable[..., Any]
 
 
 def compute(
@@ -92,7 +91,7 @@ def _leaf(
         except Unknown as why:
             value = Value(group={}, note=str(why))
         labels = dict(zip(estimate.by, group, strict=True))
-        return replace(value, group=labels, missing=census.missing(group) + value.missing)
+        return replace(value, group=labels, missing=max(census.missing(group), value.missing))
 
     if listed is None or not estimate.by:
         return [value_of(group) for group in census.groups]

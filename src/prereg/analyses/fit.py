@@ -90,7 +90,12 @@ def _tests(estimate: Estimate) -> Misfits:
     test, margin = estimate.test, estimate.margin
     if estimate.alternative == "equivalent":
         centre = replace(estimate, margin=None).null()
-        if margin is None or margin <= centre:
+        if estimate.statistic == "improved":
+            yield (
+                "alternative",
+                "improved has no test of equivalence. Put bounds on .low and .high in the rule.",
+            )
+        elif margin is None or margin <= centre:
             yield (
                 "alternative",
                 f"equivalence needs the upper end of its range. Give a margin above {centre:g}.",

@@ -1,32 +1,135 @@
-"""One group's estimate, interval and p-value from arrays."""
+"""One group's estimate, interval and p-value, from arrays. It needs no table, so simulations call it too."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from __future__ import annotations
 
-from prereg.analyses import student
-from prereg.analyses.design import Design, Floats
-from prereg.analyses.intervals import NO_SPREAD, ROUNDING
-from prereg.analyses.points import contrast
-from prereg.analyses.spec import MEANS, Estimate, Unknown, Value
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from msgspec.structs import replace
+
+from prereg.analyses import means, points, weighted
+from prereg.analyses.census import check_missing
+from prereg.analyses.design import Design, Floats, each, joint, sums
+from prereg.analyses.fit import ROUGH, by_order_statistics
+from prereg.analyses.intervals import NO_SPREAD, ROUNDING, Interval
+from prereg.analyses.rates import is_binary
+from prereg.analyses.significance import named_test, p_value
+from prereg.analyses.spec import MEANS, Estimate, Function, Unknown, Value
+
+if TYPE_CHECKING:
+    from prereg.analyses.weighted import Weighted
 
 
 def infer(
-    estimate: Estimate, design: Design, values: Sequence[Floats], function: Callable[..., Any] | None = None
+    estimate: Estimate, design: Design, values: Sequence[Floats], function: Function | None = None
 ) -> Value:
-    if estimate.statistic not in MEANS or estimate.contrast != "difference":
-        raise Unknown("only differences of means have intervals so far")
-    value = float(contrast(estimate, list(design.means(values[0]))))
-    found: dict[str, Any] = {
-        "value": value,
-        "n": design.inner.size,
-        "design": design.describe(estimate.cluster or ()),
-    }
-    if min(factor.per_arm.min() for factor in design.random) < 2:
-        return Value(group={}, note="an interval needs two units in each arm", **found)
-    spread = student.spread_of_means(design, values[0], estimate.signs())
-    if not spread.error > ROUNDING * abs(values[0]).max():
-        return Value(group={}, note=NO_SPREAD, **found)
-    interval = student.t_interval(value, spread, allow_for_skew=estimate.interval == "auto")
-    low, high = interval.bounds((1 - estimate.level) / 2)
-    p = min(1.0, 2 * min(interval.tails(estimate.null())))
-    return Value(group={}, low=low, high=high, p=p, method=interval.method, **found)
+    """`values` has one flat, finite array for each measured column, laid out as `design` says.
+
+    Rows are already averaged within their units. A number that the data cannot give is None, with a note.
+    """
+    described = "" if estimate.cluster is None else design.describe(estimate.cluster)
+    found = Value(group={}, n=design.inner.size, design=described)
+    with np.errstate(all="ignore"):
+        try:
+            if estimate.statistic == "improved":
+                estimate, design, values, unmatched = _wins(estimate, design, values[0])
+                found = replace(found, n=design.inner.size, missing=unmatched)
+            value = _point(estimate, design, values, function)
+        except Unknown as why:
+            return replace(found, note=str(why))
+        found = replace(found, value=value)
+        if estimate.cluster is None or estimate.interval == "none":
+            return found
+        return _with_interval(found, value, estimate, design, values, function)
+
+
+def _point(estimate: Estimate, design: Design, values: Sequence[Floats], function: Function | None) -> float:
+    if estimate.statistic == "rate" and not 0 <= values[0].min() <= values[0].max() <= 1:
+        raise Unknown(points.NOT_A_RATE)
+    if estimate.statistic == "auc" and not is_binary(values[1]):
+        raise Unknown(points.NOT_TWO_CLASSES)
+    if estimate.statistic in MEANS:
+        value = points.contrast(estimate, list(design.means(values[0])))
+    else:
+        value = weighted.statistic(estimate, design, values, function)(np.ones((1, len(design.arm))))[0]
+    if not math.isfinite(value):
+        raise Unknown(points.UNDEFINED)
+    return float(value) + 0.0
+
+
+def _with_interval(
+    found: Value,
+    value: float,
+    estimate: Estimate,
+    design: Design,
+    values: Sequence[Floats],
+    function: Function | None,
+) -> Value:
+    """A named test stands or falls by itself: it may give a p-value where there is no interval."""
+    for factor, name in zip(design.random, estimate.cluster or ["row"], strict=False):
+        if factor.per_arm.min() < 2:
+            return replace(found, note=f"an interval needs at least two {name} units in each arm")
+    try:
+        interval = _interval(estimate, design, values, value, function)
+        found = _bounded(found, interval, estimate.level)
+        if estimate.test is None:
+            return replace(found, p=p_value(estimate, interval.tails))
+    except Unknown as why:
+        found = replace(found, note=str(why))
+    if estimate.test is None:
+        return found
+    try:
+        p = p_value(estimate, named_test(estimate, design, values[0]))
+    except Unknown as why:
+        return replace(found, note=found.note or str(why))
+    return replace(found, p=p, method=f"{found.method}; {estimate.test} test".removeprefix("; "))
+
+
+def _interval(
+    estimate: Estimate, design: Design, values: Sequence[Floats], value: float, function: Function | None
+) -> Interval:
+    of_means, method = estimate.statistic in MEANS, estimate.interval
+    if of_means and method in ("auto", "t"):
+        return (means.automatic if method == "auto" else means.student)(estimate, design, values[0])
+
+    from prereg.analyses import bootstrap, others
+
+    def statistic() -> Weighted:
+        return weighted.statistic(estimate, design, values, function)
+
+    if of_means:
+        return bootstrap.of_means(estimate, design, values[0], value, statistic)
+    if method == "t":
+        return others.student(design, value, statistic())
+    if method == "auto" and by_order_statistics(estimate):
+        return others.order_statistics(values[0], estimate.quantile)
+    if method == "auto" and estimate.statistic not in ROUGH:
+        return others.automatic(estimate, design, values, value, statistic())
+    return bootstrap.of_any(estimate, design, value, statistic())
+
+
+def _bounded(found: Value, interval: Interval, level: float) -> Value:
+    bounds = interval.bounds((1 - level) / 2)
+    low, high = (float(bound) + 0.0 if math.isfinite(bound) else None for bound in bounds)
+    # Tied ratings can truly pin a quantile down. Any other interval without width has merely failed.
+    closed = low is not None and high is not None and high - low <= ROUNDING * abs(high)
+    if closed and interval.method != "order statistics":
+        raise Unknown(NO_SPREAD)
+    note = "too few units to bound the estimate at this level" if low is None or high is None else ""
+    return replace(found, low=low, high=high, method=interval.method, note=note)
+
+
+def _wins(estimate: Estimate, design: Design, values: Floats) -> tuple[Estimate, Design, list[Floats], int]:
+    """The share that improved is a rate, over pairs. A tie did not improve; a lone unit is missing."""
+    pair = joint(design.outer.codes, design.inner.codes)
+    whole = np.bincount(pair) == 2
+    unmatched = len(whole) - int(whole.sum())
+    if not whole.any():
+        raise Unknown("the arms share no units, so there are no pairs")
+    check_missing(estimate, unmatched, len(whole), "pairs")
+    won = sums(pair, values * (1 - 2 * design.arm)) > ROUNDING * sums(pair, np.abs(values)) / 2
+    units = [each(pair, level.codes)[whole] for level in design.levels]
+    rate = replace(estimate, statistic="rate", compare={}, margin=estimate.null())
+    return rate, Design(np.zeros_like(units[0]), units), [won[whole].astype(float)], unmatched

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import product
+from typing import Any
 
 from msgspec import Struct, field
 
 from prereg.artifacts.columns import Label, label_text
 
 Filter = dict[str, list[Label]]
+Function = Callable[..., Any]
+"""A custom statistic: one array for each column in, one number out."""
 
 AUTO_VERSION = 1
 """What `interval: auto` means in new plans. A change to its numbers needs a new version beside the old."""

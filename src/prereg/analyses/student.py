@@ -12,13 +12,15 @@ from scipy.special import stdtr, stdtrit
 from prereg.analyses.design import Design, Factor, Floats, each, joint, sums
 from prereg.analyses.intervals import Interval
 
-# These three belong to version 1 of `auto`; benchmarks/calibration.py measures what they give.
+# These belong to version 1 of `auto`; benchmarks/calibration.py measures what they give.
 MATERIAL_SKEW = 0.07
 """Skewness of the estimate below which a t tail of 2.5% is off by less than 0.6 points."""
 EVIDENT_SKEW = 2 * math.sqrt(6)
 """Over the number of units: two standard errors of that skewness on normal data."""
 SKEW_ALLOWANCE = 2.0
 """The samples that mislead are those that lack their long tail, and so understate their skewness."""
+FEW_RUNS_ALLOWANCE = 4.0
+"""Over df²: how much larger a factor's variance is taken to be when degrees of freedom are shared out."""
 
 
 class Component(NamedTuple):
@@ -43,7 +45,7 @@ def contributions(design: Design, values: Floats, slopes: Sequence[float]) -> Fl
     return moved
 
 
-def spread_of_means(design: Design, values: Floats, slopes: Sequence[float]) -> Spread:
+def spread_of_means(design: Design, values: Floats, slopes: Sequence[float], cautious: bool) -> Spread:
     """The cluster-robust (CR2; Bell and McCaffrey 2002) error of a weighted sum of the arms' means.
 
     It is the paired t when the arms share all units and Welch's when they share none, and uses
@@ -52,10 +54,11 @@ def spread_of_means(design: Design, values: Floats, slopes: Sequence[float]) -> 
     outer = design.outer
     unbiased = np.sqrt(outer.per_arm / (outer.per_arm - 1))
     runs = sums(outer.codes, contributions(design, values, list(unbiased * slopes)))
-    parts = components(outer, runs)
-    if design.crossed:
-        return _crossed(design, values, slopes, runs, parts)
-    return pooled(parts, cubes(runs))
+    if not design.crossed:
+        return pooled(components(outer, runs), cubes(runs))
+    items, interaction = _within_runs(design, values, slopes)
+    factors = [components(outer, runs), components(design.inner, items)]
+    return _two_way(factors, interaction, cubes(runs) + cubes(items), cautious)
 
 
 def components(factor: Factor, units: Floats) -> list[Component]:
@@ -82,20 +85,12 @@ def pooled(parts: Sequence[Component], third: float = 0.0, variance: float | Non
     return Spread(math.sqrt(total), max(df, 1.0), third / total / math.sqrt(total))
 
 
-def _crossed(
-    design: Design, values: Floats, slopes: Sequence[float], runs: Floats, parts: list[Component]
-) -> Spread:
-    """Runs plus items minus their interaction, which both of those count (Clark 1973).
-
-    On a full grid these are the mean squares of a two-way analysis of variance. Neither runs nor
-    items may count for less than the interaction, since no variance is negative.
-    """
+def _within_runs(design: Design, values: Floats, slopes: Sequence[float]) -> tuple[Floats, Component]:
+    """Each item's contribution, and the variance of the interaction of runs with items."""
     outer, inner = design.outer, design.inner
     within = values - (sums(design.run, values) / np.bincount(design.run))[design.run]
     unbiased = np.sqrt(inner.per_arm / (inner.per_arm - 1))
     within *= design.weight * (unbiased * slopes)[design.arm]
-    items = sums(inner.codes, within)
-    item_parts = components(inner, items)
 
     cell = joint(outer.codes, inner.codes)
     cells = sums(cell, within)
@@ -103,11 +98,29 @@ def _crossed(
     count, squares, totals = np.bincount(column), sums(column, cells**2), sums(column, cells)
     # An item that one run alone answered cannot be told apart from that run's noise.
     noise = np.where(count > 1, (count * squares - totals**2) / np.maximum(count - 1, 1), squares)
-    interaction = Component(max(float(noise.sum()), 0.0), max(len(cells) - len(count) - outer.size + 1, 1))
+    df = len(cells) - len(count) - outer.size + len(outer.strata)
+    return sums(inner.codes, within), Component(max(float(noise.sum()), 0.0), max(df, 1))
 
-    floors = [max(sum(part.variance for part in own), interaction.variance) for own in (parts, item_parts)]
+
+def _two_way(factors: list[list[Component]], interaction: Component, third: float, cautious: bool) -> Spread:
+    """Runs plus items minus their interaction, which both of those count (Clark 1973).
+
+    On a full grid these are the mean squares of a two-way analysis of variance. Neither runs nor
+    items may count for less than the interaction, since no variance is negative.
+    """
+    floors = [max(sum(part.variance for part in parts), interaction.variance) for parts in factors]
     variance = sum(floors) - interaction.variance
-    return pooled([*parts, *item_parts, interaction], cubes(runs) + cubes(items), variance)
+    spread = pooled([*factors[0], *factors[1], interaction], third, variance)
+    if not cautious:
+        return spread
+    # Three runs that happen to agree both shrink the error and hand the degrees of freedom to the
+    # items, and Satterthwaite's interval then misses 4% of the time in each tail.
+    larger = [interaction]
+    for parts in factors:
+        extra = FEW_RUNS_ALLOWANCE / sum(part.df for part in parts) ** 2
+        larger += [Component(part.variance * (1 + extra), part.df) for part in parts]
+        variance += extra * sum(part.variance for part in parts)
+    return spread._replace(df=min(spread.df, pooled(larger, variance=variance).df))
 
 
 def t_interval(centre: float, spread: Spread, method: str = "t", allow_for_skew: bool = False) -> Interval:

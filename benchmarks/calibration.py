@@ -1,0 +1,213 @@
+"""How often each interval misses the truth, in each tail, and how wide it is.
+
+    python benchmarks/calibration.py [--simulations 5000] [--scores CSV] [--only TEXT]
+
+Prints Markdown tables. Exits with 1 if `auto` misses more than 3.5% in a tail on a target design.
+"""
+
+import argparse
+import csv
+import math
+import sys
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from prereg.analyses.design import Design
+from prereg.analyses.inference import infer
+from prereg.analyses.spec import Estimate
+
+LIMIT = 0.035
+ARMS = {"arm": ["a", "b"]}
+
+
+class Case(NamedTuple):
+    name: str
+    truth: float
+    design: Design
+    draw: Callable
+    """From a random generator to one array for each measured column."""
+    settings: dict
+
+
+def case(name, truth, design, draw, statistic="mean", **settings):
+    cluster = ["run", "item"][-len(design.levels) :]
+    compare = ARMS if design.arms == 2 else {}
+    return Case(
+        name, truth, design, draw, dict(statistic=statistic, cluster=cluster, compare=compare, **settings)
+    )
+
+
+def sample(name, truth, size, draw, statistic="mean", **settings):
+    return case(name, truth, Design.grid(size), lambda rng: [draw(rng, size)], statistic, **settings)
+
+
+def lognormal(size, sigma):
+    name = f"{size} lognormal values, σ = {sigma}"
+    return sample(name, math.exp(sigma**2 / 2), size, lambda rng, n: rng.lognormal(0, sigma, n))
+
+
+def rate(chance, size):
+    name = f"A rate of {chance:.2f} from {size} items"
+    return sample(name, chance, size, lambda rng, n: (rng.random(n) < chance) * 1.0, "rate")
+
+
+def rollouts(rng):
+    prompts = rng.normal(0, 1, 50) + rng.normal(0, 0.5, (2, 50))
+    return [(prompts[..., None] + rng.normal(0, 1, (2, 50, 10))).mean(axis=-1)]
+
+
+def judged_rollouts(rng):
+    chances = rng.beta(0.5, 2, 50)
+    return [rng.binomial(10, [0.5 * chances + 0.5 * rng.beta(0.5, 2, 50), chances]) / 10]
+
+
+def crossed(place, runs, items, unpaired=(0,), statistic="mean"):
+    """`runs` and `items` are the deviations of each arm's run and item effects; the noise's is 1."""
+
+    def draw(rng):
+        effects = rng.normal(0, runs, (2, 3, 1)) + rng.normal(0, items, (2, 1, 500)) + rng.normal(0, 1, 500)
+        return [effects + rng.normal(0, 1, (2, 3, 500))]
+
+    name = f"3 runs × 500 items, {'unpaired' if unpaired else 'paired'} runs, variance in {place}"
+    return case(name, 0.0, Design.grid(3, 500, arms=2, unpaired=unpaired), draw, statistic)
+
+
+def real_differences(scores, arm):
+    with scores.open() as file:
+        score = {(row["arm"], row["prompt"]): float(row["sociot"]) for row in csv.DictReader(file)}
+    differences = np.array(
+        [x - score["baseline", prompt] for (own, prompt), x in score.items() if own == arm]
+    )
+    name = f"600 real differences, {arm} − baseline, resampled"
+    return sample(name, differences.mean(), len(differences), lambda rng, n: rng.choice(differences, n))
+
+
+def targets(scores):
+    paired = Design.grid(50, arms=2)
+    yield case("50 prompts × 10 rollouts, scores", 0.0, paired, rollouts)
+    yield case("50 prompts × 10 rollouts, yes/no", 0.0, paired, judged_rollouts, "rate")
+    if scores.exists():
+        yield real_differences(scores, "warm")
+    yield lognormal(600, 1)
+    for unpaired in ((0,), ()):
+        yield crossed("runs", 0.5, 0.0, unpaired)
+        yield crossed("items", 0.0, 1.0, unpaired)
+    yield rate(0.1, 50)
+
+
+def harder_means(scores):
+    if scores.exists():
+        yield real_differences(scores, "cold")
+    yield from (lognormal(600, 1.5), lognormal(50, 1), lognormal(10, 1))
+    yield sample("10 normal values", 0.0, 10, lambda rng, n: rng.normal(size=n))
+    for unpaired in ((0,), ()):
+        yield crossed("both", 0.15, 1.0, unpaired)
+    yield crossed("neither", 0.0, 0.0)
+    yield from (rate(0.01, 50), rate(0.5, 20))
+    rare = lambda rng, n: rng.binomial(10, rng.beta(0.1, 4.9, n)) / 10  # noqa: E731
+    yield sample("A rate of 0.02, 50 prompts × 10 rollouts", 0.02, 50, rare, "rate")
+    paired, apart = Design.grid(50, arms=2), Design.grid(50, arms=2, unpaired=[0])
+    partly = Design(np.repeat([0, 1], 30), [np.r_[0:30, 15:45]])
+
+    def answers(shared):
+        def draw(rng):
+            same = rng.random(50) < shared
+            return [(np.where(same, rng.random(50), rng.random((2, 50))) < [[0.2], [0.1]]) * 1.0]
+
+        return draw
+
+    yield case("Rates of 0.2 and 0.1, 50 pairs", 0.1, paired, answers(0.5), "rate")
+    yield case("Rates of 0.2 and 0.1, 50 an arm", 0.1, apart, answers(0.0), "rate")
+    scored = lambda rng: [rng.normal(size=45)[partly.outer.codes] + rng.normal(0, 0.5, 60)]  # noqa: E731
+    yield case("30 units an arm, 15 of them shared", 0.0, partly, scored)
+    amounts = lambda rng: [rng.gamma(2, [[2.0], [1.0]], (2, 50))]  # noqa: E731
+    yield case("A ratio of skewed means, 50 an arm", 2.0, apart, amounts, contrast="ratio")
+
+
+def other_statistics(_):
+    def correlated(size):
+        return lambda rng: list(rng.multivariate_normal([0, 0], [[1, 0.7], [0.7, 1]], size).T)
+
+    def raters(rng):
+        first = rng.random(50) < 0.5
+        return [first * 1.0, (first ^ (rng.random(50) < 0.1)) * 1.0]
+
+    labels, apart = np.arange(50) % 2 * 1.0, Design.grid(30, arms=2, unpaired=[0])
+    shifted = lambda rng: [rng.normal([[0.5], [0.0]], 1, (2, 30))]  # noqa: E731
+    ranks = 6 / math.pi * math.asin(0.35)
+    yield sample("Median of 50 lognormal values", 1.0, 50, lambda rng, n: rng.lognormal(size=n), "median")
+    yield case("Difference of medians, 30 an arm", 0.5, apart, shifted, "median", resamples=1000)
+    yield sample("SD of 50 normal values", 1.0, 50, lambda rng, n: rng.normal(size=n), "sd")
+    yield sample("SD of 50 exponential values", 1.0, 50, lambda rng, n: rng.exponential(size=n), "sd")
+    yield case("Cohen's d of 0.5, 30 an arm", 0.5, apart, shifted, "cohens_d")
+    yield case("Pearson of 0.7, 30 units", 0.7, Design.grid(30), correlated(30), "pearson")
+    for size in (30, 6):
+        yield case(f"Spearman of 0.68, {size} units", ranks, Design.grid(size), correlated(size), "spearman")
+    yield case("Kappa of 0.8, 50 units", 0.8, Design.grid(50), raters, "kappa")
+    auc = (1 + math.erf(0.75)) / 2
+    yield case(
+        "AUC of 0.86, 50 units", auc, Design.grid(50), lambda rng: [rng.normal(1.5 * labels), labels], "auc"
+    )
+
+
+def measure(case, interval, simulations):
+    """The shares of intervals wholly above the truth, wholly below it and absent, and their median width."""
+    rng = np.random.default_rng(zlib.crc32(case.name.encode()))
+    settings = {"resamples": 2000, **case.settings}
+    estimate = Estimate(source="", columns=[], interval=interval, seed=0, **settings)
+    found = (infer(estimate, case.design, [x.ravel() for x in case.draw(rng)]) for _ in range(simulations))
+    low, high = np.array([(value.low, value.high) for value in found], dtype=float).T
+    width = high - low
+    return (low > case.truth).mean(), (high < case.truth).mean(), np.isnan(width).mean(), np.nanmedian(width)
+
+
+def table(title, cases, intervals, simulations):
+    """Prints one table, and returns the worst tail of `auto`."""
+    print(f"\n## {title}\n\n| Design |", " | ".join(f"`{name}` misses | width" for name in intervals), "|")
+    print("|---|" + "--:|--:|" * len(intervals))
+    worst = 0.0
+    for one in cases:
+        cells = []
+        for interval in intervals:
+            above, below, absent, width = measure(one, interval, simulations)
+            cells += [
+                f"{above:.1%} / {below:.1%}" + (f" ({absent:.1%} none)" if absent else ""),
+                f"{width:.3g}",
+            ]
+            worst = max(worst, above, below) if interval == "auto" else worst
+        print(f"| {one.name} | {' | '.join(cells)} |", flush=True)
+    return worst
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--simulations", type=int, default=5000)
+    default = Path(__file__).parents[2] / "shared/studies/data/warmth_sft_scores.csv"
+    parser.add_argument("--scores", type=Path, default=default, help="real scores: arm, prompt, sociot")
+    parser.add_argument("--only", default="", help="run the designs whose names hold this text")
+    arguments = parser.parse_args()
+    if not arguments.scores.exists():
+        print(f"{arguments.scores} is absent, so the real differences are left out.", file=sys.stderr)
+    print("Misses are the shares of 95% intervals above / below the truth; the width is the median.")
+    worst = [
+        table(
+            title,
+            [c for c in cases(arguments.scores) if arguments.only in c.name],
+            methods,
+            arguments.simulations,
+        )
+        for title, cases, methods in (
+            ("Target designs", targets, ("auto", "t", "percentile")),
+            ("Other means and rates", harder_means, ("auto", "t")),
+            ("Other statistics", other_statistics, ("auto",)),
+        )
+    ]
+    return int(worst[0] > LIMIT)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
