@@ -12,20 +12,22 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from prereg.analyses import draws, jackknife
 from prereg.analyses.design import Design, Floats, each, sums
-from prereg.analyses.intervals import NO_SPREAD, ROUNDING, Interval, inverted
-from prereg.analyses.points import contrast
-from prereg.analyses.spec import Estimate, Unknown
+from prereg.analyses.intervals import NO_SPREAD, Interval, inverted
+from prereg.analyses.points import contrast, settled
+from prereg.analyses.spec import ROUNDING, Estimate, Unknown
 from prereg.analyses.student import contributions, cubes
 from prereg.analyses.weighted import Weighted
 
 _MOST_UNDEFINED = 0.01
+_MOST_ENUMERATED = 7
+"""So few units have so few distinct resamples that the seed would move a bound by a whole step."""
 
 
 class Replicates:
     """A statistic's values on the resamples, sorted."""
 
     def __init__(self, value: float, found: Floats, scale: float) -> None:
-        self.value, self.tolerance = value, ROUNDING * scale
+        self.value, self.scale, self.tolerance = value, scale, ROUNDING * scale
         self.found = np.sort(found[np.isfinite(found)])
         self.size, dropped = len(self.found), len(found) - len(self.found)
         if dropped > _MOST_UNDEFINED * len(found):
@@ -37,7 +39,7 @@ class Replicates:
     def quantile(self, share: float) -> float:
         place = share * (self.size - 1)
         below, above = self.found[math.floor(place)], self.found[math.ceil(place)]
-        return float(below + place % 1 * (above - below))
+        return float(settled(below + place % 1 * (above - below), self.scale))
 
     def shares(self, null: float) -> tuple[float, float]:
         """The shares at or below `null` and at or above it. The data counts as one more, so neither is 0."""
@@ -52,7 +54,7 @@ def of_means(
     moved = contributions(design, values, estimate.signs())
     pools = [sums(factor.codes, moved)[pool] for factor in design.random for pool in factor.pools]
     pools = [units - units.mean() for units in pools]
-    if linear and not design.crossed:
+    if linear and not design.crossed and not _enumerable(design):
         stream = estimate.seed or 0
         drawn = [
             draws.resampled_sums(units, estimate.resamples, (stream, i)) for i, units in enumerate(pools)
@@ -84,7 +86,16 @@ def _counts(estimate: Estimate, design: Design, width: int) -> Iterator[tuple[Fl
     return zip(*levels, strict=True)
 
 
+def _enumerable(design: Design) -> bool:
+    return not design.crossed and len(design.outer.pools) == 1 and design.outer.size <= _MOST_ENUMERATED
+
+
 def _general(estimate: Estimate, design: Design, statistic: Weighted) -> Floats:
+    if _enumerable(design):
+        every, ways = draws.every_resample(design.outer.size)
+        parts = draws.chunks(len(every), len(design.arm))
+        found = [statistic(every[rows].take(design.outer.codes, axis=1)) for rows in parts]
+        return np.repeat(np.concatenate(found), ways)
     found = []
     for drawn in _counts(estimate, design, len(design.arm)):
         weights = drawn[0].take(design.outer.codes, axis=1)
@@ -96,8 +107,8 @@ def _general(estimate: Estimate, design: Design, statistic: Weighted) -> Floats:
 
 def _on_grid(estimate: Estimate, design: Design, values: Floats) -> Floats:
     """What `_general` gives for means over runs and items, as one matrix product."""
-    means = design.means(values)
-    centred = values - means[design.arm]
+    origins = np.array([values[rows[0]] for rows in design.rows])
+    centred = values - origins[design.arm]
     items, runs = design.inner.size, int(design.outer.per_arm.sum())
     # As whole numbers small enough that no sum rounds, the product is the same for any BLAS and threads.
     unit = 2.0 ** (math.frexp(np.abs(centred).max())[1] + items.bit_length() - 53)
@@ -113,7 +124,7 @@ def _on_grid(estimate: Estimate, design: Design, values: Floats) -> Floats:
     above, below = weights * totals[:, :runs], weights * (items if full else totals[:, runs:])
     arm = each(design.run, design.arm)
     shifts = [above[:, arm == a].sum(axis=1) / below[:, arm == a].sum(axis=1) for a in range(design.arms)]
-    return np.asarray(contrast(estimate, list(means[:, None] + unit * np.array(shifts))))
+    return np.asarray(contrast(estimate, list(origins[:, None] + unit * np.array(shifts))))
 
 
 def _influences(design: Design, statistic: Weighted) -> list[Floats]:

@@ -14,10 +14,17 @@ if TYPE_CHECKING:
 
 Key = tuple[Label, ...]
 
+# Checked on rows, because a unit's average can hide a wrong value.
+_RANGES = {
+    "rate": ("x0 BETWEEN 0 AND 1", "a rate needs values from 0 to 1"),
+    "auc": ("x1 IN (0, 1)", "the second column of an AUC must hold only 0 and 1"),
+}
+
 
 class Tally(NamedTuple):
     usable: int = 0
     missing: int = 0
+    out_of_range: int = 0
     summary: Sequence[Any] = ()
 
 
@@ -34,7 +41,9 @@ class Census:
     ) -> None:
         self.estimate = estimate
         keys = names("g", estimate.by) + names("c", estimate.compare)
-        fields = [*keys, "count(*) FILTER (usable)", "count(*) FILTER (NOT usable)", "bool_or(placed)"]
+        in_range, self._range_note = _RANGES.get(estimate.statistic, ("true", ""))
+        counted = ("usable", "NOT usable", f"usable AND NOT ({in_range})")
+        fields = [*keys, *(f"count(*) FILTER ({condition})" for condition in counted)]
         fields += [f"{aggregate} FILTER (usable)" for aggregate in aggregates]
         rows = connection.execute(
             f"SELECT {', '.join(fields)}"
@@ -42,7 +51,9 @@ class Census:
             f" GROUP BY {', '.join(keys) or '()'}"
         ).fetchall()
         width, by = len(keys), len(estimate.by)
-        self._tallies = {row[:width]: Tally(row[width], row[width + 1], row[width + 3 :]) for row in rows}
+        self._tallies = {
+            row[:width]: Tally._make([*row[width : width + 3], row[width + 3 :]]) for row in rows
+        }
         self._strays = {key: tally.missing for key, tally in self._tallies.items() if None in key}
         self.groups: list[Key] = sorted({row[:by] for row in rows if None not in row[:by]}) if by else [()]
         """Each group that has a row, usable or not."""
@@ -60,11 +71,13 @@ class Census:
         return sum(self._tallies[key].missing for key in keys if key in self._tallies) + self._stray(keys)
 
     def check(self, group: Key) -> None:
-        """Raises Unknown unless every arm has rows, and few enough of its own are missing."""
+        """Raises Unknown unless every arm has rows, all in range, and few enough of its own are missing."""
         for arm, tally in enumerate(self.arms(group)):
             if not tally.usable and not tally.missing:
                 raise Unknown(f"no rows{in_arm(self.estimate, arm)}")
             check_missing(self.estimate, tally.missing, tally.usable + tally.missing, "rows", arm)
+            if tally.out_of_range:
+                raise Unknown(self._range_note)
 
     def _stray(self, keys: Sequence[Key]) -> int:
         return sum(

@@ -4,26 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-Codes = NDArray[np.intp]
+Codes = NDArray[np.signedinteger[Any]]
+"""Labels as whole numbers from 0, in as few bytes as will do: there may be ten million of them."""
 
 
 def dense(codes: Codes) -> Codes:
     """The same codes, in the same order, renumbered from 0 without gaps."""
     if codes.max() > 4 * len(codes):
         return np.unique(codes, return_inverse=True)[1]
-    used = np.zeros(codes.max() + 1, dtype=bool)
+    used = np.zeros(int(codes.max()) + 1, dtype=bool)
     used[codes] = True
-    return codes if used.all() else (np.cumsum(used) - 1)[codes]
+    if used.all():
+        return codes.astype(np.int32, copy=False)
+    return (np.cumsum(used, dtype=np.int32) - 1)[codes]
 
 
 def joint(outer: Codes, inner: Codes) -> Codes:
     """One code for each combination that occurs."""
-    return dense(outer * (inner.max() + 1) + inner)
+    codes = np.multiply(outer, int(inner.max()) + 1, dtype=np.int64)
+    codes += inner
+    return dense(codes)
 
 
 def sums(codes: Codes, values: Floats, size: int = 0) -> Floats:
@@ -32,7 +38,7 @@ def sums(codes: Codes, values: Floats, size: int = 0) -> Floats:
 
 def each(codes: Codes, values: Codes) -> Codes:
     """For each code, the value that its observations share."""
-    found = np.zeros(codes.max() + 1, dtype=np.intp)
+    found = np.zeros(int(codes.max()) + 1, dtype=values.dtype)
     found[codes] = values
     return found
 
@@ -108,7 +114,7 @@ class Design:
     @cached_property
     def rows(self) -> list[Codes]:
         """Each arm's observations."""
-        return [np.flatnonzero(self.arm == arm) for arm in range(self.arms)]
+        return [np.flatnonzero(self.arm == arm).astype(np.int32) for arm in range(self.arms)]
 
     @cached_property
     def run(self) -> Codes:
@@ -118,8 +124,9 @@ class Design:
     @cached_property
     def weight(self) -> Floats:
         """Each observation's share of its arm's mean, in which every outer unit counts the same."""
-        weight: Floats = 1.0 / self.outer.per_arm[self.arm]
-        return weight if len(self.levels) == 1 else weight / np.bincount(self.run)[self.run]
+        if len(self.levels) == 1:
+            return (1.0 / self.outer.per_arm)[self.arm]
+        return (1.0 / self.outer.per_arm[each(self.run, self.arm)] / np.bincount(self.run))[self.run]
 
     def means(self, values: Floats) -> Floats:
         if len(self.levels) == 1:

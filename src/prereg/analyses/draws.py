@@ -7,6 +7,7 @@ algorithms of `RandomState`, so only those are used, and an old verdict can be d
 import math
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import combinations_with_replacement
 
 import numpy as np
 from numpy.random import PCG64, RandomState
@@ -79,6 +80,14 @@ def _kept_counts(sizes: tuple[int, ...], resamples: int, stream: Stream) -> NDAr
     return np.vstack(list(_counts(sizes, resamples, stream, sum(sizes))))
 
 
+def every_resample(size: int) -> tuple[Floats, Codes]:
+    """Each distinct resample of a few units, as counts, and how many of the possible sequences give it."""
+    sets = combinations_with_replacement(range(size), size)
+    drawn = np.array([np.bincount(units, minlength=size) for units in sets])
+    factorials = np.array([math.factorial(count) for count in range(size + 1)])
+    return drawn.astype(float), factorials[size] // factorials[drawn].prod(axis=1)
+
+
 def resampled_sums(values: Floats, resamples: int, stream: Stream) -> Floats:
     """The sum of each bootstrap resample of `values`. All three routes have exactly that distribution."""
     source, size = bits(stream), len(values)
@@ -119,7 +128,7 @@ def _lattice_sums(steps: Codes, resamples: int, source: PCG64) -> Floats:
     chances = np.fft.irfft(np.fft.rfft(np.bincount(steps) / size, length) ** size, length)
     below = np.cumsum(np.roll(chances, -first).clip(min=0))
     uniform = (source.random_raw(resamples) >> np.uint64(11)) * (below[-1] / 2**53)
-    return np.searchsorted(below, uniform, side="right").astype(float) + first
+    return np.asarray(np.searchsorted(below, uniform, side="right") + first, dtype=float)
 
 
 def _block_sums(values: Floats, resamples: int, source: PCG64) -> Floats:
@@ -129,23 +138,26 @@ def _block_sums(values: Floats, resamples: int, source: PCG64) -> Floats:
     """
     legacy, totals = RandomState(source), np.zeros(resamples)
     start, left = 0, np.full(resamples, len(values))
+    # Fresh arrays of this size would each be mapped and faulted in, which doubles the time.
+    room = np.empty(_ROUND * _BLOCK, dtype=np.intp), np.empty(_ROUND * _BLOCK)
     while start < len(values):
         size = min(_BLOCK, 1 << (len(values) - start).bit_length() - 1)
         taken = legacy.binomial(left, size / (len(values) - start))
         block = np.tile(values[start : start + size], _BLOCK // size)
         pairs = np.add.outer(block, block).ravel()
         for first in range(0, resamples, _ROUND):
-            totals[first : first + _ROUND] += _draw(block, pairs, taken[first : first + _ROUND], source)
+            totals[first : first + _ROUND] += _draw(block, pairs, taken[first : first + _ROUND], source, room)
         start, left = start + size, left - taken
     return totals
 
 
-def _draw(block: Floats, pairs: Floats, taken: Codes, source: PCG64) -> Floats:
+def _draw(block: Floats, pairs: Floats, taken: Codes, source: PCG64, room: tuple[Codes, Floats]) -> Floats:
     # Each resample's first slot holds its odd draw, if it has one; the others hold pairs.
     slots = (taken >> 1) + 1
     ends = np.cumsum(slots)
-    starts = ends - slots
-    words = source.random_raw(int(ends[-1] + 3) // 4).view(np.uint16)[: ends[-1]]
-    picked = pairs.take(words.astype(np.intp), mode="clip")
-    picked[starts] = block[words[starts] & (_BLOCK - 1)] * (taken & 1)
+    starts, count = ends - slots, int(ends[-1])
+    places, picked = room[0][:count], room[1][:count]
+    places[:] = source.random_raw((count + 3) // 4).view(np.uint16)[:count]
+    pairs.take(places, mode="wrap", out=picked)
+    picked[starts] = block[places[starts] & (_BLOCK - 1)] * (taken & 1)
     return np.add.reduceat(picked, starts)

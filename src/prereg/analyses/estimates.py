@@ -117,4 +117,4 @@ def _on_arrays(
 
     estimate = census.estimate
     read = cache(lambda: units.read(connection, estimate, table, census.groups))
-    return lambda group: infer(estimate, *units.arrange(estimate, read().pop(group)), function)
+    return lambda group: infer(estimate, *units.arrange(estimate, read()[group]), function)

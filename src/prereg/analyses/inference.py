@@ -13,10 +13,9 @@ from prereg.analyses import means, points, weighted
 from prereg.analyses.census import check_missing
 from prereg.analyses.design import Design, Floats, each, joint, sums
 from prereg.analyses.fit import ROUGH, by_order_statistics
-from prereg.analyses.intervals import NO_SPREAD, ROUNDING, Interval
-from prereg.analyses.rates import is_binary
+from prereg.analyses.intervals import NO_SPREAD, Interval
 from prereg.analyses.significance import named_test, p_value
-from prereg.analyses.spec import MEANS, Estimate, Function, Unknown, Value
+from prereg.analyses.spec import MEANS, ROUNDING, Estimate, Function, Unknown, Value
 
 if TYPE_CHECKING:
     from prereg.analyses.weighted import Weighted
@@ -27,7 +26,8 @@ def infer(
 ) -> Value:
     """`values` has one flat, finite array for each measured column, laid out as `design` says.
 
-    Rows are already averaged within their units. A number that the data cannot give is None, with a note.
+    Rows are already averaged within their units, and a rate's lie from 0 to 1. A number
+    that the data cannot give is None, with a note.
     """
     described = "" if estimate.cluster is None else design.describe(estimate.cluster)
     found = Value(group={}, n=design.inner.size, design=described)
@@ -46,12 +46,9 @@ def infer(
 
 
 def _point(estimate: Estimate, design: Design, values: Sequence[Floats], function: Function | None) -> float:
-    if estimate.statistic == "rate" and not 0 <= values[0].min() <= values[0].max() <= 1:
-        raise Unknown(points.NOT_A_RATE)
-    if estimate.statistic == "auc" and not is_binary(values[1]):
-        raise Unknown(points.NOT_TWO_CLASSES)
     if estimate.statistic in MEANS:
-        value = points.contrast(estimate, list(design.means(values[0])))
+        sizes = np.array([np.abs(values[0][rows]).max() for rows in design.rows])
+        value = points.contrast(estimate, list(points.settled(design.means(values[0]), sizes)))
     else:
         value = weighted.statistic(estimate, design, values, function)(np.ones((1, len(design.arm))))[0]
     if not math.isfinite(value):
@@ -132,4 +129,4 @@ def _wins(estimate: Estimate, design: Design, values: Floats) -> tuple[Estimate,
     won = sums(pair, values * (1 - 2 * design.arm)) > ROUNDING * sums(pair, np.abs(values)) / 2
     units = [each(pair, level.codes)[whole] for level in design.levels]
     rate = replace(estimate, statistic="rate", compare={}, margin=estimate.null())
-    return rate, Design(np.zeros_like(units[0]), units), [won[whole].astype(float)], unmatched
+    return rate, Design(np.zeros_like(units[0], dtype=np.int8), units), [won[whole].astype(float)], unmatched

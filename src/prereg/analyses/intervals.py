@@ -6,8 +6,6 @@ from typing import NamedTuple
 from scipy.special import ndtr
 
 NO_SPREAD = "the units do not vary, so they give no interval"
-ROUNDING = 1e-12
-"""Spread below this share of the values' size is rounding error, as in the rule language."""
 
 Bounds = Callable[[float], tuple[float, float]]
 

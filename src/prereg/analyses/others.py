@@ -10,8 +10,8 @@ from scipy.special import bdtr, bdtrc, expit, logit
 
 from prereg.analyses import jackknife
 from prereg.analyses.design import Design, Floats
-from prereg.analyses.intervals import NO_SPREAD, ROUNDING, Interval, inverted
-from prereg.analyses.spec import Estimate, Unknown
+from prereg.analyses.intervals import NO_SPREAD, Interval, inverted
+from prereg.analyses.spec import ROUNDING, Estimate, Unknown
 from prereg.analyses.student import Spread, t_interval
 from prereg.analyses.weighted import Weighted
 

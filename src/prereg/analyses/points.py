@@ -6,15 +6,13 @@ from typing import Any, TypeVar
 
 from prereg.analyses.census import Tally
 from prereg.analyses.selection import names
-from prereg.analyses.spec import Estimate, Unknown
+from prereg.analyses.spec import ROUNDING, Estimate, Unknown
 
 Number = TypeVar("Number", bound=Any)
 
 # A sum of doubles depends on the order of its terms, which ORDER BY fixes.
-MEAN = "favg({0} ORDER BY {0})"
+_MEAN = "favg(x0 ORDER BY x0)"
 _VARIANCE = "var_samp(x0 ORDER BY x0)"
-NOT_A_RATE = "a rate needs values from 0 to 1"
-NOT_TWO_CLASSES = "the second column of an AUC must hold only 0 and 1"
 UNDEFINED = "the statistic is not defined on these rows: too few, too large, or all the same"
 
 
@@ -23,16 +21,16 @@ def aggregates(estimate: Estimate) -> list[str]:
     quantile = [f"quantile_cont(x0, {estimate.quantile!r}::DOUBLE)"]
     true = "count_if(typeof(x0) != 'BOOLEAN' OR TRY_CAST(x0 AS BOOLEAN))" if estimate.columns else "count(*)"
     return {
-        "mean": [MEAN.format("x0")],
-        "rate": ["avg(x0 ORDER BY x0)", "bool_and(x0 BETWEEN 0 AND 1)"],
+        "mean": [_MEAN, "max(abs(x0))"],
+        "rate": [_MEAN],
         "count": [true],
         "median": quantile,
         "quantile": quantile,
         "sd": [_VARIANCE],
-        "cohens_d": [MEAN.format("x0"), _VARIANCE],
+        "cohens_d": [_MEAN, _VARIANCE],
         "pearson": ["corr(x0, x1 ORDER BY x0, x1)"],
         "spearman": ["corr(r0, r1 ORDER BY x0, x1)"],
-        "auc": ["sum(r0 * x1)", "sum(x1)", "bool_and(x1 IN (0, 1))"],
+        "auc": ["sum(r0 * x1)", "sum(x1)"],
         "kappa": ["count_if(x0 = x1)", "histogram(x0)", "histogram(x1)"],
     }[estimate.statistic]
 
@@ -48,37 +46,41 @@ def windows(estimate: Estimate) -> list[str]:
 
 
 def point(estimate: Estimate, arms: Sequence[Tally]) -> float:
-    if any(None in arm.summary for arm in arms):
+    if any(x is None or (isinstance(x, float) and not math.isfinite(x)) for arm in arms for x in arm.summary):
         raise Unknown(UNDEFINED)
     try:
         if estimate.statistic == "cohens_d":
             return float(cohens_d(*((arm.usable, *arm.summary) for arm in arms)))
         return float(contrast(estimate, [_of_arm(estimate.statistic, arm) for arm in arms]))
-    except ZeroDivisionError:
+    except ArithmeticError:
         raise Unknown(UNDEFINED) from None
 
 
 def contrast(estimate: Estimate, arms: Sequence[Number]) -> Any:
     if estimate.contrast == "ratio":
         return arms[0] / arms[1]
-    return sum(sign * arm for sign, arm in zip(estimate.signs(), arms, strict=True))
+    difference = sum(sign * arm for sign, arm in zip(estimate.signs(), arms, strict=True))
+    return settled(difference, sum(abs(arm) / len(arms) for arm in arms))
+
+
+def settled(value: Any, size: Any) -> Any:
+    """0 for what is only rounding error in numbers of this size, lest `x > 0` pass on it."""
+    return value * (abs(value) > ROUNDING * size)
 
 
 def cohens_d(*arms: Sequence[Any]) -> Any:
     """Cohen's (1988) d from two arms' size, mean and variance: the difference over the pooled deviation."""
     (n_a, mean_a, variance_a), (n_b, mean_b, variance_b) = arms
     pooled = ((n_a - 1) * variance_a + (n_b - 1) * variance_b) / (n_a + n_b - 2)
-    return (mean_a - mean_b) / pooled**0.5
+    return settled(mean_a - mean_b, abs(mean_a)) / pooled**0.5
 
 
 def _of_arm(statistic: str, arm: Tally) -> float:
     n, first = arm.usable, arm.summary[0]
-    if statistic == "rate" and not arm.summary[1]:
-        raise Unknown(NOT_A_RATE)
+    if statistic == "mean":
+        return float(settled(*arm.summary))
     if statistic == "auc":
-        _, positives, binary = arm.summary
-        if not binary:
-            raise Unknown(NOT_TWO_CLASSES)
+        positives = arm.summary[1]
         return float((first / positives - (positives + 1) / 2) / (n - positives))
     if statistic == "kappa":
         _, one, other = arm.summary

@@ -11,8 +11,7 @@ from scipy.special import bdtr
 
 from prereg.analyses import draws, means, rates
 from prereg.analyses.design import Design, Floats
-from prereg.analyses.intervals import ROUNDING
-from prereg.analyses.spec import Estimate, Unknown
+from prereg.analyses.spec import ROUNDING, Estimate, Unknown
 
 Tails = Callable[[float], tuple[float, float]]
 

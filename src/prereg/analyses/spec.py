@@ -17,6 +17,9 @@ Function = Callable[..., Any]
 AUTO_VERSION = 1
 """What `interval: auto` means in new plans. A change to its numbers needs a new version beside the old."""
 
+ROUNDING = 1e-12
+"""A difference below this share of the values' size is rounding error, as in the rule language."""
+
 MEANS = ("mean", "rate")
 _PHRASES = {
     "sd": "standard deviation of {}",

@@ -93,13 +93,14 @@ def _within_runs(design: Design, values: Floats, slopes: Sequence[float]) -> tup
     within *= design.weight * (unbiased * slopes)[design.arm]
 
     cell = joint(outer.codes, inner.codes)
-    cells = sums(cell, within)
-    column = each(cell, joint(inner.codes, outer.pattern[outer.codes].astype(np.intp)))
+    cells, items = sums(cell, within), sums(inner.codes, within)
+    del within  # at ten million rows, each such array is 80 MB
+    column = each(cell, joint(inner.codes, outer.pattern.astype(np.int16)[outer.codes]))
     count, squares, totals = np.bincount(column), sums(column, cells**2), sums(column, cells)
     # An item that one run alone answered cannot be told apart from that run's noise.
     noise = np.where(count > 1, (count * squares - totals**2) / np.maximum(count - 1, 1), squares)
     df = len(cells) - len(count) - outer.size + len(outer.strata)
-    return sums(inner.codes, within), Component(max(float(noise.sum()), 0.0), max(df, 1))
+    return items, Component(max(float(noise.sum()), 0.0), max(df, 1))
 
 
 def _two_way(factors: list[list[Component]], interaction: Component, third: float, cautious: bool) -> Spread:

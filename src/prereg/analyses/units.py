@@ -9,7 +9,6 @@ import numpy as np
 
 from prereg.analyses.census import Key, check_missing
 from prereg.analyses.design import Codes, Design, Floats
-from prereg.analyses.points import MEAN
 from prereg.analyses.selection import names, selected
 from prereg.analyses.spec import Estimate
 from prereg.artifacts.engine import literal
@@ -33,16 +32,35 @@ def read(
 ) -> dict[Key, Observations]:
     """The observations of `groups`, which must be every group in the table, sorted."""
     columns = connection.execute(_query(estimate, table)).fetchnumpy()
-    arrays = {name: np.asarray(column) for name, column in columns.items()}
-    ends = np.searchsorted(arrays["grp"], np.arange(len(groups) + 1))
+    keys = [np.asarray(columns.pop(name)) for name in ("grp", "arm", *names("u", estimate.cluster))]
+    values = [np.asarray(columns.pop(name)) for name in names("x", estimate.columns)]
+    if estimate.cluster and estimate.statistic not in CATEGORICAL:
+        keys, values = _averaged(keys, values)
+    ends = np.searchsorted(keys[0], np.arange(len(groups) + 1))
     return {
         group: Observations(
-            arrays["arm"][start:end].astype(np.intp),
-            [arrays[name][start:end].astype(np.intp) for name in names("u", estimate.cluster)],
-            [arrays[name][start:end] for name in names("x", estimate.columns)],
+            keys[1][start:end], [key[start:end] for key in keys[2:]], [x[start:end] for x in values]
         )
         for group, start, end in zip(groups, ends, ends[1:], strict=False)
     }
+
+
+def _averaged(keys: list[Codes], values: list[Floats]) -> tuple[list[Codes], list[Floats]]:
+    """The mean of each run of rows with the same keys. Rows come sorted by value, which fixes the sums.
+
+    DuckDB's ordered aggregates would do the same, but take 200 bytes for each unit.
+    """
+    fresh = np.zeros(len(keys[0]), dtype=bool)
+    fresh[:1] = True
+    for key in keys:
+        fresh[1:] |= key[1:] != key[:-1]
+    if fresh.all():
+        return keys, values
+    starts, usable = np.flatnonzero(fresh), ~np.isnan(values[0])
+    counts = np.add.reduceat(usable, starts, dtype=np.int32)
+    with np.errstate(all="ignore"):
+        means = [np.add.reduceat(np.where(usable, x, 0.0), starts) / counts for x in values]
+    return [key[starts] for key in keys], means
 
 
 def arrange(estimate: Estimate, found: Observations) -> tuple[Design, list[Floats]]:
@@ -66,25 +84,21 @@ def _query(estimate: Estimate, table: str) -> str:
     arm = "0"
     for index, labels in enumerate(estimate.compare.values()):
         arm = f"({arm}) * 2 + (c{index} = {literal(labels[1])})::INTEGER"
-    source = f"SELECT *, ({arm})::TINYINT AS arm FROM picked WHERE placed"
-    keys = [*by, "arm", *units]
-    if units and estimate.statistic not in CATEGORICAL:
-        fields = keys + [f"{MEAN.format(x)} FILTER (usable) AS {x}" for x in measured]
-        source = f"SELECT {', '.join(fields)}, bool_or(usable) AS usable FROM ({source}) GROUP BY ALL"
     # Labels become their ranks, so that no text reaches Python.
-    joins = [_ranks("cells", [unit], f"{unit}_rank") for unit in units]
+    joins = [_ranks("picked", [unit], f"{unit}_rank") for unit in units]
     joins += [_ranks("picked", by, "grp")] if by else []
     values = measured
     if estimate.statistic == "kappa":
-        categories = "(SELECT x0 AS {0} FROM cells UNION SELECT x1 FROM cells)"
+        categories = "(SELECT x0 AS {0} FROM picked UNION SELECT x1 FROM picked)"
         joins += [f"LEFT {_ranks(categories.format(x), [x], f'{x}_rank')}" for x in measured]
         values = [f"{x}_rank::DOUBLE" for x in measured]
-    fields = ["grp" if by else "0::TINYINT AS grp", "arm", *(f"{unit}_rank AS {unit}" for unit in units)]
+    fields = ["grp" if by else "0::TINYINT AS grp", f"({arm})::TINYINT AS arm"]
+    fields += [f"{unit}_rank AS {unit}" for unit in units]
     fields += [f"if(usable, {sql}, 'NaN'::DOUBLE) AS {x}" for sql, x in zip(values, measured, strict=True)]
     return (
-        f"WITH picked AS NOT MATERIALIZED ({selected(estimate, table)}), cells AS ({source})"
-        f" SELECT {', '.join(fields)} FROM cells {' '.join(joins)}"
-        f" {'' if units else 'WHERE usable'} ORDER BY ALL"
+        f"WITH picked AS NOT MATERIALIZED ({selected(estimate, table)})"
+        f" SELECT {', '.join(fields)} FROM picked {' '.join(joins)}"
+        f" WHERE {'placed' if units else 'usable'} ORDER BY ALL"
     )
 
 

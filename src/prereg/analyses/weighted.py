@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from prereg.analyses.design import Codes, Design, Floats
-from prereg.analyses.intervals import ROUNDING
 from prereg.analyses.points import cohens_d, contrast
-from prereg.analyses.spec import MEANS, Estimate, Function, Unknown
+from prereg.analyses.spec import MEANS, ROUNDING, Estimate, Function, Unknown
 
 Weighted = Callable[[Floats], Any]
 
@@ -59,7 +58,8 @@ def _centred(weights: Floats, x: Floats) -> tuple[Floats, Floats]:
     """Deviations from the mean, and their sum of squares: exactly 0 if it is only rounding error."""
     deviations = x - _mean(weights, x)[:, None]
     squares = (weights * deviations * deviations).sum(axis=1)
-    squares[squares <= (ROUNDING * np.abs(x).max()) ** 2 * weights.sum(axis=1)] = 0.0
+    squares[np.sqrt(squares / weights.sum(axis=1)) <= ROUNDING * np.abs(x).max()] = 0.0
+    squares[np.isinf(squares)] = np.nan
     return deviations, squares
 
 
@@ -89,7 +89,7 @@ def _correlation(weights: Floats, x: Floats, y: Floats) -> Any:
     (dx, xx), (dy, yy) = _centred(weights, x), _centred(weights, y)
     scale = np.sqrt(xx) * np.sqrt(yy)
     found = np.clip((weights * dx * dy).sum(axis=1) / scale, -1, 1)
-    return np.where((scale > 0) & np.isfinite(scale), found, np.nan)
+    return np.where(scale > 0, found, np.nan)
 
 
 def _pearson(x: Floats, y: Floats) -> Weighted:

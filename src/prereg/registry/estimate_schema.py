@@ -26,7 +26,7 @@ _KEEP_UNIT = ("mean", "rate", "median", "quantile", "sd")
 class EstimateModel(BaseModel):
     """One statistic of one phase's table, or of other estimates' groups."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=False)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     source: str | None = Field(None, alias="from", description="The phase whose table is read.")
     across: Names | None = Field(
@@ -157,7 +157,7 @@ def _of_table(model: EstimateModel, draft: Estimate, tables: Tables) -> Estimate
         statistic=statistic,
         columns=measured,
         where={column: sorted(where[column]) for column in sorted(where)},
-        compare=_typed("compare", model.compare, declared),
+        compare=dict(sorted(_typed("compare", model.compare, declared).items())),
         by=model.by,
         cluster=cluster,
         unit=declared[measured[0]].unit if keeps_unit else None,
