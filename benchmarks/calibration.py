@@ -65,7 +65,7 @@ def judged_rollouts(rng):
     return [rng.binomial(10, [0.5 * chances + 0.5 * rng.beta(0.5, 2, 50), chances]) / 10]
 
 
-def crossed(place, runs, items, unpaired=(0,), statistic="mean"):
+def crossed(place, runs, items, unpaired=(0,)):
     """`runs` and `items` are the deviations of each arm's run and item effects; the noise's is 1."""
 
     def draw(rng):
@@ -73,7 +73,29 @@ def crossed(place, runs, items, unpaired=(0,), statistic="mean"):
         return [effects + rng.normal(0, 1, (2, 3, 500))]
 
     name = f"3 runs × 500 items, {'unpaired' if unpaired else 'paired'} runs, variance in {place}"
-    return case(name, 0.0, Design.grid(3, 500, arms=2, unpaired=unpaired), draw, statistic)
+    return case(name, 0.0, Design.grid(3, 500, arms=2, unpaired=unpaired), draw)
+
+
+def uneven_runs():
+    """The second arm has a run more, and a third of the cells are absent."""
+    full = Design.grid(4, 200, arms=2, unpaired=[0])
+    kept = (np.random.default_rng(0).random(1600) < 2 / 3) & (full.outer.codes > 0)
+    design = Design(full.arm[kept], [level.codes[kept] for level in full.levels])
+
+    def draw(rng):
+        effects = rng.normal(0, 0.15, (2, 4, 1)) + rng.normal(0, 0.7, (2, 1, 200)) + rng.normal(0, 1, 200)
+        return [(effects + rng.normal(0, 1, (2, 4, 200))).ravel()[kept]]
+
+    return case("3 and 4 runs × 200 items, a third of cells absent", 0.0, design, draw)
+
+
+def judged_runs():
+    def draw(rng):
+        odds = np.exp(-3 + rng.normal(0, 0.3, (2, 3, 1)) + rng.normal(0, 1, 200))
+        return [(rng.random(odds.shape) < odds / (1 + odds)) * 1.0]
+
+    design = Design.grid(3, 200, arms=2, unpaired=[0])
+    return case("3 runs × 200 items, yes/no, rates near 0.07", 0.0, design, draw, "rate")
 
 
 def real_differences(scores, arm):
@@ -107,6 +129,7 @@ def harder_means(scores):
     for unpaired in ((0,), ()):
         yield crossed("both", 0.15, 1.0, unpaired)
     yield crossed("neither", 0.0, 0.0)
+    yield from (uneven_runs(), judged_runs())
     yield from (rate(0.01, 50), rate(0.5, 20))
     rare = lambda rng, n: rng.binomial(10, rng.beta(0.1, 4.9, n)) / 10  # noqa: E731
     yield sample("A rate of 0.02, 50 prompts × 10 rollouts", 0.02, 50, rare, "rate")

@@ -163,7 +163,7 @@ def _custom(function: Function, columns: list[Floats]) -> Weighted:
     def evaluate(weights: Floats) -> Any:
         try:
             return np.array([once(counts) for counts in weights.astype(np.intp)])
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             # The error's own message may quote the data.
             raise Unknown(f"the custom statistic failed with {type(error).__name__}") from None
 
