@@ -1,0 +1,223 @@
+"""A study's ledger on disk: reading it whole, appending to it and committing it.
+
+Guarantees: an append is on disk when it returns, follows every record that this working tree
+holds, and never extends a damaged ledger. Reading repairs nothing.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from zlib import crc32
+
+import msgspec
+from msgspec import Raw, Struct
+
+from prereg.errors import IntegrityError, UsageError
+from prereg.ledger.chain import Chain, Damage, read_chain
+from prereg.ledger.disk import append_to, locked, read_if_there, write_whole
+from prereg.ledger.history import History, is_record_file
+from prereg.ledger.outbox import Outbox
+from prereg.ledger.record import FORMAT, Record, file_path, seal, split_number, unseal
+from prereg.ledger.repository import Repository
+from prereg.words import plural
+
+
+class Tip(Struct):
+    """All that an append needs to know of the records before it."""
+
+    heads: list[str] = []
+    numbers: dict[str, int] = {}
+    """The highest entry of each series."""
+    tree: str | None = None
+    """Git's id for the `ledger/` folder that was found whole."""
+
+    def count(self, record: Record) -> None:
+        if record.entry:
+            series, position = split_number(record.entry)
+            self.numbers[series] = max(position, self.numbers.get(series, 0))
+
+
+class Ledger:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.repository = Repository.around(root)
+        self._records: list[Record] | None = None
+        self._tip: Tip | None = None
+        self._last_append = b""
+        self._run_file: str | None = None
+        self._run_size = 0
+        self._holding = False
+
+    @property
+    def git(self) -> Repository:
+        if self.repository is None:
+            raise UsageError(f"{self.root} is not in a git repository. Run `prereg init` there.")
+        return self.repository
+
+    @property
+    def local(self) -> Path:
+        """A folder for this study's state on this machine, out of reach of `git clean`."""
+        return self.git.private / "prereg" / f"{crc32(os.fsencode(self.git.prefix)):08x}"
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Keep other prereg processes out, and forget whatever they have made stale."""
+        if self._holding or self.repository is None:
+            yield
+            return
+        with ExitStack() as stack:
+            if os.access(self.git.common, os.W_OK):  # anyone may read a read-only copy
+                stack.enter_context(locked(self.git.common / "prereg.lock"))
+            if (last := read_if_there(self.local / "last-append")) != self._last_append:
+                self._records, self._tip, self._last_append = None, None, last
+            self._holding = True
+            stack.callback(setattr, self, "_holding", False)
+            yield
+
+    def inspect(self, *, against_history: bool = True) -> Chain:
+        """Read and check every record, reporting damage rather than raising."""
+        with self.lock():
+            if not (self.repository and against_history):
+                return read_chain(self._files())
+            history = History(self.repository)
+            files = self._files()
+            chain = read_chain(files)
+            outbox = Outbox(self.repository, self.local)
+            spares = outbox.spares()
+            witnessed = history.compare(files, spares) + outbox.compare(files, spares)
+        chain.damage = _merged(chain.damage, witnessed)
+        return chain
+
+    def records(self) -> list[Record]:
+        """Every record, parents first. The same list, grown, until another process appends."""
+        with self.lock():
+            if self._records is None:
+                chain = self.inspect(against_history=self._remembered() is None)
+                if chain.damage:
+                    raise IntegrityError(describe(chain.damage))
+                self._tip = Tip(heads=chain.heads(), tree=self._tree())
+                for record in chain.records:
+                    self._tip.count(record)
+                self._records = chain.records
+            return self._records
+
+    def tip(self) -> Tip:
+        """Costs the same at any size, so long as git reports the ledger as prereg last left it."""
+        with self.lock():
+            self._tip = self._tip or self._remembered()
+            if self._tip is None:
+                self.records()
+            assert self._tip is not None
+            return self._tip
+
+    def next_number(self, series: str = "") -> str:
+        return f"{series}{self.tip().numbers.get(series, 0) + 1}"
+
+    def draft(self, kind: str, body: Struct, entry: str | None = None) -> tuple[Record, bytes]:
+        """The record that `append` would write, and its bytes."""
+        now = time.time()
+        stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(now)) + f".{int(now % 1 * 1e6):06}Z"
+        try:
+            content = Raw(msgspec.json.encode(body))
+        except UnicodeEncodeError as error:
+            raise UsageError(f"{error.object!r} is not UTF-8 text, so it cannot be recorded.") from None
+        heads, author = self.tip().heads, self.git.author
+        stored = seal(
+            Record(
+                format=FORMAT, kind=kind, entry=entry, time=stamp, author=author, parents=heads, body=content
+            )
+        )
+        return unseal(stored), stored
+
+    def append(
+        self, kind: str, body: Struct, *, entry: str | None = None, attachments: Iterable[str] = ()
+    ) -> Record:
+        """Add an entry, or without a number a line of the open run file. `attachments` go to git with it."""
+        with self.lock():
+            if entry or not self._run_file:
+                self.git.require_settled()
+            record, stored = self.draft(kind, body, entry)
+            continues = None if entry else self._run_file
+            record.path = continues or file_path(record)
+            outbox = Outbox(self.git, self.local)
+            outbox.announce(record.path, attachments)
+            self._last_append = record.hash.encode()
+            (self.local / "last-append").write_bytes(self._last_append)
+            if continues:
+                self._extend_run(continues, stored)
+            else:
+                write_whole(self.root / record.path, stored)
+            outbox.copy(record.path, stored)
+            if not entry:
+                self._run_file, self._run_size = record.path, (self.root / record.path).stat().st_size
+            self.tip().heads = [record.hash]
+            self.tip().count(record)
+            if self._records is not None:
+                self._records.append(record)
+            return record
+
+    def _extend_run(self, path: str, stored: bytes) -> None:
+        file = self.root / path
+        if not file.exists() or file.stat().st_size != self._run_size:
+            self._records = self._tip = self._run_file = None
+            raise IntegrityError(f"{path} was changed while prereg was writing it. Run `prereg verify`.")
+        append_to(file, stored)
+
+    def close_run(self) -> None:
+        self._run_file = None
+
+    def uncommitted(self) -> list[str]:
+        return Outbox(self.git, self.local).paths()
+
+    def commit(self, message: str, also: Iterable[str] = ()) -> None:
+        """Commit all that any prereg process has appended here, since later records name it as a parent."""
+        with self.lock():
+            tip = self.tip()
+            undisturbed = self._tree() == tip.tree
+            self.git.commit([*self.uncommitted(), *also], message)
+            Outbox(self.git, self.local).clear()
+            if undisturbed:
+                tip.tree = self._tree()
+                write_whole(self.local / "tip", msgspec.json.encode(tip), synced=False)
+
+    def _tree(self) -> str | None:
+        return self.repository.resolve("HEAD:./ledger") if self.repository else None
+
+    def _remembered(self) -> Tip | None:
+        if self.repository is None or Outbox(self.repository, self.local).spares():
+            return None
+        with suppress(msgspec.DecodeError):
+            tip = msgspec.json.decode(read_if_there(self.local / "tip"), type=Tip)
+            if tip.tree == self._tree() and self.repository.is_clean("ledger"):
+                return tip
+        return None
+
+    def _files(self) -> dict[str, bytes]:
+        files = {}
+        start = len(os.path.join(self.root, ""))
+        for folder, _, names in os.walk(self.root / "ledger"):
+            for name in names:
+                if is_record_file(path := f"{folder[start:]}/{name}"):
+                    with open(f"{folder}/{name}", "rb", buffering=0) as file:
+                        files[path] = file.readall()
+        return files
+
+
+def _merged(found: list[Damage], witnessed: list[Damage]) -> list[Damage]:
+    """Hashes say best what is wrong with a file, and its witnesses how to put it right."""
+    remedies = {damage.path: damage.remedy for damage in witnessed}
+    explained = {damage.path for damage in found}
+    merged = [Damage(damage.path, damage.problem, remedies.get(damage.path, "")) for damage in found]
+    return [damage for damage in witnessed if damage.path not in explained] + merged
+
+
+def describe(damage: list[Damage], most: int = 10) -> str:
+    lines = [f"The ledger is damaged ({plural(len(damage), 'problem')}), and nothing will be added to it:"]
+    lines += [f"  {item}" for item in damage[:most]]
+    if len(damage) > most:
+        lines.append("  `prereg verify` lists the rest.")
+    return "\n".join(lines)

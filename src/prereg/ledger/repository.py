@@ -1,0 +1,158 @@
+"""The git repository around a study. Paths in and out are relative to the study's root.
+
+Questions go straight to git's plumbing, because commands that only read must start fast and
+importing GitPython takes longer than verifying a small ledger. Changes go through GitPython.
+"""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import time
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from pathlib import Path
+
+from prereg.errors import PreregError, UsageError
+
+_INDEX_LOCK_PATIENCE_S = 3.0
+
+
+class GitError(PreregError):
+    """Git refused; the message is git's own."""
+
+
+class Repository:
+    def __init__(self, root: Path, private: Path, common: Path, prefix: str) -> None:
+        self.root = root
+        self.private = private
+        """This working tree's git folder."""
+        self.common = common
+        self.prefix = prefix
+        """The study's place in the working tree: empty, or ending in a slash."""
+
+    @classmethod
+    def around(cls, root: Path) -> Repository | None:
+        found = _run(root, "rev-parse", "--absolute-git-dir", "--git-common-dir", "--show-prefix")
+        if b"not a git repository" in found.stderr:
+            return None
+        if found.returncode:
+            raise GitError(found.stderr.decode(errors="replace").strip())
+        private, common, prefix = os.fsdecode(found.stdout).split("\n")[:3]
+        return cls(root, Path(private), root / common, prefix)
+
+    @classmethod
+    def create(cls, root: Path) -> Repository:
+        import git
+
+        git.Repo.init(root).close()
+        return cls(root, root / ".git", root / ".git", "")
+
+    def ask(self, *arguments: str, given: bytes = b"", may_fail: bool = False) -> bytes:
+        done = _run(self.root, *arguments, given=given)
+        if done.returncode and not may_fail:
+            raise GitError(f"git {arguments[0]} failed: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout
+
+    def names(self, *arguments: str, given: bytes = b"", may_fail: bool = False) -> list[str]:
+        """The paths that a command prints under `-z`."""
+        return os.fsdecode(self.ask(*arguments, given=given, may_fail=may_fail)).split("\0")[:-1]
+
+    def resolve(self, revision: str) -> str | None:
+        return self.ask("rev-parse", "-q", "--verify", revision, may_fail=True).decode().strip() or None
+
+    def is_clean(self, folder: str) -> bool:
+        return not self.ask("status", "--porcelain", "-unormal", "--ignored", "--", folder)
+
+    def ignored(self, paths: Iterable[str]) -> set[str]:
+        """The paths that git is told to leave out, and those that it cannot hold: behind a link, say."""
+        paths = list(paths)
+        nested = {
+            path
+            for path in paths
+            if any((self.root / up / ".git").exists() for up in Path(path).parents[:-1])
+        }
+        if nested or not paths:
+            return nested and nested | self.ignored(set(paths) - nested)
+        given = b"".join(os.fsencode(f"./{path}\0") for path in paths)
+        found = _run(self.root, "check-ignore", "-z", "--stdin", given=given, literal=False)
+        if found.returncode > 1 and len(paths) > 1:
+            return set().union(*(self.ignored([path]) for path in paths))
+        if found.returncode > 1:
+            return set(paths)
+        return {path.removeprefix("./") for path in os.fsdecode(found.stdout).split("\0")[:-1]}
+
+    @cached_property
+    def identity(self) -> str | None:
+        """`Name <address>` as the user set it up. Git's guess from the host name does not count."""
+        line = self.ask("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT", may_fail=True)
+        return line.decode(errors="replace").rsplit(" ", 2)[0] or None
+
+    @property
+    def author(self) -> str:
+        return self.identity or _login()
+
+    def require_settled(self) -> None:
+        """Git cannot commit chosen paths alone in the middle of a merge."""
+        for marker, operation in (("MERGE_HEAD", "merge"), ("CHERRY_PICK_HEAD", "cherry-pick")):
+            if (self.private / marker).exists():
+                raise UsageError(
+                    f"A git {operation} is in progress, so nothing was recorded. "
+                    f"Finish it with `git {operation} --continue`, or abort it."
+                )
+
+    def commit(self, paths: Collection[str], message: str) -> None:
+        """Commit these paths and no others, leaving the rest of the index as it is.
+
+        Hooks are skipped: one that reformats files would alter records on their way in.
+        """
+        import git
+
+        porcelain = git.Git(self.root)
+        porcelain.update_environment(GIT_LITERAL_PATHSPECS="1")
+        if not self.identity:
+            for role in ("AUTHOR", "COMMITTER"):
+                porcelain.update_environment(**{f"GIT_{role}_NAME": _login(), f"GIT_{role}_EMAIL": ""})
+        porcelain.set_persistent_git_options(c=[f"core.hooksPath={os.devnull}", "core.autocrlf=false"])
+        listing = self.private / "prereg-commit-paths"
+        listing.write_bytes(b"\0".join(map(os.fsencode, paths)))
+        chosen = (f"--pathspec-from-file={listing}", "--pathspec-file-nul")
+        deadline = time.monotonic() + _INDEX_LOCK_PATIENCE_S
+        while True:
+            try:
+                porcelain.add("--force", *chosen)
+                porcelain.commit("--quiet", "--only", f"--message={message}", *chosen)
+                return
+            except git.GitCommandError as error:
+                # An editor's background `git status` holds the index for a moment.
+                if ".lock" in error.stderr and time.monotonic() < deadline:
+                    time.sleep(0.05)
+                elif not error.stderr:  # git's way to say that all of it is committed already
+                    return
+                else:
+                    raise GitError(error.stderr.strip().removeprefix("stderr: ").strip("'")) from None
+
+
+def _login() -> str:
+    import getpass
+
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"uid {os.getuid()}"
+
+
+def _run(
+    root: Path, *arguments: str, given: bytes = b"", literal: bool = True
+) -> subprocess.CompletedProcess[bytes]:
+    options = ["--no-optional-locks", "--no-replace-objects", *(["--literal-pathspecs"] if literal else [])]
+    try:
+        return subprocess.run(
+            ["git", *options, *arguments],
+            cwd=root,
+            input=given,
+            capture_output=True,
+            env={**os.environ, "LC_ALL": "C"},
+        )
+    except FileNotFoundError:
+        raise UsageError("prereg needs git, which is not on the PATH.") from None
