@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from prereg.artifacts.columns import Label, label_text
@@ -42,3 +43,20 @@ def literal(value: Label) -> str:
     Bound parameters would do, but binding one makes DuckDB import pandas where that is installed.
     """
     return "'" + label_text(value).replace("'", "''") + "'"
+
+
+def file_literal(path: object) -> str:
+    """A path for DuckDB's readers, which would otherwise take `[`, `*` and `?` in it as a pattern."""
+    return literal("".join(f"[{char}]" if char in "[*?" else char for char in str(path)))
+
+
+def parquet(paths: Iterable[object]) -> str:
+    """A table expression for stored tables, stacked."""
+    files = ", ".join(map(file_literal, paths))
+    return f"read_parquet([{files}], hive_partitioning = false, union_by_name = true)"
+
+
+def reason(error: Exception) -> str:
+    """DuckDB's message without its class name and its advice on options that users cannot set."""
+    text = str(error).split("\n\nLINE ")[0].split("\nPossible fixes")[0].split("\nPossible Solution")[0]
+    return " ".join(text.split(" Error: ", 1)[-1].split())
