@@ -1,0 +1,170 @@
+"""The body of each kind of record. These fields and their defaults are the ledger's format."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from prereg.analyses.spec import Value
+from prereg.artifacts.columns import Label
+from prereg.artifacts.tables import Table
+from prereg.errors import IntegrityError
+from prereg.ledger.record import Record
+from prereg.registry.plan import Cell, Pins, Plan
+
+
+class Body(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    shared: list[str] = []
+    """The artifacts that were committed with this record."""
+
+
+class PlanEntry(Body, frozen=True, kw_only=True):
+    plan: Plan
+    path: str
+    text: str
+    """The plan file, by its name in the store."""
+    commit: str | None = None
+    amends: str | None = None
+    reason: str = ""
+    reused: list[str] = []
+    """The lineages that the plan's `reuses` named, by hash, since a merge can make a number ambiguous."""
+    warnings: list[str] = []
+
+
+class Override(Body, frozen=True, kw_only=True):
+    lineage: str
+    gate: str
+    verdict: str
+    """The gate's verdict when it was bypassed."""
+    reason: str
+
+
+class Reported(Body, frozen=True, kw_only=True):
+    lineage: str
+    reason: str
+    minor: bool = False
+    shortfall: str | None = None
+    """The phase whose shortfall this explains, in which case it is no deviation of its own."""
+
+
+class Note(Body, frozen=True, kw_only=True):
+    text: str
+    about: str | None = None
+    """An entry's number."""
+
+
+class Run(Body, frozen=True, kw_only=True):
+    """Opens a run file. It describes the machine for each attempt in that file."""
+
+    lineage: str
+    prereg: str
+    host: str
+    hardware: dict[str, str]
+    packages: dict[str, dict[str, str]]
+    """The versions that each Python in use has installed."""
+    commit: str | None = None
+    changed: dict[str, str] = {}
+    """Files that are not pinned and changed after registration, with their hashes."""
+    changed_count: int = 0
+
+
+class Attempt(Body, frozen=True, kw_only=True):
+    version: str
+    phase: str
+    cell: Cell = {}
+    job: str
+    reason: str = ""
+    rereads: bool = False
+    """The output of an earlier attempt is read by new columns, and no work is done."""
+
+
+Status = Literal["done", "crashed", "interrupted", "bad_table", "pin_changed"]
+
+
+class Result(Body, frozen=True, kw_only=True):
+    attempt: str
+    status: Status
+    exit_code: int | None = None
+    seconds: float = 0.0
+    output: str | None = None
+    """The hash of the output folder. Present if the work itself succeeded."""
+    reading: str | None = None
+    table: Table | None = None
+    wrote_rows: bool = False
+    missing_files: list[str] = []
+    source: Pins = {}
+    """A `file` that arrived after registration, pinned as it was read."""
+    discards: list[str] = []
+    """Earlier unfinished attempts at this cell that wrote rows which this one's table lacks."""
+    touched: list[str] = []
+    """Pinned files that were written to during the attempt, and hold the pinned bytes again."""
+
+
+class Gap(Struct, frozen=True, omit_defaults=True):
+    """One way in which a phase delivered other than it planned."""
+
+    planned: str
+    delivered: str
+    cells: list[dict[str, Label | None]] = []
+    """The rows concerned: `{}` for all of them, and null for a label that `expect` does not list."""
+
+
+class Tally(Body, frozen=True, kw_only=True):
+    version: str
+    phase: str
+    key: str
+    gaps: list[Gap] = []
+
+
+class Overlap(Struct, frozen=True):
+    attempt: str
+    column: str
+    share: float
+
+
+class Measured(Body, frozen=True, kw_only=True):
+    version: str
+    estimate: str
+    key: str
+    values: list[Value]
+    overlaps: list[Overlap] = []
+    """Earlier tables that already held these scores."""
+
+
+class Decided(Body, frozen=True, kw_only=True):
+    version: str
+    gate: str
+    verdict: str
+    working: str
+    evidence: dict[str, str]
+    """The key of each estimate that it rests on."""
+
+
+KINDS: dict[type[Body], str] = {
+    PlanEntry: "plan",
+    Override: "override",
+    Reported: "deviation",
+    Note: "note",
+    Run: "run",
+    Attempt: "attempt",
+    Result: "result",
+    Tally: "tally",
+    Measured: "estimate",
+    Decided: "verdict",
+}
+_DECODERS = {kind: msgspec.json.Decoder(body) for body, kind in KINDS.items()}
+_ENTRY_KINDS = ("plan", "override", "deviation", "note")
+
+
+def body_of(record: Record) -> Body:
+    if record.kind not in _DECODERS:
+        raise IntegrityError(
+            f"{record.path} holds a record of the unknown kind {record.kind!r}. Upgrade prereg."
+        )
+    try:
+        if bool(record.entry) != (record.kind in _ENTRY_KINDS):
+            raise msgspec.DecodeError("only entries have numbers")
+        body: Body = _DECODERS[record.kind].decode(record.body)
+    except msgspec.DecodeError as error:
+        raise IntegrityError(f"{record.path} holds a malformed {record.kind} record: {error}.") from None
+    return body

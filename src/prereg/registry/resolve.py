@@ -1,0 +1,125 @@
+"""From the plan that a researcher wrote to the plan that the ledger stores, less its pins."""
+
+import keyword
+import re
+from graphlib import CycleError
+from itertools import product
+
+from prereg.analyses.rule_syntax import FUNCTIONS, OTHERWISE, Name, RuleError, Shape, check_rule, tidy
+from prereg.artifacts.columns import label_text
+from prereg.registry import estimate_schema
+from prereg.registry.document import Document, Place
+from prereg.registry.graph import ESTIMATES, GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph
+from prereg.registry.phases import report_cycle, resolve_phases, split_requires
+from prereg.registry.plan import NOT_OUTCOMES, Gate, Hypothesis, Plan, Threshold
+from prereg.registry.schema import PlanModel
+from prereg.words import listing, suggestion
+
+_PLAIN_NAME = re.compile(r"\w[\w.-]*")
+
+
+def resolve(model: PlanModel, document: Document) -> Plan:
+    """Raises PlanError. Each step needs the ones before it to be sound."""
+    _check_names(model, document)
+    document.raise_problems()
+    phases = resolve_phases(model, document)
+    document.raise_problems()
+    tables = {name: phase.columns for name, phase in phases.items() if phase.table}
+    estimates = estimate_schema.resolve(model.estimates, tables, model.seed, document.problem)
+    document.raise_problems()
+    plan = Plan(title=model.title.strip(), reuses=model.reuses, phases=phases, estimates=estimates)
+    plan.thresholds.update(_thresholds(model, plan, document))
+    names = _rule_names(plan)
+    for name, gate in model.gates.items():
+        rule, _ = _rule(gate.rule, names, document, (GATES, name, "pass"))
+        plan.gates[name] = Gate(rule, gate.if_failed)
+    for name in model.hypotheses:
+        plan.hypotheses[name] = _hypothesis(name, model, names, document)
+    document.raise_problems()
+    try:
+        Graph(plan).phase_order  # noqa: B018
+    except CycleError as error:
+        report_cycle(document, [node.name for node in error.args[1]])
+    return plan
+
+
+def _check_names(model: PlanModel, document: Document) -> None:
+    for section in (THRESHOLDS, ESTIMATES):
+        for name in getattr(model, section):
+            if not (name.isidentifier() and name.isascii()):
+                document.problem((section, name), "rules use this name, so it needs only a-z, 0-9 and _.")
+            elif keyword.iskeyword(name) or name in (OTHERWISE, *FUNCTIONS):
+                document.problem((section, name), "this is a word of the rule language. Choose another name.")
+    for section in (PHASES, GATES, HYPOTHESES):
+        for name in getattr(model, section):
+            if not _PLAIN_NAME.fullmatch(name):
+                document.problem((section, name), "a name may hold only letters, digits, _, - and a dot.")
+    for first, second in ((THRESHOLDS, ESTIMATES), (PHASES, GATES)):
+        for name in getattr(model, first).keys() & getattr(model, second).keys():
+            document.problem((second, name), f"this name is also under {first}. Rename one.")
+    seen: dict[str, str] = {}
+    for name in model.phases:
+        if (other := seen.setdefault(re.sub(r"\W", "_", name.upper()), name)) != name:
+            document.problem(
+                (PHASES, name), f"this and {other} would share a PREREG_IN_ variable. Rename one."
+            )
+
+
+def _thresholds(model: PlanModel, plan: Plan, document: Document) -> dict[str, Threshold]:
+    thresholds = {}
+    for name, given in model.thresholds.items():
+        anchor = plan.estimates.get(given.anchor or "")
+        if given.anchor and anchor is None:
+            hint = suggestion(given.anchor, plan.estimates)
+            document.problem((THRESHOLDS, name, "anchor"), f"{given.anchor} is not an estimate. {hint}")
+        elif anchor and anchor.by:
+            document.problem((THRESHOLDS, name, "anchor"), "an anchor is one number. Remove its `by`.")
+        unit = given.unit or (anchor.unit if anchor else None)
+        thresholds[name] = Threshold(given.value, given.fraction, given.anchor, unit, given.basis)
+    return thresholds
+
+
+def _rule_names(plan: Plan) -> dict[str, Name]:
+    names = {name: Name() for name in plan.thresholds}
+    for name, estimate in plan.estimates.items():
+        listed = plan.groups(estimate) if estimate.by else None
+        groups = (
+            None if listed is None else frozenset(tuple(map(label_text, group.values())) for group in listed)
+        )
+        names[name] = Name(Shape(False, tuple(estimate.by), groups), frozenset(estimate.attributes()))
+    return names
+
+
+def _rule(rule: str, names: dict[str, Name], document: Document, place: Place) -> tuple[str, Shape]:
+    try:
+        shape = check_rule(rule, names)
+    except RuleError as error:
+        document.problem(place, str(error))
+        return rule, Shape()
+    return tidy(rule), shape
+
+
+def _hypothesis(name: str, model: PlanModel, names: dict[str, Name], document: Document) -> Hypothesis:
+    given, place = model.hypotheses[name], (HYPOTHESES, name)
+    outcomes, shapes = [], []
+    for position, (outcome, rule) in enumerate(given.outcomes.items(), 1):
+        here = (*place, "outcomes", outcome)
+        if outcome.lower() in NOT_OUTCOMES:
+            document.problem(here, f"prereg itself gives {listing(NOT_OUTCOMES)}. Choose another name.")
+        if rule.strip() != OTHERWISE:
+            rule, shape = _rule(rule, names, document, here)
+            shapes.append(shape)
+        elif position < len(given.outcomes):
+            document.problem(here, "the outcomes after `otherwise` can never be reached. Put it last.")
+        outcomes.append((outcome, rule.strip()))
+    if not shapes:
+        document.problem(
+            place, "this hypothesis has no rule. Add outcomes, such as `supported: lift.low > 0`."
+        )
+    if any(a.by and b.by and a != b for a, b in product(shapes, shapes)):
+        document.problem(
+            (*place, "outcomes"), "these rules are decided over different groups. Split the hypothesis."
+        )
+    requires = list(model.gates) if given.requires is None else given.requires
+    phases, gates = split_requires(requires, model, document, (*place, "requires"))
+    return Hypothesis((given.claim or "").strip(), outcomes, gates, phases)

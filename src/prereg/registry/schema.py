@@ -1,0 +1,156 @@
+"""What a researcher may write in a plan file, and plain messages for what they may not."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from prereg.artifacts.columns import ColumnType
+from prereg.registry.document import Document, Place
+from prereg.registry.estimate_schema import EstimateModel
+from prereg.words import suggestion
+
+Text = Annotated[str, Field(pattern=r"\S")]
+Number = Annotated[float, Field(allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=1, lt=2**63)]
+Texts = Annotated[list[Text], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+Choices = dict[str, Annotated[Texts, Field(min_length=1)]]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class ThresholdModel(Model):
+    value: Number | None = None
+    fraction: Number | None = Field(None, description="The threshold as a share of its anchor.")
+    anchor: Text | None = Field(None, description="An estimate that shows the meter's span; measured first.")
+    unit: Text | None = None
+    basis: Text | None = Field(None, description="Where the number comes from.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_number(cls, given: Any) -> Any:
+        return {"value": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _one_number(self) -> Self:
+        if (self.value is None) == (self.fraction is None):
+            raise ValueError("give either `value`, or `fraction` with `anchor`.")
+        if self.fraction is not None and not self.anchor:
+            raise ValueError("`fraction` needs `anchor`: the estimate that it is a fraction of.")
+        return self
+
+
+class ColumnModel(Model):
+    type: ColumnType
+    unit: Text | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_type(cls, given: Any) -> Any:
+        return {"type": given} if isinstance(given, str) else given
+
+
+class ExpectModel(Model):
+    cells: Choices = Field({}, description="The labels of each column. Every combination is expected.")
+    rows_per_cell: Count | None = None
+    rows: Count | None = None
+    rows_from: Text | None = Field(None, description="A required phase whose rows should all come through.")
+    max_loss: Annotated[float, Field(ge=0, lt=1)] = Field(
+        0, description="The share of rows that may be lost."
+    )
+    files: Texts = Field([], description="Files, such as figures, that each cell promises to write.")
+
+
+class PhaseModel(Model):
+    run: Text | None = Field(None, description="A command. It is split into arguments; there is no shell.")
+    file: Text | None = Field(None, description="A table made elsewhere.")
+    sql: Text | None = Field(None, description="A DuckDB query over the tables of the required phases.")
+    requires: Texts = Field([], description="Gates that must pass, and phases whose output is read.")
+    matrix: Choices = Field({}, description="One job for each combination.")
+    inputs: Texts = Field([], description="Files, folders and patterns to pin.")
+    unpinned: Texts = Field([], description="Files that the code names but writes, or that cannot matter.")
+    table: Text | None = Field(None, description="The table that the command writes into $PREREG_OUT.")
+    columns: dict[str, ColumnModel] = {}
+    expect: ExpectModel = Field(default_factory=lambda: ExpectModel.model_validate({}))
+    private: bool | None = Field(None, description="Keep this phase's code and table out of git.")
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(source is not None for source in (self.run, self.file, self.sql)) != 1:
+            raise ValueError("a phase needs exactly one of `run`, `file` and `sql`.")
+        return self
+
+
+class GateModel(Model):
+    rule: Text = Field(alias="pass")
+    if_failed: Literal["stop", "exploratory"] = "stop"
+
+
+class HypothesisModel(Model):
+    claim: Text | None = None
+    outcomes: dict[str, Text] = Field({}, description="Rules by name. The first that holds is the outcome.")
+    requires: Texts | None = Field(None, description="What it waits on. By default, every gate.")
+
+
+class PlanModel(Model):
+    title: Text
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    reuses: Texts = Field([], description="Entries whose results this plan knowingly decides on again.")
+    thresholds: dict[str, ThresholdModel] = {}
+    phases: Annotated[dict[str, PhaseModel], Field(min_length=1)]
+    estimates: dict[str, EstimateModel] = {}
+    gates: dict[str, GateModel] = {}
+    hypotheses: dict[str, HypothesisModel] = {}
+
+
+def validate(document: Document) -> PlanModel:
+    try:
+        return PlanModel.model_validate(document.data)
+    except ValidationError as error:
+        faults = error.errors()
+    misspelt = {fault["loc"][:-1] for fault in faults if fault["type"] == "extra_forbidden"}
+    for fault in faults:
+        if fault["type"] != "missing" or fault["loc"][:-1] not in misspelt:
+            document.problem(fault["loc"], _explain(fault))
+    document.raise_problems()
+    raise AssertionError("a validation error names at least one fault")
+
+
+def _explain(fault: ErrorDetails) -> str:
+    kind, given = fault["type"], fault["input"]
+    if kind == "extra_forbidden":
+        comma = " Inside { }, put text that holds a comma in quotes." if given is None else ""
+        return f"unknown key. {suggestion(str(fault['loc'][-1]), _keys_at(fault['loc'][:-1]))}{comma}"
+    if kind == "missing":
+        return "this key is required. Add it."
+    if kind == "value_error":
+        return fault["msg"].removeprefix("Value error, ")
+    if kind == "literal_error" and isinstance(given, str):
+        choices = fault["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+        return f"{given!r} is not allowed here. {suggestion(given, choices)}"
+    if not given or kind == "string_pattern_mismatch":
+        return "this is empty. Fill it in, or remove it."
+    if kind in ("model_type", "dict_type"):
+        return "this should be a mapping, with one `key: value` for each item."
+    found = f", not {given[:60]!r}" if isinstance(given, str) else ""
+    return f"{fault['msg'].split(', unable')[0].replace('Input should', 'this should')}{found}."
+
+
+def _keys_at(place: Place) -> list[str]:
+    model: type[BaseModel] = PlanModel
+    steps = list(place)
+    while steps:
+        annotation = model.model_fields[str(steps.pop(0))].annotation
+        inner: list[Any] = [
+            kind for kind in (annotation, *get_args(annotation)) if hasattr(kind, "model_fields")
+        ]
+        if not inner:
+            break
+        if getattr(annotation, "__origin__", None) in (dict, list):
+            steps.pop(0)
+        model = inner[0]
+    return [field.alias or name for name, field in model.model_fields.items()]

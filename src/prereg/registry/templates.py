@@ -1,0 +1,46 @@
+"""Filling a cell's values into a command, a path or a query."""
+
+import re
+import shlex
+from collections.abc import Callable, Mapping
+
+from prereg.artifacts.engine import literal
+
+PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
+_QUOTED_PLACEHOLDER = re.compile(r"'\{(\w+)\}'|\{(\w+)\}")
+_VARIABLE = re.compile(r"(-[\w-]+=|\w+=)?\$(?:\{(PREREG_\w+)\}|(PREREG_\w+))(\S*)")
+
+
+def _substitute(
+    pattern: re.Pattern[str], text: str, cell: Mapping[str, str], render: Callable[[str], str]
+) -> str:
+    def value(found: re.Match[str]) -> str:
+        key = found[found.lastindex or 0]
+        return render(cell[key]) if key in cell else found[0]
+
+    return pattern.sub(value, text)
+
+
+def fill(text: str, cell: Mapping[str, str]) -> str:
+    return _substitute(PLACEHOLDER, text, cell, str)
+
+
+def fill_query(query: str, cell: Mapping[str, str]) -> str:
+    return _substitute(_QUOTED_PLACEHOLDER, query, cell, literal)
+
+
+def split(command: str) -> list[str]:
+    """Raises ValueError for an unclosed quote."""
+    return shlex.split(command.replace("\\\n", " "))
+
+
+def arguments(command: str, cell: Mapping[str, str], variables: Mapping[str, str]) -> list[str]:
+    """The command is split first, so a value stays one argument whatever it holds."""
+    filled = []
+    for word in split(command):
+        found = _VARIABLE.fullmatch(word)
+        if found and (name := found[2] or found[3]) in variables:
+            filled.append(f"{found[1] or ''}{variables[name]}{fill(found[4], cell)}")
+        else:
+            filled.append(fill(word, cell))
+    return filled
