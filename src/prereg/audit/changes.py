@@ -1,0 +1,126 @@
+"""The difference between two plans, field by field. It says what changed, not what that means."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from prereg.analyses.rule_direction import direction_of_rule, direction_of_threshold
+from prereg.registry.graph import ESTIMATES, GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph, Node
+from prereg.registry.plan import Phase
+
+PLAN = Node("plan", "")
+_SECTIONS = (THRESHOLDS, PHASES, ESTIMATES, GATES, HYPOTHESES)
+_WRITTEN_AS = {
+    "rule": "pass",
+    "reads": "requires",
+    "gates": "requires",
+    "phases": "requires",
+    "waits": "waits on",
+}
+
+
+class Change(Struct, frozen=True):
+    node: Node
+    field: str
+    """Empty if the whole item was added or removed."""
+    before: Any
+    after: Any
+    detail: str = ""
+    """The key within the field, such as a pinned path or an outcome."""
+    direction: str = ""
+    """`loosened` or `tightened`, where a number moved one way for every rule that reads it."""
+    cells: list[str] | None = None
+    """The cells whose pins changed, if not all."""
+
+    @property
+    def subject(self) -> str:
+        """Where the change is, in the words of the plan file."""
+        if self.field == "pins":
+            return f"{self.detail} (pinned by {self.node.name})"
+        field = _WRITTEN_AS.get(self.field, self.field)
+        return ".".join(filter(None, (*(() if self.node == PLAN else self.node), field, self.detail)))
+
+
+def changes_between(old: Graph, new: Graph) -> list[Change]:
+    changes = [
+        Change(PLAN, field, before, after)
+        for field in ("title", "reuses")
+        if (before := getattr(old.plan, field)) != (after := getattr(new.plan, field))
+    ]
+    for section in _SECTIONS:
+        for name, before, after in _differing(getattr(old.plan, section), getattr(new.plan, section)):
+            node = Node(section, name)
+            if before is None or after is None:
+                changes.append(Change(node, "", before, after))
+            else:
+                changes += _field_changes(node, before, after, new)
+    for name in old.plan.estimates.keys() & new.plan.estimates.keys():
+        pins = old.plan.function_pins.get(name, {}), new.plan.function_pins.get(name, {})
+        changes += [Change(Node(ESTIMATES, name), "pins", a, b, path) for path, a, b in _differing(*pins)]
+    # A gate can be dropped from above a decision without any `requires` changing, by repointing an estimate.
+    for node in old.decisions:
+        if node in new and old.gates_above(node) != new.gates_above(node):
+            changes.append(Change(node, "waits", old.gates_above(node), new.gates_above(node)))
+    return changes
+
+
+def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:
+    for key in {**old, **new}:
+        if old.get(key) != new.get(key):
+            yield key, old.get(key), new.get(key)
+
+
+def _field_changes(node: Node, old: Struct, new: Struct, graph: Graph) -> Iterator[Change]:
+    fields = msgspec.structs.asdict(old), msgspec.structs.asdict(new)
+    for field, before, after in _differing(*fields):
+        if field in ("pins", "cell_pins"):
+            continue
+        if field == "expect":
+            before, after = msgspec.structs.asdict(before), msgspec.structs.asdict(after)
+        if field in ("columns", "matrix", "expect") and node.section == PHASES:
+            yield from (Change(node, field, a, b, key) for key, a, b in _differing(before, after))
+        elif field == "outcomes" and [name for name, _ in before] == [name for name, _ in after]:
+            for outcome, a, b in _differing(dict(before), dict(after)):
+                yield Change(node, field, a, b, outcome, direction_of_rule(a, b))
+        elif field == "rule":
+            yield Change(node, field, before, after, direction=direction_of_rule(before, after))
+        elif field in ("value", "fraction") and None not in (before, after):
+            yield Change(node, field, before, after, direction=_direction(node, after - before, graph))
+        else:
+            yield Change(node, field, before, after)
+    if (
+        isinstance(old, Phase)
+        and isinstance(new, Phase)
+        and (old.pins, old.cell_pins) != (new.pins, new.cell_pins)
+    ):
+        yield from _pin_changes(node, old, new)
+
+
+def _pin_changes(node: Node, old: Phase, new: Phase) -> Iterator[Change]:
+    """Cell by cell, so that the files of an added arm are no change to the arms that were there."""
+    cells: dict[tuple[str, str | None, str | None], list[str]] = {}
+    labels = old.cells().keys() & new.cells().keys()
+    for label in sorted(labels):
+        for path, before, after in _differing(old.pins_of(label), new.pins_of(label)):
+            cells.setdefault((path, before, after), []).append(label)
+    for (path, before, after), touched in cells.items():
+        yield Change(node, "pins", before, after, path, cells=touched)
+    if not labels:
+        yield from (
+            Change(node, "pins", a, b, path) for path, a, b in _differing(old.all_pins(), new.all_pins())
+        )
+
+
+def _direction(threshold: Node, rise: float, graph: Graph) -> str:
+    """Going by the gates that read it or, if none does, by each hypothesis's first outcome that does."""
+    for section in (GATES, HYPOTHESES):
+        found = set()
+        for node in graph.decisions:
+            directions = (direction_of_threshold(rule, threshold.name, rise) for rule in graph.rules(node))
+            if node.section == section and threshold in graph.reads(node):
+                found.add(next((direction for direction in directions if direction is not None), ""))
+        if found:
+            return found.pop() if len(found) == 1 else ""
+    return ""

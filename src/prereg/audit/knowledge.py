@@ -1,0 +1,75 @@
+"""What could have been known when a record was written. Order comes from parents, never from clocks."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from prereg.audit.lineage import Lineage, Try
+from prereg.ledger.order import Order
+from prereg.ledger.record import Record
+from prereg.registry.graph import ESTIMATES, PHASES, Graph, Node, names_of
+
+
+class Knowledge:
+    """Asks of several versions of a plan at once, so that no change can hide from its own old form."""
+
+    def __init__(self, lineage: Lineage, order: Order, graphs: Sequence[Graph], moment: Record) -> None:
+        self.lineage, self.order, self.graphs, self.moment = lineage, order, graphs, moment
+        self.anchors_only = anchors_only(graphs)
+        self._known: dict[Node, bool] = {}
+
+    def is_earlier(self, item: Try) -> bool:
+        """An attempt on another branch was not ruled out by the record, so it counts as earlier."""
+        return not self.order.precedes(self.moment.hash, item.record.hash)
+
+    def has_any_results(self) -> bool:
+        tries = self.lineage.all_tries()
+        return any(self._counts(item) for item in tries if item.attempt.phase not in self.anchors_only)
+
+    def has_results(self, *nodes: Node) -> bool:
+        """Whether results existed for a cell that any of these nodes reads."""
+        for node in nodes:
+            if node not in self._known:
+                self._known[node] = any(self.results(node))
+        return any(self._known[node] for node in nodes)
+
+    def results(self, node: Node, cells: Collection[str] | None = None) -> Iterator[Try]:
+        """`cells` narrows a phase to some of its own cells."""
+        for graph in self.graphs:
+            # An anchor's own table does not count. What is measured against the anchor does.
+            anchors = {Node(PHASES, name) for name in self.anchors_only} & graph.reads(node)
+            anchored = [other for other in graph.decisions if anchors & graph.reads(other)] if anchors else []
+            for reader in (node, *anchored):
+                for item in self._tries_read(graph, reader):
+                    is_own = item.attempt.phase == node.name and node.section == PHASES
+                    if not (is_own and cells is not None and item.label not in cells) and self._counts(item):
+                        yield item
+
+    def _counts(self, item: Try) -> bool:
+        return item.gave_results and self.is_earlier(item)
+
+    def _tries_read(self, graph: Graph, node: Node) -> Iterator[Try]:
+        plan, reads = graph.plan, graph.reads(node)
+        phases = names_of(PHASES, reads)
+        whole = {name for phase in phases for name in plan.phases[phase].reads}
+        leaves = [leaf for name in names_of(ESTIMATES, reads) for leaf in plan.estimates[name].leaves()]
+        for phase in set(phases) - self.anchors_only:
+            filters = [] if phase in whole else [leaf for leaf in leaves if leaf.source == phase]
+            for item in self.lineage.tries_of(phase):
+                if (
+                    not filters
+                    or not item.attempt.cell
+                    or any(leaf.admits(_labels(graph, item)) for leaf in filters)
+                ):
+                    yield item
+
+
+def _labels(graph: Graph, item: Try) -> dict[str, str | bool | int | float]:
+    try:
+        return graph.plan.phases[item.attempt.phase].labels(item.attempt.cell)
+    except ValueError:  # the column had another type then, so nothing rules the cell out
+        return {}
+
+
+def anchors_only(graphs: Sequence[Graph]) -> set[str]:
+    """The phases whose tables serve only as anchors."""
+    anchors = set().union(*(graph.anchor_phases for graph in graphs))
+    return anchors.difference(*(graph.evidence_phases for graph in graphs)) if anchors else anchors

@@ -1,0 +1,100 @@
+"""What the ledger holds about one plan and its amendments. Facts only; judging them is done elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from msgspec import Struct
+
+from prereg.ledger.record import Record
+from prereg.registry.graph import Graph
+from prereg.registry.plan import Pins, Plan
+from prereg.registry.records import (
+    Attempt,
+    Decided,
+    Measured,
+    Override,
+    PlanEntry,
+    Reported,
+    Result,
+    Run,
+    Tally,
+)
+
+
+class Version:
+    """A plan entry: the first of a lineage, or an amendment."""
+
+    def __init__(self, record: Record, body: PlanEntry) -> None:
+        self.record, self.body = record, body
+
+    @property
+    def plan(self) -> Plan:
+        return self.body.plan
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.plan)
+
+
+class Try(Struct):
+    """An attempt at a cell, with its result once there is one."""
+
+    record: Record
+    attempt: Attempt
+    version: Version
+    label: str
+    run: Run | None
+    result: Result | None = None
+
+    @property
+    def status(self) -> str:
+        """`open` means running, or killed along with its runner."""
+        return self.result.status if self.result else "open"
+
+    @property
+    def gave_results(self) -> bool:
+        """Whether anything could have been learned. Of an attempt that was stopped, nobody can say not."""
+        result = self.result
+        if result is None or result.status not in ("crashed", "bad_table"):
+            return True
+        return result.wrote_rows
+
+
+class Lineage:
+    def __init__(self, first: Version) -> None:
+        self.versions = [first]
+        self.tries: dict[str, dict[str, list[Try]]] = {}
+        """By phase, then by cell."""
+        self.runs: list[tuple[Record, Run]] = []
+        self.tallies: dict[str, tuple[Record, Tally]] = {}
+        self.measured: dict[str, tuple[Record, Measured]] = {}
+        self.decided: dict[str, list[tuple[Record, Decided]]] = {}
+        self.overrides: list[tuple[Record, Override]] = []
+        self.reports: list[tuple[Record, Reported]] = []
+
+    @property
+    def id(self) -> str:
+        return self.versions[0].record.hash
+
+    @property
+    def current(self) -> Version:
+        return self.versions[-1]
+
+    def tries_at(self, phase: str, label: str) -> list[Try]:
+        return self.tries.get(phase, {}).get(label, [])
+
+    def tries_of(self, phase: str) -> Iterator[Try]:
+        return (item for tries in self.tries.get(phase, {}).values() for item in tries)
+
+    def all_tries(self) -> Iterator[Try]:
+        return (item for phase in self.tries for item in self.tries_of(phase))
+
+    def is_overridden(self, gate: str) -> bool:
+        return any(override.gate == gate for _, override in self.overrides)
+
+    def arrived(self) -> Pins:
+        """The files that came after registration, as they were last read."""
+        results = (item.result for item in self.all_tries() if item.result)
+        return {path: digest for result in results for path, digest in result.source.items()}

@@ -1,0 +1,106 @@
+"""Where each phase stands, and why. The runner and every view share these answers."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from prereg.audit.lineage import Try
+from prereg.audit.story import Story
+from prereg.registry.graph import PHASES, Node
+from prereg.registry.templates import fill
+from prereg.words import listing, plural
+
+_FAILURES = {
+    "crashed": "its last attempt crashed",
+    "bad_table": "its last attempt gave a table that could not be read",
+    "pin_changed": "a pinned file changed during its last attempt",
+}
+
+
+class Progress(Struct):
+    state: str
+    why: str
+    cells: int
+    left: list[str]
+    """The cells that are not finished."""
+    attempts: int
+    rows: int | None
+    rows_read: int | None
+    """The rows of the tables that it reads, where it has a table of its own."""
+
+
+def holdups(story: Story, phase: str) -> dict[str, str]:
+    """Each gate or anchor that keeps a phase from starting, with its verdict."""
+    view = story.current
+    found = {gate: view.gate(gate) for gate in view.shut_gates(Node(PHASES, phase))}
+    if phase not in story.graph.anchor_phases:
+        found.update(view.anchors_out_of_scale())
+    return found
+
+
+def describe_holdups(found: dict[str, str]) -> str:
+    decided = {name: verdict for name, verdict in found.items() if verdict != "pending"}
+    words = {"beyond": "spans less than it", "undecidable": "is undecidable", "failed": "failed"}
+    if decided:
+        return listing(f"{name} {words[verdict]}" for name, verdict in decided.items())
+    return f"waits for {listing(found)}"
+
+
+def progress(story: Story, phase: str, exists: Callable[[str], bool] = lambda _: True) -> Progress:
+    """`exists` says whether a study file is there."""
+    latest, cells = story.latest, story.graph.cells(phase)
+    finished = latest.finished(phase)
+    left = [label for label in cells if label not in finished]
+    state, why = _state(story, phase, left, exists) if left else ("done", "")
+    attempts = sum(not item.attempt.rereads for item in story.lineage.tries_of(phase))
+    rows = _rows(story, [phase])
+    rows_read = _rows(story, story.plan.phases[phase].reads) if rows is not None else None
+    return Progress(state, why, len(cells), left, attempts, rows, rows_read)
+
+
+def _rows(story: Story, phases: list[str]) -> int | None:
+    results = (result for phase in phases for result in story.latest.finished(phase).values())
+    counts = [result.table.rows for result in results if result.table]
+    return sum(counts) if counts else None
+
+
+def _state(story: Story, name: str, left: list[str], exists: Callable[[str], bool]) -> tuple[str, str]:
+    phase, latest = story.plan.phases[name], story.latest
+    last = [item for label in left if (item := latest.last_try(name, label))]
+    if any(item.status == "open" and story.is_running(item) for item in last):
+        return "running", ""
+    if held := holdups(story, name):
+        return "pending" if set(held.values()) == {"pending"} else "blocked", describe_holdups(held)
+    if unfinished := [other for other in phase.reads if not latest.is_done(other)]:
+        return "pending", f"waits for {listing(unfinished)}"
+    if phase.kind == "file":
+        paths = [fill(phase.source, story.graph.cells(name)[label]) for label in left]
+        if absent := [path for path in dict.fromkeys(paths) if not exists(path)]:
+            return "waiting", f"{listing(absent, 3)} is not there yet"
+    failed = [item for item in last if item.status in _FAILURES and not latest.rereadable(name, item.label)]
+    if failed:
+        return "failed", _FAILURES[failed[0].status] + (
+            f" ({plural(len(failed), 'cell')})" if failed[0].label else ""
+        )
+    return "pending", reason_to_run(story, name, left[0])
+
+
+def reason_to_run(story: Story, name: str, label: str) -> str:
+    """Why a cell that is not finished has to run."""
+    latest, tries = story.latest, story.lineage.tries_at(name, label)
+    if not tries:
+        return "has not run"
+    if latest.rereadable(name, label):
+        return "its kept output is read again by the new columns"
+    if last := latest.last_try(name, label):
+        return _FAILURES.get(last.status, "its last attempt was interrupted, and resumes")
+    return _what_changed(story, tries[-1])
+
+
+def _what_changed(story: Story, item: Try) -> str:
+    old, new = item.version.plan.phases[item.attempt.phase], story.plan.phases[item.attempt.phase]
+    before, after = old.pins_of(item.label), new.pins_of(item.label)
+    changed = [path for path in sorted({*before, *after}) if before.get(path) != after.get(path)]
+    fields = {"source": f"its `{new.kind}`", "seed": "the seed", "reads": "what it requires"}
+    changed += [words for field, words in fields.items() if getattr(old, field) != getattr(new, field)]
+    return f"{listing(changed or ['the output that it reads'], 3)} changed"

@@ -1,0 +1,65 @@
+"""Lineages that share code or data. Listing them side by side shows a study that started again."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import PurePath
+
+from prereg.audit.lineage import Lineage
+from prereg.audit.replay import Replay
+from prereg.registry.references import CODE_SUFFIXES
+
+Mark = tuple[str, str]
+"""What is shared (`code` or `data`), and a path or a hash."""
+
+
+class Relations:
+    def __init__(self, replay: Replay) -> None:
+        self._replay = replay
+        self._lineages = list(replay.lineages.values())
+        self._marks = {lineage.id: set(self._marks_of(lineage)) for lineage in self._lineages}
+
+    @cached_property
+    def _holders(self) -> dict[Mark, int]:
+        """Who has each mark, as a bit for each lineage: a thousand plans may share one script."""
+        holders: dict[Mark, int] = {}
+        for position, lineage in enumerate(self._lineages):
+            for mark in self._marks[lineage.id]:
+                holders[mark] = holders.get(mark, 0) | 1 << position
+        return holders
+
+    def _marks_of(self, lineage: Lineage) -> Iterator[Mark]:
+        """Shared prompts and other inputs are left out: every study in a field may use the same ones."""
+        for version in lineage.versions:
+            for phase in version.plan.phases.values():
+                for path, digest in phase.all_pins().items():
+                    if phase.kind == "file":
+                        yield "data", digest
+                    elif path[path.rfind(".") :].lower() in CODE_SUFFIXES or not PurePath(path).suffix:
+                        yield from (("code", path), ("code", digest))
+                if phase.kind == "run" and not phase.pins:
+                    yield "code", phase.source
+        for item in lineage.all_tries():
+            if item.result and (table := item.result.table) and set(table.columns.values()) != {"text"}:
+                yield "data", table.digest
+        for _, measured in lineage.measured.values():
+            for overlap in measured.overlaps:
+                holder = self._replay.tries.get(overlap.attempt)
+                if holder and holder.result and holder.result.table:
+                    yield "data", holder.result.table.digest
+
+    def of(self, lineage: Lineage, most: int | None) -> tuple[list[tuple[Lineage, list[str]]], int]:
+        """Up to `most` of its relations, the latest ones, with what they share; and how many there are."""
+        bits = {"code": 0, "data": 0}
+        for mark in self._marks[lineage.id]:
+            bits[mark[0]] |= self._holders[mark]
+        remaining = bits["code"] | bits["data"]
+        total = max(remaining.bit_count() - 1, 0)
+        found: list[tuple[Lineage, list[str]]] = []
+        while remaining and len(found) != most:
+            position = remaining.bit_length() - 1
+            remaining ^= 1 << position
+            if self._lineages[position] is not lineage:
+                found.append(
+                    (self._lineages[position], [kind for kind in bits if bits[kind] >> position & 1])
+                )
+        return found[::-1], total

@@ -1,0 +1,134 @@
+"""Sorting a ledger's records into entries and lineages. Pure: no disk, clock or git."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from prereg.audit.lineage import Lineage, Try, Version
+from prereg.errors import IntegrityError, UsageError
+from prereg.ledger.order import Order
+from prereg.ledger.record import Record
+from prereg.registry import records as kinds
+from prereg.registry.plan import cell_label
+from prereg.registry.records import Body, body_of
+from prereg.words import listing
+
+
+class Replay:
+    def __init__(self, records: Sequence[Record] = ()) -> None:
+        self.order = Order()
+        self.entries: dict[str, tuple[Record, Body]] = {}
+        """By hash, as are the next three."""
+        self.lineages: dict[str, Lineage] = {}
+        self.tries: dict[str, Try] = {}
+        self._versions: dict[str, tuple[Lineage, Version]] = {}
+        self._by_number: dict[str, list[Record]] = {}
+        self._runs: dict[str, kinds.Run] = {}
+        self.shared: set[str] = set()
+        self.count = 0
+        self.extend(records)
+
+    def extend(self, records: Sequence[Record]) -> None:
+        for record in records:
+            body = body_of(record)
+            try:
+                self.order.add(record)
+                self._file(record, body)
+            except KeyError as error:
+                raise IntegrityError(
+                    f"{record.path} refers to {error}, which no earlier record is."
+                ) from None
+            if record.entry:
+                self.entries[record.hash] = record, body
+                self._by_number.setdefault(record.entry, []).append(record)
+            self.shared.update(body.shared)
+            self.count += 1
+
+    def _file(self, record: Record, body: Body) -> None:
+        match body:
+            case kinds.Attempt():
+                lineage, version = self._versions[body.version]
+                item = Try(record, body, version, cell_label(body.cell), self._runs.get(record.path))
+                lineage.tries.setdefault(body.phase, {}).setdefault(item.label, []).append(item)
+                self.tries[record.hash] = item
+            case kinds.Result():
+                item = self.tries[body.attempt]
+                # A clone cannot tell a running attempt from a killed one, and may have closed it too.
+                if item.result is None or item.result.status == "interrupted":
+                    item.result = body
+            case kinds.PlanEntry():
+                version = Version(record, body)
+                if body.amends is None:
+                    lineage = self.lineages[record.hash] = Lineage(version)
+                else:
+                    lineage = self._versions[body.amends][0]
+                    lineage.versions.append(version)
+                self._versions[record.hash] = lineage, version
+            case kinds.Run():
+                self._runs[record.path] = body
+                self.lineages[body.lineage].runs.append((record, body))
+            case kinds.Tally():
+                self._versions[body.version][0].tallies.setdefault(body.key, (record, body))
+            case kinds.Measured():
+                self._versions[body.version][0].measured.setdefault(body.key, (record, body))
+            case kinds.Decided():
+                self._versions[body.version][0].decided.setdefault(body.gate, []).append((record, body))
+            case kinds.Override():
+                self.lineages[body.lineage].overrides.append((record, body))
+            case kinds.Reported():
+                self.lineages[body.lineage].reports.append((record, body))
+
+    def version(self, digest: str) -> Version:
+        return self._versions[digest][1]
+
+    def name(self, record: Record) -> str:
+        """An entry's number, with part of its hash if two branches both used that number."""
+        number = record.entry or ""
+        return number if len(self._by_number.get(number, ())) < 2 else f"{number}@{record.hash[:8]}"
+
+    def lineage_name(self, lineage: Lineage) -> str:
+        return self.name(lineage.versions[0].record)
+
+    def entry(self, name: str) -> Record:
+        number, _, prefix = name.strip().partition("@")
+        found = [record for record in self._by_number.get(number, ()) if record.hash.startswith(prefix)]
+        if len(found) > 1:
+            raise UsageError(
+                f"Two branches made an entry {name}. Say which: {listing(map(self.name, found))}."
+            )
+        if not found:
+            hint = (
+                "`prereg log` lists the entries."
+                if self.entries
+                else "Register a plan with `prereg add entry`."
+            )
+            raise UsageError(f"There is no entry {name}. {hint}")
+        return found[0]
+
+    def lineage_of(self, digest: str) -> Lineage | None:
+        """The lineage that an entry belongs to, if any."""
+        if digest in self._versions:
+            return self._versions[digest][0]
+        return self.lineages.get(getattr(self.entries[digest][1], "lineage", ""))
+
+    def lineage(self, name: str | None) -> Lineage:
+        """Any of a lineage's numbers means the lineage. With one lineage, none is needed."""
+        if name is None:
+            if len(self.lineages) == 1:
+                return next(iter(self.lineages.values()))
+            if not self.lineages:
+                raise UsageError("No plan is registered yet. Register one with `prereg add entry`.")
+            plans = listing(map(self.lineage_name, self.lineages.values()))
+            raise UsageError(f"Say which plan with --entry. The ledger has entries {plans}.")
+        if (lineage := self.lineage_of(self.entry(name).hash)) is None:
+            raise UsageError(f"Entry {name} is a note, not a plan. `prereg log` lists the entries.")
+        return lineage
+
+    def rivals(self, lineage: Lineage) -> list[Version]:
+        """Amendments from other branches that the current one was made without."""
+        latest = lineage.current.record.hash
+        return [
+            version
+            for version in lineage.versions[:-1]
+            if not self.order.precedes(version.record.hash, latest)
+        ]

@@ -1,0 +1,92 @@
+"""A deviation in words: what was planned, and what was done."""
+
+from typing import Any
+
+import msgspec
+
+from prereg.analyses.spec import Estimate
+from prereg.artifacts.columns import Column, label_text
+from prereg.audit.changes import Change
+from prereg.audit.deviation import Deviation
+from prereg.audit.replay import Replay
+from prereg.ledger.record import Record
+from prereg.registry import records as kinds
+from prereg.registry.plan import Gate, Hypothesis, Phase, Threshold
+from prereg.registry.records import Body
+
+
+def spoken(value: Any) -> str:
+    """A part of a plan, much as it would be written in the file."""
+    match value:
+        case None | [] | "":
+            return "none"
+        case Phase():
+            return f"{value.kind}: {value.source}"
+        case Estimate():
+            return value.describe()
+        case Gate():
+            return value.rule
+        case Hypothesis():
+            return spoken(value.outcomes)
+        case Threshold():
+            number = (
+                f"{spoken(value.fraction)} × {value.anchor}" if value.value is None else spoken(value.value)
+            )
+            return f"{number} {value.unit}" if value.unit and value.value is not None else number
+        case Column():
+            return f"{value.type} ({value.unit})" if value.unit else value.type
+        case tuple((name, rule)):
+            return f"{name}: {rule}"
+        case list():
+            return ", ".join(map(spoken, value))
+        case dict():
+            return "; ".join(f"{key}: {spoken(item)}" for key, item in value.items()) or "none"
+        case float():
+            return repr(value).removesuffix(".0")
+    return label_text(msgspec.to_builtins(value))
+
+
+def sides(change: Change) -> tuple[str, str]:
+    if change.field == "pins":
+        return (change.before or "not pinned")[:12], (change.after or "not pinned")[:12]
+    if not change.field:
+        return spoken(change.before), "removed" if change.after is None else spoken(change.after)
+    return spoken(change.before), spoken(change.after)
+
+
+def change_line(change: Change) -> str:
+    before, after = sides(change)
+    if not change.field and change.before is None:
+        return f"{change.subject} added: {after}"
+    return f"{change.subject}: {before} → {after}" + (f" ({change.direction})" if change.direction else "")
+
+
+def planned_and_done(deviation: Deviation) -> tuple[str, str]:
+    if not deviation.changes:
+        return deviation.planned, deviation.done or "no change"
+    planned = (f"{change.subject}: {sides(change)[0]}" for change in deviation.changes)
+    done = (
+        f"{change.subject}: {sides(change)[1]}" + (f" ({change.direction})" if change.direction else "")
+        for change in deviation.changes
+    )
+    return "; ".join(planned), "; ".join(done)
+
+
+def entry_kind(record: Record, body: Body) -> str:
+    return "amendment" if isinstance(body, kinds.PlanEntry) and body.amends else record.kind
+
+
+def entry_text(body: Body) -> str:
+    match body:
+        case kinds.PlanEntry():
+            return body.reason if body.amends else body.plan.title
+        case kinds.Override():
+            return f"{body.gate}: {body.reason}"
+        case kinds.Reported():
+            return body.reason
+    return body.text if isinstance(body, kinds.Note) else ""
+
+
+def made_in(replay: Replay, deviation: Deviation) -> str | None:
+    """The entry that made a deviation. None for one that a run made."""
+    return replay.name(deviation.record) if deviation.record.entry else None
