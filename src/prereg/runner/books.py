@@ -1,0 +1,108 @@
+"""A study's ledger, artifacts and database, opened together and kept in step."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from prereg.artifacts.engine import connect, parquet
+from prereg.artifacts.store import Store
+from prereg.artifacts.tables import Table
+from prereg.audit.lineage import Try
+from prereg.audit.replay import Replay
+from prereg.audit.rows import database_rows
+from prereg.audit.story import Story
+from prereg.errors import IntegrityError, PhaseError
+from prereg.ledger.disk import is_locked
+from prereg.ledger.ledger import Ledger
+from prereg.ledger.record import Record
+from prereg.registry.database import Database
+from prereg.registry.plan import key_of
+from prereg.registry.records import KINDS, Body
+from prereg.runner.signals import uninterrupted
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+class AbsentError(PhaseError):
+    """An artifact that was never meant for git is not on this machine."""
+
+
+class Books:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.ledger = Ledger(root)
+        self.store = Store(root)
+        self._records: list[Record] | None = None
+        self._replay = Replay()
+        self._stories: dict[str, Story] = {}
+
+    @cached_property
+    def database(self) -> Database:
+        return Database(self.root, self.ledger.local)
+
+    @cached_property
+    def engine(self) -> DuckDBPyConnection:
+        return connect(spill=str(self.store.local / "spill"))
+
+    def replay(self) -> Replay:
+        """The same object, brought up to date, until another process appends."""
+        records = self.ledger.records()
+        if records is not self._records:
+            self._records, self._replay, self._stories = records, Replay(), {}
+        if len(records) > self._replay.count:
+            self._replay.extend(records[self._replay.count :])
+            self._stories = {}
+        return self._replay
+
+    def story(self, lineage: str) -> Story:
+        return self.stories([lineage])[lineage]
+
+    def stories(self, lineages: Iterable[str] | None = None) -> dict[str, Story]:
+        replay = self.replay()
+        wanted = list(replay.lineages if lineages is None else lineages)
+        for lineage in wanted:
+            if lineage not in self._stories:
+                self._stories[lineage] = Story(replay, replay.lineages[lineage], self._is_running)
+        return {lineage: self._stories[lineage] for lineage in wanted}
+
+    def append(self, body: Body, *, entry: str | None = None, files: Iterable[str] = ()) -> Record:
+        """`files` are committed with the record, as are the artifacts that it shares."""
+        attachments = [*map(self.store.shared_path, body.shared), *files]
+        with self.ledger.lock(), uninterrupted():
+            return self.ledger.append(KINDS[type(body)], body, entry=entry, attachments=attachments)
+
+    def cell_lock(self, lineage: str, phase: str, label: str) -> Path:
+        """Held for as long as a process works on the cell."""
+        return self.ledger.local / "cells" / key_of(lineage, phase, label)
+
+    def _is_running(self, item: Try) -> bool:
+        lineage = self._replay.lineage_of(item.version.record.hash)
+        if lineage is None or self.ledger.repository is None:
+            return False
+        return is_locked(self.cell_lock(lineage.id, item.attempt.phase, item.label))
+
+    def stacked(self, phase: str, tables: Iterable[Table]) -> str:
+        """A table expression for some of a phase's tables, each checked against its hash."""
+        paths = []
+        for table in tables:
+            if (path := self.store.find(table.file)) is None:
+                if table.file in self._replay.shared:
+                    raise IntegrityError(
+                        f"{self.store.shared_path(table.file)} is missing. Restore it from git."
+                    )
+                raise AbsentError(
+                    f"The table of {phase} is not in git, and not on this machine. Copy artifacts/local from "
+                    f"where it ran, or make it again with --rerun {phase}."
+                )
+            paths.append(path)
+        return parquet(paths)
+
+    def rebuild_database(self, *, only_if_stale: bool = False) -> None:
+        with self.ledger.lock():
+            heads = self.ledger.tip().heads
+            if not (only_if_stale and self.database.is_fresh(heads)):
+                self.database.rebuild(self.engine, database_rows(self.replay(), self.stories()), heads)

@@ -1,0 +1,120 @@
+"""The machine and the working tree as a run finds them. Environment variables are never recorded."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from prereg import __version__
+from prereg.audit.lineage import Lineage, Version
+from prereg.registry.records import Run
+from prereg.registry.references import is_own
+from prereg.registry.templates import split
+from prereg.runner.books import Books
+from prereg.runner.process import search_path
+
+_MOST_CHANGED = 200
+_MOST_HASHED_BYTES = 100_000_000
+_PYTHON = re.compile(r"python[\d.]*")
+_ASK_PYTHON = "import sys; print(sys.version.split()[0], *sys.path[1:], sep='\\n')"
+
+
+def describe_run(books: Books, lineage: Lineage) -> Run:
+    changed = _changed_since(books, lineage.current)
+    return Run(
+        lineage=lineage.id,
+        prereg=__version__,
+        host=os.uname().nodename,
+        hardware=_hardware(),
+        packages=_packages(books.root, lineage.current),
+        commit=books.ledger.git.resolve("HEAD"),
+        changed={_printable(path): _content(books, path) for path in changed[:_MOST_CHANGED]},
+        changed_count=len(changed),
+    )
+
+
+def _printable(path: str) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def _hardware() -> dict[str, str]:
+    system = os.uname()
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    found = {
+        "system": f"{system.sysname} {system.release} {system.machine}",
+        "cores": str(os.cpu_count()),
+        "memory": f"{memory / 2**30:.0f} GiB",
+    }
+    with suppress(OSError, StopIteration), open("/proc/cpuinfo") as lines:
+        found["cpu"] = next(line for line in lines if line.startswith("model name")).partition(":")[2].strip()
+    if gpus := _output("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"):
+        found["gpus"] = "; ".join(gpus)
+    return found
+
+
+def _output(program: str, *arguments: str, folder: Path | None = None) -> list[str]:
+    """What a program prints. Describing the machine must never stop a run."""
+    if path := shutil.which(
+        os.path.join(folder or "", program) if "/" in program else program, path=search_path()
+    ):
+        with suppress(OSError, subprocess.SubprocessError):
+            done = subprocess.run([path, *arguments], cwd=folder, capture_output=True, check=True, timeout=20)
+            return os.fsdecode(done.stdout).splitlines()
+    return []
+
+
+def _packages(root: Path, version: Version) -> dict[str, dict[str, str]]:
+    """For prereg's own Python, and for each other one that a command starts."""
+    found = {"prereg": _installed(sys.version.split()[0], sys.path)}
+    commands = (split(phase.source) for phase in version.plan.phases.values() if phase.kind == "run")
+    for program in sorted(
+        {word for words in commands for word in words if _PYTHON.fullmatch(os.path.basename(word))}
+    ):
+        own = os.path.dirname(shutil.which(program, path=search_path()) or "") == os.path.dirname(
+            sys.executable
+        )
+        if not own and (lines := _output(program, "-c", _ASK_PYTHON, folder=root)):
+            found[program] = _installed(lines[0], lines[1:])
+    return found
+
+
+def _installed(python: str, folders: list[str]) -> dict[str, str]:
+    """Read from the names of the `.dist-info` folders: opening each one's metadata is 50 times slower."""
+    names = [name for folder in reversed(folders) if os.path.isdir(folder) for name in os.listdir(folder)]
+    pairs = (name.removesuffix(".dist-info").rpartition("-") for name in names if name.endswith(".dist-info"))
+    return {
+        "python": python,
+        **dict(sorted({package.lower(): number for package, _, number in pairs}.items())),
+    }
+
+
+def _changed_since(books: Books, version: Version) -> list[str]:
+    """Unpinned files that differ from the commit at registration and were written after it."""
+    git, commit = books.ledger.git, version.body.commit or ""
+    base = (re.fullmatch(r"[0-9a-f]+", commit) and git.resolve(f"{commit}^{{commit}}")) or "HEAD"
+    differing = git.names("diff-index", "--name-only", "--relative", "-z", base, "--", may_fail=True)
+    untracked = git.names("ls-files", "--others", "--exclude-standard", "-z")
+    registered = datetime.fromisoformat(version.record.time).timestamp()
+    accounted = {version.body.path, *version.plan.all_pins()}
+
+    def is_news(path: str) -> bool:
+        file = books.root / path
+        return not os.path.lexists(file) or (
+            file.lstat().st_ctime >= registered and "__pycache__/" not in path
+        )
+
+    return sorted(path for path in {*differing, *untracked} - accounted if not is_own(path) and is_news(path))
+
+
+def _content(books: Books, path: str) -> str:
+    file = books.root / path
+    if not file.is_file():
+        return "not a file" if os.path.lexists(file) else "deleted"
+    with suppress(OSError):
+        if file.stat().st_size <= _MOST_HASHED_BYTES:
+            return books.store.hash_file(file)
+    return "not hashed"

@@ -1,0 +1,117 @@
+"""Planned against delivered: how a finished phase's cells, rows and files depart from its `expect`."""
+
+from collections.abc import Iterator, Mapping
+
+from prereg.artifacts.columns import Label, label_text
+from prereg.artifacts.engine import identifier
+from prereg.audit.view import View
+from prereg.registry.plan import Phase, combinations, key_of
+from prereg.registry.records import Gap, Result
+from prereg.runner.books import Books
+from prereg.words import listing, plural
+
+_MOST_CELLS_RECORDED = 500
+Labels = dict[str, Label | None]
+
+
+def tally_key(view: View, name: str) -> str:
+    def delivered(phase: str) -> dict[str, object]:
+        results = view.outputs.finished(phase).items()
+        return {
+            label: (result.table and result.table.digest, result.missing_files) for label, result in results
+        }
+
+    expect = view.plan.phases[name].expect
+    return key_of(name, expect, delivered(name), expect.rows_from and delivered(expect.rows_from))
+
+
+def find_gaps(books: Books, view: View, name: str) -> list[Gap]:
+    phase, results = view.plan.phases[name], view.outputs.finished(name)
+    expect, cells = phase.expect, view.graph.cells(name)
+    counts = [({**phase.labels(cells[label])}, _rows(result)) for label, result in results.items()]
+    gaps = []
+    if expect.rows is not None and (total := sum(rows for _, rows in counts)) != expect.rows:
+        gaps.append(Gap(plural(expect.rows, "row"), _against(total, expect.rows), [{}]))
+    if expect.rows_from:
+        gaps += _row_loss(view, name, counts)
+    if expect.cells:
+        table = books.stacked(name, [result.table for result in results.values() if result.table])
+        keys = ", ".join(map(identifier, expect.cells))
+        rows = books.engine.execute(f"SELECT {keys}, count(*) FROM {table} GROUP BY ALL").fetchall()
+        found = {row[:-1]: row[-1] for row in rows}
+        counts = [({**cell}, found.get(tuple(cell.values()), 0)) for cell in combinations(expect.cells)]
+        gaps += _unlisted(expect.cells, found)
+    gaps += _cell_gaps(phase, counts)
+    if missing := sorted({file for result in results.values() for file in result.missing_files}):
+        gaps.append(Gap(f"writes {listing(expect.files)}", f"{listing(missing)} never appeared"))
+    return gaps
+
+
+def _rows(result: Result) -> int:
+    return result.table.rows if result.table else 0
+
+
+def _name(cell: Mapping[str, Label]) -> str:
+    return ",".join(f"{key}={label_text(label)}" for key, label in cell.items())
+
+
+def _against(found: int, planned: int) -> str:
+    lost = f" ({1 - found / planned:.0%} lost)" if found < planned and 1 - found / planned >= 0.005 else ""
+    return f"{found:,} of {plural(planned, 'row')}{lost}"
+
+
+def _gap(planned: str, faults: list[tuple[dict[str, Label], str]]) -> Gap:
+    cells: list[Labels] = [{**cell} for cell, _ in faults] if len(faults) <= _MOST_CELLS_RECORDED else [{}]
+    return Gap(planned, listing((f"{_name(cell)} {text}".strip() for cell, text in faults), 4), cells)
+
+
+def _cell_gaps(phase: Phase, counts: list[tuple[dict[str, Label], int]]) -> Iterator[Gap]:
+    expect = phase.expect
+    if expect.cells and (absent := [cell for cell, rows in counts if not rows]):
+        gap = _gap(plural(len(counts), "cell"), [(cell, "") for cell in absent])
+        yield Gap(
+            gap.planned, f"{len(counts) - len(absent):,} of {gap.planned}, without {gap.delivered}", gap.cells
+        )
+        counts = [(cell, rows) for cell, rows in counts if rows]
+    if planned := expect.rows_per_cell:
+        wrong = [
+            (cell, rows)
+            for cell, rows in counts
+            if not planned * (1 - expect.max_loss) - 1e-9 <= rows <= planned
+        ]
+        if wrong:
+            yield _gap(
+                f"{plural(planned, 'row')} a cell",
+                [(cell, f"has {_against(rows, planned)}") for cell, rows in wrong],
+            )
+
+
+def _unlisted(listed: Mapping[str, list[Label]], found: Mapping[tuple[Label, ...], int]) -> Iterator[Gap]:
+    """The labels themselves are not recorded: the table may be private."""
+    for position, (column, labels) in enumerate(listed.items()):
+        known = set(labels)
+        if rows := sum(count for key, count in found.items() if key[position] not in known):
+            yield Gap(
+                f"only the listed labels of {column}",
+                f"{plural(rows, 'row')} with another {column}",
+                [{column: None}],
+            )
+
+
+def _row_loss(view: View, name: str, counts: list[tuple[dict[str, Label], int]]) -> Iterator[Gap]:
+    """Each cell is held against the upstream cells that agree with it on the keys that both matrices have."""
+    phase = view.plan.phases[name]
+    source = phase.expect.rows_from or ""
+    keys = [key for key in phase.matrix if key in view.plan.phases[source].matrix]
+    given: dict[tuple[str, ...], int] = {}
+    for label, result in view.outputs.finished(source).items():
+        shared = tuple(view.graph.cells(source)[label][key] for key in keys)
+        given[shared] = given.get(shared, 0) + _rows(result)
+    faults = []
+    for (labels, rows), cell in zip(counts, view.graph.cells(name).values(), strict=True):
+        planned = given.get(tuple(cell[key] for key in keys), 0)
+        if rows < planned * (1 - phase.expect.max_loss) - 1e-9:
+            faults.append((labels, f"has {_against(rows, planned)}"))
+    if faults:
+        allowance = f", less at most {phase.expect.max_loss:.0%}" if phase.expect.max_loss else ""
+        yield _gap(f"every row of {source}{allowance}", faults)

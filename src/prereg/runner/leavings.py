@@ -1,0 +1,94 @@
+"""The rows that an unfinished attempt left behind.
+
+Writing the scores and then crashing must be no way to try again for free, and being preempted
+must be no flag. The difference is whether the rows that had been written survive into the final table.
+"""
+
+import os
+import shutil
+from pathlib import Path
+
+from prereg.artifacts.engine import identifier, parquet
+from prereg.artifacts.sources import table_format
+from prereg.artifacts.store import files_in
+from prereg.artifacts.tables import Table, store_table
+from prereg.audit.lineage import Try
+from prereg.errors import TableError
+from prereg.runner.books import Books
+
+
+def salvage(books: Books, item: Try, folders: list[Path]) -> tuple[bool, Table | None]:
+    """Whether it wrote a row of its table, even under a draft's name, and that table if readable."""
+    phase = item.version.plan.phases[item.attempt.phase]
+    if phase.kind != "run" or not phase.table:
+        return False, None
+    name = Path(phase.table_of(item.attempt.cell))
+    files = (folder / path for folder in folders for path in sorted(files_in(folder)))
+    drafts = [
+        file for file in files if name.stem in file.name and name.suffix in file.name and file.is_file()
+    ]
+    wrote_rows = False
+    for draft in sorted(drafts, key=lambda file: file.name != name.name):
+        copy = books.store.local / f"salvage-{os.getpid()}{name.suffix}"
+        try:
+            _copy_whole_lines(draft, copy)
+            table = store_table(
+                books.engine, books.store, copy, "", phase.types(), phase.labels(item.attempt.cell)
+            )
+        except TableError:
+            wrote_rows |= _holds_a_row(draft, name)
+        else:
+            if table.rows:
+                return True, table
+            wrote_rows |= copy.stat().st_size < draft.stat().st_size and _holds_a_row(draft, name)
+        finally:
+            copy.unlink(missing_ok=True)
+    return wrote_rows, None
+
+
+def _copy_whole_lines(source: Path, target: Path) -> None:
+    shutil.copyfile(source, target)
+    if table_format(target) in ("csv", "jsonl"):
+        with target.open("rb+") as file:
+            start = file.seek(max(0, target.stat().st_size - 1_000_000))
+            file.truncate(start + file.read().rfind(b"\n") + 1)
+
+
+def _holds_a_row(file: Path, name: Path) -> bool:
+    with file.open("rb") as stream:
+        lines = stream.read(1_000_000).strip(b" \r\n[]").splitlines()
+    return len(lines) > (1 if table_format(name) == "csv" else 0)
+
+
+def discarded(books: Books, earlier: list[Try], table: Table | None, output: str) -> list[str]:
+    """The unfinished attempts since the cell last finished whose rows are not in `table`."""
+    found = []
+    for item in reversed(earlier):
+        if item.status == "done":
+            break
+        result = item.result
+        if (
+            result
+            and result.wrote_rows
+            and result.output != output
+            and table
+            and _lost_rows(books, item, table)
+        ):
+            found.append(item.record.hash)
+    return found
+
+
+def _lost_rows(books: Books, item: Try, table: Table) -> bool:
+    before = item.result.table if item.result else None
+    interrupted = item.status == "interrupted"
+    if before is None:
+        return not interrupted  # a file cut off in mid-write is unreadable, and that is nobody's doing
+    # Sampling is seldom repeatable, so a job that is preempted early will often write other rows next time.
+    if before.digest == table.digest or (interrupted and 2 * before.rows < table.rows):
+        return False
+    paths = books.store.find(before.file), books.store.find(table.file)
+    shared = [identifier(name) for name, kind in before.columns.items() if table.columns.get(name) == kind]
+    if None in paths or not shared:
+        return True
+    old, new = (f"SELECT {', '.join(shared)} FROM {parquet([path])}" for path in paths)
+    return bool(books.engine.execute(f"FROM ({old} EXCEPT ALL {new}) LIMIT 1").fetchall())

@@ -1,0 +1,73 @@
+"""Holding the study's files to their pins while it runs."""
+
+import glob
+from collections.abc import Collection
+
+from prereg.artifacts.store import Store, stamp
+from prereg.audit.story import Story
+from prereg.errors import IntegrityError
+from prereg.registry.pins import MissingInputError, departure, files_of, is_small
+from prereg.registry.plan import Pins
+from prereg.registry.references import References, is_code
+from prereg.registry.templates import fill
+
+Stamps = dict[str, tuple[int, ...]]
+
+
+def _refuse(story: Story, problems: list[str]) -> None:
+    if problems:
+        advice = f'To register the change: prereg add entry --amends {story.name} --reason "..."'
+        raise IntegrityError("\n".join([*dict.fromkeys(problems), advice]))
+
+
+def check_pins(store: Store, story: Story, pins: Pins) -> Stamps:
+    """Raises IntegrityError for a file that differs. The stamps show whether one is written to later."""
+    found = (departure(store, path, digest, story.current_name) for path, digest in pins.items())
+    _refuse(story, [problem for problem in found if problem])
+    return {path: stamp(store.root / path) for path in pins}
+
+
+def check_before_running(
+    store: Store, story: Story, phases: Collection[str], reruns: Collection[str]
+) -> None:
+    """Fail now, rather than hours in. Of finished work, files that are absent or large are let be."""
+    pins: Pins = {}
+    settled: Pins = {}
+    for name in phases:
+        phase, finished = story.plan.phases[name], story.latest.finished(name)
+        if name in reruns or not story.latest.is_done(name):
+            pins.update(phase.pins)
+        settled.update(phase.all_pins())
+        if name not in reruns:
+            settled.update(pin for result in finished.values() for pin in result.source.items())
+    present = {
+        path: pin for path, pin in settled.items() if (store.root / path).is_file() and is_small(store, path)
+    }
+    check_pins(store, story, {**present, **pins})
+
+
+def check_nothing_new(references: References, story: Story, name: str, label: str) -> None:
+    """Code that appears where a script looks for it, or a file added to `inputs`, is a change too."""
+    phase, cell = story.plan.phases[name], story.graph.cells(name)[label]
+    if phase.kind != "run":
+        return
+    try:
+        new = files_of(references, phase, cell).difference(phase.pins_of(label))
+    except MissingInputError as error:
+        raise IntegrityError(str(error)) from None
+    asked = {path for text in phase.inputs for path in references.expand(fill(text, cell))} if new else set()
+    found = sorted(path for path in new if path in asked or is_code(references.root / path))
+    _refuse(
+        story,
+        [
+            f"{name} would use {path}, which was not there when entry {story.current_name} was registered."
+            for path in found
+        ],
+    )
+
+
+def drop_bytecode(store: Store, pins: Pins) -> None:
+    """Python trusts cached bytecode if the source's size and second match, so it can be of other code."""
+    for file in (store.root / path for path in pins if path.endswith(".py")):
+        for cached in (file.parent / "__pycache__").glob(f"{glob.escape(file.stem)}.*.pyc"):
+            cached.unlink(missing_ok=True)

@@ -1,0 +1,65 @@
+"""Running one command so that nothing it started outlives it, or its runner."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+_GRACE_S = 10
+NOT_STARTED = 127
+
+# It leads the command's process group, and kills the group when its input closes. That happens when the
+# command ends, and also when the runner is killed outright.
+_GUARD = ["/bin/sh", "-c", "trap '' INT TERM HUP; read _; kill -s KILL 0"]
+
+
+def search_path() -> str:
+    """The user's PATH, then prereg's own Python, for machines that have no `python`."""
+    return os.pathsep.join((os.environ.get("PATH", os.defpath), os.path.dirname(sys.executable)))
+
+
+def execute(arguments: list[str], folder: Path, variables: Mapping[str, str], log: Path) -> int:
+    """The exit code, negative for a signal. Ctrl-C is passed on, and then raised here."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREREG_")}
+    environment = {"PYTHONUNBUFFERED": "1", **inherited, "PATH": search_path(), **variables}
+    with log.open("ab") as output, subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0) as guard:
+        try:
+            command = subprocess.Popen(
+                arguments,
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                process_group=guard.pid,
+            )
+        except OSError as error:
+            output.write(os.fsencode(f"Cannot start {arguments[0]}: {error.strerror}.\n"))
+            return NOT_STARTED
+        try:
+            return command.wait()
+        except KeyboardInterrupt:
+            _stop(command, guard.pid)
+            raise
+
+
+def _stop(command: subprocess.Popen[bytes], group: int) -> None:
+    """Give it time to save a checkpoint, unless Ctrl-C comes again."""
+    with suppress(subprocess.TimeoutExpired, KeyboardInterrupt, ProcessLookupError):
+        os.killpg(
+            group, signal.SIGTERM if signal.getsignal(signal.SIGINT) == signal.SIG_IGN else signal.SIGINT
+        )
+        command.wait(_GRACE_S)
+    command.kill()
+    command.wait()
+
+
+def was_stopped(exit_code: int) -> bool:
+    """Whether something outside ended the command, such as a scheduler. A shell reports 128 + the signal."""
+    return any(
+        exit_code in (-number, 128 + number)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL)
+    )

@@ -1,0 +1,29 @@
+"""Which tables go into git. Its history is for ever, so the answer is no unless a reader needs them."""
+
+from collections.abc import Iterable
+
+from prereg.artifacts.tables import Table
+from prereg.registry.graph import Graph
+from prereg.registry.templates import fill
+from prereg.runner.books import Books
+
+
+def share_tables(books: Books, graph: Graph, phase: str, tables: Iterable[Table]) -> list[str]:
+    """Share a phase's tables if an estimate reads them and they may be published. Returns the new names."""
+    is_read = any(
+        leaf.source == phase for estimate in graph.plan.estimates.values() for leaf in estimate.leaves()
+    )
+    names = dict.fromkeys(table.file for table in tables if table.file not in books.replay().shared)
+    if not (is_read and names) or _stays_local(books, graph, phase):
+        return []
+    return [name for name in names if books.store.share(name)]
+
+
+def _stays_local(books: Books, graph: Graph, name: str) -> bool:
+    phase = graph.plan.phases[name]
+    if phase.private is not None:
+        return phase.private
+    if phase.kind == "file":
+        return bool(books.ledger.git.ignored(fill(phase.source, cell) for cell in graph.cells(name).values()))
+    # A query can copy any row that it reads.
+    return phase.kind == "sql" and any(_stays_local(books, graph, other) for other in phase.reads)

@@ -1,0 +1,26 @@
+"""What a run tells whoever is watching. Only the command line prints."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+class Watcher:
+    """Ignores everything. Override what you want to show."""
+
+    @contextmanager
+    def working(self, name: str, position: int, total: int, log: Path) -> Iterator[None]:
+        """Wraps the work on one cell, the `position`th of the `total` that its phase has to run."""
+        yield
+
+    def finished(self, name: str, status: str, seconds: float, rows: int | None) -> None:
+        pass
+
+    def decided(self, gate: str, verdict: str) -> None:
+        pass
+
+    def problem(self, message: str) -> None:
+        pass
+
+    def warning(self, message: str) -> None:
+        pass
