@@ -1,0 +1,92 @@
+"""Keeping `PREREG.md` in step with the ledger, without rereading a long ledger for each new entry."""
+
+from contextlib import suppress
+from zlib import crc32
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from prereg.audit.replay import Replay
+from prereg.audit.story import Story
+from prereg.ledger.disk import read_if_there, write_whole
+from prereg.ledger.record import Record
+from prereg.runner.books import Books
+from prereg.runner.watcher import Watcher
+
+PAGE = "PREREG.md"
+
+
+class Written(Struct):
+    """What this machine last wrote the page from."""
+
+    heads: list[str] = []
+    checksum: int = 0
+    plans: dict[str, str] = {}
+    """The latest lineage that each plan file belongs to."""
+
+
+class Page:
+    def __init__(self, books: Books, watcher: Watcher) -> None:
+        self.books, self.watcher = books, watcher
+        self.path = books.root / PAGE
+
+    def _written(self) -> Written:
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(read_if_there(self.books.ledger.local / "page"), type=Written)
+        return Written()
+
+    def render(self) -> bytes:
+        from prereg.report.markdown import page
+
+        replay = self.books.replay()
+        return page(
+            replay, {key: Story(replay, lineage) for key, lineage in replay.lineages.items()}
+        ).encode()
+
+    def plans(self) -> dict[str, str]:
+        written = self._written()
+        return (
+            written.plans
+            if written.heads == self.books.ledger.tip().heads
+            else self._plans(self.books.replay())
+        )
+
+    def _plans(self, replay: Replay) -> dict[str, str]:
+        lineages = replay.lineages.values()
+        return {
+            version.body.path: replay.lineage_name(lineage)
+            for lineage in lineages
+            for version in lineage.versions
+        }
+
+    def extend(self, record: Record) -> None:
+        """Add the section of a new plan or note, if the page was current until that record."""
+        from prereg.report.markdown import page
+
+        written, content = self._written(), read_if_there(self.path)
+        if written.heads == record.parents and written.checksum == crc32(content):
+            alone = Replay([replace(record, parents=[])])
+            stories = {key: Story(alone, lineage) for key, lineage in alone.lineages.items()}
+            self._write(
+                content + page(alone, stories, header="").encode(), {**written.plans, **self._plans(alone)}
+            )
+
+    def update(self) -> None:
+        written, content = self._written(), read_if_there(self.path)
+        untouched = written.checksum == crc32(content)
+        if untouched and written.heads == self.books.ledger.tip().heads:
+            return
+        if content and not untouched and not self.books.ledger.git.is_clean(PAGE):
+            kept = self.books.store.local / f"PREREG-{crc32(content):08x}.md"
+            kept.write_bytes(content)
+            self.watcher.warning(
+                f"{PAGE} is generated, so your edits were moved to {kept.relative_to(self.books.root)}. "
+                "To put text on the page, use `prereg add note`."
+            )
+        self._write(self.render(), self._plans(self.books.replay()))
+
+    def _write(self, content: bytes, plans: dict[str, str]) -> None:
+        write_whole(self.path, content, synced=False)
+        written = Written(self.books.ledger.tip().heads, crc32(content), plans)
+        write_whole(self.books.ledger.local / "page", msgspec.json.encode(written), synced=False)

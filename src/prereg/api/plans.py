@@ -1,0 +1,73 @@
+"""Which plan file a command means, and which of a plan's files go into git."""
+
+import os
+from pathlib import Path
+
+from prereg.api.study import Study
+from prereg.errors import IntegrityError, UsageError
+from prereg.registry.pins import is_small, may_be_published
+from prereg.registry.records import PlanEntry
+from prereg.words import listing
+
+TEMPLATES = Path(__file__).with_name("templates")
+STARTER = "analyses/plan.yaml"
+
+
+def choose_plan(study: Study, given: str | os.PathLike[str] | None, *, registered_too: bool = False) -> Path:
+    """The file that was named, or else the only plan in `analyses/` or the root that is not registered."""
+    if given is not None:
+        here = Path(given).absolute()
+        here = here.parent.resolve() / here.name
+        return here if here.exists() or not (study.root / given).exists() else study.root / given
+    files = [
+        file for pattern in ("analyses/**/*.y*ml", "*.y*ml") for file in sorted(study.root.glob(pattern))
+    ]
+    found = [
+        str(file.relative_to(study.root))
+        for file in files
+        if file.is_file() and b"phases" in file.read_bytes()
+    ]
+    registered = study.page.plans() if study.books.ledger.repository else {}
+    fresh = [path for path in found if path not in registered]
+    if (
+        len(found) > 1
+        and STARTER in fresh
+        and (study.root / STARTER).read_bytes() == (TEMPLATES / "starter" / STARTER).read_bytes()
+    ):
+        fresh.remove(STARTER)
+    choices = fresh or (found if registered_too else [])
+    if len(choices) == 1:
+        return study.root / choices[0]
+    if choices:
+        raise UsageError(f"Say which plan: {listing(choices)}.")
+    if found := [path for path in found if path in registered]:
+        entry = registered[found[-1]]
+        raise UsageError(
+            f"{found[-1]} is already entry {entry}. Run it with: prereg run --entry {entry}\n"
+            f'To register a change to it: prereg add entry --amends {entry} --reason "..."'
+        )
+    raise UsageError("There is no plan in analyses/. Write one there, or name a file.")
+
+
+def publishable(study: Study, file: Path, body: PlanEntry) -> tuple[list[str], list[str]]:
+    """Store the plan and its small pinned files. Returns the artifacts and the study files to commit."""
+    store, plan = study.books.store, body.plan
+    pins = plan.all_pins()
+    for path, digest in {**pins, str(file): body.text}.items():
+        if not (store.root / path).is_file() or store.hash_file(store.root / path) != digest:
+            raise IntegrityError(
+                f"{path} changed while the plan was being registered. Nothing was recorded; try again."
+            )
+        if is_small(store, path):
+            store.keep(store.root / path)  # so that a later change can be shown line by line
+    private = {path for phase in plan.phases.values() if phase.private for path in phase.all_pins()}
+    files = {
+        path: digest for path, digest in pins.items() if path not in private and may_be_published(store, path)
+    }
+    is_inside = file == study.root / body.path
+    if is_inside:
+        files[body.path] = body.text
+    for path in study.books.ledger.git.ignored(files):
+        del files[path]
+    shared = [*files.values(), *([] if is_inside else [body.text])]
+    return sorted({name for name in shared if store.share(name)}), sorted(files)

@@ -1,0 +1,121 @@
+"""Running a plan, and asking a gate on behalf of another pipeline."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from msgspec import Struct
+
+from prereg.api.entries import require_gate
+from prereg.api.study import Study
+from prereg.audit.progress import describe_holdups
+from prereg.audit.story import Story
+from prereg.errors import Exit, IntegrityError
+from prereg.registry.graph import GATES, Node
+from prereg.report.summary import Audit, Decision, summarise
+from prereg.runner.selection import Selection, Step, preview
+
+
+class Outcome(Struct):
+    exit_code: Exit
+    attempts: int
+    """How many cells this run worked on."""
+    audit: Audit
+
+
+class GateAnswer(Struct):
+    entry: str
+    gate: str
+    verdict: str
+    open: bool
+    why: str
+    decision: Decision
+
+
+def _selection(
+    phases: Sequence[str], cell: Mapping[str, str] | None, rerun: Sequence[str], reason: str
+) -> Selection:
+    return Selection(tuple(phases), dict(cell or {}), tuple(rerun), reason)
+
+
+def _story(study: Study, entry: str | None) -> Story:
+    story = study.books.story(study.books.replay().lineage(entry).id)
+    body = story.lineage.current.body
+    if study.exists(body.path) and study.books.store.hash_file(study.root / body.path) != body.text:
+        study.watcher.warning(
+            f"{body.path} has changed since entry {story.current_name}. Going by the plan as registered; "
+            f'to register the change: prereg add entry --amends {story.name} --reason "..."'
+        )
+    return story
+
+
+def run(
+    study: Study,
+    entry: str | None = None,
+    *,
+    phases: Sequence[str] = (),
+    cell: Mapping[str, str] | None = None,
+    rerun: Sequence[str] = (),
+    reason: str = "",
+) -> Outcome:
+    """Do all that is left of a plan and that its gates allow. A failed gate or phase is in `exit_code`."""
+    from prereg.runner.run import Runner
+
+    story = _story(study, entry)
+    study.books.ledger.git.require_settled()
+    runner = Runner(study.books, story.lineage.id, _selection(phases, cell, rerun, reason), study.watcher)
+    try:
+        code = runner.run()
+    except BaseException:
+        with suppress(IntegrityError):
+            _save(study, story)
+        raise
+    _save(study, story)
+    return Outcome(code, len(runner.attempted), summarise(runner.story(), study.exists))
+
+
+def _save(study: Study, story: Story) -> None:
+    study.save(f"run entry {story.name}")
+    study.books.rebuild_database(only_if_stale=True)
+
+
+def dry_run(
+    study: Study,
+    entry: str | None = None,
+    *,
+    phases: Sequence[str] = (),
+    cell: Mapping[str, str] | None = None,
+    rerun: Sequence[str] = (),
+    reason: str = "",
+) -> list[Step]:
+    """What `run` would do, and why. Writes nothing."""
+    from prereg.runner.run import check_ready
+
+    story, selection = _story(study, entry), _selection(phases, cell, rerun, reason)
+    check_ready(study.books, story, selection)
+    return list(preview(study.books, story, selection))
+
+
+def gate(study: Study, name: str, *, entry: str | None = None) -> GateAnswer:
+    """Whether work behind a gate may go on: it and every gate above it must be open."""
+    from prereg.runner.deciding import Decider
+    from prereg.runner.run import check_settled
+
+    story = _story(study, entry)
+    require_gate(story, name)
+    check_settled(story)
+    view, names = story.current, [*story.graph.gates_above(Node(GATES, name)), name]
+    shut = {other: view.gate(other) for other in names if not view.is_open(other)}
+    shut.update(view.anchors_out_of_scale())
+    decider = Decider(study.books, story.lineage.id, study.watcher, study.books.append)
+    for other in names:
+        decider.confirm(story, other)
+    return GateAnswer(
+        story.name,
+        name,
+        view.gate(name),
+        not shut,
+        describe_holdups(shut) if shut else "",
+        summarise(story).gates[name],
+    )

@@ -1,0 +1,122 @@
+"""Making a study: an empty one with a starter plan, or a finished one to explore."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from prereg.api.entries import add_entry, add_note
+from prereg.api.page import PAGE
+from prereg.api.plans import STARTER, TEMPLATES
+from prereg.api.running import run
+from prereg.api.study import MARKER, Study, once_held_a_ledger
+from prereg.errors import Exit, PhaseError, UsageError
+from prereg.ledger.disk import append_to, read_if_there, write_whole
+from prereg.ledger.ledger import Ledger
+from prereg.ledger.repository import Repository
+from prereg.registry.database import IGNORE
+from prereg.runner.watcher import Watcher
+
+# Line-ending conversion would change the bytes that hashes cover.
+_EXACT = b"* -text\n"
+_OWN_FILES = {MARKER: _EXACT, "artifacts/.gitattributes": b"shared/** -text\n", "registry/.gitignore": IGNORE}
+_PERSONAS = "analyses/warmth_personas.yaml"
+
+
+class Created(Struct):
+    root: str
+    files: list[str]
+    new_repository: bool
+
+
+def init(folder: str | os.PathLike[str] = ".") -> Created:
+    """Make `folder` a study. No file that is already there is overwritten."""
+    root = Path(folder).resolve()
+    if root.exists() and not root.is_dir():
+        raise UsageError(f"{folder} is a file. Name a folder for the study.")
+    root.mkdir(parents=True, exist_ok=True)
+    repository = Repository.around(root)
+    if is_study := (root / MARKER).exists() or once_held_a_ledger(root, root):
+        Ledger(root).records()  # starting afresh is no cure for a damaged ledger
+        if repository and (root / MARKER).exists():
+            return Created(str(root), [], False)
+    elif taken := [
+        name for name in (PAGE, "ledger") if (root / name).is_file() or any((root / name).glob("*"))
+    ]:
+        raise UsageError(
+            f"{root / taken[0]} exists, and prereg needs that name. Rename it, or use another folder."
+        )
+    is_new = repository is None or bool(repository.prefix and repository.ignored(["."]))
+    return _create(root, is_new, starter=not is_study)
+
+
+def _create(root: Path, is_new: bool, starter: bool = True) -> Created:
+    from prereg.report.markdown import HEADER
+
+    repository = Repository.create(root) if is_new else Repository.around(root)
+    assert repository
+    repository.require_settled()
+    files = {**_OWN_FILES, PAGE: HEADER.encode()}
+    example = _template("starter")
+    if starter and not any((root / path).exists() for path in example):
+        files.update(example)
+    written = [path for path in files if not (root / path).exists()]
+    for path in written:
+        write_whole(root / path, files[path])
+    was_clean = repository.is_clean(".gitattributes")
+    exact = _EXACT if is_new else b"/runner/** -text\n/analyses/** -text\n"
+    gap = b"\n" if read_if_there(root / ".gitattributes")[-1:] not in (b"", b"\n") else b""
+    append_to(root / ".gitattributes", gap + exact + f"/{PAGE} merge=union\n".encode())
+    written += [".gitattributes"] if was_clean else []
+    ledger = Ledger(root)
+    with ledger.lock():
+        records = (
+            []
+            if starter
+            else ["ledger", *(["artifacts/shared"] if (root / "artifacts/shared").exists() else [])]
+        )
+        repository.commit([*written, *records], "prereg: start the study")
+    return Created(str(root), sorted(written), is_new)
+
+
+def _template(name: str) -> dict[str, bytes]:
+    folder = TEMPLATES / name
+    files = (file for file in sorted(folder.rglob("*")) if file.is_file() and "__pycache__" not in file.parts)
+    return {str(file.relative_to(folder)): file.read_bytes() for file in files}
+
+
+def demo(folder: str | os.PathLike[str], watcher: Watcher | None = None) -> Study:
+    """Register and run two plans in a new repository: the starter, and one on published scores."""
+    root = Path(folder).resolve()
+    if root.exists() and (not root.is_dir() or any(root.iterdir())):
+        raise UsageError(f"{folder} is not an empty folder. Give the demo a new one.")
+    root.mkdir(parents=True, exist_ok=True)
+    _create(root, is_new=True)
+    study = Study(root, watcher)
+    _run(study, add_entry(study, root / STARTER).entry)
+
+    personas = _template("personas")
+    for path, content in personas.items():
+        write_whole(root / path, content)
+    study.books.ledger.git.commit(personas, "Add the published cell means of the warmth personas study")
+    entry = add_entry(study, root / _PERSONAS).entry
+    _run(study, entry)
+    add_note(
+        study,
+        "These are 12 published cell means from superkaiba/explore-persona-space (eval_results/issue_515). "
+        "The study's author argued afterwards that the gate was off scale, and chose no new threshold.",
+        entry=entry,
+    )
+    write_whole(root / _PERSONAS, personas[_PERSONAS].replace(b"value: 0.15", b"value: 0.01"))
+    reason = (
+        "A hypothetical that the study's author did not take: lower the threshold after seeing the lifts."
+    )
+    _run(study, add_entry(study, amends=entry, reason=reason).entry)
+    return study
+
+
+def _run(study: Study, entry: str) -> None:
+    if run(study, entry).exit_code not in (Exit.OK, Exit.GATE):
+        raise PhaseError(
+            f"The demo's entry {entry} did not finish. See `prereg show {entry}` in {study.root}."
+        )

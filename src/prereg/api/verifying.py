@@ -1,0 +1,122 @@
+"""Checking a study as a stranger would: the records, git's memory of them, and the artifacts."""
+
+from __future__ import annotations
+
+import os
+
+from msgspec import Struct
+
+from prereg.api.page import PAGE
+from prereg.api.study import Study
+from prereg.artifacts.store import Store
+from prereg.audit.replay import Replay
+from prereg.errors import IntegrityError
+from prereg.ledger.disk import read_if_there
+from prereg.registry.pins import departure
+from prereg.words import listing, plural
+
+
+class Verification(Struct, kw_only=True):
+    ok: bool = False
+    records: int = 0
+    entries: int = 0
+    heads: list[str] = []
+    history: bool = False
+    """Whether git's whole history was there to check against."""
+    artifacts: int = 0
+    problems: list[str] = []
+    notes: list[str] = []
+    recomputed: dict[str, int] | None = None
+    not_recomputed: list[str] = []
+
+
+def verify(study: Study, *, recompute: bool = False, run_code: bool = False) -> Verification:
+    """Reports problems rather than raising. Runs none of the study's code unless `run_code` is given."""
+    ledger = study.books.ledger
+    chain = ledger.inspect()
+    found = Verification(
+        records=len(chain.records), heads=chain.heads(), problems=[str(item) for item in chain.damage]
+    )
+    found.notes += [
+        f"{path} ends in a line that a crash cut short. It was never a record, and is ignored."
+        for path in chain.torn
+    ]
+    found.history = ledger.repository is not None and not (ledger.repository.common / "shallow").exists()
+    if not found.history:
+        found.notes.append(
+            "Git's full history is not here, so the removal of the newest records could not be ruled out."
+        )
+    if not found.problems:
+        try:
+            replay = Replay(chain.records)
+            found.entries = len(replay.entries)
+            _check_artifacts(study.books.store, replay, found)
+            _note_working_files(study, replay, found)
+            if recompute and not found.problems:
+                _recompute(study, found, run_code)
+        except IntegrityError as error:
+            found.problems.append(str(error))
+    found.ok = not found.problems
+    return found
+
+
+def _check_artifacts(store: Store, replay: Replay, found: Verification) -> None:
+    results = [item.result for item in replay.tries.values() if item.result]
+    files = replay.shared.union(result.table.file for result in results if result.table)
+    absent = 0
+    for find, names in (
+        (store.find, files),
+        (store.find_output, {result.output for result in results if result.output}),
+    ):
+        for name in names:
+            try:
+                path = find(name)
+            except IntegrityError as error:
+                found.problems.append(str(error))
+                continue
+            found.artifacts += path is not None
+            if (
+                find == store.find
+                and name in replay.shared
+                and not os.path.exists(f"{store.root}/{store.shared_path(name)}")
+            ):
+                found.problems.append(
+                    f"{store.shared_path(name)} was committed with the ledger, and is missing."
+                )
+            elif path is None:
+                absent += 1
+    found.problems.sort()
+    if absent:
+        found.notes.append(
+            "Not in git and not on this machine, so not checked: "
+            f"{plural(absent, 'output or table', 'outputs and tables')}."
+        )
+
+
+def _note_working_files(study: Study, replay: Replay, found: Verification) -> None:
+    """Code moves on after a study, so this is no damage: the ledger keeps the registered copy."""
+    latest: dict[str, tuple[str, str]] = {}
+    for lineage in replay.lineages.values():
+        name = replay.name(lineage.current.record)
+        latest.update({path: (digest, name) for path, digest in lineage.current.plan.all_pins().items()})
+    for path, (digest, name) in latest.items():
+        if study.exists(path) and (note := departure(study.books.store, path, digest, name)):
+            found.notes.append(f"{note} That entry will not run until it is restored or amended.")
+    if study.books.ledger.repository and (paths := study.books.ledger.uncommitted()):
+        found.notes.append(
+            f"Not committed yet, by a run that is going on or was killed: {listing(paths, 3)}."
+        )
+
+
+def _recompute(study: Study, found: Verification, run_code: bool) -> None:
+    from prereg.runner.recomputing import Recomputation
+
+    check = Recomputation(study.books, run_code)
+    for story in study.books.stories().values():
+        check.lineage(story)
+    found.recomputed, found.not_recomputed = check.counts, list(dict.fromkeys(check.skipped))
+    found.problems += check.problems
+    if read_if_there(study.root / PAGE) != study.page.render():
+        found.notes.append(
+            f"{PAGE} is not what the ledger gives: it was edited or merged. Go by `prereg audit`."
+        )

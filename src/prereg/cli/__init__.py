@@ -1,0 +1,27 @@
+# PYTHON_ARGCOMPLETE_OK
+"""The `prereg` command: parse arguments, call the API, print. Nothing heavy loads before it is needed."""
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+
+from prereg.cli.parser import build_parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        # Imports and records make many objects and almost no cycles, so collecting often only costs time.
+        gc.set_threshold(200_000)
+    parser = build_parser()
+    if "_ARGCOMPLETE" in os.environ:
+        from prereg.cli.completion import complete
+
+        complete(parser)
+    options = parser.parse_args(arguments)
+    if not hasattr(options, "command"):
+        getattr(options, "parser", parser).print_help(sys.stderr)
+        return 2
+    from prereg.cli.dispatch import dispatch
+
+    return dispatch(options)

@@ -1,0 +1,178 @@
+"""One function for each command: call the API, and hand its answer to a view."""
+
+import os
+import shlex
+from argparse import Namespace
+
+import msgspec
+
+from prereg import api
+from prereg.api.entries import Added
+from prereg.cli import views
+from prereg.cli.console import Console
+from prereg.errors import Exit, UsageError
+from prereg.report.screen import Screen
+
+
+def _study(console: Console) -> api.Study:
+    return api.Study(".", console)
+
+
+def init(options: Namespace, console: Console) -> None:
+    created = api.init(options.dir)
+    console.result(created, lambda screen: views.created(screen, created, _cd(created.root)))
+
+
+def _cd(root: str) -> str:
+    path = os.path.relpath(root)
+    return "" if path == "." else f"cd {shlex.quote(root if path.startswith('..') else path)}"
+
+
+def demo(options: Namespace, console: Console) -> None:
+    study = api.demo(options.dir, console)
+    audits = api.audit(study)
+    console.result(audits, lambda screen: views.demo(screen, audits, _cd(str(study.root))))
+
+
+def check(options: Namespace, console: Console) -> None:
+    preview = api.check(_study(console), options.plan)
+    for warning in preview.warnings:
+        console.warning(warning)
+    console.result(
+        {"ok": True, **msgspec.structs.asdict(preview)}, lambda screen: views.checked(screen, preview)
+    )
+
+
+def add_entry(options: Namespace, console: Console) -> Exit | None:
+    study = _study(console)
+    draft = api.preview_entry(study, options.plan, amends=options.amends, reason=options.reason)
+    preview = draft.preview
+    for warning in preview.warnings:
+        console.warning(warning)
+    if options.dry_run:
+        console.result(preview, lambda screen: views.would_add(screen, preview))
+        return None
+    if preview.amends and not console.as_json:
+        console.result(None, lambda screen: views.amendment(screen, preview))
+        console.say("")
+    is_flagged = any(change.flagged for change in preview.changes)
+    if is_flagged and not options.yes and not console.confirm("Record this flagged change?"):
+        raise UsageError("Nothing was recorded.")
+    added = api.add_entry(study, draft, series=options.series)
+    data = {**msgspec.structs.asdict(added), **msgspec.structs.asdict(preview), "flagged": is_flagged}
+    console.result(data, lambda screen: views.registered(screen, added, preview))
+    return None
+
+
+def _added(console: Console, added: Added, remark: str = "") -> None:
+    console.result(
+        added, lambda screen: screen.line(f"Recorded entry {added.entry} ({added.kind}). {remark}")
+    )
+
+
+def add_note(options: Namespace, console: Console) -> None:
+    _added(console, api.add_note(_study(console), options.text, entry=options.entry, series=options.series))
+
+
+def add_override(options: Namespace, console: Console) -> None:
+    added = api.add_override(
+        _study(console), entry=options.entry, gate=options.gate, reason=options.reason, series=options.series
+    )
+    _added(
+        console,
+        added,
+        "The gate keeps its verdict, and all behind it is flagged. Go on with: prereg run --entry "
+        f"{added.lineage}",
+    )
+
+
+def add_deviation(options: Namespace, console: Console) -> None:
+    given = {key: getattr(options, key) for key in ("entry", "reason", "minor", "shortfall", "series")}
+    _added(console, api.add_deviation(_study(console), **given))
+
+
+def _cell(texts: list[str]) -> dict[str, str]:
+    cell: dict[str, str] = {}
+    for pair in (pair for text in texts for pair in text.split(",")):
+        key, equals, value = (part.strip() for part in pair.partition("="))
+        if not (key and equals) or key in cell:
+            raise UsageError(f"Cannot read --cell at {pair!r}. Give each key once, like arm=warm,seed=0.")
+        cell[key] = value.replace("%2C", ",").replace("%2F", "/").replace("%25", "%")
+    return cell
+
+
+def run(options: Namespace, console: Console) -> Exit | None:
+    study = _study(console)
+    asked = {
+        "phases": options.phase,
+        "cell": _cell(options.cell),
+        "rerun": options.rerun,
+        "reason": options.reason,
+    }
+    if options.dry_run:
+        steps = api.dry_run(study, options.entry, **asked)
+        console.result(steps, lambda screen: views.steps(screen, steps))
+        return None
+    outcome = api.run(study, options.entry, **asked)
+    console.say("" if outcome.attempts else "Nothing to run.")
+    data = {**msgspec.structs.asdict(outcome.audit), "exit_code": outcome.exit_code, "ran": outcome.attempts}
+    console.result(data, lambda screen: views.outcome(screen, outcome.audit))
+    return outcome.exit_code
+
+
+def gate(options: Namespace, console: Console) -> Exit:
+    answer = api.gate(_study(console), options.gate, entry=options.entry)
+    console.result(answer, lambda screen: views.gate(screen, answer))
+    return Exit.OK if answer.open else Exit.GATE
+
+
+def status(options: Namespace, console: Console) -> None:
+    audits = api.audit(_study(console), options.entry)
+    console.result(audits[0] if options.entry else audits, lambda screen: views.status(screen, audits))
+
+
+def audit(options: Namespace, console: Console) -> Exit | None:
+    audits = api.audit(_study(console), options.entry)
+    console.result(audits[0] if options.entry else audits, lambda screen: views.audits(screen, audits))
+    return Exit.FLAGGED if options.strict and any(found.is_flagged for found in audits) else None
+
+
+def log(options: Namespace, console: Console) -> None:
+    rows = api.log(_study(console))
+    console.result(rows, lambda screen: views.log(screen, rows))
+
+
+def show(options: Namespace, console: Console) -> None:
+    shown = api.show(_study(console), options.entry)
+    data = {
+        **shown.entry,
+        **{key: value for key, value in msgspec.structs.asdict(shown).items() if key != "entry"},
+    }
+    console.result(data, lambda screen: views.shown(screen, shown))
+
+
+def diff(options: Namespace, console: Console) -> None:
+    found = api.diff(_study(console), options.before, options.after)
+    console.result(found, lambda screen: views.diff(screen, found))
+
+
+def verify(options: Namespace, console: Console) -> Exit:
+    found = api.verify(_study(console), recompute=options.recompute, run_code=options.run_code)
+    console.result(found, lambda screen: views.verification(screen, found))
+    return Exit.OK if found.ok else Exit.INTEGRITY
+
+
+def sql(options: Namespace, console: Console) -> None:
+    found = api.sql(_study(console), options.query, entry=options.entry)
+
+    def draw(screen: Screen) -> None:
+        rows = [["NULL" if value is None else str(value) for value in row] for row in found.rows]
+        screen.table([[(name, "bold") for name in found.columns], *rows], indent=0)
+
+    console.result([dict(zip(found.columns, row, strict=True)) for row in found.rows], draw)
+
+
+def completion(options: Namespace, console: Console) -> None:
+    from argcomplete.shell_integration import shellcode
+
+    print(shellcode(["prereg"], shell=options.shell))

@@ -1,0 +1,140 @@
+"""Data goes to standard output. Progress and warnings go to standard error."""
+
+import io
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TextIO
+
+import msgspec
+
+from prereg.errors import Exit
+from prereg.report.screen import Part, Screen, plain
+from prereg.report.terminal import mark
+from prereg.runner.watcher import Watcher
+from prereg.words import plural
+
+_STATES = {"done": "done", "interrupted": "waiting"}
+
+
+def _is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def _screen(stream: TextIO) -> Screen:
+    return Screen(colour=_is_terminal(stream) and not os.environ.get("NO_COLOR"))
+
+
+class Console(Watcher):
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace", encoding="utf-8" if as_json else None)
+
+    def result(self, data: object, draw: Callable[[Screen], object]) -> None:
+        if self.as_json:
+            print(msgspec.json.format(msgspec.json.encode(data, enc_hook=str), indent=2).decode())
+        else:
+            self.draw(draw, sys.stdout)
+
+    def draw(self, draw: Callable[[Screen], object], stream: TextIO | None = None) -> None:
+        stream = stream or sys.stderr
+        draw(screen := _screen(stream))
+        if not screen.is_empty():
+            print(screen.text(), file=stream, flush=True)
+
+    def say(self, *parts: Part) -> None:
+        with suppress(OSError):  # a terminal that has gone away must not cost a record
+            self.draw(lambda screen: screen.line(*parts))
+
+    def _message(self, message: str, style: str) -> None:
+        for line in message.split("\n"):
+            self.say((line, "" if line.startswith(" ") else style))
+
+    def warning(self, message: str) -> None:
+        self._message(message, "yellow")
+
+    def problem(self, message: str) -> None:
+        self._message(message, "red")
+
+    def fail(self, message: str, code: Exit) -> int:
+        self.problem(message)
+        if self.as_json:
+            self.result({"error": plain(message), "exit_code": code}, lambda _: None)
+        return int(code)
+
+    def confirm(self, question: str) -> bool:
+        """Scripts are never asked."""
+        if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+            return True
+        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    @contextmanager
+    def working(self, name: str, position: int, total: int, log: Path) -> Iterator[None]:
+        title = name + (f" ({position:,} of {total:,})" if total > 1 else "")
+        if _is_terminal(sys.stderr):
+            with _live(plain(title), log):
+                yield
+        else:
+            self.say(mark("running"), f" {title}")
+            yield
+
+    def finished(self, name: str, status: str, seconds: float, rows: int | None) -> None:
+        facts = (
+            [status.replace("_", " ")]
+            if status != "done"
+            else [plural(rows, "row")]
+            if rows is not None
+            else []
+        )
+        self.say(
+            mark(_STATES.get(status, "failed")),
+            f" {name}",
+            (f"  {', '.join([*facts, _duration(seconds)])}", "dim"),
+        )
+
+    def decided(self, gate: str, verdict: str) -> None:
+        self.say(mark(verdict), f" {gate} {verdict}")
+
+
+def _duration(seconds: float) -> str:
+    return (
+        f"{seconds:.1f} s"
+        if seconds < 60
+        else f"{seconds // 3600:.0f}:{seconds // 60 % 60:02.0f}:{int(seconds % 60):02}"
+    )
+
+
+@contextmanager
+def _live(title: str, log: Path) -> Iterator[None]:
+    """A spinner, the time so far, and the last line of the log."""
+    from rich.console import Console as RichConsole
+    from rich.console import Group
+    from rich.live import Live
+    from rich.spinner import Spinner
+    from rich.text import Text
+
+    from prereg.runner.attempt import log_tail
+
+    spinner, started = Spinner("dots", style="yellow"), time.monotonic()
+
+    def frame() -> Group:
+        spinner.update(text=Text.assemble(title, (f"  {_duration(time.monotonic() - started)}", "dim")))
+        lines = (Text.from_ansi(line).plain for line in log_tail(log, 1))
+        return Group(
+            spinner, *(Text(f"  {plain(line)}", "dim", no_wrap=True, overflow="ellipsis") for line in lines)
+        )
+
+    with Live(
+        console=RichConsole(stderr=True),
+        get_renderable=frame,
+        transient=True,
+        refresh_per_second=8,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    ):
+        yield

@@ -1,0 +1,143 @@
+"""The commands and their options."""
+
+from __future__ import annotations
+
+from argparse import SUPPRESS, ArgumentParser, RawDescriptionHelpFormatter
+
+from prereg import __version__
+
+_EPILOG = """\
+a first study:
+  prereg init my-study && cd my-study
+  prereg add entry          register analyses/plan.yaml
+  prereg run --entry 1      run it behind its gates
+  prereg audit              verdicts, gates and deviations
+
+exit codes:
+  0 done   1 a phase failed or is waiting   2 bad usage, plan or table
+  3 a gate did not pass   4 not what was recorded   5 --strict found a flag
+"""
+
+
+class Commands:
+    def __init__(self, parser: ArgumentParser, prefix: str = "") -> None:
+        self._choices = parser.add_subparsers(title="commands", metavar="COMMAND")
+        self._prefix = prefix
+
+    def group(self, name: str, summary: str) -> Commands:
+        parser = self._choices.add_parser(name, help=summary, description=summary)
+        parser.set_defaults(parser=parser)
+        return Commands(parser, f"{name}_")
+
+    def add(self, name: str, summary: str, *, entry: str = "", data: bool = True) -> ArgumentParser:
+        parser = self._choices.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        parser.set_defaults(command=self._prefix + name, json=False)
+        parser.add_argument("-C", dest="folder", default=SUPPRESS, help=SUPPRESS)
+        if entry:
+            parser.add_argument("--entry", metavar="N", help=entry)
+        if data:
+            parser.add_argument("--json", action="store_true", help="print JSON")
+        if self._prefix:
+            parser.add_argument("--series", default="", metavar="S", help="number it S1, S2, ...")
+        return parser
+
+
+_WHICH = "the plan, by any of its entries; not needed if there is only one"
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="prereg",
+        description="An append-only pre-registration ledger with a gated runner.",
+        epilog=_EPILOG,
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"prereg {__version__}")
+    parser.add_argument("-C", dest="folder", default=".", metavar="DIR", help="work in DIR")
+    commands = Commands(parser)
+    commands.add("init", "start a study, with a starter plan").add_argument(
+        "dir", nargs="?", default=".", metavar="DIR"
+    )
+    commands.add("demo", "make a finished study to explore").add_argument("dir", metavar="DIR")
+    commands.add("check", "run the pre-launch checks on a plan").add_argument(
+        "plan", nargs="?", metavar="PLAN"
+    )
+    _adding(commands.group("add", "add a plan, an override, a deviation or a note"))
+    _running(commands)
+    _reading(commands)
+    completion = commands.add(
+        "completion", 'print shell completion; use it as eval "$(prereg completion bash)"', data=False
+    )
+    completion.add_argument("shell", choices=("bash", "zsh", "fish"))
+    return parser
+
+
+def _adding(commands: Commands) -> None:
+    entry = commands.add("entry", "register a plan, or a change to one")
+    entry.add_argument(
+        "plan",
+        nargs="?",
+        metavar="PLAN",
+        help="by default the one unregistered plan, or the amended entry's own",
+    )
+    entry.add_argument("--amends", metavar="N", help="the entry that this changes")
+    entry.add_argument("--reason", default="", metavar="TEXT", help="why it changes")
+    entry.add_argument("--dry-run", action="store_true", help="say what would be recorded, and stop")
+    entry.add_argument(
+        "-y", "--yes", action="store_true", help="do not ask before recording a flagged change"
+    )
+    override = commands.add("override", "go past a gate that did not pass; flagged", entry=_WHICH)
+    override.add_argument("--gate", required=True)
+    override.add_argument("--reason", required=True, metavar="TEXT")
+    deviation = commands.add("deviation", "report a departure that prereg cannot see", entry=_WHICH)
+    deviation.add_argument("--reason", required=True, metavar="TEXT")
+    deviation.add_argument(
+        "--minor", action="store_true", help="it cannot change a verdict, so do not flag it"
+    )
+    deviation.add_argument(
+        "--shortfall", metavar="PHASE", help="attach the reason to this phase's shortfall instead"
+    )
+    commands.add("note", "add a note", entry="the entry that it is about").add_argument(
+        "text", metavar="TEXT"
+    )
+
+
+def _running(commands: Commands) -> None:
+    run = commands.add("run", "run what is left of a plan, as far as its gates allow", entry=_WHICH)
+    run.add_argument(
+        "--phase", action="append", default=[], metavar="P", help="only this phase; may be repeated"
+    )
+    run.add_argument(
+        "--cell",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE,...",
+        help="only the cells with these values",
+    )
+    run.add_argument("--dry-run", action="store_true", help="say what would run and why")
+    run.add_argument("--rerun", action="append", default=[], metavar="P", help="run a finished phase afresh")
+    run.add_argument("--reason", default="", metavar="TEXT", help="why it is rerun")
+    commands.add("gate", "exit 0 only if work behind a gate may go on", entry=_WHICH).add_argument(
+        "gate", metavar="GATE"
+    )
+
+
+def _reading(commands: Commands) -> None:
+    commands.add("status", "where each plan stands, and what to do next", entry="only this plan")
+    commands.add("log", "list the entries")
+    commands.add("show", "one entry in full, with its attempts and their logs").add_argument(
+        "entry", metavar="N"
+    )
+    diff = commands.add("diff", "what differs between two plan entries")
+    diff.add_argument("before", metavar="N")
+    diff.add_argument("after", nargs="?", metavar="M", help="by default, the latest amendment of N")
+    audit = commands.add("audit", "verdicts, gate outcomes and deviations", entry="only this plan")
+    audit.add_argument("--strict", action="store_true", help="exit 5 if there is a flagged deviation")
+    verify = commands.add("verify", "check the ledger, its git history and its artifacts")
+    verify.add_argument(
+        "--recompute", action="store_true", help="also derive every estimate and verdict again"
+    )
+    verify.add_argument("--run-code", action="store_true", help="let that run the study's custom statistics")
+    commands.add("sql", "query the ledger with DuckDB", entry="also load this plan's tables").add_argument(
+        "query", metavar="QUERY"
+    )

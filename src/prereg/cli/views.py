@@ -1,0 +1,269 @@
+"""What each command prints for a person."""
+
+from collections.abc import Iterator, Sequence
+
+from prereg.api.entries import Added, Preview
+from prereg.api.reading import Diff, Row, Shown
+from prereg.api.running import GateAnswer
+from prereg.api.scaffold import Created
+from prereg.api.verifying import Verification
+from prereg.report import phrases, terminal
+from prereg.report.screen import Part, Screen
+from prereg.report.summary import Audit
+from prereg.report.terminal import mark
+from prereg.runner.selection import Step
+from prereg.words import listing, plural
+
+_MOST_LISTED = 30
+_NO_PLANS = "No plan is registered yet. Register one with: prereg add entry"
+_ACTION_MARKS = {"run": "running", "reuse": "done", "wait": "waiting", "blocked": "blocked"}
+
+
+def _next(screen: Screen, rows: Sequence[tuple[str, str]]) -> None:
+    if rows := [row for row in rows if row[0]]:
+        screen.heading("Next")
+        screen.table([(command, (remark, "dim")) for command, remark in rows])
+
+
+def created(screen: Screen, found: Created, cd: str) -> None:
+    if not found.files:
+        screen.line(f"{found.root} is already a study.")
+        return
+    screen.line(
+        f"Started a study in {found.root}" + (", in a new git repository." if found.new_repository else ".")
+    )
+    has_starter = "analyses/plan.yaml" in found.files
+    plan = (
+        "register analyses/plan.yaml, a starter that runs as it is"
+        if has_starter
+        else "register your plan in analyses/"
+    )
+    _next(screen, [(cd, ""), ("prereg add entry", plan), ("prereg run --entry 1", "run it behind its gate")])
+
+
+def demo(screen: Screen, found: list[Audit], cd: str) -> None:
+    audits(screen, found)
+    _next(
+        screen,
+        [
+            (cd, ""),
+            ("prereg log", "the entries"),
+            ("prereg diff 2 4", "what the amendment changed"),
+            ("prereg verify --recompute", "check it all"),
+        ],
+    )
+
+
+def _pins(screen: Screen, preview: Preview) -> None:
+    if preview.pins:
+        screen.heading(f"Pinned: {plural(len(preview.pins), 'file')}")
+        screen.table(
+            [(path, (digest[:12], "dim")) for path, digest in list(preview.pins.items())[:_MOST_LISTED]]
+        )
+        if len(preview.pins) > _MOST_LISTED:
+            screen.line(("and the rest, which --json lists", "dim"), indent=2)
+
+
+def checked(screen: Screen, preview: Preview) -> None:
+    warnings = f", with {plural(len(preview.warnings), 'warning')}" if preview.warnings else ""
+    screen.line(mark("passed"), f" {preview.path} can be registered{warnings}.")
+    _pins(screen, preview)
+
+
+def amendment(screen: Screen, preview: Preview) -> None:
+    terminal.show_deviations(screen, preview.changes, f"Changes to entry {preview.amends}")
+    if preview.steps:
+        screen.heading("The next run")
+        steps(screen, preview.steps)
+
+
+def would_add(screen: Screen, preview: Preview) -> None:
+    (amendment if preview.amends else checked)(screen, preview)
+    screen.gap()
+    screen.line("Nothing was recorded.")
+
+
+def registered(screen: Screen, added: Added, preview: Preview) -> None:
+    what = f", amending {preview.amends}" if preview.amends else f": {preview.title}"
+    screen.line("Registered ", (f"entry {added.entry}", "bold"), what, (f"  {added.hash[:12]}", "dim"))
+    if not preview.amends:
+        _pins(screen, preview)
+    _next(screen, [(f"prereg run --entry {added.lineage}", "")])
+
+
+def steps(screen: Screen, found: list[Step]) -> None:
+    screen.table(
+        [
+            (
+                mark(_ACTION_MARKS[step.action]),
+                step.phase,
+                step.action,
+                step.why,
+                (
+                    f"{plural(len(step.cells), 'cell')}: {listing(step.cells, 4)}" if step.cells[0] else "",
+                    "dim",
+                ),
+            )
+            for step in found
+        ]
+    )
+
+
+def outcome(screen: Screen, audit: Audit) -> None:
+    terminal.show_title(screen, audit)
+    terminal.show_decisions(screen, audit)
+    terminal.show_estimates(screen, audit)
+    terminal.show_phases(screen, audit)
+    terminal.show_deviations(
+        screen, [item for item in audit.deviations if item.flagged], "Flagged deviations"
+    )
+    _next(screen, list(_advice(audit)))
+
+
+def _advice(audit: Audit) -> Iterator[tuple[str, str]]:
+    entry, states = f"--entry {audit.entry}", {phase.state for phase in audit.phases.values()}
+    amend = f'prereg add entry --amends {audit.entry} --reason "..."'
+    if any(item.verdict in ("beyond", "undecidable") for item in audit.anchors):
+        yield amend, "move the threshold; before other results, that is not flagged"
+    for name, gate in audit.gates.items():
+        if gate.current in ("failed", "undecidable") and gate.if_failed == "stop" and not gate.overridden:
+            yield f"prereg audit {entry}", f"{name} stopped the study, and that is a result to report"
+            yield f'prereg add override {entry} --gate {name} --reason "..."', "or go on, flagged"
+            return
+    if "failed" in states:
+        yield f"prereg show {audit.entry}", "find the log of each attempt"
+        yield amend, "register a fix to the code"
+    if states & {"failed", "waiting", "pending"} and "running" not in states:
+        yield f"prereg run {entry}", "once the file is there" if "waiting" in states else ""
+    elif states == {"done"} and any(
+        gate.current == "pending" for gate in (*audit.gates.values(), *audit.hypotheses.values())
+    ):
+        yield f"prereg run {entry}", "compute the estimates"
+
+
+def gate(screen: Screen, answer: GateAnswer) -> None:
+    terminal.show_decision(screen, answer.gate, answer.decision)
+    screen.line("Work may go on." if answer.open else f"Work may not go on: {answer.why}.")
+
+
+def status(screen: Screen, found: list[Audit]) -> None:
+    for audit in found:
+        terminal.show_title(screen, audit)
+        rows: list[Sequence[Part]] = terminal.phase_rows(audit)
+        for name, decision in (*audit.gates.items(), *audit.hypotheses.items()):
+            first, current = phrases.verdicts(decision)
+            differ = first != current
+            rows.append(
+                (
+                    mark(decision.registered),
+                    f"{name} {'as registered: ' * differ}{first}",
+                    f"current: {current}" * differ,
+                )
+            )
+        if flags := sum(item.flagged for item in audit.deviations):
+            rows.append((("⚑", "red"), plural(flags, "flagged deviation"), ""))
+        screen.table(rows)
+    if found:
+        _next(screen, list(_advice(found[-1])))
+    else:
+        screen.line(_NO_PLANS)
+
+
+def audits(screen: Screen, found: list[Audit]) -> None:
+    for audit in found:
+        terminal.show_audit(screen, audit)
+    if not found:
+        screen.line(_NO_PLANS)
+
+
+def log(screen: Screen, rows: list[Row]) -> None:
+    if not rows:
+        screen.line(_NO_PLANS)
+    screen.table(
+        [
+            (
+                (row["entry"], "bold"),
+                (phrases.when(row["time"]), "dim"),
+                row["kind"] + (f" of {row['lineage']}" if row["lineage"] not in (None, row["entry"]) else ""),
+                row["standing"] or "",
+                " ".join(row["text"].split()),
+            )
+            for row in rows
+        ],
+        indent=0,
+    )
+
+
+def shown(screen: Screen, found: Shown) -> None:
+    row = found.entry
+    screen.line(
+        (f"Entry {row['entry']}: {row['kind']}", "bold"),
+        f" of entry {row['lineage']}" if row["lineage"] not in (None, row["entry"]) else "",
+    )
+    screen.line((f"{phrases.when(row['time'])}, {row['author']}", "dim"))
+    screen.line((f"{found.path}  {row['hash']}", "dim"))
+    screen.gap()
+    screen.line(row["text"])
+    terminal.show_deviations(screen, found.changes, "Recorded as")
+    if found.plan_text is not None:
+        screen.heading(found.body["path"])
+        for line in found.plan_text.splitlines():
+            screen.line(line, indent=2)
+    if found.pins:
+        screen.heading("Pinned")
+        screen.table([(path, (digest, "dim")) for path, digest in found.pins.items()])
+    if found.attempts:
+        screen.heading("Attempts")
+        screen.table(
+            [
+                (
+                    item["phase"],
+                    item["cell"],
+                    item["status"],
+                    f"entry {item['version']}",
+                    (phrases.when(item["started"]), "dim"),
+                    item["log"] or "",
+                )
+                for item in found.attempts
+            ]
+        )
+
+
+def diff(screen: Screen, found: Diff) -> None:
+    screen.line(
+        (f"Entry {found.before} → entry {found.after}", "bold"), "" if found.changes else ": no differences"
+    )
+    for change in found.changes:
+        screen.line(change.text, indent=2)
+        for line in change.lines or ():
+            screen.line((line, {"+": "green", "-": "red"}.get(line[:1], "dim")), indent=6)
+    terminal.show_deviations(screen, found.deviations, "Recorded as")
+    for audit in found.audits:
+        terminal.show_title(screen, audit)
+        terminal.show_decisions(screen, audit)
+
+
+def verification(screen: Screen, found: Verification) -> None:
+    if found.ok:
+        against = "their hashes and git history" if found.history else "their hashes"
+        screen.line(
+            mark("passed"),
+            f" The ledger is whole: {plural(found.records, 'record')} and "
+            f"{plural(found.artifacts, 'artifact')} match {against}.",
+        )
+    else:
+        screen.line(mark("failed"), f" Not what was recorded: {plural(len(found.problems), 'problem')}.")
+    for problem in found.problems:
+        screen.line(problem, indent=2)
+    if found.ok and found.recomputed is not None:
+        counts = (
+            plural(found.recomputed["estimates"], "estimate"),
+            plural(found.recomputed["verdicts"], "verdict"),
+        )
+        screen.line(
+            mark("passed"), f" {' and '.join(counts)} were derived again from the stored tables, and agree."
+        )
+    for skipped in found.not_recomputed:
+        screen.line(mark("waiting"), f" Not recomputed: {skipped}.")
+    for note in found.notes:
+        screen.line(("· " + note, "dim"))

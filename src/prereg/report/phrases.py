@@ -1,0 +1,101 @@
+"""The wording that the terminal and Markdown views share. It is plain text; each view escapes it."""
+
+import re
+from collections.abc import Mapping
+
+from prereg.analyses.spec import Value
+from prereg.artifacts.columns import Label, label_text
+from prereg.audit.view import Anchoring
+from prereg.report.summary import Audit, Decision, DeviationSummary, Effect, PhaseSummary, Step
+from prereg.words import figure, listing, plural
+
+
+def when(time: str) -> str:
+    return f"{time[:10]} {time[11:16]} UTC"
+
+
+def group_name(group: Mapping[str, Label]) -> str:
+    return ", ".join(map(label_text, group.values()))
+
+
+def verdict(word: str, steps: list[Step], behind: list[str]) -> str:
+    """Such as `0 of 6, artifact`, or `untested, behind warmth_implanted`."""
+    if behind:
+        return f"{word}, behind {listing(behind)}"
+    tallies = (found[0] for step in reversed(steps) if (found := re.search(r"\d+ of \d+", step.working)))
+    return ", ".join(filter(None, (next(tallies, ""), word)))
+
+
+def verdicts(decision: Decision) -> tuple[str, str]:
+    current = verdict(decision.current, decision.current_steps, decision.current_behind)
+    if decision.current != "passed" and decision.overridden is True:
+        current += ", overridden"
+    elif decision.current in ("failed", "undecidable") and decision.if_failed == "exploratory":
+        current += "; what follows is exploratory"
+    return verdict(decision.registered, decision.registered_steps, decision.registered_behind), current
+
+
+def effects(found: list[Effect]) -> str:
+    return "; ".join(
+        f"{effect.name} {effect.registered}"
+        + ("" if effect.current == effect.registered else f" → {effect.current}")
+        for effect in found
+    )
+
+
+def delivery(phase: PhaseSummary) -> str:
+    parts = [phase.why] if phase.why else []
+    if phase.cells > 1:
+        parts.append(f"{phase.cells_done:,} of {phase.cells:,} cells")
+    if phase.rows is not None:
+        parts.append(
+            plural(phase.rows, "row")
+            + (f" from {phase.rows_read:,}" if phase.rows_read not in (None, phase.rows) else "")
+        )
+    if phase.attempts:
+        parts.append(plural(phase.attempts, "attempt"))
+    return ", ".join(parts)
+
+
+def number(value: Value, unit: str | None) -> str:
+    return figure(value.value) + (f" {unit}" if unit and value.value is not None else "")
+
+
+def interval(value: Value) -> str:
+    return "" if value.low is None and value.high is None else f"{figure(value.low)} to {figure(value.high)}"
+
+
+def details(value: Value) -> str:
+    parts = [f"p = {figure(value.p)}"] if value.p is not None else []
+    parts += [f"adjusted {figure(value.p_adjusted)}"] if value.p_adjusted is not None else []
+    parts.append(f"n = {value.n:,}")
+    parts += [f"{value.missing:,} missing"] if value.missing else []
+    return ", ".join(filter(None, (*parts, value.design, value.method, value.note)))
+
+
+def anchoring(item: Anchoring) -> str:
+    if item.span is None:
+        return f"{item.threshold} waits for its anchor, {item.anchor}"
+    span = f"{item.anchor} = {figure(item.span.value)}" + (
+        f" ({interval(item.span)})" if interval(item.span) else ""
+    )
+    if item.value is None or not item.span.value:
+        return f"{item.threshold} has an anchor that shows no span: {span}"
+    ratio = figure(abs(item.value / item.span.value), 2)
+    beyond = ", which is beyond the meter's span" if item.verdict == "beyond" else ""
+    return f"{item.threshold} = {figure(item.value)} is {ratio}× its anchor, {span}{beyond}"
+
+
+def origin(deviation: DeviationSummary) -> str:
+    return ", ".join(filter(None, (deviation.entry and f"entry {deviation.entry}", when(deviation.time))))
+
+
+def side_notes(audit: Audit) -> list[str]:
+    notes = list(audit.warnings)
+    if audit.changed_files:
+        notes.append(
+            f"Not pinned, and changed between registration and a run: {listing(audit.changed_files)}."
+        )
+    if audit.touched_pins:
+        notes.append(f"Written to while a cell ran, and unchanged at its end: {listing(audit.touched_pins)}.")
+    return notes

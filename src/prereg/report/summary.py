@@ -1,0 +1,260 @@
+"""An audit as plain data. It is what `--json` prints, and what the terminal and Markdown views show."""
+
+from collections.abc import Callable
+
+from msgspec import UNSET, Struct, UnsetType
+
+from prereg.analyses.rule_syntax import names_in
+from prereg.analyses.spec import Value
+from prereg.artifacts.columns import Label, label_text
+from prereg.audit.deviation import Deviation
+from prereg.audit.progress import progress
+from prereg.audit.related import Relations
+from prereg.audit.story import Story
+from prereg.audit.view import Anchoring, View
+from prereg.audit.wording import change_line, made_in, planned_and_done, sides, spoken
+from prereg.registry.graph import GATES, HYPOTHESES, Node
+
+
+class Step(Struct):
+    outcome: str
+    rule: str
+    working: str = ""
+    """The rule with its values filled in."""
+    holds: bool | None = None
+
+
+class GroupVerdicts(Struct):
+    group: dict[str, Label]
+    registered: str
+    current: str
+
+
+class Decision(Struct, kw_only=True):
+    """A gate or a hypothesis."""
+
+    registered: str
+    current: str
+    standing: str
+    attempts: int
+    """The most that any one cell behind it has had."""
+    claim: str | UnsetType = UNSET
+    if_failed: str | UnsetType = UNSET
+    overridden: bool | UnsetType = UNSET
+    registered_steps: list[Step]
+    current_steps: list[Step]
+    registered_behind: list[str]
+    current_behind: list[str]
+    groups: list[GroupVerdicts] | UnsetType = UNSET
+
+
+class PhaseSummary(Struct):
+    state: str
+    attempts: int
+    why: str
+    cells: int
+    cells_done: int
+    rows: int | None
+    rows_read: int | None
+
+
+class ChangeSummary(Struct):
+    subject: str
+    before: str
+    after: str
+    direction: str
+    text: str
+
+
+class Effect(Struct):
+    name: str
+    registered: str
+    current: str
+
+
+class DeviationSummary(Struct):
+    kind: str
+    flagged: bool
+    reason: str
+    entry: str | None
+    time: str
+    author: str
+    planned: str
+    done: str
+    changes: list[ChangeSummary]
+    effects: list[Effect]
+
+
+class ThresholdSummary(Struct):
+    registered: str
+    current: str
+    basis: str | None
+
+
+class Related(Struct):
+    entry: str
+    title: str
+    shares: list[str]
+    verdicts: list[Effect]
+
+
+class Audit(Struct, kw_only=True):
+    entry: str
+    current_entry: str
+    title: str
+    standing: str
+    time: str
+    author: str
+    hash: str
+    phases: dict[str, PhaseSummary]
+    thresholds: dict[str, ThresholdSummary]
+    anchors: list[Anchoring]
+    estimates: dict[str, list[Value]]
+    units: dict[str, str]
+    gates: dict[str, Decision]
+    hypotheses: dict[str, Decision]
+    deviations: list[DeviationSummary]
+    amendments: list[DeviationSummary]
+    warnings: list[str]
+    changed_files: dict[str, str]
+    """Files that are not pinned and had changed since registration when work ran."""
+    touched_pins: list[str]
+    related: list[Related] = []
+    related_count: int = 0
+
+    @property
+    def is_flagged(self) -> bool:
+        return any(deviation.flagged for deviation in self.deviations)
+
+
+def summarise(story: Story, exists: Callable[[str], bool] = lambda _: True) -> Audit:
+    """`exists` says whether a study file is there."""
+    lineage, plan, first = story.lineage, story.plan, story.lineage.versions[0].record
+    departures = [(item.kind, summarise_deviation(story, item)) for item in story.departures]
+    registered = story.registered.plan.thresholds
+    return Audit(
+        entry=story.name,
+        current_entry=story.current_name,
+        title=plan.title,
+        standing=story.entry_standing,
+        time=first.time,
+        author=first.author,
+        hash=first.hash,
+        phases={name: _phase(story, name, exists) for name in plan.phases},
+        thresholds={
+            name: ThresholdSummary(spoken(registered.get(name)), spoken(item), item.basis)
+            for name, item in plan.thresholds.items()
+        },
+        anchors=story.current.anchorings,
+        estimates={name: story.current.values(name) or [] for name in plan.estimates},
+        units={name: estimate.unit for name, estimate in plan.estimates.items() if estimate.unit},
+        gates={node.name: _decision(story, node) for node in story.decisions(GATES)},
+        hypotheses={node.name: _decision(story, node) for node in story.decisions(HYPOTHESES)},
+        deviations=[summary for kind, summary in departures if kind != "amendment"],
+        amendments=[summary for kind, summary in departures if kind == "amendment"],
+        warnings=lineage.current.body.warnings,
+        changed_files={path: digest for _, run in lineage.runs for path, digest in run.changed.items()},
+        touched_pins=sorted(
+            {path for item in lineage.all_tries() if item.result for path in item.result.touched}
+        ),
+    )
+
+
+def add_relations(
+    audit: Audit, story: Story, relations: Relations, story_of: Callable[[str], Story], most: int | None
+) -> None:
+    found, audit.related_count = relations.of(story.lineage, most)
+    for lineage, shares in found:
+        other = story_of(lineage.id)
+        verdicts = [_effect(other, node) for node in other.decisions()]
+        audit.related.append(Related(other.name, other.plan.title, shares, verdicts))
+
+
+def summarise_deviation(story: Story, deviation: Deviation) -> DeviationSummary:
+    record = deviation.record
+    return DeviationSummary(
+        deviation.kind,
+        deviation.flagged,
+        deviation.reason,
+        made_in(story.replay, deviation),
+        record.time,
+        record.author,
+        *planned_and_done(deviation),
+        [
+            ChangeSummary(item.subject, *sides(item), item.direction, change_line(item))
+            for item in deviation.changes
+        ],
+        [
+            _effect(story, node)
+            for node in story.decisions()
+            if deviation.flagged and node in deviation.reached
+        ],
+    )
+
+
+def _effect(story: Story, node: Node) -> Effect:
+    return Effect(node.name, story.registered.verdict(node).verdict, story.current.verdict(node).verdict)
+
+
+def _phase(story: Story, name: str, exists: Callable[[str], bool]) -> PhaseSummary:
+    found = progress(story, name, exists)
+    return PhaseSummary(
+        found.state,
+        found.attempts,
+        found.why,
+        found.cells,
+        found.cells - len(found.left),
+        found.rows,
+        found.rows_read,
+    )
+
+
+def _decision(story: Story, node: Node) -> Decision:
+    registered, current = story.registered.verdict(node), story.current.verdict(node)
+    decision = Decision(
+        registered=registered.verdict,
+        current=current.verdict,
+        standing=story.standing(node),
+        attempts=story.attempts(node),
+        registered_steps=_steps(story.registered, node),
+        current_steps=_steps(story.current, node),
+        registered_behind=registered.behind,
+        current_behind=current.behind,
+    )
+    plan = next(version.plan for version in reversed(story.lineage.versions) if node in version.graph)
+    if node.section == GATES:
+        decision.if_failed, decision.overridden = (
+            plan.gates[node.name].if_failed,
+            story.lineage.is_overridden(node.name),
+        )
+    else:
+        decision.claim = plan.hypotheses[node.name].claim
+    if registered.groups or current.groups:
+        labels = {**_group_labels(story.registered, node), **_group_labels(story.current, node)}
+        decision.groups = [
+            GroupVerdicts(
+                labels[group],
+                *(
+                    found.groups.get(group, "removed" if found.groups else found.verdict)
+                    for found in (registered, current)
+                ),
+            )
+            for group in {**registered.groups, **current.groups}
+        ]
+    return decision
+
+
+def _steps(view: View, node: Node) -> list[Step]:
+    if steps := view.verdict(node).steps:
+        return [Step(outcome, rule, ruling.working, ruling.truth) for outcome, rule, ruling in steps]
+    if node not in view.graph:
+        return []
+    if node.section == GATES:
+        return [Step("pass", view.plan.gates[node.name].rule)]
+    return [Step(outcome, rule) for outcome, rule in view.plan.hypotheses[node.name].outcomes]
+
+
+def _group_labels(view: View, node: Node) -> dict[tuple[str, ...], dict[str, Label]]:
+    names = (name for rule in view.graph.rules(node) for name in names_in(rule)) if node in view.graph else ()
+    values = (value for name in names for value in view.values(name) or ())
+    return {tuple(map(label_text, value.group.values())): value.group for value in values}

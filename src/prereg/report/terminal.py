@@ -1,0 +1,179 @@
+"""An audit for the terminal: the verdict first, then the rule with its numbers, then the detail."""
+
+from collections.abc import Sequence
+
+from prereg.report import phrases
+from prereg.report.screen import Part, Screen
+from prereg.report.summary import Audit, Decision, DeviationSummary, Step
+from prereg.words import plural
+
+_MARKS = {
+    "passed": ("✓", "green"),
+    "done": ("✓", "green"),
+    "failed": ("✗", "red"),
+    "undecidable": ("?", "red"),
+    "blocked": ("■", "yellow"),
+    "untested": ("■", "yellow"),
+    "running": ("▶", "yellow"),
+    "waiting": ("…", "yellow"),
+    "pending": ("·", "dim"),
+    "removed": ("-", "dim"),
+}
+_MOST_GROUPS = 24
+_MOST_CHANGES = 12
+
+
+def mark(state: str) -> tuple[str, str]:
+    return _MARKS.get(state, ("●", "bold"))
+
+
+def show_audit(screen: Screen, audit: Audit) -> None:
+    show_title(screen, audit)
+    show_decisions(screen, audit)
+    show_estimates(screen, audit)
+    show_phases(screen, audit)
+    show_deviations(screen, audit.deviations, "Deviations")
+    if not audit.deviations:
+        screen.heading("Deviations: none")
+    show_deviations(screen, audit.amendments, "Amendments, made before results")
+    show_related(screen, audit)
+    if notes := phrases.side_notes(audit):
+        screen.heading("Warnings")
+        for note in notes:
+            screen.line(note, indent=2)
+
+
+def show_title(screen: Screen, audit: Audit) -> None:
+    screen.gap()
+    amended = f", as amended by {audit.current_entry}" if audit.current_entry != audit.entry else ""
+    screen.line((f"Entry {audit.entry}{amended}: {audit.title}", "bold"))
+    standing = (audit.standing, "red" if audit.standing == "deviated" else "")
+    screen.line(
+        "Standing: ", standing, (f". Registered {phrases.when(audit.time)} by {audit.author}.", "dim")
+    )
+
+
+def show_decisions(screen: Screen, audit: Audit) -> None:
+    for heading, decisions in (("Gates", audit.gates), ("Hypotheses", audit.hypotheses)):
+        if decisions:
+            screen.heading(heading)
+        for name, decision in decisions.items():
+            show_decision(screen, name, decision)
+    if audit.anchors:
+        screen.heading("Anchors")
+        for item in audit.anchors:
+            state = {"within": "passed", "beyond": "failed"}.get(item.verdict, item.verdict)
+            screen.line(mark(state), " ", phrases.anchoring(item), indent=2)
+
+
+def show_decision(screen: Screen, name: str, decision: Decision) -> None:
+    registered, current = phrases.verdicts(decision)
+    attempts = f", {plural(decision.attempts, 'attempt')}" if decision.attempts else ""
+    about = (f"  ({decision.standing}{attempts})", "red" if decision.standing == "deviated" else "dim")
+    differ = (registered, decision.registered_steps) != (current, decision.current_steps)
+    head = f"as registered: {registered}" if differ else registered
+    screen.line(mark(decision.registered), " ", (name, "bold"), f" {head}", about, indent=2)
+    if isinstance(decision.claim, str) and decision.claim:
+        screen.line((decision.claim, "dim"), indent=6)
+    _show_steps(screen, decision.registered_steps)
+    if differ:
+        screen.line(mark(decision.current), f" current: {current}", indent=4)
+        if decision.current_steps != decision.registered_steps:
+            _show_steps(screen, decision.current_steps)
+    if isinstance(decision.groups, list):
+        rows: list[list[Part]] = [
+            [
+                mark(item.registered),
+                phrases.group_name(item.group),
+                item.registered,
+                "" if item.current == item.registered else f"current: {item.current}",
+            ]
+            for item in decision.groups
+        ]
+        _show_capped(screen, rows, indent=6)
+
+
+def _show_steps(screen: Screen, steps: list[Step]) -> None:
+    for step in steps:
+        screen.line(step.rule if step.outcome == "pass" else f"{step.outcome}: {step.rule}", indent=6)
+        if step.working and step.working != step.rule:
+            screen.line(
+                (f"= {step.working}", "dim"), indent=6 if step.outcome == "pass" else 6 + len(step.outcome)
+            )
+
+
+def _show_capped(
+    screen: Screen, rows: Sequence[Sequence[Part]], indent: int = 2, most: int = _MOST_GROUPS
+) -> None:
+    screen.table(rows[:most], indent)
+    if len(rows) > most:
+        screen.line((f"and {len(rows) - most:,} more; --json has them all", "dim"), indent=indent)
+
+
+def show_estimates(screen: Screen, audit: Audit) -> None:
+    rows: list[Sequence[Part]] = []
+    for name, values in audit.estimates.items():
+        rows += [
+            (
+                name + (f"[{phrases.group_name(value.group)}]" if value.group else ""),
+                phrases.number(value, audit.units.get(name)),
+                phrases.interval(value),
+                (phrases.details(value), "dim"),
+            )
+            for value in values[:_MOST_GROUPS]
+        ]
+        if len(values) > _MOST_GROUPS:
+            rows.append(
+                (
+                    name,
+                    "",
+                    "",
+                    (f"and {len(values) - _MOST_GROUPS:,} more groups; --json has them all", "dim"),
+                )
+            )
+    if rows:
+        screen.heading("Estimates")
+        screen.table(rows)
+
+
+def phase_rows(audit: Audit) -> list[Sequence[Part]]:
+    return [
+        (mark(phase.state), f"{name} {phase.state}", (phrases.delivery(phase), "dim"))
+        for name, phase in audit.phases.items()
+    ]
+
+
+def show_phases(screen: Screen, audit: Audit) -> None:
+    screen.heading("Phases")
+    screen.table(phase_rows(audit))
+
+
+def show_deviations(screen: Screen, deviations: list[DeviationSummary], heading: str) -> None:
+    if deviations:
+        screen.heading(heading)
+    for deviation in deviations:
+        flag: Part = ("⚑", "red") if deviation.flagged else ("·", "dim")
+        status = (
+            ", flagged" if deviation.flagged else "" if deviation.kind == "amendment" else ", not flagged"
+        )
+        screen.line(flag, f" {deviation.kind}{status}", (f"  ({phrases.origin(deviation)})", "dim"), indent=2)
+        _show_capped(screen, [[change.text] for change in deviation.changes], 6, _MOST_CHANGES)
+        lines = {
+            "planned": "" if deviation.changes else deviation.planned,
+            "done": "" if deviation.changes else deviation.done,
+            "why": deviation.reason,
+            "verdicts": phrases.effects(deviation.effects),
+        }
+        for label, text in lines.items():
+            if text:
+                screen.line((f"{label}: ", "dim"), text, indent=6)
+
+
+def show_related(screen: Screen, audit: Audit) -> None:
+    if audit.related:
+        screen.heading("Other entries on the same code or data")
+        for item in audit.related:
+            shares = (f" (same {' and '.join(item.shares)})", "dim")
+            screen.line(f"{item.entry}: {phrases.effects(item.verdicts) or item.title}", shares, indent=2)
+        if more := audit.related_count - len(audit.related):
+            screen.line((f"and {more:,} more: prereg audit --entry {audit.entry}", "dim"), indent=2)
