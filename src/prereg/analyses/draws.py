@@ -18,8 +18,10 @@ from prereg.analyses.design import Codes, Factor, Floats
 CHUNK = 1 << 16
 """Numbers in memory at once, so that they stay in the processor's cache. No result depends on it."""
 _KEPT = 1 << 24
+# These choose which random bits go where, so changing one changes seeded results.
 _BLOCK = 256
 _ROUND = 512
+_FEW = 64
 _MOST_STEPS = 4096
 
 Stream = tuple[int, ...]
@@ -35,13 +37,13 @@ def chunks(total: int, width: int) -> Iterator[slice]:
     return (slice(start, min(start + step, total)) for start in range(0, total, step))
 
 
-def indices(source: PCG64, resamples: int, size: int) -> Codes:
-    """`size` draws below `size` for each resample, by Lemire's (2019) multiply and shift.
+def indices(source: PCG64, resamples: int, size: int, below: int) -> Codes:
+    """`size` draws under `below` for each resample, by Lemire's (2019) multiply and shift.
 
-    Without his rejection step, units' chances differ by at most size / 2³² of themselves.
+    Without his rejection step, units' chances differ by at most below / 2³² of themselves.
     """
     words = source.random_raw((resamples, (size + 1) // 2)).view(np.uint32)[:, :size]
-    drawn: Codes = np.multiply(words, size, dtype=np.intp)
+    drawn: Codes = np.multiply(words, below, dtype=np.intp)
     drawn >>= 32
     return drawn
 
@@ -66,7 +68,7 @@ def _counts(
     for rows in chunks(resamples, width):
         many, parts = rows.stop - rows.start, []
         for source, size in zip(sources, sizes, strict=True):
-            drawn = indices(source, many, size)
+            drawn = indices(source, many, size, size)
             drawn += np.arange(many)[:, None] * size
             parts.append(
                 np.bincount(drawn.ravel(), minlength=drawn.size).astype(np.uint8).reshape(many, size)
@@ -91,8 +93,8 @@ def every_resample(size: int) -> tuple[Floats, Codes]:
 def resampled_sums(values: Floats, resamples: int, stream: Stream) -> Floats:
     """The sum of each bootstrap resample of `values`. All three routes have exactly that distribution."""
     source, size = bits(stream), len(values)
-    if size < _BLOCK // 4:
-        drawn = (indices(source, rows.stop - rows.start, size) for rows in chunks(resamples, size))
+    if size < _FEW:
+        drawn = (indices(source, rows.stop - rows.start, size, size) for rows in chunks(resamples, size))
         return np.concatenate([values.take(chunk).sum(axis=1) for chunk in drawn])
     least = float(values.min())
     if step := _lattice_step(values - least):
@@ -141,13 +143,12 @@ def _block_sums(values: Floats, resamples: int, source: PCG64) -> Floats:
     # Fresh arrays of this size would each be mapped and faulted in, which doubles the time.
     room = np.empty(_ROUND * _BLOCK, dtype=np.intp), np.empty(_ROUND * _BLOCK)
     while start < len(values):
-        size = min(_BLOCK, 1 << (len(values) - start).bit_length() - 1)
-        taken = legacy.binomial(left, size / (len(values) - start))
-        block = np.tile(values[start : start + size], _BLOCK // size)
+        block = values[start : start + _BLOCK]
+        taken = legacy.binomial(left, len(block) / (len(values) - start))
         pairs = np.add.outer(block, block).ravel()
         for first in range(0, resamples, _ROUND):
             totals[first : first + _ROUND] += _draw(block, pairs, taken[first : first + _ROUND], source, room)
-        start, left = start + size, left - taken
+        start, left = start + len(block), left - taken
     return totals
 
 
@@ -157,7 +158,10 @@ def _draw(block: Floats, pairs: Floats, taken: Codes, source: PCG64, room: tuple
     ends = np.cumsum(slots)
     starts, count = ends - slots, int(ends[-1])
     places, picked = room[0][:count], room[1][:count]
-    places[:] = source.random_raw((count + 3) // 4).view(np.uint16)[:count]
+    if len(block) == _BLOCK:
+        places[:] = source.random_raw((count + 3) // 4).view(np.uint16)[:count]
+    else:
+        places = indices(source, 1, count, len(pairs))[0]
     pairs.take(places, mode="wrap", out=picked)
-    picked[starts] = block[places[starts] & (_BLOCK - 1)] * (taken & 1)
+    picked[starts] = block[places[starts] % len(block)] * (taken & 1)
     return np.add.reduceat(picked, starts)
