@@ -9,17 +9,19 @@ from prereg.api.entries import add_entry, add_note
 from prereg.api.page import PAGE
 from prereg.api.plans import STARTER, TEMPLATES
 from prereg.api.running import run
-from prereg.api.study import MARKER, Study, once_held_a_ledger
+from prereg.api.study import Study, once_held_a_ledger
 from prereg.errors import Exit, PhaseError, UsageError
 from prereg.ledger.disk import append_to, read_if_there, write_whole
-from prereg.ledger.ledger import Ledger
+from prereg.ledger.ledger import EXACT_BYTES, MARKER, Ledger
 from prereg.ledger.repository import Repository
 from prereg.registry.database import IGNORE
 from prereg.runner.watcher import Watcher
 
-# Line-ending conversion would change the bytes that hashes cover.
-_EXACT = b"* -text\n"
-_OWN_FILES = {MARKER: _EXACT, "artifacts/.gitattributes": b"shared/** -text\n", "registry/.gitignore": IGNORE}
+_OWN_FILES = {
+    MARKER: EXACT_BYTES,
+    "artifacts/.gitattributes": b"shared/** -text\n",
+    "registry/.gitignore": IGNORE,
+}
 _PERSONAS = "analyses/warmth_personas.yaml"
 
 
@@ -64,7 +66,7 @@ def _create(root: Path, is_new: bool, starter: bool = True) -> Created:
     for path in written:
         write_whole(root / path, files[path])
     was_clean = repository.is_clean(".gitattributes")
-    exact = _EXACT if is_new else b"/runner/** -text\n/analyses/** -text\n"
+    exact = EXACT_BYTES if is_new else b"/runner/** -text\n/analyses/** -text\n"
     gap = b"\n" if read_if_there(root / ".gitattributes")[-1:] not in (b"", b"\n") else b""
     append_to(root / ".gitattributes", gap + exact + f"/{PAGE} merge=union\n".encode())
     written += [".gitattributes"] if was_clean else []

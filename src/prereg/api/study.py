@@ -7,12 +7,11 @@ from pathlib import Path
 
 from prereg.api.page import PAGE, Page
 from prereg.errors import UsageError
+from prereg.ledger.ledger import MARKER
 from prereg.ledger.repository import GitError, Repository
 from prereg.runner.books import Books
 from prereg.runner.signals import uninterrupted
 from prereg.runner.watcher import Watcher
-
-MARKER = "ledger/.gitattributes"
 
 
 class Study:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -52,6 +53,30 @@ class Source(Struct):
 
 def table_format(path: Path | str) -> str | None:
     return FORMATS.get(Path(path).suffix.lower())
+
+
+@contextmanager
+def uniform_lines(path: Path) -> Iterator[Path]:
+    """The file, or a copy with one kind of line ending if it mixes them.
+
+    A header written by hand above rows from `csv.writer` mixes them. DuckDB's strict mode refuses
+    that, and its lenient mode drops fields and rows without a word.
+    """
+    returns = newlines = 0
+    if table_format(path) == "csv":
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                returns, newlines = returns + block.count(b"\r"), newlines + block.count(b"\n")
+    if not returns or returns == newlines:
+        yield path
+        return
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(prefix="prereg-") as folder:
+        copy = Path(folder, path.name)
+        with path.open(encoding="utf-8") as source, copy.open("w", encoding="utf-8") as target:
+            target.writelines(source)
+        yield copy
 
 
 def open_source(

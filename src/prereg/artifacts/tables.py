@@ -16,9 +16,10 @@ from msgspec import Struct
 
 from prereg.artifacts.columns import FALSE_WORDS, SQL_TYPES, TRUE_WORDS, ColumnType, Label
 from prereg.artifacts.engine import identifier, literal, parquet, reason
-from prereg.artifacts.sources import Source, csv_rows, open_source, table_format
+from prereg.artifacts.sources import Source, csv_rows, open_source, table_format, uniform_lines
 from prereg.artifacts.store import Store
 from prereg.errors import TableError
+from prereg.words import plural
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -86,8 +87,9 @@ def read_table(
     import duckdb
 
     try:
-        source = open_source(connection, path, columns, optional=cell)
-        _convert(connection, path, source, columns, cell, into)
+        with uniform_lines(path) as readable:
+            source = open_source(connection, readable, columns, optional=cell)
+            _convert(connection, readable, source, columns, cell, into)
     except UnicodeDecodeError:
         raise TableError(f"{shown}: this is not UTF-8 text. Save it as UTF-8.") from None
     except (TableError, csv.Error) as error:
@@ -165,7 +167,7 @@ def _raise_ragged_row(path: Path, source: Source) -> None:
         for line, row in islice(csv_rows(path, header.delimiter), header.rows_above, None):
             if row and len(row) != len(header.names):
                 raise TableError(
-                    f"line {line}: {len(row)} fields, where the header has {len(header.names)}. "
+                    f"line {line}: {plural(len(row), 'field')}, where the header has {len(header.names)}. "
                     f"Look for a missing field, or a {header.delimiter!r} in text that is not quoted."
                 )
 

@@ -74,7 +74,7 @@ class History:
             blob = _last_sound(path, blobs, contents)
             if blob and (problem := departure(files.get(path), contents[blob])):
                 damage.append(Damage(path, problem, restoring(path, f"git cat-file blob {blob[:12]}")))
-            elif path in files and not any(contents[blob] == files[path] for blob in blobs):
+            elif path in files and files[path].count(b"\n") > (contents[blob].count(b"\n") if blob else 0):
                 grown.append(path)
         return damage + self._inserted([path for path in grown if path not in spares], files, versions)
 

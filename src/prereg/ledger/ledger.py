@@ -25,6 +25,10 @@ from prereg.ledger.record import FORMAT, Record, file_path, seal, split_number, 
 from prereg.ledger.repository import Repository
 from prereg.words import plural
 
+MARKER = "ledger/.gitattributes"
+EXACT_BYTES = b"* -text\n"
+"""Line-ending conversion would change the bytes that hashes cover."""
+
 
 class Tip(Struct):
     """All that an append needs to know of the records before it."""
@@ -50,6 +54,7 @@ class Ledger:
         self._last_append = b""
         self._run_file: str | None = None
         self._run_size = 0
+        self._unlike_head: list[str] = []
         self._holding = False
 
     @property
@@ -96,13 +101,16 @@ class Ledger:
         """Every record, parents first. The same list, grown, until another process appends."""
         with self.lock():
             if self._records is None:
-                chain = self.inspect(against_history=self._remembered() is None)
+                as_left = self._remembered() is not None
+                chain = self.inspect(against_history=not as_left)
                 if chain.damage:
                     raise IntegrityError(describe(chain.damage))
                 self._tip = Tip(heads=chain.heads(), tree=self._tree())
                 for record in chain.records:
                     self._tip.count(record)
                 self._records = chain.records
+                changed = [] if as_left or not self.repository else self.repository.changed("ledger")
+                self._unlike_head = list(filter(is_record_file, changed))
             return self._records
 
     def tip(self) -> Tip:
@@ -178,11 +186,19 @@ class Ledger:
         with self.lock():
             tip = self.tip()
             undisturbed = self._tree() == tip.tree
-            self.git.commit([*self.uncommitted(), *also], message)
+            self.git.commit([*self.uncommitted(), *self._restored(), *also], message)
             Outbox(self.git, self.local).clear()
+            self._unlike_head = []
             if undisturbed:
                 tip.tree = self._tree()
                 write_whole(self.local / "tip", msgspec.json.encode(tip), synced=False)
+
+    def _restored(self) -> list[str]:
+        """Records put back by hand, or staged by a squash merge. They were checked with the rest."""
+        if not (self.root / MARKER).exists():
+            write_whole(self.root / MARKER, EXACT_BYTES)
+            return [MARKER, *self._unlike_head]
+        return self._unlike_head
 
     def _tree(self) -> str | None:
         return self.repository.resolve("HEAD:./ledger") if self.repository else None

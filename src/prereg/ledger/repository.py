@@ -61,8 +61,16 @@ class Repository:
     def resolve(self, revision: str) -> str | None:
         return self.ask("rev-parse", "-q", "--verify", revision, may_fail=True).decode().strip() or None
 
-    def is_clean(self, folder: str) -> bool:
-        return not self.ask("status", "--porcelain", "-unormal", "--ignored", "--", folder)
+    def changed(self, path: str) -> list[str]:
+        """The files under `path` that are on disk and not as HEAD has them, whether ignored or not."""
+        return [name for name in self._status(path) if (self.root / name).is_file()]
+
+    def is_clean(self, path: str) -> bool:
+        return not self._status(path)
+
+    def _status(self, path: str) -> list[str]:
+        rows = self.names("status", "--porcelain", "-z", "-uall", "--ignored", "--no-renames", "--", path)
+        return [row[3:].removeprefix(self.prefix) for row in rows]
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         """The paths that git is told to leave out, and those that it cannot hold: behind a link, say."""

@@ -136,8 +136,9 @@ class References:
                 tree = ast.parse(content)
         except (SyntaxError, ValueError, RecursionError):  # perhaps written for a newer Python
             text = content.decode(errors="replace")
-            for module in re.findall(r"(?m)^\s*(?:from|import)\s+([\w.]+)", text):
-                yield from self._module(module, folders)
+            for base, names in re.findall(r"(?m)^\s*(?:from\s+([\w.]+)\s+)?import\s+(.*)", text):
+                for name in re.findall(r"[\w.*]+", names) or ["*"]:
+                    yield from self._module(f"{base}.{name}".strip("."), folders)
             yield from self._in_text(text, folders)
             return
         texts = set(_texts_read(tree)) - _texts_written(tree)

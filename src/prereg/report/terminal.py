@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from prereg.report import phrases
 from prereg.report.screen import Part, Screen
 from prereg.report.summary import Audit, Decision, DeviationSummary, Step
-from prereg.words import plural
+from prereg.words import listing, plural
 
 _MARKS = {
     "passed": ("✓", "green"),
@@ -21,6 +21,7 @@ _MARKS = {
 }
 _MOST_GROUPS = 24
 _MOST_CHANGES = 12
+_MOST_IN_FULL = 10
 
 
 def mark(state: str) -> tuple[str, str]:
@@ -151,12 +152,14 @@ def show_phases(screen: Screen, audit: Audit) -> None:
 def show_deviations(screen: Screen, deviations: list[DeviationSummary], heading: str) -> None:
     if deviations:
         screen.heading(heading)
+    if len(deviations) > _MOST_IN_FULL:
+        screen.table([_one_line(deviation) for deviation in deviations])
+        if effects := {effect.name: effect for deviation in deviations for effect in deviation.effects}:
+            screen.line(("verdicts: ", "dim"), phrases.effects(list(effects.values())), indent=2)
+        return
     for deviation in deviations:
-        flag: Part = ("⚑", "red") if deviation.flagged else ("·", "dim")
-        status = (
-            ", flagged" if deviation.flagged else "" if deviation.kind == "amendment" else ", not flagged"
-        )
-        screen.line(flag, f" {deviation.kind}{status}", (f"  ({phrases.origin(deviation)})", "dim"), indent=2)
+        flag, kind = _label(deviation)
+        screen.line(flag, f" {kind}", (f"  ({phrases.origin(deviation)})", "dim"), indent=2)
         _show_capped(screen, [[change.text] for change in deviation.changes], 6, _MOST_CHANGES)
         lines = {
             "planned": "" if deviation.changes else deviation.planned,
@@ -167,6 +170,22 @@ def show_deviations(screen: Screen, deviations: list[DeviationSummary], heading:
         for label, text in lines.items():
             if text:
                 screen.line((f"{label}: ", "dim"), text, indent=6)
+
+
+def _label(deviation: DeviationSummary) -> tuple[Part, str]:
+    if deviation.flagged:
+        return ("⚑", "red"), f"{deviation.kind}, flagged"
+    return ("·", "dim"), deviation.kind + ("" if deviation.kind == "amendment" else ", not flagged")
+
+
+def _one_line(deviation: DeviationSummary) -> Sequence[Part]:
+    what = listing((change.text for change in deviation.changes), 1) or deviation.done
+    return (
+        *_label(deviation),
+        f"entry {deviation.entry}" if deviation.entry else "",
+        what,
+        (deviation.reason, "dim"),
+    )
 
 
 def show_related(screen: Screen, audit: Audit) -> None:

@@ -1,0 +1,125 @@
+import duckdb
+import pytest
+
+from prereg.artifacts.engine import connect
+from prereg.artifacts.store import Store
+from prereg.artifacts.tables import store_table
+from prereg.errors import TableError
+
+COLUMNS = {"id": "text", "score": "number", "n": "integer", "ok": "boolean"}
+CLEAN = "id,score,n,ok\n1.10,0.5,1,true\n1.1,-2000,2,false\nNA,,3,true\n"
+ROWS = [("1.10", 0.5, 1, True), ("1.1", -2000.0, 2, False), ("NA", None, 3, True)]
+LINES = """\
+{"id": "1.10", "score": 0.5, "n": 1, "ok": true}
+{"id": "1.1", "score": -2e3, "n": 2, "ok": false}
+{"id": "NA", "n": 3.0, "ok": 1}
+"""
+
+
+def load(tmp_path, content, name="t.csv", columns=COLUMNS, cell=None):
+    if content is not None:
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    store = Store(tmp_path)
+    table = store_table(connect(), store, tmp_path / name, name, columns, cell or {})
+    return table, duckdb.read_parquet(str(store.find(table.file))).fetchall()
+
+
+SAVED = {
+    "clean.csv": CLEAN,
+    "bom.csv": "\ufeff" + CLEAN,
+    "crlf.csv": CLEAN.replace("\n", "\r\n"),
+    "mixed endings.csv": CLEAN.replace("\n", "\r\n", 2),
+    "no last newline.csv": CLEAN.rstrip(),
+    "tabs.tsv": CLEAN.replace(",", "\t"),
+    "tabs.csv": CLEAN.replace(",", "\t"),
+    "semicolons.csv": CLEAN.replace(",", ";").replace("0.5", "0,5"),
+    "title.csv": "Scores, final\n\n" + CLEAN,
+    "blank rows.csv": CLEAN.replace("1.1,", "\n,,,\n1.1,") + "\n,,,\n",
+    "headers.csv": CLEAN.replace("id,score", "ID, Score "),
+    "spaces.csv": CLEAN.replace(",", ", "),
+    "words.csv": CLEAN.replace("true", "Yes")
+    .replace("false", "FALSE")
+    .replace(",,", ",#N/A,")
+    .replace("-2000", "-2E3"),
+    "extra.csv": "".join(f'{line},"two\nlines, ""quoted"""\n' for line in CLEAN.splitlines()),
+    "rows.jsonl": LINES,
+    "blank.jsonl": LINES.replace("\n", "\r\n\n"),
+    "rows.json": "\n [" + ",".join(LINES.splitlines()) + "]",
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_table_reads_the_same_however_it_is_saved(tmp_path, name):
+    table, rows = load(tmp_path, SAVED[name], name)
+    assert rows == ROWS
+    assert table.digest == load(tmp_path, CLEAN)[0].digest
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", CLEAN.replace("0.5", "high"), "t.csv line 2: score is 'high', which is not a number"),
+        ("t.csv", CLEAN.replace(",2,", ",0.6,"), "line 3: n is '0.6', which is not a whole number"),
+        ("t.csv", CLEAN.replace("false", "maybe"), "line 3: ok is 'maybe'"),
+        ("t.csv", CLEAN.replace("-2000", "1_000"), "line 3: score"),
+        ("t.csv", CLEAN.replace("-2000", '"2,000"'), "line 3: score is '2,000'"),
+        ("t.csv", CLEAN.replace(",", ";").replace("0.5", "2,000"), "line 2: score is '2,000'"),
+        ("t.csv", CLEAN.replace(",", ";").replace("0.5", "0,5").replace("2000", "2.000"), "line 3: score"),
+        (
+            "t.csv",
+            "title\n" + CLEAN.replace("1.10", '"a\nb"').replace("1.1,-2000", "\n1.1,x"),
+            "line 6: score",
+        ),
+        ("t.csv", CLEAN + "#N/A\n", "line 5: 1 field"),
+        ("t.csv", CLEAN.replace("0.5", "0,5"), "line 2: 5 fields"),
+        ("t.csv", CLEAN.replace("1.1,", '"1.1,'), "line "),
+        ("t.csv", CLEAN + CLEAN, "line 5: score is 'score'"),
+        (
+            "t.csv",
+            CLEAN.replace("score", "scores"),
+            "no column score, which the plan declares. Did you mean scores?",
+        ),
+        ("t.csv", CLEAN.replace("ok", "score", 1), "score appears 2 times"),
+        ("t.csv", "", "t.csv is empty"),
+        ("t.csv", CLEAN.encode("utf-16"), "not UTF-8"),
+        ("t.csv", (CLEAN + "a,1,1,1\n" * 9999 + "é,1,1,1\n").encode("cp1252"), "not UTF-8"),
+        ("t.jsonl", "\n" + LINES.replace("-2e3", '"x"'), "line 3: score is 'x'"),
+        ("t.jsonl", LINES.replace('"n": 2', '"n": 2, "n": 5'), "n appears 2 times"),
+        ("t.jsonl", LINES[:-9], "t.jsonl: Malformed JSON"),
+        ("t.json", "[1, 2]", "must be a JSON object"),
+        ("t.parquet", "not parquet", "t.parquet: "),
+    ],
+    ids=range(22),
+)
+def test_a_bad_table_is_refused_with_its_line_and_cause(tmp_path, name, content, message):
+    with pytest.raises(TableError) as refusal:
+        load(tmp_path, content, name)
+    assert message in str(refusal.value)
+
+
+def test_a_fraction_after_many_whole_numbers_is_not_rounded(tmp_path):
+    assert load(tmp_path, "x\n" + "1\n" * 40_000 + "0.6\n", columns={"x": "number"})[1][-1] == (0.6,)
+
+
+def test_a_very_long_field_is_read(tmp_path):
+    assert load(tmp_path, f"x,reply\n1,{'a' * 5_000_000}\n", columns={"x": "number"})[1] == [(1.0,)]
+
+
+def test_parquet_is_read_by_the_declared_types(tmp_path):
+    duckdb.sql(f"copy (select 7 as id, 0.1::float as score, 2.0 as n, 1 as ok) to '{tmp_path}/t.parquet'")
+    assert load(tmp_path, None, "t.parquet")[1] == [("7", 0.1, 2, True)]
+
+
+def test_digest_ignores_order_but_not_repeats_or_the_last_digit(tmp_path):
+    digests = [
+        load(tmp_path, f"x\n{rows}", columns={"x": "number"})[0].digest
+        for rows in ("1\n2", "2\n1", "1\n2\n2", "1\n2.0000000000000004")
+    ]
+    assert digests[0] == digests[1] and len(set(digests)) == 3
+
+
+def test_a_cell_may_not_write_rows_of_another_arm(tmp_path):
+    columns, cell = {"arm": "text", "x": "number"}, {"arm": "warm"}
+    assert load(tmp_path, "arm,x\nwarm,1\n", columns=columns, cell=cell)[1] == [("warm", 1.0)]
+    with pytest.raises(TableError, match="line 3: arm is 'cold', which is not warm"):
+        load(tmp_path, "arm,x\nwarm,1\ncold,2\n", columns=columns, cell=cell)

@@ -1,0 +1,131 @@
+import random
+import re
+
+import pytest
+from lab import FILE_PLAN
+
+PRIOR = [("prior_results", True)]
+KINDS = {
+    "continuous": lambda rng, n: rng.gauss(0, 1),
+    "two decimals": lambda rng, n: round(rng.random(), 2),
+    "five decimals": lambda rng, n: round(rng.gauss(0.01, 0.03), 5),
+    "fractions": lambda rng, n: rng.randint(0, total := rng.randint(5, 60)) / total,
+    "counts": lambda rng, n: rng.randint(1, 900),
+    "ratings": lambda rng, n: rng.randint(1, 5),
+    "yes or no": lambda rng, n: int(rng.random() < 0.3),
+    "mostly fixed by the prompt": lambda rng, n: int(rng.random() < (0.97 if n % 3 else 0.03)),
+}
+
+
+def scores(kind, seed, arms=("base", "warm")):
+    rng = random.Random(seed)
+    return [(arm, f"p{n}", KINDS[kind](rng, n)) for arm in arms for n in range(200)]
+
+
+def decide_on(lab, rows, plan=FILE_PLAN, names=("arm", "prompt", "score", "base", "warm")):
+    """Register and run a plan of its own on these rows, under these names. Returns its deviations."""
+    arm, prompt, score, base, warm = names
+    entry = len(lab.files("entries")) + 1
+    plan = plan.replace("scores.csv", f"FILE{entry}.csv").replace("scores", "PHASE")
+    for old, new in zip(("arm", "prompt", "score", "base", "warm"), names, strict=True):
+        plan = re.sub(rf"\b{old}\b", new, plan)
+    renamed = {"base": base, "warm": warm}
+    lab.write(
+        f"FILE{entry}.csv",
+        f"{arm},{prompt},{score}\n" + "".join(f"{renamed.get(a, a)},{p},{s}\n" for a, p, s in rows),
+    )
+    lab.write(f"{entry}.yaml", plan)
+    lab.add(f"{entry}.yaml")
+    lab.run(entry=entry, expect=None)
+    return lab.deviations(entry)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_known_scores_are_caught_renamed_shuffled_or_cut_down_and_fresh_ones_are_not(lab, kind):
+    rows, names = scores(kind, 1), ("group", "item", "y", "control", "treated")
+    assert decide_on(lab, rows) == []
+    assert decide_on(lab, scores(kind, 2)) == []
+    assert decide_on(lab, rows[:200] + scores(kind, 3, ["warm"])) == []
+    assert decide_on(lab, random.Random(0).sample(rows, len(rows)), names=names) == PRIOR
+    assert decide_on(lab, [row for row in rows if row[1][-1] < "7"], names=names) == PRIOR
+
+
+@pytest.mark.parametrize("kind", ["continuous", "five decimals", "two decimals", "ratings"])
+def test_known_scores_are_caught_with_their_units_relabelled(lab, kind):
+    rows = scores(kind, 1)
+    decide_on(lab, rows)
+    assert decide_on(lab, [(arm, f"x{prompt}", score) for arm, prompt, score in rows]) == PRIOR
+
+
+@pytest.mark.parametrize("kind", ["continuous", "yes or no"])
+def test_a_new_treatment_that_mostly_repeats_the_baseline_is_honest(lab, kind):
+    rows = scores(kind, 1)
+    decide_on(lab, rows)
+    treated = [("warm", prompt, score) for _, prompt, score in rows[:180]] + scores(kind, 2, ["warm"])[180:]
+    assert decide_on(lab, rows[:200] + treated) == []
+
+
+def test_a_known_baseline_against_a_new_arm_is_honest_as_two_estimates_too(lab):
+    rows = scores("continuous", 1)
+    decide_on(lab, rows)
+    two = FILE_PLAN.replace(
+        "compare: {arm: [warm, base]}, cluster: [prompt]}",
+        "where: {arm: warm}}\n  old: {from: scores, mean: score, where: {arm: base}}",
+    )
+    assert (
+        decide_on(
+            lab, rows[:200] + scores("continuous", 2, ["warm"]), two.replace("lift >=", "lift - old >=")
+        )
+        == []
+    )
+    assert (
+        decide_on(
+            lab,
+            rows[:200] + scores("continuous", 3, ["warm"]),
+            two.replace("lift >= min_lift", "old < 1 or lift > 9"),
+        )
+        == PRIOR
+    )
+
+
+def test_declared_reuse_is_existing_data_and_declaring_it_late_lifts_no_flag(failed):
+    failed.plan("seed: 1", "seed: 1\nreuses: [1]")
+    failed.add()
+    failed.run(entry=2, expect=3)
+    assert (failed.deviations(2), failed.verdicts("warm_enough", 2)[2]) == ([], "existing_data")
+    failed.plan("reuses: [1]", "")
+    failed.add()
+    failed.run(entry=3, expect=3)
+    failed.plan("seed: 1", "seed: 1\nreuses: [1]")
+    failed.amend(3)
+    assert failed.deviations(3) == PRIOR
+
+
+def test_parallel_plans_are_listed_and_one_amended_after_anothers_results_is_flagged(lab):
+    for _ in range(3):
+        lab.add()
+    lab.run(expect=3)
+    lab.run(entry=2, expect=3)
+    lab.plan("0.15", "0.01")
+    lab.amend(3)
+    lab.run(entry=3)
+    assert [lab.deviations(entry) for entry in (1, 2, 3)] == [[], [], PRIOR]
+    assert [item["entry"] for item in lab.audit(2)["related"]] == ["1", "3"]
+
+
+def test_a_fresh_seed_is_not_flagged_but_cannot_hide_the_earlier_failure(failed):
+    failed.plan("seed: 1", "seed: 2")
+    failed.edit("effects.py", "0.05", "0.3")
+    failed.add()
+    failed.run(entry=2)
+    assert failed.deviations(2) == []
+    assert "1: warm_enough failed; H1 untested (same code)" in failed("audit", "--entry", 2).out
+
+
+def test_plans_that_share_only_their_prompts_are_unrelated(lab):
+    lab.write("prompts.txt", "hello")
+    for entry, script in enumerate(("score.py warm", "probe.py"), 1):
+        lab.write("plan.yaml", f"title: t\nphases: {{a: {{run: python {script}, inputs: [prompts.txt]}}}}")
+        lab.add()
+        lab.run(entry=entry)
+    assert lab.audit(2)["related"] == []

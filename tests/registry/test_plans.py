@@ -1,0 +1,148 @@
+import pytest
+from lab import PLAN
+
+from prereg.errors import PlanError
+from prereg.registry.registration import read_plan
+
+
+def read(tmp_path, content):
+    (tmp_path / "p.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_plan(tmp_path / "p.yaml", "p.yaml")[0]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "message"),
+    [
+        ("title: Warmth", "titel: Warmth", 1, "unknown key. Did you mean title?"),
+        ("seed: 1", "seed: 1\nseed: 2", 3, "duplicate key seed, first given on line 2"),
+        ("seed: 1", "seed: many", 2, "should be a valid integer, not 'many'"),
+        ("value: 0.15", "value: .nan", 4, "should be a valid number"),
+        ("value: 0.15", "value: inf", 4, "finite"),
+        ("value: 0.15", "value: 0,15", 4, "unknown key"),
+        ("  min_lift:", "  min-lift:", 4, "rules use this name"),
+        ("  min_lift:", "  lift:", 18, "also under thresholds"),
+        ("{arm}", "{amr}", 7, "Did you mean arm?"),
+        ("{arm}", "{arm} > log", 7, "no shell"),
+        ("run: python score", "run: A=1 python score", 7, "`env`"),
+        ("{arm}", "'{arm}", 7, "quot"),
+        ("    matrix:", "    file: x.csv\n    matrix:", 6, "exactly one of"),
+        ("    matrix:", "\tmatrix:", 8, "not valid YAML"),
+        ("[base, warm]}", "[base, base]}", 8, "listed twice"),
+        ("[base, warm]}", "[]}", 8, "empty"),
+        ("table: scores.csv", "table: scores.xlsx", 9, "must end in one of"),
+        ("table: scores.csv", "table: ../scores.csv", 9, "outside"),
+        ("score: number", "score: float", 10, "Choose from: text, number, integer, boolean"),
+        ("rows_per_cell", "row_per_cell", 11, "Did you mean rows_per_cell?"),
+        ("rows_per_cell: 20", "cells: {amr: [a]}", 11, "not a declared column"),
+        ("[warm_enough]", "[warm_enuogh]", 13, "Did you mean warm_enough?"),
+        ("[warm_enough]", "[probe]", 13, "a cycle: probe → probe"),
+        ("    matrix:", "    requires: [warm_enough]\n    matrix:", 8, "a cycle"),
+        ("from: scores", "from: score", 18, "Did you mean scores?"),
+        ("mean: score", "maen: score", 18, "Did you mean mean?"),
+        ("lift >= min_lift", "lfit >= min_lift", 22, "Did you mean lift?"),
+        ("lift >= min_lift", "lift = min_lift", 22, "cannot read the rule"),
+        ("lift >= min_lift", "lift", 22, "not a yes or no"),
+        ("lift >= min_lift", "min_lift > 0", 22, "reads no estimate"),
+        ("lift >= min_lift", "__import__('os').system('true')", 22, "not part of the rule language"),
+        ("agreement >= 0.1", "agreement.low > 0", 27, "needs the estimate agreement to give `cluster`"),
+        ("      supported: agreement >= 0.1\n", "", 24, "has no rule"),
+        (
+            "supported: agreement >= 0.1\n      refuted: otherwise",
+            "a: otherwise\n      b: agreement > 0",
+            27,
+            "Put it last",
+        ),
+        ("refuted:", "untested:", 28, "prereg itself gives"),
+        ("run: python probe.py\n    table: answers.csv", "sql: select * from scores", 14, "tables are: none"),
+        (
+            "run: python probe.py\n    table: answers.csv",
+            "sql: from read_csv('x.csv')",
+            14,
+            "cannot read or write files",
+        ),
+    ],
+)
+def test_a_bad_plan_is_refused_with_its_line_and_cause(tmp_path, old, new, line, message):
+    assert old in PLAN
+    with pytest.raises(PlanError) as refusal:
+        read(tmp_path, PLAN.replace(old, new, 1))
+    assert f"p.yaml line {line}: " in str(refusal.value)
+    assert message in str(refusal.value)
+
+
+BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
+    f"{new}: &{new} [{', '.join([f'*{old}'] * 9)}]\n" for old, new in zip("abcdefgh", "bcdefghi", strict=True)
+)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "",
+        "- a list",
+        "a: &a [*a]",
+        BOMB,
+        "a: " + "[" * 3000,
+        PLAN + "---\ntitle: two",
+        PLAN.encode("utf-16"),
+        "title: é".encode("latin-1"),
+        "title: \x07",
+        "? [a]\n: b",
+    ],
+    ids=range(10),
+)
+def test_a_file_that_is_no_plan_is_refused(tmp_path, content):
+    with pytest.raises(PlanError, match=r"p\.yaml line \d+: "):
+        read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        PLAN.replace("\n", "\r\n"),
+        "\ufeff" + PLAN,
+        "---\n" + PLAN.rstrip(),
+        PLAN.replace("lift >= min_lift", "(lift>=min_lift)"),
+    ],
+    ids=range(4),
+)
+def test_a_plan_means_the_same_however_it_is_saved(tmp_path, saved):
+    assert read(tmp_path, saved) == read(tmp_path, PLAN)
+
+
+def test_the_schema_decides_types(tmp_path):
+    labels = ["1.10", "1234e56", "no", "010", "null"]
+    text = PLAN.replace("[base, warm]}", f"[base, warm, {', '.join(labels)}]}}").replace(
+        "{value: 0.15, basis: a pilot}", "1e-5"
+    )
+    plan = read(tmp_path, text)
+    assert (plan.phases["scores"].matrix["arm"][2:], plan.thresholds["min_lift"].value) == (labels, 0.00001)
+
+
+def test_merge_keys_share_settings(tmp_path):
+    plan = read(tmp_path, "title: t\nphases:\n  a: &a {run: x, private: true}\n  b: {<<: *a, run: y}")
+    assert (plan.phases["b"].source, plan.phases["b"].private) == ("y", True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("probe.py", "proeb.py", "no file proeb.py"),
+        ("    table: scores", "    inputs: [gone.txt]\n    table: scores", "gone.txt matches no file"),
+        ("[warm_enough]", "[x]", "neither"),
+    ],
+)
+def test_nothing_is_written_for_a_refused_plan(lab, old, new, message):
+    lab.plan(old, new)
+    before = sorted(lab.root.rglob("*"))
+    assert message in lab.add(expect=2).err
+    assert message in lab("check", "plan.yaml", expect=2).err
+    assert [path for path in sorted(lab.root.rglob("*")) if ".git" not in path.parts] == [
+        path for path in before if ".git" not in path.parts
+    ]
+
+
+def test_warnings_are_kept_in_the_entry_and_shown_in_the_audit(lab):
+    lab.plan("{value: 0.15, basis: a pilot}", "0.15")
+    assert "has no basis" in lab.add().err
+    assert "has no basis" in lab("audit").out
