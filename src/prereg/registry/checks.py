@@ -1,27 +1,65 @@
-"""Pre-launch checks on a plan whose names and shapes are sound: would running it answer anything?"""
+"""Pre-launch checks on a plan whose names and shapes are sound: would running it answer anything?
+
+Guarantees: a plan is refused only for what is proved of it. What is merely likely is a warning.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
 
 from prereg.analyses.rule_syntax import OTHERWISE
+from prereg.registry.check_reach import check_reach
+from prereg.registry.check_sizes import check_sizes
+from prereg.registry.check_units import check_units
 from prereg.registry.document import Document
+from prereg.registry.findings import Finding, facts_of
 from prereg.registry.graph import GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph, Node
 from prereg.registry.plan import Plan
 
 
-def check_plan(plan: Plan, document: Document) -> list[str]:
-    """Reports errors to `document`, and returns the warnings."""
-    graph = Graph(plan)
+def check_plan(
+    plan: Plan, document: Document, root: Path | None = None, previous: Plan | None = None
+) -> list[str]:
+    """Reports errors to `document`, and returns the warnings. `root` is where `file` tables are found.
+
+    An error that the `previous` version has too is a warning. A late table may turn out to be small,
+    and mending something else must not then force a change to a registered rule.
+    """
+    findings = _findings(plan, root)
+    has_errors = any(finding.is_error for finding in findings)
+    registered = set(_findings(previous, root)) if previous and has_errors else set()
     warnings = []
+    for finding in findings:
+        if finding.is_error and finding not in registered:
+            document.problem(finding.place, finding.message)
+        else:
+            warnings.append(document.describe(finding.place, finding.message))
+    return warnings
+
+
+def _findings(plan: Plan, root: Path | None) -> list[Finding]:
+    facts = facts_of(plan)
+    checks = (
+        _loose_ends(plan),
+        check_units(plan, facts),
+        check_reach(plan, facts),
+        check_sizes(plan, facts, root),
+    )
+    return list(dict.fromkeys(finding for check in checks for finding in check))
+
+
+def _loose_ends(plan: Plan) -> Iterator[Finding]:
+    graph = Graph(plan)
     for name, threshold in plan.thresholds.items():
         if not threshold.basis and not threshold.anchor:
             advice = "this has no basis. Say where the number comes from, or give it an anchor."
-            warnings.append(document.describe((THRESHOLDS, name), advice))
+            yield Finding((THRESHOLDS, name), advice, is_error=False)
     waiting = [Node(section, name) for section in (PHASES, HYPOTHESES) for name in getattr(plan, section)]
     guarding = {gate for node in waiting for gate in graph.gates_above(node)}
     for name in plan.gates:
         if name not in guarding:
             advice = "this gate guards nothing. Add it to the `requires` of a phase or hypothesis."
-            warnings.append(document.describe((GATES, name), advice))
+            yield Finding((GATES, name), advice, is_error=False)
     for name, hypothesis in plan.hypotheses.items():
         if hypothesis.outcomes[-1][1] != OTHERWISE:
             advice = "if none of these holds, the outcome is undecidable. End with `NAME: otherwise`."
-            warnings.append(document.describe((HYPOTHESES, name, "outcomes"), advice))
-    return warnings
+            yield Finding((HYPOTHESES, name, "outcomes"), advice, is_error=False)

@@ -49,7 +49,7 @@ def prepare(store: Store, file: Path, previous: Plan | None = None, arrived: Pin
     if path.startswith("../"):
         path = file.name  # where it lay is nobody's business, and its text is stored all the same
     plan, document = read_plan(file, path)
-    warnings = check_plan(plan, document)
+    warnings = check_plan(plan, document, store.root, previous)
     references = References(store.root)
     for name, phase in plan.phases.items():
         try:

@@ -1,0 +1,73 @@
+"""Gates that the data cannot move, and outcomes that it cannot reach."""
+
+import ast
+import math
+from collections.abc import Iterator
+
+from prereg.analyses.claims import Claim, Facts, claim_of, opposite, term_of
+from prereg.analyses.prover import Prover
+from prereg.analyses.rule_syntax import OTHERWISE, comparisons, parse
+from prereg.registry.findings import Finding
+from prereg.registry.graph import GATES, HYPOTHESES
+from prereg.registry.plan import Hypothesis, Plan
+from prereg.words import figure, listing
+
+
+def check_reach(plan: Plan, facts: Facts) -> Iterator[Finding]:
+    for name, gate in plan.gates.items():
+        prover, claim, place = Prover(facts), claim_of(parse(gate.rule), facts), (GATES, name, "pass")
+        if not prover.may_hold(claim):
+            cause = _cause(gate.rule, facts, "its conditions contradict each other")
+            yield Finding(place, f"this gate can never pass: {cause}. Check its numbers and signs.")
+        elif not prover.may_hold(opposite(claim)):
+            cause = _cause(gate.rule, facts, "its conditions cover every value")
+            yield Finding(place, f"this gate can never fail: {cause}. Set a bar that the data could miss.")
+    for name, hypothesis in plan.hypotheses.items():
+        yield from _outcomes(name, hypothesis, facts)
+
+
+def _outcomes(name: str, hypothesis: Hypothesis, facts: Facts) -> Iterator[Finding]:
+    prover = Prover(facts)
+    passed_over: dict[str, Claim] = {}
+    for outcome, rule in hypothesis.outcomes:
+        place = (HYPOTHESES, name, "outcomes", outcome)
+        if rule == OTHERWISE:
+            if not prover.may_hold(*passed_over.values()):
+                advice = "the outcomes before this cover every value, so it is never reached. Remove it."
+                yield Finding(place, advice, is_error=False)
+            return
+        claim = claim_of(parse(rule), facts)
+        if not prover.may_hold(claim):
+            cause = _cause(rule, facts, "its conditions contradict each other")
+            yield Finding(place, f"this outcome can never be reached: {cause}. Check its numbers and signs.")
+        elif not prover.may_hold(claim, *passed_over.values()):
+            alone = [other for other, failed in passed_over.items() if not prover.may_hold(claim, failed)]
+            earlier = alone[0] if alone else f"one of {listing(passed_over)}"
+            yield Finding(
+                place,
+                f"this outcome can never be reached: whenever it holds, so does {earlier}, which is tried "
+                "first. Put the stricter outcome first.",
+            )
+        passed_over[outcome] = opposite(claim)
+
+
+def _cause(rule: str, facts: Facts, otherwise: str) -> str:
+    """The innermost comparison that always comes out the same way, if there is one."""
+    prover = Prover(facts)
+    for node in reversed(list(comparisons(rule))):
+        claim = claim_of(node, facts)
+        if not (may_hold := prover.may_hold(claim)) or not prover.may_hold(opposite(claim)):
+            spans = [text for side in (node.left, *node.comparators) if (text := _span(side, prover))]
+            reason = f", as {' and '.join(spans)}" if spans else ""
+            return f"`{ast.unparse(node)}` {'always' if may_hold else 'never'} holds{reason}"
+    return otherwise
+
+
+def _span(side: ast.expr, prover: Prover) -> str:
+    least, most = prover.span(term_of(side, prover.facts))[:2]
+    text = ast.unparse(side)
+    if least == most:
+        return "" if text.lstrip("-")[0].isdigit() else f"{text} is {figure(least, 6)}"
+    if math.isfinite(least) and math.isfinite(most):
+        return f"{text} lies from {figure(least)} to {figure(most)}"
+    return f"{text} is at least {figure(least)}" if math.isfinite(least) else ""

@@ -1,0 +1,114 @@
+"""How many independent units an estimate will have, as far as that is known before launch.
+
+Only labels are read from a table that is already there: never a score.
+"""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from prereg.analyses.spec import Estimate, Filter
+from prereg.artifacts.columns import Label
+from prereg.errors import TableError
+from prereg.registry.plan import Phase, Plan
+from prereg.registry.templates import fill
+
+
+class Size(NamedTuple):
+    """One group's outermost units."""
+
+    arms: tuple[int, ...]
+    """The most that each arm can have."""
+    paired: bool | None
+    """None if only the data will tell."""
+    source: str
+
+
+def sizes_of(plan: Plan, estimate: Estimate, root: Path | None) -> list[Size]:
+    """A size for each group, or one that stands for them all. Empty if the number is not known."""
+    if estimate.parts:
+        listed = [plan.groups(part) for part in estimate.parts]
+        groups = {tuple(sorted(group.items())) for part in listed for group in part or ()}
+        return [Size((len(groups),), False, "the plan")] if all(listed) else []
+    phase = plan.phases[estimate.source]
+    return (_counted(phase, estimate, root) if root else []) or _planned(phase, estimate)
+
+
+def listed_labels(phase: Phase) -> dict[str, list[Label]]:
+    matrix = {key: [phase.labels({key: text})[key] for text in texts] for key, texts in phase.matrix.items()}
+    return {**matrix, **phase.expect.cells}
+
+
+def planned_rows(phase: Phase, arm: Filter, by: list[str]) -> int | None:
+    """The most rows that `expect` allows one arm of one group."""
+    if phase.expect.rows_per_cell is None:
+        return phase.expect.rows
+    cells = phase.expect.cells or listed_labels(phase)
+    return phase.expect.rows_per_cell * math.prod(_choices(cells, key, arm, by) for key in cells)
+
+
+def _choices(listed: Mapping[str, list[Label]], column: str, arm: Filter, by: list[str]) -> int:
+    return 1 if column in by else sum(label in arm.get(column, [label]) for label in listed[column])
+
+
+def _planned(phase: Phase, estimate: Estimate) -> list[Size]:
+    listed, unit = listed_labels(phase), (estimate.cluster or [""])[0]
+    arms = []
+    for arm in estimate.arms():
+        labels = _choices(listed, unit, arm, estimate.by) if unit in listed else None
+        if not (known := [n for n in (planned_rows(phase, arm, estimate.by), labels) if n is not None]):
+            return []
+        arms.append(min(known))
+    # Arms that draw on one list of units can do no better than to share them all.
+    paired = False if not unit else True if unit in listed and arms[0] == labels else None
+    return [Size(tuple(arms), paired, "the plan")]
+
+
+def _counted(phase: Phase, estimate: Estimate, root: Path) -> list[Size]:
+    files = [(root / fill(phase.source, cell), phase.labels(cell)) for cell in phase.cells().values()]
+    if phase.kind != "file" or not all(path.is_file() for path, _ in files):
+        return []
+    try:
+        rows = _count(phase, estimate, files)
+    except TableError:  # reported, with its line, when the whole table is checked
+        return []
+    sizes = [Size(tuple(arms), _pairing(arms, total), phase.source) for total, *arms in rows]
+    # An arm with no rows is missing evidence, which the run reports, and no fault of the design.
+    return sizes if all(min(size.arms) for size in sizes) else []
+
+
+def _pairing(arms: list[int], total: int) -> bool | None:
+    return True if min(arms) == total else False if sum(arms) == total else None
+
+
+def _count(
+    phase: Phase, estimate: Estimate, files: list[tuple[Path, dict[str, Label]]]
+) -> list[tuple[int, ...]]:
+    """For each group, its units in all, and those of each arm."""
+    from tempfile import TemporaryDirectory
+
+    from msgspec.structs import replace
+
+    from prereg.analyses.selection import names, selected
+    from prereg.artifacts.engine import connect, literal, parquet
+    from prereg.artifacts.tables import read_table
+
+    unscored = replace(estimate, columns=[])
+    columns = {name: kind for name, kind in phase.types().items() if name in unscored.columns_read()}
+    if columns.keys() <= phase.matrix.keys():  # rows cannot be counted without some column of the file
+        columns[estimate.columns[0]] = "text"
+    count = "count(DISTINCT u0)" if estimate.cluster else "count(*)"
+    arms = [
+        " AND ".join(f"c{index} = {literal(label)}" for index, label in enumerate(side)) or "true"
+        for side in estimate.sides()
+    ]
+    with TemporaryDirectory() as folder, connect() as connection:
+        copies = [Path(folder, f"{index}.parquet") for index in range(len(files))]
+        for (path, cell), copy in zip(files, copies, strict=True):
+            read_table(connection, path, path.name, columns, cell, into=copy)
+        return connection.execute(
+            f"SELECT {', '.join([count, *(f'{count} FILTER ({arm})' for arm in arms)])}"
+            f" FROM ({selected(unscored, parquet(copies))}) WHERE placed"
+            f" GROUP BY {', '.join(names('g', estimate.by)) or '()'}"
+        ).fetchall()
