@@ -81,6 +81,7 @@ def check(tmp_path):
         ("any(h > 1)", "never pass"),
         ("r >= 1.5", "never pass"),
         ("x.p < 0", "never pass"),
+        ("1 / r > 0 and r < -1", "never pass"),
         ("x > 1 and x < 0", "never pass: its conditions contradict"),
         ("x.low > x.high", "never pass"),
         ("x.low > bare and x.high < 0", "never pass"),

@@ -185,7 +185,7 @@ def _applied(function: str, operands: list[Range]) -> Range:
         return operands[0].negated() if function == "USub" else operands[0].absolute()
     if function in ("min", "max"):
         return ranges.summarised(function, operands)
-    least, most = operands[1].ends()
+    least, most = sorted(operands[1].ends())  # those of an empty range are the wrong way round
     if function == "Pow":
         return Range(0.0) if least == most and least % 2 == 0 else Range()
     if function == "Div" and least <= 0 <= most:
