@@ -43,6 +43,12 @@ def check(options: Namespace, console: Console) -> None:
     )
 
 
+def power(options: Namespace, console: Console) -> None:
+    from prereg.cli.power import run
+
+    run(options, console)
+
+
 def add_entry(options: Namespace, console: Console) -> Exit | None:
     study = _study(console)
     draft = api.preview_entry(study, options.plan, amends=options.amends, reason=options.reason)

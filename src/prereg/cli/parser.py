@@ -62,6 +62,7 @@ def build_parser() -> ArgumentParser:
     commands.add("check", "run the pre-launch checks on a plan").add_argument(
         "plan", nargs="?", metavar="PLAN"
     )
+    _power(commands.add("power", "simulate how often a plan's gates pass and its outcomes are reached"))
     _adding(commands.group("add", "add a plan, an override, a deviation or a note"))
     _running(commands)
     _reading(commands)
@@ -70,6 +71,25 @@ def build_parser() -> ArgumentParser:
     )
     completion.add_argument("shell", choices=("bash", "zsh", "fish"))
     return parser
+
+
+def _power(power: ArgumentParser) -> None:
+    power.add_argument("plan", metavar="PLAN")
+    for option, form, text in (
+        ("--pilot", "PHASE=FILE", "draw this phase's tables from a pilot table"),
+        ("--effect", "EST=X", "an estimate's true value; EST[GROUP]=X for one group"),
+        ("--sd", "EST=X", "the units' spread: of their differences if paired; RUNS,ITEMS,REST if crossed"),
+        ("--baseline", "EST=X", "the true mean or rate of an estimate's last arm"),
+        ("--null", "EST=X", "its true value without the effect; by default, no difference"),
+        ("--n", "[UNIT=]N", "units an arm; by default as planned, or else as in the pilot"),
+        ("--unpaired", "COLUMN", "with --sd: each arm has its own units of this column"),
+    ):
+        power.add_argument(option, action="append", default=[], metavar=form, help=text)
+    power.add_argument("--rollouts", type=int, default=1, metavar="K", help="stated rows a unit (default 1)")
+    power.add_argument("--grow", metavar="COLUMN", help="the units to add (default: the outermost)")
+    power.add_argument("--target", type=float, default=0.8, metavar="P", help="power wanted (default 0.8)")
+    power.add_argument("--simulations", type=int, default=1000, metavar="K", help="default 1000")
+    power.add_argument("--seed", type=int, default=0, help="default 0")
 
 
 def _adding(commands: Commands) -> None:

@@ -1,0 +1,109 @@
+"""The smallest study in which a verdict comes as often as wanted."""
+
+from __future__ import annotations
+
+import math
+
+from msgspec import Struct
+
+from prereg.analyses.rule_syntax import OTHERWISE
+from prereg.api.power_trials import Imagined, Simulation, Trials
+from prereg.registry.graph import GATES, Node
+
+_BATCH = 50
+_MOST_ROWS = 200_000
+"""The search looks no further than tables of this many units, over all their arms."""
+_ROWS_A_SIZE = 10_000_000
+"""Large sizes get fewer simulations, though never under four batches."""
+_CLOSE_ENOUGH = 1.03
+
+
+class Needed(Struct):
+    """The sample size for one verdict. A hypothesis's gates are taken as passed."""
+
+    verdict: str
+    unit: str
+    n: int | None
+    """Units in each arm; None if no size was found."""
+    at: int
+    """`n`, or else the largest size that was tried."""
+    chance: float
+    error: float
+    settles_on: str | None
+    """Another verdict, if that is what the true values give."""
+
+
+def standard_error(hits: int, trials: int) -> float:
+    return math.sqrt(hits * (trials - hits) / trials**3)
+
+
+def needed_sizes(simulation: Simulation, node: Node) -> list[Needed]:
+    """For a pass, or a hypothesis's first outcome; and for any other outcome that the true values give."""
+    plan = simulation.graph.plan
+    limit = Imagined(simulation.graph, simulation.truths("effect"), past_gates=True).verdict(node).verdict
+    if node.section == GATES:
+        return [_Search(simulation, node, "passed").run(limit)]
+    outcomes = plan.hypotheses[node.name].outcomes
+    aims = [
+        name for at, (name, rule) in enumerate(outcomes) if not at or (name == limit and rule != OTHERWISE)
+    ]
+    return [_Search(simulation, node, aim).run(limit) for aim in aims]
+
+
+class _Search:
+    def __init__(self, simulation: Simulation, node: Node, aim: str) -> None:
+        self.simulation, self.node, self.aim = simulation, node, aim
+        self.names = simulation.reads(node)
+        phases = [simulation.phases[name] for name in simulation.phases_read(self.names)]
+        grow = simulation.given.grow
+        self.levels = {phase.name: phase.units.index(grow) if grow in phase.units else 0 for phase in phases}
+        units = [(phase.units or ["rows"])[self.levels[phase.name]] for phase in phases]
+        sizes = [phase.shape[self.levels[phase.name]] for phase in phases]
+        self.unit, self.start = " and ".join(dict.fromkeys(units)), sizes[0]
+        rows = sum(
+            len(phase.source.cells) * math.prod(phase.shape) // n
+            for phase, n in zip(phases, sizes, strict=True)
+        )
+        self.most = max(self.start, int(float(f"{_MOST_ROWS / rows:.1g}")))
+        self.tallies: dict[int, tuple[int, int]] = {}
+
+    def run(self, limit: str) -> Needed:
+        """Assumes that the chance rises with the size."""
+        short, enough = 0, self.start
+        if limit not in (self.aim, "undecidable"):
+            # A verdict that rests on a wide interval may come at the planned size, and go as units are added.
+            return self.found(enough, n=enough if self.reaches(enough) else None, settles_on=limit)
+        while not self.reaches(enough):
+            if enough == self.most:
+                return self.found(enough)
+            short, enough = enough, min(4 * enough, self.most)
+        while enough > max(short + 1, short * _CLOSE_ENOUGH):
+            middle = (
+                min(max(round(math.sqrt(short * enough)), short + 1), enough - 1)
+                if short
+                else -(-enough // 4)
+            )
+            short, enough = (short, middle) if self.reaches(middle) else (middle, enough)
+        return self.found(enough, n=enough)
+
+    def found(self, size: int, *, n: int | None = None, settles_on: str | None = None) -> Needed:
+        hits, trials = self.tallies[size]
+        chance, error = hits / trials, standard_error(hits, trials)
+        return Needed(self.aim, self.unit, n, size, chance, error, settles_on)
+
+    def reaches(self, size: int) -> bool:
+        """Stops as soon as the chance is clearly to one side of the target."""
+        simulation, target = self.simulation, self.simulation.given.target
+        shapes = {
+            name: tuple(size if at == level else n for at, n in enumerate(simulation.shapes[name]))
+            for name, level in self.levels.items()
+        }
+        trials, hits, done = Trials(simulation, shapes, self.names), 0, 0
+        most = min(simulation.given.simulations, max(_ROWS_A_SIZE // trials.rows, 4 * _BATCH))
+        while done < most:
+            view = Imagined(simulation.graph, trials.values("effect", done), past_gates=True)
+            hits, done = hits + (view.verdict(self.node).verdict == self.aim), done + 1
+            if done % _BATCH == 0 and abs(hits / done - target) > 3 * math.sqrt(target * (1 - target) / done):
+                break
+        self.tallies[size] = hits, done
+        return hits >= target * done
