@@ -191,8 +191,8 @@ class Lab:
             for name in variables:
                 del os.environ[name]
 
-    def audit(self, entry=1):
-        return self("audit", "--entry", entry, "--json").json
+    def audit(self, entry=1, options=("--no-diagnostics",)):
+        return self("audit", "--entry", entry, "--json", *options).json
 
     def deviations(self, entry=1):
         return [(item["kind"], item["flagged"]) for item in self.audit(entry)["deviations"]]

@@ -1,5 +1,10 @@
+import csv
+import io
+
 import duckdb
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from prereg.artifacts.engine import connect
 from prereg.artifacts.store import Store
@@ -123,3 +128,18 @@ def test_a_cell_may_not_write_rows_of_another_arm(tmp_path):
     assert load(tmp_path, "arm,x\nwarm,1\n", columns=columns, cell=cell)[1] == [("warm", 1.0)]
     with pytest.raises(TableError, match="line 3: arm is 'cold', which is not warm"):
         load(tmp_path, "arm,x\nwarm,1\ncold,2\n", columns=columns, cell=cell)
+
+
+@settings(derandomize=True, deadline=None, max_examples=150, database=None)
+@given(st.lists(st.tuples(st.text("a,;\"\n\r\t#é\\'"), st.sampled_from(["\n", "\r\n"])), max_size=6))
+def test_no_text_or_line_ending_loses_or_moves_a_row(tmp_path_factory, rows):
+    content = io.StringIO("", newline="")
+    content.write("n,text,again\n")
+    for number, (text, ending) in enumerate(rows):
+        csv.writer(content, lineterminator=ending, quoting=csv.QUOTE_NONNUMERIC).writerow(
+            [number, text, number]
+        )
+    _, read = load(
+        tmp_path_factory.mktemp("t"), content.getvalue(), columns={"n": "integer", "again": "integer"}
+    )
+    assert read == [(number, number) for number in range(len(rows))]

@@ -232,12 +232,8 @@ def test_repointing_an_estimate_at_an_ungated_copy_is_flagged(lab):
 
 def test_peeking_through_a_twin_phase_is_flagged(lab):
     lab.add()
-    lab.plan(
-        "estimates:",
-        "  peek: "
-        "{run: 'python score.py {arm}', matrix: {arm: [base, warm]}, table: scores.csv, columns: {score: number}}\nestimates:"
-        "{run: 'python score.py {arm}', matrix: {arm: [base, warm]}, table: scores.csv, columns: {score: number}}\nestimates:",
-    )
+    job = "run: 'python score.py {arm}', matrix: {arm: [base, warm]}"
+    lab.plan("estimates:", f"  peek: {{{job}, table: scores.csv, columns: {{score: number}}}}\nestimates:")
     lab.amend()
     lab.run("--phase", "peek")
     lab.plan("0.15", "0.01")

@@ -86,7 +86,7 @@ def test_json_is_all_that_standard_output_holds(passed, command):
 
 def test_audit_json_has_the_fields_of_the_contract(failed):
     [audit] = failed("audit", "--json").json
-    assert audit == failed.audit()
+    assert audit == failed.audit(options=())
     assert (audit["entry"], audit["current_entry"], audit["standing"]) == ("1", "1", "confirmatory")
     assert audit["phases"]["scores"].items() >= {"state": "done", "attempts": 2}.items()
     assert audit["estimates"]["lift"][0].keys() >= {"group", "value", "low", "high", "p", "n"}
@@ -214,7 +214,7 @@ def test_on_a_terminal_a_flagged_change_is_shown_and_can_be_declined(failed):
 
 def test_reading_commands_import_nothing_heavy(failed):
     script = "import sys; from prereg.cli import main\n"
-    script += "for c in 'run', 'audit', 'verify': main([c])\nprint(*sys.modules)"
+    script += "for c in 'run', 'status', 'verify': main([c])\nprint(*sys.modules)"
     loaded = (
         subprocess.run([sys.executable, "-c", script], cwd=failed.root, capture_output=True, text=True)
         .stdout.splitlines()[-1]

@@ -277,3 +277,33 @@ def test_a_study_works_in_a_folder_with_awkward_characters(lab):
     lab.add()
     lab.run(expect=3)
     assert json.loads(lab("verify", "--recompute", "--json").out)["recomputed"]["estimates"] == 1
+
+
+def test_links_in_output_survive_publication_and_the_clearing_of_the_work_folder(lab):
+    lab.write(
+        "save.sh",
+        'cd "$PREREG_OUT"; echo a > step-3; ln -s "$PREREG_OUT/step-3" last\n'
+        'mkdir "$PREREG_WORK/best"; echo b > "$PREREG_WORK/best/w"; ln -s "$PREREG_WORK/best" best',
+    )
+    lab.write("load.sh", 'cat "$PREREG_IN_A/last" "$PREREG_IN_A/best/w" >> "$CALLS"')
+    lab.write("plan.yaml", "title: t\nphases:\n  a: {run: sh save.sh}\n  b: {requires: [a], run: sh load.sh}")
+    lab.add()
+    lab.run()
+    assert (lab.calls, lab("verify", "--json").json["notes"]) == (["a", "b"], [])
+
+
+def test_a_custom_statistic_is_pinned_and_a_reader_runs_it_only_on_request(lab):
+    lab.write("stats.py", "from scale import K\ndef scaled(x):\n    return K * x.mean()\n")
+    lab.write("scale.py", "K = 1\n")
+    lab.plan("mean: score,", "custom: [score], function: 'stats.py:scaled',")
+    lab.plan(", cluster: [prompt]", "")
+    lab.add()
+    lab.run(expect=3)
+    reader = lab.clone()
+    assert "--run-code" in reader("verify", "--recompute").out
+    assert reader("verify", "--recompute", "--run-code", "--json").json["recomputed"]["estimates"] == 1
+    lab.write("scale.py", "K = 9\n")
+    lab.run(expect=4)
+    lab.amend()
+    lab.run()
+    assert lab.verdicts("warm_enough") == ("failed", "passed", "deviated")

@@ -21,7 +21,7 @@ from msgspec import Struct
 
 from prereg.analyses.spec import Estimate
 from prereg.artifacts.columns import ColumnType
-from prereg.artifacts.engine import identifier, literal
+from prereg.artifacts.engine import identifier, literal, parquet
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -61,6 +61,17 @@ class Scores(Struct):
             way for item in self.estimates for way in (tuple(item.compare), (*item.compare, *item.where))
         )
         return [f"json_array({', '.join(map(identifier, way))})::VARCHAR" for way in sorted(ways)]
+
+
+def files_with_any(
+    connection: DuckDBPyConnection, new: Scores, files: Sequence[str], column: str
+) -> set[str]:
+    """The Parquet files whose `column` has a score of `new`: one query that rules most tables out."""
+    rows = connection.execute(
+        f"SELECT DISTINCT prereg_file FROM {parquet(files, file_column='prereg_file')} "
+        f"WHERE {identifier(column)}::DOUBLE IN (SELECT v FROM {new.rows('0')})"
+    )
+    return {file for (file,) in rows.fetchall()}
 
 
 def held_share(connection: DuckDBPyConnection, new: Scores, old: Scores) -> float | None:

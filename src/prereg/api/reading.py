@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -58,8 +59,8 @@ class QueryResult(Struct):
     rows: list[tuple[Any, ...]]
 
 
-def audit(study: Study, entry: str | None = None) -> list[Audit]:
-    """Of one lineage, or of all of them."""
+def audit(study: Study, entry: str | None = None, *, diagnostics: bool | None = False) -> list[Audit]:
+    """Of one lineage, or of all of them. With None, `diagnostics` are added if that is quick."""
     books = study.books
     replay = books.replay()
     stories = books.stories(None if entry is None else [replay.lineage(entry).id])
@@ -73,6 +74,10 @@ def audit(study: Study, entry: str | None = None) -> list[Audit]:
             lambda key: stories.get(key) or books.story(key),
             None if entry else _MOST_RELATED,
         )
+        if diagnostics or (diagnostics is None and len(stories) == 1):
+            from prereg.api.diagnosing import diagnose_entry
+
+            audits[-1].diagnostics = diagnose_entry(study, story, any_size=bool(diagnostics))
     return audits
 
 
@@ -96,7 +101,7 @@ def show(study: Study, entry: str) -> Shown:
             shown.pins = body.plan.all_pins()
             shown.attempts = [{**row, "log": _log_path(study, str(row["hash"]))} for row in run_rows(story)]
     if isinstance(body, PlanEntry) and (file := books.store.find(body.text)):
-        shown.plan_text = file.read_text(encoding="utf-8-sig")
+        shown.plan_text = Path(file).read_text(encoding="utf-8-sig")
     return shown
 
 

@@ -72,11 +72,7 @@ def _create(root: Path, is_new: bool, starter: bool = True) -> Created:
     written += [".gitattributes"] if was_clean else []
     ledger = Ledger(root)
     with ledger.lock():
-        records = (
-            []
-            if starter
-            else ["ledger", *(["artifacts/shared"] if (root / "artifacts/shared").exists() else [])]
-        )
+        records = [*repository.changed("ledger"), *repository.changed("artifacts/shared")]
         repository.commit([*written, *records], "prereg: start the study")
     return Created(str(root), sorted(written), is_new)
 

@@ -50,10 +50,11 @@ def file_literal(path: object) -> str:
     return literal("".join(f"[{char}]" if char in "[*?" else char for char in str(path)))
 
 
-def parquet(paths: Iterable[object]) -> str:
+def parquet(paths: Iterable[object], file_column: str = "") -> str:
     """A table expression for stored tables, stacked."""
     files = ", ".join(map(file_literal, paths))
-    return f"read_parquet([{files}], hive_partitioning = false, union_by_name = true)"
+    named = f", filename = {literal(file_column)}" if file_column else ""
+    return f"read_parquet([{files}], hive_partitioning = false, union_by_name = true{named})"
 
 
 def reason(error: Exception) -> str:

@@ -46,6 +46,7 @@ class Source(Struct):
     """A table expression."""
     fields: dict[str, str]
     """The SQL for the text of each declared column that the file has."""
+    undeclared: list[str]
     blank: str = "false"
     """True of a row that holds nothing at all, as spreadsheets leave them."""
     header: Header | None = None
@@ -94,6 +95,7 @@ def open_source(
             f"delim = '{header.delimiter}', quote = '\"', escape = '\"', columns = {{{types}}}, "
             f"max_line_size = {min(_MOST_ROW_BYTES, path.stat().st_size + 1024)}, hive_partitioning = false)",
             {name: f"nullif(trim(c{index}), '')" for name, index in found.items()},
+            _others(header.names, found),
             f"coalesce({', '.join(fields)}) IS NULL" if len(fields) > 1 else "false",
             header,
         )
@@ -101,7 +103,9 @@ def open_source(
         names = [row[0] for row in connection.execute(f"DESCRIBE FROM {parquet([path])}").fetchall()]
         found = _match(names, declared, optional)
         return Source(
-            parquet([path]), {name: f"{identifier(names[at])}::VARCHAR" for name, at in found.items()}
+            parquet([path]),
+            {name: f"{identifier(names[at])}::VARCHAR" for name, at in found.items()},
+            _others(names, found),
         )
     return _open_json(connection, path, declared, optional)
 
@@ -129,7 +133,11 @@ def _open_json(
     names = sorted({key for _, keys in shapes for key in keys}) if shapes else list(declared)
     pointers = ["/" + name.replace("~", "~0").replace("/", "~1") for name in names]
     found = _match(names, declared, optional)
-    return Source(rows, {name: f"(json ->> {literal(pointers[at])})" for name, at in found.items()})
+    return Source(
+        rows,
+        {name: f"(json ->> {literal(pointers[at])})" for name, at in found.items()},
+        _others(names, found),
+    )
 
 
 def csv_rows(path: Path, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -175,6 +183,10 @@ def _match(
                 f"{place}there is no column {column}, which the plan declares. {suggestion(column, others)}"
             )
     return found
+
+
+def _others(names: Sequence[str], found: dict[str, int]) -> list[str]:
+    return [name for at, name in enumerate(names) if name.strip() and at not in found.values()]
 
 
 def _fold(name: str) -> str:

@@ -7,8 +7,10 @@ import hashlib
 import os
 import re
 import shutil
+import time
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from prereg.errors import IntegrityError
 from prereg.ledger.disk import sync, write_whole
@@ -20,7 +22,7 @@ _NAME = re.compile(r"[0-9a-f]{64}(\.parquet)?")
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._hashes: dict[tuple[int, ...], str] = {}
+        self._hashes: dict[Stamp, str] = {}
 
     @cached_property
     def local(self) -> Path:
@@ -29,53 +31,69 @@ class Store:
             write_whole(folder / ".gitignore", b"*\n", synced=False)
         return folder
 
-    def hash_file(self, path: Path) -> str:
-        """Read once per command, and again whenever the file system says that it was touched."""
-        if (known := self._hashes.get(mark := stamp(path))) is None:
-            with path.open("rb") as file:
-                known = self._hashes[mark] = hashlib.file_digest(file, "sha256").hexdigest()
-        return known
+    def hash_file(self, path: Path | str) -> str:
+        """A large file is read once per command, and again whenever it has been written to."""
+        with open(path, "rb", buffering=0) as file:
+            mark = stamp(file.fileno())
+            if mark.size <= MOST_SHARED_BYTES:
+                return hashlib.sha256(file.readall()).hexdigest()
+            if mark in self._hashes:
+                return self._hashes[mark]
+            # Some file systems keep whole seconds, so a fresh file could change again under the same stamp.
+            has_settled = time.time_ns() - mark.changed_ns > 2e9
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        if has_settled:
+            self._hashes[mark] = digest
+        return digest
 
     def hash_folder(self, folder: Path) -> str:
         """The hash of a listing: `HASH  PATH` and a NUL for each file, sorted by the path's bytes."""
         listing = hashlib.sha256()
-        for name in sorted(map(os.fsencode, files_in(folder))):
-            path = folder / os.fsdecode(name)
-            listing.update(b"%b  %b\0" % (self.hash_file(path).encode() if path.is_file() else b"-", name))
+        for name in sorted(files_in(folder), key=os.fsencode):
+            path = f"{folder}/{name}"
+            listing.update(os.fsencode(f"{self.hash_file(path) if os.path.isfile(path) else '-'}  {name}\0"))
         return listing.hexdigest()
 
     def shared_path(self, name: str) -> str:
         return f"artifacts/shared/{name[:2]}/{_checked(name)}"
 
-    def _local_file(self, name: str) -> Path:
-        return self.root / "artifacts" / "local" / "files" / _checked(name)
+    def _local_path(self, name: str) -> str:
+        return f"artifacts/local/files/{_checked(name)}"
 
-    def find(self, name: str) -> Path | None:
+    def find(self, name: str) -> str | None:
         """A stored file, checked against its name. None if it is not on this machine."""
-        for path in (self.root / self.shared_path(name), self._local_file(name)):
-            if path.is_file():
+        for relative in (self.shared_path(name), self._local_path(name)):
+            if os.path.isfile(path := f"{self.root}/{relative}"):
                 if self.hash_file(path) != name[:64]:
-                    raise IntegrityError(f"{path.relative_to(self.root)} was changed after it was recorded.")
+                    raise IntegrityError(f"{relative} was changed after it was recorded.")
                 return path
         return None
 
     def keep(self, source: Path, suffix: str = "") -> str:
         """Store a copy on this machine, and return its name."""
         name = self.hash_file(source) + suffix
-        self.local  # noqa: B018 - must ignore itself before anything is put in it
-        _copy(source, self._local_file(name))
+        self._copy(source, self.local / "files" / name)
         return name
 
     def share(self, name: str) -> str | None:
         """Put a stored file where git will take it, unless it is large or absent. Returns its path."""
         source = self.find(name)
-        if source is None or source.stat().st_size > MOST_SHARED_BYTES:
+        if source is None or os.path.getsize(source) > MOST_SHARED_BYTES:
             return None
-        _copy(source, self.root / self.shared_path(name))
+        self._copy(source, self.root / self.shared_path(name))
         return self.shared_path(name)
 
+    def _copy(self, source: Path | str, target: Path) -> None:
+        if target.exists() and self.hash_file(target) == target.name[:64]:
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+        shutil.copyfile(source, draft)
+        sync(draft)
+        draft.replace(target)
+
     def output(self, name: str) -> Path:
-        return self.root / "artifacts" / "local" / "outputs" / _checked(name)
+        return self.root / f"artifacts/local/outputs/{_checked(name)}"
 
     def find_output(self, name: str) -> Path | None:
         """A published folder, checked against its name. None if it is not on this machine."""
@@ -91,6 +109,7 @@ class Store:
 
     def publish(self, folder: Path) -> str:
         """Move a finished folder into the store in one step, and return its name."""
+        _settle_links(folder)
         for relative in files_in(folder):
             path = folder / relative
             if path.is_file() and not path.is_symlink():
@@ -111,18 +130,38 @@ class Store:
         return self.root / "artifacts" / "local" / "attempts" / _checked(record)[:12]
 
 
-def stamp(path: Path) -> tuple[int, ...]:
-    """Changes whenever the file is written. Unlike the other times, ctime cannot be set back."""
-    status = path.stat()
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+class Stamp(NamedTuple):
+    """Changes whenever a file is written. Unlike its other times, `changed_ns` cannot be set back."""
+
+    device: int
+    inode: int
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+
+def stamp(file: Path | int) -> Stamp:
+    status = os.stat(file)
+    return Stamp(status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def files_in(folder: Path) -> list[str]:
-    return [
-        os.path.relpath(os.path.join(parent, name), folder)
-        for parent, _, names in os.walk(folder)
-        for name in names
-    ]
+    start = len(str(folder)) + 1
+    return [f"{parent}/{name}"[start:] for parent, _, names in os.walk(folder) for name in names]
+
+
+def _settle_links(folder: Path) -> None:
+    """Make output stand alone: it is about to move, and what it links to may change or be cleared away."""
+    home = folder.resolve()
+    for link in [path for path in home.rglob("*") if path.is_symlink() and path.exists()]:
+        target = link.resolve()
+        link.unlink()
+        if target.is_relative_to(home) or home.is_relative_to(target):
+            link.symlink_to(os.path.relpath(target, link.parent) if target.is_relative_to(home) else target)
+        elif target.is_dir():
+            shutil.copytree(target, link, ignore_dangling_symlinks=True)
+        elif target.is_file():
+            shutil.copyfile(target, link)
 
 
 def _checked(name: str) -> str:
@@ -130,13 +169,3 @@ def _checked(name: str) -> str:
     if not _NAME.fullmatch(name):
         raise IntegrityError(f"A record names the artifact {name!r}, which is not a hash.")
     return name
-
-
-def _copy(source: Path, target: Path) -> None:
-    if target.exists():
-        return
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    shutil.copyfile(source, draft)
-    sync(draft)
-    draft.replace(target)

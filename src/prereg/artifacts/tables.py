@@ -64,7 +64,7 @@ def store_table(
 
 
 def fingerprint(
-    connection: DuckDBPyConnection, path: Path, columns: Mapping[str, ColumnType]
+    connection: DuckDBPyConnection, path: Path | str, columns: Mapping[str, ColumnType]
 ) -> tuple[int, str]:
     """The count of rows, and the sum of their hashes."""
     fields = ", ".join(identifier(name) for name in sorted(columns))

@@ -9,10 +9,17 @@ from collections.abc import Sequence
 from prereg.cli.parser import build_parser
 
 
+def program() -> None:
+    """`main`, for a process that does nothing else."""
+    # Imports and records make many objects and almost no cycles, so collecting often only costs time.
+    gc.set_threshold(200_000)
+    code = main()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)  # all is on disk, and freeing it object by object would take a tenth of the time
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    if arguments is None:
-        # Imports and records make many objects and almost no cycles, so collecting often only costs time.
-        gc.set_threshold(200_000)
     parser = build_parser()
     if "_ARGCOMPLETE" in os.environ:
         from prereg.cli.completion import complete

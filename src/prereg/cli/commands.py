@@ -138,7 +138,7 @@ def status(options: Namespace, console: Console) -> None:
 
 
 def audit(options: Namespace, console: Console) -> Exit | None:
-    audits = api.audit(_study(console), options.entry)
+    audits = api.audit(_study(console), options.entry, diagnostics=options.diagnostics)
     console.result(audits[0] if options.entry else audits, lambda screen: views.audits(screen, audits))
     return Exit.FLAGGED if options.strict and any(found.is_flagged for found in audits) else None
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import SUPPRESS, ArgumentParser, RawDescriptionHelpFormatter
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
 
 from prereg import __version__
 
@@ -153,6 +153,11 @@ def _reading(commands: Commands) -> None:
     diff.add_argument("after", nargs="?", metavar="M", help="by default, the latest amendment of N")
     audit = commands.add("audit", "verdicts, gate outcomes and deviations", entry="only this plan")
     audit.add_argument("--strict", action="store_true", help="exit 5 if there is a flagged deviation")
+    audit.add_argument(
+        "--diagnostics",
+        action=BooleanOptionalAction,
+        help="look at each meter; on by default for one plan with small tables",
+    )
     verify = commands.add("verify", "check the ledger, its git history and its artifacts")
     verify.add_argument(
         "--recompute", action="store_true", help="also derive every estimate and verdict again"

@@ -39,7 +39,7 @@ def read_chain(files: Mapping[str, bytes]) -> Chain:
             first = by_hash.setdefault(record.hash, record)
             if first is not record:
                 chain.damage.append(Damage(path, f"repeats a record of {first.path}"))
-    chain.records = _in_order(by_hash, chain.damage)
+    chain.records = _in_line(by_hash) or _in_order(by_hash, chain.damage)
     return chain
 
 
@@ -68,12 +68,20 @@ def read_file(path: str, data: bytes, chain: Chain) -> list[Record]:
 
 def _each_follows_the_last(records: list[Record]) -> bool:
     """No line may name a later line as its parent. Other files' records may come between two lines."""
-    named: set[str] = set()
-    for record in records:
-        if record.hash in named:
-            return False
-        named.update(record.parents)
-    return True
+    lines = {record.hash: number for number, record in enumerate(records)}
+    return not [
+        1 for at, record in enumerate(records) for parent in record.parents if lines.get(parent, -1) > at
+    ]
+
+
+def _in_line(by_hash: dict[str, Record]) -> list[Record]:
+    """The records if they form one straight line, as most ledgers do. Otherwise none."""
+    after = {"".join(record.parents): record for record in by_hash.values()}
+    line, record = [], after.get("")
+    while record:
+        line.append(record)
+        record = after.get(record.hash)
+    return line if len(line) == len(by_hash) and all(len(record.parents) < 2 for record in line) else []
 
 
 def _in_order(by_hash: dict[str, Record], damage: list[Damage]) -> list[Record]:

@@ -123,12 +123,15 @@ class Repository:
                 porcelain.update_environment(**{f"GIT_{role}_NAME": _login(), f"GIT_{role}_EMAIL": ""})
         porcelain.set_persistent_git_options(c=[f"core.hooksPath={os.devnull}", "core.autocrlf=false"])
         listing = self.private / "prereg-commit-paths"
-        listing.write_bytes(b"\0".join(map(os.fsencode, paths)))
+        listing.write_bytes(b"".join(os.fsencode(path) + b"\0" for path in paths))
         chosen = (f"--pathspec-from-file={listing}", "--pathspec-file-nul")
         deadline = time.monotonic() + _INDEX_LOCK_PATIENCE_S
         while True:
             try:
-                porcelain.add("--force", *chosen)
+                with listing.open(
+                    "rb"
+                ) as names:  # `git add` would also look at every other file in the index
+                    porcelain.update_index("--add", "-z", "--stdin", istream=names)
                 porcelain.commit("--quiet", "--only", f"--message={message}", *chosen)
                 return
             except git.GitCommandError as error:

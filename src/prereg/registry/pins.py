@@ -4,6 +4,7 @@ import difflib
 import os
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from prereg.artifacts.store import MOST_SHARED_BYTES, Store
 from prereg.errors import UsageError
@@ -78,7 +79,7 @@ def line_diff(store: Store, path: str, before: str, after: str) -> list[str] | N
     """A unified diff between two versions of a text file, if both are stored or in place."""
     texts = []
     for digest in (before, after):
-        file = store.find(digest) or store.root / path
+        file = Path(store.find(digest) or store.root / path)
         if not file.is_file() or file.stat().st_size > MOST_SHARED_BYTES or store.hash_file(file) != digest:
             return None
         try:

@@ -5,7 +5,6 @@ These fields and their defaults are part of the ledger's format. What users writ
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from hashlib import sha256
 from itertools import product
@@ -141,14 +140,10 @@ def combinations(choices: Mapping[str, list[T]]) -> list[dict[str, T]]:
 
 def cell_label(cell: Cell) -> str:
     """`arm=warm,seed=0`: a name for messages and folders that does not depend on the order of the keys."""
-    return ",".join(f"{key}={_UNSAFE.sub(_escape, text)}" for key, text in sorted(cell.items()))
+    return ",".join([f"{key}={cell[key].translate(_ESCAPES)}" for key in sorted(cell)])
 
 
-_UNSAFE = re.compile(r"[%,/\x00-\x1f]")
-
-
-def _escape(found: re.Match[str]) -> str:
-    return f"%{ord(found[0]):02X}"
+_ESCAPES = {code: f"%{code:02X}" for code in (*range(32), *b"%,/")}
 
 
 def key_of(*parts: object) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec import UNSET, Struct, UnsetType
 
+from prereg.analyses.diagnostics import Diagnosis
 from prereg.analyses.rule_syntax import names_in
 from prereg.analyses.spec import Value
 from prereg.artifacts.columns import Label, label_text
@@ -119,6 +120,8 @@ class Audit(Struct, kw_only=True):
     changed_files: dict[str, str]
     """Files that are not pinned and had changed since registration when work ran."""
     touched_pins: list[str]
+    diagnostics: list[Diagnosis] | UnsetType = UNSET
+    """Computed from the tables on this machine, and never recorded."""
     related: list[Related] = []
     related_count: int = 0
 

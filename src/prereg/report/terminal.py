@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from prereg.report import phrases
+from prereg.report.meters import show_diagnosis
 from prereg.report.screen import Part, Screen
 from prereg.report.summary import Audit, Decision, DeviationSummary, Step
 from prereg.words import listing, plural
@@ -38,6 +39,8 @@ def show_audit(screen: Screen, audit: Audit) -> None:
         screen.heading("Deviations: none")
     show_deviations(screen, audit.amendments, "Amendments, made before results")
     show_related(screen, audit)
+    for diagnosis in audit.diagnostics or ():
+        show_diagnosis(screen, diagnosis)
     if notes := phrases.side_notes(audit):
         screen.heading("Warnings")
         for note in notes:

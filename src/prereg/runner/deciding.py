@@ -12,7 +12,8 @@ from prereg.registry.plan import Expect
 from prereg.registry.records import Body, Decided, Measured, Tally
 from prereg.runner.books import AbsentError, Books
 from prereg.runner.gaps import find_gaps, tally_key
-from prereg.runner.measuring import find_overlaps, measure
+from prereg.runner.measuring import measure
+from prereg.runner.overlaps import find_overlaps
 from prereg.runner.sharing import share_tables
 from prereg.runner.watcher import Watcher
 

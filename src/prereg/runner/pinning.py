@@ -40,6 +40,7 @@ def check_before_running(
         settled.update(phase.all_pins())
         if name not in reruns:
             settled.update(pin for result in finished.values() for pin in result.source.items())
+    settled.update(pin for pins in story.plan.function_pins.values() for pin in pins.items())
     present = {
         path: pin for path, pin in settled.items() if (store.root / path).is_file() and is_small(store, path)
     }

@@ -1,0 +1,75 @@
+"""Meter diagnostics for an entry, from the tables on this machine. Their text never enters the ledger."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from prereg.analyses.diagnostics import Diagnosis, diagnose
+from prereg.analyses.spec import Estimate
+from prereg.api.study import Study
+from prereg.artifacts.columns import ColumnType
+from prereg.artifacts.engine import connect, parquet
+from prereg.artifacts.sources import open_source, uniform_lines
+from prereg.artifacts.tables import read_table
+from prereg.audit.story import Story
+from prereg.errors import TableError
+from prereg.runner.books import AbsentError
+
+_QUICK_ROWS = 200_000
+_QUICK_CELLS = 100
+
+
+def diagnose_entry(study: Study, story: Story, *, any_size: bool) -> list[Diagnosis]:
+    meters: dict[str, dict[str, dict[str, Estimate]]] = {}
+    for name, estimate in story.plan.estimates.items():
+        for column in estimate.columns if not estimate.parts else ():
+            if story.plan.phases[estimate.source].columns[column].type != "text":
+                meters.setdefault(estimate.source, {}).setdefault(column, {})[name] = estimate
+    found: list[Diagnosis] = []
+    for phase, columns in meters.items():
+        rows = [result.table.rows for result in story.latest.finished(phase).values() if result.table]
+        is_quick = sum(rows) <= _QUICK_ROWS and len(rows) <= _QUICK_CELLS
+        if story.latest.is_done(phase) and (any_size or is_quick):
+            found += _diagnose_phase(study, story, phase, columns)
+    return found
+
+
+def _diagnose_phase(
+    study: Study, story: Story, name: str, columns: dict[str, dict[str, Estimate]]
+) -> Iterator[Diagnosis]:
+    phase = story.plan.phases[name]
+    tables = [result.table for result in story.latest.finished(name).values() if result.table]
+    with TemporaryDirectory(prefix="prereg-") as folder, connect(spill=folder) as connection:
+        try:
+            table, types = _with_undeclared(study, story, name, Path(folder)) or (
+                study.books.stacked(name, tables),
+                phase.types(),
+            )
+        except AbsentError:
+            return
+        for column, estimates in columns.items():
+            yield diagnose(connection, table, types, column, estimates, with_text=not phase.private)
+
+
+def _with_undeclared(
+    study: Study, story: Story, name: str, folder: Path
+) -> tuple[str, dict[str, ColumnType]] | None:
+    """The table as it was written, since the scored text is seldom declared. None if it is not here."""
+    phase, types = story.plan.phases[name], story.plan.phases[name].types()
+    files: list[Path] = []
+    with connect() as connection:
+        for label, result in story.latest.finished(name).items():
+            cell = story.graph.cells(name)[label]
+            path = study.books.store.output(result.output or "") / phase.table_of(cell)
+            if not path.is_file():
+                return None
+            try:
+                with uniform_lines(path) as readable:
+                    source = open_source(connection, readable, phase.columns, optional=cell)
+                own: dict[str, ColumnType] = {**dict.fromkeys(source.undeclared, "text"), **phase.types()}
+                files.append(folder / f"{len(files)}.parquet")
+                read_table(connection, path, "", own, phase.labels(cell), into=files[-1])
+            except TableError:  # two undeclared columns of one name, say
+                return None
+            types.update(own)
+    return parquet(files), types

@@ -1,0 +1,108 @@
+"""Looking for an estimate's scores in the tables that the ledger held before its plan was settled."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from prereg.analyses.spec import Estimate
+from prereg.artifacts.engine import parquet
+from prereg.artifacts.tables import Table
+from prereg.audit.lineage import Try
+from prereg.audit.story import Story
+from prereg.audit.view import Task
+from prereg.registry.graph import PHASES, Node
+from prereg.registry.records import Overlap
+from prereg.runner.books import Books
+
+
+class Earlier:
+    """The tables of one phase's cells, taken together."""
+
+    def __init__(self, books: Books, tries: list[Try]) -> None:
+        self.tries, first = tries, tries[0]
+        self.tables = [item.result.table for item in tries if item.result and item.result.table]
+        self.files = [path for table in self.tables if (path := books.store.find(table.file))]
+        self.types = self.tables[0].columns
+        leaves = (leaf for estimate in first.version.plan.estimates.values() for leaf in estimate.leaves())
+        self.estimates = [leaf for leaf in leaves if leaf.source == first.attempt.phase]
+        # Whole numbers that no estimate reads are more often ids than scores.
+        scored = {column for estimate in self.estimates for column in estimate.columns}
+        self.columns = [
+            name
+            for name, kind in self.types.items()
+            if kind == "number" or (name in scored and kind != "text")
+        ]
+
+
+def find_overlaps(books: Books, story: Story, task: Task) -> list[Overlap]:
+    """Empty unless the scores of every table that the estimate reads were held."""
+    found: list[Overlap] = []
+    for leaf in task.estimate.leaves():
+        if not (matches := _matches(books, story, leaf, task.tables[leaf.source])):
+            return []
+        found += matches
+    return list(dict.fromkeys(found))
+
+
+def _matches(books: Books, story: Story, leaf: Estimate, tables: list[Table]) -> list[Overlap]:
+    candidates = [Earlier(books, tries) for tries in _earlier_tries(story, leaf.source)]
+    same = [earlier for earlier in candidates if _is_same_table(story, leaf, tables, earlier)]
+    found = [Overlap(earlier.tries[0].record.hash, ", ".join(leaf.columns), 1.0) for earlier in same]
+    held: dict[Earlier, Overlap] | None = None
+    for column in (name for name in leaf.columns if tables[0].columns[name] != "text"):
+        others = [earlier for earlier in (candidates if held is None else held) if earlier not in same]
+        held = _holding(books, leaf, tables, column, others) if others else {}
+    return found + list((held or {}).values())
+
+
+def _holding(
+    books: Books, leaf: Estimate, tables: list[Table], column: str, candidates: list[Earlier]
+) -> dict[Earlier, Overlap]:
+    from prereg.analyses.overlap import Scores, files_with_any, held_share
+
+    new = Scores(books.stacked(leaf.source, tables), tables[0].columns, column, [leaf])
+    files: dict[tuple[str, str], set[str]] = {}
+    for earlier in candidates:
+        for name in earlier.columns if earlier.files else ():
+            files.setdefault((name, earlier.types[name]), set()).update(earlier.files)
+    touching = {key: files_with_any(books.engine, new, sorted(paths), key[0]) for key, paths in files.items()}
+    found, shares = {}, {}
+    for earlier in candidates:
+        for name in earlier.columns if earlier.files else ():
+            if earlier in found or touching[name, earlier.types[name]].isdisjoint(earlier.files):
+                continue
+            old = Scores(parquet(earlier.files), earlier.types, name, earlier.estimates)
+            if (key := repr(old)) not in shares:
+                shares[key] = held_share(books.engine, new, old)
+            if share := shares[key]:
+                found[earlier] = Overlap(earlier.tries[0].record.hash, name, round(share, 3))
+    return found
+
+
+def _earlier_tries(story: Story, source: str) -> Iterator[list[Try]]:
+    """For each phase: its cells' first tables, their second ones, and so on."""
+    order, settled = story.replay.order, story.lineage.current.record.hash
+    reads = story.graph.reads(Node(PHASES, source))
+    for lineage in story.replay.lineages.values():
+        for phase, cells in lineage.tries.items():
+            sets: dict[tuple[int, str], list[Try]] = {}
+            for tries in cells.values():
+                earlier = (item for item in tries if not order.precedes(settled, item.record.hash))
+                tabled = ((item, item.result.table) for item in earlier if item.result and item.result.table)
+                for turn, (item, table) in enumerate(tabled):
+                    # Within a lineage, the results that an estimate reads are already accounted for.
+                    if lineage is not story.lineage or reads.isdisjoint(
+                        item.version.graph.reads(Node(PHASES, phase))
+                    ):
+                        sets.setdefault((turn, repr(table.columns)), []).append(item)
+            yield from sets.values()
+
+
+def _is_same_table(story: Story, leaf: Estimate, tables: list[Table], earlier: Earlier) -> bool:
+    """The very same rows, from a file or from the same job. This holds however few they are."""
+    if not {table.digest for table in tables} <= {table.digest for table in earlier.tables}:
+        return False
+    own = list(story.lineage.tries_of(leaf.source))
+    is_file = any(item.version.plan.phases[leaf.source].kind == "file" for item in own)
+    same_job = not {item.attempt.job for item in own}.isdisjoint(item.attempt.job for item in earlier.tries)
+    return (is_file or same_job) and any(table.rows for table in tables)
