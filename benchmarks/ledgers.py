@@ -18,8 +18,8 @@ title: Study {seed}
 seed: {seed}
 phases:
   {sweep}
-  scores: {{run: sh score.sh, table: t.csv, columns: {{arm: text, item: text, score: number}}}}
-  probe: {{requires: [check], run: sh score.sh 1, table: t.csv, columns: {{arm: text, item: text, score: number}}}}
+  scores: {{run: sh score.sh, table: t.csv, columns: &columns {{arm: text, item: text, score: number}}}}
+  probe: {{requires: [check], run: sh score.sh 1, table: t.csv, columns: *columns}}
 estimates:
   lift: {{from: scores, mean: score, compare: {{arm: [b, a]}}, cluster: [item]}}
   effect: {{from: probe, mean: score, compare: {{arm: [b, a]}}, cluster: [item]}}
@@ -61,7 +61,8 @@ def notes(folder, count):
         )
         data, parent = (folder / record.path).read_bytes(), b"from HEAD^0\n" if number == 1 else b""
         stream.append(
-            b"commit refs/heads/notes\ncommitter B <b@example.org> %d +0000\ndata 4\nnote\n%bM 644 inline %b\ndata %d\n%b\n"
+            b"commit refs/heads/notes\ncommitter B <b@example.org> %d +0000\n"
+            b"data 4\nnote\n%bM 644 inline %b\ndata %d\n%b\n"
             % (1_700_000_000 + number, parent, record.path.encode(), len(data), data)
         )
     call(folder, "git", "fast-import", "--quiet", given=b"".join(stream))

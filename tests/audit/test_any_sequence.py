@@ -94,7 +94,7 @@ class Researcher:
     def __init__(self, lab, seed):
         self.lab, self.rng, self.probe = lab, random.Random(seed), lab.read("probe.py")
         self.knobs = {**START, "lift": self.rng.choice(CHOICES["lift"])}
-        self.overridden, self.registered, self.flags, self.story = set(), {}, [], []
+        self.overridden, self.registered, self.flags = set(), {}, []
         lab.edit("score.py", "rng =", "assert 'CRASH' not in os.environ\nrng =")
         self.write()
         lab.add()
@@ -105,15 +105,15 @@ class Researcher:
         self.lab.write("probe.py", self.probe + "#\n" * self.knobs["probe_edits"])
 
     def do(self, *command, **variables):
-        self.story.append((command, variables))
+        print(*command, variables)  # pytest shows the sequence if it fails
         probes = self.lab.calls.count("probe")
         if command[0] == "run":
             ran = self.lab.run(*command[1:], expect=None, **variables)
         else:
             ran = self.lab(*command, expect=None)
-        assert ran.code in (0, 1, 2, 3), (self.story, ran.text)
+        assert ran.code in (0, 1, 2, 3), ran.text
         if self.lab.calls.count("probe") > probes:
-            assert self.gate_was_open(), self.story
+            assert self.gate_was_open()
         self.check_the_audit()
         return ran
 
@@ -122,7 +122,7 @@ class Researcher:
             self.knobs[knob] = self.rng.choice(
                 [value for value in CHOICES[knob] if value != self.knobs[knob]]
             )
-        self.story.append(dict(self.knobs))
+        print({knob: value for knob, value in self.knobs.items() if value != START[knob]})
         self.write()
         self.do("add", "entry", "--amends", 1, "--reason", "r")
 
@@ -167,14 +167,14 @@ class Researcher:
         audit = self.lab.audit()
         for name, found in {**audit["gates"], **audit["hypotheses"]}.items():
             if found["current"] not in (found["registered"], "pending"):
-                assert found["standing"] in ("deviated", "exploratory"), (name, self.story)
-            if found["registered"] not in ("pending", "removed") or name in self.registered:
-                assert self.registered.setdefault(name, found["registered"]) == found["registered"], (
-                    name,
-                    self.story,
-                )
+                assert found["standing"] in ("deviated", "exploratory"), name
+            # A claim that was reached by skipping a check is untested only until that check is decided.
+            awaited = [audit["gates"][gate]["registered"] for gate in found["registered_behind"]]
+            is_final = found["registered"] not in ("pending", "removed") and set(awaited) != {"pending"}
+            if is_final or name in self.registered:
+                assert self.registered.setdefault(name, found["registered"]) == found["registered"], name
         flags = [(item["kind"], item["time"]) for item in audit["deviations"] if item["flagged"]]
-        assert set(self.flags) <= set(flags), self.story
+        assert set(self.flags) <= set(flags)
         self.flags = flags
 
 
@@ -217,6 +217,6 @@ def test_a_study_that_follows_its_plan_gets_no_flag(lab, seed):
     }
     for action in me.rng.choices(list(actions), list(actions.values()), k=STEPS):
         action()
-        assert me.flags == [], me.story
+        assert me.flags == []
     assert me.do("run").code in (0, 3)
     lab("audit", "--strict")

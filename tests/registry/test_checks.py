@@ -18,11 +18,11 @@ from prereg.analyses.rules import decide
 from prereg.analyses.spec import Estimate, Value
 from prereg.api.plans import TEMPLATES
 from prereg.errors import PlanError
-from prereg.registry.check_sizes import least_p
 from prereg.registry.checks import check_plan
-from prereg.registry.findings import facts_of
+from prereg.registry.checks.findings import facts_of
+from prereg.registry.checks.resolution import least_p
+from prereg.registry.checks.sizes import Size
 from prereg.registry.registration import read_plan
-from prereg.registry.sizes import Size
 
 PLAN = """\
 title: T

@@ -10,7 +10,8 @@ def anchored(lab):
     lab.write("references.csv", REFERENCES)
     lab.plan("basis: a pilot", "unit: nats, anchor: span")
     lab.plan("score: number", "score: {type: number, unit: nats}")
-    phase = "references: {file: references.csv, columns: {kind: text, pair: text, score: {type: number, unit: nats}}}"
+    columns = "{kind: text, pair: text, score: {type: number, unit: nats}}"
+    phase = f"references: {{file: references.csv, columns: {columns}}}"
     estimate = "span: {from: references, mean: score, compare: {kind: [warm, cold]}, cluster: [pair]}"
     lab.plan("estimates:", f"  {phase}\nestimates:\n  {estimate}")
     return lab

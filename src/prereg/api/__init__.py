@@ -1,17 +1,17 @@
 """Each command as a function. They return data and never print."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
-from prereg.api.entries import add_deviation, add_entry, add_note, add_override, check, preview_entry
-from prereg.api.reading import audit, diff, log, show, sql
-from prereg.api.running import dry_run, gate, run
-from prereg.api.scaffold import demo, init
-from prereg.api.study import Study
-from prereg.api.verifying import verify
-
 if TYPE_CHECKING:
-    from prereg.api.power_analysis import power
-    from prereg.api.power_options import Assumptions
+    from prereg.api.entries import add_deviation, add_entry, add_note, add_override, check, preview_entry
+    from prereg.api.reading import audit, diff, log, show, sql
+    from prereg.api.running import dry_run, gate, run
+    from prereg.api.scaffold import demo, init
+    from prereg.api.simulation.analysis import power
+    from prereg.api.simulation.options import Assumptions
+    from prereg.api.study import Study
+    from prereg.api.verifying import verify
 
 __all__ = [
     "Assumptions",
@@ -35,12 +35,21 @@ __all__ = [
     "sql",
     "verify",
 ]
+_HOMES = {
+    "entries": ("add_deviation", "add_entry", "add_note", "add_override", "check", "preview_entry"),
+    "reading": ("audit", "diff", "log", "show", "sql"),
+    "running": ("dry_run", "gate", "run"),
+    "scaffold": ("demo", "init"),
+    "simulation.analysis": ("power",),
+    "simulation.options": ("Assumptions",),
+    "study": ("Study",),
+    "verifying": ("verify",),
+}
 
 
 def __getattr__(name: str) -> object:
-    """Simulation needs numpy and scipy, which no other command should wait for."""
-    if name not in ("power", "Assumptions"):
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from prereg.api import power_analysis
-
-    return getattr(power_analysis, name)
+    """Each function loads on first use, so that no command waits for another's imports."""
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

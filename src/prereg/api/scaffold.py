@@ -59,6 +59,8 @@ def _create(root: Path, is_new: bool, starter: bool = True) -> Created:
     assert repository
     repository.require_settled()
     files = {**_OWN_FILES, PAGE: HEADER.encode()}
+    if is_new:
+        files[".gitignore"] = b"__pycache__/\n.venv/\n.env\n"
     example = _template("starter")
     if starter and not any((root / path).exists() for path in example):
         files.update(example)

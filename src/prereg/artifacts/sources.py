@@ -63,12 +63,13 @@ def uniform_lines(path: Path) -> Iterator[Path]:
     A header written by hand above rows from `csv.writer` mixes them. DuckDB's strict mode refuses
     that, and its lenient mode drops fields and rows without a word.
     """
-    returns = newlines = 0
+    returns = newlines = pairs = 0
     if table_format(path) == "csv":
         with path.open("rb") as file:
-            while block := file.read(1 << 20):
+            while block := file.read(1 << 20) + file.readline():
                 returns, newlines = returns + block.count(b"\r"), newlines + block.count(b"\n")
-    if not returns or returns == newlines:
+                pairs += block.count(b"\r\n") if returns else 0
+    if not returns or returns == newlines == pairs:
         yield path
         return
     from tempfile import TemporaryDirectory

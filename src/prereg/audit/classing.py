@@ -106,9 +106,20 @@ class Classifier:
         return {
             node
             for node in self._readers(change.node, [{}])
-            if node.section == PHASES
+            if self._may_query(node, change.detail)
             or any(change.detail in leaf.columns_read() for leaf in self._leaves(node))
         }
+
+    def _may_query(self, node: Node, column: str) -> bool:
+        """Commands are given whole files, so only a query can notice what is declared."""
+        phases = (
+            graph.plan.phases[node.name]
+            for graph in self.knowledge.graphs
+            if node in graph and node.section == PHASES
+        )
+        signs = (column.lower(), "*", "columns", "natural")
+        queries = (phase.source.lower() for phase in phases if phase.kind == "sql")
+        return any("select" not in query or any(sign in query for sign in signs) for query in queries)
 
     def _expecting(self, change: Change) -> set[Node]:
         """The nodes whose share of the expected cells is not what it was."""

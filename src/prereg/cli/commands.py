@@ -1,17 +1,22 @@
 """One function for each command: call the API, and hand its answer to a view."""
 
+from __future__ import annotations
+
 import os
 import shlex
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from prereg import api
-from prereg.api.entries import Added
 from prereg.cli import views
 from prereg.cli.console import Console
 from prereg.errors import Exit, UsageError
 from prereg.report.screen import Screen
+
+if TYPE_CHECKING:
+    from prereg.api.entries import Added
 
 
 def _study(console: Console) -> api.Study:

@@ -4,9 +4,9 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from prereg.api.power_analysis import Chance, Chances, Power, power
-from prereg.api.power_options import Assumptions
-from prereg.api.power_search import Needed
+from prereg.api.simulation.analysis import Chance, Chances, Power, power
+from prereg.api.simulation.options import Assumptions
+from prereg.api.simulation.search import Needed
 from prereg.artifacts.columns import label_text
 from prereg.cli.console import Console
 from prereg.errors import UsageError

@@ -1,18 +1,23 @@
 """What each command prints for a person."""
 
-from collections.abc import Iterator, Sequence
+from __future__ import annotations
 
-from prereg.api.entries import Added, Preview
-from prereg.api.reading import Diff, Row, Shown
-from prereg.api.running import GateAnswer
-from prereg.api.scaffold import Created
-from prereg.api.verifying import Verification
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
 from prereg.report import phrases, terminal
 from prereg.report.screen import Part, Screen
-from prereg.report.summary import Audit
 from prereg.report.terminal import mark
-from prereg.runner.selection import Step
 from prereg.words import listing, plural
+
+if TYPE_CHECKING:
+    from prereg.api.entries import Added, Preview
+    from prereg.api.reading import Diff, Row, Shown
+    from prereg.api.running import GateAnswer
+    from prereg.api.scaffold import Created
+    from prereg.api.verifying import Verification
+    from prereg.report.summary import Audit
+    from prereg.runner.selection import Step
 
 _MOST_LISTED = 30
 _NO_PLANS = "No plan is registered yet. Register one with: prereg add entry"

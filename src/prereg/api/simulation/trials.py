@@ -12,15 +12,15 @@ from msgspec.structs import replace
 
 from prereg.analyses.claims import term_of
 from prereg.analyses.estimates import across
-from prereg.analyses.power_layout import Columns, Reader
+from prereg.analyses.power.layout import Columns, Reader
 from prereg.analyses.rule_syntax import comparisons, parse
 from prereg.analyses.spec import Estimate, Value
-from prereg.api.power_options import Assumptions, needed_estimates, split_key
-from prereg.api.power_phase import SimulatedPhase
+from prereg.api.simulation.options import Assumptions, needed_estimates, split_key
+from prereg.api.simulation.phase import SimulatedPhase
 from prereg.audit.view import View
 from prereg.errors import UsageError
-from prereg.registry.check_sizes import attributes_in
-from prereg.registry.findings import facts_of, placed_rules
+from prereg.registry.checks.findings import facts_of, placed_rules
+from prereg.registry.checks.resolution import attributes_in
 from prereg.registry.graph import ESTIMATES, Graph, Node, names_of
 from prereg.registry.plan import Plan
 

@@ -8,20 +8,20 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from prereg.analyses import power_effects
 from prereg.analyses.fit import QUANTILES
-from prereg.analyses.power_effects import Demand
-from prereg.analyses.power_layout import Cell, Layout, arms_of
-from prereg.analyses.power_pilot import Rows
-from prereg.analyses.power_stated import Spread, Stated
+from prereg.analyses.power import effects as power_effects
+from prereg.analyses.power.effects import Demand
+from prereg.analyses.power.layout import Cell, Layout, arms_of
+from prereg.analyses.power.pilot import Rows
+from prereg.analyses.power.stated import Spread, Stated
 from prereg.analyses.spec import MEANS, Estimate
-from prereg.api.power_options import Assumptions, key_for
+from prereg.api.simulation.options import Assumptions, key_for
 from prereg.artifacts.columns import Label
 from prereg.artifacts.engine import connect, identifier, parquet
 from prereg.artifacts.tables import read_table
 from prereg.errors import UsageError
+from prereg.registry.checks.sizes import listed_labels
 from prereg.registry.plan import Phase, Plan, combinations
-from prereg.registry.sizes import listed_labels
 from prereg.words import plural
 
 Leaves = Mapping[str, Estimate]

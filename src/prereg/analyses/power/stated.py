@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from prereg.analyses.design import Floats
-from prereg.analyses.power_layout import Cell, Columns, Draw, Layout, grid
+from prereg.analyses.power.layout import Cell, Columns, Draw, Layout, grid
 from prereg.analyses.spec import Estimate
 
 

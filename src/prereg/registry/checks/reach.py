@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from prereg.analyses.claims import Claim, Facts, claim_of, opposite, term_of
 from prereg.analyses.prover import Prover
 from prereg.analyses.rule_syntax import OTHERWISE, comparisons, parse
-from prereg.registry.findings import Finding
+from prereg.registry.checks.findings import Finding
 from prereg.registry.graph import GATES, HYPOTHESES
 from prereg.registry.plan import Hypothesis, Plan
 from prereg.words import figure, listing

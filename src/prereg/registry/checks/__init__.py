@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from prereg.analyses.rule_syntax import OTHERWISE
-from prereg.registry.check_reach import check_reach
-from prereg.registry.check_sizes import check_sizes
-from prereg.registry.check_units import check_units
+from prereg.registry.checks.findings import Finding, facts_of
+from prereg.registry.checks.reach import check_reach
+from prereg.registry.checks.resolution import check_sizes
+from prereg.registry.checks.units import check_units
 from prereg.registry.document import Document
-from prereg.registry.findings import Finding, facts_of
 from prereg.registry.graph import GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph, Node
 from prereg.registry.plan import Plan
 

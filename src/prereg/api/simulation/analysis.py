@@ -8,9 +8,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from prereg.api.power_options import Assumptions, check_assumptions, needed_estimates
-from prereg.api.power_search import Needed, needed_sizes, standard_error
-from prereg.api.power_trials import Imagined, Simulation, Trials
+from prereg.api.simulation.options import Assumptions, check_assumptions, needed_estimates
+from prereg.api.simulation.search import Needed, needed_sizes, standard_error
+from prereg.api.simulation.trials import Imagined, Simulation, Trials
 from prereg.artifacts.columns import Label
 from prereg.errors import UsageError
 from prereg.registry.graph import GATES, HYPOTHESES, THRESHOLDS, Graph, Node

@@ -7,7 +7,7 @@ import math
 from msgspec import Struct
 
 from prereg.analyses.rule_syntax import OTHERWISE
-from prereg.api.power_trials import Imagined, Simulation, Trials
+from prereg.api.simulation.trials import Imagined, Simulation, Trials
 from prereg.registry.graph import GATES, Node
 
 _BATCH = 50

@@ -6,18 +6,20 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from prereg.analyses import points, power_effects, power_pilot
+from prereg.analyses import points
 from prereg.analyses.design import Floats
 from prereg.analyses.fit import QUANTILES
-from prereg.analyses.power_effects import Demand
-from prereg.analyses.power_layout import Source, arms_of
+from prereg.analyses.power import effects as power_effects
+from prereg.analyses.power import pilot as power_pilot
+from prereg.analyses.power.effects import Demand
+from prereg.analyses.power.layout import Source, arms_of
 from prereg.analyses.spec import MEANS, Estimate
 from prereg.analyses.units import CATEGORICAL
-from prereg.api.power_options import Assumptions, key_for, split_key
-from prereg.api.power_sources import Leaves, label_columns, measured_columns, read_pilot, stated_source
+from prereg.api.simulation.options import Assumptions, key_for, split_key
+from prereg.api.simulation.sources import Leaves, label_columns, measured_columns, read_pilot, stated_source
 from prereg.errors import UsageError
+from prereg.registry.checks.sizes import listed_labels, planned_rows
 from prereg.registry.plan import Plan
-from prereg.registry.sizes import listed_labels, planned_rows
 from prereg.words import figure, listing
 
 _SMALL_PILOT = 20

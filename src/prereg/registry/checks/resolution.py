@@ -12,11 +12,11 @@ from prereg.analyses.fit import by_order_statistics
 from prereg.analyses.prover import Prover
 from prereg.analyses.rule_syntax import comparisons, names_under
 from prereg.analyses.spec import Estimate
+from prereg.registry.checks.findings import Finding, placed_rules
+from prereg.registry.checks.sizes import Size, sizes_of
 from prereg.registry.document import Place
-from prereg.registry.findings import Finding, placed_rules
 from prereg.registry.graph import ESTIMATES
 from prereg.registry.plan import Plan
-from prereg.registry.sizes import Size, sizes_of
 from prereg.words import figure, plural
 
 FEW_CLUSTERS = 20

@@ -9,7 +9,7 @@ import numpy as np
 
 from prereg.analyses.design import Codes, Factor, Floats, each, joint, sums
 from prereg.analyses.fit import QUANTILES
-from prereg.analyses.power_layout import Cell, Columns, Draw, Layout
+from prereg.analyses.power.layout import Cell, Columns, Draw, Layout
 from prereg.analyses.spec import Estimate
 from prereg.errors import UsageError
 

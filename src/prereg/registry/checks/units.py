@@ -9,8 +9,8 @@ from typing import NamedTuple
 from prereg.analyses.claims import Facts, term_of
 from prereg.analyses.rule_syntax import names_under, parse
 from prereg.analyses.spec import Estimate
+from prereg.registry.checks.findings import Finding, placed_rules
 from prereg.registry.document import Place
-from prereg.registry.findings import Finding, placed_rules
 from prereg.registry.graph import THRESHOLDS
 from prereg.registry.plan import Plan
 

@@ -1,0 +1,1 @@
+"""`prereg power`: a plan's real rules, decided on simulated studies."""
