@@ -155,8 +155,8 @@ def audit(work, _):
     folders = kept(work, "one", ledgers.studies, 1), kept(work, "thousand", ledgers.studies, 1000)
     rows = []
     for command in (
-        ["audit"],
-        ["audit", "--json"],
+        ["audit", "--no-diagnostics"],
+        ["audit", "--no-diagnostics", "--json"],
         ["status"],
         ["log"],
         ["audit", "--entry", "1"],

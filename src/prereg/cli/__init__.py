@@ -12,7 +12,7 @@ from prereg.cli.parser import build_parser
 def program() -> None:
     """`main`, for a process that does nothing else."""
     # Imports and records make many objects and almost no cycles, so collecting often only costs time.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     code = main()
     sys.stdout.flush()
     sys.stderr.flush()

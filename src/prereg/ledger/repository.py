@@ -1,21 +1,18 @@
 """The git repository around a study. Paths in and out are relative to the study's root.
 
 Questions go straight to git's plumbing, because commands that only read must start fast and
-importing GitPython takes longer than verifying a small ledger. Changes go through GitPython.
+importing GitPython takes longer than verifying a small ledger. Commits go through GitPython.
 """
 
 from __future__ import annotations
 
 import os
 import subprocess
-import time
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 
 from prereg.errors import PreregError, UsageError
-
-_INDEX_LOCK_PATIENCE_S = 3.0
 
 
 class GitError(PreregError):
@@ -100,6 +97,11 @@ class Repository:
     def author(self) -> str:
         return self.identity or _login()
 
+    def commit(self, paths: Collection[str], message: str) -> None:
+        from prereg.ledger.committing import commit
+
+        commit(self, paths, message)
+
     def require_settled(self) -> None:
         """Git cannot commit chosen paths alone in the middle of a merge."""
         for marker, operation in (("MERGE_HEAD", "merge"), ("CHERRY_PICK_HEAD", "cherry-pick")):
@@ -108,40 +110,6 @@ class Repository:
                     f"A git {operation} is in progress, so nothing was recorded. "
                     f"Finish it with `git {operation} --continue`, or abort it."
                 )
-
-    def commit(self, paths: Collection[str], message: str) -> None:
-        """Commit these paths and no others, leaving the rest of the index as it is.
-
-        Hooks are skipped: one that reformats files would alter records on their way in.
-        """
-        import git
-
-        porcelain = git.Git(self.root)
-        porcelain.update_environment(GIT_LITERAL_PATHSPECS="1")
-        if not self.identity:
-            for role in ("AUTHOR", "COMMITTER"):
-                porcelain.update_environment(**{f"GIT_{role}_NAME": _login(), f"GIT_{role}_EMAIL": ""})
-        porcelain.set_persistent_git_options(c=[f"core.hooksPath={os.devnull}", "core.autocrlf=false"])
-        listing = self.private / "prereg-commit-paths"
-        listing.write_bytes(b"".join(os.fsencode(path) + b"\0" for path in paths))
-        chosen = (f"--pathspec-from-file={listing}", "--pathspec-file-nul")
-        deadline = time.monotonic() + _INDEX_LOCK_PATIENCE_S
-        while True:
-            try:
-                with listing.open(
-                    "rb"
-                ) as names:  # `git add` would also look at every other file in the index
-                    porcelain.update_index("--add", "-z", "--stdin", istream=names)
-                porcelain.commit("--quiet", "--only", f"--message={message}", *chosen)
-                return
-            except git.GitCommandError as error:
-                # An editor's background `git status` holds the index for a moment.
-                if ".lock" in error.stderr and time.monotonic() < deadline:
-                    time.sleep(0.05)
-                elif not error.stderr:  # git's way to say that all of it is committed already
-                    return
-                else:
-                    raise GitError(error.stderr.strip().removeprefix("stderr: ").strip("'")) from None
 
 
 def _login() -> str:

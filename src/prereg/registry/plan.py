@@ -5,13 +5,15 @@ These fields and their defaults are part of the ledger's format. What users writ
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
+from functools import cache
 from hashlib import sha256
 from itertools import product
 from typing import Literal, TypeVar
 
-import msgspec
-from msgspec import Struct
+from msgspec import NODEFAULT, Struct
+from msgspec.structs import fields
 
 from prereg.analyses.spec import Estimate
 from prereg.artifacts.columns import Column, ColumnType, Label, typed_label
@@ -148,4 +150,27 @@ _ESCAPES = {code: f"%{code:02X}" for code in (*range(32), *b"%,/")}
 
 def key_of(*parts: object) -> str:
     """A short name for some content, by which records are matched to the work that they describe."""
-    return sha256(msgspec.json.encode(parts, order="deterministic")).hexdigest()[:32]
+    return sha256(_canonical(parts).encode()).hexdigest()[:32]
+
+
+def _without_defaults(item: Struct) -> dict[str, object]:
+    """So that a field which a later release adds changes no old key."""
+    return {
+        key: value for name, key, default in _fields(type(item)) if (value := getattr(item, name)) != default
+    }
+
+
+@cache
+def _fields(kind: type[Struct]) -> list[tuple[str, str, object]]:
+    return [
+        (
+            field.name,
+            field.encode_name,
+            field.default if field.default_factory is NODEFAULT else field.default_factory(),
+        )
+        for field in fields(kind)
+    ]
+
+
+# Keys outlive releases, so they rest on the standard library's spelling of JSON and not on a faster one's.
+_canonical = json.JSONEncoder(sort_keys=True, default=_without_defaults).encode

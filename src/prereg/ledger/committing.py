@@ -1,0 +1,49 @@
+"""Committing chosen paths and no others, leaving the rest of the user's index as it is."""
+
+import os
+import time
+from collections.abc import Collection
+
+import git
+
+from prereg.ledger.repository import GitError, Repository
+
+_INDEX_LOCK_PATIENCE_S = 3.0
+
+
+def commit(repository: Repository, paths: Collection[str], message: str) -> None:
+    deadline = time.monotonic() + _INDEX_LOCK_PATIENCE_S
+    while True:
+        try:
+            return _commit(repository, paths, message)
+        except git.GitCommandError as error:
+            if not error.stderr:  # git's way to say that all of it is committed already
+                return None
+            # An editor's background `git status` holds the index for a moment.
+            if ".lock" not in error.stderr or time.monotonic() > deadline:
+                raise GitError(error.stderr.strip().removeprefix("stderr: ").strip("'")) from None
+            time.sleep(0.05)
+
+
+def _commit(repository: Repository, paths: Collection[str], message: str) -> None:
+    """`git add` and `--only` each go through the whole index, so they are avoided where they can be."""
+    porcelain = _porcelain(repository)
+    listing = repository.private / "prereg-commit-paths"
+    listing.write_bytes(b"".join(os.fsencode(path) + b"\0" for path in paths))
+    with listing.open("rb") as names:
+        porcelain.update_index("--add", "-z", "--stdin", istream=names)
+    staged = repository.names("diff-index", "--cached", "--name-only", "-z", "HEAD", "--", may_fail=True)
+    is_all_ours = staged and set(staged) <= {repository.prefix + path for path in paths}
+    only = () if is_all_ours else ("--only", f"--pathspec-from-file={listing}", "--pathspec-file-nul")
+    porcelain.commit("--quiet", f"--message={message}", *only)
+
+
+def _porcelain(repository: Repository) -> git.Git:
+    porcelain = git.Git(repository.root)
+    porcelain.update_environment(GIT_LITERAL_PATHSPECS="1")
+    if not repository.identity:
+        for role in ("AUTHOR", "COMMITTER"):
+            porcelain.update_environment(**{f"GIT_{role}_NAME": repository.author, f"GIT_{role}_EMAIL": ""})
+    # A hook that reformats files would alter records on their way in.
+    porcelain.set_persistent_git_options(c=[f"core.hooksPath={os.devnull}", "core.autocrlf=false"])
+    return porcelain
