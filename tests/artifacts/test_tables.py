@@ -40,6 +40,8 @@ SAVED = {
     "semicolons.csv": CLEAN.replace(",", ";").replace("0.5", "0,5"),
     "title.csv": "Scores, final\n\n" + CLEAN,
     "blank rows.csv": CLEAN.replace("1.1,", "\n,,,\n1.1,") + "\n,,,\n",
+    "line of spaces.csv": CLEAN.replace("1.1,", "  \n1.1,"),
+    "padded.jsonl": LINES.replace('"1.1"', '"\xa01.1 "'),
     "headers.csv": CLEAN.replace("id,score", "ID, Score "),
     "spaces.csv": CLEAN.replace(",", ", "),
     "words.csv": CLEAN.replace("true", "Yes")
@@ -90,11 +92,13 @@ def test_a_table_reads_the_same_however_it_is_saved(tmp_path, name):
         ("t.csv", (CLEAN + "a,1,1,1\n" * 9999 + "é,1,1,1\n").encode("cp1252"), "not UTF-8"),
         ("t.jsonl", "\n" + LINES.replace("-2e3", '"x"'), "line 3: score is 'x'"),
         ("t.jsonl", LINES.replace('"n": 2', '"n": 2, "n": 5'), "n appears 2 times"),
-        ("t.jsonl", LINES[:-9], "t.jsonl: Malformed JSON"),
+        ("t.jsonl", LINES[:-9], "t.jsonl line 3: not valid JSON"),
+        ("t.json", "[\n{},\n]", "not valid JSON"),
+        ("t.csv", CLEAN + "Total,-1999.5,6,\n", "line 5: this row is the total"),
         ("t.json", "[1, 2]", "must be a JSON object"),
         ("t.parquet", "not parquet", "t.parquet: "),
     ],
-    ids=range(22),
+    ids=range(24),
 )
 def test_a_bad_table_is_refused_with_its_line_and_cause(tmp_path, name, content, message):
     with pytest.raises(TableError) as refusal:
@@ -143,3 +147,7 @@ def test_no_text_or_line_ending_loses_or_moves_a_row(tmp_path_factory, rows):
         tmp_path_factory.mktemp("t"), content.getvalue(), columns={"n": "integer", "again": "integer"}
     )
     assert read == [(number, number) for number in range(len(rows))]
+
+
+def test_a_row_that_is_merely_called_total_is_kept(tmp_path):
+    assert len(load(tmp_path, CLEAN + "total,7,1,true\n")[1]) == 4

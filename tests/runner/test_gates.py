@@ -167,3 +167,11 @@ def test_a_hypothesis_cannot_opt_out_of_the_gate_above_its_own_data(lab):
     lab.add()
     lab.run(expect=3)
     assert lab.verdicts("H1")[:2] == ("untested", "untested")
+
+
+@pytest.mark.parametrize("label", ["Base", "base.", "ｂａｓｅ"])
+def test_rows_with_nearly_an_arms_label_are_not_dropped_in_silence(lab, label):
+    lab.write("plan.yaml", FILE_PLAN)
+    lab.write("scores.csv", f"{GOOD}{label},c,9\n")
+    lab.add()
+    assert f"'{label}', which may or may not mean 'base'" in lab.run(expect=3).out

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from prereg.analyses import points
 from prereg.analyses.census import Census, Key, check_missing
+from prereg.analyses.lookalikes import lookalike
 from prereg.analyses.spec import AUTO_VERSION, Estimate, Function, Unknown, Value
 from prereg.artifacts.columns import Label
 from prereg.errors import UsageError
@@ -82,8 +83,12 @@ def _leaf(
         census, overflowed = Census(connection, estimate, table), True
     measure = _in_sql(census) if in_sql else _on_arrays(connection, census, table, function)
 
+    doubt = lookalike(connection, estimate, table, listed)
+
     def value_of(group: Key) -> Value:
         try:
+            if doubt:
+                raise Unknown(doubt)
             census.check(group)
             if overflowed:
                 raise Unknown(points.UNDEFINED)

@@ -1,5 +1,6 @@
 """Declared columns and the labels that they hold."""
 
+import unicodedata
 from typing import Literal
 
 from msgspec import Struct
@@ -25,7 +26,7 @@ class Column(Struct, frozen=True, omit_defaults=True):
 def typed_label(text: str, kind: ColumnType) -> Label:
     """The value that `text`, as written in a plan, stands for in a column. Raises ValueError."""
     if kind == "text":
-        return text
+        return unicodedata.normalize("NFC", text.replace("\xa0", " ")).strip(" ")
     if kind == "boolean":
         if text.lower() not in TRUE_WORDS + FALSE_WORDS:
             raise ValueError(text)

@@ -7,6 +7,7 @@ which line is the header and what separates its fields.
 from __future__ import annotations
 
 import csv
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -30,6 +31,7 @@ FORMATS = {
     ".ndjson": "jsonl",
     ".parquet": "parquet",
 }
+_SPACES_ONLY = re.compile(rb"(?m)^ +\r?$")
 _MOST_TITLE_LINES = 20
 _MOST_ROW_BYTES = 32_000_000
 csv.field_size_limit(max(csv.field_size_limit(), _MOST_ROW_BYTES))
@@ -58,18 +60,20 @@ def table_format(path: Path | str) -> str | None:
 
 @contextmanager
 def uniform_lines(path: Path) -> Iterator[Path]:
-    """The file, or a copy with one kind of line ending if it mixes them.
+    """The file, or a tidied copy if it mixes line endings or has lines of only spaces.
 
     A header written by hand above rows from `csv.writer` mixes them. DuckDB's strict mode refuses
     that, and its lenient mode drops fields and rows without a word.
     """
     returns = newlines = pairs = 0
+    has_spaces = False
     if table_format(path) == "csv":
         with path.open("rb") as file:
             while block := file.read(1 << 20) + file.readline():
                 returns, newlines = returns + block.count(b"\r"), newlines + block.count(b"\n")
                 pairs += block.count(b"\r\n") if returns else 0
-    if not returns or returns == newlines == pairs:
+                has_spaces |= b" \n" in block.replace(b"\r", b"") and bool(_SPACES_ONLY.search(block))
+    if not has_spaces and (not returns or returns == newlines == pairs):
         yield path
         return
     from tempfile import TemporaryDirectory
@@ -77,7 +81,7 @@ def uniform_lines(path: Path) -> Iterator[Path]:
     with TemporaryDirectory(prefix="prereg-") as folder:
         copy = Path(folder, path.name)
         with path.open(encoding="utf-8") as source, copy.open("w", encoding="utf-8") as target:
-            target.writelines(source)
+            target.writelines(line if line.strip(" \n") else "\n" for line in source)
         yield copy
 
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 import csv
 import os
 from collections.abc import Mapping
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,10 +15,10 @@ from msgspec import Struct
 
 from prereg.artifacts.columns import FALSE_WORDS, SQL_TYPES, TRUE_WORDS, ColumnType, Label
 from prereg.artifacts.engine import identifier, literal, parquet, reason
-from prereg.artifacts.sources import Source, csv_rows, open_source, table_format, uniform_lines
+from prereg.artifacts.faults import place_of, refuse_bad_json, refuse_ragged_row, refuse_total_row
+from prereg.artifacts.sources import Source, open_source, table_format, uniform_lines
 from prereg.artifacts.store import Store
 from prereg.errors import TableError
-from prereg.words import plural
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -88,7 +87,7 @@ def read_table(
 
     try:
         with uniform_lines(path) as readable:
-            source = open_source(connection, readable, columns, optional=cell)
+            source = _open(connection, readable, columns, cell)
             _convert(connection, readable, source, columns, cell, into)
     except UnicodeDecodeError:
         raise TableError(f"{shown}: this is not UTF-8 text. Save it as UTF-8.") from None
@@ -98,6 +97,22 @@ def read_table(
         ) from None
     except duckdb.Error as error:
         raise TableError(f"{shown}: {reason(error).replace(str(path), shown)}") from None
+
+
+def _open(
+    connection: DuckDBPyConnection, path: Path, columns: Mapping[str, ColumnType], cell: Mapping[str, Label]
+) -> Source:
+    import duckdb
+
+    try:
+        source = open_source(connection, path, columns, optional=cell)
+    except duckdb.Error:
+        if table_format(path) in ("json", "jsonl"):
+            refuse_bad_json(path)
+        raise
+    if source.header:
+        refuse_total_row(path, source.header)
+    return source
 
 
 def _convert(
@@ -133,7 +148,8 @@ def _convert(
         else:
             connection.execute(f"SELECT count(*) FROM ({query})").fetchall()
     except duckdb.Error:
-        _raise_ragged_row(path, source)
+        if source.header:
+            refuse_ragged_row(path, source.header)
         _raise_first_fault(connection, path, source, faults, columns, cell)
         raise
 
@@ -141,7 +157,8 @@ def _convert(
 def _typed(text: str, kind: ColumnType, decimal_commas: bool) -> tuple[str, str]:
     """SQL for a value, and for whether its text is at fault. DuckDB's own casts round 0.6 to 1."""
     if kind == "text":
-        return text, "false"
+        # Labels that look the same must be the same, or one unit would count as two.
+        return f"nullif(trim(nfc_normalize(replace({text}, chr(160), ' '))), '')", "false"
     word = f"lower(trim({text}))"
     if kind == "boolean":
         value = f"CASE WHEN {word} IN {TRUE_WORDS} THEN true WHEN {word} IN {FALSE_WORDS} THEN false END"
@@ -160,16 +177,6 @@ def _has_decimal_commas(connection: DuckDBPyConnection, source: Source, text: st
         f"{text} LIKE '%,%' AND NOT regexp_full_match({text}, '[+-]?[1-9]\\d{{0,2}}(,\\d{{3}})+(\\.\\d*)?')"
     )
     return bool(connection.execute(f"SELECT 1 FROM {source.sql} WHERE {proof} LIMIT 1").fetchall())
-
-
-def _raise_ragged_row(path: Path, source: Source) -> None:
-    if header := source.header:
-        for line, row in islice(csv_rows(path, header.delimiter), header.rows_above, None):
-            if row and len(row) != len(header.names):
-                raise TableError(
-                    f"line {line}: {plural(len(row), 'field')}, where the header has {len(header.names)}. "
-                    f"Look for a missing field, or a {header.delimiter!r} in text that is not quoted."
-                )
 
 
 def _raise_first_fault(
@@ -192,18 +199,5 @@ def _raise_first_fault(
             f"{cell[name]}, the cell that wrote this table" if name in cell else _EXPECTED[columns[name]]
         )
         raise TableError(
-            f"{_place(path, source, row)}: {name} is {(text or '')[:60]!r}, which is not {expected}."
+            f"{place_of(path, source, row)}: {name} is {(text or '')[:60]!r}, which is not {expected}."
         )
-
-
-def _place(path: Path, source: Source, row: int) -> str:
-    """The line of a row, allowing for blank lines and for line breaks in quoted text."""
-    if header := source.header:
-        below = islice(csv_rows(path, header.delimiter), header.rows_above + 1, None)
-        lines = (line for line, fields in below if fields or len(header.names) == 1)
-        return f"line {next(islice(lines, row - 1, None))}"
-    if table_format(path) == "jsonl":
-        with path.open("rb") as file:
-            lines = (line for line, text in enumerate(file, 1) if text.strip())
-            return f"line {next(islice(lines, row - 1, None))}"
-    return f"row {row}"

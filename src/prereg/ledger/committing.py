@@ -35,7 +35,9 @@ def _commit(repository: Repository, paths: Collection[str], message: str) -> Non
     staged = repository.names("diff-index", "--cached", "--name-only", "-z", "HEAD", "--", may_fail=True)
     is_all_ours = staged and set(staged) <= {repository.prefix + path for path in paths}
     only = () if is_all_ours else ("--only", f"--pathspec-from-file={listing}", "--pathspec-file-nul")
-    porcelain.commit("--quiet", f"--message={message}", *only)
+    text = repository.private / "prereg-commit-message"
+    text.write_text(message, encoding="utf-8")  # as an argument it would depend on the locale
+    porcelain.commit("--quiet", f"--file={text}", *only)
 
 
 def _porcelain(repository: Repository) -> git.Git:
