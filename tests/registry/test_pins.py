@@ -91,6 +91,8 @@ FILES += ["conf.yaml", "data/x.csv", "data/y.csv", "bin/near.json", "step.sh", "
         ("import a\nprint 'a syntax error'", "a.py"),
         ("'See README.md.'\n# README.md\nimport json", ""),
         ("open('log.txt', 'a')", ""),
+        ("p.add_argument('--summary', default='data/x.csv')\ndf.to_csv(args.summary)", ""),
+        ("save_json(load('data/y.csv'), 'data/x.csv')", "data/y.csv"),
         ("log = Path('log.txt')\nlog.write_text(log.read_text())", ""),
         ("open('../outside.py'); open('PREREG.md')", ""),
     ],

@@ -82,3 +82,12 @@ def test_passing_the_real_scores_off_as_an_anchor_is_no_free_look(lab):
     lab.plan("0.15", "0.01")
     lab.amend()
     assert lab.deviations() == [("recalibration", True)]
+
+
+@pytest.mark.parametrize("threshold", ["fraction: 0.5", "value: 0.01"])
+def test_an_anchor_that_runs_the_other_way_stops_the_run(anchored, threshold):
+    anchored.plan("value: 0.15", threshold)
+    anchored.plan("[warm, cold]", "[cold, warm]")
+    anchored.add()
+    assert "runs the other way" in anchored.run(expect=3).out
+    assert anchored.calls == []

@@ -16,6 +16,7 @@ from prereg.audit.replay import Replay
 from prereg.audit.story import Story
 from prereg.errors import UsageError
 from prereg.ledger.record import Record
+from prereg.registry.graph import HYPOTHESES
 from prereg.registry.plan import Pins
 from prereg.registry.records import KINDS, Body, Note, Override, PlanEntry, Reported
 from prereg.report.summary import DeviationSummary, summarise_deviation
@@ -23,6 +24,7 @@ from prereg.runner.selection import Selection, Step, preview
 from prereg.words import suggestion
 
 if TYPE_CHECKING:
+    from prereg.registry.past import Past
     from prereg.registry.registration import Checked
 
 PathLike = str | os.PathLike[str]
@@ -85,7 +87,7 @@ def preview_entry(
     replay = study.books.replay()
     lineage = replay.lineage(amends)
     file = Path(plan).absolute() if plan else study.root / lineage.current.body.path
-    draft = _new_plan(study, file, prepare(study.books.store, file, lineage.current.plan, lineage.arrived()))
+    draft = _new_plan(study, file, prepare(study.books.store, file, _past(study, lineage.id)))
     draft.body = replace(
         draft.body,
         amends=lineage.current.record.hash,
@@ -98,6 +100,19 @@ def preview_entry(
             f"{replay.name(lineage.current.record)} registered them."
         )
     return draft
+
+
+def _past(study: Study, lineage: str) -> Past:
+    from prereg.registry.past import Past
+
+    story = study.books.story(lineage)
+    decided = {
+        node.name
+        for node in story.decisions(HYPOTHESES)
+        if node in story.graph and story.current.evidence(node)
+    }
+    plans = [version.plan for version in story.lineage.versions]
+    return Past(plans, story.lineage.arrived(), decided, study.books.is_side_effect)
 
 
 def _new_plan(study: Study, file: Path, checked: Checked) -> Draft:

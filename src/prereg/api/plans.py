@@ -52,7 +52,7 @@ def choose_plan(study: Study, given: str | os.PathLike[str] | None, *, registere
 def publishable(study: Study, file: Path, body: PlanEntry) -> tuple[list[str], list[str]]:
     """Store the plan and its small pinned files. Returns the artifacts and the study files to commit."""
     store, plan = study.books.store, body.plan
-    pins = plan.all_pins()
+    pins = {path: digest for path, digest in plan.all_pins().items() if not body.amends or study.exists(path)}
     for path, digest in {**pins, str(file): body.text}.items():
         if not (store.root / path).is_file() or store.hash_file(store.root / path) != digest:
             raise IntegrityError(

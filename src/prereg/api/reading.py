@@ -154,7 +154,7 @@ def sql(study: Study, query: str, *, entry: str | None = None) -> QueryResult:
 
     books = study.books
     replay, phases = books.replay(), {}
-    if entry is not None:
+    if entry is not None or len(replay.lineages) == 1:
         story = books.story(replay.lineage(entry).id)
         for name in story.plan.phases:
             tables = [result.table for result in story.latest.finished(name).values() if result.table]
@@ -167,7 +167,7 @@ def sql(study: Study, query: str, *, entry: str | None = None) -> QueryResult:
         books.rebuild_database(only_if_stale=True)
     with (
         expressions(database_rows(replay, books.stories())) as own,
-        confined({**own, **phases}) as connection,
+        confined({**phases, **own} if entry is None else {**own, **phases}) as connection,
     ):
         result = connection.execute(one_select(connection, query))
         return QueryResult([column[0] for column in result.description], result.fetchall())

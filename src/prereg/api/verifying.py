@@ -100,7 +100,11 @@ def _note_working_files(study: Study, replay: Replay, found: Verification) -> No
         name = replay.name(lineage.current.record)
         latest.update({path: (digest, name) for path, digest in lineage.current.plan.all_pins().items()})
     for path, (digest, name) in latest.items():
-        if study.exists(path) and (note := departure(study.books.store, path, digest, name)):
+        if (
+            not path.startswith(("/", ".."))
+            and study.exists(path)
+            and (note := departure(study.books.store, path, digest, name))
+        ):
             found.notes.append(f"{note} That entry will not run until it is restored or amended.")
     if study.books.ledger.repository and (paths := study.books.ledger.uncommitted()):
         found.notes.append(

@@ -183,7 +183,7 @@ def _match(
         if matches:
             found[column] = matches[0]
         elif column not in optional:
-            others = [name for name in names if name not in declared] or names
+            others = [name for name in names if name.strip() and name not in declared] or names
             raise TableError(
                 f"{place}there is no column {column}, which the plan declares. {suggestion(column, others)}"
             )

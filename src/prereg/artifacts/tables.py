@@ -30,7 +30,8 @@ _PATTERNS = {
 }
 _EXPECTED = {
     "number": "a number. Write it like 1234.5, or leave it empty if it is missing",
-    "integer": "a whole number. If it need not be one, declare the column as number",
+    "integer": "a whole number. Leave it empty if it is missing, or declare the column as number for "
+    "fractions",
     "boolean": "a yes or no. Write true or false, yes or no, 1 or 0",
 }
 

@@ -60,7 +60,12 @@ def changes_between(old: Graph, new: Graph) -> list[Change]:
         pins = old.plan.function_pins.get(name, {}), new.plan.function_pins.get(name, {})
         changes += [Change(Node(ESTIMATES, name), "pins", a, b, path) for path, a, b in _differing(*pins)]
     # A gate can be dropped from above a decision without any `requires` changing, by repointing an estimate.
-    for node in old.decisions:
+    repointed = [
+        change.node
+        for change in changes
+        if change.node.section == ESTIMATES and change.field in ("source", "parts")
+    ]
+    for node in (*old.decisions, *repointed):
         if node in new and old.gates_above(node) != new.gates_above(node):
             changes.append(Change(node, "waits", old.gates_above(node), new.gates_above(node)))
     return changes

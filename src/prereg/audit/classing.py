@@ -1,33 +1,46 @@
 """What kind of departure one change to a plan is. This is the table of deviations, as code."""
 
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from prereg.analyses.spec import Estimate
 from prereg.artifacts.columns import Label
 from prereg.audit.changes import PLAN, Change
 from prereg.audit.deviation import Kind, bears_on_a_number, decisions_below
 from prereg.audit.knowledge import Knowledge
-from prereg.audit.lineage import Try
 from prereg.registry.graph import ESTIMATES, GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph, Node
+from prereg.registry.references import has_code_suffix, matches
 
-Class = tuple[Kind, bool, set[Node]]
-"""The kind, whether it is flagged, and the nodes where the flag starts."""
 
-_AMENDMENT: Class = ("amendment", False, set())
+class Class(NamedTuple):
+    kind: Kind
+    flagged: bool = False
+    nodes: frozenset[Node] | set[Node] = frozenset()
+    """Where the flag starts."""
+    known: frozenset[str] | set[str] = frozenset()
+
+
+_AMENDMENT, _EXTENSION, _REPAIR = Class("amendment"), Class("extension"), Class("repair")
 
 
 class Classifier:
-    def __init__(self, old: Graph, new: Graph, registered: Graph, knowledge: Knowledge) -> None:
+    def __init__(self, old: Graph, new: Graph, registered: Sequence[Graph], knowledge: Knowledge) -> None:
         self.old, self.new, self.registered, self.knowledge = old, new, registered, knowledge
+        self._earlier = (old, *registered)
 
     def classify(self, change: Change) -> Class:
         node = change.node
-        if node == PLAN or change.field in ("private", "unpinned", "inputs"):
-            return _AMENDMENT  # what these do to the pins is a change of its own
-        if self.is_addition(change):
-            return self._extension(self.knowledge.has_any_results())
+        if node == PLAN or change.field in ("private", "inputs"):
+            return _AMENDMENT  # what `inputs` does to the pins is a change of its own
         if change.field in ("gates", "waits"):
-            concerned = [Node(GATES, name) for name in {*change.before} ^ {*change.after}]
-            own = [] if node.section == PHASES else [node]
-            return self._recalibration({node}, *concerned, *own)
+            own = [node] if node.section in (GATES, HYPOTHESES) else []
+            return self._regating(node, {*change.before} ^ {*change.after}, *own)
+        is_new_phase = node.section == PHASES and change.before is None and not change.field
+        if is_new_phase and (found := self._regating(node, self._gates_shed(node))).flagged:
+            return found
+        if self.is_addition(change):
+            return _EXTENSION if self.knowledge.has_any_results() else _AMENDMENT
         if node.section == PHASES:
             return self._of_phase(change)
         if node.section == THRESHOLDS:
@@ -43,17 +56,39 @@ class Classifier:
 
     def is_addition(self, change: Change) -> bool:
         """An item that comes back after a removal is changed, not new."""
-        return not change.field and change.before is None and change.node not in self.registered
-
-    def _extension(self, after_results: bool) -> Class:
-        return ("extension", False, set()) if after_results else _AMENDMENT
+        is_new = not change.field and change.before is None
+        return is_new and not any(change.node in graph for graph in self.registered)
 
     def _recalibration(self, nodes: set[Node], *bears_on: Node) -> Class:
-        if not self.knowledge.has_results(*bears_on):
+        if not (known := self.knowledge.results(*bears_on)):
             return _AMENDMENT
-        if decisions_below(nodes, (self.old, self.registered)):
-            return "recalibration", True, nodes
-        return self._extension(True)
+        return (
+            Class("recalibration", True, nodes, known)
+            if decisions_below(nodes, self._earlier)
+            else _EXTENSION
+        )
+
+    def _regating(self, node: Node, gates: set[str], *also: Node) -> Class:
+        """Flagged even if no verdict is below it, since it decides whether work goes on."""
+        known = self.knowledge.results(*(Node(GATES, name) for name in gates), *also)
+        return Class("recalibration", True, {node}, known) if known else _AMENDMENT
+
+    def _gates_shed(self, added: Node) -> set[str]:
+        """The gates, not yet passed, that held back this very work under its own name or another."""
+        phase = self.new.plan.phases[added.name]
+        gates = {
+            gate
+            for graph in self._earlier
+            for name, other in graph.plan.phases.items()
+            if name == added.name
+            or (other.kind, other.source, other.matrix) == (phase.kind, phase.source, phase.matrix)
+            for gate in graph.gates_above(Node(PHASES, name))
+        }
+        return {
+            gate
+            for gate in gates.difference(self.new.gates_above(added))
+            if not self.knowledge.had_passed(gate)
+        }
 
     def _of_phase(self, change: Change) -> Class:
         node = change.node
@@ -61,44 +96,90 @@ class Classifier:
             return self._recalibration(self._expecting(change), node)
         if change.field == "matrix" and change.before and change.after:
             old, new = self.old.cells(node.name), self.new.cells(node.name)
-            cells = [self.old.plan.phases[node.name].labels(old[label]) for label in old.keys() - new.keys()]
-            cells += [self.new.plan.phases[node.name].labels(new[label]) for label in new.keys() - old.keys()]
-            return self._method(change, self._readers(node, cells))
+            cells = self._labels(self.old, node, old.keys() - new.keys()) + self._labels(
+                self.new, node, new.keys() - old.keys()
+            )
+            return self._reaching(change, self._readers(node, cells))
         if change.field == "columns":
-            return self._method(change, self._reading_column(change))
-        if change.field == "pins" and self._is_arrival(change):
+            return self._reaching(change, self._reading_column(change))
+        if self._mends_bookkeeping(change):
+            return _REPAIR
+        if self._is_arrival(change) or (
+            change.field == "unpinned" and set(change.after) <= set(change.before)
+        ):
             return _AMENDMENT
+        if change.cells is not None and len(change.cells) < len(self.old.cells(node.name)):
+            return self._method(change, self._readers(node, self._labels(self.old, node, set(change.cells))))
         return self._method(change, {node})
+
+    def _reaching(self, change: Change, nodes: set[Node]) -> Class:
+        """A change of method if anything that the plan already had is reached, and otherwise an extension."""
+        if nodes:
+            return self._method(change, nodes)
+        return _EXTENSION if self.knowledge.results(change.node) else _AMENDMENT
 
     def _method(self, change: Change, nodes: set[Node]) -> Class:
         knowledge, phase = self.knowledge, change.node.name
-        results = knowledge.results(change.node, change.cells)
-        first = next(results, None)
-        if not nodes:
-            return self._extension(first is not None)
-        own = [item for item in knowledge.lineage.tries_of(phase) if knowledge.is_earlier(item)]
-        if any(not item.gave_results for item in own) and (
-            first is None
-            or not any(item.attempt.phase == phase or _has_scores(item) for item in (first, *results))
-        ):
-            return "repair", False, set()
-        if first is None:
+        known = knowledge.results_in(change.node, change.cells)
+        crashed = any(
+            knowledge.is_earlier(item) and not item.gave_results for item in knowledge.lineage.tries_of(phase)
+        )
+        if crashed and phase not in known and not self._passes_scores_on(phase, known):
+            return _REPAIR
+        if not known:
             return _AMENDMENT
-        return "method", bears_on_a_number(nodes, (self.old, self.registered)), nodes
+        flagged = bears_on_a_number(nodes, self._earlier)
+        return Class("method", flagged, nodes, known if flagged else set())
+
+    def _passes_scores_on(self, name: str, upstream: set[str]) -> bool:
+        """If so, a deliberate crash would be a free way to rewrite the step that filters known scores."""
+        for plan in (graph.plan for graph in (self.old, self.new) if name in graph.plan.phases):
+            leaves = [leaf for estimate in plan.estimates.values() for leaf in estimate.leaves()]
+            measured = {column for leaf in leaves if leaf.source == name for column in leaf.columns}
+            phase = plan.phases[name]
+            own = {column for column, kind in phase.types().items() if kind == "number"} | measured
+            for other in upstream.intersection(plan.phases):
+                scores = {column for column, kind in plan.phases[other].types().items() if kind != "text"}
+                if scores and (phase.kind == "sql" or scores & own):
+                    return True
+        return False
+
+    def _mends_bookkeeping(self, change: Change) -> bool:
+        """Before the phase has ever finished: naming the table that it wrote, or unpinning its own file."""
+        tries = [
+            item
+            for item in self.knowledge.lineage.tries_of(change.node.name)
+            if self.knowledge.is_earlier(item)
+        ]
+        if any(item.status == "done" for item in tries):
+            return False
+        if change.field == "table":
+            return any(item.status == "bad_table" for item in tries)
+        stopped = (item.result for item in tries if item.status == "pin_changed")
+        written = {
+            path for result in stopped if result for path in result.touched if not has_code_suffix(path)
+        }
+        if change.field == "unpinned":
+            added = set(change.after) - set(change.before)
+            return bool(added) and all(any(matches(path, [pattern]) for path in written) for pattern in added)
+        return change.field == "pins" and change.after is None and change.detail in written
 
     def _is_arrival(self, change: Change) -> bool:
         """An amendment pins a `file` that has turned up and not been read. That changes no method."""
+        if change.field != "pins" or change.before is not None:
+            return False
         name = change.node.name
         is_file = self.new.plan.phases[name].kind == "file" == self.old.plan.phases[name].kind
-        read = (
-            item for item in self.knowledge.results(change.node, change.cells) if item.attempt.phase == name
-        )
-        return is_file and change.before is None and not any(read)
+        return is_file and name not in self.knowledge.results_in(change.node, change.cells)
+
+    def _labels(self, graph: Graph, phase: Node, labels: set[str]) -> list[dict[str, Label]]:
+        return [graph.plan.phases[phase.name].labels(graph.cells(phase.name)[label]) for label in labels]
 
     def _readers(self, phase: Node, cells: list[dict[str, Label]]) -> set[Node]:
         """Of what the plan already had, all that these cells enter."""
-        graphs = (self.old, self.registered) if cells else ()
-        return {node for graph in graphs for node in graph.readers(phase.name, cells)}
+        return {
+            node for graph in (self._earlier if cells else ()) for node in graph.readers(phase.name, cells)
+        }
 
     def _reading_column(self, change: Change) -> set[Node]:
         if change.before is None or (change.after and change.after.type == change.before.type):
@@ -112,18 +193,15 @@ class Classifier:
 
     def _may_query(self, node: Node, column: str) -> bool:
         """Commands are given whole files, so only a query can notice what is declared."""
-        phases = (
-            graph.plan.phases[node.name]
-            for graph in self.knowledge.graphs
-            if node in graph and node.section == PHASES
-        )
+        graphs = (graph for graph in self.knowledge.graphs if node in graph and node.section == PHASES)
+        phases = (graph.plan.phases[node.name] for graph in graphs)
         signs = (column.lower(), "*", "columns", "natural")
         queries = (phase.source.lower() for phase in phases if phase.kind == "sql")
         return any("select" not in query or any(sign in query for sign in signs) for query in queries)
 
     def _expecting(self, change: Change) -> set[Node]:
         """The nodes whose share of the expected cells is not what it was."""
-        if change.detail == "files":
+        if change.detail == "files" or (change.detail == "rows" and self._rows_follow_cells(change)):
             return set()
 
         def share(leaf: Estimate, cells: dict[str, list[Label]]) -> dict[str, set[Label]]:
@@ -139,13 +217,13 @@ class Classifier:
             or any(share(leaf, change.before) != share(leaf, change.after) for leaf in self._leaves(node))
         }
 
-    def _leaves(self, node: Node) -> list[Estimate]:
-        graphs = (
-            graph for graph in (self.old, self.registered) if node in graph and node.section == ESTIMATES
+    def _rows_follow_cells(self, change: Change) -> bool:
+        phases = (graph.plan.phases[change.node.name] for graph in (self.old, self.new))
+        before, after = (
+            math.prod(map(len, (phase.matrix or phase.expect.cells).values())) for phase in phases
         )
+        return bool(change.before and change.after and change.before * after == change.after * before)
+
+    def _leaves(self, node: Node) -> list[Estimate]:
+        graphs = (graph for graph in self._earlier if node in graph and node.section == ESTIMATES)
         return [leaf for graph in graphs for leaf in graph.plan.estimates[node.name].leaves()]
-
-
-def _has_scores(item: Try) -> bool:
-    """With scores upstream, a deliberate crash would be a free way to rewrite the step that filters them."""
-    return any(kind != "text" for kind in item.version.plan.phases[item.attempt.phase].types().values())

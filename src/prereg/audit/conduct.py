@@ -75,6 +75,7 @@ def reruns(
 ) -> list[Deviation]:
     """One for each run that gave some cells of a phase other output than they had given before."""
     explained = {node for deviation in methods for node in deviation.nodes}
+    explained.update(change.node for deviation in methods for change in deviation.changes)
     found: dict[tuple[str, str], tuple[Deviation, list[Try]]] = {}
     repeated = [
         item for cells in lineage.tries.values() for tries in cells.values() if tries[1:] for item in tries
@@ -125,7 +126,7 @@ def _widen(deviation: Deviation, nodes: set[Node], graphs: Sequence[Graph]) -> N
 def _same_output(earlier: Try, later: Try) -> bool:
     """The same rows are the same output, unless a later command reads the whole folder."""
     assert earlier.result and later.result
-    if earlier.result.output == later.result.output:
+    if earlier.result.output == later.result.output or later.result.repeats == earlier.record.hash:
         return True
     phases, name = later.version.plan.phases, later.attempt.phase
     if phases[name].kind == "run" and any(

@@ -35,6 +35,8 @@ class Deviation(Struct, kw_only=True):
     reached: set[Node] = set()
     """The decisions below those nodes when it was made, so that no later change can shake it off."""
     changes: list[Change] = []
+    known: set[str] = set()
+    """The phases whose results existed when those changes were made."""
     planned: str = ""
     """With `done`, describes a deviation that is no change to the plan."""
     done: str = ""

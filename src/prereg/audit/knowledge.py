@@ -14,7 +14,7 @@ class Knowledge:
     def __init__(self, lineage: Lineage, order: Order, graphs: Sequence[Graph], moment: Record) -> None:
         self.lineage, self.order, self.graphs, self.moment = lineage, order, graphs, moment
         self.anchors_only = anchors_only(graphs)
-        self._known: dict[Node, bool] = {}
+        self._known: dict[Node, set[str]] = {}
 
     def is_earlier(self, item: Try) -> bool:
         """An attempt on another branch was not ruled out by the record, so it counts as earlier."""
@@ -24,42 +24,55 @@ class Knowledge:
         tries = self.lineage.all_tries()
         return any(self._counts(item) for item in tries if item.attempt.phase not in self.anchors_only)
 
-    def has_results(self, *nodes: Node) -> bool:
-        """Whether results existed for a cell that any of these nodes reads."""
+    def results(self, *nodes: Node) -> set[str]:
+        """The phases that had results for a cell which any of these nodes reads."""
         for node in nodes:
             if node not in self._known:
-                self._known[node] = any(self.results(node))
-        return any(self._known[node] for node in nodes)
+                self._known[node] = self.results_in(node, None)
+        return set().union(*(self._known[node] for node in nodes))
 
-    def results(self, node: Node, cells: Collection[str] | None = None) -> Iterator[Try]:
+    def results_in(self, node: Node, cells: Collection[str] | None) -> set[str]:
         """`cells` narrows a phase to some of its own cells."""
+        found = set()
         for graph in self.graphs:
             # An anchor's own table does not count. What is measured against the anchor does.
             anchors = {Node(PHASES, name) for name in self.anchors_only} & graph.reads(node)
             anchored = [other for other in graph.decisions if anchors & graph.reads(other)] if anchors else []
             for reader in (node, *anchored):
-                for item in self._tries_read(graph, reader):
-                    is_own = item.attempt.phase == node.name and node.section == PHASES
-                    if not (is_own and cells is not None and item.label not in cells) and self._counts(item):
-                        yield item
+                for phase, tries in self._tries_read(graph, reader):
+                    if cells is not None and node == (PHASES, phase):
+                        tries = (item for item in tries if item.label in cells)
+                    if phase not in found and any(map(self._counts, tries)):
+                        found.add(phase)
+        return found
+
+    def had_passed(self, gate: str) -> bool:
+        earlier = (
+            found
+            for record, found in self.lineage.decided.get(gate, ())
+            if self.order.precedes(record.hash, self.moment.hash)
+        )
+        return {found.verdict for found in earlier} == {"passed"}
 
     def _counts(self, item: Try) -> bool:
         return item.gave_results and self.is_earlier(item)
 
-    def _tries_read(self, graph: Graph, node: Node) -> Iterator[Try]:
+    def _tries_read(self, graph: Graph, node: Node) -> Iterator[tuple[str, Iterator[Try]]]:
         plan, reads = graph.plan, graph.reads(node)
         phases = names_of(PHASES, reads)
         whole = {name for phase in phases for name in plan.phases[phase].reads}
         leaves = [leaf for name in names_of(ESTIMATES, reads) for leaf in plan.estimates[name].leaves()]
         for phase in set(phases) - self.anchors_only:
             filters = [] if phase in whole else [leaf for leaf in leaves if leaf.source == phase]
-            for item in self.lineage.tries_of(phase):
-                if (
-                    not filters
-                    or not item.attempt.cell
-                    or any(leaf.admits(_labels(graph, item)) for leaf in filters)
-                ):
-                    yield item
+            tries = self.lineage.tries_of(phase)
+            yield (
+                phase,
+                (
+                    item
+                    for item in tries
+                    if not filters or any(leaf.admits(_labels(graph, item)) for leaf in filters)
+                ),
+            )
 
 
 def _labels(graph: Graph, item: Try) -> dict[str, str | bool | int | float]:

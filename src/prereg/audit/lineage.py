@@ -47,6 +47,7 @@ class Try(Struct):
     label: str
     run: Run | None
     result: Result | None = None
+    ended: str | None = None
 
     @property
     def status(self) -> str:

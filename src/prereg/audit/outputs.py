@@ -46,10 +46,12 @@ class Latest:
         )
 
     def last_try(self, phase: str, label: str) -> Try | None:
-        """The last attempt at the cell's present job."""
+        """The last attempt at the cell's present job. A rerun that came to nothing withdraws no result."""
         tries = self.lineage.tries_at(phase, label)
         job = self.job(phase, label) if tries else None
-        return next((item for item in reversed(tries) if item.attempt.job == job), None)
+        tries = [item for item in tries if item.attempt.job == job]
+        telling = [item for item in tries if not item.result or item.result.output or item.result.wrote_rows]
+        return telling[-1] if telling and telling[-1].status == "done" else tries[-1] if tries else None
 
     def result(self, phase: str, label: str) -> Result | None:
         last = self.last_try(phase, label)
@@ -100,7 +102,11 @@ class First:
         readable = [result for result in readable if result.table or result.status == "done"]
         if not readable or readable[0].output is None:
             return readable[:1]
-        return [item.result for item in finished if item.result and item.result.output == readable[0].output]
+        same: dict[str | None, Result] = {}
+        for item in finished:
+            if item.result and (item.result.output == readable[0].output or item.result.repeats in same):
+                same[item.record.hash] = item.result
+        return list(same.values())
 
     def finished(self, phase: str) -> dict[str, Result]:
         found = {label: self.results(phase, label) for label in self.graph.cells(phase)}

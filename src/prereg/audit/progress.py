@@ -40,7 +40,12 @@ def holdups(story: Story, phase: str) -> dict[str, str]:
 
 def describe_holdups(found: dict[str, str]) -> str:
     decided = {name: verdict for name, verdict in found.items() if verdict != "pending"}
-    words = {"beyond": "spans less than it", "undecidable": "is undecidable", "failed": "failed"}
+    words = {
+        "beyond": "is smaller than the threshold",
+        "backwards": "is negative",
+        "undecidable": "is undecidable",
+        "failed": "failed",
+    }
     if decided:
         return listing(f"{name} {words[verdict]}" for name, verdict in decided.items())
     return f"waits for {listing(found)}"

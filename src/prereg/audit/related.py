@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import PurePath
 
 from prereg.audit.lineage import Lineage
 from prereg.audit.replay import Replay
-from prereg.registry.references import CODE_SUFFIXES
+from prereg.registry.references import has_code_suffix
 
 Mark = tuple[str, str]
 """What is shared (`code` or `data`), and a path or a hash."""
@@ -34,7 +33,7 @@ class Relations:
                 for path, digest in phase.all_pins().items():
                     if phase.kind == "file":
                         yield "data", digest
-                    elif path[path.rfind(".") :].lower() in CODE_SUFFIXES or not PurePath(path).suffix:
+                    elif has_code_suffix(path) or (path in phase.source and "." not in path):
                         yield from (("code", path), ("code", digest))
                 if phase.kind == "run" and not phase.pins:
                     yield "code", phase.source

@@ -55,7 +55,7 @@ class Replay:
                 item = self.tries[body.attempt]
                 # A clone cannot tell a running attempt from a killed one, and may have closed it too.
                 if item.result is None or item.result.status == "interrupted":
-                    item.result = body
+                    item.result, item.ended = body, record.time
             case kinds.PlanEntry():
                 version = Version(record, body)
                 if body.amends is None:

@@ -66,7 +66,7 @@ def _decision_row(story: Story, node: Node) -> Row:
     return {
         "entry": story.name,
         "current_entry": story.current_name,
-        "registered": story.registered.verdict(node).verdict,
+        "registered": story.verdicts(node)[0].verdict,
         "standing": story.standing(node),
     }
 

@@ -12,9 +12,10 @@ from prereg.audit.knowledge import Knowledge, anchors_only
 from prereg.audit.lineage import Lineage, Try
 from prereg.audit.outputs import First, Latest
 from prereg.audit.prior import prior_results
+from prereg.audit.registered import Registered
 from prereg.audit.replay import Replay
-from prereg.audit.view import View
-from prereg.registry.graph import GATES, PHASES, Node, names_of
+from prereg.audit.view import RegisteredView, Verdict, View
+from prereg.registry.graph import GATES, PHASES, Graph, Node, names_of
 from prereg.registry.templates import fill
 
 STANDINGS = ("confirmatory", "external_data", "existing_data", "exploratory", "deviated")
@@ -44,26 +45,41 @@ class Story:
         return Amendments(self.lineage, self.replay.order)
 
     @cached_property
-    def registered(self) -> View:
-        graph = self._amendments.registered
-        return View(self.lineage, graph, First(self.lineage, graph, self._is_free), self._amendments.waits)
+    def registered_views(self) -> dict[Registered, View]:
+        """One for nearly every lineage. The first is of the plan that began it."""
+        return {
+            plan: RegisteredView(
+                self.lineage, plan, First(self.lineage, plan.graph, self._is_free), self.registered
+            )
+            for plan in self._amendments.plans
+        }
+
+    def registered(self, decision: Node) -> View:
+        """The view in which a decision has its registered verdict."""
+        return self.registered_views[self._amendments.plan_of[decision]]
+
+    def verdicts(self, decision: Node) -> tuple[Verdict, Verdict]:
+        """As registered, and current."""
+        return self.registered(decision).verdict(decision), self.current.verdict(decision)
+
+    @cached_property
+    def _graphs(self) -> list[Graph]:
+        return list(dict.fromkeys([self.graph, *self._amendments.graphs]))
 
     @cached_property
     def _anchors_only(self) -> set[str]:
-        return anchors_only((self.graph, self._amendments.registered))
+        return anchors_only(self._graphs)
 
     def _is_free(self, item: Try) -> bool:
         """Whether an attempt measured an anchor before anything was measured against it."""
         if item.attempt.phase not in self._anchors_only:
             return False
-        graphs = (self.graph, self._amendments.registered)
-        return not Knowledge(self.lineage, self.replay.order, graphs, item.record).has_results(
-            Node(PHASES, item.attempt.phase)
-        )
+        knowledge = Knowledge(self.lineage, self.replay.order, self._graphs, item.record)
+        return not knowledge.results(Node(PHASES, item.attempt.phase))
 
     def decisions(self, section: str | None = None) -> list[Node]:
         """Gates, then hypotheses, with those that have been removed."""
-        nodes = (node for node in self._amendments.waits if section in (None, node.section))
+        nodes = (node for node in self._amendments.plan_of if section in (None, node.section))
         return sorted(nodes, key=lambda node: node.section != GATES)
 
     @cached_property
@@ -84,7 +100,7 @@ class Story:
             *self._prior[0],
         ]
         for deviation in found:
-            deviation.reached |= decisions_below(deviation.nodes, (self.graph, self.registered.graph))
+            deviation.reached |= decisions_below(deviation.nodes, self._graphs)
         return sorted(
             found, key=lambda deviation: (replay.order.position(deviation.record.hash), not deviation.flagged)
         )
@@ -115,19 +131,24 @@ class Story:
         ]
 
     def _was_there(self, name: str) -> bool:
-        phase = self.plan.phases[name]
+        phases = (
+            version.plan.phases[name] for version in self.lineage.versions if name in version.plan.phases
+        )
+        files = (phase for phase in phases if phase.kind == "file")
         return any(
-            fill(phase.source, cell) in phase.pins_of(label) for label, cell in self.graph.cells(name).items()
+            fill(phase.source, cell) in phase.pins_of(label)
+            for phase in files
+            for label, cell in phase.cells().items()
         )
 
     def _is_exploratory(self, decision: Node) -> bool:
         amendments = self._amendments
-        # A later hypothesis that steps round a failed gate is the old question asked again without it.
+        # A later hypothesis that steps round a shut gate is the old question asked again without it.
         avoided = amendments.gates_left_out.get(decision, ())
         above = [Node(GATES, gate) for gate in self.graph.gates_above(decision)]
         return (
             decision in amendments.on_existing_results
-            or any(self.registered.gate(gate) in ("failed", "undecidable") for gate in avoided)
+            or any(self.verdicts(Node(GATES, gate))[0].verdict != "passed" for gate in avoided)
             or any(self.current.goes_on_exploratory(gate.name) for gate in above)
             or not amendments.on_existing_results.isdisjoint(above)
         )
@@ -137,14 +158,12 @@ class Story:
         """Exploring on the side does not lower the standing of what was registered."""
         late = self._amendments.on_existing_results
         decisions = [node for node in self.decisions() if node not in late] or self.decisions()
-        standings = [self.standing(node) for node in decisions] or [
-            "deviated" if self.flags else "confirmatory"
-        ]
-        return max(standings, key=STANDINGS.index)
+        if any(not flag.reached for flag in self.flags):
+            return "deviated"
+        return max(map(self.standing, decisions), key=STANDINGS.index, default="confirmatory")
 
     def attempts(self, node: Node) -> int:
         """The most attempts that any one cell behind a node has had."""
-        graphs = (self.graph, self.registered.graph)
-        phases = {phase for graph in graphs for phase in names_of(PHASES, graph.reads(node))}
+        phases = {phase for graph in self._graphs for phase in names_of(PHASES, graph.reads(node))}
         cells = (tries for phase in phases for tries in self.lineage.tries.get(phase, {}).values())
         return max((sum(not item.attempt.rereads for item in tries) for tries in cells), default=0)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from copy import copy
 from functools import cached_property
 
 from msgspec import Struct
@@ -16,6 +17,7 @@ from prereg.artifacts.columns import Label
 from prereg.artifacts.tables import Table
 from prereg.audit.lineage import Lineage
 from prereg.audit.outputs import First, Latest
+from prereg.audit.registered import Registered
 from prereg.registry.graph import ESTIMATES, GATES, HYPOTHESES, Graph, Node, names_of
 from prereg.registry.plan import Pins, key_of
 
@@ -46,27 +48,14 @@ class Anchoring(Struct, frozen=True):
     threshold: str
     anchor: str
     verdict: str
-    """`pending`, `within`, `beyond` or `undecidable`."""
+    """`pending`, `within`, `beyond`, `backwards` or `undecidable`."""
     value: float | None = None
     span: Value | None = None
 
 
 class View:
-    def __init__(
-        self,
-        lineage: Lineage,
-        graph: Graph,
-        outputs: Latest | First,
-        waits: Mapping[Node, list[str]] | None = None,
-    ) -> None:
-        """`waits` are the gates that each hypothesis was registered behind; only that view has them."""
-        self.lineage, self.graph, self.plan, self.outputs, self._waits = (
-            lineage,
-            graph,
-            graph.plan,
-            outputs,
-            waits,
-        )
+    def __init__(self, lineage: Lineage, graph: Graph, outputs: Latest | First) -> None:
+        self.lineage, self.graph, self.plan, self.outputs = lineage, graph, graph.plan, outputs
         self._tasks: dict[str, Task | None] = {}
         self._verdicts: dict[Node, Verdict] = {}
         self._recomputed: Mapping[str, list[Value]] = {}
@@ -74,8 +63,9 @@ class View:
 
     def given(self, recomputed: Mapping[str, list[Value]]) -> View:
         """The same view, with these values in place of the recorded ones of the same key."""
-        view = View(self.lineage, self.graph, self.outputs, self._waits)
-        view._recomputed = recomputed
+        view = copy(self)
+        view._recomputed, view._verdicts = recomputed, {}
+        vars(view).pop("anchorings", None)
         return view
 
     def citing(self, keys: Mapping[str, str]) -> View:
@@ -138,7 +128,7 @@ class View:
         if threshold.fraction is None or threshold.anchor is None:
             return threshold.value
         span = self._measured(threshold.anchor)
-        return None if not span or span[0].value is None else threshold.fraction * span[0].value
+        return threshold.fraction * span[0].value if span and span[0].value and span[0].value > 0 else None
 
     @cached_property
     def anchorings(self) -> list[Anchoring]:
@@ -148,8 +138,10 @@ class View:
                 value, span = self.threshold(name), self._measured(threshold.anchor)
                 if span is None:
                     verdict = "pending"
-                elif value is None or not span[0].value:
+                elif not span[0].value:
                     verdict = "undecidable"
+                elif value is None or span[0].value < 0 <= value:
+                    verdict = "backwards"
                 else:
                     verdict = "beyond" if compare((1,), abs(value), abs(span[0].value)) else "within"
                 found.append(Anchoring(name, threshold.anchor, verdict, value, span[0] if span else None))
@@ -195,11 +187,10 @@ class View:
         return Verdict(_GATE_VERDICTS[ruling.truth], [("pass", rule, ruling)], groups)
 
     def is_open(self, gate: str) -> bool:
-        """Whether work may go past this one gate. As registered, only a pass opens it."""
-        verdict = self.gate(gate)
-        if verdict == "passed" or self._waits is not None:
-            return verdict == "passed"
-        return self.lineage.is_overridden(gate) or self.goes_on_exploratory(gate)
+        """Whether work may go past this one gate."""
+        return (
+            self.gate(gate) == "passed" or self.lineage.is_overridden(gate) or self.goes_on_exploratory(gate)
+        )
 
     def goes_on_exploratory(self, gate: str) -> bool:
         return (
@@ -207,8 +198,7 @@ class View:
         )
 
     def shut_gates(self, node: Node) -> list[str]:
-        gates = self.graph.gates_above(node) if self._waits is None else self._waits[node]
-        return [gate for gate in gates if not self.is_open(gate)]
+        return [gate for gate in self.graph.gates_above(node) if not self.is_open(gate)]
 
     def _hypothesis(self, node: Node) -> Verdict:
         shut, evidence = self.shut_gates(node), self.evidence(node)
@@ -234,6 +224,23 @@ class View:
         current = self.lineage.current.graph
         bypassed = self.lineage.is_overridden(gate) or gate not in current.gates_above(hypothesis)
         return evidence is not None and hypothesis.section == HYPOTHESES and bypassed
+
+
+class RegisteredView(View):
+    """As registered, only a pass opens a gate, and only a pass of the gate as it was itself registered."""
+
+    def __init__(
+        self, lineage: Lineage, plan: Registered, outputs: First, view_of: Callable[[Node], View]
+    ) -> None:
+        super().__init__(lineage, plan.graph, outputs)
+        self._waits, self._view_of = plan.waits, view_of
+
+    def gate(self, name: str) -> str:
+        node = Node(GATES, name)
+        return self._view_of(node).verdict(node).verdict
+
+    def shut_gates(self, node: Node) -> list[str]:
+        return [gate for gate in self._waits[node] if self.gate(gate) != "passed"]
 
 
 def _first_outcome(steps: list[tuple[str, str, Ruling]], group: Group | None) -> tuple[str, int]:

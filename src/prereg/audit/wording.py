@@ -48,7 +48,7 @@ def spoken(value: Any) -> str:
 
 def sides(change: Change) -> tuple[str, str]:
     if change.field == "pins":
-        return (change.before or "not pinned")[:12], (change.after or "not pinned")[:12]
+        return (change.before or "no pin")[:12], (change.after or "no pin")[:12]
     if not change.field:
         return spoken(change.before), "removed" if change.after is None else spoken(change.after)
     return spoken(change.before), spoken(change.after)

@@ -163,6 +163,8 @@ def _reading(commands: Commands) -> None:
         "--recompute", action="store_true", help="also derive every estimate and verdict again"
     )
     verify.add_argument("--run-code", action="store_true", help="let that run the study's custom statistics")
-    commands.add("sql", "query the ledger with DuckDB", entry="also load this plan's tables").add_argument(
-        "query", metavar="QUERY"
-    )
+    commands.add(
+        "sql",
+        "query the ledger with DuckDB",
+        entry="the plan whose phases' tables are loaded too; not needed if there is only one",
+    ).add_argument("query", metavar="QUERY")

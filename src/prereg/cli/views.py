@@ -128,7 +128,7 @@ def outcome(screen: Screen, audit: Audit) -> None:
 def _advice(audit: Audit) -> Iterator[tuple[str, str]]:
     entry, states = f"--entry {audit.entry}", {phase.state for phase in audit.phases.values()}
     amend = f'prereg add entry --amends {audit.entry} --reason "..."'
-    if any(item.verdict in ("beyond", "undecidable") for item in audit.anchors):
+    if any(item.verdict not in ("within", "pending") for item in audit.anchors):
         yield amend, "move the threshold; before other results, that is not flagged"
     for name, gate in audit.gates.items():
         if gate.current in ("failed", "undecidable") and gate.if_failed == "stop" and not gate.overridden:

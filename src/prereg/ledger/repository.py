@@ -75,7 +75,7 @@ class Repository:
         nested = {
             path
             for path in paths
-            if any((self.root / up / ".git").exists() for up in Path(path).parents[:-1])
+            if any((self.root / up / ".git").exists() for up in Path(path).parents[:-1] if up.name != "..")
         }
         if nested or not paths:
             return nested and nested | self.ignored(set(paths) - nested)

@@ -83,7 +83,7 @@ class _Draft:
             gates=self.gates,
             matrix=given.matrix,
             inputs=sorted(self.inside("inputs", path) for path in given.inputs),
-            unpinned=sorted(self.inside("unpinned", path) for path in given.unpinned),
+            unpinned=sorted(map(os.path.normpath, given.unpinned)),
             seed=self.plan.seed if kind == "run" else None,
             table=table and self.inside("table", table, "$PREREG_OUT"),
             columns=columns,

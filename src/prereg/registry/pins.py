@@ -3,13 +3,15 @@
 import difflib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from prereg.artifacts.store import MOST_SHARED_BYTES, Store
 from prereg.errors import UsageError
 from prereg.registry.plan import Cell, Phase, Pins
-from prereg.registry.references import References, is_code
+from prereg.registry.references import References, is_code, matches
 from prereg.registry.templates import fill, split
 from prereg.words import plural
 
@@ -21,31 +23,45 @@ class MissingInputError(UsageError):
     pass
 
 
-def files_of(references: References, phase: Phase, cell: Cell) -> set[str]:
-    """The study files that one cell depends on, as they are now."""
-    named = []
+def inputs_of(references: References, phase: Phase, cell: Cell, elsewhere: Collection[str] = ()) -> set[str]:
+    """`elsewhere` are files that are known to exist on another machine."""
+    named = set()
     for pattern in (fill(text, cell) for text in phase.inputs):
-        if not (found := references.expand(pattern)):
+        found = references.expand(pattern)
+        if not found and not any(matches(path, [pattern]) for path in elsewhere):
             raise MissingInputError(f"{pattern} matches no file. Paths start at the study's root.")
-        named += found
+        named.update(found)
+    return named
+
+
+def files_of(references: References, phase: Phase, cell: Cell, elsewhere: Collection[str] = ()) -> set[str]:
+    """The files that one cell depends on, as they are now."""
+    named = inputs_of(references, phase, cell, elsewhere)
     if phase.kind == "file" and (references.root / (path := fill(phase.source, cell))).is_file():
         return {path, *named}
     words = [fill(word, cell) for word in split(phase.source)] if phase.kind == "run" else []
     return references.reached(words, named, skip=phase.unpinned)
 
 
-def pin_cells(references: References, store: Store, phase: Phase) -> tuple[Pins, dict[str, Pins]]:
-    """The pins that all of a phase's cells share, and the rest by cell."""
+def pinned(references: References, store: Store, phase: Phase, elsewhere: Collection[str] = ()) -> Phase:
     templates = " ".join([phase.source, *phase.inputs])
-    found: dict[str, set[str]] = {}
+    found: dict[str, Pins] = {}
     by_cell = {}
     for label, cell in phase.cells().items():
         if (filled := fill(templates, cell)) not in found:
-            found[filled] = files_of(references, phase, cell)
+            found[filled] = hash_all(store, files_of(references, phase, cell, elsewhere))
         by_cell[label] = found[filled]
-    common = set.intersection(*by_cell.values())
-    own = {label: hash_all(store, paths - common) for label, paths in by_cell.items() if paths != common}
-    return hash_all(store, common), own
+    return with_pins(phase, by_cell)
+
+
+def with_pins(phase: Phase, by_cell: Mapping[str, Pins]) -> Phase:
+    """The pins that all cells share are stored once."""
+    common = dict(sorted(set.intersection(*(set(pins.items()) for pins in by_cell.values()))))
+    own = {
+        label: {path: pins[path] for path in sorted(pins.keys() - common.keys())}
+        for label, pins in by_cell.items()
+    }
+    return replace(phase, pins=common, cell_pins={label: pins for label, pins in own.items() if pins})
 
 
 def hash_all(store: Store, paths: Iterable[str]) -> Pins:

@@ -96,8 +96,10 @@ class Result(Body, frozen=True, kw_only=True):
     """A `file` that arrived after registration, pinned as it was read."""
     discards: list[str] = []
     """Earlier unfinished attempts at this cell that wrote rows which this one's table lacks."""
+    repeats: str | None = None
+    """An earlier attempt that gave the same rows, with fewer columns or more."""
     touched: list[str] = []
-    """Pinned files that were written to during the attempt, and hold the pinned bytes again."""
+    """Pinned files that were written to meanwhile. Unless the status says so, their bytes are as pinned."""
 
 
 class Gap(Struct, frozen=True, omit_defaults=True):

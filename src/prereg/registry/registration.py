@@ -1,11 +1,11 @@
 """Everything that happens to a plan file before it is registered. Nothing here writes."""
 
 import os
-from collections.abc import Mapping
+import re
+import shutil
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from prereg.artifacts.engine import connect
 from prereg.artifacts.store import Store
@@ -14,8 +14,9 @@ from prereg.errors import PlanError, UsageError
 from prereg.registry.checks import check_plan
 from prereg.registry.document import Document
 from prereg.registry.graph import ESTIMATES, PHASES
-from prereg.registry.pins import MissingInputError, hash_all, holds_secret, pin_cells
-from prereg.registry.plan import Phase, Pins, Plan
+from prereg.registry.past import Past
+from prereg.registry.pins import MissingInputError, hash_all, holds_secret, pinned
+from prereg.registry.plan import Phase, Plan
 from prereg.registry.references import References, is_code
 from prereg.registry.resolve import resolve
 from prereg.registry.schema import validate
@@ -43,24 +44,23 @@ def read_plan(file: Path, shown: str) -> tuple[Plan, Document]:
     return resolve(validate(document), document), document
 
 
-def prepare(store: Store, file: Path, previous: Plan | None = None, arrived: Pins | None = None) -> Checked:
-    """Check and pin a plan. For an amendment, `arrived` are the late files that its lineage has read."""
+def prepare(store: Store, file: Path, past: Past | None = None) -> Checked:
+    """Check and pin a plan. An amendment has a `past`."""
     path = os.path.relpath(file, store.root)
     if path.startswith("../"):
         path = file.name  # where it lay is nobody's business, and its text is stored all the same
     plan, document = read_plan(file, path)
-    warnings = check_plan(plan, document, store.root, previous)
+    if past:
+        past.carry_names_and_gates(plan, document)
+    warnings = check_plan(plan, document, store.root, past.plans[-1] if past else None)
     references = References(store.root)
     for name, phase in plan.phases.items():
         try:
-            pins, cell_pins = pin_cells(references, store, phase)
+            phase = past.pinned(references, store, name, phase) if past else pinned(references, store, phase)
         except MissingInputError as error:
             document.problem((PHASES, name, "inputs"), str(error))
             continue
-        phase = replace(phase, pins=pins, cell_pins=cell_pins)
-        plan.phases[name] = _without_latecomers(
-            store, phase, previous.phases.get(name) if previous else None, arrived or {}
-        )
+        plan.phases[name] = phase
         warnings += _check_command(store, name, phase, document)
     for name, estimate in plan.estimates.items():
         if estimate.function:
@@ -74,58 +74,28 @@ def prepare(store: Store, file: Path, previous: Plan | None = None, arrived: Pin
     return Checked(plan, path, warnings)
 
 
-def _without_latecomers(store: Store, phase: Phase, before: Phase | None, arrived: Pins) -> Phase:
-    """Amending something else must not turn a file that appeared meanwhile into a change of method.
-
-    Those are a late `file` that has been read, and data that unchanged code names, such as its own cache.
-    """
-    if before is None or (before.source, before.inputs) != (phase.source, phase.inputs):
-        return phase
-    old, now = before.all_pins(), phase.all_pins()
-    references = References(store.root)
-    asked = {
-        path
-        for cell in phase.cells().values()
-        for text in phase.inputs
-        for path in references.expand(fill(text, cell))
-    }
-    same_code = phase.kind == "run" and old.items() <= now.items() and before.unpinned == phase.unpinned
-
-    def kept(pins: Mapping[str, str], label: str | None = None) -> Pins:
-        incidental = same_code and (label is None or label in before.cells())
-        return {
-            path: digest
-            for path, digest in pins.items()
-            if path in old
-            or path in asked
-            or not (
-                arrived.get(path) == digest
-                if phase.kind == "file"
-                else incidental and not is_code(store.root / path)
-            )
-        }
-
-    cell_pins = {label: own for label, pins in phase.cell_pins.items() if (own := kept(pins, label))}
-    return replace(phase, pins=kept(phase.pins), cell_pins=cell_pins)
-
-
 def _check_command(store: Store, name: str, phase: Phase, document: Document) -> list[str]:
     """A script that is not there cannot be pinned, and could be written after the fact."""
     if phase.kind != "run":
         return []
-    warnings, place, pinned = [], (PHASES, name, "run"), phase.all_pins()
+    warnings, place, pins = [], (PHASES, name, "run"), phase.all_pins()
+    program = split(phase.source)[0]
+    if re.fullmatch(r"[\w.-]+", program) and program != "python" and not shutil.which(program):
+        warnings.append(document.describe(place, f"there is no command {program} on this machine's PATH."))
     words = {fill(word, cell) for word in split(phase.source) for cell in phase.cells().values()}
     for word in sorted(words):
         path = word.partition("=")[2] if word.startswith("-") else word
         file = store.root / path
         if not path or len(path) > 200 or any(char.isspace() or char in "$:*=" for char in path):
             continue
+        if os.path.normpath(path) in pins:
+            continue
         if not file.exists() and is_code(file) and not os.path.isabs(path):
             document.problem(place, f"there is no file {path} in the study. Paths start at the study's root.")
         elif (
             file.is_dir()
             and path != "."
-            and not any(pin.startswith(f"{os.path.normpath(path)}/") for pin in pinned)
+            and not any(pin.startswith(f"{os.path.normpath(path)}/") for pin in pins)
         ):
             warnings.append(
                 document.describe(
@@ -138,7 +108,9 @@ def _check_command(store: Store, name: str, phase: Phase, document: Document) ->
             and os.path.relpath(file, store.root).startswith("../")
             and is_code(file)
         ):
-            warnings.append(document.describe(place, f"{path} is outside the study, so it is not pinned."))
+            warnings.append(
+                document.describe(place, f"{path} is outside the repository, so it is not pinned.")
+            )
     return warnings
 
 
@@ -146,6 +118,6 @@ def _check_tables(store: Store, plan: Plan) -> None:
     """A table that is mended before it is pinned needs no amendment."""
     for phase in plan.phases.values():
         for label, cell in phase.cells().items() if phase.kind == "file" else ():
-            if (path := fill(phase.source, cell)) in phase.pins_of(label):
+            if (path := fill(phase.source, cell)) in phase.pins_of(label) and (store.root / path).exists():
                 with connect() as connection:
                     read_table(connection, store.root / path, path, phase.types(), phase.labels(cell))

@@ -79,15 +79,23 @@ def anchoring(item: Anchoring) -> str:
     span = f"{item.anchor} = {figure(item.span.value)}" + (
         f" ({interval(item.span)})" if interval(item.span) else ""
     )
+    if item.verdict == "backwards":
+        return f"{item.threshold} has an anchor that runs the other way: {span}"
     if item.value is None or not item.span.value:
         return f"{item.threshold} has an anchor that shows no span: {span}"
+    low, high = item.span.low, item.span.high
+    if low is not None and high is not None and low <= 0 <= high:
+        span += ", whose interval includes no span at all"
     ratio = figure(abs(item.value / item.span.value), 2)
     beyond = ", which is beyond the meter's span" if item.verdict == "beyond" else ""
     return f"{item.threshold} = {figure(item.value)} is {ratio}× its anchor, {span}{beyond}"
 
 
 def origin(deviation: DeviationSummary) -> str:
-    return ", ".join(filter(None, (deviation.entry and f"entry {deviation.entry}", when(deviation.time))))
+    known = f"after results of {listing(deviation.known)}" if deviation.known else ""
+    return ", ".join(
+        filter(None, (deviation.entry and f"entry {deviation.entry}", when(deviation.time), known))
+    )
 
 
 def side_notes(audit: Audit) -> list[str]:
@@ -95,6 +103,11 @@ def side_notes(audit: Audit) -> list[str]:
     if audit.changed_files:
         notes.append(
             f"Not pinned, and changed between registration and a run: {listing(audit.changed_files)}."
+        )
+    if audit.lost_attempts:
+        notes.append(
+            "Started, never closed and then run again, with output unknown: "
+            f"{plural(audit.lost_attempts, 'attempt')}."
         )
     if audit.touched_pins:
         notes.append(f"Written to while a cell ran, and unchanged at its end: {listing(audit.touched_pins)}.")

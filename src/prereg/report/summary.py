@@ -84,6 +84,8 @@ class DeviationSummary(Struct):
     done: str
     changes: list[ChangeSummary]
     effects: list[Effect]
+    known: list[str]
+    """For a flagged change, the phases whose results already existed."""
 
 
 class ThresholdSummary(Struct):
@@ -120,6 +122,8 @@ class Audit(Struct, kw_only=True):
     changed_files: dict[str, str]
     """Files that are not pinned and had changed since registration when work ran."""
     touched_pins: list[str]
+    lost_attempts: int
+    """Attempts that were followed by another without ever being closed, so their output is unknown."""
     diagnostics: list[Diagnosis] | UnsetType = UNSET
     """Computed from the tables on this machine, and never recorded."""
     related: list[Related] = []
@@ -134,7 +138,7 @@ def summarise(story: Story, exists: Callable[[str], bool] = lambda _: True) -> A
     """`exists` says whether a study file is there."""
     lineage, plan, first = story.lineage, story.plan, story.lineage.versions[0].record
     departures = [(item.kind, summarise_deviation(story, item)) for item in story.departures]
-    registered = story.registered.plan.thresholds
+    registered = next(iter(story.registered_views.values())).plan.thresholds
     return Audit(
         entry=story.name,
         current_entry=story.current_name,
@@ -157,8 +161,19 @@ def summarise(story: Story, exists: Callable[[str], bool] = lambda _: True) -> A
         amendments=[summary for kind, summary in departures if kind == "amendment"],
         warnings=lineage.current.body.warnings,
         changed_files={path: digest for _, run in lineage.runs for path, digest in run.changed.items()},
+        lost_attempts=sum(
+            item.status == "open"
+            for cells in lineage.tries.values()
+            for tries in cells.values()
+            for item in tries[:-1]
+        ),
         touched_pins=sorted(
-            {path for item in lineage.all_tries() if item.result for path in item.result.touched}
+            {
+                path
+                for item in lineage.all_tries()
+                if item.result and item.status == "done"
+                for path in item.result.touched
+            }
         ),
     )
 
@@ -192,11 +207,12 @@ def summarise_deviation(story: Story, deviation: Deviation) -> DeviationSummary:
             for node in story.decisions()
             if deviation.flagged and node in deviation.reached
         ],
+        sorted(deviation.known),
     )
 
 
 def _effect(story: Story, node: Node) -> Effect:
-    return Effect(node.name, story.registered.verdict(node).verdict, story.current.verdict(node).verdict)
+    return Effect(node.name, *(found.verdict for found in story.verdicts(node)))
 
 
 def _phase(story: Story, name: str, exists: Callable[[str], bool]) -> PhaseSummary:
@@ -213,13 +229,13 @@ def _phase(story: Story, name: str, exists: Callable[[str], bool]) -> PhaseSumma
 
 
 def _decision(story: Story, node: Node) -> Decision:
-    registered, current = story.registered.verdict(node), story.current.verdict(node)
+    registered, current = story.verdicts(node)
     decision = Decision(
         registered=registered.verdict,
         current=current.verdict,
         standing=story.standing(node),
         attempts=story.attempts(node),
-        registered_steps=_steps(story.registered, node),
+        registered_steps=_steps(story.registered(node), node),
         current_steps=_steps(story.current, node),
         registered_behind=registered.behind,
         current_behind=current.behind,
@@ -233,7 +249,7 @@ def _decision(story: Story, node: Node) -> Decision:
     else:
         decision.claim = plan.hypotheses[node.name].claim
     if registered.groups or current.groups:
-        labels = {**_group_labels(story.registered, node), **_group_labels(story.current, node)}
+        labels = {**_group_labels(story.registered(node), node), **_group_labels(story.current, node)}
         decision.groups = [
             GroupVerdicts(
                 labels[group],

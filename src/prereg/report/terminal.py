@@ -66,7 +66,9 @@ def show_decisions(screen: Screen, audit: Audit) -> None:
     if audit.anchors:
         screen.heading("Anchors")
         for item in audit.anchors:
-            state = {"within": "passed", "beyond": "failed"}.get(item.verdict, item.verdict)
+            state = {"within": "passed", "beyond": "failed", "backwards": "failed"}.get(
+                item.verdict, item.verdict
+            )
             screen.line(mark(state), " ", phrases.anchoring(item), indent=2)
 
 
@@ -158,7 +160,7 @@ def show_deviations(screen: Screen, deviations: list[DeviationSummary], heading:
     if len(deviations) > _MOST_IN_FULL:
         screen.table([_one_line(deviation) for deviation in deviations])
         if effects := {effect.name: effect for deviation in deviations for effect in deviation.effects}:
-            screen.line(("verdicts: ", "dim"), phrases.effects(list(effects.values())), indent=2)
+            screen.line(("marks: ", "dim"), phrases.effects(list(effects.values())), indent=2)
         return
     for deviation in deviations:
         flag, kind = _label(deviation)
@@ -168,7 +170,7 @@ def show_deviations(screen: Screen, deviations: list[DeviationSummary], heading:
             "planned": "" if deviation.changes else deviation.planned,
             "done": "" if deviation.changes else deviation.done,
             "why": deviation.reason,
-            "verdicts": phrases.effects(deviation.effects),
+            "marks": phrases.effects(deviation.effects),
         }
         for label, text in lines.items():
             if text:

@@ -11,11 +11,12 @@ from prereg.artifacts.tables import Table, store_table
 from prereg.audit.lineage import Try
 from prereg.audit.story import Story
 from prereg.errors import Exit, IntegrityError, TableError
+from prereg.registry.pins import departure
 from prereg.registry.plan import Pins, key_of
 from prereg.registry.records import Result, Status
 from prereg.registry.templates import arguments, fill, fill_query
 from prereg.runner.books import Books
-from prereg.runner.leavings import discarded, salvage
+from prereg.runner.leavings import discarded, repeated, salvage
 from prereg.runner.pinning import Stamps, check_pins, drop_bytecode
 from prereg.runner.process import execute, was_stopped
 from prereg.runner.sharing import share_tables
@@ -103,6 +104,7 @@ class CellAttempt:
         try:
             check_pins(self.store, self.story, pins)
         except IntegrityError as error:
+            self._facts["touched"] = [path for path in pins if departure(self.store, path, pins[path], "")]
             self._unfinished("pin_changed")
             raise IntegrityError(
                 f"A pinned file changed while {self.name} ran, so its output was set aside in "
@@ -114,24 +116,28 @@ class CellAttempt:
     def _deliver(self, folder: Path) -> Result:
         """Read the table of finished work, and publish the folder."""
         table = self._read_table(folder)
-        wrote_rows = bool(table.rows) if table else salvage(self.books, self.item, [folder, self.work])[0]
+        wrote_rows = (
+            bool(table.rows)
+            if table
+            else salvage(self.books, self.item, [folder, self.work], any_table=True)[0]
+        )
         output = self._facts.get("output") or self.store.publish(folder)
         self._facts.update(output=output, reading=self.phase.reading(), wrote_rows=wrote_rows)
         if self.problem:
             return self._reject(output)
         published = self.store.output(output)
-        earlier = self.story.lineage.tries_at(self.item.attempt.phase, self.item.label)
+        tries = self.story.lineage.tries_at(self.item.attempt.phase, self.item.label)
+        earlier = [other for other in tries if other is not self.item]
         result = self._record(
             "done",
             table=table,
             missing_files=[
                 name for name in self.phase.expect.files if not any(published.glob(fill(name, self.cell)))
             ],
-            discards=discarded(
-                self.books, [other for other in earlier if other is not self.item], table, output
-            ),
+            discards=discarded(self.books, earlier, table, output),
+            repeats=repeated(self.books, earlier, table) if self.phase.kind == "sql" else None,
             shared=share_tables(
-                self.books, self.story.graph, self.item.attempt.phase, [table] if table else []
+                self.books, [self.story.graph], self.item.attempt.phase, [table] if table else []
             ),
         )
         shutil.rmtree(self.work, ignore_errors=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -85,6 +86,15 @@ class Books:
             return False
         return is_locked(self.cell_lock(lineage.id, item.attempt.phase, item.label))
 
+    def is_side_effect(self, file: Path) -> bool:
+        """Whether a file was last written while some attempt ran, as a script's own cache is."""
+        written = file.stat().st_mtime
+        # File times are coarser than the clock, and lag it.
+        return any(
+            _seconds(item.record.time) - 0.01 <= written <= (_seconds(item.ended) if item.ended else written)
+            for item in self.replay().tries.values()
+        )
+
     def stacked(self, phase: str, tables: Iterable[Table]) -> str:
         """A table expression for some of a phase's tables, each checked against its hash."""
         paths = []
@@ -106,3 +116,7 @@ class Books:
             heads = self.ledger.tip().heads
             if not (only_if_stale and self.database.is_fresh(heads)):
                 self.database.rebuild(self.engine, database_rows(self.replay(), self.stories()), heads)
+
+
+def _seconds(time: str) -> float:
+    return datetime.fromisoformat(time).timestamp()

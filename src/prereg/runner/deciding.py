@@ -37,7 +37,7 @@ class Decider:
         except AbsentError as error:
             self._note(error)
             return
-        for view in (story.current, story.registered) if len(story.lineage.tries) else ():
+        for view in (story.current, *story.registered_views.values()) if story.lineage.tries else ():
             for name in view.plan.estimates:
                 if (task := view.task(name)) and self._is_due(story, view, task):
                     self._measure(story, view, task)
@@ -68,6 +68,10 @@ class Decider:
             if view is story.current:
                 self._note(error)
             return
+        # A first output may be from any version, so each must allow it to be published.
+        graphs = (
+            [story.graph] if view is story.current else [version.graph for version in story.lineage.versions]
+        )
         self.append(
             Measured(
                 version=story.lineage.current.record.hash,
@@ -78,8 +82,7 @@ class Decider:
                 shared=[
                     name
                     for phase, tables in task.tables.items()
-                    if phase in story.plan.phases
-                    for name in share_tables(self.books, story.graph, phase, tables)
+                    for name in share_tables(self.books, graphs, phase, tables)
                 ],
             )
         )

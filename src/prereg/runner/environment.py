@@ -93,10 +93,14 @@ def _installed(python: str, folders: list[str]) -> dict[str, str]:
 
 
 def _changed_since(books: Books, version: Version) -> list[str]:
-    """Unpinned files that differ from the commit at registration and were written after it."""
+    """Unpinned files that differ from the commit at registration and were written after it.
+
+    Outside the study's own folder, only tracked files are looked at.
+    """
     git, commit = books.ledger.git, version.body.commit or ""
     base = (re.fullmatch(r"[0-9a-f]+", commit) and git.resolve(f"{commit}^{{commit}}")) or "HEAD"
-    differing = git.names("diff-index", "--name-only", "--relative", "-z", base, "--", may_fail=True)
+    tracked = git.names("diff-index", "--name-only", "-z", base, "--", may_fail=True)
+    differing = [os.path.relpath(f"/{path}", f"/{git.prefix}") for path in tracked]
     untracked = git.names("ls-files", "--others", "--exclude-standard", "-z")
     registered = datetime.fromisoformat(version.record.time).timestamp()
     accounted = {version.body.path, *version.plan.all_pins()}

@@ -16,34 +16,51 @@ from prereg.audit.lineage import Try
 from prereg.errors import TableError
 from prereg.runner.books import Books
 
+_MOST_OTHER_TABLES = 50
 
-def salvage(books: Books, item: Try, folders: list[Path]) -> tuple[bool, Table | None]:
-    """Whether it wrote a row of its table, even under a draft's name, and that table if readable."""
+
+def salvage(
+    books: Books, item: Try, folders: list[Path], *, any_table: bool = False
+) -> tuple[bool, Table | None]:
+    """Whether an attempt wrote a row, and its table if that can be read.
+
+    Rows count under the table's name or a draft's, and under any name if they have the declared columns.
+    With `any_table`, so does every other table in the first folder.
+    """
     phase = item.version.plan.phases[item.attempt.phase]
     if phase.kind != "run" or not phase.table:
         return False, None
     name = Path(phase.table_of(item.attempt.cell))
-    files = (folder / path for folder in folders for path in sorted(files_in(folder)))
-    drafts = [
-        file for file in files if name.stem in file.name and name.suffix in file.name and file.is_file()
+    files = [
+        file for folder in folders for path in sorted(files_in(folder)) if (file := folder / path).is_file()
     ]
+    drafts = [file for file in files if name.stem in file.name and name.suffix in file.name]
+    others = [file for file in files if table_format(file) and file not in drafts][:_MOST_OTHER_TABLES]
     wrote_rows = False
-    for draft in sorted(drafts, key=lambda file: file.name != name.name):
-        copy = books.store.local / f"salvage-{os.getpid()}{name.suffix}"
-        try:
-            _copy_whole_lines(draft, copy)
-            table = store_table(
-                books.engine, books.store, copy, "", phase.types(), phase.labels(item.attempt.cell)
-            )
-        except TableError:
-            wrote_rows |= _holds_a_row(draft, name)
-        else:
-            if table.rows:
-                return True, table
-            wrote_rows |= copy.stat().st_size < draft.stat().st_size and _holds_a_row(draft, name)
-        finally:
-            copy.unlink(missing_ok=True)
+    for file in [*sorted(drafts, key=lambda file: file.name != name.name), *others]:
+        form = name if file in drafts else file
+        table = _read_whole_lines(books, item, file, form.suffix)
+        if table and table.rows:
+            return True, table
+        if file in drafts or (any_table and file.is_relative_to(folders[0])):
+            wrote_rows |= not (table and table_format(form) == "parquet") and _holds_a_row(file, form)
     return wrote_rows, None
+
+
+def _read_whole_lines(books: Books, item: Try, file: Path, suffix: str) -> Table | None:
+    phase, copy = (
+        item.version.plan.phases[item.attempt.phase],
+        books.store.local / f"salvage-{os.getpid()}{suffix}",
+    )
+    try:
+        _copy_whole_lines(file, copy)
+        return store_table(
+            books.engine, books.store, copy, "", phase.types(), phase.labels(item.attempt.cell)
+        )
+    except TableError:
+        return None
+    finally:
+        copy.unlink(missing_ok=True)
 
 
 def _copy_whole_lines(source: Path, target: Path) -> None:
@@ -86,6 +103,20 @@ def _lost_rows(books: Books, item: Try, table: Table) -> bool:
     # Sampling is seldom repeatable, so a job that is preempted early will often write other rows next time.
     if before.digest == table.digest or (interrupted and 2 * before.rows < table.rows):
         return False
+    return _has_rows_beyond(books, before, table)
+
+
+def repeated(books: Books, earlier: list[Try], table: Table | None) -> str | None:
+    """The last finished attempt, if its rows are these but for columns that only one of them has."""
+    last = next((item for item in reversed(earlier) if item.status == "done"), None)
+    before = last.result.table if last and last.result else None
+    if not (last and before and table) or before.rows != table.rows or before.columns == table.columns:
+        return None
+    narrow, wide = sorted((before.columns.items(), table.columns.items()), key=len)
+    return last.record.hash if narrow <= wide and not _has_rows_beyond(books, before, table) else None
+
+
+def _has_rows_beyond(books: Books, before: Table, table: Table) -> bool:
     paths = books.store.find(before.file), books.store.find(table.file)
     shared = [identifier(name) for name, kind in before.columns.items() if table.columns.get(name) == kind]
     if None in paths or not shared:

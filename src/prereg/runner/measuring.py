@@ -10,8 +10,9 @@ from prereg.analyses.spec import Value
 from prereg.audit.story import Story
 from prereg.audit.view import Task
 from prereg.errors import PhaseError
+from prereg.registry.references import References
 from prereg.runner.books import Books
-from prereg.runner.pinning import check_pins, drop_bytecode
+from prereg.runner.pinning import check_pins, drop_bytecode, refuse_newcomers
 
 
 def measure(books: Books, story: Story, task: Task) -> list[Value]:
@@ -46,6 +47,8 @@ def _custom_statistic(books: Books, story: Story, task: Task) -> Iterator[Callab
     check_pins(books.store, story, task.pins)
     drop_bytecode(books.store, task.pins)
     path, _, name = (task.estimate.function or "").rpartition(":")
+    reached = References(books.root).reached([path]) - task.pins.keys()
+    refuse_newcomers(story, task.name, reached)
     file, search = books.root / path, list(sys.path)
     sys.path[:0] = [str(file.parent), str(books.root), str(books.root / "src")]
     try:

@@ -38,7 +38,10 @@ def find_overlaps(books: Books, story: Story, task: Task) -> list[Overlap]:
     """Empty unless the scores of every table that the estimate reads were held."""
     found: list[Overlap] = []
     for leaf in task.estimate.leaves():
-        if not (matches := _matches(books, story, leaf, task.tables[leaf.source])):
+        matches = _matches(books, story, leaf, task.tables[leaf.source]) or _upstream(
+            books, story, leaf.source
+        )
+        if not matches:
             return []
         found += matches
     return list(dict.fromkeys(found))
@@ -46,13 +49,31 @@ def find_overlaps(books: Books, story: Story, task: Task) -> list[Overlap]:
 
 def _matches(books: Books, story: Story, leaf: Estimate, tables: list[Table]) -> list[Overlap]:
     candidates = [Earlier(books, tries) for tries in _earlier_tries(story, leaf.source)]
-    same = [earlier for earlier in candidates if _is_same_table(story, leaf, tables, earlier)]
+    same = [earlier for earlier in candidates if _is_same_table(story, leaf.source, tables, earlier)]
     found = [Overlap(earlier.tries[0].record.hash, ", ".join(leaf.columns), 1.0) for earlier in same]
     held: dict[Earlier, Overlap] | None = None
     for column in (name for name in leaf.columns if tables[0].columns[name] != "text"):
         others = [earlier for earlier in (candidates if held is None else held) if earlier not in same]
         held = _holding(books, leaf, tables, column, others) if others else {}
     return found + list((held or {}).values())
+
+
+def _upstream(books: Books, story: Story, name: str) -> list[Overlap]:
+    """A query can recast scores beyond recognition, but adds nothing if all those that it reads were held."""
+    phases, found = story.plan.phases, []
+    for source in phases[name].reads if name in phases and phases[name].kind == "sql" else ():
+        if set(phases[source].types().values()) - {"text"}:
+            tables = [result.table for result in story.latest.finished(source).values() if result.table]
+            candidates = (Earlier(books, tries) for tries in _earlier_tries(story, source))
+            same = [
+                Overlap(earlier.tries[0].record.hash, source, 1.0)
+                for earlier in candidates
+                if _is_same_table(story, source, tables, earlier)
+            ]
+            if not (same := same or _upstream(books, story, source)):
+                return []
+            found += same
+    return found
 
 
 def _holding(
@@ -98,11 +119,11 @@ def _earlier_tries(story: Story, source: str) -> Iterator[list[Try]]:
             yield from sets.values()
 
 
-def _is_same_table(story: Story, leaf: Estimate, tables: list[Table], earlier: Earlier) -> bool:
+def _is_same_table(story: Story, phase: str, tables: list[Table], earlier: Earlier) -> bool:
     """The very same rows, from a file or from the same job. This holds however few they are."""
     if not {table.digest for table in tables} <= {table.digest for table in earlier.tables}:
         return False
-    own = list(story.lineage.tries_of(leaf.source))
-    is_file = any(item.version.plan.phases[leaf.source].kind == "file" for item in own)
+    own = list(story.lineage.tries_of(phase))
+    is_file = any(item.version.plan.phases[phase].kind == "file" for item in own)
     same_job = not {item.attempt.job for item in own}.isdisjoint(item.attempt.job for item in earlier.tries)
     return (is_file or same_job) and any(table.rows for table in tables)

@@ -1,15 +1,15 @@
 """Holding the study's files to their pins while it runs."""
 
 import glob
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from prereg.artifacts.store import Store, stamp
 from prereg.audit.story import Story
 from prereg.errors import IntegrityError
-from prereg.registry.pins import MissingInputError, departure, files_of, is_small
+from prereg.registry.pins import MissingInputError, departure, files_of, inputs_of, is_small
 from prereg.registry.plan import Pins
 from prereg.registry.references import References, is_code
-from prereg.registry.templates import fill
+from prereg.runner.books import Books
 
 Stamps = dict[str, tuple[int, ...]]
 
@@ -47,24 +47,34 @@ def check_before_running(
     check_pins(store, story, {**present, **pins})
 
 
-def check_nothing_new(references: References, story: Story, name: str, label: str) -> None:
-    """Code that appears where a script looks for it, or a file added to `inputs`, is a change too."""
+def check_nothing_new(books: Books, references: References, story: Story, name: str, label: str) -> None:
+    """A file that appears where a script looks for it is a change too, unless a run wrote it."""
     phase, cell = story.plan.phases[name], story.graph.cells(name)[label]
     if phase.kind != "run":
         return
     try:
         new = files_of(references, phase, cell).difference(phase.pins_of(label))
+        asked = inputs_of(references, phase, cell) if new else set()
     except MissingInputError as error:
         raise IntegrityError(str(error)) from None
-    asked = {path for text in phase.inputs for path in references.expand(fill(text, cell))} if new else set()
-    found = sorted(path for path in new if path in asked or is_code(references.root / path))
-    _refuse(
+    files = {path: books.root / path for path in new}
+    read = story.lineage.arrived() if new else {}
+    refuse_newcomers(
         story,
+        name,
         [
-            f"{name} would use {path}, which was not there when entry {story.current_name} was registered."
-            for path in found
+            path
+            for path, file in files.items()
+            if path in asked
+            or is_code(file)
+            or not (books.is_side_effect(file) or read.get(path) == books.store.hash_file(file))
         ],
     )
+
+
+def refuse_newcomers(story: Story, user: str, paths: Iterable[str]) -> None:
+    when = f"when entry {story.current_name} was registered"
+    _refuse(story, [f"{user} would use {path}, which was not there {when}." for path in sorted(paths)])
 
 
 def drop_bytecode(store: Store, pins: Pins) -> None:

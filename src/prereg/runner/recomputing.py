@@ -8,7 +8,7 @@ from prereg.audit.outputs import Latest
 from prereg.audit.story import Story
 from prereg.audit.view import Task, View
 from prereg.errors import PhaseError
-from prereg.registry.graph import GATES, Node
+from prereg.registry.graph import ESTIMATES, GATES, Node, names_of
 from prereg.registry.plan import Expect
 from prereg.runner.books import Books
 from prereg.runner.gaps import find_gaps, tally_key
@@ -33,15 +33,16 @@ class Recomputation:
         ]
         values: dict[str, list[Value]] = {}
         seen: set[str] = set()
-        for view in (story.registered, story.current, *earlier):
+        for view in (*story.registered_views.values(), story.current, *earlier):
             for task in filter(None, map(view.task, view.plan.estimates)):
                 if task.key in lineage.measured and task.key not in seen:
                     seen.add(task.key)
                     self._estimate(story, task, values)
         for name in story.plan.phases:
             self._tally(story, name)
-        for view, which in ((story.registered, "registered"), (story.current, "current")):
-            self._verdicts(story, view, which, values)
+        for node in story.decisions():
+            for view, which in ((story.registered(node), "registered"), (story.current, "current")):
+                self._verdict(story, view, node, which, values)
         self._recorded_verdicts(story)
         if superseded := len(lineage.measured.keys() - seen):
             self.skipped.append(
@@ -99,19 +100,17 @@ class Recomputation:
         elif gaps and not recorded:
             self.skipped.append(f"entry {story.name}: {name} has a shortfall that the next run will record")
 
-    def _verdicts(self, story: Story, view: View, which: str, values: dict[str, list[Value]]) -> None:
-        again = view.given(values)
-        for node in view.graph.decisions:
-            recorded, derived = view.verdict(node), again.verdict(node)
-            tasks = (view.task(item.name) for item in view.graph.reads(node) if item.section == "estimates")
-            self.counts["verdicts"] += bool(recorded.steps) and all(
-                task and task.key in values for task in tasks
+    def _verdict(
+        self, story: Story, view: View, node: Node, which: str, values: dict[str, list[Value]]
+    ) -> None:
+        recorded, derived = view.verdict(node), view.given(values).verdict(node)
+        tasks = map(view.task, names_of(ESTIMATES, view.graph.reads(node)))
+        self.counts["verdicts"] += bool(recorded.steps) and all(task and task.key in values for task in tasks)
+        if (recorded.verdict, recorded.groups) != (derived.verdict, derived.groups):
+            self.problems.append(
+                f"entry {story.name}: {node.name} is {recorded.verdict} as {which}, but its tables give "
+                f"{derived.verdict}."
             )
-            if (recorded.verdict, recorded.groups) != (derived.verdict, derived.groups):
-                self.problems.append(
-                    f"entry {story.name}: {node.name} is {recorded.verdict} as {which}, but its tables give "
-                    f"{derived.verdict}."
-                )
 
     def _recorded_verdicts(self, story: Story) -> None:
         """Each verdict record must follow from the estimates that it cites, by the plan that it cites."""

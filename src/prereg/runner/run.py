@@ -100,7 +100,7 @@ class Runner:
                 for position, label in enumerate(queue, 1):
                     with locked(self.books.cell_lock(self.lineage, name, label), wait=wait) as taken:
                         if taken:
-                            check_nothing_new(references, story, name, label)
+                            check_nothing_new(self.books, references, story, name, label)
                             story = self._attempt(story, name, label, (position, len(queue)))
                         else:
                             labels.append(label)

@@ -1,6 +1,6 @@
 """Which tables go into git. Its history is for ever, so the answer is no unless a reader needs them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from prereg.artifacts.tables import Table
 from prereg.registry.graph import Graph
@@ -8,13 +8,13 @@ from prereg.registry.templates import fill
 from prereg.runner.books import Books
 
 
-def share_tables(books: Books, graph: Graph, phase: str, tables: Iterable[Table]) -> list[str]:
+def share_tables(books: Books, graphs: Sequence[Graph], phase: str, tables: Iterable[Table]) -> list[str]:
     """Share a phase's tables if an estimate reads them and they may be published. Returns the new names."""
-    is_read = any(
-        leaf.source == phase for estimate in graph.plan.estimates.values() for leaf in estimate.leaves()
-    )
+    graphs = [graph for graph in graphs if phase in graph.plan.phases]
+    estimates = (estimate for graph in graphs for estimate in graph.plan.estimates.values())
+    is_read = any(leaf.source == phase for estimate in estimates for leaf in estimate.leaves())
     names = dict.fromkeys(table.file for table in tables if table.file not in books.replay().shared)
-    if not (is_read and names) or _stays_local(books, graph, phase):
+    if not (is_read and names) or any(_stays_local(books, graph, phase) for graph in graphs):
         return []
     return [name for name in names if books.store.share(name)]
 

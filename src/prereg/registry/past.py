@@ -1,0 +1,78 @@
+"""What an amendment takes over from its lineage, so that it changes only what the researcher changed."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from prereg.artifacts.store import Store
+from prereg.registry.document import Document
+from prereg.registry.graph import ESTIMATES, HYPOTHESES, THRESHOLDS
+from prereg.registry.pins import inputs_of, pinned, with_pins
+from prereg.registry.plan import Phase, Pins, Plan
+from prereg.registry.references import References, is_code, matches
+
+
+class Past(Struct):
+    plans: list[Plan]
+    arrived: Pins
+    """The late files that have been read."""
+    decided: set[str]
+    """The hypotheses that have their data."""
+    is_side_effect: Callable[[Path], bool]
+    """Whether a file was written by a run."""
+
+    def carry_names_and_gates(self, plan: Plan, document: Document) -> None:
+        for section, other in ((THRESHOLDS, ESTIMATES), (ESTIMATES, THRESHOLDS)):
+            for name in getattr(plan, section):
+                if any(name in getattr(earlier, other) for earlier in self.plans):
+                    advice = f"this name was under {other}, and old rules still mean that. Choose another."
+                    document.problem((section, name), advice)
+        document.raise_problems()
+        # By default a hypothesis waits on every gate, but a follow-up's gate is no check on a finished one.
+        for name in self.decided.intersection(plan.hypotheses):
+            before, now = self.plans[-1].hypotheses[name], plan.hypotheses[name]
+            if document.data[HYPOTHESES][name].get("requires") is None and set(before.gates) <= set(
+                now.gates
+            ):
+                plan.hypotheses[name] = replace(now, gates=before.gates)
+
+    def pinned(self, references: References, store: Store, name: str, phase: Phase) -> Phase:
+        """Pin a phase afresh, but for files that are on another machine, and those that runs brought."""
+        before = self.plans[-1].phases.get(name)
+        if before is None or (before.kind, before.source, before.inputs) != (
+            phase.kind,
+            phase.source,
+            phase.inputs,
+        ):
+            return pinned(references, store, phase)
+        old = before.all_pins()
+        # Registering keeps a copy of each small file. Without one, this machine may never have had it.
+        elsewhere = {
+            path
+            for path, digest in old.items()
+            if not ((store.root / path).exists() or matches(path, phase.unpinned))
+            and (phase.kind == "file" or not store.find(digest))
+        }
+        fresh = pinned(references, store, phase, elsewhere)
+        by_cell = {}
+        for label, cell in phase.cells().items():
+            pins = fresh.pins_of(label)
+            incidental = {
+                path
+                for path in pins.keys() - old.keys()
+                if self._is_incidental(store, phase, path, pins[path])
+            }
+            incidental -= inputs_of(references, phase, cell, elsewhere) if incidental else set()
+            by_cell[label] = {path: digest for path, digest in pins.items() if path not in incidental}
+            by_cell[label].update(
+                {path: digest for path, digest in before.pins_of(label).items() if path in elsewhere}
+            )
+        return with_pins(phase, by_cell)
+
+    def _is_incidental(self, store: Store, phase: Phase, path: str, digest: str) -> bool:
+        file = store.root / path
+        return self.arrived.get(path) == digest or (
+            phase.kind == "run" and not is_code(file) and self.is_side_effect(file)
+        )
