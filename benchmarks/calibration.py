@@ -151,6 +151,41 @@ def harder_means(scores):
     yield case("A ratio of skewed means, 50 an arm", 2.0, apart, amounts, contrast="ratio")
 
 
+def tiny_answers(_):
+    def even(size):
+        return lambda rng: [(rng.random((2, size)) < 0.5) * 1.0]
+
+    def opposite(size):
+        return lambda rng: [((rng.random(size) < 0.5) ^ np.array([[True], [False]])) * 1.0]
+
+    yield from (rate(0.5, 4), rate(0.8, 15))
+    for size in (2, 3, 10):
+        apart = Design.grid(size, arms=2, unpaired=[0])
+        yield case(f"Equal rates of 0.5, {size} an arm", 0.0, apart, even(size), "rate")
+    for size in (4, 8, 16):
+        yield case(
+            f"Equal rates, {size} pairs that all disagree",
+            0.0,
+            Design.grid(size, arms=2),
+            opposite(size),
+            "rate",
+        )
+
+
+def tied_ratings():
+    for size in (20, 200):
+        draw = lambda rng, size=size: [rng.integers(1, 6, (2, size)) * 1.0]  # noqa: E731
+        yield case(
+            f"`improved`, {size} pairs of ratings from 1 to 5",
+            0.0,
+            Design.grid(size, arms=2),
+            draw,
+            "improved",
+        )
+    runs = lambda rng: [np.rint(rng.normal(3, 0.3, (2, 5, 1)) + rng.normal(0, 1, (2, 5, 100))).clip(1, 5)]  # noqa: E731
+    yield case("`improved`, 5 runs × 100 ratings", 0.0, Design.grid(5, 100, arms=2), runs, "improved")
+
+
 def other_statistics(_):
     def correlated(size):
         return lambda rng: list(rng.multivariate_normal([0, 0], [[1, 0.7], [0.7, 1]], size).T)
@@ -164,9 +199,12 @@ def other_statistics(_):
     ranks = 6 / math.pi * math.asin(0.35)
     yield sample("Median of 50 lognormal values", 1.0, 50, lambda rng, n: rng.lognormal(size=n), "median")
     yield case("Difference of medians, 30 an arm", 0.5, apart, shifted, "median", resamples=1000)
+    yield sample("SD of 12 normal values", 1.0, 12, lambda rng, n: rng.normal(size=n), "sd")
     yield sample("SD of 50 normal values", 1.0, 50, lambda rng, n: rng.normal(size=n), "sd")
     yield sample("SD of 50 exponential values", 1.0, 50, lambda rng, n: rng.exponential(size=n), "sd")
     yield case("Cohen's d of 0.5, 30 an arm", 0.5, apart, shifted, "cohens_d")
+    large = lambda rng: [rng.normal([[1.0], [0.0]], 1, (2, 20))]  # noqa: E731
+    yield case("Cohen's d of 1, 20 an arm", 1.0, Design.grid(20, arms=2, unpaired=[0]), large, "cohens_d")
     yield case("Pearson of 0.7, 30 units", 0.7, Design.grid(30), correlated(30), "pearson")
     for size in (30, 6):
         yield case(f"Spearman of 0.68, {size} units", ranks, Design.grid(size), correlated(size), "spearman")
@@ -177,12 +215,16 @@ def other_statistics(_):
     )
 
 
-def measure(case, interval, simulations):
-    """The shares of intervals wholly above the truth, wholly below it and absent, and their median width."""
+def simulated(case, interval, simulations):
     rng = np.random.default_rng(zlib.crc32(case.name.encode()))
     settings = {"resamples": 2000, **case.settings}
     estimate = Estimate(source="", columns=[], interval=interval, seed=0, **settings)
-    found = (infer(estimate, case.design, [x.ravel() for x in case.draw(rng)]) for _ in range(simulations))
+    return (infer(estimate, case.design, [x.ravel() for x in case.draw(rng)]) for _ in range(simulations))
+
+
+def measure(case, interval, simulations):
+    """The shares of intervals wholly above the truth, wholly below it and absent, and their median width."""
+    found = simulated(case, interval, simulations)
     low, high = np.array([(value.low, value.high) for value in found], dtype=float).T
     width = high - low
     return (low > case.truth).mean(), (high < case.truth).mean(), np.isnan(width).mean(), np.nanmedian(width)
@@ -226,9 +268,14 @@ def main():
         for title, cases, methods in (
             ("Target designs", targets, ("auto", "t", "percentile")),
             ("Other means and rates", harder_means, ("auto", "t")),
+            ("Tiny yes/no samples", tiny_answers, ("auto",)),
             ("Other statistics", other_statistics, ("auto",)),
         )
     ]
+    print("\n## Ties\n\n| Design, with no effect | p < 0.05 |\n|---|--:|")
+    for one in (one for one in tied_ratings() if arguments.only in one.name):
+        rejected = [value.p < 0.05 for value in simulated(one, "auto", arguments.simulations)]
+        print(f"| {one.name} | {np.mean(rejected):.1%} |")
     return int(worst[0] > LIMIT)
 
 

@@ -80,6 +80,9 @@ def check(tmp_path):
         ("count(g > 1) > 2 and count(g > 0) < 3", "never pass"),
         ("any(h > 1)", "never pass"),
         ("r >= 1.5", "never pass"),
+        ("r.low >= 1", "never pass"),
+        ("r.high <= 0", "never pass"),
+        ("r > nat", "r is a share"),
         ("x.p < 0", "never pass"),
         ("1 / r > 0 and r < -1", "never pass"),
         ("x > 1 and x < 0", "never pass: its conditions contradict"),
@@ -102,7 +105,7 @@ def test_doomed_gate_is_refused_with_its_line(check, rule, message):
         "x >= nat and x >= bare and spearman(g, h) >= rho",
         "x * x > normalised",
         "r >= 1",
-        "r > half",
+        "x > half",
         "count(g > 0) >= 3",
         "y.low > y",
         "x >= 1 and x <= 0.9999999999999",
@@ -127,7 +130,7 @@ def test_outcome_hidden_by_an_earlier_one_is_refused_and_a_spare_otherwise_is_no
     with pytest.raises(PlanError, match=r"outcomes\.b: .* so does a, which is tried first"):
         check("x > 0", ("a: x > 0,", "a: x > 0.1, b: x > 0.2,"))
     assert check("x > 0", ("a: x > 0,", "b: x > 0.2, a: x > 0.1,")) == []
-    assert "cover every value" in check("x > 0", ("a: x > 0,", "a: x > 0, b: x <= 0,"))[0]
+    assert "cover every value" in check("x > 0", ("a: x > 0,", "a: x > 0, b: x <= 0,"))[-1]
 
 
 NUMBERS = [-2, -1, -0.5, 0, 0.15, 0.5, 1, 0.9999999999999, 1.0000000000001, 2, 3]
@@ -217,6 +220,91 @@ def test_too_few_units_are_refused_and_one_more_is_not(check, rule, edit, too_fe
         check(rule, edit, units(too_few))
     (warning,) = check(rule, edit, units(enough))
     assert "percentile interval is too narrow" in warning
+
+
+def rate_of(rows, keys="rate: ok, cluster: rows"):
+    return (
+        ("rate: ok, cluster: [item]", keys),
+        ("g: [g0, g1, g2]}}", f"g: [g0, g1, g2]}}, rows: {rows}}}"),
+        (", interval: percentile", ""),
+    )
+
+
+@pytest.mark.parametrize(
+    ("rule", "too_few", "enough", "limit"),
+    [("r.low > 0.95", 20, 73, "at most 0.839"), ("r.high < 0.01", 50, 381, "at least 0.0713")],
+)
+def test_rate_with_too_few_rows_for_its_bound_is_refused(check, rule, too_few, enough, limit):
+    with pytest.raises(PlanError, match=limit):
+        check(rule, *rate_of(too_few))
+    with pytest.raises(PlanError, match="can never move"):
+        check(rule, *rate_of(enough - 1))
+    assert check(rule, *rate_of(enough)) == []
+
+
+def test_rate_whose_units_may_average_several_rows_is_only_a_warning(check):
+    (warning,) = check("r.low > 0.95", *rate_of(20, "rate: ok, cluster: [item]"))
+    assert "if each unit has one yes or no" in warning
+    # Six units with 20 rows between them do clear it.
+    estimate = Estimate(source="", statistic="rate", columns=["x"], cluster=["item"])
+    assert infer(estimate, Design.grid(6), [np.array([14 / 15, 1, 1, 1, 1, 1])]).low > 0.95
+
+
+@pytest.mark.parametrize(
+    ("rule", "statistic", "too_few", "enough"),
+    [
+        ("r.p < 0.05", "median: s", 3, 4),
+        ("r.low > 0", "median: s", 3, 4),
+        ("r.p < 0.05", "mean: s, interval: percentile", 3, 4),
+        ("r.p < 0.05", "improved: s", 5, 6),
+        ("r.low > 0.5", "improved: s", 5, 6),
+    ],
+)
+def test_default_methods_with_too_few_pairs_are_refused(check, rule, statistic, too_few, enough):
+    edit = "rate: ok, cluster", f"{statistic}, compare: {{arm: [a, b]}}, cluster"
+    with pytest.raises(PlanError, match=f"the plan gives {too_few} item unit"):
+        check(rule, edit, units(too_few))
+    assert all("too narrow" in warning for warning in check(rule, edit, units(enough)))
+
+
+def test_more_units_than_the_plan_has_rows_are_refused(check):
+    edit = ", g: [g0, g1, g2]}", "}, rows_per_cell: 100"
+    with pytest.raises(PlanError, match=r"x\.n is at most 200"):
+        check("x.n >= 500", edit)
+    assert check("x.n >= 200 and x.n <= 200", edit) == []
+
+
+@pytest.mark.parametrize("keys", ["compare: {g: [g1x, g0]}", "where: {g: g1x}"])
+def test_misspelt_label_is_refused(check, keys):
+    with pytest.raises(PlanError, match=r"p lists no g g1x\. Did you mean g1\?"):
+        check("x > 0", ("rate: ok, cluster", f"rate: ok, {keys}, cluster"))
+
+
+def test_label_that_an_existing_file_lacks_is_a_warning(check, tmp_path):
+    (tmp_path / "t.csv").write_text("arm,g,item,s,u,ok\na,g0,i,1,1,1\nbb,g0,i,1,1,1\n")
+    assert any("t.csv has no row whose arm is b. Did you mean bb?" in warning for warning in check("x > 0"))
+
+
+@pytest.mark.parametrize(
+    ("rule", "unit"), [("x.n >=", "prompts"), ("r >", "fraction of prompts"), ("x.p <", "alpha")]
+)
+def test_pure_number_may_have_any_name_but_percent(check, rule, unit):
+    edit = "value: 0.15, unit: normalised units", f"value: 0.15, unit: {unit}"
+    assert check(f"{rule} normalised", edit) == []
+    with pytest.raises(PlanError, match="not a percentage"):
+        check(f"{rule} normalised", ("normalised units", "percent"))
+
+
+def test_estimates_in_different_units_are_a_warning(check):
+    (warning,) = check("x > y", ("u: number", "u: {type: number, unit: rating}"))
+    assert "x is in nats, but y is in rating" in warning
+
+
+def test_outcome_that_its_gate_rules_out_is_a_warning(check):
+    edit = "a: x > 0,", "a: x > 0.5, b: x < 0,"
+    (warning,) = check("x > 0.2", edit)
+    assert "outcomes.b: this outcome cannot be reached once gate has passed" in warning
+    assert check("x > 0.2", edit, ("'}", "', if_failed: exploratory}")) == []
 
 
 def test_too_few_resamples_are_refused(check):

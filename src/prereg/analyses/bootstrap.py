@@ -12,6 +12,7 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from prereg.analyses import draws, jackknife
 from prereg.analyses.design import Design, Floats, each, sums
+from prereg.analyses.fit import MOST_ENUMERATED
 from prereg.analyses.intervals import NO_SPREAD, Interval, inverted
 from prereg.analyses.points import contrast, settled
 from prereg.analyses.spec import ROUNDING, Estimate, Unknown
@@ -19,8 +20,6 @@ from prereg.analyses.student import contributions, cubes
 from prereg.analyses.weighted import Weighted
 
 _MOST_UNDEFINED = 0.01
-_MOST_ENUMERATED = 7
-"""So few units have so few distinct resamples that the seed would move a bound by a whole step."""
 
 
 class Replicates:
@@ -87,7 +86,7 @@ def _counts(estimate: Estimate, design: Design, width: int) -> Iterator[tuple[Fl
 
 
 def _enumerable(design: Design) -> bool:
-    return not design.crossed and len(design.outer.pools) == 1 and design.outer.size <= _MOST_ENUMERATED
+    return not design.crossed and len(design.outer.pools) == 1 and design.outer.size <= MOST_ENUMERATED
 
 
 def _general(estimate: Estimate, design: Design, statistic: Weighted) -> Floats:

@@ -7,6 +7,7 @@ import ast
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from prereg.analyses.ranges import Range
 from prereg.analyses.rule_syntax import OVER_TRUTHS, group_named
 from prereg.analyses.rules import Group, evaluate
 from prereg.analyses.spec import Estimate
@@ -30,8 +31,8 @@ class Facts(NamedTuple):
     estimates: Mapping[str, Estimate]
     groups: Mapping[str, int]
     """How many groups each estimate has, where the plan lists them."""
-    least: Mapping[tuple[str, str], float] = {}
-    """Further lower bounds, by estimate and attribute."""
+    limits: Mapping[tuple[str, str], Range] = {}
+    """Further bounds, by estimate and attribute."""
 
 
 class Field(NamedTuple):

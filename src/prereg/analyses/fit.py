@@ -10,6 +10,9 @@ QUANTILES = ("median", "quantile")
 ROUGH = (*QUANTILES, "custom")
 """Statistics that may jump as one unit changes, for which a jackknife fails and `auto` resamples."""
 
+MOST_ENUMERATED = 7
+"""So few units have so few distinct resamples that the seed would move a bound by a whole step."""
+
 Misfits = Iterator[tuple[str, str]]
 _DEFAULTS = Estimate(source="", statistic="", columns=[])
 _NEED_UNITS = ("interval", "level", "resamples", "test", "alternative", "margin", "adjust")
@@ -26,14 +29,11 @@ def normalised(estimate: Estimate, seed: int) -> Estimate:
     """The estimate with all that decides its numbers and nothing else, so that equal means unchanged."""
     if estimate.statistic == "quantile" and estimate.quantile == 0.5:
         estimate = replace(estimate, statistic="median")
-    if estimate.margin == replace(estimate, margin=None).null():
+    # A margin of 0.5 tests the share of all pairs that improved, and none tests only the untied ones.
+    if estimate.statistic != "improved" and estimate.margin == replace(estimate, margin=None).null():
         estimate = replace(estimate, margin=None)
     auto = estimate.interval == "auto" and estimate.cluster is not None
-    resamples = (
-        estimate.interval in ("percentile", "bca")
-        or estimate.test == "permutation"
-        or (auto and estimate.statistic in ROUGH and not by_order_statistics(estimate))
-    )
+    resamples = is_bootstrapped(estimate) or estimate.test == "permutation"
     return replace(
         estimate,
         auto_version=AUTO_VERSION if auto else None,
@@ -41,6 +41,14 @@ def normalised(estimate: Estimate, seed: int) -> Estimate:
         resamples=estimate.resamples if resamples else _DEFAULTS.resamples,
         parts=[_values_only(part) for part in estimate.parts],
     )
+
+
+def is_bootstrapped(estimate: Estimate) -> bool:
+    if estimate.interval == "auto":
+        return (
+            estimate.cluster is not None and estimate.statistic in ROUGH and not by_order_statistics(estimate)
+        )
+    return estimate.interval in ("percentile", "bca")
 
 
 def by_order_statistics(estimate: Estimate) -> bool:

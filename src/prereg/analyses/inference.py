@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from msgspec.structs import replace
 
-from prereg.analyses import means, points, weighted
+from prereg.analyses import constancy, means, points, weighted
 from prereg.analyses.census import check_missing
+from prereg.analyses.conditional import sign_tails
 from prereg.analyses.design import Design, Floats, each, joint, sums
 from prereg.analyses.fit import ROUGH, by_order_statistics
 from prereg.analyses.intervals import NO_SPREAD, Interval
 from prereg.analyses.significance import named_test, p_value
-from prereg.analyses.spec import MEANS, ROUNDING, Estimate, Function, Unknown, Value
+from prereg.analyses.spec import MEANS, Estimate, Function, Unknown, Value
 
 if TYPE_CHECKING:
     from prereg.analyses.weighted import Weighted
@@ -34,8 +35,7 @@ def infer(
     with np.errstate(all="ignore"):
         try:
             if estimate.statistic == "improved":
-                estimate, design, values, unmatched = _wins(estimate, design, values[0])
-                found = replace(found, n=design.inner.size, missing=unmatched)
+                return _improved(found, estimate, design, values[0])
             value = _point(estimate, design, values, function)
         except Unknown as why:
             return replace(found, note=str(why))
@@ -69,13 +69,15 @@ def _with_interval(
         if factor.per_arm.min() < 2:
             return replace(found, note=f"an interval needs at least two {name} units in each arm")
     try:
+        if constancy.is_constant(estimate, design, values):
+            raise Unknown(NO_SPREAD)
         interval = _interval(estimate, design, values, value, function)
-        found = _bounded(found, interval, estimate.level)
+        found = _bounded(found, interval, estimate, design, values[0])
         if estimate.test is None:
             return replace(found, p=p_value(estimate, interval.tails))
     except Unknown as why:
         found = replace(found, note=str(why))
-    if estimate.test is None:
+    if estimate.test is None or (estimate.test == "t" and found.note == NO_SPREAD):
         return found
     try:
         p = p_value(estimate, named_test(estimate, design, values[0]))
@@ -107,26 +109,41 @@ def _interval(
     return bootstrap.of_any(estimate, design, value, statistic())
 
 
-def _bounded(found: Value, interval: Interval, level: float) -> Value:
-    bounds = interval.bounds((1 - level) / 2)
+def _bounded(found: Value, interval: Interval, estimate: Estimate, design: Design, values: Floats) -> Value:
+    bounds = interval.bounds((1 - estimate.level) / 2)
     low, high = (float(bound) + 0.0 if math.isfinite(bound) else None for bound in bounds)
     # Tied ratings can truly pin a quantile down. Any other interval without width has merely failed.
-    closed = low is not None and high is not None and high - low <= ROUNDING * abs(high)
+    closed = (
+        low is not None and high is not None and constancy.has_no_width(estimate, design, values, low, high)
+    )
     if closed and interval.method != "order statistics":
         raise Unknown(NO_SPREAD)
     note = "too few units to bound the estimate at this level" if low is None or high is None else ""
     return replace(found, low=low, high=high, method=interval.method, note=note)
 
 
-def _wins(estimate: Estimate, design: Design, values: Floats) -> tuple[Estimate, Design, list[Floats], int]:
-    """The share that improved is a rate, over pairs. A tie did not improve; a lone unit is missing."""
+def _improved(found: Value, estimate: Estimate, design: Design, values: Floats) -> Value:
+    """The share that improved is a rate, over pairs. A tie did not improve; a lone unit is missing.
+
+    Ties lower that share whichever arm is better, so without a margin the test is of gains against losses.
+    """
     pair = joint(design.outer.codes, design.inner.codes)
     whole = np.bincount(pair) == 2
     unmatched = len(whole) - int(whole.sum())
     if not whole.any():
         raise Unknown("the arms share no units, so there are no pairs")
     check_missing(estimate, unmatched, len(whole), "pairs")
-    won = sums(pair, values * (1 - 2 * design.arm)) > ROUNDING * sums(pair, np.abs(values)) / 2
+    gain, size = sums(pair, values * (1 - 2 * design.arm))[whole], sums(pair, np.abs(values))[whole] / 2
+    signs = np.sign(points.settled(gain, size))
     units = [each(pair, level.codes)[whole] for level in design.levels]
+    pairs = Design(np.zeros_like(units[0], dtype=np.int8), units)
     rate = replace(estimate, statistic="rate", compare={}, margin=estimate.null())
-    return rate, Design(np.zeros_like(units[0], dtype=np.int8), units), [won[whole].astype(float)], unmatched
+    found = replace(infer(rate, pairs, [(signs > 0) * 1.0]), design=found.design, missing=unmatched)
+    if estimate.margin is not None or estimate.interval == "none" or pairs.outer.size < 2:
+        return found
+    if len(units) == 1:
+        p = p_value(rate, lambda _: sign_tails(int((signs > 0).sum()), int((signs < 0).sum())))
+        return replace(found, p=p, method=f"{found.method}; sign test".removeprefix("; "))
+    # The pairs of one run are not independent, so the design's own test is used, with a tie as half.
+    halves = infer(rate, pairs, [(signs + 1) / 2])
+    return replace(found, p=halves.p, note=found.note or halves.note)

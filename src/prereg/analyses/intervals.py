@@ -1,5 +1,6 @@
 """What every method returns: bounds and p-values that agree with each other."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -27,7 +28,10 @@ def solve(falls_short: Callable[[float], bool], low: float, high: float) -> floa
 
 
 def inverted(method: str, bounds: Bounds, least_p: float = 0.0) -> Interval:
-    """An interval whose p-value is the tail at which one of its bounds reaches the null value."""
+    """An interval whose p-value is the tail at which one of its bounds reaches the null value.
+
+    It has no bounds at a level that needs a smaller p-value than `least_p`.
+    """
 
     def tails(null: float) -> tuple[float, float]:
         side = int(bounds(0.5)[0] <= null)
@@ -39,4 +43,4 @@ def inverted(method: str, bounds: Bounds, least_p: float = 0.0) -> Interval:
         near = max(float(ndtr(-solve(excluded, 0.0, 12.0))), least_p)
         return (1 - near, near) if side else (near, 1 - near)
 
-    return Interval(method, bounds, tails)
+    return Interval(method, lambda tail: bounds(tail) if tail > least_p else (-math.inf, math.inf), tails)

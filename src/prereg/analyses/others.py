@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import bdtr, bdtrc, expit, logit
+from scipy.special import bdtr, bdtrc, chdtrc, expit, logit
 
 from prereg.analyses import jackknife
 from prereg.analyses.design import Design, Floats
 from prereg.analyses.intervals import NO_SPREAD, Interval, inverted
 from prereg.analyses.spec import ROUNDING, Estimate, Unknown
 from prereg.analyses.student import Spread, t_interval
+from prereg.analyses.units import CATEGORICAL
 from prereg.analyses.weighted import Weighted
 
 
@@ -48,13 +49,30 @@ def automatic(
         return _perfect(name, design, values)
     spread = _spread(design, value, statistic)
     scale = _SCALES.get(name) if design.arms == 1 or estimate.contrast == "ratio" else None
+    # A unit's influence on a spread or a correlation is skewed even if the units are normal, so it is
+    # the values that must show a long tail.
+    is_skewed = name in CATEGORICAL or _is_not_normal(design, values)
     if scale is None:
-        return t_interval(value, spread, "jackknife t", allow_for_skew=True)
+        return t_interval(value, spread, "jackknife t", allow_for_skew=is_skewed)
     if not scale.least < value < scale.most:
         raise Unknown(NO_SPREAD)
     spread = spread._replace(error=spread.error * scale.slope(value))
+    if scale is _LOG and design.arms == 1:
+        # A sample that lacks its tails understates both the deviation and the jackknife's error of it.
+        spread = spread._replace(error=max(spread.error, 1 / math.sqrt(2 * (len(design.arm) - 1))))
     method = f"jackknife t on {scale.name}"
-    return _back(t_interval(scale.forward(value), spread, method, allow_for_skew=scale is _LOG), scale)
+    return _back(t_interval(scale.forward(value), spread, method, is_skewed and scale is _LOG), scale)
+
+
+def _is_not_normal(design: Design, values: Sequence[Floats]) -> bool:
+    """Jarque and Bera's (1980) test at 5%, over every arm and column. Short tails do not count."""
+    total = 0.0
+    for sample in (column[rows] for column in values for rows in design.rows):
+        if deviation := sample.std():
+            z = (sample - sample.mean()) / deviation
+            squares = z * z
+            total += len(z) / 6 * ((squares * z).mean() ** 2 + max((squares**2).mean() - 3, 0.0) ** 2 / 4)
+    return bool(chdtrc(2 * len(values) * design.arms, total) < 0.05)
 
 
 def order_statistics(values: Floats, q: float) -> Interval:

@@ -165,8 +165,8 @@ class Prover:
                 return ranges.point(term)
             case Field(name, attribute) if name in self.facts.estimates:
                 found = ranges.of_estimate(self.facts.estimates[name], attribute)
-                least = self.facts.least.get((name, attribute))
-                return found if least is None else found.meet(Range(least))
+                limits = self.facts.limits.get((name, attribute))
+                return found if limits is None else found.meet(limits)
             case Count(claim, groups):
                 fewest = 0 if self._holds(opposite(claim)) else groups
                 return ranges.counting(fewest, groups if fewest or self._holds(claim) else 0)

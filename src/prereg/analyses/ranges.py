@@ -103,9 +103,14 @@ def of_estimate(estimate: Estimate, field: str) -> Range:
     found = _of_value(estimate)
     if field == "value":
         return found
-    # A t or bootstrap bound may leave the statistic's range. The bounds of an automatic rate never do.
-    is_kept_in = estimate.statistic in ("rate", "improved") and estimate.interval == "auto"
-    return found if is_kept_in and estimate.contrast != "ratio" else Range()
+    is_rate = estimate.statistic in ("rate", "improved") and estimate.contrast != "ratio"
+    if not is_rate or estimate.interval not in ("auto", "t"):
+        return Range()
+    # No interval is without width. A t bound may leave a rate's range on its own side; an automatic one not.
+    outer = found if estimate.interval == "auto" else Range()
+    if field == "low":
+        return Range(outer.least, found.most, open_above=True)
+    return Range(found.least, outer.most, open_below=True)
 
 
 def _of_value(estimate: Estimate) -> Range:

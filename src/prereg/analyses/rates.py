@@ -5,9 +5,16 @@ import math
 import numpy as np
 from scipy.special import betainc, betaincinv, ndtr, ndtri
 
+from prereg.analyses import conditional
 from prereg.analyses.design import Design, Floats, each, sums
-from prereg.analyses.intervals import Interval, inverted, solve
+from prereg.analyses.intervals import Bounds, Interval, inverted, solve
 from prereg.analyses.spec import Estimate
+
+# These belong to version 1 of `auto`.
+FEW_UNITS = 20
+"""With fewer in an arm, a score interval may be no narrower than an exact one."""
+FEW_EXPECTED = 5
+"""Nor may it if a count that the test turns on is expected to be below this (Cochran 1954)."""
 
 
 def score_interval(estimate: Estimate, design: Design, values: Floats) -> Interval:
@@ -18,15 +25,31 @@ def score_interval(estimate: Estimate, design: Design, values: Floats) -> Interv
     rates, sizes = design.means(values).tolist(), design.outer.per_arm.tolist()
     if design.arms == 1:
         return _wilson(rates[0], sizes[0])
-    correlation = 0.0
-    if design.arms == 2 and is_binary(values):
-        table = pair_counts(design, values)
-        if design.outer.pairing == "paired" and estimate.contrast == "difference":
-            return _tango(table[2], table[1], sizes[0])
-        correlation = _phi(*table) * sum(table) / math.sqrt(sizes[0] * sizes[1])
-    if estimate.contrast == "ratio":
-        return _ratio(rates, sizes, correlation)
-    return _newcombe(rates, sizes, estimate.signs(), correlation)
+    is_ratio = estimate.contrast == "ratio"
+
+    def hybrid(correlation: float, least_p: float = 0.0) -> Interval:
+        if is_ratio:
+            return inverted("Donner–Zou score", _ratio(rates, sizes, correlation), least_p)
+        return inverted("Newcombe score", _newcombe(rates, sizes, estimate.signs(), correlation), least_p)
+
+    if design.arms > 2 or not is_binary(values):
+        # No exact test fits, but units that all agree show no more than as many tosses of a coin.
+        return hybrid(0.0, 0.5**design.outer.size)
+    _, lost, gained, both = table = pair_counts(design, values)
+    is_paired = design.outer.pairing == "paired"
+    if is_paired and not is_ratio:
+        found = _tango(gained, lost, sizes[0])
+    else:
+        found = hybrid(_phi(*table) * sum(table) / math.sqrt(sizes[0] * sizes[1]))
+    total = int(values.sum())
+    expected = (gained + lost) / 2 if is_paired else min(total, sum(sizes) - total) * min(sizes) / sum(sizes)
+    if min(sizes) >= FEW_UNITS and expected >= FEW_EXPECTED:
+        return found
+    if is_paired:
+        exact = conditional.mcnemar(gained, lost, both)
+    else:
+        exact = conditional.fisher(round(rates[0] * sizes[0]), total, sizes)
+    return conditional.no_narrower(found, exact, total, sizes, is_ratio)
 
 
 def is_binary(values: Floats) -> bool:
@@ -47,6 +70,10 @@ def _limits(rate: float, size: int, tail: float) -> tuple[float, float]:
     return low if rate > 0 else 0.0, high if rate < 1 else 1.0
 
 
+def _arm_limits(rate: float, size: int, tail: float) -> tuple[float, float]:
+    return _limits(rate, size, tail) if size >= FEW_UNITS else _wilson(rate, size).bounds(tail)
+
+
 def _z_tails(excess: float, variance: float) -> tuple[float, float]:
     z = excess / math.sqrt(variance) if variance > 0 else math.copysign(math.inf, excess) if excess else 0.0
     return float(ndtr(-z)), float(ndtr(z))
@@ -56,10 +83,13 @@ def _wilson(rate: float, size: int) -> Interval:
     """Wilson's (1927) interval, and the score test that it inverts.
 
     With up to three successes its lower bound is too high (Brown, Cai and DasGupta 2001), so that
-    bound may be no higher than Clopper and Pearson's exact one; and likewise with three failures.
+    bound may be no higher than Clopper and Pearson's exact one; and likewise with three failures,
+    and with few units.
     """
     successes, failures = rate * size, (1 - rate) * size
-    few_successes, few_failures = (0 < count < 3.5 for count in (successes, failures))
+    few_successes, few_failures = (
+        0 < count < (3.5 if size >= FEW_UNITS else math.inf) for count in (successes, failures)
+    )
 
     def bounds(tail: float) -> tuple[float, float]:
         low, high = _limits(rate, size, tail)
@@ -76,7 +106,11 @@ def _wilson(rate: float, size: int) -> Interval:
             less = max(less, float(betainc(failures, successes + 1, 1 - null)))
         return greater, less
 
-    return Interval("Wilson score", bounds, tails)
+    return Interval(
+        "Wilson score" if size >= FEW_UNITS else "Wilson score, no narrower than the exact interval",
+        bounds,
+        tails,
+    )
 
 
 def _tango(gained: int, lost: int, size: int) -> Interval:
@@ -104,13 +138,13 @@ def _phi(neither: int, second: int, first: int, both: int) -> float:
     return excess / math.sqrt(margins) if margins else 0.0
 
 
-def _newcombe(rates: list[float], sizes: list[int], signs: tuple[int, ...], correlation: float) -> Interval:
+def _newcombe(rates: list[float], sizes: list[int], signs: tuple[int, ...], correlation: float) -> Bounds:
     """Newcombe's (1998) hybrid interval: the arms' Wilson errors, added in quadrature."""
     difference = sum(sign * rate for sign, rate in zip(signs, rates, strict=True))
 
     def bounds(tail: float) -> tuple[float, float]:
         errors = [
-            [abs(limit - rate) for limit in _limits(rate, size, tail)][::sign]
+            [abs(limit - rate) for limit in _arm_limits(rate, size, tail)][::sign]
             for rate, size, sign in zip(rates, sizes, signs, strict=True)
         ]
         down, up = (
@@ -119,10 +153,10 @@ def _newcombe(rates: list[float], sizes: list[int], signs: tuple[int, ...], corr
         )
         return difference - down, difference + up
 
-    return inverted("Newcombe score", bounds)
+    return bounds
 
 
-def _ratio(rates: list[float], sizes: list[int], correlation: float) -> Interval:
+def _ratio(rates: list[float], sizes: list[int], correlation: float) -> Bounds:
     """Donner and Zou's (2012) interval: the ratios r for which Newcombe's interval of a − r·b holds 0."""
     top, bottom = rates
 
@@ -132,8 +166,11 @@ def _ratio(rates: list[float], sizes: list[int], correlation: float) -> Interval
         return middle + math.sqrt(max(middle**2 - ends, 0.0))
 
     def bounds(tail: float) -> tuple[float, float]:
-        (top_low, top_high), (low, high) = _limits(top, sizes[0], tail), _limits(bottom, sizes[1], tail)
+        (top_low, top_high), (low, high) = (
+            _arm_limits(top, sizes[0], tail),
+            _arm_limits(bottom, sizes[1], tail),
+        )
         least = top_low * (2 * top - top_low) / root(top_low, high) if top else 0.0
         return least, root(top_high, low) / (low * (2 * bottom - low))
 
-    return inverted("Donner–Zou score", bounds)
+    return bounds

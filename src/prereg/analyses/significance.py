@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
-from scipy.special import bdtr
 
-from prereg.analyses import draws, means, rates
+from prereg.analyses import conditional, draws, means, rates
 from prereg.analyses.design import Design, Floats
 from prereg.analyses.spec import ROUNDING, Estimate, Unknown
 
@@ -57,7 +56,7 @@ def _mcnemar(design: Design, values: Floats) -> Tails:
     if not rates.is_binary(values):
         raise Unknown("McNemar's test needs one yes or no for each unit in each arm")
     _, lost, gained, _ = rates.pair_counts(design, values)
-    return lambda _: (float(bdtr(lost, gained + lost, 0.5)), float(bdtr(gained, gained + lost, 0.5)))
+    return lambda _: conditional.sign_tails(gained, lost)
 
 
 def _wilcoxon(samples: list[Floats]) -> tuple[float, float]:

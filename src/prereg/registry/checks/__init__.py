@@ -8,6 +8,7 @@ from pathlib import Path
 
 from prereg.analyses.rule_syntax import OTHERWISE
 from prereg.registry.checks.findings import Finding, facts_of
+from prereg.registry.checks.labels import check_labels
 from prereg.registry.checks.reach import check_reach
 from prereg.registry.checks.resolution import check_sizes
 from prereg.registry.checks.units import check_units
@@ -40,6 +41,7 @@ def _findings(plan: Plan, root: Path | None) -> list[Finding]:
     facts = facts_of(plan)
     checks = (
         _loose_ends(plan),
+        check_labels(plan, root),
         check_units(plan, facts),
         check_reach(plan, facts),
         check_sizes(plan, facts, root),

@@ -8,7 +8,7 @@ from prereg.analyses.claims import Claim, Facts, claim_of, opposite, term_of
 from prereg.analyses.prover import Prover
 from prereg.analyses.rule_syntax import OTHERWISE, comparisons, parse
 from prereg.registry.checks.findings import Finding
-from prereg.registry.graph import GATES, HYPOTHESES
+from prereg.registry.graph import GATES, HYPOTHESES, Graph, Node
 from prereg.registry.plan import Hypothesis, Plan
 from prereg.words import figure, listing
 
@@ -22,11 +22,16 @@ def check_reach(plan: Plan, facts: Facts) -> Iterator[Finding]:
         elif not prover.may_hold(opposite(claim)):
             cause = _cause(gate.rule, facts, "its conditions cover every value")
             yield Finding(place, f"this gate can never fail: {cause}. Set a bar that the data could miss.")
+    graph = Graph(plan)
     for name, hypothesis in plan.hypotheses.items():
-        yield from _outcomes(name, hypothesis, facts)
+        above = {gate: plan.gates[gate] for gate in graph.gates_above(Node(HYPOTHESES, name))}
+        passed = {
+            key: claim_of(parse(gate.rule), facts) for key, gate in above.items() if gate.if_failed == "stop"
+        }
+        yield from _outcomes(name, hypothesis, facts, passed)
 
 
-def _outcomes(name: str, hypothesis: Hypothesis, facts: Facts) -> Iterator[Finding]:
+def _outcomes(name: str, hypothesis: Hypothesis, facts: Facts, gates: dict[str, Claim]) -> Iterator[Finding]:
     prover = Prover(facts)
     passed_over: dict[str, Claim] = {}
     for outcome, rule in hypothesis.outcomes:
@@ -47,6 +52,16 @@ def _outcomes(name: str, hypothesis: Hypothesis, facts: Facts) -> Iterator[Findi
                 place,
                 f"this outcome can never be reached: whenever it holds, so does {earlier}, which is tried "
                 "first. Put the stricter outcome first.",
+            )
+        elif not prover.may_hold(claim, *passed_over.values(), *gates.values()) and prover.may_hold(
+            *gates.values()
+        ):
+            alone = [gate for gate, passed in gates.items() if not prover.may_hold(claim, passed)]
+            yield Finding(
+                place,
+                f"this outcome cannot be reached once {listing(alone[:1] or gates)} has passed, and until "
+                f"then {name} is untested. Gate on another estimate, or give {name} its own `requires`.",
+                is_error=False,
             )
         passed_over[outcome] = opposite(claim)
 

@@ -33,8 +33,9 @@ _NAMES_FOR = {
     "a share": ("share", "fraction", "proportion", "rate", "probability"),
     "a Cohen's d": ("d", "cohen s d", "sd", "standard deviation"),
 }
-"""A threshold's `unit` may say what kind of pure number it is."""
+"""A threshold's `unit` may say what kind of pure number it is, even if a column has that unit too."""
 _NO_UNIT = ("none", "unitless", "dimensionless")
+_PERCENT = re.compile(r"%|\bper ?cent(ages?|s)?\b|^(pct|pp)$", re.IGNORECASE)
 
 
 class Quantity(NamedTuple):
@@ -53,12 +54,11 @@ def check_units(plan: Plan, facts: Facts) -> Iterator[Finding]:
     for name, threshold in plan.thresholds.items():
         if threshold.anchor:
             anchor = _of_estimate(f"its anchor {threshold.anchor}", plan.estimates[threshold.anchor])
-            yield from _clash((THRESHOLDS, name, "unit"), Quantity(name, threshold.unit, True), anchor)
-    if any(threshold.unit for threshold in plan.thresholds.values()):
-        for place, rule in placed_rules(plan):
-            follower = _Follower(plan, facts, place)
-            follower.quantities(parse(rule))
-            yield from follower.findings
+            yield from _clash(plan, (THRESHOLDS, name, "unit"), Quantity(name, threshold.unit, True), anchor)
+    for place, rule in placed_rules(plan):
+        follower = _Follower(plan, facts, place)
+        follower.quantities(parse(rule))
+        yield from follower.findings
 
 
 def same_unit(first: str, second: str) -> bool:
@@ -75,15 +75,29 @@ def _singulars(word: str) -> set[str]:
     return {word, *(re.sub(rf"{plural}\b", singular, word) for plural, singular in endings)}
 
 
-def _clash(place: Place, threshold: Quantity, other: Quantity) -> Iterator[Finding]:
-    if not (threshold.is_threshold and threshold.unit):
+def _clash(plan: Plan, place: Place, first: Quantity, other: Quantity) -> Iterator[Finding]:
+    if not first.unit or (other.is_threshold and not first.is_threshold):
         return
-    start = f"{threshold.shown} is in {threshold.unit}, but {other.shown}"
-    if other.unit and not same_unit(threshold.unit, other.unit):
-        yield Finding(place, f"{start} is in {other.unit}. Convert the threshold, and give it that unit.")
+    start = f"{first.shown} is in {first.unit}, but {other.shown}"
+    if other.unit and not same_unit(first.unit, other.unit):
+        advice = (
+            "Convert the threshold, and give it that unit."
+            if first.is_threshold
+            else "Put them on one scale."
+        )
+        yield Finding(place, f"{start} is in {other.unit}. {advice}", is_error=first.is_threshold)
+    elif not first.is_threshold:
+        return
+    elif other.kind and _PERCENT.search(first.unit):
+        yield Finding(
+            place, f"{start} is {other.kind}, not a percentage. Divide it by 100, and remove its `unit`."
+        )
     elif other.kind:
-        if not any(
-            same_unit(threshold.unit, name) for name in (*_NAMES_FOR[other.kind], *other.counted, *_NO_UNIT)
+        # Any other word may be the researcher's name for this number, such as `prompts` or `alpha`.
+        declared = {column.unit for phase in plan.phases.values() for column in phase.columns.values()}
+        is_measure = any(unit and same_unit(first.unit, unit) for unit in declared)
+        if is_measure and not any(
+            same_unit(first.unit, name) for name in (*_NAMES_FOR[other.kind], *other.counted, *_NO_UNIT)
         ):
             advice = "Compare it with something in that unit, or remove its `unit`."
             yield Finding(place, f"{start} is {other.kind}, which has no unit. {advice}")
@@ -101,6 +115,8 @@ def _of_estimate(shown: str, estimate: Estimate, attribute: str = "value") -> Qu
         return Quantity(shown, kind="a ratio")
     if estimate.statistic in _KINDS:
         return Quantity(shown, kind=_KINDS[estimate.statistic], counted=(*estimate.columns, estimate.source))
+    if estimate.statistic == "rate" and not estimate.unit:
+        return Quantity(shown, kind="a share")
     if estimate.statistic == "custom":
         return Quantity(shown)
     if estimate.parts:
@@ -145,7 +161,10 @@ class _Follower:
         for operand in operands:
             fresh = [quantity for quantity in self.quantities(operand) if quantity not in found]
             for first, second in product(found, fresh):
-                clashes = [*_clash(self.place, first, second), *_clash(self.place, second, first)]
+                clashes = [
+                    *_clash(self.plan, self.place, first, second),
+                    *_clash(self.plan, self.place, second, first),
+                ]
                 self.findings += clashes[:1]
             found += fresh
         return found
