@@ -134,9 +134,60 @@ def test_pilot_keeps_its_pairing_and_its_effect(power, tmp_path):
     found = power("--pilot scores=pilot.csv --target 0.1")
     assert found["phases"]["scores"]["n"] == {"item": 20}
     assert passes(found) == near(
-        TTestPower().power(0.25 / differences.std(), 20, 0.025, alternative="larger")
+        TTestPower().power(0.25 / differences.std(ddof=1), 20, 0.025, alternative="larger")
     )
     assert passes(found, "null") == near(0.025)
+
+
+def test_small_pilot_gives_the_size_for_its_sample_deviation(power, tmp_path):
+    differences = np.array([-0.6, -0.1, 0.4, 0.98])
+    rows = [(arm, i, 10 * i + d * (arm == "a")) for arm in "ab" for i, d in enumerate(differences)]
+    write_pilot(tmp_path, "arm,item,x", rows)
+    (needed,) = power("--pilot scores=pilot.csv --effect lift=0.2", simulations=1000)["gates"]["gate"][
+        "needed"
+    ]
+    exact = TTestPower().solve_power(0.2 / differences.std(ddof=1), power=0.8, alpha=0.05)
+    assert needed["n"] == pytest.approx(exact, rel=0.1)
+    assert 0.8 * exact < needed["low"] <= exact <= needed["high"] < 1.25 * exact
+
+
+def test_improved_without_the_effect_has_as_many_losses_as_gains(power, tmp_path):
+    differences = np.repeat([1, 0, -5], [14, 14, 2])
+    write_pilot(
+        tmp_path,
+        "arm,item,x",
+        [(arm, i, d * (arm == "a")) for arm in "ab" for i, d in enumerate(differences)],
+    )
+    edits = ("lift: {from: scores, mean", "lift: {from: scores, improved"), ("lift.low > 0", "lift.p < 0.05")
+    found = power("--pilot scores=pilot.csv --n 60 --target 0.1", *edits)
+    assert passes(found) > 0.95 and passes(found, "null") < 0.06
+
+
+def test_pilot_with_a_nan_says_that_a_real_run_would_be_undecidable(power, tmp_path):
+    write_pilot(
+        tmp_path,
+        "arm,item,x",
+        [(arm, i, i * i if arm == "a" else i or "nan") for arm in "ab" for i in range(9)],
+    )
+    for allowed in (0, 0.2):
+        edit = "interval: t", f"max_missing: {allowed}"
+        notes = power("--pilot scores=pilot.csv", edit, simulations=5)["notes"]
+        assert any("leave lift unknown" in note for note in notes) == (not allowed)
+
+
+@pytest.mark.parametrize(
+    ("threshold", "stated"), [("value: 0.1", False), ("value: 0.1", True), ("fraction: 0.1", True)]
+)
+def test_anchor_is_needed_only_for_a_fraction_and_never_grows(power, threshold, stated):
+    edits = (
+        ("phases:", f"thresholds:\n  t: {{{threshold}, anchor: span}}\nphases:"),
+        ("estimates:", "  refs: {file: r.csv, columns: {pair: text, x: number}}\nestimates:"),
+        ("gates:", "  span: {from: refs, mean: x, cluster: [pair]}\ngates:"),
+        ("lift.low > 0", "lift.low > t"),
+    )
+    found = power(STATED + " --effect span=1 --sd span=0.1 --n pair=30" * stated, *edits, simulations=100)
+    (needed,) = found["gates"]["gate"]["needed"]
+    assert (needed["unit"], needed["n"]) == ("item", pytest.approx(89, rel=0.25))
 
 
 def test_pilot_rate_is_moved_to_the_stated_effect(power, tmp_path):

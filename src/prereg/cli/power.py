@@ -88,7 +88,11 @@ def _size(needed: Needed) -> str:
     if needed.settles_on:
         reach = f"reached with {size}, but" if needed.n else "no size reaches it, as"
         return f"{reach} the true values give `{needed.settles_on}`"
-    return f"about {size}" if needed.n else f"no size up to {size} reaches it ({needed.chance:.0%} there)"
+    if not needed.n:
+        return f"no size up to {size} reaches it ({needed.chance:.0%} there)"
+    if needed.low and needed.high:
+        return f"about {size} ({needed.low:,} to {needed.high:,} within Monte Carlo error)"
+    return f"about {size} (too few simulations to give its range)"
 
 
 def _phases(found: Power) -> Iterator[list[Part]]:

@@ -68,6 +68,16 @@ def grid(cells: int, shape: Sequence[int], units: Sequence[str], unpaired: Seque
     return Layout(cell, dict(zip(units, codes, strict=False)))
 
 
+def rows_by_unit(layout: Layout, cells: Sequence[int]) -> Codes:
+    """A row for each cell, and a column for each unit that all of them have. For one level of units."""
+    (unit,) = layout.units.values()
+    rows = np.full((len(cells), int(unit.max()) + 1), -1)
+    for place, cell in enumerate(cells):
+        own = np.flatnonzero(layout.cell == cell)
+        rows[place, unit[own]] = own
+    return np.asarray(rows[:, (rows >= 0).all(axis=0)])
+
+
 class Reader:
     """One group of one estimate. Its design is found once, and serves every table of this layout."""
 

@@ -23,8 +23,11 @@ class Rows(NamedTuple):
     columns: Columns
 
 
-def source_of(rows: Rows, rates: Collection[str], answers: Collection[str]) -> Resampled | Fitted:
-    """`rates` are the columns that must stay from 0 to 1, and `answers` those that are yes or no."""
+def source_of(
+    rows: Rows, rates: Collection[str], answers: Collection[str], ranked: Collection[str]
+) -> Resampled | Fitted:
+    """`rates` are the columns that must stay from 0 to 1, `answers` those that are yes or no, and
+    `ranked` those whose ties matter."""
     cell, units = rows.layout
     if len(units) == 2:
         (name, outer), (_, inner) = units.items()
@@ -32,7 +35,7 @@ def source_of(rows: Rows, rates: Collection[str], answers: Collection[str]) -> R
             return Fitted(rows)
         # Items nested in a run vary with it, so the run's mean is all that an interval sees.
         rows = rows._replace(layout=Layout(cell, {name: outer}))
-    return Resampled(rows, rates, answers)
+    return Resampled(rows, rates, answers, ranked)
 
 
 class _Pilot:
@@ -65,7 +68,9 @@ class _Pilot:
 class Resampled(_Pilot):
     """A unit is drawn with all its cells and columns, which keeps pairing, skew, ties and correlations."""
 
-    def __init__(self, rows: Rows, rates: Collection[str], answers: Collection[str]) -> None:
+    def __init__(
+        self, rows: Rows, rates: Collection[str], answers: Collection[str], ranked: Collection[str]
+    ) -> None:
         super().__init__(rows)
         self.origin, self.rates, self.answers = f"{self.shown}, resampled", rates, answers
         level = self.levels[0]
@@ -73,6 +78,15 @@ class Resampled(_Pilot):
         self.observed[self.cell, level.codes] = np.arange(len(self.cell))
         kinds = np.unique(level.member, axis=1, return_inverse=True)[1].ravel()
         self.strata = [np.flatnonzero(kinds == kind) for kind in range(kinds.max() + 1)]
+        # Draws from n units have (n − 1) / n of their variance. Cells that share units are stretched
+        # alike, or what a unit has in common would leak into its differences.
+        shares_units = (level.member * 1.0) @ level.member.T > 0
+        fewest = np.where(shares_units, level.per_arm, level.size).min(axis=1)
+        stretch = np.sqrt(fewest / (fewest - 1))[self.cell]
+        for name, values in self.values.items():
+            if name not in rates and not (name in ranked and len(np.unique(values)) < len(values)):
+                centre = self.means[name][self.cell]
+                self.values[name] = centre + stretch * (values - centre)
 
     def sampler(self, shape: Sequence[int]) -> tuple[Layout, Draw]:
         """Units that are in the same cells form a stratum, and each stratum keeps its share of the units."""

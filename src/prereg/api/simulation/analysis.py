@@ -104,13 +104,14 @@ def power(plan: str | os.PathLike[str], given: Assumptions) -> Power:
 
 
 def _what_to_give(simulation: Simulation) -> str:
-    phase = simulation.skipped[0]
+    estimates = simulation.graph.plan.estimates
     name = next(
         name
-        for key, estimate in needed_estimates(simulation.graph).items()
+        for key, estimate in needed_estimates(simulation.deciding).items()
         for name in (estimate.columns if estimate.parts else [key])
-        if simulation.graph.plan.estimates[name].source == phase
+        if estimates[name].source in simulation.skipped
     )
+    phase = estimates[name].source
     return (
         f"Say what {phase} will be like: give a pilot with --pilot {phase}=FILE, or state it with "
         f"--effect {name}=NUMBER and --sd {name}=NUMBER (for a rate, --baseline {name}=NUMBER)."
@@ -121,8 +122,11 @@ def _tally(trials: Trials, scenario: str) -> dict[Node, Counter[str]]:
     graph = trials.simulation.graph
     tallies: dict[Node, Counter[str]] = {}
     for trial in range(trials.simulation.given.simulations):
-        view = Imagined(graph, trials.values(scenario, trial))
-        verdicts = {Node(THRESHOLDS, item.threshold): item.verdict for item in view.anchorings}
+        values = trials.values(scenario, trial)
+        view = Imagined(trials.simulation.deciding, values)
+        verdicts = {
+            Node(THRESHOLDS, item.threshold): item.verdict for item in Imagined(graph, values).anchorings
+        }
         verdicts |= {node: view.verdict(node).verdict for node in graph.decisions}
         for node, verdict in verdicts.items():
             tallies.setdefault(node, Counter())[verdict] += 1

@@ -54,6 +54,7 @@ class SimulatedPhase:
         columns = measured_columns(leaves)
         self.effect = {column: self._with_effect(column) for column in columns}
         self.null = {column: self._without_effect(column, tested) for column in columns}
+        self.exchanged = {column: self._exchanged(column) for column in columns}
         self._check_rates()
         rates = [key for key, leaf in leaves.items() if leaf.statistic == "rate"]
         has_spread = name in given.pilot or any(split_key(key)[0] in rates for key in given.sd)
@@ -66,7 +67,11 @@ class SimulatedPhase:
         phase, shown = self.plan.phases[self.name], self.given.pilot[self.name]
         rows = read_pilot(phase, self.leaves, self.units, shown, notes)
         answers = [column for column in rows.columns if phase.types()[column] == "boolean"]
-        pilot = power_pilot.source_of(rows, [*measured_columns(self.leaves, "rate"), *answers], answers)
+        ranked = measured_columns(self.leaves, "improved", "spearman", *CATEGORICAL, *QUANTILES)
+        ranked += [leaf.columns[0] for leaf in self.leaves.values() if leaf.test == "wilcoxon"]
+        pilot = power_pilot.source_of(
+            rows, [*measured_columns(self.leaves, "rate"), *answers], answers, ranked
+        )
         for name, leaf in self.leaves.items():
             if isinstance(pilot, power_pilot.Fitted) and leaf.statistic in CATEGORICAL:
                 raise UsageError(f"Cannot simulate {name}: categories over crossed units have no normal fit.")
@@ -172,6 +177,31 @@ class SimulatedPhase:
                 if (value := self.given.null[key] if key else _no_effect(leaf, name in tested)) is not None:
                     demands.append(self._demand(f"--null {key or name}={value:g}", leaf, arms, value))
         return self._moves(column, self.effect[column], demands)
+
+    def _exchanged(self, column: str) -> list[list[int]]:
+        """The sets of cells among which each unit's values are dealt at random, without the effect.
+
+        Equal means do not make gains as likely as losses if a pilot is skewed, and a shift breaks its ties.
+        """
+        leaves, sets = self._on(column), list[set[int]]()
+        is_stated = any(split_key(key)[0] in leaves for key in self.given.null)
+        if is_stated or not isinstance(self.source, power_pilot.Resampled):
+            return []
+        for name in (name for name, leaf in leaves.items() if leaf.statistic == "improved"):
+            for pair in (pair for _, arms in self.arms[name] for pair in zip(*arms, strict=False)):
+                linked = set(pair).union(*(cells for cells in sets if cells & set(pair)))
+                sets = [*(cells for cells in sets if not cells & linked), linked]
+        return [sorted(cells) for cells in sets]
+
+    def moved(self, scenario: str) -> dict[str, Floats]:
+        """How far to move each cell as it is drawn. Cells that will be exchanged move together."""
+        if scenario == "effect":
+            return self.effect
+        found = {column: moves.copy() for column, moves in self.null.items()}
+        for column, sets in self.exchanged.items():
+            for cells in sets:
+                found[column][cells] = found[column][cells].mean()
+        return found
 
     def _check_rates(self) -> None:
         for name, leaf in self.leaves.items():

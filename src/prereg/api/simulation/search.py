@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from prereg.analyses.rule_syntax import OTHERWISE
+from prereg.analyses.rule_syntax import OTHERWISE, names_in
 from prereg.api.simulation.trials import Imagined, Simulation, Trials
 from prereg.registry.graph import GATES, Node
 
@@ -16,6 +17,8 @@ _MOST_ROWS = 200_000
 _ROWS_A_SIZE = 10_000_000
 """Large sizes get fewer simulations, though never under four batches."""
 _CLOSE_ENOUGH = 1.03
+_STEPS = (1.08, 1.17, 1.36, 1.85)
+"""How far from its answer the search looks for sizes that are clearly too small, and clearly enough."""
 
 
 class Needed(Struct):
@@ -31,6 +34,9 @@ class Needed(Struct):
     error: float
     settles_on: str | None
     """Another verdict, if that is what the true values give."""
+    low: int | None = None
+    high: int | None = None
+    """The range in which Monte Carlo error leaves `n`. None for an end that the simulations do not show."""
 
 
 def standard_error(hits: int, trials: int) -> float:
@@ -40,7 +46,7 @@ def standard_error(hits: int, trials: int) -> float:
 def needed_sizes(simulation: Simulation, node: Node) -> list[Needed]:
     """For a pass, or a hypothesis's first outcome; and for any other outcome that the true values give."""
     plan = simulation.graph.plan
-    limit = Imagined(simulation.graph, simulation.truths("effect"), past_gates=True).verdict(node).verdict
+    limit = Imagined(simulation.deciding, simulation.truths("effect"), past_gates=True).verdict(node).verdict
     if node.section == GATES:
         return [_Search(simulation, node, "passed").run(limit)]
     outcomes = plan.hypotheses[node.name].outcomes
@@ -54,7 +60,10 @@ class _Search:
     def __init__(self, simulation: Simulation, node: Node, aim: str) -> None:
         self.simulation, self.node, self.aim = simulation, node, aim
         self.names = simulation.reads(node)
-        phases = [simulation.phases[name] for name in simulation.phases_read(self.names)]
+        # An anchor's phase keeps its size: it is the study that grows.
+        named = {name for rule in simulation.graph.rules(node) for name in names_in(rule)}
+        grown = [name for name in self.names if name in named] or self.names
+        phases = [simulation.phases[name] for name in simulation.phases_read(grown)]
         grow = simulation.given.grow
         self.levels = {phase.name: phase.units.index(grow) if grow in phase.units else 0 for phase in phases}
         units = [(phase.units or ["rows"])[self.levels[phase.name]] for phase in phases]
@@ -84,7 +93,23 @@ class _Search:
                 else -(-enough // 4)
             )
             short, enough = (short, middle) if self.reaches(middle) else (middle, enough)
-        return self.found(enough, n=enough)
+        short_of = self.clearly(enough, -1)
+        low = None if short_of is None else short_of + 1
+        return replace(self.found(enough, n=enough), low=low, high=self.clearly(enough, 1))
+
+    def clearly(self, size: int, side: int) -> int | None:
+        """A nearby size whose chance is two standard errors to this side of the target."""
+        target = self.simulation.given.target
+        for step in _STEPS:
+            other = min(math.ceil(size * step), self.most) if side > 0 else math.floor(size / step)
+            if not other:
+                return 0
+            if other not in self.tallies:
+                self.reaches(other)
+            hits, trials = self.tallies[other]
+            if side * (hits / trials - target) > 2 * math.sqrt(target * (1 - target) / trials):
+                return other
+        return None
 
     def found(self, size: int, *, n: int | None = None, settles_on: str | None = None) -> Needed:
         hits, trials = self.tallies[size]
@@ -98,10 +123,10 @@ class _Search:
             name: tuple(size if at == level else n for at, n in enumerate(simulation.shapes[name]))
             for name, level in self.levels.items()
         }
-        trials, hits, done = Trials(simulation, shapes, self.names), 0, 0
+        trials, hits, done = Trials(simulation, {**simulation.shapes, **shapes}, self.names), 0, 0
         most = min(simulation.given.simulations, max(_ROWS_A_SIZE // trials.rows, 4 * _BATCH))
         while done < most:
-            view = Imagined(simulation.graph, trials.values("effect", done), past_gates=True)
+            view = Imagined(simulation.deciding, trials.values("effect", done), past_gates=True)
             hits, done = hits + (view.verdict(self.node).verdict == self.aim), done + 1
             if done % _BATCH == 0 and abs(hits / done - target) > 3 * math.sqrt(target * (1 - target) / done):
                 break

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from prereg.analyses.census import Census
 from prereg.analyses.fit import QUANTILES
 from prereg.analyses.power import effects as power_effects
 from prereg.analyses.power.effects import Demand
 from prereg.analyses.power.layout import Cell, Layout, arms_of
 from prereg.analyses.power.pilot import Rows
 from prereg.analyses.power.stated import Spread, Stated
-from prereg.analyses.spec import MEANS, Estimate
+from prereg.analyses.spec import MEANS, Estimate, Unknown
 from prereg.api.simulation.options import Assumptions, key_for
 from prereg.artifacts.columns import Label
 from prereg.artifacts.engine import connect, identifier, parquet
@@ -23,6 +25,9 @@ from prereg.errors import UsageError
 from prereg.registry.checks.sizes import listed_labels
 from prereg.registry.plan import Phase, Plan, combinations
 from prereg.words import plural
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 Leaves = Mapping[str, Estimate]
 """The estimates that read one phase."""
@@ -51,6 +56,7 @@ def read_pilot(phase: Phase, leaves: Leaves, units: Sequence[str], shown: str, n
         read_table(connection, Path(shown), shown, columns, {}, into=(copy := Path(folder, "pilot.parquet")))
         table = f"FROM {parquet([copy])} WHERE {' AND '.join(complete)}"
         [(total,)] = connection.execute(f"SELECT count(*) FROM {parquet([copy])}").fetchall()
+        doubts = list(_too_many_missing(connection, leaves, parquet([copy])))
         cells = connection.execute(f"SELECT DISTINCT {keys} {table} ORDER BY ALL").fetchall()
         named = ", ".join(f"{field} AS f{index}" for index, field in enumerate(fields))
         arrays = connection.execute(f"SELECT {named} {table} ORDER BY ALL").fetchnumpy()
@@ -59,12 +65,26 @@ def read_pilot(phase: Phase, leaves: Leaves, units: Sequence[str], shown: str, n
         raise UsageError(f"{shown} has no complete row.")
     if total > len(cell):
         notes.append(f"{shown}: {plural(total - len(cell), 'row')} with a missing value left out.")
+        notes += doubts
     values = dict(zip(measured, rest[len(units) :], strict=True))
     for name in measured_columns(leaves, "rate"):
         if values[name].min() < 0 or values[name].max() > 1:
             raise UsageError(f"{shown}: {name} is read as a rate, so it needs values from 0 to 1.")
     layout = Layout(cell, dict(zip(units, rest, strict=False)))
     return Rows(shown, [dict(zip(labels, row, strict=False)) for row in cells], layout, values)
+
+
+def _too_many_missing(connection: DuckDBPyConnection, leaves: Leaves, table: str) -> Iterator[str]:
+    for name, leaf in leaves.items():
+        census = Census(connection, leaf, table)
+        try:
+            for group in filter(census.missing, census.groups):
+                census.check(group)
+        except Unknown as why:
+            yield (
+                f"A real run with such rows would leave {name} unknown and its rules undecidable ({why}). "
+                "These figures assume that nothing is missing."
+            )
 
 
 def stated_source(plan: Plan, name: str, leaves: Leaves, units: Sequence[str], given: Assumptions) -> Stated:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from prereg.analyses.claims import term_of
 from prereg.analyses.estimates import across
-from prereg.analyses.power.layout import Columns, Reader
+from prereg.analyses.power.layout import Columns, Reader, rows_by_unit
 from prereg.analyses.rule_syntax import comparisons, parse
 from prereg.analyses.spec import Estimate, Value
 from prereg.api.simulation.options import Assumptions, needed_estimates, split_key
@@ -48,6 +48,12 @@ class Simulation:
     def __init__(self, graph: Graph, given: Assumptions) -> None:
         self.graph, self.given = graph, given
         self.notes: list[str] = []
+        # An anchor decides whether a run starts. It enters a verdict only through a fraction of it.
+        thresholds = {
+            name: replace(item, anchor=None) if item.fraction is None else item
+            for name, item in graph.plan.thresholds.items()
+        }
+        self.deciding = Graph(replace(graph.plan, thresholds=thresholds))
         needed, read = needed_estimates(graph), _attributes_read(graph)
         named = [split_key(key)[0] for _, key in given.keyed()]
         described = {*given.pilot, *(graph.plan.estimates[name].source for name in named)}
@@ -92,7 +98,7 @@ class Simulation:
         return replace(estimate, resamples=resamples)
 
     def reads(self, node: Node) -> list[str]:
-        return names_of(ESTIMATES, self.graph.reads(node))
+        return names_of(ESTIMATES, self.deciding.reads(node))
 
     def can_decide(self, node: Node) -> bool:
         return all(name in self.estimates for name in self.reads(node))
@@ -155,7 +161,7 @@ class Trials:
         self.simulation = simulation
         self.across = {name: simulation.estimates[name] for name in names if simulation.estimates[name].parts}
         wanted = {*names, *(part for estimate in self.across.values() for part in estimate.columns)}
-        self.draws, self.readers, self.rows = {}, {}, 0
+        self.draws, self.readers, self.exchanged, self.rows = {}, {}, {}, 0
         for source in simulation.phases_read(names):
             phase = simulation.phases[source]
             if (rows := len(phase.source.cells) * np.prod(shapes[source], dtype=float)) > _MOST_ROWS:
@@ -164,6 +170,11 @@ class Trials:
                 )
             layout, self.draws[source] = phase.source.sampler(shapes[source])
             self.rows += len(layout.cell)
+            self.exchanged[source] = [
+                (column, rows_by_unit(layout, cells))
+                for column, sets in phase.exchanged.items()
+                for cells in sets
+            ]
             for name, leaf in phase.leaves.items():
                 if name in wanted:
                     self.readers[name] = [
@@ -175,7 +186,9 @@ class Trials:
         tables: dict[str, Columns] = {}
         for source, draw in self.draws.items():
             rng = np.random.default_rng([simulation.given.seed, trial, *source.encode()])
-            tables[source] = draw(rng, getattr(simulation.phases[source], scenario))
+            tables[source] = draw(rng, simulation.phases[source].moved(scenario))
+            for column, rows in self.exchanged[source] if scenario == "null" else ():
+                tables[source][column][rows] = rng.permuted(tables[source][column][rows], axis=0)
         values = {
             name: [reader.value(tables[reader.leaf.source], trial) for reader in readers]
             for name, readers in self.readers.items()
