@@ -202,6 +202,7 @@ def other_statistics(_):
     yield sample("SD of 12 normal values", 1.0, 12, lambda rng, n: rng.normal(size=n), "sd")
     yield sample("SD of 50 normal values", 1.0, 50, lambda rng, n: rng.normal(size=n), "sd")
     yield sample("SD of 50 exponential values", 1.0, 50, lambda rng, n: rng.exponential(size=n), "sd")
+    yield sample("SD of 50 Laplace values", 2**0.5, 50, lambda rng, n: rng.laplace(size=n), "sd")
     yield case("Cohen's d of 0.5, 30 an arm", 0.5, apart, shifted, "cohens_d")
     large = lambda rng: [rng.normal([[1.0], [0.0]], 1, (2, 20))]  # noqa: E731
     yield case("Cohen's d of 1, 20 an arm", 1.0, Design.grid(20, arms=2, unpaired=[0]), large, "cohens_d")

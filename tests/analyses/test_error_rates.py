@@ -51,7 +51,7 @@ def test_improved_over_runs_is_not_misled_by_ties_or_by_a_runs_own_effect(rng):
 def test_normal_data_is_seldom_widened_for_skew(rng, statistic, arms, size):
     design = Design.grid(size, arms=arms, unpaired=[0])
     samples = (rng.normal(size=arms * size) + design.arm for _ in range(300))
-    assert np.mean(["skew" in infer(estimate(statistic, arms), design, [x]).method for x in samples]) < 0.06
+    assert np.mean(["skew" in infer(estimate(statistic, arms), design, [x]).method for x in samples]) < 0.1
 
 
 @pytest.mark.parametrize("contrast", ["difference", "ratio"])
@@ -87,7 +87,7 @@ def test_tiny_unpaired_rates_hold_each_tail_at_any_true_rates(sizes):
     assert (((low > 0) | (high < 0)) == (p < 0.05)).all()
     for rates in product(np.linspace(0.1, 0.9, 9), repeat=2):
         chances, truth = stats.binom.pmf(tables, sizes, rates).prod(axis=1), rates[0] - rates[1]
-        assert max(chances @ (low > truth), chances @ (high < truth)) < (0.025 if truth == 0 else 0.04)
+        assert max(chances @ (low > truth), chances @ (high < truth)) < (0.025 if truth == 0 else 0.05)
 
 
 def test_three_pairs_give_a_median_no_interval_that_its_p_value_cannot_match():

@@ -148,7 +148,7 @@ def test_small_pilot_gives_the_size_for_its_sample_deviation(power, tmp_path):
     ]
     exact = TTestPower().solve_power(0.2 / differences.std(ddof=1), power=0.8, alpha=0.05)
     assert needed["n"] == pytest.approx(exact, rel=0.1)
-    assert 0.8 * exact < needed["low"] <= exact <= needed["high"] < 1.25 * exact
+    assert 0.7 * exact < needed["low"] <= exact <= needed["high"] < 1.4 * exact
 
 
 def test_improved_without_the_effect_has_as_many_losses_as_gains(power, tmp_path):

@@ -57,22 +57,28 @@ def automatic(
     if not scale.least < value < scale.most:
         raise Unknown(NO_SPREAD)
     spread = spread._replace(error=spread.error * scale.slope(value))
+    centre = scale.forward(value)
     if scale is _LOG and design.arms == 1:
         # A sample that lacks its tails understates both the deviation and the jackknife's error of it.
         spread = spread._replace(error=max(spread.error, 1 / math.sqrt(2 * (len(design.arm) - 1))))
+        # On normal data this is Bonett's (2006) shift of 1 / n, which evens out the two tails.
+        centre += spread.error * min(2 * spread.error, 0.5)
     method = f"jackknife t on {scale.name}"
-    return _back(t_interval(scale.forward(value), spread, method, is_skewed and scale is _LOG), scale)
+    return _back(t_interval(centre, spread, method, is_skewed and scale is _LOG), scale)
 
 
 def _is_not_normal(design: Design, values: Sequence[Floats]) -> bool:
-    """Jarque and Bera's (1980) test at 5%, over every arm and column. Short tails do not count."""
+    """Jarque and Bera's (1980) test, over every arm and column. Short tails do not count.
+
+    At a nominal 15% it fires on 4–8% of small normal samples, and misses fewer long tails than at 5%.
+    """
     total = 0.0
     for sample in (column[rows] for column in values for rows in design.rows):
         if deviation := sample.std():
             z = (sample - sample.mean()) / deviation
             squares = z * z
             total += len(z) / 6 * ((squares * z).mean() ** 2 + max((squares**2).mean() - 3, 0.0) ** 2 / 4)
-    return bool(chdtrc(2 * len(values) * design.arms, total) < 0.05)
+    return bool(chdtrc(2 * len(values) * design.arms, total) < 0.15)
 
 
 def order_statistics(values: Floats, q: float) -> Interval:

@@ -17,6 +17,8 @@ _MOST_ROWS = 200_000
 _ROWS_A_SIZE = 10_000_000
 """Large sizes get fewer simulations, though never under four batches."""
 _CLOSE_ENOUGH = 1.03
+_CLEAR = 3
+"""Standard errors. A search looks at many sizes, so two would often mislead it."""
 _STEPS = (1.08, 1.17, 1.36, 1.85)
 """How far from its answer the search looks for sizes that are clearly too small, and clearly enough."""
 
@@ -98,18 +100,21 @@ class _Search:
         return replace(self.found(enough, n=enough), low=low, high=self.clearly(enough, 1))
 
     def clearly(self, size: int, side: int) -> int | None:
-        """A nearby size whose chance is two standard errors to this side of the target."""
-        target = self.simulation.given.target
+        """A nearby size whose chance is clearly to this side of the target."""
         for step in _STEPS:
             other = min(math.ceil(size * step), self.most) if side > 0 else math.floor(size / step)
             if not other:
                 return 0
             if other not in self.tallies:
                 self.reaches(other)
-            hits, trials = self.tallies[other]
-            if side * (hits / trials - target) > 2 * math.sqrt(target * (1 - target) / trials):
+            if side * self.excess(*self.tallies[other]) > _CLEAR:
                 return other
         return None
+
+    def excess(self, hits: int, trials: int) -> float:
+        """How many standard errors a chance lies above the target."""
+        target = self.simulation.given.target
+        return (hits / trials - target) / math.sqrt(target * (1 - target) / trials)
 
     def found(self, size: int, *, n: int | None = None, settles_on: str | None = None) -> Needed:
         hits, trials = self.tallies[size]
@@ -128,7 +133,7 @@ class _Search:
         while done < most:
             view = Imagined(simulation.deciding, trials.values("effect", done), past_gates=True)
             hits, done = hits + (view.verdict(self.node).verdict == self.aim), done + 1
-            if done % _BATCH == 0 and abs(hits / done - target) > 3 * math.sqrt(target * (1 - target) / done):
+            if done % _BATCH == 0 and abs(self.excess(hits, done)) > _CLEAR:
                 break
         self.tallies[size] = hits, done
         return hits >= target * done
