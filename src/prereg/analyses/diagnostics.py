@@ -155,7 +155,7 @@ def _per_seed(
 
     cluster = leaf.cluster or []
     seed = cluster[0] if len(cluster) == 2 else "seed"
-    if seed not in types or seed in (*leaf.by, *leaf.compare, *leaf.columns) or leaf.function:
+    if seed not in types or seed in (*leaf.by, *leaf.compare, *leaf.columns) or leaf.function or leaf.versus:
         return []
     inner = [name for name in cluster if name != seed] or None
     each = replace(leaf, by=[*leaf.by, seed], cluster=inner, interval="t", test=None, adjust=None, family=[])

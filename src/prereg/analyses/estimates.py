@@ -43,6 +43,13 @@ def compute(
         _leaf(connection, leaf, tables[leaf.source], expected, function)
         for leaf, expected in zip(estimate.leaves(), groups, strict=True)
     ]
+    if estimate.versus:
+        each = zip(estimate.versus, found, strict=True)
+        return [
+            replace(value, group={**value.group, estimate.by[-1]: label})
+            for label, values in each
+            for value in values
+        ]
     return [across(estimate, found, function)] if estimate.parts else found[0]
 
 

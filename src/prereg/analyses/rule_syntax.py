@@ -74,6 +74,28 @@ def names_under(node: ast.AST) -> list[str]:
     return list(dict.fromkeys(name for child in children for name in names_under(child)))
 
 
+def _is_over_groups(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(func=ast.Name(id=function), args=arguments):
+            return function == "spearman" or (function != "abs" and len(arguments) == 1)
+    return False
+
+
+def names_pooled(rule: ast.expr) -> set[str]:
+    """The names that are counted, averaged or ranked over their groups."""
+    return {name for node in ast.walk(rule) if _is_over_groups(node) for name in names_under(node)}
+
+
+def names_by_group(node: ast.AST) -> list[str]:
+    """The names whose groups, if they have any, reach the rule's result one by one."""
+    if isinstance(node, ast.Name):
+        return [node.id]
+    if _is_over_groups(node) or isinstance(node, ast.Subscript):
+        return []
+    children = node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
+    return [name for child in children for name in names_by_group(child)]
+
+
 @cache
 def names_in(rule: str) -> tuple[str, ...]:
     return tuple(names_under(parse(rule)))

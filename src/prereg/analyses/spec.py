@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import product
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from prereg.artifacts.columns import Label, label_text
 
@@ -47,6 +48,8 @@ class Estimate(Struct, frozen=True, omit_defaults=True, kw_only=True):
     where: Filter = {}
     compare: Filter = {}
     """One column for a contrast, two for a difference of differences."""
+    versus: list[Label] = []
+    """Several first labels, each against `compare`'s second. The compared column is then the last of `by`."""
     contrast: str = "difference"
     by: list[str] = []
     cluster: list[str] | None = None
@@ -73,7 +76,26 @@ class Estimate(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     def leaves(self) -> list[Estimate]:
         """The estimates that read a table: this one, or those that it is computed from."""
+        if self.versus:
+            [(column, (_, reference))] = self.compare.items()
+            return [
+                replace(self, compare={column: [label, reference]}, by=self.by[:-1], versus=[])
+                for label in self.versus
+            ]
         return self.parts or [self]
+
+    def contrast_groups(
+        self, listed: Sequence[Sequence[dict[str, Label]] | None]
+    ) -> list[dict[str, Label]] | None:
+        """The groups of several contrasts, given those of each."""
+        if self.by[:-1] and None in listed:
+            return None
+        each = zip(self.versus, listed, strict=True)
+        return [
+            {**group, self.by[-1]: label}
+            for label, groups in each
+            for group in ([{}] if groups is None else groups)
+        ]
 
     def admits(self, cell: Mapping[str, Label]) -> bool:
         """Whether rows with these labels can enter this leaf."""
@@ -122,7 +144,11 @@ class Estimate(Struct, frozen=True, omit_defaults=True, kw_only=True):
         word = " over " if self.contrast == "ratio" else " minus "
         if self.statistic in ("improved", "cohens_d"):
             word = " against "
-        parts += [word.join(map(label_text, labels)) for labels in self.compare.values()]
+        firsts = f"each of {', '.join(map(label_text, self.versus))}" if self.versus else ""
+        parts += [
+            f"{firsts or label_text(first)}{word}{label_text(second)}"
+            for first, second in self.compare.values()
+        ]
         parts += [
             f"where {name} is {' or '.join(map(label_text, labels))}" for name, labels in self.where.items()
         ]

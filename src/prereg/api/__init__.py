@@ -4,8 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from prereg.api.entries import add_deviation, add_entry, add_note, add_override, check, preview_entry
+    from prereg.api.adding import Filing
+    from prereg.api.entries import add_entry, check, preview_entry
     from prereg.api.reading import audit, diff, log, show, sql
+    from prereg.api.remarks import add_deviation, add_note, add_override, add_stop, add_void
     from prereg.api.running import dry_run, gate, run
     from prereg.api.scaffold import demo, init
     from prereg.api.simulation.analysis import power
@@ -15,11 +17,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Assumptions",
+    "Filing",
     "Study",
     "add_deviation",
     "add_entry",
     "add_note",
     "add_override",
+    "add_stop",
+    "add_void",
     "audit",
     "check",
     "demo",
@@ -36,7 +41,9 @@ __all__ = [
     "verify",
 ]
 _HOMES = {
-    "entries": ("add_deviation", "add_entry", "add_note", "add_override", "check", "preview_entry"),
+    "adding": ("Filing",),
+    "entries": ("add_entry", "check", "preview_entry"),
+    "remarks": ("add_deviation", "add_note", "add_override", "add_stop", "add_void"),
     "reading": ("audit", "diff", "log", "show", "sql"),
     "running": ("dry_run", "gate", "run"),
     "scaffold": ("demo", "init"),

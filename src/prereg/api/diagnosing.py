@@ -29,7 +29,7 @@ def diagnose_entry(study: Study, story: Story, *, any_size: bool) -> list[Diagno
     for phase, columns in meters.items():
         rows = [result.table.rows for result in story.latest.finished(phase).values() if result.table]
         is_quick = sum(rows) <= _QUICK_ROWS and len(rows) <= _QUICK_CELLS
-        if story.latest.is_done(phase) and (any_size or is_quick):
+        if story.current.is_settled(phase) and (any_size or is_quick):
             found += _diagnose_phase(study, story, phase, columns)
     return found
 

@@ -52,7 +52,7 @@ def choose_plan(study: Study, given: str | os.PathLike[str] | None, *, registere
 def publishable(study: Study, file: Path, body: PlanEntry) -> tuple[list[str], list[str]]:
     """Store the plan and its small pinned files. Returns the artifacts and the study files to commit."""
     store, plan = study.books.store, body.plan
-    pins = {path: digest for path, digest in plan.all_pins().items() if not body.amends or study.exists(path)}
+    pins = {path: digest for path, digest in body.all_pins().items() if not body.amends or study.exists(path)}
     for path, digest in {**pins, str(file): body.text}.items():
         if not (store.root / path).is_file() or store.hash_file(store.root / path) != digest:
             raise IntegrityError(
@@ -60,7 +60,12 @@ def publishable(study: Study, file: Path, body: PlanEntry) -> tuple[list[str], l
             )
         if is_small(store, path):
             store.keep(store.root / path)  # so that a later change can be shown line by line
-    private = {path for phase in plan.phases.values() if phase.private for path in phase.all_pins()}
+    private = {
+        path
+        for phase in (*plan.phases.values(), *body.smoke.values())
+        if phase.private
+        for path in phase.all_pins()
+    }
     files = {
         path: digest for path, digest in pins.items() if path not in private and may_be_published(store, path)
     }

@@ -98,7 +98,7 @@ def show(study: Study, entry: str) -> Shown:
             summarise_deviation(story, item) for item in story.departures if item.record is record
         ]
         if isinstance(body, PlanEntry):
-            shown.pins = body.plan.all_pins()
+            shown.pins = body.all_pins()
             shown.attempts = [{**row, "log": _log_path(study, str(row["hash"]))} for row in run_rows(story)]
     if isinstance(body, PlanEntry) and (file := books.store.find(body.text)):
         shown.plan_text = Path(file).read_text(encoding="utf-8-sig")

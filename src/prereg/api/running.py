@@ -7,8 +7,9 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from prereg.api.entries import require_gate
+from prereg.api.remarks import gate_labels
 from prereg.api.study import Study
+from prereg.audit.lineage import SMOKE
 from prereg.audit.progress import describe_holdups
 from prereg.audit.story import Story
 from prereg.errors import Exit, IntegrityError
@@ -39,8 +40,8 @@ def _selection(
     return Selection(tuple(phases), dict(cell or {}), tuple(rerun), reason)
 
 
-def _story(study: Study, entry: str | None) -> Story:
-    story = study.books.story(study.books.replay().lineage(entry).id)
+def _story(study: Study, entry: str | None, smoke: bool = False) -> Story:
+    story = study.books.story(study.books.replay().lineage(entry).id + SMOKE * smoke)
     body = story.lineage.current.body
     if study.exists(body.path) and study.books.store.hash_file(study.root / body.path) != body.text:
         study.watcher.warning(
@@ -58,11 +59,12 @@ def run(
     cell: Mapping[str, str] | None = None,
     rerun: Sequence[str] = (),
     reason: str = "",
+    smoke: bool = False,
 ) -> Outcome:
     """Do all that is left of a plan and that its gates allow. A failed gate or phase is in `exit_code`."""
     from prereg.runner.run import Runner
 
-    story = _story(study, entry)
+    story = _story(study, entry, smoke)
     study.books.ledger.git.require_settled()
     runner = Runner(study.books, story.lineage.id, _selection(phases, cell, rerun, reason), study.watcher)
     try:
@@ -72,11 +74,15 @@ def run(
             _save(study, story)
         raise
     _save(study, story)
-    return Outcome(code, len(runner.attempted), summarise(runner.story(), study.exists))
+    return Outcome(
+        code,
+        len(runner.attempted),
+        summarise(study.books.story(story.lineage.id.removesuffix(SMOKE)), study.exists),
+    )
 
 
 def _save(study: Study, story: Story) -> None:
-    study.save(f"run entry {story.name}")
+    study.save(f"{'smoke ' if story.lineage.real else ''}run entry {story.name}")
     study.books.rebuild_database(only_if_stale=True)
 
 
@@ -88,25 +94,28 @@ def dry_run(
     cell: Mapping[str, str] | None = None,
     rerun: Sequence[str] = (),
     reason: str = "",
+    smoke: bool = False,
 ) -> list[Step]:
     """What `run` would do, and why. Writes nothing."""
     from prereg.runner.run import check_ready
 
-    story, selection = _story(study, entry), _selection(phases, cell, rerun, reason)
+    story, selection = _story(study, entry, smoke), _selection(phases, cell, rerun, reason)
     check_ready(study.books, story, selection)
     return list(preview(study.books, story, selection))
 
 
-def gate(study: Study, name: str, *, entry: str | None = None) -> GateAnswer:
+def gate(
+    study: Study, name: str, *, entry: str | None = None, cell: Mapping[str, str] | None = None
+) -> GateAnswer:
     """Whether work behind a gate may go on: it and every gate above it must be open."""
     from prereg.runner.deciding import Decider
     from prereg.runner.run import check_settled
 
     story = _story(study, entry)
-    require_gate(story, name)
+    labels = gate_labels(story, name, cell)
     check_settled(story)
     view, names = story.current, [*story.graph.gates_above(Node(GATES, name)), name]
-    shut = {other: view.gate(other) for other in names if not view.is_open(other)}
+    shut = {other: found for other in names if (found := view.shut_as(other, labels))}
     shut.update(view.anchors_out_of_scale())
     decider = Decider(study.books, story.lineage.id, study.watcher, study.books.append)
     for other in names:

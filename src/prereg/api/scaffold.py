@@ -5,9 +5,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from prereg.api.entries import add_entry, add_note
+from prereg.api.entries import add_entry
 from prereg.api.page import PAGE
 from prereg.api.plans import STARTER, TEMPLATES
+from prereg.api.remarks import add_note
 from prereg.api.running import run
 from prereg.api.study import Study, once_held_a_ledger
 from prereg.errors import Exit, PhaseError, UsageError

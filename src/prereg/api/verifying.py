@@ -62,7 +62,8 @@ def verify(study: Study, *, recompute: bool = False, run_code: bool = False) -> 
 
 def _check_artifacts(store: Store, replay: Replay, found: Verification) -> None:
     results = [item.result for item in replay.tries.values() if item.result]
-    files = replay.shared.union(result.table.file for result in results if result.table)
+    attached = (digest for _, body in replay.entries.values() for digest in body.attachments.values())
+    files = replay.shared.union(attached, (result.table.file for result in results if result.table))
     absent = 0
     for find, names in (
         (store.find, files),

@@ -16,6 +16,7 @@ from prereg.errors import IntegrityError
 from prereg.ledger.disk import sync, write_whole
 
 MOST_SHARED_BYTES = 5_000_000
+EMPTY_FOLDER = hashlib.sha256().hexdigest()
 _NAME = re.compile(r"[0-9a-f]{64}(\.parquet)?")
 
 

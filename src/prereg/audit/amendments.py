@@ -1,5 +1,6 @@
 """Walking a lineage's versions: classing each change, and keeping each decision's plan as registered."""
 
+from prereg.analyses.rules import Group
 from prereg.audit.changes import Change, changes_between
 from prereg.audit.classing import Classifier
 from prereg.audit.deviation import Deviation, decisions_below
@@ -7,7 +8,7 @@ from prereg.audit.knowledge import Knowledge
 from prereg.audit.lineage import Lineage, Version
 from prereg.audit.registered import Registered
 from prereg.ledger.order import Order
-from prereg.registry.graph import GATES, HYPOTHESES, Graph, Node
+from prereg.registry.graph import GATES, HYPOTHESES, PHASES, Graph, Node
 
 
 class Amendments:
@@ -22,6 +23,8 @@ class Amendments:
         self.on_existing_results: set[Node] = set()
         self.gates_left_out: dict[Node, list[str]] = {}
         """For a hypothesis added later, the gates with results that it does not wait on."""
+        self.late_groups: dict[Node, set[Group]] = {}
+        """The groups that a decision gained after it had results."""
         self._touched = {node: [first] for node in first.graph.decisions}
         for old, new in zip(lineage.versions, lineage.versions[1:], strict=False):
             self._amend(old, new)
@@ -38,7 +41,7 @@ class Amendments:
     def _amend(self, old: Version, new: Version) -> None:
         graphs = (old.graph, new.graph, *self.graphs)
         knowledge = Knowledge(self.lineage, self.order, graphs, new.record)
-        classifier = Classifier(old.graph, new.graph, self.graphs, knowledge)
+        classifier = Classifier(old.graph, new, self.graphs, knowledge)
         changes = changes_between(old.graph, new.graph)
         groups = self._classed(classifier, changes, new)
         for deviation in groups:
@@ -46,6 +49,7 @@ class Amendments:
         self.found += groups or [
             Deviation(kind="amendment", flagged=False, record=new.record, reason=new.body.reason)
         ]
+        self._note_late_groups(new, knowledge)
         changed = {change.node for change in changes}
         for node in new.graph.decisions:
             if not changed.isdisjoint(new.graph.reads(node)):
@@ -63,14 +67,27 @@ class Amendments:
         for node in added:
             self._introduce(node, new.graph, knowledge)
 
+    def _note_late_groups(self, new: Version, knowledge: Knowledge) -> None:
+        earlier = [version.graph for version in self.lineage.versions[: self.lineage.versions.index(new)]]
+        for node in new.graph.decisions:
+            if (by := new.graph.by(node)) and by == earlier[-1].by(node):
+                gained = set(new.graph.groups(node)).difference(earlier[-1].groups(node))
+                if gained and knowledge.results(node):
+                    gained.difference_update(*(graph.groups(node) for graph in earlier))
+                    self.late_groups.setdefault(node, set()).update(gained)
+
     def _classed(self, classifier: Classifier, changes: list[Change], new: Version) -> list[Deviation]:
         groups: dict[tuple[str, bool], Deviation] = {}
         for change in changes:
-            kind, flagged, nodes, known = classifier.classify(change)
+            kind, flagged, nodes, known, remark = classifier.classify(change)
             fresh = Deviation(kind=kind, flagged=flagged, record=new.record, reason=new.body.reason)
             deviation = groups.setdefault((kind, flagged), fresh)
             deviation.changes.append(change)
-            deviation.nodes |= nodes
+            deviation.nodes.add(nodes)
+            if change.node.section == PHASES and flagged:
+                deviation.origins.append((change.node.name, {}))
+            if remark and remark not in deviation.remarks:
+                deviation.remarks.append(remark)
             deviation.known |= known
         return list(groups.values())
 

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from prereg.analyses.rule_direction import direction_of_rule, direction_of_threshold
+from prereg.analyses.spec import Estimate
 from prereg.registry.graph import ESTIMATES, GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph, Node
 from prereg.registry.plan import Phase
 
@@ -18,6 +19,8 @@ _WRITTEN_AS = {
     "gates": "requires",
     "phases": "requires",
     "waits": "waits on",
+    "listed": "cells",
+    "versus": "compare",
 }
 
 
@@ -46,7 +49,7 @@ class Change(Struct, frozen=True):
 def changes_between(old: Graph, new: Graph) -> list[Change]:
     changes = [
         Change(PLAN, field, before, after)
-        for field in ("title", "reuses")
+        for field in ("title", "reuses", "replicates", "cross_checks")
         if (before := getattr(old.plan, field)) != (after := getattr(new.plan, field))
     ]
     for section in _SECTIONS:
@@ -80,7 +83,10 @@ def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[tuple
 def _field_changes(node: Node, old: Struct, new: Struct, graph: Graph) -> Iterator[Change]:
     fields = msgspec.structs.asdict(old), msgspec.structs.asdict(new)
     for field, before, after in _differing(*fields):
-        if field in ("pins", "cell_pins"):
+        if field in ("pins", "cell_pins") or _follows_versus(field, old, new):
+            continue
+        if field in ("settings", "adopted", "listed") and isinstance(old, Phase) and isinstance(new, Phase):
+            yield from _cell_changes(node, field, old, new)
             continue
         if field == "expect":
             before, after = msgspec.structs.asdict(before), msgspec.structs.asdict(after)
@@ -101,6 +107,33 @@ def _field_changes(node: Node, old: Struct, new: Struct, graph: Graph) -> Iterat
         and (old.pins, old.cell_pins) != (new.pins, new.cell_pins)
     ):
         yield from _pin_changes(node, old, new)
+
+
+def _follows_versus(field: str, old: Struct, new: Struct) -> bool:
+    """With several contrasts, `compare` repeats the first of them."""
+    if field != "compare" or not (
+        isinstance(old, Estimate) and isinstance(new, Estimate) and old.versus and new.versus
+    ):
+        return False
+    return [(key, labels[1]) for key, labels in old.compare.items()] == [
+        (key, labels[1]) for key, labels in new.compare.items()
+    ]
+
+
+def _cell_changes(node: Node, field: str, old: Phase, new: Phase) -> Iterator[Change]:
+    before, after = old.cells(), new.cells()
+    both = sorted(before.keys() & after.keys())
+    if field == "listed":
+        yield Change(node, field, sorted(before.keys() - after.keys()), sorted(after.keys() - before.keys()))
+    elif field == "adopted":
+        for label, first, second in _differing(old.adopted, new.adopted):
+            yield Change(node, field, first and first[:12], second and second[:12], label, cells=[label])
+    else:
+        cells: dict[tuple[str, str | None, str | None], list[str]] = {}
+        for label in both:
+            for setting in _differing(before[label], after[label]):
+                cells.setdefault(setting, []).append(label)
+        yield from (Change(node, field, a, b, name, cells=labels) for (name, a, b), labels in cells.items())
 
 
 def _pin_changes(node: Node, old: Phase, new: Phase) -> Iterator[Change]:

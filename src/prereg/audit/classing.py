@@ -1,36 +1,46 @@
 """What kind of departure one change to a plan is. This is the table of deviations, as code."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from prereg.analyses.spec import Estimate
-from prereg.artifacts.columns import Label
 from prereg.audit.changes import PLAN, Change
 from prereg.audit.deviation import Kind, bears_on_a_number, decisions_below
 from prereg.audit.knowledge import Knowledge
-from prereg.registry.graph import ESTIMATES, GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph, Node
+from prereg.audit.lineage import Version
+from prereg.audit.proofs import proof_state, swapped
+from prereg.audit.readers import Readers
+from prereg.registry.graph import GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph, Node, Reach
+from prereg.registry.plan import Cell
 from prereg.registry.references import has_code_suffix, matches
+from prereg.words import plural
 
 
 class Class(NamedTuple):
     kind: Kind
     flagged: bool = False
-    nodes: frozenset[Node] | set[Node] = frozenset()
+    nodes: Mapping[Node, list[Cell]] = {}
     """Where the flag starts."""
     known: frozenset[str] | set[str] = frozenset()
+    remark: str = ""
 
 
 _AMENDMENT, _EXTENSION, _REPAIR = Class("amendment"), Class("extension"), Class("repair")
 
 
 class Classifier:
-    def __init__(self, old: Graph, new: Graph, registered: Sequence[Graph], knowledge: Knowledge) -> None:
-        self.old, self.new, self.registered, self.knowledge = old, new, registered, knowledge
-        self._earlier = (old, *registered)
+    def __init__(
+        self, old: Graph, version: Version, registered: Sequence[Graph], knowledge: Knowledge
+    ) -> None:
+        self.old, self.new, self.registered, self.knowledge = old, version.graph, registered, knowledge
+        self._version, self._earlier = version, (old, *registered)
+        self._readers = Readers(old, self.new, registered)
 
     def classify(self, change: Change) -> Class:
         node = change.node
+        if node == PLAN and change.field == "replicates" and self.knowledge.has_any_results():
+            return Class("reported", True, Reach.whole(*self.old.decisions))
+        if change.field == "versus" and self._readers.only_gains_contrasts(change):
+            return _EXTENSION if self.knowledge.results(node) else _AMENDMENT
         if node == PLAN or change.field in ("private", "inputs"):
             return _AMENDMENT  # what `inputs` does to the pins is a change of its own
         if change.field in ("gates", "waits"):
@@ -46,20 +56,20 @@ class Classifier:
         if node.section == THRESHOLDS:
             graphs = self.knowledge.graphs
             users = {user for graph in graphs for user in graph.decisions if node in graph.reads(user)}
-            return self._recalibration({node}, *users)
+            return self._recalibration(Reach.whole(node), *users)
         if node.section == HYPOTHESES and not change.field:
             # Dropping a hypothesis drops its `requires` too.
             return self._recalibration(
-                {node}, node, *(Node(GATES, name) for name in self.old.gates_above(node))
+                Reach.whole(node), node, *(Node(GATES, name) for name in self.old.gates_above(node))
             )
-        return self._recalibration({node}, node)
+        return self._recalibration(Reach.whole(node), node)
 
     def is_addition(self, change: Change) -> bool:
         """An item that comes back after a removal is changed, not new."""
         is_new = not change.field and change.before is None
         return is_new and not any(change.node in graph for graph in self.registered)
 
-    def _recalibration(self, nodes: set[Node], *bears_on: Node) -> Class:
+    def _recalibration(self, nodes: Reach, *bears_on: Node) -> Class:
         if not (known := self.knowledge.results(*bears_on)):
             return _AMENDMENT
         return (
@@ -71,7 +81,7 @@ class Classifier:
     def _regating(self, node: Node, gates: set[str], *also: Node) -> Class:
         """Flagged even if no verdict is below it, since it decides whether work goes on."""
         known = self.knowledge.results(*(Node(GATES, name) for name in gates), *also)
-        return Class("recalibration", True, {node}, known) if known else _AMENDMENT
+        return Class("recalibration", True, Reach.whole(node), known) if known else _AMENDMENT
 
     def _gates_shed(self, added: Node) -> set[str]:
         """The gates, not yet passed, that held back this very work under its own name or another."""
@@ -93,32 +103,47 @@ class Classifier:
     def _of_phase(self, change: Change) -> Class:
         node = change.node
         if change.field == "expect":
-            return self._recalibration(self._expecting(change), node)
-        if change.field == "matrix" and change.before and change.after:
-            old, new = self.old.cells(node.name), self.new.cells(node.name)
-            cells = self._labels(self.old, node, old.keys() - new.keys()) + self._labels(
-                self.new, node, new.keys() - old.keys()
-            )
-            return self._reaching(change, self._readers(node, cells))
+            return self._recalibration(self._readers.of_expectation(change), node)
+        if change.field == "listed" or (change.field == "matrix" and change.before and change.after):
+            return self._reaching(change, self._readers.of_changed_cells(node.name))
         if change.field == "columns":
-            return self._reaching(change, self._reading_column(change))
+            return self._reaching(change, self._readers.of_column(change))
         if self._mends_bookkeeping(change):
             return _REPAIR
         if self._is_arrival(change) or (
             change.field == "unpinned" and set(change.after) <= set(change.before)
         ):
             return _AMENDMENT
-        if change.cells is not None and len(change.cells) < len(self.old.cells(node.name)):
-            return self._method(change, self._readers(node, self._labels(self.old, node, set(change.cells))))
-        return self._method(change, {node})
+        return self._of_recipe(change)
 
-    def _reaching(self, change: Change, nodes: set[Node]) -> Class:
+    def _of_recipe(self, change: Change) -> Class:
+        """A flag starts at the cells that will be made in the new way."""
+        name, lineage, version = change.node.name, self.knowledge.lineage, self._version
+        if change.field == "pins" and change.detail in swapped(lineage, version).get(name, ()):
+            state = proof_state(lineage, self.knowledge.order, version)
+            if state != "other":
+                gives = "gives" if state == "same" else "must first give"
+                return Class(
+                    "method", remark=f"{version.body.proof} {gives} the same output under both versions"
+                )
+        kept = {item.label for item in lineage.kept_by(version) if item.attempt.phase == name}
+        old = self.old.cells(name)
+        cells = [label for label in change.cells or old if label not in kept]
+        remark = f"{name} keeps {plural(len(kept), 'cell')} from before the change" if kept else ""
+        if not cells:
+            return Class("method", remark=remark)
+        if len(cells) >= len(old) or not old.keys() >= set(cells):
+            return self._method(change, Reach.whole(change.node))
+        labels = [self.old.labels(name)[label] for label in cells]
+        return self._method(change, Reach.of(self._earlier, name, labels))._replace(remark=remark)
+
+    def _reaching(self, change: Change, nodes: Reach) -> Class:
         """A change of method if anything that the plan already had is reached, and otherwise an extension."""
         if nodes:
             return self._method(change, nodes)
         return _EXTENSION if self.knowledge.results(change.node) else _AMENDMENT
 
-    def _method(self, change: Change, nodes: set[Node]) -> Class:
+    def _method(self, change: Change, nodes: Reach) -> Class:
         knowledge, phase = self.knowledge, change.node.name
         known = knowledge.results_in(change.node, change.cells)
         crashed = any(
@@ -171,59 +196,3 @@ class Classifier:
         name = change.node.name
         is_file = self.new.plan.phases[name].kind == "file" == self.old.plan.phases[name].kind
         return is_file and name not in self.knowledge.results_in(change.node, change.cells)
-
-    def _labels(self, graph: Graph, phase: Node, labels: set[str]) -> list[dict[str, Label]]:
-        return [graph.plan.phases[phase.name].labels(graph.cells(phase.name)[label]) for label in labels]
-
-    def _readers(self, phase: Node, cells: list[dict[str, Label]]) -> set[Node]:
-        """Of what the plan already had, all that these cells enter."""
-        return {
-            node for graph in (self._earlier if cells else ()) for node in graph.readers(phase.name, cells)
-        }
-
-    def _reading_column(self, change: Change) -> set[Node]:
-        if change.before is None or (change.after and change.after.type == change.before.type):
-            return set()  # a new unit shows as a change to each estimate that has it
-        return {
-            node
-            for node in self._readers(change.node, [{}])
-            if self._may_query(node, change.detail)
-            or any(change.detail in leaf.columns_read() for leaf in self._leaves(node))
-        }
-
-    def _may_query(self, node: Node, column: str) -> bool:
-        """Commands are given whole files, so only a query can notice what is declared."""
-        graphs = (graph for graph in self.knowledge.graphs if node in graph and node.section == PHASES)
-        phases = (graph.plan.phases[node.name] for graph in graphs)
-        signs = (column.lower(), "*", "columns", "natural")
-        queries = (phase.source.lower() for phase in phases if phase.kind == "sql")
-        return any("select" not in query or any(sign in query for sign in signs) for query in queries)
-
-    def _expecting(self, change: Change) -> set[Node]:
-        """The nodes whose share of the expected cells is not what it was."""
-        if change.detail == "files" or (change.detail == "rows" and self._rows_follow_cells(change)):
-            return set()
-
-        def share(leaf: Estimate, cells: dict[str, list[Label]]) -> dict[str, set[Label]]:
-            return {
-                key: {label for label in labels if leaf.admits({key: label})} for key, labels in cells.items()
-            }
-
-        return {
-            node
-            for node in self._readers(change.node, [{}])
-            if node.section == PHASES
-            or change.detail != "cells"
-            or any(share(leaf, change.before) != share(leaf, change.after) for leaf in self._leaves(node))
-        }
-
-    def _rows_follow_cells(self, change: Change) -> bool:
-        phases = (graph.plan.phases[change.node.name] for graph in (self.old, self.new))
-        before, after = (
-            math.prod(map(len, (phase.matrix or phase.expect.cells).values())) for phase in phases
-        )
-        return bool(change.before and change.after and change.before * after == change.after * before)
-
-    def _leaves(self, node: Node) -> list[Estimate]:
-        graphs = (graph for graph in self._earlier if node in graph and node.section == ESTIMATES)
-        return [leaf for graph in graphs for leaf in graph.plan.estimates[node.name].leaves()]

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from prereg.audit.deviation import Deviation, bears_on_a_number, decisions_below
+from prereg.audit.deviation import Deviation, decisions_below
 from prereg.audit.lineage import Lineage, Try
 from prereg.audit.replay import Replay
-from prereg.registry.graph import GATES, PHASES, Graph, Node
+from prereg.registry.graph import GATES, PHASES, Node, Reach
+from prereg.registry.plan import as_text, cell_label
 from prereg.registry.records import Gap
 from prereg.words import listing, plural
 
@@ -18,7 +19,8 @@ _BYPASSED = {
 
 def overrides(lineage: Lineage) -> Iterator[Deviation]:
     for record, override in lineage.overrides:
-        nodes = {Node(GATES, override.gate)}
+        nodes = Reach({Node(GATES, override.gate): [override.cell]})
+        scope = f" for {cell_label(override.cell)}" if override.cell else ""
         yield Deviation(
             kind="override",
             flagged=True,
@@ -27,7 +29,7 @@ def overrides(lineage: Lineage) -> Iterator[Deviation]:
             nodes=nodes,
             reached=decisions_below(nodes, (version.graph for version in lineage.versions)),
             planned=f"stop unless {override.gate} passes",
-            done=f"{override.gate} {_BYPASSED.get(override.verdict, 'bypassed')}",
+            done=f"{override.gate} {_BYPASSED.get(override.verdict, 'bypassed')}{scope}",
         )
 
 
@@ -39,9 +41,20 @@ def reported(lineage: Lineage, decisions: set[Node]) -> Iterator[Deviation]:
                 flagged=not report.minor,
                 record=record,
                 reason=report.reason,
-                nodes=set() if report.minor else decisions,
+                nodes=Reach() if report.minor else Reach.whole(*decisions),
                 done="a departure that the researcher reported" + (" as minor" if report.minor else ""),
             )
+
+
+def voids(replay: Replay, lineage: Lineage) -> Iterator[Deviation]:
+    for record, void in lineage.voids:
+        tries = [replay.tries[digest] for digest in void.attempts]
+        deviation = Deviation(kind="reported", flagged=False, record=record, reason=void.reason)
+        for item in tries:
+            _add_cell(deviation, lineage, item)
+        deviation.flagged = True
+        deviation.planned, deviation.done = "every result stands", f"voided {_cells_named(tries)}"
+        yield deviation
 
 
 def shortfalls(replay: Replay, lineage: Lineage) -> Iterator[Deviation]:
@@ -51,11 +64,13 @@ def shortfalls(replay: Replay, lineage: Lineage) -> Iterator[Deviation]:
             continue
         seen += [(tally.phase, gap) for gap in gaps]
         graph = replay.version(tally.version).graph
-        cells = [cell for gap in gaps for cell in gap.cells]
-        graphs = (graph, lineage.current.graph) if cells else ()
-        nodes = {node for graph in graphs for node in graph.readers(tally.phase, cells)}
+        cells = [as_text(cell) for gap in gaps for cell in gap.cells]
+        graphs = (graph, lineage.current.graph)
+        nodes = Reach.of(graphs, tally.phase, cells)
         # Waiting behind a gate is not reading, so it takes a reader to make this a flag.
-        read = any(not nodes.isdisjoint(graph.reads(node)) for graph in graphs for node in graph.decisions)
+        read = any(
+            not nodes.keys().isdisjoint(graph.reads(node)) for graph in graphs for node in graph.decisions
+        )
         yield Deviation(
             kind="shortfall",
             flagged=read,
@@ -64,6 +79,7 @@ def shortfalls(replay: Replay, lineage: Lineage) -> Iterator[Deviation]:
                 report.reason for _, report in lineage.reports if report.shortfall == tally.phase
             ),
             nodes=nodes,
+            origins=[(tally.phase, cell) for cell in cells],
             reached=decisions_below(nodes, graphs),
             planned=f"{tally.phase}: {'; '.join(gap.planned for gap in gaps)}",
             done="; ".join(gap.delivered for gap in gaps),
@@ -100,27 +116,28 @@ def reruns(
             fresh = Deviation(kind="rerun", flagged=False, record=item.record, reason=item.attempt.reason)
             deviation, items = found.setdefault((phase, item.record.path), (fresh, []))
             items.append(item)
-            graphs = (graph, lineage.versions[0].graph, lineage.current.graph)
-            cell = graph.plan.phases[phase].labels(item.attempt.cell)
-            nodes = {node for graph in graphs for node in graph.readers(phase, [cell])}
-            explained |= nodes
-            _widen(deviation, nodes, graphs)
+            _add_cell(deviation, lineage, item)
+            explained.add(Node(PHASES, phase))
     for (phase, _), (deviation, items) in found.items():
-        cells = (
-            f" ({plural(len(items), 'cell')}: {listing((item.label for item in items), 3)})"
-            if items[0].label
-            else ""
-        )
         deviation.planned = f"{phase} runs once"
-        deviation.done = f"{phase}{cells} ran again after giving results, and gave other output"
+        deviation.done = f"{_cells_named(items)} ran again after giving results, and gave other output"
     return [deviation for deviation, _ in found.values()]
 
 
-def _widen(deviation: Deviation, nodes: set[Node], graphs: Sequence[Graph]) -> None:
-    if not nodes <= deviation.nodes:
-        deviation.nodes |= nodes
+def _cells_named(tries: Sequence[Try]) -> str:
+    cells = f" ({plural(len(tries), 'cell')}: {listing((item.label for item in tries), 3)})"
+    return "".join(item.attempt.phase + (cells if item.label else "") for item in tries[:1])
+
+
+def _add_cell(deviation: Deviation, lineage: Lineage, item: Try) -> None:
+    phase, graphs = item.attempt.phase, (item.version.graph, lineage.versions[0].graph, lineage.current.graph)
+    labels = as_text(item.version.plan.phases[phase].labels(item.attempt.cell))
+    nodes = Reach.of(graphs, phase, [labels])
+    if not nodes.keys() <= deviation.nodes.keys():
         deviation.reached |= decisions_below(nodes, graphs)
-        deviation.flagged |= bears_on_a_number(nodes, graphs)
+        deviation.flagged = True
+    deviation.nodes.add(nodes)
+    deviation.origins.append((phase, labels))
 
 
 def _same_output(earlier: Try, later: Try) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from prereg.audit.lineage import Lineage, Try
+from prereg.audit.smoke import smoke_results
 from prereg.ledger.order import Order
 from prereg.ledger.record import Record
 from prereg.registry.graph import ESTIMATES, PHASES, Graph, Node, names_of
@@ -15,6 +16,11 @@ class Knowledge:
         self.lineage, self.order, self.graphs, self.moment = lineage, order, graphs, moment
         self.anchors_only = anchors_only(graphs)
         self._known: dict[Node, set[str]] = {}
+        self._smoked = [
+            (estimate, sources)
+            for record, estimate, sources in smoke_results(lineage)
+            if not order.precedes(moment.hash, record.hash)
+        ]
 
     def is_earlier(self, item: Try) -> bool:
         """An attempt on another branch was not ruled out by the record, so it counts as earlier."""
@@ -22,7 +28,9 @@ class Knowledge:
 
     def has_any_results(self) -> bool:
         tries = self.lineage.all_tries()
-        return any(self._counts(item) for item in tries if item.attempt.phase not in self.anchors_only)
+        return bool(self._smoked) or any(
+            self._counts(item) for item in tries if item.attempt.phase not in self.anchors_only
+        )
 
     def results(self, *nodes: Node) -> set[str]:
         """The phases that had results for a cell which any of these nodes reads."""
@@ -44,6 +52,12 @@ class Knowledge:
                         tries = (item for item in tries if item.label in cells)
                     if phase not in found and any(map(self._counts, tries)):
                         found.add(phase)
+            for estimate, sources in self._smoked:
+                phases = {Node(PHASES, name) for name in sources - self.anchors_only}
+                if not phases.isdisjoint(graph.reads(node)) or any(
+                    node in graph.reads(phase) for phase in phases
+                ):
+                    found.add(f"a smoke run of {estimate}")
         return found
 
     def had_passed(self, gate: str) -> bool:
@@ -55,7 +69,12 @@ class Knowledge:
         return {found.verdict for found in earlier} == {"passed"}
 
     def _counts(self, item: Try) -> bool:
-        return item.gave_results and self.is_earlier(item)
+        """A cell that was adopted only later was not this lineage's yet."""
+        adopted_by = self.lineage.adopted_by.get(item.attempt.job)
+        is_later = adopted_by is not None and (
+            adopted_by == self.moment.hash or self.order.precedes(self.moment.hash, adopted_by)
+        )
+        return item.gave_results and self.is_earlier(item) and not is_later
 
     def _tries_read(self, graph: Graph, node: Node) -> Iterator[tuple[str, Iterator[Try]]]:
         plan, reads = graph.plan, graph.reads(node)

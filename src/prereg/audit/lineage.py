@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from prereg.ledger.record import Record
 from prereg.registry.graph import Graph
-from prereg.registry.plan import Pins, Plan
+from prereg.registry.plan import Pins, Plan, key_of
 from prereg.registry.records import (
     Attempt,
     Decided,
@@ -19,8 +20,16 @@ from prereg.registry.records import (
     Reported,
     Result,
     Run,
+    Stop,
     Tally,
+    Void,
 )
+
+SMOKE = ":smoke"
+
+
+def adopted_job(attempt: str) -> str:
+    return key_of("adopted", attempt)
 
 
 class Version:
@@ -64,8 +73,11 @@ class Try(Struct):
 
 
 class Lineage:
-    def __init__(self, first: Version) -> None:
+    def __init__(self, first: Version, real: Lineage | None = None) -> None:
         self.versions = [first]
+        self.real = real
+        """Smoke runs are kept in a lineage of their own, and this is the one that they try out."""
+        self.smoke: Lineage | None = None
         self.tries: dict[str, dict[str, list[Try]]] = {}
         """By phase, then by cell."""
         self.runs: list[tuple[Record, Run]] = []
@@ -74,10 +86,15 @@ class Lineage:
         self.decided: dict[str, list[tuple[Record, Decided]]] = {}
         self.overrides: list[tuple[Record, Override]] = []
         self.reports: list[tuple[Record, Reported]] = []
+        self.voids: list[tuple[Record, Void]] = []
+        self.voided: set[str] = set()
+        self.adopted_by: dict[str, str] = {}
+        """For each adopted job, the entry that brought it in."""
+        self.stops: list[tuple[Record, Stop]] = []
 
     @property
     def id(self) -> str:
-        return self.versions[0].record.hash
+        return self.versions[0].record.hash + (SMOKE if self.real else "")
 
     @property
     def current(self) -> Version:
@@ -92,8 +109,16 @@ class Lineage:
     def all_tries(self) -> Iterator[Try]:
         return (item for phase in self.tries for item in self.tries_of(phase))
 
-    def is_overridden(self, gate: str) -> bool:
-        return any(override.gate == gate for _, override in self.overrides)
+    def add(self, item: Try) -> None:
+        self.tries.setdefault(item.attempt.phase, {}).setdefault(item.label, []).append(item)
+
+    def kept_by(self, version: Version) -> list[Try]:
+        jobs = {kept.job for kept in version.body.kept}
+        return [item for item in self.all_tries() if item.attempt.job in jobs] if jobs else []
+
+    def stand_in(self, item: Try, job: str) -> None:
+        """Let a finished attempt stand for another job, as a kept or adopted cell. It is no new work."""
+        self.add(replace(item, attempt=replace(item.attempt, job=job, rereads=True, reason="")))
 
     def arrived(self) -> Pins:
         """The files that came after registration, as they were last read."""

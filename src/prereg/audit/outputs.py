@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 
 from prereg.artifacts.tables import Table
-from prereg.audit.lineage import Lineage, Try
-from prereg.registry.graph import Graph
+from prereg.audit.lineage import Lineage, Try, adopted_job
+from prereg.registry.graph import PHASES, Graph, Node
 from prereg.registry.plan import key_of
 from prereg.registry.records import Result
 
@@ -20,28 +20,54 @@ class Latest:
 
     def __init__(self, lineage: Lineage, graph: Graph) -> None:
         self.lineage, self.graph = lineage, graph
-        self._inputs: dict[str, str | None] = {}
         self._readings: dict[str, str] = {}
+        self._inputs: dict[str, dict[tuple[str, ...], str | None]] = {}
+        self._results: dict[str, dict[str, Result | None]] = {}
         self._finished: dict[str, dict[str, Result]] = {}
 
-    def job(self, phase: str, label: str) -> str | None:
-        """None until the phases that it reads are finished."""
-        if phase not in self._inputs:
-            self._inputs[phase] = self._identify_inputs(phase)
-        inputs = self._inputs[phase]
-        return inputs and key_of(self.graph.plan.phases[phase].recipe(label), inputs)
+    def forget(self, phase: str, label: str) -> None:
+        """Take a new attempt at one cell into account, without working everything out again."""
+        self._results.get(phase, {}).pop(label, None)
+        for name in self.graph.plan.phases:
+            if Node(PHASES, phase) in self.graph.reads(Node(PHASES, name)):
+                self._finished.pop(name, None)
+                if name != phase:
+                    self._inputs.pop(name, None)
+                    self._results.pop(name, None)
 
-    def _identify_inputs(self, name: str) -> str | None:
+    def job(self, name: str, label: str) -> str | None:
+        """None until the cells that it reads are finished."""
         phase = self.graph.plan.phases[name]
-        if not all(map(self.is_done, phase.reads)):
+        if label in phase.adopted:
+            return adopted_job(phase.adopted[label])
+        labels, known = self.graph.labels(name)[label], self._inputs.setdefault(name, {})
+        chain = tuple(labels[key] for other in phase.reads for key in self.graph.shared_keys(name, other))
+        if chain not in known:
+            known[chain] = self._identify_inputs(name, label)
+        return known[chain] and key_of(phase.recipe(label, self.graph.cells(name)[label]), known[chain])
+
+    def sources(self, name: str, label: str) -> dict[str, dict[str, Result]] | None:
+        """The results that a cell reads, by phase and cell. None unless they are all there."""
+        found: dict[str, dict[str, Result]] = {}
+        for other in self.graph.plan.phases[name].reads:
+            found[other] = {}
+            for source in self.graph.chained(name, label, other):
+                if (result := self.result(other, source)) is None:
+                    return None
+                found[other][source] = result
+        return found
+
+    def _identify_inputs(self, name: str, label: str) -> str | None:
+        if (sources := self.sources(name, label)) is None:
             return None
+        is_query = self.graph.plan.phases[name].kind == "sql"
         return key_of(
             {
-                upstream: {
-                    label: (result.table and result.table.digest) if phase.kind == "sql" else result.output
-                    for label, result in self.finished(upstream).items()
+                other: {
+                    cell: (result.table and result.table.digest) if is_query else result.output
+                    for cell, result in results.items()
                 }
-                for upstream in phase.reads
+                for other, results in sources.items()
             }
         )
 
@@ -53,18 +79,27 @@ class Latest:
         telling = [item for item in tries if not item.result or item.result.output or item.result.wrote_rows]
         return telling[-1] if telling and telling[-1].status == "done" else tries[-1] if tries else None
 
-    def result(self, phase: str, label: str) -> Result | None:
+    def is_void(self, phase: str, label: str) -> bool:
+        last = self.last_try(phase, label) if self.lineage.voids else None
+        return last is not None and last.record.hash in self.lineage.voided
+
+    def _output(self, phase: str, label: str) -> Result | None:
         last = self.last_try(phase, label)
-        if last and last.result and last.status == "done" and last.result.reading == self.reading(phase):
-            return last.result
-        return None
+        return last.result if last and last.record.hash not in self.lineage.voided else None
+
+    def result(self, phase: str, label: str) -> Result | None:
+        known = self._results.setdefault(phase, {})
+        if label not in known:
+            found = self._output(phase, label)
+            known[label] = (
+                found if found and found.status == "done" and found.reading == self.reading(phase) else None
+            )
+        return known[label]
 
     def rereadable(self, phase: str, label: str) -> Result | None:
         """Output that the work gave, but that has not been read as the plan now says."""
-        last = self.last_try(phase, label)
-        if last and last.result and last.result.output and last.result.reading != self.reading(phase):
-            return last.result
-        return None
+        found = self._output(phase, label)
+        return found if found and found.output and found.reading != self.reading(phase) else None
 
     def reading(self, phase: str) -> str:
         if phase not in self._readings:
@@ -81,7 +116,7 @@ class Latest:
         return len(self.finished(phase)) == len(self.graph.cells(phase))
 
     def table(self, phase: str, label: str, columns: Collection[str]) -> Table | None:
-        result = self.finished(phase).get(label)
+        result = self.result(phase, label)
         return result.table if result else None
 
 
@@ -90,6 +125,11 @@ class First:
 
     def __init__(self, lineage: Lineage, graph: Graph, is_free: Callable[[Try], bool]) -> None:
         self.lineage, self.graph, self._is_free = lineage, graph, is_free
+        self._finished: dict[str, dict[str, Result]] = {}
+
+    def is_void(self, phase: str, label: str) -> bool:
+        """Voiding is a deviation, so it leaves the registered verdict as it was."""
+        return False
 
     def results(self, phase: str, label: str) -> list[Result]:
         """The first output that stood or was thrown away, in each way that it has been read."""
@@ -109,11 +149,10 @@ class First:
         return list(same.values())
 
     def finished(self, phase: str) -> dict[str, Result]:
-        found = {label: self.results(phase, label) for label in self.graph.cells(phase)}
-        return {label: results[0] for label, results in found.items() if results}
-
-    def is_done(self, phase: str) -> bool:
-        return len(self.finished(phase)) == len(self.graph.cells(phase))
+        if phase not in self._finished:
+            found = {label: self.results(phase, label) for label in self.graph.cells(phase)}
+            self._finished[phase] = {label: results[0] for label, results in found.items() if results}
+        return self._finished[phase]
 
     def table(self, phase: str, label: str, columns: Collection[str]) -> Table | None:
         """As it was read under the registered plan, or else first read with these columns."""

@@ -6,7 +6,7 @@ from prereg.audit.deviation import Deviation
 from prereg.audit.lineage import Lineage
 from prereg.audit.replay import Replay
 from prereg.ledger.record import Record
-from prereg.registry.graph import ESTIMATES, Graph, Node
+from prereg.registry.graph import ESTIMATES, Graph, Node, Reach
 from prereg.words import listing
 
 
@@ -52,7 +52,7 @@ def prior_results(
         kind="prior_results",
         flagged=True,
         record=next(record for node, (record, _) in seen_in.items() if node in nodes),
-        nodes=nodes,
+        nodes=Reach.whole(*nodes),
         planned="decide on scores that were not yet known",
         done=f"the scores behind {listing(estimates)} were already held by entry {listing(entries)}",
     )

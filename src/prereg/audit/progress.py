@@ -10,6 +10,7 @@ from prereg.registry.graph import PHASES, Node
 from prereg.registry.templates import fill
 from prereg.words import listing, plural
 
+VOID = "void"
 _FAILURES = {
     "crashed": "its last attempt crashed",
     "bad_table": "its last attempt gave a table that could not be read",
@@ -29,13 +30,29 @@ class Progress(Struct):
     """The rows of the tables that it reads, where it has a table of its own."""
 
 
-def holdups(story: Story, phase: str) -> dict[str, str]:
-    """Each gate or anchor that keeps a phase from starting, with its verdict."""
+def holdups(story: Story, phase: str, label: str) -> dict[str, str]:
+    """Each gate, anchor, proof or void that keeps a cell from starting, with its verdict."""
+    if real := story.lineage.real:
+        return _smoke_holdups(story, Story(story.replay, real), phase, label)
     view = story.current
-    found = {gate: view.gate(gate) for gate in view.shut_gates(Node(PHASES, phase))}
+    found = view.shut_gates(Node(PHASES, phase), story.graph.labels(phase)[label])
     if phase not in story.graph.anchor_phases:
         found.update(view.anchors_out_of_scale())
+    if proof := story.awaited_proof(phase):
+        found[f"the proof by {proof}"] = "pending"
+    if not found and story.lineage.voids and view.is_held(phase, label):
+        found["its result" if story.latest.is_void(phase, label) else "what it reads"] = VOID
     return found
+
+
+def _smoke_holdups(story: Story, real: Story, phase: str, label: str) -> dict[str, str]:
+    """Real gates hold a smoke run too. Only on registered stand-ins may it go ahead of a pending one."""
+    shut = real.current.shut_gates(Node(PHASES, phase), story.graph.labels(phase)[label])
+    return {
+        gate: found
+        for gate, found in shut.items()
+        if found != "pending" or not story.plan.phases[phase].stand_in
+    }
 
 
 def describe_holdups(found: dict[str, str]) -> str:
@@ -45,6 +62,7 @@ def describe_holdups(found: dict[str, str]) -> str:
         "backwards": "is negative",
         "undecidable": "is undecidable",
         "failed": "failed",
+        VOID: "was voided",
     }
     if decided:
         return listing(f"{name} {words[verdict]}" for name, verdict in decided.items())
@@ -74,10 +92,12 @@ def _state(story: Story, name: str, left: list[str], exists: Callable[[str], boo
     last = [item for label in left if (item := latest.last_try(name, label))]
     if any(item.status == "open" and story.is_running(item) for item in last):
         return "running", ""
-    if held := holdups(story, name):
-        return "pending" if set(held.values()) == {"pending"} else "blocked", describe_holdups(held)
-    if unfinished := [other for other in phase.reads if not latest.is_done(other)]:
-        return "pending", f"waits for {listing(unfinished)}"
+    held = {label: holdups(story, name, label) for label in left}
+    if not (free := [label for label in left if not held[label]]):
+        found = {gate: verdict for cell in held.values() for gate, verdict in cell.items()}
+        return "pending" if set(found.values()) == {"pending"} else "blocked", describe_holdups(found)
+    if not (left := [label for label in free if latest.job(name, label)]):
+        return "pending", f"waits for {listing(other for other in phase.reads if not latest.is_done(other))}"
     if phase.kind == "file":
         paths = [fill(phase.source, story.graph.cells(name)[label]) for label in left]
         if absent := [path for path in dict.fromkeys(paths) if not exists(path)]:
@@ -106,6 +126,16 @@ def _what_changed(story: Story, item: Try) -> str:
     old, new = item.version.plan.phases[item.attempt.phase], story.plan.phases[item.attempt.phase]
     before, after = old.pins_of(item.label), new.pins_of(item.label)
     changed = [path for path in sorted({*before, *after}) if before.get(path) != after.get(path)]
-    fields = {"source": f"its `{new.kind}`", "seed": "the seed", "reads": "what it requires"}
+    changed += [
+        key
+        for key, text in story.graph.cells(item.attempt.phase)[item.label].items()
+        if item.attempt.cell.get(key) != text
+    ]
+    fields = {
+        "hub": "its `hub`",
+        "source": f"its `{new.kind}`",
+        "seed": "the seed",
+        "reads": "what it requires",
+    }
     changed += [words for field, words in fields.items() if getattr(old, field) != getattr(new, field)]
     return f"{listing(changed or ['the output that it reads'], 3)} changed"

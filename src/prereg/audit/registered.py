@@ -12,6 +12,7 @@ from prereg.registry.graph import ESTIMATES, GATES, HYPOTHESES, PHASES, THRESHOL
 from prereg.registry.plan import Plan
 
 _MAPPINGS = (THRESHOLDS, PHASES, ESTIMATES, GATES, HYPOTHESES, "function_pins")
+_CELLS, _RULES = ("matrix", "listed"), ("rule", "outcomes", "by")
 
 
 class Registered:
@@ -43,7 +44,9 @@ class Registered:
 
 def _unit_of(change: Change) -> str:
     """The part of an item that a flag freezes. An estimate or a threshold only makes sense whole."""
-    return "" if change.node.section in (ESTIMATES, THRESHOLDS) else change.field
+    if change.node.section in (ESTIMATES, THRESHOLDS):
+        return ""
+    return "matrix" if change.field in _CELLS else "rules" if change.field in _RULES else change.field
 
 
 def _apply(plan: Plan, change: Change, new: Plan) -> None:
@@ -61,4 +64,7 @@ def _apply(plan: Plan, change: Change, new: Plan) -> None:
         if section == ESTIMATES:
             plan.function_pins[name] = new.function_pins.get(name, {})
     else:
-        items[name] = replace(items[name], **{change.field: getattr(item, change.field)})
+        fields = next((unit for unit in (_CELLS, _RULES) if change.field in unit), (change.field,))
+        items[name] = replace(
+            items[name], **{field: getattr(item, field) for field in fields if hasattr(item, field)}
+        )

@@ -40,6 +40,13 @@ class Relations:
         for item in lineage.all_tries():
             if item.result and (table := item.result.table) and set(table.columns.values()) != {"text"}:
                 yield "data", table.digest
+        yield from (
+            ("data", source)
+            for source in (
+                lineage.id,
+                *(source for version in lineage.versions for source in version.body.reused),
+            )
+        )
         for _, measured in lineage.measured.values():
             for overlap in measured.overlaps:
                 holder = self._replay.tries.get(overlap.attempt)

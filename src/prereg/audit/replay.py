@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from prereg.audit.lineage import Lineage, Try, Version
+from prereg.audit.lineage import SMOKE, Lineage, Try, Version, adopted_job
+from prereg.audit.smoke import smoke_version
 from prereg.errors import IntegrityError, UsageError
 from prereg.ledger.order import Order
 from prereg.ledger.record import Record
@@ -47,36 +48,75 @@ class Replay:
     def _file(self, record: Record, body: Body) -> None:
         match body:
             case kinds.Attempt():
-                lineage, version = self._versions[body.version]
-                item = Try(record, body, version, cell_label(body.cell), self._runs.get(record.path))
-                lineage.tries.setdefault(body.phase, {}).setdefault(item.label, []).append(item)
-                self.tries[record.hash] = item
+                lineage, version = self._under(record, body.version)
+                item = self.tries[record.hash] = Try(
+                    record, body, version, cell_label(body.cell), self._runs.get(record.path)
+                )
+                lineage.add(item)
             case kinds.Result():
                 item = self.tries[body.attempt]
                 # A clone cannot tell a running attempt from a killed one, and may have closed it too.
                 if item.result is None or item.result.status == "interrupted":
                     item.result, item.ended = body, record.time
             case kinds.PlanEntry():
-                version = Version(record, body)
-                if body.amends is None:
-                    lineage = self.lineages[record.hash] = Lineage(version)
-                else:
-                    lineage = self._versions[body.amends][0]
-                    lineage.versions.append(version)
-                self._versions[record.hash] = lineage, version
+                self._register(Version(record, body))
             case kinds.Run():
                 self._runs[record.path] = body
-                self.lineages[body.lineage].runs.append((record, body))
+                self.by_id(body.lineage + SMOKE * body.smoke).runs.append((record, body))
             case kinds.Tally():
-                self._versions[body.version][0].tallies.setdefault(body.key, (record, body))
+                self._under(record, body.version)[0].tallies.setdefault(body.key, (record, body))
             case kinds.Measured():
-                self._versions[body.version][0].measured.setdefault(body.key, (record, body))
+                self._under(record, body.version)[0].measured.setdefault(body.key, (record, body))
             case kinds.Decided():
-                self._versions[body.version][0].decided.setdefault(body.gate, []).append((record, body))
+                self._under(record, body.version)[0].decided.setdefault(body.gate, []).append((record, body))
             case kinds.Override():
                 self.lineages[body.lineage].overrides.append((record, body))
             case kinds.Reported():
                 self.lineages[body.lineage].reports.append((record, body))
+            case kinds.Void():
+                self.lineages[body.lineage].voids.append((record, body))
+                self.lineages[body.lineage].voided.update(
+                    self.tries[digest].record.hash for digest in body.attempts
+                )
+            case kinds.Stop():
+                self.lineages[body.lineage].stops.append((record, body))
+
+    def _register(self, version: Version) -> None:
+        if version.body.amends is None:
+            lineage = self.lineages[version.record.hash] = Lineage(version)
+        else:
+            lineage = self._versions[version.body.amends][0]
+            lineage.versions.append(version)
+        self._take_up(lineage, version)
+        if lineage.smoke:
+            lineage.smoke.versions.append(smoke_version(version))
+            self._take_up(lineage.smoke, lineage.smoke.current)
+
+    def _take_up(self, lineage: Lineage, version: Version) -> None:
+        self._versions[version.record.hash + (SMOKE if lineage.real else "")] = lineage, version
+        for kept in version.body.kept:
+            lineage.stand_in(self.tries[kept.attempt], kept.job)
+        for phase in version.plan.phases.values():
+            for digest in phase.adopted.values():
+                if (job := adopted_job(digest)) not in lineage.adopted_by:
+                    lineage.adopted_by[job] = version.record.hash
+                    lineage.stand_in(self.tries[digest], job)
+
+    def _under(self, record: Record, version: str) -> tuple[Lineage, Version]:
+        run = self._runs.get(record.path)
+        return self._versions[version + SMOKE if run and run.smoke else version]
+
+    def by_id(self, identity: str) -> Lineage:
+        lineage = self.lineages[identity.removesuffix(SMOKE)]
+        if not identity.endswith(SMOKE):
+            return lineage
+        if lineage.smoke is None:
+            first, *later = map(smoke_version, lineage.versions)
+            lineage.smoke = Lineage(first, real=lineage)
+            lineage.smoke.versions += later
+            for version in lineage.smoke.versions:
+                self._take_up(lineage.smoke, version)
+        return lineage.smoke
 
     def version(self, digest: str) -> Version:
         return self._versions[digest][1]

@@ -2,35 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 
+from prereg.analyses.rules import Group
 from prereg.audit import conduct
 from prereg.audit.amendments import Amendments
 from prereg.audit.deviation import Deviation, decisions_below
+from prereg.audit.inherited import inherited
 from prereg.audit.knowledge import Knowledge, anchors_only
 from prereg.audit.lineage import Lineage, Try
 from prereg.audit.outputs import First, Latest
 from prereg.audit.prior import prior_results
+from prereg.audit.proofs import proof_state, swapped
 from prereg.audit.registered import Registered
 from prereg.audit.replay import Replay
+from prereg.audit.standing import STANDINGS, standing
 from prereg.audit.view import RegisteredView, Verdict, View
 from prereg.registry.graph import GATES, PHASES, Graph, Node, names_of
-from prereg.registry.templates import fill
-
-STANDINGS = ("confirmatory", "external_data", "existing_data", "exploratory", "deviated")
+from prereg.registry.plan import Cell
 
 
 class Story:
     """A snapshot: make a new one after the lineage gains records."""
 
     def __init__(
-        self, replay: Replay, lineage: Lineage, is_running: Callable[[Try], bool] = lambda _: False
+        self,
+        replay: Replay,
+        lineage: Lineage,
+        is_running: Callable[[Try], bool] = lambda _: False,
+        askers: frozenset[str] = frozenset(),
     ) -> None:
         self.replay, self.lineage, self.is_running = replay, lineage, is_running
         self.graph, self.plan = lineage.current.graph, lineage.current.plan
         self.latest = Latest(lineage, self.graph)
-        self.current = View(lineage, self.graph, self.latest)
+        self.current = View(lineage, self.graph, self.latest, self.late_groups)
+        self._askers = askers | {lineage.id}
+
+    def late_groups(self, decision: Node) -> Collection[Group]:
+        return self.amendments.late_groups.get(decision, ())
 
     @property
     def name(self) -> str:
@@ -41,7 +51,7 @@ class Story:
         return self.replay.name(self.lineage.current.record)
 
     @cached_property
-    def _amendments(self) -> Amendments:
+    def amendments(self) -> Amendments:
         return Amendments(self.lineage, self.replay.order)
 
     @cached_property
@@ -49,47 +59,51 @@ class Story:
         """One for nearly every lineage. The first is of the plan that began it."""
         return {
             plan: RegisteredView(
-                self.lineage, plan, First(self.lineage, plan.graph, self._is_free), self.registered
+                plan, First(self.lineage, plan.graph, self._is_free), self.current, self.registered
             )
-            for plan in self._amendments.plans
+            for plan in self.amendments.plans
         }
 
     def registered(self, decision: Node) -> View:
         """The view in which a decision has its registered verdict."""
-        return self.registered_views[self._amendments.plan_of[decision]]
+        return self.registered_views[self.amendments.plan_of[decision]]
 
     def verdicts(self, decision: Node) -> tuple[Verdict, Verdict]:
         """As registered, and current."""
         return self.registered(decision).verdict(decision), self.current.verdict(decision)
 
     @cached_property
-    def _graphs(self) -> list[Graph]:
-        return list(dict.fromkeys([self.graph, *self._amendments.graphs]))
+    def graphs(self) -> list[Graph]:
+        return list(dict.fromkeys([self.graph, *self.amendments.graphs]))
 
     @cached_property
-    def _anchors_only(self) -> set[str]:
-        return anchors_only(self._graphs)
+    def anchors_only(self) -> set[str]:
+        return anchors_only(self.graphs)
 
     def _is_free(self, item: Try) -> bool:
         """Whether an attempt measured an anchor before anything was measured against it."""
-        if item.attempt.phase not in self._anchors_only:
+        if item.attempt.phase not in self.anchors_only:
             return False
-        knowledge = Knowledge(self.lineage, self.replay.order, self._graphs, item.record)
+        knowledge = Knowledge(self.lineage, self.replay.order, self.graphs, item.record)
         return not knowledge.results(Node(PHASES, item.attempt.phase))
 
     def decisions(self, section: str | None = None) -> list[Node]:
         """Gates, then hypotheses, with those that have been removed."""
-        nodes = (node for node in self._amendments.plan_of if section in (None, node.section))
+        nodes = (node for node in self.amendments.plan_of if section in (None, node.section))
         return sorted(nodes, key=lambda node: node.section != GATES)
 
     @cached_property
     def _prior(self) -> tuple[list[Deviation], set[Node]]:
-        return prior_results(self.replay, self.lineage, self._amendments)
+        return prior_results(self.replay, self.lineage, self.amendments)
+
+    @property
+    def declared_reuse(self) -> set[Node]:
+        return self._prior[1]
 
     @cached_property
     def departures(self) -> list[Deviation]:
         """Amendments and deviations, in the ledger's order."""
-        replay, lineage, changes = self.replay, self.lineage, self._amendments.found
+        replay, lineage, changes = self.replay, self.lineage, self.amendments.found
         methods = [change for change in changes if change.kind == "method"]
         found = [
             *changes,
@@ -97,10 +111,12 @@ class Story:
             *conduct.reruns(replay, lineage, methods, self._is_free),
             *conduct.shortfalls(replay, lineage),
             *conduct.reported(lineage, set(self.decisions())),
+            *conduct.voids(replay, lineage),
             *self._prior[0],
+            *inherited(self, self._askers),
         ]
         for deviation in found:
-            deviation.reached |= decisions_below(deviation.nodes, self._graphs)
+            deviation.reached |= decisions_below(deviation.nodes, self.graphs)
         return sorted(
             found, key=lambda deviation: (replay.order.position(deviation.record.hash), not deviation.flagged)
         )
@@ -113,50 +129,28 @@ class Story:
     def flags(self) -> list[Deviation]:
         return [deviation for deviation in self.departures if deviation.flagged]
 
-    def standing(self, decision: Node) -> str:
-        if any(decision in flag.reached for flag in self.flags):
-            return "deviated"
-        if self._is_exploratory(decision):
-            return "exploratory"
-        if decision in self._prior[1]:
-            return "existing_data"
-        files = [phase for phase in self._phases_read(decision) if self.plan.phases[phase].kind == "file"]
-        if any(map(self._was_there, files)):
-            return "existing_data"
-        return "external_data" if files else "confirmatory"
+    def standing(self, decision: Node, group: Cell | None = None) -> str:
+        return standing(self, decision, group or {})
 
-    def _phases_read(self, decision: Node) -> list[str]:
-        return [
-            phase for phase in names_of(PHASES, self.graph.reads(decision)) if phase not in self._anchors_only
-        ]
-
-    def _was_there(self, name: str) -> bool:
-        phases = (
-            version.plan.phases[name] for version in self.lineage.versions if name in version.plan.phases
-        )
-        files = (phase for phase in phases if phase.kind == "file")
-        return any(
-            fill(phase.source, cell) in phase.pins_of(label)
-            for phase in files
-            for label, cell in phase.cells().items()
-        )
-
-    def _is_exploratory(self, decision: Node) -> bool:
-        amendments = self._amendments
-        # A later hypothesis that steps round a shut gate is the old question asked again without it.
-        avoided = amendments.gates_left_out.get(decision, ())
-        above = [Node(GATES, gate) for gate in self.graph.gates_above(decision)]
-        return (
-            decision in amendments.on_existing_results
-            or any(self.verdicts(Node(GATES, gate))[0].verdict != "passed" for gate in avoided)
-            or any(self.current.goes_on_exploratory(gate.name) for gate in above)
-            or not amendments.on_existing_results.isdisjoint(above)
-        )
+    def awaited_proof(self, phase: str) -> str | None:
+        """The phase that must show swapped code to be equivalent before this one runs it."""
+        for version in self.lineage.versions:
+            proof = version.body.proof
+            if (
+                proof
+                and proof != phase
+                and phase in swapped(self.lineage, version)
+                and proof in self.plan.phases
+            ):
+                is_current = self.plan.phases[proof].all_pins() == version.plan.phases[proof].all_pins()
+                if is_current and proof_state(self.lineage, self.replay.order, version) == "pending":
+                    return proof
+        return None
 
     @cached_property
     def entry_standing(self) -> str:
         """Exploring on the side does not lower the standing of what was registered."""
-        late = self._amendments.on_existing_results
+        late = self.amendments.on_existing_results
         decisions = [node for node in self.decisions() if node not in late] or self.decisions()
         if any(not flag.reached for flag in self.flags):
             return "deviated"
@@ -164,6 +158,6 @@ class Story:
 
     def attempts(self, node: Node) -> int:
         """The most attempts that any one cell behind a node has had."""
-        phases = {phase for graph in self._graphs for phase in names_of(PHASES, graph.reads(node))}
+        phases = {phase for graph in self.graphs for phase in names_of(PHASES, graph.reads(node))}
         cells = (tries for phase in phases for tries in self.lineage.tries.get(phase, {}).values())
         return max((sum(not item.attempt.rereads for item in tries) for tries in cells), default=0)

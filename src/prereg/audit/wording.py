@@ -11,7 +11,7 @@ from prereg.audit.deviation import Deviation
 from prereg.audit.replay import Replay
 from prereg.ledger.record import Record
 from prereg.registry import records as kinds
-from prereg.registry.plan import Gate, Hypothesis, Phase, Threshold
+from prereg.registry.plan import Gate, Hypothesis, Phase, Replication, Threshold
 from prereg.registry.records import Body
 
 
@@ -33,6 +33,8 @@ def spoken(value: Any) -> str:
                 f"{spoken(value.fraction)} × {value.anchor}" if value.value is None else spoken(value.value)
             )
             return f"{number} {value.unit}" if value.unit and value.value is not None else number
+        case Replication():
+            return f"{value.paper}, departing in: {spoken(value.departures)}"
         case Column():
             return f"{value.type} ({value.unit})" if value.unit else value.type
         case tuple((name, rule)):
@@ -56,6 +58,8 @@ def sides(change: Change) -> tuple[str, str]:
 
 def change_line(change: Change) -> str:
     before, after = sides(change)
+    if change.field == "listed":
+        return f"{change.subject}: removed {before}; added {after}"
     if not change.field and change.before is None:
         return f"{change.subject} added: {after}"
     return f"{change.subject}: {before} → {after}" + (f" ({change.direction})" if change.direction else "")
@@ -69,7 +73,7 @@ def planned_and_done(deviation: Deviation) -> tuple[str, str]:
         f"{change.subject}: {sides(change)[1]}" + (f" ({change.direction})" if change.direction else "")
         for change in deviation.changes
     )
-    return "; ".join(planned), "; ".join(done)
+    return "; ".join(planned), "; ".join((*done, *deviation.remarks))
 
 
 def entry_kind(record: Record, body: Body) -> str:
@@ -82,7 +86,7 @@ def entry_text(body: Body) -> str:
             return body.reason if body.amends else body.plan.title
         case kinds.Override():
             return f"{body.gate}: {body.reason}"
-        case kinds.Reported():
+        case kinds.Reported() | kinds.Void() | kinds.Stop():
             return body.reason
     return body.text if isinstance(body, kinds.Note) else ""
 

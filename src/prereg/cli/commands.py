@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from argparse import Namespace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -16,7 +16,7 @@ from prereg.errors import Exit, UsageError
 from prereg.report.screen import Screen
 
 if TYPE_CHECKING:
-    from prereg.api.entries import Added
+    from prereg.api.adding import Added
 
 
 def _study(console: Console) -> api.Study:
@@ -55,8 +55,8 @@ def power(options: Namespace, console: Console) -> None:
 
 
 def add_entry(options: Namespace, console: Console) -> Exit | None:
-    study = _study(console)
-    draft = api.preview_entry(study, options.plan, amends=options.amends, reason=options.reason)
+    study, filing = _study(console), _filing(options)
+    draft = api.preview_entry(study, options.plan, **_given(options, "amends", "reason", "keep", "proof"))
     preview = draft.preview
     for warning in preview.warnings:
         console.warning(warning)
@@ -69,7 +69,7 @@ def add_entry(options: Namespace, console: Console) -> Exit | None:
     is_flagged = any(change.flagged for change in preview.changes)
     if is_flagged and not options.yes and not console.confirm("Record this flagged change?"):
         raise UsageError("Nothing was recorded.")
-    added = api.add_entry(study, draft, series=options.series)
+    added = api.add_entry(study, draft, filing=filing)
     data = {**msgspec.structs.asdict(added), **msgspec.structs.asdict(preview), "flagged": is_flagged}
     console.result(data, lambda screen: views.registered(screen, added, preview))
     return None
@@ -81,25 +81,47 @@ def _added(console: Console, added: Added, remark: str = "") -> None:
     )
 
 
+def _filing(options: Namespace) -> api.Filing:
+    return api.Filing(options.series, options.attach)
+
+
+def _given(options: Namespace, *names: str) -> dict[str, Any]:
+    return {name: _cell(options.cell) if name == "cell" else getattr(options, name) for name in names}
+
+
 def add_note(options: Namespace, console: Console) -> None:
-    _added(console, api.add_note(_study(console), options.text, entry=options.entry, series=options.series))
+    _added(console, api.add_note(_study(console), options.text, entry=options.entry, filing=_filing(options)))
 
 
 def add_override(options: Namespace, console: Console) -> None:
-    added = api.add_override(
-        _study(console), entry=options.entry, gate=options.gate, reason=options.reason, series=options.series
-    )
+    given = _given(options, "entry", "gate", "reason", "cell")
+    added = api.add_override(_study(console), **given, filing=_filing(options))
     _added(
         console,
         added,
-        "The gate keeps its verdict, and all behind it is flagged. Go on with: prereg run --entry "
+        "The gate keeps its verdict, and what it lets through is flagged. Go on with: prereg run --entry "
         f"{added.lineage}",
     )
 
 
 def add_deviation(options: Namespace, console: Console) -> None:
-    given = {key: getattr(options, key) for key in ("entry", "reason", "minor", "shortfall", "series")}
-    _added(console, api.add_deviation(_study(console), **given))
+    given = _given(options, "entry", "reason", "minor", "shortfall")
+    _added(console, api.add_deviation(_study(console), **given, filing=_filing(options)))
+
+
+def add_void(options: Namespace, console: Console) -> None:
+    added = api.add_void(
+        _study(console), **_given(options, "entry", "phase", "reason", "cell"), filing=_filing(options)
+    )
+    _added(
+        console, added, f"Compute the verdicts without those cells with: prereg run --entry {added.lineage}"
+    )
+
+
+def add_stop(options: Namespace, console: Console) -> None:
+    _added(
+        console, api.add_stop(_study(console), **_given(options, "entry", "reason"), filing=_filing(options))
+    )
 
 
 def _cell(texts: list[str]) -> dict[str, str]:
@@ -114,12 +136,7 @@ def _cell(texts: list[str]) -> dict[str, str]:
 
 def run(options: Namespace, console: Console) -> Exit | None:
     study = _study(console)
-    asked = {
-        "phases": options.phase,
-        "cell": _cell(options.cell),
-        "rerun": options.rerun,
-        "reason": options.reason,
-    }
+    asked = {"phases": options.phase, **_given(options, "cell", "rerun", "reason", "smoke")}
     if options.dry_run:
         steps = api.dry_run(study, options.entry, **asked)
         console.result(steps, lambda screen: views.steps(screen, steps))
@@ -127,12 +144,14 @@ def run(options: Namespace, console: Console) -> Exit | None:
     outcome = api.run(study, options.entry, **asked)
     console.say("" if outcome.attempts else "Nothing to run.")
     data = {**msgspec.structs.asdict(outcome.audit), "exit_code": outcome.exit_code, "ran": outcome.attempts}
-    console.result(data, lambda screen: views.outcome(screen, outcome.audit))
+    console.result(
+        data, lambda screen: (views.smoked if options.smoke else views.outcome)(screen, outcome.audit)
+    )
     return outcome.exit_code
 
 
 def gate(options: Namespace, console: Console) -> Exit:
-    answer = api.gate(_study(console), options.gate, entry=options.entry)
+    answer = api.gate(_study(console), options.gate, **_given(options, "entry", "cell"))
     console.result(answer, lambda screen: views.gate(screen, answer))
     return Exit.OK if answer.open else Exit.GATE
 

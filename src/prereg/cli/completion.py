@@ -9,7 +9,7 @@ from argcomplete.completers import FilesCompleter
 from prereg.errors import PreregError
 
 _ENTRIES = ("entry", "amends", "before", "after")
-_PHASES = ("phase", "rerun", "shortfall")
+_PHASES = ("phase", "rerun", "shortfall", "keep", "proof")
 
 
 def complete(parser: ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def complete(parser: ArgumentParser) -> None:
 
 
 def _choices(prefix: str, action: Action, parsed_args: Namespace, **_: object) -> list[str]:
-    if action.dest in ("plan", "dir", "folder"):
+    if action.dest in ("plan", "dir", "folder", "attach"):
         return list(FilesCompleter()(prefix))
     try:
         return list(_names(action.dest, parsed_args))
@@ -34,7 +34,7 @@ def _names(option: str, options: Namespace) -> Iterator[str]:
     if option in _ENTRIES:
         yield from (replay.name(record) for record, _ in replay.entries.values())
         return
-    plan = replay.lineage(options.entry).current.plan
+    plan = replay.lineage(getattr(options, "entry", None) or getattr(options, "amends", None)).current.plan
     if option == "cell":
         yield from (label for phase in plan.phases.values() for label in phase.cells() if label)
     else:

@@ -39,6 +39,9 @@ class Commands:
             parser.add_argument("--json", action="store_true", help="print JSON")
         if self._prefix:
             parser.add_argument("--series", default="", metavar="S", help="number it S1, S2, ...")
+            parser.add_argument(
+                "--attach", action="append", default=[], metavar="FILE", help="hash a file in as evidence"
+            )
         return parser
 
 
@@ -63,7 +66,7 @@ def build_parser() -> ArgumentParser:
         "plan", nargs="?", metavar="PLAN"
     )
     _power(commands.add("power", "simulate how often a plan's gates pass and its outcomes are reached"))
-    _adding(commands.group("add", "add a plan, an override, a deviation or a note"))
+    _adding(commands.group("add", "add an entry: a plan, or something about one"))
     _running(commands)
     _reading(commands)
     completion = commands.add(
@@ -92,6 +95,16 @@ def _power(power: ArgumentParser) -> None:
     power.add_argument("--seed", type=int, default=0, help="default 0")
 
 
+def _cells(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--cell",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE,...",
+        help="only the cells with these values",
+    )
+
+
 def _adding(commands: Commands) -> None:
     entry = commands.add("entry", "register a plan, or a change to one")
     entry.add_argument(
@@ -102,15 +115,26 @@ def _adding(commands: Commands) -> None:
     )
     entry.add_argument("--amends", metavar="N", help="the entry that this changes")
     entry.add_argument("--reason", default="", metavar="TEXT", help="why it changes")
+    entry.add_argument(
+        "--keep", action="append", default=[], metavar="PHASE", help="do not redo this phase's finished cells"
+    )
+    entry.add_argument(
+        "--proof", metavar="PHASE", help="a phase whose unchanged output shows swapped code to be equivalent"
+    )
     entry.add_argument("--dry-run", action="store_true", help="say what would be recorded, and stop")
     entry.add_argument(
         "-y", "--yes", action="store_true", help="do not ask before recording a flagged change"
     )
     override = commands.add("override", "go past a gate that did not pass; flagged", entry=_WHICH)
     override.add_argument("--gate", required=True)
-    override.add_argument("--reason", required=True, metavar="TEXT")
+    _cells(override)
+    void = commands.add("void", "withdraw finished results for a defect found later; flagged", entry=_WHICH)
+    void.add_argument("--phase", required=True, metavar="P")
+    _cells(void)
+    stop = commands.add("stop", "end a plan for good, to start afresh", entry=_WHICH)
     deviation = commands.add("deviation", "report a departure that prereg cannot see", entry=_WHICH)
-    deviation.add_argument("--reason", required=True, metavar="TEXT")
+    for parser in (override, void, stop, deviation):
+        parser.add_argument("--reason", required=True, metavar="TEXT")
     deviation.add_argument(
         "--minor", action="store_true", help="it cannot change a verdict, so do not flag it"
     )
@@ -127,19 +151,14 @@ def _running(commands: Commands) -> None:
     run.add_argument(
         "--phase", action="append", default=[], metavar="P", help="only this phase; may be repeated"
     )
-    run.add_argument(
-        "--cell",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE,...",
-        help="only the cells with these values",
-    )
+    _cells(run)
+    run.add_argument("--smoke", action="store_true", help="try the phases out, apart from the real study")
     run.add_argument("--dry-run", action="store_true", help="say what would run and why")
     run.add_argument("--rerun", action="append", default=[], metavar="P", help="run a finished phase afresh")
     run.add_argument("--reason", default="", metavar="TEXT", help="why it is rerun")
-    commands.add("gate", "exit 0 only if work behind a gate may go on", entry=_WHICH).add_argument(
-        "gate", metavar="GATE"
-    )
+    gate = commands.add("gate", "exit 0 only if work behind a gate may go on", entry=_WHICH)
+    gate.add_argument("gate", metavar="GATE")
+    _cells(gate)
 
 
 def _reading(commands: Commands) -> None:

@@ -11,7 +11,8 @@ from prereg.report.terminal import mark
 from prereg.words import listing, plural
 
 if TYPE_CHECKING:
-    from prereg.api.entries import Added, Preview
+    from prereg.api.adding import Added
+    from prereg.api.entries import Preview
     from prereg.api.reading import Diff, Row, Shown
     from prereg.api.running import GateAnswer
     from prereg.api.scaffold import Created
@@ -125,7 +126,16 @@ def outcome(screen: Screen, audit: Audit) -> None:
     _next(screen, list(_advice(audit)))
 
 
+def smoked(screen: Screen, audit: Audit) -> None:
+    terminal.show_title(screen, audit)
+    terminal.show_background(screen, audit)
+    screen.gap()
+    screen.line("A smoke run feeds no verdict, and opens no gate.")
+
+
 def _advice(audit: Audit) -> Iterator[tuple[str, str]]:
+    if audit.stopped:
+        return
     entry, states = f"--entry {audit.entry}", {phase.state for phase in audit.phases.values()}
     amend = f'prereg add entry --amends {audit.entry} --reason "..."'
     if any(item.verdict not in ("within", "pending") for item in audit.anchors):
@@ -214,6 +224,9 @@ def shown(screen: Screen, found: Shown) -> None:
         screen.heading(found.body["path"])
         for line in found.plan_text.splitlines():
             screen.line(line, indent=2)
+    if attachments := found.body.get("attachments"):
+        screen.heading("Attached")
+        screen.table([(name, (digest, "dim")) for name, digest in attachments.items()])
     if found.pins:
         screen.heading("Pinned")
         screen.table([(path, (digest, "dim")) for path, digest in found.pins.items()])

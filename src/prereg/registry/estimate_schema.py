@@ -51,6 +51,9 @@ class EstimateModel(BaseModel):
     compare: dict[str, Labels] = Field(
         {}, description="First label minus second. Two columns give a difference of differences."
     )
+    against: str | None = Field(
+        None, description="Each label of `compare` minus this one, as a group of its own."
+    )
     contrast: Literal["difference", "ratio"] = Field("difference", description="How arms are compared.")
     by: Names = Field([], description="One estimate for each group of these columns.")
     cluster: Names | None = Field(None, description="The independent units, outermost first, or `rows`.")
@@ -82,18 +85,32 @@ def resolve(
         try:
             draft = _draft(model)
             if model.across is None:
-                draft = _of_table(model, draft, tables)
+                draft = _of_table(_first_contrast(model), draft, tables)
             elif any(part in models and not models[part].across for part in {*draft.columns} - {*found}):
                 continue  # that part's own fault has been reported
             else:
                 draft = _across(model, draft, models, found)
             for key, message in misfits(draft):
                 raise _Fault(key, message)
+            if model.against is not None:
+                given = {key: [*labels, model.against] for key, labels in model.compare.items()}
+                [(column, labels)] = _typed("against", given, tables[draft.source]).items()
+                draft = replace(draft, versus=labels[:-1], by=[*draft.by, column])
             found[name] = normalised(replace(draft, family=_family(name, models)), seed)
         except _Fault as fault:
             key, message = fault.args
             problem(("estimates", name, key) if key else ("estimates", name), message)
     return {name: found[name] for name in models if name in found}
+
+
+def _first_contrast(model: EstimateModel) -> EstimateModel:
+    if model.against is None:
+        return model
+    if len(model.compare) != 1 or not all(model.compare.values()):
+        raise _Fault("against", "against needs one compared column. Write compare: {arm: [a, b, c]}.")
+    return model.model_copy(
+        update={"compare": {key: [labels[0], model.against] for key, labels in model.compare.items()}}
+    )
 
 
 def _draft(model: EstimateModel) -> Estimate:
@@ -200,7 +217,7 @@ def _typed(key: str, given: Filter, declared: Mapping[str, Column]) -> Filter:
                 raise _Fault(key, f"{column} lists {text} twice. Give different labels.")
             typed[column].append(label)
         if key == "compare" and len(labels) != 2:
-            raise _Fault(key, f"{column} needs exactly two labels. Write {column}: [first, second].")
+            raise _Fault(key, f"{column} needs exactly two labels. Write [first, second], or add `against`.")
         if not labels:
             raise _Fault(key, f"{column} lists no labels, so no row would match. Give at least one.")
     return typed
@@ -210,13 +227,13 @@ def _across(
     model: EstimateModel, draft: Estimate, models: Mapping[str, EstimateModel], found: Mapping[str, Estimate]
 ) -> Estimate:
     statistic, across = draft.statistic, sorted(model.across or ())
-    for key in ("source", "where", "compare", "by", "cluster"):
+    for key in ("source", "where", "compare", "against", "by", "cluster"):
         if getattr(model, key):
             key = "from" if key == "source" else key
             raise _Fault(key, f"an estimate across groups takes no {key}. Put it on those that it names.")
     if statistic not in _ACROSS:
         raise _Fault(statistic, f"{statistic} cannot be taken across groups. Use one of: {listing(_ACROSS)}.")
-    grouped = [name for name, other in models.items() if other.by and other.across is None]
+    grouped = [name for name, other in models.items() if other.by and not (other.across or other.against)]
     for name in draft.columns:
         if name not in grouped:
             raise _Fault(statistic, f"{name} is not an estimate with groups. {suggestion(name, grouped)}")
@@ -236,7 +253,7 @@ def _family(name: str, models: Mapping[str, EstimateModel]) -> list[str]:
     if model.adjust is None:
         raise _Fault("family", "a family needs a correction. Add adjust: holm or adjust: bh.")
     members = sorted(member for member, other in models.items() if other.family == model.family)
-    if members == [name] and not model.by:
+    if members == [name] and not (model.by or model.against):
         raise _Fault("family", f"no other estimate is in family {model.family}. Check its spelling.")
     for member in members:
         if models[member].adjust not in (None, model.adjust):

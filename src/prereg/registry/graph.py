@@ -4,14 +4,17 @@ There are two kinds of edge. *Reading* carries data, and decides what a change b
 *Waiting* behind a gate carries none, but flags follow it.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
-from prereg.analyses.rule_syntax import names_in
-from prereg.artifacts.columns import Label
-from prereg.registry.plan import Cell, Plan
+from prereg.analyses.rule_syntax import names_by_group, names_in, names_pooled, parse
+from prereg.analyses.spec import Estimate
+from prereg.artifacts.columns import label_text
+from prereg.registry.plan import Cell, Plan, agree, as_text
 
 PHASES, THRESHOLDS, ESTIMATES, GATES, HYPOTHESES = "phases", "thresholds", "estimates", "gates", "hypotheses"
 
@@ -25,12 +28,40 @@ def names_of(section: str, nodes: Iterable[Node]) -> list[str]:
     return sorted(node.name for node in nodes if node.section == section)
 
 
+class Reach(dict[Node, list[Cell]]):
+    """Nodes, each with the labels of the rows concerned. No labels at all means every row."""
+
+    def add(self, other: Mapping[Node, list[Cell]]) -> Reach:
+        for node, cells in other.items():
+            self.setdefault(node, []).extend(cells)
+        return self
+
+    @classmethod
+    def whole(cls, *nodes: Node) -> Reach:
+        return cls({node: [{}] for node in nodes})
+
+    @classmethod
+    def of(cls, graphs: Iterable[Graph], phase: str, cells: list[Cell]) -> Reach:
+        found = cls()
+        for graph in dict.fromkeys(graphs):
+            found.add(graph.reach(phase, cells))
+        return found
+
+
+def enters(cell: Cell, leaf: Estimate) -> bool:
+    """`Estimate.admits`, for labels as text."""
+    filters = (*leaf.where.items(), *leaf.compare.items())
+    return all(cell[key] in map(label_text, labels) for key, labels in filters if key in cell)
+
+
 class Graph:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self._reads: dict[Node, frozenset[Node]] = {}
         self._above: dict[Node, frozenset[Node]] = {}
         self._cells: dict[str, dict[str, Cell]] = {}
+        self._labels: dict[str, dict[str, Cell]] = {}
+        self._chains: dict[tuple[str, tuple[str, ...]], dict[tuple[str, ...], list[str]]] = {}
 
     def __contains__(self, node: Node) -> bool:
         return node.name in getattr(self.plan, node.section)
@@ -99,16 +130,75 @@ class Graph:
     def gates_above(self, node: Node) -> list[str]:
         return names_of(GATES, self.above(node) - {node})
 
-    def readers(self, phase: str, cells: Iterable[Mapping[str, Label | None]]) -> set[Node]:
-        """The phases that read a phase, and the estimates that any of these cells of it can enter."""
-        # A label that the plan never lists is one that no filter asks for.
-        labelled = [{key: "\0" if label is None else label for key, label in cell.items()} for cell in cells]
-        nodes = {Node(PHASES, name) for name, other in self.plan.phases.items() if phase in other.reads}
+    def labels(self, phase: str) -> dict[str, Cell]:
+        """Each cell's labels, as `as_text` gives them."""
+        if phase not in self._labels:
+            typed = self.plan.phases[phase].labels
+            self._labels[phase] = {label: as_text(typed(cell)) for label, cell in self.cells(phase).items()}
+        return self._labels[phase]
+
+    def shared_keys(self, first: str, second: str) -> tuple[str, ...]:
+        return tuple(sorted(self.plan.phases[first].matrix.keys() & self.plan.phases[second].matrix.keys()))
+
+    def chained(self, phase: str, label: str, other: str) -> list[str]:
+        """The cells of `other` that agree with this one on every key that both matrices have."""
+        keys = self.shared_keys(phase, other)
+        if (other, keys) not in self._chains:
+            index = self._chains[other, keys] = {}
+            for name, labels in self.labels(other).items():
+                index.setdefault(tuple(labels[key] for key in keys), []).append(name)
+        return self._chains[other, keys].get(tuple(self.labels(phase)[label][key] for key in keys), [])
+
+    def read_by(self, phase: str) -> list[str]:
+        return [name for name, other in self.plan.phases.items() if phase in other.reads]
+
+    def reach(self, phase: str, cells: Iterable[Cell]) -> Reach:
+        """The estimates that rows with these labels can enter, directly or through later cells."""
+        cells, found = list(cells), Reach()
         for name, estimate in self.plan.estimates.items():
             leaves = [leaf for leaf in estimate.leaves() if leaf.source == phase]
-            if any(leaf.admits(cell) for leaf in leaves for cell in labelled):
-                nodes.add(Node(ESTIMATES, name))
-        return nodes
+            if entering := [cell for cell in cells if any(enters(cell, leaf) for leaf in leaves)]:
+                found[Node(ESTIMATES, name)] = entering
+        for name in self.read_by(phase) if cells and phase in self.plan.phases else ():
+            keys = self.shared_keys(phase, name)
+            narrowed = {tuple((key, cell[key]) for key in keys if key in cell) for cell in cells}
+            later = [
+                cell
+                for cell in map(dict, narrowed)
+                if any(agree(cell, own) for own in self.labels(name).values())
+            ]
+            found.add(self.reach(name, later))
+        return found
+
+    def groups(self, decision: Node) -> list[tuple[str, ...]]:
+        """The groups that a decision is made for, one by one."""
+        by, estimates = self.by(decision), self.plan.estimates
+        names = [name for rule in self.rules(decision) for name in names_by_group(parse(rule))] if by else []
+        listed = (
+            self.plan.groups(estimates[name])
+            for name in names
+            if name in estimates and estimates[name].by == by
+        )
+        return [tuple(as_text(group).values()) for group in next(listed, None) or ()]
+
+    def pools(self, decision: Node, estimate: str) -> bool:
+        """Whether one group of an estimate can affect what a decision makes of another."""
+        rules = [parse(rule) for rule in self.rules(decision)]
+        return bool(self.plan.estimates[estimate].family) or any(
+            estimate in names_pooled(rule) for rule in rules
+        )
+
+    def picks_groups(self, decision: Node) -> bool:
+        return any("[" in rule for rule in self.rules(decision))
+
+    def references(self, decision: Node) -> Cell:
+        """For each estimate of several contrasts that it reads, the arm that they all share."""
+        estimates = (self.plan.estimates[name] for name in names_of(ESTIMATES, self.reads(decision)))
+        return {item.by[-1]: label_text(item.compare[item.by[-1]][1]) for item in estimates if item.versus}
+
+    def by(self, decision: Node) -> list[str]:
+        by: list[str] = getattr(self.plan, decision.section)[decision.name].by if decision in self else []
+        return by
 
     @cached_property
     def anchor_phases(self) -> set[str]:

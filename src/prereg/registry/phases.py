@@ -2,23 +2,27 @@
 
 import math
 import os
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
+from msgspec.structs import replace
+
 from prereg.artifacts.columns import Column, ColumnType, Label, label_text, typed_label
+from prereg.artifacts.hub import ADDRESS
 from prereg.artifacts.queries import columns_of_query
 from prereg.artifacts.sources import FORMATS, table_format
 from prereg.errors import TableError
 from prereg.registry.document import Document, Place
-from prereg.registry.plan import Expect, Phase, combinations
+from prereg.registry.matrices import MOST_CELLS, listed_cells, matching, settings_used, values_of
+from prereg.registry.plan import Expect, Phase, Plan, cell_label, combinations
 from prereg.registry.schema import PhaseModel, PlanModel
-from prereg.registry.templates import PLACEHOLDER, fill, fill_query, split
+from prereg.registry.templates import PLACEHOLDER, fill, fill_query, input_variable, split
 from prereg.words import listing, suggestion
 
-_MOST_CELLS = 100_000
 _SHELL_WORDS = frozenset(("|", "||", "&&", ";", ">", ">>", "<", "2>", "2>&1", "&"))
 
 
-def resolve_phases(model: PlanModel, document: Document) -> dict[str, Phase]:
+def resolve_phases(model: PlanModel, adopted: Plan, document: Document) -> dict[str, Phase]:
     reads = {
         name: [need for need in phase.requires if need in model.phases]
         for name, phase in model.phases.items()
@@ -27,10 +31,32 @@ def resolve_phases(model: PlanModel, document: Document) -> dict[str, Phase]:
         order = list(TopologicalSorter(reads).static_order())
     except CycleError as error:
         report_cycle(document, error.args[1])
-    phases: dict[str, Phase] = {}
+    phases = dict(adopted.phases)
     for name in order:
-        phases[name] = _Draft(name, model, document, phases).phase()
-    return {name: phases[name] for name in model.phases}
+        phases[name] = _Draft(name, model.phases[name], model, adopted, document, phases).phase()
+    return {name: phases[name] for name in (*adopted.phases, *model.phases)}
+
+
+def resolve_smoke(model: PlanModel, plan: Plan, document: Document) -> dict[str, Phase]:
+    """The phases that say how a smoke run differs, as that run has them."""
+    phases = {}
+    for name, given in model.phases.items():
+        if (smoke := given.smoke) and ((smoke.run and not given.run) or (smoke.file and not given.file)):
+            document.problem(
+                ("phases", name, "smoke"), "a smoke run keeps the phase's kind: `run` or `file`."
+            )
+        elif smoke:
+            changed = given.model_copy(update=smoke.model_dump(exclude={"cells"}, exclude_none=True))
+            draft = _Draft(name, changed, model, plan, document, plan.phases)
+            phase = draft.phase()
+            cells = matching(
+                phase.listed or combinations(phase.matrix),
+                smoke.cells,
+                phase.matrix,
+                partial(draft.problem, "smoke.cells"),
+            )
+            phases[name] = replace(phase, smoke_cells=cells, stand_in=bool(smoke.file or smoke.inputs))
+    return phases
 
 
 def report_cycle(document: Document, names: list[str]) -> None:
@@ -43,30 +69,42 @@ def report_cycle(document: Document, names: list[str]) -> None:
 
 
 def split_requires(
-    names: list[str], model: PlanModel, document: Document, place: Place
+    names: list[str], model: PlanModel, adopted: Plan, document: Document, place: Place
 ) -> tuple[list[str], list[str]]:
     """The phases and the gates among `names`."""
-    for name in names:
-        if name not in model.phases and name not in model.gates:
-            known = [*model.gates, *model.phases]
-            document.problem(place, f"{name} is neither a gate nor a phase. {suggestion(name, known)}")
-    return sorted(model.phases.keys() & names), sorted(model.gates.keys() & names)
+    phases, gates = {*model.phases, *adopted.phases}, {*model.gates, *adopted.gates}
+    for name in set(names) - phases - gates:
+        document.problem(
+            place, f"{name} is neither a gate nor a phase. {suggestion(name, sorted(gates | phases))}"
+        )
+    return sorted(phases.intersection(names)), sorted(gates.intersection(names))
 
 
 class _Draft:
-    def __init__(self, name: str, model: PlanModel, document: Document, earlier: dict[str, Phase]) -> None:
-        self.name, self.plan, self.document, self.earlier = name, model, document, earlier
-        self.given: PhaseModel = model.phases[name]
+    def __init__(
+        self,
+        name: str,
+        given: PhaseModel,
+        model: PlanModel,
+        adopted: Plan,
+        document: Document,
+        earlier: dict[str, Phase],
+    ) -> None:
+        self.name, self.given, self.plan, self.document, self.earlier = name, given, model, document, earlier
         self.reads, self.gates = split_requires(
-            self.given.requires, model, document, ("phases", name, "requires")
+            given.requires, model, adopted, document, ("phases", name, "requires")
         )
+        self.matrix = values_of(given)
+        listed, settings = listed_cells(given, self.matrix, self.problem), settings_used(given, self.problem)
+        document.raise_problems()
+        self.outline = Phase(kind="run", source="", matrix=self.matrix, listed=listed, settings=settings)
+        self.cells = list(self.outline.cells().values())
 
     def problem(self, key: str, message: str) -> None:
         self.document.problem(("phases", self.name, *key.split(".")), message)
 
     def phase(self) -> Phase:
         given = self.given
-        self.check_matrix()
         if given.run is not None:
             kind, source, table = "run", self.command(given.run), given.table
         elif given.file is not None:
@@ -75,13 +113,16 @@ class _Draft:
         else:
             kind, source, table = "sql", (given.sql or "").strip(), given.table or f"{self.name}.parquet"
         self.check_table(kind, table)
+        if kind == "sql":
+            self.check_sources()
         columns = self.columns(kind, source, table)
-        return Phase(
-            kind=kind,  # type: ignore[arg-type]
+        return replace(
+            self.outline,
+            kind=kind,
             source=source,
             reads=self.reads,
             gates=self.gates,
-            matrix=given.matrix,
+            hub=self.hub(),
             inputs=sorted(self.inside("inputs", path) for path in given.inputs),
             unpinned=sorted(map(os.path.normpath, given.unpinned)),
             seed=self.plan.seed if kind == "run" else None,
@@ -91,20 +132,27 @@ class _Draft:
             private=given.private,
         )
 
-    def check_matrix(self) -> None:
-        self.check_choices("matrix", self.given.matrix)
-        for key in self.given.matrix:
-            if not key.isidentifier():
-                self.problem("matrix", f"{key!r} cannot be a placeholder. Use letters, digits and _.")
-        self.document.raise_problems()
+    def hub(self) -> dict[str, str]:
+        for name, address in self.given.hub.items():
+            self.check_placeholders(f"hub.{name}", address)
+            if not name.isidentifier() or input_variable(name) in map(input_variable, self.reads):
+                self.problem(
+                    f"hub.{name}", "this names a variable, so it must be a word that no required phase has."
+                )
+            elif not self.given.run:
+                self.problem("hub", "only a `run` phase reads from the hub.")
+            elif not all(ADDRESS.fullmatch(fill(address, cell)) for cell in self.cells):
+                advice = "Write [datasets/]owner/name@COMMIT[/path], with all 40 digits: a branch can move."
+                self.problem(f"hub.{name}", f"this is not a repository at a commit. {advice}")
+        return self.given.hub
 
     def check_choices(self, key: str, choices: dict[str, list[str]]) -> None:
         for column, labels in choices.items():
             if len(set(labels)) < len(labels):
                 twice = next(label for at, label in enumerate(labels) if label in labels[:at])
                 self.problem(f"{key}.{column}", f"{twice} is listed twice. Remove one.")
-        if (count := math.prod(map(len, choices.values()))) > _MOST_CELLS:
-            self.problem(key, f"this makes {count:,} cells, and a phase may have {_MOST_CELLS:,}.")
+        if (count := math.prod(map(len, choices.values()))) > MOST_CELLS:
+            self.problem(key, f"this makes {count:,} cells, and a phase may have {MOST_CELLS:,}.")
 
     def command(self, command: str) -> str:
         try:
@@ -123,22 +171,28 @@ class _Draft:
 
     def check_placeholders(self, key: str, text: str) -> None:
         for name in PLACEHOLDER.findall(text):
-            if name not in self.given.matrix and name.isidentifier():
+            if name not in self.cells[0] and name.partition(".")[0].isidentifier():
                 self.problem(
-                    key,
-                    f"{{{name}}} is not a key of this phase's matrix. {suggestion(name, self.given.matrix)}",
+                    key, f"{{{name}}} is not a key of this phase's matrix. {suggestion(name, self.cells[0])}"
                 )
 
     def inside(self, key: str, path: str, folder: str = "the study") -> str:
         self.check_placeholders(key, path)
-        keys = {
-            name: self.given.matrix[name] for name in PLACEHOLDER.findall(path) if name in self.given.matrix
-        }
-        for cell in combinations(keys):
-            filled = os.path.normpath(fill(path, cell))
+        for filled in {os.path.normpath(fill(path, cell)) for cell in (self.cells if "{" in path else [{}])}:
             if os.path.isabs(filled) or filled.split("/")[0] in ("..", "~"):
                 self.problem(key, f"{filled} is outside {folder}. Give a path relative to it.")
         return os.path.normpath(path)
+
+    def check_sources(self) -> None:
+        for name in self.reads:
+            keys = sorted(self.matrix.keys() & self.earlier[name].matrix.keys())
+            upstream = {tuple(cell[key] for key in keys) for cell in self.earlier[name].cells().values()}
+            for cell in self.cells:
+                if tuple(cell[key] for key in keys) not in upstream:
+                    self.problem(
+                        "matrix",
+                        f"no cell of {name} matches {cell_label(cell)}, so there is nothing to query.",
+                    )
 
     def check_table(self, kind: str, table: str | None) -> None:
         given = self.given
@@ -159,10 +213,10 @@ class _Draft:
         if kind == "sql":
             columns = self.query_columns(source, columns)
         if table:
-            columns = {**{key: Column("text") for key in self.given.matrix}, **columns}
+            columns = {**{key: Column("text") for key in self.matrix}, **columns}
         if len({name.lower() for name in columns}) < len(columns):
             self.problem("columns", "two columns differ only in letter case. Rename one.")
-        for key, texts in self.given.matrix.items():
+        for key, texts in self.matrix.items():
             if key in columns:
                 self.typed(f"matrix.{key}", texts, columns[key].type)
         return columns
@@ -171,11 +225,11 @@ class _Draft:
         tables = {name: self.earlier[name].columns for name in self.reads if self.earlier[name].table}
         self.document.raise_problems()
         try:
-            found = columns_of_query(fill_query(query, combinations(self.given.matrix)[0]), tables)
+            found = columns_of_query(fill_query(query, self.cells[0]), tables)
         except TableError as error:
             self.problem("sql", str(error))
             self.document.raise_problems()
-        for name in declared.keys() - self.given.matrix.keys():
+        for name in declared.keys() - self.matrix.keys():
             if name.lower() not in map(str.lower, found):
                 self.problem(f"columns.{name}", f"the query gives no such column. {suggestion(name, found)}")
         return declared or found

@@ -16,7 +16,7 @@ from msgspec import NODEFAULT, Struct
 from msgspec.structs import fields
 
 from prereg.analyses.spec import Estimate
-from prereg.artifacts.columns import Column, ColumnType, Label, typed_label
+from prereg.artifacts.columns import Column, ColumnType, Label, label_text, typed_label
 from prereg.registry.templates import fill
 
 Cell = dict[str, str]
@@ -52,7 +52,18 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
     reads: list[str] = []
     gates: list[str] = []
     matrix: dict[str, list[str]] = {}
+    listed: list[Cell] = []
+    """The cells, where they are not every combination of the matrix."""
+    settings: dict[str, Cell] = {}
+    """For each `key=value` of the matrix, the settings that this phase uses, as `key.name`."""
+    adopted: dict[str, str] = {}
+    """For each cell that is taken from another lineage, the attempt that made it."""
     inputs: list[str] = []
+    hub: dict[str, str] = {}
+    """Inputs from Hugging Face repositories, each at a commit."""
+    smoke_cells: list[Cell] = []
+    stand_in: bool = False
+    """Of a smoke run's phase: whether it has inputs of its own in place of the real ones."""
     unpinned: list[str] = []
     seed: int | None = None
     table: str | None = None
@@ -65,7 +76,12 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Pins that only one cell has, by its label."""
 
     def cells(self) -> dict[str, Cell]:
-        return {cell_label(cell): cell for cell in combinations(self.matrix)}
+        """By label. Each holds its settings too, for filling in."""
+        cells = {cell_label(cell): dict(cell) for cell in self.listed or combinations(self.matrix)}
+        for cell in cells.values() if self.settings else ():
+            for key, text in list(cell.items()):
+                cell.update(self.settings.get(f"{key}={text}", {}))
+        return cells
 
     def pins_of(self, label: str) -> Pins:
         return {**self.pins, **self.cell_pins.get(label, {})}
@@ -85,11 +101,13 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def labels(self, cell: Cell) -> dict[str, Label]:
         """A cell as the values that its rows have in the table."""
         types = self.types()
-        return {key: typed_label(text, types.get(key, "text")) for key, text in cell.items()}
+        return {
+            key: typed_label(text, types.get(key, "text")) for key, text in cell.items() if "." not in key
+        }
 
-    def recipe(self, label: str) -> tuple[object, ...]:
+    def recipe(self, label: str, cell: Cell) -> tuple[object, ...]:
         """All that the plan says about how one cell's output is made."""
-        return self.kind, self.source, self.seed, label, self.pins_of(label), self.reads
+        return self.kind, self.source, self.seed, cell, self.pins_of(label), self.hub, self.reads
 
     def reading(self) -> str:
         """Names how output is read. If only this changes, kept output is read again and nothing reruns."""
@@ -99,6 +117,10 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
 class Gate(Struct, frozen=True, omit_defaults=True):
     rule: str
     if_failed: Literal["stop", "exploratory"] = "stop"
+    by: list[str] = []
+    """The columns whose groups it is decided for, one by one."""
+    conclusion: str = ""
+    """What it would mean for it to fail."""
 
 
 class Hypothesis(Struct, frozen=True, omit_defaults=True):
@@ -107,11 +129,28 @@ class Hypothesis(Struct, frozen=True, omit_defaults=True):
     """Names and rules, in the order in which they are tried."""
     gates: list[str] = []
     phases: list[str] = []
+    by: list[str] = []
+    conclusions: dict[str, str] = {}
+
+
+class Adoption(Struct, frozen=True, omit_defaults=True):
+    section: str
+    name: str
+    version: str
+    """The plan entry that it was taken from."""
+
+
+class Replication(Struct, frozen=True, omit_defaults=True):
+    paper: str
+    departures: list[str] = []
 
 
 class Plan(Struct, frozen=True, omit_defaults=True, kw_only=True):
     title: str
     reuses: list[str] = []
+    adoptions: list[Adoption] = []
+    replicates: Replication | None = None
+    cross_checks: list[str] = []
     thresholds: dict[str, Threshold] = {}
     phases: dict[str, Phase] = {}
     estimates: dict[str, Estimate] = {}
@@ -124,16 +163,50 @@ class Plan(Struct, frozen=True, omit_defaults=True, kw_only=True):
         groups = (*(phase.all_pins() for phase in self.phases.values()), *self.function_pins.values())
         return {path: digest for pins in groups for path, digest in pins.items()}
 
-    def groups(self, leaf: Estimate) -> list[dict[str, Label]] | None:
+    def groups(self, estimate: Estimate) -> list[dict[str, Label]] | None:
         """The groups of an estimate's `by`, if its phase lists them in `expect` or in its matrix."""
-        phase = self.phases[leaf.source]
+        if estimate.versus:
+            return estimate.contrast_groups([self.groups(leaf) for leaf in estimate.leaves()])
+        phase = self.phases[estimate.source]
         listed = {
             key: [phase.labels({key: text})[key] for text in texts] for key, texts in phase.matrix.items()
         }
         listed.update(phase.expect.cells)
-        if not leaf.by or not listed.keys() >= set(leaf.by):
+        if not estimate.by or not listed.keys() >= set(estimate.by):
             return None
-        return [group for group in combinations({key: listed[key] for key in leaf.by}) if leaf.admits(group)]
+        groups = [
+            group
+            for group in combinations({key: listed[key] for key in estimate.by})
+            if estimate.admits(group)
+        ]
+        if not phase.listed:
+            return groups
+        # An excluded cell leaves no group behind, nor half of a contrast.
+        cells = [phase.labels(cell) for cell in phase.listed]
+        return [
+            group
+            for group in groups
+            if all(
+                any(agree(cell, group) and _within(cell, arm) for cell in cells) for arm in estimate.arms()
+            )
+        ]
+
+
+def _within(cell: Mapping[str, Label], arm: Mapping[str, list[Label]]) -> bool:
+    return all(cell[key] in labels for key, labels in arm.items() if key in cell)
+
+
+def agree(first: Mapping[str, object], second: Mapping[str, object]) -> bool:
+    """Whether two sets of labels are the same wherever both have a key."""
+    return all(second.get(key, label) == label for key, label in first.items())
+
+
+def as_text(labels: Mapping[str, Label | None]) -> Cell:
+    """Labels in a form that can be compared across phases, whose columns may differ in type.
+
+    None stands for a label that the plan does not list, and so matches none.
+    """
+    return {key: "\0" if label is None else label_text(label) for key, label in labels.items()}
 
 
 def combinations(choices: Mapping[str, list[T]]) -> list[dict[str, T]]:
@@ -142,7 +215,7 @@ def combinations(choices: Mapping[str, list[T]]) -> list[dict[str, T]]:
 
 def cell_label(cell: Cell) -> str:
     """`arm=warm,seed=0`: a name for messages and folders that does not depend on the order of the keys."""
-    return ",".join([f"{key}={cell[key].translate(_ESCAPES)}" for key in sorted(cell)])
+    return ",".join([f"{key}={cell[key].translate(_ESCAPES)}" for key in sorted(cell) if "." not in key])
 
 
 _ESCAPES = {code: f"%{code:02X}" for code in (*range(32), *b"%,/")}

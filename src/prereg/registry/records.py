@@ -10,12 +10,20 @@ from prereg.artifacts.columns import Label
 from prereg.artifacts.tables import Table
 from prereg.errors import IntegrityError
 from prereg.ledger.record import Record
-from prereg.registry.plan import Cell, Pins, Plan
+from prereg.registry.plan import Cell, Phase, Pins, Plan
 
 
 class Body(Struct, frozen=True, omit_defaults=True, kw_only=True):
     shared: list[str] = []
     """The artifacts that were committed with this record."""
+    attachments: dict[str, str] = {}
+    """Files given as evidence with an entry, and their hashes."""
+
+
+class Kept(Struct, frozen=True):
+    attempt: str
+    job: str
+    """The job under the amended plan that this older attempt stands for."""
 
 
 class PlanEntry(Body, frozen=True, kw_only=True):
@@ -29,6 +37,15 @@ class PlanEntry(Body, frozen=True, kw_only=True):
     reused: list[str] = []
     """The lineages that the plan's `reuses` named, by hash, since a merge can make a number ambiguous."""
     warnings: list[str] = []
+    smoke: dict[str, Phase] = {}
+    """The phases that differ in a smoke run."""
+    kept: list[Kept] = []
+    proof: str | None = None
+    """A phase whose output, if it stays the same, shows that the swapped code is equivalent."""
+
+    def all_pins(self) -> Pins:
+        smoke = {path: digest for phase in self.smoke.values() for path, digest in phase.all_pins().items()}
+        return {**smoke, **self.plan.all_pins()}
 
 
 class Override(Body, frozen=True, kw_only=True):
@@ -36,6 +53,19 @@ class Override(Body, frozen=True, kw_only=True):
     gate: str
     verdict: str
     """The gate's verdict when it was bypassed."""
+    reason: str
+    cell: Cell = {}
+    """Only for the cells with these values."""
+
+
+class Void(Body, frozen=True, kw_only=True):
+    lineage: str
+    attempts: list[str]
+    reason: str
+
+
+class Stop(Body, frozen=True, kw_only=True):
+    lineage: str
     reason: str
 
 
@@ -57,6 +87,8 @@ class Run(Body, frozen=True, kw_only=True):
     """Opens a run file. It describes the machine for each attempt in that file."""
 
     lineage: str
+    smoke: bool = False
+    """If so, nothing in this file is part of the real study."""
     prereg: str
     host: str
     hardware: dict[str, str]
@@ -146,6 +178,8 @@ KINDS: dict[type[Body], str] = {
     PlanEntry: "plan",
     Override: "override",
     Reported: "deviation",
+    Void: "void",
+    Stop: "stop",
     Note: "note",
     Run: "run",
     Attempt: "attempt",
@@ -155,7 +189,7 @@ KINDS: dict[type[Body], str] = {
     Decided: "verdict",
 }
 _DECODERS = {kind: msgspec.json.Decoder(body) for body, kind in KINDS.items()}
-_ENTRY_KINDS = ("plan", "override", "deviation", "note")
+_ENTRY_KINDS = ("plan", "override", "deviation", "void", "stop", "note")
 
 
 def body_of(record: Record) -> Body:

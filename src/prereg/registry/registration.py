@@ -11,10 +11,13 @@ from prereg.artifacts.engine import connect
 from prereg.artifacts.store import Store
 from prereg.artifacts.tables import read_table
 from prereg.errors import PlanError, UsageError
+from prereg.registry.adopting import Donors
 from prereg.registry.checks import check_plan
+from prereg.registry.cross_checks import check_cross_checks
 from prereg.registry.document import Document
 from prereg.registry.graph import ESTIMATES, PHASES
 from prereg.registry.past import Past
+from prereg.registry.phases import resolve_smoke
 from prereg.registry.pins import MissingInputError, hash_all, holds_secret, pinned
 from prereg.registry.plan import Phase, Plan
 from prereg.registry.references import References, is_code
@@ -28,10 +31,16 @@ class Checked(Struct):
     path: str
     """The plan file, relative to the study."""
     warnings: list[str]
+    smoke: dict[str, Phase]
 
 
 def read_plan(file: Path, shown: str) -> tuple[Plan, Document]:
     """A plan with no pins, whose names and shapes are sound. Raises PlanError."""
+    document = _document(file, shown)
+    return resolve(validate(document), document), document
+
+
+def _document(file: Path, shown: str) -> Document:
     if not file.is_file():
         raise UsageError(f"There is no plan file {shown}.")
     content = file.read_bytes()
@@ -40,28 +49,35 @@ def read_plan(file: Path, shown: str) -> tuple[Plan, Document]:
             f"{shown} holds the value of a secret environment variable, and plans go into git. Remove it: "
             "phases inherit the environment."
         )
-    document = Document(content, shown)
-    return resolve(validate(document), document), document
+    return Document(content, shown)
 
 
-def prepare(store: Store, file: Path, past: Past | None = None) -> Checked:
+def prepare(store: Store, file: Path, donors: Donors, past: Past | None = None) -> Checked:
     """Check and pin a plan. An amendment has a `past`."""
     path = os.path.relpath(file, store.root)
     if path.startswith("../"):
         path = file.name  # where it lay is nobody's business, and its text is stored all the same
-    plan, document = read_plan(file, path)
+    document = _document(file, path)
+    plan = resolve(model := validate(document), document, donors)
+    smoke = resolve_smoke(model, plan, document)
+    check_cross_checks(plan, past.plans if past else (), document)
     if past:
         past.carry_names_and_gates(plan, document)
     warnings = check_plan(plan, document, store.root, past.plans[-1] if past else None)
     references = References(store.root)
-    for name, phase in plan.phases.items():
-        try:
-            phase = past.pinned(references, store, name, phase) if past else pinned(references, store, phase)
-        except MissingInputError as error:
-            document.problem((PHASES, name, "inputs"), str(error))
-            continue
-        plan.phases[name] = phase
-        warnings += _check_command(store, name, phase, document)
+    for phases, earlier in ((plan.phases, past), (smoke, None)):
+        for name in [name for name in phases if name in model.phases]:
+            try:
+                phase = phases[name]
+                phases[name] = (
+                    earlier.pinned(references, store, name, phase)
+                    if earlier
+                    else pinned(references, store, phase)
+                )
+            except MissingInputError as error:
+                document.problem((PHASES, name, "inputs"), str(error))
+            else:
+                warnings += _check_command(store, name, phases[name], document)
     for name, estimate in plan.estimates.items():
         if estimate.function:
             script = os.path.normpath(estimate.function.rpartition(":")[0])
@@ -71,7 +87,7 @@ def prepare(store: Store, file: Path, past: Past | None = None) -> Checked:
                 plan.function_pins[name] = hash_all(store, references.reached([script]))
     document.raise_problems()
     _check_tables(store, plan)
-    return Checked(plan, path, warnings)
+    return Checked(plan, path, list(dict.fromkeys(warnings)), smoke)
 
 
 def _check_command(store: Store, name: str, phase: Phase, document: Document) -> list[str]:

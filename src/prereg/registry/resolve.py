@@ -5,36 +5,51 @@ import re
 from graphlib import CycleError
 from itertools import product
 
+from msgspec.structs import replace
+
 from prereg.analyses.rule_syntax import FUNCTIONS, OTHERWISE, Name, RuleError, Shape, check_rule, tidy
 from prereg.artifacts.columns import label_text
 from prereg.registry import estimate_schema
+from prereg.registry.adopting import Adopter, Donors
 from prereg.registry.document import Document, Place
 from prereg.registry.graph import ESTIMATES, GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph
 from prereg.registry.phases import report_cycle, resolve_phases, split_requires
-from prereg.registry.plan import NOT_OUTCOMES, Gate, Hypothesis, Plan, Threshold
+from prereg.registry.plan import NOT_OUTCOMES, Gate, Hypothesis, Plan, Replication, Threshold
 from prereg.registry.schema import PlanModel
+from prereg.registry.templates import input_variable
 from prereg.words import listing, suggestion
 
 _PLAIN_NAME = re.compile(r"\w[\w.-]*")
 
 
-def resolve(model: PlanModel, document: Document) -> Plan:
+def resolve(model: PlanModel, document: Document, donors: Donors | None = None) -> Plan:
     """Raises PlanError. Each step needs the ones before it to be sound."""
-    _check_names(model, document)
+    adopter = Adopter(model, document, donors)
+    adopted = adopter.plan
+    _check_names(model, adopted, document)
     document.raise_problems()
-    phases = resolve_phases(model, document)
+    phases = resolve_phases(model, adopted, document)
     document.raise_problems()
     tables = {name: phase.columns for name, phase in phases.items() if phase.table}
     estimates = estimate_schema.resolve(model.estimates, tables, model.seed, document.problem)
     document.raise_problems()
-    plan = Plan(title=model.title.strip(), reuses=model.reuses, phases=phases, estimates=estimates)
+    plan = replace(
+        adopted,
+        title=model.title.strip(),
+        reuses=model.reuses,
+        replicates=model.replicates and Replication(model.replicates.paper, model.replicates.departures),
+        cross_checks=sorted(model.cross_checks),
+        phases=phases,
+        estimates={**adopted.estimates, **estimates},
+    )
+    adopter.fill(plan)
     plan.thresholds.update(_thresholds(model, plan, document))
     names = _rule_names(plan)
     for name, gate in model.gates.items():
-        rule, _ = _rule(gate.rule, names, document, (GATES, name, "pass"))
-        plan.gates[name] = Gate(rule, gate.if_failed)
+        rule, shape = _rule(gate.rule, names, document, (GATES, name, "pass"))
+        plan.gates[name] = Gate(rule, gate.if_failed, list(shape.by), (gate.conclusion or "").strip())
     for name in model.hypotheses:
-        plan.hypotheses[name] = _hypothesis(name, model, names, document)
+        plan.hypotheses[name] = _hypothesis(name, model, plan, names, document)
     document.raise_problems()
     try:
         Graph(plan).phase_order  # noqa: B018
@@ -43,7 +58,7 @@ def resolve(model: PlanModel, document: Document) -> Plan:
     return plan
 
 
-def _check_names(model: PlanModel, document: Document) -> None:
+def _check_names(model: PlanModel, adopted: Plan, document: Document) -> None:
     for section in (THRESHOLDS, ESTIMATES):
         for name in getattr(model, section):
             if not (name.isidentifier() and name.isascii()):
@@ -55,11 +70,12 @@ def _check_names(model: PlanModel, document: Document) -> None:
             if not _PLAIN_NAME.fullmatch(name):
                 document.problem((section, name), "a name may hold only letters, digits, _, - and a dot.")
     for first, second in ((THRESHOLDS, ESTIMATES), (PHASES, GATES)):
-        for name in getattr(model, first).keys() & getattr(model, second).keys():
+        firsts, seconds = ({*getattr(model, part), *getattr(adopted, part)} for part in (first, second))
+        for name in firsts & seconds:
             document.problem((second, name), f"this name is also under {first}. Rename one.")
     seen: dict[str, str] = {}
     for name in model.phases:
-        if (other := seen.setdefault(re.sub(r"\W", "_", name.upper()), name)) != name:
+        if (other := seen.setdefault(input_variable(name), name)) != name:
             document.problem(
                 (PHASES, name), f"this and {other} would share a PREREG_IN_ variable. Rename one."
             )
@@ -99,7 +115,9 @@ def _rule(rule: str, names: dict[str, Name], document: Document, place: Place) -
     return tidy(rule), shape
 
 
-def _hypothesis(name: str, model: PlanModel, names: dict[str, Name], document: Document) -> Hypothesis:
+def _hypothesis(
+    name: str, model: PlanModel, plan: Plan, names: dict[str, Name], document: Document
+) -> Hypothesis:
     given, place = model.hypotheses[name], (HYPOTHESES, name)
     outcomes, shapes = [], []
     for position, (outcome, rule) in enumerate(given.outcomes.items(), 1):
@@ -120,6 +138,11 @@ def _hypothesis(name: str, model: PlanModel, names: dict[str, Name], document: D
         document.problem(
             (*place, "outcomes"), "these rules are decided over different groups. Split the hypothesis."
         )
-    requires = list(model.gates) if given.requires is None else given.requires
-    phases, gates = split_requires(requires, model, document, (*place, "requires"))
-    return Hypothesis((given.claim or "").strip(), outcomes, gates, phases)
+    for outcome in given.conclusions.keys() - {*given.outcomes, *NOT_OUTCOMES}:
+        advice = suggestion(outcome, [*given.outcomes, "untested"])
+        document.problem((*place, "conclusions", outcome), f"this is not one of its outcomes. {advice}")
+    requires = list(plan.gates) if given.requires is None else given.requires
+    phases, gates = split_requires(requires, model, plan, document, (*place, "requires"))
+    by = next((list(shape.by) for shape in shapes if shape.by), [])
+    conclusions = {outcome: text.strip() for outcome, text in given.conclusions.items()}
+    return Hypothesis((given.claim or "").strip(), outcomes, gates, phases, by, conclusions)

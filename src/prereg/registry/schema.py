@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -65,12 +66,61 @@ class ExpectModel(Model):
     files: Texts = Field([], description="Files, such as figures, that each cell promises to write.")
 
 
+class SmokeModel(Model):
+    run: Text | None = Field(None, description="The command for a smoke run, if it differs.")
+    file: Text | None = Field(None, description="A stand-in for the phase's file.")
+    inputs: Texts | None = Field(None, description="Stand-ins for the phase's real inputs.")
+    cells: list[Choices] = Field([], description="The cells to try; by default, one.")
+
+
+class AdoptModel(Model):
+    entry: Text
+    phase: Text | None = None
+    cells: list[Choices] = Field([], description="Which of the phase's cells; by default, all that it has.")
+    estimate: Text | None = None
+    gate: Text | None = None
+
+    @model_validator(mode="after")
+    def _one_thing(self) -> Self:
+        if sum(name is not None for name in (self.phase, self.estimate, self.gate)) != 1 or (
+            self.cells and not self.phase
+        ):
+            raise ValueError("name one `phase` (perhaps with `cells`), one `estimate` or one `gate`.")
+        return self
+
+
+class ReplicationModel(Model):
+    paper: Text
+    departures: Texts = Field([], description="How this study knowingly differs from it.")
+
+
+def _with_settings(given: Any) -> Any:
+    """A plain list of values is a mapping in which none has settings."""
+    if not isinstance(given, list | str):
+        return given and {value: settings or {} for value, settings in given.items()}
+    values = [given] if isinstance(given, str) else given
+    if not all(isinstance(value, str) for value in values):
+        raise ValueError("list plain values, or give each its settings: {small: {layer: 14}}.")
+    if twice := [value for value, count in Counter(values).items() if count > 1]:
+        raise ValueError(f"{twice[0]} is listed twice. Remove one.")
+    return {value: {} for value in values}
+
+
+Values = Annotated[dict[Text, dict[str, str]], Field(min_length=1), BeforeValidator(_with_settings)]
+
+
 class PhaseModel(Model):
     run: Text | None = Field(None, description="A command. It is split into arguments; there is no shell.")
     file: Text | None = Field(None, description="A table made elsewhere.")
     sql: Text | None = Field(None, description="A DuckDB query over the tables of the required phases.")
     requires: Texts = Field([], description="Gates that must pass, and phases whose output is read.")
-    matrix: Choices = Field({}, description="One job for each combination.")
+    matrix: dict[str, Values] = Field(
+        {}, description="One job for each combination. Values may have settings."
+    )
+    cells: list[Choices] = Field([], description="Only the combinations that match one of these.")
+    exclude: list[Choices] = Field([], description="Not the combinations that match one of these.")
+    hub: dict[str, Text] = Field({}, description="Inputs from Hugging Face, as owner/name@commit.")
+    smoke: SmokeModel | None = None
     inputs: Texts = Field([], description="Files, folders and patterns to pin.")
     unpinned: Texts = Field([], description="Files that the code names but writes, or that cannot matter.")
     table: Text | None = Field(None, description="The table that the command writes into $PREREG_OUT.")
@@ -88,18 +138,25 @@ class PhaseModel(Model):
 class GateModel(Model):
     rule: Text = Field(alias="pass")
     if_failed: Literal["stop", "exploratory"] = "stop"
+    conclusion: Text | None = Field(None, description="What will be concluded if it fails.")
 
 
 class HypothesisModel(Model):
     claim: Text | None = None
     outcomes: dict[str, Text] = Field({}, description="Rules by name. The first that holds is the outcome.")
     requires: Texts | None = Field(None, description="What it waits on. By default, every gate.")
+    conclusions: dict[str, Text] = Field({}, description="What will be concluded from each outcome.")
 
 
 class PlanModel(Model):
     title: Text
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     reuses: Texts = Field([], description="Entries whose results this plan knowingly decides on again.")
+    adopt: list[AdoptModel] = Field([], description="Finished work to take from other entries.")
+    replicates: ReplicationModel | None = None
+    cross_checks: Texts = Field(
+        [], description="Estimates that may weaken a gate's pass, and never make one."
+    )
     thresholds: dict[str, ThresholdModel] = {}
     phases: Annotated[dict[str, PhaseModel], Field(min_length=1)]
     estimates: dict[str, EstimateModel] = {}

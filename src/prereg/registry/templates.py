@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 
 from prereg.artifacts.engine import literal
 
-PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
-_QUOTED_PLACEHOLDER = re.compile(r"'\{(\w+)\}'|\{(\w+)\}")
+PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+(?:\.\w+)?)\}")
+_QUOTED_PLACEHOLDER = re.compile(r"'\{([\w.]+)\}'|\{([\w.]+)\}")
 _VARIABLE = re.compile(r"(-[\w-]+=|\w+=)?\$(?:\{(PREREG_\w+)\}|(PREREG_\w+))(\S*)")
 
 
@@ -44,3 +44,7 @@ def arguments(command: str, cell: Mapping[str, str], variables: Mapping[str, str
         else:
             filled.append(fill(word, cell))
     return filled
+
+
+def input_variable(name: str) -> str:
+    return "PREREG_IN_" + re.sub(r"\W", "_", name.upper())

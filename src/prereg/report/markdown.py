@@ -74,6 +74,11 @@ def section(replay: Replay, record: Record, body: Body, story: Story | None) -> 
             signature,
             paragraph(entry_text(body)),
         ]
+    blocks += [
+        f"Attached: {text(name)}, `{digest[:12]}`"
+        for name, digest in body.attachments.items()
+        if digest.isalnum()
+    ]
     return "".join(f"\n{block}\n" for block in blocks)
 
 
@@ -82,6 +87,7 @@ def _plan_blocks(story: Story, audit: Audit) -> Iterator[str]:
         f" Last amended by entry {text(audit.current_entry)}." if audit.current_entry != audit.entry else ""
     )
     yield f"Standing: **{audit.standing}**. Plan: {text(story.lineage.current.body.path)}.{amended}"
+    yield from map(paragraph, phrases.background(audit))
     for heading, decisions in (("Gate", audit.gates), ("Hypothesis", audit.hypotheses)):
         header = (heading, "As registered", "Current", "Standing", "Attempts")
         yield from table(header, (_decision_row(name, decision) for name, decision in decisions.items()))
@@ -132,12 +138,20 @@ def _decision_row(name: str, decision: Decision) -> list[str]:
     second = cell(
         current, decision.current_steps, (f"{phrases.group_name(g.group)}: {g.current}" for g in groups)
     )
+    first += "".join(
+        f"<br>Written beforehand, for {text(key)}: {text(said)}" for key, said in decision.conclusions.items()
+    )
+    others = (
+        f"<br>{text(phrases.group_name(g.group))}: {g.standing}"
+        for g in groups
+        if g.standing != decision.standing
+    )
     claim = f"<br>{text(decision.claim)}" if decision.claim else ""
     return [
         text(name) + claim,
         first,
-        "the same" if second == first else second,
-        decision.standing,
+        "the same" if first.startswith(second) else second,
+        decision.standing + "".join(others),
         str(decision.attempts),
     ]
 

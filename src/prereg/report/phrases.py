@@ -1,12 +1,13 @@
 """The wording that the terminal and Markdown views share. It is plain text; each view escapes it."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 
 from prereg.analyses.spec import Value
 from prereg.artifacts.columns import Label, label_text
-from prereg.audit.view import Anchoring
-from prereg.report.summary import Audit, Decision, DeviationSummary, Effect, PhaseSummary, Step
+from prereg.audit.evidence import Anchoring
+from prereg.report.summary import Audit, Decision, DeviationSummary, Effect, GroupVerdicts, PhaseSummary, Step
 from prereg.words import figure, listing, plural
 
 
@@ -52,6 +53,8 @@ def delivery(phase: PhaseSummary) -> str:
             plural(phase.rows, "row")
             + (f" from {phase.rows_read:,}" if phase.rows_read not in (None, phase.rows) else "")
         )
+    for entry, count in Counter(phase.made_by.values()).items():
+        parts.append(f"{plural(count, 'cell') + ' ' if phase.cells > 1 else ''}made by entry {entry}'s code")
     if phase.attempts:
         parts.append(plural(phase.attempts, "attempt"))
     return ", ".join(parts)
@@ -112,3 +115,25 @@ def side_notes(audit: Audit) -> list[str]:
     if audit.touched_pins:
         notes.append(f"Written to while a cell ran, and unchanged at its end: {listing(audit.touched_pins)}.")
     return notes
+
+
+def group_verdicts(item: GroupVerdicts, standing: str) -> str:
+    """Its standing is left out where it is that of the whole decision."""
+    current = "" if item.current == item.registered else f", current: {item.current}"
+    return f"{item.registered}{current}" + ("" if item.standing == standing else f" ({item.standing})")
+
+
+def background(audit: Audit) -> list[str]:
+    lines = [f"Stopped: {audit.stopped}"] if audit.stopped else []
+    if paper := audit.replicates:
+        lines += [f"Replicates {paper.paper}", *(f"Departs from it: {text}" for text in paper.departures)]
+    if audit.cross_checks:
+        lines.append(f"Cross-checks, which cannot make a gate pass: {listing(audit.cross_checks)}")
+    if smoke := audit.smoke:
+        states = listing((f"{name} {state}" for name, state in smoke.phases.items()), 20)
+        lines.append(f"Smoke runs, {plural(smoke.attempts, 'attempt')}: {states}")
+        for name, values in smoke.estimates.items():
+            lines.append(f"Smoke value of {name}: {listing(figure(value.value) for value in values)}")
+        if smoke.counted:
+            lines.append(f"Computed on the real inputs, so they count as results: {listing(smoke.counted)}")
+    return lines

@@ -9,12 +9,15 @@ from prereg.analyses.rule_syntax import names_in
 from prereg.analyses.spec import Value
 from prereg.artifacts.columns import Label, label_text
 from prereg.audit.deviation import Deviation
+from prereg.audit.evidence import Anchoring
 from prereg.audit.progress import progress
 from prereg.audit.related import Relations
+from prereg.audit.smoke import smoke_results
 from prereg.audit.story import Story
-from prereg.audit.view import Anchoring, View
+from prereg.audit.view import View
 from prereg.audit.wording import change_line, made_in, planned_and_done, sides, spoken
 from prereg.registry.graph import GATES, HYPOTHESES, Node
+from prereg.registry.plan import Replication
 
 
 class Step(Struct):
@@ -29,6 +32,7 @@ class GroupVerdicts(Struct):
     group: dict[str, Label]
     registered: str
     current: str
+    standing: str
 
 
 class Decision(Struct, kw_only=True):
@@ -42,6 +46,8 @@ class Decision(Struct, kw_only=True):
     claim: str | UnsetType = UNSET
     if_failed: str | UnsetType = UNSET
     overridden: bool | UnsetType = UNSET
+    conclusions: dict[str, str]
+    """What was written beforehand about each registered verdict that it has."""
     registered_steps: list[Step]
     current_steps: list[Step]
     registered_behind: list[str]
@@ -57,6 +63,16 @@ class PhaseSummary(Struct):
     cells_done: int
     rows: int | None
     rows_read: int | None
+    made_by: dict[str, str]
+    """The entry whose code made each cell that was kept or adopted."""
+
+
+class SmokeSummary(Struct):
+    attempts: int
+    phases: dict[str, str]
+    estimates: dict[str, list[Value]]
+    counted: list[str]
+    """The estimates that were computed on the real inputs, which makes later changes to them deviations."""
 
 
 class ChangeSummary(Struct):
@@ -86,6 +102,7 @@ class DeviationSummary(Struct):
     effects: list[Effect]
     known: list[str]
     """For a flagged change, the phases whose results already existed."""
+    remarks: list[str]
 
 
 class ThresholdSummary(Struct):
@@ -109,6 +126,11 @@ class Audit(Struct, kw_only=True):
     time: str
     author: str
     hash: str
+    stopped: str | None
+    """Why the lineage was ended."""
+    replicates: Replication | None
+    cross_checks: list[str]
+    smoke: SmokeSummary | None
     phases: dict[str, PhaseSummary]
     thresholds: dict[str, ThresholdSummary]
     anchors: list[Anchoring]
@@ -147,6 +169,10 @@ def summarise(story: Story, exists: Callable[[str], bool] = lambda _: True) -> A
         time=first.time,
         author=first.author,
         hash=first.hash,
+        stopped=next((stop.reason for _, stop in lineage.stops), None),
+        replicates=plan.replicates,
+        cross_checks=plan.cross_checks,
+        smoke=_smoke(story, exists),
         phases={name: _phase(story, name, exists) for name in plan.phases},
         thresholds={
             name: ThresholdSummary(spoken(registered.get(name)), spoken(item), item.basis)
@@ -208,6 +234,7 @@ def summarise_deviation(story: Story, deviation: Deviation) -> DeviationSummary:
             if deviation.flagged and node in deviation.reached
         ],
         sorted(deviation.known),
+        deviation.remarks,
     )
 
 
@@ -225,6 +252,41 @@ def _phase(story: Story, name: str, exists: Callable[[str], bool]) -> PhaseSumma
         found.cells - len(found.left),
         found.rows,
         found.rows_read,
+        _made_by(story, name),
+    )
+
+
+def _made_by(story: Story, name: str) -> dict[str, str]:
+    lineage = story.lineage
+    if not (lineage.adopted_by or any(version.body.kept for version in lineage.versions)):
+        return {}
+    makers = {}
+    for label, result in story.latest.finished(name).items():
+        first = next(
+            item
+            for item in lineage.tries_at(name, label)
+            if item.result and item.result.output == result.output
+        )
+        made_in, now = first.version, story.plan.phases[name]
+        then = made_in.plan.phases[name].recipe(label, first.attempt.cell)
+        if made_in not in lineage.versions or then != now.recipe(label, story.graph.cells(name)[label]):
+            makers[label] = story.replay.name(made_in.record)
+    return makers
+
+
+def _smoke(story: Story, exists: Callable[[str], bool]) -> SmokeSummary | None:
+    if not (lineage := story.lineage.smoke) or not lineage.runs:
+        return None
+    smoke = Story(story.replay, lineage)
+    return SmokeSummary(
+        sum(not item.attempt.rereads for item in lineage.all_tries()),
+        {name: progress(smoke, name, exists).state for name in smoke.plan.phases},
+        {
+            name: known
+            for name in smoke.plan.estimates
+            if (known := [value for value in smoke.current.values(name) or () if value.value is not None])
+        },
+        sorted({estimate for _, estimate, _ in smoke_results(story.lineage)}),
     )
 
 
@@ -235,6 +297,7 @@ def _decision(story: Story, node: Node) -> Decision:
         current=current.verdict,
         standing=story.standing(node),
         attempts=story.attempts(node),
+        conclusions=_conclusions(story.registered(node), node),
         registered_steps=_steps(story.registered(node), node),
         current_steps=_steps(story.current, node),
         registered_behind=registered.behind,
@@ -244,23 +307,41 @@ def _decision(story: Story, node: Node) -> Decision:
     if node.section == GATES:
         decision.if_failed, decision.overridden = (
             plan.gates[node.name].if_failed,
-            story.lineage.is_overridden(node.name),
+            bool(story.current.overrides(node.name)),
         )
     else:
         decision.claim = plan.hypotheses[node.name].claim
     if registered.groups or current.groups:
-        labels = {**_group_labels(story.registered(node), node), **_group_labels(story.current, node)}
-        decision.groups = [
-            GroupVerdicts(
-                labels[group],
-                *(
-                    found.groups.get(group, "removed" if found.groups else found.verdict)
-                    for found in (registered, current)
-                ),
+        views = story.registered(node), story.current
+        names = {group: view.graph.by(node) for view in views for group in view.verdict(node).groups}
+        typed = {**_group_labels(views[0], node), **_group_labels(views[1], node)}
+        decision.groups = []
+        for group, by in names.items():
+            labels = dict(zip(by, group, strict=False))
+            first, now = (
+                found.groups.get(group, "removed" if found.groups else found.verdict)
+                for found in (registered, current)
             )
-            for group in {**registered.groups, **current.groups}
-        ]
+            decision.groups.append(
+                GroupVerdicts(typed.get(group, {**labels}), first, now, story.standing(node, labels))
+            )
     return decision
+
+
+def _conclusions(view: View, node: Node) -> dict[str, str]:
+    if node not in view.graph:
+        return {}
+    verdict = view.verdict(node)
+    written = (
+        {"failed": view.plan.gates[node.name].conclusion}
+        if node.section == GATES
+        else view.plan.hypotheses[node.name].conclusions
+    )
+    return {
+        outcome: text
+        for outcome, text in written.items()
+        if text and outcome in (verdict.verdict, *verdict.groups.values())
+    }
 
 
 def _steps(view: View, node: Node) -> list[Step]:

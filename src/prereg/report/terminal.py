@@ -31,6 +31,7 @@ def mark(state: str) -> tuple[str, str]:
 
 def show_audit(screen: Screen, audit: Audit) -> None:
     show_title(screen, audit)
+    show_background(screen, audit)
     show_decisions(screen, audit)
     show_estimates(screen, audit)
     show_phases(screen, audit)
@@ -55,6 +56,11 @@ def show_title(screen: Screen, audit: Audit) -> None:
     screen.line(
         "Standing: ", standing, (f". Registered {phrases.when(audit.time)} by {audit.author}.", "dim")
     )
+
+
+def show_background(screen: Screen, audit: Audit) -> None:
+    for line in phrases.background(audit):
+        screen.line(line, indent=2)
 
 
 def show_decisions(screen: Screen, audit: Audit) -> None:
@@ -91,12 +97,13 @@ def show_decision(screen: Screen, name: str, decision: Decision) -> None:
             [
                 mark(item.registered),
                 phrases.group_name(item.group),
-                item.registered,
-                "" if item.current == item.registered else f"current: {item.current}",
+                phrases.group_verdicts(item, decision.standing),
             ]
             for item in decision.groups
         ]
         _show_capped(screen, rows, indent=6)
+    for outcome, conclusion in decision.conclusions.items():
+        screen.line((f"written beforehand, for {outcome}: ", "dim"), conclusion, indent=6)
 
 
 def _show_steps(screen: Screen, steps: list[Step]) -> None:
@@ -169,6 +176,7 @@ def show_deviations(screen: Screen, deviations: list[DeviationSummary], heading:
         lines = {
             "planned": "" if deviation.changes else deviation.planned,
             "done": "" if deviation.changes else deviation.done,
+            "but": "; ".join(deviation.remarks),
             "why": deviation.reason,
             "marks": phrases.effects(deviation.effects),
         }

@@ -95,6 +95,8 @@ class CellAttempt:
             "PREREG_SEED": seed,
             **inputs,
         }
+        if self.story.lineage.real:
+            variables["PREREG_SMOKE"] = "1"
         return execute(
             arguments(self.phase.source, self.cell, variables), self.books.root, variables, self.log
         )
@@ -137,7 +139,10 @@ class CellAttempt:
             discards=discarded(self.books, earlier, table, output),
             repeats=repeated(self.books, earlier, table) if self.phase.kind == "sql" else None,
             shared=share_tables(
-                self.books, [self.story.graph], self.item.attempt.phase, [table] if table else []
+                self.books,
+                [] if self.story.lineage.real else [self.story.graph],
+                self.item.attempt.phase,
+                [table] if table else [],
             ),
         )
         shutil.rmtree(self.work, ignore_errors=True)

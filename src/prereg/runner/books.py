@@ -67,7 +67,7 @@ class Books:
         wanted = list(replay.lineages if lineages is None else lineages)
         for lineage in wanted:
             if lineage not in self._stories:
-                self._stories[lineage] = Story(replay, replay.lineages[lineage], self._is_running)
+                self._stories[lineage] = Story(replay, replay.by_id(lineage), self._is_running)
         return {lineage: self._stories[lineage] for lineage in wanted}
 
     def append(self, body: Body, *, entry: str | None = None, files: Iterable[str] = ()) -> Record:

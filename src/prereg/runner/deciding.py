@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from prereg.analyses.spec import Value
+from prereg.audit.evidence import Task
 from prereg.audit.rows import evidence_keys, verdict_record
 from prereg.audit.story import Story
-from prereg.audit.view import Task, View
+from prereg.audit.view import View
 from prereg.errors import Exit, IntegrityError, PhaseError
 from prereg.registry.graph import ESTIMATES, GATES, Node, names_of
 from prereg.registry.plan import Expect
@@ -28,20 +29,36 @@ class Decider:
         self._confirmed: set[tuple[str, str | None]] = set()
 
     def settle(self) -> None:
+        """Until nothing more follows: a gate that fails for one group settles the phases behind it."""
+        while True:
+            count = self.books.replay().count
+            self._settle(self.books.story(self.lineage))
+            if self.books.replay().count == count:
+                return
+
+    def _settle(self, story: Story) -> None:
         """Shortfalls first, so that no verdict is ever on record without its flag."""
-        story = self.books.story(self.lineage)
+        is_smoke = story.lineage.real is not None
         try:
             for name, phase in story.plan.phases.items():
-                if phase.expect != Expect() and story.latest.is_done(name):
+                if phase.expect != Expect() and not is_smoke and story.current.is_settled(name):
                     self._tally(story, name)
         except AbsentError as error:
             self._note(error)
             return
-        for view in (story.current, *story.registered_views.values()) if story.lineage.tries else ():
-            for name in view.plan.estimates:
-                if (task := view.task(name)) and self._is_due(story, view, task):
-                    self._measure(story, view, task)
-        self._record_verdicts(self.books.story(self.lineage))
+        registered = () if is_smoke or not story.lineage.tries else story.registered_views.values()
+        # All are chosen before any is computed, or one could become due whose phase has not been tallied.
+        due = [
+            (view, task)
+            for view in (story.current, *registered)
+            for name in view.plan.estimates
+            if (task := view.task(name)) and self._is_due(story, view, task)
+        ]
+        for view, task in due:
+            if task.key not in self._computed:
+                self._measure(story, view, task)
+        if not is_smoke:
+            self._record_verdicts(self.books.story(self.lineage))
 
     def _note(self, error: PhaseError) -> None:
         if str(error) not in self.problems:
@@ -59,7 +76,13 @@ class Decider:
             return False
         # The registered form of a custom statistic can be run only while its code is still in place.
         runnable = view is story.current or task.pins.items() <= story.plan.all_pins().items()
-        return runnable and all(map(view.outputs.is_done, task.tables))
+        is_whole = all(map(view.is_settled, task.tables))
+        is_replaced = (
+            view is not story.current
+            and not all(story.current.is_settled(name) for name in task.tables if name in story.plan.phases)
+            and bool(task.withheld)
+        )
+        return runnable and bool(task.tables) and is_whole and not is_replaced
 
     def _measure(self, story: Story, view: View, task: Task) -> None:
         try:
@@ -72,17 +95,18 @@ class Decider:
         graphs = (
             [story.graph] if view is story.current else [version.graph for version in story.lineage.versions]
         )
+        is_smoke = story.lineage.real is not None
         self.append(
             Measured(
                 version=story.lineage.current.record.hash,
                 estimate=task.name,
                 key=task.key,
                 values=values,
-                overlaps=find_overlaps(self.books, story, task),
+                overlaps=[] if is_smoke else find_overlaps(self.books, story, task),
                 shared=[
                     name
                     for phase, tables in task.tables.items()
-                    for name in share_tables(self.books, graphs, phase, tables)
+                    for name in share_tables(self.books, [] if is_smoke else graphs, phase, tables)
                 ],
             )
         )
@@ -109,7 +133,7 @@ class Decider:
             return
         if self.books.database.gate(self.books.engine, story.name, gate) != (verdict, record):
             self.books.rebuild_database()  # the ledger wins
-        if verdict == "passed":
+        if "passed" in (verdict, *story.current.verdict(Node(GATES, gate)).groups.values()):
             self._recompute(story, gate)
         self._confirmed.add((gate, record))
 
@@ -123,8 +147,11 @@ class Decider:
                     self.watcher.warning(
                         f"The table behind {name} is not on this machine, so its record is taken as it is."
                     )
-        if (found := story.current.given(self._computed).gate(gate)) != "passed":
+        recorded, found = (
+            view.verdict(Node(GATES, gate)) for view in (story.current, story.current.given(self._computed))
+        )
+        if (found.verdict, found.groups) != (recorded.verdict, recorded.groups):
             raise IntegrityError(
-                f"The ledger has {gate} as passed, but its tables give {found}. Run `prereg verify "
+                f"The ledger has a pass of {gate}, but its tables give {found.verdict}. Run `prereg verify "
                 "--recompute`."
             )

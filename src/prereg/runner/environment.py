@@ -26,7 +26,8 @@ _ASK_PYTHON = "import sys; print(sys.version.split()[0], *sys.path[1:], sep='\\n
 def describe_run(books: Books, lineage: Lineage) -> Run:
     changed = _changed_since(books, lineage.current)
     return Run(
-        lineage=lineage.id,
+        lineage=(lineage.real or lineage).id,
+        smoke=lineage.real is not None,
         prereg=__version__,
         host=os.uname().nodename,
         hardware=_hardware(),

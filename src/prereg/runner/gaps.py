@@ -30,7 +30,8 @@ def find_gaps(books: Books, view: View, name: str) -> list[Gap]:
     expect, cells = phase.expect, view.graph.cells(name)
     counts = [({**phase.labels(cells[label])}, _rows(result)) for label, result in results.items()]
     gaps = []
-    if expect.rows is not None and (total := sum(rows for _, rows in counts)) != expect.rows:
+    is_whole = len(results) == len(cells)
+    if expect.rows is not None and is_whole and (total := sum(rows for _, rows in counts)) != expect.rows:
         gaps.append(Gap(plural(expect.rows, "row"), _against(total, expect.rows), [{}]))
     if expect.rows_from:
         gaps += _row_loss(view, name, counts)
@@ -39,12 +40,32 @@ def find_gaps(books: Books, view: View, name: str) -> list[Gap]:
         keys = ", ".join(map(identifier, expect.cells))
         rows = books.engine.execute(f"SELECT {keys}, count(*) FROM {table} GROUP BY ALL").fetchall()
         found = {row[:-1]: row[-1] for row in rows}
-        counts = [({**cell}, found.get(tuple(cell.values()), 0)) for cell in combinations(expect.cells)]
+        counts = [({**cell}, found.get(tuple(cell.values()), 0)) for cell in _due(view, name)]
         gaps += _unlisted(expect.cells, found)
     gaps += _cell_gaps(phase, counts)
     if missing := sorted({file for result in results.values() for file in result.missing_files}):
         gaps.append(Gap(f"writes {listing(expect.files)}", f"{listing(missing)} never appeared"))
     return gaps
+
+
+def _due(view: View, name: str) -> list[dict[str, Label]]:
+    """The expected cells, less those that the matrix leaves out or that are held back."""
+    phase, finished = view.plan.phases[name], view.outputs.finished(name)
+    keys = [key for key in phase.expect.cells if key in phase.matrix]
+    is_whole: dict[tuple[str, ...], bool] = {}
+    for label, labels in view.graph.labels(name).items():
+        part = tuple(labels[key] for key in keys)
+        is_whole[part] = is_whole.get(part, True) and label in finished
+    values = [{labels[key] for labels in view.graph.labels(name).values()} for key in keys]
+
+    def is_due(part: tuple[str, ...]) -> bool:
+        return is_whole.get(part, any(text not in known for text, known in zip(part, values, strict=True)))
+
+    return [
+        cell
+        for cell in combinations(phase.expect.cells)
+        if is_due(tuple(label_text(cell[key]) for key in keys))
+    ]
 
 
 def _rows(result: Result) -> int:
@@ -102,14 +123,9 @@ def _row_loss(view: View, name: str, counts: list[tuple[dict[str, Label], int]])
     """Each cell is held against the upstream cells that agree with it on the keys that both matrices have."""
     phase = view.plan.phases[name]
     source = phase.expect.rows_from or ""
-    keys = [key for key in phase.matrix if key in view.plan.phases[source].matrix]
-    given: dict[tuple[str, ...], int] = {}
-    for label, result in view.outputs.finished(source).items():
-        shared = tuple(view.graph.cells(source)[label][key] for key in keys)
-        given[shared] = given.get(shared, 0) + _rows(result)
-    faults = []
-    for (labels, rows), cell in zip(counts, view.graph.cells(name).values(), strict=True):
-        planned = given.get(tuple(cell[key] for key in keys), 0)
+    given, faults = view.outputs.finished(source), []
+    for (labels, rows), label in zip(counts, view.outputs.finished(name), strict=True):
+        planned = sum(_rows(given[cell]) for cell in view.graph.chained(name, label, source) if cell in given)
         if rows < planned * (1 - phase.expect.max_loss) - 1e-9:
             faults.append((labels, f"has {_against(rows, planned)}"))
     if faults:

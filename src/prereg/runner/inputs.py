@@ -1,12 +1,14 @@
-"""Handing a phase the output of the phases that it requires."""
+"""Handing a cell the output of the cells that it reads."""
 
 import os
-import re
 import shutil
 from pathlib import Path
 
+from prereg.artifacts.hub import fetch
 from prereg.audit.story import Story
 from prereg.registry.plan import key_of
+from prereg.registry.records import Result
+from prereg.registry.templates import fill, input_variable
 from prereg.runner.books import AbsentError, Books
 
 
@@ -16,19 +18,19 @@ class Inputs:
         self._stacks: dict[str, str] = {}
         """The hash of each folder of a matrix's cells that this run has put together."""
 
-    def variables(self, story: Story, phase: str) -> dict[str, str]:
+    def variables(self, story: Story, phase: str, label: str) -> dict[str, str]:
         """Each output is checked against its hash, so one cell cannot alter what the next one reads."""
-        return {
-            "PREREG_IN_" + re.sub(r"\W", "_", name.upper()): str(self._folder(story, name))
-            for name in story.plan.phases[phase].reads
-        }
+        sources, cell = story.latest.sources(phase, label) or {}, story.graph.cells(phase)[label]
+        folders = {name: self._folder(story, name, results) for name, results in sources.items()}
+        folders.update(
+            {name: fetch(fill(address, cell)) for name, address in story.plan.phases[phase].hub.items()}
+        )
+        return {input_variable(name): str(folder) for name, folder in folders.items()}
 
-    def tables(self, story: Story, phase: str) -> dict[str, str]:
+    def tables(self, story: Story, phase: str, label: str) -> dict[str, str]:
         return {
-            name: self.books.stacked(
-                name, [result.table for result in story.latest.finished(name).values() if result.table]
-            )
-            for name in story.plan.phases[phase].reads
+            name: self.books.stacked(name, [result.table for result in results.values() if result.table])
+            for name, results in (story.latest.sources(phase, label) or {}).items()
             if story.plan.phases[name].table
         }
 
@@ -40,10 +42,8 @@ class Inputs:
             )
         return folder
 
-    def _folder(self, story: Story, name: str) -> Path:
-        outputs = {
-            label: self.output(name, result.output) for label, result in story.latest.finished(name).items()
-        }
+    def _folder(self, story: Story, name: str, results: dict[str, Result]) -> Path:
+        outputs = {label: self.output(name, result.output) for label, result in results.items()}
         phase, store = story.plan.phases[name], self.books.store
         if not phase.matrix:
             return outputs[""]
@@ -55,7 +55,7 @@ class Inputs:
         return stack
 
     def _stack(self, story: Story, name: str, outputs: dict[str, Path], folder: Path) -> None:
-        """A link to each cell's folder, and the cells' tables as one."""
+        """A link to each cell's folder, the cells' tables as one and, of a lone cell, links to its files."""
         from prereg.artifacts.stacking import stack
 
         shutil.rmtree(folder, ignore_errors=True)
@@ -63,13 +63,17 @@ class Inputs:
         phase, cells = story.plan.phases[name], story.graph.cells(name)
         for label, output in outputs.items():
             (folder / label).symlink_to(output)
-        if phase.table:
+        if phase.table and outputs:
             parts = [
-                (outputs[label] / phase.table_of(cell), phase.labels(cell)) for label, cell in cells.items()
+                (output / phase.table_of(cells[label]), phase.labels(cells[label]))
+                for label, output in outputs.items()
             ]
             target = folder / (phase.table if "{" not in phase.table else f"{name}{parts[0][0].suffix}")
             target.parent.mkdir(parents=True, exist_ok=True)
             stack(self.books.engine, parts, phase.columns, target)
+        for file in next(iter(outputs.values())).iterdir() if len(outputs) == 1 else ():
+            if not (folder / file.name).exists():
+                (folder / file.name).symlink_to(file)
 
     def clean_up(self) -> None:
         for name in self._stacks:

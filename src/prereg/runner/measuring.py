@@ -7,9 +7,10 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from prereg.analyses.spec import Value
+from prereg.audit.evidence import Task
 from prereg.audit.story import Story
-from prereg.audit.view import Task
 from prereg.errors import PhaseError
+from prereg.registry.plan import agree, as_text
 from prereg.registry.references import References
 from prereg.runner.books import Books
 from prereg.runner.pinning import check_pins, drop_bytecode, refuse_newcomers
@@ -22,7 +23,13 @@ def measure(books: Books, story: Story, task: Task) -> list[Value]:
         _put_off_unused_imports()
     tables = {phase: books.stacked(phase, tables) for phase, tables in task.tables.items()}
     with _custom_statistic(books, story, task) if task.estimate.function else nullcontext() as function:
-        return compute(books.engine, task.estimate, tables, task.groups, function)
+        values = compute(books.engine, task.estimate, tables, task.groups, function)
+    return [
+        Value(group=value.group, note="its cells are blocked or void")
+        if not task.estimate.parts and any(agree(group, as_text(value.group)) for group in task.withheld)
+        else value
+        for value in values
+    ]
 
 
 def _put_off_unused_imports() -> None:

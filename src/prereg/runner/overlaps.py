@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from prereg.analyses.spec import Estimate
 from prereg.artifacts.engine import parquet
 from prereg.artifacts.tables import Table
+from prereg.audit.evidence import Task
 from prereg.audit.lineage import Try
 from prereg.audit.story import Story
-from prereg.audit.view import Task
 from prereg.registry.graph import PHASES, Node
 from prereg.registry.records import Overlap
 from prereg.runner.books import Books
@@ -41,7 +41,7 @@ def find_overlaps(books: Books, story: Story, task: Task) -> list[Overlap]:
         matches = _matches(books, story, leaf, task.tables[leaf.source]) or _upstream(
             books, story, leaf.source
         )
-        if not matches:
+        if not matches and not task.estimate.versus:  # of several contrasts, one that is known is enough
             return []
         found += matches
     return list(dict.fromkeys(found))
@@ -104,7 +104,7 @@ def _earlier_tries(story: Story, source: str) -> Iterator[list[Try]]:
     """For each phase: its cells' first tables, their second ones, and so on."""
     order, settled = story.replay.order, story.lineage.current.record.hash
     reads = story.graph.reads(Node(PHASES, source))
-    for lineage in story.replay.lineages.values():
+    for lineage in [*story.replay.lineages.values(), *filter(None, [story.lineage.smoke])]:
         for phase, cells in lineage.tries.items():
             sets: dict[tuple[int, str], list[Try]] = {}
             for tries in cells.values():

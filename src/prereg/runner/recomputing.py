@@ -4,9 +4,10 @@ import math
 
 from prereg.analyses.spec import Value
 from prereg.artifacts.tables import Table, fingerprint
+from prereg.audit.evidence import Task
 from prereg.audit.outputs import Latest
 from prereg.audit.story import Story
-from prereg.audit.view import Task, View
+from prereg.audit.view import View
 from prereg.errors import PhaseError
 from prereg.registry.graph import ESTIMATES, GATES, Node, names_of
 from prereg.registry.plan import Expect
@@ -85,7 +86,7 @@ class Recomputation:
                 )
 
     def _tally(self, story: Story, name: str) -> None:
-        if story.plan.phases[name].expect == Expect() or not story.latest.is_done(name):
+        if story.plan.phases[name].expect == Expect() or not story.current.is_settled(name):
             return
         try:
             gaps = find_gaps(self.books, story.current, name)
@@ -117,7 +118,9 @@ class Recomputation:
         for gate, records in story.lineage.decided.items():
             for record, decided in records:
                 graph = story.replay.version(decided.version).graph
-                view = View(story.lineage, graph, Latest(story.lineage, graph)).citing(decided.evidence)
+                view = View(story.lineage, graph, Latest(story.lineage, graph), story.late_groups).citing(
+                    decided.evidence
+                )
                 if (derived := view.verdict(Node(GATES, gate)).verdict) != decided.verdict:
                     self.problems.append(
                         f"{record.path} has {gate} as {decided.verdict}, but its estimates give {derived}."

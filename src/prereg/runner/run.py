@@ -7,9 +7,9 @@ open, and that is the only place where work starts.
 from __future__ import annotations
 
 from prereg.audit.lineage import Try
-from prereg.audit.progress import holdups, progress
+from prereg.audit.progress import VOID, holdups
 from prereg.audit.story import Story
-from prereg.errors import Exit, UsageError
+from prereg.errors import Exit, PhaseError, UsageError
 from prereg.ledger.disk import locked
 from prereg.ledger.record import Record
 from prereg.registry.graph import PHASES, Node
@@ -17,7 +17,7 @@ from prereg.registry.records import Attempt, Body
 from prereg.registry.references import References
 from prereg.registry.templates import fill
 from prereg.runner.attempt import CellAttempt
-from prereg.runner.books import AbsentError, Books
+from prereg.runner.books import Books
 from prereg.runner.deciding import Decider
 from prereg.runner.inputs import Inputs
 from prereg.runner.pinning import check_before_running, check_nothing_new, check_pins
@@ -39,6 +39,10 @@ def check_settled(story: Story) -> None:
             f"Entries {names} amend entry {story.name} on different branches. Settle on one plan with: "
             f'prereg add entry --amends {story.name} --reason "..."'
         )
+    if (story.lineage.real or story.lineage).stops:
+        raise UsageError(
+            f"Entry {story.name} was stopped. A new plan can take over its finished cells with `adopt`."
+        )
 
 
 def check_ready(books: Books, story: Story, selection: Selection) -> None:
@@ -54,6 +58,9 @@ class Runner:
         self.attempted: set[tuple[str, str, str | None]] = set()
         self._inputs = Inputs(books)
         self._codes: set[Exit] = set()
+        self._reported: set[str] = set()
+        self._chosen: dict[str, dict[str, None]] = {}
+        self._references = References(books.root)
         self._opening: Body | None = None
         self._opened = False
 
@@ -76,45 +83,84 @@ class Runner:
         story = self.story()
         check_ready(self.books, story, self.selection)
         self.decider.settle()
-        for name, labels in self.selection.chosen(story).items():
+        self._chosen = {name: dict.fromkeys(labels) for name, labels in self.selection.chosen(story).items()}
+        # A proof may come later in the plan than the phases that wait for it.
+        for name in [*self._chosen] * (
+            2 if any(version.body.proof for version in story.lineage.versions) else 1
+        ):
             if self.story().lineage.current.record.hash != story.lineage.current.record.hash:
                 raise _Overtaken
-            if self._run_phase(self.story(), name, labels):
+            before = len(self.attempted)
+            self._run_phase(self.story(), name)
+            if len(self.attempted) > before:
                 self.decider.settle()
 
-    def _run_phase(self, story: Story, name: str, labels: list[str]) -> bool:
-        """Whether there was anything to do."""
-        phase = story.plan.phases[name]
-        if holdups(story, name) or not all(map(story.latest.is_done, phase.reads)):
+    def _run_phase(self, story: Story, name: str) -> None:
+        labels = [label for label in self._chosen[name] if self._is_ready(story, name, label)]
+        self._references = References(self.books.root)
+        # Cells that another process holds come last, and by then it may have finished them.
+        for wait in (False, True):
+            queue, labels = labels, []
+            for position, label in enumerate(queue, 1):
+                story, taken = self._run_cell(story, name, label, (position, len(queue)), wait=wait)
+                labels += [] if taken else [label]
+            if labels:
+                self.watcher.warning(f"Another run is working on {name}. Waiting for it.")
+
+    def _run_cell(
+        self, story: Story, name: str, label: str, place: tuple[int, int], *, wait: bool
+    ) -> tuple[Story, bool]:
+        with locked(self.books.cell_lock(self.lineage, name, label), wait=wait) as taken:
+            if not taken:
+                return story, False
+            real = self.books.story(story.lineage.real.id) if story.lineage.real else story
+            for gate in real.graph.gates_above(Node(PHASES, name)):
+                self.decider.confirm(real, gate)
+            check_nothing_new(self.books, self._references, story, name, label)
+            try:
+                story = self._attempt(story, name, label, place)
+            except PhaseError as error:  # an input that is not on this machine
+                self.attempted.add((name, label, story.latest.job(name, label)))
+                self._report(error.exit_code, str(error))
+        story.latest.forget(name, label)
+        for later in self._followers(story, name):
+            for cell in story.graph.chained(name, label, later):
+                if cell in self._chosen[later] and self._is_ready(story, later, cell):
+                    story, _ = self._run_cell(story, later, cell, (1, 1), wait=False)
+        return story, True
+
+    def _followers(self, story: Story, name: str) -> list[str]:
+        """The phases whose cells may start as soon as their own inputs are done.
+
+        They have no gate or anchor that this phase lacks, so this phase's output cannot shut one.
+        """
+        graph = story.graph
+        gates = set(graph.gates_above(Node(PHASES, name)))
+        return [
+            later
+            for later in graph.read_by(name)
+            if later in self._chosen
+            and graph.shared_keys(name, later)
+            and gates.issuperset(graph.gates_above(Node(PHASES, later)))
+            and (later in graph.anchor_phases or name not in graph.anchor_phases)
+            and not any(
+                other in self.selection.reruns for other in graph.plan.phases[later].reads if other != name
+            )
+        ]
+
+    def _is_ready(self, story: Story, name: str, label: str) -> bool:
+        if story.latest.job(name, label) is None or not self._is_wanted(story, name, label):
             return False
-        labels = [label for label in labels if self._is_wanted(story, name, label)]
-        if not labels:
-            return False
-        for gate in story.graph.gates_above(Node(PHASES, name)):
-            self.decider.confirm(story, gate)
-        references = References(self.books.root)
-        try:
-            # Cells that another process holds come last, and by then it may have finished them.
-            for wait in (False, True):
-                queue, labels = labels, []
-                for position, label in enumerate(queue, 1):
-                    with locked(self.books.cell_lock(self.lineage, name, label), wait=wait) as taken:
-                        if taken:
-                            check_nothing_new(self.books, references, story, name, label)
-                            story = self._attempt(story, name, label, (position, len(queue)))
-                        else:
-                            labels.append(label)
-                if labels:
-                    self.watcher.warning(f"Another run is working on {name}. Waiting for it.")
-        except AbsentError as error:
-            self._report(error.exit_code, str(error))
-        return True
+        held = holdups(story, name, label)
+        return not held or (name in self.selection.reruns and held == {"its result": VOID})
 
     def _is_wanted(self, story: Story, name: str, label: str) -> bool:
         phase = story.plan.phases[name]
         if (name, label, story.latest.job(name, label)) in self.attempted:
             return False
         kept = story.latest.rereadable(name, label)
+        if label in phase.adopted:
+            return kept is not None
         if phase.kind == "file" and not (
             kept and kept.status == "done" and self.books.store.output(kept.output or "").is_dir()
         ):
@@ -128,8 +174,12 @@ class Runner:
         if self.books.replay() is story.replay:
             return story
         fresh = self.story()
-        amended = fresh.lineage.current.record.hash != story.lineage.current.record.hash
-        if amended or holdups(fresh, name) or fresh.latest.job(name, label) != story.latest.job(name, label):
+        check_settled(fresh)
+        if fresh.lineage.current.record.hash != story.lineage.current.record.hash:
+            raise _Overtaken
+        if holdups(fresh, name, label) != holdups(story, name, label) or fresh.latest.job(
+            name, label
+        ) != story.latest.job(name, label):
             raise _Overtaken
         return fresh
 
@@ -137,12 +187,15 @@ class Runner:
         story = self._up_to_date(story, name, label)
         if not self._is_wanted(story, name, label):
             return story
-        phase, afresh = story.plan.phases[name], name in self.selection.reruns
+        phase = story.plan.phases[name]
+        is_adopted = label in phase.adopted
+        afresh = name in self.selection.reruns and not is_adopted
         self._close_killed(story, name, label)
-        stamps = check_pins(self.books.store, story, phase.pins_of(label))
+        stamps = {} if is_adopted else check_pins(self.books.store, story, phase.pins_of(label))
         kept = None if afresh else story.latest.rereadable(name, label)
         if (
             kept
+            and not is_adopted
             and phase.kind != "run"
             and not (kept.status == "done" and self.books.store.find_output(kept.output or ""))
         ):
@@ -151,7 +204,7 @@ class Runner:
         inputs = (
             {}
             if kept
-            else (self._inputs.tables if phase.kind == "sql" else self._inputs.variables)(story, name)
+            else (self._inputs.tables if phase.kind == "sql" else self._inputs.variables)(story, name, label)
         )
         self._prepare_opening()
         with self.books.ledger.lock():
@@ -207,20 +260,26 @@ class Runner:
 
     def _report(self, code: Exit, message: str) -> None:
         self._codes.add(code)
-        self.watcher.problem(message)
+        if message not in self._reported:
+            self._reported.add(message)
+            self.watcher.problem(message)
 
     def _exit_code(self) -> Exit:
         story = self.story()
         view, codes = story.current, self._codes | set(self.decider.problems.values())
-        stopped = any(view.gate(gate) != "pending" and not view.is_open(gate) for gate in story.plan.gates)
-        if stopped or set(view.anchors_out_of_scale().values()) - {"pending"}:
+        shut = {view.shut_as(gate, {}) for gate in story.plan.gates}.union(
+            view.anchors_out_of_scale().values()
+        )
+        if shut - {None, "pending"} and not story.lineage.real:
             codes.add(Exit.GATE)
-        for name, labels in self.selection.chosen(story).items():
-            state = progress(story, name, lambda path: (self.books.root / path).is_file())
-            if holdups(story, name) and (
-                name in self.selection.reruns or not set(state.left).isdisjoint(labels)
-            ):
-                codes.add(Exit.GATE)
-            elif not set(state.left).isdisjoint(labels):
-                codes.add(Exit.PHASE)
+        for name, labels in self._chosen.items():
+            for label in labels:
+                is_left = story.latest.result(name, label) is None
+                held = holdups(story, name, label) if is_left or name in self.selection.reruns else {}
+                if story.lineage.real and held:
+                    continue  # a smoke run is not expected to get past a gate
+                if set(held.values()) - {VOID}:
+                    codes.add(Exit.GATE)
+                elif is_left and not held:
+                    codes.add(Exit.PHASE)
         return next((code for code in _PRECEDENCE if code in codes), Exit.OK)

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from prereg.audit.progress import describe_holdups, holdups, progress, reason_to_run
+from prereg.audit.progress import VOID, describe_holdups, holdups, reason_to_run
 from prereg.audit.story import Story
 from prereg.errors import UsageError
 from prereg.registry.plan import Cell
+from prereg.registry.templates import fill
 from prereg.runner.books import Books
 from prereg.words import listing, suggestion
 
@@ -60,31 +61,48 @@ class Step(Struct):
 
 
 def preview(books: Books, story: Story, selection: Selection) -> Iterator[Step]:
-    """What a run would do, and why. It writes nothing."""
-    running: set[str] = set()
+    """What a run would do, and why. It writes nothing. A phase has a step for each way that its cells go."""
+    running: set[tuple[str, str]] = set()
     for name, labels in selection.chosen(story).items():
-        phase, finished = story.plan.phases[name], story.latest.finished(name)
-        state = progress(story, name, lambda path: (books.root / path).is_file())
-        left = labels if name in selection.reruns else [label for label in labels if label not in finished]
-        held, after = holdups(story, name), [other for other in phase.reads if other in running]
-        if not left and after:
-            action, left, why = "wait", labels, f"runs again if {listing(after)} gives other output"
-        elif not left:
-            action, left, why = "reuse", labels, "finished"
-        elif held and set(held.values()) != {"pending"}:
-            action, why = "blocked", describe_holdups(held)
-        elif held:
-            action, why = "wait", f"runs only if {listing(held)} passes"
-        elif state.state in ("waiting", "running"):
-            action, why = "wait", state.why or "is running now"
-        elif not all(map(story.latest.is_done, phase.reads)):
-            ready = all(other in running or story.latest.is_done(other) for other in phase.reads)
-            action, why = ("run", f"after {listing(after)}") if ready else ("wait", state.why)
-        else:
-            action, why = (
-                "run",
-                "--rerun asks for it" if name in selection.reruns else reason_to_run(story, name, left[0]),
-            )
-        if action == "run":
-            running.add(name)
-        yield Step(name, action, left, why, phase.source)
+        steps: dict[tuple[str, str], list[str]] = {}
+        for label in labels:
+            action, why = _step(books, story, name, label, running, afresh=name in selection.reruns)
+            steps.setdefault((action, why), []).append(label)
+            if action == "run":
+                running.add((name, label))
+        yield from (
+            Step(name, action, cells, why, story.plan.phases[name].source)
+            for (action, why), cells in steps.items()
+        )
+
+
+def _step(
+    books: Books, story: Story, name: str, label: str, running: set[tuple[str, str]], *, afresh: bool
+) -> tuple[str, str]:
+    phase, latest = story.plan.phases[name], story.latest
+    sources = [(other, cell) for other in phase.reads for cell in story.graph.chained(name, label, other)]
+    after = listing(dict.fromkeys(other for other, cell in sources if (other, cell) in running))
+    if label in phase.adopted and latest.result(name, label):
+        return "reuse", "adopted"
+    if latest.result(name, label) and not afresh:
+        return ("wait", f"runs again if {after} gives other output") if after else ("reuse", "finished")
+    held = holdups(story, name, label)
+    if held and not (afresh and held == {"its result": VOID}):
+        is_pending = set(held.values()) == {"pending"}
+        return (
+            ("wait", f"runs only if {listing(held)} passes")
+            if is_pending
+            else ("blocked", describe_holdups(held))
+        )
+    if missing := [
+        other for other, cell in sources if (other, cell) not in running and not latest.result(other, cell)
+    ]:
+        return "wait", f"waits for {listing(dict.fromkeys(missing))}"
+    path = fill(phase.source, story.graph.cells(name)[label])
+    if phase.kind == "file" and not (books.root / path).is_file():
+        return "wait", f"{path} is not there yet"
+    if (last := latest.last_try(name, label)) and last.status == "open" and story.is_running(last):
+        return "wait", "is running now"
+    if after and not afresh:
+        return "run", f"after {after}"
+    return "run", "--rerun asks for it" if afresh else reason_to_run(story, name, label)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from types import SimpleNamespace
 from typing import Any, cast
 
 import numpy as np
@@ -22,7 +21,7 @@ from prereg.errors import UsageError
 from prereg.registry.checks.findings import facts_of, placed_rules
 from prereg.registry.checks.resolution import attributes_in
 from prereg.registry.graph import ESTIMATES, Graph, Node, names_of
-from prereg.registry.plan import Plan
+from prereg.registry.plan import Cell, Plan
 
 Values = dict[str, list[Value]]
 Shapes = Mapping[str, tuple[int, ...]]
@@ -35,10 +34,20 @@ class Imagined(View):
     """The verdicts of a study that gave these estimates, and in which nobody overrode anything."""
 
     def __init__(self, graph: Graph, values: Values, past_gates: bool = False) -> None:
-        # With its estimates given, a view asks the ledger only for overrides and for finished phases.
-        ledger = SimpleNamespace(is_overridden=lambda _: past_gates, current=SimpleNamespace(graph=graph))
-        super().__init__(cast(Any, ledger), graph, cast(Any, SimpleNamespace(is_done=lambda _: True)))
-        self._values = values
+        super().__init__(cast(Any, None), graph, cast(Any, None))  # each use of the ledger is replaced below
+        self._values, self._past_gates = values, past_gates
+
+    def overrides(self, gate: str) -> list[Cell]:
+        return [{}] if self._past_gates else []
+
+    def withheld(self, decision: Node) -> list[Cell]:
+        return []
+
+    def has_finished(self, phases: list[str]) -> bool:
+        return True
+
+    def is_stopped(self) -> bool:
+        return False
 
     def _measured(self, name: str) -> list[Value] | None:
         return self._values.get(name)
@@ -82,6 +91,11 @@ class Simulation:
 
     def _lightened(self, name: str, estimate: Estimate, attributes: set[str]) -> Estimate:
         """The same estimate, less the work that no rule would see."""
+        if estimate.versus:
+            raise UsageError(
+                f"Cannot simulate {name}: it has several contrasts. Give a copy of the plan one estimate for "
+                "each."
+            )
         if estimate.parts and estimate.function:
             raise UsageError(
                 f"Cannot simulate {name}: it is a custom statistic. Leave it out of a copy of the plan."

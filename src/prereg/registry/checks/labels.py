@@ -18,7 +18,8 @@ def check_labels(plan: Plan, root: Path | None) -> Iterator[Finding]:
             ((ESTIMATES, name, key), column, label)
             for name, estimate in plan.estimates.items()
             if estimate.source == source
-            for key, chosen in (("compare", estimate.compare), ("where", estimate.where))
+            for leaf in (estimate.leaves() if estimate.versus else [estimate])
+            for key, chosen in (("compare", leaf.compare), ("where", leaf.where))
             for column, labels in chosen.items()
             for label in labels
         ]

@@ -35,6 +35,9 @@ def sizes_of(plan: Plan, estimate: Estimate, root: Path | None) -> list[Size]:
         listed = [plan.groups(part) for part in estimate.parts]
         groups = {tuple(sorted(group.items())) for part in listed for group in part or ()}
         return [Size((len(groups),), False, "the plan", len(groups))] if all(listed) else []
+    if estimate.versus:
+        each = [sizes_of(plan, leaf, root) for leaf in estimate.leaves()]
+        return [size for sizes in each for size in sizes] if all(each) else []
     phase = plan.phases[estimate.source]
     return (_counted(phase, estimate, root) if root else []) or _planned(phase, estimate)
 

@@ -1,0 +1,118 @@
+"""Entries that say something about a plan without changing it."""
+
+from collections.abc import Mapping
+
+from prereg.api.adding import PLAIN, Added, Filing, add, required
+from prereg.api.study import Study
+from prereg.audit.story import Story
+from prereg.errors import UsageError
+from prereg.registry.graph import GATES, Node
+from prereg.registry.plan import Cell
+from prereg.registry.records import Note, Override, Reported, Stop, Void
+from prereg.runner.selection import Selection
+from prereg.words import suggestion
+
+
+def _story(study: Study, entry: str | None) -> Story:
+    return study.books.story(study.books.replay().lineage(entry).id)
+
+
+def add_note(study: Study, text: str, *, entry: str | None = None, filing: Filing = PLAIN) -> Added:
+    replay = study.books.replay() if entry else None
+    about = replay.name(replay.entry(entry)) if replay and entry else None
+    return add(study, Note(text=required(text, "A note needs some text."), about=about), filing, "note")
+
+
+def add_override(
+    study: Study,
+    *,
+    entry: str | None,
+    gate: str,
+    reason: str,
+    cell: Mapping[str, str] | None = None,
+    filing: Filing = PLAIN,
+) -> Added:
+    """Let work go past one gate that has not passed. Its verdict stays, and all below it is flagged."""
+    with study.books.ledger.lock():
+        story = _story(study, entry)
+        labels = gate_labels(story, gate, cell)
+        if (verdict := story.current.shut_as(gate, labels)) is None:
+            why = "already lets that work go on" if story.current.not_passed(gate, labels) else "has passed"
+            raise UsageError(f"{gate} {why}, so there is nothing to override.")
+        reason = required(reason, "An override needs --reason: say why work should go on.")
+        body = Override(lineage=story.lineage.id, gate=gate, verdict=verdict, reason=reason, cell=labels)
+        return add(study, body, filing, f"override {gate}")
+
+
+def gate_labels(story: Story, gate: str, cell: Mapping[str, str] | None) -> Cell:
+    """Check that there is such a gate, and that `cell` names some of its groups or of the plan's cells."""
+    if gate not in story.plan.gates:
+        raise UsageError(f"Entry {story.name} has no gate {gate}. {suggestion(gate, story.plan.gates)}")
+    asked, node = dict(cell or {}), Node(GATES, gate)
+    groups = (dict(zip(story.graph.by(node), group, strict=True)) for group in story.graph.groups(node))
+    if not any(asked.items() <= group.items() for group in groups):
+        Selection(cell=asked).check(story)
+    return asked
+
+
+def add_deviation(
+    study: Study,
+    *,
+    entry: str | None,
+    reason: str,
+    minor: bool = False,
+    shortfall: str | None = None,
+    filing: Filing = PLAIN,
+) -> Added:
+    """Report a departure that prereg cannot see, or explain the `shortfall` that it found in a phase."""
+    with study.books.ledger.lock():
+        lineage = study.books.replay().lineage(entry)
+        short = {tally.phase for _, tally in lineage.tallies.values() if tally.gaps}
+        if shortfall is not None and shortfall not in short:
+            raise UsageError(
+                f"No shortfall is on record for a phase {shortfall}. {suggestion(shortfall, short)}"
+            )
+        if shortfall and minor:
+            raise UsageError("A reason does not lift a shortfall's flag. Drop --minor.")
+        reason = required(reason, "A deviation needs --reason: say what was done, and why.")
+        return add(
+            study,
+            Reported(lineage=lineage.id, reason=reason, minor=minor, shortfall=shortfall),
+            filing,
+            "deviation",
+        )
+
+
+def add_void(
+    study: Study,
+    *,
+    entry: str | None,
+    phase: str,
+    reason: str,
+    cell: Mapping[str, str] | None = None,
+    filing: Filing = PLAIN,
+) -> Added:
+    """Withdraw finished cells from the current verdicts, for a defect found later. Registered ones stay."""
+    with study.books.ledger.lock():
+        story, selection = _story(study, entry), Selection((phase,), dict(cell or {}))
+        selection.check(story)
+        finished = [label for label in selection.chosen(story)[phase] if story.latest.result(phase, label)]
+        attempts = [item.record.hash for label in finished if (item := story.latest.last_try(phase, label))]
+        if not attempts:
+            raise UsageError(
+                f"None of those cells of {phase} has a result that stands, so there is nothing to void."
+            )
+        reason = required(reason, "Voiding needs --reason: say what the defect is.")
+        return add(
+            study, Void(lineage=story.lineage.id, attempts=attempts, reason=reason), filing, f"void {phase}"
+        )
+
+
+def add_stop(study: Study, *, entry: str | None, reason: str, filing: Filing = PLAIN) -> Added:
+    """End a lineage for good. It keeps its verdicts, and what it had not reached is untested."""
+    with study.books.ledger.lock():
+        story = _story(study, entry)
+        if story.lineage.stops:
+            raise UsageError(f"Entry {story.name} is stopped already.")
+        reason = required(reason, "Stopping needs --reason: say why the study ends here.")
+        return add(study, Stop(lineage=story.lineage.id, reason=reason), filing, f"stop entry {story.name}")

@@ -1,0 +1,175 @@
+"""The estimates and thresholds of one plan, on one choice of outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from msgspec import Struct
+
+from prereg.analyses.adjust import adjusted
+from prereg.analyses.rule_syntax import names_in
+from prereg.analyses.rule_values import compare
+from prereg.analyses.spec import Estimate, Value
+from prereg.artifacts.columns import Label, label_text
+from prereg.artifacts.tables import Table
+from prereg.audit.lineage import Lineage
+from prereg.audit.outputs import First, Latest
+from prereg.registry.graph import ESTIMATES, Graph, Node, enters, names_of
+from prereg.registry.plan import Cell, Pins, key_of
+
+
+class Task(Struct):
+    """All that decides an estimate's numbers."""
+
+    key: str
+    name: str
+    estimate: Estimate
+    tables: dict[str, list[Table]]
+    groups: list[list[dict[str, Label]] | None]
+    pins: Pins
+    withheld: list[Cell]
+    """The groups that are left out whole, because some cell of theirs is blocked or void."""
+
+
+class Anchoring(Struct, frozen=True):
+    threshold: str
+    anchor: str
+    verdict: str
+    """`pending`, `within`, `beyond`, `backwards` or `undecidable`."""
+    value: float | None = None
+    span: Value | None = None
+
+
+class Evidence:
+    def __init__(self, lineage: Lineage, graph: Graph, outputs: Latest | First) -> None:
+        self.lineage, self.graph, self.plan, self.outputs = lineage, graph, graph.plan, outputs
+        self._tasks: dict[str, Task | None] = {}
+        self._recomputed: Mapping[str, list[Value]] = {}
+        self._cited: Mapping[str, str] | None = None
+
+    def is_held(self, phase: str, label: str) -> bool:
+        """Whether a cell that has no output is not going to give one."""
+        raise NotImplementedError
+
+    def is_settled(self, phase: str) -> bool:
+        finished = self.outputs.finished(phase)
+        return bool(finished) and all(
+            label in finished or self.is_held(phase, label) for label in self.graph.cells(phase)
+        )
+
+    def task(self, name: str) -> Task | None:
+        """None until each cell that the estimate reads has a table, or is held."""
+        if name not in self._tasks:
+            self._tasks[name] = self._task(name) if name in self.plan.estimates else None
+        return self._tasks[name]
+
+    def _task(self, name: str) -> Task | None:
+        estimate = self.plan.estimates[name]
+        tables: dict[str, dict[str, Table]] = {}
+        withheld: list[Cell] = []
+        for leaf in estimate.leaves():
+            if leaf.source not in self.lineage.tries or leaf.source not in self.plan.phases:
+                return None
+            for group, labels in self._partition(leaf).items():
+                found = {
+                    label: self.outputs.table(leaf.source, label, leaf.columns_read()) for label in labels
+                }
+                absent = [label for label, table in found.items() if table is None]
+                if any(self.is_held(leaf.source, label) for label in absent):
+                    contrast = {estimate.by[-1]: label_text(leaf.sides()[0][0])} if estimate.versus else {}
+                    withheld.append({**dict(group), **contrast})
+                elif absent:
+                    return None
+                else:
+                    tables.setdefault(leaf.source, {}).update(
+                        {label: table for label, table in found.items() if table}
+                    )
+        groups = [self.plan.groups(leaf) for leaf in estimate.leaves()]
+        pins = self.plan.function_pins.get(name, {})
+        digests = {
+            phase: {label: table.digest for label, table in cells.items()} for phase, cells in tables.items()
+        }
+        key = key_of(name, estimate, list(estimate.compare), digests, groups, pins, withheld)
+        if any(leaf.source not in tables for leaf in estimate.leaves()):
+            tables, withheld = {}, [{}]
+        return Task(
+            key,
+            name,
+            estimate,
+            {phase: list(cells.values()) for phase, cells in tables.items()},
+            groups,
+            pins,
+            withheld,
+        )
+
+    def _partition(self, leaf: Estimate) -> dict[tuple[tuple[str, str], ...], list[str]]:
+        """A leaf's cells, by their group. If none can enter it, all do, and it comes out unknown."""
+        cells = self.graph.labels(leaf.source)
+        parts: dict[tuple[tuple[str, str], ...], list[str]] = {}
+        for label in [label for label, cell in cells.items() if enters(cell, leaf)] or cells:
+            parts.setdefault(
+                tuple((key, cells[label][key]) for key in leaf.by if key in cells[label]), []
+            ).append(label)
+        return parts
+
+    def withheld(self, decision: Node) -> list[Cell]:
+        tasks = map(self.task, names_of(ESTIMATES, self.graph.reads(decision)))
+        return [group for task in tasks if task for group in task.withheld]
+
+    def _measured(self, name: str) -> list[Value] | None:
+        if self._cited is None:
+            task = self.task(name)
+            found = task and self.lineage.measured.get(task.key)
+        else:
+            found = self.lineage.measured.get(self._cited.get(name, ""))
+        return self._recomputed.get(found[1].key, found[1].values) if found else None
+
+    def values(self, name: str) -> list[Value] | None:
+        """None until they have been computed."""
+        if (own := self._measured(name)) is None or not self.plan.estimates[name].family:
+            return own
+        family = {member: self._measured(member) for member in self.plan.estimates[name].family}
+        return adjusted(name, self.plan.estimates, family)
+
+    def threshold(self, name: str) -> float | None:
+        threshold = self.plan.thresholds[name]
+        if threshold.fraction is None or threshold.anchor is None:
+            return threshold.value
+        span = self._measured(threshold.anchor)
+        return threshold.fraction * span[0].value if span and span[0].value and span[0].value > 0 else None
+
+    @cached_property
+    def anchorings(self) -> list[Anchoring]:
+        found = []
+        for name, threshold in self.plan.thresholds.items():
+            if threshold.anchor:
+                value, span = self.threshold(name), self._measured(threshold.anchor)
+                if span is None:
+                    verdict = "pending"
+                elif not span[0].value:
+                    verdict = "undecidable"
+                elif value is None or span[0].value < 0 <= value:
+                    verdict = "backwards"
+                else:
+                    verdict = "beyond" if compare((1,), abs(value), abs(span[0].value)) else "within"
+                found.append(Anchoring(name, threshold.anchor, verdict, value, span[0] if span else None))
+        return found
+
+    def anchors_out_of_scale(self) -> dict[str, str]:
+        """Those that have not been shown to span their thresholds, each with its verdict."""
+        return {
+            f"the anchor of {item.threshold}": item.verdict
+            for item in self.anchorings
+            if item.verdict != "within"
+        }
+
+    def evidence(self, decision: Node) -> dict[str, float | list[Value] | None] | None:
+        """What a decision's rules read, or None while any of it is still to be computed."""
+        if any(self._measured(name) is None for name in names_of(ESTIMATES, self.graph.reads(decision))):
+            return None
+        return {
+            name: self.threshold(name) if name in self.plan.thresholds else self.values(name)
+            for rule in self.graph.rules(decision)
+            for name in names_in(rule)
+        }

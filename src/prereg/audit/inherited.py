@@ -1,0 +1,53 @@
+"""Flags come along with what is adopted, so starting again is no way to shed them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from prereg.audit.deviation import Deviation
+from prereg.audit.wording import planned_and_done
+from prereg.registry.graph import PHASES, Graph, Node, Reach, names_of
+from prereg.registry.plan import Adoption, agree
+
+if TYPE_CHECKING:
+    from prereg.audit.story import Story
+
+
+def inherited(story: Story, askers: frozenset[str]) -> Iterator[Deviation]:
+    """`askers` are the lineages that are waiting for this answer: two may adopt from each other."""
+    seen: set[tuple[str, str, str, str]] = set()
+    for version in story.lineage.versions:
+        for adoption in version.plan.adoptions:
+            lineage = story.replay.lineage_of(adoption.version)
+            if lineage is None or lineage.id in askers:
+                continue
+            donor, source = (
+                type(story)(story.replay, lineage, askers=askers),
+                story.replay.version(adoption.version).graph,
+            )
+            for flag in donor.flags:
+                identity = (flag.record.hash, flag.kind, adoption.section, adoption.name)
+                if identity not in seen and (nodes := _carried(flag, adoption, source, version.graph)):
+                    seen.add(identity)
+                    planned, done = planned_and_done(flag)
+                    yield Deviation(
+                        kind=flag.kind,
+                        flagged=True,
+                        record=version.record,
+                        reason=flag.reason,
+                        nodes=nodes,
+                        origins=flag.origins,
+                        planned=planned,
+                        done=f"{done} (in entry {donor.name}, from which {adoption.name} is adopted)",
+                    )
+
+
+def _carried(flag: Deviation, adoption: Adoption, source: Graph, graph: Graph) -> Reach:
+    node = Node(adoption.section, adoption.name)
+    if node.section != PHASES:
+        return Reach.whole(node) if not flag.nodes.keys().isdisjoint(source.above(node)) else Reach()
+    cells = [graph.labels(node.name)[label] for label in graph.plan.phases[node.name].adopted]
+    marked = [cell for other in source.above(node) for cell in flag.nodes.get(other, ())]
+    marked += [cell for phase, cell in flag.origins if phase in names_of(PHASES, source.reads(node))]
+    return graph.reach(node.name, [cell for cell in cells if any(agree(cell, other) for other in marked)])

@@ -1,0 +1,98 @@
+"""Which of a plan's existing estimates a change to a phase's cells, columns or expectations can affect."""
+
+from collections.abc import Sequence
+
+from prereg.analyses.spec import Estimate
+from prereg.artifacts.columns import label_text
+from prereg.audit.changes import Change
+from prereg.registry.graph import ESTIMATES, PHASES, Graph, Node, Reach
+from prereg.registry.plan import Cell, as_text, combinations
+
+
+class Readers:
+    def __init__(self, old: Graph, new: Graph, registered: Sequence[Graph]) -> None:
+        self.old, self.new, self._earlier = old, new, (old, *registered)
+
+    def of_changed_cells(self, phase: str) -> Reach:
+        old, new = self.old.labels(phase), self.new.labels(phase)
+        removed = Reach.of(self._earlier, phase, [old[label] for label in old.keys() - new.keys()])
+        return removed.add(self._of_additions(phase, [new[label] for label in new.keys() - old.keys()]))
+
+    def _of_additions(self, phase: str, cells: list[Cell]) -> Reach:
+        """Cells that only make new groups leave the old ones as they were."""
+        found = Reach()
+        for node, entering in Reach.of(self._earlier, phase, cells).items():
+            if mixed_in := [cell for cell in entering if not self._is_new_group(node, cell)]:
+                found[node] = mixed_in
+        return found
+
+    def _is_new_group(self, estimate: Node, cell: Cell) -> bool:
+        for graph in (graph for graph in self._earlier if estimate in graph):
+            groups = graph.plan.groups(graph.plan.estimates[estimate.name])
+            if not groups or any(
+                all(cell.get(key, label) == label for key, label in as_text(group).items())
+                for group in groups
+            ):
+                return False
+        return not self._is_pooled(estimate)
+
+    def _is_pooled(self, estimate: Node) -> bool:
+        return any(
+            graph.pools(decision, estimate.name)
+            for graph in self._earlier
+            for decision in graph.decisions
+            if estimate in graph.reads(decision)
+        )
+
+    def only_gains_contrasts(self, change: Change) -> bool:
+        return (
+            bool(change.before)
+            and set(change.before) <= set(change.after)
+            and not self._is_pooled(change.node)
+        )
+
+    def of_column(self, change: Change) -> Reach:
+        if change.before is None or (change.after and change.after.type == change.before.type):
+            return Reach()  # a new unit shows as a change to each estimate that has it
+        phase, column = change.node.name, change.detail
+        estimates = (node for node, leaf in self._leaves(phase) if column in leaf.columns_read())
+        return Reach.whole(*estimates, *self._queries_naming(phase, column))
+
+    def _queries_naming(self, phase: str, column: str) -> list[Node]:
+        """Commands are given whole files, so only a query can notice what is declared."""
+        signs = (column.lower(), "*", "columns", "natural")
+        return [
+            Node(PHASES, name)
+            for graph in (*self._earlier, self.new)
+            for name in graph.read_by(phase)
+            if (later := graph.plan.phases[name]).kind == "sql"
+            and ("select" not in (query := later.source.lower()) or any(sign in query for sign in signs))
+        ]
+
+    def of_expectation(self, change: Change) -> Reach:
+        phase = change.node.name
+        if change.detail == "files" or (change.detail == "rows" and self._rows_follow_cells(change)):
+            return Reach()
+        if change.detail != "cells" or change.before.keys() != change.after.keys():
+            return Reach.of(self._earlier, phase, [{}])
+        removed, added = (
+            [{key: label_text(label)} for key in first for label in first[key] if label not in second[key]]
+            for first, second in ((change.before, change.after), (change.after, change.before))
+        )
+        return Reach.of(self._earlier, phase, removed).add(self._of_additions(phase, added))
+
+    def _rows_follow_cells(self, change: Change) -> bool:
+        phases = (graph.plan.phases[change.node.name] for graph in (self.old, self.new))
+        before, after = (
+            len(phase.cells() if phase.matrix else combinations(phase.expect.cells)) for phase in phases
+        )
+        return bool(change.before and change.after and change.before * after == change.after * before)
+
+    def _leaves(self, phase: str) -> list[tuple[Node, Estimate]]:
+        estimates = (item for graph in self._earlier for item in graph.plan.estimates.items())
+        return [
+            (Node(ESTIMATES, name), leaf)
+            for name, estimate in estimates
+            for leaf in estimate.leaves()
+            if leaf.source == phase
+        ]

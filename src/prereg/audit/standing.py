@@ -1,0 +1,91 @@
+"""How far a verdict can be trusted, for a whole decision or for one of its groups."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from prereg.audit.deviation import Deviation
+from prereg.registry.graph import ESTIMATES, GATES, PHASES, Graph, Node, names_of
+from prereg.registry.plan import Cell, agree
+from prereg.registry.templates import fill
+
+if TYPE_CHECKING:
+    from prereg.audit.story import Story
+
+STANDINGS = ("confirmatory", "external_data", "existing_data", "exploratory", "deviated")
+
+
+def standing(story: Story, decision: Node, group: Cell) -> str:
+    if any(_reaches(story, flag, decision, group) for flag in story.flags):
+        return "deviated"
+    if _is_exploratory(story, decision, group):
+        return "exploratory"
+    phases = [
+        name for name in names_of(PHASES, story.graph.reads(decision)) if name not in story.anchors_only
+    ]
+    files = [name for name in phases if story.plan.phases[name].kind == "file"]
+    is_adopted = any(
+        agree(
+            dict(story.graph.labels(name)[label].items() - story.graph.references(decision).items()),
+            _stands_apart(story.graph, decision, group),
+        )
+        for name in phases
+        for label in story.plan.phases[name].adopted
+    )
+    if is_adopted or decision in story.declared_reuse or any(_was_there(story, name) for name in files):
+        return "existing_data"
+    return "external_data" if files else "confirmatory"
+
+
+def _reaches(story: Story, flag: Deviation, decision: Node, group: Cell) -> bool:
+    if not group or decision not in flag.reached:
+        return decision in flag.reached
+    # If no plan at hand shows how the flag got here, it is on every group.
+    graphs = [graph for graph in story.graphs if _traces(graph, flag, decision, {})]
+    return not graphs or any(_traces(graph, flag, decision, group) for graph in graphs)
+
+
+def _traces(graph: Graph, flag: Deviation, decision: Node, group: Cell) -> bool:
+    own = {key: group[key] for key in graph.by(decision) if key in group}
+    gates = {Node(GATES, name) for name in graph.gates_above(decision)}
+    below_gates = {node for gate in gates for node in graph.above(gate)} - graph.reads(decision)
+    apart = _stands_apart(graph, decision, own)
+    cells = (cell for node in graph.above(decision) - below_gates for cell in flag.nodes.get(node, ()))
+    references = graph.references(decision).items()
+    if any(agree(dict(cell.items() - references), apart) for cell in cells):
+        return True
+    return any(agree(cell, own) for gate in gates for cell in flag.nodes.get(gate, ())) or any(
+        _traces(graph, flag, gate, own) for gate in gates
+    )
+
+
+def _stands_apart(graph: Graph, decision: Node, group: Cell) -> Cell:
+    """The group's labels, unless rows from outside it can enter its verdict."""
+    names = names_of(ESTIMATES, graph.reads(decision)) if group else []
+    by = graph.by(decision)
+    mixes = any(graph.plan.estimates[name].by != by or graph.pools(decision, name) for name in names)
+    return {} if mixes or (names and graph.picks_groups(decision)) else group
+
+
+def _was_there(story: Story, name: str) -> bool:
+    phases = (version.plan.phases[name] for version in story.lineage.versions if name in version.plan.phases)
+    files = (phase for phase in phases if phase.kind == "file")
+    return any(
+        fill(phase.source, cell) in phase.pins_of(label)
+        for phase in files
+        for label, cell in phase.cells().items()
+    )
+
+
+def _is_exploratory(story: Story, decision: Node, group: Cell) -> bool:
+    amendments = story.amendments
+    # A later hypothesis that steps round a shut gate is the old question asked again without it.
+    avoided = amendments.gates_left_out.get(decision, ())
+    above = story.graph.gates_above(decision)
+    return (
+        decision in amendments.on_existing_results
+        or tuple(group.values()) in amendments.late_groups.get(decision, ())
+        or any(story.verdicts(Node(GATES, gate))[0].verdict != "passed" for gate in avoided)
+        or any(story.current.goes_on_exploratory(gate, group) for gate in above)
+        or any(Node(GATES, gate) in amendments.on_existing_results for gate in above)
+    )
