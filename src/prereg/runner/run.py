@@ -122,6 +122,7 @@ class Runner:
             except PhaseError as error:  # an input that is not on this machine
                 self.attempted.add((name, label, story.latest.job(name, label)))
                 self._report(error.exit_code, str(error))
+        self.books.replay()
         story.latest.forget(name, label)
         for later in self._followers(story, name):
             for cell in story.graph.chained(name, label, later):

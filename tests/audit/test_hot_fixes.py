@@ -1,0 +1,103 @@
+import pytest
+
+BOTH = """\
+import os, pathlib, sys
+out = pathlib.Path(os.environ["PREREG_OUT"])
+print(*sys.argv[1:], file=open(os.environ["CALLS"], "a"))
+TOKENS, SCALE = "abc", 1
+if sys.argv[1] == "score":
+    (out / "t.csv").write_text(f"x\\n{SCALE}\\n")
+else:
+    (out / "weights").write_text(TOKENS)
+"""
+PLAN = """\
+title: t
+phases:
+  train: {run: "python both.py train {seed}", matrix: {seed: [0, 1]}}
+  score: {requires: [train], run: python both.py score, table: t.csv, columns: {x: number}}
+  fingerprint: {run: python both.py fingerprint}
+estimates: {m: {from: score, mean: x}}
+gates: {g: {pass: m > 0}}
+"""
+UNFLAGGED, FLAGGED = ("method", False), ("method", True)
+
+
+@pytest.fixture
+def both(lab):
+    lab.write("both.py", BOTH)
+    lab.write("plan.yaml", PLAN)
+    return lab
+
+
+def amend(lab, *options, expect=0):
+    return lab("add", "entry", "--amends", 1, "--reason", "a fix", *options, expect=expect)
+
+
+def trained(lab):
+    return [call for call in lab.calls if call.startswith("train")]
+
+
+def test_a_fix_to_the_scoring_half_costs_no_retraining_and_the_audit_shows_it(both):
+    both.edit("both.py", "{SCALE}", "{SCAEL}")
+    both.add()
+    both.run(expect=1)
+    both.edit("both.py", "{SCAEL}", "{SCALE}")
+    assert "train keeps 2 cells from before the change" in amend(both, "--keep", "train").out
+    both.run()
+    assert trained(both) == ["train 0", "train 1"]
+    assert both.audit()["phases"]["train"]["made_by"] == {"seed=0": "1", "seed=1": "1"}
+    assert "2 cells made by entry 1's code" in both("audit", "--strict").out
+    assert both.verdicts("g") == ("passed", "passed", "confirmatory")
+    both.plan("title: t", "title: u")
+    both.amend()
+    assert both.states()["train"] == "done"
+
+
+def test_keeping_hides_no_change_to_the_scores(both):
+    both.edit("both.py", '"abc", 1', '"abc", -1')
+    both.add()
+    both.run(expect=3)
+    both.edit("both.py", '"abc", -1', '"abc", 1')
+    amend(both, "--keep", "train")
+    both.run()
+    assert (len(trained(both)), both.verdicts("g")) == (2, ("failed", "passed", "deviated"))
+
+
+def test_cells_of_one_phase_made_by_two_versions_are_flagged(both):
+    both.add()
+    both.run("--cell", "seed=0")
+    both.edit("both.py", "abc", "xyz")
+    amend(both, "--keep", "train")
+    both.run()
+    assert (trained(both), both.verdicts("g")[2]) == (["train 0", "train 1"], "deviated")
+
+
+def test_a_phase_cannot_be_kept_if_what_it_reads_is_remade(both):
+    both.add()
+    both.run()
+    both.edit("both.py", "abc", "xyz")
+    assert "Keep that phase as well" in amend(both, "--keep", "score", expect=2).err
+    assert "no phase trian" in amend(both, "--keep", "trian", expect=2).err
+
+
+@pytest.mark.parametrize(("tokens", "flagged"), [('"ab" + "c"', False), ('"xyz"', True)])
+def test_a_swap_is_unflagged_only_if_its_proof_gives_the_same_output(both, tokens, flagged):
+    both.add()
+    both.run("--phase", "fingerprint")
+    both.run("--cell", "seed=0")
+    both.edit("both.py", '"abc"', tokens)
+    amend(both, "--proof", "fingerprint")
+    both.run("--phase", "train", expect=3)
+    both.run()
+    assert both.calls[2:] == ["fingerprint", "train 1", "score"]
+    assert (FLAGGED in both.deviations(), both.verdicts("g")[2] == "deviated") == (flagged, flagged)
+
+
+def test_a_proof_must_have_run_and_must_run_the_swapped_code(both):
+    both.write("other.py", "import os; open(os.environ['PREREG_OUT'] + '/x', 'w').write('x')")
+    both.plan("estimates:", "  other: {run: python other.py}\nestimates:")
+    both.add()
+    both.run("--phase", "other", "--phase", "train")
+    both.edit("both.py", "abc", "xyz")
+    assert "only if it has finished" in amend(both, "--proof", "fingerprint", expect=2).err
+    assert "proves nothing" in amend(both, "--proof", "other", expect=2).err

@@ -1,0 +1,150 @@
+"""A gate that is decided by group, and claims that stand or fall group by group."""
+
+import pytest
+
+SCRIPT = """\
+import os, sys
+phase, family, seed = sys.argv[1:]
+print(phase, family, seed, file=open(os.environ["CALLS"], "a"))
+score = float(os.environ.get("LUCK", phase == "measure" or family != "b"))
+open(os.environ["PREREG_OUT"] + "/t.csv", "w").write(f"x\\n{score}\\n")
+"""
+PLAN = """\
+title: t
+phases:
+  check: &phase
+    run: python s.py check {family} {seed}
+    matrix: {family: [a, b], seed: [0, 1]}
+    table: t.csv
+    columns: {x: number}
+  measure: {<<: *phase, run: "python s.py measure {family} {seed}", requires: [works]}
+  summary: {requires: [works], run: python s.py summary all all}
+estimates:
+  level: {from: check, mean: x, by: [family]}
+  effect: {from: measure, mean: x, by: [family]}
+  pooled: {from: measure, mean: x}
+gates:
+  works: {pass: level > 0.5}
+hypotheses:
+  each: {outcomes: {yes: effect > 0.5, no: otherwise}}
+  whole: {outcomes: {yes: pooled > 0.5, no: otherwise}}
+"""
+CLEAN = ("yes", "yes", "confirmatory")
+
+
+@pytest.fixture
+def scoped(lab):
+    lab.write("s.py", SCRIPT)
+    lab.write("plan.yaml", PLAN)
+    lab.add()
+    lab.run(expect=3)
+    return lab
+
+
+def groups(lab, name="each"):
+    found = lab.audit()["hypotheses"][name]["groups"]
+    return [(item["registered"], item["current"], item["standing"]) for item in found]
+
+
+def override(lab, cell):
+    lab("add", "override", "--gate", "works", "--cell", cell, "--reason", "r")
+
+
+def test_a_failed_group_blocks_its_own_cells_and_whatever_is_not_by_group(scoped):
+    assert scoped.calls[4:] == ["measure a 0", "measure a 1"]
+    assert groups(scoped) == [CLEAN, ("untested", "untested", "confirmatory")]
+    assert scoped.verdicts("whole")[:2] == ("untested", "untested")
+    assert scoped.states() == {"check": "done", "measure": "blocked", "summary": "blocked"}
+    assert scoped.audit()["estimates"]["pooled"] == []
+    scoped.run("--cell", "family=b", "--phase", "measure", expect=3)
+    scoped("gate", "works", "--cell", "family=a")
+    scoped("gate", "works", "--cell", "family=b", expect=3)
+    scoped("gate", "works", expect=3)
+    assert len(scoped.calls) == 6
+
+
+def test_an_override_of_some_cells_runs_only_those_and_tests_nothing(scoped):
+    override(scoped, "family=b,seed=0")
+    scoped.run(expect=3)
+    assert scoped.calls[6:] == ["measure b 0"]
+    assert groups(scoped) == [CLEAN, ("untested", "untested", "deviated")]
+    assert (
+        "has passed"
+        in scoped("add", "override", "--gate", "works", "--cell", "family=a", "--reason", "r", expect=2).err
+    )
+
+
+def test_an_override_of_a_group_marks_that_group_and_all_that_pools_it(scoped):
+    override(scoped, "family=b")
+    scoped.run()
+    assert groups(scoped) == [CLEAN, ("untested", "yes", "deviated")]
+    assert scoped.verdicts("whole") == ("untested", "yes", "deviated")
+
+
+def test_a_rerun_marks_its_own_group_only(scoped):
+    scoped.run("--rerun", "check", "--cell", "family=b", "--reason", "r", LUCK=1)
+    assert groups(scoped) == [CLEAN, ("untested", "yes", "deviated")]
+
+
+def test_a_flag_is_on_every_group_of_a_rule_that_mixes_them(lab):
+    lab.write("s.py", SCRIPT)
+    lab.write(
+        "plan.yaml",
+        PLAN.replace("level > 0.5", "level > -1").replace("effect > 0.5", "effect >= mean(effect)"),
+    )
+    lab.add()
+    lab.run()
+    lab.run("--rerun", "measure", "--cell", "family=b", "--reason", "r", LUCK=5)
+    assert groups(lab) == [("yes", "no", "deviated"), ("yes", "yes", "deviated")]
+
+
+def test_an_added_group_is_exploratory_and_has_no_say_in_the_old_verdicts(lab):
+    lab.write("s.py", SCRIPT)
+    lab.write(
+        "plan.yaml",
+        PLAN.replace("[a, b]", "[a]")
+        .replace("  pooled: {from: measure, mean: x}\n", "")
+        .replace("pooled >", "effect >"),
+    )
+    lab.add()
+    lab.run()
+    lab.plan("[a]", "[a, b]")
+    lab.amend()
+    lab.run(expect=3)
+    assert lab.calls[5:] == ["check b 0", "check b 1"]
+    assert (lab.deviations(), groups(lab)) == (
+        [("extension", False)],
+        [CLEAN, ("untested", "untested", "exploratory")],
+    )
+    assert (lab.verdicts("each"), lab.verdicts("whole")) == (CLEAN, CLEAN)
+
+
+def test_a_group_added_to_a_count_is_flagged(lab):
+    lab.write("s.py", SCRIPT)
+    lab.write("plan.yaml", PLAN.replace("level > 0.5", "count(level > 0.5) >= 2"))
+    lab.add()
+    lab.run(expect=3)
+    lab.plan("[a, b]", "[a, b, c]")
+    lab.amend()
+    lab.run()
+    assert lab.verdicts("works") == ("failed", "passed", "deviated")
+
+
+def test_a_void_withdraws_current_results_and_leaves_the_registered_ones(scoped):
+    override(scoped, "family=b")
+    scoped.run()
+    scoped("add", "void", "--phase", "measure", "--cell", "family=a,seed=1", "--reason", "a bad template")
+    calls = scoped.calls
+    scoped.run()
+    assert scoped.calls == calls
+    assert groups(scoped) == [("yes", "untested", "deviated"), ("untested", "yes", "deviated")]
+    assert (scoped.verdicts("whole")[1], scoped.states()["measure"]) == ("untested", "blocked")
+    scoped.run("--rerun", "measure", "--cell", "family=a,seed=1", "--reason", "mended")
+    assert groups(scoped)[0] == ("yes", "yes", "deviated")
+
+
+def test_voiding_the_evidence_of_a_failed_gate_does_not_open_it(scoped):
+    scoped("add", "void", "--phase", "check", "--cell", "family=b", "--reason", "r")
+    scoped.run(expect=3)
+    assert "measure b 0" not in scoped.calls
+    assert groups(scoped)[0] == CLEAN
