@@ -110,6 +110,7 @@ def test_an_added_group_is_exploratory_and_has_no_say_in_the_old_verdicts(lab):
     lab.run()
     lab.plan("[a]", "[a, b]")
     lab.amend()
+    assert groups(lab) == [("yes", "pending", "confirmatory"), ("pending", "pending", "exploratory")]
     lab.run(expect=3)
     assert lab.calls[5:] == ["check b 0", "check b 1"]
     assert (lab.deviations(), groups(lab)) == (
@@ -117,6 +118,13 @@ def test_an_added_group_is_exploratory_and_has_no_say_in_the_old_verdicts(lab):
         [CLEAN, ("untested", "untested", "exploratory")],
     )
     assert (lab.verdicts("each"), lab.verdicts("whole")) == (CLEAN, CLEAN)
+
+
+def test_adding_a_group_and_never_running_it_hides_no_failure(scoped):
+    scoped.plan("[a, b]", "[a, b, c]")
+    scoped.plan("  whole: {outcomes: {yes: pooled > 0.5, no: otherwise}}\n", "")
+    scoped.amend()
+    assert scoped.verdicts("works")[0] == "failed"
 
 
 def test_a_group_added_to_a_count_is_flagged(lab):

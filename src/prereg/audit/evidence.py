@@ -41,6 +41,17 @@ class Anchoring(Struct, frozen=True):
     span: Value | None = None
 
 
+def partition(graph: Graph, leaf: Estimate) -> dict[tuple[tuple[str, str], ...], list[str]]:
+    """A leaf's cells, by their group. If none can enter it, all do, and it comes out unknown."""
+    cells = graph.labels(leaf.source)
+    parts: dict[tuple[tuple[str, str], ...], list[str]] = {}
+    for label in [label for label, cell in cells.items() if enters(cell, leaf)] or cells:
+        parts.setdefault(
+            tuple((key, cells[label][key]) for key in leaf.by if key in cells[label]), []
+        ).append(label)
+    return parts
+
+
 class Evidence:
     def __init__(self, lineage: Lineage, graph: Graph, outputs: Latest | First) -> None:
         self.lineage, self.graph, self.plan, self.outputs = lineage, graph, graph.plan, outputs
@@ -61,17 +72,21 @@ class Evidence:
     def task(self, name: str) -> Task | None:
         """None until each cell that the estimate reads has a table, or is held."""
         if name not in self._tasks:
-            self._tasks[name] = self._task(name) if name in self.plan.estimates else None
+            self._tasks[name] = self._task(name, self.graph) if name in self.plan.estimates else None
         return self._tasks[name]
 
-    def _task(self, name: str) -> Task | None:
-        estimate = self.plan.estimates[name]
+    def _basis(self, name: str) -> Task | None:
+        """The task whose record gives the estimate's values."""
+        return self.task(name)
+
+    def _task(self, name: str, graph: Graph) -> Task | None:
+        plan, estimate = graph.plan, graph.plan.estimates[name]
         tables: dict[str, dict[str, Table]] = {}
         withheld: list[Cell] = []
         for leaf in estimate.leaves():
-            if leaf.source not in self.lineage.tries or leaf.source not in self.plan.phases:
+            if leaf.source not in self.lineage.tries or leaf.source not in plan.phases:
                 return None
-            for group, labels in self._partition(leaf).items():
+            for group, labels in partition(graph, leaf).items():
                 found = {
                     label: self.outputs.table(leaf.source, label, leaf.columns_read()) for label in labels
                 }
@@ -85,8 +100,8 @@ class Evidence:
                     tables.setdefault(leaf.source, {}).update(
                         {label: table for label, table in found.items() if table}
                     )
-        groups = [self.plan.groups(leaf) for leaf in estimate.leaves()]
-        pins = self.plan.function_pins.get(name, {})
+        groups = [plan.groups(leaf) for leaf in estimate.leaves()]
+        pins = plan.function_pins.get(name, {})
         digests = {
             phase: {label: table.digest for label, table in cells.items()} for phase, cells in tables.items()
         }
@@ -103,23 +118,13 @@ class Evidence:
             withheld,
         )
 
-    def _partition(self, leaf: Estimate) -> dict[tuple[tuple[str, str], ...], list[str]]:
-        """A leaf's cells, by their group. If none can enter it, all do, and it comes out unknown."""
-        cells = self.graph.labels(leaf.source)
-        parts: dict[tuple[tuple[str, str], ...], list[str]] = {}
-        for label in [label for label, cell in cells.items() if enters(cell, leaf)] or cells:
-            parts.setdefault(
-                tuple((key, cells[label][key]) for key in leaf.by if key in cells[label]), []
-            ).append(label)
-        return parts
-
     def withheld(self, decision: Node) -> list[Cell]:
-        tasks = map(self.task, names_of(ESTIMATES, self.graph.reads(decision)))
+        tasks = map(self._basis, names_of(ESTIMATES, self.graph.reads(decision)))
         return [group for task in tasks if task for group in task.withheld]
 
     def _measured(self, name: str) -> list[Value] | None:
         if self._cited is None:
-            task = self.task(name)
+            task = self._basis(name)
             found = task and self.lineage.measured.get(task.key)
         else:
             found = self.lineage.measured.get(self._cited.get(name, ""))

@@ -16,9 +16,10 @@ from prereg.audit.outputs import First, Latest
 from prereg.audit.prior import prior_results
 from prereg.audit.proofs import proof_state, swapped
 from prereg.audit.registered import Registered
+from prereg.audit.registered_view import RegisteredView
 from prereg.audit.replay import Replay
 from prereg.audit.standing import STANDINGS, standing
-from prereg.audit.view import RegisteredView, Verdict, View
+from prereg.audit.view import Verdict, View
 from prereg.registry.graph import GATES, PHASES, Graph, Node, names_of
 from prereg.registry.plan import Cell
 

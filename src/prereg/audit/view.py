@@ -12,7 +12,6 @@ from prereg.analyses.spec import Value
 from prereg.audit.evidence import Evidence
 from prereg.audit.lineage import Lineage
 from prereg.audit.outputs import First, Latest
-from prereg.audit.registered import Registered
 from prereg.registry.graph import GATES, PHASES, Graph, Node
 from prereg.registry.plan import Cell, agree
 
@@ -32,7 +31,9 @@ class Verdict(Struct, frozen=True):
 
 
 def _worst(verdicts: Collection[str]) -> str:
-    return next((verdict for verdict in ("failed", "undecidable") if verdict in verdicts), "passed")
+    return next(
+        (verdict for verdict in ("failed", "undecidable", "pending") if verdict in verdicts), "passed"
+    )
 
 
 class View(Evidence):
@@ -75,7 +76,10 @@ class View(Evidence):
             return Verdict("pending")
         rule = self.plan.gates[gate.name].rule
         ruling = decide(rule, evidence)
-        groups = {group: _GATE_VERDICTS[truth] for group, truth in ruling.groups.items()}
+        groups = {
+            group: "pending" if self._is_awaited(gate, group) else _GATE_VERDICTS[truth]
+            for group, truth in ruling.groups.items()
+        }
         verdict = _worst(self._original(gate, groups)) if groups else _GATE_VERDICTS[ruling.truth]
         return Verdict(verdict, [("pass", rule, ruling)], groups)
 
@@ -177,7 +181,8 @@ class View(Evidence):
         ]:
             return Verdict("untested", behind=stopped)
         withheld = [cell for cell in self.withheld(node) if agree(cell, group)]
-        if shut or not steps or not self.has_finished(self.plan.hypotheses[node.name].phases):
+        is_ready = steps and all(map(self._has_finished, self.plan.hypotheses[node.name].phases))
+        if shut or not is_ready or self._is_awaited(node, tuple(group.values())):
             why = (
                 ["a void"]
                 if {} in withheld and self.lineage.voids
@@ -198,36 +203,15 @@ class View(Evidence):
                 )
         return Verdict("undecidable", steps)
 
-    def has_finished(self, phases: list[str]) -> bool:
-        return all(self.is_settled(phase) for phase in phases if phase in self.plan.phases)
+    def _has_finished(self, phase: str) -> bool:
+        return phase not in self.plan.phases or self.is_settled(phase)
+
+    def _is_awaited(self, decision: Node, group: Group) -> bool:
+        """Whether this group has no data yet, though the others have their verdicts."""
+        return False
 
     def is_stopped(self) -> bool:
         return bool(self.lineage.stops)
 
     def _was_skipped(self, hypothesis: Node, gate: str) -> bool:
         return False
-
-
-class RegisteredView(View):
-    """As registered, only a pass opens a gate, and only a pass of the gate as it was itself registered."""
-
-    def __init__(
-        self, plan: Registered, outputs: First, current: View, view_of: Callable[[Node], View]
-    ) -> None:
-        super().__init__(current.lineage, plan.graph, outputs, current._late)
-        self._waits, self._current, self._view_of = plan.waits, current, view_of
-
-    def gates_above(self, node: Node) -> list[str]:
-        return self._waits[node] if node in self._waits else super().gates_above(node)
-
-    def shut_as(self, gate: str, labels: Cell) -> str | None:
-        return next((found for _, found in self._view_of(Node(GATES, gate)).not_passed(gate, labels)), None)
-
-    def _is_held(self, phase: str, label: str) -> bool:
-        current = self._current
-        is_planned = phase in current.plan.phases and label in current.graph.cells(phase)
-        return super()._is_held(phase, label) or (is_planned and current.is_held(phase, label))
-
-    def _was_skipped(self, hypothesis: Node, gate: str) -> bool:
-        """Whether the study went on to this hypothesis's data with a registered gate still undecided."""
-        return bool(self.overrides(gate)) or gate not in self._current.gates_above(hypothesis)

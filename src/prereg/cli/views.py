@@ -142,7 +142,7 @@ def _advice(audit: Audit) -> Iterator[tuple[str, str]]:
         yield amend, "move the threshold; before other results, that is not flagged"
     for name, gate in audit.gates.items():
         if gate.current in ("failed", "undecidable") and gate.if_failed == "stop" and not gate.overridden:
-            yield f"prereg audit {entry}", f"{name} stopped the study, and that is a result to report"
+            yield f"prereg audit {entry}", f"{name} did not pass, and that is a result to report"
             yield f'prereg add override {entry} --gate {name} --reason "..."', "or go on, flagged"
             return
     if "failed" in states:

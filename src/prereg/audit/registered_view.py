@@ -1,0 +1,85 @@
+"""The verdicts as registered, which nothing that happens later may move or take back."""
+
+from collections.abc import Callable
+
+from prereg.analyses.rules import Group
+from prereg.analyses.spec import Value
+from prereg.audit.evidence import Task, partition
+from prereg.audit.outputs import First
+from prereg.audit.registered import Registered
+from prereg.audit.view import View
+from prereg.registry.graph import ESTIMATES, GATES, Graph, Node, names_of
+from prereg.registry.plan import Cell, as_text
+
+
+class RegisteredView(View):
+    """Only a pass opens a gate, and only a pass of the gate as it was itself registered.
+
+    While added cells have yet to run, the old groups keep the values that they had without them.
+    """
+
+    def __init__(
+        self, plan: Registered, outputs: First, current: View, view_of: Callable[[Node], View]
+    ) -> None:
+        super().__init__(current.lineage, plan.graph, outputs, current._late)
+        self._waits, self._current, self._view_of = plan.waits, current, view_of
+        self._bases: dict[str, Task | None] = {}
+
+    def gates_above(self, node: Node) -> list[str]:
+        return self._waits[node] if node in self._waits else super().gates_above(node)
+
+    def shut_as(self, gate: str, labels: Cell) -> str | None:
+        return next((found for _, found in self._view_of(Node(GATES, gate)).not_passed(gate, labels)), None)
+
+    def _is_held(self, phase: str, label: str) -> bool:
+        current = self._current
+        is_planned = phase in current.plan.phases and label in current.graph.cells(phase)
+        return super()._is_held(phase, label) or (is_planned and current.is_held(phase, label))
+
+    def _was_skipped(self, hypothesis: Node, gate: str) -> bool:
+        """Whether the study went on to this hypothesis's data with a registered gate still undecided."""
+        return bool(self.overrides(gate)) or gate not in self._current.gates_above(hypothesis)
+
+    def _basis(self, name: str) -> Task | None:
+        if (own := self.task(name)) and own.key in self.lineage.measured:
+            return own
+        if name not in self._bases:
+            graphs = (version.graph for version in self.lineage.versions[-2::-1])
+            tasks = (self._task(name, graph) for graph in graphs if self._only_gained_groups(name, graph))
+            self._bases[name] = next(
+                (task for task in tasks if task and task.key in self.lineage.measured), own
+            )
+        return self._bases[name]
+
+    def _only_gained_groups(self, name: str, earlier: Graph) -> bool:
+        then, now = earlier.plan.estimates.get(name), self.plan.estimates.get(name)
+        if not (then and now and now.by) or now.family or now.source not in self.lineage.tries:
+            return False
+        return all(
+            leaf in now.leaves() and partition(earlier, leaf).items() <= partition(self.graph, leaf).items()
+            for leaf in then.leaves()
+        )
+
+    def _awaited(self, name: str) -> list[Value]:
+        if self._basis(name) is self.task(name):
+            return []
+        known = [as_text(value.group) for value in super()._measured(name) or ()]
+        groups = self.plan.groups(self.plan.estimates[name]) or ()
+        return [Value(group=group) for group in groups if as_text(group) not in known]
+
+    def _measured(self, name: str) -> list[Value] | None:
+        values = super()._measured(name)
+        return values and [*values, *self._awaited(name)]
+
+    def _is_awaited(self, decision: Node, group: Group) -> bool:
+        names = names_of(ESTIMATES, self.graph.reads(decision)) if group else ()
+        return any(
+            tuple(as_text(value.group).values()) == group for name in names for value in self._awaited(name)
+        )
+
+    def _has_finished(self, phase: str) -> bool:
+        """As it was listed by some entry that ran it."""
+        finished = self.outputs.finished(phase).keys() if phase in self.plan.phases else set()
+        return super()._has_finished(phase) or any(
+            finished >= item.version.graph.cells(phase).keys() for item in self.lineage.tries_of(phase)
+        )
