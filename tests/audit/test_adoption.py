@@ -135,3 +135,34 @@ def test_a_cross_check_can_only_weaken_a_gate_under_any_name_or_amendment(lab, r
     lab.plan("judged:", "second:")
     lab.plan("lift >= min_lift", rule)
     assert ("is a cross-check" in lab.amend(expect=code).err) == bool(code)
+
+
+@pytest.mark.parametrize("what", ["gate: second", "estimate: agreement", "phase: probe"])
+def test_what_was_exploratory_stays_so_when_it_is_adopted(lab, what):
+    lab.plan("min_lift\nhyp", "min_lift\n    if_failed: exploratory\n  second: {pass: agreement > 0}\nhyp")
+    lab.add()
+    lab.run()
+    own = {
+        "gate": "",
+        "estimate": "gates: {second: {pass: agreement > 0}}\n",
+        "phase": "gates: {second: {pass: level > 0}}\n",
+    }[what.split(":")[0]]
+    plan = FOLLOW_UP.replace("gate: warm_enough", what).replace("warm_enough", "second") + own
+    lab.write("next.yaml", plan.replace("estimates: {", "estimates: {level: {from: probe, mean: agreed}, "))
+    lab.add("next.yaml")
+    lab.run(entry=2)
+    assert (lab.verdicts("second", 2)[2], lab.verdicts("H2", 2)[2]) == ("exploratory", "exploratory")
+
+
+def test_a_cross_check_stays_one_through_a_chain_of_adoptions(lab):
+    lab.plan("estimates:", "cross_checks: [rate]\nestimates:\n  rate: {from: probe, mean: agreed}")
+    lab.edit("effects.py", "0.05", "0.3")
+    lab.add()
+    lab.run()
+    plan = "title: t\nadopt: [{entry: %d, phase: probe}]\nphases: {next: {run: python probe.py}}\n"
+    lab.write("two.yaml", plan % 1)
+    lab.add("two.yaml")
+    lab.write(
+        "three.yaml", plan % 2 + "estimates: {m: {from: probe, mean: agreed}}\ngates: {g: {pass: m > 0.1}}"
+    )
+    assert "is a cross-check" in lab.add("three.yaml", expect=2).err

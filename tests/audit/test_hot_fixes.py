@@ -101,3 +101,16 @@ def test_a_proof_must_have_run_and_must_run_the_swapped_code(both):
     both.edit("both.py", "abc", "xyz")
     assert "only if it has finished" in amend(both, "--proof", "fingerprint", expect=2).err
     assert "proves nothing" in amend(both, "--proof", "other", expect=2).err
+
+
+def test_the_same_log_proves_nothing_about_weights_that_a_later_phase_reads(both):
+    both.edit("both.py", "if sys.argv", '(out / "log.csv").write_text("steps\\n100\\n")\nif sys.argv')
+    both.plan("[0, 1]}}", "[0, 1]}, table: log.csv, columns: {steps: number}}")
+    both.write("other.py", BOTH)
+    both.plan("both.py score", "other.py score")
+    both.add()
+    both.run()
+    both.edit("both.py", "abc", "xyz")
+    amend(both, "--proof", "train")
+    both.run()
+    assert both.verdicts("g")[2] == "deviated"

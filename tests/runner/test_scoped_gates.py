@@ -156,3 +156,59 @@ def test_voiding_the_evidence_of_a_failed_gate_does_not_open_it(scoped):
     scoped.run(expect=3)
     assert "measure b 0" not in scoped.calls
     assert groups(scoped)[0] == CLEAN
+
+
+def test_a_void_after_a_stop_leaves_the_other_group_its_verdict(lab):
+    lab.write("s.py", SCRIPT)
+    lab.write("plan.yaml", PLAN)
+    lab.add()
+    lab.run(LUCK=1)
+    lab("add", "stop", "--reason", "r")
+    lab("add", "void", "--phase", "measure", "--cell", "family=b", "--reason", "r")
+    assert groups(lab) == [CLEAN, ("yes", "untested", "deviated")]
+    assert lab.git("status", "--porcelain", "ledger", "PREREG.md") == ""
+    assert "was stopped" in lab("add", "override", "--gate", "works", "--reason", "r", expect=2).err
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "verdicts"), [(0, 1, ("untested", "yes")), (1, 0, ("yes", "untested"))]
+)
+def test_giving_old_work_a_new_group_of_its_gate_is_flagged(lab, first, then, verdicts):
+    lab.write("s.py", SCRIPT)
+    lab.write("plan.yaml", PLAN.replace("[a, b]", "[a]"))
+    lab.plan("requires: [works]}", "requires: [works], matrix: {family: [a, b], seed: [0, 1]}}")
+    lab.plan("  summary: {requires: [works], run", "  summary: {run")
+    lab.add()
+    lab.run(LUCK=first, expect=None)
+    lab.plan("[a]", "[a, b]")
+    lab.amend()
+    lab.run(LUCK=then, expect=None)
+    assert groups(lab)[1] == (*verdicts, "deviated")
+
+
+def test_an_added_contrast_cannot_unblock_a_claim_about_the_reference_arm_unflagged(lab):
+    lab.write("s.py", SCRIPT)
+    lab.write("plan.yaml", PLAN.replace("by: [family]}", "compare: {family: [b]}, against: a}", 1))
+    lab.plan("  pooled: {from: measure, mean: x}\n", "")
+    lab.plan("pooled >", "effect >")
+    lab.add()
+    lab.run(expect=3)
+    lab.plan("[a, b]", "[a, b, c]")
+    lab.plan("[b]", "[b, c]")
+    lab.amend()
+    lab.run(LUCK=5, expect=3)
+    assert groups(lab)[0] == ("untested", "yes", "deviated")
+
+
+def test_keeping_a_phase_whose_other_cells_are_blocked_is_unflagged_until_they_run(lab):
+    lab.write("s.py", SCRIPT)
+    lab.write("m.py", SCRIPT)
+    lab.write("plan.yaml", PLAN.replace("s.py measure", "m.py measure"))
+    lab.add()
+    lab.run(expect=3)
+    lab.write("m.py", SCRIPT + "pass\n")
+    lab("add", "entry", "--amends", 1, "--keep", "measure", "--reason", "r")
+    assert lab.deviations() == [("method", False)]
+    override(lab, "family=b")
+    lab.run()
+    assert lab.deviations() == [("method", True), ("override", True)]

@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import pytest
 
 BOTH_ARMS = "    smoke: {cells: [{arm: [base, warm]}]STAND_IN}\n    table: scores.csv"
@@ -77,3 +80,20 @@ def test_a_gated_phase_is_smoked_only_on_stand_ins_and_never_past_a_failure(lab)
     lab.run(expect=3)
     lab.run("--smoke", "--rerun", "probe", "--reason", "again")
     assert (lab.calls.count("probe"), lab.verdicts("H1")[1]) == (1, "untested")
+
+
+def test_scores_of_a_toy_model_are_no_results(lab):
+    shutil.copytree(Path(__file__).parents[2] / "examples/good-moments", lab.root, dirs_exist_ok=True)
+    lab.add()
+    lab.run("--smoke")
+    lab.write("trainer.py", lab.read("trainer.py") + "pass\n")
+    lab.amend()
+    assert lab.deviations() == []
+    assert "smoke.cells" in lab.run("--smoke", "--cell", "seed=2", expect=2).err
+
+
+def test_another_command_that_scores_the_real_inputs_gives_results(lab):
+    lab.plan("    table: scores.csv", BOTH_ARMS.replace("STAND_IN", ', run: "python score.py {arm} few"'))
+    lab.add()
+    lab.run("--smoke")
+    assert lab.audit()["smoke"]["counted"] == ["lift"]

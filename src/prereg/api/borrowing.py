@@ -1,6 +1,6 @@
 """Finished cells that an entry takes over: from other lineages, or from before a hot-fix."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -14,6 +14,7 @@ from prereg.audit.story import Story
 from prereg.errors import UsageError
 from prereg.registry.adopting import Donor, Donors
 from prereg.registry.graph import Node
+from prereg.registry.plan import Plan
 from prereg.registry.records import KINDS, Kept, PlanEntry
 from prereg.runner.selection import Selection
 
@@ -42,9 +43,18 @@ def donors(study: Study, amended: Lineage | None) -> Donors:
             held = before.phases[phase].adopted if earlier and before and phase in before.phases else {}
             return {**{label: item.record.hash for label, item in tries.items() if item}, **held}
 
-        return Donor(version.record.hash, version.graph, finished)
+        return Donor(version.record.hash, version.graph, finished, list(_history(replay, lineage, set())))
 
     return donor
+
+
+def _history(replay: Replay, lineage: Lineage | None, seen: set[str]) -> Iterator[Plan]:
+    if lineage and lineage.id not in seen:
+        seen.add(lineage.id)
+        for version in lineage.versions:
+            yield version.plan
+            for adoption in version.plan.adoptions:
+                yield from _history(replay, replay.lineage_of(adoption.version), seen)
 
 
 def imagine(study: Study, lineage: str, body: PlanEntry) -> Story:

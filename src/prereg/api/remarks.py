@@ -36,6 +36,8 @@ def add_override(
     with study.books.ledger.lock():
         story = _story(study, entry)
         labels = gate_labels(story, gate, cell)
+        if story.lineage.stops:
+            raise UsageError(f"Entry {story.name} was stopped, so no work can go on.")
         if (verdict := story.current.shut_as(gate, labels)) is None:
             why = "already lets that work go on" if story.current.not_passed(gate, labels) else "has passed"
             raise UsageError(f"{gate} {why}, so there is nothing to override.")
@@ -48,8 +50,7 @@ def gate_labels(story: Story, gate: str, cell: Mapping[str, str] | None) -> Cell
     """Check that there is such a gate, and that `cell` names some of its groups or of the plan's cells."""
     if gate not in story.plan.gates:
         raise UsageError(f"Entry {story.name} has no gate {gate}. {suggestion(gate, story.plan.gates)}")
-    asked, node = dict(cell or {}), Node(GATES, gate)
-    groups = (dict(zip(story.graph.by(node), group, strict=True)) for group in story.graph.groups(node))
+    asked, groups = dict(cell or {}), story.graph.group_labels(Node(GATES, gate))
     if not any(asked.items() <= group.items() for group in groups):
         Selection(cell=asked).check(story)
     return asked
@@ -93,6 +94,8 @@ def add_void(
     filing: Filing = PLAIN,
 ) -> Added:
     """Withdraw finished cells from the current verdicts, for a defect found later. Registered ones stay."""
+    from prereg.runner.run import Runner
+
     with study.books.ledger.lock():
         story, selection = _story(study, entry), Selection((phase,), dict(cell or {}))
         selection.check(story)
@@ -103,9 +106,13 @@ def add_void(
                 f"None of those cells of {phase} has a result that stands, so there is nothing to void."
             )
         reason = required(reason, "Voiding needs --reason: say what the defect is.")
-        return add(
+        added = add(
             study, Void(lineage=story.lineage.id, attempts=attempts, reason=reason), filing, f"void {phase}"
         )
+    Runner(study.books, story.lineage.id, Selection(), study.watcher).decide()
+    study.save(f"verdicts of entry {story.name} without what was voided")
+    study.books.rebuild_database(only_if_stale=True)
+    return added
 
 
 def add_stop(study: Study, *, entry: str | None, reason: str, filing: Filing = PLAIN) -> Added:

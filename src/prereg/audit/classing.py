@@ -36,6 +36,14 @@ class Classifier:
         self._readers = Readers(old, self.new, registered)
 
     def classify(self, change: Change) -> Class:
+        found = self._classify(change)
+        if not found.flagged and change.field in ("matrix", "listed", "versus", "expect"):
+            nodes = self._readers.gaining_a_say(change.node)
+            if known := self.knowledge.results(*nodes):
+                return Class("recalibration", True, nodes, known)
+        return found
+
+    def _classify(self, change: Change) -> Class:
         node = change.node
         if node == PLAN and change.field == "replicates" and self.knowledge.has_any_results():
             return Class("reported", True, Reach.whole(*self.old.decisions))
@@ -129,6 +137,8 @@ class Classifier:
         kept = {item.label for item in lineage.kept_by(version) if item.attempt.phase == name}
         old = self.old.cells(name)
         cells = [label for label in change.cells or old if label not in kept]
+        if kept:
+            cells = [label for label in cells if not self.knowledge.was_ruled_out(self.old, name, label)]
         remark = f"{name} keeps {plural(len(kept), 'cell')} from before the change" if kept else ""
         if not cells:
             return Class("method", remark=remark)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from prereg.audit.deviation import Deviation, decisions_below
 from prereg.audit.lineage import Lineage, Try
+from prereg.audit.outputs import same_output
 from prereg.audit.replay import Replay
 from prereg.registry.graph import GATES, PHASES, Node, Reach
 from prereg.registry.plan import as_text, cell_label
@@ -107,7 +108,7 @@ def reruns(
             if item.result
             else []
         )
-        if earlier and not _same_output(earlier, item):
+        if earlier and not same_output(earlier, item):
             replaced.append(earlier)
         # Other output from another job is no news if a change of method, or a rerun above it, is on record.
         if not explained.isdisjoint(graph.reads(Node(PHASES, phase))):
@@ -138,17 +139,3 @@ def _add_cell(deviation: Deviation, lineage: Lineage, item: Try) -> None:
         deviation.flagged = True
     deviation.nodes.add(nodes)
     deviation.origins.append((phase, labels))
-
-
-def _same_output(earlier: Try, later: Try) -> bool:
-    """The same rows are the same output, unless a later command reads the whole folder."""
-    assert earlier.result and later.result
-    if earlier.result.output == later.result.output or later.result.repeats == earlier.record.hash:
-        return True
-    phases, name = later.version.plan.phases, later.attempt.phase
-    if phases[name].kind == "run" and any(
-        name in other.reads and other.kind == "run" for other in phases.values()
-    ):
-        return False
-    tables = earlier.result.table, later.result.table
-    return tables[0] is not None and tables[1] is not None and tables[0].digest == tables[1].digest

@@ -1,4 +1,4 @@
-"""Flags come along with what is adopted, so starting again is no way to shed them."""
+"""Flags and standing come along with what is adopted, so starting again is no way to shed them."""
 
 from __future__ import annotations
 
@@ -6,41 +6,60 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from prereg.audit.deviation import Deviation
+from prereg.audit.lineage import Version
+from prereg.audit.standing import is_exploratory
 from prereg.audit.wording import planned_and_done
-from prereg.registry.graph import PHASES, Graph, Node, Reach, names_of
+from prereg.registry.graph import GATES, PHASES, Graph, Node, Reach, names_of
 from prereg.registry.plan import Adoption, agree
 
 if TYPE_CHECKING:
     from prereg.audit.story import Story
 
 
-def inherited(story: Story, askers: frozenset[str]) -> Iterator[Deviation]:
+def _donors(story: Story, askers: frozenset[str]) -> Iterator[tuple[Version, Adoption, Story, Graph]]:
     """`askers` are the lineages that are waiting for this answer: two may adopt from each other."""
-    seen: set[tuple[str, str, str, str]] = set()
     for version in story.lineage.versions:
         for adoption in version.plan.adoptions:
             lineage = story.replay.lineage_of(adoption.version)
-            if lineage is None or lineage.id in askers:
-                continue
-            donor, source = (
-                type(story)(story.replay, lineage, askers=askers),
-                story.replay.version(adoption.version).graph,
-            )
-            for flag in donor.flags:
-                identity = (flag.record.hash, flag.kind, adoption.section, adoption.name)
-                if identity not in seen and (nodes := _carried(flag, adoption, source, version.graph)):
-                    seen.add(identity)
-                    planned, done = planned_and_done(flag)
-                    yield Deviation(
-                        kind=flag.kind,
-                        flagged=True,
-                        record=version.record,
-                        reason=flag.reason,
-                        nodes=nodes,
-                        origins=flag.origins,
-                        planned=planned,
-                        done=f"{done} (in entry {donor.name}, from which {adoption.name} is adopted)",
-                    )
+            if lineage and lineage.id not in askers:
+                donor = type(story)(story.replay, lineage, askers=askers)
+                yield version, adoption, donor, story.replay.version(adoption.version).graph
+
+
+def inherited(story: Story, askers: frozenset[str]) -> Iterator[Deviation]:
+    seen: set[tuple[str, str, str, str]] = set()
+    for version, adoption, donor, source in _donors(story, askers):
+        for flag in donor.flags:
+            identity = (flag.record.hash, flag.kind, adoption.section, adoption.name)
+            if identity not in seen and (nodes := _carried(flag, adoption, source, version.graph)):
+                seen.add(identity)
+                planned, done = planned_and_done(flag)
+                yield Deviation(
+                    kind=flag.kind,
+                    flagged=True,
+                    record=version.record,
+                    reason=flag.reason,
+                    nodes=nodes,
+                    origins=flag.origins,
+                    planned=planned,
+                    done=f"{done} (in entry {donor.name}, from which {adoption.name} is adopted)",
+                )
+
+
+def explored(story: Story, askers: frozenset[str]) -> Reach:
+    """What was adopted, and was exploratory where it came from."""
+    found = Reach()
+    for version, adoption, donor, source in _donors(story, askers):
+        node = Node(adoption.section, adoption.name)
+        if node.section == PHASES:
+            cells = [
+                version.graph.labels(node.name)[label] for label in version.plan.phases[node.name].adopted
+            ]
+        else:
+            cells = source.group_labels(node) if node.section == GATES and source.by(node) else [{}]
+        if marked := [cell for cell in cells if is_exploratory(donor, source, node, cell)]:
+            found.add(Reach({node: marked}))
+    return found
 
 
 def _carried(flag: Deviation, adoption: Adoption, source: Graph, graph: Graph) -> Reach:

@@ -3,10 +3,13 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from prereg.audit.lineage import Lineage, Try
+from prereg.audit.outputs import Latest
 from prereg.audit.smoke import smoke_results
+from prereg.audit.view import View
 from prereg.ledger.order import Order
 from prereg.ledger.record import Record
 from prereg.registry.graph import ESTIMATES, PHASES, Graph, Node, names_of
+from prereg.registry.records import Decided
 
 
 class Knowledge:
@@ -61,12 +64,22 @@ class Knowledge:
         return found
 
     def had_passed(self, gate: str) -> bool:
-        earlier = (
-            found
-            for record, found in self.lineage.decided.get(gate, ())
-            if self.order.precedes(record.hash, self.moment.hash)
+        return {found.verdict for found in self._decided(gate)} == {"passed"}
+
+    def was_ruled_out(self, graph: Graph, phase: str, label: str) -> bool:
+        """Whether a gate had blocked a cell, which has still not run."""
+        if self.lineage.tries_at(phase, label) or label not in graph.cells(phase):
+            return False
+        view = View(self.lineage, graph, Latest(self.lineage, graph))
+        return any(
+            view.citing(found.evidence).shut_as(gate, graph.labels(phase)[label]) not in (None, "pending")
+            for gate in graph.gates_above(Node(PHASES, phase))
+            for found in self._decided(gate)[-1:]
         )
-        return {found.verdict for found in earlier} == {"passed"}
+
+    def _decided(self, gate: str) -> list[Decided]:
+        records = self.lineage.decided.get(gate, ())
+        return [found for record, found in records if self.order.precedes(record.hash, self.moment.hash)]
 
     def _counts(self, item: Try) -> bool:
         """A cell that was adopted only later was not this lineage's yet."""

@@ -171,3 +171,17 @@ class First:
             ),
             None,
         )
+
+
+def same_output(earlier: Try, later: Try) -> bool:
+    """The same rows are the same output, unless a later command reads the whole folder."""
+    assert earlier.result and later.result
+    if earlier.result.output == later.result.output or later.result.repeats == earlier.record.hash:
+        return True
+    phases, name = later.version.plan.phases, later.attempt.phase
+    if phases[name].kind == "run" and any(
+        name in other.reads and other.kind == "run" for other in phases.values()
+    ):
+        return False
+    tables = earlier.result.table, later.result.table
+    return tables[0] is not None and tables[1] is not None and tables[0].digest == tables[1].digest

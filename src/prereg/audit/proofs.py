@@ -1,6 +1,7 @@
 """A swap of code that comes with a check: some phase runs both versions, and their output is compared."""
 
 from prereg.audit.lineage import Lineage, Try, Version
+from prereg.audit.outputs import same_output
 from prereg.ledger.order import Order
 
 
@@ -41,7 +42,8 @@ def proof_state(lineage: Lineage, order: Order, version: Version) -> str:
             for item in tries
             if is_under(item) and item.result and (item.status == "done" or item.result.wrote_rows)
         ]
-        states.add("pending" if not after else "same" if before and _same(before[-1], after[0]) else "other")
+        is_same = before and after and after[0].status == "done" and same_output(before[-1], after[0])
+        states.add("same" if is_same else "other" if after else "pending")
     relied_on = any(
         is_under(item)
         for phase in swapped(lineage, version).keys() - {name}
@@ -54,10 +56,3 @@ def proof_state(lineage: Lineage, order: Order, version: Version) -> str:
         if "pending" in states
         else "same"
     )
-
-
-def _same(before: Try, after: Try) -> bool:
-    old, new = before.result, after.result
-    if not (old and new) or new.status != "done":
-        return False
-    return old.output == new.output or bool(old.table and new.table and old.table.digest == new.table.digest)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from prereg.analyses.spec import Estimate
 from prereg.artifacts.columns import label_text
 from prereg.audit.changes import Change
-from prereg.registry.graph import ESTIMATES, PHASES, Graph, Node, Reach
-from prereg.registry.plan import Cell, as_text, combinations
+from prereg.registry.graph import ESTIMATES, GATES, PHASES, Graph, Node, Reach
+from prereg.registry.plan import Cell, agree, as_text, combinations
 
 
 class Readers:
@@ -50,6 +50,28 @@ class Readers:
             and set(change.before) <= set(change.after)
             and not self._is_pooled(change.node)
         )
+
+    def gaining_a_say(self, changed: Node) -> Reach:
+        """The new groups of gates that would decide about work or verdicts which the plan already had."""
+        old, found = self._earlier[0], Reach()
+        gates = (node for node in old.decisions if node.section == GATES and changed in self.new.reads(node))
+        for gate in gates:
+            before, after = old.group_labels(gate), self.new.group_labels(gate)
+            behind = [node for node in old.decisions if gate.name in old.gates_above(node)]
+            claims = [group for node in behind for group in old.group_labels(node)]
+            phases = (name for name in old.plan.phases if gate.name in old.gates_above(Node(PHASES, name)))
+            cells = [cell for name in phases for cell in old.labels(name).values()]
+            # The arm that others are compared with runs for any of them, but a claim about it alone may not.
+            shared = old.references(gate).items()
+            exposed = [dict(claim.items() - shared) for claim in claims if claim.items() & shared] + [
+                item
+                for item in (*claims, *cells)
+                if not item.items() & shared and not any(agree(group, item) for group in before)
+            ]
+            gained = (group for group in after if before and group not in before)
+            if groups := [group for group in gained if any(agree(group, item) for item in exposed)]:
+                found[gate] = groups
+        return found
 
     def of_column(self, change: Change) -> Reach:
         if change.before is None or (change.after and change.after.type == change.before.type):

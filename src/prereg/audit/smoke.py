@@ -33,10 +33,16 @@ def _one_cell(phase: Phase, upstream: list[Phase]) -> list[Cell]:
 def smoke_results(lineage: Lineage) -> Iterator[tuple[Record, str, set[str]]]:
     """Each estimate that a smoke run computed on the real inputs, with the phases whose tables it read."""
     versions = {version.record.hash: version for version in lineage.smoke.versions} if lineage.smoke else {}
+    originals = {version.record.hash: version.plan.phases for version in lineage.versions} if versions else {}
     for record, measured in lineage.smoke.measured.values() if lineage.smoke else ():
-        graph = versions[measured.version].graph
+        graph, real = versions[measured.version].graph, originals[measured.version]
         phases = names_of(PHASES, graph.reads(Node(ESTIMATES, measured.estimate)))
         sources = {leaf.source for leaf in graph.plan.estimates[measured.estimate].leaves()}
-        is_real = not any(graph.plan.phases[name].stand_in for name in phases)
+        is_real = not any(_stands_in(graph.plan.phases[name], real[name]) for name in phases)
         if is_real and any(value.value is not None for value in measured.values):
             yield record, measured.estimate, sources
+
+
+def _stands_in(smoke: Phase, real: Phase) -> bool:
+    """Another command may give real rows, only fewer. If it gives none, it makes a toy for later phases."""
+    return smoke.stand_in or (smoke.source != real.source and not smoke.table)

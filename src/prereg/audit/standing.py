@@ -18,7 +18,7 @@ STANDINGS = ("confirmatory", "external_data", "existing_data", "exploratory", "d
 def standing(story: Story, decision: Node, group: Cell) -> str:
     if any(_reaches(story, flag, decision, group) for flag in story.flags):
         return "deviated"
-    if _is_exploratory(story, decision, group):
+    if is_exploratory(story, story.graph, decision, group):
         return "exploratory"
     phases = [
         name for name in names_of(PHASES, story.graph.reads(decision)) if name not in story.anchors_only
@@ -54,8 +54,10 @@ def _traces(graph: Graph, flag: Deviation, decision: Node, group: Cell) -> bool:
     references = graph.references(decision).items()
     if any(agree(dict(cell.items() - references), apart) for cell in cells):
         return True
-    return any(agree(cell, own) for gate in gates for cell in flag.nodes.get(gate, ())) or any(
-        _traces(graph, flag, gate, own) for gate in gates
+    # Any of a gate's contrasts can let the arm that they share go on.
+    asked = {gate: dict(own.items() - graph.references(gate).items()) for gate in gates}
+    return any(agree(cell, asked[gate]) for gate in gates for cell in flag.nodes.get(gate, ())) or any(
+        _traces(graph, flag, gate, asked[gate]) for gate in gates
     )
 
 
@@ -77,15 +79,18 @@ def _was_there(story: Story, name: str) -> bool:
     )
 
 
-def _is_exploratory(story: Story, decision: Node, group: Cell) -> bool:
+def is_exploratory(story: Story, graph: Graph, node: Node, group: Cell) -> bool:
+    """`graph` is the version of the story's plan that has the node."""
     amendments = story.amendments
     # A later hypothesis that steps round a shut gate is the old question asked again without it.
-    avoided = amendments.gates_left_out.get(decision, ())
-    above = story.graph.gates_above(decision)
+    avoided = amendments.gates_left_out.get(node, ())
+    above = graph.gates_above(node)
+    adopted = (cell for other in graph.above(node) for cell in story.explored.get(other, ()))
     return (
-        decision in amendments.on_existing_results
-        or tuple(group.values()) in amendments.late_groups.get(decision, ())
+        node in amendments.on_existing_results
+        or tuple(group.values()) in amendments.late_groups.get(node, ())
         or any(story.verdicts(Node(GATES, gate))[0].verdict != "passed" for gate in avoided)
-        or any(story.current.goes_on_exploratory(gate, group) for gate in above)
+        or any(story.current.goes_on_exploratory(gate, group) for gate in above if gate in story.plan.gates)
         or any(Node(GATES, gate) in amendments.on_existing_results for gate in above)
+        or any(agree(cell, group) for cell in adopted)
     )

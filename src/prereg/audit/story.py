@@ -9,7 +9,7 @@ from prereg.analyses.rules import Group
 from prereg.audit import conduct
 from prereg.audit.amendments import Amendments
 from prereg.audit.deviation import Deviation, decisions_below
-from prereg.audit.inherited import inherited
+from prereg.audit.inherited import explored, inherited
 from prereg.audit.knowledge import Knowledge, anchors_only
 from prereg.audit.lineage import Lineage, Try
 from prereg.audit.outputs import First, Latest
@@ -20,7 +20,7 @@ from prereg.audit.registered_view import RegisteredView
 from prereg.audit.replay import Replay
 from prereg.audit.standing import STANDINGS, standing
 from prereg.audit.view import Verdict, View
-from prereg.registry.graph import GATES, PHASES, Graph, Node, names_of
+from prereg.registry.graph import GATES, PHASES, Graph, Node, Reach, names_of
 from prereg.registry.plan import Cell
 
 
@@ -129,6 +129,10 @@ class Story:
     @cached_property
     def flags(self) -> list[Deviation]:
         return [deviation for deviation in self.departures if deviation.flagged]
+
+    @cached_property
+    def explored(self) -> Reach:
+        return explored(self, self._askers)
 
     def standing(self, decision: Node, group: Cell | None = None) -> str:
         return standing(self, decision, group or {})

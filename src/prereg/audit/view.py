@@ -159,8 +159,8 @@ class View(Evidence):
         if not hypothesis.by:
             return self._outcome(node, steps, {})
         each = {
-            group: self._outcome(node, steps, dict(zip(hypothesis.by, group, strict=True)))
-            for group in self.graph.groups(node)
+            tuple(group.values()): self._outcome(node, steps, group)
+            for group in self.graph.group_labels(node)
         }
         groups = {group: found.verdict for group, found in each.items()}
         outcomes = self._original(node, groups) or {"undecidable"}

@@ -113,9 +113,7 @@ def add_void(options: Namespace, console: Console) -> None:
     added = api.add_void(
         _study(console), **_given(options, "entry", "phase", "reason", "cell"), filing=_filing(options)
     )
-    _added(
-        console, added, f"Compute the verdicts without those cells with: prereg run --entry {added.lineage}"
-    )
+    _added(console, added, f"See the verdicts without those cells with: prereg audit --entry {added.lineage}")
 
 
 def add_stop(options: Namespace, console: Console) -> None:

@@ -20,10 +20,18 @@ class Donor(Struct):
     graph: Graph
     finished: Callable[[str], dict[str, str]]
     """For a phase, the attempt behind each finished cell."""
+    history: list[Plan]
+    """Every version of its plan, and of those that it adopted from."""
 
 
 Donors = Callable[[str, Node], Donor]
 """From an entry's number, and what is wanted of it. Raises UsageError."""
+
+
+def wanted(given: AdoptModel) -> Node:
+    named = {PHASES: given.phase, GATES: given.gate, ESTIMATES: given.estimate}
+    [node] = (Node(section, name) for section, name in named.items() if name)
+    return node
 
 
 class Adopter:
@@ -33,8 +41,7 @@ class Adopter:
         """What is adopted whole, and is not written in the plan file."""
         self._partial: list[tuple[int, AdoptModel, Donor]] = []
         for position, given in enumerate(model.adopt):
-            named = {PHASES: given.phase, GATES: given.gate, ESTIMATES: given.estimate}
-            [node] = (Node(section, name) for section, name in named.items() if name)
+            node = wanted(given)
             try:
                 if donors is None:
                     raise UsageError("this command cannot adopt. Use a copy of the plan without `adopt`.")

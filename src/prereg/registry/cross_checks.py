@@ -10,16 +10,14 @@ from prereg.registry.plan import Plan
 from prereg.words import listing, suggestion
 
 
-def check_cross_checks(plan: Plan, earlier: Iterable[Plan], document: Document) -> None:
-    """The mark is on the measured column and holds for good, so no new name or amendment sheds it."""
+def check_cross_checks(
+    plan: Plan, earlier: Iterable[Plan], donors: Iterable[Plan], document: Document
+) -> None:
+    """The mark is on the measured column for good, so no new name, amendment or adoption sheds it."""
     for name in set(plan.cross_checks) - plan.estimates.keys():
         document.problem(("cross_checks",), f"{name} is not an estimate. {suggestion(name, plan.estimates)}")
-    marked = {
-        measure
-        for version in (*earlier, plan)
-        for name in version.estimates.keys() & version.cross_checks
-        for measure in _measures(version, name)
-    }
+    adopted = {name for name, phase in plan.phases.items() if phase.adopted}
+    marked = _marked([*earlier, plan]) | {measure for measure in _marked(donors) if measure[0] in adopted}
     checks = {name for name in plan.estimates if not marked.isdisjoint(_measures(plan, name))}
     for name, gate in plan.gates.items():
         rule = parse(gate.rule)
@@ -33,6 +31,15 @@ def check_cross_checks(plan: Plan, earlier: Iterable[Plan], document: Document) 
                 f"{listing(sorted(used))} is a cross-check, so it cannot make a gate pass. "
                 "Write the gate as `BINDING RULE and CROSS-CHECK`.",
             )
+
+
+def _marked(plans: Iterable[Plan]) -> set[tuple[str, str]]:
+    return {
+        measure
+        for plan in plans
+        for name in plan.estimates.keys() & plan.cross_checks
+        for measure in _measures(plan, name)
+    }
 
 
 def _measures(plan: Plan, name: str) -> set[tuple[str, str]]:

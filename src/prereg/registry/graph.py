@@ -181,6 +181,9 @@ class Graph:
         )
         return [tuple(as_text(group).values()) for group in next(listed, None) or ()]
 
+    def group_labels(self, decision: Node) -> list[Cell]:
+        return [dict(zip(self.by(decision), group, strict=True)) for group in self.groups(decision)]
+
     def pools(self, decision: Node, estimate: str) -> bool:
         """Whether one group of an estimate can affect what a decision makes of another."""
         rules = [parse(rule) for rule in self.rules(decision)]

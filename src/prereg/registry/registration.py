@@ -11,7 +11,7 @@ from prereg.artifacts.engine import connect
 from prereg.artifacts.store import Store
 from prereg.artifacts.tables import read_table
 from prereg.errors import PlanError, UsageError
-from prereg.registry.adopting import Donors
+from prereg.registry.adopting import Donors, wanted
 from prereg.registry.checks import check_plan
 from prereg.registry.cross_checks import check_cross_checks
 from prereg.registry.document import Document
@@ -60,7 +60,8 @@ def prepare(store: Store, file: Path, donors: Donors, past: Past | None = None) 
     document = _document(file, path)
     plan = resolve(model := validate(document), document, donors)
     smoke = resolve_smoke(model, plan, document)
-    check_cross_checks(plan, past.plans if past else (), document)
+    sources = [other for given in model.adopt for other in donors(given.entry, wanted(given)).history]
+    check_cross_checks(plan, past.plans if past else (), sources, document)
     if past:
         past.carry_names_and_gates(plan, document)
     warnings = check_plan(plan, document, store.root, past.plans[-1] if past else None)

@@ -79,6 +79,13 @@ class Runner:
             self._inputs.clean_up()
             self.books.ledger.close_run()
 
+    def decide(self) -> None:
+        """Record what the finished cells give, and start none."""
+        try:
+            self.decider.settle()
+        finally:
+            self.books.ledger.close_run()
+
     def _run_phases(self) -> None:
         story = self.story()
         check_ready(self.books, story, self.selection)

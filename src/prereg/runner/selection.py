@@ -37,6 +37,8 @@ class Selection(Struct, frozen=True):
                 if label
             ]
             asked = ",".join(f"{key}={text}" for key, text in self.cell.items())
+            if story.lineage.real:
+                raise UsageError(f"No smoke cell matches {asked}. List it under the phase's `smoke.cells`.")
             raise UsageError(f"No cell matches {asked}. {suggestion(asked, labels)}")
 
     def chosen(self, story: Story) -> dict[str, list[str]]:

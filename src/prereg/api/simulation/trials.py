@@ -43,7 +43,7 @@ class Imagined(View):
     def withheld(self, decision: Node) -> list[Cell]:
         return []
 
-    def has_finished(self, phases: list[str]) -> bool:
+    def _has_finished(self, phase: str) -> bool:
         return True
 
     def is_stopped(self) -> bool:
