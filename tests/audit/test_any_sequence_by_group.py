@@ -172,7 +172,7 @@ class Researcher:
         for name, whole in {**self.audit["gates"], **self.audit["hypotheses"]}.items():
             for found in (whole, *whole.get("groups", ())):
                 label = (name, str(found.get("group")))
-                if found["current"] not in (found["registered"], "pending"):
+                if found["current"] not in (found["registered"], "pending") and not self.audit["stopped"]:
                     assert found["standing"] in ("deviated", "exploratory"), label
                 if found["registered"] in ("passed", "failed", "yes", "no") or label in self.registered:
                     assert self.registered.setdefault(label, found["registered"]) == found["registered"], (

@@ -15,7 +15,7 @@ class Amendments:
     def __init__(self, lineage: Lineage, order: Order) -> None:
         first = lineage.versions[0]
         self.lineage, self.order = lineage, order
-        self.plans = [Registered(first.graph)]
+        self.plans = [Registered(first)]
         """A decision added after a flagged change was registered with that change, so it starts another."""
         self.plan_of = dict.fromkeys(first.graph.decisions, self.plans[0])
         """For every decision that there has ever been."""
@@ -61,9 +61,9 @@ class Amendments:
         ]
         flagged = [change for deviation in groups if deviation.flagged for change in deviation.changes]
         for plan in self.plans:
-            plan.follow(changes, flagged, new.graph)
+            plan.follow(changes, flagged, new)
         if added and self.plans[-1].frozen:
-            self.plans.append(Registered(new.graph))
+            self.plans.append(Registered(new))
         for node in added:
             self._introduce(node, new.graph, knowledge)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 from msgspec import Struct
@@ -72,14 +72,20 @@ class Evidence:
     def task(self, name: str) -> Task | None:
         """None until each cell that the estimate reads has a table, or is held."""
         if name not in self._tasks:
-            self._tasks[name] = self._task(name, self.graph) if name in self.plan.estimates else None
+            self._tasks[name] = (
+                self._task(name, self.graph, self.outputs, self.is_held)
+                if name in self.plan.estimates
+                else None
+            )
         return self._tasks[name]
 
     def _basis(self, name: str) -> Task | None:
         """The task whose record gives the estimate's values."""
         return self.task(name)
 
-    def _task(self, name: str, graph: Graph) -> Task | None:
+    def _task(
+        self, name: str, graph: Graph, outputs: Latest | First, is_held: Callable[[str, str], bool]
+    ) -> Task | None:
         plan, estimate = graph.plan, graph.plan.estimates[name]
         tables: dict[str, dict[str, Table]] = {}
         withheld: list[Cell] = []
@@ -87,11 +93,9 @@ class Evidence:
             if leaf.source not in self.lineage.tries or leaf.source not in plan.phases:
                 return None
             for group, labels in partition(graph, leaf).items():
-                found = {
-                    label: self.outputs.table(leaf.source, label, leaf.columns_read()) for label in labels
-                }
+                found = {label: outputs.table(leaf.source, label, leaf.columns_read()) for label in labels}
                 absent = [label for label, table in found.items() if table is None]
-                if any(self.is_held(leaf.source, label) for label in absent):
+                if any(is_held(leaf.source, label) for label in absent):
                     contrast = {estimate.by[-1]: label_text(leaf.sides()[0][0])} if estimate.versus else {}
                     withheld.append({**dict(group), **contrast})
                 elif absent:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 
 from prereg.artifacts.tables import Table
 from prereg.audit.lineage import Lineage, Try, adopted_job
+from prereg.ledger.order import Order
 from prereg.registry.graph import PHASES, Graph, Node
 from prereg.registry.plan import key_of
 from prereg.registry.records import Result
@@ -123,9 +124,21 @@ class Latest:
 class First:
     """Each cell's first output, whatever code made it and whatever came after."""
 
-    def __init__(self, lineage: Lineage, graph: Graph, is_free: Callable[[Try], bool]) -> None:
-        self.lineage, self.graph, self._is_free = lineage, graph, is_free
+    def __init__(
+        self,
+        lineage: Lineage,
+        graph: Graph,
+        is_free: Callable[[Try], bool],
+        counts: Callable[[Try], bool] = lambda _: True,
+    ) -> None:
+        self.lineage, self.graph, self._is_free, self._counts = lineage, graph, is_free, counts
         self._finished: dict[str, dict[str, Result]] = {}
+
+    def before(self, moment: str, order: Order) -> First:
+        """As it stood when this record was written."""
+        return First(
+            self.lineage, self.graph, self._is_free, lambda item: order.precedes(item.record.hash, moment)
+        )
 
     def is_void(self, phase: str, label: str) -> bool:
         """Voiding is a deviation, so it leaves the registered verdict as it was."""
@@ -133,7 +146,11 @@ class First:
 
     def results(self, phase: str, label: str) -> list[Result]:
         """The first output that stood or was thrown away, in each way that it has been read."""
-        tries = [item for item in self.lineage.tries_at(phase, label) if item.status != "pin_changed"]
+        tries = [
+            item
+            for item in self.lineage.tries_at(phase, label)
+            if item.status != "pin_changed" and self._counts(item)
+        ]
         discarded = {digest for item in tries if item.result for digest in item.result.discards}
         finished = [item for item in tries if item.status == "done" or item.record.hash in discarded]
         # An anchor may be measured again freely until other results exist, and then the last one stands.

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from prereg.audit.changes import PLAN, Change
+from prereg.audit.lineage import Version
 from prereg.registry.graph import ESTIMATES, GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph, Node
 from prereg.registry.plan import Plan
 
@@ -16,13 +17,16 @@ _CELLS, _RULES = ("matrix", "listed"), ("rule", "outcomes", "by")
 
 
 class Registered:
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+    def __init__(self, version: Version) -> None:
+        self.graph = graph = version.graph
+        self.history = {version.record.hash: graph}
+        """What it was under each entry."""
         self.waits = {node: graph.gates_above(node) for node in graph.decisions}
         """The gates above each decision as registered."""
         self.frozen: set[tuple[Node, str]] = set()
 
-    def follow(self, changes: list[Change], flagged: list[Change], new: Graph) -> None:
+    def follow(self, changes: list[Change], flagged: list[Change], version: Version) -> None:
+        new = version.graph
         self.frozen.update((change.node, _unit_of(change)) for change in flagged)
         before = self.graph.plan
         plan = replace(before, **{name: dict(getattr(before, name)) for name in _MAPPINGS})
@@ -39,7 +43,7 @@ class Registered:
             elif change.field == "columns" and change.before is None:
                 columns = {change.detail: change.after, **plan.phases[node.name].columns}
                 plan.phases[node.name] = replace(plan.phases[node.name], columns=columns)
-        self.graph = Graph(plan)
+        self.graph = self.history[version.record.hash] = Graph(plan)
 
 
 def _unit_of(change: Change) -> str:

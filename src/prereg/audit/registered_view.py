@@ -1,6 +1,6 @@
 """The verdicts as registered, which nothing that happens later may move or take back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from prereg.analyses.rules import Group
 from prereg.analyses.spec import Value
@@ -8,6 +8,7 @@ from prereg.audit.evidence import Task, partition
 from prereg.audit.outputs import First
 from prereg.audit.registered import Registered
 from prereg.audit.view import View
+from prereg.ledger.order import Order
 from prereg.registry.graph import ESTIMATES, GATES, Graph, Node, names_of
 from prereg.registry.plan import Cell, as_text
 
@@ -15,14 +16,15 @@ from prereg.registry.plan import Cell, as_text
 class RegisteredView(View):
     """Only a pass opens a gate, and only a pass of the gate as it was itself registered.
 
-    While added cells have yet to run, the old groups keep the values that they had without them.
+    While cells that were added or unblocked have yet to run, the other groups keep the values that they had.
     """
 
     def __init__(
-        self, plan: Registered, outputs: First, current: View, view_of: Callable[[Node], View]
+        self, plan: Registered, outputs: First, current: View, view_of: Callable[[Node], View], order: Order
     ) -> None:
         super().__init__(current.lineage, plan.graph, outputs, current._late)
         self._waits, self._current, self._view_of = plan.waits, current, view_of
+        self._history, self._first, self._order = plan.history, outputs, order
         self._bases: dict[str, Task | None] = {}
 
     def gates_above(self, node: Node) -> list[str]:
@@ -44,12 +46,17 @@ class RegisteredView(View):
         if (own := self.task(name)) and own.key in self.lineage.measured:
             return own
         if name not in self._bases:
-            graphs = (version.graph for version in self.lineage.versions[-2::-1])
-            tasks = (self._task(name, graph) for graph in graphs if self._only_gained_groups(name, graph))
-            self._bases[name] = next(
-                (task for task in tasks if task and task.key in self.lineage.measured), own
-            )
+            self._bases[name] = next(self._earlier_tasks(name), own)
         return self._bases[name]
+
+    def _earlier_tasks(self, name: str) -> Iterator[Task]:
+        """The estimate as registered, each time that it was computed, latest first."""
+        for record, measured in reversed(self.lineage.measured.values()):
+            graph = self._history.get(measured.version)
+            if measured.estimate == name and graph and self._only_gained_groups(name, graph):
+                task = self._task(name, graph, self._first.before(record.hash, self._order), lambda *_: True)
+                if task and task.key == measured.key:
+                    yield task
 
     def _only_gained_groups(self, name: str, earlier: Graph) -> bool:
         then, now = earlier.plan.estimates.get(name), self.plan.estimates.get(name)

@@ -60,7 +60,11 @@ class Story:
         """One for nearly every lineage. The first is of the plan that began it."""
         return {
             plan: RegisteredView(
-                plan, First(self.lineage, plan.graph, self._is_free), self.current, self.registered
+                plan,
+                First(self.lineage, plan.graph, self._is_free),
+                self.current,
+                self.registered,
+                self.replay.order,
             )
             for plan in self.amendments.plans
         }
