@@ -212,3 +212,22 @@ def test_keeping_a_phase_whose_other_cells_are_blocked_is_unflagged_until_they_r
     override(lab, "family=b")
     lab.run()
     assert lab.deviations() == [("method", True), ("override", True)]
+
+
+def test_dropping_a_group_leaves_the_others_their_registered_verdicts(lab):
+    lab.write("s.py", SCRIPT)
+    lab.write("plan.yaml", PLAN)
+    lab.add()
+    lab.run("--cell", "family=a", expect=3)
+    lab.plan("[a, b]", "[a]")
+    lab.amend()
+    lab.run()
+    assert groups(lab)[0] == CLEAN
+    assert lab.verdicts("works") == ("undecidable", "passed", "deviated")
+
+
+def test_unblocking_a_group_takes_back_no_registered_verdict(scoped):
+    scoped.plan("level > 0.5", "level > -1")
+    scoped.amend()
+    scoped.run("--cell", "family=b,seed=0")
+    assert groups(scoped)[0][0] == "yes"

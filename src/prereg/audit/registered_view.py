@@ -36,7 +36,7 @@ class RegisteredView(View):
     def _is_held(self, phase: str, label: str) -> bool:
         current = self._current
         is_planned = phase in current.plan.phases and label in current.graph.cells(phase)
-        return super()._is_held(phase, label) or (is_planned and current.is_held(phase, label))
+        return not is_planned or current.is_held(phase, label) or super()._is_held(phase, label)
 
     def _was_skipped(self, hypothesis: Node, gate: str) -> bool:
         """Whether the study went on to this hypothesis's data with a registered gate still undecided."""

@@ -1,0 +1,31 @@
+"""A stored study of each format opens whole, with the verdicts and numbers that it had."""
+
+import shutil
+from pathlib import Path
+
+FORMATS = Path(__file__).parents[1] / "formats"
+
+
+def test_format_1(lab):
+    shutil.copytree(FORMATS / "1", lab.root, dirs_exist_ok=True)
+    lab.git("add", "ledger", "artifacts")
+    lab.git("commit", "-qm", "An old study")
+    found = lab("verify", "--recompute", "--json").json
+    assert (found["records"], found["not_recomputed"]) == (40, [])
+    assert [row["entry"] for row in lab("log", "--json").json] == ["1", "G1", "2", "3", "4", "5", "6", "7"]
+    assert lab.deviations(1) == [
+        ("override", True),
+        ("recalibration", True),
+        ("method", False),
+        ("reported", False),
+        ("reported", True),
+    ]
+    assert lab.verdicts("warm_enough", 1) == ("failed", "passed", "deviated")
+    assert lab.verdicts("H1", 1) == ("untested", "untested", "deviated")
+    assert lab.states(1) == {"scores": "done", "probe": "blocked"}
+    assert lab.audit(1)["smoke"]["attempts"] == 1
+    assert lab.deviations(7) == [("override", True), ("recalibration", True), ("shortfall", True)]
+    assert lab.verdicts("H2", 7) == ("yes", "yes", "deviated")
+    assert lab.states(7) == {"scores": "done", "again": "done"}
+    lab("add", "note", "It still takes entries.")
+    lab("verify")
