@@ -171,8 +171,13 @@ class Researcher:
         self.audit = self.lab.audit(self.entry)
         for name, whole in {**self.audit["gates"], **self.audit["hypotheses"]}.items():
             for found in (whole, *whole.get("groups", ())):
+                is_cut_short = self.audit["stopped"] and found["current"] in (
+                    "untested",
+                    "mixed",
+                    "undecidable",
+                )
                 label = (name, str(found.get("group")))
-                if found["current"] not in (found["registered"], "pending") and not self.audit["stopped"]:
+                if found["current"] not in (found["registered"], "pending") and not is_cut_short:
                     assert found["standing"] in ("deviated", "exploratory"), label
                 if found["registered"] in ("passed", "failed", "yes", "no") or label in self.registered:
                     assert self.registered.setdefault(label, found["registered"]) == found["registered"], (

@@ -114,3 +114,8 @@ def test_a_hub_input_is_fetched_at_its_commit(lab):
     lab.plan("config.json", "absent.json")
     lab.amend()
     assert "has no absent.json" in lab.run(expect=1).err
+
+
+def test_a_cell_with_nothing_to_read_gets_a_warning(chain):
+    chain.plan("{family: b, seed: 0}]", "{family: b}]")
+    assert "train has no cell for family=b,seed=1 to read" in chain.add().err

@@ -171,19 +171,41 @@ def test_a_void_after_a_stop_leaves_the_other_group_its_verdict(lab):
 
 
 @pytest.mark.parametrize(
-    ("first", "then", "verdicts"), [(0, 1, ("untested", "yes")), (1, 0, ("yes", "untested"))]
+    ("old", "new"),
+    [
+        ("requires: [works]}", "requires: [works], matrix: {family: [a, b, c], seed: [0]}}"),
+        ("from: check,", "from: check, where: {family: a},"),
+        ("  measure: {", "    exclude: [{family: b}]\n  measure: {exclude: [], "),
+    ],
 )
-def test_giving_old_work_a_new_group_of_its_gate_is_flagged(lab, first, then, verdicts):
+def test_a_cell_that_its_gate_does_not_measure_is_refused(lab, old, new):
     lab.write("s.py", SCRIPT)
-    lab.write("plan.yaml", PLAN.replace("[a, b]", "[a]"))
-    lab.plan("requires: [works]}", "requires: [works], matrix: {family: [a, b], seed: [0, 1]}}")
-    lab.plan("  summary: {requires: [works], run", "  summary: {run")
+    lab.write("plan.yaml", PLAN)
+    lab.plan(old, new)
+    assert "works is decided by group, and does not measure family=" in lab.add(expect=2).err
+    lab.plan("level > 0.5", "all(level > 0.5)")
     lab.add()
-    lab.run(LUCK=first, expect=None)
-    lab.plan("[a]", "[a, b]")
-    lab.amend()
-    lab.run(LUCK=then, expect=None)
-    assert groups(lab)[1] == (*verdicts, "deviated")
+
+
+@pytest.mark.parametrize(("family", "verdict"), [("a", "yes"), ("b", "untested"), ("[a, b]", "untested")])
+def test_a_blocked_group_leaves_a_hypothesis_that_does_not_read_it(lab, family, verdict):
+    lab.write("s.py", SCRIPT)
+    lab.write("plan.yaml", PLAN.replace("pooled: {", f"pooled: {{where: {{family: {family}}}, "))
+    lab.add()
+    lab.run(expect=3)
+    assert lab.verdicts("whole") == (verdict, verdict, "confirmatory")
+
+
+def test_stopping_before_the_last_cell_hides_no_verdict_of_a_whole_group(lab):
+    lab.write("s.py", SCRIPT)
+    lab.write("plan.yaml", PLAN)
+    lab.add()
+    lab.run("--phase", "check", LUCK=1)
+    lab.run("--cell", "family=a", LUCK=0)
+    lab("add", "stop", "--reason", "r")
+    assert groups(lab) == [("no", "no", "confirmatory"), ("untested", "untested", "confirmatory")]
+    assert (lab.verdicts("whole")[:2], lab.deviations()) == (("untested", "untested"), [])
+    lab.clone()("verify", "--recompute")
 
 
 def test_an_added_contrast_cannot_unblock_a_claim_about_the_reference_arm_unflagged(lab):

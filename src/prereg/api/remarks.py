@@ -94,8 +94,6 @@ def add_void(
     filing: Filing = PLAIN,
 ) -> Added:
     """Withdraw finished cells from the current verdicts, for a defect found later. Registered ones stay."""
-    from prereg.runner.run import Runner
-
     with study.books.ledger.lock():
         story, selection = _story(study, entry), Selection((phase,), dict(cell or {}))
         selection.check(story)
@@ -109,9 +107,7 @@ def add_void(
         added = add(
             study, Void(lineage=story.lineage.id, attempts=attempts, reason=reason), filing, f"void {phase}"
         )
-    Runner(study.books, story.lineage.id, Selection(), study.watcher).decide()
-    study.save(f"verdicts of entry {story.name} without what was voided")
-    study.books.rebuild_database(only_if_stale=True)
+    _decide(study, story)
     return added
 
 
@@ -122,4 +118,15 @@ def add_stop(study: Study, *, entry: str | None, reason: str, filing: Filing = P
         if story.lineage.stops:
             raise UsageError(f"Entry {story.name} is stopped already.")
         reason = required(reason, "Stopping needs --reason: say why the study ends here.")
-        return add(study, Stop(lineage=story.lineage.id, reason=reason), filing, f"stop entry {story.name}")
+        added = add(study, Stop(lineage=story.lineage.id, reason=reason), filing, f"stop entry {story.name}")
+    _decide(study, story)
+    return added
+
+
+def _decide(study: Study, story: Story) -> None:
+    """Record the verdicts of the groups that are whole, now that the others are known to be out."""
+    from prereg.runner.run import Runner
+
+    Runner(study.books, story.lineage.id, Selection(), study.watcher).decide()
+    study.save(f"verdicts of entry {story.name}")
+    study.books.rebuild_database(only_if_stale=True)

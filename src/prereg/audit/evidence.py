@@ -60,20 +60,26 @@ class Evidence:
         self._cited: Mapping[str, str] | None = None
 
     def is_held(self, phase: str, label: str) -> bool:
-        """Whether a cell that has no output is not going to give one."""
+        """Whether a gate or a void keeps a cell from giving output."""
         raise NotImplementedError
+
+    def is_stopped(self) -> bool:
+        return bool(self.lineage.stops)
+
+    def _is_given_up(self, phase: str, label: str) -> bool:
+        return self.is_stopped() or self.is_held(phase, label)
 
     def is_settled(self, phase: str) -> bool:
         finished = self.outputs.finished(phase)
         return bool(finished) and all(
-            label in finished or self.is_held(phase, label) for label in self.graph.cells(phase)
+            label in finished or self._is_given_up(phase, label) for label in self.graph.cells(phase)
         )
 
     def task(self, name: str) -> Task | None:
         """None until each cell that the estimate reads has a table, or is held."""
         if name not in self._tasks:
             self._tasks[name] = (
-                self._task(name, self.graph, self.outputs, self.is_held)
+                self._task(name, self.graph, self.outputs, self._is_given_up)
                 if name in self.plan.estimates
                 else None
             )

@@ -6,7 +6,7 @@ from prereg.analyses.spec import Estimate
 from prereg.artifacts.columns import label_text
 from prereg.audit.changes import Change
 from prereg.registry.graph import ESTIMATES, GATES, PHASES, Graph, Node, Reach
-from prereg.registry.plan import Cell, agree, as_text, combinations
+from prereg.registry.plan import Cell, as_text, combinations
 
 
 class Readers:
@@ -52,26 +52,30 @@ class Readers:
         )
 
     def gaining_a_say(self, changed: Node) -> Reach:
-        """The new groups of gates that would decide about work or verdicts which the plan already had."""
-        old, found = self._earlier[0], Reach()
-        gates = (node for node in old.decisions if node.section == GATES and changed in self.new.reads(node))
-        for gate in gates:
-            before, after = old.group_labels(gate), self.new.group_labels(gate)
-            behind = [node for node in old.decisions if gate.name in old.gates_above(node)]
-            claims = [group for node in behind for group in old.group_labels(node)]
-            phases = (name for name in old.plan.phases if gate.name in old.gates_above(Node(PHASES, name)))
-            cells = [cell for name in phases for cell in old.labels(name).values()]
-            # The arm that others are compared with runs for any of them, but a claim about it alone may not.
-            shared = old.references(gate).items()
-            exposed = [dict(claim.items() - shared) for claim in claims if claim.items() & shared] + [
-                item
-                for item in (*claims, *cells)
-                if not item.items() & shared and not any(agree(group, item) for group in before)
-            ]
-            gained = (group for group in after if before and group not in before)
-            if groups := [group for group in gained if any(agree(group, item) for item in exposed)]:
-                found[gate] = groups
+        """A gate's new contrasts, if one passing would unblock an old claim about the arm that they share."""
+        found = Reach()
+        for node in self.old.decisions:
+            for gate in (Node(GATES, name) for name in self.old.gates_above(node)):
+                shared, before = self.old.references(gate), self.old.group_labels(gate)
+                if changed not in self.new.reads(gate) or not shared:
+                    continue
+                gained = [group for group in self.new.group_labels(gate) if group not in before]
+                if gained and self._reads_only(node, shared):
+                    found[gate] = gained
         return found
+
+    def _reads_only(self, decision: Node, arm: Cell) -> bool:
+        """Whether some group of a decision reads this arm and no other."""
+        return any(
+            {
+                (key, labels[key])
+                for labels in self.old.readings(decision, group)
+                for key in arm
+                if key in labels
+            }
+            == arm.items()
+            for group in self.old.group_labels(decision) or [{}]
+        )
 
     def of_column(self, change: Change) -> Reach:
         if change.before is None or (change.after and change.after.type == change.before.type):

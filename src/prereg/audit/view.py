@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 from copy import copy
+from itertools import chain
 
 from msgspec import Struct
 
@@ -12,7 +13,7 @@ from prereg.analyses.spec import Value
 from prereg.audit.evidence import Evidence
 from prereg.audit.lineage import Lineage
 from prereg.audit.outputs import First, Latest
-from prereg.registry.graph import GATES, PHASES, Graph, Node
+from prereg.registry.graph import GATES, PHASES, Graph, Node, enters
 from prereg.registry.plan import Cell, agree
 
 _GATE_VERDICTS = {True: "passed", False: "failed", None: "undecidable"}
@@ -173,7 +174,11 @@ class View(Evidence):
         return Verdict(overall, steps if any(found.steps for found in each.values()) else [], groups, behind)
 
     def _outcome(self, node: Node, steps: Steps, group: Cell) -> Verdict:
-        shut = self.shut_gates(node, group)
+        shut = {
+            gate: found
+            for gate, found in self.shut_gates(node, group).items()
+            if self._shuts_out(gate, node, group)
+        }
         if stopped := [
             gate
             for gate, found in shut.items()
@@ -203,15 +208,26 @@ class View(Evidence):
                 )
         return Verdict("undecidable", steps)
 
+    def _shuts_out(self, gate: str, decision: Node, group: Cell) -> bool:
+        """Whether a gate that is not wholly open is shut for any of the rows that this group reads."""
+        graph, leaves = self.graph, self.graph.leaves(decision)
+        cells = (
+            cell
+            for leaf in leaves
+            if gate in graph.gates_above(Node(PHASES, leaf.source))
+            for cell in graph.labels(leaf.source).values()
+            if enters(cell, leaf) and agree(cell, group)
+        )
+        return not leaves or any(
+            self.shut_as(gate, labels) for labels in chain(graph.readings(decision, group), cells)
+        )
+
     def _has_finished(self, phase: str) -> bool:
         return phase not in self.plan.phases or self.is_settled(phase)
 
     def _is_awaited(self, decision: Node, group: Group) -> bool:
         """Whether this group has no data yet, though the others have their verdicts."""
         return False
-
-    def is_stopped(self) -> bool:
-        return bool(self.lineage.stops)
 
     def _was_skipped(self, hypothesis: Node, gate: str) -> bool:
         return False

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from prereg.analyses.rule_syntax import names_by_group, names_in, names_pooled, parse
 from prereg.analyses.spec import Estimate
 from prereg.artifacts.columns import label_text
-from prereg.registry.plan import Cell, Plan, agree, as_text
+from prereg.registry.plan import Cell, Plan, agree, as_text, combinations
 
 PHASES, THRESHOLDS, ESTIMATES, GATES, HYPOTHESES = "phases", "thresholds", "estimates", "gates", "hypotheses"
 
@@ -183,6 +183,15 @@ class Graph:
 
     def group_labels(self, decision: Node) -> list[Cell]:
         return [dict(zip(self.by(decision), group, strict=True)) for group in self.groups(decision)]
+
+    def leaves(self, decision: Node) -> list[Estimate]:
+        names = names_of(ESTIMATES, self.reads(decision))
+        return [leaf for name in names for leaf in self.plan.estimates[name].leaves()]
+
+    def readings(self, decision: Node, group: Cell) -> list[Cell]:
+        """The labels of each set of rows that one group of a decision reads, by `where` and `compare`."""
+        arms = (arm for leaf in self.leaves(decision) for arm in leaf.arms())
+        return [{**as_text(labels), **group} for arm in arms for labels in combinations(arm)]
 
     def pools(self, decision: Node, estimate: str) -> bool:
         """Whether one group of an estimate can affect what a decision makes of another."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from prereg.analyses.rule_syntax import OTHERWISE
+from prereg.registry.checks.coverage import check_coverage
 from prereg.registry.checks.findings import Finding, facts_of
 from prereg.registry.checks.labels import check_labels
 from prereg.registry.checks.reach import check_reach
@@ -41,6 +42,7 @@ def _findings(plan: Plan, root: Path | None) -> list[Finding]:
     facts = facts_of(plan)
     checks = (
         _loose_ends(plan),
+        check_coverage(plan),
         check_labels(plan, root),
         check_units(plan, facts),
         check_reach(plan, facts),
