@@ -27,7 +27,7 @@ def diagnose_entry(study: Study, story: Story, *, any_size: bool) -> list[Diagno
                 meters.setdefault(estimate.source, {}).setdefault(column, {})[name] = estimate
     found: list[Diagnosis] = []
     for phase, columns in meters.items():
-        rows = [result.table.rows for result in story.latest.finished(phase).values() if result.table]
+        rows = [table.rows for table in story.latest.tables(phase)]
         is_quick = sum(rows) <= _QUICK_ROWS and len(rows) <= _QUICK_CELLS
         if story.current.is_settled(phase) and (any_size or is_quick):
             found += _diagnose_phase(study, story, phase, columns)
@@ -38,7 +38,7 @@ def _diagnose_phase(
     study: Study, story: Story, name: str, columns: dict[str, dict[str, Estimate]]
 ) -> Iterator[Diagnosis]:
     phase = story.plan.phases[name]
-    tables = [result.table for result in story.latest.finished(name).values() if result.table]
+    tables = story.latest.tables(name)
     with TemporaryDirectory(prefix="prereg-") as folder, connect(spill=folder) as connection:
         try:
             table, types = _with_undeclared(study, story, name, Path(folder)) or (

@@ -59,8 +59,7 @@ def preview_entry(
     """Check and pin a plan, and work out how an amendment would be classed. Writes nothing."""
     study.books.ledger.tip()  # a damaged ledger outranks a bad plan
     if amends is not None:
-        story = study.books.story(study.books.replay().lineage(amends).id)
-        return _amendment(study, story, plan, reason, keep, proof)
+        return _amendment(study, study.story(amends), plan, reason, keep, proof)
     if reason or keep or proof:
         raise UsageError(
             "--reason, --keep and --proof go with --amends. For a remark, use `prereg add note`."

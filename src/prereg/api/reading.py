@@ -155,9 +155,9 @@ def sql(study: Study, query: str, *, entry: str | None = None) -> QueryResult:
     books = study.books
     replay, phases = books.replay(), {}
     if entry is not None or len(replay.lineages) == 1:
-        story = books.story(replay.lineage(entry).id)
+        story = study.story(entry)
         for name in story.plan.phases:
-            tables = [result.table for result in story.latest.finished(name).values() if result.table]
+            tables = story.latest.tables(name)
             if tables and name.lower() in query.lower():
                 try:
                     phases[name] = books.stacked(name, tables)

@@ -13,10 +13,6 @@ from prereg.runner.selection import Selection
 from prereg.words import suggestion
 
 
-def _story(study: Study, entry: str | None) -> Story:
-    return study.books.story(study.books.replay().lineage(entry).id)
-
-
 def add_note(study: Study, text: str, *, entry: str | None = None, filing: Filing = PLAIN) -> Added:
     replay = study.books.replay() if entry else None
     about = replay.name(replay.entry(entry)) if replay and entry else None
@@ -34,7 +30,7 @@ def add_override(
 ) -> Added:
     """Let work go past one gate that has not passed. Its verdict stays, and all below it is flagged."""
     with study.books.ledger.lock():
-        story = _story(study, entry)
+        story = study.story(entry)
         labels = gate_labels(story, gate, cell)
         if story.lineage.stops:
             raise UsageError(f"Entry {story.name} was stopped, so no work can go on.")
@@ -95,7 +91,7 @@ def add_void(
 ) -> Added:
     """Withdraw finished cells from the current verdicts, for a defect found later. Registered ones stay."""
     with study.books.ledger.lock():
-        story, selection = _story(study, entry), Selection((phase,), dict(cell or {}))
+        story, selection = study.story(entry), Selection((phase,), dict(cell or {}))
         selection.check(story)
         finished = [label for label in selection.chosen(story)[phase] if story.latest.result(phase, label)]
         attempts = [item.record.hash for label in finished if (item := story.latest.last_try(phase, label))]
@@ -114,7 +110,7 @@ def add_void(
 def add_stop(study: Study, *, entry: str | None, reason: str, filing: Filing = PLAIN) -> Added:
     """End a lineage for good. It keeps its verdicts, and what it had not reached is untested."""
     with study.books.ledger.lock():
-        story = _story(study, entry)
+        story = study.story(entry)
         if story.lineage.stops:
             raise UsageError(f"Entry {story.name} is stopped already.")
         reason = required(reason, "Stopping needs --reason: say why the study ends here.")

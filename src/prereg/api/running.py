@@ -41,7 +41,7 @@ def _selection(
 
 
 def _story(study: Study, entry: str | None, smoke: bool = False) -> Story:
-    story = study.books.story(study.books.replay().lineage(entry).id + SMOKE * smoke)
+    story = study.story(entry, smoke=smoke)
     body = story.lineage.current.body
     if study.exists(body.path) and study.books.store.hash_file(study.root / body.path) != body.text:
         study.watcher.warning(

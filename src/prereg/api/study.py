@@ -6,6 +6,8 @@ import os
 from pathlib import Path
 
 from prereg.api.page import PAGE, Page
+from prereg.audit.lineage import SMOKE
+from prereg.audit.story import Story
 from prereg.errors import UsageError
 from prereg.ledger.ledger import MARKER
 from prereg.ledger.repository import GitError, Repository
@@ -21,6 +23,9 @@ class Study:
         self.books = Books(self.root)
         self.watcher = watcher or Watcher()
         self.page = Page(self.books, self.watcher)
+
+    def story(self, entry: str | None, *, smoke: bool = False) -> Story:
+        return self.books.story(self.books.replay().lineage(entry).id + SMOKE * smoke)
 
     def exists(self, path: str) -> bool:
         return (self.root / path).is_file()

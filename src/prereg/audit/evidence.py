@@ -15,7 +15,7 @@ from prereg.artifacts.columns import Label, label_text
 from prereg.artifacts.tables import Table
 from prereg.audit.lineage import Lineage
 from prereg.audit.outputs import First, Latest
-from prereg.registry.graph import ESTIMATES, Graph, Node, enters, names_of
+from prereg.registry.graph import Graph, Node, enters
 from prereg.registry.plan import Cell, Pins, key_of
 
 
@@ -129,7 +129,7 @@ class Evidence:
         )
 
     def withheld(self, decision: Node) -> list[Cell]:
-        tasks = map(self._basis, names_of(ESTIMATES, self.graph.reads(decision)))
+        tasks = map(self._basis, self.graph.estimates_read(decision))
         return [group for task in tasks if task for group in task.withheld]
 
     def _measured(self, name: str) -> list[Value] | None:
@@ -181,7 +181,7 @@ class Evidence:
 
     def evidence(self, decision: Node) -> dict[str, float | list[Value] | None] | None:
         """What a decision's rules read, or None while any of it is still to be computed."""
-        if any(self._measured(name) is None for name in names_of(ESTIMATES, self.graph.reads(decision))):
+        if any(self._measured(name) is None for name in self.graph.estimates_read(decision)):
             return None
         return {
             name: self.threshold(name) if name in self.plan.thresholds else self.values(name)

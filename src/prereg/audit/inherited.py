@@ -16,19 +16,16 @@ if TYPE_CHECKING:
     from prereg.audit.story import Story
 
 
-def _donors(story: Story, askers: frozenset[str]) -> Iterator[tuple[Version, Adoption, Story, Graph]]:
-    """`askers` are the lineages that are waiting for this answer: two may adopt from each other."""
+def _donors(story: Story) -> Iterator[tuple[Version, Adoption, Story, Graph]]:
     for version in story.lineage.versions:
         for adoption in version.plan.adoptions:
-            lineage = story.replay.lineage_of(adoption.version)
-            if lineage and lineage.id not in askers:
-                donor = type(story)(story.replay, lineage, askers=askers)
+            if donor := story.donor(adoption.version):
                 yield version, adoption, donor, story.replay.version(adoption.version).graph
 
 
-def inherited(story: Story, askers: frozenset[str]) -> Iterator[Deviation]:
+def inherited(story: Story) -> Iterator[Deviation]:
     seen: set[tuple[str, str, str, str]] = set()
-    for version, adoption, donor, source in _donors(story, askers):
+    for version, adoption, donor, source in _donors(story):
         for flag in donor.flags:
             identity = (flag.record.hash, flag.kind, adoption.section, adoption.name)
             if identity not in seen and (nodes := _carried(flag, adoption, source, version.graph)):
@@ -46,15 +43,13 @@ def inherited(story: Story, askers: frozenset[str]) -> Iterator[Deviation]:
                 )
 
 
-def explored(story: Story, askers: frozenset[str]) -> Reach:
+def explored(story: Story) -> Reach:
     """What was adopted, and was exploratory where it came from."""
     found = Reach()
-    for version, adoption, donor, source in _donors(story, askers):
+    for version, adoption, donor, source in _donors(story):
         node = Node(adoption.section, adoption.name)
         if node.section == PHASES:
-            cells = [
-                version.graph.labels(node.name)[label] for label in version.plan.phases[node.name].adopted
-            ]
+            cells = version.graph.adopted_labels(node.name)
         else:
             cells = source.group_labels(node) if node.section == GATES and source.by(node) else [{}]
         if marked := [cell for cell in cells if is_exploratory(donor, source, node, cell)]:
@@ -66,7 +61,7 @@ def _carried(flag: Deviation, adoption: Adoption, source: Graph, graph: Graph) -
     node = Node(adoption.section, adoption.name)
     if node.section != PHASES:
         return Reach.whole(node) if not flag.nodes.keys().isdisjoint(source.above(node)) else Reach()
-    cells = [graph.labels(node.name)[label] for label in graph.plan.phases[node.name].adopted]
+    cells = graph.adopted_labels(node.name)
     marked = [cell for other in source.above(node) for cell in flag.nodes.get(other, ())]
     marked += [cell for phase, cell in flag.origins if phase in names_of(PHASES, source.reads(node))]
     return graph.reach(node.name, [cell for cell in cells if any(agree(cell, other) for other in marked)])

@@ -8,7 +8,7 @@ from prereg.audit.smoke import smoke_results
 from prereg.audit.view import View
 from prereg.ledger.order import Order
 from prereg.ledger.record import Record
-from prereg.registry.graph import ESTIMATES, PHASES, Graph, Node, names_of
+from prereg.registry.graph import PHASES, Graph, Node, names_of
 from prereg.registry.records import Decided
 
 
@@ -90,10 +90,8 @@ class Knowledge:
         return item.gave_results and self.is_earlier(item) and not is_later
 
     def _tries_read(self, graph: Graph, node: Node) -> Iterator[tuple[str, Iterator[Try]]]:
-        plan, reads = graph.plan, graph.reads(node)
-        phases = names_of(PHASES, reads)
+        plan, phases, leaves = graph.plan, names_of(PHASES, graph.reads(node)), graph.leaves(node)
         whole = {name for phase in phases for name in plan.phases[phase].reads}
-        leaves = [leaf for name in names_of(ESTIMATES, reads) for leaf in plan.estimates[name].leaves()]
         for phase in set(phases) - self.anchors_only:
             filters = [] if phase in whole else [leaf for leaf in leaves if leaf.source == phase]
             tries = self.lineage.tries_of(phase)

@@ -113,6 +113,9 @@ class Latest:
             self._finished[phase] = {label: result for label, result in results.items() if result}
         return self._finished[phase]
 
+    def tables(self, phase: str) -> list[Table]:
+        return [result.table for result in self.finished(phase).values() if result.table]
+
     def is_done(self, phase: str) -> bool:
         return len(self.finished(phase)) == len(self.graph.cells(phase))
 

@@ -82,8 +82,7 @@ def progress(story: Story, phase: str, exists: Callable[[str], bool] = lambda _:
 
 
 def _rows(story: Story, phases: list[str]) -> int | None:
-    results = (result for phase in phases for result in story.latest.finished(phase).values())
-    counts = [result.table.rows for result in results if result.table]
+    counts = [table.rows for phase in phases for table in story.latest.tables(phase)]
     return sum(counts) if counts else None
 
 

@@ -9,7 +9,7 @@ from prereg.audit.outputs import First
 from prereg.audit.registered import Registered
 from prereg.audit.view import View
 from prereg.ledger.order import Order
-from prereg.registry.graph import ESTIMATES, GATES, Graph, Node, names_of
+from prereg.registry.graph import GATES, Graph, Node
 from prereg.registry.plan import Cell, as_text
 
 
@@ -79,7 +79,7 @@ class RegisteredView(View):
         return values and [*values, *self._awaited(name)]
 
     def _is_awaited(self, decision: Node, group: Group) -> bool:
-        names = names_of(ESTIMATES, self.graph.reads(decision)) if group else ()
+        names = self.graph.estimates_read(decision) if group else ()
         return any(
             tuple(as_text(value.group).values()) == group for name in names for value in self._awaited(name)
         )

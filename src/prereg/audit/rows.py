@@ -6,7 +6,7 @@ from prereg.audit.replay import Replay
 from prereg.audit.story import Story
 from prereg.audit.wording import entry_kind, entry_text, made_in, planned_and_done
 from prereg.registry.database import TABLES
-from prereg.registry.graph import ESTIMATES, GATES, HYPOTHESES, Node, names_of
+from prereg.registry.graph import GATES, HYPOTHESES, Node
 
 Row = dict[str, object]
 
@@ -48,7 +48,7 @@ def run_rows(story: Story) -> Iterator[Row]:
 
 
 def evidence_keys(story: Story, gate: str) -> dict[str, str]:
-    tasks = (story.current.task(name) for name in names_of(ESTIMATES, story.graph.reads(Node(GATES, gate))))
+    tasks = (story.current.task(name) for name in story.graph.estimates_read(Node(GATES, gate)))
     return {task.name: task.key for task in tasks if task}
 
 

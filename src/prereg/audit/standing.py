@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from prereg.audit.deviation import Deviation
-from prereg.registry.graph import ESTIMATES, GATES, PHASES, Graph, Node, names_of
+from prereg.registry.graph import GATES, PHASES, Graph, Node, names_of
 from prereg.registry.plan import Cell, agree
 from prereg.registry.templates import fill
 
@@ -26,11 +26,11 @@ def standing(story: Story, decision: Node, group: Cell) -> str:
     files = [name for name in phases if story.plan.phases[name].kind == "file"]
     is_adopted = any(
         agree(
-            dict(story.graph.labels(name)[label].items() - story.graph.references(decision).items()),
+            dict(cell.items() - story.graph.references(decision).items()),
             _stands_apart(story.graph, decision, group),
         )
         for name in phases
-        for label in story.plan.phases[name].adopted
+        for cell in story.graph.adopted_labels(name)
     )
     if is_adopted or decision in story.declared_reuse or any(_was_there(story, name) for name in files):
         return "existing_data"
@@ -63,7 +63,7 @@ def _traces(graph: Graph, flag: Deviation, decision: Node, group: Cell) -> bool:
 
 def _stands_apart(graph: Graph, decision: Node, group: Cell) -> Cell:
     """The group's labels, unless rows from outside it can enter its verdict."""
-    names = names_of(ESTIMATES, graph.reads(decision)) if group else []
+    names = graph.estimates_read(decision) if group else []
     by = graph.by(decision)
     mixes = any(graph.plan.estimates[name].by != by or graph.pools(decision, name) for name in names)
     return {} if mixes or (names and graph.picks_groups(decision)) else group

@@ -39,6 +39,17 @@ class Story:
         self.latest = Latest(lineage, self.graph)
         self.current = View(lineage, self.graph, self.latest, self.late_groups)
         self._askers = askers | {lineage.id}
+        """The lineages that are waiting for this story's answers: two may adopt from each other."""
+        self._donors: dict[str, Story] = {}
+
+    def donor(self, version: str) -> Story | None:
+        """The story of an entry that was adopted from."""
+        lineage = self.replay.lineage_of(version)
+        if lineage is None or lineage.id in self._askers:
+            return None
+        if lineage.id not in self._donors:
+            self._donors[lineage.id] = Story(self.replay, lineage, askers=self._askers)
+        return self._donors[lineage.id]
 
     def late_groups(self, decision: Node) -> Collection[Group]:
         return self.amendments.late_groups.get(decision, ())
@@ -118,7 +129,7 @@ class Story:
             *conduct.reported(lineage, set(self.decisions())),
             *conduct.voids(replay, lineage),
             *self._prior[0],
-            *inherited(self, self._askers),
+            *inherited(self),
         ]
         for deviation in found:
             deviation.reached |= decisions_below(deviation.nodes, self.graphs)
@@ -136,7 +147,7 @@ class Story:
 
     @cached_property
     def explored(self) -> Reach:
-        return explored(self, self._askers)
+        return explored(self)
 
     def standing(self, decision: Node, group: Cell | None = None) -> str:
         return standing(self, decision, group or {})

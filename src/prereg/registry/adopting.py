@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from prereg.errors import UsageError
 from prereg.registry.document import Document
-from prereg.registry.graph import ESTIMATES, GATES, PHASES, Graph, Node, names_of
+from prereg.registry.graph import ESTIMATES, GATES, PHASES, Graph, Node
 from prereg.registry.matrices import matching
 from prereg.registry.plan import Adoption, Expect, Plan, cell_label
 from prereg.registry.schema import AdoptModel, PlanModel
@@ -67,11 +67,10 @@ class Adopter:
                 f"to adopt some cells of {node.name} and run the rest, write that phase in this plan."
             )
         reads = donor.graph.reads(node)
-        leaves = (leaf for name in names_of(ESTIMATES, reads) for leaf in source.estimates[name].leaves())
         needed = {
             node,
             *(item for item in reads if item.section != PHASES),
-            *(Node(PHASES, leaf.source) for leaf in leaves),
+            *(Node(PHASES, leaf.source) for leaf in donor.graph.leaves(node)),
         }
         for item in sorted(needed):
             self._take(item, donor, given.entry)

@@ -137,6 +137,9 @@ class Graph:
             self._labels[phase] = {label: as_text(typed(cell)) for label, cell in self.cells(phase).items()}
         return self._labels[phase]
 
+    def adopted_labels(self, phase: str) -> list[Cell]:
+        return [self.labels(phase)[label] for label in self.plan.phases[phase].adopted]
+
     def shared_keys(self, first: str, second: str) -> tuple[str, ...]:
         return tuple(sorted(self.plan.phases[first].matrix.keys() & self.plan.phases[second].matrix.keys()))
 
@@ -184,9 +187,11 @@ class Graph:
     def group_labels(self, decision: Node) -> list[Cell]:
         return [dict(zip(self.by(decision), group, strict=True)) for group in self.groups(decision)]
 
+    def estimates_read(self, node: Node) -> list[str]:
+        return names_of(ESTIMATES, self.reads(node))
+
     def leaves(self, decision: Node) -> list[Estimate]:
-        names = names_of(ESTIMATES, self.reads(decision))
-        return [leaf for name in names for leaf in self.plan.estimates[name].leaves()]
+        return [leaf for name in self.estimates_read(decision) for leaf in self.plan.estimates[name].leaves()]
 
     def readings(self, decision: Node, group: Cell) -> list[Cell]:
         """The labels of each set of rows that one group of a decision reads, by `where` and `compare`."""
@@ -205,7 +210,7 @@ class Graph:
 
     def references(self, decision: Node) -> Cell:
         """For each estimate of several contrasts that it reads, the arm that they all share."""
-        estimates = (self.plan.estimates[name] for name in names_of(ESTIMATES, self.reads(decision)))
+        estimates = (self.plan.estimates[name] for name in self.estimates_read(decision))
         return {item.by[-1]: label_text(item.compare[item.by[-1]][1]) for item in estimates if item.versus}
 
     def by(self, decision: Node) -> list[str]:

@@ -8,7 +8,7 @@ from prereg.audit.rows import evidence_keys, verdict_record
 from prereg.audit.story import Story
 from prereg.audit.view import View
 from prereg.errors import Exit, IntegrityError, PhaseError
-from prereg.registry.graph import ESTIMATES, GATES, Node, names_of
+from prereg.registry.graph import GATES, Node
 from prereg.registry.plan import Expect
 from prereg.registry.records import Body, Decided, Measured, Tally
 from prereg.runner.books import AbsentError, Books
@@ -139,7 +139,7 @@ class Decider:
 
     def _recompute(self, story: Story, gate: str) -> None:
         """Anyone can write a well-hashed record, so an earlier run's numbers open no gate unchecked."""
-        for name in names_of(ESTIMATES, story.graph.reads(Node(GATES, gate))):
+        for name in story.graph.estimates_read(Node(GATES, gate)):
             if (task := story.current.task(name)) and task.key not in self._computed:
                 try:
                     self._computed[task.key] = measure(self.books, story, task)

@@ -63,7 +63,7 @@ def _upstream(books: Books, story: Story, name: str) -> list[Overlap]:
     phases, found = story.plan.phases, []
     for source in phases[name].reads if name in phases and phases[name].kind == "sql" else ():
         if set(phases[source].types().values()) - {"text"}:
-            tables = [result.table for result in story.latest.finished(source).values() if result.table]
+            tables = story.latest.tables(source)
             candidates = (Earlier(books, tries) for tries in _earlier_tries(story, source))
             same = [
                 Overlap(earlier.tries[0].record.hash, source, 1.0)

@@ -9,7 +9,7 @@ from prereg.audit.outputs import Latest
 from prereg.audit.story import Story
 from prereg.audit.view import View
 from prereg.errors import PhaseError
-from prereg.registry.graph import ESTIMATES, GATES, Node, names_of
+from prereg.registry.graph import GATES, Node
 from prereg.registry.plan import Expect
 from prereg.runner.books import Books
 from prereg.runner.gaps import find_gaps, tally_key
@@ -105,7 +105,7 @@ class Recomputation:
         self, story: Story, view: View, node: Node, which: str, values: dict[str, list[Value]]
     ) -> None:
         recorded, derived = view.verdict(node), view.given(values).verdict(node)
-        tasks = map(view.task, names_of(ESTIMATES, view.graph.reads(node)))
+        tasks = map(view.task, view.graph.estimates_read(node))
         self.counts["verdicts"] += bool(recorded.steps) and all(task and task.key in values for task in tasks)
         if (recorded.verdict, recorded.groups) != (derived.verdict, derived.groups):
             self.problems.append(

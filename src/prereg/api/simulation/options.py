@@ -11,7 +11,7 @@ from prereg.analyses.rules import Group
 from prereg.analyses.spec import Estimate
 from prereg.artifacts.columns import Label, label_text
 from prereg.errors import UsageError
-from prereg.registry.graph import ESTIMATES, Graph, names_of
+from prereg.registry.graph import Graph
 from prereg.registry.plan import Plan
 from prereg.words import listing, suggestion
 
@@ -58,7 +58,7 @@ def key_for(given: Iterable[str], name: str, group: dict[str, Label]) -> str | N
 
 def needed_estimates(graph: Graph) -> dict[str, Estimate]:
     """Those that a gate or hypothesis reads, in the plan's order."""
-    read = {name for node in graph.decisions for name in names_of(ESTIMATES, graph.reads(node))}
+    read = {name for node in graph.decisions for name in graph.estimates_read(node)}
     return {name: estimate for name, estimate in graph.plan.estimates.items() if name in read}
 
 

@@ -20,7 +20,7 @@ from prereg.audit.view import View
 from prereg.errors import UsageError
 from prereg.registry.checks.findings import facts_of, placed_rules
 from prereg.registry.checks.resolution import attributes_in
-from prereg.registry.graph import ESTIMATES, Graph, Node, names_of
+from prereg.registry.graph import Graph, Node
 from prereg.registry.plan import Cell, Plan
 
 Values = dict[str, list[Value]]
@@ -112,7 +112,7 @@ class Simulation:
         return replace(estimate, resamples=resamples)
 
     def reads(self, node: Node) -> list[str]:
-        return names_of(ESTIMATES, self.deciding.reads(node))
+        return self.deciding.estimates_read(node)
 
     def can_decide(self, node: Node) -> bool:
         return all(name in self.estimates for name in self.reads(node))
