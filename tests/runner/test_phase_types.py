@@ -167,7 +167,7 @@ def test_a_reader_needs_no_plug_in(study):
         ("text: reply", "text: reply, like: replies", "name a `uses` phase"),
         ("uses: length", "uses: length\n    table: x.csv", "Remove `table`"),
         ("uses: length", "uses: length\n    columns: {lenth: number}", "Did you mean length?"),
-        ("uses: length", "run: ls", "`with` holds the settings of a `uses` phase"),
+        ("uses: length", "run: ls", "`with` holds the settings of a `uses` or `call` phase"),
         ("lift >= 2}", "lift >= least}\nthresholds: {least: {value: 2, unit: nats}}", "letters"),
         (
             "uses: length\n    with: {",

@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 from prereg.artifacts.columns import ColumnType
 from prereg.registry.document import Document, Place
 from prereg.registry.estimate_schema import EstimateModel
+from prereg.registry.templates import RETURNED, call_command
 from prereg.words import suggestion
 
 Text = Annotated[str, Field(pattern=r"\S")]
@@ -146,6 +147,7 @@ Values = Annotated[dict[Text, dict[str, str]], Field(min_length=1), BeforeValida
 
 class PhaseModel(Model):
     run: Text | None = Field(None, description="A command. It is split into arguments; there is no shell.")
+    call: Text | None = Field(None, description="A Python function that returns rows, as path.py:name.")
     file: Text | None = Field(None, description="A table made elsewhere.")
     sql: Text | None = Field(None, description="A DuckDB query over the tables of the required phases.")
     uses: Text | None = Field(None, description="A built-in phase, or a plug-in.")
@@ -168,11 +170,22 @@ class PhaseModel(Model):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if sum(source is not None for source in (self.run, self.file, self.sql, self.uses)) != 1:
-            raise ValueError("a phase needs exactly one of `run`, `file`, `sql` and `uses`.")
+        if sum(source is not None for source in (self.run, self.call, self.file, self.sql, self.uses)) != 1:
+            raise ValueError("a phase needs exactly one of `run`, `call`, `file`, `sql` and `uses`.")
+        if self.call:
+            self._spell_out(self.call)
         if (self.options or (self.smoke and self.smoke.options)) and not self.uses:
-            raise ValueError("`with` holds the settings of a `uses` phase, and this is not one.")
+            raise ValueError("`with` holds the settings of a `uses` or `call` phase, and this is not one.")
         return self
+
+    def _spell_out(self, call: str) -> None:
+        """A function is registered as the command that calls it."""
+        if self.smoke and self.smoke.options and not self.smoke.run:
+            self.smoke.run = call_command(call, self.matrix, {**self.options, **self.smoke.options})
+            self.smoke.options = {}
+        self.run, self.call, self.options = call_command(call, self.matrix, self.options), None, {}
+        if self.columns and not self.table:
+            self.table = RETURNED
 
 
 class GateModel(Model):

@@ -2,10 +2,12 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from prereg.artifacts.engine import literal
 
+RETURNED = "rows.jsonl"
+"""The table that holds what a `call` phase's function returns."""
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+(?:\.\w+)?)\}")
 _QUOTED_PLACEHOLDER = re.compile(r"'\{([\w.]+)\}'|\{([\w.]+)\}")
 _VARIABLE = re.compile(r"(-[\w-]+=|\w+=)?\$(?:\{(PREREG_\w+)\}|(PREREG_\w+))(\S*)")
@@ -58,3 +60,18 @@ def arguments(command: str, cell: Mapping[str, str], variables: Mapping[str, str
 
 def input_variable(name: str) -> str:
     return "PREREG_IN_" + re.sub(r"\W", "_", name.upper())
+
+
+def call_command(call: str, keys: Iterable[str], options: Mapping[str, object]) -> str:
+    """The command that `call` is short for, given the matrix's keys. Raises ValueError."""
+    file, _, function = call.strip().rpartition(":")
+    if not (file.endswith(".py") and function.isidentifier()):
+        raise ValueError("`call` names a file and a function in it, such as runner/score.py:score.")
+    words = [f"--cell {key}={{{key}}}" for key in sorted(keys)]
+    for name, value in sorted(options.items()):
+        if not (name.isidentifier() and isinstance(value, str)):
+            raise ValueError(
+                f"`with` gives a function one plain value for each parameter, and {name} is not."
+            )
+        words += ["--with", shlex.quote(f"{name}={value}")]
+    return " ".join(["$PREREG_PYTHON -m prereg.call", shlex.quote(file), function, *words])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 import signal
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -54,6 +55,7 @@ class CellAttempt:
         variables = {
             "PREREG_OUT": str(self.out),
             "PREREG_WORK": str(self.work),
+            "PREREG_PYTHON": sys.executable,
             "PREREG_SEED": self.cell.get("seed", str(self.phase.seed)),
             **inputs,
             **({"PREREG_SMOKE": "1"} if self.story.lineage.real else {}),
