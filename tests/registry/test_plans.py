@@ -1,5 +1,8 @@
+import json
+
 import pytest
 from lab import PLAN
+from ruamel.yaml import YAML
 
 from prereg.errors import PlanError
 from prereg.registry.registration import read_plan
@@ -18,7 +21,39 @@ def read(tmp_path, content):
         ("seed: 1", "seed: many", 2, "should be a valid integer, not 'many'"),
         ("value: 0.15", "value: .nan", 4, "should be a valid number"),
         ("value: 0.15", "value: inf", 4, "finite"),
-        ("value: 0.15", "value: 0,15", 4, "unknown key"),
+        ("value: 0.15", "value: 0,15", 4, "the comma splits 0,15"),
+        ("{value: 0.15, basis: a pilot}", "0,15", 4, "valid number, not '0,15'"),
+        ("warm]}", "warm], rate: [0,5, 1,25]}", 8, "the comma splits 0,5"),
+        ("warm]}", "warm], rate: [2,5e-4]}", 8, "the comma splits 2,5e-4"),
+        ("warm]}", "warm], size: [1,000,000]}", 8, "the comma splits 1,000,000"),
+        ("lift >= min_lift", "lift >= min(min_lift, 0,5)", 22, "`0,5` has a comma"),
+        ("lift >= min_lift", "|\n      lift > 0  # sign\n      and lift > 9", 22, "would hide the rest"),
+        ("lift >= min_lift", "! lift < min_lift", 22, "YAML takes `!` for a tag"),
+        ("lift >= min_lift", "&rule ! lift < min_lift", 22, "YAML takes `!` for a tag"),
+        ("lift >= min_lift", "lift > 0 AND lift < 1", 22, "`AND` is written `and`"),
+        ("lift >= min_lift", "lift => min_lift", 22, "is written `>=`"),
+        ("lift >= min_lift", "lift >= 15%", 22, "Write 15% as 0.15"),
+        ("lift >= min_lift", "lift[“a”] >= 1", 22, "curly quote"),
+        ("otherwise", "Otherwise", 28, "in lower case"),
+        ("value: 0.15", "value: −0.15", 4, "Write -0.15"),
+        ("value: 0.15", "value:0.15", 4, "Put a space after its colon"),
+        ("[base, warm]}", "[“base”, “warm”]}", 8, "curly quotes"),
+        ("title: Warmth", "title: “Warmth #2”", 1, "curly quotes"),
+        ("[base, warm]}", "[base,\xa0warm]}", 8, "no-break space"),
+        ("[base, warm]}", "[base, warm\u200b]}", 8, "zero width space"),
+        ("[base, warm]}", "[base; warm]}", 8, "would be one value"),
+        (" {arm: [base, warm]}", "\n      arm: base, warm", 9, "would be one value"),
+        ("seed: 1", "seed:\xa01", 2, "no-break space"),
+        ("    table: scores", "\xa0\xa0\xa0\xa0table: scores", 9, "no-break space"),
+        ("{arm}", "{arm} --say “be warm”", 7, "left double quotation mark"),
+        ("{arm}", "—arm {arm}", 7, "em dash"),
+        (" {arm}", "\xa0{arm}", 7, "no-break space"),
+        ("seed: 1", "Seed: 1", 2, "Did you mean seed?"),
+        ("score: number", "score: Number", 10, "Did you mean number?"),
+        ("gates:", "---\ngates:", 21, "a second YAML document"),
+        ("title:", "```yaml\ntitle:", 1, "Markdown fence"),
+        ("seed: 1", "seed: 1\x0c", 2, "U+000C"),
+        ("title: Warmth", 'title: "\\ud83d"', 1, "half of a character"),
         ("  min_lift:", "  min-lift:", 4, "rules use this name"),
         ("  min_lift:", "  lift:", 18, "also under thresholds"),
         ("{arm}", "{amr}", 7, "Did you mean arm?"),
@@ -103,11 +138,52 @@ def test_a_file_that_is_no_plan_is_refused(tmp_path, content):
         "\ufeff" + PLAN,
         "---\n" + PLAN.rstrip(),
         PLAN.replace("lift >= min_lift", "(lift>=min_lift)"),
+        PLAN.replace("lift >= min_lift", "lift\xa0≥\u202fmin_lift  # a comment"),
+        PLAN.replace("\n", "\r"),
+        PLAN.replace("\n", "  \n\n"),
+        PLAN + "---\n",
+        json.dumps(YAML(typ="safe").load(PLAN), indent="\t"),
     ],
-    ids=range(4),
+    ids=range(9),
 )
 def test_a_plan_means_the_same_however_it_is_saved(tmp_path, saved):
     assert read(tmp_path, saved) == read(tmp_path, PLAN)
+
+
+@pytest.mark.parametrize(
+    ("written", "values"),
+    [
+        ("x: [0, 15]", ["0", "15"]),
+        ("x: [1,2,3]", ["1", "2", "3"]),
+        ("x: [128,256,512]", ["128", "256", "512"]),
+        ("x: [0.1,0.2,1e-4,1]", ["0.1", "0.2", "1e-4", "1"]),
+        ("seed: [0,1]", ["0", "1"]),
+        ("x: ['0,15', '“a”', 'a; b', '! a']", ["0,15", "“a”", "a; b", "! a"]),
+        ("x: [“a” or “b”, 5\xa0kg, llama:7b]", ["“a” or “b”", "5\xa0kg", "llama:7b"]),
+        ("x:\n      - warm, please\n      - 0,15", ["warm, please", "0,15"]),
+    ],
+)
+def test_what_can_be_read_only_one_way_is_no_slip(tmp_path, written, values):
+    plan = read(tmp_path, f"title: t\nphases:\n  a:\n    run: say '“a” — b'\n    matrix:\n      {written}")
+    assert list(plan.phases["a"].matrix.values()) == [values]
+
+
+def test_compact_json_is_read_as_json(tmp_path):
+    given = {"title": "Warm 😀", "phases": {"a": {"run": "x", "matrix": {"layer": [14, 21]}}}}
+    plan = read(tmp_path, json.dumps(given, separators=(",", ":")))
+    assert (plan.title, plan.phases["a"].matrix) == ("Warm 😀", {"layer": ["14", "21"]})
+
+
+def test_typeset_signs_in_a_rule_are_made_plain_and_its_labels_are_not(tmp_path):
+    text = PLAN.replace("agreed, compare", "agreed, by: [claim], compare").replace(
+        "agreement >= 0.1", """'agreement["#1,5 ≥ −2"] ≤ −2 × min_lift'"""
+    )
+    assert read(tmp_path, text).hypotheses["H1"].outcomes[0][1] == "agreement['#1,5 ≥ −2'] <= -2 * min_lift"
+
+
+@pytest.mark.parametrize(("word", "meant"), [("Yes", True), ("TRUE", True), ("1", True), ("No", False)])
+def test_a_truth_may_be_spelt_as_people_spell_it(tmp_path, word, meant):
+    assert read(tmp_path, f"title: t\nphases:\n  a: {{run: x, private: {word}}}").phases["a"].private is meant
 
 
 def test_the_schema_decides_types(tmp_path):

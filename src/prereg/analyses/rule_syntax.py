@@ -1,6 +1,7 @@
 """What a rule may say. Rules use Python's expression syntax, and are parsed, never executed."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -19,6 +20,21 @@ _MOST_CHARACTERS = 10_000
 _MOST_DEPTH = 100
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow)
 _COMPARISONS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq)
+
+_TYPESET = {"≥": ">=", "≤": "<=", "≠": "!=", "−": "-", "×": "*", "÷": "/"}
+_MISREAD = {
+    "#": "would hide the rest of the rule. Put the comment on a line above the rule's key",
+    r"(?<![\w.])(?<![eE][+-])\d+,\d+": "has a comma. Write numbers as 0.15 or 1000",
+}
+"""What Python would read, and not as it was meant."""
+_UNREADABLE = {
+    "[“”„‘’]": "is a curly quote. Use a straight one",
+    r"&&|\|\||!(?!=)|\b(?:AND|OR|NOT)\b": "is written `and`, `or` or `not`",
+    "=>|=<": "is written `>=` or `<=`",
+    "%": "is not understood. Write 15% as 0.15",
+}
+_QUOTED = r"""(?:"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+')"""
+_LABELS = rf"({_QUOTED}|\[(?:{_QUOTED}|[-\w.,+ ])*+\])"
 
 
 class RuleError(ValueError):
@@ -42,14 +58,31 @@ class Name(Struct, frozen=True):
     """None for a threshold."""
 
 
+def _as_python(rule: str) -> str:
+    """The rule on one line, with typeset signs and spaces made plain. Labels are left as they are."""
+    parts = re.split(_LABELS, " ".join(rule.strip().splitlines()))
+    parts[::2] = [re.sub(r"\s", " ", part).translate(str.maketrans(_TYPESET)) for part in parts[::2]]
+    return "".join(parts)
+
+
+def _refuse_slips(rule: str, slips: Mapping[str, str]) -> None:
+    outside_labels = re.sub(_LABELS, " ", rule)
+    for pattern, advice in slips.items():
+        if found := re.search(pattern, outside_labels):
+            raise RuleError(f"`{found[0]}` {advice}.")
+
+
 @cache
 def parse(rule: str) -> ast.expr:
     if len(rule) > _MOST_CHARACTERS:
         raise RuleError(f"a rule may have {_MOST_CHARACTERS:,} characters, and this has {len(rule):,}.")
+    rule = _as_python(rule)
+    _refuse_slips(rule, _MISREAD)
     try:
         with warnings.catch_warnings(action="ignore"):  # Python's own, as for `1and x`
-            tree = ast.parse(" ".join(rule.strip().splitlines()), mode="eval").body
+            tree = ast.parse(rule, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        _refuse_slips(rule, _UNREADABLE)
         cause = getattr(error, "msg", "it is nested too deeply")
         raise RuleError(
             f"cannot read the rule: {cause}. Write it like `lift >= 0.15 and lift.low > 0`."
@@ -172,6 +205,10 @@ class _Checker:
 
     def named(self, name: str) -> Name:
         if name not in self.names:
+            if name.lower() == OTHERWISE:
+                raise RuleError(
+                    f"`{OTHERWISE}` is in lower case, and stands alone as the last outcome's rule."
+                )
             raise RuleError(f"{name} is neither an estimate nor a threshold. {suggestion(name, self.names)}")
         return self.names[name]
 

@@ -9,8 +9,10 @@ from typing import Any, NoReturn
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
 
 from prereg.errors import PlanError
+from prereg.registry import slips
 
 Place = tuple[str | int, ...]
 
@@ -18,7 +20,8 @@ _MOST_BYTES = 2_000_000
 _MOST_VALUES = 200_000
 _MOST_DEPTH = 20
 _ADVICE = {
-    "'\\t'": "Indent with spaces, not tabs.",
+    "'\\t'": "Use spaces, not tabs.",
+    "'`'": "Remove the Markdown fence, or put text that starts with ` in quotes.",
     "mapping values are not allowed": "Put text that holds a colon in quotes, and check the indentation.",
     "expected ',' or": "Close the bracket, and inside brackets put text with { } [ ] or a comma in quotes.",
 }
@@ -30,7 +33,10 @@ class Document:
         self._lines: dict[Place, int] = {(): 1}
         self._problems: list[tuple[int, str]] = []
         self._values = 0
-        self.data = self._plain(self._compose(content), ())
+        self._source = self._decode(content)
+        root = self._compose()
+        self._is_json = bool(root.flow_style) and all(key.style == '"' for key, _ in root.value)
+        self.data = self._plain(root, ())
 
     def describe(self, place: Place, message: str) -> str:
         where = ".".join(str(step) for step in place if isinstance(step, str))
@@ -49,28 +55,49 @@ class Document:
     def _refuse(self, line: int, message: str) -> NoReturn:
         raise PlanError(f"{self.shown} line {line}: {message}")
 
-    def _compose(self, content: bytes) -> Any:
+    def _decode(self, content: bytes) -> str:
         if len(content) > _MOST_BYTES:
             self._refuse(1, f"a plan may have {_MOST_BYTES:,} bytes, and this has {len(content):,}.")
         try:
-            root = YAML(typ="safe", pure=True).compose(content.decode("utf-8-sig"))
+            return content.decode("utf-8-sig")
         except UnicodeDecodeError as error:
             self._refuse(
                 content.count(b"\n", 0, error.start) + 1, "this is not UTF-8 text. Save it as UTF-8."
             )
+
+    def _compose(self) -> Any:
+        try:
+            documents = YAML(typ="safe", pure=True).compose_all(self._source)
+            roots = [root for root in documents if root.value != ""]  # a spare `---` starts an empty one
         except MarkedYAMLError as error:
-            cause = ", ".join(filter(None, (error.context, error.problem)))
-            advice = next(
-                (text for sign, text in _ADVICE.items() if sign in cause), "Check indentation and quotes."
-            )
+            self._refuse_syntax(error)
+        except ReaderError as error:
             self._refuse(
-                (error.problem_mark or error.context_mark).line + 1, f"not valid YAML: {cause}. {advice}"
+                self._source.count("\n", 0, error.position) + 1,
+                f"not valid YAML: it has the control character U+{error.character:04X}. Remove it.",
             )
         except (YAMLError, RecursionError, AssertionError) as error:
             self._refuse(1, f"not valid YAML: {str(error).splitlines()[0]}.")
-        if not isinstance(root, MappingNode):
+        if len(roots) > 1:
+            self._refuse(
+                roots[1].start_mark.line + 1,
+                "a second YAML document starts here, and a file holds one plan. Remove the `---` above it.",
+            )
+        if not roots or not isinstance(roots[0], MappingNode):
             self._refuse(1, "a plan is a YAML mapping with at least `title:` and `phases:`.")
-        return root
+        return roots[0]
+
+    def _refuse_syntax(self, error: MarkedYAMLError) -> NoReturn:
+        line = (error.problem_mark or error.context_mark).line + 1
+        cause = ", ".join(filter(None, (error.context, error.problem)))
+        # YAML stumbles up to two lines after a no-break space, and blames something else.
+        for number, text in list(enumerate(self._source.splitlines()[:line], 1))[-3:]:
+            if slip := slips.unseen_in_syntax(text):
+                self._refuse(number, slip)
+        advice = next(
+            (text for sign, text in _ADVICE.items() if sign in cause), "Check indentation and quotes."
+        )
+        self._refuse(line, f"not valid YAML: {cause}. {advice}")
 
     def _plain(self, node: Any, place: Place) -> Any:
         self._values += 1
@@ -86,11 +113,37 @@ class Document:
             for index, item in enumerate(node.value):
                 self._lines[*place, index] = item.start_mark.line + 1
             return [self._plain(item, (*place, index)) for index, item in enumerate(node.value)]
-        if "\0" in node.value:
-            self._refuse(node.start_mark.line + 1, "text may not hold a NUL character.")
+        text = self._text(node, place)
         # An arm may be called `null`, so inside a list that word is text.
         is_null = node.tag.endswith(":null") and not (node.value and isinstance(place[-1], int))
-        return None if is_null else node.value
+        return None if is_null else text
+
+    def _text(self, node: Any, place: Place) -> str:
+        """A key or a value. A key has no place."""
+        text: str = node.value
+        line = node.start_mark.line + 1
+        if "\0" in text:
+            self._refuse(line, "text may not hold a NUL character.")
+        if slip := self._slip(node, place):
+            self._refuse(line, slip)
+        try:  # JSON escapes an emoji as two halves
+            return text.encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeDecodeError:
+            self._refuse(line, "an escape here is half of a character. Remove it.")
+
+    def _slip(self, node: Any, place: Place) -> str | None:
+        text, found = node.value, slips.dropped_tag(self._source, node.start_mark.index)
+        match place:
+            case ("phases", _, "run") | ("phases", _, "smoke", "run"):
+                found = found or slips.in_command(text)
+            case ("phases", _, "matrix", _) | ("phases", _, "matrix", _, int()) if not node.style:
+                found = found or slips.in_matrix(text, is_listed=isinstance(place[-1], int))
+        if found or node.style:
+            return found
+        # Seeds are whole, and JSON has no decimal commas.
+        if not self._is_json and "seed" not in place[-2:]:
+            found = slips.split_number(self._source, node.end_mark.index - len(text), len(text))
+        return found or slips.in_text(text)
 
     def _mapping(self, node: Any, place: Place) -> dict[str, Any]:
         inherited: dict[str, Any] = {}
@@ -99,18 +152,21 @@ class Document:
             line = key.start_mark.line + 1
             if not isinstance(key.value, str):
                 self._refuse(line, "a key must be plain text.")
+            name = self._text(key, ())
+            if node.flow_style and ":" in name and not key.style and value.value == "":
+                self._refuse(line, f"{name[:60]} is read as one key. Put a space after its colon.")
             if key.tag.endswith(":merge"):
                 merged = self._plain(value, (*place, "<<"))
                 for base in merged if isinstance(merged, list) else [merged]:
                     if not isinstance(base, dict):
                         self._refuse(line, "`<<` takes a mapping, or a list of them.")
                     inherited = {**base, **inherited}
-            elif key.value in own:
-                first = self._lines[*place, key.value]
+            elif name in own:
+                first = self._lines[*place, name]
                 self._refuse(
-                    line, f"duplicate key {key.value}, first given on line {first}. Remove or rename one."
+                    line, f"duplicate key {name}, first given on line {first}. Remove or rename one."
                 )
             else:
-                self._lines[*place, key.value] = line
-                own[key.value] = self._plain(value, (*place, key.value))
+                self._lines[*place, name] = line
+                own[name] = self._plain(value, (*place, name))
         return {**inherited, **own}
