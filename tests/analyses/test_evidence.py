@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 import pytest
 from analyses.tables import CONNECTION, compared, load, numbers, resolved, stacked, value, values
+from lab import FILE_PLAN
 from pytest import approx
 
 from prereg.analyses.estimates import compute
@@ -232,3 +233,14 @@ def test_an_absent_group_makes_an_estimate_across_groups_unknown():
     )
     assert numbers(whole) == approx(numbers(value({"x": A}, mean="x", cluster="rows")))
     assert numbers(short) == UNKNOWN and "1 of 21 groups" in short.note
+
+
+def test_an_audit_diagnoses_a_share_improved_whose_pairs_are_seeds(lab):
+    estimate = "improved: score, compare: {arm: [warm, base]}, cluster: [seed]"
+    plan = FILE_PLAN.replace("mean: score, compare: {arm: [warm, base]}, cluster: [prompt]", estimate)
+    lab.write("plan.yaml", plan.replace("prompt: text", "seed: integer"))
+    lab.write("scores.csv", "arm,seed,score\nwarm,0,1\nbase,0,0\nwarm,1,0\nbase,1,1\n")
+    lab.add()
+    lab.run("--phase", "scores")
+    audit = lab.audit(options=())
+    assert (audit["estimates"]["lift"][0]["value"], audit["diagnostics"][0]["per_seed"]) == (0.5, {})

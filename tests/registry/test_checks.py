@@ -20,7 +20,7 @@ from prereg.api.plans import TEMPLATES
 from prereg.errors import PlanError
 from prereg.registry.checks import check_plan
 from prereg.registry.checks.findings import facts_of
-from prereg.registry.checks.resolution import least_p
+from prereg.registry.checks.limits import least_p
 from prereg.registry.checks.sizes import Size
 from prereg.registry.registration import read_plan
 
@@ -283,6 +283,26 @@ def test_misspelt_label_is_refused(check, keys):
 def test_label_that_an_existing_file_lacks_is_a_warning(check, tmp_path):
     (tmp_path / "t.csv").write_text("arm,g,item,s,u,ok\na,g0,i,1,1,1\nbb,g0,i,1,1,1\n")
     assert any("t.csv has no row whose arm is b. Did you mean bb?" in warning for warning in check("x > 0"))
+
+
+@pytest.mark.parametrize(
+    ("ignored", "private", "is_quoted"),
+    [(False, "", True), (True, "", False), (False, "private: true", False)],
+)
+def test_labels_of_a_table_that_stays_local_are_kept_out_of_the_entry(lab, ignored, private, is_quoted):
+    lab.write("plan.yaml", FILE_PLAN.replace("file: scores.csv", f"file: scores.csv\n    {private}"))
+    lab.write("scores.csv", "arm,prompt,score\nwarm,p,1\npatient-4711,p,0\n")
+    lab.write(".gitignore", lab.read(".gitignore") + "scores.csv\n" * ignored)
+    assert "has no row whose arm is base" in lab.add().err
+    assert ("patient-4711" in lab.everything_in_git()) == is_quoted
+
+
+def test_rows_of_an_existing_file_are_counted_though_no_column_is_read(check, tmp_path):
+    (tmp_path / "t.csv").write_text("arm,g,item,s,u,ok\na,g0,i,1,1,1\nb,g0,i,1,1,1\n")
+    only_a_count = PLAN[PLAN.index("  x: {from") : PLAN.index("gates:")], "  x: {from: p, count: rows}\n"
+    assert check("x.n >= 2", only_a_count) == []
+    with pytest.raises(PlanError, match=r"x\.n is at most 2, which is all that t\.csv gives"):
+        check("x.n >= 3", only_a_count)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from prereg.analyses.selection import names, selected
@@ -80,11 +81,11 @@ class Census:
                 raise Unknown(self._range_note)
 
     def _stray(self, keys: Sequence[Key]) -> int:
-        return sum(
-            count
-            for stray, count in self._strays.items()
-            if any(all(a is None or a == b for a, b in zip(stray, key, strict=True)) for key in keys)
-        )
+        """The rows that lack a label, and whose other labels fit one of these keys."""
+        if not self._strays:
+            return 0
+        blanked = {stray for key in keys for stray in product(*((label, None) for label in key))}
+        return sum(self._strays.get(stray, 0) for stray in blanked)
 
 
 def in_arm(estimate: Estimate, arm: int | None) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from prereg.analyses.selection import midrank
 from prereg.analyses.spec import Estimate, Value
 from prereg.artifacts.columns import ColumnType, Label
 from prereg.artifacts.engine import identifier
@@ -58,22 +59,17 @@ def diagnose(
     """`estimates` are those that read `column` of this one table. They say what its arms and units are."""
     leaves = list(estimates.values())
     arms = list(dict.fromkeys(name for leaf in leaves for name in (*leaf.compare, *leaf.where)))
-    units = list(
-        dict.fromkeys(
-            name for leaf in leaves for name in (*leaf.by, *(leaf.cluster or ())) if name not in arms
-        )
-    )
-    text = _text_column(
-        connection,
-        table,
-        [name for name, kind in types.items() if kind == "text" and name not in arms + units],
-    )
+    keys = dict.fromkeys(name for leaf in leaves for name in (*leaf.by, *(leaf.cluster or ())))
+    units = [name for name in keys if name not in arms]
+    others = [name for name, kind in types.items() if kind == "text" and name not in arms + units]
+    text = _text_column(connection, table, others)
     labels = "".join(f"{identifier(name)} AS l{at}, " for at, name in enumerate(arms + units))
     score = f"{identifier(column)}::DOUBLE"
     words = identifier(text) if text else "NULL::VARCHAR"
     rows = f"(SELECT {labels}if(isfinite({score}), {score}, NULL) AS score, {words} AS text FROM {table})"
     query = _Rows(connection, rows, arms, units)
     has_range = types[column] != "boolean"
+    can_repeat = arms and (text or types[column] == "number")
     return Diagnosis(
         phase=leaves[0].source,
         column=column,
@@ -82,9 +78,7 @@ def diagnose(
         highest=query.extremes("DESC", with_text) if has_range else [],
         lowest=query.extremes("ASC", with_text) if has_range else [],
         length_correlation=query.length_correlation() if text else None,
-        identical_rows=query.identical("text" if text else "score")
-        if arms and (text or types[column] == "number")
-        else None,
+        identical_rows=query.identical("text" if text else "score") if can_repeat else None,
         per_seed={
             name: values
             for name, leaf in estimates.items()
@@ -95,16 +89,14 @@ def diagnose(
 
 def _text_column(connection: DuckDBPyConnection, table: str, candidates: Sequence[str]) -> str | None:
     """The longest column of words, which is most likely what was scored."""
-    lengths = (
-        f"avg(length({name})) FILTER (try_cast({name} AS DOUBLE) IS NULL)"
+    if not candidates:
+        return None
+    fields = ", ".join(
+        f"coalesce(avg(length({name})) FILTER (try_cast({name} AS DOUBLE) IS NULL), 0)"
         for name in map(identifier, candidates)
     )
-    found = (
-        connection.execute(f"SELECT {', '.join(lengths)} FROM {table}").fetchall()[0] if candidates else ()
-    )
-    length, name = max(
-        ((length or 0, name) for length, name in zip(found, candidates, strict=True)), default=(0, "")
-    )
+    [lengths] = connection.execute(f"SELECT {fields} FROM {table}").fetchall()
+    length, name = max(zip(lengths, candidates, strict=True))
     return name if length >= 8 else None  # anything shorter is a label
 
 
@@ -132,11 +124,8 @@ class _Rows:
         return [Extreme(row[-2], dict(zip(self.names, row, strict=False)), row[-1]) for row in found]
 
     def length_correlation(self) -> float | None:
-        ranks = (
-            f"rank() OVER (ORDER BY {x}) + (count(*) OVER (PARTITION BY {x}) - 1) / 2"
-            for x in ("score", "length(text)")
-        )
-        rows = f"SELECT {', '.join(ranks)} FROM {self.rows} WHERE score IS NOT NULL AND text IS NOT NULL"
+        ranks = f"{midrank('score')}, {midrank('length(text)')}"
+        rows = f"SELECT {ranks} FROM {self.rows} WHERE score IS NOT NULL AND text IS NOT NULL"
         [(correlation,)] = self.fetch(f"SELECT corr(a, b) FROM ({rows}) ranks(a, b)")
         return float(correlation) if correlation is not None and abs(correlation) <= 1.001 else None
 
@@ -158,20 +147,14 @@ def _per_seed(
     if seed not in types or seed in (*leaf.by, *leaf.compare, *leaf.columns) or leaf.function or leaf.versus:
         return []
     inner = [name for name in cluster if name != seed] or None
-    each = replace(leaf, by=[*leaf.by, seed], cluster=inner, interval="t", test=None, adjust=None, family=[])
+    if leaf.statistic == "improved" and not inner:  # a seed is then a single pair
+        return []
+    each = replace(leaf, by=[*leaf.by, seed], cluster=inner, interval="none")
     values = compute(connection, each, {leaf.source: table}, [None])
-    if (
-        leaf.compare
-        and leaf.statistic not in ("cohens_d", "improved")
-        and all(value.value is None for value in values)
-    ):
+    has_levels = leaf.compare and leaf.statistic not in ("cohens_d", "improved")
+    if has_levels and all(value.value is None for value in values):
         # The arms have runs of their own, so each run has a level but no contrast.
-        each = replace(
-            each,
-            by=[*leaf.compare, *each.by],
-            where={**leaf.where, **leaf.compare},
-            compare={},
-            contrast="difference",
-        )
+        by, where = [*leaf.compare, *each.by], {**leaf.where, **leaf.compare}
+        each = replace(each, by=by, where=where, compare={}, contrast="difference")
         values = compute(connection, each, {leaf.source: table}, [None])
     return [Value(group=value.group, value=value.value, n=value.n, missing=value.missing) for value in values]

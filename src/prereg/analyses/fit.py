@@ -30,7 +30,7 @@ def normalised(estimate: Estimate, seed: int) -> Estimate:
     if estimate.statistic == "quantile" and estimate.quantile == 0.5:
         estimate = replace(estimate, statistic="median")
     # A margin of 0.5 tests the share of all pairs that improved, and none tests only the untied ones.
-    if estimate.statistic != "improved" and estimate.margin == replace(estimate, margin=None).null():
+    if estimate.statistic != "improved" and estimate.margin == estimate.no_effect():
         estimate = replace(estimate, margin=None)
     auto = estimate.interval == "auto" and estimate.cluster is not None
     resamples = is_bootstrapped(estimate) or estimate.test == "permutation"
@@ -45,16 +45,19 @@ def normalised(estimate: Estimate, seed: int) -> Estimate:
 
 def is_bootstrapped(estimate: Estimate) -> bool:
     if estimate.interval == "auto":
-        return (
-            estimate.cluster is not None and estimate.statistic in ROUGH and not by_order_statistics(estimate)
-        )
+        is_rough = estimate.statistic in ROUGH and not by_order_statistics(estimate)
+        return is_rough and estimate.cluster is not None
     return estimate.interval in ("percentile", "bca")
 
 
 def by_order_statistics(estimate: Estimate) -> bool:
     """Whether `auto` has an exact interval for this quantile."""
-    one_level = bool(estimate.parts) or len(estimate.cluster or ()) < 2
-    return estimate.statistic in QUANTILES and not estimate.compare and one_level
+    return estimate.statistic in QUANTILES and not estimate.compare and has_one_level(estimate)
+
+
+def has_one_level(estimate: Estimate) -> bool:
+    """Groups are one level of units, however many columns name them."""
+    return bool(estimate.parts) or len(estimate.cluster or ()) < 2
 
 
 def _values_only(part: Estimate) -> Estimate:
@@ -66,10 +69,8 @@ def _values_only(part: Estimate) -> Estimate:
 def _contrasts(estimate: Estimate) -> Misfits:
     statistic, compared = estimate.statistic, len(estimate.compare)
     if compared > 2:
-        yield (
-            "compare",
-            "compare takes one column, or two for a difference of differences. Use by for others.",
-        )
+        advice = "Use by for others."
+        yield "compare", f"compare takes one column, or two for a difference of differences. {advice}"
     if statistic in ("cohens_d", "improved") and compared != 1:
         yield statistic, f"{statistic} compares two arms. Give compare: {{COLUMN: [first, second]}}."
     if estimate.contrast == "ratio" and compared != 1:
@@ -97,32 +98,26 @@ def _units(estimate: Estimate) -> Misfits:
 def _tests(estimate: Estimate) -> Misfits:
     test, margin = estimate.test, estimate.margin
     if estimate.alternative == "equivalent":
-        centre = replace(estimate, margin=None).null()
+        centre = estimate.no_effect()
         if estimate.statistic == "improved":
-            yield (
-                "alternative",
-                "improved has no test of equivalence. Put bounds on .low and .high in the rule.",
-            )
+            advice = "Put bounds on .low and .high in the rule."
+            yield "alternative", f"improved has no test of equivalence. {advice}"
         elif margin is None or margin <= centre:
-            yield (
-                "alternative",
-                f"equivalence needs the upper end of its range. Give a margin above {centre:g}.",
-            )
+            advice = f"Give a margin above {centre:g}."
+            yield "alternative", f"equivalence needs the upper end of its range. {advice}"
     if test is None:
         return
     if estimate.statistic not in MEANS:
         yield "test", f"the {test} test is for a mean or rate. Remove test: the interval gives a p-value."
     if test == "t":
         return
-    if len(estimate.cluster or ()) > 1 and not estimate.parts:
+    if not has_one_level(estimate):
         yield "test", f"the {test} test takes one level of units. Use test: t for runs and items."
     if estimate.contrast == "ratio" or len(estimate.compare) > 1:
         yield "test", f"the {test} test is for one arm or a difference of two. Use test: t."
     if test == "mcnemar":
         if estimate.statistic != "rate" or not estimate.compare or not estimate.cluster:
-            yield (
-                "test",
-                "McNemar's test is for paired yes/no values. Give rate, compare and cluster: [COLUMN].",
-            )
+            advice = "Give rate, compare and cluster: [COLUMN]."
+            yield "test", f"McNemar's test is for paired yes/no values. {advice}"
         if margin:
             yield "margin", "McNemar's test has no margin. Remove test: the interval's own test takes one."

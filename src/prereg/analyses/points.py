@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from prereg.analyses.census import Tally
-from prereg.analyses.selection import names
+from prereg.analyses.selection import midrank, names
 from prereg.analyses.spec import ROUNDING, Estimate, Unknown
 
 Number = TypeVar("Number", bound=Any)
@@ -37,12 +37,9 @@ def aggregates(estimate: Estimate) -> list[str]:
 
 def windows(estimate: Estimate) -> list[str]:
     """Midranks r0… of the measured columns within each arm of each group."""
-    arm = ", ".join(["usable", *names("g", estimate.by), *names("c", estimate.compare)])
-    return [
-        f"rank() OVER (PARTITION BY {arm} ORDER BY x{index})"
-        f" + (count(*) OVER (PARTITION BY {arm}, x{index}) - 1) / 2 AS r{index}"
-        for index in range({"spearman": 2, "auc": 1}.get(estimate.statistic, 0))
-    ]
+    arm = ["usable", *names("g", estimate.by), *names("c", estimate.compare)]
+    ranked = {"spearman": 2, "auc": 1}.get(estimate.statistic, 0)
+    return [f"{midrank(f'x{index}', arm)} AS r{index}" for index in range(ranked)]
 
 
 def point(estimate: Estimate, arms: Sequence[Tally]) -> float:

@@ -1,6 +1,6 @@
 """The SQL that picks an estimate's rows, under names of our own so that no user's column clashes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from prereg.analyses.spec import Estimate
 from prereg.artifacts.engine import identifier, literal
@@ -35,6 +35,13 @@ def selected(estimate: Estimate, table: str) -> str:
         f"SELECT *, {_present(labels)} AS placed, {_present([*labels, *measured])} AS usable"
         f" FROM (SELECT {fields or 1} FROM {table}) WHERE {' AND '.join(filters) or 'true'}"
     )
+
+
+def midrank(value: str, within: Sequence[str] = ()) -> str:
+    """A window for the value's rank, with ties given their mean."""
+    partition = f"PARTITION BY {', '.join(within)} " if within else ""
+    ties = f"count(*) OVER (PARTITION BY {', '.join([*within, value])})"
+    return f"rank() OVER ({partition}ORDER BY {value}) + ({ties} - 1) / 2"
 
 
 def _finite(column: str) -> str:

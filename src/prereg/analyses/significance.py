@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from prereg.analyses import conditional, draws, means, rates
 from prereg.analyses.design import Design, Floats
@@ -20,9 +19,7 @@ def p_value(estimate: Estimate, tails: Tails) -> float:
     null = estimate.null()
     greater, less = tails(null)
     if estimate.alternative == "equivalent":
-        mirror = (
-            1 / null if estimate.contrast == "ratio" else 2 * replace(estimate, margin=None).null() - null
-        )
+        mirror = 1 / null if estimate.contrast == "ratio" else 2 * estimate.no_effect() - null
         greater = tails(mirror)[0]
     if math.isnan(greater + less):
         raise Unknown("the test is not defined on these units")

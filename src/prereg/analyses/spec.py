@@ -131,8 +131,9 @@ class Estimate(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     def null(self) -> float:
         """The value that the p-value tests."""
-        if self.margin is not None:
-            return self.margin
+        return self.no_effect() if self.margin is None else self.margin
+
+    def no_effect(self) -> float:
         if self.contrast == "ratio":
             return 1.0
         return 0.5 if self.statistic == "improved" or (self.statistic == "auc" and not self.compare) else 0.0

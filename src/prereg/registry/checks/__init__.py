@@ -8,6 +8,7 @@ from pathlib import Path
 
 from prereg.analyses.rule_syntax import OTHERWISE
 from prereg.registry.checks.coverage import check_coverage
+from prereg.registry.checks.files import Files
 from prereg.registry.checks.findings import Finding, facts_of
 from prereg.registry.checks.labels import check_labels
 from prereg.registry.checks.reach import check_reach
@@ -40,15 +41,16 @@ def check_plan(
 
 def _findings(plan: Plan, root: Path | None) -> list[Finding]:
     facts = facts_of(plan)
-    checks = (
-        _loose_ends(plan),
-        check_coverage(plan),
-        check_labels(plan, root),
-        check_units(plan, facts),
-        check_reach(plan, facts),
-        check_sizes(plan, facts, root),
-    )
-    return list(dict.fromkeys(finding for check in checks for finding in check))
+    with Files(plan, root) as files:
+        checks = (
+            _loose_ends(plan),
+            check_coverage(plan),
+            check_labels(plan, files),
+            check_units(plan, facts),
+            check_reach(plan, facts),
+            check_sizes(plan, facts, files),
+        )
+        return list(dict.fromkeys(finding for check in checks for finding in check))
 
 
 def _loose_ends(plan: Plan) -> Iterator[Finding]:

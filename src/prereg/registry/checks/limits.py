@@ -1,10 +1,77 @@
-"""The best that a yes/no estimate's interval and p-value can do, found by running it on the best data."""
+"""The best that an estimate's interval and p-value can do with so many units, whatever the data."""
 
 import math
 
+from prereg.analyses.fit import MOST_ENUMERATED, by_order_statistics, has_one_level, is_bootstrapped
 from prereg.analyses.ranges import Range, of_estimate
 from prereg.analyses.spec import Estimate
 from prereg.registry.checks.sizes import Size
+
+
+def units_needed(estimate: Estimate, attribute: str) -> int:
+    """In each arm, for this attribute to be known at all."""
+    if estimate.interval != "auto":
+        return 2
+    if by_order_statistics(estimate) and attribute in ("low", "high"):
+        beyond = 1 - estimate.quantile if attribute == "low" else estimate.quantile
+        if 0 < beyond < 1:
+            return max(2, math.ceil(math.log((1 - estimate.level) / 2, beyond) - 1e-6))
+    return 4 if estimate.statistic == "spearman" and has_one_level(estimate) and not estimate.compare else 2
+
+
+def least_p(estimate: Estimate, sizes: list[Size], surely: bool = True) -> float:
+    """The smallest p-value that any group can have. For `surely`, see `Size.is_paired`."""
+    tail = min((_least_tail(estimate, size, surely) for size in sizes), default=0.0)
+    if estimate.test == "permutation":
+        tail = max(tail, 1 / (estimate.resamples + 1))
+    return min(1.0, tail * (2 if estimate.alternative == "two-sided" else 1))
+
+
+def has_resampled_p(estimate: Estimate) -> bool:
+    """Whether its p-value is a share of resamples."""
+    if estimate.test is None:
+        return is_bootstrapped(estimate) and not _is_sign_test(estimate)
+    return estimate.test == "permutation"
+
+
+def lacks_resamples(estimate: Estimate, sizes: list[Size]) -> bool:
+    """Whether it is the number of resamples, and not of units, that limits its p-value."""
+    least = min((_least_tail(estimate, size, surely=False) for size in sizes), default=0.0)
+    return has_resampled_p(estimate) and least < 1 / estimate.resamples
+
+
+def least_share(estimate: Estimate, size: Size, surely: bool) -> float:
+    """A bootstrap's least tail. Few units in one pool give every resample, and others the plan's number."""
+    most = estimate.resamples
+    if max(size.arms) <= MOST_ENUMERATED:
+        is_one_pool = len(size.arms) == 1 or size.is_paired(surely)
+        units = max(size.arms) if is_one_pool else min(sum(size.arms), MOST_ENUMERATED)
+        most = units**units if is_one_pool and has_one_level(estimate) else max(most, units**units)
+    return 1 / (most + 1)
+
+
+def _is_sign_test(estimate: Estimate) -> bool:
+    return estimate.statistic == "improved" and estimate.margin is None and len(estimate.cluster or ()) == 1
+
+
+def _least_tail(estimate: Estimate, size: Size, surely: bool) -> float:
+    if estimate.test is None and estimate.interval == "auto" and by_order_statistics(estimate):
+        return min(estimate.quantile, 1 - estimate.quantile) ** size.arms[0]
+    if _is_sign_test(estimate):
+        return 0.5 ** min(size.arms)
+    if estimate.test is None and is_bootstrapped(estimate):
+        return least_share(estimate, size, surely)
+    if estimate.test in (None, "t") or not 0 < min(size.arms) < 500:
+        return 0.0
+    flipped = 0.5 ** min(size.arms)
+    if len(size.arms) == 1 or size.is_paired(surely) or estimate.test == "mcnemar":
+        return flipped
+    total = sum(size.arms)
+    dealt = 1 / math.comb(total, size.arms[0])
+    if estimate.test == "wilcoxon":
+        # With ties the rank-sum test is a normal approximation, whose z cannot exceed √(N − 1).
+        dealt = min(dealt, math.erfc(math.sqrt((total - 1) / 2)) / 2)
+    return dealt if size.paired is False else min(dealt, flipped)
 
 
 def has_score_interval(estimate: Estimate) -> bool:
@@ -25,16 +92,16 @@ def easily_reached(estimate: Estimate, attribute: str, size: Size) -> Range:
 
 
 def reachable(estimate: Estimate, attribute: str, sizes: list[Size], surely: bool) -> Range:
-    """Arms that may or may not share their units count as sharing them unless the bound must be sure."""
+    """What a yes/no estimate's attribute can be, found by running it on the most extreme answers."""
     import numpy as np
 
     from prereg.analyses.design import Design
     from prereg.analyses.inference import infer
 
     found = []
-    for arms, paired in {(size.arms, size.paired) for size in sizes}:
-        shared = estimate.statistic == "improved" or bool(paired) or (paired is None and not surely)
-        for is_shared in {shared, bool(paired is None or shared)}:
+    for size in {Size(size.arms, size.paired, "") for size in sizes}:  # groups of one size are tried once
+        arms, shared = size.arms, estimate.statistic == "improved" or size.is_paired(surely)
+        for is_shared in {shared, True} if size.paired is None else {shared}:
             counts = [min(arms)] * len(arms) if is_shared else arms
             arm = np.repeat(np.arange(len(arms)), counts)
             design = Design(arm, [np.arange(len(arm)) % counts[0] if is_shared else np.arange(len(arm))])
