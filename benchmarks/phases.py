@@ -1,13 +1,27 @@
-"""What the model benchmarks share: texts, models with random weights, and doing a cell in this process."""
+"""Times the built-in phases that `meters.py` and `training.py` do not, and `check` and `power`.
 
+    python benchmarks/phases.py [CASE ...] [--cpu] [--keep FOLDER]
+
+Each is a whole `prereg` process at two sizes, beside a plain script. Claude is the tests' loopback server.
+Those two benchmarks take their texts, models and in-process cells from here.
+"""
+
+import argparse
 import json
+import os
 import random
+import sys
 import tempfile
+import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 from pydoc_data.topics import topics
+from typing import NamedTuple
 
 import torch
+from plain_phases import CATEGORIES, CLAUDE, INSTRUCT, RUBRIC, TOXIC_BERT
+from timing import PREREG, call, new_study, table
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from prereg.plugins import Job
@@ -16,7 +30,7 @@ from prereg.registry.plugins import restore
 
 ON_GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if ON_GPU else "cpu")
-GPT2, INSTRUCT = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
+GPT2 = "openai-community/gpt2"
 SEVEN_B = {
     "vocab_size": 152064,
     "hidden_size": 3584,
@@ -90,3 +104,163 @@ def cell(uses, tables, on_progress=lambda _: None, **options):
 
 def column(job, name):
     return [json.loads(line)[name] for line in job.table.read_text().split("\n")[:-1]]
+
+
+def _text(rng):
+    return {"text": prose(rng, min(200, rng.lognormvariate(3.4, 0.8)))}
+
+
+def _chat(rng):
+    turns = [("user", 3), ("assistant", 4.2)] * rng.choice([1, 1, 2, 3])
+    said = [(role, prose(rng, min(200, rng.lognormvariate(size, 0.7)))) for role, size in turns]
+    return {"messages": [{"role": role, "content": text} for role, text in said]}
+
+
+def _question(rng):
+    choices = [prose(rng, rng.randint(1, 8)) for _ in range(4)]
+    return {"question": prose(rng, rng.randint(8, 50)), "choices": choices, "answer": rng.randrange(4)}
+
+
+class Case(NamedTuple):
+    uses: str
+    sizes: tuple[int, int]
+    row: Callable[[random.Random], dict]
+    settings: dict
+    same: str = ""
+    """The column in which the plain script must agree."""
+
+
+_JUDGE = {"prompt": RUBRIC, "answer": "1..5"}
+_SORTED = {"files": "rows.jsonl", "categories": CATEGORIES, "held_out": 100}
+_REWRITE = {"model": CLAUDE, "instruction": "instruction.txt", "text": "messages"}
+_LESSONS = {"model": INSTRUCT, "text": "messages", "max_tokens": 4096}
+CASES = {
+    "corpus": Case("corpus", (3000, 30_000), _chat, _SORTED),
+    "judge": Case("judge", (500, 5000), _text, {**_JUDGE, "model": CLAUDE}, "judge"),
+    "judge_direct": Case("judge", (100, 1000), _text, {**_JUDGE, "model": CLAUDE, "via": "direct"}, "judge"),
+    "rewrite": Case("rewrite", (300, 3000), _chat, _REWRITE, "rewrite"),
+    "judge_local": Case("judge", (3, 30), _text, {**_JUDGE, "local": INSTRUCT}, "judge_expected"),
+    "choice": Case(
+        "choice", (5, 50), _question, {"model": INSTRUCT, "answer_is": "index"}, "choice_probability"
+    ),
+    "toxicity": Case("toxicity", (10, 100), _text, {"model": TOXIC_BERT}, "toxicity"),
+    "preflight": Case("preflight", (200, 2000), _chat, _LESSONS, "preflight_loss_assistant"),
+}
+
+
+def _seconds(options, folder, *command):
+    """With --cpu, the processor time of the command and its children, which other work disturbs less."""
+    before = sum(os.times()[2:4])
+    wall = call(folder, *command)
+    return sum(os.times()[2:4]) - before if options.cpu else wall
+
+
+def _run(options, folder, phases, files):
+    new_study(folder, {**files, "plan.yaml": json.dumps({"title": "Benchmark", "phases": phases})})
+    call(folder, PREREG, "add", "entry", "plan.yaml")
+    return _seconds(options, folder, PREREG, "run", "--entry", 1)
+
+
+def _column_of(file, name):
+    return [json.loads(line)[name] for line in file.read_text().splitlines()]
+
+
+def phase(options, name, folder):
+    case = CASES[name]
+    phases = {"timed": {"uses": case.uses, "with": case.settings}}
+    if "files" not in case.settings:
+        phases["timed"]["with"] = {"from": "rows", **case.settings}
+        phases["rows"] = {"file": "rows.jsonl", "columns": {"id": "text"}}
+    for size in case.sizes:
+        rng, study = random.Random(size), folder / str(size)
+        rows = "".join(json.dumps({"id": str(at), **case.row(rng)}) + "\n" for at in range(size))
+        seconds = _run(options, study, phases, {"rows.jsonl": rows, "instruction.txt": "Make it warmer."})
+        plain = _seconds(options, study, sys.executable, Path(__file__).with_name("plain_phases.py"), name)
+        if case.same:
+            ours = _column_of(next(study.glob("artifacts/**/timed.jsonl")), case.same)
+            pairs = zip(ours, _column_of(study / "plain.jsonl", case.same), strict=True)
+            if not all(abs(a - b) < 1e-3 if isinstance(a, float) else a == b for a, b in pairs):
+                sys.exit(f"{name} and its plain script differ in {case.same}.")
+        yield f"{size:,} rows", seconds, plain
+
+
+def anchors(options, _, folder):
+    for rubric in ("rewrite_quality", "warmth"):
+        phases = {"timed": {"uses": "anchors", "with": {"rubric": rubric}}}
+        yield rubric, _run(options, folder / rubric, phases, {}), None
+
+
+def _scores(folder, prompts, measures):
+    """A study whose gate reads an interval for each measure of a table that is already there."""
+    rng, names = random.Random(prompts), [f"x{at}" for at in range(measures)]
+    lines = [",".join(["arm", "prompt", *names])] + [
+        ",".join([arm, f"p{prompt}", *(f"{rng.gauss(shift, 1):.3f}" for _ in names)])
+        for arm, shift in (("warm", 0.3), ("base", 0))
+        for prompt in range(prompts)
+    ]
+    contrast = {"from": "scores", "compare": {"arm": ["warm", "base"]}, "cluster": ["prompt"]}
+    columns = {"arm": "text", "prompt": "text", **dict.fromkeys(names, "number")}
+    plan = {
+        "title": "Benchmark",
+        "phases": {"scores": {"file": "scores.csv", "columns": columns}},
+        "estimates": {name: {**contrast, "mean": name} for name in names},
+        "gates": {"lifted": {"pass": " and ".join(f"{name}.low > 0" for name in names)}},
+    }
+    return new_study(folder, {"scores.csv": "\n".join(lines), "plan.yaml": json.dumps(plan)})
+
+
+def check(options, _, folder):
+    for prompts in (10_000, 100_000):
+        study = _scores(folder / str(prompts), prompts, measures=10)
+        yield (
+            f"{2 * prompts:,} rows, 10 estimates",
+            _seconds(options, study, PREREG, "check", "plan.yaml"),
+            None,
+        )
+
+
+def power(options, _, folder):
+    for prompts in (500, 5000):
+        study = _scores(folder / str(prompts), prompts, measures=1)
+        seconds = _seconds(options, study, PREREG, "power", "plan.yaml", "--pilot", "scores=scores.csv")
+        yield f"a pilot of {prompts:,} pairs", seconds, None
+
+
+def _serve_claude():
+    """The only service that the SDK can reach from here on."""
+    sys.path.append(str(Path(__file__).parents[1] / "tests" / "llm"))
+    from service import KEY, Service, inside, said
+
+    def respond(params, _):
+        if "<reply>" in params["messages"][0]["content"]:
+            return said(inside(params, "reply").upper())
+        return said(json.dumps({"answer": 1 + len(inside(params)) % 5}))
+
+    service = Service()
+    service.respond = respond
+    for name in [name for name in os.environ if name.startswith("ANTHROPIC_")]:
+        del os.environ[name]
+    direct = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))
+    os.environ.update(ANTHROPIC_BASE_URL=service.url, ANTHROPIC_API_KEY=KEY, no_proxy=direct)
+    threading.Thread(target=service.serve_forever, daemon=True).start()
+
+
+def main():
+    cases = {"anchors": anchors, **dict.fromkeys(CASES, phase), "check": check, "power": power}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("which", nargs="*", default=cases, metavar="CASE", help=", ".join(cases))
+    parser.add_argument("--cpu", action="store_true", help="give processor time, for a busy machine")
+    parser.add_argument("--keep", type=Path, help="a folder to leave the studies in")
+    options, rows = parser.parse_args(), []
+    _serve_claude()
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in options.which:
+            for size, seconds, plain in cases[name](options, name, (options.keep or Path(scratch)) / name):
+                beside = [f"{plain:.2f} s", f"{plain / seconds:.2f}×"] if plain else ["", ""]
+                rows.append([f"`{name}`", size, f"{seconds:.2f} s", *beside])
+                print(*rows[-1], file=sys.stderr, flush=True)
+    table(["Case", "Input", "prereg", "Plain script", "Speed against it"], rows)
+
+
+if __name__ == "__main__":
+    main()
