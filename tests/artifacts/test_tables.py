@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from prereg.artifacts.columns import Column
 from prereg.artifacts.engine import connect
 from prereg.artifacts.store import Store
 from prereg.artifacts.tables import store_table
@@ -21,11 +22,15 @@ LINES = """\
 """
 
 
+def declared(columns):
+    return {name: Column(kind) if isinstance(kind, str) else kind for name, kind in columns.items()}
+
+
 def load(tmp_path, content, name="t.csv", columns=COLUMNS, cell=None):
     if content is not None:
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     store = Store(tmp_path)
-    table = store_table(connect(), store, tmp_path / name, name, columns, cell or {})
+    table = store_table(connect(), store, tmp_path / name, name, declared(columns), cell or {})
     return table, duckdb.read_parquet(str(store.find(table.file))).fetchall()
 
 
@@ -51,6 +56,8 @@ SAVED = {
     "extra.csv": "".join(f'{line},"two\nlines, ""quoted"""\n' for line in CLEAN.splitlines()),
     "rows.jsonl": LINES,
     "blank.jsonl": LINES.replace("\n", "\r\n\n"),
+    "bom.jsonl": "\ufeff" + LINES.replace("\n", "\r\n"),
+    "bom.json": "\ufeff[" + ",".join(LINES.splitlines()) + "]",
     "rows.json": "\n [" + ",".join(LINES.splitlines()) + "]",
 }
 

@@ -7,10 +7,10 @@ from tempfile import TemporaryDirectory
 from prereg.analyses.diagnostics import Diagnosis, diagnose
 from prereg.analyses.spec import Estimate
 from prereg.api.study import Study
-from prereg.artifacts.columns import ColumnType
+from prereg.artifacts.columns import Column, ColumnType
 from prereg.artifacts.engine import connect, parquet
-from prereg.artifacts.sources import open_source, uniform_lines
-from prereg.artifacts.tables import read_table
+from prereg.artifacts.formats import find_table
+from prereg.artifacts.tables import opened, read_table
 from prereg.audit.story import Story
 from prereg.errors import TableError
 from prereg.runner.books import AbsentError
@@ -60,16 +60,15 @@ def _with_undeclared(
     with connect() as connection:
         for label, result in story.latest.finished(name).items():
             cell = story.graph.cells(name)[label]
-            path = study.books.store.output(result.output or "") / phase.table_of(cell)
-            if not path.is_file():
+            output, labels = study.books.store.output(result.output or ""), phase.labels(cell)
+            if not (path := output / find_table(output, phase.table_of(cell))).is_file():
                 return None
             try:
-                with uniform_lines(path) as readable:
-                    source = open_source(connection, readable, phase.columns, optional=cell)
-                own: dict[str, ColumnType] = {**dict.fromkeys(source.undeclared, "text"), **phase.types()}
+                with opened(connection, path, "", phase.columns, labels) as source:
+                    own = {**dict.fromkeys(source.undeclared, Column("text")), **phase.columns}
                 files.append(folder / f"{len(files)}.parquet")
-                read_table(connection, path, "", own, phase.labels(cell), into=files[-1])
+                read_table(connection, path, "", own, labels, into=files[-1])
             except TableError:  # two undeclared columns of one name, say
                 return None
-            types.update(own)
+            types.update({key: column.type for key, column in own.items()})
     return parquet(files), types

@@ -21,6 +21,12 @@ FALSE_WORDS = ("false", "no", "f", "n", "0", "0.0")
 class Column(Struct, frozen=True, omit_defaults=True):
     type: ColumnType
     unit: str | None = None
+    field: str | None = None
+    """What the file calls it, if not by its name: a header, or a path into nested values."""
+
+    def reads_as(self, other: "Column") -> bool:
+        """Whether the two give the same values from any file."""
+        return (self.type, self.field) == (other.type, other.field)
 
 
 def typed_label(text: str, kind: ColumnType) -> Label:

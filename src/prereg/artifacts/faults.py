@@ -1,18 +1,81 @@
 """Finding the line at fault in a table. Python does this, as DuckDB's line numbers cannot be relied on."""
 
+from __future__ import annotations
+
 import csv
 import json
 import math
-from collections.abc import Iterable
-from contextlib import suppress
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from prereg.artifacts.sources import Header, Source, csv_rows, table_format
+from prereg.artifacts.columns import Column, Label
+from prereg.artifacts.engine import literal, reason, refuse_full_disk
+from prereg.artifacts.formats import table_format
+from prereg.artifacts.headers import Header, csv_rows
+from prereg.artifacts.sources import Source
 from prereg.errors import TableError
 from prereg.words import plural
 
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
 _TOTALS = (b"total", b"totals", b"grand total", b"sum")
+_EXPECTED = {
+    "number": "a number. Write it like 1234.5, or leave it empty if it is missing",
+    "integer": "a whole number. Leave it empty if it is missing, or declare the column as number for "
+    "fractions",
+    "boolean": "a yes or no. Write true or false, yes or no, 1 or 0",
+}
+
+
+@contextmanager
+def blamed(path: Path, shown: str) -> Iterator[None]:
+    """Whatever goes wrong in reading a file becomes a TableError that names it as `shown`."""
+    import duckdb
+
+    try:
+        try:
+            yield
+        except (duckdb.Error, json.JSONDecodeError) as error:  # DuckDB lets a trailing comma through
+            refuse_full_disk(error)
+            if table_format(path) in ("json", "jsonl"):
+                _refuse_bad_json(path)
+            raise TableError(reason(error).replace(str(path), shown)) from None
+    except UnicodeDecodeError:
+        raise TableError(f"{shown}: this is not UTF-8 text. Save it as UTF-8.") from None
+    except (TableError, csv.Error) as error:
+        runs_on = re.match(r"(line|row|is|sample|document) ", str(error))
+        raise TableError(f"{shown}{' ' if runs_on else ': '}{error}") from None
+
+
+def refuse_first_fault(
+    connection: DuckDBPyConnection,
+    source: Source,
+    faults: Mapping[str, str],
+    columns: Mapping[str, Column],
+    cell: Mapping[str, Label],
+) -> None:
+    """`faults` has the SQL for whether each column's text is at fault."""
+    cases = " ".join(
+        f"WHEN {fault} THEN [{literal(name)}, {source.fields[name]}, {source.row_name}]"
+        for name, fault in faults.items()
+    )
+    found = connection.execute(
+        f"SELECT * FROM (SELECT row_number() OVER () AS row, CASE WHEN {source.blank} THEN NULL {cases} END "
+        f"AS fault FROM {source.sql}) WHERE fault IS NOT NULL ORDER BY row LIMIT 1"
+    ).fetchall()
+    for row, (name, text, place) in found:
+        kind = columns[name].type
+        expected = f"{cell[name]}, the cell that wrote this table" if name in cell else _EXPECTED[kind]
+        if place and text == "P" and kind != "number":
+            expected = f"{kind}. Declare the column as number, in which partial credit is 0.5"
+        raise TableError(
+            f"{place or _place_of(source, row)}: {name} is {(text or '')[:60]!r}, which is not {expected}."
+        )
 
 
 def refuse_ragged_row(path: Path, header: Header) -> None:
@@ -24,8 +87,8 @@ def refuse_ragged_row(path: Path, header: Header) -> None:
             )
 
 
-def refuse_bad_json(path: Path) -> None:
-    with path.open(encoding="utf-8", newline="\n") as file:
+def _refuse_bad_json(path: Path) -> None:
+    with path.open(encoding="utf-8-sig", newline="\n") as file:
         pieces: Iterable[str] = file if table_format(path) == "jsonl" else [file.read()]
         for line, piece in enumerate(pieces):
             try:
@@ -50,8 +113,9 @@ def refuse_total_row(path: Path, header: Header) -> None:
                 raise TableError(f"line {line}: this row is the total of the others. Remove it.")
 
 
-def place_of(path: Path, source: Source, row: int) -> str:
+def _place_of(source: Source, row: int) -> str:
     """The line of a row, allowing for blank lines and for line breaks in quoted text."""
+    path = source.path
     if header := source.header:
         below = islice(csv_rows(path, header.delimiter), header.rows_above + 1, None)
         lines = (line for line, fields in below if fields or len(header.names) == 1)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from prereg.artifacts.columns import SQL_TYPES, Column, ColumnType
 from prereg.artifacts.engine import confine, connect, identifier, literal, reason, refuse_full_disk
-from prereg.artifacts.sources import table_format
+from prereg.artifacts.formats import delimiter_of, table_format
 from prereg.errors import TableError
 from prereg.words import listing
 
@@ -79,8 +79,9 @@ def _column_type(kind: str) -> ColumnType:
 
 
 def write_query(query: str, tables: Mapping[str, str], target: Path) -> None:
-    delimiter = "\t" if target.suffix.lower() == ".tsv" else ","
-    options = _WRITE_OPTIONS.get(table_format(target) or "", f"FORMAT csv, DELIMITER '{delimiter}'")
+    options = _WRITE_OPTIONS.get(
+        table_format(target) or "", f"FORMAT csv, DELIMITER '{delimiter_of(target)}'"
+    )
     with confined(tables, (str(target),)) as connection:
         connection.sql(one_select(connection, query)).create_view("prereg result")
         connection.execute(

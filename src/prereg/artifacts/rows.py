@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from prereg.artifacts.columns import ColumnType, Label
+from prereg.artifacts.columns import Column, ColumnType, Label
 from prereg.artifacts.engine import connect, literal
-from prereg.artifacts.faults import refuse_bad_json
-from prereg.artifacts.sources import match_columns, table_format
-from prereg.artifacts.tables import opened, typed_columns
+from prereg.artifacts.headers import match_columns
+from prereg.artifacts.tables import opened
+from prereg.artifacts.values import typed_columns
 
 Row = dict[str, Any]
 
@@ -28,26 +28,20 @@ def stream_rows(
     Declared columns have their types, but text is left as it was written. `needs` are columns that must be
     there, and they get the spelling given.
     """
-    import duckdb
-
-    with connect() as connection, opened(connection, path, shown, columns, cell, needs) as (_, source):
+    plain = {name: Column(kind) for name, kind in columns.items()}
+    with connect() as connection, opened(connection, path, shown, plain, cell, needs) as source:
         wanted = [name for name in needs if name not in columns]
         found = match_columns(source.undeclared, wanted, wanted if source.empty else ())
         spelling = {source.undeclared[at]: name for name, at in found.items()}
         names = {name: spelling.get(name, name) for name in source.undeclared}
-        values = typed_columns(connection, source, columns, cell)[0]
+        values = typed_columns(connection, source, plain, cell)[0]
         values.update({name: text for name, text in source.fields.items() if columns[name] == "text"})
         declared = ", ".join(f"{literal(name)}, {value}" for name, value in values.items())
-        try:
-            connection.execute("SET threads = 1")  # others would read ahead without limit
-            connection.execute(
-                f"SELECT json_object({declared}), {source.whole} FROM {source.sql} WHERE NOT ({source.blank})"
-            )
-            while batch := connection.fetchmany(256):
-                for typed, whole in batch:
-                    others = {names[key]: value for key, value in json.loads(whole).items() if key in names}
-                    yield {**json.loads(typed), **others, **cell}
-        except (duckdb.Error, json.JSONDecodeError):  # DuckDB lets a trailing comma through
-            if table_format(path) in ("json", "jsonl"):
-                refuse_bad_json(path)
-            raise
+        connection.execute("SET threads = 1")  # others would read ahead without limit
+        connection.execute(
+            f"SELECT json_object({declared}), {source.whole} FROM {source.sql} WHERE NOT ({source.blank})"
+        )
+        while batch := connection.fetchmany(256):
+            for typed, whole in batch:
+                others = {names[key]: value for key, value in json.loads(whole).items() if key in names}
+                yield {**json.loads(typed), **others, **cell}

@@ -6,44 +6,33 @@ which line is the header and what separates its fields.
 
 from __future__ import annotations
 
-import csv
-import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import islice
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from prereg.artifacts.columns import Column
 from prereg.artifacts.engine import file_literal, identifier, literal, parquet
+from prereg.artifacts.eval_logs import GRADES, is_score, refuse_unfiltered
+from prereg.artifacts.fields import Place, locate, pointer, refuse_absent, steps_of, written_as
+from prereg.artifacts.formats import table_format
+from prereg.artifacts.headers import MOST_ROW_BYTES, Header, find_header, match_columns
+from prereg.artifacts.tidying import Tidy, json_rows
 from prereg.errors import TableError
-from prereg.words import listing, suggestion
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-FORMATS = {
-    ".csv": "csv",
-    ".tsv": "csv",
-    ".json": "json",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".parquet": "parquet",
+_ROW_NAMES = {
+    "inspect": "concat('sample ', json ->> 'id', ', epoch ', json ->> 'epoch')",
+    "harness": "concat('document ', json ->> 'doc_id')",
 }
-_SPACES_ONLY = re.compile(rb"(?m)^ +\r?$")
-_MOST_TITLE_LINES = 20
-_MOST_ROW_BYTES = 32_000_000
-csv.field_size_limit(max(csv.field_size_limit(), _MOST_ROW_BYTES))
-
-
-class Header(Struct):
-    names: list[str]
-    delimiter: str
-    rows_above: int
 
 
 class Source(Struct):
+    path: Path
+    """The file that is read, which may be a tidied copy."""
     sql: str
     """A table expression."""
     fields: dict[str, str]
@@ -56,43 +45,14 @@ class Source(Struct):
     header: Header | None = None
     empty: bool = False
     """A JSON file with no rows, which says nothing of its columns."""
-
-
-def table_format(path: Path | str) -> str | None:
-    return FORMATS.get(Path(path).suffix.lower())
-
-
-@contextmanager
-def uniform_lines(path: Path) -> Iterator[Path]:
-    """The file, or a tidied copy if it mixes line endings or has lines of only spaces.
-
-    A header written by hand above rows from `csv.writer` mixes them. DuckDB's strict mode refuses
-    that, and its lenient mode drops fields and rows without a word.
-    """
-    returns = newlines = pairs = 0
-    has_spaces = False
-    if table_format(path) == "csv":
-        with path.open("rb") as file:
-            while block := file.read(1 << 20) + file.readline():
-                returns, newlines = returns + block.count(b"\r"), newlines + block.count(b"\n")
-                pairs += block.count(b"\r\n") if returns else 0
-                has_spaces |= b" \n" in block.replace(b"\r", b"") and bool(_SPACES_ONLY.search(block))
-    if not has_spaces and (not returns or returns == newlines == pairs):
-        yield path
-        return
-    from tempfile import TemporaryDirectory
-
-    with TemporaryDirectory(prefix="prereg-") as folder:
-        copy = Path(folder, path.name)
-        with path.open(encoding="utf-8") as source, copy.open("w", encoding="utf-8") as target:
-            target.writelines(line if line.strip(" \n") else "\n" for line in source)
-        yield copy
+    row_name: str = "NULL"
+    """The SQL for what a message calls a row, where its line would mean nothing."""
 
 
 def open_source(
     connection: DuckDBPyConnection,
-    path: Path,
-    declared: Collection[str],
+    file: Tidy,
+    columns: Mapping[str, Column],
     optional: Collection[str],
     sought: Collection[str] = (),
 ) -> Source:
@@ -100,118 +60,93 @@ def open_source(
 
     `sought` are undeclared columns that help to find the header.
     """
-    kind = table_format(path)
+    kind = table_format(file.path)
     if kind == "csv":
-        header = find_header(path, [name for name in (*declared, *sought) if name not in optional])
-        found = match_columns(header.names, declared, optional, f"line {header.rows_above + 1}: ")
-        fields = [f"c{index}" for index in range(len(header.names))]
-        types = ", ".join(f"{field}: 'VARCHAR'" for field in fields)
-        return Source(
-            f"read_csv({file_literal(path)}, auto_detect = false, header = true, skip = {header.rows_above}, "
-            f"delim = '{header.delimiter}', quote = '\"', escape = '\"', columns = {{{types}}}, "
-            f"max_line_size = {min(_MOST_ROW_BYTES, path.stat().st_size + 1024)}, hive_partitioning = false)",
-            {name: f"nullif(trim(c{index}), '')" for name, index in found.items()},
-            _others(header.names, found),
-            _json_object(zip(header.names, fields, strict=True)),
-            f"coalesce({', '.join(fields)}) IS NULL" if len(fields) > 1 else "false",
-            header,
-        )
+        return _open_csv(file.path, columns, optional, sought)
     if kind == "parquet":
-        names = [row[0] for row in connection.execute(f"DESCRIBE FROM {parquet([path])}").fetchall()]
-        found = match_columns(names, declared, optional)
-        return Source(
-            parquet([path]),
-            {name: f"{identifier(names[at])}::VARCHAR" for name, at in found.items()},
-            _others(names, found),
-            _json_object((name, identifier(name)) for name in names),
-        )
-    return _open_json(connection, path, declared, optional)
+        return _open_parquet(connection, file.path, columns, optional)
+    return _open_json(connection, file, columns, optional)
 
 
-def json_rows(path: Path) -> str:
-    """A table expression with one JSON value a row."""
-    with path.open("rb") as file:
-        is_array = file.read(4096).lstrip().startswith(b"[")
-    layout = "newline_delimited" if table_format(path) == "jsonl" else "array" if is_array else "unstructured"
-    return f"read_json_objects({file_literal(path)}, format = '{layout}', hive_partitioning = false)"
+def header_of(
+    path: Path, columns: Mapping[str, Column], optional: Collection[str], sought: Collection[str] = ()
+) -> Header:
+    wanted = {**dict(zip(sought, sought, strict=True)), **written_as(columns)}
+    return find_header(path, [field for name, field in wanted.items() if name not in optional])
+
+
+def _open_csv(
+    path: Path, columns: Mapping[str, Column], optional: Collection[str], sought: Collection[str]
+) -> Source:
+    header = header_of(path, columns, optional, sought)
+    found = locate(header.names, columns, optional, header.rows_above + 1)
+    fields = [f"c{index}" for index in range(len(header.names))]
+    types = ", ".join(f"{field}: 'VARCHAR'" for field in fields)
+    return Source(
+        path,
+        f"read_csv({file_literal(path)}, auto_detect = false, header = true, skip = {header.rows_above}, "
+        f"delim = '{header.delimiter}', quote = '\"', escape = '\"', columns = {{{types}}}, "
+        f"max_line_size = {min(MOST_ROW_BYTES, path.stat().st_size + 1024)}, hive_partitioning = false)",
+        {name: f"nullif(trim(c{place.at}), '')" for name, place in found.items()},
+        _others(header.names, found),
+        _json_object(zip(header.names, fields, strict=True)),
+        f"coalesce({', '.join(fields)}) IS NULL" if len(fields) > 1 else "false",
+        header,
+    )
+
+
+def _open_parquet(
+    connection: DuckDBPyConnection, path: Path, columns: Mapping[str, Column], optional: Collection[str]
+) -> Source:
+    rows = parquet([path])
+    names = [row[0] for row in connection.execute(f"DESCRIBE FROM {rows}").fetchall()]
+    found, fields = locate(names, columns, optional), {}
+    for name, (at, below) in found.items():
+        nested = f"to_json({identifier(names[at])})"
+        refuse_absent(connection, rows, names[at], nested, below)
+        fields[name] = f"({nested} ->> {pointer(below)})" if below else f"{identifier(names[at])}::VARCHAR"
+    whole = _json_object((name, identifier(name)) for name in names)
+    return Source(path, rows, fields, _others(names, found), whole)
 
 
 def _open_json(
-    connection: DuckDBPyConnection, path: Path, declared: Collection[str], optional: Collection[str]
+    connection: DuckDBPyConnection, file: Tidy, columns: Mapping[str, Column], optional: Collection[str]
 ) -> Source:
-    with path.open("rb") as file:
-        if file.read(3) == b"\xef\xbb\xbf":
-            raise TableError("line 1: JSON may not start with a byte-order mark. Save it as plain UTF-8.")
-    rows = json_rows(path)
+    rows, written = json_rows(file.path), written_as(columns).values()
     shapes = connection.execute(f"SELECT DISTINCT json_type(json), json_keys(json) FROM {rows}").fetchall()
+    tops = {*written, *(steps_of(column.field)[0] for column in columns.values() if column.field)}
     for kind, keys in shapes:
         if kind != "OBJECT":
             raise TableError('each row must be a JSON object, such as {"arm": "warm", "score": 0.5}.')
-        match_columns(keys, declared, optional=declared)
-    names = sorted({key for _, keys in shapes for key in keys}) if shapes else list(declared)
-    pointers = ["/" + name.replace("~", "~0").replace("/", "~1") for name in names]
-    found = match_columns(names, declared, optional)
-    return Source(
-        rows,
-        {name: f"(json ->> {literal(pointers[at])})" for name, at in found.items()},
-        _others(names, found),
-        "json",
-        empty=not shapes,
-    )
+        match_columns(keys, sorted(tops), optional=tops)
+    if not shapes:
+        return Source(file.path, rows, dict.fromkeys(columns, "NULL::VARCHAR"), [], "json", empty=True)
+    names = sorted({key for _, keys in shapes for key in keys})
+    if file.log == "harness":
+        refuse_unfiltered(file.path, written_as(columns))
+    found, fields = locate(names, columns, optional), {}
+    for name, (at, below) in found.items():
+        refuse_absent(connection, rows, names[at], f"(json -> {pointer([names[at]])})", below)
+        fields[name] = f"(json ->> {pointer([names[at], *below])})"
+        if file.log == "inspect" and columns[name].type != "text" and is_score([names[at], *below]):
+            fields[name] = _graded(fields[name], columns[name])
+    row_name = _ROW_NAMES.get(file.log or "", "NULL")
+    return Source(file.path, rows, fields, _others(names, found), "json", row_name=row_name)
+
+
+def _graded(text: str, column: Column) -> str:
+    """Partial credit stays `P` in a column that cannot hold it, and is refused under that name."""
+    grades = {word: value for word, value in GRADES.items() if column.type == "number" or value.isdigit()}
+    word = f"CASE WHEN length({text}) = 1 THEN {text} ELSE lower({text}) END"
+    cases = " ".join(f"WHEN {literal(grade)} THEN {literal(value)}" for grade, value in grades.items())
+    return f"CASE {word} {cases} ELSE {text} END"
 
 
 def _json_object(pairs: Iterable[tuple[str, str]]) -> str:
     return f"json_object({', '.join(f'{literal(name)}, {value}' for name, value in pairs)})"
 
 
-def csv_rows(path: Path, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row with the line that it ends on."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        reader = csv.reader(file, delimiter=delimiter)
-        for row in reader:
-            yield reader.line_num, row
-
-
-def find_header(path: Path, wanted: Sequence[str]) -> Header:
-    """The first row that names every wanted column or, failing that, the most of them."""
-    folded = {fold(name) for name in wanted}
-    best, best_score = None, -1
-    for delimiter in "\t,;" if path.suffix.lower() == ".tsv" else ",;\t":
-        for above, (_, row) in enumerate(islice(csv_rows(path, delimiter), _MOST_TITLE_LINES)):
-            score = len(folded.intersection(map(fold, row)))
-            if any(row) and score > best_score:
-                best, best_score = Header(row, delimiter, above), score
-            if best and best_score == len(folded):
-                return best
-    if best is None:
-        raise TableError(f"is empty. Its first line must name the columns: {listing(wanted)}.")
-    return best
-
-
-def match_columns(
-    names: Sequence[str], declared: Collection[str], optional: Collection[str], place: str = ""
-) -> dict[str, int]:
-    """Where each declared column is. Letter case and spaces matter only between two candidates."""
-    found = {}
-    for column in declared:
-        matches = [at for at, name in enumerate(names) if name == column] or [
-            at for at, name in enumerate(names) if fold(name) == fold(column)
-        ]
-        if len(matches) > 1:
-            raise TableError(f"{place}the column {column} appears {len(matches)} times. Keep one.")
-        if matches:
-            found[column] = matches[0]
-        elif column not in optional:
-            others = [name for name in names if name.strip() and name not in declared] or names
-            raise TableError(
-                f"{place}there is no column {column}, which the plan declares. {suggestion(column, others)}"
-            )
-    return found
-
-
-def _others(names: Sequence[str], found: dict[str, int]) -> list[str]:
-    return [name for at, name in enumerate(names) if name.strip() and at not in found.values()]
-
-
-def fold(name: str) -> str:
-    return "_".join(name.casefold().replace("-", " ").split())
+def _others(names: Sequence[str], found: Mapping[str, Place]) -> list[str]:
+    """A column that is read from elsewhere hides the file's own of that name."""
+    taken = {place.at for place in found.values() if not place.below}
+    return [name for at, name in enumerate(names) if name.strip() and at not in taken and name not in found]

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import csv
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from prereg.artifacts.columns import Label, label_text
+from prereg.artifacts.columns import Column, Label, label_text
 from prereg.artifacts.engine import identifier, literal, parquet
-from prereg.artifacts.sources import csv_rows, find_header, json_rows, table_format
+from prereg.artifacts.formats import delimiter_of, table_format
+from prereg.artifacts.headers import csv_rows
+from prereg.artifacts.sources import header_of
+from prereg.artifacts.tidying import json_rows, tidied
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -20,7 +23,8 @@ Parts = Sequence[tuple[Path, Mapping[str, Label]]]
 """Each cell's table, with the cell's labels."""
 
 
-def stack(connection: DuckDBPyConnection, parts: Parts, declared: Collection[str], target: Path) -> None:
+def stack(connection: DuckDBPyConnection, parts: Parts, declared: Mapping[str, Column], target: Path) -> None:
+    """The samples of `.eval` logs become JSON Lines, and `target` gets that suffix."""
     kind = table_format(target)
     if kind == "csv":
         _stack_csv(parts, declared, target)
@@ -28,7 +32,9 @@ def stack(connection: DuckDBPyConnection, parts: Parts, declared: Collection[str
         selects = " UNION ALL BY NAME ".join(_labelled(connection, path, cell) for path, cell in parts)
         connection.execute(f"COPY ({selects}) TO {literal(str(target))} (FORMAT parquet)")
     else:
-        with target.open("w", encoding="utf-8") as file:
+        with (target.with_suffix(".jsonl") if kind == "inspect" else target).open(
+            "w", encoding="utf-8"
+        ) as file:
             rows = _json_objects(connection, parts)
             if kind == "json":
                 json.dump(list(rows), file)
@@ -36,11 +42,11 @@ def stack(connection: DuckDBPyConnection, parts: Parts, declared: Collection[str
                 file.writelines(json.dumps(row) + "\n" for row in rows)
 
 
-def _stack_csv(parts: Parts, declared: Collection[str], target: Path) -> None:
-    headers = [find_header(path, [name for name in declared if name not in cell]) for path, cell in parts]
+def _stack_csv(parts: Parts, declared: Mapping[str, Column], target: Path) -> None:
+    headers = [header_of(path, declared, cell) for path, cell in parts]
     names = dict.fromkeys([*parts[0][1], *(name for header in headers for name in header.names)])
     with target.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, list(names), delimiter="\t" if target.suffix.lower() == ".tsv" else ",")
+        writer = csv.DictWriter(file, list(names), delimiter=delimiter_of(target))
         writer.writeheader()
         for (path, cell), header in zip(parts, headers, strict=True):
             labels = {name: label_text(label) for name, label in cell.items()}
@@ -62,7 +68,8 @@ def _labelled(connection: DuckDBPyConnection, path: Path, cell: Mapping[str, Lab
 
 def _json_objects(connection: DuckDBPyConnection, parts: Parts) -> Iterator[dict[str, object]]:
     for path, cell in parts:
-        connection.execute(f"FROM {json_rows(path)}")
-        while batch := connection.fetchmany(1000):
-            for (text,) in batch:
-                yield {**json.loads(text), **cell}
+        with tidied(connection, path) as file:
+            connection.execute(f"FROM {json_rows(file.path)}")
+            while batch := connection.fetchmany(1000):
+                for (text,) in batch:
+                    yield {**json.loads(text), **cell}

@@ -177,7 +177,6 @@ class First:
     def table(self, phase: str, label: str, columns: Collection[str]) -> Table | None:
         """As it was read under the registered plan, or else first read with these columns."""
         declared = self.graph.plan.phases[phase]
-        types = declared.types()
         results = self.results(phase, label)
         if len(results) > 1:
             reading = declared.reading()
@@ -187,7 +186,7 @@ class First:
             (
                 table
                 for table in tables
-                if all(table.columns.get(name) == types.get(name) for name in columns)
+                if all(table.holds(name, declared.columns.get(name)) for name in columns)
             ),
             None,
         )

@@ -75,7 +75,7 @@ class Readers:
         )
 
     def of_column(self, change: Change) -> Reach:
-        if change.before is None or (change.after and change.after.type == change.before.type):
+        if change.before is None or (change.after and change.after.reads_as(change.before)):
             return Reach()  # a new unit shows as a change to each estimate that has it
         phase, column = change.node.name, change.detail
         estimates = (node for node, leaf in self._leaves(phase) if column in leaf.columns_read())

@@ -36,7 +36,8 @@ def spoken(value: Any) -> str:
         case Replication():
             return f"{value.paper}, departing in: {spoken(value.departures)}"
         case Column():
-            return f"{value.type} ({value.unit})" if value.unit else value.type
+            kind = f"{value.type} ({value.unit})" if value.unit else value.type
+            return f"{kind} from {value.field}" if value.field else kind
         case tuple((name, rule)):
             return f"{name}: {rule}"
         case list():

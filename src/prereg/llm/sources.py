@@ -10,9 +10,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from prereg.artifacts.formats import table_format
 from prereg.artifacts.hub import fetch
 from prereg.artifacts.rows import stream_rows
-from prereg.artifacts.sources import table_format
 from prereg.llm.chats import CHAT_COLUMNS, Chat, ChatError, chat_of, text_in
 from prereg.plugins import (
     DatasetName,

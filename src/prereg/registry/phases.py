@@ -10,9 +10,9 @@ from typing import Literal
 from msgspec.structs import replace
 
 from prereg.artifacts.columns import Column, ColumnType, Label, label_text, typed_label
+from prereg.artifacts.formats import FORMATS, table_format
 from prereg.artifacts.hub import ADDRESS
 from prereg.artifacts.queries import columns_of_query
-from prereg.artifacts.sources import FORMATS, table_format
 from prereg.errors import TableError
 from prereg.registry.document import Document, Place
 from prereg.registry.matrices import listed_cells, matching, settings_used, values_of
@@ -263,13 +263,23 @@ class _Draft:
         if table and not table_format(table):
             key = "file" if kind == "file" else "table"
             self.problem(key, f"{table} is not a table. Its name must end in one of {listing(FORMATS)}.")
+        if "*" in (given.file or "") or (kind == "sql" and "*" in (table or "")):
+            self.problem(
+                "file" if kind == "file" else "table",
+                "only the `table` of a command may have a `*`. Choose the file's name in advance.",
+            )
+        if kind == "sql" and table_format(table or "") == "inspect":
+            self.problem(
+                "table", "a query cannot write an Inspect log. Name a .parquet, .csv or .jsonl file."
+            )
         if table and not given.columns and kind in ("run", "file"):
             self.problem("columns", "declare the table's columns, such as {arm: text, score: number}.")
         if given.columns and not table:
             self.problem("columns", "add `table`: the file that the command writes into $PREREG_OUT.")
 
     def columns(self, kind: str, source: str, table: str | None, outline: Outline) -> dict[str, Column]:
-        columns = {name: Column(column.type, column.unit) for name, column in self.given.columns.items()}
+        columns = {name: Column(**column.model_dump()) for name, column in self.given.columns.items()}
+        self.check_fields(kind, columns)
         if kind == "uses":
             known = [*outline.columns, *outline.undeclared, *self.matrix]
             for name in () if outline.is_open else columns.keys() - known:
@@ -285,6 +295,21 @@ class _Draft:
             if key in columns:
                 self.typed(f"matrix.{key}", texts, columns[key].type)
         return columns
+
+    def check_fields(self, kind: str, columns: dict[str, Column]) -> None:
+        for name in [name for name, column in columns.items() if column.field]:
+            if kind not in ("run", "file"):
+                self.problem(
+                    f"columns.{name}.field", f"a `{kind}` phase names its own columns. Remove `field`."
+                )
+        # A phase type's job is known by the files that it reads, so it would not notice another `field`.
+        for name in self.reads if kind == "uses" else ():
+            if any(column.field for column in self.earlier[name].columns.values()):
+                self.problem(
+                    "uses",
+                    f"{name} has columns with a `field`, which only estimates and queries can read. "
+                    f"Put a phase between the two, with `sql: SELECT * FROM {name}`.",
+                )
 
     def query_columns(self, query: str, declared: dict[str, Column]) -> dict[str, Column]:
         tables = {name: self.earlier[name].columns for name in self.reads if self.earlier[name].table}

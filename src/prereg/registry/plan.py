@@ -174,7 +174,8 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     def reading(self) -> str:
         """Names how output is read. If only this changes, kept output is read again and nothing reruns."""
-        return key_of(self.table, self.types(), self.expect.files)
+        fields = {name: column.field for name, column in self.columns.items() if column.field}
+        return key_of(self.table, self.types(), self.expect.files, *([fields] if fields else []))
 
 
 class Gate(Struct, frozen=True, omit_defaults=True):

@@ -138,4 +138,4 @@ def _check_tables(store: Store, plan: Plan) -> None:
         for label, cell in phase.cells().items() if phase.kind == "file" else ():
             if (path := fill(phase.source, cell)) in phase.pins_of(label) and (store.root / path).exists():
                 with connect() as connection:
-                    read_table(connection, store.root / path, path, phase.types(), phase.labels(cell))
+                    read_table(connection, store.root / path, path, phase.columns, phase.labels(cell))

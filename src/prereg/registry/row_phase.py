@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from pydantic import Field
 
 from prereg.artifacts.columns import Column, typed_label
+from prereg.artifacts.headers import fold
 from prereg.artifacts.rows import Row
-from prereg.artifacts.sources import fold
 from prereg.registry.job import Job
 from prereg.registry.plan import Cell, Outline
 from prereg.registry.protocol import PhaseName, PhaseType, SettingError, Upstream

@@ -57,6 +57,9 @@ class ThresholdModel(Model):
 class ColumnModel(Model):
     type: ColumnType
     unit: Text | None = None
+    field: Text | None = Field(
+        None, description="Its header in the file, or a path such as scores.match.value."
+    )
 
     @model_validator(mode="before")
     @classmethod

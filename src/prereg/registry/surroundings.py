@@ -36,7 +36,7 @@ class Surroundings:
         if self.root and Bounds(self.root).holds(path) and (file := self.root / path).is_file():
             with (
                 connect() as connection,
-                opened(connection, file, path, phase.types(), phase.labels(cell)) as (_, source),
+                opened(connection, file, path, phase.columns, phase.labels(cell)) as source,
             ):
                 return Outline(undeclared=source.undeclared, is_open=source.empty)
         readers = (

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from msgspec.structs import replace
 
+from prereg.artifacts.formats import find_table
 from prereg.artifacts.store import Store, files_in
 from prereg.artifacts.tables import Table, store_table
 from prereg.audit.lineage import Try
@@ -200,12 +201,13 @@ class CellAttempt:
     def _read_table(self, folder: Path) -> Table | None:
         if not self.phase.table:
             return None
-        name = self.phase.table_of(self.cell)
+        name = find_table(folder, self.phase.table_of(self.cell))
         if not (folder / name).is_file():
             found = listing(sorted(files_in(folder))) or "nothing"
             self.problem = (
                 Exit.PHASE,
-                f"{self.name} did not write {name} into $PREREG_OUT. It wrote {found} there.",
+                f"{self.name} did not write {'exactly one ' * ('*' in name)}{name} into $PREREG_OUT. "
+                f"It wrote {found} there.",
             )
             return None
         shown = fill(self.phase.source, self.cell) if self.phase.kind == "file" else name
@@ -215,7 +217,7 @@ class CellAttempt:
                 self.store,
                 folder / name,
                 shown,
-                self.phase.types(),
+                self.phase.columns,
                 self.phase.labels(self.cell),
             )
         except TableError as error:

@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+from prereg.artifacts.formats import find_table
 from prereg.artifacts.hub import fetch
 from prereg.audit.story import Story
 from prereg.registry.plan import key_of
@@ -67,10 +68,10 @@ class Inputs:
             (folder / label).symlink_to(output)
         if phase.table and outputs:
             parts = [
-                (output / phase.table_of(cells[label]), phase.labels(cells[label]))
+                (output / find_table(output, phase.table_of(cells[label])), phase.labels(cells[label]))
                 for label, output in outputs.items()
             ]
-            target = folder / (phase.table if "{" not in phase.table else f"{name}{parts[0][0].suffix}")
+            target = folder / (phase.table if not {*"{*"} & {*phase.table} else f"{name}{parts[0][0].suffix}")
             target.parent.mkdir(parents=True, exist_ok=True)
             stack(self.books.engine, parts, phase.columns, target)
         for file in next(iter(outputs.values())).iterdir() if len(outputs) == 1 else ():

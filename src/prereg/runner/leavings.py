@@ -9,7 +9,8 @@ import shutil
 from pathlib import Path
 
 from prereg.artifacts.engine import identifier, parquet
-from prereg.artifacts.sources import table_format
+from prereg.artifacts.eval_logs import is_inspect_log
+from prereg.artifacts.formats import table_format
 from prereg.artifacts.store import files_in
 from prereg.artifacts.tables import Table, store_table
 from prereg.audit.lineage import Try
@@ -34,7 +35,11 @@ def salvage(
     files = [
         file for folder in folders for path in sorted(files_in(folder)) if (file := folder / path).is_file()
     ]
-    drafts = [file for file in files if name.stem in file.name and name.suffix in file.name]
+    drafts = [
+        file
+        for file in files
+        if file.match(name.name) or (name.stem in file.name and name.suffix in file.name)
+    ]
     others = [file for file in files if table_format(file) and file not in drafts][:_MOST_OTHER_TABLES]
     wrote_rows = False
     for file in [*sorted(drafts, key=lambda file: file.name != name.name), *others]:
@@ -43,7 +48,8 @@ def salvage(
         if table and table.rows:
             return True, table
         if file in drafts or (any_table and file.is_relative_to(folders[0])):
-            wrote_rows |= not (table and table_format(form) == "parquet") and _holds_a_row(file, form)
+            is_empty = table and (table_format(form) == "parquet" or is_inspect_log(file))
+            wrote_rows |= not is_empty and _holds_a_row(file, form)
     return wrote_rows, None
 
 
@@ -55,7 +61,7 @@ def _read_whole_lines(books: Books, item: Try, file: Path, suffix: str) -> Table
     try:
         _copy_whole_lines(file, copy)
         return store_table(
-            books.engine, books.store, copy, "", phase.types(), phase.labels(item.attempt.cell)
+            books.engine, books.store, copy, "", phase.columns, phase.labels(item.attempt.cell), partial=True
         )
     except TableError:
         return None

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from prereg.artifacts.formats import find_table
 from prereg.audit.story import Story
 from prereg.errors import Exit, PhaseError, UsageError
 from prereg.registry.job import Input, Job, Order, Part
@@ -31,7 +32,9 @@ def order_for(books: Books, story: Story, name: str, label: str) -> Order:
         for key, result in results.items():
             theirs = story.graph.cells(other)[key]
             folder = outputs.output(other, result.output)
-            parts.append(Part(str(folder), source.table_of(theirs), source.labels(theirs)))
+            parts.append(
+                Part(str(folder), find_table(folder, source.table_of(theirs)), source.labels(theirs))
+            )
         inputs[other] = Input(source.types(), parts)
         arms.update(dict.fromkeys([*source.matrix, *source.expect.cells]))
     return Order(

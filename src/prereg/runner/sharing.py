@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from prereg.artifacts.sources import table_format
+from prereg.artifacts.formats import table_format
 from prereg.artifacts.tables import Table
 from prereg.registry.graph import Graph
 from prereg.registry.templates import fill

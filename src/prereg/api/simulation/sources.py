@@ -45,7 +45,7 @@ def measured_columns(leaves: Leaves, *statistics: str) -> list[str]:
 def read_pilot(phase: Phase, leaves: Leaves, units: Sequence[str], shown: str, notes: list[str]) -> Rows:
     if not Path(shown).is_file():
         raise UsageError(f"There is no pilot file {shown}.")
-    labels, measured, types = label_columns(leaves), measured_columns(leaves), phase.types()
+    labels, measured, types = label_columns(leaves), measured_columns(leaves), phase.columns
     columns = {name: types[name] for name in (*labels, *units, *measured)}
     complete = [f"{identifier(name)} IS NOT NULL" for name in columns]
     complete += [f"isfinite({identifier(name)}::DOUBLE)" for name in measured]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from prereg.artifacts.columns import ColumnType
+from prereg.artifacts.columns import Column
 from prereg.artifacts.engine import connect, parquet
 from prereg.artifacts.tables import read_table
 from prereg.errors import TableError
@@ -69,7 +69,7 @@ class Files(ExitStack):
             return None
         return parquet(copies)
 
-    def _columns(self, name: str) -> dict[str, ColumnType]:
+    def _columns(self, name: str) -> dict[str, Column]:
         """Those by which any estimate picks, groups or clusters its rows."""
         phase = self._plan.phases[name]
         leaves = (leaf for estimate in self._plan.estimates.values() for leaf in estimate.leaves())
@@ -79,9 +79,9 @@ class Files(ExitStack):
             if leaf.source == name
             for column in replace(leaf, columns=[]).columns_read()
         }
-        columns = {column: kind for column, kind in phase.types().items() if column in labels}
+        columns = {column: kind for column, kind in phase.columns.items() if column in labels}
         if columns.keys() - phase.matrix.keys():
             return columns
         # Rows cannot be counted without some column of the file itself.
         spare = next((column for column in phase.columns if column not in phase.matrix), None)
-        return {**columns, spare: "text"} if spare else {}
+        return {**columns, spare: replace(phase.columns[spare], type="text")} if spare else {}

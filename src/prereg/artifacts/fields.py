@@ -1,0 +1,75 @@
+"""Where in a table each declared column is: under a name, or along a path into nested values."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from prereg.artifacts.columns import Column
+from prereg.artifacts.engine import literal
+from prereg.artifacts.headers import fold, match_columns
+from prereg.errors import TableError
+from prereg.words import suggestion
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+class Place(NamedTuple):
+    at: int
+    """Which of the table's own names it is, or lies under."""
+    below: list[str]
+
+
+def written_as(columns: Mapping[str, Column]) -> dict[str, str]:
+    """What the file calls each column."""
+    return {name: column.field or name for name, column in columns.items()}
+
+
+def steps_of(field: str) -> list[str]:
+    r"""Dots separate the steps of a path, and `\.` is a dot within one."""
+    return [step.replace("\\.", ".") for step in re.split(r"(?<!\\)\.", field)]
+
+
+def field_of(steps: Iterable[str]) -> str:
+    return ".".join(step.replace(".", "\\.") for step in steps)
+
+
+def pointer(steps: Iterable[str]) -> str:
+    """A JSON Pointer, as SQL."""
+    return literal("".join("/" + step.replace("~", "~0").replace("/", "~1") for step in steps))
+
+
+def locate(
+    names: Sequence[str], columns: Mapping[str, Column], optional: Collection[str], line: int | None = None
+) -> dict[str, Place]:
+    """`line` is that of a CSV's header. A field is a path only where no name spells all of it."""
+    flat, found = set(map(fold, names)), {}
+    others = [name for name in names if name not in written_as(columns).values()]
+    for name, column in columns.items():
+        field = column.field or name
+        top, *below = [field] if line or not column.field or fold(field) in flat else steps_of(field)
+        place = f"line {line}: " if line else ""
+        if matched := match_columns(names, [top], [top], place):
+            found[name] = Place(matched[top], below)
+        elif name not in optional:
+            why = f"from which the plan reads {name}" if column.field else "which the plan declares"
+            choices = [other for other in others if other.strip()] or names
+            raise TableError(f"{place}there is no column {top}, {why}. {suggestion(top, choices)}")
+    return found
+
+
+def refuse_absent(connection: DuckDBPyConnection, rows: str, top: str, value: str, below: list[str]) -> None:
+    """A path that no row has is a slip, and not a column of missing values. `value` is `top` as JSON."""
+    for depth in range(len(below), -1, -1):
+        there = f"json_exists({value}, {pointer(below[:depth])})"
+        if depth == 0 or connection.execute(f"SELECT 1 FROM {rows} WHERE {there} LIMIT 1").fetchall():
+            break
+    if depth < len(below):
+        query = f"SELECT DISTINCT unnest(json_keys({value}, {pointer(below[:depth])})) FROM {rows} ORDER BY 1"
+        keys = [field_of([key]) for (key,) in connection.execute(f"{query} LIMIT 1000").fetchall()]
+        raise TableError(
+            f"no row has {below[depth]} under {field_of([top, *below[:depth]])}. "
+            + suggestion(below[depth], keys)
+        )
