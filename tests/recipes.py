@@ -1,0 +1,32 @@
+"""The recipes of docs/pipelines.md, and work for them to guard."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+STEPS = ("train", "evaluate")
+WORK = """\
+import os, pathlib, sys
+print(pathlib.Path(sys.argv[0]).stem, file=open(os.environ["CALLS"], "a"))
+pathlib.Path(sys.argv[-1]).write_text("done")
+"""
+
+
+def recipe(heading):
+    section = (ROOT / "docs/pipelines.md").read_text().split(f"\n## {heading}\n")[1]
+    return re.search(r"```\w+\n(.*?)```", section, re.DOTALL)[1]
+
+
+def add_work(lab):
+    for step in STEPS:
+        lab.write(f"{step}.py", WORK)
+
+
+def work_done(lab):
+    return [call for call in lab.calls if call in STEPS]
+
+
+def shut_gate(lab):
+    lab.plan("value: 0.15", "value: 0.9")
+    lab.amend()
+    lab("gate", "warm_enough", expect=3)
