@@ -7,12 +7,17 @@ importing GitPython takes longer than verifying a small ledger. Commits go throu
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from prereg.errors import PreregError, UsageError
+
+_ON_A_BRANCH = re.compile(r"ref: (refs/heads(?:/\w[\w.-]*)+)\n")
+_COMMIT = re.compile(r"([0-9a-f]{40}|[0-9a-f]{64})\n")
 
 
 class GitError(PreregError):
@@ -56,18 +61,24 @@ class Repository:
         return os.fsdecode(self.ask(*arguments, given=given, may_fail=may_fail)).split("\0")[:-1]
 
     def resolve(self, revision: str) -> str | None:
-        return (
-            self.ask("rev-parse", "-q", "--verify", "--end-of-options", revision, may_fail=True)
-            .decode()
-            .strip()
-            or None
-        )
+        if revision == "HEAD" and (commit := self._loose_head()):
+            return commit
+        return self._parse(revision).decode().strip() or None
 
     def full_name(self, ref: str) -> bytes:
         """Of a branch or tag, with HEAD followed. Empty for anything else."""
-        return self.ask(
-            "rev-parse", "-q", "--verify", "--symbolic-full-name", "--end-of-options", ref, may_fail=True
-        )
+        return self._parse(ref, "--symbolic-full-name")
+
+    def _parse(self, revision: str, *options: str) -> bytes:
+        return self.ask("rev-parse", "-q", "--verify", *options, "--end-of-options", revision, may_fail=True)
+
+    def _loose_head(self) -> str | None:
+        """HEAD's commit in the usual case, of a branch with a file of its own. It saves several processes."""
+        with suppress(OSError, UnicodeDecodeError):
+            branch = _ON_A_BRANCH.fullmatch((self.private / "HEAD").read_text())
+            if branch and (commit := _COMMIT.fullmatch((self.common / branch[1]).read_text())):
+                return commit[1]
+        return None
 
     def changed(self, path: str) -> list[str]:
         """The files under `path` that are on disk and not as HEAD has them, whether ignored or not."""
@@ -98,20 +109,20 @@ class Repository:
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         """The paths that git is told to leave out, and those that it cannot hold: behind a link, say."""
-        paths = list(paths)
-        nested = {
-            path
-            for path in paths
-            if any((self.root / up / ".git").exists() for up in Path(path).parents[:-1] if up.name != "..")
-        }
-        if nested or not paths:
-            return nested and nested | self.ignored(set(paths) - nested)
+        paths = set(paths)
+        nested = set(filter(self._is_in_another_repository, paths))
+        return nested | self._excluded(sorted(paths - nested))
+
+    def _is_in_another_repository(self, path: str) -> bool:
+        return any((self.root / up / ".git").exists() for up in Path(path).parents[:-1] if up.name != "..")
+
+    def _excluded(self, paths: list[str]) -> set[str]:
+        if not paths:
+            return set()
         given = b"".join(os.fsencode(f"./{path}\0") for path in paths)
         found = _run(self.root, "check-ignore", "-z", "--stdin", given=given, literal=False)
-        if found.returncode > 1 and len(paths) > 1:
-            return set().union(*(self.ignored([path]) for path in paths))
-        if found.returncode > 1:
-            return set(paths)
+        if found.returncode > 1:  # one path that git cannot hold makes it refuse them all
+            return {path for path in paths if len(paths) == 1 or self._excluded([path])}
         return {path.removeprefix("./") for path in os.fsdecode(found.stdout).split("\0")[:-1]}
 
     @cached_property
@@ -131,14 +142,11 @@ class Repository:
 
     def hold_detached(self) -> str | None:
         """If HEAD is on no branch, put one at it, lest the next checkout leave its records behind."""
-        if self.ask("symbolic-ref", "-q", "HEAD", may_fail=True):
+        if self._loose_head() or self.ask("symbolic-ref", "-q", "HEAD", may_fail=True):
             return None
-        earlier = self.ask(
-            "for-each-ref", "--merged=HEAD", "--format=%(refname)", "refs/heads/prereg-detached-*"
-        )
-        ref = next(
-            iter(earlier.decode().split()), f"refs/heads/prereg-detached-{(self.resolve('HEAD') or '')[:8]}"
-        )
+        stem = "refs/heads/prereg-detached-"
+        earlier = self.ask("for-each-ref", "--merged=HEAD", "--format=%(refname)", f"{stem}*").split()
+        ref = earlier[0].decode() if earlier else stem + (self.resolve("HEAD") or "")[:8]
         self.ask("update-ref", ref, "HEAD")
         return ref.removeprefix("refs/heads/")
 
