@@ -1,16 +1,35 @@
+import gc
 import os
 import shutil
+import signal
 import sys
+from functools import cache
 
 import pytest
 from lab import Lab, start_study
+
+from prereg import cli
+from prereg.artifacts.engine import connect
+from prereg.runner.books import Books
+
+GIT_SETTINGS = """\
+[user]
+name = Tester
+email = tester@example.org
+[init]
+defaultBranch = main
+[maintenance]
+auto = false
+"""
 
 
 @pytest.fixture(scope="session", autouse=True)
 def own_git_and_python(tmp_path_factory):
     """Keep the developer's git settings out, and make `python` mean the one that runs the tests."""
     config = tmp_path_factory.mktemp("home") / "gitconfig"
-    config.write_text("[user]\nname = Tester\nemail = tester@example.org\n[init]\ndefaultBranch = main\n")
+    config.write_text(GIT_SETTINGS)
+    # A shell starts background jobs with Ctrl-C ignored, and the commands that tests stop would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("GIT_")]:
             patch.delenv(name)
@@ -18,6 +37,22 @@ def own_git_and_python(tmp_path_factory):
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         patch.setenv("OMP_NUM_THREADS", "1")
         patch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def start_up_once():
+    """Thousands of commands run in this process, and share what each would spend milliseconds making.
+
+    Commands that tests start as processes of their own have none of this.
+    """
+    gc.freeze()
+    gc.set_threshold(50_000)
+    with pytest.MonkeyPatch.context() as patch, connect() as database:
+        patch.setattr(cli, "build_parser", cache(cli.build_parser))
+        for module in ("runner.books", "registry.registration", "registry.surroundings"):
+            patch.setattr(f"prereg.{module}.connect", lambda spill="": database.cursor())
+        patch.setattr(os, "fsync", os.fstat)  # only a power cut could tell the difference
         yield
 
 
@@ -34,18 +69,37 @@ def lab(blank_study, tmp_path, monkeypatch):
     return Lab(tmp_path / "study")
 
 
+@pytest.fixture(scope="session")
+def after_a_run(blank_study, tmp_path_factory):
+    """Gives a lab the state that its plan ends in, which is worked out once for each effect size."""
+
+    @cache
+    def made(lift, expect):
+        folder = tmp_path_factory.mktemp("ran")
+        lab = Lab(shutil.copytree(blank_study, folder / "study"))
+        lab.edit("effects.py", "LIFT = 0.05", f"LIFT = {lift}")
+        lab.add()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("CALLS", str(folder / "calls"))
+            lab.run(expect=expect)
+        return folder
+
+    def give(lab, lift, expect):
+        shutil.rmtree(lab.root)
+        shutil.copytree(made(lift, expect), lab.root.parent, dirs_exist_ok=True)
+        Books(lab.root).rebuild_database()  # a copy of it counts as stale
+        return lab
+
+    return give
+
+
 @pytest.fixture
-def failed(lab):
+def failed(lab, after_a_run):
     """Entry 1 has run, and its gate has failed."""
-    lab.add()
-    lab.run(expect=3)
-    return lab
+    return after_a_run(lab, lift=0.05, expect=3)
 
 
 @pytest.fixture
-def passed(lab):
+def passed(lab, after_a_run):
     """Entry 1 has run to the end, and H1 is supported."""
-    lab.edit("effects.py", "LIFT = 0.05", "LIFT = 0.3")
-    lab.add()
-    lab.run()
-    return lab
+    return after_a_run(lab, lift=0.3, expect=0)

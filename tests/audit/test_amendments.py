@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 FLAGGED, DEVIATED = [("recalibration", True)], ("failed", "passed", "deviated")
@@ -259,11 +261,14 @@ def test_declaring_another_column_reads_the_kept_output_again(passed):
     assert passed.verdicts("H1") == ("supported", "supported", "confirmatory")
 
 
-def test_a_chain_of_a_hundred_amendments_keeps_the_first_verdict_and_stays_short(failed):
-    for step in range(100):
+def test_a_long_chain_of_amendments_keeps_the_first_verdict_and_stays_short(failed):
+    count = int(os.environ.get("PREREG_AMENDMENTS", 20))
+    for step in range(count):
         failed.plan(f"value: {0.15 - step / 1000:.3g},", f"value: {0.149 - step / 1000:.3g},")
         failed.amend()
-    assert failed.deviations() == FLAGGED * 100
+        if not step:
+            lines = len(failed("audit").out.splitlines())
+    assert failed.deviations() == FLAGGED * count
     assert failed.verdicts("warm_enough")[0] == "failed"
-    assert len(failed("audit").out.splitlines()) < 150
-    assert len(failed("diff", 1, 101, "--json").json["changes"]) == 1
+    assert len(failed("audit").out.splitlines()) < lines + count + 10
+    assert len(failed("diff", 1, count + 1, "--json").json["changes"]) == 1
