@@ -58,6 +58,7 @@ SAVED = {
     "blank.jsonl": LINES.replace("\n", "\r\n\n"),
     "bom.jsonl": "\ufeff" + LINES.replace("\n", "\r\n"),
     "bom.json": "\ufeff[" + ",".join(LINES.splitlines()) + "]",
+    "returns.jsonl": LINES.replace("\n", "\r"),
     "rows.json": "\n [" + ",".join(LINES.splitlines()) + "]",
 }
 
@@ -102,10 +103,21 @@ def test_a_table_reads_the_same_however_it_is_saved(tmp_path, name):
         ("t.jsonl", LINES[:-9], "t.jsonl line 3: not valid JSON"),
         ("t.json", "[\n{},\n]", "not valid JSON"),
         ("t.csv", CLEAN + "Total,-1999.5,6,\n", "line 5: this row is the total"),
+        ("t.csv", CLEAN + "Average,-999.75,,\n", "line 5: this row is the mean"),
+        ("t.tsv", CLEAN.replace(",", "\t") + "```\n", "line 5: 1 field"),
+        (
+            "t.csv",
+            CLEAN.replace(",", ";").replace(";2;", ";2.000;"),
+            "n is '2.000', which may have a thousands",
+        ),
+        ("t.csv", CLEAN.replace("0.5", "50%"), "'50%', which is a percentage"),
+        ("t.csv", CLEAN.replace("-2000", "−2"), "typographic minus"),
+        ("t.jsonl", "[\n{}\n]", "Name the file .json"),
+        ("t.jsonl", "// scores\n" + LINES, "line 1: not valid JSON near '// scores'"),
         ("t.json", "[1, 2]", "must be a JSON object"),
         ("t.parquet", "not parquet", "t.parquet: "),
     ],
-    ids=range(24),
+    ids=range(31),
 )
 def test_a_bad_table_is_refused_with_its_line_and_cause(tmp_path, name, content, message):
     with pytest.raises(TableError) as refusal:
@@ -154,6 +166,18 @@ def test_no_text_or_line_ending_loses_or_moves_a_row(tmp_path_factory, rows):
         tmp_path_factory.mktemp("t"), content.getvalue(), columns={"n": "integer", "again": "integer"}
     )
     assert read == [(number, number) for number in range(len(rows))]
+
+
+def test_a_point_is_no_decimal_mark_where_another_column_shows_that_the_comma_is(tmp_path):
+    columns = {"x": "number", "y": "number"}
+    assert load(tmp_path, "x;y\n0.5;1.200\n", columns=columns)[1] == [(0.5, 1.2)]
+    with pytest.raises(TableError, match=r"line 2: y is '1\.200', which may have a thousands separator"):
+        load(tmp_path, "x;y\n0,5;1.200\n", columns=columns)
+
+
+def test_an_arm_that_is_called_mean_is_kept(tmp_path):
+    content, columns = "pool,x\nmean,1\nmax,3\nmean,2\n", {"pool": "text", "x": "number"}
+    assert len(load(tmp_path, content, columns=columns)[1]) == 3
 
 
 def test_a_row_that_is_merely_called_total_is_kept(tmp_path):

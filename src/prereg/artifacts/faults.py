@@ -12,18 +12,25 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from prereg.artifacts.columns import Column, Label
+from prereg.artifacts.columns import Column, ColumnType, Label
 from prereg.artifacts.engine import literal, reason, refuse_full_disk
 from prereg.artifacts.formats import table_format
 from prereg.artifacts.headers import Header, csv_rows
 from prereg.artifacts.sources import Source
+from prereg.artifacts.values import grouped
 from prereg.errors import TableError
 from prereg.words import plural
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_TOTALS = (b"total", b"totals", b"grand total", b"sum")
+_TOTALS = (b"total", b"totals", b"grand total", b"sum", b"mean", b"average", b"avg", b"overall")
+_CAUSES = {
+    "|".join(map(grouped, (",", ".", " \xa0\u202f"))): "may have a thousands separator. Save the table "
+    "without those, and with a point as its decimal mark",
+    r".*\d ?%": "is a percentage. Write a plain number, and give the column a `unit`",
+    r"[−–—][\d.,]+": "starts with a dash or a typographic minus. Write - instead",
+}
 _EXPECTED = {
     "number": "a number. Write it like 1234.5, or leave it empty if it is missing",
     "integer": "a whole number. Leave it empty if it is missing, or declare the column as number for "
@@ -69,13 +76,24 @@ def refuse_first_fault(
         f"AS fault FROM {source.sql}) WHERE fault IS NOT NULL ORDER BY row LIMIT 1"
     ).fetchall()
     for row, (name, text, place) in found:
-        kind = columns[name].type
-        expected = f"{cell[name]}, the cell that wrote this table" if name in cell else _EXPECTED[kind]
-        if place and text == "P" and kind != "number":
-            expected = f"{kind}. Declare the column as number, in which partial credit is 0.5"
-        raise TableError(
-            f"{place or _place_of(source, row)}: {name} is {(text or '')[:60]!r}, which is not {expected}."
+        complaint = (
+            f"is not {cell[name]}, the cell that wrote this table"
+            if name in cell
+            else _complaint(text, columns[name].type, is_graded=bool(place))
         )
+        raise TableError(
+            f"{place or _place_of(source, row)}: {name} is {(text or '')[:60]!r}, which {complaint}."
+        )
+
+
+def _complaint(text: str, kind: ColumnType, *, is_graded: bool) -> str:
+    if is_graded and text == "P":
+        return f"is not {kind}. Declare the column as number, in which partial credit is 0.5"
+    if kind != "boolean":
+        for pattern, cause in _CAUSES.items():
+            if re.fullmatch(pattern, text):
+                return cause
+    return f"is not {_EXPECTED[kind]}"
 
 
 def refuse_ragged_row(path: Path, header: Header) -> None:
@@ -88,29 +106,46 @@ def refuse_ragged_row(path: Path, header: Header) -> None:
 
 
 def _refuse_bad_json(path: Path) -> None:
-    with path.open(encoding="utf-8-sig", newline="\n") as file:
+    with path.open(encoding="utf-8-sig") as file:
         pieces: Iterable[str] = file if table_format(path) == "jsonl" else [file.read()]
         for line, piece in enumerate(pieces):
             try:
                 json.loads(piece.rstrip() or "{}")
             except json.JSONDecodeError as error:
-                raise TableError(f"line {line + error.lineno}: not valid JSON: {error.msg}.") from None
+                if piece.strip() in ("[", "{") and table_format(path) == "jsonl":
+                    raise TableError(
+                        f"line {line + 1}: a value goes on past its line, which JSON Lines does not allow. "
+                        "Name the file .json."
+                    ) from None
+                near = error.doc[max(0, error.pos - 15) : error.pos + 15].strip()
+                raise TableError(
+                    f"line {line + error.lineno}: not valid JSON near {near!r}: {error.msg}."
+                ) from None
 
 
 def refuse_total_row(path: Path, header: Header) -> None:
-    """A spreadsheet's last row may add up the others. It would count as one more observation."""
+    """A spreadsheet's last row may add up or average the others. It would count as one more observation."""
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - 4096))
         last = file.read().rstrip(b"\r\n,;\t ").rpartition(b"\n")[2]
-    if not any(field.strip(b'" :').lower() in _TOTALS for field in last.split(header.delimiter.encode())):
+    fields = [field.strip(b'" :').lower() for field in last.split(header.delimiter.encode())]
+    if (named := next((at for at, field in enumerate(fields) if field in _TOTALS), None)) is None:
         return
     below = islice(csv_rows(path, header.delimiter), header.rows_above + 1, None)
     *others, (line, totals) = [(line, row) for line, row in below if any(row)] or [(0, [])]
     for at, total in enumerate(totals if len(others) > 1 else ()):
         with suppress(ValueError, IndexError, csv.Error):
-            parts = [float(row[at].replace(",", ".") or 0) for _, row in others]
-            if any(parts) and math.isclose(math.fsum(parts), float(total.replace(",", ".")), rel_tol=1e-4):
+            parts = [float(row[at].replace(",", ".")) for _, row in others if row[at].strip()]
+            stated, whole = float(total.replace(",", ".")), math.fsum(parts)
+            if any(parts) and math.isclose(whole, stated, rel_tol=1e-4):
                 raise TableError(f"line {line}: this row is the total of the others. Remove it.")
+            # An arm may be called `mean`, so the value must match to two decimals or more.
+            decimals = max(2, len(total.replace(",", ".").partition(".")[2]))
+            is_mean = len(set(parts)) > 1 and abs(whole / len(parts) - stated) < 0.51 * 10 ** -min(
+                decimals, 9
+            )
+            if is_mean and not any(row[named] == totals[named] for _, row in others):
+                raise TableError(f"line {line}: this row is the mean of the others. Remove it.")
 
 
 def _place_of(source: Source, row: int) -> str:

@@ -104,8 +104,6 @@ def read_table(
         try:
             connection.execute(copy if into else f"SELECT count(*) FROM ({query})").fetchall()
         except duckdb.Error:
-            if source.header:
-                refuse_ragged_row(source.path, source.header)
             refuse_first_fault(connection, source, faults, columns, cell)
             raise
 
@@ -122,8 +120,15 @@ def opened(
     partial: bool = False,
 ) -> Iterator[Source]:
     """A file's columns. Whatever goes wrong meanwhile becomes a TableError that names it."""
+    import duckdb
+
     with blamed(path, shown), tidied(connection, path, partial=partial) as file:
         source = open_source(connection, file, columns, cell, sought)
         if source.header:
             refuse_total_row(source.path, source.header)
-        yield source
+        try:
+            yield source
+        except duckdb.Error:
+            if source.header:
+                refuse_ragged_row(source.path, source.header)
+            raise

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _SPACES_ONLY = re.compile(rb"(?m)^ +\r?$")
+_MARK_OR_RETURN = re.compile(rb"^\xef\xbb\xbf|\r[^\n]")
 
 
 class Tidy(NamedTuple):
@@ -69,7 +69,7 @@ def _has_several_filters(connection: DuckDBPyConnection, path: Path) -> bool:
 
 
 def _is_untidy(path: Path) -> bool:
-    """Whether it is JSON with a byte-order mark, or a CSV with mixed line endings or lines of only spaces.
+    """JSON with a byte-order mark or bare returns, or a CSV with mixed line endings or lines of spaces.
 
     A header written by hand above rows from `csv.writer` mixes them. DuckDB's strict mode refuses
     that, and its lenient mode drops fields and rows without a word.
@@ -77,7 +77,7 @@ def _is_untidy(path: Path) -> bool:
     returns = newlines = pairs = 0
     with path.open("rb") as file:
         if table_format(path) != "csv":
-            return file.read(3) == codecs.BOM_UTF8
+            return table_format(path) != "parquet" and bool(_MARK_OR_RETURN.search(file.read(1 << 16)))
         while block := file.read(1 << 20) + file.readline():
             returns, newlines = returns + block.count(b"\r"), newlines + block.count(b"\n")
             pairs += block.count(b"\r\n") if returns else 0

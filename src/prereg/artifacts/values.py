@@ -17,6 +17,7 @@ _PATTERNS = {
     "number": r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)",
     "integer": r"[+-]?\d+(\.0*)?",
 }
+_DECIMAL_COMMA = r"(?i)[+-]?[\d.]*,\d*(e[+-]?\d+)?"
 
 
 def typed_columns(
@@ -27,12 +28,13 @@ def typed_columns(
 ) -> tuple[dict[str, str], dict[str, str]]:
     """SQL for each column's value, and for whether its text is at fault."""
     values, faults = {}, {}
+    commas = decimal_comma_columns(connection, source, columns)
     for name, column in columns.items():
         text, kind = source.fields.get(name), column.type
         if text is not None:
-            values[name], faults[name] = _typed(
-                text, kind, _has_decimal_commas(connection, source, text, kind)
-            )
+            values[name], faults[name] = typed(text, kind, name in commas)
+            if _may_group_by_points(source, kind, bool(commas)):
+                faults[name] += f" OR regexp_full_match({text}, '{grouped('.')}')"
         if name in cell:
             if text is not None:
                 faults[name] = f"({values[name]}) IS DISTINCT FROM {literal(cell[name])}"
@@ -40,7 +42,7 @@ def typed_columns(
     return values, faults
 
 
-def _typed(text: str, kind: ColumnType, decimal_commas: bool) -> tuple[str, str]:
+def typed(text: str, kind: ColumnType, decimal_commas: bool) -> tuple[str, str]:
     """SQL for a value, and for whether its text is at fault. DuckDB's own casts round 0.6 to 1."""
     if kind == "text":
         # Labels that look the same must be the same, or one unit would count as two.
@@ -55,11 +57,32 @@ def _typed(text: str, kind: ColumnType, decimal_commas: bool) -> tuple[str, str]
     return value, f"({value}) IS NULL AND {word} NOT IN {_MISSING}"
 
 
-def _has_decimal_commas(connection: DuckDBPyConnection, source: Source, text: str, kind: ColumnType) -> bool:
-    """Whether a value, such as 0,5, rules out that the column's commas separate thousands."""
-    if kind != "number" or not source.header or source.header.delimiter == ",":
-        return False
-    proof = (
-        f"{text} LIKE '%,%' AND NOT regexp_full_match({text}, '[+-]?[1-9]\\d{{0,2}}(,\\d{{3}})+(\\.\\d*)?')"
-    )
-    return bool(connection.execute(f"SELECT 1 FROM {source.sql} WHERE {proof} LIMIT 1").fetchall())
+def grouped(mark: str) -> str:
+    """A pattern for a number whose thousands this mark could be separating."""
+    other = "," if mark == "." else "."
+    return rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{other}]\d*)?"
+
+
+def decimal_comma_columns(
+    connection: DuckDBPyConnection, source: Source, columns: Mapping[str, Column]
+) -> set[str]:
+    """Those in which a value, such as 0,5, rules out that commas separate thousands."""
+    if not source.header or source.header.delimiter == ",":
+        return set()
+    proofs = {
+        name: f"bool_or({text} LIKE '%,%' AND regexp_full_match({text}, '{_DECIMAL_COMMA}') "
+        f"AND NOT regexp_full_match({text}, '{grouped(',')}'))"
+        for name, text in source.fields.items()
+        if columns[name].type == "number"
+    }
+    if not proofs:
+        return set()
+    [found] = connection.execute(f"SELECT {', '.join(proofs.values())} FROM {source.sql}").fetchall()
+    return {name for name, is_proved in zip(proofs, found, strict=True) if is_proved}
+
+
+def _may_group_by_points(source: Source, kind: ColumnType, has_decimal_commas: bool) -> bool:
+    """Where the comma is the decimal mark, 1.200 is twelve hundred. Semicolons hint at such a place."""
+    if kind == "integer":
+        return has_decimal_commas or bool(source.header and source.header.delimiter == ";")
+    return kind == "number" and has_decimal_commas
