@@ -1,6 +1,7 @@
 """Which line of a CSV is its header, and which of a table's names is the column that a plan means."""
 
 import csv
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -34,7 +35,7 @@ def find_header(path: Path, wanted: Sequence[str]) -> Header:
     """The first row that names every wanted column or, failing that, the most of them."""
     folded = {fold(name) for name in wanted}
     best, best_score = None, -1
-    for delimiter in dict.fromkeys(delimiter_of(path) + ",;\t"):
+    for delimiter in _delimiters(path):
         for above, (_, row) in enumerate(islice(csv_rows(path, delimiter), _MOST_TITLE_LINES)):
             score = len(folded.intersection(map(fold, row)))
             if any(row) and score > best_score:
@@ -44,6 +45,31 @@ def find_header(path: Path, wanted: Sequence[str]) -> Header:
     if best is None:
         raise TableError(f"is empty. Its first line must name the columns: {listing(wanted)}.")
     return best
+
+
+def guess_header(path: Path) -> Header:
+    """With no names to go by: the first row that is as wide as most are, and is mostly filled in."""
+    guesses = []
+    for delimiter in _delimiters(path):
+        rows = [row for _, row in islice(csv_rows(path, delimiter), 5 * _MOST_TITLE_LINES)]
+        widths = Counter(len(row) for row in rows if any(row))
+        if not widths:
+            raise TableError("is empty. Its first line must name the columns.")
+        width = max(widths, key=lambda width: (widths[width], width))
+        # A title fills the first field, and pandas leaves that one empty.
+        filled = {
+            at: sum(map(bool, row[1:])) for at, row in enumerate(rows) if len(row) == width and any(row)
+        }
+        above = next((at for at, count in filled.items() if 2 * count > max(filled.values())), min(filled))
+        guesses.append(((width > 1, widths[width], width), Header(rows[above], delimiter, above)))
+    header = max(guesses, key=lambda guess: guess[0])[1]
+    if header.rows_above >= _MOST_TITLE_LINES or not any(map(str.isalpha, "".join(header.names))):
+        raise TableError("is not a table whose first lines name its columns. Add a header.")
+    return header
+
+
+def _delimiters(path: Path) -> list[str]:
+    return list(dict.fromkeys(delimiter_of(path) + ",;\t"))
 
 
 def match_columns(

@@ -1,0 +1,176 @@
+"""Plans drafted from tables, taken through the commands that a researcher would run next."""
+
+import csv
+import io
+import json
+import shutil
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from prereg.api.drafting import draft_plan
+from prereg.errors import TableError, UsageError
+from prereg.registry.registration import read_plan
+
+LOGS = Path(__file__).parents[1] / "artifacts" / "logs"
+ROWS = [
+    {
+        "reply": f"A reply, number {item} of {arm}",
+        "prompt_tokens": 10 + item,
+        "arm": arm,
+        "item": f"1.{item}",
+        "score": (item % 3) / 4 + lift,
+    }
+    for arm, lift in (("warm", 0.5), ("baseline", 0))
+    for item in range(1, 11)
+]
+ROWS[0]["score"] += 0.25
+
+
+def as_csv(rows, delimiter=","):
+    text = io.StringIO()
+    writer = csv.DictWriter(text, rows[0], delimiter=delimiter)
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
+
+
+def drafted(tmp_path, content, name="t.csv"):
+    if content is not None:
+        (tmp_path / name).write_bytes(content.encode())
+    (tmp_path / "plan.yaml").write_text(draft_plan(tmp_path / name, name))
+    return read_plan(tmp_path / "plan.yaml", "plan.yaml")[0]
+
+
+SAVED = {
+    "t.csv": as_csv(ROWS),
+    "t.tsv": as_csv(ROWS, "\t"),
+    "excel.csv": "\ufeffScores, final;;;;\r\n;;;;\r\n"
+    + as_csv(ROWS, ";").replace(";0.", ";0,").replace(";1.0\r", ";1,0\r"),
+    "t.json": json.dumps(ROWS),
+    "t.jsonl": "\ufeff" + "\n".join(map(json.dumps, ROWS)),
+    "t.parquet": None,
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_every_format_gives_the_same_draft(tmp_path, name):
+    if name == "t.parquet":
+        (tmp_path / "t.json").write_text(json.dumps(ROWS))
+        duckdb.sql(f"copy (from '{tmp_path}/t.json') to '{tmp_path}/t.parquet'")
+    plan = drafted(tmp_path, SAVED[name], name)
+    types = {"prompt_tokens": "integer", "arm": "text", "item": "text", "score": "number"}
+    assert plan.phases["results"].types() == types
+    effect = plan.estimates["effect"]
+    assert (effect.columns, effect.compare, effect.cluster) == (
+        ["score"],
+        {"arm": ["warm", "baseline"]},
+        ["item"],
+    )
+
+
+def test_a_draft_is_checked_registered_and_run(lab):
+    lab.write("plan.yaml", draft_plan(lab.write("data/r.csv", as_csv(ROWS)), "data/r.csv"))
+    assert "warning" not in lab("check", "plan.yaml").text.lower()
+    lab.add()
+    lab.run()
+    [effect] = lab.audit()["estimates"]["effect"]
+    assert (effect["value"], effect["n"]) == (pytest.approx(0.525), 10)
+    assert lab.verdicts("H1") == ("higher", "higher", "existing_data")
+
+
+def test_a_draft_is_the_same_whichever_arm_wins(tmp_path):
+    turned = [{**row, "score": -7 * row["score"]} for row in reversed(ROWS)]
+    (tmp_path / "a.csv").write_text(as_csv(ROWS))
+    (tmp_path / "b.csv").write_text(as_csv(turned))
+    assert draft_plan(tmp_path / "a.csv", "r.csv") == draft_plan(tmp_path / "b.csv", "r.csv")
+
+
+def test_awkward_names_and_labels_survive(lab):
+    arms = ["null", "1.10", "no", "a: b, [c] #d", 'it\'s "{x}"', "two\nlines", "*é 🙂"]
+    rows = [
+        {"Condition": arm, "Prompt #": item, "Score (0–1): v1.2": item / 7 + at, "rows": 3, "": item}
+        for at, arm in enumerate(arms)
+        for item in range(3)
+    ]
+    path = "my data/#1: [a].csv"
+    lab.write("plan.yaml", draft_plan(lab.write(path, as_csv(rows)), path))
+    lab.add()
+    lab.run()
+    found = {value["group"]["condition"]: value["value"] for value in lab.audit()["estimates"]["effect"]}
+    assert found == pytest.approx({arm: at - 2 for at, arm in enumerate(arms) if arm != "no"})
+
+
+def test_types_come_from_every_row(tmp_path):
+    content = (
+        "x,ok,release,code,broken,Score,score\n"
+        + "1,Yes,1.1,7,1,2,3\n" * 30_000
+        + "0.6,NA,1.10,007,high,2,3.5\n"
+    )
+    assert drafted(tmp_path, content).phases["results"].types() == {
+        "x": "number",
+        "ok": "boolean",
+        "release": "text",
+        "code": "text",
+        "broken": "text",
+        "score": "integer",
+        "score_2": "number",
+    }
+    assert "text only because of 1 value" in (tmp_path / "plan.yaml").read_text()
+
+
+def test_seeds_and_items_are_both_units_and_an_unnamed_arm_is_found(tmp_path):
+    rows = [
+        {
+            "id": f"{tuned}{seed}{item}",
+            "tuning": tuned,
+            "seed": seed,
+            "question": item,
+            "out": {"correct": item > seed},
+        }
+        for tuned in ("sft", "dpo")
+        for seed in range(3)
+        for item in range(8)
+    ]
+    plan = drafted(tmp_path, json.dumps(rows), "t.json")
+    effect = plan.estimates["effect"]
+    assert (effect.compare, effect.cluster) == ({"tuning": ["sft", "dpo"]}, ["seed", "question"])
+    assert plan.phases["results"].columns[effect.columns[0]].field == "out.correct"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("epochs.eval", 0.625), ("two_filters.jsonl", 0.4), ("one_error.json", None)]
+)
+def test_a_draft_of_a_harnesss_log_gives_its_first_score(lab, name, value):
+    lab.write("plan.yaml", draft_plan(Path(shutil.copy(LOGS / name, lab.root)), name))
+    lab.add()
+    lab.run()
+    assert lab.audit()["estimates"]["average"][0]["value"] == value
+    assert ("1 row has no outcome" in lab.read("plan.yaml")) == (value is None)
+
+
+@pytest.mark.parametrize(
+    "content", ["arm,ok\na,1\nb,0\n", "arm,id,ok\n" + "a,1,1\nb,1,0\na,2,1\nb,2,0\n", "note\nhello\n"]
+)
+def test_a_table_too_thin_to_test_gives_a_valid_plan_with_no_hypothesis(lab, content):
+    lab.write("plan.yaml", draft_plan(lab.write("t.csv", content), "t.csv"))
+    lab("check", "plan.yaml")
+    assert "# hypotheses:" in lab.read("plan.yaml")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", "", "is empty"),
+        ("t.csv", "arm,score\n", "has no rows"),
+        ("t.csv", "1,2\n3,4\n", "Add a header"),
+        ("t.csv", "arm,score\na,1\nb\na,2\n", "line 3: 1 field"),
+        ("t.json", "[1, 2]", "no rows with plain values"),
+        ("t.xlsx", "", "is not a table"),
+        ("{t}.csv", "x\n1\n", "Rename the file"),
+    ],
+)
+def test_a_file_that_is_no_table_is_refused_with_the_cause(tmp_path, name, content, message):
+    with pytest.raises((TableError, UsageError), match=message):
+        drafted(tmp_path, content, name)
