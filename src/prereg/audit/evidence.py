@@ -15,7 +15,7 @@ from prereg.artifacts.columns import Label, label_text
 from prereg.artifacts.tables import Table
 from prereg.audit.lineage import Lineage
 from prereg.audit.outputs import First, Latest
-from prereg.registry.graph import Graph, Node, enters
+from prereg.registry.graph import Graph, Node
 from prereg.registry.plan import Cell, Pins, key_of
 
 
@@ -45,7 +45,7 @@ def partition(graph: Graph, leaf: Estimate) -> dict[tuple[tuple[str, str], ...],
     """A leaf's cells, by their group. If none can enter it, all do, and it comes out unknown."""
     cells = graph.labels(leaf.source)
     parts: dict[tuple[tuple[str, str], ...], list[str]] = {}
-    for label in [label for label, cell in cells.items() if enters(cell, leaf)] or cells:
+    for label in [label for label, cell in cells.items() if leaf.admits(cell)] or cells:
         parts.setdefault(
             tuple((key, cells[label][key]) for key in leaf.by if key in cells[label]), []
         ).append(label)

@@ -13,7 +13,7 @@ from prereg.analyses.spec import Value
 from prereg.audit.evidence import Evidence
 from prereg.audit.lineage import Lineage
 from prereg.audit.outputs import First, Latest
-from prereg.registry.graph import GATES, PHASES, Graph, Node, enters
+from prereg.registry.graph import GATES, PHASES, Graph, Node
 from prereg.registry.plan import Cell, agree
 
 _GATE_VERDICTS = {True: "passed", False: "failed", None: "undecidable"}
@@ -216,7 +216,7 @@ class View(Evidence):
             for leaf in leaves
             if gate in graph.gates_above(Node(PHASES, leaf.source))
             for cell in graph.labels(leaf.source).values()
-            if enters(cell, leaf) and agree(cell, group)
+            if leaf.admits(cell) and agree(cell, group)
         )
         return not leaves or any(
             self.shut_as(gate, labels) for labels in chain(graph.readings(decision, group), cells)

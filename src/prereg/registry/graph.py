@@ -48,12 +48,6 @@ class Reach(dict[Node, list[Cell]]):
         return found
 
 
-def enters(cell: Cell, leaf: Estimate) -> bool:
-    """`Estimate.admits`, for labels as text."""
-    filters = (*leaf.where.items(), *leaf.compare.items())
-    return all(cell[key] in map(label_text, labels) for key, labels in filters if key in cell)
-
-
 class Graph:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
@@ -160,7 +154,7 @@ class Graph:
         cells, found = list(cells), Reach()
         for name, estimate in self.plan.estimates.items():
             leaves = [leaf for leaf in estimate.leaves() if leaf.source == phase]
-            if entering := [cell for cell in cells if any(enters(cell, leaf) for leaf in leaves)]:
+            if entering := [cell for cell in cells if any(leaf.admits(cell) for leaf in leaves)]:
                 found[Node(ESTIMATES, name)] = entering
         for name in self.read_by(phase) if cells and phase in self.plan.phases else ():
             keys = self.shared_keys(phase, name)

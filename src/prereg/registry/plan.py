@@ -15,7 +15,7 @@ from typing import Any, Literal, TypeVar
 from msgspec import NODEFAULT, Struct
 from msgspec.structs import fields
 
-from prereg.analyses.spec import Estimate
+from prereg.analyses.spec import Estimate, passes
 from prereg.artifacts.columns import Column, ColumnType, Label, label_text, typed_label
 from prereg.registry.templates import fill
 
@@ -253,14 +253,8 @@ class Plan(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return [
             group
             for group in groups
-            if all(
-                any(agree(cell, group) and _within(cell, arm) for cell in cells) for arm in estimate.arms()
-            )
+            if all(any(agree(cell, group) and passes(cell, arm) for cell in cells) for arm in estimate.arms())
         ]
-
-
-def _within(cell: Mapping[str, Label], arm: Mapping[str, list[Label]]) -> bool:
-    return all(cell[key] in labels for key, labels in arm.items() if key in cell)
 
 
 def agree(first: Mapping[str, object], second: Mapping[str, object]) -> bool:

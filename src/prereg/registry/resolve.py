@@ -13,7 +13,8 @@ from prereg.registry import estimate_schema
 from prereg.registry.adopting import Adopter, Donors
 from prereg.registry.document import Document, Place
 from prereg.registry.graph import ESTIMATES, GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph
-from prereg.registry.phases import Phases, report_cycle, split_requires
+from prereg.registry.phase_draft import split_requires
+from prereg.registry.phases import Phases, report_cycle
 from prereg.registry.plan import NOT_OUTCOMES, Gate, Hypothesis, Phase, Plan, Replication, Threshold
 from prereg.registry.schema import PlanModel
 from prereg.registry.surroundings import Surroundings

@@ -1,23 +1,24 @@
-"""What a researcher may write in a plan file, and plain messages for what they may not."""
+"""What a researcher may write in a plan file. An editor shows the descriptions."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from typing import Annotated, Any, Literal, NoReturn, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
-from pydantic_core import ErrorDetails
 
 from prereg.artifacts.columns import ColumnType
-from prereg.registry.document import Document, Place
+from prereg.registry.document import Document
 from prereg.registry.estimate_schema import EstimateModel
+from prereg.registry.schema_faults import report_faults
 from prereg.registry.templates import RETURNED, call_command
-from prereg.words import suggestion
 
 Text = Annotated[str, Field(pattern=r"\S")]
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=1, lt=2**63)]
+
+_OWN_SBATCH_OPTIONS = ("array", "job-name", "signal", "wrap", "output", "error", "ntasks", "nodes")
 
 
 def listed(given: Any) -> Any:
@@ -34,10 +35,10 @@ class Model(BaseModel):
 
 
 class ThresholdModel(Model):
-    value: Number | None = None
+    value: Number | None = Field(None, description="The number.")
     fraction: Number | None = Field(None, description="The threshold as a share of its anchor.")
     anchor: Text | None = Field(None, description="An estimate that shows the meter's span; measured first.")
-    unit: Text | None = None
+    unit: Text | None = Field(None, description="Checked against whatever it is compared with.")
     basis: Text | None = Field(None, description="Where the number comes from.")
 
     @model_validator(mode="before")
@@ -55,8 +56,8 @@ class ThresholdModel(Model):
 
 
 class ColumnModel(Model):
-    type: ColumnType
-    unit: Text | None = None
+    type: ColumnType = Field(description="Every value is read as this, or the table is refused.")
+    unit: Text | None = Field(None, description="Such as nats. Thresholds are checked against it.")
     field: Text | None = Field(
         None, description="Its header in the file, or a path such as scores.match.value."
     )
@@ -69,8 +70,8 @@ class ColumnModel(Model):
 
 class ExpectModel(Model):
     cells: Choices = Field({}, description="The labels of each column. Every combination is expected.")
-    rows_per_cell: Count | None = None
-    rows: Count | None = None
+    rows_per_cell: Count | None = Field(None, description="Rows in each of those cells, or of the matrix's.")
+    rows: Count | None = Field(None, description="Rows in all.")
     rows_from: Text | None = Field(None, description="A required phase whose rows should all come through.")
     max_loss: Annotated[float, Field(ge=0, lt=1)] = Field(
         0, description="The share of rows that may be lost."
@@ -87,25 +88,18 @@ class SmokeModel(Model):
 
 
 class ResourcesModel(Model):
-    gpus: Annotated[int, Field(ge=0, le=1024)] | None = None
-    cpus: Count | None = None
-    memory_gb: Annotated[float, Field(gt=0, le=1e6)] | None = None
-    minutes: Count | None = None
+    gpus: Annotated[int, Field(ge=0, le=1024)] | None = Field(None, description="GPUs for one cell.")
+    cpus: Count | None = Field(None, description="CPU cores for one cell.")
+    memory_gb: Annotated[float, Field(gt=0, le=1e6)] | None = Field(
+        None, description="Memory for one cell, in GB."
+    )
+    minutes: Count | None = Field(None, description="One cell's time limit on Slurm.")
     slurm: dict[str, str] = Field({}, description="Other options of sbatch, such as partition.")
 
     @model_validator(mode="after")
     def _plain_options(self) -> Self:
         for key, value in self.slurm.items():
-            if key.replace("_", "-") in (
-                "array",
-                "job-name",
-                "signal",
-                "wrap",
-                "output",
-                "error",
-                "ntasks",
-                "nodes",
-            ):
+            if key.replace("_", "-") in _OWN_SBATCH_OPTIONS:
                 raise ValueError(f"prereg sets sbatch's {key} itself. Remove it.")
             if not (re.fullmatch(r"[a-z][a-z_-]*", key) and value.isprintable()):
                 raise ValueError(f"{key!r} is not a long option of sbatch with a one-line value.")
@@ -113,11 +107,11 @@ class ResourcesModel(Model):
 
 
 class AdoptModel(Model):
-    entry: Text
-    phase: Text | None = None
+    entry: Text = Field(description="The entry to take it from.")
+    phase: Text | None = Field(None, description="A phase, with its finished cells.")
     cells: list[Choices] = Field([], description="Which of the phase's cells; by default, all that it has.")
-    estimate: Text | None = None
-    gate: Text | None = None
+    estimate: Text | None = Field(None, description="An estimate of that entry.")
+    gate: Text | None = Field(None, description="A gate of that entry.")
 
     @model_validator(mode="after")
     def _one_thing(self) -> Self:
@@ -129,7 +123,7 @@ class AdoptModel(Model):
 
 
 class ReplicationModel(Model):
-    paper: Text
+    paper: Text = Field(description="The study that this one replicates.")
     departures: Texts = Field([], description="How this study knowingly differs from it.")
 
 
@@ -154,7 +148,7 @@ class PhaseModel(Model):
     file: Text | None = Field(None, description="A table made elsewhere.")
     sql: Text | None = Field(None, description="A DuckDB query over the tables of the required phases.")
     uses: Text | None = Field(None, description="A built-in phase, or a plug-in.")
-    options: dict[str, Any] = Field({}, alias="with", description="Its settings.")
+    options: dict[str, Any] = Field({}, alias="with", description="The settings of a `uses` or `call` phase.")
     requires: Texts = Field([], description="Gates that must pass, and phases whose output is read.")
     matrix: dict[str, Values] = Field(
         {}, description="One job for each combination. Values may have settings."
@@ -162,13 +156,18 @@ class PhaseModel(Model):
     cells: list[Choices] = Field([], description="Only the combinations that match one of these.")
     exclude: list[Choices] = Field([], description="Not the combinations that match one of these.")
     hub: dict[str, Text] = Field({}, description="Inputs from Hugging Face, as owner/name@commit.")
-    smoke: SmokeModel | None = None
+    smoke: SmokeModel | None = Field(None, description="What differs in a smoke run.")
     resources: ResourcesModel | None = Field(None, description="What each cell needs of a machine.")
     inputs: Texts = Field([], description="Files, folders and patterns to pin.")
     unpinned: Texts = Field([], description="Files that the code names but writes, or that cannot matter.")
-    table: Text | None = Field(None, description="The table that the command writes into $PREREG_OUT.")
-    columns: dict[str, ColumnModel] = {}
-    expect: ExpectModel = Field(default_factory=lambda: ExpectModel.model_validate({}))
+    table: Text | None = Field(None, description="The file that it writes into $PREREG_OUT. It may have a *.")
+    columns: dict[str, ColumnModel] = Field(
+        {}, description="The table's columns that are read, with their types."
+    )
+    expect: ExpectModel = Field(
+        default_factory=lambda: ExpectModel.model_validate({}),
+        description="What it should deliver. Anything else is a shortfall.",
+    )
     private: bool | None = Field(None, description="Keep this phase's code and table out of git.")
 
     @model_validator(mode="after")
@@ -192,32 +191,40 @@ class PhaseModel(Model):
 
 
 class GateModel(Model):
-    rule: Text = Field(alias="pass")
-    if_failed: Literal["stop", "exploratory"] = "stop"
+    rule: Text = Field(alias="pass", description="The rule, such as `lift >= min_lift and lift.low > 0`.")
+    if_failed: Literal["stop", "exploratory"] = Field(
+        "stop", description="`exploratory` goes on, and labels all that follows."
+    )
     conclusion: Text | None = Field(None, description="What will be concluded if it fails.")
 
 
 class HypothesisModel(Model):
-    claim: Text | None = None
+    claim: Text | None = Field(None, description="The prediction, in words.")
     outcomes: dict[str, Text] = Field({}, description="Rules by name. The first that holds is the outcome.")
     requires: Texts | None = Field(None, description="What it waits on. By default, every gate.")
     conclusions: dict[str, Text] = Field({}, description="What will be concluded from each outcome.")
 
 
 class PlanModel(Model):
-    title: Text
-    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    title: Text = Field(description="What the study asks or claims.")
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = Field(
+        0, description="Given to commands, and seeds resampling."
+    )
     reuses: Texts = Field([], description="Entries whose results this plan knowingly decides on again.")
     adopt: list[AdoptModel] = Field([], description="Finished work to take from other entries.")
-    replicates: ReplicationModel | None = None
+    replicates: ReplicationModel | None = Field(None, description="The paper that this replicates, if any.")
     cross_checks: Texts = Field(
         [], description="Estimates that may weaken a gate's pass, and never make one."
     )
-    thresholds: dict[str, ThresholdModel] = {}
-    phases: Annotated[dict[str, PhaseModel], Field(min_length=1)]
-    estimates: dict[str, EstimateModel] = {}
-    gates: dict[str, GateModel] = {}
-    hypotheses: dict[str, HypothesisModel] = {}
+    thresholds: dict[str, ThresholdModel] = Field({}, description="Named numbers for rules to read.")
+    phases: Annotated[dict[str, PhaseModel], Field(min_length=1)] = Field(
+        description="The steps of work, by name."
+    )
+    estimates: dict[str, EstimateModel] = Field({}, description="Statistics of the phases' tables, by name.")
+    gates: dict[str, GateModel] = Field({}, description="Rules that must pass before later phases run.")
+    hypotheses: dict[str, HypothesisModel] = Field(
+        {}, description="Claims, each with rules for its outcomes."
+    )
 
 
 def validate(document: Document) -> PlanModel:
@@ -225,53 +232,3 @@ def validate(document: Document) -> PlanModel:
         return PlanModel.model_validate(document.data)
     except ValidationError as error:
         report_faults(error, document, PlanModel)
-
-
-def report_faults(
-    error: ValidationError, document: Document, model: type[BaseModel], place: Place = ()
-) -> NoReturn:
-    faults = error.errors()
-    misspelt = {fault["loc"][:-1] for fault in faults if fault["type"] == "extra_forbidden"}
-    for fault in faults:
-        if fault["type"] != "missing" or fault["loc"][:-1] not in misspelt:
-            document.problem((*place, *fault["loc"]), _explain(fault, model))
-    document.raise_problems()
-    raise AssertionError("a validation error names at least one fault")
-
-
-def _explain(fault: ErrorDetails, model: type[BaseModel]) -> str:
-    kind, given = fault["type"], fault["input"]
-    if kind == "extra_forbidden":
-        comma = " Inside { }, put text that holds a comma in quotes." if given is None else ""
-        return f"unknown key. {suggestion(str(fault['loc'][-1]), _keys_at(model, fault['loc'][:-1]))}{comma}"
-    if kind == "missing":
-        return "this key is required. Add it."
-    if kind == "value_error":
-        return fault["msg"].removeprefix("Value error, ")
-    if kind == "literal_error" and isinstance(given, str):
-        choices = fault["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
-        return f"{given!r} is not allowed here. {suggestion(given, choices)}"
-    if kind == "string_pattern_mismatch" and given.strip():
-        return f"{given[:60]!r} cannot be a name. Use letters, digits and _."
-    if not given or kind == "string_pattern_mismatch":
-        return "this is empty. Fill it in, or remove it."
-    if kind in ("model_type", "dict_type"):
-        return "this should be a mapping, with one `key: value` for each item."
-    found = f", not {given[:60]!r}" if isinstance(given, str) else ""
-    return f"{fault['msg'].split(', unable')[0].replace('Input should', 'this should')}{found}."
-
-
-def _keys_at(model: type[BaseModel], place: Place) -> list[str]:
-    steps = list(place)
-    while steps:
-        fields = {field.alias or name: field for name, field in model.model_fields.items()}
-        annotation = fields[str(steps.pop(0))].annotation
-        inner: list[Any] = [
-            kind for kind in (annotation, *get_args(annotation)) if hasattr(kind, "model_fields")
-        ]
-        if not inner:
-            break
-        if getattr(annotation, "__origin__", None) in (dict, list):
-            steps.pop(0)
-        model = inner[0]
-    return [field.alias or name for name, field in model.model_fields.items()]

@@ -15,7 +15,8 @@ from prereg.registry.plan import Cell, Outline, Phase, agree, common_and_own
 from prereg.registry.plugins import lacking, phase_type
 from prereg.registry.protocol import PhaseType, SettingError, Upstream
 from prereg.registry.references import References
-from prereg.registry.schema import PhaseModel, report_faults
+from prereg.registry.schema import PhaseModel
+from prereg.registry.schema_faults import report_faults
 from prereg.registry.surroundings import Collector, Surroundings
 from prereg.registry.templates import fill
 from prereg.words import suggestion

@@ -39,8 +39,17 @@ def _unmeasured(graph: Graph, node: Node, cells: list[Cell]) -> Iterator[Finding
 
 
 def _unfed(graph: Graph, name: str) -> Iterator[Finding]:
-    """A phase type knows which of its cells need nothing, and refuses the others itself."""
-    for other in graph.plan.phases[name].reads if graph.plan.phases[name].kind != "uses" else ():
+    """A command may make do with an empty folder, but a query needs its tables.
+
+    A phase type knows which of its cells need nothing, and refuses the others itself.
+    """
+    phase = graph.plan.phases[name]
+    for other in phase.reads if phase.kind != "uses" else ():
         if unfed := [label for label in graph.cells(name) if not graph.chained(name, label, other)]:
-            advice = f"{other} has no cell for {listing(unfed, 3)} to read. Exclude it, unless that is meant."
-            yield Finding((PHASES, name), advice, is_error=False)
+            is_query = phase.kind == "sql"
+            advice = (
+                "Exclude it: there is nothing to query." if is_query else "Exclude it, unless that is meant."
+            )
+            yield Finding(
+                (PHASES, name), f"{other} has no cell for {listing(unfed, 3)} to read. {advice}", is_query
+            )
