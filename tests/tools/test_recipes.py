@@ -45,6 +45,7 @@ class Snakemake:
 
     @staticmethod
     def set_up(lab):
+        add_work(lab)
         lab.write("Snakefile", recipe("Snakemake"))
 
 
@@ -55,14 +56,13 @@ class Dvc:
 
     @staticmethod
     def set_up(lab):
+        add_work(lab)
         lab.write(".dvc/config", "[core]\n    analytics = false\n    check_update = false\n")
         lab.write("dvc.yaml", recipe("DVC"))
 
 
 @pytest.fixture(params=[Snakemake, Dvc])
-def tool(request, lab):
-    add_work(lab)
-    request.param.set_up(lab)
+def tool(request):
     return request.param
 
 
@@ -72,12 +72,14 @@ def is_stopped(lab, command):
 
 
 def test_work_goes_on_behind_a_gate_that_passed(tool, passed):
+    tool.set_up(passed)
     must(passed, *tool.whole)
     assert work_done(passed) == ["train", "evaluate"]
     passed("verify")
 
 
 def test_no_work_starts_until_a_gate_passes_or_is_overridden(tool, lab):
+    tool.set_up(lab)
     lab.add()
     assert is_stopped(lab, tool.whole)
     lab.run(expect=3)
@@ -89,6 +91,7 @@ def test_no_work_starts_until_a_gate_passes_or_is_overridden(tool, lab):
 
 
 def test_a_gate_that_shuts_halfway_stops_the_rest(tool, passed):
+    tool.set_up(passed)
     must(passed, *tool.first)
     shut_gate(passed)
     assert is_stopped(passed, tool.whole)
@@ -97,6 +100,7 @@ def test_a_gate_that_shuts_halfway_stops_the_rest(tool, passed):
 
 
 def test_a_finished_pipeline_asks_no_gate_and_does_no_work(tool, passed):
+    tool.set_up(passed)
     must(passed, *tool.whole)
     shut_gate(passed)
     must(passed, *tool.whole)
