@@ -44,7 +44,8 @@ def in_text(text: str) -> str | None:
     if _CURLY_QUOTED.fullmatch(text):
         return f"{text[:60]} has curly quotes, which YAML keeps as part of the text. Use straight ones."
     if _TYPESET_NUMBER.fullmatch(text):
-        return f"{text[:60]} has a typeset minus. Write {re.sub('[−–]', '-', text[:60])}."
+        plain = re.sub("[−–]", "-", text[:60])
+        return f"{text[:60]} has a typeset minus. Write {plain} or, for a label that is spelt so, quote it."
     return None
 
 
