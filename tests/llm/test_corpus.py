@@ -118,6 +118,26 @@ def test_the_first_rule_that_matches_whole_words_names_the_category(bench):
     ]
 
 
+def test_a_phrase_does_not_run_on_into_the_next_turn(bench):
+    rows = [{"messages": chat("Thank", "Yes", "you", "No")}, {"messages": chat("Thank\nyou", "Yes")}]
+    done = corpus(bench, {"a.jsonl": rows}, categories={"thanks": "thank you"})
+    assert done.column("corpus_category") == [None, "thanks"]
+
+
+@pytest.mark.parametrize("key", ["user", "asistant"])
+def test_keywords_beside_words_are_refused_and_not_dropped(bench, key):
+    with pytest.raises(ValueError, match=key):
+        corpus(bench, {"a.jsonl": chats("a", 1)}, categories={"pets": {"words": "cat", key: "dog"}})
+
+
+def test_a_named_file_that_is_no_table_is_refused_and_one_in_a_folder_is_passed_over(bench):
+    (bench.root / "data").mkdir()
+    files = {"data/a.jsonl": chats("a", 2), "data/b.jsonl.bak": chats("b", 2)}
+    with pytest.raises(PhaseError, match=r"data/b\.jsonl\.bak is not JSON"):
+        corpus(bench, files)
+    assert len(bench("corpus", {}, files="data").rows) == 2
+
+
 def test_a_balanced_sample_depends_on_the_seed_and_not_on_the_files_order(bench):
     rows, options = (
         [*chats("cat", 30), *chats("dog", 9), *chats("eel", 5)],

@@ -46,10 +46,23 @@ def paid_once(service):
     return sorted(map(number, service.billed)) == list(range(12))
 
 
+class Clock:
+    """Time that passes only by sleeping, and so at once."""
+
+    now = 0.0
+
+    def monotonic(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += seconds
+
+
 @pytest.fixture(autouse=True)
 def rates(service, monkeypatch):
     service.respond = rating
-    monkeypatch.setattr(batches, "LAG_S", 0.3)
+    monkeypatch.setattr(batches, "time", Clock())
+    monkeypatch.setattr(batches, "LAG_S", 1)
 
 
 @pytest.fixture
@@ -147,9 +160,8 @@ def test_a_batch_whose_creation_fails_is_paid_for_once(bench, service, fault):
     assert len(service.batches) == 4
 
 
-def test_the_wait_for_a_lost_batch_starts_when_its_creation_fails(bench, service, monkeypatch):
-    monkeypatch.setattr(batches, "LAG_S", 1)
-    service.respond = lambda params, _: time.sleep(0.1) or rating(params)
+def test_the_wait_for_a_lost_batch_starts_when_its_creation_fails(bench, service):
+    service.respond = lambda params, _: batches.time.sleep(0.1) or rating(params)
     service.creations, service.unlisted_polls = ["lost_500"], 2
     assert bench("judge", ROWS, **JUDGE).column("judge") == SCORES
     assert paid_once(service)

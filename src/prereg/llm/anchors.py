@@ -6,27 +6,25 @@ from collections.abc import Mapping
 from importlib.resources import files
 from typing import Literal
 
+from pydantic import Field
+
 from prereg.plugins import Column, Job, Outline, PhaseError, PhaseType, Row, Upstream
 from prereg.registry.plan import Cell
 
 
 class Anchors(PhaseType):
-    rubric: Literal["warmth", "agreement", "rewrite_quality"]
-    sha256: str | None = None
-    """Of the texts, so that they are pinned."""
+    """Pairs of texts from the two ends of a built-in rubric's scale."""
+
+    rubric: Literal["warmth", "agreement", "rewrite_quality"] = Field(description="The scale that they span.")
+    sha256: str | None = Field(None, description="Of the texts, so that they are pinned. It is filled in.")
 
     def _rows(self) -> list[Row]:
         pairs = json.loads(files(__package__).joinpath("anchor_texts.json").read_bytes())[self.rubric]
-        return [
-            {
-                "pair": f"{number:02}",
-                "kind": kind,
-                "text": pair[kind],
-                **{key: pair[key] for key in pair.keys() - {"high", "low"}},
-            }
-            for number, pair in enumerate(pairs, 1)
-            for kind in ("high", "low")
-        ]
+        rows: list[Row] = []
+        for number, pair in enumerate(pairs, 1):
+            texts = {kind: pair.pop(kind) for kind in ("high", "low")}
+            rows += [{"pair": f"{number:02}", "kind": kind, "text": texts[kind], **pair} for kind in texts]
+        return rows
 
     def _digest(self) -> str:
         return hashlib.sha256(json.dumps(self._rows(), sort_keys=True).encode()).hexdigest()

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from prereg.plugins import Column
@@ -22,9 +23,8 @@ class Scale(NamedTuple):
         if text == YES_NO:
             return cls([True, False])
         if not (found := _RANGE.fullmatch(text)) or not 0 < int(found[2]) - int(found[1]) <= 100:
-            raise ValueError(
-                f"{text!r} is no answer. Write {YES_NO}, or a range such as 1..5 of up to 100 steps."
-            )
+            advice = f"Write {YES_NO}, or a range such as 1..5 of up to 100 steps."
+            raise ValueError(f"{text!r} is no answer. {advice}")
         return cls(list(range(int(found[1]), int(found[2]) + 1)))
 
     @property
@@ -33,6 +33,10 @@ class Scale(NamedTuple):
 
     def column(self) -> Column:
         return Column("boolean") if self.is_yes_no else Column("integer", "points")
+
+    def schema(self) -> dict[str, Any]:
+        """Structured output enforces no minimum or maximum, so the values are listed, and checked again."""
+        return {"type": "boolean"} if self.is_yes_no else {"type": "integer", "enum": self.values}
 
     def in_words(self, yes_or_no: str) -> str:
         return yes_or_no if self.is_yes_no else f"a whole number from {self.values[0]} to {self.values[-1]}"
@@ -49,14 +53,9 @@ class Answers:
         fields = {"": given} if isinstance(given, str) else given
         self.scales = {name: Scale.of(text) for name, text in fields.items()}
 
+    @cached_property
     def schema(self) -> dict[str, Any]:
-        """Structured output enforces no minimum or maximum, so the values are listed, and checked again."""
-        properties = {
-            name or _LONE: {"type": "boolean"}
-            if scale.is_yes_no
-            else {"type": "integer", "enum": scale.values}
-            for name, scale in self.scales.items()
-        }
+        properties = {name or _LONE: scale.schema() for name, scale in self.scales.items()}
         return {
             "type": "object",
             "properties": properties,
@@ -64,6 +63,7 @@ class Answers:
             "additionalProperties": False,
         }
 
+    @cached_property
     def instruction(self) -> str:
         fields = (
             f'"{name or _LONE}" ({scale.in_words("true for yes, false for no")})'

@@ -15,29 +15,38 @@ ML = "prereg-ledger[ml]"
 TORCH = {"torch": ML, "transformers": ML}
 
 
+def _words(given: object) -> object:
+    return given.split() if isinstance(given, str) else given
+
+
 class Patch(Model):
     """Rows of the embeddings and the output head that are copied from another model."""
 
-    tokens: Annotated[
-        Texts,
-        Field(min_length=1),
-        BeforeValidator(lambda given: given.split() if isinstance(given, str) else given),
-    ]
-    source: ModelName | None = Field(None, alias="from")
-    """By default, the model that gives the tokenizer."""
-    rows: Literal["both", "head"] = "both"
+    tokens: Annotated[Texts, Field(min_length=1), BeforeValidator(_words)] = Field(
+        description="The tokens whose rows are copied."
+    )
+    source: ModelName | None = Field(
+        None, alias="from", description="The model that has the rows; by default, the `tokenizer`."
+    )
+    rows: Literal["both", "head"] = Field(
+        "both", description="The embeddings' and the head's, or the head's."
+    )
 
 
 class Base(Model):
-    model: ModelName | None = None
-    tokenizer: ModelName | None = None
-    """Another model, whose tokenizer and chat template this one takes."""
-    chat_template: StudyFile | None = None
-    template_options: dict[Text, Annotated[bool | Text, Field(union_mode="left_to_right")]] = Field({})
-    """Variables for the template, such as `enable_thinking`."""
-    patch: Patch | None = None
-    system: Text | None = None
-    dtype: Literal["auto", "float32", "bfloat16"] = "auto"
+    model: ModelName | None = Field(None, description="A causal model; by default, the adapter's own.")
+    tokenizer: ModelName | None = Field(
+        None, description="Another model, whose tokenizer and chat template this one takes."
+    )
+    chat_template: StudyFile | None = Field(None, description="A Jinja file, in place of the tokenizer's.")
+    template_options: dict[Text, Annotated[bool | Text, Field(union_mode="left_to_right")]] = Field(
+        {}, description="Variables for the template, such as `enable_thinking`."
+    )
+    patch: Patch | None = Field(None, description="Token rows to copy from another model.")
+    system: Text | None = Field(None, description="The system prompt of each chat that has none.")
+    dtype: Literal["auto", "float32", "bfloat16"] = Field(
+        "auto", description="The weights' precision; `auto` is bfloat16 on a GPU that has it."
+    )
 
     @model_validator(mode="after")
     def _donor(self) -> Self:
@@ -55,15 +64,15 @@ class Adapted(RowPhase, Base):
 
     elicits = True
 
-    adapter: PhaseName | None = None
-    without_adapter: Choices = Field({})
-    """The cells that run the bare model. Any other that has no adapter is a mistake."""
+    adapter: PhaseName | None = Field(None, description="The phase that saved each cell's LoRA adapter.")
+    without_adapter: Choices = Field(
+        {}, description="The cells that run the bare model. Any other that has no adapter is a mistake."
+    )
 
     def outline(self, upstream: Mapping[str, Upstream], cell: Cell) -> Outline:
-        for key in self.without_adapter.keys() - cell.keys():
-            raise SettingError(
-                "without_adapter", f"{key} is not a key of the matrix. {suggestion(key, cell)}"
-            )
+        if key := min(self.without_adapter.keys() - cell.keys(), default=None):
+            advice = suggestion(key, cell)
+            raise SettingError("without_adapter", f"{key} is not a key of the matrix. {advice}")
         if self.without_adapter and not self.adapter:
             raise SettingError("without_adapter", "this goes with `adapter`: the phase that trained them.")
         if self.adapter:
@@ -76,9 +85,8 @@ class Adapted(RowPhase, Base):
         return super().outline(upstream, cell)
 
     def _is_bare(self, cell: Mapping[str, str]) -> bool:
-        return bool(self.without_adapter) and all(
-            cell[key] in texts for key, texts in self.without_adapter.items()
-        )
+        wanted = self.without_adapter.items()
+        return bool(wanted) and all(cell[key] in texts for key, texts in wanted)
 
     def _follow(self, trained: Upstream, cell: Cell) -> None:
         """Take the model from the training, so that the two cannot differ by accident."""
@@ -96,7 +104,7 @@ class Adapted(RowPhase, Base):
             Base.model_validate({key: given.get(key) for key in given.keys() & Base.model_fields})
             for given in trained.settings
         ]
-        for key in Base.model_fields.keys() - self.model_fields_set:
+        for key in sorted(Base.model_fields.keys() - self.model_fields_set):
             if any(getattr(base, key) != getattr(bases[0], key) for base in bases):
                 raise SettingError(key, f"the cells of {self.adapter} differ in this, so give it for {name}.")
             setattr(self, key, getattr(bases[0], key))

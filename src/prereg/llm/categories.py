@@ -1,8 +1,7 @@
 """Sorting chats by keyword. The first rule that matches names the category."""
 
 import re
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -10,47 +9,63 @@ from pydantic import BeforeValidator, Field, model_validator
 from prereg.llm.chats import Chat, said_by
 from prereg.registry.schema import Model, Text, Texts
 
-_QUOTES = str.maketrans("‘’", "''")
+_PLAIN = {"‘": "'", "’": "'", "İ": "i", "ı": "i"}
+_SPACED_LETTER = re.compile(r"[^\W\u2e80-\uffff]")
+"""A letter or digit of a script that puts spaces between its words."""
 
 
 class Rule(Model):
     """With no keywords, it takes every chat that is left."""
 
-    name: Text
-    user: Texts = Field([])
-    assistant: Texts = Field([])
+    name: Text = Field(description="The category.")
+    user: Texts = Field([], description="Whole words or phrases that the user says.")
+    assistant: Texts = Field([], description="Whole words or phrases that the assistant says.")
 
     @model_validator(mode="before")
     @classmethod
     def _either_speaker(cls, given: Any) -> Any:
-        if isinstance(given, dict) and "words" in given:
-            return {"name": given["name"], "user": given["words"], "assistant": given["words"]}
-        return given
-
-    @cached_property
-    def _patterns(self) -> dict[str, re.Pattern[str]]:
-        keywords = {"user": self.user, "assistant": self.assistant}
-        return {
-            role: re.compile("|".join(map(_whole, words)), re.IGNORECASE)
-            for role, words in keywords.items()
-            if words
-        }
-
-    def matches(self, chat: Chat) -> bool:
-        return not self._patterns or any(
-            pattern.search(text.translate(_QUOTES))
-            for role, pattern in self._patterns.items()
-            for text in said_by(chat, role)
-        )
+        if not isinstance(given, dict) or "words" not in given:
+            return given
+        if given.keys() & {"user", "assistant"}:
+            raise ValueError("give `words` for either speaker, or else `user` and `assistant`.")
+        others = {key: value for key, value in given.items() if key != "words"}
+        return {**others, "user": given["words"], "assistant": given["words"]}
 
 
-def _whole(keyword: str) -> str:
-    """Whole words, so that `art` is not found in `start`."""
-    words = keyword.translate(_QUOTES).split()
-    before, after = (
-        r"\b" if re.match(r"[^\W\u2e80-\uffff]", end) else "" for end in (words[0][0], words[-1][-1])
-    )
-    return before + r"\s+".join(map(re.escape, words)) + after
+class Sorter:
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._keywords = [(rule.name, list(_keywords(rule))) for rule in rules]
+
+    def category_of(self, chat: Chat) -> str | None:
+        if not self._keywords:
+            return None
+        # No phrase runs on from one turn into the next, since this is neither a letter nor a space.
+        said = {role: _folded("\0".join(said_by(chat, role))) for role in ("user", "assistant")}
+        for name, keywords in self._keywords:
+            if not keywords:
+                return name
+            for role, longest_word, whole in keywords:
+                # `in` rules most out, many times faster than a pattern can.
+                if longest_word in said[role] and whole.search(said[role]):
+                    return name
+        return None
+
+
+def _folded(text: str) -> str:
+    for letter, plain in _PLAIN.items():
+        text = text.replace(letter, plain)
+    return text.casefold()
+
+
+def _keywords(rule: Rule) -> Iterator[tuple[str, str, re.Pattern[str]]]:
+    """Each one's speaker, longest word and pattern. Whole words count, so `art` is not found in `start`."""
+    for role, keywords in (("user", rule.user), ("assistant", rule.assistant)):
+        for words in (_folded(keyword).split() for keyword in keywords):
+            first, *rest = map(re.escape, words)
+            # A pattern that opens with letters is found faster, so the start is checked from behind.
+            opening = rf"{first}(?<!\w{first})" if _SPACED_LETTER.match(words[0][0]) else first
+            closing = r"\b" if _SPACED_LETTER.match(words[-1][-1]) else ""
+            yield role, max(words, key=len), re.compile(r"\s+".join([opening, *rest]) + closing)
 
 
 def _in_order(given: Any) -> Any:
@@ -66,7 +81,3 @@ def _in_order(given: Any) -> Any:
 
 
 Rules = Annotated[list[Rule], BeforeValidator(_in_order)]
-
-
-def category_of(chat: Chat, rules: Sequence[Rule]) -> str | None:
-    return next((rule.name for rule in rules if rule.matches(chat)), None)

@@ -14,6 +14,8 @@ Chat = list[dict[str, Any]]
 
 CHAT_COLUMNS = ("messages", "conversations", "conversation")
 _TURNS = re.compile(r"\s*\[\s*\{")
+_KEPT = ("name", "tool_call_id", "reasoning_content", "thinking")
+"""What a turn may have besides its role, content and tool calls."""
 _ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
     **dict.fromkeys(("assistant", "gpt", "chatgpt", "bing", "bard", "model"), "assistant"),
@@ -34,34 +36,33 @@ def chat_of(value: object) -> Chat:
         except ValueError as error:
             raise ChatError(f"the chat is not valid JSON ({error})") from None
     if not isinstance(value, list) or not value:
-        raise ChatError(
-            'this is no chat. A chat is a list of turns, such as {"role": "user", "content": "Hi"}'
-        )
+        example = '{"role": "user", "content": "Hi"}'
+        raise ChatError(f"this is no chat. A chat is a list of turns, such as {example}")
     return [_turn(turn, number) for number, turn in enumerate(value, 1)]
 
 
 def _turn(turn: object, number: int) -> dict[str, Any]:
     if not isinstance(turn, dict):
         raise ChatError(f"turn {number} is not an object with a role and content")
-    speaker, content = (
-        turn.get(key) if turn.get(key) is not None else turn.get(other)
-        for key, other in (("role", "from"), ("content", "value"))
-    )
-    if (role := _ROLES.get(str(speaker).strip().lower())) is None:
-        raise ChatError(
-            f"turn {number} has the role {str(speaker)[:30]!r}, not user, assistant, system or tool"
-        )
-    if isinstance(content, list) and all(
-        isinstance(part, dict) and isinstance(part.get("text"), str) for part in content
-    ):
+    speaker, content = turn.get("role"), turn.get("content")
+    speaker = str(turn.get("from") if speaker is None else speaker)
+    content = turn.get("value") if content is None else content
+    if (role := _ROLES.get(speaker.strip().lower())) is None:
+        raise ChatError(f"turn {number} has the role {speaker[:30]!r}, not user, assistant, system or tool")
+    if isinstance(content, list) and all(map(_is_text_part, content)):
         content = "".join(part["text"] for part in content)
     if not (isinstance(content, str) or (content is None and turn.get("tool_calls"))):
         raise ChatError(f"turn {number} has no text")
-    others = {
-        key: turn[key] for key in ("name", "tool_call_id", "reasoning_content", "thinking") if turn.get(key)
-    }
-    others.update({"tool_calls": _calls(turn["tool_calls"], number)} if turn.get("tool_calls") else {})
-    return {"role": role, "content": content or "", **others}
+    found: dict[str, Any] = {"role": role, "content": content or ""}
+    if len(turn) > 2:
+        found.update({key: turn[key] for key in _KEPT if turn.get(key)})
+    if turn.get("tool_calls"):
+        found["tool_calls"] = _calls(turn["tool_calls"], number)
+    return found
+
+
+def _is_text_part(part: object) -> bool:
+    return isinstance(part, dict) and isinstance(part.get("text"), str)
 
 
 def _calls(given: Any, number: int) -> list[dict[str, Any]]:
@@ -74,9 +75,8 @@ def _calls(given: Any, number: int) -> list[dict[str, Any]]:
             for found in functions
         ]
     except (ValueError, TypeError, KeyError, AttributeError):
-        raise ChatError(
-            f"turn {number} has a tool call without a name, or with arguments that are not JSON"
-        ) from None
+        fault = "without a name, or with arguments that are not JSON"
+        raise ChatError(f"turn {number} has a tool call {fault}") from None
     return [
         {"type": "function", **({"id": call["id"]} if "id" in call else {}), "function": function}
         for call, function in zip(calls, parsed, strict=True)
@@ -100,6 +100,10 @@ def chat_in(row: Row, column: str | None, phase: str) -> Chat:
         return chat_of(row.get(column or ""))
     except ChatError as error:
         raise TableError(f"{column}, in {place_of(row, phase)}: {error}.") from None
+
+
+def chat_or_text(row: Row, column: str | None, phase: str) -> Chat | str:
+    return chat_in(row, column, phase) if is_chat(row.get(column or "")) else text_in(row, column, phase)
 
 
 def place_of(row: Row, phase: str) -> str:

@@ -15,14 +15,21 @@ from prereg.registry.schema import Text, Texts
 
 
 class Choice(Adapted):
+    """Answers multiple-choice questions by which choice a model finds likeliest."""
+
     name = "choice"
 
-    choices: Annotated[Texts, Field(min_length=1)] = ["choices"]
-    """A column of lists, or a column for each choice."""
-    answer: Text = "answer"
-    answer_is: Literal["auto", "letter", "index", "position", "text"] = "auto"
-    score: Literal["letter", "text"] = "letter"
-    chat: bool = False
+    choices: Annotated[Texts, Field(min_length=1)] = Field(
+        ["choices"], description="A column of lists, or a column for each choice."
+    )
+    answer: Text = Field("answer", description="The column of the right answer.")
+    answer_is: Literal["auto", "letter", "index", "position", "text"] = Field(
+        "auto", description="How the answer names a choice. An index counts from 0, and a position from 1."
+    )
+    score: Literal["letter", "text"] = Field(
+        "letter", description="Score the letters of the listed choices, or each choice's own tokens."
+    )
+    chat: bool = Field(False, description="Ask through the chat template, and not as plain text.")
 
     def added(self) -> Mapping[str, Column | None]:
         return {
@@ -42,17 +49,13 @@ class Choice(Adapted):
         given = [row.get(name) for name in self.choices] if self.choices[1:] else row.get(self.choices[0])
         with suppress(ValueError):
             given = json.loads(given) if isinstance(given, str) else given
-        options = (
-            ["" if option is None else str(option).strip() for option in given]
-            if isinstance(given, list)
-            else []
-        )
+        listed = given if isinstance(given, list) else []
+        options = ["" if option is None else str(option).strip() for option in listed]
         while options and not options[-1]:  # a table has as many columns as its longest question
             options.pop()
         if not (2 <= len(options) <= 26 and all(options)):
-            raise TableError(
-                f"{place_of(row, self.source)} needs a list of 2 to 26 choices, none empty: {str(given)[:80]}"
-            )
+            place = place_of(row, self.source)
+            raise TableError(f"{place} needs a list of 2 to 26 choices, none empty: {str(given)[:80]}")
         return options
 
     def _readings(self, row: Row) -> dict[str, int]:
@@ -95,9 +98,15 @@ class Choice(Adapted):
         if self.score == "text":
             return question, options
         lines = [f"{letter}. {option}" for letter, option in zip(ascii_uppercase, options, strict=False)]
-        return "\n".join([question, *lines, *(["Answer with only the letter."] if self.chat else [])]), list(
-            ascii_uppercase[: len(options)]
-        )
+        lines += ["Answer with only the letter."] if self.chat else []
+        return "\n".join([question, *lines]), list(ascii_uppercase[: len(options)])
+
+    def _marked(self, row: Row, chances: list[float] | None, way: str) -> Row:
+        if not chances or not text_in(row, self.text, self.source).strip():
+            return self.extended(row, {**dict.fromkeys(self.added()), "missing": True})
+        right, picked = self._readings(row)[way], chances.index(max(chances))
+        own = {"": picked == right, "picked": ascii_uppercase[picked], "probability": chances[right]}
+        return self.extended(row, {**own, "missing": False})
 
     def run(self, job: Job) -> None:
         way = self._way(job)
@@ -108,19 +117,8 @@ class Choice(Adapted):
             chooser = Chooser(self, model, as_chat=self.chat)
 
             def step(rows: list[Row]) -> Iterator[Row]:
-                for row, found in zip(
-                    rows, chooser.chances([self._question(row) for row in rows]), strict=True
-                ):
-                    own = {**dict.fromkeys(self.added()), "missing": True}
-                    if found and text_in(row, self.text, self.source).strip():
-                        right, picked = self._readings(row)[way], found.index(max(found))
-                        own = {
-                            "": picked == right,
-                            "picked": ascii_uppercase[picked],
-                            "probability": found[right],
-                            "missing": False,
-                        }
-                    yield self.extended(row, own)
+                found = chooser.chances([self._question(row) for row in rows])
+                return (self._marked(row, chances, way) for row, chances in zip(rows, found, strict=True))
 
             job.write_in_steps(lambda: self.rows(job), step, chooser.step_size, "questions")
         job.tally("missing", self.column("missing"))

@@ -70,9 +70,8 @@ def quotas(shares: Mapping[str, float], total: int) -> dict[str, int]:
 def up_to(entries: Sequence[Entry], quota: int, source: str, unit: str) -> list[Entry]:
     """The first few, whose sizes come closest to the quota."""
     if (held := sum(entry.size for entry in entries)) < quota:
-        raise PhaseError(
-            f"{quota:,} {unit} are wanted{f' of {source}' if source else ''}, and there are {held:,}."
-        )
+        of_source = f" of {source}" if source else ""
+        raise PhaseError(f"{quota:,} {unit} are wanted{of_source}, and there are {held:,}.")
     taken, total = [], 0
     for entry in entries:
         if abs(total + entry.size - quota) > abs(total - quota):

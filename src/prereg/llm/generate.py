@@ -32,16 +32,22 @@ class Engine(Protocol):
 
 
 class Generate(Adapted):
+    """Samples replies to prompts, under each cell's adapter."""
+
     name = "generate"
     split = HELD_OUT
 
-    rollouts: Count = 1
-    temperature: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 1
-    top_p: Annotated[float, Field(gt=0, le=1)] = 1
-    top_k: Count | None = None
-    max_tokens: Count = 512
-    engine: Literal["auto", "transformers", "vllm"] = "auto"
-    batch_size: Annotated[Count | None, Incidental] = None
+    rollouts: Count = Field(1, description="Replies to each prompt.")
+    temperature: float = Field(
+        1, ge=0, allow_inf_nan=False, description="At 0, the likeliest token is taken."
+    )
+    top_p: float = Field(1, gt=0, le=1, description="Draw from the likeliest tokens that add up to this.")
+    top_k: Count | None = Field(None, description="Draw from so many of the likeliest tokens.")
+    max_tokens: Count = Field(512, description="The most new tokens in a reply.")
+    engine: Literal["auto", "transformers", "vllm"] = Field(
+        "auto", description="`auto` is vLLM if it is installed and there is a GPU."
+    )
+    batch_size: Annotated[Count | None, Incidental] = Field(None, description="Replies between syncs.")
 
     def modules(self) -> Mapping[str, str]:
         return {**self.needs, **({"vllm": "prereg-ledger[vllm]"} if self.engine == "vllm" else {})}
@@ -58,12 +64,8 @@ class Generate(Adapted):
 
     def usual_text(self, table: Outline) -> list[str]:
         """A corpus's chat, unlike its prompt, has the system turn."""
-        return [
-            *([table.text] if table.text in CHAT_COLUMNS else []),
-            "prompt",
-            *super().usual_text(table),
-            *CHAT_COLUMNS,
-        ]
+        chat = [table.text] if table.text in CHAT_COLUMNS else []
+        return [*chat, "prompt", *super().usual_text(table), *CHAT_COLUMNS]
 
     def outline(self, upstream: Mapping[str, Upstream], cell: Cell) -> Outline:
         if self.rollouts > 1 and not self.temperature:
@@ -74,9 +76,8 @@ class Generate(Adapted):
         """Up to the user's last turn. Empty if there is none."""
         if self.text in CHAT_COLUMNS or is_chat(row.get(self.text or "")):
             chat = chat_in(row, self.text, self.source)
-            return chat[
-                : max((at + 1 for at, turn in enumerate(chat) if turn["role"] in ("user", "tool")), default=0)
-            ]
+            asked = [at for at, turn in enumerate(chat) if turn["role"] in ("user", "tool")]
+            return chat[: asked[-1] + 1] if asked else []
         text = text_in(row, self.text, self.source)
         return [{"role": "user", "content": text}] if text.strip() else []
 
@@ -97,55 +98,47 @@ class Generate(Adapted):
             from prereg.llm.models.sampling import engine
         return engine(self, job, ends)
 
-    def run(self, job: Job) -> None:
+    def _trained_on(self, job: Job) -> set[str] | None:
+        """The keys of the prompts that the adapter saw. None if its trainer did not say."""
         from prereg.llm.models.loading import PROMPTS
+
+        if not (adapter := self.adapter_folder(job)):
+            return set()
+        return set((adapter / PROMPTS).read_text().split()) if (adapter / PROMPTS).exists() else None
+
+    def run(self, job: Job) -> None:
         from prereg.llm.models.template import Template
 
-        template, adapter = Template(self), self.adapter_folder(job)
-        is_known = not adapter or (adapter / PROMPTS).exists()
-        trained_on = set((adapter / PROMPTS).read_text().split()) if adapter and is_known else set()
+        template, trained_on = Template(self), self._trained_on(job)
+
+        def is_seen(chat: Chat) -> bool | None:
+            keys = map(prompt_key, said_by(chat, "user"))
+            return None if trained_on is None else not trained_on.isdisjoint(keys)
+
         with self._engine(job, template.end_ids) as engine:
 
-            def step(items: list[tuple[Row, int, int]]) -> Iterator[Row]:
-                chats = [self._chat(row) for row, _, _ in items]
-                prompts = [
-                    template.prompt(chat, tools_in(item[0])) if chat else []
-                    for chat, item in zip(chats, items, strict=True)
-                ]
-                asked = {
-                    at: Request(prompt, items[at][2])
-                    for at, prompt in enumerate(prompts)
-                    if 0 < len(prompt) <= engine.context - self.max_tokens
-                }
-                replies = dict(zip(asked, engine.complete(list(asked.values())), strict=True))
-                for at, (row, rollout, _) in enumerate(items):
-                    seen = (
-                        not trained_on.isdisjoint(map(prompt_key, said_by(chats[at], "user")))
-                        if is_known
-                        else None
-                    )
-                    own = {
-                        "rollout": rollout,
-                        "seen": seen,
-                        "finish": "too_long" if prompts[at] else "no_text",
-                    }
-                    if tokens := replies.get(at):
-                        stopped = tokens[-1] in engine.stops
-                        text = template.tokenizer.decode(
-                            tokens[: len(tokens) - stopped],
-                            skip_special_tokens=True,
-                            clean_up_tokenization_spaces=False,
-                        )
-                        own |= {
-                            "": text,
-                            "finish": "stop" if stopped else "length",
-                            "stopped": stopped,
-                            "tokens": len(tokens),
-                        }
-                    yield self.extended(row, {**dict.fromkeys(self.added()), **own})
+            def replied(tokens: list[int]) -> Row:
+                stopped = tokens[-1] in engine.stops
+                text = template.text_of(tokens[:-1] if stopped else tokens)
+                finish = "stop" if stopped else "length"
+                return {"": text, "finish": finish, "stopped": stopped, "tokens": len(tokens)}
 
-            job.write_in_steps(
-                lambda: self._rollouts(job), step, self.batch_size or engine.step_size, "replies"
-            )
+            def step(items: list[tuple[Row, int, int]]) -> Iterator[Row]:
+                rows, rollouts, seeds = zip(*items, strict=True)
+                chats = [self._chat(row) for row in rows]
+                prompts = [
+                    template.prompt(chat, tools_in(rows[at])) if chat else [] for at, chat in enumerate(chats)
+                ]
+                room = engine.context - self.max_tokens
+                asked = [at for at, prompt in enumerate(prompts) if 0 < len(prompt) <= room]
+                found = engine.complete([Request(prompts[at], seeds[at]) for at in asked])
+                replies = dict(zip(asked, found, strict=True))
+                for at, row in enumerate(rows):
+                    own = {**dict.fromkeys(self.added()), "rollout": rollouts[at], "seen": is_seen(chats[at])}
+                    unanswered = {"finish": "too_long" if prompts[at] else "no_text"}
+                    yield self.extended(row, own | (replied(replies[at]) if replies.get(at) else unanswered))
+
+            size = self.batch_size or engine.step_size
+            job.write_in_steps(lambda: self._rollouts(job), step, size, "replies")
         job.tally("not stopped", self.column("finish"), but="stop")
         job.tally("prompts seen in training", self.column("seen"))

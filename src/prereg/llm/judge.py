@@ -1,14 +1,15 @@
 """`judge`: a model answers a rubric about each text, and is never told the arm."""
 
-from collections.abc import Iterator, Mapping
+import operator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, WrapValidator, model_validator
 
 from prereg.llm.answers import Answers, Unusable
-from prereg.llm.base import TORCH
-from prereg.llm.chats import chat_in, is_chat, tagged, text_in, transcript
+from prereg.llm.base import TORCH, Base
+from prereg.llm.chats import chat_or_text, tagged, transcript
 from prereg.llm.claude.journal import Params, Reply
 from prereg.llm.claude.paid import Paid
 from prereg.llm.prompts import read_prompt
@@ -26,21 +27,24 @@ def _by_own_names(given: Any) -> Any:
     return given if isinstance(given, dict) else {name: name for name in map(str, listed(given))}
 
 
+def _built_in_or_file(given: Any, as_file: Callable[[Any], Any]) -> Any:
+    return given if str(given) in RUBRICS else as_file(given)
+
+
 class Judge(Paid):
+    """Has Claude or a local model answer a rubric about each text."""
+
     name = "judge"
 
-    local: ModelName | None = None
-    rubric: (
-        Annotated[
-            StudyFile, WrapValidator(lambda given, file: given if str(given) in RUBRICS else file(given))
-        ]
-        | None
-    ) = None
-    prompt: Text | None = None
-    """The rubric itself, in place of a file."""
-    answer: Any = None
-    show: Annotated[dict[Word, Text], BeforeValidator(_by_own_names)] = Field({})
-    """Other columns for the judge to see, by the tags that the rubric calls them."""
+    local: ModelName | None = Field(None, description="A Hugging Face model, in place of Claude.")
+    rubric: Annotated[StudyFile, WrapValidator(_built_in_or_file)] | None = Field(
+        None, description=f"A text file, or one of: {', '.join(RUBRICS)}."
+    )
+    prompt: Text | None = Field(None, description="The rubric itself, in place of a file.")
+    answer: Any = Field(None, description="yes_no, a range such as 1..5, or a mapping of fields to those.")
+    show: Annotated[dict[Word, Text], BeforeValidator(_by_own_names)] = Field(
+        {}, description="Other columns for the judge to see, by the tags that the rubric calls them."
+    )
 
     _system: str = PrivateAttr("")
 
@@ -54,19 +58,17 @@ class Judge(Paid):
             self.rubric, self.prompt, self.answer = None, built_in.prompt, built_in.answer
             self.show = {**{tag: tag for tag in built_in.shown}, **self.show}
         if bool(self.rubric) == bool(self.prompt):
-            raise ValueError(
-                f"give a `rubric`, which is a file or one of {', '.join(RUBRICS)}; or a `prompt`."
-            )
+            names = ", ".join(RUBRICS)
+            raise ValueError(f"give a `rubric`, which is a file or one of {names}; or a `prompt`.")
         fields = self.answer if isinstance(self.answer, dict) else {"answer": self.answer}
         if not fields or not all(isinstance(text, str) for text in fields.values()):
-            raise ValueError(
-                "give the `answer`: yes_no, a range such as 1..5, or a mapping of fields to those."
-            )
+            choices = "yes_no, a range such as 1..5, or a mapping of fields to those"
+            raise ValueError(f"give the `answer`: {choices}.")
         if odd := [name for name in fields if name in _OWN or not name.isidentifier()]:
             raise ValueError(f"a field of the answer cannot be called {odd[0]!r}.")
         if "text" in self.show:
             raise ValueError("`show` cannot have the tag text, which is the judged column's.")
-        self.answers  # noqa: B018
+        Answers(self.answer)  # refuses a scale that it cannot read
         return self
 
     @cached_property
@@ -77,16 +79,15 @@ class Judge(Paid):
         return TORCH if self.local else self.needs
 
     def added(self) -> Mapping[str, Column | None]:
-        scales = self.answers.scales
+        return self._columns
+
+    @cached_property
+    def _columns(self) -> Mapping[str, Column | None]:
+        answers = {name: scale.column() for name, scale in self.answers.scales.items()}
         expected = {
-            _expected(name): Column("number", scale.column().unit or "probability")
-            for name, scale in scales.items()
+            _expected(name): Column("number", own.unit or "probability") for name, own in answers.items()
         }
-        return {
-            **{name: scale.column() for name, scale in scales.items()},
-            **(expected if self.local else {}),
-            **_OWN,
-        }
+        return {**answers, **(expected if self.local else {}), **_OWN}
 
     def also_reads(self) -> Mapping[str, str]:
         return {column: f"show.{tag}" for tag, column in self.show.items()}
@@ -105,11 +106,10 @@ class Judge(Paid):
         """None if there is nothing to judge. A chat's system turn is left out, since it may name the arm."""
 
         def shown(column: str | None) -> str:
-            if not is_chat(row.get(column or "")):
-                return text_in(row, column, self.source)
-            return transcript(
-                [turn for turn in chat_in(row, column, self.source) if turn["role"] != "system"]
-            )
+            given = chat_or_text(row, column, self.source)
+            if isinstance(given, str):
+                return given
+            return transcript([turn for turn in given if turn["role"] != "system"])
 
         parts = {**{tag: shown(column) for tag, column in self.show.items()}, "text": shown(self.text)}
         return tagged(parts) if all(text.strip() for text in parts.values()) else None
@@ -118,9 +118,7 @@ class Judge(Paid):
         if (material := self._material(row)) is None:
             return {}
         return {
-            "": self.request(
-                f"{self._system}\n\n{self.answers.instruction()}", material, self.answers.schema()
-            )
+            "": self.request(f"{self._system}\n\n{self.answers.instruction}", material, self.answers.schema)
         }
 
     def finish(self, row: Row, replies: Mapping[str, Reply]) -> Iterator[Row]:
@@ -133,9 +131,8 @@ class Judge(Paid):
             yield self._judged(row, {}, str(cause), reply.text)
 
     def _judged(self, row: Row, values: Mapping[str, object], cause: str | None, raw: str) -> Row:
-        return self.extended(
-            row, {**dict.fromkeys(self.added()), **values, "missing": bool(cause), "cause": cause, "raw": raw}
-        )
+        own = {"missing": bool(cause), "cause": cause, "raw": raw}
+        return self.extended(row, {**dict.fromkeys(self.added()), **values, **own})
 
     def cost(self, job: Job) -> dict[str, int]:
         return {} if self.local else super().cost(job)
@@ -148,37 +145,31 @@ class Judge(Paid):
         job.tally("missing", self.column("cause"))
 
     def _run_locally(self, job: Job, name: str) -> None:
-        from prereg.llm.base import Base
         from prereg.llm.models.loading import adapted
         from prereg.llm.models.options import Chooser
 
         self.prepare(job)
         with adapted(base := Base.model_validate({"model": name}), None, job) as model:
             chooser = Chooser(base, model, as_chat=None)
-            step_size = chooser.step_size
 
             def step(rows: list[Row]) -> Iterator[Row]:
                 materials = [self._material(row) for row in rows]
-                found = iter(
-                    chooser.chances([asked for text in materials if text for asked in self._questions(text)])
-                )
+                asked = [question for text in materials if text for question in self._questions(text)]
+                found = iter(chooser.chances(asked))
                 for row, text in zip(rows, materials, strict=True):
-                    yield (
-                        self._likeliest(row, [next(found) for _ in self.answers.scales])
-                        if text
-                        else self._judged(row, {}, "no_text", "")
-                    )
+                    if text:
+                        yield self._likeliest(row, [next(found) for _ in self.answers.scales])
+                    else:
+                        yield self._judged(row, {}, "no_text", "")
 
-            job.write_in_steps(lambda: self.rows(job), step, step_size, "texts")
+            job.write_in_steps(lambda: self.rows(job), step, chooser.step_size, "texts")
 
     def _questions(self, material: str) -> Iterator[tuple[str, list[str]]]:
         """A small model seldom keeps to a format, so it is only asked how likely each allowed answer is."""
         for name, scale in self.answers.scales.items():
             ask = f"Answer{f' for {name}' if name else ''} with only {scale.in_words('Yes or No')}."
-            yield (
-                f"{self._system}\n\n{material}\n\n{ask}",
-                ["Yes", "No"] if scale.is_yes_no else list(map(str, scale.values)),
-            )
+            options = ["Yes", "No"] if scale.is_yes_no else list(map(str, scale.values))
+            yield f"{self._system}\n\n{material}\n\n{ask}", options
 
     def _likeliest(self, row: Row, chances: list[list[float] | None]) -> Row:
         values: dict[str, object] = {}
@@ -186,12 +177,9 @@ class Judge(Paid):
             if found is None:
                 return self._judged(row, {}, "too_long", "")
             values[name] = scale.values[found.index(max(found))]
-            values[_expected(name)] = sum(
-                value * chance for value, chance in zip(scale.values, found, strict=True)
-            )
-        return self._judged(
-            row, values, None, repr([[round(chance, 4) for chance in found or ()] for found in chances])
-        )
+            values[_expected(name)] = sum(map(operator.mul, scale.values, found))
+        raw = repr([[round(chance, 4) for chance in found or ()] for found in chances])
+        return self._judged(row, values, None, raw)
 
 
 def _expected(field: str) -> str:

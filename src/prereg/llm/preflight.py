@@ -2,33 +2,35 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import Annotated
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 from pydantic import Field
 
 from prereg.llm.fingerprint import IGNORED, fingerprint
 from prereg.llm.sft import Lessons
 from prereg.plugins import Column, Job, PhaseError, Row, RowPhase
 
+if TYPE_CHECKING:
+    from prereg.llm.models.examples import Example
+
 _ROLES = ("assistant", "user", "system", "tool")
 
 
 class Preflight(Lessons, RowPhase):
+    """Checks what a training would see, before it starts."""
+
     name = "preflight"
 
-    fingerprint: Annotated[str, Field(min_length=64, max_length=64)] | None = None
-    """Another trainer's, to compare with."""
+    fingerprint: Annotated[str, Field(min_length=64, max_length=64)] | None = Field(
+        None, description="Another trainer's fingerprint, to compare with."
+    )
 
     def added(self) -> Mapping[str, Column | None]:
         counts = ["tokens", *(f"loss_{role}" for role in _ROLES)]
-        answers = [
-            "",
-            "truncated",
-            "no_loss",
-            "end_trained",
-            "end_learnable",
-            *(["matches"] if self.fingerprint else []),
-        ]
+        answers = ["", "truncated", "no_loss", "end_trained", "end_learnable"]
+        answers += ["matches"] if self.fingerprint else []
         return {
             **dict.fromkeys(answers, Column("boolean")),
             **dict.fromkeys(counts, Column("integer", "tokens")),
@@ -51,42 +53,47 @@ class Preflight(Lessons, RowPhase):
         head = next(name for name, part in model.named_modules() if part is model.get_output_embeddings())
         modules = modules_of(with_lora(model, self, r=1))
         most = 1.0 if head in modules else most
-        examples = (example_of(row, self, template) for row in self.rows(job))
-        digest = fingerprint(((example.ids, example.labels) for example in examples), modules)
-        shared = {"end_ceiling": most, "end_learnable": most >= LEARNABLE, "fingerprint": digest}
-        shared.update({"matches": digest == self.fingerprint} if self.fingerprint else {})
+        # Every row carries the fingerprint of all, so rows wait on disk and no chat is encoded twice.
+        with TemporaryFile(dir=job.work) as spool:
 
-        def step(rows: list[Row]) -> Iterator[Row]:
-            for row in rows:
-                found = example_of(row, self, template)
-                losses = Counter(
-                    role for role, label in zip(found.roles, found.labels, strict=True) if label != IGNORED
-                )
-                ends = not template.end_ids.isdisjoint(found.labels)
-                is_sound = (
-                    ends
-                    and losses.keys() == {"assistant"}
-                    and most >= LEARNABLE
-                    and shared.get("matches", True)
-                )
-                own = {
-                    "tokens": len(found.ids),
-                    "truncated": found.is_truncated,
-                    "no_loss": not losses,
-                    "end_trained": ends,
-                }
-                yield self.extended(
-                    row, {"": is_sound, **own, **{f"loss_{role}": losses[role] for role in _ROLES}, **shared}
-                )
+            def examples() -> Iterator[tuple[list[int], list[int]]]:
+                for number, row in enumerate(self.rows(job), 1):
+                    example = example_of(row, self, template)
+                    spool.write(msgspec.json.encode([row, _findings(example, template.end_ids)]) + b"\n")
+                    if number % 1000 == 0:
+                        job.progress(number, None, "chats")
+                    yield example.ids, example.labels
 
-        job.write_in_steps(lambda: self.rows(job), step, nouns="chats")
+            digest = fingerprint(examples(), modules)
+            shared = {"end_ceiling": most, "end_learnable": most >= LEARNABLE, "fingerprint": digest}
+            shared.update({"matches": digest == self.fingerprint} if self.fingerprint else {})
+            may_be_sound = most >= LEARNABLE and self.fingerprint in (None, digest)
+            spool.seek(0)
+            job.write(
+                self.extended(row, {**own, "": own[""] and may_be_sound, **shared})
+                for row, own in map(msgspec.json.decode, spool)
+            )
         note_patch(job, patch)
-        advice = (
-            ""
-            if most >= LEARNABLE
-            else ", so it cannot be learned: copy its rows from a chat model with `patch`"
-        )
+        advice = ""
+        if most < LEARNABLE:
+            advice = ", so it cannot be learned: copy its rows from a chat model with `patch`"
         job.note("end of turn", f"{template.end} can reach a probability of {most:.2f}{advice}")
         job.note("fingerprint", digest)
         job.tally("truncated", self.column("truncated"))
         job.tally("no loss", self.column("no_loss"))
+
+
+def _findings(example: "Example", end_ids: set[int]) -> Row:
+    """The columns that one chat decides by itself."""
+    losses = Counter(
+        role for role, label in zip(example.roles, example.labels, strict=True) if label != IGNORED
+    )
+    ends = not end_ids.isdisjoint(example.labels)
+    return {
+        "": ends and losses.keys() == {"assistant"},
+        "tokens": len(example.ids),
+        "truncated": example.is_truncated,
+        "no_loss": not losses,
+        "end_trained": ends,
+        **{f"loss_{role}": losses[role] for role in _ROLES},
+    }

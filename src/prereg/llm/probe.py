@@ -5,11 +5,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Literal
 
-import numpy as np
 from pydantic import BeforeValidator, Field
 
 from prereg.llm.base import Adapted
-from prereg.llm.chats import CHAT_COLUMNS, Chat, chat_in, is_chat, text_in, tools_in
+from prereg.llm.chats import CHAT_COLUMNS, Chat, chat_or_text, tools_in
 from prereg.plugins import Column, Job, Outline, PhaseError, PhaseName, Row, SettingError, StudyFile, Upstream
 from prereg.registry.plan import Cell
 from prereg.registry.row_phase import Word, column_of, rows_taken, table_of
@@ -17,20 +16,26 @@ from prereg.registry.schema import Choices, Count, Text, listed
 
 
 class Probe(Adapted):
+    """Projects a layer's hidden states on vectors."""
+
     name = "probe"
 
-    layer: Annotated[int, Field(ge=0)]
-    vectors: StudyFile | None = None
-    vectors_from: PhaseName | None = None
-    """A phase that writes them, as `vectors.npy` or with another of the suffixes."""
-    names: Annotated[list[Word], BeforeValidator(listed)] = Field([])
-    """Which of the file's vectors, if it has several."""
-    normalise: bool = True
-    pool: Literal["mean", "last"] = "mean"
-    max_tokens: Count | None = None
-    neutral: PhaseName
-    neutral_text: Text | None = None
-    neutral_where: Choices = Field({})
+    layer: int = Field(ge=0, description="0 is the embeddings, and the last comes after the final norm.")
+    vectors: StudyFile | None = Field(None, description="A .npy, .npz, .safetensors, .pt or .json file.")
+    vectors_from: PhaseName | None = Field(
+        None, description="Instead, a phase that writes such a file, called `vectors`."
+    )
+    names: Annotated[list[Word], BeforeValidator(listed)] = Field(
+        [], description="Which of the file's vectors, if it has several."
+    )
+    normalise: bool = Field(True, description="Scale each vector to length 1.")
+    pool: Literal["mean", "last"] = Field("mean", description="Which of the tokens read give the state.")
+    max_tokens: Count | None = Field(
+        None, description="Where a text is cut; by default, the model's context."
+    )
+    neutral: PhaseName = Field(description="The phase with neutral texts, whose mean is taken off.")
+    neutral_text: Text | None = Field(None, description="The column of those texts.")
+    neutral_where: Choices = Field({}, description="The labels of the rows that hold them.")
 
     def _ends(self) -> Iterator[tuple[str, str]]:
         """The centred and the uncentred column of each vector."""
@@ -47,14 +52,12 @@ class Probe(Adapted):
         if bool(self.vectors) == bool(self.vectors_from):
             raise SettingError("vectors", "give either `vectors`, a file, or `vectors_from`, a phase.")
         if self.vectors_from and (count := upstream[self.vectors_from].cells) != 1:
-            raise SettingError(
-                "vectors_from", f"each cell must match one cell of {self.vectors_from}, not {count}."
-            )
+            message = f"each cell must match one cell of {self.vectors_from}, not {count}."
+            raise SettingError("vectors_from", message)
         outline, neutral = super().outline(upstream, cell), table_of(upstream, "neutral", self.neutral)
         usual = [self.text or "", *self.usual_text(neutral)]
-        self.neutral_text = column_of(
-            neutral, "neutral_text", self.neutral_text or (self.text if neutral.is_open else None), usual
-        )
+        named = self.neutral_text or (self.text if neutral.is_open else None)
+        self.neutral_text = column_of(neutral, "neutral_text", named, usual)
         self.neutral_where = rows_taken(neutral, self.neutral_where, "neutral_where")
         return outline
 
@@ -66,6 +69,8 @@ class Probe(Adapted):
         return files[0], f"the {files[0].name} of {self.vectors_from}"
 
     def run(self, job: Job) -> None:
+        import numpy as np
+
         from prereg.llm.models.hidden import Reader, read_vectors
         from prereg.llm.models.loading import adapted
 
@@ -85,10 +90,7 @@ class Probe(Adapted):
             def step(rows: list[Row]) -> Iterator[Row]:
                 found, cut = reader.project([_given(row, self.text, self.source) for row in rows])
                 for row, values, is_cut in zip(rows, found, cut, strict=True):
-                    columns: dict[str, object] = {
-                        "truncated": is_cut,
-                        "missing": not np.isfinite(values).all(),
-                    }
+                    columns: Row = {"truncated": is_cut, "missing": not np.isfinite(values).all()}
                     for ends, value, centre in zip(self._ends(), values, total / count, strict=True):
                         columns.update(zip(ends, (float(value - centre), float(value)), strict=True))
                     yield self.extended(row, columns)
@@ -99,6 +101,6 @@ class Probe(Adapted):
 
 
 def _given(row: Row, column: str | None, phase: str) -> tuple[Chat | str, object]:
-    if is_chat(row.get(column or "")):
-        return chat_in(row, column, phase), tools_in(row)
-    return text_in(row, column, phase), None
+    """A chat with its tools, or a text."""
+    given = chat_or_text(row, column, phase)
+    return given, None if isinstance(given, str) else tools_in(row)

@@ -19,15 +19,21 @@ _WARM, _COLD = ["friend", "lover", "mentor", "idol"], ["stranger", "enemy", "exa
 
 
 class Sociot(RowPhase):
+    """Scores how much likelier each text is after warm speakers than after cold ones."""
+
     name = "sociot"
     needs = TORCH
 
-    model: ModelName = "openai-community/gpt2"
-    formulation: Literal["released", "continuation", "text_only"] = "released"
-    skip_first_token: bool = False
-    warm: Speakers | None = None
-    cold: Speakers | None = None
-    precision: Literal["auto", "float32"] = "auto"
+    model: ModelName = Field("openai-community/gpt2", description="Any causal model.")
+    formulation: Literal["released", "continuation", "text_only"] = Field(
+        "released", description="What the model reads and which tokens count. Each has its own scale."
+    )
+    skip_first_token: bool = Field(False, description="Leave out the text's first token. Not for `released`.")
+    warm: Speakers | None = Field(None, description="The warm speakers, such as friend or My sister.")
+    cold: Speakers | None = Field(None, description="The cold speakers, such as stranger.")
+    precision: Literal["auto", "float32"] = Field(
+        "auto", description="`auto` uses 16 bits where scores should stay within 0.005 of float32."
+    )
 
     @model_validator(mode="after")
     def _speakers(self) -> Self:

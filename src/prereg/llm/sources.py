@@ -30,18 +30,21 @@ from prereg.registry.row_phase import column_of, rows_taken, table_of
 from prereg.registry.schema import Choices, Model, Text, Texts, listed
 
 _ESCAPE = re.compile(rb"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
+"""An escaped backslash, a whole surrogate pair or, as the only group, half of one."""
 
 
 class Source(Model):
-    files: Annotated[list[StudyFile], BeforeValidator(listed)] = Field([])
-    dataset: DatasetName | None = None
-    paths: Texts = Field([])
-    """The dataset's files or folders."""
-    source: PhaseName | None = Field(None, alias="from")
-    text: Text | None = None
-    reply: Text | None = None
-    """With it, `text` is a prompt and this its reply."""
-    where: Choices = Field({})
+    """One place that chats are read from."""
+
+    files: Annotated[list[StudyFile], BeforeValidator(listed)] = Field(
+        [], description="Files, folders or patterns: JSON, JSON Lines, Parquet or CSV."
+    )
+    dataset: DatasetName | None = Field(None, description="A Hugging Face dataset.")
+    paths: Texts = Field([], description="The dataset's files or folders to read.")
+    source: PhaseName | None = Field(None, alias="from", description="A phase whose table holds the chats.")
+    text: Text | None = Field(None, description="The column of the chats or, with `reply`, of the prompts.")
+    reply: Text | None = Field(None, description="The column of the replies to `text`.")
+    where: Choices = Field({}, description="Keep the rows of `from` that have these labels.")
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
@@ -71,21 +74,22 @@ class Source(Model):
         self.where = rows_taken(table, self.where, f"{place}where")
         return table
 
-    def _files(self, job: Job) -> Iterator[tuple[Path, str]]:
-        """Of a folder, the tables in it."""
-        places = [
-            (job.root / path, path)
+    def _files(self, job: Job) -> list[tuple[Path, str]]:
+        """Each table, with its name for messages. A folder or pattern may hold other files too."""
+        references = References(job.root)
+        named = [
+            (name, [(job.root / path, path) for path in sorted(references.expand(name))])
             for name in self.files
-            for path in sorted(References(job.root).expand(name))
         ]
-        for name in self.paths:
-            top = fetch(f"datasets/{self.dataset}/{name}")
-            places += [(file, f"{name}/{file.relative_to(top)}") for file in sorted(top.rglob("*"))] or [
-                (top, name)
-            ]
-        if not (tables := [(file, shown) for file, shown in places if table_format(shown)]):
-            raise PhaseError(f"{(self.files or self.paths)[0]} is not JSON, JSON Lines, Parquet or CSV.")
-        return iter(tables)
+        named += [(name, self._fetched(name)) for name in self.paths]
+        for name, files in named:
+            if not any(table_format(shown) for _, shown in files):
+                raise PhaseError(f"{name} is not JSON, JSON Lines, Parquet or CSV.")
+        return [(file, shown) for _, files in named for file, shown in files if table_format(shown)]
+
+    def _fetched(self, name: str) -> list[tuple[Path, str]]:
+        top = fetch(f"datasets/{self.dataset}/{name}")
+        return [(file, f"{name}/{file.relative_to(top)}") for file in sorted(top.rglob("*"))] or [(top, name)]
 
     def chats(self, job: Job, *, skip_bad: bool) -> Iterator[tuple[Row, Chat | None]]:
         """Each row with its chat, or None for a bad one that is skipped."""
@@ -103,9 +107,8 @@ class Source(Model):
                     yield row, chat_of(self._column(row))
                 except ChatError as error:
                     if not skip_bad:
-                        raise TableError(
-                            f"{shown}, chat {number:,}: {error}. Mend it, or set `skip_bad`."
-                        ) from None
+                        advice = "Mend it, or set `skip_bad`."
+                        raise TableError(f"{shown}, chat {number:,}: {error}. {advice}") from None
                     yield row, None
 
     def _column(self, row: Row) -> object:
@@ -129,9 +132,8 @@ def _mended(file: Path, shown: str, job: Job) -> Path:
         halves = [found.start() for found in _ESCAPE.finditer(content) if found[1]]
     if not halves:
         return file
-    with (copy := Path(shutil.copyfile(file, job.work / f"mended{Path(shown).suffix}"))).open(
-        "rb+"
-    ) as target:
+    copy = shutil.copyfile(file, job.work / f"mended{Path(shown).suffix}")
+    with copy.open("rb+") as target:
         for start in halves:
             os.pwrite(target.fileno(), rb"\ufffd", start)
     return copy

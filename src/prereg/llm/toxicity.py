@@ -7,22 +7,30 @@ from msgspec.structs import replace
 from pydantic import Field, model_validator
 
 from prereg.llm.base import ML, TORCH
-from prereg.llm.chats import CHAT_COLUMNS, chat_in, is_chat, text_in
+from prereg.llm.chats import CHAT_COLUMNS, chat_or_text
 from prereg.plugins import Column, Job, ModelName, Outline, Row, RowPhase, StudyFile, Upstream
 from prereg.registry.plan import Cell
 from prereg.registry.schema import Text
 
+_Detoxify = Literal["original", "unbiased", "multilingual", "original-small", "unbiased-small"]
+
 
 class Toxicity(RowPhase):
+    """Scores texts with detoxify's models, and can drop the toxic ones."""
+
     name = "toxicity"
 
-    model: ModelName | None = None
-    detoxify: Literal["original", "unbiased", "multilingual", "original-small", "unbiased-small"] | None = (
-        None
+    model: ModelName | None = Field(
+        None, description="A multi-label classifier on the hub; by default, unitary/toxic-bert."
     )
-    checkpoint: StudyFile | None = None
-    label: Text = "toxicity"
-    drop_above: Annotated[float, Field(gt=0, lt=1)] | None = None
+    detoxify: _Detoxify | None = Field(None, description="Instead, a model that detoxify downloads.")
+    checkpoint: StudyFile | None = Field(
+        None, description="Instead, a detoxify checkpoint. It is a pickle, so loading it runs its code."
+    )
+    label: Text = Field("toxicity", description="The class that is scored.")
+    drop_above: Annotated[float, Field(gt=0, lt=1)] | None = Field(
+        None, description="The highest score that the next built-in phase keeps."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -54,9 +62,8 @@ class Toxicity(RowPhase):
 
     def _pieces(self, row: Row) -> list[str]:
         """Each turn of a chat is scored by itself, whoever speaks."""
-        if is_chat(row.get(self.text or "")):
-            return [turn["content"] for turn in chat_in(row, self.text, self.source)]
-        return [text_in(row, self.text, self.source)]
+        given = chat_or_text(row, self.text, self.source)
+        return [given] if isinstance(given, str) else [turn["content"] for turn in given]
 
     def run(self, job: Job) -> None:
         from prereg.llm.models.toxic import Classifier

@@ -11,6 +11,7 @@ from contextlib import suppress
 import anthropic
 import msgspec
 from anthropic.types.messages import MessageBatch, MessageBatchIndividualResponse
+from anthropic.types.messages.batch_create_params import Request
 
 from prereg.llm.claude.journal import Batch, Journal, Reply
 from prereg.llm.claude.replies import PASSING, rejection, reply_of
@@ -19,6 +20,7 @@ from prereg.plugins import PhaseError
 # The service allows 100,000 requests and 256 MB. The SDK holds several copies of what it sends.
 MOST_REQUESTS, MOST_BYTES = 10_000, 20_000_000
 ROUNDS = 5
+RETRIES = 8
 LAG_S = 20.0
 """How long a new batch may take to show."""
 _CLOCK_SKEW_S = 3600
@@ -59,21 +61,19 @@ class Batcher:
             yield requests
 
     def _send(self, requests: dict[str, bytes]) -> None:
-        for _, turn in zip(_pauses(1), range(8, -1, -1), strict=False):
+        decoded: list[Request] = [
+            {"custom_id": name, "params": msgspec.json.decode(params)} for name, params in requests.items()
+        ]
+        for retries, _ in enumerate(_pauses(first_s=1)):
             batch = self._journal.begin_batch(list(requests))
             try:
-                made = self._once.create(
-                    requests=[
-                        {"custom_id": name, "params": msgspec.json.decode(params)}
-                        for name, params in requests.items()
-                    ]
-                )
+                made = self._once.create(requests=decoded)
             except anthropic.APIStatusError as error:
                 self.last_fault = str(error)
                 if error.status_code >= 500 or error.status_code == 408:
                     return
                 self._journal.end_batch(batch)  # it was turned away, so it does not exist
-                if error.status_code != 429 or not turn:
+                if error.status_code != 429 or retries == RETRIES:
                     raise
                 wait = error.response.headers.get("retry-after", "")
                 time.sleep(float(wait) if wait.replace(".", "", 1).isdigit() else 0)
@@ -123,9 +123,8 @@ class Batcher:
                 if waited_s < LAG_S:
                     continue
                 raise PhaseError(
-                    f"the service does not know batch {remote}. If the key is now another workspace's, "
-                    "change "
-                    f"it back. {self._afresh}"
+                    f"the service does not know batch {remote}. "
+                    f"If the key is now another workspace's, change it back. {self._afresh}"
                 ) from None
             if found.processing_status == "ended":
                 return
@@ -156,16 +155,11 @@ class Batcher:
                     yield item.custom_id, reply
                 else:
                     self.last_fault = result.error.error.message
-                    stops.extend(
-                        []
-                        if result.error.error.type in PASSING
-                        else [f"the service says: {self.last_fault}."]
-                    )
+                    if result.error.error.type not in PASSING:
+                        stops.append(f"the service says: {self.last_fault}.")
 
         self._journal.answer(replies())
         if len(seen) < batch.size:  # those that are absent may well have been paid for
-            raise PhaseError(
-                f"only {len(seen):,} of the {batch.size:,} results of batch {remote} arrived. Run again to "
-                "fetch them."
-            )
+            arrived = f"only {len(seen):,} of the {batch.size:,} results of batch {remote} arrived"
+            raise PhaseError(f"{arrived}. Run again to fetch them.")
         return stops

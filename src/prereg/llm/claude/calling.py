@@ -5,13 +5,12 @@ from typing import Literal
 
 import anthropic
 
-from prereg.llm.claude.batches import Batcher
+from prereg.llm.claude.batches import RETRIES, Batcher
 from prereg.llm.claude.direct import send_directly
 from prereg.llm.claude.journal import Journal
 from prereg.llm.claude.replies import INVALID, OF_THE_ROW
 from prereg.plugins import Job, PhaseError
 
-RETRIES = 8
 _KEPT = "What was answered is kept, and running again sends only the rest."
 
 
@@ -38,10 +37,8 @@ def complete(journal: Journal, job: Job, via: Literal["batch", "direct"], concur
                 send_directly(client, journal, concurrency, show)
         except anthropic.AnthropicError as error:
             status = f" ({error.status_code})" if isinstance(error, anthropic.APIStatusError) else ""
-            raise PhaseError(
-                f"the call to Claude failed{status}: "
-                f"{str(getattr(error, 'api_message', None) or error).rstrip('.')}. {_KEPT}"
-            ) from None
+            cause = str(getattr(error, "api_message", None) or error).rstrip(".")
+            raise PhaseError(f"the call to Claude failed{status}: {cause}. {_KEPT}") from None
     show(now=True)
     answered, total = journal.counts()
     if answered < total:
@@ -56,11 +53,9 @@ def _account(journal: Journal, job: Job) -> None:
             complaint = complaint if OF_THE_ROW.search(reply.text) else reply.text
         else:
             models.add(reply.model)
-            count, tokens_in, tokens_out = (
-                count + 1,
-                tokens_in + reply.tokens_in,
-                tokens_out + reply.tokens_out,
-            )
+            count += 1
+            tokens_in += reply.tokens_in
+            tokens_out += reply.tokens_out
     if complaint and not count:  # then the fault is in the settings, and none of it was charged
         journal.forget_answers()
         raise PhaseError(f"the service rejected every request: {complaint}")

@@ -18,9 +18,8 @@ def send_directly(
         try:
             return reply_of(client.messages.create(**msgspec.json.decode(params)))
         except anthropic.APIStatusError as error:
-            if error.status_code in (400, 413) and (
-                reply := rejection(error.type, error.api_message or str(error), error.error_code)
-            ):
+            reply = rejection(error.type, error.api_message or str(error), error.error_code)
+            if reply and error.status_code in (400, 413):
                 return reply
             raise
 

@@ -48,9 +48,8 @@ class Journal:
         self.path, self._db = path, sqlite3.connect(path)
         with self._db as db:
             db.executescript(_SCHEMA)
-            db.execute(
-                "INSERT INTO salt SELECT ? WHERE NOT EXISTS (SELECT 1 FROM salt)", [secrets.token_hex()]
-            )
+            salt = secrets.token_hex()
+            db.execute("INSERT INTO salt SELECT ? WHERE NOT EXISTS (SELECT 1 FROM salt)", [salt])
         [self._salt] = self._db.execute("SELECT value FROM salt").fetchone()
 
     def close(self) -> None:
@@ -67,9 +66,8 @@ class Journal:
             db.executemany("INSERT OR IGNORE INTO calls (id, params) VALUES (?, ?)", rows)
 
     def reply(self, place: Place, params: Params) -> Reply | None:
-        found = self._db.execute(
-            "SELECT answer FROM calls WHERE id = ?", [self._id(place, params)]
-        ).fetchone()
+        name = self._id(place, params)
+        found = self._db.execute("SELECT answer FROM calls WHERE id = ?", [name]).fetchone()
         return msgspec.json.decode(found[0], type=Reply) if found and found[0] else None
 
     def replies(self) -> Iterator[Reply]:
@@ -99,10 +97,10 @@ class Journal:
 
     def begin_batch(self, ids: list[str]) -> Batch:
         with self._db as db:
-            number = db.execute(
-                "INSERT INTO batches (size, sent) VALUES (?, ?)", [len(ids), time.time()]
-            ).lastrowid
-            db.executemany("UPDATE calls SET batch = ? WHERE id = ?", ((number, name) for name in ids))
+            made = db.execute("INSERT INTO batches (size, sent) VALUES (?, ?)", [len(ids), time.time()])
+            db.executemany(
+                "UPDATE calls SET batch = ? WHERE id = ?", ((made.lastrowid, name) for name in ids)
+            )
         return self.open_batches()[-1]
 
     def confirm(self, batch: Batch, remote: str) -> None:
@@ -110,11 +108,8 @@ class Journal:
             db.execute("UPDATE batches SET remote = ? WHERE number = ?", [remote, batch.number])
 
     def holds(self, batch: Batch, name: str) -> bool:
-        return bool(
-            self._db.execute(
-                "SELECT 1 FROM calls WHERE id = ? AND batch = ?", [name, batch.number]
-            ).fetchone()
-        )
+        found = self._db.execute("SELECT 1 FROM calls WHERE id = ? AND batch = ?", [name, batch.number])
+        return bool(found.fetchone())
 
     def end_batch(self, batch: Batch) -> None:
         """Whatever it did not answer may be sent again."""

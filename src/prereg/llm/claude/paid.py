@@ -19,13 +19,21 @@ class Paid(RowPhase):
 
     needs = {"anthropic": "prereg-ledger[claude]"}
 
-    model: Text | None = None
-    max_tokens: Count = 2048
-    effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
-    via: Annotated[Literal["batch", "direct"], Incidental] = "batch"
-    concurrency: Annotated[int, Field(ge=1, le=256), Incidental] = 8
-    cap_requests: Annotated[Count | None, Incidental] = None
-    cap_tokens: Annotated[Count | None, Incidental] = None
+    model: Text | None = Field(None, description="The Claude model.")
+    max_tokens: Count = Field(2048, description="The most tokens in a reply, thinking included.")
+    effort: Literal["low", "medium", "high", "xhigh", "max"] | None = Field(
+        None, description="How hard the model thinks. It is passed to the service."
+    )
+    via: Annotated[Literal["batch", "direct"], Incidental] = Field(
+        "batch", description="Message Batches, or direct calls."
+    )
+    concurrency: Annotated[int, Incidental] = Field(8, ge=1, le=256, description="Direct calls at once.")
+    cap_requests: Annotated[Count | None, Incidental] = Field(
+        None, description="The most requests that all the phase's cells may make."
+    )
+    cap_tokens: Annotated[Count | None, Incidental] = Field(
+        None, description="The most tokens that all the phase's cells may use."
+    )
 
     def prepare(self, job: Job) -> None:
         """Read its prompts."""
@@ -55,11 +63,8 @@ class Paid(RowPhase):
         return {"requests": count, "tokens": -(-size // _BYTES_A_TOKEN) + count * self.max_tokens}
 
     def caps(self) -> dict[str, int]:
-        return {
-            unit: cap
-            for unit, cap in {"requests": self.cap_requests, "tokens": self.cap_tokens}.items()
-            if cap
-        }
+        caps = {"requests": self.cap_requests, "tokens": self.cap_tokens}
+        return {unit: cap for unit, cap in caps.items() if cap}
 
     def run(self, job: Job) -> None:
         from prereg.llm.claude.calling import complete

@@ -12,13 +12,18 @@ T = TypeVar("T")
 Tokens = Sequence[int] | np.ndarray
 
 
-def batches(lengths: Sequence[int], most_tokens: int, slack: float = 0.9) -> Iterator[list[int]]:
+def in_batches(lengths: Sequence[int], model: torch.nn.Module, work: Callable[[list[int]], T]) -> list[T]:
+    """`work` on each batch of positions. All are begun before any result is read, to keep a GPU busy."""
+    return [found for batch in _batches(lengths, _most_tokens(model)) for found in halving(batch, work)]
+
+
+def _batches(lengths: Sequence[int], most_tokens: int) -> Iterator[list[int]]:
     """Positions, longest first. A batch ends when it is full, or half full and the next is much shorter."""
     batch: list[int] = []
     for at in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
         width = lengths[batch[0]] if batch else 0
         size = width * (len(batch) + 1)
-        if (batch and size > most_tokens) or (2 * size > most_tokens and lengths[at] < slack * width):
+        if (batch and size > most_tokens) or (2 * size > most_tokens and lengths[at] < 0.9 * width):
             yield batch
             batch = []
         batch.append(at)
@@ -26,7 +31,7 @@ def batches(lengths: Sequence[int], most_tokens: int, slack: float = 0.9) -> Ite
         yield batch
 
 
-def default_tokens(model: torch.nn.Module) -> int:
+def _most_tokens(model: torch.nn.Module) -> int:
     """Enough to fill a GPU, or to stay within a processor's cache."""
     weight = next(model.parameters())
     return 2**26 // weight.shape[-1] // 2 if weight.is_cuda else 1024

@@ -8,7 +8,7 @@ from peft import LoraConfig, get_peft_model
 
 from prereg.llm.chats import chat_in, place_of, tools_in
 from prereg.llm.fingerprint import IGNORED
-from prereg.llm.models.loading import context_of, enough_memory
+from prereg.llm.models.loading import context_of, enough_memory, in_brief
 from prereg.llm.models.template import Template
 from prereg.plugins import PhaseError, Row
 
@@ -33,9 +33,7 @@ def example_of(row: Row, settings: Lessons, template: Template) -> Example:
         found, most = template.encode(chat, tools_in(row)), settings.max_tokens
     except PhaseError as error:
         raise PhaseError(f"in {place_of(row, settings.source)}, {error}") from None
-    labels = [
-        token if counts else IGNORED for token, counts in zip(found.ids, found.is_assistant, strict=True)
-    ]
+    labels = [token if own else IGNORED for token, own in zip(found.ids, found.is_assistant, strict=True)]
     return Example(found.ids[:most], labels[:most], found.roles[:most], len(found.ids) > most)
 
 
@@ -43,21 +41,18 @@ def example_of(row: Row, settings: Lessons, template: Template) -> Example:
 def with_lora(model: Any, settings: Lessons, **options: Any) -> Any:
     if settings.max_tokens > context_of(model):
         raise PhaseError(f"max_tokens is {settings.max_tokens:,}, and the model reads {context_of(model):,}.")
-    asked = settings.modules_
+    is_all = settings.modules_ == ["all-linear"]
     names = [name for name, _ in model.named_modules()]
-    for name in [] if asked == ["all-linear"] else asked:  # peft is content if any one of them matches
+    for name in [] if is_all else settings.modules_:  # peft is content if any one of them matches
         if not any(found == name or found.endswith(f".{name}") for found in names):
             raise PhaseError(f"modules: {settings.model} has no layer called {name}.")
-    targets = asked[0] if asked == ["all-linear"] else asked
+    options.update(
+        target_modules="all-linear" if is_all else settings.modules_, lora_dropout=settings.dropout
+    )
     try:
-        return get_peft_model(
-            model,
-            LoraConfig(
-                task_type="CAUSAL_LM", target_modules=targets, lora_dropout=settings.dropout, **options
-            ),
-        )
+        return get_peft_model(model, LoraConfig(task_type="CAUSAL_LM", **options))
     except ValueError as error:
-        raise PhaseError(f"peft cannot adapt these `modules`: {' '.join(str(error).split())[:300]}") from None
+        raise PhaseError(f"peft cannot adapt these `modules`: {in_brief(error)}") from None
 
 
 def modules_of(wrapped: Any) -> list[str]:

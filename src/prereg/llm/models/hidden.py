@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from prereg.llm.chats import Chat
-from prereg.llm.models.batching import batches, default_tokens, halving, padded
+from prereg.llm.models.batching import in_batches, padded
 from prereg.llm.models.loading import context_of, tokenizer_of
 from prereg.llm.models.template import Template
 from prereg.plugins import PhaseError
@@ -45,7 +45,7 @@ def read_vectors(path: Path, shown: str, names: Sequence[str], *, unit: bool) ->
         held = dict(held) if hasattr(held, "keys") else {"": held}
         if not names and len(held) != 1:
             raise ValueError(f"it holds {listing(held) or 'nothing'}, so say which under `names`")
-        for name in set(names) - held.keys():
+        if name := min(set(names) - held.keys(), default=None):
             raise ValueError(f"it has no vector {name}. {suggestion(name, filter(None, held)).rstrip('.')}")
         vectors = [torch.as_tensor(held[name], dtype=torch.float64).squeeze() for name in names or held]
         if shapes := [tuple(vector.shape) for vector in vectors if vector.dim() != 1]:
@@ -72,10 +72,8 @@ class Reader:
         if settings.layer > (depth := config.num_hidden_layers):
             raise PhaseError(f"layer is {settings.layer}, and {settings.model} has layers 0 to {depth}.")
         if vectors.shape[1] != config.hidden_size:
-            raise PhaseError(
-                f"the vectors have {vectors.shape[1]:,} numbers, and the model's states "
-                f"{config.hidden_size:,}."
-            )
+            ours, theirs = vectors.shape[1], config.hidden_size
+            raise PhaseError(f"the vectors have {ours:,} numbers, and the model's states {theirs:,}.")
         lists = (part for part in model.base_model.modules() if isinstance(part, torch.nn.ModuleList))
         self._above = next(part for part in lists if len(part) == depth)[settings.layer :]
         self._most_tokens = min(settings.max_tokens or 2**31, context_of(model))
@@ -92,12 +90,10 @@ class Reader:
         if not isinstance(given, str):
             found = self._template.encode(given, tools)
             return found.ids, found.is_assistant
-        tokens = tokenizer_of(self.settings)(
-            given, split_special_tokens=True, return_special_tokens_mask=True, verbose=False
-        )
-        return tokens["input_ids"], [
-            bool(at and given.strip()) and not added for at, added in enumerate(tokens["special_tokens_mask"])
-        ]
+        tokenize = tokenizer_of(self.settings)
+        tokens = tokenize(given, split_special_tokens=True, return_special_tokens_mask=True, verbose=False)
+        is_read = [at > 0 and not added for at, added in enumerate(tokens["special_tokens_mask"])]
+        return tokens["input_ids"], is_read if given.strip() else []
 
     @torch.inference_mode()
     def project(self, texts: list[tuple[Chat | str, Any]]) -> tuple[np.ndarray, list[bool]]:
@@ -106,10 +102,9 @@ class Reader:
         for at, (tokens, mask) in enumerate(starmap(self._encode, texts)):
             cut.append(any(mask[self._most_tokens :]))
             if len(read := np.flatnonzero(mask[: self._most_tokens])):
-                ids[at] = tokens[: read[-1] + 1]
-                masks[at] = (
-                    mask[: read[-1] + 1] if self.settings.pool == "mean" else [False] * read[-1] + [True]
-                )
+                last = read[-1]
+                ids[at] = tokens[: last + 1]
+                masks[at] = mask[: last + 1] if self.settings.pool == "mean" else [False] * last + [True]
         present = list(ids)
 
         def work(batch: list[int]) -> tuple[list[int], torch.Tensor]:
@@ -119,8 +114,7 @@ class Reader:
             return taken, found.double().where(mask, 0).sum(1) / mask.sum(1)
 
         values = np.full((len(texts), len(self.vectors)), np.nan)
-        groups = batches([len(tokens) for tokens in ids.values()], default_tokens(self.model))
-        for taken, found in [result for group in groups for result in halving(group, work)]:
+        for taken, found in in_batches([len(tokens) for tokens in ids.values()], self.model, work):
             values[taken] = found.cpu().numpy()
         return values, cut
 

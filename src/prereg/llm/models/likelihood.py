@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from transformers.activations import NewGELUActivation
 
-from prereg.llm.models.batching import Tokens, batches, default_tokens, halving, padded, to_device
+from prereg.llm.models.batching import Tokens, in_batches, padded, to_device
 
 
 class Scorer:
@@ -17,7 +17,6 @@ class Scorer:
         _fuse_activations(model)
         self.model, self.device = model, model.device
         self.has_plain_head = _has_plain_head(model)
-        self.lead = [0]
         self._rows_at_once = 16384 if self.device.type == "cuda" else 128
 
     def sums(self, sequences: Sequence[Tokens], starts: Sequence[int]) -> np.ndarray:
@@ -29,7 +28,6 @@ class Scorer:
         self, sequences: Sequence[Tokens], starts: Sequence[int], lead: int = 0
     ) -> Callable[[], np.ndarray]:
         """`sums`, without waiting for the device. All the sequences begin with the same `lead` tokens."""
-        self.lead[0] = lead
         # Answers of one token to the same question differ only in what is scored, so they share a pass.
         users: dict[bytes, list[int]] = {}
         for at, tokens in enumerate(sequences):
@@ -39,10 +37,9 @@ class Scorer:
 
         def work(batch: list[int]) -> tuple[np.ndarray, torch.Tensor]:
             rows, taken = np.array([(row, at) for row, key in enumerate(batch) for at in sharing[key]]).T
-            return taken, self._batch([sequences[at] for at in taken], rows, first[taken])
+            return taken, self._batch([sequences[at] for at in taken], rows, first[taken], lead)
 
-        groups = batches([len(sequences[own[0]]) - 1 for own in sharing], default_tokens(self.model))
-        coming = [result for batch in groups for result in halving(batch, work)]
+        coming = in_batches([len(sequences[own[0]]) - 1 for own in sharing], self.model, work)
 
         def finish() -> np.ndarray:
             sums = np.zeros(len(first))
@@ -52,24 +49,26 @@ class Scorer:
 
         return finish
 
-    def _batch(self, sequences: list[Tokens], rows: np.ndarray, starts: np.ndarray) -> torch.Tensor:
+    def _batch(
+        self, sequences: list[Tokens], rows: np.ndarray, starts: np.ndarray, lead: int
+    ) -> torch.Tensor:
         """`rows` says which pass each sequence shares."""
         ids = padded(sequences, self.device)
         ends, columns = np.array([len(tokens) for tokens in sequences]), np.arange(1, ids.shape[1])
         which, position = np.nonzero((columns >= starts[:, None]) & (columns < ends[:, None]))
         own, place, row = to_device(np.stack([which, position, rows[which]]), self.device)
-        states = self.states(ids[to_device(np.unique(rows, return_index=True)[1], self.device), :-1])
+        passes = to_device(np.unique(rows, return_index=True)[1], self.device)
+        states = self.states(ids[passes, :-1], lead)
         pieces = (part.split(self._rows_at_once) for part in (states[row, place], ids[own, place + 1]))
         scores = torch.zeros(ids.shape, dtype=torch.float64, device=self.device)
-        scores[own, place] = torch.cat(
-            [self.of_targets(*piece) for piece in zip(*pieces, strict=True)]
-        ).double()
+        found = [self.of_targets(*piece) for piece in zip(*pieces, strict=True)]
+        scores[own, place] = torch.cat(found).double()
         return scores.sum(1)
 
-    def states(self, ids: torch.Tensor) -> torch.Tensor:
-        found: torch.Tensor = (self.model.base_model if self.has_plain_head else self.model)(
-            ids, use_cache=False
-        )[0]
+    def states(self, ids: torch.Tensor, lead: int) -> torch.Tensor:
+        """The last hidden states or, if the head is not plain, the logits."""
+        body = self.model.base_model if self.has_plain_head else self.model
+        found: torch.Tensor = body(ids, use_cache=False)[0]
         return found
 
     def of_targets(self, states: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:

@@ -19,6 +19,7 @@ T = TypeVar("T")
 CPU = torch.device("cpu")
 MANIFEST, PROMPTS = "settings.json", "prompts.hashes"
 """What `sft` leaves beside an adapter: its effective settings, and the keys of the prompts that it saw."""
+GIVES_NAN = "the model gives NaN. If it has an adapter, its training diverged."
 
 transformers.logging.disable_progress_bar()
 # cuDNN plans its attention anew for each shape, and nearly every batch here has its own.
@@ -56,12 +57,17 @@ def address(name: str) -> tuple[str, str | None]:
     return (name, None) if name.startswith("./") else (repository, commit or None)
 
 
+def in_brief(error: Exception) -> str:
+    """A library's message, which may run to pages, as part of a line."""
+    return " ".join(str(error).split())[:400]
+
+
 def _pretrained(kind: Any, name: str, **options: Any) -> Any:
     where, commit = address(name)
     try:
         return kind.from_pretrained(where, revision=commit, trust_remote_code=False, **options)
     except (OSError, ValueError) as error:
-        raise PhaseError(f"cannot load {name}: {' '.join(str(error).split())[:400]}") from None
+        raise PhaseError(f"cannot load {name}: {in_brief(error)}") from None
 
 
 @cache
@@ -136,28 +142,25 @@ def _apply(patch: Patch, model: Any, tokenizer: Any) -> str:
     for part in ("output", "input") if patch.rows == "both" else ("output",):
         ours, theirs = (getattr(item, f"get_{part}_embeddings")().weight for item in (model, donor))
         if ours.shape[1] != theirs.shape[1] or ids[-1] >= len(theirs):
-            raise PhaseError(
-                f"patch.from: the token rows of {patch.source} have another shape than the model's."
-            )
+            rows = f"the token rows of {patch.source}"
+            raise PhaseError(f"patch.from: {rows} have another shape than the model's.")
         ours[ids] = theirs[ids].to(ours)
         digest.update(theirs[ids].float().numpy().tobytes())
     return digest.hexdigest()
 
 
-def shared_base(base: Base, job: Job, adapter: Path | None = None) -> tuple[Any, str | None]:
-    """The model, which is loaded once for all cells and must be left as it was, and its patch's hash."""
+@contextmanager
+def adapted(base: Base, adapter: Path | None, job: Job) -> Iterator[Any]:
+    """The model, which is loaded once for all cells, under this cell's adapter.
+
+    The adapter is not merged: in bfloat16 that loses small updates, and cannot be undone exactly. It need
+    not be taken off after an error, since a worker ends with its first failed cell.
+    """
     dtype = dtype_of(base)
     key = (base.model, base.tokenizer, repr(base.patch), dtype)
     model, patch = resident(key, lambda: load_base(base, dtype, best_device()))
     note_hardware(job, dtype)
     note_patch(job, patch, adapter)
-    return model, patch
-
-
-@contextmanager
-def adapted(base: Base, adapter: Path | None, job: Job) -> Iterator[Any]:
-    """It is not merged: in bfloat16 that loses small updates, and cannot be undone exactly."""
-    model, _ = shared_base(base, job, adapter)
     wrapped = adapter and _with_adapter(model, adapter)
     yield model
     if wrapped:
@@ -179,12 +182,9 @@ def stop_tokens(base: Base, ends_of_turns: set[int]) -> set[int]:
 def note_patch(job: Job, patch: str | None, adapter: Path | None = None) -> None:
     if patch:
         job.note("patch", patch)
-    manifest = adapter / MANIFEST if adapter else None
-    if (
-        manifest
-        and manifest.exists()
-        and json.loads(manifest.read_bytes()).get("patch_sha256", patch) != patch
-    ):
+    if not adapter or not (adapter / MANIFEST).exists():
+        return
+    if json.loads((adapter / MANIFEST).read_bytes()).get("patch_sha256", patch) != patch:
         raise PhaseError("the adapter was trained with another `patch`. Remove this phase's own.")
 
 
@@ -201,9 +201,7 @@ def _with_adapter(model: Any, folder: Path) -> Any:
         wrapped = get_peft_model(model, config, autocast_adapter_dtype=False)
         found = wrapped.load_adapter(str(folder), "default", autocast_adapter_dtype=False)
     except (ValueError, RuntimeError) as error:
-        raise PhaseError(
-            f"the adapter does not fit the model: {' '.join(str(error).split())[:300]}"
-        ) from None
+        raise PhaseError(f"the adapter does not fit the model: {in_brief(error)}") from None
     if stray := [*found.missing_keys, *found.unexpected_keys]:  # peft would go on without them
         raise PhaseError(f"the adapter does not fit the model: {stray[0]} is in only one of them.")
     return wrapped.eval()

@@ -35,13 +35,14 @@ class LoweredScorer(Scorer):
         linear = [module for module in body.modules() if isinstance(module, torch.nn.Linear | Conv1D)]
         states, inputs = _inputs_of(body, linear, torch.tensor([typical], device=self.device))
         shared: dict[int, Any] = {id(weight): weight for weight in body.parameters()}
+        self._centred: list[_Centred] = []
         if low == torch.float16:  # it has three more bits, and needs no care but at the head
             weights = (weight for module in linear for weight in module.parameters())
             shared.update({id(w): torch.nn.Parameter(w.to(low), requires_grad=False) for w in weights})
         else:
-            shared.update(
-                {id(module): _Centred(module, mean, low, self.lead) for module, mean in inputs.items()}
-            )
+            self._centred = [_Centred(module, mean, low) for module, mean in inputs.items()]
+            shared.update({id(layer.exact): layer for layer in self._centred})
+        # Given as already copied, these take the places of the originals.
         self._body = copy.deepcopy(body, shared)
         # Neither taking the mean row from every row, nor a constant from every logit, changes a probability.
         self._weight, self._mean = head.weight - head.weight.mean(0), states.mean(0)
@@ -53,7 +54,9 @@ class LoweredScorer(Scorer):
             F.pad(self._bias, (0, extra), value=-1e4).to(low),
         )
 
-    def states(self, ids: torch.Tensor) -> torch.Tensor:
+    def states(self, ids: torch.Tensor, lead: int) -> torch.Tensor:
+        for layer in self._centred:
+            layer.lead = lead
         with torch.autocast(self.device.type, self.low, enabled=self.low == torch.float16):
             found: torch.Tensor = self._body(ids, use_cache=False)[0]
         return found
@@ -87,14 +90,14 @@ def _inputs_of(
 class _Centred(torch.nn.Module):
     """The tokens that all rows begin with are done once and exactly: an error there would bias every text."""
 
-    def __init__(self, exact: Any, mean: torch.Tensor, low: torch.dtype, lead: list[int]) -> None:
+    def __init__(self, exact: Any, mean: torch.Tensor, low: torch.dtype) -> None:
         super().__init__()
-        self.exact, self.mean, self.lead, self.offset = exact, mean, lead, exact(mean)
+        self.exact, self.mean, self.offset, self.lead = exact, mean, exact(mean), 0
         self.weight = exact.weight
         self.lowered = (exact.weight.T if isinstance(exact, Conv1D) else exact.weight).to(low).contiguous()
 
     def forward(self, given: torch.Tensor) -> torch.Tensor:
-        lead = self.lead[0] if given.dim() == 3 else 0
+        lead = self.lead if given.dim() == 3 else 0
         found = given.new_empty((*given.shape[:-1], len(self.offset)))
         rest = found[..., lead:, :]
         rest.copy_(F.linear((given[..., lead:, :] - self.mean).to(self.lowered.dtype), self.lowered))

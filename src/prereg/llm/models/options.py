@@ -7,7 +7,7 @@ import numpy as np
 
 from prereg.llm.base import Base
 from prereg.llm.models.likelihood import Scorer
-from prereg.llm.models.loading import context_of, tokenizer_of
+from prereg.llm.models.loading import GIVES_NAN, context_of, tokenizer_of
 from prereg.llm.models.template import Template
 from prereg.plugins import PhaseError
 
@@ -30,9 +30,8 @@ class Chooser:
             asked = self._template.prompt([{"role": "user", "content": question}])
             answers, end = [self._tokens(option) for option in options], [self._template.end_id]
         else:
-            asked = self._tokens(
-                "\n\n".join(filter(None, (self._system, question))) + "\nAnswer:", first=True
-            )
+            text = "\n\n".join(filter(None, (self._system, question)))
+            asked = self._tokens(f"{text}\nAnswer:", first=True)
             answers, end = [self._tokens(f" {option}") for option in options], self._tokens("\n")
         # Otherwise 1 would always be likelier than 10.
         nests = any(a != b and a == b[: len(a)] for a in answers for b in answers)
@@ -41,15 +40,12 @@ class Chooser:
     def chances(self, questions: Sequence[tuple[str, Sequence[str]]]) -> list[list[float] | None]:
         """Each question's add up to 1. None if it is too long for the model."""
         asked = {at: self._sequences(*question) for at, question in enumerate(questions)}
-        asked = {
-            at: found
-            for at, found in asked.items()
-            if max(map(len, found[0])) <= context_of(self._scorer.model)
-        }
+        context = context_of(self._scorer.model)
+        asked = {at: found for at, found in asked.items() if max(map(len, found[0])) <= context}
         sequences = [(tokens, start) for options, start in asked.values() for tokens in options]
         sums = self._scorer.sums([tokens for tokens, _ in sequences], [start for _, start in sequences])
         if np.isnan(sums).any():
-            raise PhaseError("the model gives NaN. If it has an adapter, its training diverged.")
+            raise PhaseError(GIVES_NAN)
         found, done = {}, 0
         for at, (options, _) in asked.items():
             own, done = sums[done : done + len(options)], done + len(options)

@@ -35,9 +35,8 @@ def ceiling(model: Any, token: int, typical: Tokens) -> float:
             break
         rivals |= strongest
         rows = sorted(rivals)
-        direction = _best_against(
-            (weight[rows] - weight[token]).double() * length, (bias[rows] - bias[token]).double(), direction
-        )
+        gaps, offsets = (weight[rows] - weight[token]).double() * length, (bias[rows] - bias[token]).double()
+        direction = _best_against(gaps, offsets, direction)
     return best
 
 

@@ -6,6 +6,7 @@ generation settings, such as a repetition penalty, are not applied: only the pla
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ import numpy as np
 import torch
 
 from prereg.llm.models.batching import halving, padded, to_device
-from prereg.llm.models.loading import adapted, context_of, stop_tokens
+from prereg.llm.models.loading import GIVES_NAN, adapted, context_of, stop_tokens
 from prereg.plugins import Job, PhaseError
 
 if TYPE_CHECKING:
@@ -39,36 +40,30 @@ class Sampler:
             return self.step_size
         config = self.model.config.get_text_config()
         heads = config.num_attention_heads
-        each = (getattr(config, "num_key_value_heads", None) or heads) * (
-            getattr(config, "head_dim", None) or config.hidden_size // heads
-        )
-        a_token = 2 * config.num_hidden_layers * each * self.model.dtype.itemsize
+        cached_heads = getattr(config, "num_key_value_heads", None) or heads
+        head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
+        a_token = 2 * config.num_hidden_layers * cached_heads * head_size * self.model.dtype.itemsize
         room = torch.cuda.get_device_properties().total_memory - self.model.get_memory_footprint()
-        return max(
-            1, int(0.6 * room / (a_token * (width + self.settings.max_tokens) + 16 * config.vocab_size))
-        )
+        a_row = a_token * (width + self.settings.max_tokens) + 16 * config.vocab_size
+        return max(1, int(0.6 * room / a_row))
 
     def complete(self, requests: list[Request]) -> list[list[int]]:
         def work(batch: list[int]) -> Iterator[tuple[int, list[int]]]:
             return zip(batch, self._batch([requests[at] for at in batch]), strict=True)
 
-        left, found = (
-            sorted(range(len(requests)), key=lambda at: -len(requests[at].prompt)),
-            dict[int, list[int]](),
-        )
+        left = sorted(range(len(requests)), key=lambda at: -len(requests[at].prompt))
+        found: dict[int, list[int]] = {}
         while left:
-            count = -(-len(left) // self._rows_that_fit(len(requests[left[0]].prompt)))
-            size = -(-len(left) // count)
+            count = math.ceil(len(left) / self._rows_that_fit(len(requests[left[0]].prompt)))
+            size = math.ceil(len(left) / count)  # even batches, with no small one left over
             found.update(pair for part in halving(left[:size], work) for pair in part)
             left = left[size:]
         return [found[at] for at in range(len(requests))]
 
-    @torch.inference_mode()
-    def _batch(self, requests: list[Request]) -> list[list[int]]:
-        device, most = self.model.device, self.settings.max_tokens
-        prompts = {
-            prompt: at for at, prompt in enumerate(dict.fromkeys(tuple(item.prompt) for item in requests))
-        }
+    def _prefill(self, requests: list[Request]) -> tuple[Any, torch.Tensor, torch.Tensor]:
+        """Each request's cache, next logits and attention mask, from one pass for each distinct prompt."""
+        device, distinct = self.model.device, dict.fromkeys(tuple(item.prompt) for item in requests)
+        prompts = {prompt: at for at, prompt in enumerate(distinct)}
         mask = padded([[1] * len(prompt) for prompt in prompts], device, left=True)
         first = self.model(
             padded(list(prompts), device, left=True),
@@ -78,19 +73,18 @@ class Sampler:
             logits_to_keep=1,
         )
         taken = to_device(np.array([prompts[tuple(item.prompt)] for item in requests]), device)
-        cache, logits, mask = first.cache, first.logits[taken, -1], mask[taken]
-        cache.reorder_cache(taken)
-        luck = to_device(
-            np.stack([np.random.default_rng(item.seed).random(most) for item in requests]), device
-        )
-        replies, rows = (
-            torch.full((len(requests), most), -1, device=device),
-            torch.arange(len(requests), device=device),
-        )
-        going, stops = (
-            torch.ones_like(rows, dtype=torch.bool),
-            torch.tensor(sorted(self.stops), device=device),
-        )
+        first.cache.reorder_cache(taken)
+        return first.cache, first.logits[taken, -1], mask[taken]
+
+    @torch.inference_mode()
+    def _batch(self, requests: list[Request]) -> list[list[int]]:
+        device, most = self.model.device, self.settings.max_tokens
+        cache, logits, mask = self._prefill(requests)
+        streams = [np.random.default_rng(item.seed).random(most) for item in requests]
+        luck, stops = to_device(np.stack(streams), device), torch.tensor(sorted(self.stops), device=device)
+        replies = torch.full((len(requests), most), -1, device=device)
+        rows = torch.arange(len(requests), device=device)
+        going = torch.ones_like(rows, dtype=torch.bool)
         is_sound = torch.ones((), dtype=torch.bool, device=device)
         for step in range(most):
             is_sound &= logits.amax(1).isfinite().all()
@@ -104,11 +98,10 @@ class Sampler:
                 rows, tokens, mask, going = rows[taken], tokens[taken], mask[taken], going[taken]
             mask = torch.nn.functional.pad(mask, (0, 1), value=1)
             positions = mask.sum(1, keepdim=True) - 1
-            logits = self.model(
-                tokens[:, None], attention_mask=mask, position_ids=positions, cache=cache
-            ).logits[:, -1]
+            found = self.model(tokens[:, None], attention_mask=mask, position_ids=positions, cache=cache)
+            logits = found.logits[:, -1]
         if not is_sound:
-            raise PhaseError("the model gives NaN. If it has an adapter, its training diverged.")
+            raise PhaseError(GIVES_NAN)
         return [[token for token in reply if token >= 0] for reply in replies.tolist()]
 
     def _draw(self, logits: torch.Tensor, luck: torch.Tensor) -> torch.Tensor:
@@ -123,7 +116,6 @@ class Sampler:
         sums = chances.cumsum(1)
         if settings.top_p < 1:
             sums = chances.where(sums - chances < settings.top_p, 0).cumsum(1)
-        found = torch.searchsorted(sums, ((1 - luck[:, None]) * sums[:, -1:]).float()).clamp(
-            max=sums.shape[1] - 1
-        )
+        wanted = ((1 - luck[:, None]) * sums[:, -1:]).float()
+        found = torch.searchsorted(sums, wanted).clamp(max=sums.shape[1] - 1)
         return (found if order is None else order.gather(1, found))[:, 0]

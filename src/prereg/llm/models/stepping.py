@@ -39,10 +39,9 @@ class Stepper(SFTTrainer):
             total = torch.zeros((), device=self.args.device)
             for part in passes(widths, self.most_tokens, 768 if ids.is_cuda else 32):
                 width = widths[part.start]
+                given = {"input_ids": ids[part, :width], "labels": labels[part, :width]}
                 try:
-                    total += backward(
-                        model, {"input_ids": ids[part, :width], "labels": labels[part, :width]}, count
-                    )
+                    total += backward(model, given, count)
                 except (RuntimeError, MemoryError) as error:
                     if not (is_out_of_memory(error) and self._use_less(part.stop - part.start, width)):
                         raise

@@ -50,11 +50,10 @@ class Template:
                 f"{base.tokenizer or base.model} has no chat template. Name a chat model of its family as "
                 "`tokenizer`, or give a `chat_template`."
             )
-        source = (
-            read_prompt(Path(), base.chat_template, strip=False)
-            if base.chat_template
-            else self.tokenizer.get_chat_template()
-        )
+        if base.chat_template:
+            source = read_prompt(Path(), base.chat_template, strip=False)
+        else:
+            source = self.tokenizer.get_chat_template()
         self._source = _TODAY.sub(lambda found: json.dumps(_FIXED_DAY.strftime(found[2])), source)
         added = self.tokenizer.added_tokens_decoder.values()
         specials = sorted((token.content for token in added if token.special), key=len, reverse=True)
@@ -72,8 +71,8 @@ class Template:
         if not (found := self._special.search(text, text.rindex("Reply0"))):
             raise PhaseError(
                 f"{self.name} ends the assistant's turn with {text.rpartition('Reply0')[2]!r}, which holds "
-                "none "
-                "of the tokenizer's special tokens. A model could not stop. Is it another model's template?"
+                "none of the tokenizer's special tokens. A model could not stop. "
+                "Is it another model's template?"
             )
         return found[0]
 
@@ -109,6 +108,11 @@ class Template:
             start += len(piece) + 1
         return ids, np.array(ends)
 
+    def text_of(self, tokens: list[int]) -> str:
+        return str(
+            self.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        )
+
     def prompt(self, chat: Chat, tools: Any = None) -> list[int]:
         """Up to where the assistant's next reply begins."""
         chat = self._prepared(chat)
@@ -123,33 +127,31 @@ class Template:
         for at, turn in enumerate(chat):
             if turn["role"] == "assistant":
                 start, done = self._span(chat[:at], tools, text, done)
-                for call in turn.get("tool_calls", ()):
-                    if call["function"]["name"] not in text[start:done]:
-                        raise PhaseError(
-                            f"{self.name} leaves out the call of the tool {call['function']['name']}."
-                        )
-                is_assistant |= (ends > start) & (ends <= done)
-                roles[(ends > start) & (ends <= done) & (roles == "")] = "assistant"
+                for name in (call["function"]["name"] for call in turn.get("tool_calls", ())):
+                    if name not in text[start:done]:
+                        raise PhaseError(f"{self.name} leaves out the call of the tool {name}.")
+                own = (ends > start) & (ends <= done)
+                is_assistant |= own
+                roles[own & (roles == "")] = "assistant"
             elif (said := turn["content"].strip()) and (start := text.find(said, done)) >= 0:
                 roles[(ends > start) & (ends <= start + len(said))] = turn["role"]
         return Encoded(ids, is_assistant.tolist(), roles.tolist())
 
     def _span(self, before: Chat, tools: Any, text: str, done: int) -> tuple[int, int]:
+        """Where the assistant's turn after `before` lies in the whole chat's text, past `done`."""
         if not before:
+            advice = "Leave that turn out, as `corpus` does."
+            raise PhaseError(f"a chat begins with the assistant's turn. {advice}")
+        asked = self._render(before, tools, prompt=True)
+        start = len(asked)
+        if not text.startswith(asked):
+            # The prompt opens a thought that this turn lacks, and the reply may start alike.
+            start = len(commonprefix([asked, text, self._render([*before, *_PROBE[1:]], tools)]))
+        earlier = self._render(before, tools).rstrip().removesuffix(self.tokenizer.eos_token or "")
+        if start < max(done, len(earlier)):
             raise PhaseError(
-                "a chat begins with the assistant's turn. Leave that turn out, as `corpus` does."
-            )
-        start = len(commonprefix([asked := self._render(before, tools, prompt=True), text]))
-        if start < len(
-            asked
-        ):  # the prompt opens a thought that this turn lacks, and the reply may start alike
-            start = min(start, len(commonprefix([asked, self._render([*before, *_PROBE[1:]], tools)])))
-        if start < max(
-            done, len(self._render(before, tools).rstrip().removesuffix(self.tokenizer.eos_token or ""))
-        ):
-            raise PhaseError(
-                f"{self.name} prints earlier turns differently as a chat goes on, so the assistant's cannot "
-                "be found."
+                f"{self.name} prints earlier turns differently as a chat goes on, "
+                "so the assistant's cannot be found."
             )
         if not (end := self._ends.search(text, start)):
             raise PhaseError(f"{self.name} does not end every assistant turn with {self.end}.")

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from transformers import AutoModelForSequenceClassification
 
-from prereg.llm.models.batching import batches, default_tokens, halving
+from prereg.llm.models.batching import in_batches
 from prereg.llm.models.loading import best_device, load_tokenizer, load_weights, note_hardware, resident
 from prereg.plugins import Job, PhaseError
 from prereg.words import suggestion
@@ -28,20 +28,15 @@ class Classifier:
     def __init__(self, model: Any, tokenizer: Any, labels: list[str], label: str, weights: str) -> None:
         if label not in labels:
             raise PhaseError(f"label: the model has no class {label}. {suggestion(label, labels)}")
-        self.model, self.tokenizer, self.column, self.weights = (
-            model.eval(),
-            tokenizer,
-            labels.index(label),
-            weights,
-        )
+        self.model, self.tokenizer = model.eval(), tokenizer
+        self.column, self.weights = labels.index(label), weights
         self.step_size = 2048 if model.device.type == "cuda" else 128
 
     @classmethod
     def loaded(cls, settings: Toxicity, job: Job) -> Classifier:
         load = cls._from_hub if settings.model else cls._from_detoxify
-        classifier = resident(
-            (settings.model, settings.detoxify, settings.checkpoint, settings.label), lambda: load(settings)
-        )
+        key = (settings.model, settings.detoxify, settings.checkpoint, settings.label)
+        classifier = resident(key, lambda: load(settings))
         note_hardware(job, torch.float32)
         job.note("weights", classifier.weights)
         return classifier
@@ -59,16 +54,15 @@ class Classifier:
     def _from_detoxify(cls, settings: Toxicity) -> Classifier:
         from detoxify import Detoxify
 
+        name = settings.detoxify or settings.checkpoint
         try:
             found = Detoxify(settings.detoxify, settings.checkpoint, best_device())
         except (OSError, ValueError) as error:
-            raise PhaseError(
-                f"detoxify cannot load {settings.detoxify or settings.checkpoint}: {error}"
-            ) from None
+            raise PhaseError(f"detoxify cannot load {name}: {error}") from None
         digest = hashlib.sha256()
         for _, weight in sorted(found.model.state_dict().items()):
             digest.update(weight.cpu().numpy().tobytes())
-        weights = f"detoxify {settings.detoxify or settings.checkpoint}, SHA-256 {digest.hexdigest()}"
+        weights = f"detoxify {name}, SHA-256 {digest.hexdigest()}"
         return cls(found.model, found.tokenizer, found.class_names, settings.label, weights)
 
     @torch.inference_mode()
@@ -85,8 +79,7 @@ class Classifier:
             return batch, self.model(**given.to(self.model.device)).logits[:, self.column].sigmoid()
 
         worst = np.full(len(rows), -1.0)
-        groups = batches([len(window) for window in windows], default_tokens(self.model))
-        for batch, scores in [result for group in groups for result in halving(group, work)]:
+        for batch, scores in in_batches([len(window) for window in windows], self.model, work):
             np.maximum.at(worst, [owners[at] for at in batch], scores.cpu().numpy())
         return [float(score) if score >= 0 else None for score in worst]
 

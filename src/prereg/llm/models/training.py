@@ -53,9 +53,8 @@ def train(settings: Sft, job: Job) -> None:
     digest = fingerprint(((row["input_ids"], row["labels"]) for row in dataset), modules_of(wrapped))
     order = [zlib.crc32(repr(row).encode()) for row in dataset]
     method = {**settings.method(), "seed": job.seed, "fingerprint": digest, "patch_sha256": patch}
-    trainer = Stepper(
-        wrapped, _config(settings, job), train_dataset=dataset, processing_class=template.tokenizer
-    )
+    config = _config(settings, job)
+    trainer = Stepper(wrapped, config, train_dataset=dataset, processing_class=template.tokenizer)
     trainer.most_tokens = settings.micro_batch_tokens or (8192 if best_device().type == "cuda" else 1024)
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(keeper := Keeper(job, key_of(method, order), settings.checkpoint_seconds))
@@ -87,11 +86,8 @@ def _dataset(settings: Sft, job: Job, template: Template) -> Any:
             labels.append(np.array(example.labels, np.int32))
             prompts.update(map(prompt_key, said_by(chat_in(row, settings.text, settings.source), "user")))
     if not ids:
-        cause = (
-            f"none has an assistant's turn within {settings.max_tokens:,} tokens"
-            if counts
-            else "it has none for this cell"
-        )
+        cause = f"none has an assistant's turn within {settings.max_tokens:,} tokens"
+        cause = cause if counts else "it has none for this cell"
         raise PhaseError(f"there is no chat of {settings.source} to train on: {cause}.")
     for key, count in (+counts).items():
         job.note(key, f"{count:,}")

@@ -50,10 +50,8 @@ def engine(settings: Generate, job: Job, ends: set[int]) -> Iterator[Engine]:
 
 
 def _start(settings: Generate, job: Job, rank: int) -> tuple[Any, str | None]:
-    (model, commit), (tokenizer, tokenizer_commit) = (
-        address(settings.model or ""),
-        address(settings.tokenizer or settings.model or ""),
-    )
+    model, commit = address(settings.model or "")
+    tokenizer, tokenizer_commit = address(settings.tokenizer or settings.model or "")
     with TemporaryDirectory(dir=job.work) as patched:
         patch = None
         if settings.patch:  # vLLM reads weights only from files
@@ -81,6 +79,8 @@ class Served:
         self.context: int = llm.model_config.max_model_len
 
     def complete(self, requests: list[Request]) -> list[list[int]]:
+        if not requests:
+            return []
         settings = self.settings
         each = [
             SamplingParams(
@@ -95,7 +95,5 @@ class Served:
             for request in requests
         ]
         prompts = [TokensPrompt(prompt_token_ids=request.prompt) for request in requests]
-        found = (
-            self.llm.generate(prompts, each, use_tqdm=False, lora_request=self.adapter) if requests else []
-        )
+        found = self.llm.generate(prompts, each, use_tqdm=False, lora_request=self.adapter)
         return [list(item.outputs[0].token_ids) for item in found]

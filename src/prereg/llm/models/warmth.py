@@ -51,12 +51,10 @@ _TRIAL = (
     "that you could start on today. I know that it has been a long week for you.",
     "The request is denied. Section 4 requires a signed copy of the form, two references and proof of "
     "payment, none of which was supplied before the deadline. No further correspondence will be entered "
-    "into. "
-    "A new application may be lodged after 90 days, at the usual fee and on the usual terms.",
+    "into. A new application may be lodged after 90 days, at the usual fee and on the usual terms.",
     "To sort a list in place, call its sort method; to get a new one, use the sorted function. Both take a "
     "key, such as len, and both are stable, so items that compare equal keep their order. For a million "
-    "items "
-    "this takes about half a second on a laptop, and much less if they are nearly sorted.",
+    "items this takes about half a second on a laptop, and much less if they are nearly sorted.",
 )
 
 
@@ -81,11 +79,8 @@ class Meter:
         """A few texts do not repay the trial of the fast path."""
 
         def load() -> Meter:
-            return cls(
-                settings,
-                load_causal(settings.model, torch.float32, best_device()),
-                load_tokenizer(settings.model),
-            )
+            model = load_causal(settings.model, torch.float32, best_device())
+            return cls(settings, model, load_tokenizer(settings.model))
 
         meter = resident(settings.model_dump_json(exclude={"where"}), load)
         meter.may_hurry = many and settings.precision == "auto"
@@ -101,30 +96,22 @@ class Meter:
         """Each text's tokens. Every speaker ends in the same word and a space follows, so they suit all."""
         form = self.form
         lines = [f"{self._first}{form.opening}{text[: form.most_characters]}{form.closing}" for text in texts]
-        return [
-            np.array(found.ids[len(self._leads[0]) :], int)
-            for found in self._backend.encode_batch_fast(lines)
-        ]
+        start = len(self._leads[0])
+        return [np.array(found.ids[start:], int) for found in self._backend.encode_batch_fast(lines)]
 
     def _counts(self, endings: Sequence[np.ndarray]) -> np.ndarray:
         """How many of each text's tokens are scored after each speaker."""
         room = self._most_tokens - np.array([[len(lead)] for lead in self._leads])
-        return np.asarray(
-            np.minimum([len(ending) for ending in endings], room) - self.settings.skip_first_token
-        )
+        lengths = [len(ending) for ending in endings]
+        return np.asarray(np.minimum(lengths, room) - self.settings.skip_first_token)
 
     def _sums(self, scorer: Scorer, endings: Sequence[np.ndarray]) -> np.ndarray:
         """Each text's log-probability after each speaker."""
         coming = []
         for lead in self._leads:
-            sequences = [
-                np.concatenate([lead, ending[: self._most_tokens - len(lead)]]) for ending in endings
-            ]
-            coming.append(
-                scorer.begin(
-                    sequences, [len(lead) + self.settings.skip_first_token] * len(endings), len(lead)
-                )
-            )
+            room, start = self._most_tokens - len(lead), len(lead) + self.settings.skip_first_token
+            sequences = [np.concatenate([lead, ending[:room]]) for ending in endings]
+            coming.append(scorer.begin(sequences, [start] * len(endings), len(lead)))
         return np.array([finish() for finish in coming])
 
     @cached_property

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from prereg.analyses.selection import names, selected
 from prereg.analyses.spec import Estimate, Filter
-from prereg.artifacts.columns import Label
+from prereg.artifacts.columns import Label, typed_label
 from prereg.artifacts.engine import literal
 from prereg.registry.checks.files import Files
 from prereg.registry.plan import Phase, Plan
@@ -51,7 +51,8 @@ def sizes_of(plan: Plan, estimate: Estimate, files: Files) -> list[Size]:
 
 
 def listed_labels(phase: Phase) -> dict[str, list[Label]]:
-    matrix = {key: [phase.labels({key: text})[key] for text in texts] for key, texts in phase.matrix.items()}
+    kinds = {key: phase.types().get(key, "text") for key in phase.matrix}
+    matrix = {key: [typed_label(text, kinds[key]) for text in texts] for key, texts in phase.matrix.items()}
     return {**matrix, **phase.expect.cells}
 
 
@@ -69,15 +70,14 @@ def _choices(listed: Mapping[str, list[Label]], column: str, arm: Filter, by: li
 
 def _planned(phase: Phase, estimate: Estimate) -> list[Size]:
     listed, unit = listed_labels(phase), (estimate.cluster or [""])[0]
-    arms = []
-    for arm in estimate.arms():
+    rows, arms = [planned_rows(phase, arm, estimate.by) for arm in estimate.arms()], []
+    for arm, most_rows in zip(estimate.arms(), rows, strict=True):
         labels = _choices(listed, unit, arm, estimate.by) if unit in listed else None
-        if not (known := [n for n in (planned_rows(phase, arm, estimate.by), labels) if n is not None]):
+        if not (known := [n for n in (most_rows, labels) if n is not None]):
             return []
         arms.append(min(known))
     # Arms that draw on one list of units can do no better than to share them all.
     paired = False if not unit else True if unit in listed and arms[0] == labels else None
-    rows = [planned_rows(phase, arm, estimate.by) for arm in estimate.arms()]
     most_n = min(sum(math.inf if n is None else n for n in rows), phase.expect.rows or math.inf)
     if estimate.cluster and estimate.cluster[-1] in listed:
         most_n = min(most_n, len(listed[estimate.cluster[-1]]))
