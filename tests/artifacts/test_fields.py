@@ -1,6 +1,7 @@
 """Columns that the file has under another name or nested, and the logs of evaluation harnesses."""
 
 import json
+import re
 import shutil
 import sys
 import warnings
@@ -13,6 +14,7 @@ from prereg.artifacts.columns import Column
 from prereg.artifacts.engine import connect
 from prereg.artifacts.tables import read_table
 from prereg.errors import TableError
+from prereg.registry.registration import read_plan
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -272,3 +274,36 @@ def test_trying_again_is_flagged_if_an_unfinished_log_had_other_scores(
 def test_a_plan_is_refused_where_a_field_or_a_pattern_could_not_be_held_to(lab, old, new, message):
     lab.write("plan.yaml", PLAN.replace(old, new))
     assert message in lab("check", "plan.yaml", expect=2).text
+
+
+def test_a_query_follows_a_changed_field_and_carries_the_flag(lab):
+    shutil.copy(LOGS / "epochs.eval", lab.root / "log.eval")
+    query = "  kept: {requires: [log], sql: SELECT * FROM log}\nestimates:"
+    lab.write("plan.yaml", PLAN.replace("estimates:", query).replace("from: log", "from: kept"))
+    lab.add()
+    lab.run(expect=3)
+    lab.plan("graded", "match")
+    lab.amend()
+    lab.run()
+    assert lab.verdicts("able") == ("failed", "passed", "deviated")
+
+
+def test_a_field_that_no_estimate_reads_may_change_freely(lab):
+    shutil.copy(LOGS / "epochs.eval", lab.root / "log.eval")
+    spare = "{id: text, spare: {type: text, field: target},"
+    lab.write("plan.yaml", PLAN.replace("graded", "match").replace("{id: text,", spare))
+    lab.add()
+    lab.run()
+    lab.plan("field: target", "field: input")
+    lab.amend()
+    lab.run()
+    assert lab.verdicts("able") == ("passed", "passed", "existing_data")
+
+
+def test_the_docs_plans_are_valid(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "tables.md").read_text()
+    plans = re.findall(r"```yaml\n(title:.*?)```", page, re.DOTALL)
+    for text in plans:
+        (tmp_path / "p.yaml").write_text(text)
+        assert read_plan(tmp_path / "p.yaml", "p.yaml")[0].estimates
+    assert len(plans) == 2
