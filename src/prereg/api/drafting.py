@@ -86,9 +86,10 @@ def _design(table: Path, columns: dict[str, Column], roles: Roles) -> _Design:
     needed = (
         _FEWEST_ANSWERS if roles.arm and roles.outcome and columns[roles.outcome].type == "boolean" else 2
     )
-    baseline = next(filter(_BASELINE.fullmatch, labels), labels[0])
+    arms = [label for label in labels if label.strip()]
+    baseline = next(filter(_BASELINE.fullmatch, arms), min(arms, default=""))
     return _Design(
-        [*(label for label in labels if label != baseline), baseline] if roles.arm else [],
+        sorted(arms, key=lambda label: label == baseline) if len(arms) > 1 else [],
         list(usable) if list(usable.values())[-1] >= needed else None,
         sum(missing),
     )
@@ -106,12 +107,12 @@ def _phase(path: str, columns: dict[str, Column], roles: Roles, design: _Design)
         yield f"      {_flow(name)}: {_flow(written)}{remark}"
     if roles.undeclared:
         yield f"      # Not declared: {listing(roles.undeclared, 6)}"
-    if roles.arm:
+    if design.arms:
         yield f"    expect: {_flow({'cells': {roles.arm: design.arms}})} # DECIDE: the arms that you planned"
 
 
 def _estimate(roles: Roles, design: _Design) -> Iterator[str]:
-    yield from ("estimates:", f"  {_estimate_name(roles)}:", "    from: results")
+    yield from ("estimates:", f"  {_estimate_name(roles, design)}:", "    from: results")
     if not roles.outcome:
         yield "    count: rows # DECIDE: no column holds numbers, or yes and no, that look like an outcome"
         return
@@ -133,7 +134,7 @@ def _estimate(roles: Roles, design: _Design) -> Iterator[str]:
 
 
 def _hypothesis(roles: Roles, design: _Design) -> Iterator[str]:
-    name = _estimate_name(roles)
+    name = _estimate_name(roles, design)
     if name == "effect" and design.cluster:
         yield "# DECIDE: this only asks whether the arms differ. State the direction you predict, and the"
         yield "# smallest effect that would matter, as in `supported: effect >= NUMBER and effect.low > 0`."
@@ -155,8 +156,8 @@ def _hypothesis(roles: Roles, design: _Design) -> Iterator[str]:
     )
 
 
-def _estimate_name(roles: Roles) -> str:
-    return "size" if not roles.outcome else "effect" if roles.arm else "average"
+def _estimate_name(roles: Roles, design: _Design) -> str:
+    return "size" if not roles.outcome else "effect" if design.arms else "average"
 
 
 def _flow(value: object) -> str:

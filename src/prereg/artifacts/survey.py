@@ -74,7 +74,10 @@ def _paths(connection: DuckDBPyConnection, file: Tidy) -> Iterator[tuple[list[st
         if is_parquet
         else json_rows(file.path)
     )
-    [(structure,)] = connection.execute(f"SELECT json_group_structure(json) FROM {rows}").fetchall()
+    # One row of each shape, since they are merged in memory.
+    shapes = f"SELECT min(json::VARCHAR)::JSON AS json FROM {rows} GROUP BY json_structure(json)"
+    query = f"SELECT json_structure(to_json(list(json ORDER BY json))) -> 0 FROM ({shapes})"
+    [(structure,)] = connection.execute(query).fetchall()
     leaves = list(_leaves(json.loads(structure or "{}"), []))
     if file.log == "inspect":
         own = (steps for steps in leaves if steps in (["id"], ["epoch"]) or steps[0] == "metadata")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import TYPE_CHECKING
 
 from prereg.artifacts.columns import FALSE_WORDS, SQL_TYPES, TRUE_WORDS, Column, ColumnType, Label
@@ -70,15 +71,19 @@ def decimal_comma_columns(
     if not source.header or source.header.delimiter == ",":
         return set()
     proofs = {
-        name: f"bool_or({text} LIKE '%,%' AND regexp_full_match({text}, '{_DECIMAL_COMMA}') "
-        f"AND NOT regexp_full_match({text}, '{grouped(',')}'))"
+        name: f"CASE WHEN {text} LIKE '%,%' THEN regexp_full_match({text}, '{_DECIMAL_COMMA}') "
+        f"AND NOT regexp_full_match({text}, '{grouped(',')}') END"
         for name, text in source.fields.items()
         if columns[name].type == "number"
     }
-    if not proofs:
-        return set()
-    [found] = connection.execute(f"SELECT {', '.join(proofs.values())} FROM {source.sql}").fetchall()
-    return {name for name, is_proved in zip(proofs, found, strict=True) if is_proved}
+    found: set[str] = set()
+    # Each query stops at its first proof, so a file is read to its end once at most.
+    while left := {name: proof for name, proof in proofs.items() if name not in found}:
+        query = f"SELECT {', '.join(left.values())} FROM {source.sql} WHERE {' OR '.join(left.values())}"
+        if not (rows := connection.execute(f"{query} LIMIT 1").fetchall()):
+            break
+        found.update(compress(left, rows[0]))
+    return found
 
 
 def _may_group_by_points(source: Source, kind: ColumnType, has_decimal_commas: bool) -> bool:
