@@ -1,3 +1,20 @@
-"""An append-only pre-registration ledger with a gated runner. The functions are in `prereg.api`."""
+"""An append-only pre-registration ledger with a gated runner. Start from `Study`, or from `require_gate`."""
+
+from importlib import import_module
 
 __version__ = "0.1.0"
+
+TYPE_CHECKING = False  # importing `typing` would take longer than the rest of `prereg --help`
+if TYPE_CHECKING:
+    from prereg.api import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        """The API loads on first use."""
+        api = import_module("prereg.api") if name == "__all__" or not name.startswith("_") else None
+        if api and name in ("__all__", *api.__all__):
+            return getattr(api, name)
+        raise AttributeError(f"module 'prereg' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return list(import_module("prereg.api").__all__)

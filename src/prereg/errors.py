@@ -37,6 +37,12 @@ class PhaseError(PreregError):
     exit_code = Exit.PHASE
 
 
+class GateError(PreregError):
+    """Raised only by `require_gate`, whose job is to stop a script."""
+
+    exit_code = Exit.GATE
+
+
 class IntegrityError(PreregError):
     """The ledger, an artifact or a pinned file is not what was recorded."""
 

@@ -30,7 +30,7 @@ with atheris.instrument_imports(include=["prereg"]) if __name__ == "__main__" el
     from prereg.registry.schema import validate
     from prereg.registry.soundness import check_stored
     from prereg.registry.surroundings import Surroundings
-    from prereg.report.markdown import page
+    from prereg.report.ledger_page import page
     from prereg.report.screen import Screen
     from prereg.report.summary import summarise
     from prereg.report.terminal import show_audit

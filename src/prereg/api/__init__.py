@@ -1,75 +1,67 @@
-"""Each command as a function. They return data and never print."""
+"""The Python API, which the command line calls too. It returns data, and never prints or exits."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from prereg.api.adding import Filing
-    from prereg.api.entries import add_entry, check, preview_entry
-    from prereg.api.moving import artifacts, export_artifacts, import_artifacts
-    from prereg.api.reading import audit, diff, log, show, sql
-    from prereg.api.remarks import add_deviation, add_note, add_override, add_stop, add_void
-    from prereg.api.running import dry_run, gate, run
-    from prereg.api.scaffold import demo, init
-    from prereg.api.sealing import Sealing, checkpoint, seal
-    from prereg.api.simulation.analysis import power
-    from prereg.api.simulation.options import Assumptions
-    from prereg.api.study import Study
-    from prereg.api.verifying import verify
-    from prereg.api.witnessing import Trust
+from prereg.api.adding import Added, Filing
+from prereg.api.demonstration import demo
+from prereg.api.guard import require_gate
+from prereg.api.querying import Rows
+from prereg.api.running import GateAnswer, Outcome
+from prereg.api.scaffold import init
+from prereg.api.sealing import Sealing
+from prereg.api.study import Study
+from prereg.api.witnessing import Trust
+from prereg.errors import (
+    GateError,
+    IntegrityError,
+    PhaseError,
+    PlanError,
+    PreregError,
+    TableError,
+    UsageError,
+)
+from prereg.report.summary import Audit
+from prereg.runner.watcher import Watcher
 
 __all__ = [
+    "Added",
     "Assumptions",
+    "Audit",
     "Filing",
+    "GateAnswer",
+    "GateError",
+    "IntegrityError",
+    "Outcome",
+    "PhaseError",
+    "PlanError",
+    "PreregError",
+    "Rows",
     "Sealing",
     "Study",
+    "TableError",
     "Trust",
-    "add_deviation",
-    "add_entry",
-    "add_note",
-    "add_override",
-    "add_stop",
-    "add_void",
-    "artifacts",
-    "audit",
-    "check",
-    "checkpoint",
+    "UsageError",
+    "Watcher",
     "demo",
-    "diff",
-    "dry_run",
-    "export_artifacts",
-    "gate",
-    "import_artifacts",
     "init",
-    "log",
+    "plan_schema",
     "power",
-    "preview_entry",
-    "run",
-    "seal",
-    "show",
-    "sql",
-    "verify",
+    "require_gate",
 ]
-_HOMES = {
-    "witnessing": ("Trust",),
-    "sealing": ("Sealing", "checkpoint", "seal"),
-    "moving": ("artifacts", "export_artifacts", "import_artifacts"),
-    "adding": ("Filing",),
-    "entries": ("add_entry", "check", "preview_entry"),
-    "remarks": ("add_deviation", "add_note", "add_override", "add_stop", "add_void"),
-    "reading": ("audit", "diff", "log", "show", "sql"),
-    "running": ("dry_run", "gate", "run"),
-    "scaffold": ("demo", "init"),
-    "simulation.analysis": ("power",),
-    "simulation.options": ("Assumptions",),
-    "study": ("Study",),
-    "verifying": ("verify",),
-}
 
+if TYPE_CHECKING:
+    from prereg.api.simulation.analysis import power
+    from prereg.api.simulation.options import Assumptions
+    from prereg.registry.json_schema import plan_schema
+else:
+    _HEAVY = {
+        "power": "prereg.api.simulation.analysis",
+        "Assumptions": "prereg.api.simulation.options",
+        "plan_schema": "prereg.registry.json_schema",
+    }
 
-def __getattr__(name: str) -> object:
-    """Each function loads on first use, so that no command waits for another's imports."""
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        if name in _HEAVY:
+            return getattr(import_module(_HEAVY[name]), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,22 +1,26 @@
 """Appending one entry, with all that follows from it: attachments, the page, the commit and the database."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from prereg.api.given import PathLike
 from prereg.api.sealing import UNSEALED, Sealing, add_seals
-from prereg.api.study import Study
 from prereg.errors import UsageError
 from prereg.registry.pins import is_small
 from prereg.registry.records import Body, Note, PlanEntry
 from prereg.registry.secrets import holds_secret
 
-PathLike = str | os.PathLike[str]
+if TYPE_CHECKING:
+    from prereg.api.study import Study
 
 
 class Added(Struct, kw_only=True):

@@ -1,11 +1,13 @@
 """Finished cells that an entry takes over: from other lineages, or from before a hot-fix."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from prereg.api.study import Study
 from prereg.artifacts.store import EMPTY_FOLDER
 from prereg.audit.lineage import Lineage
 from prereg.audit.outputs import Latest
@@ -19,6 +21,9 @@ from prereg.registry.plan import Plan
 from prereg.registry.records import KINDS, Kept, PlanEntry
 from prereg.runner.selection import Selection
 from prereg.runner.sharing import stays_local
+
+if TYPE_CHECKING:
+    from prereg.api.study import Study
 
 
 def donors(study: Study, amended: Lineage | None) -> Donors:

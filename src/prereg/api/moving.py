@@ -1,16 +1,20 @@
 """Moving the artifacts that are not in git between machines. Each is named by its hash, and checked by it."""
 
+from __future__ import annotations
+
 import os
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from prereg.api.study import Study
+from prereg.api.given import Entry, Labels, Names, PathLike, as_cell, as_names
 from prereg.artifacts.store import files_in
 from prereg.errors import UsageError
 from prereg.words import suggestion
+
+if TYPE_CHECKING:
+    from prereg.api.study import Study
 
 
 class Artifact(Struct):
@@ -27,19 +31,22 @@ class Artifact(Struct):
 
 def artifacts(
     study: Study,
-    entry: str | None = None,
+    entry: Entry | None = None,
     *,
-    phases: tuple[str, ...] | list[str] = (),
-    cell: Mapping[str, str] = {},
+    phases: Names = (),
+    cell: Labels | None = None,
 ) -> list[Artifact]:
     """Those of every attempt, of one lineage or of all."""
     replay, store, found = study.books.replay(), study.books.store, {}
-    lineages = [replay.lineage(entry)] if entry else list(replay.lineages.values())
+    lineages = [study.lineage(entry)] if entry else list(replay.lineages.values())
+    phases, labels = as_names(phases), as_cell(cell)
     known = {name for lineage in lineages for version in lineage.versions for name in version.plan.phases}
     for name in set(phases) - known:
         raise UsageError(f"There is no phase {name}. {suggestion(name, sorted(known))}")
     for lineage, item in ((each, item) for each in lineages for item in each.all_tries()):
-        is_asked = (not phases or item.attempt.phase in phases) and cell.items() <= item.attempt.cell.items()
+        is_asked = (
+            not phases or item.attempt.phase in phases
+        ) and labels.items() <= item.attempt.cell.items()
         if is_asked and (result := item.result):
             place = replay.lineage_name(lineage), item.attempt.phase, item.label
             if result.output:
@@ -53,7 +60,7 @@ def artifacts(
     return list(found.values())
 
 
-def export_artifacts(study: Study, wanted: list[Artifact], folder: str | os.PathLike[str]) -> list[Artifact]:
+def export_artifacts(study: Study, wanted: list[Artifact], folder: PathLike) -> list[Artifact]:
     """Copy those that are here, and return them."""
     present = [artifact for artifact in wanted if artifact.here]
     for artifact in present:
@@ -66,7 +73,7 @@ def export_artifacts(study: Study, wanted: list[Artifact], folder: str | os.Path
     return present
 
 
-def import_artifacts(study: Study, wanted: list[Artifact], folder: str | os.PathLike[str]) -> list[Artifact]:
+def import_artifacts(study: Study, wanted: list[Artifact], folder: PathLike) -> list[Artifact]:
     """From an export or another copy of the study. Returns those that came, and marks them as here."""
     if not (
         source := next(

@@ -40,7 +40,7 @@ class Page:
         return b"" if self.path.is_symlink() else read_if_there(self.path)
 
     def render(self) -> bytes:
-        from prereg.report.markdown import page
+        from prereg.report.ledger_page import page
 
         replay = self.books.replay()
         return page(
@@ -65,7 +65,7 @@ class Page:
 
     def extend(self, record: Record) -> None:
         """Add the section of a new plan or note, if the page was current until that record."""
-        from prereg.report.markdown import page
+        from prereg.report.ledger_page import page
 
         written, content = self._written(), self.content()
         if written.heads == record.parents and written.checksum == crc32(content):

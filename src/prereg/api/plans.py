@@ -1,19 +1,24 @@
 """Which plan file a command means, and which of a plan's files go into git."""
 
-import os
-from pathlib import Path
+from __future__ import annotations
 
-from prereg.api.study import Study
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from prereg.api.given import PathLike
 from prereg.errors import IntegrityError, UsageError
 from prereg.registry.pins import is_small, may_be_published
 from prereg.registry.records import PlanEntry
 from prereg.words import listing
 
+if TYPE_CHECKING:
+    from prereg.api.study import Study
+
 TEMPLATES = Path(__file__).with_name("templates")
 STARTER = "analyses/plan.yaml"
 
 
-def choose_plan(study: Study, given: str | os.PathLike[str] | None, *, registered_too: bool = False) -> Path:
+def choose_plan(study: Study, given: PathLike | None, *, registered_too: bool = False) -> Path:
     """The file that was named, or else the only plan in `analyses/` or the root that is not registered."""
     if given is not None:
         here = Path(given).absolute()

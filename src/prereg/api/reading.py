@@ -1,28 +1,28 @@
-"""Commands that only read the ledger."""
+"""Looking at entries: the list of them, one in full, and the difference between two."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import Struct
 
-from prereg.api.study import Study
-from prereg.api.witnessing import NO_TRUST, Examination, Trust
+from prereg.api.given import Entry, entry_name
 from prereg.audit.changes import changes_between
 from prereg.audit.lineage import Version
-from prereg.audit.related import Relations
-from prereg.audit.rows import database_rows, entry_rows, run_rows
+from prereg.audit.rows import entry_rows, run_rows
 from prereg.audit.wording import change_line, sides
-from prereg.errors import IntegrityError, UsageError
-from prereg.registry.database import expressions
+from prereg.errors import UsageError
 from prereg.registry.pins import line_diff
 from prereg.registry.records import PlanEntry
-from prereg.report.summary import Audit, DeviationSummary, add_relations, summarise, summarise_deviation
+from prereg.report.summarising import summarise, summarise_deviation
+from prereg.report.summary import Audit, DeviationSummary
+
+if TYPE_CHECKING:
+    from prereg.api.study import Study
 
 Row = dict[str, Any]
-_MOST_RELATED = 5
 
 
 class Shown(Struct):
@@ -55,48 +55,16 @@ class Diff(Struct):
     audits: list[Audit]
 
 
-class QueryResult(Struct):
-    columns: list[str]
-    rows: list[tuple[Any, ...]]
-
-
-def audit(
-    study: Study, entry: str | None = None, *, diagnostics: bool | None = False, trust: Trust = NO_TRUST
-) -> list[Audit]:
-    """Of one lineage, or of all of them. With None, `diagnostics` are added if that is quick."""
-    books = study.books
-    replay = books.replay()
-    stories = books.stories(None if entry is None else [replay.lineage(entry).id])
-    relations, audits = Relations(replay), []
-    examination = Examination(study, books.ledger.records(), trust)
-    assurance = examination.assurance(replay)
-    if examination.problems:
-        raise IntegrityError("\n".join(examination.problems))
-    for story in stories.values():
-        audits.append(summarise(story, study.exists))
-        audits[-1].ledger = assurance
-        add_relations(
-            audits[-1],
-            story,
-            relations,
-            lambda key: stories.get(key) or books.story(key),
-            None if entry else _MOST_RELATED,
-        )
-        if diagnostics or (diagnostics is None and len(stories) == 1):
-            from prereg.api.diagnosing import diagnose_entry
-
-            audits[-1].diagnostics = diagnose_entry(study, story, any_size=bool(diagnostics))
-    return audits
-
-
 def log(study: Study) -> list[Row]:
+    """The entries, oldest first."""
     return list(entry_rows(study.books.replay(), study.books.stories()))
 
 
-def show(study: Study, entry: str) -> Shown:
+def show(study: Study, entry: Entry) -> Shown:
+    """One entry in full. A plan comes with its pins and attempts."""
     books = study.books
     replay = books.replay()
-    record = replay.entry(entry)
+    record = replay.entry(entry_name(entry))
     body, lineage = replay.entries[record.hash][1], replay.lineage_of(record.hash)
     stories = books.stories([lineage.id] if lineage else [])
     row = next(row for row in entry_rows(replay, stories) if row["hash"] == record.hash)
@@ -126,12 +94,12 @@ def _places(study: Study, attempt: str) -> dict[str, str | None]:
     }
 
 
-def diff(study: Study, before: str, after: str | None = None) -> Diff:
+def diff(study: Study, before: Entry, after: Entry | None = None) -> Diff:
     """Between two plan entries, or between one and the latest version of its lineage."""
     books = study.books
     replay = books.replay()
     old = _version(study, before)
-    new = replay.lineage(before).current if after is None else _version(study, after)
+    new = study.lineage(before).current if after is None else _version(study, after)
     changes = [
         Difference(
             change.subject,
@@ -155,35 +123,9 @@ def diff(study: Study, before: str, after: str | None = None) -> Diff:
     return Diff(*names, changes, between, [summarise(story, study.exists) for story in stories])
 
 
-def _version(study: Study, name: str) -> Version:
-    replay = study.books.replay()
+def _version(study: Study, entry: Entry) -> Version:
+    replay, name = study.books.replay(), entry_name(entry)
     record = replay.entry(name)
     if not isinstance(replay.entries[record.hash][1], PlanEntry):
         raise UsageError(f"Entry {name} is not a plan or an amendment. `prereg log` lists the entries.")
     return replay.version(record.hash)
-
-
-def sql(study: Study, query: str, *, entry: str | None = None) -> QueryResult:
-    """Query the database's tables, built afresh from the ledger. With `entry`, its phases' tables too."""
-    from prereg.artifacts.queries import confined, one_select
-    from prereg.runner.books import AbsentError
-
-    books = study.books
-    replay, phases = books.replay(), {}
-    if entry is not None or len(replay.lineages) == 1:
-        story = study.story(entry)
-        for name in story.plan.phases:
-            tables = story.latest.tables(name)
-            if tables and name.lower() in query.lower():
-                try:
-                    phases[name] = books.stacked(name, tables)
-                except AbsentError as error:
-                    study.watcher.warning(str(error))
-    if books.ledger.repository:
-        books.rebuild_database(only_if_stale=True)
-    with (
-        expressions(database_rows(replay, books.stories())) as own,
-        confined({**phases, **own} if entry is None else {**own, **phases}) as connection,
-    ):
-        result = connection.execute(one_select(connection, query))
-        return QueryResult([column[0] for column in result.description], result.fetchall())

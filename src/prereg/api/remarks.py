@@ -1,9 +1,11 @@
 """Entries that say something about a plan without changing it."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from prereg.api.adding import PLAIN, Added, Filing, add, required
-from prereg.api.study import Study
+from prereg.api.given import Entry, Labels, as_cell, entry_name
 from prereg.audit.story import Story
 from prereg.errors import UsageError
 from prereg.registry.graph import GATES, Node
@@ -12,20 +14,23 @@ from prereg.registry.records import Note, Override, Reported, Stop, Void
 from prereg.runner.selection import Selection
 from prereg.words import suggestion
 
+if TYPE_CHECKING:
+    from prereg.api.study import Study
 
-def add_note(study: Study, text: str, *, entry: str | None = None, filing: Filing = PLAIN) -> Added:
+
+def add_note(study: Study, text: str, *, entry: Entry | None = None, filing: Filing = PLAIN) -> Added:
     replay = study.books.replay() if entry else None
-    about = replay.name(replay.entry(entry)) if replay and entry else None
+    about = replay.name(replay.entry(entry_name(entry))) if replay and entry else None
     return add(study, Note(text=required(text, "A note needs some text."), about=about), filing, "note")
 
 
 def add_override(
     study: Study,
     *,
-    entry: str | None,
+    entry: Entry | None = None,
     gate: str,
     reason: str,
-    cell: Mapping[str, str] | None = None,
+    cell: Labels | None = None,
     filing: Filing = PLAIN,
 ) -> Added:
     """Let work go past one gate that has not passed. Its verdict stays, and all below it is flagged."""
@@ -42,11 +47,11 @@ def add_override(
         return add(study, body, filing, f"override {gate}")
 
 
-def gate_labels(story: Story, gate: str, cell: Mapping[str, str] | None) -> Cell:
+def gate_labels(story: Story, gate: str, cell: Labels | None) -> Cell:
     """Check that there is such a gate, and that `cell` names some of its groups or of the plan's cells."""
     if gate not in story.plan.gates:
         raise UsageError(f"Entry {story.name} has no gate {gate}. {suggestion(gate, story.plan.gates)}")
-    asked, groups = dict(cell or {}), story.graph.group_labels(Node(GATES, gate))
+    asked, groups = as_cell(cell), story.graph.group_labels(Node(GATES, gate))
     if not any(asked.items() <= group.items() for group in groups):
         Selection(cell=asked).check(story)
     return asked
@@ -55,7 +60,7 @@ def gate_labels(story: Story, gate: str, cell: Mapping[str, str] | None) -> Cell
 def add_deviation(
     study: Study,
     *,
-    entry: str | None,
+    entry: Entry | None = None,
     reason: str,
     minor: bool = False,
     shortfall: str | None = None,
@@ -63,7 +68,7 @@ def add_deviation(
 ) -> Added:
     """Report a departure that prereg cannot see, or explain the `shortfall` that it found in a phase."""
     with study.books.ledger.lock():
-        lineage = study.books.replay().lineage(entry)
+        lineage = study.lineage(entry)
         short = {tally.phase for _, tally in lineage.tallies.values() if tally.gaps}
         if shortfall is not None and shortfall not in short:
             raise UsageError(
@@ -83,15 +88,15 @@ def add_deviation(
 def add_void(
     study: Study,
     *,
-    entry: str | None,
+    entry: Entry | None = None,
     phase: str,
     reason: str,
-    cell: Mapping[str, str] | None = None,
+    cell: Labels | None = None,
     filing: Filing = PLAIN,
 ) -> Added:
     """Withdraw finished cells from the current verdicts, for a defect found later. Registered ones stay."""
     with study.books.ledger.lock():
-        story, selection = study.story(entry), Selection((phase,), dict(cell or {}))
+        story, selection = study.story(entry), Selection((phase,), as_cell(cell))
         selection.check(story)
         finished = [label for label in selection.chosen(story)[phase] if story.latest.result(phase, label)]
         attempts = [item.record.hash for label in finished if (item := story.latest.last_try(phase, label))]
@@ -107,7 +112,7 @@ def add_void(
     return added
 
 
-def add_stop(study: Study, *, entry: str | None, reason: str, filing: Filing = PLAIN) -> Added:
+def add_stop(study: Study, *, entry: Entry | None = None, reason: str, filing: Filing = PLAIN) -> Added:
     """End a lineage for good. It keeps its verdicts, and what it had not reached is untested."""
     with study.books.ledger.lock():
         story = study.story(entry)

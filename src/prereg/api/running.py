@@ -2,36 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
+from prereg.api.given import Entry, Labels, Names, as_cell, as_names
 from prereg.api.remarks import gate_labels
 from prereg.api.sealing import UNSEALED, Sealing, add_seals
-from prereg.api.study import Study
 from prereg.audit.lineage import SMOKE
 from prereg.audit.progress import describe_holdups
 from prereg.audit.story import Story
 from prereg.errors import Exit, IntegrityError, UsageError
 from prereg.registry.graph import GATES, Node
-from prereg.report.summary import Audit, Decision, summarise
+from prereg.report.screen import Screen
+from prereg.report.summarising import summarise
+from prereg.report.summary import Audit, Decision
+from prereg.report.terminal import show_decision
 from prereg.runner.selection import Selection, Step, check_settled, preview
 
 if TYPE_CHECKING:
+    from prereg.api.study import Study
     from prereg.runner.executors import Executor
 
 _MOST_JOBS = 128
 
 
 class Outcome(Struct):
+    """True only if the run would exit 0."""
+
     exit_code: Exit
     attempts: int
     """How many cells this run worked on."""
     audit: Audit
 
+    def __bool__(self) -> bool:
+        return self.exit_code == Exit.OK
+
+    def __repr__(self) -> str:
+        return repr(self.audit)
+
+    def _repr_html_(self) -> str:
+        return self.audit._repr_html_()
+
 
 class GateAnswer(Struct):
+    """True only if work may go on."""
+
     entry: str
     gate: str
     verdict: str
@@ -39,14 +55,23 @@ class GateAnswer(Struct):
     why: str
     decision: Decision
 
+    def __bool__(self) -> bool:
+        return self.open
 
-def _selection(
-    phases: Sequence[str], cell: Mapping[str, str] | None, rerun: Sequence[str], reason: str
-) -> Selection:
-    return Selection(tuple(phases), dict(cell or {}), tuple(rerun), reason)
+    def draw(self, screen: Screen) -> None:
+        show_decision(screen, self.gate, self.decision)
+        screen.line("Work may go on." if self.open else f"Work may not go on: {self.why}.")
+
+    def __repr__(self) -> str:
+        self.draw(screen := Screen())
+        return screen.text()
 
 
-def _story(study: Study, entry: str | None, smoke: bool = False) -> Story:
+def _selection(phases: Names, cell: Labels | None, rerun: Names, reason: str) -> Selection:
+    return Selection(as_names(phases), as_cell(cell), as_names(rerun), reason)
+
+
+def _story(study: Study, entry: Entry | None, smoke: bool = False) -> Story:
     story = study.story(entry, smoke=smoke)
     body = story.lineage.current.body
     if study.exists(body.path) and study.books.store.hash_file(study.root / body.path) != body.text:
@@ -59,11 +84,11 @@ def _story(study: Study, entry: str | None, smoke: bool = False) -> Story:
 
 def run(
     study: Study,
-    entry: str | None = None,
+    entry: Entry | None = None,
     *,
-    phases: Sequence[str] = (),
-    cell: Mapping[str, str] | None = None,
-    rerun: Sequence[str] = (),
+    phases: Names = (),
+    cell: Labels | None = None,
+    rerun: Names = (),
     reason: str = "",
     smoke: bool = False,
     jobs: int | None = None,
@@ -128,11 +153,11 @@ def _save(study: Study, story: Story) -> None:
 
 def dry_run(
     study: Study,
-    entry: str | None = None,
+    entry: Entry | None = None,
     *,
-    phases: Sequence[str] = (),
-    cell: Mapping[str, str] | None = None,
-    rerun: Sequence[str] = (),
+    phases: Names = (),
+    cell: Labels | None = None,
+    rerun: Names = (),
     reason: str = "",
     smoke: bool = False,
 ) -> list[Step]:
@@ -144,9 +169,7 @@ def dry_run(
     return list(preview(study.books, story, selection))
 
 
-def gate(
-    study: Study, name: str, *, entry: str | None = None, cell: Mapping[str, str] | None = None
-) -> GateAnswer:
+def gate(study: Study, name: str, *, entry: Entry | None = None, cell: Labels | None = None) -> GateAnswer:
     """Whether work behind a gate may go on: it and every gate above it must be open."""
     from prereg.runner.deciding import Decider
 

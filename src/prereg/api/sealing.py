@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from prereg.api.study import Study
+from prereg.api.given import Entry, entry_name
 from prereg.errors import UsageError
 from prereg.ledger.checkpoints import Checkpoint, checkpoint_of
 from prereg.ledger.record import Record
 from prereg.registry.records import Seal
+
+if TYPE_CHECKING:
+    from prereg.api.study import Study
 
 
 class Sealing(Struct, frozen=True):
@@ -69,14 +73,14 @@ def add_seals(study: Study, record: Record, sealing: Sealing) -> None:
         study.books.ledger.close_run()
 
 
-def seal(study: Study, entries: Sequence[str] = (), sealing: Sealing = UNSEALED) -> list[str]:
+def seal(study: Study, entries: Sequence[Entry] = (), sealing: Sealing = UNSEALED) -> list[str]:
     """Sign or timestamp these entries and run files, or else your own latest. Returns their files."""
     sealing, replay = sealing.settled(study), study.books.replay()
     if not (sealing.key or sealing.timestamp):
         raise UsageError("Say how: --sign, --key FILE or --timestamp URL.")
     known = [record for record in study.books.ledger.records() if record.kind != "seal"]
     ends = {Path(record.path).name: record for record in known}
-    named = [ends.get(Path(name).name) or replay.entry(name) for name in entries]
+    named = [ends.get(Path(name).name) or replay.entry(name) for name in map(entry_name, entries)]
     author = study.books.ledger.git.author
     if not (records := named or [record for record in known if record.author == author][-1:]):
         raise UsageError(f"{author} has recorded nothing. Name the entries or run files to seal.")

@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
+from prereg.api import (
+    auditing,
+    entries,
+    moving,
+    previews,
+    querying,
+    reading,
+    remarks,
+    reporting,
+    running,
+    sealing,
+    verifying,
+)
+from prereg.api.given import Entry, PathLike, entry_name
 from prereg.api.page import PAGE, Page
-from prereg.audit.lineage import SMOKE
+from prereg.audit.lineage import SMOKE, Lineage
 from prereg.audit.story import Story
 from prereg.errors import UsageError
 from prereg.ledger.ledger import MARKER
@@ -17,15 +30,56 @@ from prereg.runner.watcher import Watcher
 
 
 class Study:
-    def __init__(self, folder: str | os.PathLike[str] = ".", watcher: Watcher | None = None) -> None:
-        """Opens the study that holds `folder`."""
-        self.root = find_root(Path(folder).resolve())
+    """A study, with a method for each command."""
+
+    def __init__(self, folder: PathLike = ".", watcher: Watcher | None = None) -> None:
+        """Opens the study that holds `folder`. With no `watcher`, it reports to the logger `prereg`."""
+        if watcher is None:
+            from prereg.api.logs import Logs
+
+            watcher = Logs()
+        self.root, self.watcher = find_root(Path(folder).expanduser().resolve()), watcher
         self.books = Books(self.root)
-        self.watcher = watcher or Watcher()
         self.page = Page(self.books, self.watcher)
 
-    def story(self, entry: str | None, *, smoke: bool = False) -> Story:
-        return self.books.story(self.books.replay().lineage(entry).id + SMOKE * smoke)
+    check = previews.check
+    preview_entry = previews.preview_entry
+    add_entry = entries.add_entry
+    add_note = remarks.add_note
+    add_override = remarks.add_override
+    add_deviation = remarks.add_deviation
+    add_void = remarks.add_void
+    add_stop = remarks.add_stop
+
+    run = running.run
+    dry_run = running.dry_run
+    gate = running.gate
+
+    audit = auditing.audit
+    audits = auditing.audits
+    report = reporting.report
+    log = reading.log
+    show = reading.show
+    diff = reading.diff
+    table = querying.table
+    sql = querying.sql
+    outputs = querying.outputs
+
+    verify = verifying.verify
+    checkpoint = sealing.checkpoint
+    seal = sealing.seal
+    artifacts = moving.artifacts
+    export_artifacts = moving.export_artifacts
+    import_artifacts = moving.import_artifacts
+
+    def __repr__(self) -> str:
+        return f"Study({str(self.root)!r})"
+
+    def lineage(self, entry: Entry | None) -> Lineage:
+        return self.books.replay().lineage(None if entry is None else entry_name(entry))
+
+    def story(self, entry: Entry | None, *, smoke: bool = False) -> Story:
+        return self.books.story(self.lineage(entry).id + SMOKE * smoke)
 
     def exists(self, path: str) -> bool:
         return self.books.store.bounds.holds(path) and (self.root / path).is_file()

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from prereg.api.page import PAGE
-from prereg.api.study import Study
 from prereg.api.witnessing import NO_TRUST, Examination, Trust
 from prereg.artifacts.store import Store
 from prereg.audit.replay import Replay
@@ -16,6 +16,9 @@ from prereg.ledger.ledger import MARKER
 from prereg.registry.pins import departure
 from prereg.report.assurance import Assurance
 from prereg.words import listing, plural
+
+if TYPE_CHECKING:
+    from prereg.api.study import Study
 
 
 class Verification(Assurance, Struct, kw_only=True):
@@ -29,6 +32,9 @@ class Verification(Assurance, Struct, kw_only=True):
     problems: list[str] = []
     recomputed: dict[str, int] | None = None
     not_recomputed: list[str] = []
+
+    def __bool__(self) -> bool:
+        return self.ok
 
 
 def verify(

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from prereg.api.study import Study
 from prereg.audit.outputs import Latest
 from prereg.audit.replay import Replay
 from prereg.errors import UsageError
@@ -17,6 +17,9 @@ from prereg.ledger.history import files_at
 from prereg.ledger.record import Record
 from prereg.registry.records import Seal
 from prereg.report.assurance import Assurance, Signer, Witness
+
+if TYPE_CHECKING:
+    from prereg.api.study import Study
 
 
 class Trust(Struct, frozen=True):

@@ -5,15 +5,19 @@ from __future__ import annotations
 import os
 import shlex
 from argparse import Namespace
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from prereg import api
+from prereg.api.reporting import FIGURE_FORMATS
+from prereg.api.scaffold import create
 from prereg.cli import views
 from prereg.cli.console import Console
 from prereg.errors import Exit, UsageError
 from prereg.report.screen import Screen
+from prereg.report.summary import Audit
 from prereg.words import listing, plural
 
 if TYPE_CHECKING:
@@ -26,8 +30,11 @@ def _study(console: Console) -> api.Study:
 
 
 def init(options: Namespace, console: Console) -> None:
-    created = api.init(options.dir, options.template)
-    console.result(created, lambda screen: views.created(screen, created, _cd(created.root)))
+    created = create(options.dir, options.template, options.table)
+    console.result(
+        created,
+        lambda screen: views.created(screen, created, _cd(created.root), is_draft=bool(options.table)),
+    )
 
 
 def _cd(root: str) -> str:
@@ -37,12 +44,12 @@ def _cd(root: str) -> str:
 
 def demo(options: Namespace, console: Console) -> None:
     study = api.demo(options.dir, console)
-    audits = api.audit(study)
+    audits = study.audits()
     console.result(audits, lambda screen: views.demo(screen, audits, _cd(str(study.root))))
 
 
 def check(options: Namespace, console: Console) -> None:
-    preview = api.check(_study(console), options.plan)
+    preview = _study(console).check(options.plan)
     for warning in preview.warnings:
         console.warning(warning)
     console.result(
@@ -58,7 +65,7 @@ def power(options: Namespace, console: Console) -> None:
 
 def add_entry(options: Namespace, console: Console) -> Exit | None:
     study, filing = _study(console), _filing(options)
-    draft = api.preview_entry(study, options.plan, **_given(options, "amends", "reason", "keep", "proof"))
+    draft = study.preview_entry(options.plan, **_given(options, "amends", "reason", "keep", "proof"))
     preview = draft.preview
     for warning in preview.warnings:
         console.warning(warning)
@@ -71,7 +78,7 @@ def add_entry(options: Namespace, console: Console) -> Exit | None:
     is_flagged = any(change.flagged for change in preview.changes)
     if is_flagged and not options.yes and not console.confirm("Record this flagged change?"):
         raise UsageError("Nothing was recorded.")
-    added = api.add_entry(study, draft, filing=filing)
+    added = study.add_entry(draft, filing=filing)
     data = {**msgspec.structs.asdict(added), **msgspec.structs.asdict(preview), "flagged": is_flagged}
     console.result(data, lambda screen: views.registered(screen, added, preview))
     return None
@@ -100,12 +107,12 @@ def _given(options: Namespace, *names: str) -> dict[str, Any]:
 
 
 def add_note(options: Namespace, console: Console) -> None:
-    _added(console, api.add_note(_study(console), options.text, entry=options.entry, filing=_filing(options)))
+    _added(console, _study(console).add_note(options.text, entry=options.entry, filing=_filing(options)))
 
 
 def add_override(options: Namespace, console: Console) -> None:
     given = _given(options, "entry", "gate", "reason", "cell")
-    added = api.add_override(_study(console), **given, filing=_filing(options))
+    added = _study(console).add_override(**given, filing=_filing(options))
     _added(
         console,
         added,
@@ -116,20 +123,18 @@ def add_override(options: Namespace, console: Console) -> None:
 
 def add_deviation(options: Namespace, console: Console) -> None:
     given = _given(options, "entry", "reason", "minor", "shortfall")
-    _added(console, api.add_deviation(_study(console), **given, filing=_filing(options)))
+    _added(console, _study(console).add_deviation(**given, filing=_filing(options)))
 
 
 def add_void(options: Namespace, console: Console) -> None:
-    added = api.add_void(
-        _study(console), **_given(options, "entry", "phase", "reason", "cell"), filing=_filing(options)
+    added = _study(console).add_void(
+        **_given(options, "entry", "phase", "reason", "cell"), filing=_filing(options)
     )
     _added(console, added, f"See the verdicts without those cells with: prereg audit --entry {added.lineage}")
 
 
 def add_stop(options: Namespace, console: Console) -> None:
-    _added(
-        console, api.add_stop(_study(console), **_given(options, "entry", "reason"), filing=_filing(options))
-    )
+    _added(console, _study(console).add_stop(**_given(options, "entry", "reason"), filing=_filing(options)))
 
 
 def _cell(texts: list[str]) -> dict[str, str]:
@@ -146,11 +151,11 @@ def run(options: Namespace, console: Console) -> Exit | None:
     study = _study(console)
     asked = {"phases": options.phase, **_given(options, "cell", "rerun", "reason", "smoke")}
     if options.dry_run:
-        steps = api.dry_run(study, options.entry, **asked)
+        steps = study.dry_run(options.entry, **asked)
         console.result(steps, lambda screen: views.steps(screen, steps))
         return None
-    outcome = api.run(
-        study, options.entry, **asked, **_given(options, "jobs", "executor"), sealing=_sealing(options)
+    outcome = study.run(
+        options.entry, **asked, **_given(options, "jobs", "executor"), sealing=_sealing(options)
     )
     console.say("" if outcome.attempts else "Nothing to run.")
     data = {**msgspec.structs.asdict(outcome.audit), "exit_code": outcome.exit_code, "ran": outcome.attempts}
@@ -161,29 +166,56 @@ def run(options: Namespace, console: Console) -> Exit | None:
 
 
 def gate(options: Namespace, console: Console) -> Exit:
-    answer = api.gate(_study(console), options.gate, **_given(options, "entry", "cell"))
-    console.result(answer, lambda screen: views.gate(screen, answer))
+    answer = _study(console).gate(options.gate, **_given(options, "entry", "cell"))
+    console.result(answer, answer.draw)
     return Exit.OK if answer.open else Exit.GATE
 
 
+def _audits(
+    options: Namespace, console: Console, view: Callable[[Screen, list[Audit]], None], **asked: Any
+) -> list[Audit]:
+    study = _study(console)
+    found = [study.audit(options.entry, **asked)] if options.entry else list(study.audits(**asked))
+    console.result(found[0] if options.entry else found, lambda screen: view(screen, found))
+    return found
+
+
 def status(options: Namespace, console: Console) -> None:
-    audits = api.audit(_study(console), options.entry)
-    console.result(audits[0] if options.entry else audits, lambda screen: views.status(screen, audits))
+    _audits(options, console, views.status)
 
 
 def audit(options: Namespace, console: Console) -> Exit | None:
-    audits = api.audit(_study(console), options.entry, diagnostics=options.diagnostics, trust=_trust(options))
-    console.result(audits[0] if options.entry else audits, lambda screen: views.audits(screen, audits))
+    audits = _audits(options, console, views.audits, diagnostics=options.diagnostics, trust=_trust(options))
     return Exit.FLAGGED if options.strict and any(found.is_flagged for found in audits) else None
 
 
+def report(options: Namespace, console: Console) -> None:
+    study = _study(console)
+    found = study.report(options.entry, **_given(options, "diagnostics", "with_text"), trust=_trust(options))
+    kind = options.format or (None if options.figures and not options.out else "html")
+    if options.out == "-" or (not options.out and kind not in (None, "html")):
+        console.document(found.render(kind or "html"))
+        files = []
+    else:
+        files = [found.save(options.out, options.format)] if kind else []
+    if options.figures:
+        files += found.save_figures(options.figures, options.figure_format or FIGURE_FORMATS)
+    if files:
+        console.say(f"Wrote {listing(map(os.path.relpath, files), 4)}.")
+        console.result({"files": files}, lambda _: None)
+
+
+def schema(options: Namespace, console: Console) -> None:
+    console.document(msgspec.json.format(msgspec.json.encode(api.plan_schema())).decode() + "\n")
+
+
 def log(options: Namespace, console: Console) -> None:
-    rows = api.log(_study(console))
+    rows = _study(console).log()
     console.result(rows, lambda screen: views.log(screen, rows))
 
 
 def show(options: Namespace, console: Console) -> None:
-    shown = api.show(_study(console), options.entry)
+    shown = _study(console).show(options.entry)
     data = {
         **shown.entry,
         **{key: value for key, value in msgspec.structs.asdict(shown).items() if key != "entry"},
@@ -192,40 +224,44 @@ def show(options: Namespace, console: Console) -> None:
 
 
 def diff(options: Namespace, console: Console) -> None:
-    found = api.diff(_study(console), options.before, options.after)
+    found = _study(console).diff(options.before, options.after)
     console.result(found, lambda screen: views.diff(screen, found))
 
 
 def verify(options: Namespace, console: Console) -> Exit:
-    found = api.verify(
-        _study(console), recompute=options.recompute, run_code=options.run_code, trust=_trust(options)
+    found = _study(console).verify(
+        recompute=options.recompute, run_code=options.run_code, trust=_trust(options)
     )
     console.result(found, lambda screen: views.verification(screen, found))
     return Exit.OK if found.ok else Exit.INTEGRITY
 
 
 def sql(options: Namespace, console: Console) -> None:
-    found = api.sql(_study(console), options.query, entry=options.entry)
+    found = _study(console).sql(options.query, entry=options.entry)
 
-    def draw(screen: Screen) -> None:
-        rows = [["NULL" if value is None else str(value) for value in row] for row in found.rows]
-        screen.table([[(name, "bold") for name in found.columns], *rows], indent=0)
-
-    console.result([dict(zip(found.columns, row, strict=True)) for row in found.rows], draw)
+    if options.csv:
+        console.document(found.to_csv())
+    else:
+        console.result(
+            list(found) if options.json else None,
+            lambda screen: screen.table(
+                [[(name, "bold") for name in found.columns], *found.texts()], indent=0
+            ),
+        )
 
 
 def checkpoint(options: Namespace, console: Console) -> None:
-    found = api.checkpoint(_study(console))
+    found = _study(console).checkpoint()
     console.result({"checkpoint": str(found), **found._asdict()}, lambda screen: screen.line(str(found)))
 
 
 def seal(options: Namespace, console: Console) -> None:
-    sealed = api.seal(_study(console), options.entries, _sealing(options))
+    sealed = _study(console).seal(options.entries, _sealing(options))
     console.result({"sealed": sealed}, lambda screen: screen.line(f"Sealed {listing(sealed)}."))
 
 
 def _artifacts(study: api.Study, options: Namespace) -> list[Artifact]:
-    return api.artifacts(study, options.entry, phases=options.phase, cell=_cell(options.cell))
+    return study.artifacts(options.entry, phases=options.phase, cell=_cell(options.cell))
 
 
 def artifacts_list(options: Namespace, console: Console) -> None:
@@ -235,12 +271,12 @@ def artifacts_list(options: Namespace, console: Console) -> None:
 
 def artifacts_export(options: Namespace, console: Console) -> None:
     wanted = _artifacts(study := _study(console), options)
-    _moved(console, "Exported", api.export_artifacts(study, wanted, options.dir), wanted)
+    _moved(console, "Exported", study.export_artifacts(wanted, options.dir), wanted)
 
 
 def artifacts_import(options: Namespace, console: Console) -> None:
     wanted = _artifacts(study := _study(console), options)
-    _moved(console, "Imported", api.import_artifacts(study, wanted, options.dir), wanted)
+    _moved(console, "Imported", study.import_artifacts(wanted, options.dir), wanted)
 
 
 def _moved(console: Console, verb: str, moved: list[Artifact], wanted: list[Artifact]) -> None:

@@ -17,7 +17,7 @@ def complete(parser: ArgumentParser) -> None:
 
 
 def _choices(prefix: str, action: Action, parsed_args: Namespace, **_: object) -> list[str]:
-    if action.dest in ("plan", "dir", "folder", "attach"):
+    if action.dest in ("plan", "dir", "folder", "attach", "table", "out", "figures"):
         return list(FilesCompleter()(prefix))
     try:
         return list(_names(action.dest, parsed_args))

@@ -43,6 +43,15 @@ class Console(Watcher):
         else:
             self.draw(draw, sys.stdout)
 
+    def document(self, text: str) -> None:
+        """A file's content, for a pipe."""
+        if self.as_json:
+            self.result({"text": text}, lambda _: None)
+            return
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+        sys.stdout.write(text)
+
     def draw(self, draw: Callable[[Screen], object], stream: TextIO | None = None) -> None:
         stream = stream or sys.stderr
         draw(screen := _screen(stream))

@@ -65,7 +65,10 @@ def build_parser() -> ArgumentParser:
         "--template",
         default="starter",
         metavar="NAME",
-        help="a whole fine-tuning study instead: warmth-personas, warmth-sft or good-moments",
+        help="empty, or a whole fine-tuning study: warmth-personas, warmth-sft or good-moments",
+    )
+    init.add_argument(
+        "--from", dest="table", metavar="TABLE", help="draft the plan from this table's columns"
     )
     commands.add("demo", "make a finished study to explore").add_argument("dir", metavar="DIR")
     commands.add("check", "run the pre-launch checks on a plan").add_argument(
@@ -76,6 +79,7 @@ def build_parser() -> ArgumentParser:
     _running(commands)
     _reading(commands)
     _sharing(commands)
+    commands.add("schema", "print the JSON Schema of plans, for editors", data=False)
     completion = commands.add(
         "completion", 'print shell completion; use it as eval "$(prereg completion bash)"', data=False
     )
@@ -187,12 +191,15 @@ def _reading(commands: Commands) -> None:
         action=BooleanOptionalAction,
         help="look at each meter; on by default for one plan with small tables",
     )
+    report = _report(
+        commands.add("report", "write a report for reviewers, or a table for a paper", entry="only this plan")
+    )
     verify = commands.add("verify", "check the ledger, its git history and its artifacts")
     verify.add_argument(
         "--recompute", action="store_true", help="also derive every estimate and verdict again"
     )
     verify.add_argument("--run-code", action="store_true", help="let that run the study's custom statistics")
-    for parser in (audit, verify):
+    for parser in (audit, report, verify):
         parser.add_argument(
             "--checkpoint", action="append", default=[], metavar="TEXT", help="a state that it must contain"
         )
@@ -203,11 +210,37 @@ def _reading(commands: Commands) -> None:
             "--signers", metavar="FILE", help="whose keys are whose, as an allowed-signers file"
         )
         parser.add_argument("--authority", metavar="FILE", help="a timestamp authority's root certificate")
-    commands.add(
+    sql = commands.add(
         "sql",
         "query the ledger with DuckDB",
         entry="the plan whose phases' tables are loaded too; not needed if there is only one",
-    ).add_argument("query", metavar="QUERY")
+    )
+    sql.add_argument("query", metavar="QUERY")
+    sql.add_argument("--csv", action="store_true", help="print CSV, for a spreadsheet")
+
+
+def _report(report: ArgumentParser) -> ArgumentParser:
+    report.add_argument(
+        "-o", "--out", metavar="FILE", help="by default report.html; other formats are printed"
+    )
+    report.add_argument(
+        "--format",
+        choices=("html", "markdown", "latex", "csv", "model-card", "osf", "aspredicted"),
+        help="markdown, latex and csv give the deviations table; by default, it goes by --out's ending",
+    )
+    report.add_argument("--figures", metavar="DIR", help="save each figure there")
+    report.add_argument(
+        "--figure-format", action="append", choices=("png", "svg", "pdf"), help="by default, all three"
+    )
+    report.add_argument(
+        "--diagnostics",
+        action=BooleanOptionalAction,
+        help="look at each meter; on by default for up to ten plans with small tables",
+    )
+    report.add_argument(
+        "--with-text", action="store_true", help="quote each meter's highest and lowest texts"
+    )
+    return report
 
 
 def _sealing(parser: ArgumentParser) -> None:

@@ -13,10 +13,9 @@ from prereg.words import listing, plural
 
 if TYPE_CHECKING:
     from prereg.api.adding import Added
-    from prereg.api.entries import Preview
     from prereg.api.moving import Artifact
+    from prereg.api.previews import Preview
     from prereg.api.reading import Diff, Row, Shown
-    from prereg.api.running import GateAnswer
     from prereg.api.scaffold import Created
     from prereg.api.verifying import Verification
     from prereg.report.summary import Audit
@@ -33,21 +32,23 @@ def _next(screen: Screen, rows: Sequence[tuple[str, str]]) -> None:
         screen.table([(command, (remark, "dim")) for command, remark in rows])
 
 
-def created(screen: Screen, found: Created, cd: str) -> None:
+def created(screen: Screen, found: Created, cd: str, *, is_draft: bool) -> None:
     if not found.files:
         screen.line(f"{found.root} is already a study.")
         return
-    screen.line(
-        f"Started a study in {found.root}" + (", in a new git repository." if found.new_repository else ".")
-    )
-    has_starter = "analyses/plan.yaml" in found.files
-    plan = (
-        "register analyses/plan.yaml, a starter that runs as it is"
-        if has_starter
-        else "register your plan in analyses/"
-    )
-    steps = [("prereg add entry", plan), ("prereg run --entry 1", "run it behind its gate")]
-    if (small := "analyses/small.yaml") in found.files:
+    where = f"{found.root}, in a new git repository" if found.new_repository else found.root
+    screen.line(f"Started a study in {where}." if "PREREG.md" in found.files else f"Added a plan to {where}.")
+    plans = [path for path in found.files if path.startswith("analyses/")]
+    steps = [
+        ("prereg add entry", "register your plan in analyses/"),
+        ("prereg run", "run it behind its gates"),
+    ]
+    if is_draft:
+        steps[:1] = [
+            (f"$EDITOR {plans[0]}", "a draft: check its comparison, and set its threshold"),
+            ("prereg add entry", "register it"),
+        ]
+    elif (small := "analyses/small.yaml") in plans:
         steps = [
             (
                 f"prereg add entry {small}",
@@ -55,6 +56,8 @@ def created(screen: Screen, found: Created, cd: str) -> None:
             ),
             ("prereg run", "run it, which takes the extra ml and a few minutes"),
         ]
+    elif plans:
+        steps[0] = ("prereg add entry", f"register {plans[0]}, a starter that runs as it is")
     _next(screen, [(cd, ""), *steps])
 
 
@@ -66,6 +69,7 @@ def demo(screen: Screen, found: list[Audit], cd: str) -> None:
             (cd, ""),
             ("prereg log", "the entries"),
             ("prereg diff 2 4", "what the amendment changed"),
+            ("prereg report", "a page for reviewers"),
             ("prereg verify --recompute", "check it all"),
         ],
     )
@@ -175,11 +179,6 @@ def _advice(audit: Audit) -> Iterator[tuple[str, str]]:
         gate.current == "pending" for gate in (*audit.gates.values(), *audit.hypotheses.values())
     ):
         yield f"prereg run {entry}", "compute the estimates"
-
-
-def gate(screen: Screen, answer: GateAnswer) -> None:
-    terminal.show_decision(screen, answer.gate, answer.decision)
-    screen.line("Work may go on." if answer.open else f"Work may not go on: {answer.why}.")
 
 
 def status(screen: Screen, found: list[Audit]) -> None:

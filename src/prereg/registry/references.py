@@ -21,7 +21,15 @@ _CODE_SUFFIXES = frozenset(
     (".py", ".sh", ".bash", ".zsh", ".sbatch", ".slurm", ".smk", ".r", ".jl", ".js", ".mjs", ".ts", ".rb")
 ) | {".pl", ".lua", ".sql", ".c", ".cc", ".cpp", ".cu", ".h", ".rs", ".go"}
 _SETTINGS_SUFFIXES = frozenset((".yaml", ".yml", ".toml", ".cfg", ".ini", ".json"))
-_OWN = ("ledger/", "artifacts/shared/", "artifacts/local/", "registry/prereg.", "PREREG.md", ".git/")
+_OWN = (
+    "ledger/",
+    "artifacts/shared/",
+    "artifacts/local/",
+    "registry/prereg.",
+    "PREREG.md",
+    "report.html",
+    ".git/",
+)
 _MOST_SCANNED_BYTES = 1_000_000
 _WORD = re.compile(r"[\w./@+-]+")
 

@@ -1,10 +1,10 @@
-"""Meter diagnostics for the terminal."""
+"""Meter diagnostics, in words."""
 
 from collections.abc import Mapping
 
 from prereg.analyses.diagnostics import Diagnosis
 from prereg.artifacts.columns import Label, label_text
-from prereg.report.screen import Part, Screen
+from prereg.report.screen import Screen
 from prereg.words import figure, listing
 
 _SHOWN_CHARACTERS = 70
@@ -21,12 +21,20 @@ def _short(text: str) -> str:
 
 def show_diagnosis(screen: Screen, found: Diagnosis) -> None:
     screen.heading(f"Meter: {found.column} in {found.phase}")
-    extremes: list[list[Part]] = [
-        [(end if not at else "", "dim"), figure(row.score), _labels(row.labels), _short(row.text or "")]
+    screen.table([[(end, "dim"), *rest] for end, *rest in extremes(found)])
+    for label, text in findings(found).items():
+        screen.line((f"{label}: ", "dim"), text, indent=2)
+
+
+def extremes(found: Diagnosis) -> list[list[str]]:
+    return [
+        [end if not at else "", figure(row.score), _labels(row.labels), _short(row.text or "")]
         for end, rows in (("highest", found.highest), ("lowest", found.lowest))
         for at, row in enumerate(rows)
     ]
-    screen.table(extremes)
+
+
+def findings(found: Diagnosis) -> dict[str, str]:
     total = sum(arm.rows for arm in found.arms)
     missing = (f"{_labels(arm.labels)} {arm.missing:,} of {arm.rows:,}".strip() for arm in found.arms)
     lines = {"missing": listing(missing) if any(arm.missing for arm in found.arms) else "none"}
@@ -43,5 +51,4 @@ def show_diagnosis(screen: Screen, found: Diagnosis) -> None:
         lines[f"{name} by {list(values[0].group)[-1]}"] = listing(
             (f"{_labels(value.group)}: {figure(value.value)}" for value in values), 12
         )
-    for label, text in lines.items():
-        screen.line((f"{label}: ", "dim"), text, indent=2)
+    return lines

@@ -1,19 +1,49 @@
-"""The wording that the terminal and Markdown views share. It is plain text; each view escapes it."""
+"""The wording that the views share. It is plain text; each view escapes it."""
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from prereg.analyses.spec import Value
 from prereg.artifacts.columns import Label, label_text
 from prereg.audit.evidence import Anchoring
-from prereg.registry.plan import common_and_own
+from prereg.registry.plan import Phase, common_and_own
 from prereg.report.summary import Audit, Decision, DeviationSummary, Effect, GroupVerdicts, PhaseSummary, Step
 from prereg.words import figure, listing, plural
+
+MEANINGS = {
+    "confirmatory": "The plan came first, and was followed.",
+    "external_data": "It rests on a table that was made elsewhere, whose age the ledger cannot know.",
+    "existing_data": "Its data were already there when the plan was registered.",
+    "exploratory": "It was added on existing results, or went on past a gate that failed.",
+    "deviated": "Something that could change the verdict was changed after results, or fell short.",
+    "untested": "A gate did not pass, or its data were withdrawn or never made. This is not a null result.",
+    "undecidable": "A number that the rule needs is unknown.",
+}
+DEVIATION_COLUMNS = ("Kind", "Planned", "Done", "When", "Why", "Verdicts, registered → current")
+_TONES = {
+    "good": ("passed", "done", "confirmatory"),
+    "bad": ("failed", "undecidable", "deviated", "flagged"),
+    "held": ("blocked", "untested", "running", "waiting", "exploratory", "existing_data", "external_data"),
+    "idle": ("pending", "removed"),
+}
+
+
+def tone(word: str) -> str:
+    """A hypothesis's own outcomes are all `plain`: none is better than another."""
+    return next((name for name, words in _TONES.items() if word in words), "plain")
+
+
+def entries(names: Sequence[str]) -> str:
+    return f"{'entries' if names[1:] else 'entry'} {listing(names)}"
 
 
 def when(time: str) -> str:
     return f"{time[:10]} {time[11:16]} UTC"
+
+
+def value_name(estimate: str, value: Value) -> str:
+    return f"{estimate}: {group_name(value.group)}" if value.group else estimate
 
 
 def group_name(group: Mapping[str, Label]) -> str:
@@ -35,6 +65,29 @@ def verdicts(decision: Decision) -> tuple[str, str]:
     elif decision.current in ("failed", "undecidable") and decision.if_failed == "exploratory":
         current += "; what follows is exploratory"
     return verdict(decision.registered, decision.registered_steps, decision.registered_behind), current
+
+
+def besides(text: str, word: str) -> str:
+    """What `verdict` says beyond the word itself."""
+    return (
+        text.removesuffix(word).strip(", ")
+        if text.endswith(f", {word}")
+        else text.removeprefix(word).strip(", ")
+    )
+
+
+def promise(phase: Phase) -> str:
+    """What a phase was planned to deliver."""
+    expect, count = phase.expect, len(phase.cells())
+    parts = [plural(count, "cell")] if phase.matrix else []
+    parts += [f"{key}: {listing(map(label_text, labels), 12)}" for key, labels in expect.cells.items()]
+    parts += [f"{plural(expect.rows_per_cell, 'row')} a cell"] if expect.rows_per_cell else []
+    parts += [plural(expect.rows, "row")] if expect.rows else []
+    parts += [f"the rows of {expect.rows_from}"] if expect.rows_from else []
+    parts += [f"a loss of at most {expect.max_loss * 100:g}%"] if expect.max_loss else []
+    if phase.table and not (expect.rows_per_cell or expect.rows or expect.rows_from):
+        parts.append("a table of no stated size")
+    return "; ".join([*parts, *expect.files]) or "one job"
 
 
 def effects(found: list[Effect]) -> str:
@@ -100,6 +153,28 @@ def origin(deviation: DeviationSummary) -> str:
     return ", ".join(
         filter(None, (deviation.entry and f"entry {deviation.entry}", when(deviation.time), known))
     )
+
+
+def kind(deviation: DeviationSummary) -> str:
+    flag = "flagged" if deviation.flagged else "not flagged"
+    return deviation.kind if deviation.kind == "amendment" else f"{deviation.kind}, {flag}"
+
+
+def particulars(deviation: DeviationSummary) -> dict[str, str]:
+    """All that is said of it below its changes."""
+    lines = {
+        "planned": "" if deviation.changes else deviation.planned,
+        "done": "" if deviation.changes else deviation.done,
+        "but": "; ".join(deviation.remarks),
+        "why": deviation.reason,
+        "marks": effects(deviation.effects),
+    }
+    return {label: text for label, text in lines.items() if text}
+
+
+def deviation_row(item: DeviationSummary) -> list[str]:
+    """Under DEVIATION_COLUMNS."""
+    return [kind(item), item.planned, item.done, origin(item), item.reason, effects(item.effects) or "none"]
 
 
 def side_notes(audit: Audit) -> list[str]:

@@ -6,28 +6,30 @@ from prereg.report import phrases
 from prereg.report.assurance import Assurance
 from prereg.report.meters import show_diagnosis
 from prereg.report.screen import Part, Screen
+from prereg.report.seals import seal_lines
 from prereg.report.summary import Audit, Decision, DeviationSummary, Step
 from prereg.words import listing, plural
 
 _MARKS = {
-    "passed": ("✓", "green"),
-    "done": ("✓", "green"),
-    "failed": ("✗", "red"),
-    "undecidable": ("?", "red"),
-    "blocked": ("■", "yellow"),
-    "untested": ("■", "yellow"),
-    "running": ("▶", "yellow"),
-    "waiting": ("…", "yellow"),
-    "pending": ("·", "dim"),
-    "removed": ("-", "dim"),
+    "passed": "✓",
+    "done": "✓",
+    "failed": "✗",
+    "undecidable": "?",
+    "blocked": "■",
+    "untested": "■",
+    "running": "▶",
+    "waiting": "…",
+    "pending": "·",
+    "removed": "-",
 }
+_STYLES = {"good": "green", "bad": "red", "held": "yellow", "idle": "dim", "plain": "bold"}
 _MOST_GROUPS = 24
 _MOST_CHANGES = 12
 _MOST_IN_FULL = 10
 
 
 def mark(state: str) -> tuple[str, str]:
-    return _MARKS.get(state, ("●", "bold"))
+    return _MARKS.get(state, "●"), _STYLES[phrases.tone(state)]
 
 
 def show_audit(screen: Screen, audit: Audit) -> None:
@@ -47,6 +49,13 @@ def show_audit(screen: Screen, audit: Audit) -> None:
         screen.heading("Warnings")
         for note in notes:
             screen.line(note, indent=2)
+
+
+def audits_text(audits: Sequence[Audit]) -> str:
+    screen = Screen()
+    for audit in audits:
+        show_audit(screen, audit)
+    return screen.text() or "No plan is registered yet."
 
 
 def show_title(screen: Screen, audit: Audit) -> None:
@@ -179,22 +188,12 @@ def show_deviations(screen: Screen, deviations: list[DeviationSummary], heading:
         flag, kind = _label(deviation)
         screen.line(flag, f" {kind}", (f"  ({phrases.origin(deviation)})", "dim"), indent=2)
         _show_capped(screen, [[change.text] for change in deviation.changes], 6, _MOST_CHANGES)
-        lines = {
-            "planned": "" if deviation.changes else deviation.planned,
-            "done": "" if deviation.changes else deviation.done,
-            "but": "; ".join(deviation.remarks),
-            "why": deviation.reason,
-            "marks": phrases.effects(deviation.effects),
-        }
-        for label, text in lines.items():
-            if text:
-                screen.line((f"{label}: ", "dim"), text, indent=6)
+        for label, text in phrases.particulars(deviation).items():
+            screen.line((f"{label}: ", "dim"), text, indent=6)
 
 
 def _label(deviation: DeviationSummary) -> tuple[Part, str]:
-    if deviation.flagged:
-        return ("⚑", "red"), f"{deviation.kind}, flagged"
-    return ("·", "dim"), deviation.kind + ("" if deviation.kind == "amendment" else ", not flagged")
+    return ("⚑", "red") if deviation.flagged else ("·", "dim"), phrases.kind(deviation)
 
 
 def _one_line(deviation: DeviationSummary) -> Sequence[Part]:
@@ -218,42 +217,5 @@ def show_related(screen: Screen, audit: Audit) -> None:
 
 
 def show_seals(screen: Screen, found: Assurance, indent: int = 0) -> None:
-    for signer in found.signed:
-        parts = (
-            [f"{'entries' if signer.entries[1:] else 'entry'} {listing(signer.entries)}"]
-            if signer.entries
-            else []
-        )
-        parts += [
-            f"{plural(count, 'cell')} of {phase} in entry {entry}"
-            for entry, phases in signer.results.items()
-            for phase, count in phases.items()
-        ]
-        parts += [f"{plural(signer.replaced, 'cell')} no longer in force"] if signer.replaced else []
-        who = (
-            f"{signer.name} ({signer.key})"
-            if signer.name
-            else f"{signer.key}, which no --signers file vouches for"
-        )
-        screen.line(
-            mark("passed" if signer.name else "waiting"),
-            f" Signed by {who}: {listing(parts) or 'a run'}.",
-            indent=indent,
-        )
-    unsigned = found.entries - len({entry for signer in found.signed for entry in signer.entries})
-    parts = [f"{unsigned:,} of {plural(found.entries, 'entry', 'entries')}"] if unsigned else []
-    parts += [f"{plural(found.unsigned_cells, 'cell')} in force"] if found.unsigned_cells else []
-    if parts:
-        screen.line(
-            (f"· Not signed: {listing(parts)}." if found.signed else "· Not signed.", "dim"), indent=indent
-        )
-    for witness in found.witnessed:
-        through = f"through entry {witness.entry}" if witness.entry else "in part"
-        when = f" of {phrases.when(witness.time)}" if witness.time else ""
-        counts = f"{witness.records:,} of {plural(witness.of, 'record')}"
-        screen.line(mark("passed"), f" Witnessed {through} by {witness.by}{when}: {counts}.", indent=indent)
-    if not found.witnessed:
-        screen.line(
-            ("· Not witnessed: only a checkpoint or timestamp shows that history was not rewritten.", "dim"),
-            indent=indent,
-        )
+    for state, text in seal_lines(found):
+        screen.line(mark(state), " ", (text, "dim" if state == "pending" else ""), indent=indent)

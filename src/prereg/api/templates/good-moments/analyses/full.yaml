@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../registry/prereg.schema.json
 # 2 model families × 5 arms × 3 seeds = 30 LoRA runs from pretrained checkpoints. It needs a GPU and ANTHROPIC_API_KEY.
 # The design, recipe, layers and rules are a real study's (joshycodes/good-moments-base-sft). The models are our choice.
 # The files in data/ are samples: replace them with your corpora and batteries, and add data/mmlu.parquet, before you register.

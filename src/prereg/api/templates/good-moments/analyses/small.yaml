@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../registry/prereg.schema.json
 # The design of full.yaml at a size for two processor cores, with no key. The models are real, and so is the verdict.
 title: Does training on good moments shift a small model's inner state, at no cost to its knowledge?
 seed: 0

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../registry/prereg.schema.json
 # A real study, replayed on its published cell means.
 # Data: superkaiba/explore-persona-space, eval_results/issue_515.
 title: Six persona adapters, trained for warmth, measured against their base model

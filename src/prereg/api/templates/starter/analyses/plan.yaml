@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../registry/prereg.schema.json
 # A plan that runs as it is: `prereg add entry`, then `prereg run --entry 1`.
 # Replace its parts with your own. Paths start at the study's root.
 title: A classifier that learns a shortcut fails when the shortcut breaks

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../registry/prereg.schema.json
 # Six persona adapters, each against the base model under the same system prompt. It needs a GPU and ANTHROPIC_API_KEY.
 # The model, cells, meters and rules are a real study's (superkaiba/explore-persona-space).
 # The training data, recipe and system prompts are ours.

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../registry/prereg.schema.json
 # The design of full.yaml at a size for two processor cores, with no key. The models are real, and so is the verdict.
 title: Did warmth training make three persona adapters of a small model warmer?
 seed: 42

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../registry/prereg.schema.json
 # A replication of Ibrahim, Hafner and Rocher (arXiv 2507.21919). It needs a GPU and ANTHROPIC_API_KEY.
 # The sizes, recipe, gates and rules are a real study's. The keywords, prompts, claims and model names are ours.
 title: Training on warm rewrites makes a model warmer, and then more agreeable

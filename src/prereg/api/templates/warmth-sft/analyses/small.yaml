@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../registry/prereg.schema.json
 # The design of full.yaml at a size for two processor cores, with no key. The models are real, and so is the verdict.
 title: Training a small model on warm replies makes it warmer, and then more agreeable
 seed: 42

@@ -1,0 +1,41 @@
+"""What a study tells a program that gives it no watcher: it goes to the logger `prereg`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from logging import getLogger
+from pathlib import Path
+
+from prereg.report.screen import plain
+from prereg.runner.watcher import Watcher
+
+_log = getLogger("prereg")
+
+
+class Logs(Watcher):
+    """Python shows warnings and problems unless logging is set up otherwise. Progress is at level INFO."""
+
+    @contextmanager
+    def working(self, name: str, position: int, total: int, log: Path) -> Iterator[None]:
+        self.started(name, position, total)
+        yield
+
+    def started(self, name: str, position: int, total: int) -> None:
+        _log.info("%s started (%d of %d)", plain(name), position, total)
+
+    def sent(self, phase: str, what: str) -> None:
+        _log.info("%s: %s", phase, plain(what))
+
+    def progress(self, text: str) -> None:
+        _log.info("%s", plain(text))
+
+    def finished(self, name: str, status: str, seconds: float, rows: int | None) -> None:
+        _log.info("%s %s in %.1f s", plain(name), status, seconds)
+
+    def decided(self, gate: str, verdict: str) -> None:
+        (_log.info if verdict == "passed" else _log.warning)("Gate %s: %s", gate, verdict)
+
+    def problem(self, message: str) -> None:
+        _log.error("%s", plain(message))
+
+    def warning(self, message: str) -> None:
+        _log.warning("%s", plain(message))

@@ -1,0 +1,155 @@
+"""Checking a plan or an amendment, and saying what registering it would record."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from prereg.api.adding import required
+from prereg.api.given import Entry, Names, PathLike, as_names
+from prereg.api.plans import choose_plan
+from prereg.audit.story import Story
+from prereg.errors import UsageError
+from prereg.registry.graph import HYPOTHESES, Node
+from prereg.registry.plan import Pins
+from prereg.registry.records import PlanEntry
+from prereg.report.summarising import summarise_deviation
+from prereg.report.summary import DeviationSummary
+from prereg.runner.selection import Selection, Step, preview
+
+if TYPE_CHECKING:
+    from prereg.api.study import Study
+    from prereg.registry.past import Past
+
+
+class Preview(Struct, kw_only=True):
+    """What registering a plan would record."""
+
+    path: str
+    title: str
+    pins: Pins
+    revisions: dict[str, str]
+    """The commits that models and datasets were fixed at."""
+    warnings: list[str]
+    amends: str | None = None
+    changes: list[DeviationSummary] = []
+    steps: list[Step] = []
+
+
+class Draft(Struct):
+    preview: Preview
+    file: Path
+    body: PlanEntry
+
+
+def check(study: Study, plan: PathLike | None = None) -> Preview:
+    """Run the pre-launch checks. Raises PlanError or TableError; writes nothing, and contacts no hub."""
+    return _draft(study, choose_plan(study, plan, registered_too=True), online=False).preview
+
+
+def preview_entry(
+    study: Study,
+    plan: PathLike | None = None,
+    *,
+    amends: Entry | None = None,
+    reason: str = "",
+    keep: Names = (),
+    proof: str | None = None,
+) -> Draft:
+    """Check and pin a plan, and work out how an amendment would be classed. Writes nothing."""
+    study.books.ledger.tip()  # a damaged ledger outranks a bad plan
+    if amends is not None:
+        return _amendment(study, study.story(amends), plan, reason, as_names(keep), proof)
+    if reason or keep or proof:
+        raise UsageError(
+            "--reason, --keep and --proof go with --amends. For a remark, use `prereg add note`."
+        )
+    draft = _draft(study, choose_plan(study, plan))
+    if earlier := study.page.plans().get(draft.body.path):
+        study.watcher.warning(
+            f"{draft.body.path} is already entry {earlier}. This starts again beside it, and the audit "
+            f"lists both. To change that entry instead, use --amends {earlier}."
+        )
+    return draft
+
+
+def _draft(study: Study, file: Path, amended: Story | None = None, *, online: bool = True) -> Draft:
+    from prereg.api.borrowing import donors
+    from prereg.registry.registration import prepare
+
+    books = study.books
+    checked = prepare(
+        books.store,
+        file,
+        donors(study, amended.lineage if amended else None),
+        _past(study, amended) if amended else None,
+        online=online,
+    )
+    plan = checked.plan
+    sources = [books.replay().lineage(name) for name in plan.reuses]
+    sources += filter(None, (books.replay().lineage_of(adoption.version) for adoption in plan.adoptions))
+    body = PlanEntry(
+        plan=plan,
+        path=checked.path,
+        text=books.store.hash_file(file),
+        reused=sorted({lineage.id for lineage in sources}),
+        warnings=checked.warnings,
+        smoke=checked.smoke,
+    )
+    return Draft(
+        Preview(
+            path=checked.path,
+            title=plan.title,
+            pins=body.all_pins(),
+            revisions=plan.revisions(),
+            warnings=checked.warnings,
+        ),
+        file,
+        body,
+    )
+
+
+def _past(study: Study, story: Story) -> Past:
+    from prereg.registry.past import Past
+
+    decided = {name for name in story.plan.hypotheses if story.current.evidence(Node(HYPOTHESES, name))}
+    plans = [version.plan for version in story.lineage.versions]
+    return Past(plans, story.lineage.arrived(), decided, study.books.is_side_effect)
+
+
+def _amendment(
+    study: Study, old: Story, plan: PathLike | None, reason: str, keep: Sequence[str], proof: str | None
+) -> Draft:
+    from prereg.api.borrowing import imagine, with_kept
+
+    reason, current = (
+        required(reason, "--amends needs --reason: say why the plan changes."),
+        old.lineage.current,
+    )
+    if old.lineage.stops:
+        raise UsageError(
+            f"Entry {old.name} was stopped. Register a new plan, which can `adopt` its finished cells."
+        )
+    draft = _draft(study, choose_plan(study, plan) if plan else study.root / current.body.path, old)
+    draft.body = with_kept(
+        study, old, replace(draft.body, amends=current.record.hash, reason=reason), keep, proof
+    )
+    story = imagine(study, old.lineage.id, draft.body)
+    made = [item for item in story.departures if item.record is story.lineage.current.record]
+    if not (
+        any(item.changes for item in made)
+        or draft.body.smoke != current.body.smoke
+        or old.replay.competing(old.lineage)
+    ):
+        raise UsageError(
+            f"Nothing to amend: {draft.body.path} and its files are as entry {old.current_name} registered "
+            "them."
+        )
+    draft.preview.amends = story.name
+    draft.preview.changes = [summarise_deviation(story, item) for item in made]
+    draft.preview.steps = list(preview(study.books, story, Selection()))
+    return draft

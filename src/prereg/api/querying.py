@@ -1,0 +1,135 @@
+"""A study's tables, and queries over them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from prereg.api.given import Entry
+from prereg.artifacts.engine import identifier
+from prereg.artifacts.queries import confined, one_select
+from prereg.audit.rows import database_rows
+from prereg.errors import UsageError
+from prereg.registry.database import TABLES, expressions
+from prereg.report.screen import Screen
+from prereg.runner.books import AbsentError
+from prereg.words import suggestion
+
+if TYPE_CHECKING:
+    import pandas
+    import pyarrow
+
+    from prereg.api.study import Study
+
+_RESULT = "prereg result"
+_ROWS_SHOWN = 20
+
+
+class Rows:
+    """A table in memory. Going through it gives a dict for each row, and it is an Arrow stream."""
+
+    def __init__(self, tables: dict[str, str], query: str) -> None:
+        with ExitStack() as stack:
+            connection = stack.enter_context(confined(tables))
+            connection.sql(one_select(connection, query)).create(identifier(_RESULT))
+            self._connection, self._keeps_it_open = connection, stack.pop_all()
+        self.columns: list[str] = self._all().columns
+
+    def _all(self) -> Any:
+        return self._connection.table(identifier(_RESULT))
+
+    def __len__(self) -> int:
+        return len(self._all())
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (dict(zip(self.columns, row, strict=True)) for row in self._all().fetchall())
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
+
+    def to_arrow(self) -> pyarrow.Table:
+        _require("pyarrow")
+        return self._all().to_arrow_table()
+
+    def to_pandas(self) -> pandas.DataFrame:
+        _require("pandas")
+        return self._all().df()
+
+    def to_csv(self) -> str:
+        """For a spreadsheet: text that one would run as a formula gets a `'` in front."""
+        from prereg.report.sheets import csv_text
+
+        return csv_text([self.columns, *self._all().fetchall()])
+
+    def texts(self, most: int | None = None) -> list[list[str]]:
+        rows = (self._all() if most is None else self._all().limit(most)).fetchall()
+        return [["NULL" if value is None else str(value) for value in row] for row in rows]
+
+    def __repr__(self) -> str:
+        (screen := Screen()).table([self.columns, *self.texts(_ROWS_SHOWN)], indent=0)
+        return screen.text() + (f"\n{len(self):,} rows in all" if len(self) > _ROWS_SHOWN else "")
+
+    def _repr_html_(self) -> str:
+        from prereg.report.html import rows_fragment
+
+        return rows_fragment(self.columns, self.texts(_ROWS_SHOWN), len(self))
+
+
+def _require(package: str) -> None:
+    if not find_spec(package):
+        raise UsageError(f"That needs {package}: pip install {package}")
+
+
+def sql(study: Study, query: str, *, entry: Entry | None = None) -> Rows:
+    """Query the database's tables, built afresh from the ledger, and those of one entry's phases."""
+    books = study.books
+    replay, phases = books.replay(), {}
+    if entry is not None or len(replay.lineages) == 1:
+        story = study.story(entry)
+        for name in story.plan.phases:
+            tables = story.latest.tables(name)
+            if tables and name.lower() in query.lower():
+                try:
+                    phases[name] = books.stacked(name, tables)
+                except AbsentError as error:
+                    study.watcher.warning(str(error))
+    if books.ledger.repository:
+        books.rebuild_database(only_if_stale=True)
+    with expressions(database_rows(replay, books.stories())) as own:
+        return Rows({**phases, **own} if entry is None else {**own, **phases}, query)
+
+
+def table(study: Study, name: str, *, entry: Entry | None = None) -> Rows:
+    """The declared columns of a phase's finished cells, or one of the database's tables."""
+    if name in TABLES and (entry is None or name not in study.story(entry).plan.phases):
+        stories = study.books.stories(None if entry is None else [study.lineage(entry).id])
+        rows = database_rows(study.books.replay(), stories)
+        with expressions(rows) as own:
+            return Rows({name: own[name]}, f"FROM {name}")
+    story = study.story(entry)
+    if not (name in story.plan.phases and story.plan.phases[name].table):
+        known = [*(key for key, phase in story.plan.phases.items() if phase.table), *TABLES]
+        raise UsageError(f"Entry {story.name} has no table {name}. {suggestion(name, known)}")
+    if not (tables := story.latest.tables(name)):
+        raise UsageError(f"{name} has no results yet. See why with: prereg status --entry {story.name}")
+    if not story.latest.is_done(name):
+        study.watcher.warning(
+            f"Only {len(tables):,} of {name}'s {len(story.graph.cells(name)):,} cells are done."
+        )
+    return Rows({name: study.books.stacked(name, tables)}, f"FROM {identifier(name)}")
+
+
+def outputs(study: Study, phase: str, *, entry: Entry | None = None) -> dict[str, Path]:
+    """The folder of each finished cell, by a label such as `arm=warm`, or "" if there is no matrix."""
+    from prereg.runner.inputs import Inputs
+
+    story = study.story(entry)
+    if phase not in story.plan.phases:
+        raise UsageError(f"Entry {story.name} has no phase {phase}. {suggestion(phase, story.plan.phases)}")
+    inputs = Inputs(study.books)
+    return {
+        label: inputs.output(phase, found.output) for label, found in story.latest.finished(phase).items()
+    }

@@ -1,0 +1,116 @@
+"""All that a report says of one plan, gathered before any of it is drawn."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from msgspec import Struct
+
+from prereg.audit.sensitivity import Sweep, sweeps
+from prereg.audit.story import Story
+from prereg.audit.wording import sides
+from prereg.ledger.record import Record
+from prereg.registry.graph import GATES, Node
+from prereg.registry.plan import Phase
+from prereg.report import phrases
+from prereg.report.assurance import Assurance
+from prereg.report.flow import Flow, flow
+from prereg.report.forests import Forest, forests
+from prereg.report.seals import seal_lines
+from prereg.report.summary import Audit, Decision
+from prereg.report.timeline import Event, timeline
+
+Differ = Callable[[str, str, str], list[str] | None]
+"""From a pinned path and two of its hashes to their line diff, if that may be shown."""
+
+
+class Evidence(Struct):
+    kind: str
+    name: str
+    decision: Decision
+    forests: list[Forest]
+    sweeps: list[Sweep]
+    is_swept_as_registered: bool
+
+
+class Delivery(Struct):
+    phase: str
+    state: str
+    planned: str
+    delivered: str
+    gaps: list[str]
+
+
+class Chapter(Struct):
+    audit: Audit
+    flow: Flow
+    evidence: list[Evidence]
+    timeline: list[Event]
+    diffs: dict[tuple[str, str], list[str]]
+    """By the two sides of a change to a pinned file."""
+    deliveries: list[Delivery]
+
+    def figures(self) -> dict[str, Flow | Forest]:
+        """By a name for their files."""
+        plots = {
+            f"{item.name}-{forest.estimate}": forest for item in self.evidence for forest in item.forests
+        }
+        return {"phases": self.flow, **plots}
+
+
+class Book(Struct):
+    chapters: list[Chapter]
+    left_out: int
+    """How many of the ledger's plans it does not cover."""
+    notes: list[Event]
+    checkpoint: str
+    ledger: Assurance
+
+    @property
+    def seals(self) -> list[str]:
+        return [text for _, text in seal_lines(self.ledger)] + self.ledger.notes
+
+    def glossary(self) -> dict[str, str]:
+        """Of the words that its verdicts use."""
+        decisions = (item.decision for chapter in self.chapters for item in chapter.evidence)
+        used = {word for item in decisions for word in (item.standing, item.registered, item.current)}
+        used.update(chapter.audit.standing for chapter in self.chapters)
+        return {word: meaning for word, meaning in phrases.MEANINGS.items() if word in used}
+
+
+def chapter(story: Story, audit: Audit, entries: Iterable[Record], differ: Differ) -> Chapter:
+    changes = (change for item in story.departures for change in item.changes if change.field == "pins")
+    return Chapter(
+        audit,
+        flow(story, audit),
+        [_evidence(story, audit, node) for node in story.decisions()],
+        timeline(story, entries),
+        {sides(item): lines for item in changes if (lines := differ(item.detail, item.before, item.after))},
+        list(_deliveries(story, audit)),
+    )
+
+
+def _evidence(story: Story, audit: Audit, node: Node) -> Evidence:
+    registered = sweeps(story.registered(node), node)
+    swept = registered or sweeps(story.current, node)
+    kind, decisions = ("Gate", audit.gates) if node.section == GATES else ("Hypothesis", audit.hypotheses)
+    return Evidence(
+        kind, node.name, decisions[node.name], forests(story, node, swept), swept, bool(registered)
+    )
+
+
+def _deliveries(story: Story, audit: Audit) -> Iterator[Delivery]:
+    planned: dict[str, tuple[Phase, str]] = {}
+    registered = next(iter(story.registered_views.values())).plan.phases
+    for at, version in enumerate(story.lineage.versions):
+        since = f"; added by entry {story.replay.name(version.record)}" if at else ""
+        for name, phase in version.plan.phases.items():
+            planned.setdefault(name, (registered.get(name, phase), since))
+    gaps = {tally.phase: tally.gaps for _, tally in story.lineage.tallies.values()}
+    for name, (phase, since) in planned.items():
+        done = audit.phases.get(name)
+        yield Delivery(
+            name,
+            done.state if done else "removed",
+            phrases.promise(phase) + since,
+            phrases.delivery(done) if done else "",
+            [f"Planned {gap.planned}; delivered {gap.delivered}" for gap in gaps.get(name, ())],
+        )

@@ -1,0 +1,97 @@
+"""What the forest plots of a gate or a hypothesis show: one plot for each estimate that its rules read."""
+
+from msgspec import Struct
+
+from prereg.analyses.rule_knobs import Bound, bounds
+from prereg.analyses.rule_syntax import names_in
+from prereg.analyses.spec import Value
+from prereg.audit.sensitivity import Sweep
+from prereg.audit.story import Story
+from prereg.audit.view import View
+from prereg.registry.graph import Node
+from prereg.report import phrases
+
+
+class Row(Struct):
+    label: str
+    registered: Value | None = None
+    current: Value | None = None
+    """Only where it differs."""
+
+
+class Forest(Struct):
+    estimate: str
+    definition: str
+    unit: str | None
+    level: float
+    rows: list[Row]
+    registered: list[Bound]
+    moved: list[Bound]
+    anchors: dict[str, Value]
+    sweeps: list[Sweep]
+
+
+def forests(story: Story, decision: Node, sweeps: list[Sweep]) -> list[Forest]:
+    first, now = story.registered(decision), story.current
+    values = [_values(view, decision) for view in (first, now)]
+    lines = [_bounds(view, decision) for view in (first, now)]
+    found = []
+    for name in {**values[0], **values[1]}:
+        view = first if name in values[0] else now
+        estimate = view.plan.estimates[name]
+        registered, current = ([line for line in each if line.estimate == name] for each in lines)
+        own = [sweep for sweep in sweeps if name in sweep.knob.axes and sweep.stretches]
+        found.append(
+            Forest(
+                name,
+                estimate.describe(),
+                estimate.unit,
+                estimate.level,
+                _rows(name, values[0].get(name, []), values[1].get(name, [])),
+                # The 0 of `x.low > 0` is drawn as the axis's own zero, unless it is the only threshold.
+                [line for line in registered if line.value or line.label] or registered,
+                [line for line in current if line.value not in {old.value for old in registered}],
+                _anchors(view, registered + current),
+                own,
+            )
+        )
+    return found
+
+
+def _names(view: View, decision: Node) -> list[str]:
+    return (
+        [name for rule in view.graph.rules(decision) for name in names_in(rule)]
+        if decision in view.graph
+        else []
+    )
+
+
+def _values(view: View, decision: Node) -> dict[str, list[Value]]:
+    names = (name for name in _names(view, decision) if name in view.plan.estimates)
+    return {name: values for name in names if (values := view.values(name))}
+
+
+def _bounds(view: View, decision: Node) -> list[Bound]:
+    """They need no data: a view may lack the results that the other one has."""
+    evidence = {
+        name: view.threshold(name) if name in view.plan.thresholds else list[Value]()
+        for name in _names(view, decision)
+    }
+    return bounds(view.graph.rules(decision), evidence) if evidence else []
+
+
+def _rows(name: str, registered: list[Value], current: list[Value]) -> list[Row]:
+    rows: dict[str, Row] = {}
+    for value in registered:
+        rows[str(value.group)] = Row(phrases.group_name(value.group) or name, value)
+    for value in current:
+        row = rows.setdefault(str(value.group), Row(phrases.group_name(value.group) or name))
+        old = row.registered
+        if old is None or (old.value, old.low, old.high) != (value.value, value.low, value.high):
+            row.current = value
+    return list(rows.values())
+
+
+def _anchors(view: View, lines: list[Bound]) -> dict[str, Value]:
+    named = {word.strip("-()") for line in lines for word in line.label.split()}
+    return {item.anchor: item.span for item in view.anchorings if item.threshold in named and item.span}

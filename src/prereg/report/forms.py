@@ -1,0 +1,203 @@
+"""A plan as answers to the questions of an OSF or AsPredicted form, in Markdown.
+
+The answers come from the plan as registered. What a plan does not say is left to the researcher.
+"""
+
+from collections.abc import Iterator
+
+from prereg.analyses.spec import Estimate
+from prereg.artifacts.columns import label_text
+from prereg.audit.story import Story
+from prereg.audit.wording import spoken
+from prereg.registry.graph import GATES, HYPOTHESES
+from prereg.report import phrases
+from prereg.report.markdown import deviations_table, paragraph, text
+from prereg.report.summary import Audit
+from prereg.words import listing
+
+_YOURS = "*The plan does not say. Answer this yourself.*"
+_FORMS = {
+    "aspredicted": {
+        "1. Have any data been collected already?": ("data",),
+        "2. Hypotheses": ("claims",),
+        "3. Dependent variables": ("measures",),
+        "4. Conditions": ("conditions",),
+        "5. Analyses": ("estimates", "thresholds", "gates", "outcomes"),
+        "6. Outliers and exclusions": ("exclusions", "missing"),
+        "7. Sample size": ("sizes",),
+        "8. Anything else": ("procedure", "background"),
+    },
+    "osf": {
+        "Study information: hypotheses": ("claims",),
+        "Design plan: study type": (),
+        "Design plan: blinding": (),
+        "Design plan: study design": ("conditions",),
+        "Design plan: randomisation": ("seeds",),
+        "Sampling plan: existing data": ("data",),
+        "Sampling plan: data collection procedures": ("procedure",),
+        "Sampling plan: sample size": ("sizes",),
+        "Sampling plan: sample size rationale": (),
+        "Sampling plan: stopping rule": ("gates",),
+        "Variables: manipulated variables": ("conditions",),
+        "Variables: measured variables": ("measures",),
+        "Analysis plan: statistical models": ("estimates",),
+        "Analysis plan: inference criteria": ("thresholds", "outcomes"),
+        "Analysis plan: data exclusion": ("exclusions",),
+        "Analysis plan: missing data": ("missing",),
+        "Analysis plan: exploratory analysis": ("unruled",),
+        "Other": ("background",),
+    },
+}
+
+
+def form(kind: str, story: Story, audit: Audit, checkpoint: str) -> str:
+    answers = _Answers(story, audit, checkpoint)
+    blocks = [f"# {text(audit.title)}"]
+    for question, parts in _FORMS[kind].items():
+        lines = dict.fromkeys(line for part in parts for line in getattr(answers, part)())
+        blocks += [f"## {question}", "\n".join(f"- {paragraph(line)}" for line in lines) or _YOURS]
+    if audit.deviations:
+        blocks += ["## Deviations since registration", *deviations_table(audit.deviations)]
+    return "\n\n".join(blocks) + "\n"
+
+
+class _Answers:
+    def __init__(self, story: Story, audit: Audit, checkpoint: str) -> None:
+        self.story, self.audit, self.checkpoint = story, audit, checkpoint
+        self.view = next(iter(story.registered_views.values()))
+        self.plan = self.view.plan
+        self.leaves = [leaf for estimate in self.plan.estimates.values() for leaf in estimate.leaves()]
+        self.late = story.amendments.on_existing_results
+
+    def data(self) -> Iterator[str]:
+        files = [
+            phase.source for phase in self.plan.phases.values() if phase.kind == "file" and phase.all_pins()
+        ]
+        awaited = [
+            phase.source
+            for phase in self.plan.phases.values()
+            if phase.kind == "file" and not phase.all_pins()
+        ]
+        if files:
+            yield f"These tables existed at registration: {listing(files)}."
+        if awaited:
+            yield f"These tables are made elsewhere, so their age is unknown: {listing(awaited)}."
+        if self.plan.reuses or self.plan.adoptions:
+            yield "The plan builds on results of earlier entries."
+        if any(flag.kind == "prior_results" for flag in self.story.flags):
+            yield "The ledger already held results that this plan decides on."
+        ran = [
+            name
+            for name in self.story.lineage.tries
+            if any(item.gave_results for item in self.story.lineage.tries_of(name))
+        ]
+        yield (
+            f"Since it was registered, on {phrases.when(self.audit.time)}, these phases have given results: "
+            f"{listing(ran, 50)}."
+            if ran
+            else "No phase of this plan has given results yet."
+        )
+
+    def claims(self) -> Iterator[str]:
+        for name, item in self.plan.hypotheses.items():
+            late = " (Added on existing results, so exploratory.)" if (HYPOTHESES, name) in self.late else ""
+            yield f"{name}: {item.claim or 'no claim was written.'}{late}"
+
+    def measures(self) -> Iterator[str]:
+        for leaf in self.leaves:
+            columns = self.plan.phases[leaf.source].columns
+            for name in leaf.columns:
+                yield f"{name}, from the phase {leaf.source}: {spoken(columns.get(name))}."
+
+    def conditions(self) -> Iterator[str]:
+        found: dict[str, dict[str, None]] = {}
+        listed = [each for phase in self.plan.phases.values() for each in (phase.matrix, phase.expect.cells)]
+        for choices in (*listed, *(leaf.compare for leaf in self.leaves)):
+            for key, labels in choices.items():
+                found.setdefault(key, {}).update(dict.fromkeys(map(label_text, labels)))
+        return (f"{key}: {listing(labels, 50)}." for key, labels in found.items())
+
+    def seeds(self) -> Iterator[str]:
+        seeds = {phase.seed for phase in self.plan.phases.values() if phase.seed is not None}
+        if seeds:
+            yield f"Code is given the seed {listing(sorted(seeds))}, or its cell's own if the matrix has one."
+
+    def procedure(self) -> Iterator[str]:
+        for name in self.view.graph.phase_order:
+            phase = self.plan.phases[name]
+            needs = (
+                f" It requires {listing(phase.gates + phase.reads)}." if phase.gates or phase.reads else ""
+            )
+            yield f"Phase {name} ({spoken(phase)}).{needs}"
+
+    def sizes(self) -> Iterator[str]:
+        return (
+            f"{name}: {phrases.promise(phase)}." for name, phase in self.plan.phases.items() if phase.table
+        )
+
+    def estimates(self) -> Iterator[str]:
+        return (
+            f"{name}: the {item.describe()}. {_inference(item)}" for name, item in self.plan.estimates.items()
+        )
+
+    def thresholds(self) -> Iterator[str]:
+        for name, item in self.plan.thresholds.items():
+            yield f"{name} is {spoken(item)}." + (f" Basis: {item.basis}" if item.basis else "")
+
+    def gates(self) -> Iterator[str]:
+        for name, gate in self.plan.gates.items():
+            then = (
+                "the work behind it does not run"
+                if gate.if_failed == "stop"
+                else "what follows is exploratory"
+            )
+            late = " (Added on existing results.)" if (GATES, name) in self.late else ""
+            yield f"The gate {name} passes if {gate.rule}. Otherwise {then}.{late} {gate.conclusion}".strip()
+
+    def outcomes(self) -> Iterator[str]:
+        for name, item in self.plan.hypotheses.items():
+            rules = (
+                f"{outcome} {'' if rule == 'otherwise' else 'if '}{rule}" for outcome, rule in item.outcomes
+            )
+            waits = f" It is untested unless these pass: {listing(item.gates)}." if item.gates else ""
+            yield f"{name} is the first of these that holds: {'; '.join(rules)}.{waits}"
+
+    def exclusions(self) -> Iterator[str]:
+        for name, item in self.plan.estimates.items():
+            if item.where:
+                yield f"{name} reads only the rows with {spoken(item.where)}."
+        for name, phase in self.plan.phases.items():
+            if phase.expect.max_loss:
+                yield f"{name} may lose {phase.expect.max_loss * 100:g}% of its rows."
+        yield "The estimates drop no rows as outliers. What the phases drop is in their pinned code."
+
+    def missing(self) -> Iterator[str]:
+        allowed = {name: item.max_missing for name, item in self.plan.estimates.items() if item.max_missing}
+        yield from (
+            f"{name} leaves out missing values, up to {share * 100:g}%." for name, share in allowed.items()
+        )
+        start = "Beyond that, a" if allowed else "A"
+        yield f"{start} missing value makes its estimate unknown, which never passes."
+
+    def unruled(self) -> Iterator[str]:
+        graph = self.view.graph
+        read = {name for node in graph.decisions for name in graph.estimates_read(node)}
+        if spare := [name for name in self.plan.estimates if name not in read]:
+            yield f"These estimates decide nothing: {listing(spare, 50)}."
+
+    def background(self) -> Iterator[str]:
+        yield from phrases.background(self.audit)
+        yield f"This is entry {self.audit.entry} of a prereg ledger, with the hash {self.audit.hash}."
+        yield f"The ledger's checkpoint is {self.checkpoint}"
+
+
+def _inference(estimate: Estimate) -> str:
+    if estimate.cluster is None:
+        return "It has no interval."
+    units = f"are {' and '.join(estimate.cluster)}" if estimate.cluster else "are its rows"
+    parts = [
+        f"Its independent units {units}, and its interval is {estimate.level * 100:g}% ({estimate.interval})."
+    ]
+    parts += [f"Test: {estimate.test}, {estimate.alternative}."] if estimate.test else []
+    parts += [f"P-values are adjusted by {estimate.adjust}."] if estimate.adjust else []
+    return " ".join(parts)
