@@ -41,12 +41,12 @@ def studies(folder, count, cells=0):
     lineages = []
     for seed in range(1, count + 1):
         (folder / "plan.yaml").write_text(plan(seed, cells))
-        lineages.append(api.add_entry(study, folder / "plan.yaml").hash)
+        lineages.append(study.add_entry(folder / "plan.yaml").hash)
     study.books.rebuild_database = lambda **_: None  # a thousand rebuilds would only slow the set-up
     for lineage in lineages:
         Runner(study.books, lineage, Selection(), study.watcher).run()
         study.books.ledger.commit("run")
-    api.add_note(study, "Brings PREREG.md up to date.")
+    study.add_note("Brings PREREG.md up to date.")
     call(folder, "git", "gc", "-q")
     return folder
 
@@ -67,6 +67,6 @@ def notes(folder, count):
         )
     call(folder, "git", "fast-import", "--quiet", given=b"".join(stream))
     call(folder, "git", "reset", "-q", "notes")
-    api.add_note(api.Study(folder), "Brings PREREG.md up to date.")
+    api.Study(folder).add_note("Brings PREREG.md up to date.")
     call(folder, "git", "gc", "-q")
     return folder

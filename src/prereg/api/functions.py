@@ -51,7 +51,8 @@ class _Writer:
             self.definitions[name] = f"{name} = {pformat(value, sort_dicts=False)}"
         else:
             raise self._refusal(
-                f"it uses `{name}`, a {type(value).__name__} that only this process has. Make it inside the "
+                f"it uses `{name}`, of the type {type(value).__name__}, which only this process has. Make it "
+                "inside the "
                 "function, or import it from a file in the study"
             )
 

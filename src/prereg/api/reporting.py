@@ -48,6 +48,7 @@ def report(
     trust: Trust = NO_TRUST,
 ) -> Report:
     """Of one plan, or of all. It shows no row or code that is kept out of git, and texts only `with_text`."""
+    study = type(study)(study.root, study.watcher)  # its own replay, which no later append reaches
     stories = list(study.books.stories().values()) if entry is None else [study.story(entry)]
     return Report(study, stories or [study.story(None)], diagnostics, with_text, trust)
 
@@ -102,7 +103,8 @@ class Report:
 
         for kind in set(kinds := as_names(formats)).difference(FIGURE_FORMATS):
             raise UsageError(f"Figures cannot be saved as {kind}. {suggestion(kind, FIGURE_FORMATS)}")
-        files, taken = [], set()
+        files: list[Path] = []
+        taken: set[str] = set()
         with drawing():
             for chapter in self._chapters:
                 for name, subject in chapter.figures().items():

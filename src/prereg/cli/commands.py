@@ -194,7 +194,7 @@ def report(options: Namespace, console: Console) -> None:
     found = study.report(options.entry, **_given(options, "diagnostics", "with_text"), trust=_trust(options))
     kind = options.format or (None if options.figures and not options.out else "html")
     if options.out == "-" or (not options.out and kind not in (None, "html")):
-        console.document(found.render(kind or "html"))
+        console.document(found.render(options.format or "html"))
         files = []
     else:
         files = [found.save(options.out, options.format)] if kind else []

@@ -85,12 +85,12 @@ class Canvas:
 
     def mark(self, at: Point, shape: str, colour: str, size: float = 6, *, hollow: bool = False) -> None:
         marker = MarkerStyle(shape)
-        path = marker.get_transform().scale(size).translate(*at).transform_path(marker.get_path())
+        path = marker.get_path().transformed(marker.get_transform() + Affine2D().scale(size).translate(*at))
         self._shapes.append((path, PAPER if hollow else colour, colour, 1.2, "solid"))
 
     def rendered(self, height: float, kind: str) -> bytes:
         self._figure.set_size_inches(WIDTH / 72, height / 72)
-        self._place.set_matrix(Affine2D().translate(0, -height).scale(1 / 72, -1 / 72).get_matrix())
+        self._place.set_matrix(Affine2D.from_values(1 / 72, 0, 0, -1 / 72, 0, height / 72).get_matrix())
         paths, faces, edges, weights, dashes = map(list, zip(*self._shapes, strict=True))
         self._figure.add_artist(
             PathCollection(

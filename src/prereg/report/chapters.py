@@ -15,7 +15,7 @@ from prereg.report.assurance import Assurance
 from prereg.report.flow import Flow, flow
 from prereg.report.forests import Forest, forests
 from prereg.report.seals import seal_lines
-from prereg.report.summary import Audit, Decision
+from prereg.report.summary import Audit, Decision, Step
 from prereg.report.timeline import Event, timeline
 
 Differ = Callable[[str, str, str], list[str] | None]
@@ -26,6 +26,8 @@ class Evidence(Struct):
     kind: str
     name: str
     decision: Decision
+    unreached: list[Step]
+    """The registered outcomes that come after the one that held."""
     forests: list[Forest]
     sweeps: list[Sweep]
     is_swept_as_registered: bool
@@ -92,8 +94,11 @@ def _evidence(story: Story, audit: Audit, node: Node) -> Evidence:
     registered = sweeps(story.registered(node), node)
     swept = registered or sweeps(story.current, node)
     kind, decisions = ("Gate", audit.gates) if node.section == GATES else ("Hypothesis", audit.hypotheses)
+    hypothesis = story.registered(node).plan.hypotheses.get(node.name) if node.section != GATES else None
+    rest = hypothesis.outcomes[len(decisions[node.name].registered_steps) :] if hypothesis else []
+    unreached = [Step(*outcome) for outcome in rest]
     return Evidence(
-        kind, node.name, decisions[node.name], forests(story, node, swept), swept, bool(registered)
+        kind, node.name, decisions[node.name], unreached, forests(story, node, swept), swept, bool(registered)
     )
 
 

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
+from textwrap import wrap
 
 from prereg.report import markdown, phrases
 from prereg.report.screen import plain
@@ -9,7 +11,8 @@ from prereg.report.sheets import csv_text
 from prereg.report.summary import Audit
 
 _WIDTHS = (0.08, 0.14, 0.15, 0.16, 0.15, 0.17, 0.15)
-_MOST_FLOATED_CHARACTERS = 1500
+_MOST_FLOATED_CHARACTERS = 600
+_MOST_CELL_CHARACTERS = 300
 _PLAIN_TEX = {
     "→": r"$\rightarrow$",
     "|": r"\textbar{}",
@@ -52,12 +55,19 @@ def as_latex(audits: Sequence[Audit], checkpoint: str) -> str:
         return f"{caption}\n"
     columns = "".join(rf"p{{\dimexpr{share}\linewidth-2\tabcolsep}}" for share in _WIDTHS)
     head = rf"\hline {_tex_row(header)} \hline"
-    body = [rf"{_tex_row(row)} \hline" for row in rows]
+    # A page can end only between rows, so a long one goes on in further rows.
+    parts = (
+        zip_longest(
+            *(wrap(cell, _MOST_CELL_CHARACTERS, break_on_hyphens=False) for cell in row), fillvalue=""
+        )
+        for row in rows
+    )
+    body = [rf"{' '.join(map(_tex_row, part))} \hline" for part in parts]
     small, caption = (
         r"\scriptsize\setlength{\tabcolsep}{2pt}",
         rf"\caption{{{caption}}}\label{{tab:deviations}}",
     )
-    if sum(len(cell) for row in rows for cell in row) <= _MOST_FLOATED_CHARACTERS:
+    if sum(max(map(len, row)) for row in rows) <= _MOST_FLOATED_CHARACTERS:
         lines = [
             rf"\begin{{table*}}{caption}{small}",
             rf"\begin{{tabular}}{{{columns}}}",
