@@ -32,7 +32,7 @@ with atheris.instrument_imports(include=["prereg"]) if __name__ == "__main__" el
     from prereg.registry.surroundings import Surroundings
     from prereg.report.ledger_page import page
     from prereg.report.screen import Screen
-    from prereg.report.summary import summarise
+    from prereg.report.summarising import summarise
     from prereg.report.terminal import show_audit
 
 ROOT = Path(__file__).parents[2]

@@ -62,6 +62,7 @@ def test_the_forest_plot_has_each_group_both_thresholds_and_the_anchor(page):
         "moved to 0.15 (min_lift)",
         "the anchor's span: 0.41",
     }
+    assert "verdict" in texts and "verdict now" in page.figures()[3]
     assert {"registered 0.25", "registered -0.25"} <= set(page.figures()[2])
 
 

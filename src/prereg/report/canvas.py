@@ -20,7 +20,7 @@ from prereg.report.screen import plain
 
 Point = tuple[float, float]
 
-WIDTH = 400
+WIDTH = 360
 INK, GREY, FAINT, PAPER = "#1c2330", "#5d6675", "#d5d9e0", "#ffffff"
 GREEN, RED, AMBER, BLUE = "#17794a", "#b42318", "#a15c07", "#1f5fbf"
 _SIZE = 9

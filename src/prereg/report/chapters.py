@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
 
+from prereg.audit.deviation import Deviation
 from prereg.audit.sensitivity import Sweep, sweeps
 from prereg.audit.story import Story
-from prereg.audit.wording import sides
 from prereg.ledger.record import Record
 from prereg.registry.graph import GATES, Node
 from prereg.registry.plan import Phase
@@ -15,11 +15,14 @@ from prereg.report.assurance import Assurance
 from prereg.report.flow import Flow, flow
 from prereg.report.forests import Forest, forests
 from prereg.report.seals import seal_lines
-from prereg.report.summary import Audit, Decision, Step
+from prereg.report.summarising import summarise_deviation
+from prereg.report.summary import Audit, Decision, DeviationSummary, Step
 from prereg.report.timeline import Event, timeline
 
 Differ = Callable[[str, str, str], list[str] | None]
 """From a pinned path and two of its hashes to their line diff, if that may be shown."""
+Departure = tuple[DeviationSummary, dict[str, list[str]]]
+"""With the line diff of each pinned file that it changed."""
 
 
 class Evidence(Struct):
@@ -46,8 +49,8 @@ class Chapter(Struct):
     flow: Flow
     evidence: list[Evidence]
     timeline: list[Event]
-    diffs: dict[tuple[str, str], list[str]]
-    """By the two sides of a change to a pinned file."""
+    deviations: list[Departure]
+    amendments: list[Departure]
     deliveries: list[Delivery]
 
     def figures(self) -> dict[str, Flow | Forest]:
@@ -79,13 +82,20 @@ class Book(Struct):
 
 
 def chapter(story: Story, audit: Audit, entries: Iterable[Record], differ: Differ) -> Chapter:
-    changes = (change for item in story.departures for change in item.changes if change.field == "pins")
+    def with_diffs(item: Deviation) -> Departure:
+        pins = {
+            change.detail: (change.before, change.after) for change in item.changes if change.field == "pins"
+        }
+        diffs = {path: lines for path, hashes in pins.items() if (lines := differ(path, *hashes))}
+        return summarise_deviation(story, item), diffs
+
     return Chapter(
         audit,
         flow(story, audit),
         [_evidence(story, audit, node) for node in story.decisions()],
         timeline(story, entries),
-        {sides(item): lines for item in changes if (lines := differ(item.detail, item.before, item.after))},
+        [with_diffs(item) for item in story.deviations],
+        [with_diffs(item) for item in story.departures if item.kind == "amendment"],
         list(_deliveries(story, audit)),
     )
 
@@ -98,7 +108,13 @@ def _evidence(story: Story, audit: Audit, node: Node) -> Evidence:
     rest = hypothesis.outcomes[len(decisions[node.name].registered_steps) :] if hypothesis else []
     unreached = [Step(*outcome) for outcome in rest]
     return Evidence(
-        kind, node.name, decisions[node.name], unreached, forests(story, node, swept), swept, bool(registered)
+        kind,
+        node.name,
+        decisions[node.name],
+        unreached,
+        forests(story, node, swept, "verdict" if registered else "verdict now"),
+        swept,
+        bool(registered),
     )
 
 

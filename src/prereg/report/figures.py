@@ -64,7 +64,7 @@ class _ForestPlot:
     def __init__(self, canvas: Canvas, forest: Forest) -> None:
         self.canvas, self.forest = canvas, forest
         self.is_named = len(forest.rows) <= _MOST_NAMED_ROWS
-        labels = [*(row.label for row in forest.rows if self.is_named), *forest.anchors, "verdict"]
+        labels = [*(row.label for row in forest.rows if self.is_named), *forest.anchors, forest.sweep_label]
         self.left, self.right = _EDGE + 8 + min(130, max(map(width_of, labels))), WIDTH - 2 * _EDGE
         values = [value for row in forest.rows for value in (row.registered, row.current) if value]
         ends = [
@@ -144,7 +144,7 @@ class _ForestPlot:
 
     def strip(self, sweep: Sweep, y: float) -> None:
         """The verdict at each place where the threshold could have stood."""
-        self.label(y, "verdict", GREY)
+        self.label(y, self.forest.sweep_label, GREY)
         fills, spare = dict(_FILLS), cycle(_OUTCOME_FILLS)
         for stretch in sweep.stretches:
             verdict, start, end = stretch.verdict, self.x(stretch.low), self.x(stretch.high)

@@ -29,9 +29,10 @@ class Forest(Struct):
     moved: list[Bound]
     anchors: dict[str, Value]
     sweeps: list[Sweep]
+    sweep_label: str
 
 
-def forests(story: Story, decision: Node, sweeps: list[Sweep]) -> list[Forest]:
+def forests(story: Story, decision: Node, sweeps: list[Sweep], sweep_label: str) -> list[Forest]:
     first, now = story.registered(decision), story.current
     values = [_values(view, decision) for view in (first, now)]
     lines = [_bounds(view, decision) for view in (first, now)]
@@ -53,6 +54,7 @@ def forests(story: Story, decision: Node, sweeps: list[Sweep]) -> list[Forest]:
                 [line for line in current if line.value not in {old.value for old in registered}],
                 _anchors(view, registered + current),
                 own,
+                sweep_label,
             )
         )
     return found
