@@ -54,10 +54,8 @@ def of_means(
     pools = [sums(factor.codes, moved)[pool] for factor in design.random for pool in factor.pools]
     pools = [units - units.mean() for units in pools]
     if linear and not design.crossed and not _enumerable(design):
-        stream = estimate.seed or 0
-        drawn = [
-            draws.resampled_sums(units, estimate.resamples, (stream, i)) for i, units in enumerate(pools)
-        ]
+        seed, resamples = estimate.seed or 0, estimate.resamples
+        drawn = [draws.resampled_sums(units, resamples, (seed, at)) for at, units in enumerate(pools)]
         found = value + np.sum(drawn, axis=0)
     elif design.crossed and design.inner.size * design.outer.per_arm.sum() <= 8 * len(values):
         found = _on_grid(estimate, design, values)
@@ -162,9 +160,11 @@ def _bca(replicates: Replicates, influences: Iterable[Floats]) -> Interval:
         at_most, at_least = replicates.shares(null)
         return beyond(at_most, 1), beyond(at_least, -1)
 
-    return Interval(
-        "bca" + replicates.remark, lambda tail: (bound(float(ndtri(tail))), bound(-float(ndtri(tail)))), tails
-    )
+    def bounds(tail: float) -> tuple[float, float]:
+        z = float(ndtri(tail))
+        return bound(z), bound(-z)
+
+    return Interval("bca" + replicates.remark, bounds, tails)
 
 
 def _expanded(replicates: Replicates, design: Design) -> Interval:

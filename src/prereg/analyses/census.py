@@ -52,9 +52,8 @@ class Census:
             f" GROUP BY {', '.join(keys) or '()'}"
         ).fetchall()
         width, by = len(keys), len(estimate.by)
-        self._tallies = {
-            row[:width]: Tally._make([*row[width : width + 3], row[width + 3 :]]) for row in rows
-        }
+        ends = width + len(counted)
+        self._tallies = {row[:width]: Tally._make([*row[width:ends], row[ends:]]) for row in rows}
         self._strays = {key: tally.missing for key, tally in self._tallies.items() if None in key}
         self.groups: list[Key] = sorted({row[:by] for row in rows if None not in row[:by]}) if by else [()]
         """Each group that has a row, usable or not."""

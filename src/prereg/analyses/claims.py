@@ -9,17 +9,9 @@ from typing import NamedTuple
 
 from prereg.analyses.ranges import Range
 from prereg.analyses.rule_syntax import OVER_TRUTHS, group_named
-from prereg.analyses.rules import Group, evaluate
+from prereg.analyses.rules import SIGNS, Group, evaluate
 from prereg.analyses.spec import Estimate
 
-_SIGNS: dict[type, frozenset[int]] = {
-    ast.Lt: frozenset({-1}),
-    ast.LtE: frozenset({-1, 0}),
-    ast.Gt: frozenset({1}),
-    ast.GtE: frozenset({0, 1}),
-    ast.Eq: frozenset({0}),
-    ast.NotEq: frozenset({-1, 1}),
-}
 ANY_SIGN = frozenset({-1, 0, 1})
 
 
@@ -93,10 +85,10 @@ def claim_of(node: ast.expr, facts: Facts, group: Group | None = None) -> Claim:
             return claim_of(owner, facts, group_named(index))
         case ast.Call(func=ast.Name(id=function), args=[argument]):
             count = _count(argument, facts)
-            return Comparison(count, _SIGNS[ast.GtE], float(count.groups) if function == "all" else 1.0)
+            return Comparison(count, SIGNS[ast.GtE], float(count.groups) if function == "all" else 1.0)
     assert isinstance(node, ast.Compare)
     sides = [term_of(side, facts, group) for side in (node.left, *node.comparators)]
-    return Joined(True, tuple(map(Comparison, sides, (_SIGNS[type(op)] for op in node.ops), sides[1:])))
+    return Joined(True, tuple(map(Comparison, sides, (SIGNS[type(op)] for op in node.ops), sides[1:])))
 
 
 def term_of(node: ast.expr, facts: Facts, group: Group | None = None, attribute: str = "value") -> Term:

@@ -25,15 +25,17 @@ def dense(codes: Codes) -> Codes:
     return (np.cumsum(used, dtype=np.int32) - 1)[codes]
 
 
-def joint(outer: Codes, inner: Codes) -> Codes:
+def joint(codes: Codes, *others: Codes) -> Codes:
     """One code for each combination that occurs."""
-    codes = np.multiply(outer, int(inner.max()) + 1, dtype=np.int64)
-    codes += inner
-    return dense(codes)
+    for inner in others:
+        codes = np.multiply(codes, int(inner.max()) + 1, dtype=np.int64)
+        codes += inner
+        codes = dense(codes)
+    return codes
 
 
-def sums(codes: Codes, values: Floats, size: int = 0) -> Floats:
-    return np.asarray(np.bincount(codes, values, size), dtype=float)
+def sums(codes: Codes, values: Floats) -> Floats:
+    return np.asarray(np.bincount(codes, values), dtype=float)
 
 
 def each(codes: Codes, values: Codes) -> Codes:
@@ -41,6 +43,15 @@ def each(codes: Codes, values: Codes) -> Codes:
     found = np.zeros(int(codes.max()) + 1, dtype=values.dtype)
     found[codes] = values
     return found
+
+
+def means_by(codes: Codes, values: Floats) -> Floats:
+    return sums(codes, values) / np.bincount(codes)
+
+
+def are_crossed(outer: Codes, inner: Codes) -> bool:
+    """Whether some inner unit recurs in more than one outer unit."""
+    return bool((each(inner, outer)[inner] != outer).any())
 
 
 class Factor:
@@ -94,9 +105,7 @@ class Design:
         self.arms = int(arm.max()) + 1
         self.levels = [Factor(codes, arm, self.arms) for codes in units]
         self.outer, self.inner = self.levels[0], self.levels[-1]
-        self.crossed = len(units) > 1 and bool(
-            (each(self.inner.codes, self.outer.codes)[self.inner.codes] != self.outer.codes).any()
-        )
+        self.crossed = len(units) > 1 and are_crossed(self.outer.codes, self.inner.codes)
         # Items nested in runs vary with their run, so the runs' spread already holds theirs.
         self.random = self.levels if self.crossed else [self.outer]
 

@@ -70,9 +70,8 @@ def _counts(
         for source, size in zip(sources, sizes, strict=True):
             drawn = indices(source, many, size, size)
             drawn += np.arange(many)[:, None] * size
-            parts.append(
-                np.bincount(drawn.ravel(), minlength=drawn.size).astype(np.uint8).reshape(many, size)
-            )
+            times = np.bincount(drawn.ravel(), minlength=drawn.size)
+            parts.append(times.astype(np.uint8).reshape(many, size))
         yield np.hstack(parts)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec.structs import replace
@@ -17,9 +16,6 @@ from prereg.analyses.fit import ROUGH, by_order_statistics
 from prereg.analyses.intervals import NO_SPREAD, Interval
 from prereg.analyses.significance import named_test, p_value
 from prereg.analyses.spec import MEANS, Estimate, Function, Unknown, Value
-
-if TYPE_CHECKING:
-    from prereg.analyses.weighted import Weighted
 
 
 def infer(
@@ -95,7 +91,7 @@ def _interval(
 
     from prereg.analyses import bootstrap, others
 
-    def statistic() -> Weighted:
+    def statistic() -> weighted.Weighted:
         return weighted.statistic(estimate, design, values, function)
 
     if of_means:
@@ -112,14 +108,14 @@ def _interval(
 def _bounded(found: Value, interval: Interval, estimate: Estimate, design: Design, values: Floats) -> Value:
     bounds = interval.bounds((1 - estimate.level) / 2)
     low, high = (float(bound) + 0.0 if math.isfinite(bound) else None for bound in bounds)
+    found = replace(found, low=low, high=high, method=interval.method)
+    if low is None or high is None:
+        return replace(found, note="too few units to bound the estimate at this level")
     # Tied ratings can truly pin a quantile down. Any other interval without width has merely failed.
-    closed = (
-        low is not None and high is not None and constancy.has_no_width(estimate, design, values, low, high)
-    )
-    if closed and interval.method != "order statistics":
+    is_exact = interval.method == "order statistics"
+    if not is_exact and constancy.has_no_width(estimate, design, values, low, high):
         raise Unknown(NO_SPREAD)
-    note = "too few units to bound the estimate at this level" if low is None or high is None else ""
-    return replace(found, low=low, high=high, method=interval.method, note=note)
+    return found
 
 
 def _improved(found: Value, estimate: Estimate, design: Design, values: Floats) -> Value:

@@ -28,9 +28,8 @@ def influences(design: Design, statistic: Weighted) -> Iterator[Floats]:
             order = np.argsort(draws.bits((0,)).random_raw(len(pool)), kind="stable")
             group[pool[order]] = np.arange(len(pool)) % size
             own, absent = group[factor.codes], np.arange(size)[:, None]
-            found = np.concatenate(
-                [statistic((own != absent[rows]).astype(float)) for rows in draws.chunks(size, len(own))]
-            )
+            weights = ((own != absent[rows]).astype(float) for rows in draws.chunks(size, len(own)))
+            found = np.concatenate(list(map(statistic, weights)))
             if not np.isfinite(found).all():
                 raise Unknown("the statistic rests on a single unit, so it has no interval")
             yield found.mean() - found

@@ -15,11 +15,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import permutations, product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
-from prereg.analyses.spec import Estimate
+from prereg.analyses.spec import Estimate, Filter
 from prereg.artifacts.columns import ColumnType
 from prereg.artifacts.engine import identifier, literal, parquet
 
@@ -40,9 +40,7 @@ class Scores(Struct):
     """The estimates on this table, which say how it splits into arms."""
 
     def label_columns(self) -> list[str]:
-        units = [
-            name for estimate in self.estimates for name in (*(estimate.cluster or ())[::-1], *estimate.by)
-        ]
+        units = [name for item in self.estimates for name in (*(item.cluster or ())[::-1], *item.by)]
         others = [name for name, kind in self.types.items() if kind in ("text", "integer")]
         arms = {name for estimate in self.estimates for name in (*estimate.compare, *estimate.columns)}
         return list(dict.fromkeys(name for name in units + others if name not in arms))[:_MOST_LABEL_COLUMNS]
@@ -57,10 +55,23 @@ class Scores(Struct):
     def splits(self) -> list[str]:
         """SQL for each way to name a row's arm."""
         ways = {(), *((name,) for name in self.label_columns() if not self.estimates)}
-        ways.update(
-            way for item in self.estimates for way in (tuple(item.compare), (*item.compare, *item.where))
-        )
+        for item in self.estimates:
+            ways |= {tuple(item.compare), (*item.compare, *item.where)}
         return [f"json_array({', '.join(map(identifier, way))})::VARCHAR" for way in sorted(ways)]
+
+
+class _Held(NamedTuple):
+    """How one arm's scores occur in the earlier column: a row of `_VALUES`."""
+
+    rows: int
+    distinct: int
+    held: int
+    own: int
+    """The distinct scores that no other arm has."""
+    own_held: int
+    hits: int
+    """Own scores that the earlier column holds just once."""
+    chance: float
 
 
 def files_with_any(
@@ -77,28 +88,28 @@ def files_with_any(
 def held_share(connection: DuckDBPyConnection, new: Scores, old: Scores) -> float | None:
     """The share of the scores behind `new.estimates[0]` that `old` holds. None if they do not match."""
     arms = new.estimates[0].arms()
-    cases = (
-        " AND ".join(
-            f"{identifier(name)} IN ({', '.join(map(literal, labels))})" for name, labels in arm.items()
-        )
-        for arm in arms
-    )
-    arm = "CASE " + " ".join(f"WHEN {case or 'true'} THEN {at}" for at, case in enumerate(cases)) + " END"
-    found = connection.execute(_VALUES.format(new=new.rows(arm), old=old.rows("0"))).fetchall()
-    if len(found) < len(arms) or any(held < _LEAST_SHARE * distinct for _, distinct, held, *_ in found):
+    cases = " ".join(f"WHEN {_is_in(arm)} THEN {at}" for at, arm in enumerate(arms))
+    arm = f"CASE {cases} END"
+    rows = connection.execute(_VALUES.format(new=new.rows(arm), old=old.rows("0"))).fetchall()
+    found = [_Held(*row) for row in rows]
+    if len(found) < len(arms) or any(item.held < _LEAST_SHARE * item.distinct for item in found):
         return None
-    share = min(own_held / own if own else 1.0 for *_, own, own_held, _, _ in found)
-    surprise = sum(_surprise(hits, rows, chance) for rows, *_, hits, chance in found)
+    share = min(item.own_held / item.own if item.own else 1.0 for item in found)
+    surprise = sum(_surprise(item.hits, item.rows, item.chance) for item in found)
     if share >= _LEAST_SHARE and surprise >= _LEAST_SURPRISE:
         return float(share)
     labellings = [(None, None), *product(new.label_columns(), old.label_columns())]
     for split, (label, old_label) in product(old.splits(), labellings):
-        query = (_UNITS if label else _COUNTS).format(
-            new=new.rows(arm, label), old=old.rows(split, old_label)
-        )
+        template = _UNITS if label else _COUNTS
+        query = template.format(new=new.rows(arm, label), old=old.rows(split, old_label))
         if matched := _pair_off(connection.execute(query).fetchall(), len(arms)):
             return matched
     return None
+
+
+def _is_in(arm: Filter) -> str:
+    each = (f"{identifier(name)} IN ({', '.join(map(literal, labels))})" for name, labels in arm.items())
+    return " AND ".join(each) or "true"
 
 
 def _surprise(hits: int, draws: int, chance: float) -> float:

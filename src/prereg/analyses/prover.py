@@ -104,7 +104,7 @@ class Prover:
                 pairs[left, right] = pairs.get((left, right), ANY_SIGN) & signs
             elif not isinstance(left, float):
                 bounds[left] = bounds.get(left, Range()).meet(_beside(right, signs))
-            elif not rule_values.compare(list(signs), left, right):
+            elif not rule_values.compare(signs, left, right):
                 return False
         self._pass_along(bounds)
         if any(self._range(term, bounds).is_empty() for term in bounds):
@@ -115,9 +115,8 @@ class Prover:
         """A term is no less than those below it."""
         kinds: dict[object, list[Term]] = {}
         for term in bounds:
-            kinds.setdefault((term.name, term.group) if isinstance(term, Field) else type(term), []).append(
-                term
-            )
+            kind = (term.name, term.group) if isinstance(term, Field) else type(term)
+            kinds.setdefault(kind, []).append(term)
         for terms in kinds.values():
             for lower, upper in permutations(terms, 2):
                 if self._is_at_most(lower, upper):

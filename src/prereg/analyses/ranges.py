@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from prereg.analyses.fit import QUANTILES
 from prereg.analyses.rule_values import same
 from prereg.analyses.spec import Estimate
 
@@ -114,7 +115,7 @@ def of_estimate(estimate: Estimate, field: str) -> Range:
 
 
 def _of_value(estimate: Estimate) -> Range:
-    if estimate.parts and estimate.statistic in ("mean", "median", "quantile"):
+    if estimate.parts and estimate.statistic in ("mean", *QUANTILES):
         return Range(*_of_value(estimate.parts[0])[:2])
     least, most = _SPANS.get(estimate.statistic, (-math.inf, math.inf))
     if estimate.contrast == "ratio":

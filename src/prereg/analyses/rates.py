@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betainc, betaincinv, ndtr, ndtri
 
 from prereg.analyses import conditional
-from prereg.analyses.design import Design, Floats, each, sums
+from prereg.analyses.design import Design, Floats, each, means_by, sums
 from prereg.analyses.intervals import Bounds, Interval, inverted, solve
 from prereg.analyses.spec import Estimate
 
@@ -20,7 +20,7 @@ FEW_EXPECTED = 5
 def score_interval(estimate: Estimate, design: Design, values: Floats) -> Interval:
     """Each outer unit is one trial. That errs on the wide side if its value is a share, not a yes or no."""
     if len(design.levels) > 1:
-        values = sums(design.run, values) / np.bincount(design.run)
+        values = means_by(design.run, values)
         design = Design(each(design.run, design.arm), [each(design.run, design.outer.codes)])
     rates, sizes = design.means(values).tolist(), design.outer.per_arm.tolist()
     if design.arms == 1:
@@ -87,9 +87,8 @@ def _wilson(rate: float, size: int) -> Interval:
     and with few units.
     """
     successes, failures = rate * size, (1 - rate) * size
-    few_successes, few_failures = (
-        0 < count < (3.5 if size >= FEW_UNITS else math.inf) for count in (successes, failures)
-    )
+    few = 3.5 if size >= FEW_UNITS else math.inf
+    few_successes, few_failures = 0 < successes < few, 0 < failures < few
 
     def bounds(tail: float) -> tuple[float, float]:
         low, high = _limits(rate, size, tail)
@@ -106,11 +105,8 @@ def _wilson(rate: float, size: int) -> Interval:
             less = max(less, float(betainc(failures, successes + 1, 1 - null)))
         return greater, less
 
-    return Interval(
-        "Wilson score" if size >= FEW_UNITS else "Wilson score, no narrower than the exact interval",
-        bounds,
-        tails,
-    )
+    method = "Wilson score" if size >= FEW_UNITS else "Wilson score, no narrower than the exact interval"
+    return Interval(method, bounds, tails)
 
 
 def _tango(gained: int, lost: int, size: int) -> Interval:
@@ -166,10 +162,8 @@ def _ratio(rates: list[float], sizes: list[int], correlation: float) -> Bounds:
         return middle + math.sqrt(max(middle**2 - ends, 0.0))
 
     def bounds(tail: float) -> tuple[float, float]:
-        (top_low, top_high), (low, high) = (
-            _arm_limits(top, sizes[0], tail),
-            _arm_limits(bottom, sizes[1], tail),
-        )
+        top_low, top_high = _arm_limits(top, sizes[0], tail)
+        low, high = _arm_limits(bottom, sizes[1], tail)
         least = top_low * (2 * top - top_low) / root(top_low, high) if top else 0.0
         return least, root(top_high, low) / (low * (2 * bottom - low))
 

@@ -8,9 +8,8 @@ from prereg.analyses.rule_syntax import parse
 
 def direction_of_threshold(rule: str, name: str, rise: float) -> str | None:
     """`loosened`, `tightened`, empty if it cuts both ways, or None if the rule does not read it."""
-    slopes = [
-        slope for leaf, slope in _leaves(parse(rule), 1) if isinstance(leaf, ast.Name) and leaf.id == name
-    ]
+    leaves = _leaves(parse(rule), 1)
+    slopes = [slope for leaf, slope in leaves if isinstance(leaf, ast.Name) and leaf.id == name]
     return _word([slope * rise for slope in slopes]) if slopes else None
 
 
@@ -29,9 +28,10 @@ def _form(node: ast.AST) -> object:
 
 
 def _number(node: ast.expr) -> float:
-    return (
-        float(node.value) if isinstance(node, ast.Constant) and isinstance(node.value, int | float) else 0.0
-    )
+    match node:
+        case ast.Constant(value=int() | float() as number):
+            return float(number)
+    return 0.0
 
 
 def _word(effects: list[float]) -> str:

@@ -1,7 +1,7 @@
 """Arithmetic and three-valued logic for rules. None is unknown, and nothing unknown ever passes."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from msgspec import Struct
 
@@ -53,7 +53,7 @@ def calculate(operation: Callable[[float, float], float], first: Number, second:
     return results[0] if min(results) == max(results) else Span(min(results), max(results))
 
 
-def compare(allowed: Sequence[int], first: Number, second: Number) -> Truth:
+def compare(allowed: Collection[int], first: Number, second: Number) -> Truth:
     """Whether the sign of `first - second` is one of `allowed`, whatever the unknown groups hold."""
     if first is None or second is None:
         return None

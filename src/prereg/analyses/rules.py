@@ -4,6 +4,7 @@ import ast
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -26,14 +27,15 @@ _ARITHMETIC: dict[type, Callable[[float, float], float]] = {
     ast.Div: operator.truediv,
     ast.Pow: math.pow,
 }
-_SIGNS: dict[type, tuple[int, ...]] = {
-    ast.Lt: (-1,),
-    ast.LtE: (-1, 0),
-    ast.Gt: (1,),
-    ast.GtE: (0, 1),
-    ast.Eq: (0,),
-    ast.NotEq: (-1, 1),
+SIGNS: dict[type, frozenset[int]] = {
+    ast.Lt: frozenset({-1}),
+    ast.LtE: frozenset({-1, 0}),
+    ast.Gt: frozenset({1}),
+    ast.GtE: frozenset({0, 1}),
+    ast.Eq: frozenset({0}),
+    ast.NotEq: frozenset({-1, 1}),
 }
+"""The signs of `left - right` for which each comparison holds."""
 _OVER_TRUTHS: dict[str, Callable[[Sequence[Truth]], Any]] = {
     "count": values.count,
     "all": values.every,
@@ -76,25 +78,22 @@ def evaluate(node: ast.expr, evidence: Evidence, field: str = "value") -> Any:
             return _by_group(values.negate, evidence, operand)
         case ast.UnaryOp(op=op, operand=operand):
             sign = -1.0 if isinstance(op, ast.USub) else 1.0
-            return _by_group(lambda number: values.calculate(operator.mul, sign, number), evidence, operand)
+            return _by_group(partial(values.calculate, operator.mul, sign), evidence, operand)
         case ast.BinOp(left=left, op=op, right=right):
-            return _by_group(
-                lambda a, b: values.calculate(_ARITHMETIC[type(op)], a, b), evidence, left, right
-            )
+            return _by_group(partial(values.calculate, _ARITHMETIC[type(op)]), evidence, left, right)
         case ast.BoolOp(op=op, values=operands):
             join = values.every if isinstance(op, ast.And) else values.some
             return _by_group(lambda *truths: join(truths), evidence, *operands)
         case ast.Compare(left=left, ops=ops, comparators=rest):
-            signs = [_SIGNS[type(op)] for op in ops]
-            return _by_group(
-                lambda *sides: values.every(list(map(values.compare, signs, sides, sides[1:]))),
-                evidence,
-                left,
-                *rest,
-            )
+            signs = [SIGNS[type(op)] for op in ops]
+            return _by_group(partial(_chained, signs), evidence, left, *rest)
         case ast.Call(func=ast.Name(id=function), args=arguments):
             return _call(function, arguments, evidence)
     return None
+
+
+def _chained(signs: Sequence[frozenset[int]], *sides: values.Number) -> Truth:
+    return values.every(list(map(values.compare, signs, sides, sides[1:])))
 
 
 def _read(found: float | list[Value] | None, field: str) -> Any:
@@ -121,9 +120,7 @@ def _by_group(operation: Callable[..., Any], evidence: Evidence, *operands: ast.
 
 def _call(function: str, arguments: list[ast.expr], evidence: Evidence) -> Any:
     if function == "abs":
-        return _by_group(
-            lambda number: values.calculate(lambda a, _: abs(a), number, 0.0), evidence, *arguments
-        )
+        return _by_group(partial(values.calculate, lambda _, x: abs(x), 0.0), evidence, *arguments)
     if function in OVER_NUMBERS and len(arguments) > 1:
         return _by_group(lambda *numbers: values.summarise(function, numbers), evidence, *arguments)
     rows = _by_group(lambda *row: row, evidence, *arguments)

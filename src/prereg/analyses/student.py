@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from prereg.analyses.design import Design, Factor, Floats, each, joint, sums
+from prereg.analyses.design import Design, Factor, Floats, each, joint, means_by, sums
 from prereg.analyses.intervals import Interval
 
 # These belong to version 1 of `auto`; benchmarks/calibration.py measures what they give.
@@ -88,7 +88,7 @@ def pooled(parts: Sequence[Component], third: float = 0.0, variance: float | Non
 def _within_runs(design: Design, values: Floats, slopes: Sequence[float]) -> tuple[Floats, Component]:
     """Each item's contribution, and the variance of the interaction of runs with items."""
     outer, inner = design.outer, design.inner
-    within = values - (sums(design.run, values) / np.bincount(design.run))[design.run]
+    within = values - means_by(design.run, values)[design.run]
     unbiased = np.sqrt(inner.per_arm / (inner.per_arm - 1))
     within *= design.weight * (unbiased * slopes)[design.arm]
 

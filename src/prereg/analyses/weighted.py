@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from prereg.analyses.design import Codes, Design, Floats
+from prereg.analyses.fit import QUANTILES
 from prereg.analyses.points import cohens_d, contrast
 from prereg.analyses.spec import MEANS, ROUNDING, Estimate, Function, Unknown
 
@@ -37,7 +38,7 @@ def _of_arm(
     if name in MEANS:
         share = design.weight[rows]
         return lambda weights: _mean(weights * share, first)
-    if name in ("median", "quantile"):
+    if name in QUANTILES:
         return _quantile(first, estimate.quantile)
     if name == "sd":
         return lambda weights: np.sqrt(_moments(weights, first)[2])
@@ -110,9 +111,8 @@ class _Ties:
 
     def totals(self, weights: Floats) -> Floats:
         ordered = weights.take(self.order, axis=1)
-        return (
-            ordered if len(self.starts) == len(self.order) else np.add.reduceat(ordered, self.starts, axis=1)
-        )
+        has_ties = len(self.starts) < len(self.order)
+        return np.add.reduceat(ordered, self.starts, axis=1) if has_ties else ordered
 
     def midranks(self, weights: Floats) -> Floats:
         """For each observation, the weight below it and half the weight that it ties with."""

@@ -20,6 +20,7 @@ def run(options: Namespace, console: Console) -> None:
     def pairs(option: str, read: Callable[[str], T], example: str) -> dict[str, T]:
         return _pairs(option, getattr(options, option), read, example)
 
+    plain = ("rollouts", "unpaired", "grow", "simulations", "seed", "target")
     given = Assumptions(
         pilot=pairs("pilot", str, "scores=pilot.csv"),
         effect=pairs("effect", float, "lift=0.2"),
@@ -27,10 +28,7 @@ def run(options: Namespace, console: Console) -> None:
         baseline=pairs("baseline", float, "agreement=0.3"),
         sd=pairs("sd", lambda text: [float(part) for part in text.split(",")], "lift=0.3"),
         n=pairs("n", int, "200, or prompt=200"),
-        **{
-            key: getattr(options, key)
-            for key in ("rollouts", "unpaired", "grow", "simulations", "seed", "target")
-        },
+        **{key: getattr(options, key) for key in plain},
     )
     found = power(options.plan, given)
     for note in found.notes:
@@ -74,17 +72,22 @@ def _draw(screen: Screen, found: Power) -> None:
 
 def _chances(chances: Chances) -> list[list[Part]]:
     rows: list[list[Part]] = [["", ("with effect", "dim"), ("without", "dim")]]
-    return rows + [
+    rows += [
         [verdict, _percent(on), _percent(chances.null[verdict])] for verdict, on in chances.effect.items()
     ]
+    return rows
 
 
 def _percent(chance: Chance) -> str:
     return f"{chance.share:6.1%}" + (f" ± {chance.error * 100:.1f}" if chance.error else "")
 
 
+def _units(count: int, unit: str) -> str:
+    return plural(count, "row" if unit == "rows" else f"{unit} unit")
+
+
 def _size(needed: Needed) -> str:
-    size = plural(needed.at, "row" if needed.unit == "rows" else f"{needed.unit} unit") + " an arm"
+    size = _units(needed.at, needed.unit) + " an arm"
     if needed.settles_on:
         reach = f"reached with {size}, but" if needed.n else "no size reaches it, as"
         return f"{reach} the true values give `{needed.settles_on}`"
@@ -97,9 +100,7 @@ def _size(needed: Needed) -> str:
 
 def _phases(found: Power) -> Iterator[list[Part]]:
     for name, phase in found.phases.items():
-        sizes = [
-            plural(count, "row" if unit == "rows" else f"{unit} unit") for unit, count in phase.n.items()
-        ]
+        sizes = [_units(count, unit) for unit, count in phase.n.items()]
         sizes += [f"{phase.rollouts:,} rows"] if phase.rollouts > 1 else []
         yield [name, f"{' × '.join(sizes)} an arm", (phase.origin, "dim")]
     for name in found.not_simulated:

@@ -1,5 +1,6 @@
 """What a plan may write under `estimates:`, and its checked, normalised form for the ledger."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Annotated, Literal
 
@@ -21,6 +22,8 @@ _TWO = ("spearman", "pearson", "kappa", "auc")
 _STATISTICS = (*_ONE, *_TWO, "custom")
 _ACROSS = ("mean", "median", "quantile", "sd", "spearman", "pearson", "custom")
 _KEEP_UNIT = ("mean", "rate", "median", "quantile", "sd")
+_LIMITS = {"integer": 2**63}
+"""No label in a table is so large. Nor is any infinite or NaN."""
 
 
 class EstimateModel(BaseModel):
@@ -90,8 +93,8 @@ def resolve(
                 continue  # that part's own fault has been reported
             else:
                 draft = _across(model, draft, models, found)
-            for key, message in misfits(draft):
-                raise _Fault(key, message)
+            if misfit := next(misfits(draft), None):
+                raise _Fault(*misfit)
             if model.against is not None:
                 given = {key: [*labels, model.against] for key, labels in model.compare.items()}
                 [(column, labels)] = _typed("against", given, tables[draft.source]).items()
@@ -108,9 +111,8 @@ def _first_contrast(model: EstimateModel) -> EstimateModel:
         return model
     if len(model.compare) != 1 or not all(model.compare.values()):
         raise _Fault("against", "against needs one compared column. Write compare: {arm: [a, b, c]}.")
-    return model.model_copy(
-        update={"compare": {key: [labels[0], model.against] for key, labels in model.compare.items()}}
-    )
+    first = {key: [labels[0], model.against] for key, labels in model.compare.items()}
+    return model.model_copy(update={"compare": first})
 
 
 def _draft(model: EstimateModel) -> Estimate:
@@ -148,9 +150,8 @@ def _of_table(model: EstimateModel, draft: Estimate, tables: Tables) -> Estimate
     if model.source is None:
         raise _Fault("", "it names no table. Add from: PHASE, or across: for a statistic of other estimates.")
     if model.source not in tables:
-        raise _Fault(
-            "from", f"{model.source} is not a phase with a table. {suggestion(model.source, tables)}"
-        )
+        advice = suggestion(model.source, tables)
+        raise _Fault("from", f"{model.source} is not a phase with a table. {advice}")
     declared, statistic = tables[model.source], draft.statistic
     measured = [] if statistic == "count" and draft.columns == ["rows"] else draft.columns
     if model.cluster == []:
@@ -160,9 +161,8 @@ def _of_table(model: EstimateModel, draft: Estimate, tables: Tables) -> Estimate
     for key, columns in {**roles, "where": [*model.where]}.items():
         for column in columns:
             if column not in declared:
-                raise _Fault(
-                    key, f"{model.source} declares no column {column}. {suggestion(column, declared)}"
-                )
+                advice = suggestion(column, declared)
+                raise _Fault(key, f"{model.source} declares no column {column}. {advice}")
     _check_roles(roles, model)
     _check_types(statistic, {column: declared[column] for column in measured})
     if statistic == "mean" and declared[measured[0]].type == "boolean":
@@ -209,7 +209,7 @@ def _typed(key: str, given: Filter, declared: Mapping[str, Column]) -> Filter:
         for text in map(label_text, labels):
             try:
                 label = typed_label(text, kind)
-                if not isinstance(label, str) and not abs(label) < (2**63 if kind == "integer" else 1e309):
+                if not isinstance(label, str) and not abs(label) < _LIMITS.get(kind, math.inf):
                     raise ValueError(text)
             except ValueError:
                 raise _Fault(key, f"{column} is declared {kind}, and {text} is not. Change either.") from None

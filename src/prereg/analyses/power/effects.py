@@ -46,10 +46,8 @@ def moves(start: Floats, demands: Sequence[Demand], references: Sequence[int]) -
     """The least change to the cells' means that meets every demand."""
     if not demands:
         return start
-    rows, amounts = (
-        np.array([demand.weights for demand in demands]),
-        np.array([demand.amount for demand in demands]),
-    )
+    rows = np.array([demand.weights for demand in demands])
+    amounts = np.array([demand.amount for demand in demands])
     ease = np.ones(len(start))
     ease[list(references)] = _REFERENCE_SHARE
     found: Floats = start + ease * np.linalg.lstsq(rows * ease, amounts - rows @ start)[0]
@@ -59,9 +57,8 @@ def moves(start: Floats, demands: Sequence[Demand], references: Sequence[int]) -
 
 def variances(demands: Sequence[Demand], may_share: bool) -> tuple[Floats, float]:
     """Each cell's own variance, as nearly equal as the demands allow, and a variance that all cells share."""
-    rows = np.array(
-        [[*np.square(demand.weights), demand.weights.sum() ** 2 * may_share] for demand in demands]
-    )
+    weighting = np.array([demand.weights for demand in demands])
+    rows = np.column_stack([weighting**2, weighting.sum(axis=1) ** 2 * may_share])
     amounts, cells = np.array([demand.amount for demand in demands]), rows.shape[1] - 1
     found = np.append(np.full(cells, amounts[0] / rows[0, :-1].sum()), 0.0)
     if not np.allclose(rows @ found, amounts, rtol=1e-9, atol=0):
@@ -75,13 +72,8 @@ def variances(demands: Sequence[Demand], may_share: bool) -> tuple[Floats, float
 
 
 def _check(demands: Sequence[Demand], misses: Floats, what: str) -> None:
-    scale = max(abs(demand.amount) for demand in demands)
-    unmet = [
-        demand.option
-        for demand, miss in zip(demands, misses, strict=True)
-        if abs(miss) > 1e-5 * scale + 1e-12
-    ]
-    if unmet:
+    slack = 1e-5 * max(abs(demand.amount) for demand in demands) + 1e-12
+    if unmet := [demand.option for demand, miss in zip(demands, misses, strict=True) if abs(miss) > slack]:
         raise UsageError(
             f"These estimates share arms, and no {what} of those arms give all of: "
             f"{listing(dict.fromkeys(unmet))}. Change or drop one."

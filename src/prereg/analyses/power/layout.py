@@ -88,9 +88,7 @@ class Reader:
         arm: Codes = np.repeat(np.arange(len(rows)), [len(own) for own in rows])
         units = [layout.units[name][self.rows] for name in leaf.cluster or () if name in layout.units]
         units = units or [np.arange(len(arm))]
-        self.observation = arm
-        for codes in units:
-            self.observation = joint(self.observation, codes)
+        self.observation = joint(arm, *units)
         self.counts = np.bincount(self.observation)
         self.design = Design(each(self.observation, arm), [each(self.observation, codes) for codes in units])
 

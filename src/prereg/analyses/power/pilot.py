@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prereg.analyses.design import Codes, Factor, Floats, each, joint, sums
+from prereg.analyses.design import Codes, Factor, Floats, are_crossed, each, joint, means_by
 from prereg.analyses.fit import QUANTILES
 from prereg.analyses.power.layout import Cell, Columns, Draw, Layout
 from prereg.analyses.spec import Estimate
@@ -31,7 +31,7 @@ def source_of(
     cell, units = rows.layout
     if len(units) == 2:
         (name, outer), (_, inner) = units.items()
-        if (each(inner, outer)[inner] != outer).any():
+        if are_crossed(outer, inner):
             return Fitted(rows)
         # Items nested in a run vary with it, so the run's mean is all that an interval sees.
         rows = rows._replace(layout=Layout(cell, {name: outer}))
@@ -43,14 +43,12 @@ class _Pilot:
         """Averages the rows of each unit in each cell."""
         self.cells, self.shown, self.units = rows.cells, rows.shown, list(rows.layout.units)
         levels = list(rows.layout.units.values()) or [np.arange(len(rows.layout.cell))]
-        observation = rows.layout.cell
-        for codes in levels:
-            observation = joint(observation, codes)
+        observation = joint(rows.layout.cell, *levels)
         self.counts = np.bincount(observation)
         self.cell = each(observation, rows.layout.cell)
         self.levels = [Factor(each(observation, codes), self.cell, len(self.cells)) for codes in levels]
-        self.values = {name: sums(observation, values) / self.counts for name, values in rows.columns.items()}
-        self.means = {name: sums(self.cell, x) / np.bincount(self.cell) for name, x in self.values.items()}
+        self.values = {name: means_by(observation, values) for name, values in rows.columns.items()}
+        self.means = {name: means_by(self.cell, x) for name, x in self.values.items()}
         self.shape = [int(level.per_arm.max()) for level in self.levels]
         self.rollouts = round(float(self.counts.mean()))
         for level, name in zip(self.levels, self.units or ["row"], strict=True):
@@ -118,9 +116,8 @@ class Resampled(_Pilot):
         if name not in self.answers:
             return np.asarray(values + sign * turnable * share)
         counts = self.counts[picked]
-        return np.asarray(
-            values + sign * rng.binomial(np.rint(turnable * counts).astype(int), share) / counts
-        )
+        turned = rng.binomial(np.rint(turnable * counts).astype(int), share)
+        return np.asarray(values + sign * turned / counts)
 
 
 class Fitted(_Pilot):

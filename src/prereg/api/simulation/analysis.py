@@ -81,18 +81,14 @@ def power(plan: str | os.PathLike[str], given: Assumptions) -> Power:
             _chances(null[node], verdicts),
             needed_sizes(simulation, node) if is_sized else [],
         )
+    phases = simulation.phases.items()
     return Power(
         title=graph.plan.title,
         simulations=given.simulations,
         seed=given.seed,
         target=given.target,
         phases={
-            name: PhaseSize(
-                phase.source.origin,
-                dict(zip(phase.units or ["rows"], phase.shape, strict=True)),
-                phase.rollouts,
-            )
-            for name, phase in simulation.phases.items()
+            name: PhaseSize(phase.source.origin, phase.counts(), phase.rollouts) for name, phase in phases
         },
         not_simulated=simulation.skipped,
         estimates=_truths(trials),
@@ -124,9 +120,8 @@ def _tally(trials: Trials, scenario: str) -> dict[Node, Counter[str]]:
     for trial in range(trials.simulation.given.simulations):
         values = trials.values(scenario, trial)
         view = Imagined(trials.simulation.deciding, values)
-        verdicts = {
-            Node(THRESHOLDS, item.threshold): item.verdict for item in Imagined(graph, values).anchorings
-        }
+        anchorings = Imagined(graph, values).anchorings
+        verdicts = {Node(THRESHOLDS, item.threshold): item.verdict for item in anchorings}
         verdicts |= {node: view.verdict(node).verdict for node in graph.decisions}
         for node, verdict in verdicts.items():
             tallies.setdefault(node, Counter())[verdict] += 1
@@ -142,9 +137,7 @@ def _verdicts(graph: Graph, node: Node) -> list[str]:
 
 def _chances(tally: Counter[str], verdicts: list[str]) -> dict[str, Chance]:
     total = tally.total()
-    return {
-        verdict: Chance(tally[verdict] / total, standard_error(tally[verdict], total)) for verdict in verdicts
-    }
+    return {name: Chance(tally[name] / total, standard_error(tally[name], total)) for name in verdicts}
 
 
 def _truths(trials: Trials) -> dict[str, list[Truth]]:

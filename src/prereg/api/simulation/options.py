@@ -38,16 +38,15 @@ class Assumptions(Struct, kw_only=True):
 
     def keyed(self) -> Iterator[tuple[str, str]]:
         """Each option that names an estimate, with its key."""
-        return (
-            (option, key) for option in ("effect", "null", "baseline", "sd") for key in getattr(self, option)
-        )
+        for option in ("effect", "null", "baseline", "sd"):
+            yield from ((option, key) for key in getattr(self, option))
 
 
 def split_key(key: str) -> tuple[str, Group | None]:
+    """The estimate and, in `lift[villain, 2]`, the group."""
     name, bracket, labels = key.partition("[")
-    return name.strip(), tuple(
-        label.strip(" \"'") for label in labels.rstrip("] ").split(",")
-    ) if bracket else None
+    group = tuple(label.strip(" \"'") for label in labels.rstrip("] ").split(","))
+    return name.strip(), group if bracket else None
 
 
 def key_for(given: Iterable[str], name: str, group: dict[str, Label]) -> str | None:
@@ -65,11 +64,8 @@ def needed_estimates(graph: Graph) -> dict[str, Estimate]:
 def check_assumptions(plan: Plan, given: Assumptions) -> None:
     if not 0 < given.target < 1:
         raise UsageError(f"--target is a chance between 0 and 1, such as 0.8, not {given.target:g}.")
-    counts = {
-        "simulations": given.simulations,
-        "rollouts": given.rollouts,
-        "n": min(given.n.values(), default=1),
-    }
+    least_n = min(given.n.values(), default=1)
+    counts = {"simulations": given.simulations, "rollouts": given.rollouts, "n": least_n}
     for option, count in counts.items():
         if not 1 <= count <= 10**7:
             raise UsageError(f"--{option} must be from 1 to 10,000,000, not {count:,}.")
@@ -79,18 +75,10 @@ def check_assumptions(plan: Plan, given: Assumptions) -> None:
     spreads = [number for numbers in given.sd.values() for number in numbers]
     if not all(math.isfinite(x) and abs(x) < 1e100 for x in numbers + spreads) or min(spreads, default=0) < 0:
         raise UsageError("Effects and spreads must be finite, and --sd may not be negative.")
-    units = {
-        name: None
-        for estimate in plan.estimates.values()
-        for leaf in estimate.leaves()
-        for name in leaf.cluster or ()
-    }
-    _known(
-        "--pilot",
-        given.pilot,
-        "a phase with a table",
-        [name for name, phase in plan.phases.items() if phase.columns],
-    )
+    leaves = (leaf for estimate in plan.estimates.values() for leaf in estimate.leaves())
+    units = dict.fromkeys(name for leaf in leaves for name in leaf.cluster or ())
+    tables = [name for name, phase in plan.phases.items() if phase.columns]
+    _known("--pilot", given.pilot, "a phase with a table", tables)
     _known("--n", filter(None, given.n), "a cluster column or a phase", [*units, "rows", *plan.phases])
     _known("--unpaired", given.unpaired, "a cluster column", units)
     _known("--grow", filter(None, [given.grow]), "a cluster column", units)
@@ -100,6 +88,10 @@ def check_assumptions(plan: Plan, given: Assumptions) -> None:
         if plan.estimates[name].parts:
             parts = listing(plan.estimates[name].columns)
             raise UsageError(f"--{option} {key}: this follows from {parts}. Give the option for those.")
+
+
+def cannot_simulate(name: str, cause: str) -> UsageError:
+    return UsageError(f"Cannot simulate {name}: {cause}.")
 
 
 def _known(option: str, names: Iterable[str], what: str, choices: Iterable[str]) -> None:

@@ -15,8 +15,15 @@ from prereg.analyses.power.effects import Demand
 from prereg.analyses.power.layout import Source, arms_of
 from prereg.analyses.spec import MEANS, Estimate
 from prereg.analyses.units import CATEGORICAL
-from prereg.api.simulation.options import Assumptions, key_for, split_key
-from prereg.api.simulation.sources import Leaves, label_columns, measured_columns, read_pilot, stated_source
+from prereg.api.simulation.options import Assumptions, cannot_simulate, key_for, split_key
+from prereg.api.simulation.sources import (
+    Leaves,
+    label_columns,
+    leaves_on,
+    measured_columns,
+    read_pilot,
+    stated_source,
+)
 from prereg.errors import UsageError
 from prereg.registry.checks.sizes import listed_labels, planned_rows
 from prereg.registry.plan import Plan
@@ -41,14 +48,12 @@ class SimulatedPhase:
         self.plan, self.name, self.leaves, self.given = plan, name, leaves, given
         self.units = _units(plan, name, leaves)
         self.rollouts, self.piloted = given.rollouts, [0, 0]
-        self.source = (
-            self._pilot(notes)
-            if name in given.pilot
-            else stated_source(plan, name, leaves, self.units, given)
-        )
-        self.arms = {
-            key: list(arms_of(leaf, self.source.cells, plan.groups(leaf))) for key, leaf in leaves.items()
-        }
+        if name in given.pilot:
+            self.source = self._pilot(notes)
+        else:
+            self.source = stated_source(plan, name, leaves, self.units, given)
+        cells = self.source.cells
+        self.arms = {key: list(arms_of(leaf, cells, plan.groups(leaf))) for key, leaf in leaves.items()}
         self._check_fit()
         self.shape = tuple(self._size(level) for level in range(len(self.units) or 1))
         columns = measured_columns(leaves)
@@ -59,9 +64,12 @@ class SimulatedPhase:
         rates = [key for key, leaf in leaves.items() if leaf.statistic == "rate"]
         has_spread = name in given.pilot or any(split_key(key)[0] in rates for key in given.sd)
         if rates and not has_spread and (self.rollouts > 1 or len(self.units) > 1):
-            notes.append(
-                f"Without --sd {rates[0]}=..., every unit has the same true rate, which flatters power."
-            )
+            assumed = "every unit has the same true rate, which flatters power"
+            notes.append(f"Without --sd {rates[0]}=..., {assumed}.")
+
+    def counts(self) -> dict[str, int]:
+        """The units in one cell, by the name of each level."""
+        return dict(zip(self.units or ["rows"], self.shape, strict=True))
 
     def _pilot(self, notes: list[str]) -> Source:
         phase, shown = self.plan.phases[self.name], self.given.pilot[self.name]
@@ -69,45 +77,37 @@ class SimulatedPhase:
         answers = [column for column in rows.columns if phase.types()[column] == "boolean"]
         ranked = measured_columns(self.leaves, "improved", "spearman", *CATEGORICAL, *QUANTILES)
         ranked += [leaf.columns[0] for leaf in self.leaves.values() if leaf.test == "wilcoxon"]
-        pilot = power_pilot.source_of(
-            rows, [*measured_columns(self.leaves, "rate"), *answers], answers, ranked
-        )
+        rates = [*measured_columns(self.leaves, "rate"), *answers]
+        pilot = power_pilot.source_of(rows, rates, answers, ranked)
         for name, leaf in self.leaves.items():
             if isinstance(pilot, power_pilot.Fitted) and leaf.statistic in CATEGORICAL:
-                raise UsageError(f"Cannot simulate {name}: categories over crossed units have no normal fit.")
+                raise cannot_simulate(name, "categories over crossed units have no normal fit")
             is_of_runs = leaf.statistic in MEANS and (leaf.cluster or pilot.units)[:1] == pilot.units
             if pilot.units != self.units and not is_of_runs:
-                raise UsageError(
-                    f"Cannot simulate {name}: of nested units, only means by the outer one can be."
-                )
+                raise cannot_simulate(name, "of nested units, only means by the outer one can be")
         self.units, self.piloted, self.rollouts = pilot.units, pilot.shape, pilot.rollouts
-        if pilot.shape[0] < _SMALL_PILOT:
-            notes.append(
-                f"{shown} has only {pilot.shape[0]} units an arm, so its spread is itself uncertain."
-            )
+        if (units := pilot.shape[0]) < _SMALL_PILOT:
+            notes.append(f"{shown} has only {units} units an arm, so its spread is itself uncertain.")
         return pilot
 
     def _check_fit(self) -> None:
         for name, leaf in self.leaves.items():
             reads_rows = leaf.cluster == [] or (leaf.cluster is None and leaf.statistic not in MEANS)
             if self.rollouts > 1 and self.units and (reads_rows or leaf.statistic in CATEGORICAL):
-                raise UsageError(
-                    f"Cannot simulate {name}: it reads single rows, and a unit here has several."
-                )
+                raise cannot_simulate(name, "it reads single rows, and a unit here has several")
         for option, key in self.given.keyed():
             name, labels = split_key(key)
             if name not in self.leaves:
                 continue
             if labels and not any(key_for([key], name, group) for group, _ in self.arms[name]):
-                raise UsageError(f"--{option} {key}: {name} has no such group.")
-            if option == "sd" and self.name in self.given.pilot:
-                raise UsageError(
-                    f"--sd {key}: the pilot of {self.name} gives the spread. Drop one of the two."
-                )
-            if self.leaves[name].statistic not in _LOCATIONS:
-                raise UsageError(
-                    f"--{option} {key}: only a mean, rate or quantile can be set. Set one on its column."
-                )
+                fault = f"{name} has no such group."
+            elif option == "sd" and self.name in self.given.pilot:
+                fault = f"the pilot of {self.name} gives the spread. Drop one of the two."
+            elif self.leaves[name].statistic not in _LOCATIONS:
+                fault = "only a mean, rate or quantile can be set. Set one on its column."
+            else:
+                continue
+            raise UsageError(f"--{option} {key}: {fault}")
 
     def _size(self, level: int) -> int:
         """Units in one cell: as asked, or as planned, or as in the pilot."""
@@ -115,9 +115,8 @@ class SimulatedPhase:
         asked = [self.given.n.get(key) for key in ((unit, self.name, "") if level == 0 else (unit,))]
         if size := next(filter(None, asked), None) or self._planned(level) or self.piloted[level]:
             return size
-        raise UsageError(
-            f"The plan does not say how many {unit} units {self.name} has. Give --n {unit}=NUMBER."
-        )
+        advice = f"Give --n {unit}=NUMBER."
+        raise UsageError(f"The plan does not say how many {unit} units {self.name} has. {advice}")
 
     def _planned(self, level: int) -> int | None:
         phase = self.plan.phases[self.name]
@@ -136,7 +135,7 @@ class SimulatedPhase:
         return rows // (ways * self.rollouts)
 
     def _on(self, column: str) -> dict[str, Estimate]:
-        return {name: leaf for name, leaf in self.leaves.items() if leaf.columns == [column]}
+        return leaves_on(self.leaves, column)
 
     def _demand(self, option: str, leaf: Estimate, arms: list[list[int]], effect: float) -> Demand:
         starts = [self.source.start(leaf, arm) for arm in arms]
@@ -144,9 +143,8 @@ class SimulatedPhase:
 
     def _moves(self, column: str, start: Floats, demands: list[Demand]) -> Floats:
         compared = [name for name, leaf in self._on(column).items() if leaf.compare]
-        return power_effects.moves(
-            start, demands, [cell for name in compared for _, arms in self.arms[name] for cell in arms[-1]]
-        )
+        references = [cell for name in compared for _, arms in self.arms[name] for cell in arms[-1]]
+        return power_effects.moves(start, demands, references)
 
     def _with_effect(self, column: str) -> Floats:
         cells, demands, levels = len(self.source.cells), [], []
@@ -157,9 +155,8 @@ class SimulatedPhase:
                     levels += [] if leaf.compare else [self.given.effect[key]]
                 if key := key_for(self.given.baseline, name, group):
                     amount = self.given.baseline[key] - self.source.start(leaf, arms[-1])
-                    demands.append(
-                        Demand(f"--baseline {key}", power_effects.weights(cells, arms[-1:], [1]), amount)
-                    )
+                    weights = power_effects.weights(cells, arms[-1:], [1])
+                    demands.append(Demand(f"--baseline {key}", weights, amount))
                     levels.append(self.given.baseline[key])
         if self.name in self.given.pilot:
             return self._moves(column, np.zeros(cells), demands)
@@ -206,13 +203,10 @@ class SimulatedPhase:
     def _check_rates(self) -> None:
         for name, leaf in self.leaves.items():
             for moved in (self.effect, self.null) if leaf.statistic == "rate" else ():
-                rates = [
-                    self.source.start(leaf, [cell]) + move for cell, move in enumerate(moved[leaf.columns[0]])
-                ]
-                if outside := [rate for rate in rates if not -1e-6 <= rate <= 1 + 1e-6]:
-                    raise UsageError(
-                        f"These effects give an arm of {name} a rate of {figure(outside[0])}, outside 0 to 1."
-                    )
+                for cell, move in enumerate(moved[leaf.columns[0]]):
+                    if not -1e-6 <= (rate := self.source.start(leaf, [cell]) + move) <= 1 + 1e-6:
+                        fault = f"a rate of {figure(rate)}, outside 0 to 1"
+                        raise UsageError(f"These effects give an arm of {name} {fault}.")
 
     def true_value(self, name: str, arms: list[list[int]], moved: Mapping[str, Floats]) -> float | None:
         """None for a statistic that the cells' means do not fix."""
@@ -241,19 +235,14 @@ def _units(plan: Plan, phase: str, leaves: Leaves) -> list[str]:
     """The cluster columns of all the phase's estimates, outermost first."""
     types = plan.phases[phase].types()
     for name, leaf in leaves.items():
-        if leaf.statistic in ("count", "custom") or any(types[column] == "text" for column in leaf.columns):
-            what = (
-                f"a {leaf.statistic} statistic" if leaf.statistic in ("count", "custom") else "read from text"
-            )
-            raise UsageError(f"Cannot simulate {name}: it is {what}. Leave it out of a copy of the plan.")
+        is_odd = leaf.statistic in ("count", "custom")
+        if is_odd or any(types[column] == "text" for column in leaf.columns):
+            what = f"a {leaf.statistic} statistic" if is_odd else "read from text"
+            raise cannot_simulate(name, f"it is {what}. Leave it out of a copy of the plan")
     clusters = sorted((leaf.cluster or [] for leaf in leaves.values()), key=len, reverse=True)
     units = list(dict.fromkeys(unit for cluster in clusters for unit in cluster))
     if len(units) > 2:
-        raise UsageError(
-            f"Cannot simulate {phase}: its estimates have over two kinds of unit: {listing(units)}."
-        )
+        raise cannot_simulate(phase, f"its estimates have over two kinds of unit: {listing(units)}")
     if both := [unit for unit in units if unit in label_columns(leaves)]:
-        raise UsageError(
-            f"Cannot simulate {phase}: {both[0]} is a cluster, and also picks an estimate's rows."
-        )
+        raise cannot_simulate(phase, f"{both[0]} is a cluster, and also picks an estimate's rows")
     return units

@@ -52,10 +52,15 @@ def needed_sizes(simulation: Simulation, node: Node) -> list[Needed]:
     if node.section == GATES:
         return [_Search(simulation, node, "passed").run(limit)]
     outcomes = plan.hypotheses[node.name].outcomes
-    aims = [
-        name for at, (name, rule) in enumerate(outcomes) if not at or (name == limit and rule != OTHERWISE)
-    ]
+    aims = [outcomes[0][0], *(name for name, rule in outcomes[1:] if name == limit and rule != OTHERWISE)]
     return [_Search(simulation, node, aim).run(limit) for aim in aims]
+
+
+def _between(short: int, enough: int) -> int:
+    """The geometric mean, kept off both ends. While no size is known to fall short, a quarter."""
+    if not short:
+        return math.ceil(enough / 4)
+    return min(max(round(math.sqrt(short * enough)), short + 1), enough - 1)
 
 
 class _Search:
@@ -68,13 +73,15 @@ class _Search:
         phases = [simulation.phases[name] for name in simulation.phases_read(grown)]
         grow = simulation.given.grow
         self.levels = {phase.name: phase.units.index(grow) if grow in phase.units else 0 for phase in phases}
-        units = [(phase.units or ["rows"])[self.levels[phase.name]] for phase in phases]
-        sizes = [phase.shape[self.levels[phase.name]] for phase in phases]
+        units, sizes = zip(
+            *(list(phase.counts().items())[self.levels[phase.name]] for phase in phases), strict=True
+        )
         self.unit, self.start = " and ".join(dict.fromkeys(units)), sizes[0]
         rows = sum(
             len(phase.source.cells) * math.prod(phase.shape) // n
             for phase, n in zip(phases, sizes, strict=True)
         )
+        # To one digit, since it is shown.
         self.most = max(self.start, int(float(f"{_MOST_ROWS / rows:.1g}")))
         self.tallies: dict[int, tuple[int, int]] = {}
 
@@ -89,11 +96,7 @@ class _Search:
                 return self.found(enough)
             short, enough = enough, min(4 * enough, self.most)
         while enough > max(short + 1, short * _CLOSE_ENOUGH):
-            middle = (
-                min(max(round(math.sqrt(short * enough)), short + 1), enough - 1)
-                if short
-                else -(-enough // 4)
-            )
+            middle = _between(short, enough)
             short, enough = (short, middle) if self.reaches(middle) else (middle, enough)
         short_of = self.clearly(enough, -1)
         low = None if short_of is None else short_of + 1

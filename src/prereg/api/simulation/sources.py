@@ -42,6 +42,11 @@ def measured_columns(leaves: Leaves, *statistics: str) -> list[str]:
     return list({name: None for leaf in chosen for name in leaf.columns})
 
 
+def leaves_on(leaves: Leaves, column: str) -> dict[str, Estimate]:
+    """Those that measure this column and no other."""
+    return {name: leaf for name, leaf in leaves.items() if leaf.columns == [column]}
+
+
 def read_pilot(phase: Phase, leaves: Leaves, units: Sequence[str], shown: str, notes: list[str]) -> Rows:
     if not Path(shown).is_file():
         raise UsageError(f"There is no pilot file {shown}.")
@@ -95,22 +100,12 @@ def stated_source(plan: Plan, name: str, leaves: Leaves, units: Sequence[str], g
                 f"{key} is the {leaf.describe()}, which a mean and a spread do not fix. "
                 f"Give a pilot: --pilot {name}=FILE."
             )
-    cells = [
-        cell
-        for cell in combinations(_labels(phase, leaves))
-        if any(leaf.admits(cell) for leaf in leaves.values())
-    ]
+    possible = combinations(_labels(phase, leaves))
+    cells = [cell for cell in possible if any(leaf.admits(cell) for leaf in leaves.values())]
     unpaired = [unit in given.unpaired for unit in units] or [True]
     answers = [column for column in measured_columns(leaves) if phase.types()[column] == "boolean"]
     spreads = {
-        column: _spreads(
-            plan,
-            {k: leaf for k, leaf in leaves.items() if column in leaf.columns},
-            cells,
-            unpaired,
-            given,
-            column in answers,
-        )
+        column: _spreads(plan, leaves_on(leaves, column), cells, unpaired, given, column in answers)
         for column in measured_columns(leaves)
     }
     return Stated(cells, units, unpaired, spreads, dict.fromkeys(answers, given.rollouts))
@@ -118,15 +113,13 @@ def stated_source(plan: Plan, name: str, leaves: Leaves, units: Sequence[str], g
 
 def _labels(phase: Phase, leaves: Leaves) -> dict[str, list[Label]]:
     listed, found = listed_labels(phase), {}
+    filters = [{**leaf.where, **leaf.compare} for leaf in leaves.values()]
     for column in label_columns(leaves):
-        named = [
-            label for leaf in leaves.values() for label in {**leaf.where, **leaf.compare}.get(column, [])
-        ]
+        named = [label for chosen in filters for label in chosen.get(column, [])]
         found[column] = listed.get(column) or list(dict.fromkeys(named))
         if not found[column]:
-            raise UsageError(
-                f"The plan does not list the labels of {column}. Add them to `expect`, or give a pilot."
-            )
+            advice = "Add them to `expect`, or give a pilot."
+            raise UsageError(f"The plan does not list the labels of {column}. {advice}")
     return found
 
 
@@ -146,12 +139,8 @@ def _spreads(
             if (key := key_for(given.sd, name, group)) is None:
                 continue
             if len(given.sd[key]) != len(apart):
-                wanted = (
-                    "three numbers: between runs, between items, and left over"
-                    if len(apart) > 1
-                    else "one number"
-                )
-                raise UsageError(f"--sd {key} takes {wanted}.")
+                three = "three numbers: between runs, between items, and left over"
+                raise UsageError(f"--sd {key} takes {three if len(apart) > 1 else 'one number'}.")
             paired = [power_effects.weights(len(cells), arms, leaf.signs())]
             alone = [power_effects.weights(len(cells), [[cell]], [1]) for arm in arms for cell in arm]
             for part, sd, is_apart in zip(demands, given.sd[key], apart, strict=True):

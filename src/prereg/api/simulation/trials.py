@@ -14,7 +14,7 @@ from prereg.analyses.estimates import across
 from prereg.analyses.power.layout import Columns, Reader, rows_by_unit
 from prereg.analyses.rule_syntax import comparisons, parse
 from prereg.analyses.spec import Estimate, Value
-from prereg.api.simulation.options import Assumptions, needed_estimates, split_key
+from prereg.api.simulation.options import Assumptions, cannot_simulate, needed_estimates, split_key
 from prereg.api.simulation.phase import SimulatedPhase
 from prereg.audit.view import View
 from prereg.errors import UsageError
@@ -92,23 +92,18 @@ class Simulation:
     def _lightened(self, name: str, estimate: Estimate, attributes: set[str]) -> Estimate:
         """The same estimate, less the work that no rule would see."""
         if estimate.versus:
-            raise UsageError(
-                f"Cannot simulate {name}: it has several contrasts. Give a copy of the plan one estimate for "
-                "each."
-            )
+            advice = "Give a copy of the plan one estimate for each"
+            raise cannot_simulate(name, f"it has several contrasts. {advice}")
         if estimate.parts and estimate.function:
-            raise UsageError(
-                f"Cannot simulate {name}: it is a custom statistic. Leave it out of a copy of the plan."
-            )
+            raise cannot_simulate(name, "it is a custom statistic. Leave it out of a copy of the plan")
         if not attributes:
             return replace(estimate, interval="none", seed=None)
         if not attributes & {"p", "p_adjusted"}:
             estimate = replace(estimate, test=None)
         resamples = _enough_resamples(self.graph.plan, name)
         if estimate.seed is not None and resamples < estimate.resamples:
-            self.notes.append(
-                f"{name} is simulated with {resamples:,} of its {estimate.resamples:,} resamples."
-            )
+            fewer = f"{resamples:,} of its {estimate.resamples:,} resamples"
+            self.notes.append(f"{name} is simulated with {fewer}.")
         return replace(estimate, resamples=resamples)
 
     def reads(self, node: Node) -> list[str]:
@@ -125,11 +120,9 @@ class Simulation:
         """What each estimate would be with endless data, where its cells' means fix that."""
         values: Values = {}
         for phase in self.phases.values():
-            for name in phase.leaves:
-                moved = getattr(phase, scenario)
-                values[name] = [
-                    _exact(group, phase.true_value(name, arms, moved)) for group, arms in phase.arms[name]
-                ]
+            moved = phase.effect if scenario == "effect" else phase.null
+            for name, groups in phase.arms.items():
+                values[name] = [_exact(group, phase.true_value(name, arms, moved)) for group, arms in groups]
         # An estimate across groups gains no groups as the study grows, so its interval does not close.
         return values | {
             name: [across(estimate, [values[part] for part in estimate.columns])]
@@ -179,9 +172,8 @@ class Trials:
         for source in simulation.phases_read(names):
             phase = simulation.phases[source]
             if (rows := len(phase.source.cells) * np.prod(shapes[source], dtype=float)) > _MOST_ROWS:
-                raise UsageError(
-                    f"{source} would have {rows:,.0f} units in all its arms; {_MOST_ROWS:,} is the most."
-                )
+                size = f"{rows:,.0f} units in all its arms"
+                raise UsageError(f"{source} would have {size}; {_MOST_ROWS:,} is the most.")
             layout, self.draws[source] = phase.source.sampler(shapes[source])
             self.rows += len(layout.cell)
             self.exchanged[source] = [
@@ -189,11 +181,9 @@ class Trials:
                 for column, sets in phase.exchanged.items()
                 for cells in sets
             ]
-            for name, leaf in phase.leaves.items():
-                if name in wanted:
-                    self.readers[name] = [
-                        Reader(leaf, group, arms, layout) for group, arms in phase.arms[name]
-                    ]
+            for name in (name for name in phase.leaves if name in wanted):
+                leaf = phase.leaves[name]
+                self.readers[name] = [Reader(leaf, group, arms, layout) for group, arms in phase.arms[name]]
 
     def values(self, scenario: str, trial: int) -> Values:
         simulation = self.simulation
@@ -208,7 +198,6 @@ class Trials:
             for name, readers in self.readers.items()
         }
         for name, estimate in self.across.items():
-            values[name] = [
-                across(replace(estimate, seed=trial), [values[part] for part in estimate.columns])
-            ]
+            parts = [values[part] for part in estimate.columns]
+            values[name] = [across(replace(estimate, seed=trial), parts)]
         return values

@@ -14,8 +14,9 @@ from prereg.words import figure, listing
 
 
 def check_reach(plan: Plan, facts: Facts) -> Iterator[Finding]:
+    claims = {name: claim_of(parse(gate.rule), facts) for name, gate in plan.gates.items()}
     for name, gate in plan.gates.items():
-        prover, claim, place = Prover(facts), claim_of(parse(gate.rule), facts), (GATES, name, "pass")
+        prover, claim, place = Prover(facts), claims[name], (GATES, name, "pass")
         if not prover.may_hold(claim):
             cause = _cause(gate.rule, facts, "its conditions contradict each other")
             yield Finding(place, f"this gate can never pass: {cause}. Check its numbers and signs.")
@@ -24,15 +25,13 @@ def check_reach(plan: Plan, facts: Facts) -> Iterator[Finding]:
             yield Finding(place, f"this gate can never fail: {cause}. Set a bar that the data could miss.")
     graph = Graph(plan)
     for name, hypothesis in plan.hypotheses.items():
-        above = {gate: plan.gates[gate] for gate in graph.gates_above(Node(HYPOTHESES, name))}
-        passed = {
-            key: claim_of(parse(gate.rule), facts) for key, gate in above.items() if gate.if_failed == "stop"
-        }
+        above = graph.gates_above(Node(HYPOTHESES, name))
+        passed = {gate: claims[gate] for gate in above if plan.gates[gate].if_failed == "stop"}
         yield from _outcomes(name, hypothesis, facts, passed)
 
 
 def _outcomes(name: str, hypothesis: Hypothesis, facts: Facts, gates: dict[str, Claim]) -> Iterator[Finding]:
-    prover = Prover(facts)
+    prover, passes = Prover(facts), gates.values()
     passed_over: dict[str, Claim] = {}
     for outcome, rule in hypothesis.outcomes:
         place = (HYPOTHESES, name, "outcomes", outcome)
@@ -53,9 +52,7 @@ def _outcomes(name: str, hypothesis: Hypothesis, facts: Facts, gates: dict[str, 
                 f"this outcome can never be reached: whenever it holds, so does {earlier}, which is tried "
                 "first. Put the stricter outcome first.",
             )
-        elif not prover.may_hold(claim, *passed_over.values(), *gates.values()) and prover.may_hold(
-            *gates.values()
-        ):
+        elif prover.may_hold(*passes) and not prover.may_hold(claim, *passed_over.values(), *passes):
             alone = [gate for gate, passed in gates.items() if not prover.may_hold(claim, passed)]
             yield Finding(
                 place,

@@ -64,9 +64,9 @@ def check_units(plan: Plan, facts: Facts) -> Iterator[Finding]:
 def same_unit(first: str, second: str) -> bool:
     """Letter case, spacing and plain plurals make no difference."""
     words = [re.findall(r"[^\s_'-]+", unit.casefold()) for unit in (first, second)]
-    return len(words[0]) == len(words[1]) and all(
-        _singulars(a) & _singulars(b) for a, b in zip(*words, strict=True)
-    )
+    if len(words[0]) != len(words[1]):
+        return False
+    return all(_singulars(a) & _singulars(b) for a, b in zip(*words, strict=True))
 
 
 def _singulars(word: str) -> set[str]:
@@ -80,25 +80,20 @@ def _clash(plan: Plan, place: Place, first: Quantity, other: Quantity) -> Iterat
         return
     start = f"{first.shown} is in {first.unit}, but {other.shown}"
     if other.unit and not same_unit(first.unit, other.unit):
-        advice = (
-            "Convert the threshold, and give it that unit."
-            if first.is_threshold
-            else "Put them on one scale."
-        )
+        advice = "Convert the threshold, and give it that unit."
+        advice = advice if first.is_threshold else "Put them on one scale."
         yield Finding(place, f"{start} is in {other.unit}. {advice}", is_error=first.is_threshold)
     elif not first.is_threshold:
         return
     elif other.kind and _PERCENT.search(first.unit):
-        yield Finding(
-            place, f"{start} is {other.kind}, not a percentage. Divide it by 100, and remove its `unit`."
-        )
+        advice = "Divide it by 100, and remove its `unit`."
+        yield Finding(place, f"{start} is {other.kind}, not a percentage. {advice}")
     elif other.kind:
         # Any other word may be the researcher's name for this number, such as `prompts` or `alpha`.
         declared = {column.unit for phase in plan.phases.values() for column in phase.columns.values()}
         is_measure = any(unit and same_unit(first.unit, unit) for unit in declared)
-        if is_measure and not any(
-            same_unit(first.unit, name) for name in (*_NAMES_FOR[other.kind], *other.counted, *_NO_UNIT)
-        ):
+        own_names = (*_NAMES_FOR[other.kind], *other.counted, *_NO_UNIT)
+        if is_measure and not any(same_unit(first.unit, name) for name in own_names):
             advice = "Compare it with something in that unit, or remove its `unit`."
             yield Finding(place, f"{start} is {other.kind}, which has no unit. {advice}")
     elif other.column and not other.unit:
