@@ -1,6 +1,6 @@
 """Random sequences of commands, held to the promises that must survive all of them.
 
-PREREG_SEQUENCES sets how many are tried.
+PREREG_SEQUENCES sets how many are tried. Every second one has git branches.
 """
 
 import json
@@ -10,6 +10,7 @@ import statistics
 
 import duckdb
 import pytest
+from branches import Branching
 
 SEEDS = range(int(os.environ.get("PREREG_SEQUENCES", 6)))
 STEPS = 22
@@ -90,14 +91,17 @@ def plan_of(k):
     }
 
 
-class Researcher:
+class Researcher(Branching):
+    entry, first_phase = 1, "scores"
+
     def __init__(self, lab, seed):
         self.lab, self.rng, self.probe = lab, random.Random(seed), lab.read("probe.py")
         self.knobs = {**START, "lift": self.rng.choice(CHOICES["lift"])}
-        self.overridden, self.registered, self.flags = set(), {}, []
+        self.overridden, self.registered, self.flags = [], {}, []
         lab.edit("score.py", "rng =", "assert 'CRASH' not in os.environ\nrng =")
         self.write()
         lab.add()
+        self.check_the_audit()
 
     def write(self):
         self.lab.write("plan.yaml", json.dumps(plan_of(self.knobs), indent=1))
@@ -146,11 +150,9 @@ class Researcher:
                 connection.execute("update gates set verdict = 'passed'")
 
     def override(self):
-        if (
-            self.do("add", "override", "--gate", gate := self.knobs["gate"] or "none", "--reason", "r").code
-            == 0
-        ):
-            self.overridden.add(gate)
+        gate = self.knobs["gate"] or "none"
+        if self.do("add", "override", "--gate", gate, "--reason", "r").code == 0:
+            self.overridden.append(gate)
 
     def gate_was_open(self):
         """Worked out from the rows, not from anything that prereg decided."""
@@ -164,7 +166,7 @@ class Researcher:
         return warm - base >= k["threshold"] or k["if_failed"] == "exploratory"
 
     def check_the_audit(self):
-        audit = self.lab.audit()
+        audit = self.audit = self.lab.audit()
         for name, found in {**audit["gates"], **audit["hypotheses"]}.items():
             if found["current"] not in (found["registered"], "pending"):
                 assert found["standing"] in ("deviated", "exploratory"), name
@@ -188,8 +190,10 @@ def test_no_sequence_opens_a_gate_or_moves_a_verdict_without_the_record_saying_s
         lambda: me.amend(list(CHOICES)): 6,
         me.override: 1,
         me.edit_the_database: 1,
+        me.switch: 5 * (seed % 2),
+        lambda: me.merge(keep_theirs=me.rng.random() < 0.7): 1.5 * (seed % 2),
     }
-    for action in me.rng.choices(list(actions), list(actions.values()), k=STEPS):
+    for action in [*me.rng.choices(list(actions), list(actions.values()), k=STEPS), me.merge]:
         action()
     lab.clone()("verify", "--recompute")
 
@@ -199,11 +203,12 @@ def test_a_study_that_follows_its_plan_gets_no_flag(lab, seed):
     me = Researcher(lab, seed)
 
     def amend_honestly():
-        phases = lab.audit()["phases"]
+        """While there are two branches, the other may yet get results that nothing shows to be later."""
+        phases = me.audit["phases"]
         knobs = ["title", "reply_declared"]
-        if not phases["probe"]["attempts"]:
+        if not (me.other or phases["probe"]["attempts"]):
             knobs += ["probe_edits", "claim_threshold"]
-        if not any(phase["attempts"] for phase in phases.values()):
+        if not (me.other or any(phase["attempts"] for phase in phases.values())):
             knobs = [knob for knob in CHOICES if knob != "rows"]
         me.amend(knobs)
 
@@ -214,8 +219,10 @@ def test_a_study_that_follows_its_plan_gets_no_flag(lab, seed):
         lambda: me.do("add", "note", "n"): 1,
         lambda: me.do("add", "deviation", "--reason", "r", "--minor"): 1,
         me.edit_the_database: 1,
+        me.switch: 5 * (seed % 2),
+        me.merge: 1.5 * (seed % 2),
     }
-    for action in me.rng.choices(list(actions), list(actions.values()), k=STEPS):
+    for action in [*me.rng.choices(list(actions), list(actions.values()), k=STEPS), me.merge]:
         action()
         assert me.flags == []
     assert me.do("run").code in (0, 3)

@@ -1,6 +1,6 @@
 """Random sequences of a long study's commands: smoke runs, hot-fixes, added arms, voids and adoption.
 
-PREREG_SEQUENCES sets how many are tried.
+PREREG_SEQUENCES sets how many are tried. Every second one has git branches.
 """
 
 import json
@@ -8,6 +8,7 @@ import os
 import random
 
 import pytest
+from branches import Branching, decisions
 
 SEEDS = range(int(os.environ.get("PREREG_SEQUENCES", 4)))
 STEPS = 18
@@ -76,7 +77,9 @@ def plan_of(k):
     }
 
 
-class Researcher:
+class Researcher(Branching):
+    first_phase = "train"
+
     def __init__(self, lab, seed):
         self.lab, self.rng = lab, random.Random(seed)
         self.knobs = {"adopt": [], **{knob: values[0] for knob, values in CHOICES.items()}}
@@ -161,6 +164,7 @@ class Researcher:
             assert row["x"] > self.knobs["threshold"]
 
     def start_afresh(self, phases=("train", "check")):
+        self.merge()
         self.do("add", "stop", "--reason", "r")
         assert self.do("run").code == 2
         done = [name for name in phases if self.audit["phases"][name]["cells_done"]]
@@ -169,20 +173,12 @@ class Researcher:
 
     def check_the_audit(self):
         self.audit = self.lab.audit(self.entry)
-        for name, whole in {**self.audit["gates"], **self.audit["hypotheses"]}.items():
-            for found in (whole, *whole.get("groups", ())):
-                is_cut_short = self.audit["stopped"] and found["current"] in (
-                    "untested",
-                    "mixed",
-                    "undecidable",
-                )
-                label = (name, str(found.get("group")))
-                if found["current"] not in (found["registered"], "pending") and not is_cut_short:
-                    assert found["standing"] in ("deviated", "exploratory"), label
-                if found["registered"] in ("passed", "failed", "yes", "no") or label in self.registered:
-                    assert self.registered.setdefault(label, found["registered"]) == found["registered"], (
-                        label
-                    )
+        for label, found in decisions(self.audit).items():
+            is_cut_short = self.audit["stopped"] and found["current"] in ("untested", "mixed", "undecidable")
+            if found["current"] not in (found["registered"], "pending") and not is_cut_short:
+                assert found["standing"] in ("deviated", "exploratory"), label
+            if found["registered"] in ("passed", "failed", "yes", "no") or label in self.registered:
+                assert self.registered.setdefault(label, found["registered"]) == found["registered"], label
         flags = [(item["kind"], item["time"]) for item in self.audit["deviations"] if item["flagged"]]
         assert set(self.flags) <= set(flags)
         self.flags = flags
@@ -201,8 +197,10 @@ def test_no_sequence_runs_a_blocked_group_or_moves_its_verdict_unmarked(lab, see
         me.override: 2,
         me.ask_the_gate: 1,
         me.start_afresh: 1,
+        me.switch: 6 * (seed % 2),
+        lambda: me.merge(keep_theirs=me.rng.random() < 0.7): 1.5 * (seed % 2),
     }
-    for action in me.rng.choices(list(actions), list(actions.values()), k=STEPS):
+    for action in [*me.rng.choices(list(actions), list(actions.values()), k=STEPS), me.merge]:
         action()
     lab.clone()("verify", "--recompute")
 
@@ -212,11 +210,13 @@ def test_a_long_study_that_follows_its_plan_gets_no_flag(lab, seed):
     me = Researcher(lab, seed)
 
     def swap_the_code():
+        me.merge()
         me.do("run", "--phase", "fingerprint")
         if not me.audit["smoke"]:
             me.amend({"comments": me.knobs["comments"] + 1}, "--proof", "fingerprint")
 
     def start_afresh_before_any_score():
+        me.merge()
         if not (me.audit["phases"]["check"]["attempts"] or me.audit["smoke"]):
             me.start_afresh(["train"])
 
@@ -229,8 +229,10 @@ def test_a_long_study_that_follows_its_plan_gets_no_flag(lab, seed):
         lambda: me.amend({"families": CHOICES["families"][1]}): 1,
         me.ask_the_gate: 1,
         start_afresh_before_any_score: 2,
+        me.switch: 6 * (seed % 2),
+        me.merge: seed % 2,
     }
-    for action in me.rng.choices(list(actions), list(actions.values()), k=STEPS):
+    for action in [*me.rng.choices(list(actions), list(actions.values()), k=STEPS), me.merge]:
         action()
         assert me.flags == []
     assert me.do("run").code == 3
