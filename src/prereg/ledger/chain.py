@@ -69,9 +69,7 @@ def read_file(path: str, data: bytes, chain: Chain) -> list[Record]:
 def _each_follows_the_last(records: list[Record]) -> bool:
     """No line may name a later line as its parent. Other files' records may come between two lines."""
     lines = {record.hash: number for number, record in enumerate(records)}
-    return not [
-        1 for at, record in enumerate(records) for parent in record.parents if lines.get(parent, -1) > at
-    ]
+    return all(lines.get(parent, -1) <= at for at, record in enumerate(records) for parent in record.parents)
 
 
 def _in_line(by_hash: dict[str, Record]) -> list[Record]:

@@ -16,6 +16,7 @@ from prereg.ledger.chain import Chain, Damage, read_file
 from prereg.ledger.repository import Repository
 
 _COMMITS_PER_PROCESS = 500
+_INSERTED = "holds records that were inserted: git has never seen them and prereg did not write them here"
 
 
 def is_record_file(path: str) -> bool:
@@ -85,18 +86,19 @@ class History:
         """Of the files with bytes that prereg did not write here, those that no merge has staged."""
         if not paths:
             return []
-        rows = (row.split("\t", 1) for row in self._repository.names("ls-files", "-sz", "--", "ledger"))
-        staged = {path: entry.split()[1] for entry, path in rows}
-        return [
-            Damage(
-                path,
-                "holds records that were inserted: git has never seen them and prereg did not write them "
-                "here",
-                f"To undo that: {'git restore' if path in versions else 'rm'} {shlex.quote(path)}",
-            )
-            for path in paths
-            if path not in staged or not _is_blob(files[path], staged[path])
-        ]
+        staged = _blobs(self._repository.names("ls-files", "-sz", "--", "ledger"), column=1)
+        damage = []
+        for path in paths:
+            if path not in staged or not _is_blob(files[path], staged[path]):
+                undo = "git restore" if path in versions else "rm"
+                damage.append(Damage(path, _INSERTED, f"To undo that: {undo} {shlex.quote(path)}"))
+        return damage
+
+
+def _blobs(listing: list[str], column: int) -> dict[str, str]:
+    """The blob of each record file, from rows that hold some words, a tab and a path."""
+    rows = (row.split("\t", 1) for row in listing)
+    return {path: words.split()[column] for words, path in rows if is_record_file(path)}
 
 
 def _read(repository: Repository, blobs: Iterable[str]) -> dict[str, bytes]:
@@ -112,8 +114,7 @@ def files_at(repository: Repository, ref: str) -> dict[str, bytes]:
     """The ledger's files as a commit has them."""
     if not (commit := repository.resolve(f"{ref}^{{commit}}")):
         raise UsageError(f"Git knows no commit {ref} here. Fetch it first.")
-    rows = (row.split("\t", 1) for row in repository.names("ls-tree", "-rz", commit, "--", "ledger"))
-    blobs = {path: entry.split()[2] for entry, path in rows if is_record_file(path)}
+    blobs = _blobs(repository.names("ls-tree", "-rz", commit, "--", "ledger"), column=2)
     contents = _read(repository, set(blobs.values()))
     return {path: contents[blob] for path, blob in blobs.items()}
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import errno
 import os
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from zlib import crc32
 
@@ -131,18 +131,16 @@ class Ledger:
 
     def draft(self, kind: str, body: Struct, entry: str | None = None) -> tuple[Record, bytes]:
         """The record that `append` would write, and its bytes."""
-        now = time.time()
-        stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(now)) + f".{int(now % 1 * 1e6):06}Z"
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         try:
-            content = Raw(msgspec.json.encode(body))
+            raw = Raw(msgspec.json.encode(body))
         except UnicodeEncodeError as error:
             raise UsageError(f"{error.object!r} is not UTF-8 text, so it cannot be recorded.") from None
         heads, author = self.tip().heads, self.git.author
-        stored = seal(
-            Record(
-                format=FORMAT, kind=kind, entry=entry, time=stamp, author=author, parents=heads, body=content
-            )
+        record = Record(
+            format=FORMAT, kind=kind, entry=entry, time=now, author=author, parents=heads, body=raw
         )
+        stored = seal(record)
         return unseal(stored), stored
 
     def append(
@@ -223,17 +221,9 @@ class Ledger:
         """Equal trees are not enough: a record may have been added and removed in between."""
         if commit == (head := self._head()):
             return True
-        between = (
-            "rev-list",
-            "-1",
-            "--full-history",
-            "--end-of-options",
-            f"{commit}...{head}",
-            "--",
-            "ledger",
-        )
+        options = ("-1", "--full-history", "--end-of-options")
         try:
-            return not self.git.ask(*between)
+            return not self.git.ask("rev-list", *options, f"{commit}...{head}", "--", "ledger")
         except GitError:
             return False
 

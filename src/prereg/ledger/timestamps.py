@@ -21,10 +21,8 @@ _MOST_BYTES = 100_000
 
 def request(digest: str, url: str) -> bytes:
     """The authority's response. It learns a hash of the hash, and nothing else."""
-    builder = (
-        rfc3161.TimestampRequestBuilder().data(digest.encode()).hash_algorithm(rfc3161.HashAlgorithm.SHA256)
-    )
-    query = builder.cert_request(cert_request=True).build()
+    builder = rfc3161.TimestampRequestBuilder().data(digest.encode())
+    query = builder.hash_algorithm(rfc3161.HashAlgorithm.SHA256).cert_request(cert_request=True).build()
     asked = urllib.request.Request(url, query.as_bytes(), {"Content-Type": "application/timestamp-query"})
     try:
         with urllib.request.urlopen(asked, timeout=_TIMEOUT_S) as answer:
@@ -58,9 +56,9 @@ def time_of(digest: str, response: bytes, roots: list[x509.Certificate]) -> tupl
     """The time, and whether one of the roots vouches for it. Raises ValueError if it is of something else."""
     found = _decoded(digest, response)
     time = found.tst_info.gen_time.strftime("%Y-%m-%dT%H:%M:%SZ")
+    if not roots:
+        return time, False
     try:
-        return time, bool(roots) and rfc3161.VerifierBuilder(roots=roots).build().verify_message(
-            found, digest.encode()
-        )
+        return time, rfc3161.VerifierBuilder(roots=roots).build().verify_message(found, digest.encode())
     except (rfc3161.VerificationError, ValueError):
         return time, False

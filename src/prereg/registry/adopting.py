@@ -69,11 +69,8 @@ class Adopter:
                 f"to adopt some cells of {node.name} and run the rest, write that phase in this plan."
             )
         reads = donor.graph.reads(node)
-        needed = {
-            node,
-            *(item for item in reads if item.section != PHASES),
-            *(Node(PHASES, leaf.source) for leaf in donor.graph.leaves(node)),
-        }
+        needed = {node, *(item for item in reads if item.section != PHASES)}
+        needed.update(Node(PHASES, leaf.source) for leaf in donor.graph.leaves(node))
         for item in sorted(needed):
             self._take(item, donor, given.entry)
 
@@ -111,16 +108,12 @@ class Adopter:
             phase, finished = plan.phases[name], donor.finished(name)
             cells = phase.cells()
             chosen = matching(cells.values(), given.cells, phase.matrix, partial(self._problem, position))
-            labels = (
-                [cell_label(cell) for cell in chosen]
-                if given.cells
-                else [label for label in cells if label in finished]
-            )
+            done = [label for label in cells if label in finished]
+            labels = [cell_label(cell) for cell in chosen] if given.cells else done
             if (missing := [label for label in labels if label not in finished]) or not labels:
                 which = listing(missing, 3) or "any of these cells"
                 self._problem(position, f"entry {given.entry} has not finished {which} of {name}.")
             else:
-                plan.phases[name] = replace(
-                    phase, adopted={**phase.adopted, **{label: finished[label] for label in labels}}
-                )
+                adopted = {label: finished[label] for label in labels}
+                plan.phases[name] = replace(phase, adopted=phase.adopted | adopted)
         self.document.raise_problems()

@@ -23,9 +23,8 @@ def check_cross_checks(
         rule = parse(gate.rule)
         parts = rule.values if isinstance(rule, ast.BoolOp) and isinstance(rule.op, ast.And) else [rule]
         reads = [plan.estimates.keys() & names_under(part) for part in parts]
-        if (used := checks.intersection(names_under(rule))) and not any(
-            read and not read & checks for read in reads
-        ):
+        has_a_binding_part = any(read and checks.isdisjoint(read) for read in reads)
+        if (used := checks.intersection(names_under(rule))) and not has_a_binding_part:
             document.problem(
                 (GATES, name, "pass"),
                 f"{listing(sorted(used))} is a cross-check, so it cannot make a gate pass. "

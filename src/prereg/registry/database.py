@@ -32,8 +32,8 @@ TABLES = {
     "p_adjusted DOUBLE, n BIGINT, unit, design, note",
     "gates": "entry, current_entry, gate, verdict, registered, open BOOLEAN, standing, rule, working, record",
     "hypotheses": "entry, current_entry, hypothesis, outcome, registered, standing, claim",
-    "deviations": "entry, made_in, kind, flagged BOOLEAN, time TIMESTAMP, reason, planned, done, affects "
-    "VARCHAR[]",
+    "deviations": "entry, made_in, kind, flagged BOOLEAN, time TIMESTAMP, reason, planned, done, "
+    "affects VARCHAR[]",
 }
 """Columns without a type are text."""
 
@@ -45,9 +45,8 @@ class Database:
         self._built = local / "database"
 
     def _mark(self, heads: list[str]) -> bytes:
-        return msgspec.json.encode(
-            [heads, stamp(self.path) if self.path.exists() else None, self._log.exists()]
-        )
+        written = stamp(self.path) if self.path.exists() else None
+        return msgspec.json.encode([heads, written, self._log.exists()])
 
     def is_fresh(self, heads: list[str]) -> bool:
         """Whether it was built from this ledger, and nothing has written to it since."""
@@ -57,12 +56,10 @@ class Database:
         """A gate's verdict and the hash of its record. None unless exactly one row can be read."""
         import duckdb
 
+        wanted = f"entry = {literal(entry)} AND gate = {literal(gate)}"
         try:
             with _attached(connection, self.path, "READ_ONLY"):
-                rows = connection.execute(
-                    f"SELECT verdict, record FROM file.gates WHERE entry = {literal(entry)} AND gate = "
-                    f"{literal(gate)}"
-                ).fetchall()
+                rows = connection.execute(f"SELECT verdict, record FROM file.gates WHERE {wanted}").fetchall()
         except duckdb.Error:
             return None
         return (rows[0][0], rows[0][1]) if len(rows) == 1 else None

@@ -68,9 +68,8 @@ class Graph:
     @cached_property
     def decisions(self) -> list[Node]:
         """Gates, then hypotheses."""
-        return [
-            Node(section, name) for section in (GATES, HYPOTHESES) for name in getattr(self.plan, section)
-        ]
+        gates = [Node(GATES, name) for name in self.plan.gates]
+        return gates + [Node(HYPOTHESES, name) for name in self.plan.hypotheses]
 
     def rules(self, decision: Node) -> list[str]:
         if decision.section == GATES:
@@ -159,11 +158,8 @@ class Graph:
         for name in self.read_by(phase) if cells and phase in self.plan.phases else ():
             keys = self.shared_keys(phase, name)
             narrowed = {tuple((key, cell[key]) for key in keys if key in cell) for cell in cells}
-            later = [
-                cell
-                for cell in map(dict, narrowed)
-                if any(agree(cell, own) for own in self.labels(name).values())
-            ]
+            own = self.labels(name).values()
+            later = [cell for cell in map(dict, narrowed) if any(agree(cell, labels) for labels in own)]
             found.add(self.reach(name, later))
         return found
 
@@ -171,12 +167,9 @@ class Graph:
         """The groups that a decision is made for, one by one."""
         by, estimates = self.by(decision), self.plan.estimates
         names = [name for rule in self.rules(decision) for name in names_by_group(parse(rule))] if by else []
-        listed = (
-            self.plan.groups(estimates[name])
-            for name in names
-            if name in estimates and estimates[name].by == by
-        )
-        return [tuple(as_text(group).values()) for group in next(listed, None) or ()]
+        grouped = [estimates[name] for name in names if name in estimates and estimates[name].by == by]
+        listed = self.plan.groups(grouped[0]) if grouped else None
+        return [tuple(as_text(group).values()) for group in listed or ()]
 
     def group_labels(self, decision: Node) -> list[Cell]:
         return [dict(zip(self.by(decision), group, strict=True)) for group in self.groups(decision)]
@@ -194,10 +187,8 @@ class Graph:
 
     def pools(self, decision: Node, estimate: str) -> bool:
         """Whether one group of an estimate can affect what a decision makes of another."""
-        rules = [parse(rule) for rule in self.rules(decision)]
-        return bool(self.plan.estimates[estimate].family) or any(
-            estimate in names_pooled(rule) for rule in rules
-        )
+        pooled = (name for rule in self.rules(decision) for name in names_pooled(parse(rule)))
+        return bool(self.plan.estimates[estimate].family) or estimate in pooled
 
     def picks_groups(self, decision: Node) -> bool:
         return any("[" in rule for rule in self.rules(decision))
@@ -222,21 +213,17 @@ class Graph:
         """The phases that some estimate reads other than as an anchor."""
         anchors = {item.anchor for item in self.plan.thresholds.values()}
         ruled = {name for node in self.decisions for rule in self.rules(node) for name in names_in(rule)}
-        estimates = [
-            Node(ESTIMATES, name) for name in self.plan.estimates if name in ruled or name not in anchors
-        ]
+        estimates = [Node(ESTIMATES, name) for name in self.plan.estimates.keys() - (anchors - ruled)]
         return {name for estimate in estimates for name in names_of(PHASES, self.reads(estimate))}
 
     @cached_property
     def phase_order(self) -> list[str]:
         """Anchors first, then the plan's own order as far as dependencies allow. Raises CycleError."""
         edges = {}
-        for section in (PHASES, GATES):
-            for name in getattr(self.plan, section):
-                needed = set(self._needed_directly(node := Node(section, name)))
-                if section == GATES:
-                    needed = {item for item in self.reads(node) if item.section == PHASES}
-                edges[node] = needed
+        for node in (Node(PHASES, name) for name in self.plan.phases):
+            edges[node] = set(self._needed_directly(node))
+        for node in (Node(GATES, name) for name in self.plan.gates):
+            edges[node] = {item for item in self.reads(node) if item.section == PHASES}
         sorter = TopologicalSorter(edges)
         sorter.prepare()
         rank = {

@@ -159,9 +159,8 @@ def _counted(arm: str, found: Counter[Any]) -> str:
 
 def _joined(earlier: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str]:
     """A job that resumed on another machine has both sets of facts."""
-    changed = {key: f"{earlier[key]}, then {now[key]}" for key in now if key in earlier}
-    return {
-        **now,
-        **earlier,
-        **{key: text for key, text in changed.items() if not earlier[key].endswith(now[key])},
-    }
+    facts = {**now, **earlier}
+    for key in earlier.keys() & now.keys():
+        if not earlier[key].endswith(now[key]):
+            facts[key] = f"{earlier[key]}, then {now[key]}"
+    return facts

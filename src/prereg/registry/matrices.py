@@ -36,9 +36,8 @@ def listed_cells(given: PhaseModel, matrix: dict[str, list[str]], problem: Probl
         return []
     cells = combinations(matrix)
     wanted = matching(cells, given.cells, matrix, partial(problem, "cells")) if given.cells else cells
-    unwanted = {
-        tuple(cell.values()) for cell in matching(cells, given.exclude, matrix, partial(problem, "exclude"))
-    }
+    excluded = matching(cells, given.exclude, matrix, partial(problem, "exclude"))
+    unwanted = {tuple(cell.values()) for cell in excluded}
     listed = [cell for cell in wanted if tuple(cell.values()) not in unwanted]
     if not listed:
         problem("exclude" if given.exclude else "cells", "this leaves the phase no cell.")
@@ -51,7 +50,8 @@ def matching(
     for key, texts in (item for pattern in patterns for item in pattern.items()):
         if key not in matrix:
             problem(f"{key} is not a key of the matrix. {suggestion(key, matrix)}")
-        for text in texts if key in matrix else ():
+            continue
+        for text in texts:
             if text not in matrix[key]:
                 problem(f"{text} is not a value of {key}. {suggestion(text, matrix[key])}")
     return [
@@ -81,7 +81,6 @@ def settings_used(given: PhaseModel, problem: Problem) -> dict[str, Cell]:
             if setting in own:
                 settings.setdefault(f"{key}={value}", {})[name] = own[setting]
             else:
-                problem(
-                    f"matrix.{key}.{value}", f"{value} has no setting {setting}. {suggestion(setting, own)}"
-                )
+                hint = suggestion(setting, own)
+                problem(f"matrix.{key}.{value}", f"{value} has no setting {setting}. {hint}")
     return settings

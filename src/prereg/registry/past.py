@@ -33,19 +33,14 @@ class Past(Struct):
         # By default a hypothesis waits on every gate, but a follow-up's gate is no check on a finished one.
         for name in self.decided.intersection(plan.hypotheses):
             before, now = self.plans[-1].hypotheses[name], plan.hypotheses[name]
-            if document.data[HYPOTHESES][name].get("requires") is None and set(before.gates) <= set(
-                now.gates
-            ):
+            has_the_default = document.data[HYPOTHESES][name].get("requires") is None
+            if has_the_default and set(before.gates) <= set(now.gates):
                 plan.hypotheses[name] = replace(now, gates=before.gates)
 
     def pinned(self, references: References, store: Store, name: str, phase: Phase) -> Phase:
         """Pin a phase afresh, but for files that are on another machine, and those that runs brought."""
         before = self.plans[-1].phases.get(name)
-        if before is None or (before.kind, before.source, before.inputs) != (
-            phase.kind,
-            phase.source,
-            phase.inputs,
-        ):
+        if before is None or _files_named(before) != _files_named(phase):
             return pinned(references, store, phase)
         old = before.all_pins()
         # Registering keeps a copy of each small file. Without one, this machine may never have had it.
@@ -59,20 +54,19 @@ class Past(Struct):
         by_cell = {}
         for label, cell in phase.cells().items():
             pins = fresh.pins_of(label)
-            incidental = {
-                path
-                for path in pins.keys() - old.keys()
-                if self._is_incidental(store, phase, path, pins[path])
-            }
+            new = pins.keys() - old.keys()
+            incidental = {path for path in new if self._is_incidental(store, phase, path, pins[path])}
             incidental -= inputs_of(references, phase, cell, elsewhere) if incidental else set()
-            by_cell[label] = {path: digest for path, digest in pins.items() if path not in incidental}
-            by_cell[label].update(
-                {path: digest for path, digest in before.pins_of(label).items() if path in elsewhere}
-            )
+            carried = {path: digest for path, digest in before.pins_of(label).items() if path in elsewhere}
+            by_cell[label] = {path: pins[path] for path in pins.keys() - incidental} | carried
         return with_pins(phase, by_cell)
 
     def _is_incidental(self, store: Store, phase: Phase, path: str, digest: str) -> bool:
         file = store.root / path
-        return self.arrived.get(path) == digest or (
-            phase.runs_code and not is_code(file) and self.is_side_effect(file)
-        )
+        if self.arrived.get(path) == digest:
+            return True
+        return phase.runs_code and not is_code(file) and self.is_side_effect(file)
+
+
+def _files_named(phase: Phase) -> tuple[str, str, list[str]]:
+    return phase.kind, phase.source, phase.inputs

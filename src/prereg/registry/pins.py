@@ -84,11 +84,8 @@ def line_diff(store: Store, path: str, before: str, after: str) -> list[str] | N
     texts = []
     for digest in (before, after):
         file = Path(store.find(digest) or store.root / path)
-        if (
-            not (store.bounds.holds(file) and file.is_file())
-            or file.stat().st_size > MOST_SHARED_BYTES
-            or store.hash_file(file) != digest
-        ):
+        is_readable = store.bounds.holds(file) and file.is_file() and is_small(store, str(file))
+        if not is_readable or store.hash_file(file) != digest:
             return None
         try:
             texts.append(file.read_text(encoding="utf-8").splitlines())

@@ -32,6 +32,10 @@ def _called(call: ast.Call) -> str:
     return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
 
 
+def _keyword(call: ast.Call, name: str) -> list[ast.expr]:
+    return [keyword.value for keyword in call.keywords if keyword.arg == name]
+
+
 def _texts(node: ast.AST) -> Iterator[str]:
     """Each string in the code that might name a file. Unknown parts of a path become `*`."""
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
@@ -52,7 +56,7 @@ def _texts_written(tree: ast.AST) -> set[str]:
             assigned.setdefault(node.targets[0].id, []).append(node.value)
         elif isinstance(node, ast.Call) and _called(node) == "add_argument" and node.args:
             option = _path_text(node.args[-1]).lstrip("-").replace("-", "_")
-            assigned.setdefault(f".{option}", []).extend(k.value for k in node.keywords if k.arg == "default")
+            assigned.setdefault(f".{option}", []).extend(_keyword(node, "default"))
     targets = [part for node in nodes if isinstance(node, ast.Call) for part in _written(node)]
     for target in list(targets):
         name = f".{target.attr}" if isinstance(target, ast.Attribute) else getattr(target, "id", "")
@@ -69,14 +73,8 @@ def _written(call: ast.Call) -> list[ast.expr]:
     if name in ("write_text", "write_bytes", "touch", "unlink"):
         return owner
     if _WRITER.match(name):
-        return [
-            argument
-            for argument in call.args[:2]
-            if not isinstance(argument, ast.Call) or _path_text(argument) != "*"
-        ]
-    modes = [
-        _path_text(given) for given in (*call.args[:2], *(k.value for k in call.keywords if k.arg == "mode"))
-    ]
+        return [part for part in call.args[:2] if not isinstance(part, ast.Call) or _path_text(part) != "*"]
+    modes = map(_path_text, [*call.args[:2], *_keyword(call, "mode")])
     if name == "open" and any(re.fullmatch(r"[wax][bt+]*", mode) for mode in modes):
         return [*owner, *call.args[:1]]
     return []

@@ -30,6 +30,7 @@ _OWN = (
     "report.html",
     ".git/",
 )
+_CLUTTER = ("__pycache__", ".git", ".ipynb_checkpoints")
 _MOST_SCANNED_BYTES = 1_000_000
 _WORD = re.compile(r"[\w./@+-]+")
 
@@ -70,9 +71,9 @@ class References:
         found: set[str] = set()
         # Python puts the script's folder on its path, and scripts often add a few more.
         folders = {*roots, *(os.path.dirname(path) for path in queue if path.endswith(".py"))}
-        folders.update(
-            part for word in words if word.startswith("PYTHONPATH=") for part in word[11:].split(":")
-        )
+        for word in words:
+            if word.startswith("PYTHONPATH="):
+                folders.update(word.removeprefix("PYTHONPATH=").split(":"))
         while queue:
             path = queue.pop()
             if path not in found and not matches(path, skip):
@@ -91,12 +92,9 @@ class References:
         for top in tops:
             found += self._file(top)
             for parent, folders, names in os.walk(self.root / top):
-                folders[:] = [
-                    name for name in folders if name not in ("__pycache__", ".git", ".ipynb_checkpoints")
-                ]
-                found += [
-                    path for name in names if name != ".DS_Store" for path in self._file(f"{parent}/{name}")
-                ]
+                folders[:] = [name for name in folders if name not in _CLUTTER]
+                for name in names:
+                    found += self._file(f"{parent}/{name}") if name != ".DS_Store" else ()
         return found
 
     def _file(self, name: str, folders: Iterable[str] = ("",)) -> Iterator[str]:
@@ -167,13 +165,11 @@ class References:
             if "*" in text and re.fullmatch(r"[\w-][\w./*-]*\.\w+", text):
                 yield from self.expand(text)
         for level, module in imports(tree):
-            yield from self._module(
-                module, [os.path.join(package, *[".."] * (level - 1))] if level else folders
-            )
+            relative_to = os.path.join(package, *[".."] * (level - 1))
+            yield from self._module(module, [relative_to] if level else folders)
 
     def _module(self, module: str, folders: Iterable[str]) -> Iterator[str]:
         parts = module.split(".")
-        for end in range(len(parts) + 1):
-            stem = "/".join(parts[:end])
-            for name in (f"{stem}.py", f"{stem}/__init__.py") if stem else ():
-                yield from self._file(name, folders)
+        for stem in filter(None, ("/".join(parts[: end + 1]) for end in range(len(parts)))):
+            yield from self._file(f"{stem}.py", folders)
+            yield from self._file(f"{stem}/__init__.py", folders)

@@ -70,12 +70,10 @@ def prepare(store: Store, file: Path, donors: Donors, past: Past | None = None, 
     for phases, earlier in ((plan.phases, past), (smoke, None)):
         for name in [name for name in phases if name in model.phases]:
             try:
-                phase = phases[name]
-                phases[name] = (
-                    earlier.pinned(references, store, name, phase)
-                    if earlier
-                    else pinned(references, store, phase)
-                )
+                if earlier:
+                    phases[name] = earlier.pinned(references, store, name, phases[name])
+                else:
+                    phases[name] = pinned(references, store, phases[name])
             except MissingInputError as error:
                 document.problem((PHASES, name, "inputs"), str(error))
             else:
@@ -99,7 +97,7 @@ def _check_command(store: Store, name: str, phase: Phase, document: Document) ->
     warnings, place, pins = [], (PHASES, name, "run"), phase.all_pins()
     program = split(phase.source)[0]
     if re.fullmatch(r"[\w.-]+", program) and program != "python" and not shutil.which(program):
-        warnings.append(document.describe(place, f"there is no command {program} on this machine's PATH."))
+        warnings.append(f"there is no command {program} on this machine's PATH.")
     words = {fill(word, cell) for word in split(phase.source) for cell in phase.cells().values()}
     for word in sorted(words):
         path = word.partition("=")[2] if word.startswith("-") else word
@@ -108,28 +106,15 @@ def _check_command(store: Store, name: str, phase: Phase, document: Document) ->
             continue
         if os.path.normpath(path) in pins:
             continue
+        inside = f"{os.path.normpath(path)}/"
+        is_outside = os.path.relpath(file, store.root).startswith("../")
         if not file.exists() and is_code(file) and not os.path.isabs(path):
             document.problem(place, f"there is no file {path} in the study. Paths start at the study's root.")
-        elif (
-            file.is_dir()
-            and path != "."
-            and not any(pin.startswith(f"{os.path.normpath(path)}/") for pin in pins)
-        ):
-            warnings.append(
-                document.describe(
-                    place, f"the folder {path} is not pinned. If it is read, add it to `inputs`."
-                )
-            )
-        elif (
-            file.suffix
-            and file.is_file()
-            and os.path.relpath(file, store.root).startswith("../")
-            and is_code(file)
-        ):
-            warnings.append(
-                document.describe(place, f"{path} is outside the repository, so it is not pinned.")
-            )
-    return warnings
+        elif file.is_dir() and path != "." and not any(pin.startswith(inside) for pin in pins):
+            warnings.append(f"the folder {path} is not pinned. If it is read, add it to `inputs`.")
+        elif is_outside and file.suffix and file.is_file() and is_code(file):
+            warnings.append(f"{path} is outside the repository, so it is not pinned.")
+    return [document.describe(place, warning) for warning in warnings]
 
 
 def _check_tables(store: Store, plan: Plan) -> None:

@@ -8,14 +8,13 @@ from itertools import product
 from msgspec.structs import replace
 
 from prereg.analyses.rule_syntax import FUNCTIONS, OTHERWISE, Name, RuleError, Shape, check_rule, tidy
-from prereg.artifacts.columns import label_text
 from prereg.registry import estimate_schema
 from prereg.registry.adopting import Adopter, Donors
 from prereg.registry.document import Document, Place
 from prereg.registry.graph import ESTIMATES, GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph
 from prereg.registry.phase_draft import split_requires
 from prereg.registry.phases import Phases, report_cycle
-from prereg.registry.plan import NOT_OUTCOMES, Gate, Hypothesis, Phase, Plan, Replication, Threshold
+from prereg.registry.plan import NOT_OUTCOMES, Gate, Hypothesis, Phase, Plan, Replication, Threshold, as_text
 from prereg.registry.schema import PlanModel
 from prereg.registry.surroundings import Surroundings
 from prereg.registry.templates import input_variable
@@ -84,9 +83,8 @@ def _check_names(model: PlanModel, adopted: Plan, document: Document) -> None:
     seen: dict[str, str] = {}
     for name in model.phases:
         if (other := seen.setdefault(input_variable(name), name)) != name:
-            document.problem(
-                (PHASES, name), f"this and {other} would share a PREREG_IN_ variable. Rename one."
-            )
+            message = f"this and {other} would share a PREREG_IN_ variable. Rename one."
+            document.problem((PHASES, name), message)
 
 
 def _thresholds(model: PlanModel, plan: Plan, document: Document) -> dict[str, Threshold]:
@@ -107,9 +105,7 @@ def _rule_names(plan: Plan) -> dict[str, Name]:
     names = {name: Name() for name in plan.thresholds}
     for name, estimate in plan.estimates.items():
         listed = plan.groups(estimate) if estimate.by else None
-        groups = (
-            None if listed is None else frozenset(tuple(map(label_text, group.values())) for group in listed)
-        )
+        groups = None if listed is None else frozenset(tuple(as_text(group).values()) for group in listed)
         names[name] = Name(Shape(False, tuple(estimate.by), groups), frozenset(estimate.attributes()))
     return names
 
@@ -139,13 +135,11 @@ def _hypothesis(
             document.problem(here, "the outcomes after `otherwise` can never be reached. Put it last.")
         outcomes.append((outcome, rule.strip()))
     if not shapes:
-        document.problem(
-            place, "this hypothesis has no rule. Add outcomes, such as `supported: lift.low > 0`."
-        )
+        advice = "Add outcomes, such as `supported: lift.low > 0`."
+        document.problem(place, f"this hypothesis has no rule. {advice}")
     if any(a.by and b.by and a != b for a, b in product(shapes, shapes)):
-        document.problem(
-            (*place, "outcomes"), "these rules are decided over different groups. Split the hypothesis."
-        )
+        message = "these rules are decided over different groups. Split the hypothesis."
+        document.problem((*place, "outcomes"), message)
     for outcome in given.conclusions.keys() - {*given.outcomes, *NOT_OUTCOMES}:
         advice = suggestion(outcome, [*given.outcomes, "untested"])
         document.problem((*place, "conclusions", outcome), f"this is not one of its outcomes. {advice}")

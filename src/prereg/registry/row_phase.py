@@ -48,18 +48,16 @@ def rows_taken(table: Outline, where: Choices, setting: str = "where", split: st
     """`where`, checked, and with the rows left out that an earlier phase dropped."""
     for key, texts in where.items():
         if key not in table.columns:
-            raise SettingError(
-                f"{setting}.{key}", f"this is no declared column. {suggestion(key, table.columns)}"
-            )
+            hint = suggestion(key, table.columns)
+            raise SettingError(f"{setting}.{key}", f"this is no declared column. {hint}")
         for text in texts:
             try:
                 typed_label(text, table.columns[key].type)
             except ValueError:
                 raise SettingError(f"{setting}.{key}", f"{text} is not {table.columns[key].type}.") from None
     if (part := table.splits.get(split or "", {})) is None and not where:
-        raise SettingError(
-            setting, f"the {split} rows were left out before this. Read the corpus itself, or say which rows."
-        )
+        advice = "Read the corpus itself, or say which rows."
+        raise SettingError(setting, f"the {split} rows were left out before this. {advice}")
     return {**table.kept, **(part or {}), **where}
 
 
@@ -125,9 +123,9 @@ class RowPhase(Reading):
         )
 
     def _takes(self, part: Choices | None) -> bool:
-        return part is not None and all(
-            set(texts) <= set(self.where.get(key, texts)) for key, texts in part.items()
-        )
+        if part is None:
+            return False
+        return all(set(texts) <= set(self.where.get(key, texts)) for key, texts in part.items())
 
     def extended(self, row: Row, values: Mapping[str, object]) -> Row:
         """The row with its own columns, which are given as in `added`."""

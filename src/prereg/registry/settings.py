@@ -97,11 +97,9 @@ class Settings:
             upstream = {
                 name: _seen_from(cell, earlier[name], cells[name], outlines.get(name)) for name in cells
             }
-            self.options[label] = self._drafts[label][0].model_copy(deep=True)
+            settings = self.options[label] = self._drafts[label][0].model_copy(deep=True)
             try:
-                tables.append(
-                    self._traced(self.options[label], self.options[label].outline(upstream, cell), upstream)
-                )
+                tables.append(self._traced(settings, settings.outline(upstream, cell), upstream))
             except SettingError as error:
                 self.document.problem(("phases", self.name, "with", *error.key.split(".")), str(error))
         if any(table != tables[0] for table in tables):
@@ -116,9 +114,8 @@ class Settings:
         passed = {name for other in given for name in (*other.columns, *other.undeclared)}
         self.elicits = settings.elicits or getattr(settings, "text", None) in made
         names = [*table.columns, *table.undeclared]
-        return replace(
-            table, made=[name for name in names if name in made or (self.elicits and name not in passed)]
-        )
+        new = [name for name in names if name in made or (self.elicits and name not in passed)]
+        return replace(table, made=new)
 
     def stored(self, phase: Phase, around: Surroundings) -> Phase:
         """The phase with each cell's settings, every default spelled out, and the files that they name."""
@@ -156,8 +153,8 @@ class Settings:
         return References(around.root).expand(os.path.relpath(inspect.getfile(self.kind), around.root))
 
     def warnings(self) -> list[str]:
-        found = [lacking(self.uses, settings) for settings, _ in self._validated.values()]
-        return [self.document.describe(("phases", self.name, "uses"), text) for text in set(found) if text]
+        found = dict.fromkeys(lacking(self.uses, settings) for settings, _ in self._validated.values())
+        return [self.document.describe(("phases", self.name, "uses"), text) for text in found if text]
 
 
 def _seen_from(cell: Cell, phase: Phase, cells: Mapping[str, Cell], table: Outline | None) -> Upstream:

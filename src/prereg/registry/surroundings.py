@@ -39,13 +39,10 @@ class Surroundings:
                 opened(connection, file, path, phase.columns, phase.labels(cell)) as source,
             ):
                 return Outline(undeclared=source.undeclared, is_open=source.empty)
-        readers = (
-            other for plan in self.earlier[-1:] for other in plan.phases.values() if name in other.reads
-        )
-        texts = (
-            text for other in readers for key, text in other.options.items() if key.endswith("text") and text
-        )
-        return Outline(undeclared=sorted(set(map(str, texts))), is_open=True)
+        phases = self.earlier[-1].phases.values() if self.earlier else ()
+        settings = (item for other in phases if name in other.reads for item in other.options.items())
+        texts = {str(text) for key, text in settings if key.endswith("text") and text}
+        return Outline(undeclared=sorted(texts), is_open=True)
 
 
 class Collector:

@@ -31,10 +31,11 @@ def texts_in(value: object) -> Iterator[str]:
     """Each piece of text in some nested settings."""
     if isinstance(value, str):
         yield value
-    for item in (
-        [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else ()
-    ):
-        yield from texts_in(item)
+    elif isinstance(value, dict):
+        yield from texts_in([*value, *value.values()])
+    elif isinstance(value, list):
+        for item in value:
+            yield from texts_in(item)
 
 
 def fill_query(query: str, cell: Mapping[str, str]) -> str:
