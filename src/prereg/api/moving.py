@@ -37,7 +37,7 @@ def artifacts(
     cell: Labels | None = None,
 ) -> list[Artifact]:
     """Those of every attempt, of one lineage or of all."""
-    replay, store, found = study.books.replay(), study.books.store, {}
+    replay, found = study.books.replay(), {}
     lineages = [study.lineage(entry)] if entry else list(replay.lineages.values())
     phases, labels = as_names(phases), as_cell(cell)
     known = {name for lineage in lineages for version in lineage.versions for name in version.plan.phases}
@@ -54,40 +54,34 @@ def artifacts(
             if result.table and result.table.file not in replay.shared:
                 found[result.table.file] = Artifact(*place, "files", result.table.file)
     for artifact in found.values():
-        if (path := store.place_of(artifact.kind, artifact.name)).exists():
+        if (path := _place(study, artifact)).exists():
             files = [path / name for name in files_in(path)] if path.is_dir() else [path]
             artifact.here, artifact.size = True, sum(file.lstat().st_size for file in files)
     return list(found.values())
+
+
+def _place(study: Study, artifact: Artifact) -> Path:
+    return study.books.store.place_of(artifact.kind, artifact.name)
 
 
 def export_artifacts(study: Study, wanted: list[Artifact], folder: PathLike) -> list[Artifact]:
     """Copy those that are here, and return them."""
     present = [artifact for artifact in wanted if artifact.here]
     for artifact in present:
-        source, target = (
-            study.books.store.place_of(artifact.kind, artifact.name),
-            Path(folder, artifact.kind, artifact.name),
-        )
-        if not target.exists():
-            study.books.store.copy_checked(source, target)
+        if not (target := Path(folder, artifact.kind, artifact.name)).exists():
+            study.books.store.copy_checked(_place(study, artifact), target)
     return present
 
 
 def import_artifacts(study: Study, wanted: list[Artifact], folder: PathLike) -> list[Artifact]:
     """From an export or another copy of the study. Returns those that came, and marks them as here."""
-    if not (
-        source := next(
-            (path for path in (Path(folder, "artifacts/local"), Path(folder)) if path.is_dir()), None
-        )
-    ):
+    source, store = Path(folder), study.books.store
+    if not source.is_dir():
         raise UsageError(f"There is no folder {os.fspath(folder)}.")
-    came = [
-        artifact
-        for artifact in wanted
-        if not artifact.here and (source / artifact.kind / artifact.name).exists()
-    ]
+    if (source / "artifacts" / "local").is_dir():
+        source = source / "artifacts" / "local"
+    came = [item for item in wanted if not item.here and (source / item.kind / item.name).exists()]
     for artifact in came:
-        target = study.books.store.local / artifact.kind / artifact.name
-        study.books.store.copy_checked(source / artifact.kind / artifact.name, target)
+        store.bring(source, artifact.kind, artifact.name)
         artifact.here = True
     return came

@@ -126,6 +126,10 @@ class Store:
         """Where an output or a file lies if it is on this machine."""
         return self.within(self.root / "artifacts" / "local" / kind / _checked(name))
 
+    def bring(self, folder: Path, kind: str, name: str) -> None:
+        """Copy an output or a file from a folder that is laid out as `artifacts/local` is."""
+        self.copy_checked(folder / kind / name, self.local / kind / _checked(name))
+
     def output(self, name: str) -> Path:
         return self.root / f"artifacts/local/outputs/{_checked(name)}"
 
