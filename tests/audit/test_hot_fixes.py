@@ -46,6 +46,7 @@ def test_a_fix_to_the_scoring_half_costs_no_retraining_and_the_audit_shows_it(bo
     both.run()
     assert trained(both) == ["train 0", "train 1"]
     assert both.audit()["phases"]["train"]["made_by"] == {"seed=0": "1", "seed=1": "1"}
+    assert len(both("sql", "from runs where phase = 'train'", "--json").json) == 2
     assert "2 cells made by entry 1's code" in both("audit", "--strict").out
     assert both.verdicts("g") == ("passed", "passed", "confirmatory")
     both.plan("title: t", "title: u")

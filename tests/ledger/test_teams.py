@@ -116,3 +116,35 @@ def test_a_copied_study_has_no_changed_files(lab):
     copy = Lab(Path(shutil.copytree(lab.root, lab.root.with_name("copy"))))
     copy.run(expect=3)
     assert copy.audit()["changed_files"] == {}
+
+
+@pytest.mark.parametrize(
+    ("crash", "retry", "found"),
+    [({}, {"LUCK": 0.4}, [("rerun", True)]), ({}, {}, []), ({"ROWS": 5}, {}, [])],
+)
+def test_scores_written_before_a_crash_count_though_another_clone_ran_the_cell(lab, crash, retry, found):
+    lab.add()
+    theirs = lab.clone()
+    lab.run(EXIT=1, expect=1, **crash)
+    theirs.run(expect=0 if retry else 3, **retry)
+    pull(lab, theirs)
+    lab.run(expect=0 if retry else 3)
+    assert lab.deviations() == found
+    assert lab.verdicts("warm_enough")[0] == "failed"
+    lab.clone("again")("verify", "--recompute")
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_amendments_of_different_parts_of_one_phase_are_not_held_to_undo_each_other(lab, is_first):
+    lab.add()
+    theirs = lab.clone()
+    theirs.plan("score: number}", "score: number, reply: text}")
+    lab.edit("effects.py", "0.05", "0.3")
+    for study in (lab, theirs) if is_first else (theirs, lab):
+        study.amend()
+    lab.run()
+    pull(lab, theirs)
+    lab.amend(reason="settled")
+    lab.run()
+    assert lab.deviations() == [("extension", False)]
+    assert lab.verdicts("H1") == ("supported", "supported", "confirmatory")

@@ -125,9 +125,13 @@ def rented(study):
 def test_a_rented_machines_output_is_absent_until_it_is_brought_over(study, rented, tmp_path):
     assert "not on this machine" in study("verify").out
     assert [item["here"] for item in study("artifacts", "list", "--json").json] == [False]
+    for command in (["status"], ["run", "--dry-run"]):
+        assert "`prereg artifacts import`" in " ".join(study(*command).out.split())
     assert "prereg artifacts import" in study.run(expect=1).err
+    assert "waiting" in study.states().values()
     rented("artifacts", "export", tmp_path / "parcel", "--phase", "train")
     assert "Imported 1 artifact." in study("artifacts", "import", tmp_path / "parcel").out
+    assert "waiting" not in study.states().values()
     study.run()
     assert sum("began" in call for call in study.calls) == 8
     assert "not on this machine" not in study("verify").out
@@ -140,4 +144,7 @@ def test_an_artifact_that_was_damaged_on_the_way_is_refused(study, rented, tmp_p
     weights.write_text("other")
     assert "is not what was recorded" in study("artifacts", "import", copy, expect=4).err
     study("verify")
-    assert "Imported 1" in study("artifacts", "import", rented.root).out
+    fresh = study.clone("fresh")
+    for copy in (study, fresh):
+        assert "Imported 1" in copy("artifacts", "import", rented.root).out
+    assert not fresh.git("status", "--porcelain")

@@ -1,6 +1,7 @@
 """`uses` phases through the command line, with a third party's plug-in that is found by its entry point."""
 
 import json
+import os
 import signal
 import sys
 from pathlib import Path
@@ -75,7 +76,7 @@ def install(folder, monkeypatch, module="length_meter"):
     )
     (folder / f"{module}.py").write_text(PLUGIN)
     monkeypatch.syspath_prepend(folder)
-    monkeypatch.setenv("PYTHONPATH", str(folder))
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
     forget()
     return folder / f"{module}.py"
 
@@ -557,3 +558,11 @@ def test_the_built_in_settings_keep_their_defaults():
     for name, defaults in frozen.items():
         found = phase_type(name).model_json_schema()["properties"]
         assert {key: found[key]["default"] for key in defaults} == defaults
+
+
+def test_a_secret_that_json_would_escape_is_kept_out_of_the_ledger(study, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", 'hunter2"hunter2')
+    study.plugin.write_text(PLUGIN.replace('"wooden"', 'os.environ["DB_PASSWORD"]'))
+    study.add()
+    assert "ruler: [secret]" in study.run().out
+    assert "hunter2" not in study.everything_in_git()

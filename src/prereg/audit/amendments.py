@@ -50,19 +50,15 @@ class Amendments:
         groups = self._classed(classifier, changes, new)
         for deviation in groups:
             deviation.reached = decisions_below(deviation.nodes, graphs)
-        self.found += groups or [
-            Deviation(kind="amendment", flagged=False, record=new.record, reason=new.body.reason)
-        ]
+        plain = Deviation(kind="amendment", flagged=False, record=new.record, reason=new.body.reason)
+        self.found += groups or [plain]
         self._note_late_groups(new, knowledge)
         changed = {change.node for change in changes}
         for node in new.graph.decisions:
             if not changed.isdisjoint(new.graph.reads(node)):
                 self._touched.setdefault(node, []).append(new)
-        added = [
-            change.node
-            for change in changes
-            if classifier.is_addition(change) and change.node in new.graph.decisions
-        ]
+        additions = (change.node for change in changes if classifier.is_addition(change))
+        added = [node for node in additions if node in new.graph.decisions]
         flagged = [change for deviation in groups if deviation.flagged for change in deviation.changes]
         for plan in self.plans:
             plan.follow(changes, flagged, new)
@@ -100,7 +96,6 @@ class Amendments:
         if knowledge.results(decision):
             self.on_existing_results.add(decision)
         if decision.section == HYPOTHESES:
-            gates = {gate for graph in knowledge.graphs for gate in graph.plan.gates}.difference(
-                new.gates_above(decision)
-            )
+            gates = {gate for graph in knowledge.graphs for gate in graph.plan.gates}
+            gates.difference_update(new.gates_above(decision))
             self.gates_left_out[decision] = [gate for gate in gates if knowledge.results(Node(GATES, gate))]

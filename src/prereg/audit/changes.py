@@ -127,13 +127,10 @@ def _field_changes(node: Node, old: Struct, new: Struct, graph: Graph) -> Iterat
 
 def _follows_versus(field: str, old: Struct, new: Struct) -> bool:
     """With several contrasts, `compare` repeats the first of them."""
-    if field != "compare" or not (
-        isinstance(old, Estimate) and isinstance(new, Estimate) and old.versus and new.versus
-    ):
+    if not (field == "compare" and isinstance(old, Estimate) and isinstance(new, Estimate)):
         return False
-    return [(key, labels[1]) for key, labels in old.compare.items()] == [
-        (key, labels[1]) for key, labels in new.compare.items()
-    ]
+    before, after = ([(key, labels[1]) for key, labels in item.compare.items()] for item in (old, new))
+    return bool(old.versus and new.versus) and before == after
 
 
 def _cell_changes(node: Node, field: str, old: Phase, new: Phase) -> Iterator[Change]:
@@ -156,25 +153,21 @@ def _pin_changes(node: Node, old: Phase, new: Phase) -> Iterator[Change]:
     if old.cells().keys() & new.cells().keys():
         yield from _by_cell(node, "pins", old, new, Phase.pins_of)
     else:
-        yield from (
-            Change(node, "pins", a, b, path) for path, a, b in _differing(old.all_pins(), new.all_pins())
-        )
+        for path, before, after in _differing(old.all_pins(), new.all_pins()):
+            yield Change(node, "pins", before, after, path)
 
 
 def _by_cell(
     node: Node, field: str, old: Phase, new: Phase, items: Callable[[Phase, str], Mapping[str, Any]]
 ) -> Iterator[Change]:
     """So that the files and settings of an added arm are no change to the arms that were there."""
-    found: dict[str, Change] = {}
+    found: dict[str, tuple[Change, list[str]]] = {}
     shared = sorted(old.cells().keys() & new.cells().keys())
     for label in shared or [""]:
         for key, before, after in _differing(items(old, label), items(new, label)):
-            change = found.setdefault(
-                repr((key, before, after)), Change(node, field, before, after, key, cells=[])
-            )
-            assert change.cells is not None
-            change.cells.append(label)
-    return (change if shared else replace(change, cells=None) for change in found.values())
+            change = Change(node, field, before, after, key)
+            found.setdefault(repr((key, before, after)), (change, []))[1].append(label)
+    return (replace(change, cells=cells) if shared else change for change, cells in found.values())
 
 
 def _direction(threshold: Node, rise: float, graph: Graph) -> str:

@@ -8,7 +8,7 @@ from prereg.audit.deviation import Kind, bears_on_a_number, decisions_below
 from prereg.audit.knowledge import Knowledge
 from prereg.audit.lineage import Version
 from prereg.audit.proofs import proof_state, swapped
-from prereg.audit.readers import Readers
+from prereg.audit.readers import Readers, passes_scores_on
 from prereg.registry.graph import GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph, Node, Reach
 from prereg.registry.plan import Cell
 from prereg.registry.references import has_code_suffix, matches
@@ -67,9 +67,8 @@ class Classifier:
             return self._recalibration(Reach.whole(node), *users)
         if node.section == HYPOTHESES and not change.field:
             # Dropping a hypothesis drops its `requires` too.
-            return self._recalibration(
-                Reach.whole(node), node, *(Node(GATES, name) for name in self.old.gates_above(node))
-            )
+            gates = [Node(GATES, name) for name in self.old.gates_above(node)]
+            return self._recalibration(Reach.whole(node), node, *gates)
         return self._recalibration(Reach.whole(node), node)
 
     def is_addition(self, change: Change) -> bool:
@@ -80,11 +79,9 @@ class Classifier:
     def _recalibration(self, nodes: Reach, *bears_on: Node) -> Class:
         if not (known := self.knowledge.results(*bears_on)):
             return _AMENDMENT
-        return (
-            Class("recalibration", True, nodes, known)
-            if decisions_below(nodes, self._earlier)
-            else _EXTENSION
-        )
+        if not decisions_below(nodes, self._earlier):
+            return _EXTENSION
+        return Class("recalibration", True, nodes, known)
 
     def _regating(self, node: Node, gates: set[str], *also: Node) -> Class:
         """Flagged even if no verdict is below it, since it decides whether work goes on."""
@@ -101,11 +98,8 @@ class Classifier:
             if name == added.name or (other.work(), other.matrix) == (phase.work(), phase.matrix)
             for gate in graph.gates_above(Node(PHASES, name))
         }
-        return {
-            gate
-            for gate in gates.difference(self.new.gates_above(added))
-            if not self.knowledge.had_passed(gate)
-        }
+        gates.difference_update(self.new.gates_above(added))
+        return {gate for gate in gates if not self.knowledge.had_passed(gate)}
 
     def _of_phase(self, change: Change) -> Class:
         node = change.node
@@ -117,9 +111,8 @@ class Classifier:
             return self._reaching(change, self._readers.of_column(change))
         if self._mends_bookkeeping(change):
             return _REPAIR
-        if self._is_arrival(change) or (
-            change.field == "unpinned" and set(change.after) <= set(change.before)
-        ):
+        only_pins_more = change.field == "unpinned" and set(change.after) <= set(change.before)
+        if only_pins_more or self._is_arrival(change):
             return _AMENDMENT
         return self._of_recipe(change)
 
@@ -130,9 +123,8 @@ class Classifier:
             state = proof_state(lineage, self.knowledge.order, version)
             if state != "other":
                 gives = "gives" if state == "same" else "must first give"
-                return Class(
-                    "method", remark=f"{version.body.proof} {gives} the same output under both versions"
-                )
+                remark = f"{version.body.proof} {gives} the same output under both versions"
+                return Class("method", remark=remark)
         kept = {item.label for item in lineage.kept_by(version) if item.attempt.phase == name}
         old = self.old.cells(name)
         cells = [label for label in change.cells or old if label not in kept]
@@ -155,9 +147,7 @@ class Classifier:
     def _method(self, change: Change, nodes: Reach) -> Class:
         knowledge, phase = self.knowledge, change.node.name
         known = knowledge.results_in(change.node, change.cells)
-        crashed = any(
-            knowledge.is_earlier(item) and not item.gave_results for item in knowledge.lineage.tries_of(phase)
-        )
+        crashed = any(not item.gave_results for item in knowledge.earlier_tries(phase))
         if crashed and phase not in known and not self._passes_scores_on(change, known):
             return _REPAIR
         if not known:
@@ -167,36 +157,12 @@ class Classifier:
 
     def _passes_scores_on(self, change: Change, upstream: set[str]) -> bool:
         """If so, a deliberate crash would be a free way to rewrite the step that filters known scores."""
-        name = change.node.name
-        for graph in (graph for graph in (self.old, self.new) if name in graph.plan.phases):
-            plan = graph.plan
-            leaves = [leaf for estimate in plan.estimates.values() for leaf in estimate.leaves()]
-            measured = {column for leaf in leaves if leaf.source == name for column in leaf.columns}
-            phase = plan.phases[name]
-            own = {column for column, kind in phase.types().items() if kind == "number"} | measured
-            is_free_to_pick = phase.kind == "sql"
-            if phase.kind == "uses":  # it passes every column on, so what counts is whether one is read later
-                later = {other for other in plan.phases if change.node in graph.reads(Node(PHASES, other))}
-                own = {column for leaf in leaves if leaf.source in later for column in leaf.columns_read()}
-                is_free_to_pick = change.detail == "where" or any(
-                    plan.phases[other].kind != "uses" for other in later
-                )
-                is_free_to_pick &= any(
-                    kind != "text" for other in phase.reads for kind in plan.phases[other].types().values()
-                )
-            for other in upstream.intersection(plan.phases):
-                scores = {column for column, kind in plan.phases[other].types().items() if kind != "text"}
-                if scores and (is_free_to_pick or scores & own):
-                    return True
-        return False
+        graphs = (graph for graph in (self.old, self.new) if change.node in graph)
+        return any(passes_scores_on(graph, change, upstream) for graph in graphs)
 
     def _mends_bookkeeping(self, change: Change) -> bool:
         """Before the phase has ever finished: naming the table that it wrote, or unpinning its own file."""
-        tries = [
-            item
-            for item in self.knowledge.lineage.tries_of(change.node.name)
-            if self.knowledge.is_earlier(item)
-        ]
+        tries = self.knowledge.earlier_tries(change.node.name)
         if any(item.status == "done" for item in tries):
             return False
         if change.field == "table":

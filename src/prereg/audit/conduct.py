@@ -50,10 +50,9 @@ def reported(lineage: Lineage, decisions: set[Node]) -> Iterator[Deviation]:
 def voids(replay: Replay, lineage: Lineage) -> Iterator[Deviation]:
     for record, void in lineage.voids:
         tries = [replay.tries[digest] for digest in void.attempts]
-        deviation = Deviation(kind="reported", flagged=False, record=record, reason=void.reason)
+        deviation = Deviation(kind="reported", flagged=True, record=record, reason=void.reason)
         for item in tries:
             _add_cell(deviation, lineage, item)
-        deviation.flagged = True
         deviation.planned, deviation.done = "every result stands", f"voided {_cells_named(tries)}"
         yield deviation
 
@@ -72,13 +71,12 @@ def shortfalls(replay: Replay, lineage: Lineage) -> Iterator[Deviation]:
         read = any(
             not nodes.keys().isdisjoint(graph.reads(node)) for graph in graphs for node in graph.decisions
         )
+        reasons = [report.reason for _, report in lineage.reports if report.shortfall == tally.phase]
         yield Deviation(
             kind="shortfall",
             flagged=read,
             record=record,
-            reason=" ".join(
-                report.reason for _, report in lineage.reports if report.shortfall == tally.phase
-            ),
+            reason=" ".join(reasons),
             nodes=nodes,
             origins=[(tally.phase, cell) for cell in cells],
             reached=decisions_below(nodes, graphs),
@@ -94,20 +92,15 @@ def reruns(
     explained = {node for deviation in methods for node in deviation.nodes}
     explained.update(change.node for deviation in methods for change in deviation.changes)
     found: dict[tuple[str, str], tuple[Deviation, list[Try]]] = {}
-    repeated = [
-        item for cells in lineage.tries.values() for tries in cells.values() if tries[1:] for item in tries
-    ]
+    by_cell = (tries for cells in lineage.tries.values() for tries in cells.values())
+    repeated = [item for tries in by_cell if len(tries) > 1 for item in tries]
     last: dict[tuple[str, str], Try] = {}
     for item in sorted(repeated, key=lambda item: replay.order.position(item.record.hash)):
         if item.status != "done":
             continue
         phase, graph = item.attempt.phase, item.version.graph
         earlier, last[phase, item.label] = last.get((phase, item.label)), item
-        replaced = (
-            [replay.tries[digest] for digest in item.result.discards if digest in replay.tries]
-            if item.result
-            else []
-        )
+        replaced = [replay.tries[digest] for digest in item.discards if digest in replay.tries]
         if earlier and not same_output(earlier, item):
             replaced.append(earlier)
         # Other output from another job is no news if a change of method, or a rerun above it, is on record.
@@ -132,7 +125,7 @@ def _cells_named(tries: Sequence[Try]) -> str:
 
 def _add_cell(deviation: Deviation, lineage: Lineage, item: Try) -> None:
     phase, graphs = item.attempt.phase, (item.version.graph, lineage.versions[0].graph, lineage.current.graph)
-    labels = as_text(item.version.plan.phases[phase].labels(item.attempt.cell))
+    labels = as_text(item.planned.labels(item.attempt.cell))
     nodes = Reach.of(graphs, phase, [labels])
     if not nodes.keys() <= deviation.nodes.keys():
         deviation.reached |= decisions_below(nodes, graphs)

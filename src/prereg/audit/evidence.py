@@ -16,7 +16,7 @@ from prereg.artifacts.tables import Table
 from prereg.audit.lineage import Lineage
 from prereg.audit.outputs import First, Latest
 from prereg.registry.graph import Graph, Node
-from prereg.registry.plan import Cell, Pins, key_of
+from prereg.registry.plan import Cell, Pins, Plan, key_of
 
 
 class Task(Struct):
@@ -30,6 +30,10 @@ class Task(Struct):
     pins: Pins
     withheld: list[Cell]
     """The groups that are left out whole, because some cell of theirs is blocked or void."""
+
+    def can_run_under(self, plan: Plan) -> bool:
+        """An earlier form of a custom statistic can be run only while its code is still in place."""
+        return not self.pins or self.pins.items() <= plan.all_pins().items()
 
 
 class Anchoring(Struct, frozen=True):
@@ -46,9 +50,8 @@ def partition(graph: Graph, leaf: Estimate) -> dict[tuple[tuple[str, str], ...],
     cells = graph.labels(leaf.source)
     parts: dict[tuple[tuple[str, str], ...], list[str]] = {}
     for label in [label for label, cell in cells.items() if leaf.admits(cell)] or cells:
-        parts.setdefault(
-            tuple((key, cells[label][key]) for key in leaf.by if key in cells[label]), []
-        ).append(label)
+        group = tuple((key, cells[label][key]) for key in leaf.by if key in cells[label])
+        parts.setdefault(group, []).append(label)
     return parts
 
 
@@ -77,13 +80,9 @@ class Evidence:
 
     def task(self, name: str) -> Task | None:
         """None until each cell that the estimate reads has a table, or is held."""
-        if name not in self._tasks:
-            self._tasks[name] = (
-                self._task(name, self.graph, self.outputs, self._is_given_up)
-                if name in self.plan.estimates
-                else None
-            )
-        return self._tasks[name]
+        if name not in self._tasks and name in self.plan.estimates:
+            self._tasks[name] = self._task(name, self.graph, self.outputs, self._is_given_up)
+        return self._tasks.get(name)
 
     def _basis(self, name: str) -> Task | None:
         """The task whose record gives the estimate's values."""
@@ -107,9 +106,8 @@ class Evidence:
                 elif absent:
                     return None
                 else:
-                    tables.setdefault(leaf.source, {}).update(
-                        {label: table for label, table in found.items() if table}
-                    )
+                    present = {label: table for label, table in found.items() if table}
+                    tables.setdefault(leaf.source, {}).update(present)
         groups = [plan.groups(leaf) for leaf in estimate.leaves()]
         pins = plan.function_pins.get(name, {})
         digests = {
@@ -118,15 +116,8 @@ class Evidence:
         key = key_of(name, estimate, list(estimate.compare), digests, groups, pins, withheld)
         if any(leaf.source not in tables for leaf in estimate.leaves()):
             tables, withheld = {}, [{}]
-        return Task(
-            key,
-            name,
-            estimate,
-            {phase: list(cells.values()) for phase, cells in tables.items()},
-            groups,
-            pins,
-            withheld,
-        )
+        stacks = {phase: list(cells.values()) for phase, cells in tables.items()}
+        return Task(key, name, estimate, stacks, groups, pins, withheld)
 
     def withheld(self, decision: Node) -> list[Cell]:
         tasks = map(self._basis, self.graph.estimates_read(decision))

@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 
 from prereg.audit.lineage import Version
 from prereg.ledger.order import Order
-from prereg.registry.plan import Plan
+from prereg.registry.plan import Phase, Plan
 from prereg.registry.soundness import check_stored
 
 
@@ -34,7 +34,10 @@ def in_line(versions: Sequence[Version], order: Order) -> list[Version]:
 
 
 def _joined(base: Plan, ours: Plan, theirs: Plan) -> Plan:
-    """Item by item. Where both changed one, or the two do not fit together, theirs stands."""
+    """Item by item, and a phase by its parts.
+
+    Where both changed the same thing, or the two do not fit together, theirs stands.
+    """
     plan = Plan(**_merged(asdict(base), asdict(ours), asdict(theirs), depth=2))
     try:
         check_stored(plan, {})
@@ -46,6 +49,8 @@ def _joined(base: Plan, ours: Plan, theirs: Plan) -> Plan:
 def _merged(base: Any, ours: Any, theirs: Any, depth: int) -> Any:
     if theirs == base:
         return ours
+    if all(isinstance(item, Phase) for item in (base, ours, theirs)):
+        return Phase(**_merged(asdict(base), asdict(ours), asdict(theirs), depth=2))
     if not (depth and isinstance(theirs, dict)):
         return theirs
     items = {key: _merged(base.get(key), ours.get(key), theirs.get(key), depth - 1) for key in theirs | ours}

@@ -1,9 +1,10 @@
 """What could have been known when a record was written. Order comes from parents, never from clocks."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 
+from prereg.analyses.spec import Estimate
 from prereg.audit.lineage import Lineage, Try
-from prereg.audit.outputs import Latest
 from prereg.audit.smoke import smoke_results
 from prereg.audit.view import View
 from prereg.ledger.order import Order
@@ -25,15 +26,16 @@ class Knowledge:
             if not order.precedes(moment.hash, record.hash)
         ]
 
-    def is_earlier(self, item: Try) -> bool:
+    def _is_earlier(self, item: Try) -> bool:
         """An attempt on another branch was not ruled out by the record, so it counts as earlier."""
         return not self.order.precedes(self.moment.hash, item.record.hash)
 
+    def earlier_tries(self, phase: str) -> list[Try]:
+        return list(filter(self._is_earlier, self.lineage.tries_of(phase)))
+
     def has_any_results(self) -> bool:
-        tries = self.lineage.all_tries()
-        return bool(self._smoked) or any(
-            self._counts(item) for item in tries if item.attempt.phase not in self.anchors_only
-        )
+        tries = (item for item in self.lineage.all_tries() if item.attempt.phase not in self.anchors_only)
+        return bool(self._smoked) or any(map(self._counts, tries))
 
     def results(self, *nodes: Node) -> set[str]:
         """The phases that had results for a cell which any of these nodes reads."""
@@ -57,9 +59,7 @@ class Knowledge:
                         found.add(phase)
             for estimate, sources in self._smoked:
                 phases = {Node(PHASES, name) for name in sources - self.anchors_only}
-                if not phases.isdisjoint(graph.reads(node)) or any(
-                    node in graph.reads(phase) for phase in phases
-                ):
+                if any(phase in graph.reads(node) or node in graph.reads(phase) for phase in phases):
                     found.add(f"a smoke run of {estimate}")
         return found
 
@@ -70,7 +70,7 @@ class Knowledge:
         """Whether a gate had blocked a cell, which has still not run."""
         if self.lineage.tries_at(phase, label) or label not in graph.cells(phase):
             return False
-        view = View(self.lineage, graph, Latest(self.lineage, graph))
+        view = View.latest(self.lineage, graph)
         return any(
             view.citing(found.evidence).shut_as(gate, graph.labels(phase)[label]) not in (None, "pending")
             for gate in graph.gates_above(Node(PHASES, phase))
@@ -87,29 +87,22 @@ class Knowledge:
         is_later = adopted_by is not None and (
             adopted_by == self.moment.hash or self.order.precedes(self.moment.hash, adopted_by)
         )
-        return item.gave_results and self.is_earlier(item) and not is_later
+        return item.gave_results and self._is_earlier(item) and not is_later
 
     def _tries_read(self, graph: Graph, node: Node) -> Iterator[tuple[str, Iterator[Try]]]:
         plan, phases, leaves = graph.plan, names_of(PHASES, graph.reads(node)), graph.leaves(node)
         whole = {name for phase in phases for name in plan.phases[phase].reads}
         for phase in set(phases) - self.anchors_only:
             filters = [] if phase in whole else [leaf for leaf in leaves if leaf.source == phase]
-            tries = self.lineage.tries_of(phase)
-            yield (
-                phase,
-                (
-                    item
-                    for item in tries
-                    if not filters or any(leaf.admits(_labels(graph, item)) for leaf in filters)
-                ),
-            )
+            yield phase, filter(partial(_may_enter, graph, filters), self.lineage.tries_of(phase))
 
 
-def _labels(graph: Graph, item: Try) -> dict[str, str | bool | int | float]:
+def _may_enter(graph: Graph, filters: list[Estimate], item: Try) -> bool:
     try:
-        return graph.plan.phases[item.attempt.phase].labels(item.attempt.cell)
+        labels = graph.plan.phases[item.attempt.phase].labels(item.attempt.cell) if filters else {}
     except ValueError:  # the column had another type then, so nothing rules the cell out
-        return {}
+        return True
+    return not filters or any(leaf.admits(labels) for leaf in filters)
 
 
 def anchors_only(graphs: Sequence[Graph]) -> set[str]:

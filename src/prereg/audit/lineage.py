@@ -8,9 +8,10 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
+from prereg.artifacts.tables import Table
 from prereg.ledger.record import Record
 from prereg.registry.graph import Graph
-from prereg.registry.plan import Pins, Plan, key_of
+from prereg.registry.plan import Phase, Pins, Plan, key_of
 from prereg.registry.records import (
     Attempt,
     Decided,
@@ -56,7 +57,19 @@ class Try(Struct):
     label: str
     run: Run | None
     result: Result | None = None
-    ended: str | None = None
+    ending: Record | None = None
+    """The record of its result."""
+    discards: list[str] = []
+    """Earlier unfinished attempts at the cell that wrote rows which this one's table lacks."""
+
+    @property
+    def planned(self) -> Phase:
+        """Its phase, as the plan had it then."""
+        return self.version.plan.phases[self.attempt.phase]
+
+    @property
+    def table(self) -> Table | None:
+        return self.result.table if self.result else None
 
     @property
     def status(self) -> str:

@@ -62,15 +62,13 @@ class Latest:
         if (sources := self.sources(name, label)) is None:
             return None
         is_query = self.graph.plan.phases[name].kind == "sql"
-        return key_of(
-            {
-                other: {
-                    cell: (result.table and result.table.digest) if is_query else result.output
-                    for cell, result in results.items()
-                }
-                for other, results in sources.items()
-            }
-        )
+
+        def content(results: dict[str, Result]) -> dict[str, str | None]:
+            if is_query:
+                return {cell: found.table.digest if found.table else None for cell, found in results.items()}
+            return {cell: found.output for cell, found in results.items()}
+
+        return key_of({other: content(results) for other, results in sources.items()})
 
     def last_try(self, phase: str, label: str) -> Try | None:
         """The last attempt at the cell's present job. A rerun that came to nothing withdraws no result."""
@@ -78,7 +76,9 @@ class Latest:
         job = self.job(phase, label) if tries else None
         tries = [item for item in tries if item.attempt.job == job]
         telling = [item for item in tries if not item.result or item.result.output or item.result.wrote_rows]
-        return telling[-1] if telling and telling[-1].status == "done" else tries[-1] if tries else None
+        if telling and telling[-1].status == "done":
+            return telling[-1]
+        return tries[-1] if tries else None
 
     def is_void(self, phase: str, label: str) -> bool:
         last = self.last_try(phase, label) if self.lineage.voids else None
@@ -92,9 +92,8 @@ class Latest:
         known = self._results.setdefault(phase, {})
         if label not in known:
             found = self._output(phase, label)
-            known[label] = (
-                found if found and found.status == "done" and found.reading == self.reading(phase) else None
-            )
+            stands = found and found.status == "done" and found.reading == self.reading(phase)
+            known[label] = found if stands else None
         return known[label]
 
     def rereadable(self, phase: str, label: str) -> Result | None:
@@ -154,7 +153,7 @@ class First:
             for item in self.lineage.tries_at(phase, label)
             if item.status != "pin_changed" and self._counts(item)
         ]
-        discarded = {digest for item in tries if item.result for digest in item.result.discards}
+        discarded = {digest for item in tries for digest in item.discards}
         finished = [item for item in tries if item.status == "done" or item.record.hash in discarded]
         # An anchor may be measured again freely until other results exist, and then the last one stands.
         free = [item for item in finished if item.status == "done" and self._is_free(item)]
@@ -181,15 +180,10 @@ class First:
         if len(results) > 1:
             reading = declared.reading()
             results.sort(key=lambda result: result.reading != reading)
-        tables = (result.table for result in results if result.table)
-        return next(
-            (
-                table
-                for table in tables
-                if all(table.holds(name, declared.columns.get(name)) for name in columns)
-            ),
-            None,
-        )
+        for table in (result.table for result in results if result.table):
+            if all(table.holds(name, declared.columns.get(name)) for name in columns):
+                return table
+        return None
 
 
 def same_output(earlier: Try, later: Try) -> bool:
@@ -200,5 +194,4 @@ def same_output(earlier: Try, later: Try) -> bool:
     phases, name = later.version.plan.phases, later.attempt.phase
     if phases[name].runs_code and any(name in other.reads and other.runs_code for other in phases.values()):
         return False
-    tables = earlier.result.table, later.result.table
-    return tables[0] is not None and tables[1] is not None and tables[0].digest == tables[1].digest
+    return bool(earlier.table and later.table and earlier.table.digest == later.table.digest)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from prereg.analyses.rule_syntax import comparisons, names_under
 from prereg.analyses.spec import Estimate
+from prereg.artifacts.tables import Table
 from prereg.audit.amendments import Amendments
 from prereg.audit.deviation import Deviation
 from prereg.audit.lineage import Lineage, Try
@@ -46,10 +47,8 @@ def prior_results(
     if not nodes:
         return [], declared
     estimates = sorted({name for node in nodes for name in held[node]})
-    entries = sorted(
-        {entry for node in nodes for names in held[node].values() for entry in names},
-        key=lambda n: (len(n), n),
-    )
+    holding = {entry for node in nodes for names in held[node].values() for entry in names}
+    entries = sorted(holding, key=lambda entry: (len(entry), entry))
     deviation = Deviation(
         kind="prior_results",
         flagged=True,
@@ -61,10 +60,16 @@ def prior_results(
     return [deviation], declared
 
 
-def is_same_work(own: Sequence[Try], others: Sequence[Try]) -> bool:
-    """Whether equal tables are the very same rows, however few: they come from a file, or from one job."""
-    is_file = any(item.version.plan.phases[item.attempt.phase].kind == "file" for item in own)
-    return is_file or not {item.attempt.job for item in own}.isdisjoint(item.attempt.job for item in others)
+def holds_the_same(others: Sequence[Try], own: Sequence[Try], tables: Sequence[Table]) -> bool:
+    """Whether other attempts have the very rows of these tables, which `own` gave, however few they are.
+
+    Equal tables could be chance, unless they come from a file, or from one job.
+    """
+    digests = {item.table.digest for item in others if item.table}
+    if not (all(table.digest in digests for table in tables) and any(table.rows for table in tables)):
+        return False
+    jobs = {item.attempt.job for item in others}
+    return any(item.planned.kind == "file" or item.attempt.job in jobs for item in own)
 
 
 def _met_later(replay: Replay, lineage: Lineage, measuring: Record, estimate: Estimate | None) -> list[Try]:
@@ -80,12 +85,13 @@ def _met_later(replay: Replay, lineage: Lineage, measuring: Record, estimate: Es
         cells = lineage.tries.get(source, {}).values()
         done = ([item for item in tries if item.status == "done" and was_seen(item)] for tries in cells)
         for own in (tries[-1] for tries in done if tries):
-            if not (own.result and own.result.table and own.result.table.rows):
+            if not (own.table and own.table.rows):
                 continue
             holders = [
                 item
-                for item in replay.holding[own.result.table.digest]
-                if replay.lineage_of(item.version.record.hash) is not lineage and is_same_work([own], [item])
+                for item in replay.holding[own.table.digest]
+                if replay.lineage_of(item.version.record.hash) is not lineage
+                and holds_the_same([item], [own], [own.table])
             ]
             if not holders:
                 return []

@@ -1,10 +1,11 @@
 """Where each phase stands, and why. The runner and every view share these answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from msgspec import Struct
 
 from prereg.audit.lineage import Try
+from prereg.audit.proofs import awaited_proof
 from prereg.audit.story import Story
 from prereg.registry.graph import PHASES, Node
 from prereg.registry.templates import fill
@@ -32,22 +33,22 @@ class Progress(Struct):
 
 def holdups(story: Story, phase: str, label: str) -> dict[str, str]:
     """Each gate, anchor, proof or void that keeps a cell from starting, with its verdict."""
-    if real := story.lineage.real:
-        return _smoke_holdups(story, Story(story.replay, real), phase, label)
+    if story.lineage.real:
+        return _smoke_holdups(story, phase, label)
     view = story.current
     found = view.shut_gates(Node(PHASES, phase), story.graph.labels(phase)[label])
     if phase not in story.graph.anchor_phases:
         found.update(view.anchors_out_of_scale())
-    if proof := story.awaited_proof(phase):
+    if proof := awaited_proof(story.lineage, story.replay.order, phase):
         found[f"the proof by {proof}"] = "pending"
     if not found and story.lineage.voids and view.is_held(phase, label):
         found["its result" if story.latest.is_void(phase, label) else "what it reads"] = VOID
     return found
 
 
-def _smoke_holdups(story: Story, real: Story, phase: str, label: str) -> dict[str, str]:
+def _smoke_holdups(story: Story, phase: str, label: str) -> dict[str, str]:
     """Real gates hold a smoke run too. Only on registered stand-ins may it go ahead of a pending one."""
-    shut = real.current.shut_gates(Node(PHASES, phase), story.graph.labels(phase)[label])
+    shut = story.real.current.shut_gates(Node(PHASES, phase), story.graph.labels(phase)[label])
     return {
         gate: found
         for gate, found in shut.items()
@@ -101,12 +102,30 @@ def _state(story: Story, name: str, left: list[str], exists: Callable[[str], boo
         paths = [fill(phase.source, story.graph.cells(name)[label]) for label in left]
         if absent := [path for path in dict.fromkeys(paths) if not exists(path)]:
             return "waiting", f"{listing(absent, 3)} is not there yet"
+    if why := lacking_input(story, name, left):
+        return "waiting", why
     failed = [item for item in last if item.status in _FAILURES and not latest.rereadable(name, item.label)]
     if failed:
-        return "failed", _FAILURES[failed[0].status] + (
-            f" ({plural(len(failed), 'cell')})" if failed[0].label else ""
-        )
+        count = f" ({plural(len(failed), 'cell')})" if failed[0].label else ""
+        return "failed", _FAILURES[failed[0].status] + count
     return "pending", reason_to_run(story, name, left[0])
+
+
+def lacking_input(story: Story, name: str, labels: Collection[str]) -> str | None:
+    """Which artifact some of these cells cannot start without, if another machine has it."""
+    phase, graph = story.plan.phases[name], story.graph
+    kept = {label: found for label in labels if (found := story.latest.rereadable(name, label))}
+    fresh = set(labels).difference(kept, phase.adopted)
+    absent = []
+    for other in phase.reads:
+        cells = story.absent(other, tables_only=phase.kind == "sql")
+        if any(not fresh.isdisjoint(graph.chained(other, cell, name)) for cell in cells):
+            absent.append(other)
+    needed = (kept[label] for label in kept if phase.runs_code or label in phase.adopted)
+    if not all(story.is_here(result, False) for result in needed):
+        absent.append(name)
+    advice = "is not on this machine: bring it with `prereg artifacts import`"
+    return f"the output of {listing(absent)} {advice}" if absent else None
 
 
 def reason_to_run(story: Story, name: str, label: str) -> str:
@@ -122,7 +141,7 @@ def reason_to_run(story: Story, name: str, label: str) -> str:
 
 
 def _what_changed(story: Story, item: Try) -> str:
-    old, new = item.version.plan.phases[item.attempt.phase], story.plan.phases[item.attempt.phase]
+    old, new = item.planned, story.plan.phases[item.attempt.phase]
     before, after = old.pins_of(item.label), new.pins_of(item.label)
     changed = [path for path in sorted({*before, *after}) if before.get(path) != after.get(path)]
     changed += [

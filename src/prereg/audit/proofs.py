@@ -13,11 +13,9 @@ def swapped(lineage: Lineage, version: Version) -> dict[str, set[str]]:
     old, new = amended.plan.phases, version.plan.phases
 
     def changed(phase: str) -> set[tuple[str, str]]:
-        return (
-            set(old[phase].all_pins().items()) ^ set(new[phase].all_pins().items())
-            if phase in old and phase in new
-            else set()
-        )
+        if phase not in old or phase not in new:
+            return set()
+        return old[phase].all_pins().items() ^ new[phase].all_pins().items()
 
     found = {phase: {path for path, _ in changed(phase)} for phase in new if changed(phase) <= changed(name)}
     return {phase: paths for phase, paths in found.items() if paths}
@@ -28,9 +26,8 @@ def proof_state(lineage: Lineage, order: Order, version: Version) -> str:
     name, moment = version.body.proof or "", version.record.hash
 
     def is_under(item: Try) -> bool:
-        phase = item.attempt.phase
-        pins = item.version.plan.phases[phase].all_pins()
-        return order.precedes(moment, item.record.hash) and pins == version.plan.phases[phase].all_pins()
+        pins = version.plan.phases[item.attempt.phase].all_pins()
+        return order.precedes(moment, item.record.hash) and item.planned.all_pins() == pins
 
     states = set()
     for label in version.graph.cells(name):
@@ -45,15 +42,20 @@ def proof_state(lineage: Lineage, order: Order, version: Version) -> str:
         ]
         is_same = before and after and after[0].status == "done" and same_output(before[-1], after[0])
         states.add("same" if is_same else "other" if after else "pending")
-    relied_on = any(
-        is_under(item)
-        for phase in swapped(lineage, version).keys() - {name}
-        for item in lineage.tries_of(phase)
-    )
-    return (
-        "other"
-        if "other" in states or ("pending" in states and relied_on)
-        else "pending"
-        if "pending" in states
-        else "same"
-    )
+    if "other" in states or "pending" not in states:
+        return "other" if "other" in states else "same"
+    users = swapped(lineage, version).keys() - {name}
+    is_relied_on = any(is_under(item) for phase in users for item in lineage.tries_of(phase))
+    return "other" if is_relied_on else "pending"
+
+
+def awaited_proof(lineage: Lineage, order: Order, phase: str) -> str | None:
+    """The phase that must show swapped code to be equivalent before this one runs it."""
+    now = lineage.current.plan.phases
+    for version in lineage.versions:
+        proof = version.body.proof
+        if proof and proof != phase and proof in now and phase in swapped(lineage, version):
+            is_current = now[proof].all_pins() == version.plan.phases[proof].all_pins()
+            if is_current and proof_state(lineage, order, version) == "pending":
+                return proof
+    return None

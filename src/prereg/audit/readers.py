@@ -42,11 +42,8 @@ class Readers:
         )
 
     def only_gains_contrasts(self, change: Change) -> bool:
-        return (
-            bool(change.before)
-            and set(change.before) <= set(change.after)
-            and not self._is_pooled(change.node)
-        )
+        keeps_all = bool(change.before) and set(change.before) <= set(change.after)
+        return keeps_all and not self._is_pooled(change.node)
 
     def gaining_a_say(self, changed: Node) -> Reach:
         """A gate's new contrasts, if one passing would unblock an old claim about the arm that they share."""
@@ -63,16 +60,11 @@ class Readers:
 
     def _reads_only(self, decision: Node, arm: Cell) -> bool:
         """Whether some group of a decision reads this arm and no other."""
-        return any(
-            {
-                (key, labels[key])
-                for labels in self.old.readings(decision, group)
-                for key in arm
-                if key in labels
-            }
-            == arm.items()
-            for group in self.old.group_labels(decision) or [{}]
-        )
+        for group in self.old.group_labels(decision) or [{}]:
+            readings = self.old.readings(decision, group)
+            if {(key, labels[key]) for labels in readings for key in arm if key in labels} == arm.items():
+                return True
+        return False
 
     def of_column(self, change: Change) -> Reach:
         if change.before is None or (change.after and change.after.reads_as(change.before)):
@@ -119,3 +111,24 @@ class Readers:
             for leaf in estimate.leaves()
             if leaf.source == phase
         ]
+
+
+def passes_scores_on(graph: Graph, change: Change, upstream: set[str]) -> bool:
+    """Whether a changed phase could pick among, or hand on, the scores of these phases above it."""
+    phases, name = graph.plan.phases, change.node.name
+    phase = phases[name]
+    leaves = [leaf for estimate in graph.plan.estimates.values() for leaf in estimate.leaves()]
+
+    def scores(source: str) -> set[str]:
+        return {column for column, kind in phases[source].types().items() if kind != "text"}
+
+    if phase.kind == "uses":  # it passes every column on, so what counts is whether one is read later
+        later = {other for other in phases if change.node in graph.reads(Node(PHASES, other))}
+        own = {column for leaf in leaves if leaf.source in later for column in leaf.columns_read()}
+        picks = change.detail == "where" or any(phases[other].kind != "uses" for other in later)
+        picks &= any(map(scores, phase.reads))
+    else:
+        own = {column for column, kind in phase.types().items() if kind == "number"}
+        own.update(column for leaf in leaves if leaf.source == name for column in leaf.columns)
+        picks = phase.kind == "sql"
+    return any(scores(other) if picks else scores(other) & own for other in upstream.intersection(phases))

@@ -69,6 +69,5 @@ def _apply(plan: Plan, change: Change, new: Plan) -> None:
             plan.function_pins[name] = new.function_pins.get(name, {})
     else:
         fields = next((unit for unit in (_CELLS, _RULES) if change.field in unit), (change.field,))
-        items[name] = replace(
-            items[name], **{field: getattr(item, field) for field in fields if hasattr(item, field)}
-        )
+        values = {field: getattr(item, field) for field in fields if hasattr(item, field)}
+        items[name] = replace(items[name], **values)

@@ -80,9 +80,8 @@ class RegisteredView(View):
 
     def _is_awaited(self, decision: Node, group: Group) -> bool:
         names = self.graph.estimates_read(decision) if group else ()
-        return any(
-            tuple(as_text(value.group).values()) == group for name in names for value in self._awaited(name)
-        )
+        awaited = (value.group for name in names for value in self._awaited(name))
+        return any(tuple(as_text(labels).values()) == group for labels in awaited)
 
     def _has_finished(self, phase: str) -> bool:
         """As it was listed by some entry that ran it."""

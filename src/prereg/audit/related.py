@@ -38,20 +38,14 @@ class Relations:
                 if phase.kind == "uses" or (phase.kind == "run" and not phase.pins):
                     yield "code", phase.work()
         for item in lineage.all_tries():
-            if item.result and (table := item.result.table) and set(table.columns.values()) != {"text"}:
-                yield "data", table.digest
-        yield from (
-            ("data", source)
-            for source in (
-                lineage.id,
-                *(source for version in lineage.versions for source in version.body.reused),
-            )
-        )
+            if item.table and set(item.table.columns.values()) != {"text"}:
+                yield "data", item.table.digest
+        yield "data", lineage.id
+        yield from (("data", source) for version in lineage.versions for source in version.body.reused)
         for _, measured in lineage.measured.values():
             for overlap in measured.overlaps:
-                holder = self._replay.tries.get(overlap.attempt)
-                if holder and holder.result and holder.result.table:
-                    yield "data", holder.result.table.digest
+                if (holder := self._replay.tries.get(overlap.attempt)) and holder.table:
+                    yield "data", holder.table.digest
 
     def of(self, lineage: Lineage, most: int | None) -> tuple[list[tuple[Lineage, list[str]]], int]:
         """Up to `most` of its relations, the latest ones, with what they share; and how many there are."""
@@ -65,7 +59,6 @@ class Relations:
             position = remaining.bit_length() - 1
             remaining ^= 1 << position
             if self._lineages[position] is not lineage:
-                found.append(
-                    (self._lineages[position], [kind for kind in bits if bits[kind] >> position & 1])
-                )
+                shared = [kind for kind in bits if bits[kind] >> position & 1]
+                found.append((self._lineages[position], shared))
         return found[::-1], total

@@ -19,7 +19,7 @@ class Replay:
     def __init__(self, records: Sequence[Record] = ()) -> None:
         self.order = Order()
         self.entries: dict[str, tuple[Record, Body]] = {}
-        """By hash, as are the next three."""
+        """By hash, as are lineages, tries and versions."""
         self.lineages: dict[str, Lineage] = {}
         self.tries: dict[str, Try] = {}
         self._versions: dict[str, tuple[Lineage, Version]] = {}
@@ -53,20 +53,13 @@ class Replay:
         match body:
             case kinds.Attempt():
                 lineage, version = self._under(record, body.version)
-                if cell_label(body.cell) not in version.graph.cells(body.phase):
-                    raise KeyError(cell_label(body.cell))
-                item = self.tries[record.hash] = Try(
-                    record, body, version, cell_label(body.cell), self._runs.get(record.path)
-                )
+                if (label := cell_label(body.cell)) not in version.graph.cells(body.phase):
+                    raise KeyError(label)
+                item = Try(record, body, version, label, self._runs.get(record.path))
+                self.tries[record.hash] = item
                 lineage.add(item)
             case kinds.Result():
-                item = self.tries[body.attempt]
-                # A clone cannot tell a running attempt from a killed one, and may have closed it too.
-                if item.result is None or item.result.status == "interrupted":
-                    item.result, item.ended = body, record.time
-                    self.results.append((record, item))
-                    if body.table:
-                        self.holding.setdefault(body.table.digest, []).append(item)
+                self._close(self.tries[body.attempt], record, body)
             case kinds.Seal():
                 self.order.position(body.record)
                 self.seals.append((record, body))
@@ -79,10 +72,8 @@ class Replay:
                 self._under(record, body.version)[0].tallies.setdefault(body.key, (record, body))
             case kinds.Measured():
                 lineage, version = self._under(record, body.version)
-                if not any(
-                    body.estimate in other.plan.estimates
-                    for other in ([version] if lineage.real else lineage.versions)
-                ):
+                versions = [version] if lineage.real else lineage.versions
+                if not any(body.estimate in other.plan.estimates for other in versions):
                     raise KeyError(body.estimate)
                 lineage.measured.setdefault(body.key, (record, body))
             case kinds.Decided():
@@ -92,12 +83,41 @@ class Replay:
             case kinds.Reported():
                 self.lineages[body.lineage].reports.append((record, body))
             case kinds.Void():
-                self.lineages[body.lineage].voids.append((record, body))
-                self.lineages[body.lineage].voided.update(
-                    self.tries[digest].record.hash for digest in body.attempts
-                )
+                lineage = self.lineages[body.lineage]
+                lineage.voids.append((record, body))
+                lineage.voided.update(self.tries[digest].record.hash for digest in body.attempts)
             case kinds.Stop():
                 self.lineages[body.lineage].stops.append((record, body))
+
+    def _close(self, item: Try, record: Record, result: kinds.Result) -> None:
+        # A clone cannot tell a running attempt from a killed one, and may have closed it too.
+        if item.status not in ("open", "interrupted"):
+            return
+        item.result, item.ending, item.discards = result, record, list(result.discards)
+        self.results.append((record, item))
+        if result.table:
+            self.holding.setdefault(result.table.digest, []).append(item)
+        if result.table and self.order.has_branched:
+            lineage, _ = self._under(item.record, item.attempt.version)
+            for other in lineage.tries_at(item.attempt.phase, item.label):
+                for earlier, later in ((other, item), (item, other)):
+                    if self._discards_unseen(later, earlier):
+                        later.discards.append(earlier.record.hash)
+
+    def _discards_unseen(self, later: Try, earlier: Try) -> bool:
+        """Whether a finished attempt lacks rows that an unfinished one wrote on a branch that it never saw.
+
+        Its run could not compare them. Records show only this much: other rows, and at least as many.
+        """
+        old, new, order = earlier.table, later.table, self.order
+        if not (old and new and earlier.ending and later.ending):
+            return False
+        return (
+            later.status == "done" != earlier.status
+            and order.position(earlier.record.hash) < order.position(later.record.hash)
+            and not order.precedes(earlier.ending.hash, later.ending.hash)
+            and (old.columns == new.columns and old.digest != new.digest and old.rows >= max(new.rows, 1))
+        )
 
     def _register(self, version: Version) -> None:
         for adoption in version.plan.adoptions:
@@ -153,15 +173,12 @@ class Replay:
         number, _, prefix = name.strip().partition("@")
         found = [record for record in self._by_number.get(number, ()) if record.hash.startswith(prefix)]
         if len(found) > 1:
-            raise UsageError(
-                f"Two branches made an entry {name}. Say which: {listing(map(self.name, found))}."
-            )
+            names = listing(map(self.name, found))
+            raise UsageError(f"Two branches made an entry {name}. Say which: {names}.")
         if not found:
-            hint = (
-                "`prereg log` lists the entries."
-                if self.entries
-                else "Register a plan with `prereg add entry`."
-            )
+            hint = "`prereg log` lists the entries."
+            if not self.entries:
+                hint = "Register a plan with `prereg add entry`."
             raise UsageError(f"There is no entry {name}. {hint}")
         return found[0]
 

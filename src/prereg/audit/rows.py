@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
+from prereg.audit.lineage import Try
 from prereg.audit.replay import Replay
 from prereg.audit.story import Story
 from prereg.audit.wording import entry_kind, entry_text, made_in, planned_and_done
-from prereg.registry.database import TABLES
 from prereg.registry.graph import GATES, HYPOTHESES, Node
 
 Row = dict[str, object]
+_VALUE_FIELDS = ("value", "low", "high", "p", "p_adjusted", "n", "design", "note")
 
 
 def entry_rows(replay: Replay, stories: Mapping[str, Story]) -> Iterator[Row]:
@@ -27,7 +28,11 @@ def entry_rows(replay: Replay, stories: Mapping[str, Story]) -> Iterator[Row]:
 
 
 def run_rows(story: Story) -> Iterator[Row]:
+    """One for each attempt, however many jobs it has been kept for."""
+    first: dict[str, Try] = {}
     for item in story.lineage.all_tries():
+        first.setdefault(item.record.hash, item)
+    for item in first.values():
         result = item.result
         yield {
             "entry": story.name,
@@ -38,7 +43,7 @@ def run_rows(story: Story) -> Iterator[Row]:
             "exit_code": result and result.exit_code,
             "started": item.record.time,
             "seconds": result and result.seconds,
-            "rows": result and result.table and result.table.rows,
+            "rows": item.table and item.table.rows,
             "output": result and result.output,
             "host": item.run and item.run.host,
             "commit": item.run and item.run.commit,
@@ -57,7 +62,7 @@ def verdict_record(story: Story, gate: str) -> str | None:
     verdict = story.current.verdict(Node(GATES, gate))
     if verdict.steps and gate in story.lineage.decided:
         record, decided = story.lineage.decided[gate][-1]
-        now = verdict.verdict, verdict.steps[0][2].working, evidence_keys(story, gate)
+        now = verdict.verdict, verdict.working, evidence_keys(story, gate)
         return record.hash if (decided.verdict, decided.working, decided.evidence) == now else None
     return None
 
@@ -71,62 +76,60 @@ def _decision_row(story: Story, node: Node) -> Row:
     }
 
 
-def _add_story(rows: dict[str, list[Row]], story: Story) -> None:
-    rows["runs"] += run_rows(story)
+def _estimate_rows(story: Story) -> Iterator[Row]:
     for name, estimate in story.plan.estimates.items():
         for value in story.current.values(name) or ():
-            numbers = {
-                key: getattr(value, key)
-                for key in ("value", "low", "high", "p", "p_adjusted", "n", "design", "note")
-            }
-            rows["estimates"].append(
-                {
-                    "entry": story.name,
-                    "estimate": name,
-                    "labels": value.group,
-                    "unit": estimate.unit,
-                    **numbers,
-                }
-            )
+            row: Row = {"entry": story.name, "estimate": name, "labels": value.group, "unit": estimate.unit}
+            yield row | {field: getattr(value, field) for field in _VALUE_FIELDS}
+
+
+def _gate_rows(story: Story) -> Iterator[Row]:
     for node in story.decisions(GATES):
         verdict = story.current.verdict(node)
-        rows["gates"].append(
-            {
-                **_decision_row(story, node),
-                "gate": node.name,
-                "verdict": verdict.verdict,
-                "open": node in story.graph and story.current.is_open(node.name),
-                "rule": story.plan.gates[node.name].rule if node in story.graph else None,
-                "working": verdict.steps[0][2].working if verdict.steps else None,
-                "record": verdict_record(story, node.name),
-            }
-        )
+        yield {
+            **_decision_row(story, node),
+            "gate": node.name,
+            "verdict": verdict.verdict,
+            "open": node in story.graph and story.current.is_open(node.name),
+            "rule": story.plan.gates[node.name].rule if node in story.graph else None,
+            "working": verdict.working,
+            "record": verdict_record(story, node.name),
+        }
+
+
+def _hypothesis_rows(story: Story) -> Iterator[Row]:
     for node in story.decisions(HYPOTHESES):
-        claim = story.plan.hypotheses[node.name].claim if node in story.graph else None
-        outcome = story.current.verdict(node).verdict
-        rows["hypotheses"].append(
-            {**_decision_row(story, node), "hypothesis": node.name, "outcome": outcome, "claim": claim}
-        )
+        yield {
+            **_decision_row(story, node),
+            "hypothesis": node.name,
+            "outcome": story.current.verdict(node).verdict,
+            "claim": story.plan.hypotheses[node.name].claim if node in story.graph else None,
+        }
+
+
+def _deviation_rows(story: Story) -> Iterator[Row]:
     for deviation in story.deviations:
         planned, done = planned_and_done(deviation)
-        rows["deviations"].append(
-            {
-                "entry": story.name,
-                "made_in": made_in(story.replay, deviation),
-                "kind": deviation.kind,
-                "flagged": deviation.flagged,
-                "time": deviation.record.time,
-                "reason": deviation.reason,
-                "planned": planned,
-                "done": done,
-                "affects": sorted(node.name for node in deviation.reached),
-            }
-        )
+        yield {
+            "entry": story.name,
+            "made_in": made_in(story.replay, deviation),
+            "kind": deviation.kind,
+            "flagged": deviation.flagged,
+            "time": deviation.record.time,
+            "reason": deviation.reason,
+            "planned": planned,
+            "done": done,
+            "affects": sorted(node.name for node in deviation.reached),
+        }
 
 
 def database_rows(replay: Replay, stories: Mapping[str, Story]) -> dict[str, list[Row]]:
-    rows: dict[str, list[Row]] = {name: [] for name in TABLES}
-    rows["entries"] += entry_rows(replay, stories)
-    for story in stories.values():
-        _add_story(rows, story)
-    return rows
+    makers = {
+        "runs": run_rows,
+        "estimates": _estimate_rows,
+        "gates": _gate_rows,
+        "hypotheses": _hypothesis_rows,
+        "deviations": _deviation_rows,
+    }
+    rows = {name: [row for story in stories.values() for row in make(story)] for name, make in makers.items()}
+    return {"entries": list(entry_rows(replay, stories)), **rows}

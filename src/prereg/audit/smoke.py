@@ -32,9 +32,11 @@ def _one_cell(phase: Phase, upstream: list[Phase]) -> list[Cell]:
 
 def smoke_results(lineage: Lineage) -> Iterator[tuple[Record, str, set[str]]]:
     """Each estimate that a smoke run computed on the real inputs, with the phases whose tables it read."""
-    versions = {version.record.hash: version for version in lineage.smoke.versions} if lineage.smoke else {}
-    originals = {version.record.hash: version.plan.phases for version in lineage.versions} if versions else {}
-    for record, measured in lineage.smoke.measured.values() if lineage.smoke else ():
+    if lineage.smoke is None:
+        return
+    versions = {version.record.hash: version for version in lineage.smoke.versions}
+    originals = {version.record.hash: version.plan.phases for version in lineage.versions}
+    for record, measured in lineage.smoke.measured.values():
         graph, real = versions[measured.version].graph, originals[measured.version]
         phases = names_of(PHASES, graph.reads(Node(ESTIMATES, measured.estimate)))
         sources = {leaf.source for leaf in graph.plan.estimates[measured.estimate].leaves()}

@@ -20,9 +20,7 @@ def standing(story: Story, decision: Node, group: Cell) -> str:
         return "deviated"
     if is_exploratory(story, story.graph, decision, group):
         return "exploratory"
-    phases = [
-        name for name in names_of(PHASES, story.graph.reads(decision)) if name not in story.anchors_only
-    ]
+    phases = set(names_of(PHASES, story.graph.reads(decision))) - story.anchors_only
     observed = _observed(story.graph, decision)
     files = [
         name
@@ -30,14 +28,8 @@ def standing(story: Story, decision: Node, group: Cell) -> str:
         if (phase := story.plan.phases[name]).kind == "file"
         and (name in observed or set(phase.types().values()) != {"text"})
     ]
-    is_adopted = any(
-        agree(
-            dict(cell.items() - story.graph.references(decision).items()),
-            _stands_apart(story.graph, decision, group),
-        )
-        for name in phases
-        for cell in story.graph.adopted_labels(name)
-    )
+    adopted = [cell for name in phases for cell in story.graph.adopted_labels(name)]
+    is_adopted = _any_enters(story.graph, adopted, decision, group)
     if is_adopted or decision in story.declared_reuse or any(_was_there(story, name) for name in files):
         return "existing_data"
     return "external_data" if files else "confirmatory"
@@ -70,16 +62,22 @@ def _traces(graph: Graph, flag: Deviation, decision: Node, group: Cell) -> bool:
     own = {key: group[key] for key in graph.by(decision) if key in group}
     gates = {Node(GATES, name) for name in graph.gates_above(decision)}
     below_gates = {node for gate in gates for node in graph.above(gate)} - graph.reads(decision)
-    apart = _stands_apart(graph, decision, own)
-    cells = (cell for node in graph.above(decision) - below_gates for cell in flag.nodes.get(node, ()))
-    references = graph.references(decision).items()
-    if any(agree(dict(cell.items() - references), apart) for cell in cells):
+    cells = [cell for node in graph.above(decision) - below_gates for cell in flag.nodes.get(node, ())]
+    if _any_enters(graph, cells, decision, own):
         return True
     # Any of a gate's contrasts can let the arm that they share go on.
     asked = {gate: dict(own.items() - graph.references(gate).items()) for gate in gates}
-    return any(agree(cell, asked[gate]) for gate in gates for cell in flag.nodes.get(gate, ())) or any(
-        _traces(graph, flag, gate, asked[gate]) for gate in gates
-    )
+    if any(agree(cell, asked[gate]) for gate in gates for cell in flag.nodes.get(gate, ())):
+        return True
+    return any(_traces(graph, flag, gate, asked[gate]) for gate in gates)
+
+
+def _any_enters(graph: Graph, cells: list[Cell], decision: Node, group: Cell) -> bool:
+    """Whether rows with any of these labels can enter one group's verdict."""
+    if not cells:
+        return False
+    references, apart = graph.references(decision).items(), _stands_apart(graph, decision, group)
+    return any(agree(dict(cell.items() - references), apart) for cell in cells)
 
 
 def _stands_apart(graph: Graph, decision: Node, group: Cell) -> Cell:

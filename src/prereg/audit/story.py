@@ -14,7 +14,6 @@ from prereg.audit.knowledge import Knowledge, anchors_only
 from prereg.audit.lineage import Lineage, Try
 from prereg.audit.outputs import First, Latest
 from prereg.audit.prior import prior_results
-from prereg.audit.proofs import proof_state, swapped
 from prereg.audit.registered import Registered
 from prereg.audit.registered_view import RegisteredView
 from prereg.audit.replay import Replay
@@ -22,6 +21,7 @@ from prereg.audit.standing import STANDINGS, standing
 from prereg.audit.view import Verdict, View
 from prereg.registry.graph import GATES, PHASES, Graph, Node, Reach, names_of
 from prereg.registry.plan import Cell
+from prereg.registry.records import Result
 
 
 class Story:
@@ -32,15 +32,30 @@ class Story:
         replay: Replay,
         lineage: Lineage,
         is_running: Callable[[Try], bool] = lambda _: False,
+        is_here: Callable[[Result, bool], bool] = lambda *_: True,
         askers: frozenset[str] = frozenset(),
     ) -> None:
-        self.replay, self.lineage, self.is_running = replay, lineage, is_running
+        """`is_here` says whether this machine has a result's output or, if that is enough, its table."""
+        self.replay, self.lineage, self.is_running, self.is_here = replay, lineage, is_running, is_here
         self.graph, self.plan = lineage.current.graph, lineage.current.plan
         self.latest = Latest(lineage, self.graph)
         self.current = View(lineage, self.graph, self.latest, self.late_groups)
         self._askers = askers | {lineage.id}
         """The lineages that are waiting for this story's answers: two may adopt from each other."""
         self._donors: dict[str, Story] = {}
+        self._absent: dict[tuple[str, bool], set[str]] = {}
+
+    @cached_property
+    def real(self) -> Story:
+        """Of smoke runs, the story of the lineage that they try out. Otherwise itself."""
+        return Story(self.replay, self.lineage.real) if self.lineage.real else self
+
+    def absent(self, phase: str, tables_only: bool) -> set[str]:
+        """The finished cells of a phase whose output is not on this machine."""
+        if (key := (phase, tables_only)) not in self._absent:
+            results = self.latest.finished(phase).items()
+            self._absent[key] = {label for label, found in results if not self.is_here(found, tables_only)}
+        return self._absent[key]
 
     def donor(self, version: str) -> Story | None:
         """The story of an entry that was adopted from."""
@@ -69,16 +84,11 @@ class Story:
     @cached_property
     def registered_views(self) -> dict[Registered, View]:
         """One for nearly every lineage. The first is of the plan that began it."""
-        return {
-            plan: RegisteredView(
-                plan,
-                First(self.lineage, plan.graph, self._is_free),
-                self.current,
-                self.registered,
-                self.replay.order,
-            )
-            for plan in self.amendments.plans
-        }
+        return {plan: self._view_of(plan) for plan in self.amendments.plans}
+
+    def _view_of(self, plan: Registered) -> View:
+        outputs = First(self.lineage, plan.graph, self._is_free)
+        return RegisteredView(plan, outputs, self.current, self.registered, self.replay.order)
 
     def registered(self, decision: Node) -> View:
         """The view in which a decision has its registered verdict."""
@@ -133,9 +143,7 @@ class Story:
         ]
         for deviation in found:
             deviation.reached |= decisions_below(deviation.nodes, self.graphs)
-        return sorted(
-            found, key=lambda deviation: (replay.order.position(deviation.record.hash), not deviation.flagged)
-        )
+        return sorted(found, key=lambda item: (replay.order.position(item.record.hash), not item.flagged))
 
     @property
     def deviations(self) -> list[Deviation]:
@@ -151,21 +159,6 @@ class Story:
 
     def standing(self, decision: Node, group: Cell | None = None) -> str:
         return standing(self, decision, group or {})
-
-    def awaited_proof(self, phase: str) -> str | None:
-        """The phase that must show swapped code to be equivalent before this one runs it."""
-        for version in self.lineage.versions:
-            proof = version.body.proof
-            if (
-                proof
-                and proof != phase
-                and phase in swapped(self.lineage, version)
-                and proof in self.plan.phases
-            ):
-                is_current = self.plan.phases[proof].all_pins() == version.plan.phases[proof].all_pins()
-                if is_current and proof_state(self.lineage, self.replay.order, version) == "pending":
-                    return proof
-        return None
 
     @cached_property
     def entry_standing(self) -> str:

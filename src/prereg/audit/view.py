@@ -30,11 +30,14 @@ class Verdict(Struct, frozen=True):
     behind: list[str] = []
     """What keeps it untested or pending."""
 
+    @property
+    def working(self) -> str | None:
+        """A gate's rule with its values filled in, once it has been decided."""
+        return self.steps[0][2].working if self.steps else None
+
 
 def _worst(verdicts: Collection[str]) -> str:
-    return next(
-        (verdict for verdict in ("failed", "undecidable", "pending") if verdict in verdicts), "passed"
-    )
+    return next((bad for bad in ("failed", "undecidable", "pending") if bad in verdicts), "passed")
 
 
 class View(Evidence):
@@ -45,6 +48,11 @@ class View(Evidence):
         self._late = late
         self._verdicts: dict[Node, Verdict] = {}
         self._held: dict[tuple[str, str], bool] = {}
+
+    @staticmethod
+    def latest(lineage: Lineage, graph: Graph, late: Late = lambda _: ()) -> View:
+        """Of one version of a plan, on the latest outputs of its jobs."""
+        return View(lineage, graph, Latest(lineage, graph), late)
 
     def given(self, recomputed: Mapping[str, list[Value]]) -> View:
         """The same view, with these values in place of the recorded ones of the same key."""
@@ -152,11 +160,9 @@ class View(Evidence):
 
     def _hypothesis(self, node: Node) -> Verdict:
         hypothesis, evidence = self.plan.hypotheses[node.name], self.evidence(node)
-        steps = (
-            []
-            if evidence is None
-            else [(name, rule, decide(rule, evidence)) for name, rule in hypothesis.outcomes]
-        )
+        steps: Steps = []
+        if evidence is not None:
+            steps = [(name, rule, decide(rule, evidence)) for name, rule in hypothesis.outcomes]
         if not hypothesis.by:
             return self._outcome(node, steps, {})
         each = {
@@ -166,11 +172,8 @@ class View(Evidence):
         groups = {group: found.verdict for group, found in each.items()}
         outcomes = self._original(node, groups) or {"undecidable"}
         overall = "pending" if "pending" in outcomes else "mixed" if len(outcomes) > 1 else outcomes.pop()
-        behind = (
-            sorted({gate for found in each.values() for gate in found.behind})
-            if overall in ("pending", "untested")
-            else []
-        )
+        waiting = each.values() if overall in ("pending", "untested") else ()
+        behind = sorted({gate for found in waiting for gate in found.behind})
         return Verdict(overall, steps if any(found.steps for found in each.values()) else [], groups, behind)
 
     def _outcome(self, node: Node, steps: Steps, group: Cell) -> Verdict:
@@ -179,33 +182,27 @@ class View(Evidence):
             for gate, found in self.shut_gates(node, group).items()
             if self._shuts_out(gate, node, group)
         }
-        if stopped := [
-            gate
-            for gate, found in shut.items()
-            if found != "pending" or (steps and self._was_skipped(node, gate))
-        ]:
+        stopped = [
+            gate for gate in shut if shut[gate] != "pending" or (steps and self._was_skipped(node, gate))
+        ]
+        if stopped:
             return Verdict("untested", behind=stopped)
         withheld = [cell for cell in self.withheld(node) if agree(cell, group)]
         is_ready = steps and all(map(self._has_finished, self.plan.hypotheses[node.name].phases))
         if shut or not is_ready or self._is_awaited(node, tuple(group.values())):
-            why = (
-                ["a void"]
-                if {} in withheld and self.lineage.voids
-                else ["the study's stop"]
-                if self.is_stopped()
-                else []
-            )
-            return Verdict("untested" if why else "pending", behind=why or list(shut))
+            if {} in withheld and self.lineage.voids:
+                return Verdict("untested", behind=["a void"])
+            if self.is_stopped():
+                return Verdict("untested", behind=["the study's stop"])
+            return Verdict("pending", behind=list(shut))
         for tried, (outcome, _, ruling) in enumerate(steps, 1):
             truth = ruling.groups.get(tuple(group.values())) if ruling.groups else ruling.truth
             if truth:
                 return Verdict(outcome, steps[:tried])
+            if truth is None and withheld:
+                return Verdict("untested", behind=["cells that are blocked or void"])
             if truth is None:
-                return (
-                    Verdict("untested", behind=["cells that are blocked or void"])
-                    if withheld
-                    else Verdict("undecidable", steps[:tried])
-                )
+                return Verdict("undecidable", steps[:tried])
         return Verdict("undecidable", steps)
 
     def _shuts_out(self, gate: str, decision: Node, group: Cell) -> bool:

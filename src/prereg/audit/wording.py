@@ -28,11 +28,10 @@ def spoken(value: Any) -> str:
             return value.rule
         case Hypothesis():
             return spoken(value.outcomes)
+        case Threshold(value=None):
+            return f"{spoken(value.fraction)} × {value.anchor}"
         case Threshold():
-            number = (
-                f"{spoken(value.fraction)} × {value.anchor}" if value.value is None else spoken(value.value)
-            )
-            return f"{number} {value.unit}" if value.unit and value.value is not None else number
+            return f"{spoken(value.value)} {value.unit}" if value.unit else spoken(value.value)
         case Replication():
             return f"{value.paper}, departing in: {spoken(value.departures)}"
         case Column():
@@ -63,17 +62,18 @@ def change_line(change: Change) -> str:
         return f"{change.subject}: removed {before}; added {after}"
     if not change.field and change.before is None:
         return f"{change.subject} added: {after}"
-    return f"{change.subject}: {before} → {after}" + (f" ({change.direction})" if change.direction else "")
+    return f"{change.subject}: {before} → {after}{_direction(change)}"
+
+
+def _direction(change: Change) -> str:
+    return f" ({change.direction})" if change.direction else ""
 
 
 def planned_and_done(deviation: Deviation) -> tuple[str, str]:
     if not deviation.changes:
         return deviation.planned, deviation.done or "no change"
     planned = (f"{change.subject}: {sides(change)[0]}" for change in deviation.changes)
-    done = (
-        f"{change.subject}: {sides(change)[1]}" + (f" ({change.direction})" if change.direction else "")
-        for change in deviation.changes
-    )
+    done = (f"{change.subject}: {sides(change)[1]}{_direction(change)}" for change in deviation.changes)
     return "; ".join(planned), "; ".join((*done, *deviation.remarks))
 
 

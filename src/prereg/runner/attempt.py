@@ -28,7 +28,7 @@ from prereg.runner.pinning import drop_bytecode, refusal
 from prereg.runner.process import was_stopped
 from prereg.runner.sharing import share_tables
 from prereg.runner.signals import uninterrupted
-from prereg.runner.tasks import Ending, PinWatch, Task, leave
+from prereg.runner.tasks import LOG, OUT, Ending, PinWatch, Task, leave
 from prereg.words import listing
 
 if TYPE_CHECKING:
@@ -41,10 +41,10 @@ class CellAttempt:
     def __init__(self, books: Books, story: Story, item: Try) -> None:
         self.books, self.story, self.item = books, story, item
         self.store: Store = books.store
-        self.phase, self.cell = item.version.plan.phases[item.attempt.phase], item.attempt.cell
+        self.phase, self.cell = item.planned, item.attempt.cell
         self.name = f"{item.attempt.phase} {item.label}".strip()
         self.folder = self.store.attempt(item.record.hash)
-        self.out, self.log = self.folder / "out", self.folder / "log.txt"
+        self.out, self.log = self.folder / OUT, self.folder / LOG
         self.work = self.store.local / "work" / key_of(story.lineage.id, item.attempt.phase, item.attempt.job)
         self.pins = self.phase.pins_of(item.label)
         self._seconds: float | None = None
@@ -66,16 +66,14 @@ class CellAttempt:
     def order(self, order: Order) -> Task:
         return self._task(order=replace(order, out=str(self.out), work=str(self.work), log=str(self.log)))
 
-    def _task(self, **work: Any) -> Task:
+    def _task(self, **what: Any) -> Task:
         self.out.mkdir(parents=True)
         self.work.mkdir(parents=True, exist_ok=True)
         drop_bytecode(self.store, self.pins)
-        places: dict[str, Any] = {
-            "root": str(self.books.root),
-            "folder": str(self.folder),
-            "work": str(self.work),
-        }
-        return Task(**places, pins=self.pins, resources=self.phase.resources, **work)
+        root, folder, resources = str(self.books.root), str(self.folder), self.phase.resources
+        return Task(
+            root=root, folder=folder, work=str(self.work), pins=self.pins, resources=resources, **what
+        )
 
     def copy_file(self) -> Result:
         def copy(target: Path) -> int:
@@ -170,30 +168,24 @@ class CellAttempt:
     def _deliver(self, folder: Path, output: str) -> Result:
         """Read the table of finished work, and record it."""
         table = self._read_table(folder)
-        wrote_rows = (
-            bool(table.rows)
-            if table
-            else salvage(self.books, self.item, [folder, self.work], any_table=True)[0]
-        )
+        if table:
+            wrote_rows = bool(table.rows)
+        else:
+            wrote_rows, _ = salvage(self.books, self.item, [folder, self.work], any_table=True)
         self._facts.update(output=output, reading=self.phase.reading(), wrote_rows=wrote_rows)
         if self.problem:
             return self._reject(output)
         tries = self.story.lineage.tries_at(self.item.attempt.phase, self.item.label)
         earlier = [other for other in tries if other is not self.item]
+        missing = [name for name in self.phase.expect.files if not any(folder.glob(fill(name, self.cell)))]
+        tables = [table] if table and not self.story.lineage.real else []
         result = self._record(
             "done",
             table=table,
-            missing_files=[
-                name for name in self.phase.expect.files if not any(folder.glob(fill(name, self.cell)))
-            ],
+            missing_files=missing,
             discards=discarded(self.books, earlier, table, output),
             repeats=repeated(self.books, earlier, table) if self.phase.kind == "sql" else None,
-            shared=share_tables(
-                self.books,
-                [] if self.story.lineage.real else [self.story.graph],
-                self.item.attempt.phase,
-                [table] if table else [],
-            ),
+            shared=share_tables(self.books, [self.story.graph], self.item.attempt.phase, tables),
         )
         shutil.rmtree(self.work, ignore_errors=True)
         return result
@@ -204,22 +196,14 @@ class CellAttempt:
         name = find_table(folder, self.phase.table_of(self.cell))
         if not (folder / name).is_file():
             found = listing(sorted(files_in(folder))) or "nothing"
-            self.problem = (
-                Exit.PHASE,
-                f"{self.name} did not write {'exactly one ' * ('*' in name)}{name} into $PREREG_OUT. "
-                f"It wrote {found} there.",
-            )
+            wanted = f"exactly one {name}" if "*" in name else name
+            message = f"{self.name} did not write {wanted} into $PREREG_OUT. It wrote {found} there."
+            self.problem = Exit.PHASE, message
             return None
         shown = fill(self.phase.source, self.cell) if self.phase.kind == "file" else name
+        columns, labels = self.phase.columns, self.phase.labels(self.cell)
         try:
-            return store_table(
-                self.books.engine,
-                self.store,
-                folder / name,
-                shown,
-                self.phase.columns,
-                self.phase.labels(self.cell),
-            )
+            return store_table(self.books.engine, self.store, folder / name, shown, columns, labels)
         except TableError as error:
             self.problem = Exit.USAGE, f"{self.name}: {error}"
             return None
@@ -231,10 +215,8 @@ class CellAttempt:
         if self.phase.runs_code:
             code, message = self.problem
             kept = f"Its output is kept in {self._shown(self.store.output(output))}."
-            self.problem = (
-                code,
-                f"{message}\n{kept} If the plan is at fault, amend it: the output is read again, not remade.",
-            )
+            advice = "If the plan is at fault, amend it: the output is read again, not remade."
+            self.problem = code, f"{message}\n{kept} {advice}"
         return self._record("bad_table")
 
     def _unfinished(self, status: Status) -> Result:
@@ -269,8 +251,6 @@ def _ending(code: int) -> str:
         return "removed its $PREREG_OUT folder"
     if code == -signal.SIGKILL:
         return "was ended by signal 9 (Killed), as happens when a machine runs out of memory"
-    return (
-        f"was ended by signal {-code} ({signal.strsignal(-code)})"
-        if code < 0
-        else f"failed with exit code {code}"
-    )
+    if code < 0:
+        return f"was ended by signal {-code} ({signal.strsignal(-code)})"
+    return f"failed with exit code {code}"

@@ -21,11 +21,14 @@ from prereg.ledger.ledger import Ledger
 from prereg.ledger.record import Record
 from prereg.registry.database import Database
 from prereg.registry.plan import key_of
-from prereg.registry.records import KINDS, Body
+from prereg.registry.records import KINDS, Body, Result
 from prereg.runner.signals import uninterrupted
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+TICKET = "slurm"
+"""The file in an attempt's folder that names its Slurm job."""
 
 
 class AbsentError(PhaseError):
@@ -68,7 +71,7 @@ class Books:
         wanted = list(replay.lineages if lineages is None else lineages)
         for lineage in wanted:
             if lineage not in self._stories:
-                self._stories[lineage] = Story(replay, replay.by_id(lineage), self._is_running)
+                self._stories[lineage] = Story(replay, replay.by_id(lineage), self._is_running, self._is_here)
         return {lineage: self._stories[lineage] for lineage in wanted}
 
     def append(self, body: Body, *, entry: str | None = None, files: Iterable[str] = ()) -> Record:
@@ -85,18 +88,23 @@ class Books:
         lineage = self._replay.lineage_of(item.version.record.hash)
         if lineage is None or self.ledger.repository is None:
             return False
-        if (self.store.attempt(item.record.hash) / "slurm").exists():
+        if (self.store.attempt(item.record.hash) / TICKET).exists():
             return True
         return is_locked(self.cell_lock(lineage.id, item.attempt.phase, item.label))
+
+    def _is_here(self, result: Result, table_is_enough: bool) -> bool:
+        """Hashes are checked when it is used."""
+        if not table_is_enough:
+            return self.store.output(result.output or "").is_dir()
+        name = result.table.file if result.table else None
+        return not name or name in self._replay.shared or self.store.place_of("files", name).exists()
 
     def is_side_effect(self, file: Path) -> bool:
         """Whether a file was last written while some attempt ran, as a script's own cache is."""
         written = file.stat().st_mtime
         # File times are coarser than the clock, and lag it.
-        return any(
-            _seconds(item.record.time) - 0.01 <= written <= (_seconds(item.ended) if item.ended else written)
-            for item in self.replay().tries.values()
-        )
+        begun = (item for item in self.replay().tries.values() if _seconds(item.record) - 0.01 <= written)
+        return any(item.ending is None or written <= _seconds(item.ending) for item in begun)
 
     def stacked(self, phase: str, tables: Iterable[Table]) -> str:
         """A table expression for some of a phase's tables, each checked against its hash."""
@@ -104,9 +112,8 @@ class Books:
         for table in tables:
             if (path := self.store.find(table.file)) is None:
                 if table.file in self._replay.shared:
-                    raise IntegrityError(
-                        f"{self.store.shared_path(table.file)} is missing. Restore it from git."
-                    )
+                    shared = self.store.shared_path(table.file)
+                    raise IntegrityError(f"{shared} is missing. Restore it from git.")
                 raise AbsentError(
                     f"The table of {phase} is not in git, and not on this machine. Bring it with "
                     f"`prereg artifacts import`, or make it again with --rerun {phase}."
@@ -121,5 +128,5 @@ class Books:
                 self.database.rebuild(self.engine, database_rows(self.replay(), self.stories()), heads)
 
 
-def _seconds(time: str) -> float:
-    return datetime.fromisoformat(time).timestamp()
+def _seconds(record: Record) -> float:
+    return datetime.fromisoformat(record.time).timestamp()

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from prereg.analyses.spec import Value
 from prereg.audit.evidence import Task
 from prereg.audit.rows import evidence_keys, verdict_record
 from prereg.audit.story import Story
 from prereg.audit.view import View
-from prereg.errors import Exit, IntegrityError, PhaseError
+from prereg.errors import IntegrityError, PhaseError
 from prereg.registry.graph import GATES, Node
 from prereg.registry.plan import Expect
 from prereg.registry.records import Body, Decided, Measured, Tally
@@ -16,7 +18,7 @@ from prereg.runner.gaps import find_gaps, tally_key
 from prereg.runner.measuring import measure
 from prereg.runner.overlaps import find_overlaps
 from prereg.runner.sharing import share_tables
-from prereg.runner.watcher import Watcher
+from prereg.runner.watcher import Notices, Watcher
 
 
 class Decider:
@@ -24,7 +26,7 @@ class Decider:
         self, books: Books, lineage: str, watcher: Watcher, append: Callable[[Body], object]
     ) -> None:
         self.books, self.lineage, self.watcher, self.append = books, lineage, watcher, append
-        self.problems: dict[str, Exit] = {}
+        self.notices = Notices(watcher)
         self._computed: dict[str, list[Value]] = {}
         self._confirmed: set[tuple[str, str | None]] = set()
 
@@ -44,7 +46,7 @@ class Decider:
                 if phase.expect != Expect() and not is_smoke and story.current.is_settled(name):
                     self._tally(story, name)
         except AbsentError as error:
-            self._note(error)
+            self.notices.problem(error.exit_code, str(error))
             return
         registered = () if is_smoke or not story.lineage.tries else story.registered_views.values()
         # All are chosen before any is computed, or one could become due whose phase has not been tallied.
@@ -60,11 +62,6 @@ class Decider:
         if not is_smoke:
             self._record_verdicts(self.books.story(self.lineage))
 
-    def _note(self, error: PhaseError) -> None:
-        if str(error) not in self.problems:
-            self.problems[str(error)] = error.exit_code
-            self.watcher.problem(str(error))
-
     def _tally(self, story: Story, name: str) -> None:
         if (key := tally_key(story.current, name)) not in story.lineage.tallies:
             gaps = find_gaps(self.books, story.current, name)
@@ -74,8 +71,7 @@ class Decider:
         """An estimate waits for its whole phase, whose delivery is checked first."""
         if task.key in story.lineage.measured or task.key in self._computed:
             return False
-        # The registered form of a custom statistic can be run only while its code is still in place.
-        runnable = view is story.current or task.pins.items() <= story.plan.all_pins().items()
+        runnable = view is story.current or task.can_run_under(story.plan)
         is_whole = all(map(view.is_settled, task.tables))
         is_replaced = (
             view is not story.current
@@ -89,38 +85,29 @@ class Decider:
             values = self._computed[task.key] = measure(self.books, story, task)
         except PhaseError as error:
             if view is story.current:
-                self._note(error)
+                self.notices.problem(error.exit_code, str(error))
             return
-        # A first output may be from any version, so each must allow it to be published.
-        graphs = (
-            [story.graph] if view is story.current else [version.graph for version in story.lineage.versions]
-        )
-        is_smoke = story.lineage.real is not None
-        self.append(
-            Measured(
-                version=story.lineage.current.record.hash,
-                estimate=task.name,
-                key=task.key,
-                values=values,
-                overlaps=[] if is_smoke else find_overlaps(self.books, story, task),
-                shared=[
-                    name
-                    for phase, tables in task.tables.items()
-                    for name in share_tables(self.books, [] if is_smoke else graphs, phase, tables)
-                ],
-            )
-        )
+        version = story.lineage.current.record.hash
+        body = Measured(version=version, estimate=task.name, key=task.key, values=values)
+        if not story.lineage.real:
+            # A first output may be from any version, so each must allow it to be published.
+            versions = [story.lineage.current] if view is story.current else story.lineage.versions
+            graphs = [version.graph for version in versions]
+            overlaps = find_overlaps(self.books, story, task)
+            shared = (share_tables(self.books, graphs, *tables) for tables in task.tables.items())
+            body = replace(body, overlaps=overlaps, shared=[name for names in shared for name in names])
+        self.append(body)
 
     def _record_verdicts(self, story: Story) -> None:
         for gate in story.plan.gates:
             verdict = story.current.verdict(Node(GATES, gate))
-            if verdict.steps and verdict_record(story, gate) is None:
+            if verdict.working is not None and verdict_record(story, gate) is None:
                 self.append(
                     Decided(
                         version=story.lineage.current.record.hash,
                         gate=gate,
                         verdict=verdict.verdict,
-                        working=verdict.steps[0][2].working,
+                        working=verdict.working,
                         evidence=evidence_keys(story, gate),
                     )
                 )
@@ -139,19 +126,18 @@ class Decider:
 
     def _recompute(self, story: Story, gate: str) -> None:
         """Anyone can write a well-hashed record, so an earlier run's numbers open no gate unchecked."""
-        for name in story.graph.estimates_read(Node(GATES, gate)):
+        node = Node(GATES, gate)
+        for name in story.graph.estimates_read(node):
             if (task := story.current.task(name)) and task.key not in self._computed:
                 try:
                     self._computed[task.key] = measure(self.books, story, task)
                 except AbsentError:
-                    self.watcher.warning(
+                    self.notices.warning(
                         f"The table behind {name} is not on this machine, so its record is taken as it is."
                     )
-        recorded, found = (
-            view.verdict(Node(GATES, gate)) for view in (story.current, story.current.given(self._computed))
-        )
+        recorded, found = story.current.verdict(node), story.current.given(self._computed).verdict(node)
         if (found.verdict, found.groups) != (recorded.verdict, recorded.groups):
             raise IntegrityError(
-                f"The ledger has a pass of {gate}, but its tables give {found.verdict}. Run `prereg verify "
-                "--recompute`."
+                f"The ledger has a pass of {gate}, but its tables give {found.verdict}. "
+                "Run `prereg verify --recompute`."
             )

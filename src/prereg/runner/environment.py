@@ -66,9 +66,8 @@ def gpus() -> list[str]:
 
 def _output(program: str, *arguments: str, folder: Path | None = None) -> list[str]:
     """What a program prints. Describing the machine must never stop a run."""
-    if path := shutil.which(
-        os.path.join(folder or "", program) if "/" in program else program, path=search_path()
-    ):
+    command = os.path.join(folder or "", program) if "/" in program else program
+    if path := shutil.which(command, path=search_path()):
         with suppress(OSError, subprocess.SubprocessError):
             done = subprocess.run([path, *arguments], cwd=folder, capture_output=True, check=True, timeout=20)
             return os.fsdecode(done.stdout).splitlines()
@@ -79,12 +78,10 @@ def _packages(root: Path, version: Version) -> dict[str, dict[str, str]]:
     """For prereg's own Python, and for each other one that a command starts."""
     found = {"prereg": _installed(sys.version.split()[0], sys.path)}
     commands = (split(phase.source) for phase in version.plan.phases.values() if phase.kind == "run")
-    for program in sorted(
-        {word for words in commands for word in words if _PYTHON.fullmatch(os.path.basename(word))}
-    ):
-        own = os.path.dirname(shutil.which(program, path=search_path()) or "") == os.path.dirname(
-            sys.executable
-        )
+    pythons = {word for words in commands for word in words if _PYTHON.fullmatch(os.path.basename(word))}
+    for program in sorted(pythons):
+        path = shutil.which(program, path=search_path()) or ""
+        own = os.path.dirname(path) == os.path.dirname(sys.executable)
         if not own and (lines := _output(program, "-c", _ASK_PYTHON, folder=root)):
             found[program] = _installed(lines[0], lines[1:])
     return found
@@ -94,10 +91,8 @@ def _installed(python: str, folders: list[str]) -> dict[str, str]:
     """Read from the names of the `.dist-info` folders: opening each one's metadata is 50 times slower."""
     names = [name for folder in reversed(folders) if os.path.isdir(folder) for name in os.listdir(folder)]
     pairs = (name.removesuffix(".dist-info").rpartition("-") for name in names if name.endswith(".dist-info"))
-    return {
-        "python": python,
-        **dict(sorted({package.lower(): number for package, _, number in pairs}.items())),
-    }
+    versions = {package.lower(): number for package, _, number in pairs}
+    return {"python": python, **dict(sorted(versions.items()))}
 
 
 def _changed_since(books: Books, version: Version) -> list[str]:
@@ -115,9 +110,9 @@ def _changed_since(books: Books, version: Version) -> list[str]:
 
     def is_news(path: str) -> bool:
         file = books.root / path
-        return not os.path.lexists(file) or (
-            file.lstat().st_ctime >= registered and "__pycache__/" not in path
-        )
+        if not os.path.lexists(file):
+            return True
+        return file.lstat().st_ctime >= registered and "__pycache__/" not in path
 
     return sorted(path for path in {*differing, *untracked} - accounted if not is_own(path) and is_news(path))
 

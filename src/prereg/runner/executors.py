@@ -17,6 +17,7 @@ from prereg.errors import UsageError
 from prereg.registry.plan import Resources
 from prereg.runner.attempt import CellAttempt
 from prereg.runner.environment import gpus
+from prereg.runner.meanwhile import importing_ahead
 from prereg.runner.ordering import Worker
 from prereg.runner.process import stop_all
 from prereg.runner.tasks import Ending, PinWatch, Task, perform
@@ -72,7 +73,7 @@ class Serial(Executor):
         flight = self._flight
         assert flight
         attempt, pins = flight.attempt, PinWatch(flight.attempt.store, flight.task.pins)
-        with self._watcher.working(attempt.name, *flight.place, attempt.log):
+        with self._watcher.working(attempt.name, *flight.place, attempt.log), importing_ahead():
             ending = pins.close(perform(flight.task, self._worker, {}))
         self._flight = None
         yield flight, ending
@@ -94,9 +95,7 @@ class Parallel(Executor):
         self._workers = [Worker(watcher.progress) for _ in range(jobs)]
         self._busy: dict[int, tuple[list[str], bool]] = {}
         """By slot: its GPUs, and whether it has them to itself."""
-        self._ended: queue.SimpleQueue[tuple[int, Flight, PinWatch, Ending | BaseException]] = (
-            queue.SimpleQueue()
-        )
+        self._ended = queue.SimpleQueue[tuple[int, Flight, PinWatch, Ending | BaseException]]()
 
     def _share(self, resources: Resources) -> list[str] | None:
         """None if it has to wait."""
@@ -120,10 +119,9 @@ class Parallel(Executor):
         # Libraries take every core by default, and several doing so at once are slower than one.
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         threads = resources.cpus or os.environ.get("OMP_NUM_THREADS") or max(1, cores // len(self._workers))
-        variables = {
-            "OMP_NUM_THREADS": str(threads),
-            **({"CUDA_VISIBLE_DEVICES": ",".join(share)} if self._gpus else {}),
-        }
+        variables = {"OMP_NUM_THREADS": str(threads)}
+        if self._gpus:
+            variables["CUDA_VISIBLE_DEVICES"] = ",".join(share)
         for other, worker in enumerate(self._workers):  # an idle one would still hold its model
             if other != slot and other not in self._busy and share and worker.has_any(share):
                 worker.close()
@@ -139,7 +137,8 @@ class Parallel(Executor):
         self._busy[slot] = share, resources.gpus is not None
 
     def landed(self) -> Iterator[Landing]:
-        slot, flight, pins, ending = self._ended.get()
+        with importing_ahead():
+            slot, flight, pins, ending = self._ended.get()
         del self._busy[slot]
         if isinstance(ending, BaseException):
             yield flight, None

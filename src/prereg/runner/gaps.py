@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from prereg.artifacts.columns import Label, label_text
 from prereg.artifacts.engine import identifier
 from prereg.audit.view import View
-from prereg.registry.plan import Phase, combinations, key_of
+from prereg.registry.plan import Expect, combinations, key_of
 from prereg.registry.records import Gap, Result
 from prereg.runner.books import Books
 from prereg.words import listing, plural
@@ -28,7 +28,7 @@ def tally_key(view: View, name: str) -> str:
 def find_gaps(books: Books, view: View, name: str) -> list[Gap]:
     phase, results = view.plan.phases[name], view.outputs.finished(name)
     expect, cells = phase.expect, view.graph.cells(name)
-    counts = [({**phase.labels(cells[label])}, _rows(result)) for label, result in results.items()]
+    counts = [(phase.labels(cells[label]), _rows(result)) for label, result in results.items()]
     gaps = []
     is_whole = len(results) == len(cells)
     if expect.rows is not None and is_whole and (total := sum(rows for _, rows in counts)) != expect.rows:
@@ -40,9 +40,9 @@ def find_gaps(books: Books, view: View, name: str) -> list[Gap]:
         keys = ", ".join(map(identifier, expect.cells))
         rows = books.engine.execute(f"SELECT {keys}, count(*) FROM {table} GROUP BY ALL").fetchall()
         found = {row[:-1]: row[-1] for row in rows}
-        counts = [({**cell}, found.get(tuple(cell.values()), 0)) for cell in _due(view, name)]
+        counts = [(cell, found.get(tuple(cell.values()), 0)) for cell in _due(view, name)]
         gaps += _unlisted(expect.cells, found)
-    gaps += _cell_gaps(phase, counts)
+    gaps += _cell_gaps(expect, counts)
     if missing := sorted({file for result in results.values() for file in result.missing_files}):
         gaps.append(Gap(f"writes {listing(expect.files)}", f"{listing(missing)} never appeared"))
     return gaps
@@ -61,11 +61,8 @@ def _due(view: View, name: str) -> list[dict[str, Label]]:
     def is_due(part: tuple[str, ...]) -> bool:
         return is_whole.get(part, any(text not in known for text, known in zip(part, values, strict=True)))
 
-    return [
-        cell
-        for cell in combinations(phase.expect.cells)
-        if is_due(tuple(label_text(cell[key]) for key in keys))
-    ]
+    cells = combinations(phase.expect.cells)
+    return [cell for cell in cells if is_due(tuple(label_text(cell[key]) for key in keys))]
 
 
 def _rows(result: Result) -> int:
@@ -86,25 +83,24 @@ def _gap(planned: str, faults: list[tuple[dict[str, Label], str]]) -> Gap:
     return Gap(planned, listing((f"{_name(cell)} {text}".strip() for cell, text in faults), 4), cells)
 
 
-def _cell_gaps(phase: Phase, counts: list[tuple[dict[str, Label], int]]) -> Iterator[Gap]:
-    expect = phase.expect
+def _cell_gaps(expect: Expect, counts: list[tuple[dict[str, Label], int]]) -> Iterator[Gap]:
     if expect.cells and (absent := [cell for cell, rows in counts if not rows]):
         gap = _gap(plural(len(counts), "cell"), [(cell, "") for cell in absent])
-        yield Gap(
-            gap.planned, f"{len(counts) - len(absent):,} of {gap.planned}, without {gap.delivered}", gap.cells
-        )
+        delivered = f"{len(counts) - len(absent):,} of {gap.planned}, without {gap.delivered}"
+        yield Gap(gap.planned, delivered, gap.cells)
         counts = [(cell, rows) for cell, rows in counts if rows]
     if planned := expect.rows_per_cell:
         wrong = [
-            (cell, rows)
+            (cell, f"has {_against(rows, planned)}")
             for cell, rows in counts
-            if not planned * (1 - expect.max_loss) - 1e-9 <= rows <= planned
+            if rows > planned or _has_lost_too_many(expect, rows, planned)
         ]
         if wrong:
-            yield _gap(
-                f"{plural(planned, 'row')} a cell",
-                [(cell, f"has {_against(rows, planned)}") for cell, rows in wrong],
-            )
+            yield _gap(f"{plural(planned, 'row')} a cell", wrong)
+
+
+def _has_lost_too_many(expect: Expect, rows: int, planned: int) -> bool:
+    return rows < planned * (1 - expect.max_loss) - 1e-9
 
 
 def _unlisted(listed: Mapping[str, list[Label]], found: Mapping[tuple[Label, ...], int]) -> Iterator[Gap]:
@@ -112,11 +108,8 @@ def _unlisted(listed: Mapping[str, list[Label]], found: Mapping[tuple[Label, ...
     for position, (column, labels) in enumerate(listed.items()):
         known = set(labels)
         if rows := sum(count for key, count in found.items() if key[position] not in known):
-            yield Gap(
-                f"only the listed labels of {column}",
-                f"{plural(rows, 'row')} with another {column}",
-                [{column: None}],
-            )
+            delivered = f"{plural(rows, 'row')} with another {column}"
+            yield Gap(f"only the listed labels of {column}", delivered, [{column: None}])
 
 
 def _row_loss(view: View, name: str, counts: list[tuple[dict[str, Label], int]]) -> Iterator[Gap]:
@@ -126,7 +119,7 @@ def _row_loss(view: View, name: str, counts: list[tuple[dict[str, Label], int]])
     given, faults = view.outputs.finished(source), []
     for (labels, rows), label in zip(counts, view.outputs.finished(name), strict=True):
         planned = sum(_rows(given[cell]) for cell in view.graph.chained(name, label, source) if cell in given)
-        if rows < planned * (1 - phase.expect.max_loss) - 1e-9:
+        if _has_lost_too_many(phase.expect, rows, planned):
             faults.append((labels, f"has {_against(rows, planned)}"))
     if faults:
         allowance = f", less at most {phase.expect.max_loss:.0%}" if phase.expect.max_loss else ""

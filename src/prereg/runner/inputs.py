@@ -25,9 +25,8 @@ class Inputs:
         """Each output is checked against its hash, so one cell cannot alter what the next one reads."""
         sources, cell = story.latest.sources(phase, label) or {}, story.graph.cells(phase)[label]
         folders = {name: self._folder(story, name, results) for name, results in sources.items()}
-        folders.update(
-            {name: fetch(fill(address, cell)) for name, address in story.plan.phases[phase].hub.items()}
-        )
+        for name, address in story.plan.phases[phase].hub.items():
+            folders[name] = fetch(fill(address, cell))
         return {input_variable(name): str(folder) for name, folder in folders.items()}
 
     def tables(self, story: Story, phase: str, label: str) -> dict[str, str]:
@@ -71,12 +70,15 @@ class Inputs:
                 (output / find_table(output, phase.table_of(cells[label])), phase.labels(cells[label]))
                 for label, output in outputs.items()
             ]
-            target = folder / (phase.table if not {*"{*"} & {*phase.table} else f"{name}{parts[0][0].suffix}")
+            is_pattern = "{" in phase.table or "*" in phase.table
+            target = folder / (f"{name}{parts[0][0].suffix}" if is_pattern else phase.table)
             target.parent.mkdir(parents=True, exist_ok=True)
             stack(self.books.engine, parts, phase.columns, target)
-        for file in next(iter(outputs.values())).iterdir() if len(outputs) == 1 else ():
-            if not (folder / file.name).exists():
-                (folder / file.name).symlink_to(file)
+        if len(outputs) == 1:
+            [output] = outputs.values()
+            for file in output.iterdir():
+                if not (folder / file.name).exists():
+                    (folder / file.name).symlink_to(file)
 
     def clean_up(self) -> None:
         for name in () if self._lasting else self._stacks:

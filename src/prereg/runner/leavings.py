@@ -6,6 +6,7 @@ must be no flag. The difference is whether the rows that had been written surviv
 
 import os
 import shutil
+from itertools import takewhile
 from pathlib import Path
 
 from prereg.artifacts.engine import identifier, parquet
@@ -28,7 +29,7 @@ def salvage(
     Rows count under the table's name or a draft's, and under any name if they have the declared columns.
     With `any_table`, so does every other table in the first folder.
     """
-    phase = item.version.plan.phases[item.attempt.phase]
+    phase = item.planned
     if not phase.runs_code or not phase.table:
         return False, None
     name = Path(phase.table_of(item.attempt.cell))
@@ -54,15 +55,11 @@ def salvage(
 
 
 def _read_whole_lines(books: Books, item: Try, file: Path, suffix: str) -> Table | None:
-    phase, copy = (
-        item.version.plan.phases[item.attempt.phase],
-        books.store.local / f"salvage-{os.getpid()}{suffix}",
-    )
+    columns, labels = item.planned.columns, item.planned.labels(item.attempt.cell)
+    copy = books.store.local / f"salvage-{os.getpid()}{suffix}"
     try:
         _copy_whole_lines(file, copy)
-        return store_table(
-            books.engine, books.store, copy, "", phase.columns, phase.labels(item.attempt.cell), partial=True
-        )
+        return store_table(books.engine, books.store, copy, "", columns, labels, partial=True)
     except TableError:
         return None
     finally:
@@ -85,24 +82,19 @@ def _holds_a_row(file: Path, name: Path) -> bool:
 
 def discarded(books: Books, earlier: list[Try], table: Table | None, output: str) -> list[str]:
     """The unfinished attempts since the cell last finished whose rows are not in `table`."""
-    found = []
-    for item in reversed(earlier):
-        if item.status == "done":
-            break
-        result = item.result
-        if (
-            result
-            and result.wrote_rows
-            and result.output != output
-            and table
-            and _lost_rows(books, item, table)
-        ):
-            found.append(item.record.hash)
-    return found
+    if table is None:
+        return []
+    unfinished = takewhile(lambda item: item.status != "done", reversed(earlier))
+    return [
+        item.record.hash
+        for item in unfinished
+        if item.result and item.result.wrote_rows and item.result.output != output
+        if _lost_rows(books, item, table)
+    ]
 
 
 def _lost_rows(books: Books, item: Try, table: Table) -> bool:
-    before = item.result.table if item.result else None
+    before = item.table
     interrupted = item.status in ("interrupted", "preempted")
     if before is None:
         return not interrupted  # a file cut off in mid-write is unreadable, and that is nobody's doing
@@ -115,7 +107,7 @@ def _lost_rows(books: Books, item: Try, table: Table) -> bool:
 def repeated(books: Books, earlier: list[Try], table: Table | None) -> str | None:
     """The last finished attempt, if its rows are these but for columns that only one of them has."""
     last = next((item for item in reversed(earlier) if item.status == "done"), None)
-    before = last.result.table if last and last.result else None
+    before = last.table if last else None
     if not (last and before and table) or before.rows != table.rows or before.columns == table.columns:
         return None
     narrow, wide = sorted((before.columns.items(), table.columns.items()), key=len)

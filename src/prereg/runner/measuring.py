@@ -24,9 +24,10 @@ def measure(books: Books, story: Story, task: Task) -> list[Value]:
     tables = {phase: books.stacked(phase, tables) for phase, tables in task.tables.items()}
     with _custom_statistic(books, story, task) if task.estimate.function else nullcontext() as function:
         values = compute(books.engine, task.estimate, tables, task.groups, function)
+    withheld = [] if task.estimate.parts else task.withheld
     return [
         Value(group=value.group, note="its cells are blocked or void")
-        if not task.estimate.parts and any(agree(group, as_text(value.group)) for group in task.withheld)
+        if any(agree(group, as_text(value.group)) for group in withheld)
         else value
         for value in values
     ]
@@ -67,9 +68,6 @@ def _custom_statistic(books: Books, story: Story, task: Task) -> Iterator[Callab
     finally:
         sys.path[:] = search
         pinned = {os.path.join(books.root, pin) for pin in task.pins}
-        for module in [
-            key
-            for key, module in list(sys.modules.items())
-            if str(getattr(module, "__dict__", {}).get("__file__")) in pinned
-        ]:
-            del sys.modules[module]
+        for key, module in list(sys.modules.items()):
+            if str(getattr(module, "__dict__", {}).get("__file__")) in pinned:
+                del sys.modules[key]

@@ -1,10 +1,9 @@
-"""The runner's side of `uses` phases: writing a cell's order, costing it, and handing it to a worker."""
+"""The runner's side of `uses` phases: writing a cell's order, and handing it to a worker."""
 
 from __future__ import annotations
 
 import subprocess
 import sys
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -13,14 +12,13 @@ import msgspec
 
 from prereg.artifacts.formats import find_table
 from prereg.audit.story import Story
-from prereg.errors import Exit, PhaseError, UsageError
-from prereg.registry.job import Input, Job, Order, Part
+from prereg.errors import Exit, UsageError
+from prereg.registry.job import Input, Order, Part
 from prereg.runner.books import Books
 from prereg.runner.inputs import Inputs
 from prereg.runner.process import started
 from prereg.runner.sharing import stays_local
 from prereg.runner.worker import Answer
-from prereg.words import listing
 
 
 def order_for(books: Books, story: Story, name: str, label: str) -> Order:
@@ -32,9 +30,8 @@ def order_for(books: Books, story: Story, name: str, label: str) -> Order:
         for key, result in results.items():
             theirs = story.graph.cells(other)[key]
             folder = outputs.output(other, result.output)
-            parts.append(
-                Part(str(folder), find_table(folder, source.table_of(theirs)), source.labels(theirs))
-            )
+            table = find_table(folder, source.table_of(theirs))
+            parts.append(Part(str(folder), table, source.labels(theirs)))
         inputs[other] = Input(source.types(), parts)
         arms.update(dict.fromkeys([*source.matrix, *source.expect.cells]))
     return Order(
@@ -57,46 +54,6 @@ def check_installed(story: Story, name: str, labels: Iterable[str]) -> None:
     for options in {repr(options): options for options in map(phase.options_of, labels)}.values():
         if advice := lacking(phase.source, restore(phase.source, options)):
             raise UsageError(f"{name}: {advice}")
-
-
-class Costs:
-    """What paid cells can spend. Each is counted once."""
-
-    def __init__(self, books: Books) -> None:
-        self._books = books
-        self._known: dict[str, dict[str, int]] = {}
-
-    def of(self, story: Story, name: str, labels: Iterable[str]) -> dict[str, int]:
-        """Of those among these cells whose inputs exist."""
-        from prereg.registry.plugins import phase_type, restore
-        from prereg.registry.protocol import PhaseType
-
-        phase, total = story.plan.phases[name], Counter[str]()
-        for label in labels if phase_type(phase.source).cost is not PhaseType.cost else ():
-            if (job := story.latest.job(name, label)) and label not in phase.adopted:
-                if job not in self._known:
-                    order = order_for(self._books, story, name, label)
-                    self._known[job] = restore(order.uses, order.options).cost(Job(order))
-                total.update(self._known[job])
-        return dict(total)
-
-    def excess(self, story: Story, name: str, label: str) -> str | None:
-        """Why the phase may not start, if its cells together could pass a cap."""
-        from prereg.registry.plugins import restore
-
-        phase = story.plan.phases[name]
-        caps = restore(phase.source, phase.options_of(label)).caps()
-        cost = self.of(story, name, story.graph.cells(name)) if caps else {}
-        over = [
-            f"{cost[unit]:,} {unit}, and the cap is {cap:,}"
-            for unit, cap in caps.items()
-            if cost.get(unit, 0) > cap
-        ]
-        return f"it would take up to {listing(over)}" if over else None
-
-    def check(self, story: Story, name: str, label: str) -> None:
-        if excess := self.excess(story, name, label):
-            raise PhaseError(f"{name} was not started: {excess}. Raising a cap is an unflagged amendment.")
 
 
 class Worker:

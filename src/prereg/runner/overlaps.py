@@ -9,7 +9,7 @@ from prereg.artifacts.engine import parquet
 from prereg.artifacts.tables import Table
 from prereg.audit.evidence import Task
 from prereg.audit.lineage import Try
-from prereg.audit.prior import is_same_work
+from prereg.audit.prior import holds_the_same
 from prereg.audit.story import Story
 from prereg.registry.graph import PHASES, Node
 from prereg.registry.records import Overlap
@@ -21,7 +21,7 @@ class Earlier:
 
     def __init__(self, books: Books, tries: list[Try]) -> None:
         self.tries, first = tries, tries[0]
-        self.tables = [item.result.table for item in tries if item.result and item.result.table]
+        self.tables = [item.table for item in tries if item.table]
         self.files = [path for table in self.tables if (path := books.store.find(table.file))]
         self.types = self.tables[0].columns
         leaves = (leaf for estimate in first.version.plan.estimates.values() for leaf in estimate.leaves())
@@ -39,9 +39,8 @@ def find_overlaps(books: Books, story: Story, task: Task) -> list[Overlap]:
     """Empty unless the scores of every table that the estimate reads were held."""
     found: list[Overlap] = []
     for leaf in task.estimate.leaves():
-        matches = _matches(books, story, leaf, task.tables[leaf.source]) or _upstream(
-            books, story, leaf.source
-        )
+        tables = task.tables[leaf.source]
+        matches = _matches(books, story, leaf, tables) or _upstream(story, leaf.source)
         if not matches and not task.estimate.versus:  # of several contrasts, one that is known is enough
             return []
         found += matches
@@ -50,7 +49,8 @@ def find_overlaps(books: Books, story: Story, task: Task) -> list[Overlap]:
 
 def _matches(books: Books, story: Story, leaf: Estimate, tables: list[Table]) -> list[Overlap]:
     candidates = [Earlier(books, tries) for tries in _earlier_tries(story, leaf.source)]
-    same = [earlier for earlier in candidates if _is_same_table(story, leaf.source, tables, earlier)]
+    own = list(story.lineage.tries_of(leaf.source))
+    same = [earlier for earlier in candidates if holds_the_same(earlier.tries, own, tables)]
     found = [Overlap(earlier.tries[0].record.hash, ", ".join(leaf.columns), 1.0) for earlier in same]
     held: dict[Earlier, Overlap] | None = None
     for column in (name for name in leaf.columns if tables[0].columns[name] != "text"):
@@ -59,19 +59,18 @@ def _matches(books: Books, story: Story, leaf: Estimate, tables: list[Table]) ->
     return found + list((held or {}).values())
 
 
-def _upstream(books: Books, story: Story, name: str) -> list[Overlap]:
+def _upstream(story: Story, name: str) -> list[Overlap]:
     """A query can recast scores beyond recognition, but adds nothing if all those that it reads were held."""
     phases, found = story.plan.phases, []
     for source in phases[name].reads if name in phases and phases[name].kind == "sql" else ():
         if set(phases[source].types().values()) - {"text"}:
-            tables = story.latest.tables(source)
-            candidates = (Earlier(books, tries) for tries in _earlier_tries(story, source))
+            own, tables = list(story.lineage.tries_of(source)), story.latest.tables(source)
             same = [
-                Overlap(earlier.tries[0].record.hash, source, 1.0)
-                for earlier in candidates
-                if _is_same_table(story, source, tables, earlier)
+                Overlap(tries[0].record.hash, source, 1.0)
+                for tries in _earlier_tries(story, source)
+                if holds_the_same(tries, own, tables)
             ]
-            if not (same := same or _upstream(books, story, source)):
+            if not (same := same or _upstream(story, source)):
                 return []
             found += same
     return found
@@ -110,19 +109,10 @@ def _earlier_tries(story: Story, source: str) -> Iterator[list[Try]]:
             sets: dict[tuple[int, str], list[Try]] = {}
             for tries in cells.values():
                 earlier = (item for item in tries if not order.precedes(settled, item.record.hash))
-                tabled = ((item, item.result.table) for item in earlier if item.result and item.result.table)
+                tabled = ((item, item.table) for item in earlier if item.table)
                 for turn, (item, table) in enumerate(tabled):
                     # Within a lineage, the results that an estimate reads are already accounted for.
-                    if lineage is not story.lineage or reads.isdisjoint(
-                        item.version.graph.reads(Node(PHASES, phase))
-                    ):
+                    sources = item.version.graph.reads(Node(PHASES, phase))
+                    if lineage is not story.lineage or reads.isdisjoint(sources):
                         sets.setdefault((turn, repr(table.columns)), []).append(item)
             yield from sets.values()
-
-
-def _is_same_table(story: Story, phase: str, tables: list[Table], earlier: Earlier) -> bool:
-    if not {table.digest for table in tables} <= {table.digest for table in earlier.tables}:
-        return False
-    return is_same_work(list(story.lineage.tries_of(phase)), earlier.tries) and any(
-        table.rows for table in tables
-    )

@@ -58,19 +58,15 @@ def check_nothing_new(books: Books, references: References, story: Story, name: 
         asked = inputs_of(references, phase, cell) if new else set()
     except MissingInputError as error:
         raise IntegrityError(str(error)) from None
-    files = {path: books.root / path for path in new}
     read = story.lineage.arrived() if new else {}
-    refuse_newcomers(
-        story,
-        name,
-        [
-            path
-            for path, file in files.items()
-            if path in asked
-            or is_code(file)
-            or not (books.is_side_effect(file) or read.get(path) == books.store.hash_file(file))
-        ],
-    )
+
+    def was_brought_by_a_run(path: str) -> bool:
+        file = books.root / path
+        return not is_code(file) and (
+            books.is_side_effect(file) or read.get(path) == books.store.hash_file(file)
+        )
+
+    refuse_newcomers(story, name, [path for path in new if path in asked or not was_brought_by_a_run(path)])
 
 
 def refuse_newcomers(story: Story, user: str, paths: Iterable[str]) -> None:

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from prereg.runner.signals import STOP_SIGNALS
+
 _GRACE_S = 10
 NOT_STARTED = 127
 
@@ -77,13 +79,11 @@ def started(
 def stop_all() -> None:
     """Give each command time to save a checkpoint, unless Ctrl-C comes again."""
     running, deadline = dict(_running), time.monotonic() + _GRACE_S
+    number = signal.SIGTERM if signal.getsignal(signal.SIGINT) == signal.SIG_IGN else signal.SIGINT
     with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
         for group in running.values():
             with suppress(ProcessLookupError):
-                os.killpg(
-                    group,
-                    signal.SIGTERM if signal.getsignal(signal.SIGINT) == signal.SIG_IGN else signal.SIGINT,
-                )
+                os.killpg(group, number)
         for command in running:
             command.wait(max(0, deadline - time.monotonic()))
     for command in running:
@@ -93,7 +93,4 @@ def stop_all() -> None:
 
 def was_stopped(exit_code: int) -> bool:
     """Whether something outside ended the command, such as a scheduler. A shell reports 128 + the signal."""
-    return any(
-        exit_code in (-number, 128 + number)
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL)
-    )
+    return any(exit_code in (-number, 128 + number) for number in (*STOP_SIGNALS, signal.SIGKILL))

@@ -5,7 +5,6 @@ import math
 from prereg.analyses.spec import Value
 from prereg.artifacts.tables import Table, fingerprint
 from prereg.audit.evidence import Task
-from prereg.audit.outputs import Latest
 from prereg.audit.story import Story
 from prereg.audit.view import View
 from prereg.errors import PhaseError
@@ -29,9 +28,7 @@ class Recomputation:
 
     def lineage(self, story: Story) -> None:
         lineage = story.lineage
-        earlier = [
-            View(lineage, version.graph, Latest(lineage, version.graph)) for version in lineage.versions[:-1]
-        ]
+        earlier = [View.latest(lineage, version.graph) for version in lineage.versions[:-1]]
         values: dict[str, list[Value]] = {}
         seen: set[str] = set()
         for view in (*story.registered_views.values(), story.current, *earlier):
@@ -53,15 +50,11 @@ class Recomputation:
 
     def _estimate(self, story: Story, task: Task, values: dict[str, list[Value]]) -> None:
         subject = f"entry {story.name}, {task.name}"
-        if task.estimate.function and not (
-            self.run_code and task.pins.items() <= story.plan.all_pins().items()
-        ):
-            why = (
-                "its custom statistic has since changed"
-                if self.run_code
-                else "it is the study's own code; allow that with --run-code"
-            )
-            self.skipped.append(f"{subject}: {why}")
+        if task.estimate.function and not self.run_code:
+            self.skipped.append(f"{subject}: it is the study's own code; allow that with --run-code")
+            return
+        if not task.can_run_under(story.plan):
+            self.skipped.append(f"{subject}: its custom statistic has since changed")
             return
         try:
             values[task.key] = measure(self.books, story, task)
@@ -109,8 +102,8 @@ class Recomputation:
         self.counts["verdicts"] += bool(recorded.steps) and all(task and task.key in values for task in tasks)
         if (recorded.verdict, recorded.groups) != (derived.verdict, derived.groups):
             self.problems.append(
-                f"entry {story.name}: {node.name} is {recorded.verdict} as {which}, but its tables give "
-                f"{derived.verdict}."
+                f"entry {story.name}: {node.name} is {recorded.verdict} as {which}, "
+                f"but its tables give {derived.verdict}."
             )
 
     def _recorded_verdicts(self, story: Story) -> None:
@@ -118,9 +111,7 @@ class Recomputation:
         for gate, records in story.lineage.decided.items():
             for record, decided in records:
                 graph = story.replay.version(decided.version).graph
-                view = View(story.lineage, graph, Latest(story.lineage, graph), story.late_groups).citing(
-                    decided.evidence
-                )
+                view = View.latest(story.lineage, graph, story.late_groups).citing(decided.evidence)
                 if (derived := view.verdict(Node(GATES, gate)).verdict) != decided.verdict:
                     self.problems.append(
                         f"{record.path} has {gate} as {decided.verdict}, but its estimates give {derived}."
@@ -133,11 +124,15 @@ def _difference(recorded: list[Value], derived: list[Value]) -> str | None:
     for old, new in zip(recorded, derived, strict=True):
         for field in _NUMBERS:
             before, after = getattr(old, field), getattr(new, field)
-            # Other builds of the numerical libraries may differ in the last few digits.
-            if before != after and (
-                None in (before, after) or not math.isclose(before, after, rel_tol=1e-7, abs_tol=1e-14)
-            ):
+            if not _is_close(before, after):
                 return (
                     f"its {field} is on record as {figure(before, 8)}, but its table gives {figure(after, 8)}"
                 )
     return None
+
+
+def _is_close(first: float | None, second: float | None) -> bool:
+    """Other builds of the numerical libraries may differ in the last few digits."""
+    if first is None or second is None:
+        return first is second
+    return math.isclose(first, second, rel_tol=1e-7, abs_tol=1e-14)

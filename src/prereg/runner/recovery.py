@@ -9,8 +9,9 @@ from prereg.audit.lineage import Try
 from prereg.ledger.record import Record
 from prereg.registry.records import Body, Result
 from prereg.runner.attempt import CellAttempt
+from prereg.runner.books import TICKET
 from prereg.runner.signals import uninterrupted
-from prereg.runner.slurm_job import TICKET, preemptions
+from prereg.runner.slurm_job import preemptions
 from prereg.runner.tasks import Ending, left_in
 from prereg.runner.watcher import Watcher
 
@@ -49,6 +50,5 @@ class Closer:
         return attempt.books.replay().tries[digest]
 
     def show(self, attempt: CellAttempt, result: Result) -> None:
-        self._watcher.finished(
-            attempt.name, result.status, result.seconds, result.table.rows if result.table else None
-        )
+        rows = result.table.rows if result.table else None
+        self._watcher.finished(attempt.name, result.status, result.seconds, rows)

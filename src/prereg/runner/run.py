@@ -9,11 +9,13 @@ from prereg.ledger.record import Record
 from prereg.registry.records import Body
 from prereg.registry.templates import fill
 from prereg.runner.books import Books
+from prereg.runner.costs import Costs
 from prereg.runner.deciding import Decider
 from prereg.runner.environment import describe_run
 from prereg.runner.executors import Executor, Serial
 from prereg.runner.inputs import Inputs
-from prereg.runner.ordering import Costs, check_installed
+from prereg.runner.meanwhile import meanwhile
+from prereg.runner.ordering import check_installed
 from prereg.runner.pinning import check_before_running
 from prereg.runner.recovery import Closer
 from prereg.runner.scheduling import Overtaken, Schedule
@@ -40,13 +42,12 @@ class Runner:
     ) -> None:
         self.books, self.lineage, self.selection, self.watcher = books, lineage, selection, watcher
         self.decider = Decider(books, lineage, watcher, self.append)
+        self.notices = self.decider.notices
         self.attempted: set[tuple[str, str, str | None]] = set()
         self.executor, self.closer = executor or Serial(watcher), Closer(watcher, self.append)
         self.inputs, self.costs = Inputs(books, lasting=self.executor.outlives_the_run), Costs(books)
         self.has_news = False
         self.last_record: Record | None = None
-        self._codes: set[Exit] = set()
-        self._reported: set[str] = set()
         self.chosen: dict[str, dict[str, None]] = {}
         self._opening: Body | None = None
         self._opened = False
@@ -79,21 +80,30 @@ class Runner:
         check_ready(self.books, story, self.selection)
         self.decider.settle()
         self.chosen = {name: dict.fromkeys(labels) for name, labels in self.selection.chosen(story).items()}
-        for name, labels in self.chosen.items():
-            if story.plan.phases[name].kind == "uses":  # fail now, rather than hours in
-                check_installed(
-                    story, name, (label for label in labels if self.is_wanted(story, name, label))
-                )
+        self._check_installed(story)
         # A proof may come later in the plan than the phases that wait for it.
-        for name in [*self.chosen] * (
-            2 if any(version.body.proof for version in story.lineage.versions) else 1
-        ):
+        passes = 2 if any(version.body.proof for version in story.lineage.versions) else 1
+        for name in [*self.chosen] * passes:
             if self.story().lineage.current.record.hash != story.lineage.current.record.hash:
                 raise Overtaken
             self.has_news = False
             Schedule(self, name).run()
             if self.has_news:
                 self.decider.settle()
+
+    def _check_installed(self, story: Story) -> None:
+        """Fail now, rather than hours in. Loading phase types takes long enough to hash an input in."""
+        due = {
+            name: [label for label in labels if self.is_wanted(story, name, label)]
+            for name, labels in self.chosen.items()
+            if story.plan.phases[name].kind == "uses"
+        }
+        if first := next(((name, labels[0]) for name, labels in due.items() if labels), None):
+            sources = (story.latest.sources(*first) or {}).values()
+            outputs = [result.output for results in sources for result in results.values() if result.output]
+            with meanwhile(lambda: list(map(self.books.store.find_output, outputs))):
+                for name, labels in due.items():
+                    check_installed(story, name, labels)
 
     def is_ready(self, story: Story, name: str, label: str) -> bool:
         if story.latest.job(name, label) is None or not self.is_wanted(story, name, label):
@@ -108,9 +118,7 @@ class Runner:
         kept = story.latest.rereadable(name, label)
         if label in phase.adopted:
             return kept is not None
-        if phase.kind == "file" and not (
-            kept and kept.status == "done" and self.books.store.output(kept.output or "").is_dir()
-        ):
+        if phase.kind == "file" and not (kept and kept.status == "done" and story.is_here(kept, False)):
             path = fill(phase.source, story.graph.cells(name)[label])
             if path not in phase.pins_of(label) and not (self.books.root / path).is_file():
                 return False
@@ -130,23 +138,11 @@ class Runner:
         self.open()
         return self.books.append(body)
 
-    def report(self, code: Exit, message: str) -> None:
-        self._codes.add(code)
-        if message not in self._reported:
-            self._reported.add(message)
-            self.watcher.problem(message)
-
-    def warn_once(self, message: str) -> None:
-        if message not in self._reported:
-            self._reported.add(message)
-            self.watcher.warning(message)
-
     def _exit_code(self) -> Exit:
         story = self.story()
-        view, codes = story.current, self._codes | set(self.decider.problems.values())
-        shut = {view.shut_as(gate, {}) for gate in story.plan.gates}.union(
-            view.anchors_out_of_scale().values()
-        )
+        view, codes = story.current, set(self.notices.codes)
+        shut = {view.shut_as(gate, {}) for gate in story.plan.gates}
+        shut.update(view.anchors_out_of_scale().values())
         if shut - {None, "pending"} and not story.lineage.real:
             codes.add(Exit.GATE)
         for name, labels in self.chosen.items():

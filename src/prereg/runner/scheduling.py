@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from prereg.audit.lineage import Try
 from prereg.audit.progress import holdups
 from prereg.audit.story import Story
-from prereg.errors import PhaseError, TableError
+from prereg.errors import Exit, PhaseError, TableError
 from prereg.ledger.disk import locked
 from prereg.registry.graph import PHASES, Node
 from prereg.registry.records import Attempt, Result
@@ -71,15 +71,14 @@ class Schedule:
             elif self._flying:
                 self._land()
             else:
-                self.runner.warn_once(f"Another run is working on {self.name}. Waiting for it.")
+                self.runner.notices.warning(f"Another run is working on {self.name}. Waiting for it.")
                 self._take(self._held.popleft(), wait=True)
 
     def _take(self, turn: Turn, *, wait: bool) -> None:
         name, label, _ = turn
+        path = self.books.cell_lock(self.runner.lineage, name, label)
         with ExitStack() as lock:
-            if not lock.enter_context(
-                locked(self.books.cell_lock(self.runner.lineage, name, label), wait=wait)
-            ):
+            if not lock.enter_context(locked(path, wait=wait)):
                 self._held += [turn] if name == self.name else []
                 return
             real = self.books.story(self.story.lineage.real.id) if self.story.lineage.real else self.story
@@ -92,7 +91,7 @@ class Schedule:
                     return
             except (PhaseError, TableError) as error:  # an input is absent or unfit, or a cap is too low
                 self.runner.attempted.add((name, label, self.story.latest.job(name, label)))
-                self.runner.report(error.exit_code, str(error))
+                self.runner.notices.problem(error.exit_code, str(error))
         self._follow(name, label)
 
     def _refresh(self, name: str, label: str) -> None:
@@ -153,9 +152,7 @@ class Schedule:
         if label in phase.adopted or not kept:
             return kept
         # A file may have been mended since, and a query is cheap to repeat.
-        is_worth_it = phase.runs_code or (
-            kept.status == "done" and self.books.store.find_output(kept.output or "")
-        )
+        is_worth_it = phase.runs_code or (kept.status == "done" and self.story.is_here(kept, False))
         return kept if is_worth_it and name not in self.runner.selection.reruns else None
 
     def _task(self, name: str, label: str) -> Callable[[CellAttempt], Task]:
@@ -192,14 +189,13 @@ class Schedule:
     def _land(self) -> None:
         for flight, ending in self.executor.landed():
             self._flying -= 1
+            attempt = flight.attempt
             with flight.lock:
-                self._close(flight.attempt, ending)
+                self._close(attempt, ending)
             if ending is None:
                 lost = "ended without a result: it was cancelled, or ran out of time or memory."
-                self.runner.report(
-                    PhaseError.exit_code, f"{flight.attempt.name} {lost}{flight.attempt.log_tail()}"
-                )
-            self._follow(flight.attempt.item.attempt.phase, flight.attempt.item.label)
+                self.runner.notices.problem(Exit.PHASE, f"{attempt.name} {lost}{attempt.log_tail()}")
+            self._follow(attempt.item.attempt.phase, attempt.item.label)
 
     def _close(self, attempt: CellAttempt, ending: Ending | None) -> Result:
         attempt, result = self.runner.closer.close(attempt, ending)
@@ -208,7 +204,7 @@ class Schedule:
 
     def _report(self, attempt: CellAttempt) -> None:
         if attempt.problem:
-            self.runner.report(*attempt.problem)
+            self.runner.notices.problem(*attempt.problem)
 
     def _follow(self, name: str, label: str) -> None:
         """Put first the cells that were waiting only for this one."""

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from prereg.audit.progress import VOID, describe_holdups, holdups, reason_to_run
+from prereg.audit.progress import VOID, describe_holdups, holdups, lacking_input, reason_to_run
 from prereg.audit.story import Story
 from prereg.errors import UsageError
 from prereg.registry.plan import Cell
@@ -23,20 +23,15 @@ class Selection(Struct, frozen=True):
     def check(self, story: Story) -> None:
         for name in (*self.phases, *self.reruns):
             if name not in story.plan.phases:
-                raise UsageError(
-                    f"Entry {story.name} has no phase {name}. {suggestion(name, story.plan.phases)}"
-                )
+                hint = suggestion(name, story.plan.phases)
+                raise UsageError(f"Entry {story.name} has no phase {name}. {hint}")
         if bool(self.reruns) != bool(self.reason.strip()):
             raise UsageError("--rerun and --reason go together: say which phase runs afresh, and why.")
         if left_out := self.phases and set(self.reruns) - set(self.phases):
             raise UsageError(f"--phase leaves out {listing(left_out)}, which --rerun names. Drop --phase.")
         if self.cell and not self.chosen(story):
-            labels = [
-                label
-                for name in self.phases or story.plan.phases
-                for label in story.graph.cells(name)
-                if label
-            ]
+            names = self.phases or story.plan.phases
+            labels = [label for name in names for label in story.graph.cells(name) if label]
             asked = ",".join(f"{key}={text}" for key, text in self.cell.items())
             if story.lineage.real:
                 raise UsageError(f"No smoke cell matches {asked}. List it under the phase's `smoke.cells`.")
@@ -44,11 +39,10 @@ class Selection(Struct, frozen=True):
 
     def chosen(self, story: Story) -> dict[str, list[str]]:
         """The cells of each phase, with the phases in running order."""
+        graph, asked = story.graph, self.cell.items()
         found = {
-            name: [
-                label for label, cell in story.graph.cells(name).items() if self.cell.items() <= cell.items()
-            ]
-            for name in story.graph.phase_order
+            name: [label for label, cell in graph.cells(name).items() if asked <= cell.items()]
+            for name in graph.phase_order
             if name in self.phases or not self.phases
         }
         return {name: labels for name, labels in found.items() if labels}
@@ -94,7 +88,7 @@ def preview(books: Books, story: Story, selection: Selection) -> Iterator[Step]:
 
 
 def _costed(books: Books, story: Story, step: Step) -> Step:
-    from prereg.runner.ordering import Costs
+    from prereg.runner.costs import Costs
 
     costs = Costs(books)
     with suppress(AbsentError):
@@ -116,19 +110,16 @@ def _step(
         return ("wait", f"runs again if {after} gives other output") if after else ("reuse", "finished")
     held = holdups(story, name, label)
     if held and not (afresh and held == {"its result": VOID}):
-        is_pending = set(held.values()) == {"pending"}
-        return (
-            ("wait", f"runs only if {listing(held)} passes")
-            if is_pending
-            else ("blocked", describe_holdups(held))
-        )
-    if missing := [
-        other for other, cell in sources if (other, cell) not in running and not latest.result(other, cell)
-    ]:
+        if set(held.values()) == {"pending"}:
+            return "wait", f"runs only if {listing(held)} passes"
+        return "blocked", describe_holdups(held)
+    if missing := [source[0] for source in sources if source not in running and not latest.result(*source)]:
         return "wait", f"waits for {listing(dict.fromkeys(missing))}"
     path = fill(phase.source, story.graph.cells(name)[label])
     if phase.kind == "file" and not (books.root / path).is_file():
         return "wait", f"{path} is not there yet"
+    if not after and (why := lacking_input(story, name, [label])):
+        return "wait", why
     if (last := latest.last_try(name, label)) and last.status == "open" and story.is_running(last):
         return "wait", "is running now"
     if after and not afresh:

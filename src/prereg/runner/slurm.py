@@ -16,11 +16,12 @@ from pathlib import Path
 
 import msgspec
 
-from prereg.errors import PhaseError, UsageError
+from prereg.errors import Exit, UsageError
 from prereg.ledger.disk import write_whole
 from prereg.registry.plan import Resources
+from prereg.runner.books import TICKET
 from prereg.runner.executors import Executor, Flight, Landing
-from prereg.runner.slurm_job import TICKET, SlurmJob
+from prereg.runner.slurm_job import SlurmJob
 from prereg.runner.tasks import Ending, left_in
 from prereg.runner.watcher import Watcher
 from prereg.words import plural
@@ -73,10 +74,8 @@ class Queue:
         """Until some of them have ended or are lost."""
         pause_s = 0.1
         while True:
-            found = {
-                folder: ending for folder in folders if (ending := left_in(folder)) or self.has_lost(folder)
-            }
-            if found:
+            endings = {folder: left_in(folder) for folder in folders}
+            if found := {folder: end for folder, end in endings.items() if end or self.has_lost(folder)}:
                 return found
             time.sleep(pause_s := min(1.5 * pause_s, 2))
 
@@ -112,9 +111,8 @@ class Slurm(Executor):
             refusal = self._submit(phase, flights)
             self._unsent = [flight for flight in self._unsent if flight not in flights]
             if refusal:
-                yield from (
-                    (flight, Ending(None, problem=(PhaseError.exit_code, refusal))) for flight in flights
-                )
+                for flight in flights:
+                    yield flight, Ending(None, problem=(Exit.PHASE, refusal))
                 return
         for folder, ending in self._queue.wait(list(self._sent)).items():
             yield self._sent.pop(folder), ending
@@ -148,9 +146,8 @@ class Slurm(Executor):
             if not self._queue.has(name):  # sbatch can time out and still have been heard
                 return f"Slurm refused the job: {' '.join(str(error).split())}"
         else:
-            self._watcher.sent(
-                phase, f"{plural(len(jobs), 'cell')} as Slurm job {jobs[0].job_id.partition('_')[0]}"
-            )
+            array = jobs[0].job_id.partition("_")[0]
+            self._watcher.sent(phase, f"{plural(len(jobs), 'cell')} as Slurm job {array}")
         self._sent.update({flight.attempt.folder: flight for flight in flights})
         return None
 
@@ -159,9 +156,8 @@ class Slurm(Executor):
         unsent = [flight for flight in self._unsent if not (flight.attempt.folder / TICKET).exists()]
         if count := len(self._sent) + len(self._unsent) - len(unsent):
             self._watcher.warning(
-                f"{plural(count, 'cell goes', 'cells go')} on under Slurm, and the next `prereg run` "
-                "collects them. "
-                "To end them, use scancel."
+                f"{plural(count, 'cell goes', 'cells go')} on under Slurm, "
+                "and the next `prereg run` collects them. To end them, use scancel."
             )
         for flight in (*self._sent.values(), *self._unsent):
             if flight in unsent:

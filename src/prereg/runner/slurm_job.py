@@ -9,20 +9,20 @@ from pathlib import Path
 import msgspec
 
 from prereg.artifacts.store import Store
+from prereg.runner.books import TICKET
 from prereg.runner.environment import hardware
 from prereg.runner.ordering import Worker
 from prereg.runner.process import shield_from, was_stopped
-from prereg.runner.tasks import Ending, PinWatch, Task, leave, left_in, perform
+from prereg.runner.tasks import OUT, Ending, PinWatch, Task, leave, left_in, perform
 
-TICKET, PREEMPTED = "slurm", "preempted-"
-_BEGUN = "begun"
+_BEGUN, _PREEMPTED = "begun", "preempted-"
 _FREE_REQUEUES = 3
 _SIGNAL_LAG_S = 2
 
 
 def preemptions(folder: Path) -> list[Path]:
     """What each earlier start had written, oldest first."""
-    return sorted(folder.glob(f"{PREEMPTED}*"))
+    return sorted(folder.glob(f"{_PREEMPTED}*"))
 
 
 class SlurmJob:
@@ -35,9 +35,9 @@ class SlurmJob:
         if left_in(folder) or not (folder / TICKET).exists():  # it has ended before, or was given up
             return
         if (folder / _BEGUN).exists():
-            (folder / "out").mkdir(exist_ok=True)
-            (folder / "out").rename(folder / f"{PREEMPTED}{len(preemptions(folder)):04}")
-        (folder / "out").mkdir(exist_ok=True)
+            (folder / OUT).mkdir(exist_ok=True)
+            (folder / OUT).rename(folder / f"{_PREEMPTED}{len(preemptions(folder)):04}")
+        (folder / OUT).mkdir(exist_ok=True)
         (folder / _BEGUN).touch()
 
         def stop(number: int, _: object) -> None:
@@ -53,20 +53,16 @@ class SlurmJob:
         try:
             leave(folder, _perform(task))
         except KeyboardInterrupt:
-            has_saved = any(
-                file.stat().st_mtime >= started for file in Path(task.work).rglob("*") if file.is_file()
-            )
+            files = filter(Path.is_file, Path(task.work).rglob("*"))
+            has_saved = any(file.stat().st_mtime >= started for file in files)
             if heard[0] == signal.SIGUSR2 and (has_saved or len(preemptions(folder)) < _FREE_REQUEUES):
                 subprocess.run(["scontrol", "requeue", os.environ["SLURM_JOB_ID"]], check=False)
 
 
 def _perform(task: Task) -> Ending:
     """It may have waited for days, so the pins are checked again."""
-    pins, started, worker = (
-        PinWatch(Store(Path(task.root)), task.pins),
-        time.monotonic(),
-        Worker(lambda _: None),
-    )
+    pins = PinWatch(Store(Path(task.root)), task.pins)
+    started, worker = time.monotonic(), Worker(lambda _: None)
     if changed := pins.changed():
         return Ending(None, changed=changed)
     ending = pins.close(perform(task, worker, {}))

@@ -21,7 +21,8 @@ from prereg.registry.plan import Pins, Resources
 from prereg.runner.ordering import Worker
 from prereg.runner.process import execute
 
-_ENDING = "ending"
+OUT, LOG, _ENDING = "out", "log.txt", "ending"
+"""What an attempt's folder holds."""
 
 
 class Task(Struct, kw_only=True):
@@ -60,27 +61,23 @@ class PinWatch:
     def close(self, ending: Ending) -> Ending:
         ending.changed = self.changed()
         if not ending.changed:
-            ending.touched = [
-                path for path in self._pins if stamp(self._store.root / path) != self._stamps[path]
-            ]
+            root = self._store.root
+            ending.touched = [path for path in self._pins if stamp(root / path) != self._stamps.get(path)]
         return ending
 
 
 def perform(task: Task, worker: Worker, variables: Mapping[str, str]) -> Ending:
     """`variables` give it its share of the machine."""
     if task.order is None:
-        return Ending(
-            execute(
-                task.arguments, Path(task.root), {**variables, **task.variables}, Path(task.folder, "log.txt")
-            )
-        )
+        log = Path(task.folder, LOG)
+        return Ending(execute(task.arguments, Path(task.root), {**variables, **task.variables}, log))
     code, answer = worker.carry_out(task.order, variables)
     return Ending(code, answer.facts, (answer.exit_code, answer.problem) if answer.problem else None)
 
 
 def leave(folder: Path, ending: Ending) -> None:
-    for name in files_in(folder / "out"):
-        if (file := folder / "out" / name).is_file():
+    for name in files_in(folder / OUT):
+        if (file := folder / OUT / name).is_file():
             sync(file)
     write_whole(folder / _ENDING, msgspec.json.encode(ending), synced=False)
 

@@ -1,8 +1,10 @@
 """What a run tells whoever is watching. Only the command line prints."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from prereg.errors import Exit
 
 
 class Watcher:
@@ -33,3 +35,24 @@ class Watcher:
 
     def warning(self, message: str) -> None:
         pass
+
+
+class Notices:
+    """Says each thing once, though many cells may have it to say, and remembers the exit codes."""
+
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher = watcher
+        self._said: set[str] = set()
+        self.codes: set[Exit] = set()
+
+    def problem(self, code: Exit, message: str) -> None:
+        self.codes.add(code)
+        self._once(self._watcher.problem, message)
+
+    def warning(self, message: str) -> None:
+        self._once(self._watcher.warning, message)
+
+    def _once(self, say: Callable[[str], None], message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            say(message)

@@ -16,6 +16,7 @@ from msgspec import Struct
 from prereg.errors import Exit, PreregError
 from prereg.registry.job import Job, Order
 from prereg.registry.secrets import without_secrets
+from prereg.runner.signals import STOP_SIGNALS
 
 
 class Answer(Struct, omit_defaults=True):
@@ -26,7 +27,10 @@ class Answer(Struct, omit_defaults=True):
 
 
 def _send(answers: BinaryIO, answer: Answer) -> None:
-    answers.write(without_secrets(msgspec.json.encode(answer).decode()).encode() + b"\n")
+    """Secrets go before it is encoded, which would change how some are spelled."""
+    facts = {without_secrets(key): without_secrets(text) for key, text in answer.facts.items()}
+    clean = Answer(without_secrets(answer.progress), facts, without_secrets(answer.problem), answer.exit_code)
+    answers.write(msgspec.json.encode(clean) + b"\n")
     answers.flush()
 
 
@@ -54,7 +58,7 @@ def _carry_out(order: Order, answers: BinaryIO) -> Answer:
 def serve() -> int:
     orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)
     try:
         for line in orders:

@@ -1,0 +1,48 @@
+"""What the cells of a paid phase can spend, held against its caps before any of them starts."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from prereg.audit.story import Story
+from prereg.errors import PhaseError
+from prereg.registry.job import Job
+from prereg.runner.books import Books
+from prereg.runner.ordering import order_for
+from prereg.words import listing
+
+
+class Costs:
+    """Each cell is counted once."""
+
+    def __init__(self, books: Books) -> None:
+        self._books = books
+        self._known: dict[str, dict[str, int]] = {}
+
+    def of(self, story: Story, name: str, labels: Iterable[str]) -> dict[str, int]:
+        """Of those among these cells whose inputs exist."""
+        from prereg.registry.plugins import phase_type, restore
+        from prereg.registry.protocol import PhaseType
+
+        phase, total = story.plan.phases[name], Counter[str]()
+        for label in labels if phase_type(phase.source).cost is not PhaseType.cost else ():
+            if (job := story.latest.job(name, label)) and label not in phase.adopted:
+                if job not in self._known:
+                    order = order_for(self._books, story, name, label)
+                    self._known[job] = restore(order.uses, order.options).cost(Job(order))
+                total.update(self._known[job])
+        return dict(total)
+
+    def excess(self, story: Story, name: str, label: str) -> str | None:
+        """Why the phase may not start, if its cells together could pass a cap."""
+        from prereg.registry.plugins import restore
+
+        phase = story.plan.phases[name]
+        caps = restore(phase.source, phase.options_of(label)).caps()
+        cost = self.of(story, name, story.graph.cells(name)) if caps else {}
+        units = [unit for unit in caps if cost.get(unit, 0) > caps[unit]]
+        over = [f"{cost[unit]:,} {unit}, and the cap is {caps[unit]:,}" for unit in units]
+        return f"it would take up to {listing(over)}" if over else None
+
+    def check(self, story: Story, name: str, label: str) -> None:
+        if excess := self.excess(story, name, label):
+            raise PhaseError(f"{name} was not started: {excess}. Raising a cap is an unflagged amendment.")
