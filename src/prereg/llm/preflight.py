@@ -14,6 +14,7 @@ from prereg.plugins import Column, Job, PhaseError, Row, RowPhase
 
 if TYPE_CHECKING:
     from prereg.llm.models.examples import Example
+    from prereg.llm.models.template import Template
 
 _ROLES = ("assistant", "user", "system", "tool")
 
@@ -38,21 +39,28 @@ class Preflight(Lessons, RowPhase):
             "fingerprint": Column("text"),
         }
 
-    def run(self, job: Job) -> None:
+    def _try_model(self, job: Job, template: "Template") -> tuple[float, list[str]]:
+        """The highest probability that an adapter could give the end of a turn, and the adapted layers."""
         from prereg.llm.models.examples import example_of, modules_of, with_lora
         from prereg.llm.models.loading import CPU, load_base, note_patch
-        from prereg.llm.models.reach import LEARNABLE, ceiling
-        from prereg.llm.models.template import Template
+        from prereg.llm.models.reach import ceiling
 
-        template = Template(self)
         if (first := next(self.rows(job), None)) is None:
             raise PhaseError(f"{self.source} has no chat for this cell.")
-
         model, patch = load_base(self, "auto", CPU)
+        note_patch(job, patch)
         most = ceiling(model, template.end_id, example_of(first, self, template).ids)
         head = next(name for name, part in model.named_modules() if part is model.get_output_embeddings())
         modules = modules_of(with_lora(model, self, r=1))
-        most = 1.0 if head in modules else most
+        return 1.0 if head in modules else most, modules
+
+    def run(self, job: Job) -> None:
+        from prereg.llm.models.examples import example_of
+        from prereg.llm.models.reach import LEARNABLE
+        from prereg.llm.models.template import Template
+
+        template = Template(self)
+        most, modules = self._try_model(job, template)
         # Every row carries the fingerprint of all, so rows wait on disk and no chat is encoded twice.
         with TemporaryFile(dir=job.work) as spool:
 
@@ -61,19 +69,23 @@ class Preflight(Lessons, RowPhase):
                     example = example_of(row, self, template)
                     spool.write(msgspec.json.encode([row, _findings(example, template.end_ids)]) + b"\n")
                     if number % 1000 == 0:
-                        job.progress(number, None, "chats")
+                        job.progress(number, None, "chats read")
                     yield example.ids, example.labels
 
             digest = fingerprint(examples(), modules)
             shared = {"end_ceiling": most, "end_learnable": most >= LEARNABLE, "fingerprint": digest}
             shared.update({"matches": digest == self.fingerprint} if self.fingerprint else {})
             may_be_sound = most >= LEARNABLE and self.fingerprint in (None, digest)
-            spool.seek(0)
-            job.write(
-                self.extended(row, {**own, "": own[""] and may_be_sound, **shared})
-                for row, own in map(msgspec.json.decode, spool)
-            )
-        note_patch(job, patch)
+
+            def lines() -> Iterator[bytes]:
+                spool.seek(0)
+                return iter(spool)
+
+            def step(chunk: list[bytes]) -> Iterator[Row]:
+                for row, own in map(msgspec.json.decode, chunk):
+                    yield self.extended(row, {**own, "": own[""] and may_be_sound, **shared})
+
+            job.write_in_steps(lines, step, nouns="chats")
         advice = ""
         if most < LEARNABLE:
             advice = ", so it cannot be learned: copy its rows from a chat model with `patch`"
