@@ -8,6 +8,8 @@ from scipy import stats
 from statsmodels.stats.power import TTestIndPower, TTestPower
 
 from prereg import api
+from prereg.api.simulation import analysis
+from prereg.api.simulation.search import needed_sizes
 
 PLAN = """\
 title: T
@@ -33,8 +35,10 @@ RATE = (
 
 
 @pytest.fixture
-def power(tmp_path):
-    def run(options, *edits, expect=0, simulations=400):
+def power(tmp_path, monkeypatch):
+    def run(options, *edits, expect=0, simulations=400, search=False):
+        """The search for a sample size costs several times the rest, so it runs only where it is checked."""
+        monkeypatch.setattr(analysis, "needed_sizes", needed_sizes if search else lambda *_: [])
         text = PLAN
         for old, new in edits:
             assert old in text
@@ -68,7 +72,7 @@ def write_pilot(folder, header, rows):
 
 
 def test_paired_power_and_sample_size_match_statsmodels(power, tmp_path):
-    found, exact = power(STATED), {"alpha": 0.025, "alternative": "larger"}
+    found, exact = power(STATED, search=True), {"alpha": 0.025, "alternative": "larger"}
     assert passes(found) == near(TTestPower().power(0.5, 20, **exact))
     assert passes(found, "null") == near(0.025)
     share, error = found["gates"]["gate"]["effect"]["passed"].values()
@@ -79,7 +83,7 @@ def test_paired_power_and_sample_size_match_statsmodels(power, tmp_path):
 
 
 def test_unpaired_power_matches_statsmodels(power):
-    found = power(f"{STATED} --unpaired item --n 40 --target 0.1")
+    found = power(f"{STATED} --unpaired item --n 40")
     assert passes(found) == near(TTestIndPower().power(0.5, 40, 0.025, alternative="larger"))
     assert found["estimates"]["lift"][0]["design"] == "unpaired by item"
 
@@ -92,7 +96,7 @@ def test_estimates_that_share_an_arm_are_correlated(power):
 
 def test_count_over_groups_follows_the_binomial(power):
     edits = GROUPS, ("interval: t", "by: [g]"), ("lift.low > 0", "count(lift >= 0.1) >= 4")
-    found = power("--effect lift=0.15 --effect lift[g5]=-9 --sd lift=0.5 --target 0.1", *edits)
+    found = power("--effect lift=0.15 --effect lift[g5]=-9 --sd lift=0.5", *edits)
     assert passes(found) == near(stats.binom.sf(3, 5, stats.norm.cdf(0.05 / 0.5 * math.sqrt(20))))
 
 
@@ -101,11 +105,11 @@ def test_exact_mcnemar_power_matches_the_trinomial(power):
     chances = stats.binom.pmf(gained, 40, 0.6 * 0.7) * stats.binom.pmf(lost, 40 - gained, 0.4 * 0.3 / 0.58)
     exact = np.nansum(chances * (2 * stats.binom.cdf(np.minimum(gained, lost), gained + lost, 0.5) < 0.05))
     edits = (RATE[0], RATE[1] + ", test: mcnemar"), ("lift.low > 0", "lift.p < 0.05")
-    assert passes(power("--effect lift=0.3 --baseline lift=0.3 --n 40 --target 0.1", *edits)) == near(exact)
+    assert passes(power("--effect lift=0.3 --baseline lift=0.3 --n 40", *edits)) == near(exact)
 
 
 def test_rollouts_and_the_units_own_spread_add_up(power):
-    options = "--effect lift=0.15 --baseline lift=0.4 --sd lift=0.15 --rollouts 10 --n 20 --target 0.1"
+    options = "--effect lift=0.15 --baseline lift=0.4 --sd lift=0.15 --rollouts 10 --n 20"
     # The binomial variance of each arm falls by the variance of its units' rates.
     variance = 0.15**2 + (0.4 * 0.6 + 0.55 * 0.45 - 0.15**2) / 10
     found = power(options, RATE, ("lift.low > 0", "lift >= 0.1"))
@@ -114,7 +118,7 @@ def test_rollouts_and_the_units_own_spread_add_up(power):
 
 def test_runs_crossed_with_items_stated_and_from_a_pilot(power, tmp_path):
     exact = stats.norm.cdf(0.1 / math.sqrt(0.2**2 / 4 + 0.5**2 / 25 + 1 / 100))
-    options = "--effect lift=0.2 --n run=4 --n item=25 --target 0.1"
+    options = "--effect lift=0.2 --n run=4 --n item=25"
     edits = CROSSED, ("lift.low > 0", "lift > 0.1")
     assert passes(power(f"{options} --sd lift=0.2,0.5,1", *edits)) == near(exact)
     rng = np.random.default_rng(0)
@@ -127,11 +131,19 @@ def test_runs_crossed_with_items_stated_and_from_a_pilot(power, tmp_path):
     assert found["estimates"]["lift"][0]["design"] == "paired by run, crossed with item (paired)"
 
 
+def test_the_search_adds_the_units_that_it_is_told_to(power):
+    options = "--effect lift=0.2 --sd lift=0,0.5,1 --n run=4 --n item=25 --grow item --target 0.7"
+    found = power(options, CROSSED, ("lift.low > 0", "lift > 0.1"), search=True)
+    (needed,) = found["gates"]["gate"]["needed"]
+    exact = (0.5**2 + 1 / 4) * (stats.norm.ppf(0.7) / 0.1) ** 2
+    assert needed["unit"] == "item" and needed["low"] <= exact <= needed["high"]
+
+
 def test_pilot_keeps_its_pairing_and_its_effect(power, tmp_path):
     differences = stats.norm.ppf(np.linspace(0.005, 0.995, 100), 0.25, 0.5)
     rows = [(arm, i, 10 * i + d * (arm == "a")) for arm in "ab" for i, d in enumerate(differences)]
     write_pilot(tmp_path, "arm,item,x", rows)
-    found = power("--pilot scores=pilot.csv --target 0.1")
+    found = power("--pilot scores=pilot.csv")
     assert found["phases"]["scores"]["n"] == {"item": 20}
     assert passes(found) == near(
         TTestPower().power(0.25 / differences.std(ddof=1), 20, 0.025, alternative="larger")
@@ -143,9 +155,8 @@ def test_small_pilot_gives_the_size_for_its_sample_deviation(power, tmp_path):
     differences = np.array([-0.6, -0.1, 0.4, 0.98])
     rows = [(arm, i, 10 * i + d * (arm == "a")) for arm in "ab" for i, d in enumerate(differences)]
     write_pilot(tmp_path, "arm,item,x", rows)
-    (needed,) = power("--pilot scores=pilot.csv --effect lift=0.2", simulations=1000)["gates"]["gate"][
-        "needed"
-    ]
+    found = power("--pilot scores=pilot.csv --effect lift=0.2", simulations=1000, search=True)
+    (needed,) = found["gates"]["gate"]["needed"]
     exact = TTestPower().solve_power(0.2 / differences.std(ddof=1), power=0.8, alpha=0.05)
     assert needed["n"] == pytest.approx(exact, rel=0.1)
     assert 0.7 * exact < needed["low"] <= exact <= needed["high"] < 1.4 * exact
@@ -159,7 +170,7 @@ def test_improved_without_the_effect_has_as_many_losses_as_gains(power, tmp_path
         [(arm, i, d * (arm == "a")) for arm in "ab" for i, d in enumerate(differences)],
     )
     edits = ("lift: {from: scores, mean", "lift: {from: scores, improved"), ("lift.low > 0", "lift.p < 0.05")
-    found = power("--pilot scores=pilot.csv --n 60 --target 0.1", *edits)
+    found = power("--pilot scores=pilot.csv --n 60", *edits)
     assert passes(found) > 0.95 and passes(found, "null") < 0.06
 
 
@@ -185,7 +196,9 @@ def test_anchor_is_needed_only_for_a_fraction_and_never_grows(power, threshold, 
         ("gates:", "  span: {from: refs, mean: x, cluster: [pair]}\ngates:"),
         ("lift.low > 0", "lift.low > t"),
     )
-    found = power(STATED + " --effect span=1 --sd span=0.1 --n pair=30" * stated, *edits, simulations=100)
+    found = power(
+        STATED + " --effect span=1 --sd span=0.1 --n pair=30" * stated, *edits, simulations=100, search=True
+    )
     (needed,) = found["gates"]["gate"]["needed"]
     assert (needed["unit"], needed["n"]) == ("item", pytest.approx(89, rel=0.25))
 
@@ -195,7 +208,7 @@ def test_pilot_rate_is_moved_to_the_stated_effect(power, tmp_path):
         tmp_path, "arm,item,ok", [(arm, i, k < 1) for arm in "ab" for i in range(30) for k in range(4)]
     )
     found = power(
-        "--pilot scores=pilot.csv --effect lift=0.3 --n 10 --target 0.1",
+        "--pilot scores=pilot.csv --effect lift=0.3 --n 10",
         RATE,
         ("lift.low > 0", "lift >= 0.3"),
     )
@@ -221,14 +234,16 @@ def test_hypothesis_is_untested_behind_a_failed_gate_that_stops(power, if_failed
     more = (
         f"0, if_failed: {if_failed}}}\nhypotheses:\n  H: {{outcomes: {{up: other > 0, not_up: otherwise}}}}"
     )
-    found = power(f"{STATED} --effect other=9 --target 0.1", ("low > 0}", f"low > {more}"), simulations=50)
+    found = power(f"{STATED} --effect other=9", ("low > 0}", f"low > {more}"), simulations=50)
     shares = {name: chance["share"] for name, chance in found["hypotheses"]["H"]["effect"].items()}
     stopped = {"up": passes(found), "not_up": 0, "untested": 1 - passes(found)}
     assert shares == pytest.approx(stopped if if_failed == "stop" else {"up": 1, "not_up": 0})
 
 
 def test_same_seed_gives_the_same_answer_here_and_through_the_api(power, tmp_path):
-    first, again, other = (power(f"{STATED} --seed {seed}", simulations=40) for seed in (1, 1, 2))
+    first, again, other = (
+        power(f"{STATED} --seed {seed}", simulations=40, search=True) for seed in (1, 1, 2)
+    )
     assert first == again
     assert first["gates"] != other["gates"]
     given = api.Assumptions(effect={"lift": 0.25}, sd={"lift": [0.5]}, seed=1, simulations=40)
@@ -243,7 +258,8 @@ def test_resamples_are_cut_only_as_far_as_the_rules_level_allows(power, level, n
 
 
 def test_effect_below_the_threshold_has_no_sample_size(power):
-    (needed,) = power(STATED, ("lift.low > 0", "lift >= 0.3"), simulations=50)["gates"]["gate"]["needed"]
+    found = power(STATED, ("lift.low > 0", "lift >= 0.3"), simulations=50, search=True)
+    (needed,) = found["gates"]["gate"]["needed"]
     assert (needed["n"], needed["settles_on"]) == (None, "failed")
 
 
