@@ -64,7 +64,7 @@ class Branching:
         now = decisions(self.audit)
         for audit in (side["audit"] for side in sides):
             for label, before in decisions(audit).items():
-                found = now[label]
+                found = now.get(label) or now[label[0], "None"]  # a group may have been dropped
                 if before["registered"] not in _OPEN and found["registered"] != before["registered"]:
                     assert found["standing"] == "deviated", label
                 if before["standing"] == "deviated":

@@ -27,6 +27,7 @@ if phase == "measure":
         print(family, arm, checked.read_text().split()[1].split(",")[-1], file=open(os.environ["CALLS"], "a"))
 text = f"x\\n{score}\\n" if phase in ("check", "measure") else TOKENS
 pathlib.Path(os.environ["PREREG_OUT"], "t.csv").write_text(text)
+sys.exit(int(os.environ.get("EXIT", 0)))
 """
 CHOICES = {
     "threshold": [0.5, -0.5],
@@ -187,7 +188,7 @@ class Researcher(Branching):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_sequence_runs_a_blocked_group_or_moves_its_verdict_unmarked(lab, seed):
     me = Researcher(lab, seed)
-    mishaps = [{}, {}, {}, {"LUCK": 1}, {"LUCK": -1}, {"CRASH": 1}]
+    mishaps = [{}, {}, {}, {"LUCK": 1}, {"LUCK": -1}, {"CRASH": 1}, {"LUCK": -1, "EXIT": 1}]
     actions = {
         lambda: me.run(**me.rng.choice(mishaps)): 8,
         lambda: me.rerun(**me.rng.choice(mishaps)): 2,
@@ -221,7 +222,7 @@ def test_a_long_study_that_follows_its_plan_gets_no_flag(lab, seed):
             me.start_afresh(["train"])
 
     actions = {
-        lambda: me.run(**me.rng.choice([{}, {}, {"CRASH": 1}])): 6,
+        lambda: me.run(**me.rng.choice([{}, {}, {"CRASH": 1}, {"EXIT": 1}])): 6,
         me.rerun: 1,
         me.smoke: 1,
         swap_the_code: 2,

@@ -17,8 +17,8 @@ from prereg.errors import UsageError
 from prereg.registry.plan import Resources
 from prereg.runner.attempt import CellAttempt
 from prereg.runner.environment import gpus
-from prereg.runner.meanwhile import importing_ahead
 from prereg.runner.ordering import Worker
+from prereg.runner.preloading import preloading
 from prereg.runner.process import stop_all
 from prereg.runner.tasks import Ending, PinWatch, Task, perform
 from prereg.runner.watcher import Watcher
@@ -73,7 +73,7 @@ class Serial(Executor):
         flight = self._flight
         assert flight
         attempt, pins = flight.attempt, PinWatch(flight.attempt.store, flight.task.pins)
-        with self._watcher.working(attempt.name, *flight.place, attempt.log), importing_ahead():
+        with self._watcher.working(attempt.name, *flight.place, attempt.log), preloading():
             ending = pins.close(perform(flight.task, self._worker, {}))
         self._flight = None
         yield flight, ending
@@ -137,7 +137,7 @@ class Parallel(Executor):
         self._busy[slot] = share, resources.gpus is not None
 
     def landed(self) -> Iterator[Landing]:
-        with importing_ahead():
+        with preloading():
             slot, flight, pins, ending = self._ended.get()
         del self._busy[slot]
         if isinstance(ending, BaseException):

@@ -14,7 +14,6 @@ from prereg.runner.deciding import Decider
 from prereg.runner.environment import describe_run
 from prereg.runner.executors import Executor, Serial
 from prereg.runner.inputs import Inputs
-from prereg.runner.meanwhile import meanwhile
 from prereg.runner.ordering import check_installed
 from prereg.runner.pinning import check_before_running
 from prereg.runner.recovery import Closer
@@ -92,18 +91,10 @@ class Runner:
                 self.decider.settle()
 
     def _check_installed(self, story: Story) -> None:
-        """Fail now, rather than hours in. Loading phase types takes long enough to hash an input in."""
-        due = {
-            name: [label for label in labels if self.is_wanted(story, name, label)]
-            for name, labels in self.chosen.items()
-            if story.plan.phases[name].kind == "uses"
-        }
-        if first := next(((name, labels[0]) for name, labels in due.items() if labels), None):
-            sources = (story.latest.sources(*first) or {}).values()
-            outputs = [result.output for results in sources for result in results.values() if result.output]
-            with meanwhile(lambda: list(map(self.books.store.find_output, outputs))):
-                for name, labels in due.items():
-                    check_installed(story, name, labels)
+        """Fail now, rather than hours in."""
+        for name in (name for name in self.chosen if story.plan.phases[name].kind == "uses"):
+            if due := [label for label in self.chosen[name] if self.is_wanted(story, name, label)]:
+                check_installed(story, name, due)
 
     def is_ready(self, story: Story, name: str, label: str) -> bool:
         if story.latest.job(name, label) is None or not self.is_wanted(story, name, label):
