@@ -10,6 +10,7 @@ if sys.argv[1] == "score":
 else:
     (out / "weights").write_text(TOKENS)
 """
+LUCKY = BOTH.replace(", 1\n", ', os.environ.get("LUCK", 1)\n') + 'sys.exit(int(os.environ.get("EXIT", 0)))\n'
 PLAN = """\
 title: t
 phases:
@@ -115,3 +116,49 @@ def test_the_same_log_proves_nothing_about_weights_that_a_later_phase_reads(both
     amend(both, "--proof", "train")
     both.run()
     assert both.verdicts("g")[2] == "deviated"
+
+
+@pytest.fixture
+def lucky(both):
+    both.write("both.py", LUCKY)
+    both.add()
+    both.run("--phase", "train", "--phase", "fingerprint")
+    return both
+
+
+def swap_with_proof(lab):
+    lab.edit("both.py", "TOKENS, ", "# faster\nTOKENS, ")
+    amend(lab, "--proof", "fingerprint")
+    lab.run()
+
+
+@pytest.mark.parametrize(("luck", "reruns"), [(-1, [("rerun", True)]), (1, [])])
+def test_a_proven_swap_does_not_excuse_scores_that_a_crash_threw_away(lucky, luck, reruns):
+    lucky.run(LUCK=luck, EXIT=1, expect=1)
+    swap_with_proof(lucky)
+    assert lucky.deviations() == [UNFLAGGED, *reruns]
+
+
+def test_a_proven_swap_does_not_excuse_other_scores_on_another_branch(lucky):
+    lucky.git("branch", "other")
+    swap_with_proof(lucky)
+    lucky.git("switch", "-q", "other")
+    lucky.run(LUCK=-1, expect=3)
+    lucky.git("merge", "-q", "--no-edit", "main")
+    assert lucky.deviations() == [UNFLAGGED, ("rerun", True)]
+
+
+def test_a_flagged_change_to_one_group_does_not_excuse_another_groups_lost_scores(both):
+    both.plan("run: python both.py score,", 'run: "python both.py score {arm}.txt", matrix: {arm: [a, b]},')
+    both.plan("mean: x}", "mean: x, by: [arm]}")
+    both.write("both.py", LUCKY)
+    both.write("a.txt", "one")
+    both.add()
+    both.run("--phase", "train", "--phase", "fingerprint")
+    both.run(LUCK=-1, EXIT=1, expect=1)
+    both.write("a.txt", "two")
+    amend(both)
+    swap_with_proof(both)
+    groups = both.audit()["gates"]["g"]["groups"]
+    found = [(item["registered"], item["current"], item["standing"]) for item in groups]
+    assert found == [("failed", "passed", "deviated")] * 2

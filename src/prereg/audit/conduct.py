@@ -7,7 +7,7 @@ from prereg.audit.lineage import Lineage, Try
 from prereg.audit.outputs import same_output
 from prereg.audit.replay import Replay
 from prereg.registry.graph import GATES, PHASES, Node, Reach
-from prereg.registry.plan import as_text, cell_label
+from prereg.registry.plan import Cell, agree, as_text, cell_label
 from prereg.registry.records import Gap
 from prereg.words import listing, plural
 
@@ -89,8 +89,9 @@ def reruns(
     replay: Replay, lineage: Lineage, methods: Sequence[Deviation], is_free: Callable[[Try], bool]
 ) -> list[Deviation]:
     """One for each run that gave some cells of a phase other output than they had given before."""
-    explained = {node for deviation in methods for node in deviation.nodes}
-    explained.update(change.node for deviation in methods for change in deviation.changes)
+    changed = {node for method in methods for node in method.nodes}
+    changed.update(change.node for method in methods for change in method.changes)
+    causes = list(methods)
     found: dict[tuple[str, str], tuple[Deviation, list[Try]]] = {}
     by_cell = (tries for cells in lineage.tries.values() for tries in cells.values())
     repeated = [item for tries in by_cell if len(tries) > 1 for item in tries]
@@ -104,18 +105,39 @@ def reruns(
         if earlier and not same_output(earlier, item):
             replaced.append(earlier)
         # Other output from another job is no news if a change of method, or a rerun above it, is on record.
-        if not explained.isdisjoint(graph.reads(Node(PHASES, phase))):
+        if replaced and not changed.isdisjoint(graph.reads(Node(PHASES, phase))) and _is_marked(item, causes):
             replaced = [other for other in replaced if other.attempt.job == item.attempt.job]
         if replaced and not is_free(item):
             fresh = Deviation(kind="rerun", flagged=False, record=item.record, reason=item.attempt.reason)
             deviation, items = found.setdefault((phase, item.record.path), (fresh, []))
             items.append(item)
             _add_cell(deviation, lineage, item)
-            explained.add(Node(PHASES, phase))
+            changed.add(Node(PHASES, phase))
+            causes += [deviation] if deviation is fresh else []
     for (phase, _), (deviation, items) in found.items():
         deviation.planned = f"{phase} runs once"
         deviation.done = f"{_cells_named(items)} ran again after giving results, and gave other output"
     return [deviation for deviation, _ in found.values()]
+
+
+def _is_marked(item: Try, causes: Sequence[Deviation]) -> bool:
+    """Whether one of these reaches the numbers that a cell enters, if it enters any.
+
+    A proven swap reaches none, since it claims to change none. Nor does a change to another group.
+    """
+    graph, phase = item.version.graph, item.attempt.phase
+    entered = graph.reach(phase, [_labels(item)])
+    for marks in (cause.nodes for cause in causes):
+        if not marks.keys().isdisjoint(graph.reads(Node(PHASES, phase))):
+            return True
+        for node in entered.keys() & marks.keys():
+            if any(agree(cell, mark) for cell in entered[node] for mark in marks[node]):
+                return True
+    return not entered
+
+
+def _labels(item: Try) -> Cell:
+    return item.version.graph.labels(item.attempt.phase)[item.label]
 
 
 def _cells_named(tries: Sequence[Try]) -> str:
@@ -125,7 +147,7 @@ def _cells_named(tries: Sequence[Try]) -> str:
 
 def _add_cell(deviation: Deviation, lineage: Lineage, item: Try) -> None:
     phase, graphs = item.attempt.phase, (item.version.graph, lineage.versions[0].graph, lineage.current.graph)
-    labels = as_text(item.planned.labels(item.attempt.cell))
+    labels = _labels(item)
     nodes = Reach.of(graphs, phase, [labels])
     if not nodes.keys() <= deviation.nodes.keys():
         deviation.reached |= decisions_below(nodes, graphs)
