@@ -131,7 +131,8 @@ class Lineage:
 
     def stand_in(self, item: Try, job: str) -> None:
         """Let a finished attempt stand for another job, as a kept or adopted cell. It is no new work."""
-        self.add(replace(item, attempt=replace(item.attempt, job=job, rereads=True, reason="")))
+        attempt = replace(item.attempt, job=job, rereads=True, reason="")
+        self.add(replace(item, attempt=attempt, discards=list(item.discards)))
 
     def arrived(self) -> Pins:
         """The files that came after registration, as they were last read."""

@@ -119,10 +119,10 @@ def lacking_input(story: Story, name: str, labels: Collection[str]) -> str | Non
     absent = []
     for other in phase.reads:
         cells = story.absent(other, tables_only=phase.kind == "sql")
-        if any(not fresh.isdisjoint(graph.chained(other, cell, name)) for cell in cells):
+        if cells and any(not cells.isdisjoint(graph.chained(name, label, other)) for label in fresh):
             absent.append(other)
     needed = (kept[label] for label in kept if phase.runs_code or label in phase.adopted)
-    if not all(story.is_here(result, False) for result in needed):
+    if not all(map(story.has_output, needed)):
         absent.append(name)
     advice = "is not on this machine: bring it with `prereg artifacts import`"
     return f"the output of {listing(absent)} {advice}" if absent else None

@@ -36,7 +36,7 @@ class Story:
         askers: frozenset[str] = frozenset(),
     ) -> None:
         """`is_here` says whether this machine has a result's output or, if that is enough, its table."""
-        self.replay, self.lineage, self.is_running, self.is_here = replay, lineage, is_running, is_here
+        self.replay, self.lineage, self.is_running, self._is_here = replay, lineage, is_running, is_here
         self.graph, self.plan = lineage.current.graph, lineage.current.plan
         self.latest = Latest(lineage, self.graph)
         self.current = View(lineage, self.graph, self.latest, self.late_groups)
@@ -50,11 +50,14 @@ class Story:
         """Of smoke runs, the story of the lineage that they try out. Otherwise itself."""
         return Story(self.replay, self.lineage.real) if self.lineage.real else self
 
+    def has_output(self, result: Result) -> bool:
+        return self._is_here(result, False)
+
     def absent(self, phase: str, tables_only: bool) -> set[str]:
         """The finished cells of a phase whose output is not on this machine."""
         if (key := (phase, tables_only)) not in self._absent:
             results = self.latest.finished(phase).items()
-            self._absent[key] = {label for label, found in results if not self.is_here(found, tables_only)}
+            self._absent[key] = {label for label, found in results if not self._is_here(found, tables_only)}
         return self._absent[key]
 
     def donor(self, version: str) -> Story | None:

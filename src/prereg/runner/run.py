@@ -109,7 +109,7 @@ class Runner:
         kept = story.latest.rereadable(name, label)
         if label in phase.adopted:
             return kept is not None
-        if phase.kind == "file" and not (kept and kept.status == "done" and story.is_here(kept, False)):
+        if phase.kind == "file" and not (kept and kept.status == "done" and story.has_output(kept)):
             path = fill(phase.source, story.graph.cells(name)[label])
             if path not in phase.pins_of(label) and not (self.books.root / path).is_file():
                 return False

@@ -152,7 +152,7 @@ class Schedule:
         if label in phase.adopted or not kept:
             return kept
         # A file may have been mended since, and a query is cheap to repeat.
-        is_worth_it = phase.runs_code or (kept.status == "done" and self.story.is_here(kept, False))
+        is_worth_it = phase.runs_code or (kept.status == "done" and self.story.has_output(kept))
         return kept if is_worth_it and name not in self.runner.selection.reruns else None
 
     def _task(self, name: str, label: str) -> Callable[[CellAttempt], Task]:
