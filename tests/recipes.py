@@ -1,9 +1,9 @@
 """The recipes of docs/pipelines.md, and work for them to guard."""
 
 import re
-from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+from manual import ROOT
+
 STEPS = ("train", "evaluate")
 WORK = """\
 import os, pathlib, sys

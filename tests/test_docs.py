@@ -3,32 +3,42 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
+from contextlib import chdir
 
 import pytest
-from lab import prereg
+from lab import Lab
+from manual import ROOT, blocks, follow
 
 from prereg.registry.registration import read_plan
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+def test_the_readme_puts_a_gate_on_ones_own_script(tmp_path):
+    rows = "arm,prompt,score\\n" + "".join(f"warm,{n},0.{n + 3}\\nbase,{n},0.{n % 2}\\n" for n in range(6))
+    (tmp_path / "score.py").write_text(f"import sys; open(sys.argv[1], 'w').write('{rows}')")
+    (tmp_path / "train.py").write_text("open('trained', 'w')")
+    section = (ROOT / "README.md").read_text().partition("## A gate on your own script")[2]
+    assert "warm_enough passed" in follow(section, tmp_path) and (tmp_path / "trained").exists()
 
 
-def test_the_readmes_walk_through_runs(tmp_path):
-    done = subprocess.run(
-        ["sh", "-ec", blocks("README.md", "sh")[2]], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    assert "H1 supported" in done.stdout
+def test_the_tutorial_prints_what_it_quotes(tmp_path):
+    assert "derived again" in follow((ROOT / "docs/tutorial.md").read_text(), tmp_path)
+    study = Lab(tmp_path / "noise")
+    assert [item["entry"] for item in study.audit(4)["related"]] == ["1"]
+    for line in blocks("docs/reports.md", "sh")[0].splitlines()[1:]:
+        study(*line.partition("#")[0].split()[1:])
+    assert "recalibration" in study.read("deviations.tex")
 
 
-def test_the_readme_quotes_the_demos_real_output(tmp_path):
-    printed = prereg(tmp_path, "demo", "demo").out.splitlines()
-    assert set(blocks("README.md", "text")[0].splitlines()) <= set(printed)
+def test_the_python_pages_script_can_be_run_twice(tmp_path):
+    guard, script = blocks("docs/python.md", "python")
+    (tmp_path / "study.py").write_text(script)
+    for _ in range(2):
+        subprocess.run([sys.executable, "study.py"], cwd=tmp_path, check=True)
+    assert len(Lab(tmp_path / "warmth").files("entries")) == 1 and (tmp_path / "report.html").exists()
+    with chdir(tmp_path / "warmth"):
+        exec(guard)
 
 
 def test_ci_runs_the_readmes_test_command():
@@ -67,7 +77,8 @@ def test_the_plug_in_pages_example_runs(lab, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_a_page_and_a_heading(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        headings = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text(), re.MULTILINE)
+        target = (page.parent / (path or page.name)).read_text(errors="ignore")
+        headings = re.findall(r"^#+ (.*)", target, re.MULTILINE)
         assert anchor in [
             "",
             *(re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings),

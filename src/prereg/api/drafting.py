@@ -60,6 +60,8 @@ def draft_plan(table: Path, path_in_study: str) -> str:
         "",
         *_estimate(roles, design),
         "",
+        *_gate(roles, design),
+        "",
         *_hypothesis(roles, design),
     ]
     return "\n".join(lines) + "\n"
@@ -131,6 +133,13 @@ def _estimate(roles: Roles, design: _Design) -> Iterator[str]:
         rows = plural(design.missing, "row has", "rows have")
         yield f"    # DECIDE: {rows} no outcome, so this is unknown unless you allow for a share of them:"
         yield "    # max_missing: SHARE"
+
+
+def _gate(roles: Roles, design: _Design) -> Iterator[str]:
+    name = _estimate_name(roles, design)
+    yield "# DECIDE: if later work should wait on this result, remove each # below and give the NUMBER. A phase"
+    yield "# then takes `requires: [check]`, and a script of your own starts with `prereg gate check`."
+    yield from ("# gates:", "#   check:", f"#     pass: {name} >= NUMBER")
 
 
 def _hypothesis(roles: Roles, design: _Design) -> Iterator[str]:

@@ -100,10 +100,12 @@ def tex(text: str) -> str:
 
     def word(found: str) -> str:
         parts = [_PLAIN_TEX.get(char) or unicode_to_latex(char, unknown_char_warning=False) for char in found]
+        is_code = len(found) > 12 and not re.fullmatch(r"[^\W\d_]{1,20}(-[^\W\d_]+)?\W?", found)
         for at in range(1, len(found)):
-            is_break = len(found) > 12 and (at % 10 == 0 or (found[at - 1] in "._/" and found[at].isalpha()))
-            if is_break or (found[at - 1] == found[at] and found[at] in "-',"):
-                parts[at] = (r"\allowbreak{}" if is_break else "{}") + parts[at]
+            if is_code and (at % 10 == 0 or (found[at - 1] in "._/" and found[at].isalpha())):
+                parts[at] = r"\allowbreak{}" + parts[at]
+            elif found[at - 1] == found[at] and found[at] in "-',":
+                parts[at] = "{}" + parts[at]
         return "".join(parts)
 
     return " ".join(map(word, re.split(r"\s+", plain(text).strip())))

@@ -1,0 +1,18 @@
+"""Takes the README's picture of the demo's report. It needs the extra `dev`, and Chromium."""
+
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from playwright.sync_api import sync_playwright
+
+import prereg
+
+with TemporaryDirectory() as folder, sync_playwright() as playwright:
+    report = prereg.demo(Path(folder, "demo")).report(2).save()
+    quiet = ["--disable-background-networking", "--disable-component-update"]
+    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+    page = browser.new_page(viewport={"width": 1060, "height": 800}, device_scale_factor=1.5)
+    page.goto(report.as_uri())
+    page.add_style_tag(content="article { padding: 1rem } article h3 { margin-top: 0 !important }")
+    page.locator("article").first.screenshot(path=Path(__file__).with_name("report.png"))
