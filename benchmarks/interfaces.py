@@ -40,10 +40,14 @@ random() + n % 2 * (1 + n // 2 % 50 / 50) AS score FROM range(1000000) t(n)) TO 
 WORK = {
     "check new.yaml": lambda study: study.check("new.yaml"),
     "add entry new.yaml": lambda study: study.add_entry("new.yaml"),
-    "add entry amended.yaml --amends 1 --reason x": lambda study: study.add_entry("amended.yaml", amends=1, reason="x"),
+    "add entry amended.yaml --amends 1 --reason x": lambda study: study.add_entry(
+        "amended.yaml", amends=1, reason="x"
+    ),
     "add note x": lambda study: study.add_note("x"),
     "add deviation --entry 1 --reason x": lambda study: study.add_deviation(entry=1, reason="x"),
-    "add void --entry 1 --phase scores --reason x": lambda study: study.add_void(entry=1, phase="scores", reason="x"),
+    "add void --entry 1 --phase scores --reason x": lambda study: study.add_void(
+        entry=1, phase="scores", reason="x"
+    ),
     "add stop --entry 1 --reason x": lambda study: study.add_stop(entry=1, reason="x"),
     "run --entry 1": lambda study: study.run(1),
     "run --entry 1 --dry-run": lambda study: study.dry_run(1),
@@ -106,9 +110,20 @@ def both(folder, command):
 
 
 def starting(work, folders):
-    (work / "small.csv").write_text("arm,item,score\n" + "".join(f"a,{n},{n}\nb,{n},{n * 2}\n" for n in range(20)))
-    commands = ["init", "demo", "schema", "init --from small.csv", f"init --from {folders[-1].name}/scores.csv"]
-    rows = [[command, f"{call(work, PREREG, *command.split(), *[f'new{at}'] * (command != 'schema')):.2f}"] for at, command in enumerate(commands)]
+    (work / "small.csv").write_text(
+        "arm,item,score\n" + "".join(f"a,{n},{n}\nb,{n},{n * 2}\n" for n in range(20))
+    )
+    commands = [
+        "init",
+        "demo",
+        "schema",
+        "init --from small.csv",
+        f"init --from {folders[-1].name}/scores.csv",
+    ]
+    rows = [
+        [command, f"{call(work, PREREG, *command.split(), *[f'new{at}'] * (command != 'schema')):.2f}"]
+        for at, command in enumerate(commands)
+    ]
     table(["Command", "Seconds"], rows)
 
 

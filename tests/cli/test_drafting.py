@@ -8,6 +8,7 @@ from pathlib import Path
 
 import duckdb
 import pytest
+from lab import Lab, prereg
 
 from prereg.api.drafting import draft_plan
 from prereg.errors import TableError, UsageError
@@ -174,3 +175,26 @@ def test_a_table_too_thin_to_test_gives_a_valid_plan_with_no_hypothesis(lab, con
 def test_a_file_that_is_no_table_is_refused_with_the_cause(tmp_path, name, content, message):
     with pytest.raises((TableError, UsageError), match=message):
         drafted(tmp_path, content, name)
+
+
+def test_init_drafts_a_plan_whose_gate_needs_only_a_number(tmp_path):
+    (table := tmp_path / "results.csv").write_text(as_csv(ROWS).replace("warm", "−1 “w”"))
+    assert "$EDITOR analyses/plan.yaml" in prereg(tmp_path, "init", "study", "--from", table).out
+    study = Lab(tmp_path / "study")
+    assert study.read("data/results.csv") == table.read_text() and not (study.root / "runner").exists()
+    study.edit(
+        "analyses/plan.yaml",
+        "# gates:\n#   check:\n#     pass: effect >= NUMBER",
+        "gates:\n  check:\n    pass: effect >= 0.6",
+    )
+    study("add", "entry")
+    study.run(expect=3)
+    study("init", "--from", "data/results.csv")
+    assert "needs analyses/results.yaml" in study("init", "--from", "data/results.csv", expect=2).err
+
+
+def test_a_table_that_cannot_be_read_starts_no_study(tmp_path):
+    (tmp_path / "empty.csv").touch()
+    for name in ("empty.csv", "absent.csv"):
+        assert name in prereg(tmp_path, "init", "study", "--from", name, expect=2).err
+    assert not (tmp_path / "study").exists()

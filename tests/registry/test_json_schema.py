@@ -186,3 +186,10 @@ def test_a_plug_ins_settings_are_covered_and_a_broken_one_does_no_harm(tmp_path,
         for given in (3, [3, 4], "{n}", "three", None)
     ]
     assert verdicts == [True, True, True, False, False]
+
+
+def test_a_new_studys_plan_points_to_the_schema_which_stays_out_of_git(lab):
+    lab("init", "--template", "warmth-sft")
+    named = lab.read("analyses/small.yaml").splitlines()[0].partition("$schema=")[2]
+    assert json.loads(lab.read(f"analyses/{named}")) == lab("schema").json
+    assert "schema" not in lab.git("status", "--short") + lab.git("ls-files")

@@ -60,6 +60,7 @@ def read(tmp_path, content):
         ("{arm}", "{arm} > log", 7, "no shell"),
         ("run: python score", "run: A=1 python score", 7, "`env`"),
         ("{arm}", "'{arm}", 7, "quot"),
+        ("rows_per_cell: 20", "rows_per_cell: 20.000", 11, "could be 20 or 20000"),
         ("    matrix:", "    file: x.csv\n    matrix:", 6, "exactly one of"),
         ("    matrix:", "\tmatrix:", 8, "not valid YAML"),
         ("[base, warm]}", "[base, base]}", 8, "listed twice"),

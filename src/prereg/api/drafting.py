@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from ruamel.yaml import YAML
+from ruamel.yaml.representer import SafeRepresenter
 
 from prereg.api.roles import Roles, guess_roles
 from prereg.artifacts.columns import Column
@@ -22,6 +23,7 @@ from prereg.artifacts.formats import FORMATS, table_format
 from prereg.artifacts.survey import Found, survey
 from prereg.artifacts.tables import read_table
 from prereg.errors import UsageError
+from prereg.registry import slips
 from prereg.registry.templates import PLACEHOLDER
 from prereg.words import listing, plural
 
@@ -137,7 +139,7 @@ def _estimate(roles: Roles, design: _Design) -> Iterator[str]:
 
 def _gate(roles: Roles, design: _Design) -> Iterator[str]:
     name = _estimate_name(roles, design)
-    yield "# DECIDE: if later work should wait on this result, remove each # below and give the NUMBER. A phase"
+    yield "# DECIDE: if later work should wait on this, remove each # below and give the NUMBER. A phase"
     yield "# then takes `requires: [check]`, and a script of your own starts with `prereg gate check`."
     yield from ("# gates:", "#   check:", f"#     pass: {name} >= NUMBER")
 
@@ -169,9 +171,20 @@ def _estimate_name(roles: Roles, design: _Design) -> str:
     return "size" if not roles.outcome else "effect" if design.arms else "average"
 
 
+class _Quoting(SafeRepresenter):
+    """Also quotes what a plan refuses outside quotes, such as a typeset minus."""
+
+    def _text(self, text: str) -> object:
+        return self.represent_scalar("tag:yaml.org,2002:str", text, "'" if slips.in_text(text) else None)
+
+
+_Quoting.add_representer(str, _Quoting._text)
+
+
 def _flow(value: object) -> str:
     """A value as YAML on one line, quoted wherever it could be taken for something else."""
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.Representer = _Quoting
     yaml.default_flow_style, yaml.width = True, 1 << 30
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.dump({"key": value}, text)

@@ -84,8 +84,6 @@ def _drafted(root: Path, table: Path) -> dict[str, bytes]:
     """A plan, and a copy of its table if that lies outside the study."""
     from prereg.api.drafting import draft_plan
 
-    if not table.is_file():
-        raise UsageError(f"There is no file {table} to draft a plan from.")
     file = table.parent.resolve() / table.name
     is_inside = file.is_relative_to(root)
     inside = str(file.relative_to(root)) if is_inside else f"data/{file.name}"

@@ -16,7 +16,17 @@ from prereg.registry.templates import RETURNED, call_command
 
 Text = Annotated[str, Field(pattern=r"\S")]
 Number = Annotated[float, Field(allow_inf_nan=False)]
-Count = Annotated[int, Field(ge=1, lt=2**63)]
+
+
+def _without_separators(given: Any) -> Any:
+    if isinstance(given, str) and re.fullmatch(r"[1-9]\d{0,2}(\.000)+", given):
+        raise ValueError(
+            f"{given} could be {given.partition('.')[0]} or {given.replace('.', '')}. Drop the dot."
+        )
+    return given
+
+
+Count = Annotated[int, Field(ge=1, lt=2**63), BeforeValidator(_without_separators)]
 
 _OWN_SBATCH_OPTIONS = ("array", "job-name", "signal", "wrap", "output", "error", "ntasks", "nodes")
 
