@@ -37,7 +37,7 @@ def plan(seed, cells=0):
 
 def studies(folder, count, cells=0):
     """`count` plans, each run to its verdicts: 9 records, and 2 more for each cell of a sweep."""
-    study = api.Study(new_study(folder, {"score.sh": SCORE, "new.yaml": plan(0)}))
+    study = api.Study(new_study(folder, {"score.sh": SCORE, "new.yaml": plan(0)}), api.Watcher())
     lineages = []
     for seed in range(1, count + 1):
         (folder / "plan.yaml").write_text(plan(seed, cells))
@@ -53,7 +53,7 @@ def studies(folder, count, cells=0):
 
 def notes(folder, count):
     """The worst shape for git: every record is a file and a commit of its own."""
-    study = api.Study(new_study(folder, {"score.sh": SCORE, "new.yaml": plan(0)}))
+    study = api.Study(new_study(folder, {"score.sh": SCORE, "new.yaml": plan(0)}), api.Watcher())
     stream = []
     for number in range(1, count):
         record = study.books.append(

@@ -221,4 +221,6 @@ def test_reading_commands_import_nothing_heavy(failed):
         .split()
     )
     assert "prereg.cli" in loaded
-    assert not {"duckdb", "pydantic", "numpy", "scipy", "git", "rich", "torch"} & set(loaded)
+    assert not {"duckdb", "pydantic", "numpy", "scipy", "git", "rich", "torch", "matplotlib", "jinja2"} & set(
+        loaded
+    )
