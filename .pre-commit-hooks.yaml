@@ -1,8 +1,7 @@
 - id: prereg-verify
   name: prereg verify
   description: Refuse a commit in which the ledger or an artifact is not what was recorded.
-  # In a linked worktree git sets GIT_DIR, under which a study in a subfolder would be taken for the top.
-  entry: env -u GIT_DIR prereg verify
+  entry: prereg verify
   language: python
   pass_filenames: false
   always_run: true # or a commit that only deletes records would match no file
@@ -11,7 +10,7 @@
 - id: prereg-audit-strict
   name: prereg audit --strict
   description: Refuse a push while the ledger holds a flagged deviation.
-  entry: env -u GIT_DIR prereg audit --strict --no-diagnostics
+  entry: prereg audit --strict --no-diagnostics
   language: python
   pass_filenames: false
   always_run: true

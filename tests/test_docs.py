@@ -16,7 +16,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 def test_the_readme_puts_a_gate_on_ones_own_script(tmp_path):
     rows = "arm,prompt,score\\n" + "".join(f"warm,{n},0.{n + 3}\\nbase,{n},0.{n % 2}\\n" for n in range(6))
-    (tmp_path / "score.py").write_text(f"import sys; open(sys.argv[1], 'w').write('{rows}')")
+    (tmp_path / "score.py").write_text(f"open('results/scores.csv', 'w').write('{rows}')")
     (tmp_path / "train.py").write_text("open('trained', 'w')")
     section = (ROOT / "README.md").read_text().partition("## A gate on your own script")[2]
     assert "warm_enough passed" in follow(section, tmp_path) and (tmp_path / "trained").exists()

@@ -5,32 +5,41 @@ Plans in ledgers hold its name and options, so those are part of the format.
 
 import inspect
 import os
+import re
 import sys
 from argparse import ArgumentParser
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from importlib.util import module_from_spec, spec_from_file_location
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, get_type_hints
 
 import msgspec
 
-from prereg.artifacts.engine import connect, literal
+from prereg.artifacts.columns import ColumnType, typed_label
+from prereg.artifacts.returned import write_returned
 from prereg.errors import PhaseError
 from prereg.registry.templates import RETURNED, input_variable
 from prereg.words import listing, suggestion
 
+_COLUMN_TYPES: dict[object, ColumnType] = {bool: "boolean", int: "integer", float: "number"}
+
 
 def load(file: Path, name: str) -> Callable[..., Any]:
-    """The file can import what lies beside it, as a script can."""
-    sys.path.insert(0, str(file.parent.absolute()))
-    spec = spec_from_file_location(file.stem, file)
+    """The file can import what lies beside it, as a script can, and the rest of its package."""
+    file = file.absolute()
+    packages = list(takewhile(lambda folder: (folder / "__init__.py").is_file(), file.parents))
+    sys.path[:0] = [str(folder.parent) for folder in (file, *packages[-1:])]
+    dotted = ".".join([*(folder.name for folder in reversed(packages)), file.stem])
+    spec = spec_from_file_location(dotted, file)
     assert spec and spec.loader
     module = module_from_spec(spec)
-    sys.modules.setdefault(file.stem, module)
+    sys.modules.setdefault(dotted, module)
     spec.loader.exec_module(module)
     function: Callable[..., Any] | None = getattr(module, name, None)
     if not callable(function):
-        raise PhaseError(f"{file} has no function {name}. {suggestion(name, vars(module))}")
+        raise PhaseError(f"{file.name} has no function {name}. {suggestion(name, vars(module))}")
     return function
 
 
@@ -45,7 +54,8 @@ def arguments(function: Callable[..., Any], cell: dict[str, str], given: dict[st
     offered, found = {**job, **cell, **given}, {}
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.kind == parameter.VAR_KEYWORD:
-            found.update({key: _guessed(text) for key, text in {**cell, **given}.items() if key not in found})
+            rest = {**cell, **given}.items()
+            found.update({key: _untyped(key, text) for key, text in rest if key not in found})
         elif name in offered:
             found[name] = _typed(offered[name], parameter, function)
         elif folder := os.environ.get(input_variable(name)):
@@ -57,71 +67,43 @@ def arguments(function: Callable[..., Any], cell: dict[str, str], given: dict[st
             )
     if unused := given.keys() - found.keys():
         raise PhaseError(f"`with` gives {listing(sorted(unused))}, which the function does not take.")
+    if cell and found.keys() <= job.keys() - cell.keys():
+        raise PhaseError(
+            f"Every cell would do the same work. Give the function the parameter {listing(cell)}."
+        )
     return found
 
 
 def _typed(value: object, parameter: inspect.Parameter, function: Callable[..., Any]) -> object:
     if not isinstance(value, str):
         return value
-    if parameter.annotation is parameter.empty:
-        return value if isinstance(parameter.default, str) else _guessed(value)
-    kind = inspect.signature(function, eval_str=True).parameters[parameter.name].annotation
+    kind = parameter.annotation
+    if isinstance(kind, str):
+        alone = SimpleNamespace(__annotations__={"it": kind})
+        kind = get_type_hints(alone, inspect.unwrap(function).__globals__)["it"]
+    if kind in (parameter.empty, object, Any):
+        if not isinstance(parameter.default, str | bool):
+            return _untyped(parameter.name, value)
+        kind = type(parameter.default)
     try:
+        if kind in _COLUMN_TYPES:
+            return typed_label(value, _COLUMN_TYPES[kind])
         return msgspec.convert(value, kind, strict=False, dec_hook=lambda kind, text: kind(text))
-    except msgspec.ValidationError:
+    except ValueError:
         raise PhaseError(f"The function's {parameter.name} cannot be {value!r}, by its type.") from None
 
 
-def _guessed(text: str) -> object:
+def _untyped(name: str, text: str) -> object:
     """Plans keep every value as text, but nobody wants "0.1" for a learning rate."""
+    if text.lower() in ("yes", "no", "on", "off"):
+        raise PhaseError(
+            f"{name} is {text!r}, which could be a label or a switch. Annotate it with str or bool."
+        )
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
-    try:
-        return msgspec.json.decode(text, type=int | float)
-    except msgspec.DecodeError:
-        return text
-
-
-def write(returned: Any, target: Path) -> None:
-    if hasattr(returned, "__arrow_c_stream__") or hasattr(returned, "__dataframe__"):
-        _write_frame(returned, target)
-    elif isinstance(returned, Mapping):
-        _write_rows([returned], target)
-    elif isinstance(returned, Iterable) and not isinstance(returned, str | bytes):
-        _write_rows(returned, target)
-    elif returned is not None:
-        raise PhaseError(
-            f"The function returned a {type(returned).__name__}. Return rows, such as "
-            '[{"item": 1, "score": 0.5}], or a data frame.'
-        )
-
-
-def _write_frame(frame: Any, target: Path) -> None:
-    if any(getattr(getattr(frame, "index", None), "names", ())):  # pandas keeps a groupby's labels there
-        frame = frame.reset_index(drop=set(frame.index.names) <= set(frame.columns))
-    with connect() as connection:
-        connection.register("frame", frame)
-        connection.execute(f"COPY frame TO {literal(str(target))} (FORMAT json)")
-
-
-def _write_rows(rows: Iterable[object], target: Path) -> None:
-    """One at a time, so that the ledger learns of rows that were made before a crash."""
-    encoder = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number")
-    with target.open("wb", buffering=0 if inspect.isgenerator(rows) else -1) as file:
-        for row in rows:
-            line = encoder.encode(row._asdict() if hasattr(row, "_asdict") else row)
-            if not line.startswith(b"{"):
-                raise PhaseError(
-                    f"Each row must be a dict or a dataclass, and one is a {type(row).__name__}."
-                )
-            file.write(line + b"\n")
-
-
-def _plain(value: Any) -> object:
-    """numpy and torch have `tolist`, for single numbers too."""
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    return dict(value) if isinstance(value, Mapping) else str(value)
+    if re.fullmatch(r"[+-]?(0|[1-9]\d*)", text):
+        return int(text)
+    return float(text) if re.fullmatch(r"[+-]?(\d+\.\d*|\.\d+|0|[1-9]\d*)([eE][+-]?\d+)?", text) else text
 
 
 def main() -> None:
@@ -135,7 +117,7 @@ def main() -> None:
     sys.argv = [str(options["file"])]
     try:
         function = load(options["file"], options["function"])
-        write(function(**arguments(function, cell, given)), Path(os.environ["PREREG_OUT"], RETURNED))
+        write_returned(function(**arguments(function, cell, given)), Path(os.environ["PREREG_OUT"], RETURNED))
     except PhaseError as error:
         sys.exit(str(error))
 

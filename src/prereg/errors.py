@@ -18,6 +18,10 @@ class PreregError(Exception):
 
     exit_code = Exit.USAGE
 
+    def _render_traceback_(self) -> list[str]:
+        """What a notebook shows, in place of prereg's own frames."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 class UsageError(PreregError):
     """A request that cannot be carried out as it was given."""

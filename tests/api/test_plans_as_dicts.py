@@ -5,6 +5,7 @@ import linecache
 import pytest
 
 import prereg
+from prereg.api.functions import source_for
 
 CELL = """\
 import functools, statistics as stats
@@ -70,10 +71,23 @@ def test_a_refused_amendment_leaves_the_registered_files_in_place(study):
 @pytest.mark.parametrize(
     ("code", "message"),
     [
-        ("model = object()\ndef score(): return model", "uses `model`, of the type object, which only"),
+        ("model = object()\ndef score(): return model", "uses `model`, which is of the type object"),
         ("score = lambda: []", "lambda"),
-        ("class Meter: pass\ndef score(): return Meter()", "uses `Meter`"),
-        ("def make(n):\n def score(): return n\n return score\nscore = make(object())", "uses `n`"),
+        ("class Meter: pass\ndef score(): return Meter()", "uses `Meter`, which is a class"),
+        (
+            "def make(n):\n def score(): return n\n return score\nscore = make(1)",
+            "takes n from a function around",
+        ),
+        (
+            "def m(): return 1\nold = m\ndef m(): return 2\ndef score(): return old(), m()",
+            "two different things",
+        ),
+        ("import functools\ndef score(): return 1\nscore = functools.cache(score)", "is wrapped by"),
+        ("def d(f): return f\n@d\ndef score(): return 1", "is wrapped by"),
+        ("SEEN = {1: 0.9}\ndef score(): return SEEN.setdefault(1, 0)", "changes `SEEN`"),
+        ("def score(seen=[]): seen.append(1)", "changes its default"),
+        ("HF_TOKEN = 'hf_abcdefghijklmnop'\ndef score(): return HF_TOKEN", "looks like a secret"),
+        ("ROWS = list(range(5000))\ndef score(): return ROWS", "too large"),
     ],
 )
 def test_a_function_that_cannot_be_written_down_is_refused(study, lab, code, message):
@@ -88,6 +102,9 @@ def test_a_function_of_the_studys_own_module_is_pinned_where_it_is(study, lab, m
     given = plan()
     given["phases"]["scores"]["call"] = __import__("own_steps").score
     assert list(study.show(study.add_entry(given)).pins) == ["own_steps.py"]
+    lab.edit("own_steps.py", "0.3", "0.4")
+    with pytest.raises(prereg.UsageError, match="other code"):
+        study.add_entry(given)
 
 
 def test_a_file_that_the_user_wrote_is_never_replaced(study, lab):
@@ -95,3 +112,41 @@ def test_a_file_that_the_user_wrote_is_never_replaced(study, lab):
     with pytest.raises(prereg.UsageError, match="which prereg did not write"):
         study.add_entry(plan())
     assert lab.read("analyses/in-a-notebook.yaml") == "mine"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "T = 0.1\ndef score(t=T, *, u=[T]): return t, u, T\nT = 0.9",
+        "if True:\n    def score():\n        return '''a\n        b'''",
+        "import numpy as np, re\nA, B, C = np.float32(.1), np.eye(2), re.compile('a', re.I)\n"
+        "def score(kind=np.int8): return A, B, C, kind",
+        "from numpy.typing import NDArray\nclass Row: ...\ndef score(x: NDArray = 1) -> Row:\n y: Row = x\n "
+        "return y",
+        "def first(): return (1,), {2: float('inf')}\nother = first\ndef score(): return other()",
+    ],
+)
+def test_the_written_file_computes_what_the_function_did(tmp_path, code):
+    function = run_cell(code)["score"]
+    assert repr(run_cell(source_for(function, tmp_path))["score"]()) == repr(function())
+
+
+def test_neither_a_comment_nor_the_order_of_a_set_changes_the_written_file(tmp_path):
+    cells = ("S = {8, 0}\ndef score(): return S", "S = {0, 8}\ndef score():  # a remark\n    return S")
+    assert len({source_for(run_cell(code)["score"], tmp_path) for code in cells}) == 1
+
+
+@pytest.mark.parametrize("folder", ["study/lib", "elsewhere"])
+def test_an_imported_helper_is_pinned_wherever_it_lies(study, lab, monkeypatch, folder):
+    name = f"helper_{folder[:3]}"
+    helper = lab.write(f"../{folder}/{name}.py", "def lift(arm):\n    return 0.3 * (arm == 'warm')\n")
+    monkeypatch.syspath_prepend(helper.parent.resolve())
+    study.add_entry(plan(f"from {name} import lift\ndef score(arm): return dict(item=1, score=lift(arm))"))
+    helper.write_text("def lift(arm): return 0\n")
+    if folder == "elsewhere":
+        assert study.run().audit.estimates["lift"][0].value == 0.3
+        with pytest.raises(prereg.PlanError, match="neither installed nor in the study"):
+            study.add_entry(plan(f"import {name}\ndef score(arm): return {name}.lift(arm)"))
+    else:
+        with pytest.raises(prereg.IntegrityError, match=f"lib/{name}.py"):
+            study.run()

@@ -93,3 +93,29 @@ def test_one_line_stops_a_script_until_the_gate_lets_it_go_on(lab):
 
 def test_every_public_name_is_at_the_top():
     assert all(getattr(prereg, name) for name in dir(prereg)) and "Study" in prereg.__all__
+
+
+def test_an_open_study_follows_a_pull_and_a_checkout(passed):
+    study, colleague = prereg.Study(passed.root), passed.clone()
+    assert study.gate("warm_enough")
+    colleague("add", "void", "--phase", "scores", "--reason", "a broken meter")
+    passed.git("pull", "-q", colleague.root)
+    assert not study.gate("warm_enough") and study.add_note("seen").entry == "3"
+    passed.git("checkout", "-qb", "earlier", "HEAD~3")
+    assert study.gate("warm_enough").verdict == "pending"
+    assert study.run() and study.verify()
+
+
+@pytest.mark.tools
+def test_the_manuals_study_runs_in_a_jupyter_kernel(tmp_path):
+    from manual import blocks
+    from nbclient import NotebookClient
+    from nbformat.v4 import new_code_cell, new_notebook
+
+    script = blocks("docs/python.md", "python")[1]
+    cells = [new_code_cell(code) for code in (script, script, "study.audit()", "study.table('score')")]
+    NotebookClient(notebook := new_notebook(cells=cells), allow_errors=True).execute(cwd=tmp_path)
+    first, again, [audit], [error] = (cell.outputs for cell in notebook.cells)
+    assert [output.output_type for output in (*first, *again)] == ["execute_result"] * 2
+    assert "warm_enough" in audit.data["text/html"]
+    assert error.traceback == ["UsageError: Entry 1 has no table score. Did you mean scores?"]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import duckdb
 import pytest
+from lab import FILE_PLAN
 
 from prereg.artifacts.columns import Column
 from prereg.artifacts.engine import connect
@@ -307,3 +308,16 @@ def test_the_docs_plans_are_valid(tmp_path):
         (tmp_path / "p.yaml").write_text(text)
         assert read_plan(tmp_path / "p.yaml", "p.yaml")[0].estimates
     assert len(plans) == 2
+
+
+def test_rows_may_lie_under_one_key_of_a_json_object(lab):
+    rows = [
+        {"arm": arm, "prompt": n, "score": n * (arm == "warm")} for arm in ("warm", "base") for n in (1, 3)
+    ]
+    lab.write("plan.yaml", FILE_PLAN.replace("scores.csv", "scores.json"))
+    lab.write("scores.json", json.dumps({"mean": 9, "examples": rows, "errors": [{"n": 1}]}))
+    assert "several lists of rows (errors, examples)" in lab.add(expect=2).err
+    lab.write("scores.json", json.dumps({"mean": 9, "tags": ["a"], "examples": rows}, indent=1))
+    lab.add()
+    lab.run()
+    assert lab.audit()["estimates"]["lift"][0]["value"] == 2

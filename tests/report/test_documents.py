@@ -32,7 +32,7 @@ def test_the_forms_give_the_plan_as_registered_and_say_that_data_exist(eventful_
 
 def test_before_a_run_they_say_that_there_are_no_results_and_no_deviations(lab):
     lab.add()
-    assert "No phase of this plan has given results yet" in lab("report", "--format", "aspredicted").out
+    assert "has given no results yet" in lab("report", "--format", "aspredicted").out
     assert lab("report", "--format", "latex").out.startswith("No deviation is recorded from entry 1")
 
 

@@ -71,8 +71,8 @@ def test_it_says_where_each_verdict_would_turn(page):
     assert "The 2 in count(lift >= min_lift) >= 2: passed up to 1 failed above 1" in page.text
     assert "failed (1 failed, 2 passed) above 0.1 and up to 0.2" in page.text
     assert (
-        "under the latest plan The 0.1 in agreement >= 0.1: supported up to 0.4 inconclusive above"
-        in page.text
+        "under the latest plan The 0.1 in agreement >= 0.1 and agreement.high < 0.1: supported up to 0.4 "
+        "inconclusive above" in page.text
     )
 
 
@@ -88,7 +88,7 @@ def test_the_timeline_is_in_the_ledgers_order(page):
 def test_changes_come_with_their_diffs_and_shortfalls_with_their_counts(page):
     assert "thresholds.min_lift.value 0.25 → 0.15 (loosened)" in page.text
     assert "-import os+import os # </pre><img src=x>" in page.text
-    assert re.search(r"probe 30 rows done 20 rows, 1 attempt shortfall Planned", page.text)
+    assert re.search(r"probe 30 rows done 20 rows shortfall Planned", page.text)
 
 
 def test_its_own_command_verifies_the_ledger_and_fails_on_a_shorter_one(page, eventful_study):
@@ -176,3 +176,42 @@ def test_figures_are_saved_in_three_formats_whatever_the_users_own_settings(fail
         f"1-{name}.{kind}": start for name in ("phases", "warm_enough-lift") for kind, start in kinds.items()
     }
     assert matplotlib.rcParams["text.usetex"] and not (failed.root / "report.html").exists()
+
+
+def test_what_was_reworded_replaced_or_added_after_results_is_not_shown_as_planned(passed):
+    passed.plan("Warmth raises agreement.", "Something else.")
+    passed.plan("min_lift", "other")
+    passed.plan("value: 0.15, basis: a pilot", "value: 0.1, basis: hindsight")
+    passed.plan("[base, warm]}", "[base, warm, cold]}")
+    late = "  H2: {outcomes: {big: lift > 0.2, small: otherwise}, conclusions: {big: As foreseen.}}\n"
+    passed.write("plan.yaml", passed.read("plan.yaml") + late)
+    passed.amend()
+    passed.run()
+    text = Page(passed("report", "-o", "-").out).text
+    assert (
+        "H1 Warmth raises agreement. supported" in text and "Reworded after results: Something else." in text
+    )
+    assert "min_lift 0.15 removed a pilot other none 0.1 hindsight" in text
+    assert (
+        "scores 2 cells; 20 rows a cell; extended after results, by entry 2" in text
+        and "beforehand" not in text
+    )
+    answers = passed("report", "--format", "osf").out.partition("## Deviations")[0]
+    assert "min_lift is 0.15" in answers and not re.search("cold|H2|hindsight|Something else", answers)
+
+
+def test_two_strips_on_one_plot_share_their_colours_and_say_what_moves(passed):
+    passed.plan("supported: agreement >= 0.1", "supported: 0.1 <= agreement <= 0.6")
+    passed("add", "entry", "plan.yaml")
+    passed.run(entry=2)
+    passed("report", "--entry", 2, "--figures", "f", "--figure-format", "svg")
+    svg = passed.read("f/2-H1-agreement.svg")
+    first, second, third, fourth = re.findall(r"fill: (#c9dcf8|#fbe3b5)", svg)[:4]
+    assert first == fourth != second == third and ">by 0.1<" in svg and ">by 0.6<" in svg
+
+
+def test_a_plan_with_no_verdicts_on_existing_data_is_not_called_confirmatory(lab):
+    lab.write("scores.csv", "arm,prompt,score\nwarm,1,1\nbase,1,0\nwarm,2,2\nbase,2,0\n")
+    lab.write("plan.yaml", FILE_PLAN.partition("gates:")[0].replace("    requires: [warm_enough]\n", ""))
+    lab.add()
+    assert lab.audit()["standing"] == "existing_data"

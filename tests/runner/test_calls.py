@@ -1,6 +1,12 @@
 """A phase that is a plain Python function."""
 
+import json
+
 import pytest
+
+from prereg.artifacts.returned import write_returned
+from prereg.call import arguments
+from prereg.errors import PhaseError
 
 PLAN = """\
 title: Functions
@@ -71,6 +77,8 @@ def test_functions_get_typed_settings_and_are_pinned_with_what_they_import(lab):
         ("def score(items, label, prompts, epochs): pass", "Nothing gives the function its parameter epochs"),
         ("def score(items, label): pass", "`with` gives prompts, which the function does not take"),
         ("def score(label: int, **rest): pass", "label cannot be '1.10'"),
+        ("def score(**rest): pass", "its function returned nothing"),
+        ("def score(**rest): return {'item': [1], 'score': []}", "columns of different lengths"),
         ("def score(**rest): return 0.5", "returned a float"),
         ("def score(**rest): return [(1, 2)]", "one is a tuple"),
     ],
@@ -101,3 +109,72 @@ def test_rows_that_were_yielded_before_a_crash_count_as_results(lab):
 def test_a_call_that_cannot_work_is_not_registered(lab, old, new, message):
     lab.plan(old, new)
     assert message in lab.add(expect=2).err
+
+
+@pytest.fixture
+def job(monkeypatch):
+    for name in ("SEED", "OUT", "WORK"):
+        monkeypatch.setenv(f"PREREG_{name}", "1")
+
+
+def test_settings_get_the_type_that_the_function_expects(job):
+    def score(rate, count, name, typed: "float | None", boost=True, label="x", step=1): ...
+
+    given = {
+        "rate": ".5",
+        "count": "3",
+        "name": "007",
+        "typed": "2",
+        "boost": "no",
+        "label": "1.10",
+        "step": "1e-5",
+    }
+    assert repr(arguments(score, {}, given)) == repr(
+        {"rate": 0.5, "count": 3, "name": "007", "typed": 2.0, "boost": False, "label": "1.10", "step": 1e-5}
+    )
+
+
+def test_a_word_that_could_be_a_switch_or_a_label_is_refused(job):
+    with pytest.raises(PhaseError, match="Annotate it with str or bool"):
+        arguments(lambda cot: None, {"cot": "no"}, {})
+
+
+def test_a_function_that_cannot_tell_its_cells_apart_is_refused(job):
+    with pytest.raises(PhaseError, match="Give the function the parameter arm"):
+        arguments(lambda seed, condition="base": None, {"arm": "warm"}, {})
+    assert arguments(lambda seed: None, {"seed": "2"}, {"seed": "2"}) == {"seed": 2}
+
+
+def test_each_shape_of_table_gives_the_same_rows(tmp_path):
+    import numpy
+    import pandas
+    import pyarrow
+
+    def rows(returned):
+        write_returned(returned, tmp_path / "rows.jsonl")
+        return [json.loads(line) for line in (tmp_path / "rows.jsonl").read_text().splitlines()]
+
+    expected = [{"item": "a", "s": 0.5}, {"item": "b", "s": None}]
+    frame = pandas.DataFrame(expected)
+    shapes = [
+        {"item": ["a", "b"], "s": numpy.array([0.5, numpy.nan])},
+        [{"item": numpy.str_("a"), "s": numpy.float32(0.5)}, {"item": "b", "s": pandas.NA}],
+        frame.groupby("item").s.mean(),
+        frame.set_index("item", drop=False),
+        pyarrow.Table.from_pylist(expected),
+    ]
+    assert list(map(rows, shapes)) == [expected] * len(shapes)
+    assert rows(frame.groupby("item").agg({"s": ["max"]}))[0] == {"item": "a", "s_max": 0.5}
+    assert {"s": "0.5"} in rows(pandas.DataFrame({"s": [True] * 3001 + [0.5] + [True] * 3000}))
+    with pytest.raises(PhaseError, match="two columns called s"):
+        rows(pandas.concat([frame, frame.s], axis=1))
+
+
+def test_a_function_in_a_package_can_import_its_neighbours(lab):
+    lab.write("pack/__init__.py", "")
+    lab.write("pack/sizes.py", "N = 2")
+    lab.write("pack/steps.py", "from .sizes import N\ndef f(): return {'n': N}")
+    lab.write("plan.yaml", "title: T\nphases: {p: {call: 'pack/steps.py:f', columns: {n: integer}}}")
+    assert "pack/sizes.py" in lab.add().out
+    lab.run()
+    assert lab("sql", "--json", "FROM p").json == [{"n": 2}]

@@ -15,12 +15,17 @@ _MOVED = "moved number"
 
 
 class Knob(Struct, frozen=True):
-    label: str
+    places: tuple[str, ...]
+    """The comparisons that it is a side of."""
     value: float
     key: str | tuple[object, ...]
     """A threshold's name. For a literal, its value and what it is compared with."""
     axes: frozenset[str]
     """The estimates that it is compared with directly, and so shares a scale with."""
+
+    @property
+    def name(self) -> str:
+        return self.key if isinstance(self.key, str) else f"{self.value:g}"
 
 
 class Bound(Struct, frozen=True):
@@ -29,6 +34,7 @@ class Bound(Struct, frozen=True):
     estimate: str
     label: str
     value: float
+    thresholds: tuple[str, ...]
 
 
 def knobs(rules: Sequence[str], evidence: Evidence) -> list[Knob]:
@@ -36,13 +42,14 @@ def knobs(rules: Sequence[str], evidence: Evidence) -> list[Knob]:
     found: dict[str | tuple[object, ...], Knob] = {}
     for name in (name for rule in rules for name in names_in(rule)):
         if isinstance(value := evidence.get(name), int | float):
-            found[name] = Knob(name, value, name, frozenset())
+            found[name] = Knob((), value, name, frozenset())
     for compare, side, other in (pair for rule in rules for pair in _sides(parse(rule))):
         if (key := _key(side, other)) is not None and (isinstance(key, tuple) or key in found):
-            label = f"{ast.unparse(side)} in {ast.unparse(compare)}"
-            knob = found.get(key) or Knob(label, evaluate(side, evidence), key, frozenset())
+            knob = found.get(key) or Knob((), evaluate(side, evidence), key, frozenset())
             axes = knob.axes.union(filter(None, [_plotted(other, evidence)]))
-            found[key] = Knob(knob.label, knob.value, key, axes)
+            found[key] = Knob(
+                tuple(dict.fromkeys((*knob.places, ast.unparse(compare)))), knob.value, key, axes
+            )
     chosen = [knob for knob in found.values() if knob.value or isinstance(knob.key, str)]
     return chosen or list(found.values())
 
@@ -60,7 +67,7 @@ def bounds(rules: Sequence[str], evidence: Evidence) -> list[Bound]:
             scope, text = f"for {groups[0]}" if groups else "", ast.unparse(side) if names_under(side) else ""
             for sign in (1, -1) if isinstance(other, ast.Call) else (1,):
                 label = f"-({text})" if text and sign < 0 else text
-                found.append(Bound(name, f"{label} {scope}".strip(), sign * value))
+                found.append(Bound(name, f"{label} {scope}".strip(), sign * value, tuple(names_under(side))))
     return list(dict.fromkeys(found))
 
 

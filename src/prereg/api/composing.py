@@ -55,7 +55,8 @@ class Composed:
         if inspect.isroutine(inspect.unwrap(value)):
             return self._reference(value)
         raise PlanError(
-            f"A plan holds text, numbers, lists, dicts, paths and functions, and not {value!r:.60}."
+            f"A plan holds text, numbers, lists, dicts, paths and functions, and not {value!r:.60}. "
+            "A function's arguments go under `with`."
         )
 
     def _reference(self, function: Callable[..., Any]) -> str:
@@ -63,11 +64,11 @@ class Composed:
         name, module = function.__name__, inspect.getmodule(function)
         file = Path(getattr(module, "__file__", None) or os.devnull).resolve()
         is_own = function.__module__ != "__main__" and getattr(module, name, None) is function
-        if is_own and file.is_relative_to(self._study.root) and "site-packages" not in file.parts:
+        if is_own and file.is_relative_to(self._study.root) and not functions.is_installed(file):
             return f"{file.relative_to(self._study.root)}:{name}"
         path, source = (
             f"runner/{Path(self.path).stem}/call_{name}.py",
-            functions.source_for(function).encode(),
+            functions.source_for(function, self._study.root).encode(),
         )
         if self._files.setdefault(path, source) != source:
             raise PlanError(f"Two different functions in the plan are called {name}. Rename one.")
@@ -81,8 +82,10 @@ class Composed:
         story = study.story(earlier)
         for version in reversed(story.lineage.versions):
             is_current, name = version is story.lineage.current, story.replay.name(version.record)
-            is_repeat = is_new or (
-                self._has_its_pins(version.body) if is_current else version.body.reason == reason.strip()
+            is_repeat = (
+                self._has_its_pins(version.body)
+                if is_current
+                else is_new or version.body.reason == reason.strip()
             )
             if is_repeat and self._is_in(version.body):
                 if not is_current:
@@ -104,7 +107,8 @@ class Composed:
         return all(pins.get(path) == sha256(content).hexdigest() for path, content in self._files.items())
 
     def _has_its_pins(self, entry: PlanEntry) -> bool:
-        return not any(departure(self._study.books.store, *pin, "") for pin in entry.all_pins().items())
+        here = (pin for pin in entry.all_pins().items() if self._study.exists(pin[0]))
+        return not any(departure(self._study.books.store, *pin, "") for pin in here)
 
     @contextmanager
     def written(self) -> Iterator[Path]:

@@ -46,7 +46,7 @@ def draft_plan(table: Path, path_in_study: str) -> str:
     if not table.is_file():
         raise UsageError(f"There is no file {table}.")
     if not table_format(table):
-        raise UsageError(f"{table} is not a table. Its name must end in one of {listing(FORMATS)}.")
+        raise UsageError(f"{table} is not a table. Save it as one of {listing(FORMATS)}.")
     if "*" in path_in_study or PLACEHOLDER.search(path_in_study):
         raise UsageError(f"A plan cannot name {path_in_study}, because of its * or braces. Rename the file.")
     with connect() as connection:
@@ -118,7 +118,7 @@ def _phase(path: str, columns: dict[str, Column], roles: Roles, design: _Design)
 def _estimate(roles: Roles, design: _Design) -> Iterator[str]:
     yield from ("estimates:", f"  {_estimate_name(roles, design)}:", "    from: results")
     if not roles.outcome:
-        yield "    count: rows # DECIDE: no column holds numbers, or yes and no, that look like an outcome"
+        yield "    count: rows # DECIDE: no outcome was found: plain numbers with no %, or yes and no"
         return
     yield f"    mean: {_flow(roles.outcome)} # DECIDE: is this the outcome?"
     if len(design.arms) == 2:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from prereg.api.auditing import assure, audited
 from prereg.api.given import Entry, Names, PathLike, as_names
+from prereg.api.sealing import checkpoint
 from prereg.api.witnessing import NO_TRUST, Trust
 from prereg.audit.story import Story
 from prereg.errors import UsageError
@@ -48,7 +49,6 @@ def report(
     trust: Trust = NO_TRUST,
 ) -> Report:
     """Of one plan, or of all. It shows no row or code that is kept out of git, and texts only `with_text`."""
-    study = type(study)(study.root, study.watcher)  # its own replay, which no later append reaches
     stories = list(study.books.stories().values()) if entry is None else [study.story(entry)]
     return Report(study, stories or [study.story(None)], diagnostics, with_text, trust)
 
@@ -66,7 +66,7 @@ class Report:
         )
         self._ledger = assure(study, trust)
         self._audits = audited(study, stories, False, self._ledger)
-        self._checkpoint, self._left_out = str(study.checkpoint()), len(self._replay.lineages) - len(stories)
+        self._checkpoint, self._left_out = str(checkpoint(study)), len(self._replay.lineages) - len(stories)
 
     def render(self, format: Format = "html") -> str:
         """`markdown`, `latex` and `csv` give the deviations table."""

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
 
 from prereg.api import (
     auditing,
@@ -28,6 +31,19 @@ from prereg.runner.books import Books
 from prereg.runner.signals import uninterrupted
 from prereg.runner.watcher import Watcher
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _command(function: Callable[Concatenate[Study, P], T]) -> Callable[Concatenate[Study, P], T]:
+    """It works on the study opened afresh, as a command does: git may have changed it since the last call."""
+
+    @wraps(function)
+    def afresh(study: Study, /, *given: P.args, **named: P.kwargs) -> T:
+        return function(Study(study.root, study.watcher), *given, **named)
+
+    return afresh
+
 
 class Study:
     """A study, with a method for each command."""
@@ -42,35 +58,35 @@ class Study:
         self.books = Books(self.root)
         self.page = Page(self.books, self.watcher)
 
-    check = previews.check
-    preview_entry = previews.preview_entry
-    add_entry = entries.add_entry
-    add_note = remarks.add_note
-    add_override = remarks.add_override
-    add_deviation = remarks.add_deviation
-    add_void = remarks.add_void
-    add_stop = remarks.add_stop
+    check = _command(previews.check)
+    preview_entry = _command(previews.preview_entry)
+    add_entry = _command(entries.add_entry)
+    add_note = _command(remarks.add_note)
+    add_override = _command(remarks.add_override)
+    add_deviation = _command(remarks.add_deviation)
+    add_void = _command(remarks.add_void)
+    add_stop = _command(remarks.add_stop)
 
-    run = running.run
-    dry_run = running.dry_run
-    gate = running.gate
+    run = _command(running.run)
+    dry_run = _command(running.dry_run)
+    gate = _command(running.gate)
 
-    audit = auditing.audit
-    audits = auditing.audits
-    report = reporting.report
-    log = reading.log
-    show = reading.show
-    diff = reading.diff
-    table = querying.table
-    sql = querying.sql
-    outputs = querying.outputs
+    audit = _command(auditing.audit)
+    audits = _command(auditing.audits)
+    report = _command(reporting.report)
+    log = _command(reading.log)
+    show = _command(reading.show)
+    diff = _command(reading.diff)
+    table = _command(querying.table)
+    sql = _command(querying.sql)
+    outputs = _command(querying.outputs)
 
-    verify = verifying.verify
-    checkpoint = sealing.checkpoint
-    seal = sealing.seal
-    artifacts = moving.artifacts
-    export_artifacts = moving.export_artifacts
-    import_artifacts = moving.import_artifacts
+    verify = _command(verifying.verify)
+    checkpoint = _command(sealing.checkpoint)
+    seal = _command(sealing.seal)
+    artifacts = _command(moving.artifacts)
+    export_artifacts = _command(moving.export_artifacts)
+    import_artifacts = _command(moving.import_artifacts)
 
     def __repr__(self) -> str:
         return f"Study({str(self.root)!r})"

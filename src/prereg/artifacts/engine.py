@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from prereg.artifacts.columns import Label, label_text
@@ -25,8 +26,10 @@ def connect(spill: str = "") -> DuckDBPyConnection:
             "temp_directory": spill,
         }
     )
-    # It is on in a notebook, and under `python -c`.
-    return connection.execute("SET enable_progress_bar = false")
+    # It is on in a notebook and under `python -c`. In Jupyter without ipywidgets, it is off and stuck.
+    with suppress(duckdb.InvalidInputException):
+        connection.execute("SET enable_progress_bar = false")
+    return connection
 
 
 def confine(connection: DuckDBPyConnection, allowed: tuple[str, ...] = ()) -> None:

@@ -17,9 +17,10 @@ from prereg.artifacts.engine import file_literal, identifier, literal, parquet
 from prereg.artifacts.eval_logs import GRADES, is_score, refuse_unfiltered
 from prereg.artifacts.fields import Place, locate, pointer, refuse_absent, steps_of, written_as
 from prereg.artifacts.formats import table_format
-from prereg.artifacts.headers import MOST_ROW_BYTES, Header, find_header, match_columns
+from prereg.artifacts.headers import MOST_ROW_BYTES, Header, find_header, fold, match_columns
 from prereg.artifacts.tidying import Tidy, json_rows
 from prereg.errors import TableError
+from prereg.words import listing
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -113,8 +114,12 @@ def _open_json(
     connection: DuckDBPyConnection, file: Tidy, columns: Mapping[str, Column], optional: Collection[str]
 ) -> Source:
     rows, written = json_rows(file.path), written_as(columns).values()
-    shapes = connection.execute(f"SELECT DISTINCT json_type(json), json_keys(json) FROM {rows}").fetchall()
     tops = {*written, *(steps_of(column.field)[0] for column in columns.values() if column.field)}
+    shapes = _shapes(connection, rows)
+    if table_format(file.path) == "json" and (
+        inner := _rows_within(connection, rows, shapes, tops - {*optional})
+    ):
+        rows, shapes = inner, _shapes(connection, inner)
     for kind, keys in shapes:
         if kind != "OBJECT":
             raise TableError('each row must be a JSON object, such as {"arm": "warm", "score": 0.5}.')
@@ -132,6 +137,25 @@ def _open_json(
             fields[name] = _graded(fields[name], columns[name])
     row_name = _ROW_NAMES.get(file.log or "", "NULL")
     return Source(file.path, rows, fields, _others(names, found), "json", row_name=row_name)
+
+
+def _shapes(connection: DuckDBPyConnection, rows: str) -> list[tuple[str, list[str]]]:
+    return connection.execute(f"SELECT DISTINCT json_type(json), json_keys(json) FROM {rows}").fetchall()
+
+
+def _rows_within(
+    connection: DuckDBPyConnection, rows: str, shapes: list[tuple[str, list[str]]], wanted: set[str]
+) -> str | None:
+    """For a file such as {"accuracy": 0.7, "examples": [...]}, whose one object has none of the columns."""
+    if len(shapes) != 1 or not wanted or {*map(fold, wanted)} & {*map(fold, shapes[0][1])}:
+        return None
+    lists = connection.execute(
+        f"SELECT item.key FROM {rows} AS whole, json_each(whole.json) AS item "
+        "WHERE item.type = 'ARRAY' AND json_type(item.value, '/0') = 'OBJECT' LIMIT 9"
+    ).fetchall()
+    if len(keys := sorted(key for (key,) in lists)) > 1:
+        raise TableError(f"it has several lists of rows ({listing(keys)}). Save one as a table of its own.")
+    return f"(SELECT unnest((json -> {pointer(keys)})::JSON[]) AS json FROM {rows})" if keys else None
 
 
 def _graded(text: str, column: Column) -> str:

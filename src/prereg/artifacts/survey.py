@@ -89,6 +89,10 @@ def _paths(connection: DuckDBPyConnection, file: Tidy) -> Iterator[tuple[list[st
         yield from ((steps, True) for steps in leaves if steps[-1] in metrics and steps[0] != "doc")
         yield ["doc_id"], False
     else:
+        if len({steps[0] for steps in leaves}) < len(leaves) and all(
+            len(steps) == 2 and steps[1].isdigit() for steps in leaves
+        ):
+            raise TableError('is saved column by column. From pandas, use to_json(orient="records").')
         yield from ((steps, False) for steps in leaves)
 
 

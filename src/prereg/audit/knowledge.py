@@ -63,6 +63,16 @@ class Knowledge:
                     found.add(f"a smoke run of {estimate}")
         return found
 
+    def ran_to_its_end(self, *nodes: Node) -> set[str]:
+        """The phases behind these nodes that succeeded but left no table. They may have shown a score."""
+        read = (pair for graph in self.graphs for node in nodes for pair in self._tries_read(graph, node))
+        return {
+            phase
+            for phase, tries in read
+            for item in filter(self._is_earlier, tries)
+            if item.status == "bad_table" and item.version.plan.phases[phase].runs_code
+        }
+
     def had_passed(self, gate: str) -> bool:
         return {found.verdict for found in self._decided(gate)} == {"passed"}
 

@@ -153,6 +153,7 @@ def _what_changed(story: Story, item: Try) -> str:
     changed += [f"`{key}`" for key in {**before, **after} if before.get(key) != after.get(key)]
     fields = {
         "hub": "its `hub`",
+        "writes": "its `writes`",
         "source": f"its `{new.kind}`",
         "seed": "the seed",
         "reads": "what it requires",

@@ -19,7 +19,7 @@ from prereg.audit.registered_view import RegisteredView
 from prereg.audit.replay import Replay
 from prereg.audit.standing import STANDINGS, standing
 from prereg.audit.view import Verdict, View
-from prereg.registry.graph import GATES, PHASES, Graph, Node, Reach, names_of
+from prereg.registry.graph import ESTIMATES, GATES, PHASES, Graph, Node, Reach, names_of
 from prereg.registry.plan import Cell
 from prereg.registry.records import Result
 
@@ -168,6 +168,7 @@ class Story:
         """Exploring on the side does not lower the standing of what was registered."""
         late = self.amendments.on_existing_results
         decisions = [node for node in self.decisions() if node not in late] or self.decisions()
+        decisions = decisions or [Node(ESTIMATES, name) for name in self.plan.estimates]
         if any(not flag.reached for flag in self.flags):
             return "deviated"
         return max(map(self.standing, decisions), key=STANDINGS.index, default="confirmatory")

@@ -192,12 +192,11 @@ def audit(options: Namespace, console: Console) -> Exit | None:
 def report(options: Namespace, console: Console) -> None:
     study = _study(console)
     found = study.report(options.entry, **_given(options, "diagnostics", "with_text"), trust=_trust(options))
-    kind = options.format or (None if options.figures and not options.out else "html")
-    if options.out == "-" or (not options.out and kind not in (None, "html")):
+    files = []
+    if options.out == "-" or (options.format not in (None, "html") and not options.out):
         console.document(found.render(options.format or "html"))
-        files = []
-    else:
-        files = [found.save(options.out, options.format)] if kind else []
+    elif options.out or options.format or not options.figures:
+        files.append(found.save(options.out, options.format))
     if options.figures:
         files += found.save_figures(options.figures, options.figure_format or FIGURE_FORMATS)
     if files:
@@ -238,16 +237,10 @@ def verify(options: Namespace, console: Console) -> Exit:
 
 def sql(options: Namespace, console: Console) -> None:
     found = _study(console).sql(options.query, entry=options.entry)
-
     if options.csv:
         console.document(found.to_csv())
     else:
-        console.result(
-            list(found) if options.json else None,
-            lambda screen: screen.table(
-                [[(name, "bold") for name in found.columns], *found.texts()], indent=0
-            ),
-        )
+        console.result(list(found) if options.json else None, lambda screen: views.query(screen, found))
 
 
 def checkpoint(options: Namespace, console: Console) -> None:

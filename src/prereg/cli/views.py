@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from prereg.cli.advice import advice
 from prereg.report import phrases, terminal
 from prereg.report.assurance import Assurance
 from prereg.report.screen import Part, Screen
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from prereg.api.adding import Added
     from prereg.api.moving import Artifact
     from prereg.api.previews import Preview
+    from prereg.api.querying import Rows
     from prereg.api.reading import Diff, Row, Shown
     from prereg.api.scaffold import Created
     from prereg.api.verifying import Verification
@@ -40,7 +42,7 @@ def created(screen: Screen, found: Created, cd: str, *, is_draft: bool) -> None:
     screen.line(f"Started a study in {where}." if "PREREG.md" in found.files else f"Added a plan to {where}.")
     plans = [path for path in found.files if path.startswith("analyses/")]
     steps = [
-        ("prereg add entry", "register your plan in analyses/"),
+        ("prereg add entry", "once you have written plan.yaml"),
         ("prereg run", "run it behind its gates"),
     ]
     if is_draft:
@@ -145,7 +147,7 @@ def outcome(screen: Screen, audit: Audit) -> None:
     terminal.show_deviations(
         screen, [item for item in audit.deviations if item.flagged], "Flagged deviations"
     )
-    _next(screen, list(_advice(audit)))
+    _next(screen, list(advice(audit)))
 
 
 def smoked(screen: Screen, audit: Audit) -> None:
@@ -153,32 +155,6 @@ def smoked(screen: Screen, audit: Audit) -> None:
     terminal.show_background(screen, audit)
     screen.gap()
     screen.line("A smoke run feeds no verdict, and opens no gate.")
-
-
-def _advice(audit: Audit) -> Iterator[tuple[str, str]]:
-    if audit.stopped:
-        return
-    entry, states = f"--entry {audit.entry}", {phase.state for phase in audit.phases.values()}
-    amend = f'prereg add entry --amends {audit.entry} --reason "..."'
-    if audit.competing:
-        yield amend, f"settle entries {listing(audit.competing)}, which come from different branches"
-        return
-    if any(item.verdict not in ("within", "pending") for item in audit.anchors):
-        yield amend, "move the threshold; before other results, that is not flagged"
-    for name, gate in audit.gates.items():
-        if gate.current in ("failed", "undecidable") and gate.if_failed == "stop" and not gate.overridden:
-            yield f"prereg audit {entry}", f"{name} did not pass, and that is a result to report"
-            yield f'prereg add override {entry} --gate {name} --reason "..."', "or go on, flagged"
-            return
-    if "failed" in states:
-        yield f"prereg show {audit.entry}", "find the log of each attempt"
-        yield amend, "register a fix to the code"
-    if states & {"failed", "waiting", "pending"} and "running" not in states:
-        yield f"prereg run {entry}", "once the file is there" if "waiting" in states else ""
-    elif states == {"done"} and any(
-        gate.current == "pending" for gate in (*audit.gates.values(), *audit.hypotheses.values())
-    ):
-        yield f"prereg run {entry}", "compute the estimates"
 
 
 def status(screen: Screen, found: list[Audit]) -> None:
@@ -199,7 +175,7 @@ def status(screen: Screen, found: list[Audit]) -> None:
             rows.append((("⚑", "red"), plural(flags, "flagged deviation"), ""))
         screen.table(rows)
     if found:
-        _next(screen, list(_advice(found[-1])))
+        _next(screen, list(advice(found[-1])))
     else:
         screen.line(_NO_PLANS)
 
@@ -314,6 +290,10 @@ def verification(screen: Screen, found: Verification) -> None:
         screen.line(mark("waiting"), f" Not recomputed: {skipped}.")
     for note in found.notes:
         screen.line(("· " + note, "dim"))
+
+
+def query(screen: Screen, found: Rows) -> None:
+    screen.table([[(name, "bold") for name in found.columns], *found.texts()], indent=0)
 
 
 def artifacts(screen: Screen, found: list[Artifact]) -> None:

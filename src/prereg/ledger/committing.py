@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import git
 
-from prereg.ledger.repository import GitError, Repository
+from prereg.ledger.repository import GitError, Repository, whole_tree
 
 _INDEX_LOCK_PATIENCE_S = 3.0
 
@@ -42,7 +42,7 @@ def _commit(repository: Repository, paths: Collection[str], message: str) -> Non
 
 def _porcelain(repository: Repository) -> git.Git:
     porcelain = git.Git(repository.root)
-    porcelain.update_environment(GIT_LITERAL_PATHSPECS="1")
+    porcelain.update_environment(GIT_LITERAL_PATHSPECS="1", **whole_tree(repository.root))
     if not repository.identity:
         for role in ("AUTHOR", "COMMITTER"):
             porcelain.update_environment(**{f"GIT_{role}_NAME": repository.author, f"GIT_{role}_EMAIL": ""})

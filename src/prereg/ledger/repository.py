@@ -180,6 +180,14 @@ def _login() -> str:
         return f"uid {os.getuid()}"
 
 
+def whole_tree(root: Path) -> dict[str, str]:
+    """In a linked worktree, hooks are given GIT_DIR alone, under which git takes any folder for the top."""
+    if "GIT_DIR" not in os.environ or "GIT_WORK_TREE" in os.environ:
+        return {}
+    tops = (folder for folder in (root, *root.parents) if (folder / ".git").exists())
+    return {"GIT_WORK_TREE": str(next(tops, root))}
+
+
 def _run(
     root: Path, *arguments: str, given: bytes = b"", literal: bool = True
 ) -> subprocess.CompletedProcess[bytes]:
@@ -192,7 +200,13 @@ def _run(
             cwd=root,
             input=given,
             capture_output=True,
-            env={**os.environ, "LC_ALL": "C", "GIT_ALLOW_PROTOCOL": "none", "PREREG_NOTHING": ""},
+            env={
+                **os.environ,
+                **whole_tree(root),
+                "LC_ALL": "C",
+                "GIT_ALLOW_PROTOCOL": "none",
+                "PREREG_NOTHING": "",
+            },
         )
     except FileNotFoundError:
         raise UsageError("prereg needs git, which is not on the PATH.") from None

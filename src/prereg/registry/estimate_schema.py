@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from prereg.analyses.fit import misfits, normalised
 from prereg.analyses.spec import MOST_RESAMPLES, Estimate, Filter
 from prereg.artifacts.columns import Column, Label, label_text, typed_label
+from prereg.registry.slips import whole_number
 from prereg.words import listing, suggestion
 
 Problem = Callable[[tuple[str | int, ...], str], None]
@@ -62,7 +63,9 @@ class EstimateModel(BaseModel):
     cluster: Names | None = Field(None, description="The independent units, outermost first, or `rows`.")
     interval: Literal["auto", "t", "percentile", "bca"] = Field("auto", description="The interval's method.")
     level: float = Field(0.95, ge=0.5, lt=1, description="The two-sided interval's confidence level.")
-    resamples: int = Field(10_000, ge=100, le=MOST_RESAMPLES, description="For bootstraps and permutations.")
+    resamples: Annotated[int, BeforeValidator(whole_number)] = Field(
+        10_000, ge=100, le=MOST_RESAMPLES, description="For bootstraps and permutations."
+    )
     test: Literal["t", "permutation", "wilcoxon", "mcnemar"] | None = Field(
         None, description="Where the p-value comes from; by default, the interval's own method."
     )

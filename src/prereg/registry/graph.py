@@ -53,6 +53,7 @@ class Graph:
         self.plan = plan
         self._reads: dict[Node, frozenset[Node]] = {}
         self._above: dict[Node, frozenset[Node]] = {}
+        self._gates_above: dict[Node, list[str]] = {}
         self._cells: dict[str, dict[str, Cell]] = {}
         self._labels: dict[str, dict[str, Cell]] = {}
         self._chains: dict[tuple[str, tuple[str, ...]], dict[tuple[str, ...], list[str]]] = {}
@@ -107,8 +108,8 @@ class Graph:
             seen, queue = set(), [start]
             while queue:
                 if (node := queue.pop()) not in seen and node in self:
-                    seen.add(node)
-                    queue += edges(node)
+                    seen |= known.get(node) or {node}
+                    queue += () if node in known else edges(node)
             known[start] = frozenset(seen)
         return known[start]
 
@@ -121,7 +122,9 @@ class Graph:
         return self._closure(node, self._needed_directly, self._above)
 
     def gates_above(self, node: Node) -> list[str]:
-        return names_of(GATES, self.above(node) - {node})
+        if node not in self._gates_above:
+            self._gates_above[node] = names_of(GATES, self.above(node) - {node})
+        return list(self._gates_above[node])
 
     def labels(self, phase: str) -> dict[str, Cell]:
         """Each cell's labels, as `as_text` gives them."""

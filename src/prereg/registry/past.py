@@ -47,7 +47,7 @@ class Past(Struct):
         elsewhere = {
             path
             for path, digest in old.items()
-            if not ((store.root / path).exists() or matches(path, phase.unpinned))
+            if not ((store.root / path).exists() or matches(path, phase.never_pinned()))
             and (phase.kind == "file" or not store.find(digest))
         }
         fresh = pinned(references, store, phase, elsewhere)

@@ -100,6 +100,7 @@ class Draft:
             hub=self.hub(),
             inputs=sorted(self.inside("inputs", path) for path in given.inputs),
             unpinned=sorted(map(os.path.normpath, given.unpinned)),
+            writes=given.writes and self.inside("writes", given.writes),
             seed=self.others.model.seed if kind in ("run", "uses") else None,
             table=table and self.inside("table", table, "$PREREG_OUT"),
             columns=columns,
@@ -140,7 +141,11 @@ class Draft:
             self.problem("run", f"cannot split the command: {str(error).lower()}. Check its quotes.")
             return command
         if operators := _SHELL_WORDS.intersection(words):
-            self.problem("run", f"there is no shell to read `{min(operators)}`. Put the line in a script.")
+            self.problem(
+                "run",
+                f"there is no shell to read `{min(operators)}`. Put the line in a script, and name "
+                "any table that it leaves in the study under `writes`.",
+            )
         if words and words[0].partition("=")[0].isidentifier() and "=" in words[0]:
             self.problem("run", f"there is no shell to set {words[0]}. Start the command with `env`.")
         for word in words:

@@ -41,7 +41,7 @@ def files_of(references: References, phase: Phase, cell: Cell, elsewhere: Collec
     if phase.kind == "uses":  # its other files are data, and a name in a chat is no reference
         return named | references.reached([], filter(has_code_suffix, named), skip=phase.unpinned)
     words = [fill(word, cell) for word in split(phase.source)] if phase.kind == "run" else []
-    return references.reached(words, named, skip=phase.unpinned)
+    return references.reached(words, named, skip=phase.never_pinned())
 
 
 def pinned(references: References, store: Store, phase: Phase, elsewhere: Collection[str] = ()) -> Phase:

@@ -17,7 +17,7 @@ from msgspec.structs import fields
 
 from prereg.analyses.spec import Estimate, passes
 from prereg.artifacts.columns import Column, ColumnType, Label, label_text, typed_label
-from prereg.registry.templates import fill
+from prereg.registry.templates import PLACEHOLDER, fill
 
 Cell = dict[str, str]
 Pins = dict[str, str]
@@ -106,6 +106,8 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
     stand_in: bool = False
     """Of a smoke run's phase: whether it has inputs of its own in place of the real ones."""
     unpinned: list[str] = []
+    writes: str | None = None
+    """Where in the study the command writes its table, if not into its output folder."""
     seed: int | None = None
     table: str | None = None
     columns: dict[str, Column] = {}
@@ -170,7 +172,13 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def recipe(self, label: str, cell: Cell) -> tuple[object, ...]:
         """All that the plan says about how one cell's output is made."""
         recipe = self.kind, self.source, self.seed, cell, self.pins_of(label), self.hub, self.reads
-        return (*recipe, self.method_of(label)) if self.kind == "uses" else recipe
+        if self.kind == "uses":
+            return (*recipe, self.method_of(label))
+        return (*recipe, self.writes) if self.writes else recipe
+
+    def never_pinned(self) -> list[str]:
+        """Patterns of paths."""
+        return [*self.unpinned, *([PLACEHOLDER.sub("*", self.writes)] if self.writes else [])]
 
     def reading(self) -> str:
         """Names how output is read. If only this changes, kept output is read again and nothing reruns."""

@@ -19,12 +19,12 @@ from prereg.registry.graph import ESTIMATES, PHASES
 from prereg.registry.past import Past
 from prereg.registry.pins import MissingInputError, hash_all, pinned
 from prereg.registry.plan import Phase, Plan
-from prereg.registry.references import References, is_code
+from prereg.registry.references import References, is_code, is_own
 from prereg.registry.resolve import resolve
 from prereg.registry.schema import validate
 from prereg.registry.secrets import holds_secret
 from prereg.registry.surroundings import Surroundings
-from prereg.registry.templates import fill, split
+from prereg.registry.templates import fill, input_variable, split
 
 
 class Checked(Struct):
@@ -86,6 +86,7 @@ def prepare(store: Store, file: Path, donors: Donors, past: Past | None = None, 
             else:
                 plan.function_pins[name] = hash_all(store, references.reached([script]))
     document.raise_problems()
+    _check_writes(plan, document)
     _check_tables(store, plan)
     return Checked(plan, path, list(dict.fromkeys(warnings)), smoke)
 
@@ -115,6 +116,20 @@ def _check_command(store: Store, name: str, phase: Phase, document: Document) ->
         elif is_outside and file.suffix and file.is_file() and is_code(file):
             warnings.append(f"{path} is outside the repository, so it is not pinned.")
     return [document.describe(place, warning) for warning in warnings]
+
+
+def _check_writes(plan: Plan, document: Document) -> None:
+    """A file that is about to be replaced can be nobody's pinned input."""
+    for name, phase in plan.phases.items():
+        for path in {fill(phase.writes, cell) for cell in phase.cells().values()} if phase.writes else ():
+            if is_own(path):
+                document.problem((PHASES, name, "writes"), f"{path} is among prereg's own files.")
+            for reader in (key for key, other in plan.phases.items() if path in other.all_pins()):
+                advice = (
+                    f"Have it read ${input_variable(name)} instead, or list the file under its `unpinned`."
+                )
+                document.problem((PHASES, name, "writes"), f"{path} would be pinned for {reader}. {advice}")
+    document.raise_problems()
 
 
 def _check_tables(store: Store, plan: Plan) -> None:

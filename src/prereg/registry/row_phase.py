@@ -67,10 +67,10 @@ class Reading(PhaseType):
     split: ClassVar[str | None] = None
     """Which part of a corpus it takes, if not the part to train on."""
 
-    source: PhaseName = Field(alias="from")
-    text: Text | None = None
-    where: Choices = Field({})
-    limit: Count | None = None
+    source: PhaseName = Field(alias="from", description="The phase whose table it reads.")
+    text: Text | None = Field(None, description="The column of texts, if not the usual one.")
+    where: Choices = Field({}, description="Only the rows with these labels.")
+    limit: Count | None = Field(None, description="At most so many rows.")
 
     def also_reads(self) -> Mapping[str, str]:
         """The columns that it needs besides `text`, each with the setting that names it."""
@@ -98,7 +98,7 @@ class RowPhase(Reading):
     name: ClassVar[str]
     """Its main column, and the start of the others' names."""
 
-    rename: Word | None = Field(None, alias="as")
+    rename: Word | None = Field(None, alias="as", description="The name of the column that it adds.")
 
     def added(self) -> Mapping[str, Column | None]:
         """Its columns, by the ends of their names. None is one that stays undeclared, and so out of git."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
@@ -12,21 +13,12 @@ from prereg.artifacts.columns import ColumnType
 from prereg.registry.document import Document
 from prereg.registry.estimate_schema import EstimateModel
 from prereg.registry.schema_faults import report_faults
+from prereg.registry.slips import whole_number
 from prereg.registry.templates import RETURNED, call_command
 
 Text = Annotated[str, Field(pattern=r"\S")]
 Number = Annotated[float, Field(allow_inf_nan=False)]
-
-
-def _without_separators(given: Any) -> Any:
-    if isinstance(given, str) and re.fullmatch(r"[1-9]\d{0,2}(\.000)+", given):
-        raise ValueError(
-            f"{given} could be {given.partition('.')[0]} or {given.replace('.', '')}. Drop the dot."
-        )
-    return given
-
-
-Count = Annotated[int, Field(ge=1, lt=2**63), BeforeValidator(_without_separators)]
+Count = Annotated[int, Field(ge=1, lt=2**63), BeforeValidator(whole_number)]
 
 _OWN_SBATCH_OPTIONS = ("array", "job-name", "signal", "wrap", "output", "error", "ntasks", "nodes")
 
@@ -169,6 +161,9 @@ class PhaseModel(Model):
     smoke: SmokeModel | None = Field(None, description="What differs in a smoke run.")
     resources: ResourcesModel | None = Field(None, description="What each cell needs of a machine.")
     inputs: Texts = Field([], description="Files, folders and patterns to pin.")
+    writes: Text | None = Field(
+        None, description="In place of `table`: where in the study the command always writes its table."
+    )
     unpinned: Texts = Field([], description="Files that the code names but writes, or that cannot matter.")
     table: Text | None = Field(None, description="The file that it writes into $PREREG_OUT. It may have a *.")
     columns: dict[str, ColumnModel] = Field(
@@ -184,6 +179,12 @@ class PhaseModel(Model):
     def _one_kind(self) -> Self:
         if sum(source is not None for source in (self.run, self.call, self.file, self.sql, self.uses)) != 1:
             raise ValueError("a phase needs exactly one of `run`, `call`, `file`, `sql` and `uses`.")
+        if self.writes:
+            if self.table or not (self.run or self.call) or "*" in self.writes:
+                raise ValueError(
+                    "`writes` names one file that a command writes, and takes the place of `table`."
+                )
+            self.table = os.path.basename(self.writes)
         if self.call:
             self._spell_out(self.call)
         if (self.options or (self.smoke and self.smoke.options)) and not self.uses:

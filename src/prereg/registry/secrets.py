@@ -3,12 +3,12 @@
 import os
 import re
 
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.IGNORECASE)
+SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.IGNORECASE)
 _SHORTEST_SECRET = 12
 
 
 def _secrets() -> list[str]:
-    values = (value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name))
+    values = (value.strip() for name, value in os.environ.items() if SECRET_NAME.search(name))
     return [value for value in values if len(value) >= _SHORTEST_SECRET and not value.startswith("/")]
 
 

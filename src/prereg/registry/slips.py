@@ -74,3 +74,12 @@ def in_matrix(text: str, *, is_listed: bool) -> str | None:
     if ";" in text or ("," in text and not is_listed):
         return f"{text[:60]} would be one value. List several as [a, b], or put this one in quotes."
     return None
+
+
+def whole_number(given: object) -> object:
+    """A validator. Pydantic would read 1.000 as 1."""
+    if isinstance(given, str) and re.fullmatch(r"[1-9]\d{0,2}(\.000)+", given):
+        raise ValueError(
+            f"{given} could be {given.partition('.')[0]} or {given.replace('.', '')}. Drop the dot."
+        )
+    return given

@@ -28,8 +28,13 @@ def _blocks(audit: Audit) -> Iterator[str]:
     )
     yield from map(paragraph, phrases.background(audit))
     yield from table(("", "As registered", "Rule", "Standing", "Now"), _verdict_rows(audit))
+    thresholds = (texts(name, item.registered, item.current) for name, item in audit.thresholds.items())
+    yield from table(("Threshold", "As registered", "Now"), thresholds)
     yield from table(("Current estimate", "Value", "Interval", "n"), _estimate_rows(audit))
     yield from deviations_table(audit.deviations) if audit.deviations else ["There were no deviations."]
+    if audit.amendments:
+        names = list(dict.fromkeys(item.entry or "" for item in audit.amendments))
+        yield f"The plan was amended before results, in {text(phrases.entries(names))}."
 
 
 def _verdict_rows(audit: Audit) -> Iterator[list[str]]:
@@ -38,7 +43,7 @@ def _verdict_rows(audit: Audit) -> Iterator[list[str]]:
             registered, current = phrases.verdicts(decision)
             rules = (
                 ("" if step.outcome == "pass" else f"{text(step.outcome)}: ") + code(step.rule)
-                for step in decision.registered_steps
+                for step in (*decision.registered_steps, *decision.unreached)
             )
             yield [
                 text(f"{kind} {name}" + (f": {decision.claim}" if decision.claim else "")),

@@ -5,18 +5,18 @@ from collections.abc import Callable, Iterable, Iterator
 from msgspec import Struct
 
 from prereg.audit.deviation import Deviation
+from prereg.audit.planned import additions, planned
 from prereg.audit.sensitivity import Sweep, sweeps
 from prereg.audit.story import Story
 from prereg.ledger.record import Record
-from prereg.registry.graph import GATES, Node
-from prereg.registry.plan import Phase
+from prereg.registry.graph import GATES, PHASES, Node
 from prereg.report import phrases
 from prereg.report.assurance import Assurance
 from prereg.report.flow import Flow, flow
 from prereg.report.forests import Forest, forests
 from prereg.report.seals import seal_lines
 from prereg.report.summarising import summarise_deviation
-from prereg.report.summary import Audit, Decision, DeviationSummary, Step
+from prereg.report.summary import Audit, Decision, DeviationSummary
 from prereg.report.timeline import Event, timeline
 
 Differ = Callable[[str, str, str], list[str] | None]
@@ -29,8 +29,6 @@ class Evidence(Struct):
     kind: str
     name: str
     decision: Decision
-    unreached: list[Step]
-    """The registered outcomes that come after the one that held."""
     forests: list[Forest]
     sweeps: list[Sweep]
     is_swept_as_registered: bool
@@ -104,34 +102,24 @@ def _evidence(story: Story, audit: Audit, node: Node) -> Evidence:
     registered = sweeps(story.registered(node), node)
     swept = registered or sweeps(story.current, node)
     kind, decisions = ("Gate", audit.gates) if node.section == GATES else ("Hypothesis", audit.hypotheses)
-    hypothesis = story.registered(node).plan.hypotheses.get(node.name) if node.section != GATES else None
-    rest = hypothesis.outcomes[len(decisions[node.name].registered_steps) :] if hypothesis else []
-    unreached = [Step(*outcome) for outcome in rest]
-    return Evidence(
-        kind,
-        node.name,
-        decisions[node.name],
-        unreached,
-        forests(story, node, swept, "verdict" if registered else "verdict now"),
-        swept,
-        bool(registered),
-    )
+    plots = forests(story, node, swept, is_swept_as_registered=bool(registered))
+    return Evidence(kind, node.name, decisions[node.name], plots, swept, bool(registered))
 
 
 def _deliveries(story: Story, audit: Audit) -> Iterator[Delivery]:
-    planned: dict[str, tuple[Phase, str]] = {}
-    registered = next(iter(story.registered_views.values())).plan.phases
-    for at, version in enumerate(story.lineage.versions):
-        since = f"; added by entry {story.replay.name(version.record)}" if at else ""
-        for name, phase in version.plan.phases.items():
-            planned.setdefault(name, (registered.get(name, phase), since))
-    gaps = {tally.phase: tally.gaps for _, tally in story.lineage.tallies.values()}
-    for name, (phase, since) in planned.items():
-        done = audit.phases.get(name)
-        yield Delivery(
-            name,
-            done.state if done else "removed",
-            phrases.promise(phase) + since,
-            phrases.delivery(done) if done else "",
-            [f"Planned {gap.planned}; delivered {gap.delivered}" for gap in gaps.get(name, ())],
+    phases, versions, added = planned(story).phases, story.lineage.versions, additions(story)
+    tallies = [tally for _, tally in story.lineage.tallies.values()]
+    for name in dict.fromkeys([*phases, *audit.phases, *story.lineage.tries]):
+        promise, done = [phrases.promise(phases[name])] if name in phases else [], audit.phases.get(name)
+        if (at := added.get(Node(PHASES, name))) is not None:
+            verb = "extended" if promise else "added"
+            promise.append(f"{verb} after results, by entry {story.replay.name(versions[at].record)}")
+        own = [tally for tally in tallies if tally.phase == name]
+        gaps = (
+            f"{'Planned' if gap in own[-1].gaps else 'An earlier output: planned'} {gap.planned}; delivered "
+            f"{gap.delivered}"
+            for tally in own
+            for gap in tally.gaps
         )
+        state, delivered = (done.state, phrases.delivery(done)) if done else ("removed", "")
+        yield Delivery(name, state, "; ".join(promise), delivered, list(dict.fromkeys(gaps)))

@@ -1,5 +1,6 @@
 """Drawing the forest plots and the phase graph."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from itertools import cycle
@@ -64,8 +65,12 @@ class _ForestPlot:
     def __init__(self, canvas: Canvas, forest: Forest) -> None:
         self.canvas, self.forest = canvas, forest
         self.is_named = len(forest.rows) <= _MOST_NAMED_ROWS
-        labels = [*(row.label for row in forest.rows if self.is_named), *forest.anchors, forest.sweep_label]
-        self.left, self.right = _EDGE + 8 + min(130, max(map(width_of, labels))), WIDTH - 2 * _EDGE
+        labels = [
+            *(row.label for row in forest.rows if self.is_named),
+            *forest.anchors,
+            *(label for label, _ in forest.strips),
+        ]
+        self.left, self.right = _EDGE + 8 + min(130, max(map(width_of, labels), default=0)), WIDTH - 2 * _EDGE
         values = [value for row in forest.rows for value in (row.registered, row.current) if value]
         ends = [
             end
@@ -77,6 +82,7 @@ class _ForestPlot:
         margin = (max(known) - min(known)) * 0.12 or abs(known[0]) / 2 or 1
         self.low, self.high = min(known) - margin, max(known) + margin
         self.has_intervals = any(value.low is not None or value.high is not None for value in values)
+        self.fills = defaultdict(cycle(_OUTCOME_FILLS).__next__, _FILLS)
         self.keys: dict[str, Callable[[float, float], None]] = {}
         """The legend: each text, and how to draw its sample."""
 
@@ -88,11 +94,11 @@ class _ForestPlot:
         forest, canvas = self.forest, self.canvas
         step = _ROW if self.is_named else _ROW * 20 / len(forest.rows)
         strips = _EDGE + step * len(forest.rows) + _ROW * len(forest.anchors) + 4
-        axis = strips + _ROW * len(forest.sweeps) + 2
+        axis = strips + _ROW * len(forest.strips) + 2
         if self.low < 0 < self.high:
             canvas.line([(self.x(0), _EDGE), (self.x(0), axis)], FAINT)
-        for at, sweep in enumerate(forest.sweeps):
-            self.strip(sweep, strips + _ROW * (at + 0.5))
+        for at, (label, sweep) in enumerate(forest.strips):
+            self.strip(label, sweep, strips + _ROW * (at + 0.5))
         for at, (name, span) in enumerate(forest.anchors.items()):
             self.anchor(name, span, _EDGE + step * len(forest.rows) + _ROW * (at + 0.5))
         for line in forest.registered:
@@ -115,7 +121,8 @@ class _ForestPlot:
             if row.current:
                 self.estimate(row.current, y + apart, RED, hollow=True)
                 self.keys["as registered"] = lambda x, y: self.canvas.mark((x + 7, y), "o", BLUE)
-                self.keys["current"] = lambda x, y: self.canvas.mark((x + 7, y), "o", RED, hollow=True)
+                current = f"now: {self.forest.redefinition}" if self.forest.redefinition else "current"
+                self.keys[current] = lambda x, y: self.canvas.mark((x + 7, y), "o", RED, hollow=True)
 
     def estimate(self, value: Value, y: float, colour: str, *, hollow: bool = False) -> None:
         if value.value is None:
@@ -142,14 +149,13 @@ class _ForestPlot:
         text = f"{role} {line.value:.4g}" + (f" ({line.label})" if line.label else "")
         self.keys[text] = lambda x, y: stroke([(x + 7, y - 5), (x + 7, y + 5)])
 
-    def strip(self, sweep: Sweep, y: float) -> None:
+    def strip(self, label: str, sweep: Sweep, y: float) -> None:
         """The verdict at each place where the threshold could have stood."""
-        self.label(y, self.forest.sweep_label, GREY)
-        fills, spare = dict(_FILLS), cycle(_OUTCOME_FILLS)
+        self.label(y, label, GREY)
         for stretch in sweep.stretches:
             verdict, start, end = stretch.verdict, self.x(stretch.low), self.x(stretch.high)
             if end > start:
-                fill = fills.get(verdict) or fills.setdefault(verdict, next(spare))
+                fill = self.fills[verdict]
                 self.canvas.box((start, y - 7), (end, y + 7), fill)
                 self.keys[verdict] = partial(self.swatch, fill)
 
@@ -165,7 +171,8 @@ class _ForestPlot:
                 self.canvas.text((self.x(tick), y + 11), text, GREY, "center")
         forest = self.forest
         title = forest.estimate + (f" ({forest.unit})" if forest.unit else "")
-        title += f", with {forest.level * 100:g}% intervals" if self.has_intervals else ""
+        levels = ", then ".join(f"{level * 100:g}%" for level in forest.levels)
+        title += f", with {levels} intervals" if self.has_intervals else ""
         title += "" if self.is_named else f", in {len(forest.rows):,} groups"
         self.canvas.text(
             ((self.left + self.right) / 2, y + 25), fitted(title, self.right - self.left), INK, "center"

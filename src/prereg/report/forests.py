@@ -22,39 +22,44 @@ class Row(Struct):
 class Forest(Struct):
     estimate: str
     definition: str
+    redefinition: str
+    """If the current values are of another statistic."""
     unit: str | None
-    level: float
+    levels: list[float]
     rows: list[Row]
     registered: list[Bound]
     moved: list[Bound]
     anchors: dict[str, Value]
-    sweeps: list[Sweep]
-    sweep_label: str
+    strips: list[tuple[str, Sweep]]
+    """Each with its label."""
 
 
-def forests(story: Story, decision: Node, sweeps: list[Sweep], sweep_label: str) -> list[Forest]:
+def forests(
+    story: Story, decision: Node, sweeps: list[Sweep], *, is_swept_as_registered: bool
+) -> list[Forest]:
     first, now = story.registered(decision), story.current
     values = [_values(view, decision) for view in (first, now)]
     lines = [_bounds(view, decision) for view in (first, now)]
-    found = []
+    found, when = [], "" if is_swept_as_registered else " now"
     for name in {**values[0], **values[1]}:
         view = first if name in values[0] else now
         estimate = view.plan.estimates[name]
+        latest = now.plan.estimates[name] if name in values[1] else estimate
         registered, current = ([line for line in each if line.estimate == name] for each in lines)
         own = [sweep for sweep in sweeps if name in sweep.knob.axes and sweep.stretches]
         found.append(
             Forest(
                 name,
                 estimate.describe(),
+                latest.describe() if latest.describe() != estimate.describe() else "",
                 estimate.unit,
-                estimate.level,
+                list(dict.fromkeys((estimate.level, latest.level))),
                 _rows(name, values[0].get(name, []), values[1].get(name, [])),
                 # The 0 of `x.low > 0` is drawn as the axis's own zero, unless it is the only threshold.
                 [line for line in registered if line.value or line.label] or registered,
                 [line for line in current if line.value not in {old.value for old in registered}],
                 _anchors(view, registered + current),
-                own,
-                sweep_label,
+                [((f"by {sweep.knob.name}" if own[1:] else "verdict") + when, sweep) for sweep in own],
             )
         )
     return found
@@ -95,5 +100,5 @@ def _rows(name: str, registered: list[Value], current: list[Value]) -> list[Row]
 
 
 def _anchors(view: View, lines: list[Bound]) -> dict[str, Value]:
-    named = {word.strip("-()") for line in lines for word in line.label.split()}
+    named = {name for line in lines for name in line.thresholds}
     return {item.anchor: item.span for item in view.anchorings if item.threshold in named and item.span}

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 from prereg.analyses.spec import Estimate
 from prereg.artifacts.columns import label_text
+from prereg.audit.planned import planned
 from prereg.audit.story import Story
 from prereg.audit.wording import spoken
-from prereg.registry.graph import GATES, HYPOTHESES
+from prereg.registry.graph import Graph
 from prereg.report import phrases
 from prereg.report.markdown import deviations_table, paragraph, text
 from prereg.report.summary import Audit
@@ -52,7 +53,7 @@ _FORMS = {
 
 def form(kind: str, story: Story, audit: Audit, checkpoint: str) -> str:
     answers = _Answers(story, audit, checkpoint)
-    blocks = [f"# {text(audit.title)}"]
+    blocks = [f"# Entry {text(audit.entry)}: {text(audit.title)}"]
     for question, parts in _FORMS[kind].items():
         lines = dict.fromkeys(line for part in parts for line in getattr(answers, part)())
         blocks += [f"## {question}", "\n".join(f"- {paragraph(line)}" for line in lines) or _YOURS]
@@ -64,10 +65,9 @@ def form(kind: str, story: Story, audit: Audit, checkpoint: str) -> str:
 class _Answers:
     def __init__(self, story: Story, audit: Audit, checkpoint: str) -> None:
         self.story, self.audit, self.checkpoint = story, audit, checkpoint
-        self.view = next(iter(story.registered_views.values()))
-        self.plan = self.view.plan
+        self.plan = planned(story)
+        self.graph = Graph(self.plan)
         self.leaves = [leaf for estimate in self.plan.estimates.values() for leaf in estimate.leaves()]
-        self.late = story.amendments.on_existing_results
 
     def data(self) -> Iterator[str]:
         files = [
@@ -86,6 +86,8 @@ class _Answers:
             yield "The plan builds on results of earlier entries."
         if any(flag.kind == "prior_results" for flag in self.story.flags):
             yield "The ledger already held results that this plan decides on."
+        if (smoke := self.audit.smoke) and smoke.counted:
+            yield f"A smoke run on the real inputs has given values of {listing(smoke.counted)}."
         ran = [
             name
             for name in self.story.lineage.tries
@@ -95,17 +97,17 @@ class _Answers:
             f"Since it was registered, on {phrases.when(self.audit.time)}, these phases have given results: "
             f"{listing(ran, 50)}."
             if ran
-            else "No phase of this plan has given results yet."
+            else "The plan's own run has given no results yet."
         )
 
     def claims(self) -> Iterator[str]:
-        for name, item in self.plan.hypotheses.items():
-            late = " (Added on existing results, so exploratory.)" if (HYPOTHESES, name) in self.late else ""
-            yield f"{name}: {item.claim or 'no claim was written.'}{late}"
+        return (
+            f"{name}: {item.claim or 'no claim was written.'}" for name, item in self.plan.hypotheses.items()
+        )
 
     def measures(self) -> Iterator[str]:
         for leaf in self.leaves:
-            columns = self.plan.phases[leaf.source].columns
+            columns = self.plan.phases[leaf.source].columns if leaf.source in self.plan.phases else {}
             for name in leaf.columns:
                 yield f"{name}, from the phase {leaf.source}: {spoken(columns.get(name))}."
 
@@ -123,8 +125,7 @@ class _Answers:
             yield f"Code is given the seed {listing(sorted(seeds))}, or its cell's own if the matrix has one."
 
     def procedure(self) -> Iterator[str]:
-        for name in self.view.graph.phase_order:
-            phase = self.plan.phases[name]
+        for name, phase in self.plan.phases.items():
             needs = (
                 f" It requires {listing(phase.gates + phase.reads)}." if phase.gates or phase.reads else ""
             )
@@ -151,8 +152,7 @@ class _Answers:
                 if gate.if_failed == "stop"
                 else "what follows is exploratory"
             )
-            late = " (Added on existing results.)" if (GATES, name) in self.late else ""
-            yield f"The gate {name} passes if {gate.rule}. Otherwise {then}.{late} {gate.conclusion}".strip()
+            yield f"The gate {name} passes if {gate.rule}. Otherwise {then}. {gate.conclusion}".strip()
 
     def outcomes(self) -> Iterator[str]:
         for name, item in self.plan.hypotheses.items():
@@ -180,7 +180,7 @@ class _Answers:
         yield f"{start} missing value makes its estimate unknown, which never passes."
 
     def unruled(self) -> Iterator[str]:
-        graph = self.view.graph
+        graph = self.graph
         read = {name for node in graph.decisions for name in graph.estimates_read(node)}
         if spare := [name for name in self.plan.estimates if name not in read]:
             yield f"These estimates decide nothing: {listing(spare, 50)}."
@@ -194,10 +194,11 @@ class _Answers:
 def _inference(estimate: Estimate) -> str:
     if estimate.cluster is None:
         return "It has no interval."
-    units = f"are {' and '.join(estimate.cluster)}" if estimate.cluster else "are its rows"
+    units = f"given by the column {' and then '.join(estimate.cluster)}" if estimate.cluster else "its rows"
+    test = f"{estimate.test or 'the one that its interval inverts'}, {estimate.alternative}"
     parts = [
-        f"Its independent units {units}, and its interval is {estimate.level * 100:g}% ({estimate.interval})."
+        f"Its independent units are {units}. Interval: {estimate.level * 100:g}% ({estimate.interval}).",
+        f"Test: {test}, against {estimate.null():g}.",
     ]
-    parts += [f"Test: {estimate.test}, {estimate.alternative}."] if estimate.test else []
     parts += [f"P-values are adjusted by {estimate.adjust}."] if estimate.adjust else []
     return " ".join(parts)

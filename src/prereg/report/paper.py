@@ -10,7 +10,7 @@ from prereg.report.screen import plain
 from prereg.report.sheets import csv_text
 from prereg.report.summary import Audit
 
-_WIDTHS = (0.08, 0.14, 0.15, 0.16, 0.15, 0.17, 0.15)
+_WIDTHS = (0.07, 0.15, 0.16, 0.16, 0.13, 0.18, 0.15)
 _MOST_FLOATED_CHARACTERS = 600
 _MOST_CELL_CHARACTERS = 300
 _PLAIN_TEX = {
@@ -91,7 +91,7 @@ def as_latex(audits: Sequence[Audit], checkpoint: str) -> str:
 
 
 def _tex_row(cells: Sequence[str]) -> str:
-    return " & ".join(rf"\raggedright {tex(cell)}" for cell in cells) + r" \tabularnewline"
+    return " & ".join(rf"\raggedright\hspace{{0pt}}{tex(cell)}" for cell in cells) + r" \tabularnewline"
 
 
 def tex(text: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from prereg.analyses.rule_syntax import OTHERWISE
 from prereg.analyses.spec import Value
 from prereg.artifacts.columns import Label, label_text
 from prereg.audit.evidence import Anchoring
@@ -54,8 +55,9 @@ def verdict(word: str, steps: list[Step], behind: list[str]) -> str:
     """Such as `0 of 6, artifact`, or `untested, behind warmth_implanted`."""
     if behind:
         return f"{word}, behind {listing(behind)}"
-    tallies = (found[0] for step in reversed(steps) if (found := re.search(r"\d+ of \d+", step.working)))
-    return ", ".join(filter(None, (next(tallies, ""), word)))
+    deciding = steps if steps and steps[-1].rule == OTHERWISE else steps[-1:]
+    tallies = {tally for step in deciding for tally in re.findall(r"\d+ of \d+", step.working)}
+    return f"{tallies.pop()}, {word}" if len(tallies) == 1 else word
 
 
 def verdicts(decision: Decision) -> tuple[str, str]:
@@ -109,7 +111,7 @@ def delivery(phase: PhaseSummary) -> str:
         )
     for entry, count in Counter(phase.made_by.values()).items():
         parts.append(f"{plural(count, 'cell') + ' ' if phase.cells > 1 else ''}made by entry {entry}'s code")
-    if phase.attempts:
+    if phase.attempts not in (0, phase.cells_done):  # one for each cell is nothing to remark on
         parts.append(plural(phase.attempts, "attempt"))
     return ", ".join(parts)
 

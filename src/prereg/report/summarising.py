@@ -2,9 +2,12 @@
 
 from collections.abc import Callable
 
+from msgspec import UNSET
+
 from prereg.analyses.rule_syntax import names_in
 from prereg.artifacts.columns import Label, label_text
 from prereg.audit.deviation import Deviation
+from prereg.audit.planned import planned
 from prereg.audit.progress import progress
 from prereg.audit.related import Relations
 from prereg.audit.smoke import smoke_results
@@ -31,7 +34,6 @@ def summarise(story: Story, exists: Callable[[str], bool] = lambda _: True) -> A
     """`exists` says whether a study file is there."""
     lineage, plan, first = story.lineage, story.plan, story.lineage.versions[0].record
     departures = [(item.kind, summarise_deviation(story, item)) for item in story.departures]
-    registered = next(iter(story.registered_views.values())).plan.thresholds
     return Audit(
         entry=story.name,
         current_entry=story.current_name,
@@ -46,10 +48,7 @@ def summarise(story: Story, exists: Callable[[str], bool] = lambda _: True) -> A
         cross_checks=plan.cross_checks,
         smoke=_smoke(story, exists),
         phases={name: _phase(story, name, exists) for name in plan.phases},
-        thresholds={
-            name: ThresholdSummary(spoken(registered.get(name)), spoken(item), item.basis)
-            for name, item in plan.thresholds.items()
-        },
+        thresholds=_thresholds(story),
         anchors=story.current.anchorings,
         estimates={name: story.current.values(name) or [] for name in plan.estimates},
         units={name: estimate.unit for name, estimate in plan.estimates.items() if estimate.unit},
@@ -74,6 +73,17 @@ def summarise(story: Story, exists: Callable[[str], bool] = lambda _: True) -> A
             }
         ),
     )
+
+
+def _thresholds(story: Story) -> dict[str, ThresholdSummary]:
+    registered, current, found = planned(story).thresholds, story.plan.thresholds, {}
+    for name, last in {**registered, **current}.items():
+        basis = registered.get(name, last).basis
+        now = spoken(last) if name in current else "removed"
+        found[name] = ThresholdSummary(
+            spoken(registered.get(name)), now, basis, last.basis if last.basis != basis else None
+        )
+    return found
 
 
 def add_relations(
@@ -170,7 +180,10 @@ def _decision(story: Story, node: Node) -> Decision:
         current=current.verdict,
         standing=story.standing(node),
         attempts=story.attempts(node),
-        conclusions=_conclusions(story.registered(node), node),
+        conclusions={}
+        if node in story.amendments.on_existing_results
+        else _conclusions(story.registered(node), node),
+        unreached=[],
         registered_steps=_steps(story.registered(node), node),
         current_steps=_steps(story.current, node),
         registered_behind=registered.behind,
@@ -183,7 +196,10 @@ def _decision(story: Story, node: Node) -> Decision:
             bool(story.current.overrides(node.name)),
         )
     else:
-        decision.claim = plan.hypotheses[node.name].claim
+        now = plan.hypotheses[node.name]
+        first = story.registered(node).plan.hypotheses.get(node.name, now)
+        decision.claim, decision.current_claim = first.claim, UNSET if now.claim == first.claim else now.claim
+        decision.unreached = [Step(*outcome) for outcome in first.outcomes[len(decision.registered_steps) :]]
     if registered.groups or current.groups:
         views = story.registered(node), story.current
         names = {group: view.graph.by(node) for view in views for group in view.verdict(node).groups}
@@ -191,12 +207,12 @@ def _decision(story: Story, node: Node) -> Decision:
         decision.groups = []
         for group, by in names.items():
             labels = dict(zip(by, group, strict=False))
-            first, now = (
+            before, after = (
                 found.groups.get(group, "removed" if found.groups else found.verdict)
                 for found in (registered, current)
             )
             decision.groups.append(
-                GroupVerdicts(typed.get(group, {**labels}), first, now, story.standing(node, labels))
+                GroupVerdicts(typed.get(group, {**labels}), before, after, story.standing(node, labels))
             )
     return decision
 

@@ -34,11 +34,15 @@ class Decision(Struct, kw_only=True):
     attempts: int
     """The most that any one cell behind it has had."""
     claim: str | UnsetType = UNSET
+    current_claim: str | UnsetType = UNSET
+    """Only if it was reworded after results."""
     if_failed: str | UnsetType = UNSET
     overridden: bool | UnsetType = UNSET
     conclusions: dict[str, str]
     """What was written beforehand about each registered verdict that it has."""
     registered_steps: list[Step]
+    unreached: list[Step]
+    """The registered outcomes that come after the one that held."""
     current_steps: list[Step]
     registered_behind: list[str]
     current_behind: list[str]
@@ -101,6 +105,8 @@ class ThresholdSummary(Struct):
     registered: str
     current: str
     basis: str | None
+    current_basis: str | None
+    """Only if it differs."""
 
 
 class Related(Struct):

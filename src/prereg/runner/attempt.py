@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from msgspec.structs import replace
 
 from prereg.artifacts.formats import find_table
-from prereg.artifacts.store import Store, files_in
+from prereg.artifacts.store import EMPTY_FOLDER, Store, files_in
 from prereg.artifacts.tables import Table, store_table
 from prereg.audit.lineage import Try
 from prereg.audit.story import Story
@@ -21,7 +21,7 @@ from prereg.errors import Exit, IntegrityError, TableError
 from prereg.registry.pins import departure
 from prereg.registry.plan import key_of
 from prereg.registry.records import Result, Status
-from prereg.registry.templates import arguments, fill, fill_query
+from prereg.registry.templates import RETURNED, arguments, fill, fill_query
 from prereg.runner.books import Books
 from prereg.runner.leavings import discarded, repeated, salvage
 from prereg.runner.pinning import drop_bytecode, refusal
@@ -61,7 +61,8 @@ class CellAttempt:
             **inputs,
             **({"PREREG_SMOKE": "1"} if self.story.lineage.real else {}),
         }
-        return self._task(arguments=arguments(self.phase.source, self.cell, variables), variables=variables)
+        words, writes = arguments(self.phase.source, self.cell, variables), self.phase.writes
+        return self._task(arguments=words, variables=variables, writes=writes and fill(writes, self.cell))
 
     def order(self, order: Order) -> Task:
         return self._task(order=replace(order, out=str(self.out), work=str(self.work), log=str(self.log)))
@@ -168,13 +169,12 @@ class CellAttempt:
     def _deliver(self, folder: Path, output: str) -> Result:
         """Read the table of finished work, and record it."""
         table = self._read_table(folder)
-        if table:
-            wrote_rows = bool(table.rows)
-        else:
-            wrote_rows, _ = salvage(self.books, self.item, [folder, self.work], any_table=True)
+        wrote_rows, salvaged = bool(table and table.rows), None
+        if not table:
+            wrote_rows, salvaged = salvage(self.books, self.item, [folder, self.work], any_table=True)
         self._facts.update(output=output, reading=self.phase.reading(), wrote_rows=wrote_rows)
         if self.problem:
-            return self._reject(output)
+            return self._reject(output, salvaged)
         tries = self.story.lineage.tries_at(self.item.attempt.phase, self.item.label)
         earlier = [other for other in tries if other is not self.item]
         missing = [name for name in self.phase.expect.files if not any(folder.glob(fill(name, self.cell)))]
@@ -195,10 +195,7 @@ class CellAttempt:
             return None
         name = find_table(folder, self.phase.table_of(self.cell))
         if not (folder / name).is_file():
-            found = listing(sorted(files_in(folder))) or "nothing"
-            wanted = f"exactly one {name}" if "*" in name else name
-            message = f"{self.name} did not write {wanted} into $PREREG_OUT. It wrote {found} there."
-            self.problem = Exit.PHASE, message
+            self.problem = Exit.PHASE, f"{self.name} {self._missed(folder, name)}"
             return None
         shown = fill(self.phase.source, self.cell) if self.phase.kind == "file" else name
         columns, labels = self.phase.columns, self.phase.labels(self.cell)
@@ -208,16 +205,27 @@ class CellAttempt:
             self.problem = Exit.USAGE, f"{self.name}: {error}"
             return None
 
-    def _reject(self, output: str) -> Result:
+    def _missed(self, folder: Path, name: str) -> str:
+        if self.phase.writes:
+            return f"did not write {fill(self.phase.writes, self.cell)}."
+        if name == RETURNED:
+            return "has columns, but its function returned nothing."
+        wanted, found = f"exactly one {name}" if "*" in name else name, listing(sorted(files_in(folder)))
+        advice = (
+            "" if found else " If it writes its table into the study, put `writes: PATH` in place of `table`."
+        )
+        return f"did not write {wanted} into $PREREG_OUT. It wrote {found or 'nothing'} there.{advice}"
+
+    def _reject(self, output: str, salvaged: Table | None) -> Result:
         """The output stays in the store, though no phase or estimate is given it."""
         assert self.problem
         self._facts.pop("source", None)  # a late file that cannot be read may still be mended
-        if self.phase.runs_code:
+        if self.phase.runs_code and output != EMPTY_FOLDER:
             code, message = self.problem
             kept = f"Its output is kept in {self._shown(self.store.output(output))}."
             advice = "If the plan is at fault, amend it: the output is read again, not remade."
             self.problem = code, f"{message}\n{kept} {advice}"
-        return self._record("bad_table")
+        return self._record("bad_table", table=salvaged)
 
     def _unfinished(self, status: Status) -> Result:
         wrote_rows, table = salvage(self.books, self.item, [self.out, self.work])

@@ -7,6 +7,7 @@ or that is no longer there when a Slurm job ends, loses nothing: the next run fi
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 
 import msgspec
@@ -18,6 +19,7 @@ from prereg.ledger.disk import read_if_there, sync, write_whole
 from prereg.registry.job import Order
 from prereg.registry.pins import departure
 from prereg.registry.plan import Pins, Resources
+from prereg.runner.fixed_paths import collecting
 from prereg.runner.ordering import Worker
 from prereg.runner.process import execute
 
@@ -33,6 +35,7 @@ class Task(Struct, kw_only=True):
     resources: Resources
     arguments: list[str] = []
     variables: dict[str, str] = {}
+    writes: str | None = None
     order: Order | None = None
     """Of a `uses` phase, in place of a command."""
 
@@ -69,8 +72,9 @@ class PinWatch:
 def perform(task: Task, worker: Worker, variables: Mapping[str, str]) -> Ending:
     """`variables` give it its share of the machine."""
     if task.order is None:
-        log = Path(task.folder, LOG)
-        return Ending(execute(task.arguments, Path(task.root), {**variables, **task.variables}, log))
+        root, folder = Path(task.root), Path(task.folder)
+        with collecting(root, task.writes, folder, folder / OUT) if task.writes else nullcontext():
+            return Ending(execute(task.arguments, root, {**variables, **task.variables}, folder / LOG))
     code, answer = worker.carry_out(task.order, variables)
     return Ending(code, answer.facts, (answer.exit_code, answer.problem) if answer.problem else None)
 

@@ -15,7 +15,7 @@ from prereg.registry.checks.reach import check_reach
 from prereg.registry.checks.resolution import check_sizes
 from prereg.registry.checks.units import check_units
 from prereg.registry.document import Document
-from prereg.registry.graph import GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph, Node
+from prereg.registry.graph import GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph, Node, names_of
 from prereg.registry.plan import Plan
 
 
@@ -62,7 +62,9 @@ def _loose_ends(plan: Plan) -> Iterator[Finding]:
     waiting = [Node(section, name) for section in (PHASES, HYPOTHESES) for name in getattr(plan, section)]
     guarding = {gate for node in waiting for gate in graph.gates_above(node)}
     for name in plan.gates:
-        if name not in guarding:
+        # With no other work in the plan, a gate is there for `prereg gate` to ask.
+        is_alone = len(names_of(PHASES, graph.reads(Node(GATES, name)))) == len(plan.phases)
+        if name not in guarding and not is_alone:
             advice = "this gate guards nothing. Add it to the `requires` of a phase or hypothesis."
             yield Finding((GATES, name), advice, is_error=False)
     for name, hypothesis in plan.hypotheses.items():

@@ -1,0 +1,88 @@
+"""A script that knows nothing of prereg, and always writes its table to the same place."""
+
+import pytest
+
+SCRIPT = """\
+import os, sys
+from effects import LIFT
+arm, is_new = sys.argv[1], not os.path.exists("results/scores.csv")
+os.makedirs("results", exist_ok=True)
+with open(os.path.join("results", "scores.csv"), os.environ.get("MODE", "a")) as out:
+    out.write("prompt,score\\n" * is_new + "".join(f"p{n},{LIFT * (arm == 'warm')}\\n" for n in range(20)))
+print("lift", LIFT)
+sys.exit(int(os.environ.get("EXIT", 0)))
+"""
+OLD = "prompt,score\np0,99\n"
+
+
+@pytest.fixture
+def lab(lab):
+    lab.write("score.py", SCRIPT)
+    return lab
+
+
+def name_the_path(lab):
+    lab.plan("table: scores.csv", "writes: results/scores.csv")
+
+
+def test_each_cell_gets_its_own_rows_and_none_from_before(lab):
+    name_the_path(lab)
+    lab.write("results/scores.csv", OLD)
+    assert "results/scores.csv" not in lab.add().out
+    lab.run("--jobs", 2, expect=3)
+    assert (lab.audit()["estimates"]["lift"][0]["value"], lab.deviations()) == (pytest.approx(0.05), [])
+    assert OLD in [file.read_text() for file in lab.root.glob("artifacts/local/attempts/*/replaced/*")]
+
+
+def test_a_file_that_the_command_leaves_alone_is_not_taken_and_stays(lab):
+    name_the_path(lab)
+    lab.write("score.py", "")
+    lab.write("results/scores.csv", OLD)
+    lab.add()
+    assert "did not write results/scores.csv" in lab.run(expect=1).err
+    assert lab.read("results/scores.csv") == OLD
+
+
+def test_rows_written_there_before_a_crash_are_results(lab):
+    name_the_path(lab)
+    lab.add()
+    lab.run(expect=1, EXIT=1)
+    lab.edit("effects.py", "0.05", "0.3")
+    lab.amend()
+    assert lab.deviations() == [("method", True)]
+
+
+@pytest.mark.parametrize("is_loosened", [False, True])
+def test_naming_the_path_after_a_first_try_is_a_repair_but_moving_the_threshold_is_flagged(lab, is_loosened):
+    lab.add()
+    assert "put `writes: PATH` in place of `table`" in lab.run(expect=1).err
+    name_the_path(lab)
+    lab.plan("0.15", "0.01" if is_loosened else "0.15")
+    lab.amend()
+    lab.run(expect=0 if is_loosened else 3)
+    assert sorted(lab.deviations()) == [("recalibration", True)] * is_loosened + [("repair", False)]
+    assert lab.verdicts("warm_enough")[0] == "failed"
+
+
+def test_taking_the_table_from_another_path_after_results_is_flagged(lab):
+    name_the_path(lab)
+    lab.add()
+    lab.run(expect=3)
+    lab.plan("results/scores.csv", "other/scores.csv")
+    lab.amend()
+    assert ("method", True) in lab.deviations() and lab.states()["scores"] == "pending"
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [
+        ("../x.csv", "outside the study"),
+        ("ledger/x.csv", "prereg's own"),
+        ("data.csv", "would be pinned for probe"),
+    ],
+)
+def test_a_path_that_must_not_be_replaced_is_refused(lab, path, message):
+    lab.write("data.csv", OLD)
+    lab.plan("python probe.py", "python probe.py data.csv")
+    lab.plan("table: scores.csv", f"writes: {path}")
+    assert message in lab.add(expect=2).err
