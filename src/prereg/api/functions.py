@@ -70,8 +70,7 @@ class _Writer:
         except (TypeError, RecursionError):
             what = "a class" if isinstance(value, type) else f"of the type {type(value).__name__}"
             raise self.refusal(
-                f"it uses `{name}`, which is {what}. Make it inside the function, or import it from a file "
-                "in the study"
+                f"it uses `{name}`, which is {what}. Make it inside the function, or import it from a file"
             ) from None
         if len(text) > _MOST_CONSTANT_CHARACTERS:
             raise self.refusal(f"`{name}` is too large for a constant. Save it as a file, and read that")

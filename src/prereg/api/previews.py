@@ -146,8 +146,8 @@ def _amendment(
         or old.replay.competing(old.lineage)
     ):
         raise UsageError(
-            f"Nothing to amend: {draft.body.path} and its files are as entry {old.current_name} registered "
-            "them."
+            f"Nothing to amend: {draft.body.path} and its files "
+            f"are as entry {old.current_name} registered them."
         )
     draft.preview.amends = story.name
     draft.preview.changes = [summarise_deviation(story, item) for item in made]

@@ -91,8 +91,8 @@ class Report:
         path = Path(file).absolute() if file else self._study.root / _DEFAULT_FILE
         if not (format := format or _BY_SUFFIX.get(path.suffix.lower())):
             raise UsageError(
-                f"The name {path.name} does not tell the format. End it in {listing(_BY_SUFFIX)}, or name "
-                "one."
+                f"The name {path.name} does not tell the format. "
+                f"End it in {listing(_BY_SUFFIX)}, or name a format."
             )
         return self._write(path, self.render(format).encode("utf-8-sig" if format == "csv" else "utf-8"))
 

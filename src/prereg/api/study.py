@@ -111,8 +111,8 @@ class Study:
                 ledger.commit(f"prereg: {' '.join(message.split())}"[:100], also=[PAGE])
                 if branch := ledger.git.hold_detached():
                     self.watcher.warning(
-                        f"HEAD is detached, so the records are on the new branch {branch}. Merge it into "
-                        "yours."
+                        f"HEAD is detached, so the records are on the new branch {branch}. "
+                        "Merge it into yours."
                     )
             except (GitError, OSError) as error:
                 self.watcher.warning(

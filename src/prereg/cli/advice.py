@@ -25,7 +25,7 @@ def advice(audit: Audit) -> Iterator[tuple[str, str]]:
         yield f"prereg show {audit.entry}", "find the log of each attempt"
         yield amend, "register a fix to the code"
     if states & {"failed", "waiting", "pending"} and "running" not in states:
-        yield f"prereg run {entry}", "once the file is there" if "waiting" in states else ""
+        yield f"prereg run {entry}", "once what it waits for is there" if "waiting" in states else ""
     elif states == {"done"} and any(
         gate.current == "pending" for gate in (*audit.gates.values(), *audit.hypotheses.values())
     ):

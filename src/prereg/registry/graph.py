@@ -105,7 +105,7 @@ class Graph:
         self, start: Node, edges: Callable[[Node], list[Node]], known: dict[Node, frozenset[Node]]
     ) -> frozenset[Node]:
         if start not in known:
-            seen, queue = set(), [start]
+            seen, queue = set[Node](), [start]
             while queue:
                 if (node := queue.pop()) not in seen and node in self:
                     seen |= known.get(node) or {node}

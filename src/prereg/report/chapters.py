@@ -115,11 +115,11 @@ def _deliveries(story: Story, audit: Audit) -> Iterator[Delivery]:
             verb = "extended" if promise else "added"
             promise.append(f"{verb} after results, by entry {story.replay.name(versions[at].record)}")
         own = [tally for tally in tallies if tally.phase == name]
-        gaps = (
-            f"{'Planned' if gap in own[-1].gaps else 'An earlier output: planned'} {gap.planned}; delivered "
-            f"{gap.delivered}"
+        starts = (
+            (gap, "Planned" if gap in own[-1].gaps else "Earlier, planned")
             for tally in own
             for gap in tally.gaps
         )
+        gaps = (f"{start} {gap.planned}; delivered {gap.delivered}" for gap, start in starts)
         state, delivered = (done.state, phrases.delivery(done)) if done else ("removed", "")
         yield Delivery(name, state, "; ".join(promise), delivered, list(dict.fromkeys(gaps)))

@@ -93,12 +93,11 @@ class _Answers:
             for name in self.story.lineage.tries
             if any(item.gave_results for item in self.story.lineage.tries_of(name))
         ]
-        yield (
-            f"Since it was registered, on {phrases.when(self.audit.time)}, these phases have given results: "
-            f"{listing(ran, 50)}."
-            if ran
-            else "The plan's own run has given no results yet."
-        )
+        since = f"Since it was registered, on {phrases.when(self.audit.time)}"
+        if ran:
+            yield f"{since}, these phases have given results: {listing(ran, 50)}."
+        else:
+            yield f"{since}, the plan's own run has given no results yet."
 
     def claims(self) -> Iterator[str]:
         return (
