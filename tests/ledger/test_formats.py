@@ -1,9 +1,10 @@
 """A stored study of each format opens whole, with the verdicts and numbers that it had."""
 
 import shutil
-from pathlib import Path
 
-FORMATS = Path(__file__).parents[1] / "formats"
+from manual import ROOT
+
+FORMATS = ROOT / "tests/formats"
 
 
 def test_format_1(lab):
@@ -29,3 +30,15 @@ def test_format_1(lab):
     assert lab.states(7) == {"scores": "done", "again": "done"}
     lab("add", "note", "It still takes entries.")
     lab("verify")
+
+
+def test_the_study_in_this_repositorys_root(lab):
+    for folder in ("ledger", "artifacts/shared"):
+        shutil.copytree(ROOT / folder, lab.root / folder, dirs_exist_ok=True)
+    lab.git("add", "ledger", "artifacts")
+    lab.git("commit", "-qm", "The repository's own study")
+    found = lab("verify", "--recompute", "--json").json
+    assert found["recomputed"]["estimates"] >= 4 and not found["not_recomputed"]
+    assert lab.verdicts("H1", 1) == ("supported", "supported", "confirmatory")
+    assert lab.verdicts("warmth_implanted", 2) == ("failed", "failed", "existing_data")
+    assert lab.verdicts("H1", 2) == ("artifact", "artifact", "existing_data")
