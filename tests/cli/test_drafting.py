@@ -189,6 +189,7 @@ def test_init_drafts_a_plan_whose_gate_needs_only_a_number(tmp_path):
     )
     study("add", "entry")
     study.run(expect=3)
+    assert "A reply" not in study.everything_in_git()
     study("init", "--from", "data/results.csv")
     assert "needs analyses/results.yaml" in study("init", "--from", "data/results.csv", expect=2).err
 

@@ -1,8 +1,11 @@
 """Meter diagnostics for an entry, from the tables on this machine. Their text never enters the ledger."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from prereg.analyses.diagnostics import Diagnosis, diagnose
 from prereg.analyses.spec import Estimate
@@ -14,6 +17,9 @@ from prereg.artifacts.tables import opened, read_table
 from prereg.audit.story import Story
 from prereg.errors import TableError
 from prereg.runner.books import AbsentError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 _QUICK_ROWS = 200_000
 _QUICK_CELLS = 100
@@ -41,7 +47,7 @@ def _diagnose_phase(
     tables = story.latest.tables(name)
     with TemporaryDirectory(prefix="prereg-") as folder, connect(spill=folder) as connection:
         try:
-            table, types = _with_undeclared(study, story, name, Path(folder)) or (
+            table, types = _with_undeclared(connection, study, story, name, Path(folder)) or (
                 study.books.stacked(name, tables),
                 phase.types(),
             )
@@ -52,23 +58,24 @@ def _diagnose_phase(
 
 
 def _with_undeclared(
-    study: Study, story: Story, name: str, folder: Path
+    connection: DuckDBPyConnection, study: Study, story: Story, name: str, folder: Path
 ) -> tuple[str, dict[str, ColumnType]] | None:
-    """The table as it was written, since the scored text is seldom declared. None if it is not here."""
-    phase, types = story.plan.phases[name], story.plan.phases[name].types()
-    files: list[Path] = []
-    with connect() as connection:
+    """The table as it was written, since the scored text is seldom declared. None if that adds nothing."""
+    phase, columns, parts = story.plan.phases[name], dict[str, Column](), []
+    try:
         for label, result in story.latest.finished(name).items():
-            cell = story.graph.cells(name)[label]
-            output, labels = study.books.store.output(result.output or ""), phase.labels(cell)
+            cell, output = story.graph.cells(name)[label], study.books.store.output(result.output or "")
             if not (path := output / find_table(output, phase.table_of(cell))).is_file():
                 return None
-            try:
-                with opened(connection, path, "", phase.columns, labels) as source:
-                    own = {**dict.fromkeys(source.undeclared, Column("text")), **phase.columns}
-                files.append(folder / f"{len(files)}.parquet")
-                read_table(connection, path, "", own, labels, into=files[-1])
-            except TableError:  # two undeclared columns of one name, say
-                return None
-            types.update({key: column.type for key, column in own.items()})
-    return parquet(files), types
+            with opened(connection, path, "", phase.columns, phase.labels(cell)) as source:
+                own = {**dict.fromkeys(source.undeclared, Column("text")), **phase.columns}
+            parts.append((path, own, phase.labels(cell)))
+            columns.update(own)
+        if columns == phase.columns:
+            return None
+        files = [folder / f"{at}.parquet" for at in range(len(parts))]
+        for (path, own, labels), file in zip(parts, files, strict=True):
+            read_table(connection, path, "", own, labels, into=file)
+    except TableError:  # two undeclared columns of one name, say
+        return None
+    return parquet(files), {**phase.types(), **{key: column.type for key, column in columns.items()}}

@@ -1,5 +1,6 @@
 """Making a study: its folders, its git settings and a first plan."""
 
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -49,47 +50,57 @@ def create(folder: PathLike, template: str, table: PathLike | None) -> Created:
     """No file that is already there is overwritten."""
     if template not in _PARTS:
         raise UsageError(f"There is no template {template}. {suggestion(template, _PARTS)}")
-    if table is not None and template not in ("starter", "empty"):
-        raise UsageError("A plan comes either from a template or from a table. Give one of them.")
-    root = Path(folder).resolve()
-    if root.exists() and not root.is_dir():
+    if (root := Path(folder).resolve()).exists() and not root.is_dir():
         raise UsageError(f"{folder} is a file. Name a folder for the study.")
-    is_starter = template == "starter" and table is None
-    example = _from_templates(template) if table is None else _drafted(root, Path(table))
-    in_the_way = [path for path in example if (root / path).exists()]
-    if in_the_way and not is_starter:
-        raise UsageError(f"The new plan needs {listing(in_the_way, 3)}, and {folder} has that already.")
-    root.mkdir(parents=True, exist_ok=True)
-    repository = Repository.around(root)
-    if is_study := (root / MARKER).exists() or once_held_a_ledger(root, root):
-        Ledger(root).records()  # starting afresh is no cure for a damaged ledger
-    elif taken := [
-        name for name in (PAGE, "ledger") if (root / name).is_file() or any((root / name).glob("*"))
-    ]:
-        raise UsageError(
-            f"{root / taken[0]} exists, and prereg needs that name. Rename it, or use another folder."
-        )
-    if is_starter and (in_the_way or is_study):
-        example = {}
-    if repository and (root / MARKER).exists():
-        if example:
-            repository.require_settled()
-            add_files(root, repository, example, "Draft a plan" if table else f"Add the template {template}")
-        _write_schema(root)
-        return Created(str(root), sorted(example), False)
-    return start(root, repository is None or bool(repository.prefix and repository.ignored(["."])), example)
+    if table is None:
+        return _set_up(root, _from_templates(template), is_optional=template == "starter")
+    if template not in ("starter", "empty"):
+        raise UsageError("A plan comes either from a template or from a table. Give one of them.")
+    return _from_table(root, Path(table))
 
 
-def _drafted(root: Path, table: Path) -> dict[str, bytes]:
-    """A plan, and a copy of its table if that lies outside the study."""
+def _from_table(root: Path, table: Path) -> Created:
+    """A table from outside is copied in. It is not committed, since its other columns may be private."""
     from prereg.api.drafting import draft_plan
 
     file = table.parent.resolve() / table.name
-    is_inside = file.is_relative_to(root)
-    inside = str(file.relative_to(root)) if is_inside else f"data/{file.name}"
-    plan = STARTER if not (root / STARTER).exists() else f"analyses/{file.stem}.yaml"
-    draft = _SCHEMA_LINE + draft_plan(table, inside).encode()
-    return {plan: draft, **({} if is_inside else {inside: file.read_bytes()})}
+    inside = file if file.is_relative_to(root) else root / "data" / file.name
+    draft = _SCHEMA_LINE + draft_plan(table, str(inside.relative_to(root))).encode()
+    if inside != file and inside.exists():
+        raise UsageError(f"{inside} exists. Draft the plan from that, or rename one of the two.")
+    plan = f"analyses/{file.stem}.yaml" if (root / STARTER).exists() else STARTER
+    created = _set_up(root, {plan: draft}, is_optional=False)
+    if inside != file:
+        inside.parent.mkdir(exist_ok=True)
+        shutil.copyfile(file, inside)
+    return created
+
+
+def _set_up(root: Path, example: Mapping[str, bytes], *, is_optional: bool) -> Created:
+    """An optional example is left out of a study that exists, and of a folder that has one of its files."""
+    in_the_way = [path for path in example if (root / path).exists()]
+    if in_the_way and not is_optional:
+        raise UsageError(f"The new plan needs {listing(in_the_way, 3)}, and {root} has that already.")
+    root.mkdir(parents=True, exist_ok=True)
+    repository = Repository.around(root)
+    taken = [
+        root / name for name in (PAGE, "ledger") if (root / name).is_file() or any((root / name).glob("*"))
+    ]
+    if is_study := (root / MARKER).exists() or once_held_a_ledger(root, root):
+        Ledger(root).records()  # starting afresh is no cure for a damaged ledger
+    elif taken:
+        raise UsageError(f"{taken[0]} exists, and prereg needs that name. Rename it, or use another folder.")
+    if is_optional and (in_the_way or is_study):
+        example = {}
+    if not (repository and (root / MARKER).exists()):
+        return start(
+            root, repository is None or bool(repository.prefix and repository.ignored(["."])), example
+        )
+    if example:
+        repository.require_settled()
+        add_files(root, repository, example, "Add a plan to start from")
+    _write_schema(root)
+    return Created(str(root), sorted(example), False)
 
 
 def add_files(root: Path, repository: Repository, files: Mapping[str, bytes], message: str) -> None:

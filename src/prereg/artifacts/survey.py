@@ -108,10 +108,14 @@ def _profiles(
     connection: DuckDBPyConnection, source: Source, commas: set[str]
 ) -> dict[str, tuple[ColumnType, int, int, int, int]]:
     texts = ", ".join(f"{text} AS t{at}" for at, text in enumerate(source.fields.values()))
-    counts = ", ".join(_counts(f"t{at}", field in commas) for at, field in enumerate(source.fields))
-    [row] = connection.execute(
-        f"SELECT {counts} FROM (SELECT {texts} FROM {source.sql} WHERE NOT ({source.blank}))"
-    ).fetchall()
+    # Labels recur, so each distinct text is looked at once.
+    counts = ", ".join(
+        f"(SELECT {_counts('text', field in commas)} FROM "
+        f"(SELECT t{at} AS text, count(*) AS n FROM texts GROUP BY ALL))"
+        for at, field in enumerate(source.fields)
+    )
+    rows = f"SELECT {texts} FROM {source.sql} WHERE NOT ({source.blank})"
+    [row] = connection.execute(f"WITH texts AS MATERIALIZED ({rows}) SELECT {counts}").fetchall()
     profiles: dict[str, tuple[ColumnType, int, int, int, int]] = {}
     for field, (filled, distinct, longest, padded, unlike_versions, numbers, values, *faults) in zip(
         source.fields, row, strict=True
@@ -122,7 +126,7 @@ def _profiles(
         kind: ColumnType = "text" if is_label else next(fitting, "text")
         strays = faults[-1] if kind == "text" and numbers >= faults[-1] else 0
         is_void = kind == "boolean" and distinct and not numbers and not faults[-1]  # nothing but NA
-        profiles[field] = kind, 0 if is_void else filled, distinct, longest or 0, strays
+        profiles[field] = kind, 0 if is_void else filled, distinct, longest, strays
     return profiles
 
 
@@ -130,13 +134,13 @@ def _counts(text: str, decimal_commas: bool) -> str:
     label, number = typed(text, "text", False)[0], typed(text, "number", decimal_commas)[0]
     faults = (typed(text, kind, decimal_commas and kind == "number")[1] for kind in _NARROWEST_FIRST)
     counts = (
-        f"count({label})",
+        f"sum(n) FILTER ({label} IS NOT NULL)",
         f"count(DISTINCT CASE WHEN {text} != '' THEN hash({label}) END)",
         f"max(length({text}))",
         rf"count_if(regexp_full_match({text}, '0\d+'))",
         rf"count_if(NOT regexp_full_match({text}, '[1-9]\d*\.\d+'))",
-        f"count({number})",
+        f"sum(n) FILTER ({number} IS NOT NULL)",
         f"count(DISTINCT {number})",
-        *(f"count_if({fault})" for fault in faults),
+        *(f"sum(n) FILTER ({fault})" for fault in faults),
     )
-    return f"[{', '.join(f'({count})::BIGINT' for count in counts)}]"
+    return f"[{', '.join(f'coalesce({count}, 0)::BIGINT' for count in counts)}]"

@@ -3,17 +3,18 @@
 import csv
 import io
 from collections.abc import Iterable
+from functools import lru_cache
 
 from prereg.report.screen import plain
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(map(_cell, row) for row in rows)
+    as_text = lru_cache(100_000)(_as_text)  # labels recur
+    cells = ([as_text(value) if type(value) is str else value for value in row] for row in rows)
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(cells)
     return text.getvalue()
 
 
-def _cell(value: object) -> object:
+def _as_text(value: str) -> str:
     """A spreadsheet runs text that starts with one of these as a formula, unless an apostrophe leads."""
-    if not isinstance(value, str):
-        return value
     return f"'{plain(value)}" if value.lstrip().startswith(("=", "+", "-", "@")) else plain(value)
