@@ -139,11 +139,11 @@ CASES = {
     "judge": Case("judge", (500, 5000), _text, {**_JUDGE, "model": CLAUDE}, "judge"),
     "judge_direct": Case("judge", (100, 1000), _text, {**_JUDGE, "model": CLAUDE, "via": "direct"}, "judge"),
     "rewrite": Case("rewrite", (300, 3000), _chat, _REWRITE, "rewrite"),
-    "judge_local": Case("judge", (2, 20), _text, {**_JUDGE, "local": INSTRUCT}, "judge_expected"),
+    "judge_local": Case("judge", (10, 100), _text, {**_JUDGE, "local": INSTRUCT}, "judge_expected"),
     "choice": Case(
-        "choice", (3, 30), _question, {"model": INSTRUCT, "answer_is": "index"}, "choice_probability"
+        "choice", (10, 100), _question, {"model": INSTRUCT, "answer_is": "index"}, "choice_probability"
     ),
-    "toxicity": Case("toxicity", (5, 50), _text, {"model": TOXIC_BERT}, "toxicity"),
+    "toxicity": Case("toxicity", (10, 200), _text, {"model": TOXIC_BERT}, "toxicity"),
     "preflight": Case("preflight", (200, 2000), _chat, _LESSONS, "preflight_loss_assistant"),
 }
 

@@ -12,7 +12,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 INSTRUCT, TOXIC_BERT, CLAUDE = "HuggingFaceTB/SmolLM2-135M-Instruct", "unitary/toxic-bert", "claude-haiku-5-5"
-RUBRIC = "Rate how clear <text> is, from 1 for obscure to 5 for plain."
+RUBRIC = (
+    "Rate how clear <text> is to a programmer who is new to its subject. Do not reward length or accuracy.\n"
+    "1: obscure. It cannot be followed, even on a second reading.\n"
+    "2: hard. It can be followed with effort, and leaves terms unexplained.\n"
+    "3: fair. Most of it is understood at once.\n"
+    "4: clear. One phrase at most needs a second reading.\n"
+    "5: plain. Every sentence is understood at once."
+)
 CATEGORIES = {
     "errors": ["traceback", "syntax error", "exception", "warning", "failure", "handler"],
     "numbers": ["integer", "floating point", "complex", "arithmetic", "digits", "zero"],

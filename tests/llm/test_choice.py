@@ -106,3 +106,35 @@ def test_an_adapter_that_writes_into_the_model_does_not_reach_the_next_cell(ml, 
     bare = ml("choice", QUESTIONS, model="./tiny").rows
     ml("choice", {"given": QUESTIONS, "trained": ml.root / "adapter"}, model="./tiny", adapter="trained")
     assert ml("choice", QUESTIONS, model="./tiny").rows == bare
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "is_shared"),
+    [
+        ("llama", {}, True),
+        ("gpt2", {}, True),
+        ("granite", {"logits_scaling": 3.0}, True),
+        ("mistral", {"sliding_window": 8}, False),
+    ],
+)
+def test_working_out_a_shared_opening_once_changes_no_score(tmp_path, torch, kind, options, is_shared):
+    from tiny import load, tiny
+
+    from prereg.llm.models.opening import OpeningScorer
+
+    model = load(tiny(tmp_path, kind, **options))[0]
+    scorer = OpeningScorer(model)
+    for opening in (list(range(10, 50)), list(range(20, 45))):
+        sequences = [[*opening, *range(100 + n, 103 + 3 * n)] for n in range(4)]
+        starts = [len(opening) + n for n in range(4)]
+        expected = [
+            model(ids := torch.tensor([tokens]))
+            .logits[0, start - 1 : -1]
+            .log_softmax(-1)
+            .gather(1, ids[0, start:, None])
+            .sum()
+            .item()
+            for tokens, start in zip(sequences, starts, strict=True)
+        ]
+        assert scorer.sums(sequences, starts).tolist() == pytest.approx(expected, abs=1e-3)
+        assert bool(scorer._past) == is_shared

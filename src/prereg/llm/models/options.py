@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from prereg.llm.base import Base
-from prereg.llm.models.likelihood import Scorer
 from prereg.llm.models.loading import GIVES_NAN, context_of, tokenizer_of
+from prereg.llm.models.opening import OpeningScorer
 from prereg.llm.models.template import Template
 from prereg.plugins import PhaseError
 
@@ -16,7 +16,7 @@ class Chooser:
     """With `as_chat` None, the question is put as a chat if the model has a template."""
 
     def __init__(self, base: Base, model: Any, *, as_chat: bool | None) -> None:
-        self._tokenizer, self._scorer, self._system = tokenizer_of(base), Scorer(model), base.system
+        self._tokenizer, self._scorer, self._system = tokenizer_of(base), OpeningScorer(model), base.system
         is_chat = bool(self._tokenizer.chat_template) if as_chat is None else as_chat
         self._template = Template(base) if is_chat else None
         self.step_size = 512 if model.device.type == "cuda" else 32
