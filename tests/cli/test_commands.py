@@ -224,3 +224,9 @@ def test_reading_commands_import_nothing_heavy(failed):
     assert not {"duckdb", "pydantic", "numpy", "scipy", "git", "rich", "torch", "matplotlib", "jinja2"} & set(
         loaded
     )
+
+
+def test_starting_again_is_remarked_on_unless_the_first_attempt_was_stopped(failed):
+    assert "is already entry 1" in failed.add().err
+    failed("add", "stop", "--entry", 2, "--reason", "a bug")
+    assert "is already entry" not in failed.add().err

@@ -24,6 +24,7 @@ class Written(Struct):
     checksum: int = 0
     plans: dict[str, str] = {}
     """The latest lineage that each plan file belongs to."""
+    stopped: list[str] = []
 
 
 class Page:
@@ -48,20 +49,14 @@ class Page:
         ).encode()
 
     def plans(self) -> dict[str, str]:
-        written = self._written()
-        return (
-            written.plans
-            if written.heads == self.books.ledger.tip().heads
-            else self._plans(self.books.replay())
-        )
+        return self._current().plans
 
-    def _plans(self, replay: Replay) -> dict[str, str]:
-        lineages = replay.lineages.values()
-        return {
-            version.body.path: replay.lineage_name(lineage)
-            for lineage in lineages
-            for version in lineage.versions
-        }
+    def is_stopped(self, lineage: str) -> bool:
+        return lineage in self._current().stopped
+
+    def _current(self) -> Written:
+        written = self._written()
+        return written if written.heads == self.books.ledger.tip().heads else _index(self.books.replay())
 
     def extend(self, record: Record) -> None:
         """Add the section of a new plan or note, if the page was current until that record."""
@@ -71,9 +66,8 @@ class Page:
         if written.heads == record.parents and written.checksum == crc32(content):
             alone = Replay([replace(record, parents=[])])
             stories = {key: Story(alone, lineage) for key, lineage in alone.lineages.items()}
-            self._write(
-                content + page(alone, stories, header="").encode(), {**written.plans, **self._plans(alone)}
-            )
+            written.plans.update(_index(alone).plans)
+            self._write(content + page(alone, stories, header="").encode(), written)
 
     def update(self) -> None:
         written, content = self._written(), self.content()
@@ -87,9 +81,17 @@ class Page:
                 f"{PAGE} is generated, so your edits were moved to {kept.relative_to(self.books.root)}. "
                 "To put text on the page, use `prereg add note`."
             )
-        self._write(self.render(), self._plans(self.books.replay()))
+        self._write(self.render(), _index(self.books.replay()))
 
-    def _write(self, content: bytes, plans: dict[str, str]) -> None:
+    def _write(self, content: bytes, index: Written) -> None:
         write_whole(self.path, content, synced=False)
-        written = Written(self.books.ledger.tip().heads, crc32(content), plans)
+        written = replace(index, heads=self.books.ledger.tip().heads, checksum=crc32(content))
         write_whole(self.books.ledger.local / "page", msgspec.json.encode(written), synced=False)
+
+
+def _index(replay: Replay) -> Written:
+    names = {replay.lineage_name(lineage): lineage for lineage in replay.lineages.values()}
+    return Written(
+        plans={version.body.path: name for name, lineage in names.items() for version in lineage.versions},
+        stopped=[name for name, lineage in names.items() if lineage.stops],
+    )

@@ -69,7 +69,7 @@ def preview_entry(
             "--reason, --keep and --proof go with --amends. For a remark, use `prereg add note`."
         )
     draft = _draft(study, choose_plan(study, plan))
-    if (earlier := study.page.plans().get(draft.body.path)) and not study.lineage(earlier).stops:
+    if (earlier := study.page.plans().get(draft.body.path)) and not study.page.is_stopped(earlier):
         study.watcher.warning(
             f"{draft.body.path} is already entry {earlier}. This starts again beside it, and the audit "
             f"lists both. To change that entry instead, use --amends {earlier}."
