@@ -3,6 +3,7 @@
 python benchmarks/interfaces.py
 """
 
+import os
 import shlex
 import shutil
 import statistics
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import duckdb
 import ledgers
-from timing import PREREG, call, new_study, on_a_copy, table
+from timing import PREREG, call, new_study, table
 
 import prereg
 
@@ -48,6 +49,9 @@ WORK = {
     "add void --entry 1 --phase scores --reason x": lambda study: study.add_void(
         entry=1, phase="scores", reason="x"
     ),
+    "add override --entry 1 --gate check --reason x": lambda study: study.add_override(
+        entry=1, gate="check", reason="x"
+    ),
     "add stop --entry 1 --reason x": lambda study: study.add_stop(entry=1, reason="x"),
     "run --entry 1": lambda study: study.run(1),
     "run --entry 1 --dry-run": lambda study: study.dry_run(1),
@@ -68,6 +72,7 @@ WORK = {
     "seal --key key": lambda study: study.seal(sealing=prereg.Sealing(str(study.root / "key"))),
     "artifacts list": lambda study: study.artifacts(),
     "artifacts export out": lambda study: study.export_artifacts(study.artifacts(), study.root / "out"),
+    "artifacts import out": lambda study: study.import_artifacts(study.artifacts(), study.root / "out"),
 }
 
 
@@ -87,20 +92,28 @@ def large(folder):
     return folder
 
 
+def prepared(folder, command):
+    """A copy for a command that changes the study, in the state that it needs."""
+    if not command.startswith(("add", "seal", "artifacts export", "artifacts import")):
+        return folder
+    shutil.rmtree(copy := folder.with_name("copy"), ignore_errors=True)
+    study = prereg.Study(shutil.copytree(folder, copy, symlinks=True), prereg.Watcher())
+    if command.startswith("add override"):
+        study.add_void(entry=1, phase="scores", reason="It shuts the gate.")
+    if command.startswith("artifacts import"):
+        (copy / "artifacts/local").rename(copy / "out")
+    os.sync()  # or the command's own syncs would pay for the copying
+    return copy
+
+
 def through_the_command(folder, command):
-    arguments = [PREREG, *shlex.split(command)]
-    if command.startswith(("add", "seal", "artifacts export")):
-        return on_a_copy(folder, *arguments)
-    return call(folder, *arguments)
+    return call(prepared(folder, command), PREREG, *shlex.split(command))
 
 
 def through_the_api(folder, command):
-    """With Python started and its imports done, but the study opened afresh."""
-    if command.startswith(("add", "seal", "artifacts export")):
-        shutil.rmtree(copy := folder.with_name("for-the-api"), ignore_errors=True)
-        folder = shutil.copytree(folder, copy, symlinks=True)
-    start = time.perf_counter()
-    WORK[command](prereg.Study(folder, prereg.Watcher()))
+    """With Python started and its imports done."""
+    study, start = prereg.Study(prepared(folder, command), prereg.Watcher()), time.perf_counter()
+    WORK[command](study)
     return time.perf_counter() - start
 
 

@@ -1,6 +1,7 @@
 """A script that knows nothing of prereg, and always writes its table to the same place."""
 
 import pytest
+from lab import wait_until
 
 SCRIPT = """\
 import os, sys
@@ -86,3 +87,29 @@ def test_a_path_that_must_not_be_replaced_is_refused(lab, path, message):
     lab.plan("python probe.py", "python probe.py data.csv")
     lab.plan("table: scores.csv", f"writes: {path}")
     assert message in lab.add(expect=2).err
+
+
+def test_killing_the_runner_after_a_look_at_the_file_is_no_free_second_try(lab):
+    name_the_path(lab)
+    lab.edit("score.py", "{LIFT * (arm == 'warm')}", "{float(os.environ.get('LUCK', 0))}")
+    lab.edit(
+        "score.py",
+        'print("lift", LIFT)',
+        "if 'LUCK' not in os.environ: open('seen', 'w'); __import__('time').sleep(60)",
+    )
+    lab.add()
+    with lab.start("run", "--cell", "arm=warm") as runner:
+        wait_until((lab.root / "seen").exists)
+        runner.kill()
+    lab.run(expect=3, LUCK=1)
+    assert lab.deviations() == [("rerun", True)]
+
+
+def test_only_the_cells_own_files_go_unpinned(lab):
+    lab.plan("table: scores.csv", "writes: results/{arm}.csv")
+    lab.write("score.py", "import sys\nprint(f'results/{sys.argv[1]}.csv', 'results/prompts.csv')")
+    for name in ("base", "warm", "prompts"):
+        lab.write(f"results/{name}.csv", OLD)
+    assert [path for path in lab("add", "entry", "--json").json["pins"] if "results" in path] == [
+        "results/prompts.csv"
+    ]

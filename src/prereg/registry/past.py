@@ -42,12 +42,12 @@ class Past(Struct):
         before = self.plans[-1].phases.get(name)
         if before is None or _files_named(before) != _files_named(phase):
             return pinned(references, store, phase)
-        old = before.all_pins()
+        old, written = before.all_pins(), phase.written()
         # Registering keeps a copy of each small file. Without one, this machine may never have had it.
         elsewhere = {
             path
             for path, digest in old.items()
-            if not ((store.root / path).exists() or matches(path, phase.never_pinned()))
+            if not ((store.root / path).exists() or matches(path, phase.unpinned) or path in written)
             and (phase.kind == "file" or not store.find(digest))
         }
         fresh = pinned(references, store, phase, elsewhere)

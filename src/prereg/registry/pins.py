@@ -1,11 +1,13 @@
 """Pinning a phase's files at registration, and saying later how one departs from its pin."""
 
 import difflib
+import glob
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from prereg.artifacts.formats import table_format
 from prereg.artifacts.store import MOST_SHARED_BYTES, Store
 from prereg.errors import UsageError
 from prereg.registry.plan import Cell, Phase, Pins, cell_label, common_and_own
@@ -41,7 +43,10 @@ def files_of(references: References, phase: Phase, cell: Cell, elsewhere: Collec
     if phase.kind == "uses":  # its other files are data, and a name in a chat is no reference
         return named | references.reached([], filter(has_code_suffix, named), skip=phase.unpinned)
     words = [fill(word, cell) for word in split(phase.source)] if phase.kind == "run" else []
-    return references.reached(words, named, skip=phase.never_pinned())
+    own = [glob.escape(fill(phase.writes, cell))] if phase.writes else []
+    found = references.reached(words, named, skip=[*phase.unpinned, *own])
+    # A script that builds the path names the other cells' tables too.
+    return found - phase.written() if own and any(map(table_format, found)) else found
 
 
 def pinned(references: References, store: Store, phase: Phase, elsewhere: Collection[str] = ()) -> Phase:

@@ -17,7 +17,7 @@ from msgspec.structs import fields
 
 from prereg.analyses.spec import Estimate, passes
 from prereg.artifacts.columns import Column, ColumnType, Label, label_text, typed_label
-from prereg.registry.templates import PLACEHOLDER, fill
+from prereg.registry.templates import fill
 
 Cell = dict[str, str]
 Pins = dict[str, str]
@@ -176,9 +176,9 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
             return (*recipe, self.method_of(label))
         return (*recipe, self.writes) if self.writes else recipe
 
-    def never_pinned(self) -> list[str]:
-        """Patterns of paths."""
-        return [*self.unpinned, *([PLACEHOLDER.sub("*", self.writes)] if self.writes else [])]
+    def written(self) -> set[str]:
+        """The study's files that its cells replace."""
+        return {fill(self.writes, cell) for cell in self.cells().values()} if self.writes else set()
 
     def reading(self) -> str:
         """Names how output is read. If only this changes, kept output is read again and nothing reruns."""

@@ -120,11 +120,12 @@ def _check_command(store: Store, name: str, phase: Phase, document: Document) ->
 
 def _check_writes(plan: Plan, document: Document) -> None:
     """A file that is about to be replaced can be nobody's pinned input."""
+    readers = {path: name for name, phase in plan.phases.items() for path in phase.all_pins()}
     for name, phase in plan.phases.items():
-        for path in {fill(phase.writes, cell) for cell in phase.cells().values()} if phase.writes else ():
+        for path in phase.written():
             if is_own(path):
                 document.problem((PHASES, name, "writes"), f"{path} is among prereg's own files.")
-            for reader in (key for key, other in plan.phases.items() if path in other.all_pins()):
+            if reader := readers.get(path):
                 advice = (
                     f"Have it read ${input_variable(name)} instead, or list the file under its `unpinned`."
                 )

@@ -23,6 +23,7 @@ from prereg.registry.plan import key_of
 from prereg.registry.records import Result, Status
 from prereg.registry.templates import RETURNED, arguments, fill, fill_query
 from prereg.runner.books import Books
+from prereg.runner.fixed_paths import FixedPath
 from prereg.runner.leavings import discarded, repeated, salvage
 from prereg.runner.pinning import drop_bytecode, refusal
 from prereg.runner.process import was_stopped
@@ -139,6 +140,8 @@ class CellAttempt:
     def abandon(self) -> Result:
         """Close an attempt that was stopped, now or when its runner was killed."""
         with uninterrupted():
+            if self.phase.writes:
+                FixedPath(self.store, fill(self.phase.writes, self.cell)).recover()
             return self._unfinished("interrupted")
 
     def preempted(self, leftovers: Path) -> Result:

@@ -19,7 +19,7 @@ from prereg.ledger.disk import read_if_there, sync, write_whole
 from prereg.registry.job import Order
 from prereg.registry.pins import departure
 from prereg.registry.plan import Pins, Resources
-from prereg.runner.fixed_paths import collecting
+from prereg.runner.fixed_paths import FixedPath
 from prereg.runner.ordering import Worker
 from prereg.runner.process import execute
 
@@ -73,7 +73,7 @@ def perform(task: Task, worker: Worker, variables: Mapping[str, str]) -> Ending:
     """`variables` give it its share of the machine."""
     if task.order is None:
         root, folder = Path(task.root), Path(task.folder)
-        with collecting(root, task.writes, folder, folder / OUT) if task.writes else nullcontext():
+        with FixedPath(Store(root), task.writes).collected(folder / OUT) if task.writes else nullcontext():
             return Ending(execute(task.arguments, root, {**variables, **task.variables}, folder / LOG))
     code, answer = worker.carry_out(task.order, variables)
     return Ending(code, answer.facts, (answer.exit_code, answer.problem) if answer.problem else None)
