@@ -1,5 +1,8 @@
 """A script that knows nothing of prereg, and always writes its table to the same place."""
 
+import subprocess
+import sys
+
 import pytest
 from lab import wait_until
 
@@ -62,7 +65,7 @@ def test_naming_the_path_after_a_first_try_is_a_repair_but_moving_the_threshold_
     lab.amend()
     lab.run(expect=0 if is_loosened else 3)
     assert sorted(lab.deviations()) == [("recalibration", True)] * is_loosened + [("repair", False)]
-    assert lab.verdicts("warm_enough")[0] == "failed"
+    assert lab.verdicts("warm_enough")[::2] == ("failed", "deviated" if is_loosened else "confirmatory")
 
 
 def test_taking_the_table_from_another_path_after_results_is_flagged(lab):
@@ -113,3 +116,15 @@ def test_only_the_cells_own_files_go_unpinned(lab):
     assert [path for path in lab("add", "entry", "--json").json["pins"] if "results" in path] == [
         "results/prompts.csv"
     ]
+
+
+@pytest.mark.parametrize(("lift", "standing"), [("0.05", "existing_data"), ("0.07", "confirmatory")])
+def test_a_table_that_was_made_by_hand_beforehand_is_existing_data(lab, lift, standing):
+    name_the_path(lab)
+    subprocess.run([sys.executable, "-B", "score.py", "warm"], cwd=lab.root, check=True)
+    lab.edit("effects.py", "0.05", lift)
+    lab.add()
+    lab.plan("title: Warmth", "title: Another")
+    lab.amend()
+    lab.run(expect=3)
+    assert (lab.verdicts("warm_enough")[2], lab.deviations()) == (standing, [])

@@ -15,7 +15,7 @@ from prereg.api.plans import choose_plan
 from prereg.audit.story import Story
 from prereg.errors import UsageError
 from prereg.registry.graph import HYPOTHESES, Node
-from prereg.registry.plan import Pins
+from prereg.registry.plan import Pins, Plan
 from prereg.registry.records import PlanEntry
 from prereg.report.summarising import summarise_deviation
 from prereg.report.summary import DeviationSummary
@@ -99,6 +99,7 @@ def _draft(study: Study, file: Path, amended: Story | None = None, *, online: bo
         reused=sorted({lineage.id for lineage in sources}),
         warnings=checked.warnings,
         smoke=checked.smoke,
+        existing=_existing(study, plan, is_amendment=amended is not None),
     )
     return Draft(
         Preview(
@@ -111,6 +112,15 @@ def _draft(study: Study, file: Path, amended: Story | None = None, *, online: bo
         file,
         body,
     )
+
+
+def _existing(study: Study, plan: Plan, *, is_amendment: bool) -> list[str]:
+    """Someone who ran a script by hand has seen what it will write again. A run's own files do not count."""
+    files = (
+        study.root / path for phase in plan.phases.values() for path in phase.written() if study.exists(path)
+    )
+    earlier = (file for file in files if not (is_amendment and study.books.is_side_effect(file)))
+    return sorted(set(map(study.books.store.hash_file, earlier)))
 
 
 def _past(study: Study, story: Story) -> Past:

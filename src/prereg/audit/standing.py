@@ -30,7 +30,13 @@ def standing(story: Story, decision: Node, group: Cell) -> str:
     ]
     adopted = [cell for name in phases for cell in story.graph.adopted_labels(name)]
     is_adopted = _any_enters(story.graph, adopted, decision, group)
-    if is_adopted or decision in story.declared_reuse or any(_was_there(story, name) for name in files):
+    tries = (
+        item for name in phases if story.plan.phases[name].writes for item in story.lineage.tries_of(name)
+    )
+    was_there = any(_was_there(story, name) for name in files) or any(
+        item.result and item.result.existed for item in tries
+    )
+    if is_adopted or decision in story.declared_reuse or was_there:
         return "existing_data"
     return "external_data" if files else "confirmatory"
 

@@ -40,6 +40,8 @@ class PlanEntry(Body, frozen=True, kw_only=True):
     warnings: list[str] = []
     smoke: dict[str, Phase] = {}
     """The phases that differ in a smoke run."""
+    existing: list[str] = []
+    """The hashes of the files that already lay where its phases write."""
     kept: list[Kept] = []
     proof: str | None = None
     """A phase whose output, if it stays the same, shows that the swapped code is equivalent."""
@@ -124,6 +126,8 @@ class Result(Body, frozen=True, kw_only=True):
     reading: str | None = None
     table: Table | None = None
     wrote_rows: bool = False
+    existed: bool = False
+    """Its table is, byte for byte, one that was there at registration."""
     missing_files: list[str] = []
     source: Pins = {}
     """A `file` that arrived after registration, pinned as it was read."""

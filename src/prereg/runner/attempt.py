@@ -185,6 +185,7 @@ class CellAttempt:
         result = self._record(
             "done",
             table=table,
+            existed=bool(table) and self._existed(folder),
             missing_files=missing,
             discards=discarded(self.books, earlier, table, output),
             repeats=repeated(self.books, earlier, table) if self.phase.kind == "sql" else None,
@@ -192,6 +193,11 @@ class CellAttempt:
         )
         shutil.rmtree(self.work, ignore_errors=True)
         return result
+
+    def _existed(self, folder: Path) -> bool:
+        versions = self.story.lineage.versions if self.phase.writes else ()
+        known = {digest for version in versions for digest in version.body.existing}
+        return bool(known) and self.store.hash_file(folder / self.phase.table_of(self.cell)) in known
 
     def _read_table(self, folder: Path) -> Table | None:
         if not self.phase.table:
