@@ -227,16 +227,18 @@ class Graph:
             edges[node] = set(self._needed_directly(node))
         for node in (Node(GATES, name) for name in self.plan.gates):
             edges[node] = {item for item in self.reads(node) if item.section == PHASES}
-        sorter = TopologicalSorter(edges)
-        sorter.prepare()
-        rank = {
-            node: (node.section == PHASES, node.name not in self.anchor_phases, at)
-            for at, node in enumerate(edges)
-        }
-        ready: list[Node] = []
-        order = []
-        while sorter.is_active():
-            ready = sorted([*ready, *sorter.get_ready()], key=rank.__getitem__, reverse=True)
-            sorter.done(node := ready.pop())
-            order.append(node)
+        order = in_order(edges, lambda node: (node.section == PHASES, node.name not in self.anchor_phases))
         return [node.name for node in order if node.section == PHASES]
+
+
+def in_order(needs: Mapping[Node, set[Node]], rank: Callable[[Node], tuple[int, ...]]) -> list[Node]:
+    """Each after all that it needs. Of those that are ready, by rank and then as they were given."""
+    keys = {node: (rank(node), at) for at, node in enumerate(needs)}
+    (sorter := TopologicalSorter(needs)).prepare()
+    ready: list[Node] = []
+    order = []
+    while sorter.is_active():
+        ready = sorted([*ready, *sorter.get_ready()], key=keys.__getitem__, reverse=True)
+        sorter.done(node := ready.pop())
+        order.append(node)
+    return order

@@ -1,11 +1,9 @@
 """What the phase graph shows: phases, gates and hypotheses in the order of the work, and what each needs."""
 
-from graphlib import TopologicalSorter
-
 from msgspec import Struct
 
 from prereg.audit.story import Story
-from prereg.registry.graph import GATES, HYPOTHESES, PHASES, Graph, Node
+from prereg.registry.graph import GATES, HYPOTHESES, PHASES, Graph, Node, in_order
 from prereg.report.summary import Audit
 
 
@@ -29,14 +27,8 @@ def flow(story: Story, audit: Audit) -> Flow:
     nodes = [*(Node(PHASES, name) for name in graph.phase_order), *graph.decisions]
     needs = {node: _needs(graph, node) for node in nodes}
     # A gate comes as soon as it can be decided, and hypotheses last.
-    rank = {node: ((GATES, PHASES, HYPOTHESES).index(node.section), at) for at, node in enumerate(nodes)}
-    (sorter := TopologicalSorter(needs)).prepare()
-    ready: list[Node] = []
-    places: dict[Node, int] = {}
-    while sorter.is_active():
-        ready = sorted([*ready, *sorter.get_ready()], key=rank.__getitem__, reverse=True)
-        sorter.done(node := ready.pop())
-        places[node] = len(places)
+    order = in_order(needs, lambda node: ((GATES, PHASES, HYPOTHESES).index(node.section),))
+    places = {node: at for at, node in enumerate(order)}
     return Flow(
         [_stage(story, audit, node, sorted(places[other] for other in needs[node])) for node in places]
     )
