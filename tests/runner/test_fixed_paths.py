@@ -128,3 +128,14 @@ def test_a_table_that_was_made_by_hand_beforehand_is_existing_data(lab, lift, st
     lab.amend()
     lab.run(expect=3)
     assert (lab.verdicts("warm_enough")[2], lab.deviations()) == (standing, [])
+
+
+def test_turning_an_estimate_round_after_a_first_try_is_flagged(lab):
+    lab.edit("effects.py", "0.05", "-0.3")
+    lab.add()
+    lab.run(expect=1)
+    name_the_path(lab)
+    lab.plan("score, compare: {arm: [warm, base]}", "score, compare: {arm: [base, warm]}")
+    lab.amend()
+    lab.run()
+    assert lab.verdicts("warm_enough") == ("failed", "passed", "deviated")

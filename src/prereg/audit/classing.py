@@ -77,9 +77,7 @@ class Classifier:
         return is_new and not any(change.node in graph for graph in self.registered)
 
     def _recalibration(self, nodes: Reach, *bears_on: Node) -> Class:
-        known = self.knowledge.results(*bears_on)
-        if all(node.section in (THRESHOLDS, GATES, HYPOTHESES) for node in nodes) and nodes:
-            known = known | self.knowledge.ran_to_its_end(*bears_on)
+        known = self.knowledge.results(*bears_on) | self.knowledge.ran_to_its_end(*bears_on)
         if not known:
             return _AMENDMENT
         if not decisions_below(nodes, self._earlier):
