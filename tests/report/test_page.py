@@ -215,3 +215,10 @@ def test_a_plan_with_no_verdicts_on_existing_data_is_not_called_confirmatory(lab
     lab.write("plan.yaml", FILE_PLAN.partition("gates:")[0].replace("    requires: [warm_enough]\n", ""))
     lab.add()
     assert lab.audit()["standing"] == "existing_data"
+
+
+@pytest.mark.parametrize(("name", "is_pinned"), [("report.html.csv", True), ("report.html", False)])
+def test_only_the_report_itself_is_left_unpinned(lab, name, is_pinned):
+    lab.write(name, "x\n1\n")
+    lab.plan("python probe.py", f"python probe.py {name}")
+    assert (name in lab("add", "entry", "--json").json["pins"]) == is_pinned

@@ -19,7 +19,7 @@ from prereg.errors import UsageError
 from prereg.ledger.disk import write_whole
 from prereg.ledger.record import Record
 from prereg.registry.pins import line_diff
-from prereg.registry.references import is_own
+from prereg.registry.references import REPORT, is_own
 from prereg.report.summary import Audit
 from prereg.words import listing, suggestion
 
@@ -36,7 +36,6 @@ _BY_SUFFIX: dict[str, Format] = {
     ".tex": "latex",
     ".csv": "csv",
 }
-_DEFAULT_FILE = "report.html"
 _MOST_DIAGNOSED = 10
 
 
@@ -84,11 +83,11 @@ class Report:
             raise UsageError(f"There is no format {format}. {suggestion(format, get_args(Format))}")
         from prereg.report.html import report_page
 
-        return report_page(self._book())
+        return report_page(self._book)
 
     def save(self, file: PathLike | None = None, format: Format | None = None) -> Path:
         """By default as report.html in the study, and in the format that the file's ending stands for."""
-        path = Path(file).absolute() if file else self._study.root / _DEFAULT_FILE
+        path = Path(file).absolute() if file else self._study.root / REPORT
         if not (format := format or _BY_SUFFIX.get(path.suffix.lower())):
             raise UsageError(
                 f"The name {path.name} does not tell the format. "
@@ -131,7 +130,7 @@ class Report:
 
     def _write(self, path: Path, content: bytes) -> Path:
         inside = os.path.relpath(path.resolve(), self._study.root)
-        if inside in self._registered_files or (is_own(inside) and inside != _DEFAULT_FILE):
+        if inside in self._registered_files or (is_own(inside) and inside != REPORT):
             raise UsageError(f"{inside} is part of the study's record. Write to another file.")
         if path.is_dir():
             raise UsageError(f"{path} is a folder. Name a file.")
@@ -155,6 +154,7 @@ class Report:
         is_public = {before, after} <= self._replay.shared
         return line_diff(self._study.books.store, path, before, after) if is_public else None
 
+    @cached_property
     def _book(self) -> Book:
         from prereg.report.chapters import Book
         from prereg.report.timeline import entry_event

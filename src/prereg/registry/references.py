@@ -21,15 +21,9 @@ _CODE_SUFFIXES = frozenset(
     (".py", ".sh", ".bash", ".zsh", ".sbatch", ".slurm", ".smk", ".r", ".jl", ".js", ".mjs", ".ts", ".rb")
 ) | {".pl", ".lua", ".sql", ".c", ".cc", ".cpp", ".cu", ".h", ".rs", ".go"}
 _SETTINGS_SUFFIXES = frozenset((".yaml", ".yml", ".toml", ".cfg", ".ini", ".json"))
-_OWN = (
-    "ledger/",
-    "artifacts/shared/",
-    "artifacts/local/",
-    "registry/prereg.",
-    "PREREG.md",
-    "report.html",
-    ".git/",
-)
+_OWN = ("ledger/", "artifacts/shared/", "artifacts/local/", "registry/prereg.", "PREREG.md", ".git/")
+REPORT = "report.html"
+"""Where `prereg report` writes by default."""
 _CLUTTER = ("__pycache__", ".git", ".ipynb_checkpoints")
 _MOST_SCANNED_BYTES = 1_000_000
 _WORD = re.compile(r"[\w./@+-]+")
@@ -37,7 +31,7 @@ _WORD = re.compile(r"[\w./@+-]+")
 
 def is_own(path: str) -> bool:
     """Whether prereg itself writes this path."""
-    return path.startswith(_OWN) or "../.git/" in path
+    return path == REPORT or path.startswith(_OWN) or "../.git/" in path
 
 
 def has_code_suffix(path: str) -> bool:
