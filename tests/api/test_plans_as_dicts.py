@@ -150,3 +150,10 @@ def test_an_imported_helper_is_pinned_wherever_it_lies(study, lab, monkeypatch, 
     else:
         with pytest.raises(prereg.IntegrityError, match=f"lib/{name}.py"):
             study.run()
+
+
+def test_a_label_that_yaml_must_quote_can_be_given_in_a_dict(study):
+    given = plan()
+    given["phases"]["scores"]["matrix"]["arm"] += ("−1",)
+    study.add_entry(given)
+    assert "arm=−1" in study.dry_run()[0].cells

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import io
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -12,14 +11,13 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ruamel.yaml import YAML
-
 from prereg.api import functions
 from prereg.api.adding import Added
 from prereg.api.given import Entry
 from prereg.errors import PlanError, PreregError, UsageError
 from prereg.ledger.disk import read_if_there, write_whole
 from prereg.registry.pins import departure
+from prereg.registry.plan_text import as_yaml
 from prereg.registry.records import PlanEntry
 
 if TYPE_CHECKING:
@@ -34,11 +32,7 @@ class Composed:
         self._study, self._amends, self._files = study, amends, dict[str, bytes]()
         name = "-".join(re.findall(r"[^\W_]+", str(plan.get("title", "")).lower()))[:60] or "plan"
         self.path = f"analyses/{name}.yaml" if amends is None else study.lineage(amends).current.body.path
-        yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-        yaml.representer.sort_base_mapping_type_on_output = False  # outcomes are tried in order
-        yaml.width = 1000
-        yaml.dump(self._plain(plan), text)
-        self._files[self.path] = (_HEADER + text.getvalue()).encode()
+        self._files[self.path] = (_HEADER + as_yaml(self._plain(plan))).encode()
 
     def _plain(self, value: Any) -> Any:
         if hasattr(value, "tolist"):

@@ -6,15 +6,11 @@ it sets no direction and no threshold.
 
 from __future__ import annotations
 
-import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
-
-from ruamel.yaml import YAML
-from ruamel.yaml.representer import SafeRepresenter
 
 from prereg.api.roles import Roles, guess_roles
 from prereg.artifacts.columns import Column
@@ -23,7 +19,7 @@ from prereg.artifacts.formats import FORMATS, table_format
 from prereg.artifacts.survey import Found, survey
 from prereg.artifacts.tables import read_table
 from prereg.errors import UsageError
-from prereg.registry import slips
+from prereg.registry.plan_text import as_yaml
 from prereg.registry.templates import PLACEHOLDER
 from prereg.words import listing, plural
 
@@ -171,21 +167,6 @@ def _estimate_name(roles: Roles, design: _Design) -> str:
     return "size" if not roles.outcome else "effect" if design.arms else "average"
 
 
-class _Quoting(SafeRepresenter):
-    """Also quotes what a plan refuses outside quotes, such as a typeset minus."""
-
-    def _text(self, text: str) -> object:
-        return self.represent_scalar("tag:yaml.org,2002:str", text, "'" if slips.in_text(text) else None)
-
-
-_Quoting.add_representer(str, _Quoting._text)
-
-
 def _flow(value: object) -> str:
     """A value as YAML on one line, quoted wherever it could be taken for something else."""
-    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.Representer = _Quoting
-    yaml.default_flow_style, yaml.width = True, 1 << 30
-    yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.dump({"key": value}, text)
-    return text.getvalue().removeprefix("{key: ").removesuffix("}\n")
+    return as_yaml({"key": value}, on_one_line=True).removeprefix("{key: ").removesuffix("}\n")
