@@ -16,6 +16,7 @@ from prereg.errors import UsageError
 from prereg.registry.database import TABLES, expressions
 from prereg.report.screen import Screen
 from prereg.runner.books import AbsentError
+from prereg.runner.selection import Selection
 from prereg.words import suggestion
 
 if TYPE_CHECKING:
@@ -127,8 +128,7 @@ def outputs(study: Study, phase: str, *, entry: Entry | None = None) -> dict[str
     from prereg.runner.inputs import Inputs
 
     story = study.story(entry)
-    if phase not in story.plan.phases:
-        raise UsageError(f"Entry {story.name} has no phase {phase}. {suggestion(phase, story.plan.phases)}")
+    Selection((phase,)).check(story)
     inputs = Inputs(study.books)
     return {
         label: inputs.output(phase, found.output) for label, found in story.latest.finished(phase).items()

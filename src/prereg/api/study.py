@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import wraps
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -55,8 +55,14 @@ class Study:
 
             watcher = Logs()
         self.root, self.watcher = find_root(Path(folder).expanduser().resolve()), watcher
-        self.books = Books(self.root)
-        self.page = Page(self.books, self.watcher)
+
+    @cached_property
+    def books(self) -> Books:
+        return Books(self.root)
+
+    @cached_property
+    def page(self) -> Page:
+        return Page(self.books, self.watcher)
 
     check = _command(previews.check)
     preview_entry = _command(previews.preview_entry)

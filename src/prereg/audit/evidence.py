@@ -8,7 +8,6 @@ from functools import cached_property
 from msgspec import Struct
 
 from prereg.analyses.adjust import adjusted
-from prereg.analyses.rule_syntax import names_in
 from prereg.analyses.rule_values import compare
 from prereg.analyses.spec import Estimate, Value
 from prereg.artifacts.columns import Label, label_text
@@ -176,6 +175,5 @@ class Evidence:
             return None
         return {
             name: self.threshold(name) if name in self.plan.thresholds else self.values(name)
-            for rule in self.graph.rules(decision)
-            for name in names_in(rule)
+            for name in self.graph.names_in_rules(decision)
         }

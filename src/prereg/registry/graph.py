@@ -77,6 +77,10 @@ class Graph:
             return [self.plan.gates[decision.name].rule]
         return [rule for _, rule in self.plan.hypotheses[decision.name].outcomes]
 
+    def names_in_rules(self, decision: Node) -> list[str]:
+        """The thresholds and estimates that it names. Empty if the plan lacks it."""
+        return [name for rule in self.rules(decision) for name in names_in(rule)] if decision in self else []
+
     def named(self, name: str) -> Node:
         return Node(THRESHOLDS if name in self.plan.thresholds else ESTIMATES, name)
 
@@ -91,7 +95,7 @@ class Graph:
             family = plan.estimates[node.name].family
             members = [Node(ESTIMATES, name) for name in family if name != node.name]
             return [Node(PHASES, leaf.source) for leaf in plan.estimates[node.name].leaves()] + members
-        return [self.named(name) for rule in self.rules(node) for name in names_in(rule)]
+        return [self.named(name) for name in self.names_in_rules(node)]
 
     def _needed_directly(self, node: Node) -> list[Node]:
         needed = self._read_directly(node)
@@ -215,7 +219,7 @@ class Graph:
     def evidence_phases(self) -> set[str]:
         """The phases that some estimate reads other than as an anchor."""
         anchors = {item.anchor for item in self.plan.thresholds.values()}
-        ruled = {name for node in self.decisions for rule in self.rules(node) for name in names_in(rule)}
+        ruled = {name for node in self.decisions for name in self.names_in_rules(node)}
         estimates = [Node(ESTIMATES, name) for name in self.plan.estimates.keys() - (anchors - ruled)]
         return {name for estimate in estimates for name in names_of(PHASES, self.reads(estimate))}
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from prereg.report import phrases
-from prereg.report.markdown import code, deviations_table, paragraph, table, text, texts
+from prereg.report.markdown import deviations_table, paragraph, rule, table, text, texts
 from prereg.report.summary import Audit
 
 _MOST_GROUPS = 24
@@ -41,10 +41,7 @@ def _verdict_rows(audit: Audit) -> Iterator[list[str]]:
     for kind, decisions in (("Hypothesis", audit.hypotheses), ("Gate", audit.gates)):
         for name, decision in decisions.items():
             registered, current = phrases.verdicts(decision)
-            rules = (
-                ("" if step.outcome == "pass" else f"{text(step.outcome)}: ") + code(step.rule)
-                for step in (*decision.registered_steps, *decision.unreached)
-            )
+            rules = map(rule, (*decision.registered_steps, *decision.unreached))
             yield [
                 text(f"{kind} {name}" + (f": {decision.claim}" if decision.claim else "")),
                 f"**{text(registered)}**",

@@ -15,7 +15,6 @@ from prereg.report.assurance import Assurance
 from prereg.report.flow import Flow, flow
 from prereg.report.forests import Forest, forests
 from prereg.report.seals import seal_lines
-from prereg.report.summarising import summarise_deviation
 from prereg.report.summary import Audit, Decision, DeviationSummary
 from prereg.report.timeline import Event, timeline
 
@@ -80,20 +79,21 @@ class Book(Struct):
 
 
 def chapter(story: Story, audit: Audit, entries: Iterable[Record], differ: Differ) -> Chapter:
-    def with_diffs(item: Deviation) -> Departure:
+    def with_diffs(summary: DeviationSummary, item: Deviation) -> Departure:
         pins = {
             change.detail: (change.before, change.after) for change in item.changes if change.field == "pins"
         }
         diffs = {path: lines for path, hashes in pins.items() if (lines := differ(path, *hashes))}
-        return summarise_deviation(story, item), diffs
+        return summary, diffs
 
+    amendments = (item for item in story.departures if item.kind == "amendment")
     return Chapter(
         audit,
         flow(story, audit),
         [_evidence(story, audit, node) for node in story.decisions()],
         timeline(story, entries),
-        [with_diffs(item) for item in story.deviations],
-        [with_diffs(item) for item in story.departures if item.kind == "amendment"],
+        list(map(with_diffs, audit.deviations, story.deviations)),
+        list(map(with_diffs, audit.amendments, amendments)),
         list(_deliveries(story, audit)),
     )
 

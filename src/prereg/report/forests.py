@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 from prereg.analyses.rule_knobs import Bound, bounds
-from prereg.analyses.rule_syntax import names_in
 from prereg.analyses.spec import Value
 from prereg.audit.sensitivity import Sweep
 from prereg.audit.story import Story
@@ -65,16 +64,8 @@ def forests(
     return found
 
 
-def _names(view: View, decision: Node) -> list[str]:
-    return (
-        [name for rule in view.graph.rules(decision) for name in names_in(rule)]
-        if decision in view.graph
-        else []
-    )
-
-
 def _values(view: View, decision: Node) -> dict[str, list[Value]]:
-    names = (name for name in _names(view, decision) if name in view.plan.estimates)
+    names = (name for name in view.graph.names_in_rules(decision) if name in view.plan.estimates)
     return {name: values for name in names if (values := view.values(name))}
 
 
@@ -82,7 +73,7 @@ def _bounds(view: View, decision: Node) -> list[Bound]:
     """They need no data: a view may lack the results that the other one has."""
     evidence = {
         name: view.threshold(name) if name in view.plan.thresholds else list[Value]()
-        for name in _names(view, decision)
+        for name in view.graph.names_in_rules(decision)
     }
     return bounds(view.graph.rules(decision), evidence) if evidence else []
 

@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from prereg import __version__
 from prereg.report import meters, phrases
 from prereg.report.screen import plain
-from prereg.words import figure, plural
+from prereg.words import plural
 
 if TYPE_CHECKING:
     from prereg.report.chapters import Book
@@ -32,9 +32,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: plain(value) if type(value) is str else value,
     )
-    environment.globals.update(
-        phrases=phrases, meters=meters, figure=figure, plural=plural, version=__version__
-    )
+    environment.globals.update(phrases=phrases, meters=meters, plural=plural, version=__version__)
     return environment
 
 

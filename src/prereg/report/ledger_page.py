@@ -12,7 +12,7 @@ from prereg.audit.wording import entry_kind, entry_text
 from prereg.ledger.record import Record
 from prereg.registry.records import Body, Note
 from prereg.report import phrases
-from prereg.report.markdown import code, deviations_table, paragraph, table, text, texts
+from prereg.report.markdown import code, deviations_table, paragraph, rule, table, text, texts
 from prereg.report.summarising import summarise
 from prereg.report.summary import Audit, Decision, Step
 
@@ -91,12 +91,8 @@ def _decision_row(name: str, decision: Decision) -> list[str]:
     def cell(verdict: str, steps: list[Step], groups: Iterable[str]) -> str:
         lines = [f"**{text(verdict)}**"]
         for step in steps:
-            label = "" if step.outcome == "pass" else f"{text(step.outcome)}: "
-            lines.append(
-                label
-                + code(step.rule)
-                + (f" = {code(step.working)}" if step.working not in ("", step.rule) else "")
-            )
+            working = f" = {code(step.working)}" if step.working not in ("", step.rule) else ""
+            lines.append(rule(step) + working)
         return "<br>".join([*lines, *map(text, groups)])
 
     groups = decision.groups[:_MOST_ROWS] if isinstance(decision.groups, list) else []

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from prereg.report import phrases
 from prereg.report.screen import plain
-from prereg.report.summary import DeviationSummary
+from prereg.report.summary import DeviationSummary, Step
 
 _SPECIAL = re.compile(r"[\\`*\[\]<>|#&~$@!]|(?<!\w)_|_(?!\w)|(?<=:)/(?=/)|(?<=www)\.")
 _LIST_START = re.compile(r"^\d*(?=[-+=]|(?<=\d)[.)] )")
@@ -26,6 +26,10 @@ def code(content: str) -> str:
     fence = "`" * (max(map(len, re.findall("`+", content)), default=0) + 1)
     padding = " " if "`" in content else ""
     return f"{fence}{padding}{content}{padding}{fence}".replace("|", "\\|") if content else ""
+
+
+def rule(step: Step) -> str:
+    return ("" if step.outcome == "pass" else f"{text(step.outcome)}: ") + code(step.rule)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:

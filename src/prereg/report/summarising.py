@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from msgspec import UNSET
 
-from prereg.analyses.rule_syntax import names_in
 from prereg.artifacts.columns import Label, label_text
 from prereg.audit.deviation import Deviation
 from prereg.audit.planned import planned
@@ -244,6 +243,6 @@ def _steps(view: View, node: Node) -> list[Step]:
 
 
 def _group_labels(view: View, node: Node) -> dict[tuple[str, ...], dict[str, Label]]:
-    names = (name for rule in view.graph.rules(node) for name in names_in(rule)) if node in view.graph else ()
+    names = view.graph.names_in_rules(node)
     values = (value for name in names for value in view.values(name) or ())
     return {tuple(map(label_text, value.group.values())): value.group for value in values}

@@ -7,7 +7,7 @@ import math
 from msgspec import Struct
 from msgspec.structs import replace
 
-from prereg.analyses.rule_syntax import OTHERWISE, names_in
+from prereg.analyses.rule_syntax import OTHERWISE
 from prereg.api.simulation.trials import Imagined, Simulation, Trials
 from prereg.registry.graph import GATES, Node
 
@@ -68,7 +68,7 @@ class _Search:
         self.simulation, self.node, self.aim = simulation, node, aim
         self.names = simulation.reads(node)
         # An anchor's phase keeps its size: it is the study that grows.
-        named = {name for rule in simulation.graph.rules(node) for name in names_in(rule)}
+        named = simulation.graph.names_in_rules(node)
         grown = [name for name in self.names if name in named] or self.names
         phases = [simulation.phases[name] for name in simulation.phases_read(grown)]
         grow = simulation.given.grow
