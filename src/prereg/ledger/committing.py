@@ -6,7 +6,8 @@ from collections.abc import Collection
 
 import git
 
-from prereg.ledger.repository import GitError, Repository, whole_tree
+from prereg.ledger.git_process import SETTINGS, environment
+from prereg.ledger.repository import GitError, Repository
 
 _INDEX_LOCK_PATIENCE_S = 3.0
 
@@ -42,10 +43,10 @@ def _commit(repository: Repository, paths: Collection[str], message: str) -> Non
 
 def _porcelain(repository: Repository) -> git.Git:
     porcelain = git.Git(repository.root)
-    porcelain.update_environment(GIT_LITERAL_PATHSPECS="1", **whole_tree(repository.root))
+    porcelain.update_environment(**environment(repository.root))
     if not repository.identity:
         for role in ("AUTHOR", "COMMITTER"):
             porcelain.update_environment(**{f"GIT_{role}_NAME": repository.author, f"GIT_{role}_EMAIL": ""})
-    # A hook that reformats files would alter records on their way in.
-    porcelain.set_persistent_git_options(c=[f"core.hooksPath={os.devnull}", "core.autocrlf=false"])
+    # Pinned code goes in with the line endings that its hash covers.
+    porcelain.set_persistent_git_options(c=[*SETTINGS, "core.autocrlf=false"])
     return porcelain

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import os
 import re
-import subprocess
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from prereg.errors import PreregError, UsageError
+from prereg.ledger.git_process import EMPTY_VARIABLE, run_git, too_old
 
 _ON_A_BRANCH = re.compile(r"ref: (refs/heads(?:/\w[\w.-]*)+)\n")
 _COMMIT = re.compile(r"([0-9a-f]{40}|[0-9a-f]{64})\n")
@@ -35,23 +35,28 @@ class Repository:
 
     @classmethod
     def around(cls, root: Path) -> Repository | None:
-        found = _run(root, "rev-parse", "--absolute-git-dir", "--git-common-dir", "--show-prefix")
+        # This option came with the oldest git that will do, and an older one prints it back.
+        # So the version is checked without a process of its own.
+        absolute = "--path-format=absolute"
+        found = run_git(root, "rev-parse", absolute, "--git-dir", "--git-common-dir", "--show-prefix")
         if b"not a git repository" in found.stderr:
             return None
         if found.returncode:
             raise GitError(found.stderr.decode(errors="replace").strip())
         private, common, prefix = os.fsdecode(found.stdout).split("\n")[:3]
-        return cls(root, Path(private), root / common, prefix)
+        if private == absolute:
+            raise too_old(root)
+        return cls(root, Path(private), Path(common), prefix)
 
     @classmethod
     def create(cls, root: Path) -> Repository:
-        import git
-
-        git.Repo.init(root).close()
-        return cls(root, root / ".git", root / ".git", "")
+        made = run_git(root, "init", "--quiet")
+        if made.returncode or (repository := cls.around(root)) is None:
+            raise GitError(f"git failed: {made.stderr.decode(errors='replace').strip()}")
+        return repository
 
     def ask(self, *arguments: str, given: bytes = b"", may_fail: bool = False) -> bytes:
-        done = _run(self.root, *arguments, given=given)
+        done = run_git(self.root, *arguments, given=given)
         if done.returncode and not may_fail:
             raise GitError(f"git failed: {done.stderr.decode(errors='replace').strip()}")
         return done.stdout
@@ -105,7 +110,7 @@ class Repository:
     def _without_filters(self) -> list[str]:
         """`git status` would run them, and a folder from a stranger brings its own settings."""
         keys = self.settings(r"^filter\..*\.(clean|process|required)$")
-        return [word for key in keys for word in ("--config-env", f"{key}=PREREG_NOTHING")]
+        return [word for key in keys for word in ("--config-env", f"{key}={EMPTY_VARIABLE}")]
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         """The paths that git is told to leave out, and those that it cannot hold: behind a link, say."""
@@ -120,7 +125,7 @@ class Repository:
         if not paths:
             return set()
         given = b"".join(os.fsencode(f"./{path}\0") for path in paths)
-        found = _run(self.root, "check-ignore", "-z", "--stdin", given=given, literal=False)
+        found = run_git(self.root, "check-ignore", "-z", "--stdin", given=given, literal=False)
         if found.returncode > 1:  # one path that git cannot hold makes it refuse them all
             return {path for path in paths if len(paths) == 1 or self._excluded([path])}
         return {path.removeprefix("./") for path in os.fsdecode(found.stdout).split("\0")[:-1]}
@@ -167,7 +172,7 @@ class Repository:
         if (self.private / "SQUASH_MSG").exists():
             raise UsageError(
                 "A squash merge is staged, so nothing was recorded. Finish it with `git commit`, "
-                "or drop it with `git reset --merge`."
+                "or unstage it with `git reset`, which keeps its files."
             )
 
 
@@ -178,35 +183,3 @@ def _login() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         return f"uid {os.getuid()}"
-
-
-def whole_tree(root: Path) -> dict[str, str]:
-    """In a linked worktree, hooks are given GIT_DIR alone, under which git takes any folder for the top."""
-    if "GIT_DIR" not in os.environ or "GIT_WORK_TREE" in os.environ:
-        return {}
-    tops = (folder for folder in (root, *root.parents) if (folder / ".git").exists())
-    return {"GIT_WORK_TREE": str(next(tops, root))}
-
-
-def _run(
-    root: Path, *arguments: str, given: bytes = b"", literal: bool = True
-) -> subprocess.CompletedProcess[bytes]:
-    options = ["--no-optional-locks", "--no-replace-objects", *(["--literal-pathspecs"] if literal else [])]
-    # No question may start a program that the repository's settings name, or fetch anything.
-    options += ["-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}"]
-    try:
-        return subprocess.run(
-            ["git", *options, *arguments],
-            cwd=root,
-            input=given,
-            capture_output=True,
-            env={
-                **os.environ,
-                **whole_tree(root),
-                "LC_ALL": "C",
-                "GIT_ALLOW_PROTOCOL": "none",
-                "PREREG_NOTHING": "",
-            },
-        )
-    except FileNotFoundError:
-        raise UsageError("prereg needs git, which is not on the PATH.") from None
