@@ -14,10 +14,11 @@ from msgspec import Struct
 
 from prereg.artifacts.columns import Column
 from prereg.artifacts.engine import file_literal, identifier, literal, parquet
-from prereg.artifacts.eval_logs import GRADES, is_score, refuse_unfiltered
+from prereg.artifacts.eval_logs import is_score, refuse_unfiltered
 from prereg.artifacts.fields import Place, locate, pointer, refuse_absent, steps_of, written_as
 from prereg.artifacts.formats import table_format
 from prereg.artifacts.headers import MOST_ROW_BYTES, Header, find_header, fold, match_columns
+from prereg.artifacts.reducers import GRADES
 from prereg.artifacts.tidying import Tidy, json_rows
 from prereg.errors import TableError
 from prereg.words import listing

@@ -10,7 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from prereg.artifacts.engine import file_literal
-from prereg.artifacts.eval_logs import harness_rows, inspect_rows, is_harness_samples, is_inspect_log
+from prereg.artifacts.eval_logs import (
+    harness_rows,
+    has_several_filters,
+    inspect_rows,
+    is_harness_samples,
+    is_inspect_log,
+)
 from prereg.artifacts.formats import table_format
 
 if TYPE_CHECKING:
@@ -45,7 +51,7 @@ def tidied(connection: DuckDBPyConnection, path: Path, *, partial: bool = False)
         if _is_untidy(path):
             with path.open(encoding="utf-8-sig") as file:
                 path = copy(path.name, (line if line.strip(" \n") else "\n" for line in file))
-        if is_harness_samples(path) and _has_several_filters(connection, path):
+        if is_harness_samples(path) and has_several_filters(path):
             yield Tidy(copy("rows.jsonl", _as_lines(harness_rows(path))), "harness")
         else:
             yield Tidy(path)
@@ -61,11 +67,6 @@ def json_rows(path: Path) -> str:
 
 def _as_lines(rows: Iterable[object]) -> Iterator[str]:
     return (json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-
-
-def _has_several_filters(connection: DuckDBPyConnection, path: Path) -> bool:
-    query = f"SELECT count(DISTINCT json ->> 'filter') > 1 FROM {json_rows(path)}"
-    return bool(connection.execute(query).fetchall()[0][0])
 
 
 def _is_untidy(path: Path) -> bool:
