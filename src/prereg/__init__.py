@@ -8,6 +8,12 @@ TYPE_CHECKING = False  # importing `typing` would take longer than the rest of `
 if TYPE_CHECKING:
     from prereg.api import *  # noqa: F403
 else:
+    # `prereg.power` is a function of the API, and also the name of a sub-package. Python makes a
+    # sub-package an attribute of its parent once, when it is first imported. Importing it here (it is
+    # only a docstring) and removing that attribute leaves the name to the function for good.
+    # `from prereg.power.x import y` still works, since it finds the sub-package in `sys.modules`.
+    import_module("prereg.power")
+    del globals()["power"]
 
     def __getattr__(name: str) -> object:
         """The API loads on first use."""

@@ -4,9 +4,9 @@ import random
 import pytest
 from scipy import stats
 
-from prereg.analyses.rule_direction import direction_of_rule, direction_of_threshold
-from prereg.analyses.rule_syntax import Name, RuleError, Shape, check_rule
-from prereg.analyses.rules import decide
+from prereg.analyses.rules.direction import direction_of_rule, direction_of_threshold
+from prereg.analyses.rules.evaluation import decide
+from prereg.analyses.rules.syntax import Name, RuleError, Shape, check_rule
 from prereg.analyses.spec import Value
 
 

@@ -8,8 +8,8 @@ from scipy import stats
 from statsmodels.stats.power import TTestIndPower, TTestPower
 
 from prereg import api
-from prereg.api.simulation import analysis
-from prereg.api.simulation.search import needed_sizes
+from prereg.power import analysis
+from prereg.power.sample_size import needed_sizes
 
 PLAN = """\
 title: T

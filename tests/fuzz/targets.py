@@ -18,7 +18,7 @@ with atheris.instrument_imports(include=["prereg"]) if __name__ == "__main__" el
     from msgspec import Raw
     from msgspec.structs import replace
 
-    from prereg.analyses.rule_syntax import RuleError, check_rule, tidy
+    from prereg.analyses.rules.syntax import RuleError, check_rule, tidy
     from prereg.audit.replay import Replay
     from prereg.audit.rows import database_rows
     from prereg.audit.story import Story

@@ -9,12 +9,12 @@ import pytest
 from lab import FILE_PLAN, SHARED
 from msgspec.structs import replace
 
-from prereg.analyses.claims import claim_of, opposite
 from prereg.analyses.design import Design
 from prereg.analyses.inference import infer
-from prereg.analyses.prover import Prover
-from prereg.analyses.rule_syntax import parse
-from prereg.analyses.rules import decide
+from prereg.analyses.rules.claims import claim_of, opposite
+from prereg.analyses.rules.evaluation import decide
+from prereg.analyses.rules.prover import Prover
+from prereg.analyses.rules.syntax import parse
 from prereg.analyses.spec import Estimate, Value
 from prereg.api.plans import TEMPLATES
 from prereg.errors import PlanError

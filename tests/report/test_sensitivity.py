@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prereg.analyses.rule_knobs import knobs, turning_points, with_knob
-from prereg.analyses.rule_syntax import tidy
-from prereg.analyses.rules import decide
+from prereg.analyses.rules.cutoffs import knobs, turning_points, with_knob
+from prereg.analyses.rules.evaluation import decide
+from prereg.analyses.rules.syntax import tidy
 from prereg.analyses.spec import Value
 
 RULES = [

@@ -51,13 +51,13 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from prereg.api.simulation.analysis import power
-    from prereg.api.simulation.options import Assumptions
+    from prereg.power.analysis import power
+    from prereg.power.assumptions import Assumptions
     from prereg.registry.json_schema import plan_schema
 else:
     _HEAVY = {
-        "power": "prereg.api.simulation.analysis",
-        "Assumptions": "prereg.api.simulation.options",
+        "power": "prereg.power.analysis",
+        "Assumptions": "prereg.power.assumptions",
         "plan_schema": "prereg.registry.json_schema",
     }
 

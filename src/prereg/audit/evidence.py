@@ -8,7 +8,7 @@ from functools import cached_property
 from msgspec import Struct
 
 from prereg.analyses.adjust import adjusted
-from prereg.analyses.rule_values import compare
+from prereg.analyses.rules.values import compare
 from prereg.analyses.spec import Estimate, Value
 from prereg.artifacts.columns import Label, label_text
 from prereg.artifacts.tables import Table

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from prereg.analyses.rule_syntax import comparisons, names_under
+from prereg.analyses.rules.syntax import comparisons, names_under
 from prereg.analyses.spec import Estimate
 from prereg.artifacts.tables import Table
 from prereg.audit.amendments import Amendments

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from prereg.analyses.rules import Group
+from prereg.analyses.rules.evaluation import Group
 from prereg.analyses.spec import Value
 from prereg.audit.evidence import Task, partition
 from prereg.audit.outputs import First

@@ -7,7 +7,7 @@ from math import inf
 from msgspec import Struct
 from msgspec.structs import replace
 
-from prereg.analyses.rule_knobs import Knob, knobs, turning_points, with_knob
+from prereg.analyses.rules.cutoffs import Knob, knobs, turning_points, with_knob
 from prereg.audit.view import Verdict, View
 from prereg.registry.graph import GATES, Node
 

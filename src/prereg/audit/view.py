@@ -8,7 +8,7 @@ from itertools import chain
 
 from msgspec import Struct
 
-from prereg.analyses.rules import Group, Ruling, decide
+from prereg.analyses.rules.evaluation import Group, Ruling, decide
 from prereg.analyses.spec import Value
 from prereg.audit.evidence import Evidence
 from prereg.audit.lineage import Lineage

@@ -4,12 +4,12 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from prereg.api.simulation.analysis import Chance, Chances, Power, power
-from prereg.api.simulation.options import Assumptions
-from prereg.api.simulation.search import Needed
 from prereg.artifacts.columns import label_text
 from prereg.cli.console import Console
 from prereg.errors import UsageError
+from prereg.power.analysis import Chance, Chances, Power, power
+from prereg.power.assumptions import Assumptions
+from prereg.power.sample_size import Needed
 from prereg.report.screen import Part, Screen
 from prereg.words import figure, plural
 

@@ -13,7 +13,7 @@ from prereg.artifacts.tables import read_table
 from prereg.errors import PlanError, UsageError
 from prereg.registry.adopting import Donors, wanted
 from prereg.registry.checks import check_plan
-from prereg.registry.cross_checks import check_cross_checks
+from prereg.registry.checks.cross_checks import check_cross_checks
 from prereg.registry.document import Document
 from prereg.registry.graph import ESTIMATES, PHASES
 from prereg.registry.past import Past

@@ -7,7 +7,7 @@ from itertools import product
 
 from msgspec.structs import replace
 
-from prereg.analyses.rule_syntax import FUNCTIONS, OTHERWISE, Name, RuleError, Shape, check_rule, tidy
+from prereg.analyses.rules.syntax import FUNCTIONS, OTHERWISE, Name, RuleError, Shape, check_rule, tidy
 from prereg.registry import estimate_schema
 from prereg.registry.adopting import Adopter, Donors
 from prereg.registry.document import Document, Place

@@ -3,7 +3,7 @@
 import math
 from graphlib import CycleError, TopologicalSorter
 
-from prereg.analyses.rule_syntax import OTHERWISE, RuleError, names_in
+from prereg.analyses.rules.syntax import OTHERWISE, RuleError, names_in
 from prereg.analyses.spec import MOST_RESAMPLES, Estimate
 from prereg.registry.graph import ESTIMATES, GATES, PHASES
 from prereg.registry.plan import MOST_CELLS, Phase, Plan

@@ -7,7 +7,7 @@ from itertools import cycle
 
 from matplotlib.ticker import MaxNLocator
 
-from prereg.analyses.rule_knobs import Bound
+from prereg.analyses.rules.cutoffs import Bound
 from prereg.analyses.spec import Value
 from prereg.audit.sensitivity import Sweep
 from prereg.registry.graph import GATES, HYPOTHESES

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from prereg.analyses.rule_knobs import Bound, bounds
+from prereg.analyses.rules.cutoffs import Bound, bounds
 from prereg.analyses.spec import Value
 from prereg.audit.sensitivity import Sweep
 from prereg.audit.story import Story

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from prereg.analyses.rule_syntax import OTHERWISE
+from prereg.analyses.rules.syntax import OTHERWISE
 from prereg.analyses.spec import Value
 from prereg.artifacts.columns import Label, label_text
 from prereg.audit.evidence import Anchoring

@@ -6,7 +6,7 @@ Guarantees: a plan is refused only for what is proved of it. What is merely like
 from collections.abc import Iterator
 from pathlib import Path
 
-from prereg.analyses.rule_syntax import OTHERWISE
+from prereg.analyses.rules.syntax import OTHERWISE
 from prereg.registry.checks.coverage import check_coverage
 from prereg.registry.checks.files import Files
 from prereg.registry.checks.findings import Finding, facts_of

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from prereg.analyses.claims import Facts
-from prereg.analyses.rule_syntax import OTHERWISE
+from prereg.analyses.rules.claims import Facts
+from prereg.analyses.rules.syntax import OTHERWISE
 from prereg.registry.document import Place
 from prereg.registry.graph import GATES, HYPOTHESES
 from prereg.registry.plan import Plan

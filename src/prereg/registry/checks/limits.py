@@ -3,7 +3,7 @@
 import math
 
 from prereg.analyses.fit import MOST_ENUMERATED, by_order_statistics, has_one_level, is_bootstrapped
-from prereg.analyses.ranges import Range, of_estimate
+from prereg.analyses.rules.ranges import Range, of_estimate
 from prereg.analyses.spec import Estimate
 from prereg.registry.checks.sizes import Size
 

@@ -4,9 +4,9 @@ import ast
 import math
 from collections.abc import Iterator
 
-from prereg.analyses.claims import Claim, Facts, claim_of, opposite, term_of
-from prereg.analyses.prover import Prover
-from prereg.analyses.rule_syntax import OTHERWISE, comparisons, parse
+from prereg.analyses.rules.claims import Claim, Facts, claim_of, opposite, term_of
+from prereg.analyses.rules.prover import Prover
+from prereg.analyses.rules.syntax import OTHERWISE, comparisons, parse
 from prereg.registry.checks.findings import Finding
 from prereg.registry.graph import GATES, HYPOTHESES, Graph, Node
 from prereg.registry.plan import Hypothesis, Plan

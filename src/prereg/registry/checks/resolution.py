@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from prereg.analyses.adjust import benjamini_hochberg, holm
-from prereg.analyses.claims import Facts, claim_of, opposite
 from prereg.analyses.fit import is_bootstrapped
-from prereg.analyses.prover import Prover
-from prereg.analyses.ranges import Range
-from prereg.analyses.rule_syntax import comparisons, names_under
+from prereg.analyses.rules.claims import Facts, claim_of, opposite
+from prereg.analyses.rules.prover import Prover
+from prereg.analyses.rules.ranges import Range
+from prereg.analyses.rules.syntax import comparisons, names_under
 from prereg.analyses.spec import Estimate
 from prereg.registry.checks import limits
 from prereg.registry.checks.files import Files

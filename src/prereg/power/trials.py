@@ -9,15 +9,15 @@ from typing import Any, cast
 import numpy as np
 from msgspec.structs import replace
 
-from prereg.analyses.claims import term_of
 from prereg.analyses.estimates import across
-from prereg.analyses.power.layout import Columns, Reader, rows_by_unit
-from prereg.analyses.rule_syntax import comparisons, parse
+from prereg.analyses.rules.claims import term_of
+from prereg.analyses.rules.syntax import comparisons, parse
 from prereg.analyses.spec import Estimate, Value
-from prereg.api.simulation.options import Assumptions, cannot_simulate, needed_estimates, split_key
-from prereg.api.simulation.phase import SimulatedPhase
 from prereg.audit.view import View
 from prereg.errors import UsageError
+from prereg.power.assumptions import Assumptions, cannot_simulate, needed_estimates, split_key
+from prereg.power.phase import SimulatedPhase
+from prereg.power.sources.layout import Columns, Reader, rows_by_unit
 from prereg.registry.checks.findings import facts_of, placed_rules
 from prereg.registry.checks.resolution import attributes_in
 from prereg.registry.graph import Graph, Node

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterable
 
-from prereg.analyses.rule_syntax import names_under, parse
+from prereg.analyses.rules.syntax import names_under, parse
 from prereg.registry.document import Document
 from prereg.registry.graph import GATES
 from prereg.registry.plan import Plan

@@ -9,8 +9,9 @@ import operator
 from collections.abc import Callable, Sequence
 from itertools import permutations
 
-from prereg.analyses import ranges, rule_values
-from prereg.analyses.claims import (
+from prereg.analyses.rules import ranges
+from prereg.analyses.rules import values as rule_values
+from prereg.analyses.rules.claims import (
     ANY_SIGN,
     Applied,
     Claim,
@@ -23,7 +24,7 @@ from prereg.analyses.claims import (
     Term,
     opposite,
 )
-from prereg.analyses.ranges import Range
+from prereg.analyses.rules.ranges import Range
 from prereg.analyses.spec import MEANS
 
 _MOST_STEPS = 20_000

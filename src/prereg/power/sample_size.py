@@ -7,8 +7,8 @@ import math
 from msgspec import Struct
 from msgspec.structs import replace
 
-from prereg.analyses.rule_syntax import OTHERWISE
-from prereg.api.simulation.trials import Imagined, Simulation, Trials
+from prereg.analyses.rules.syntax import OTHERWISE
+from prereg.power.trials import Imagined, Simulation, Trials
 from prereg.registry.graph import GATES, Node
 
 _BATCH = 50

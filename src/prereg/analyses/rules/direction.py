@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from prereg.analyses.rule_syntax import parse
+from prereg.analyses.rules.syntax import parse
 
 
 def direction_of_threshold(rule: str, name: str, rise: float) -> str | None:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from prereg.api.simulation.options import Assumptions, check_assumptions, needed_estimates
-from prereg.api.simulation.search import Needed, needed_sizes, standard_error
-from prereg.api.simulation.trials import Imagined, Simulation, Trials
 from prereg.artifacts.columns import Label
 from prereg.errors import UsageError
+from prereg.power.assumptions import Assumptions, check_assumptions, needed_estimates
+from prereg.power.sample_size import Needed, needed_sizes, standard_error
+from prereg.power.trials import Imagined, Simulation, Trials
 from prereg.registry.graph import GATES, HYPOTHESES, THRESHOLDS, Graph, Node
 from prereg.registry.registration import read_plan
 

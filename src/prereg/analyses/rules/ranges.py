@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from prereg.analyses.fit import QUANTILES
-from prereg.analyses.rule_values import same
+from prereg.analyses.rules.values import same
 from prereg.analyses.spec import Estimate
 
 _SLACK = 1e-9

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from prereg.analyses.design import Floats
-from prereg.analyses.power.layout import Cell, Columns, Draw, Layout, grid
 from prereg.analyses.spec import Estimate
+from prereg.power.sources.layout import Cell, Columns, Draw, Layout, grid
 
 
 class Spread(NamedTuple):

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from prereg.analyses.rule_syntax import names_in, names_under, parse
-from prereg.analyses.rule_values import ends
-from prereg.analyses.rules import Evidence, evaluate
+from prereg.analyses.rules.evaluation import Evidence, evaluate
+from prereg.analyses.rules.syntax import names_in, names_under, parse
+from prereg.analyses.rules.values import ends
 
 _MOVED = "moved number"
 """No rule can hold this name."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from prereg.analyses.rules import Group
+from prereg.analyses.rules.evaluation import Group
 from prereg.analyses.spec import Estimate
 from prereg.artifacts.columns import Label, label_text
 from prereg.errors import UsageError

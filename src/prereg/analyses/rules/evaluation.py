@@ -9,9 +9,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from prereg.analyses import rule_values as values
-from prereg.analyses.rule_syntax import OTHERWISE, OVER_NUMBERS, group_named, parse
-from prereg.analyses.rule_values import Span, Truth
+from prereg.analyses.rules import values
+from prereg.analyses.rules.syntax import OTHERWISE, OVER_NUMBERS, group_named, parse
+from prereg.analyses.rules.values import Span, Truth
 from prereg.analyses.spec import Value
 from prereg.artifacts.columns import label_text
 from prereg.words import figure

@@ -11,17 +11,17 @@ import numpy as np
 
 from prereg.analyses.census import Census
 from prereg.analyses.fit import QUANTILES
-from prereg.analyses.power import effects as power_effects
-from prereg.analyses.power.effects import Demand
-from prereg.analyses.power.layout import Cell, Layout, arms_of
-from prereg.analyses.power.pilot import Rows
-from prereg.analyses.power.stated import Spread, Stated
 from prereg.analyses.spec import MEANS, Estimate, Unknown
-from prereg.api.simulation.options import Assumptions, key_for
 from prereg.artifacts.columns import Label
 from prereg.artifacts.engine import connect, identifier, parquet
 from prereg.artifacts.tables import read_table
 from prereg.errors import UsageError
+from prereg.power.assumptions import Assumptions, key_for
+from prereg.power.sources import effects as power_effects
+from prereg.power.sources.effects import Demand
+from prereg.power.sources.layout import Cell, Layout, arms_of
+from prereg.power.sources.pilot import Rows
+from prereg.power.sources.stated import Spread, Stated
 from prereg.registry.checks.sizes import listed_labels
 from prereg.registry.plan import Phase, Plan, combinations
 from prereg.words import plural

@@ -9,14 +9,13 @@ import numpy as np
 from prereg.analyses import points
 from prereg.analyses.design import Floats
 from prereg.analyses.fit import QUANTILES
-from prereg.analyses.power import effects as power_effects
-from prereg.analyses.power import pilot as power_pilot
-from prereg.analyses.power.effects import Demand
-from prereg.analyses.power.layout import Source, arms_of
 from prereg.analyses.spec import MEANS, Estimate
 from prereg.analyses.units import CATEGORICAL
-from prereg.api.simulation.options import Assumptions, cannot_simulate, key_for, split_key
-from prereg.api.simulation.sources import (
+from prereg.errors import UsageError
+from prereg.power.assumptions import Assumptions, cannot_simulate, key_for, split_key
+from prereg.power.sources import effects as power_effects
+from prereg.power.sources import pilot as power_pilot
+from prereg.power.sources.choice import (
     Leaves,
     label_columns,
     leaves_on,
@@ -24,7 +23,8 @@ from prereg.api.simulation.sources import (
     read_pilot,
     stated_source,
 )
-from prereg.errors import UsageError
+from prereg.power.sources.effects import Demand
+from prereg.power.sources.layout import Source, arms_of
 from prereg.registry.checks.sizes import listed_labels, planned_rows
 from prereg.registry.plan import Plan
 from prereg.words import figure, listing

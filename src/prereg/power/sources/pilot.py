@@ -9,9 +9,9 @@ import numpy as np
 
 from prereg.analyses.design import Codes, Factor, Floats, are_crossed, each, joint, means_by
 from prereg.analyses.fit import QUANTILES
-from prereg.analyses.power.layout import Cell, Columns, Draw, Layout
 from prereg.analyses.spec import Estimate
 from prereg.errors import UsageError
+from prereg.power.sources.layout import Cell, Columns, Draw, Layout
 
 
 class Rows(NamedTuple):

@@ -1,1 +1,0 @@
-"""`prereg power`: a plan's real rules, decided on simulated studies."""
