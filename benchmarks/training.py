@@ -24,10 +24,10 @@ from timing import call, table
 from transformers import AutoModelForCausalLM, AutoTokenizer, PrinterCallback, TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
-from prereg.llm.models.examples import example_of
 from prereg.llm.models.loading import make_room
 from prereg.llm.models.template import Template
-from prereg.llm.sft import Sft
+from prereg.llm.models.training.examples import example_of
+from prereg.llm.phases.sft import Sft
 
 RECIPE = {
     "rank": 64,

@@ -8,8 +8,8 @@ import pytest
 from jobs import chat
 
 from prereg.errors import PhaseError
-from prereg.llm.base import Base
 from prereg.llm.chats import chat_of
+from prereg.llm.settings.model import Base
 
 pytestmark = pytest.mark.models
 

@@ -120,7 +120,7 @@ def test_an_adapter_that_writes_into_the_model_does_not_reach_the_next_cell(ml, 
 def test_working_out_a_shared_opening_once_changes_no_score(tmp_path, torch, kind, options, is_shared):
     from tiny import load, tiny
 
-    from prereg.llm.models.opening import OpeningScorer
+    from prereg.llm.models.scoring.shared_prefix import OpeningScorer
 
     model = load(tiny(tmp_path, kind, **options))[0]
     scorer = OpeningScorer(model)

@@ -75,7 +75,7 @@ def test_a_prompt_that_is_empty_or_leaves_no_room_is_missing(ml):
 
 
 def test_a_batch_too_large_for_memory_is_done_in_halves(ml, torch, monkeypatch):
-    from prereg.llm.models.sampling import Sampler
+    from prereg.llm.models.generation.transformers_engine import Sampler
 
     options = {"model": "./tiny", "rollouts": 3, "max_tokens": 3, "top_k": 50}
     expected, batch = ml("generate", PROMPTS, **options).rows, Sampler._batch

@@ -5,7 +5,7 @@ import pytest
 from jobs import chat, lines, table_of
 from service import inside, said
 
-from prereg.llm.rubrics import RUBRICS
+from prereg.llm.rubrics.built_in import RUBRICS
 
 CLAUDE = {"model": "claude-haiku-5-5", "via": "direct"}
 
@@ -129,7 +129,7 @@ gates:
 
 @pytest.mark.parametrize(("high", "code"), [(5, 0), (2, 3)])
 def test_a_judge_that_cannot_tell_the_anchors_apart_is_not_paid_for_the_rest(lab, service, high, code):
-    from prereg.llm.anchors import Anchors
+    from prereg.llm.phases.anchors import Anchors
 
     warm = {row["text"] for row in Anchors(rubric="warmth")._rows() if row["kind"] == "high"} | {"Dear you"}
     service.respond = lambda params, _: said(str(high if inside(params) in warm else 1))

@@ -11,7 +11,7 @@ from lab import wait_until
 from service import KEY, errored, inside, said
 
 from prereg.errors import PhaseError
-from prereg.llm.claude import batches
+from prereg.llm.providers.claude import batches
 
 ROWS = [{"id": at, "arm": ("cold", "warm")[at % 2], "text": f"reply {at}"} for at in range(12)]
 JUDGE = {"model": "claude-haiku-5-5", "rubric": "warmth", "work": "work"}

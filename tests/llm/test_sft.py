@@ -133,7 +133,7 @@ def test_a_checkpoint_from_other_data_or_settings_is_refused(ml, rows, change):
 
 
 def test_with_little_memory_it_takes_smaller_passes_and_gives_the_same_loss(ml, torch, monkeypatch):
-    from prereg.llm.models.stepping import Stepper
+    from prereg.llm.models.training.trainer import Stepper
 
     expected, loss, room = ml("sft", ROWS, **RECIPE).column("loss"), Stepper.compute_loss, [70]
 

@@ -33,8 +33,8 @@ def test_gpt2_gives_the_published_scores(ml, column, precision):
 
 
 def test_the_default_precision_stays_close_to_float32(ml, torch):
-    from prereg.llm.anchors import Anchors
-    from prereg.llm.models.lowered import fast_type
+    from prereg.llm.models.scoring.half_precision import fast_type
+    from prereg.llm.phases.anchors import Anchors
 
     rng, short = random.Random(0), [row["text"] for row in Anchors(rubric="warmth")._rows()]
     prose = sorted(
@@ -54,7 +54,7 @@ def test_the_default_precision_stays_close_to_float32(ml, torch):
 def test_a_model_on_which_the_fast_path_is_too_far_off_stays_in_float32(ml, torch, monkeypatch):
     from tiny import tiny
 
-    from prereg.llm.models import warmth
+    from prereg.llm.models.scoring import warmth
 
     monkeypatch.setattr(warmth, "fast_type", lambda _: torch.bfloat16)
     tiny(ml.root / "wild", initializer_range=1.0)
@@ -99,7 +99,7 @@ def test_any_causal_model_and_speakers_match_a_direct_computation(ml, torch, kin
 
 
 def test_float16_is_as_close_on_gpt2_as_the_gpu_path_assumes(ml, torch, monkeypatch):
-    from prereg.llm.models import warmth
+    from prereg.llm.models.scoring import warmth
 
     def forward(layer, given):
         """The same product. In GPT-2's own layout, a processor takes many minutes over it in float16."""

@@ -55,7 +55,7 @@ def test_each_call_matches_the_real_packages_signature(tmp_path):
         "LoRARequest": accepted(definition(wheel, "lora/request.py", "LoRARequest")),
         "TokensPrompt": accepted(definition(wheel, prompts.removeprefix("vllm/"), "TokensPrompt")),
     }
-    ours = ast.parse(files("prereg.llm").joinpath("models/vllm_engine.py").read_text())
+    ours = ast.parse(files("prereg.llm").joinpath("models/generation/vllm_engine.py").read_text())
     calls = {
         ast.unparse(node.func).rpartition(".")[2]: node
         for node in ast.walk(ours)

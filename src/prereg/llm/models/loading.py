@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import torch
 import transformers
 
-from prereg.llm.base import Base, Patch
+from prereg.llm.settings.model import Base, Patch
 from prereg.plugins import Job, PhaseError
 
 T = TypeVar("T")

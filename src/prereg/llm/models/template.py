@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jinja2 import TemplateError
 
-from prereg.llm.base import Base
 from prereg.llm.chats import Chat, with_system
 from prereg.llm.models.loading import tokenizer_of
 from prereg.llm.prompts import read_prompt
+from prereg.llm.settings.model import Base
 from prereg.plugins import PhaseError
 
 _BREAK = "\ufdd0"
