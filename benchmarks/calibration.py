@@ -17,8 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from prereg.analyses.design import Design
-from prereg.analyses.inference import infer
-from prereg.analyses.spec import Estimate
+from prereg.analyses.estimate import Estimate
+from prereg.analyses.estimation.from_arrays import infer
 
 LIMIT = 0.035
 ARMS = {"arm": ["a", "b"]}

@@ -17,9 +17,9 @@ from msgspec.structs import replace
 
 from prereg.analyses import draws
 from prereg.analyses.design import Design
-from prereg.analyses.estimates import compute
-from prereg.analyses.inference import infer
-from prereg.analyses.spec import Estimate
+from prereg.analyses.estimate import Estimate
+from prereg.analyses.estimation.from_arrays import infer
+from prereg.analyses.estimation.from_tables import compute
 from prereg.artifacts.engine import connect, file_literal, parquet
 
 RESAMPLES = 10_000

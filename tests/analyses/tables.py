@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from prereg.analyses.estimates import compute
+from prereg.analyses.estimation.from_tables import compute
 from prereg.artifacts.columns import SQL_TYPES, Column
 from prereg.artifacts.engine import connect, identifier, literal
 from prereg.registry.estimate_schema import EstimateModel, resolve

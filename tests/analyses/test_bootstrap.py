@@ -10,7 +10,7 @@ from scipy import stats
 
 from prereg.analyses import bootstrap, draws, weighted
 from prereg.analyses.design import Design
-from prereg.analyses.spec import Estimate
+from prereg.analyses.estimate import Estimate
 
 RNG = np.random.default_rng(4)
 A, B = RNG.lognormal(0.5, 0.7, 90), RNG.lognormal(0, 0.5, 90)

@@ -10,8 +10,8 @@ from pytest import approx
 from scipy import stats
 
 from prereg.analyses.design import Design
-from prereg.analyses.inference import infer
-from prereg.analyses.spec import Estimate
+from prereg.analyses.estimate import Estimate
+from prereg.analyses.estimation.from_arrays import infer
 
 
 @pytest.fixture

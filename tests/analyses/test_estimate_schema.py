@@ -5,7 +5,7 @@ import pytest
 from analyses.tables import resolved
 from pydantic import ValidationError
 
-from prereg.analyses.spec import Estimate
+from prereg.analyses.estimate import Estimate
 from prereg.artifacts.columns import Column
 
 TYPES = {"arm": "text", "prompt": "text", "seed": "integer", "agreed": "boolean", "y": "number"}

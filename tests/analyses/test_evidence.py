@@ -14,7 +14,7 @@ from analyses.tables import CONNECTION, compared, load, numbers, resolved, stack
 from lab import FILE_PLAN
 from pytest import approx
 
-from prereg.analyses.estimates import compute
+from prereg.analyses.estimation.from_tables import compute
 from prereg.artifacts.columns import Column
 from prereg.artifacts.engine import file_literal
 from prereg.errors import UsageError
@@ -177,7 +177,9 @@ def test_an_estimate_from_a_later_release_is_refused():
 def test_heavy_libraries_are_imported_only_when_needed():
     script = """
 import json, sys
-from prereg.analyses import adjust, estimates, spec
+from prereg.analyses import corrections as adjust
+from prereg.analyses.estimation import from_tables as estimates
+from prereg.analyses import estimate as spec
 from prereg.artifacts.engine import connect
 for cluster in (None, []):
     estimate = spec.Estimate(source="t", statistic="mean", columns=["range"], cluster=cluster)

@@ -4,10 +4,10 @@ import random
 import pytest
 from scipy import stats
 
+from prereg.analyses.estimate import Value
 from prereg.analyses.rules.direction import direction_of_rule, direction_of_threshold
 from prereg.analyses.rules.evaluation import decide
 from prereg.analyses.rules.syntax import Name, RuleError, Shape, check_rule
-from prereg.analyses.spec import Value
 
 
 def grouped(*numbers):

@@ -6,8 +6,8 @@ from analyses.tables import apart, compared, numbers, stacked, value
 from pytest import approx
 from scipy import stats
 
-from prereg.analyses.adjust import adjusted
-from prereg.analyses.spec import Estimate, Value
+from prereg.analyses.corrections import adjusted
+from prereg.analyses.estimate import Estimate, Value
 
 RNG = np.random.default_rng(2)
 X = RNG.normal(size=40).round(1)

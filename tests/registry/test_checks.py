@@ -10,12 +10,12 @@ from lab import FILE_PLAN, SHARED
 from msgspec.structs import replace
 
 from prereg.analyses.design import Design
-from prereg.analyses.inference import infer
+from prereg.analyses.estimate import Estimate, Value
+from prereg.analyses.estimation.from_arrays import infer
 from prereg.analyses.rules.claims import claim_of, opposite
 from prereg.analyses.rules.evaluation import decide
 from prereg.analyses.rules.prover import Prover
 from prereg.analyses.rules.syntax import parse
-from prereg.analyses.spec import Estimate, Value
 from prereg.api.plans import TEMPLATES
 from prereg.errors import PlanError
 from prereg.registry.checks import check_plan

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from prereg.analyses.estimate import Value
 from prereg.analyses.rules.cutoffs import knobs, turning_points, with_knob
 from prereg.analyses.rules.evaluation import decide
 from prereg.analyses.rules.syntax import tidy
-from prereg.analyses.spec import Value
 
 RULES = [
     "count(x >= t and x.low > 0) >= 2",

@@ -11,11 +11,11 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from prereg.analyses import draws, jackknife
+from prereg.analyses.contrasts import contrast, settled
 from prereg.analyses.design import Design, Floats, each, sums
-from prereg.analyses.fit import MOST_ENUMERATED
+from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
 from prereg.analyses.intervals import NO_SPREAD, Interval, inverted
-from prereg.analyses.points import contrast, settled
-from prereg.analyses.spec import ROUNDING, Estimate, Unknown
+from prereg.analyses.options import MOST_ENUMERATED
 from prereg.analyses.student import contributions, cubes
 from prereg.analyses.weighted import Weighted
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from prereg.analyses.selection import midrank
-from prereg.analyses.spec import Estimate, Value
+from prereg.analyses.estimate import Estimate, Value
+from prereg.analyses.estimation.selection import midrank
 from prereg.artifacts.columns import ColumnType, Label
 from prereg.artifacts.engine import identifier
 
@@ -140,7 +140,7 @@ def _per_seed(
     connection: DuckDBPyConnection, table: str, types: Mapping[str, ColumnType], leaf: Estimate
 ) -> list[Value]:
     """The estimate within each seed or run. One run that carries the whole effect shows at once."""
-    from prereg.analyses.estimates import compute
+    from prereg.analyses.estimation.from_tables import compute
 
     cluster = leaf.cluster or []
     seed = cluster[0] if len(cluster) == 2 else "seed"

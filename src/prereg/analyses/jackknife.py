@@ -7,7 +7,7 @@ import numpy as np
 
 from prereg.analyses import draws
 from prereg.analyses.design import Design, Floats
-from prereg.analyses.spec import Unknown
+from prereg.analyses.estimate import Unknown
 from prereg.analyses.student import Component, Spread, cubes, pooled
 from prereg.analyses.weighted import Weighted
 

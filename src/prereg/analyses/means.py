@@ -7,8 +7,8 @@ import numpy as np
 
 from prereg.analyses import rates
 from prereg.analyses.design import Design, Floats
+from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
 from prereg.analyses.intervals import NO_SPREAD, Interval, solve
-from prereg.analyses.spec import ROUNDING, Estimate, Unknown
 from prereg.analyses.student import spread_of_means, t_interval
 
 

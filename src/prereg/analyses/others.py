@@ -10,10 +10,10 @@ from scipy.special import bdtr, bdtrc, chdtrc, expit, logit
 
 from prereg.analyses import jackknife
 from prereg.analyses.design import Design, Floats
+from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
+from prereg.analyses.estimation.observations import CATEGORICAL
 from prereg.analyses.intervals import NO_SPREAD, Interval, inverted
-from prereg.analyses.spec import ROUNDING, Estimate, Unknown
 from prereg.analyses.student import Spread, t_interval
-from prereg.analyses.units import CATEGORICAL
 from prereg.analyses.weighted import Weighted
 
 

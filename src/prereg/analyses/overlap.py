@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
-from prereg.analyses.spec import Estimate, Filter
+from prereg.analyses.estimate import Estimate, Filter
 from prereg.artifacts.columns import ColumnType
 from prereg.artifacts.engine import identifier, literal, parquet
 

@@ -7,8 +7,8 @@ from scipy.special import betainc, betaincinv, ndtr, ndtri
 
 from prereg.analyses import conditional
 from prereg.analyses.design import Design, Floats, each, means_by, sums
+from prereg.analyses.estimate import Estimate
 from prereg.analyses.intervals import Bounds, Interval, inverted, solve
-from prereg.analyses.spec import Estimate
 
 # These belong to version 1 of `auto`.
 FEW_UNITS = 20

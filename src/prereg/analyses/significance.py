@@ -9,7 +9,7 @@ import numpy as np
 
 from prereg.analyses import conditional, draws, means, rates
 from prereg.analyses.design import Design, Floats
-from prereg.analyses.spec import ROUNDING, Estimate, Unknown
+from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
 
 Tails = Callable[[float], tuple[float, float]]
 

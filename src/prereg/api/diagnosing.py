@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from prereg.analyses.diagnostics import Diagnosis, diagnose
-from prereg.analyses.spec import Estimate
+from prereg.analyses.estimate import Estimate
 from prereg.api.study import Study
 from prereg.artifacts.columns import Column, ColumnType
 from prereg.artifacts.engine import connect, parquet

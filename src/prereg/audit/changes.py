@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from prereg.analyses.estimate import Estimate
 from prereg.analyses.rules.direction import direction_of_rule, direction_of_threshold
-from prereg.analyses.spec import Estimate
 from prereg.registry.graph import ESTIMATES, GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph, Node
 from prereg.registry.plan import Phase
 

@@ -7,9 +7,9 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from prereg.analyses.adjust import adjusted
+from prereg.analyses.corrections import adjusted
+from prereg.analyses.estimate import Estimate, Value
 from prereg.analyses.rules.values import compare
-from prereg.analyses.spec import Estimate, Value
 from prereg.artifacts.columns import Label, label_text
 from prereg.artifacts.tables import Table
 from prereg.audit.lineage import Lineage

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
-from prereg.analyses.spec import Estimate
+from prereg.analyses.estimate import Estimate
 from prereg.audit.lineage import Lineage, Try
 from prereg.audit.smoke import smoke_results
 from prereg.audit.view import View

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from prereg.analyses.estimate import Estimate
 from prereg.analyses.rules.syntax import comparisons, names_under
-from prereg.analyses.spec import Estimate
 from prereg.artifacts.tables import Table
 from prereg.audit.amendments import Amendments
 from prereg.audit.deviation import Deviation

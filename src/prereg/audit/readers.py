@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from prereg.analyses.spec import Estimate
+from prereg.analyses.estimate import Estimate
 from prereg.artifacts.columns import label_text
 from prereg.audit.changes import Change
 from prereg.registry.graph import ESTIMATES, GATES, PHASES, Graph, Node, Reach

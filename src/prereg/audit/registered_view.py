@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+from prereg.analyses.estimate import Value
 from prereg.analyses.rules.evaluation import Group
-from prereg.analyses.spec import Value
 from prereg.audit.evidence import Task, partition
 from prereg.audit.outputs import First
 from prereg.audit.registered import Registered

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from prereg.analyses.spec import Estimate
+from prereg.analyses.estimate import Estimate
 from prereg.artifacts.columns import Column, label_text
 from prereg.audit.changes import Change
 from prereg.audit.deviation import Deviation

@@ -6,11 +6,11 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from prereg.analyses import points
+from prereg.analyses import contrasts as points
 from prereg.analyses.design import Floats
-from prereg.analyses.fit import QUANTILES
-from prereg.analyses.spec import MEANS, Estimate
-from prereg.analyses.units import CATEGORICAL
+from prereg.analyses.estimate import MEANS, Estimate
+from prereg.analyses.estimation.observations import CATEGORICAL
+from prereg.analyses.options import QUANTILES
 from prereg.errors import UsageError
 from prereg.power.assumptions import Assumptions, cannot_simulate, key_for, split_key
 from prereg.power.sources import effects as power_effects

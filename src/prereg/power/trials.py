@@ -9,10 +9,10 @@ from typing import Any, cast
 import numpy as np
 from msgspec.structs import replace
 
-from prereg.analyses.estimates import across
+from prereg.analyses.estimate import Estimate, Value
+from prereg.analyses.estimation.from_tables import across
 from prereg.analyses.rules.claims import term_of
 from prereg.analyses.rules.syntax import comparisons, parse
-from prereg.analyses.spec import Estimate, Value
 from prereg.audit.view import View
 from prereg.errors import UsageError
 from prereg.power.assumptions import Assumptions, cannot_simulate, needed_estimates, split_key

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from msgspec.structs import replace
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from prereg.analyses.fit import misfits, normalised
-from prereg.analyses.spec import MOST_RESAMPLES, Estimate, Filter
+from prereg.analyses.estimate import MOST_RESAMPLES, Estimate, Filter
+from prereg.analyses.options import misfits, normalised
 from prereg.artifacts.columns import Column, Label, label_text, typed_label
 from prereg.registry.slips import whole_number
 from prereg.words import listing, suggestion

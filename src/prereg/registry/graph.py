@@ -11,8 +11,8 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
+from prereg.analyses.estimate import Estimate
 from prereg.analyses.rules.syntax import names_by_group, names_in, names_pooled, parse
-from prereg.analyses.spec import Estimate
 from prereg.artifacts.columns import label_text
 from prereg.registry.plan import Cell, Plan, agree, as_text, combinations
 

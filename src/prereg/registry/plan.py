@@ -15,7 +15,7 @@ from typing import Any, Literal, TypeVar
 from msgspec import NODEFAULT, Struct
 from msgspec.structs import fields
 
-from prereg.analyses.spec import Estimate, passes
+from prereg.analyses.estimate import Estimate, passes
 from prereg.artifacts.columns import Column, ColumnType, Label, label_text, typed_label
 from prereg.registry.templates import fill
 

@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from prereg.analyses.spec import Value
+from prereg.analyses.estimate import Value
 from prereg.artifacts.columns import Label
 from prereg.artifacts.tables import Table
 from prereg.errors import IntegrityError

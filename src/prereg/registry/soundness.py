@@ -3,8 +3,8 @@
 import math
 from graphlib import CycleError, TopologicalSorter
 
+from prereg.analyses.estimate import MOST_RESAMPLES, Estimate
 from prereg.analyses.rules.syntax import OTHERWISE, RuleError, names_in
-from prereg.analyses.spec import MOST_RESAMPLES, Estimate
 from prereg.registry.graph import ESTIMATES, GATES, PHASES
 from prereg.registry.plan import MOST_CELLS, Phase, Plan
 

@@ -7,8 +7,8 @@ from itertools import cycle
 
 from matplotlib.ticker import MaxNLocator
 
+from prereg.analyses.estimate import Value
 from prereg.analyses.rules.cutoffs import Bound
-from prereg.analyses.spec import Value
 from prereg.audit.sensitivity import Sweep
 from prereg.registry.graph import GATES, HYPOTHESES
 from prereg.report import phrases

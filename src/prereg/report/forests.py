@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
+from prereg.analyses.estimate import Value
 from prereg.analyses.rules.cutoffs import Bound, bounds
-from prereg.analyses.spec import Value
 from prereg.audit.sensitivity import Sweep
 from prereg.audit.story import Story
 from prereg.audit.view import View

@@ -5,7 +5,7 @@ The answers come from the plan as registered. What a plan does not say is left t
 
 from collections.abc import Iterator
 
-from prereg.analyses.spec import Estimate
+from prereg.analyses.estimate import Estimate
 from prereg.artifacts.columns import label_text
 from prereg.audit.planned import planned
 from prereg.audit.story import Story

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from prereg.analyses.estimate import Value
 from prereg.analyses.rules.syntax import OTHERWISE
-from prereg.analyses.spec import Value
 from prereg.artifacts.columns import Label, label_text
 from prereg.audit.evidence import Anchoring
 from prereg.registry.plan import Phase, common_and_own

@@ -3,7 +3,7 @@
 from msgspec import UNSET, Struct, UnsetType
 
 from prereg.analyses.diagnostics import Diagnosis
-from prereg.analyses.spec import Value
+from prereg.analyses.estimate import Value
 from prereg.artifacts.columns import Label
 from prereg.audit.evidence import Anchoring
 from prereg.registry.plan import Replication

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from prereg.analyses.spec import Value
+from prereg.analyses.estimate import Value
 from prereg.audit.evidence import Task
 from prereg.audit.rows import evidence_keys, verdict_record
 from prereg.audit.story import Story

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from prereg.analyses.spec import Value
+from prereg.analyses.estimate import Value
 from prereg.audit.evidence import Task
 from prereg.audit.story import Story
 from prereg.errors import PhaseError
@@ -17,7 +17,7 @@ from prereg.runner.pinning import check_pins, drop_bytecode, refuse_newcomers
 
 
 def measure(books: Books, story: Story, task: Task) -> list[Value]:
-    from prereg.analyses.estimates import compute
+    from prereg.analyses.estimation.from_tables import compute
 
     if task.estimate.cluster is not None:
         _put_off_unused_imports()

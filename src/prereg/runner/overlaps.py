@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from prereg.analyses.spec import Estimate
+from prereg.analyses.estimate import Estimate
 from prereg.artifacts.engine import parquet
 from prereg.artifacts.tables import Table
 from prereg.audit.evidence import Task

@@ -2,7 +2,7 @@
 
 import math
 
-from prereg.analyses.spec import Value
+from prereg.analyses.estimate import Value
 from prereg.artifacts.tables import Table, fingerprint
 from prereg.audit.evidence import Task
 from prereg.audit.story import Story

@@ -7,10 +7,10 @@ import ast
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from prereg.analyses.estimate import Estimate
 from prereg.analyses.rules.evaluation import SIGNS, Group, evaluate
 from prereg.analyses.rules.ranges import Range
 from prereg.analyses.rules.syntax import OVER_TRUTHS, group_named
-from prereg.analyses.spec import Estimate
 
 ANY_SIGN = frozenset({-1, 0, 1})
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from prereg.analyses.estimate import Value
 from prereg.analyses.rules import values
 from prereg.analyses.rules.syntax import OTHERWISE, OVER_NUMBERS, group_named, parse
 from prereg.analyses.rules.values import Span, Truth
-from prereg.analyses.spec import Value
 from prereg.artifacts.columns import label_text
 from prereg.words import figure
 

@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable, Sequence
 from itertools import permutations
 
+from prereg.analyses.estimate import MEANS
 from prereg.analyses.rules import ranges
 from prereg.analyses.rules import values as rule_values
 from prereg.analyses.rules.claims import (
@@ -25,7 +26,6 @@ from prereg.analyses.rules.claims import (
     opposite,
 )
 from prereg.analyses.rules.ranges import Range
-from prereg.analyses.spec import MEANS
 
 _MOST_STEPS = 20_000
 _ARITHMETIC: dict[str, Callable[[float, float], float]] = {

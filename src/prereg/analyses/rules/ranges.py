@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from prereg.analyses.fit import QUANTILES
+from prereg.analyses.estimate import Estimate
+from prereg.analyses.options import QUANTILES
 from prereg.analyses.rules.values import same
-from prereg.analyses.spec import Estimate
 
 _SLACK = 1e-9
 """Rules take numbers that agree to 12 digits as equal. This share is safely more than that."""

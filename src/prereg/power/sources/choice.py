@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from prereg.analyses.census import Census
-from prereg.analyses.fit import QUANTILES
-from prereg.analyses.spec import MEANS, Estimate, Unknown
+from prereg.analyses.estimate import MEANS, Estimate, Unknown
+from prereg.analyses.estimation.row_counts import Census
+from prereg.analyses.options import QUANTILES
 from prereg.artifacts.columns import Label
 from prereg.artifacts.engine import connect, identifier, parquet
 from prereg.artifacts.tables import read_table

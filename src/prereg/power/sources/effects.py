@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from prereg.analyses.design import Floats
-from prereg.analyses.spec import Estimate
+from prereg.analyses.estimate import Estimate
 from prereg.errors import UsageError
 from prereg.words import listing
 

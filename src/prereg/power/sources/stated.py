@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from prereg.analyses.design import Floats
-from prereg.analyses.spec import Estimate
+from prereg.analyses.estimate import Estimate
 from prereg.power.sources.layout import Cell, Columns, Draw, Layout, grid
 
 

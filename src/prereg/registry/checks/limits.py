@@ -2,9 +2,9 @@
 
 import math
 
-from prereg.analyses.fit import MOST_ENUMERATED, by_order_statistics, has_one_level, is_bootstrapped
+from prereg.analyses.estimate import Estimate
+from prereg.analyses.options import MOST_ENUMERATED, by_order_statistics, has_one_level, is_bootstrapped
 from prereg.analyses.rules.ranges import Range, of_estimate
-from prereg.analyses.spec import Estimate
 from prereg.registry.checks.sizes import Size
 
 
@@ -96,7 +96,7 @@ def reachable(estimate: Estimate, attribute: str, sizes: list[Size], surely: boo
     import numpy as np
 
     from prereg.analyses.design import Design
-    from prereg.analyses.inference import infer
+    from prereg.analyses.estimation.from_arrays import infer
 
     found = []
     for size in {Size(size.arms, size.paired, "") for size in sizes}:  # groups of one size are tried once

@@ -5,13 +5,13 @@ import math
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from prereg.analyses.adjust import benjamini_hochberg, holm
-from prereg.analyses.fit import is_bootstrapped
+from prereg.analyses.corrections import benjamini_hochberg, holm
+from prereg.analyses.estimate import Estimate
+from prereg.analyses.options import is_bootstrapped
 from prereg.analyses.rules.claims import Facts, claim_of, opposite
 from prereg.analyses.rules.prover import Prover
 from prereg.analyses.rules.ranges import Range
 from prereg.analyses.rules.syntax import comparisons, names_under
-from prereg.analyses.spec import Estimate
 from prereg.registry.checks import limits
 from prereg.registry.checks.files import Files
 from prereg.registry.checks.findings import Finding, placed_rules

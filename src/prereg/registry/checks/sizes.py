@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from prereg.analyses.selection import names, selected
-from prereg.analyses.spec import Estimate, Filter
+from prereg.analyses.estimate import Estimate, Filter
+from prereg.analyses.estimation.selection import names, selected
 from prereg.artifacts.columns import Label, typed_label
 from prereg.artifacts.engine import literal
 from prereg.registry.checks.files import Files

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
+from prereg.analyses.estimate import Estimate
 from prereg.analyses.rules.claims import Facts, term_of
 from prereg.analyses.rules.syntax import names_under, parse
-from prereg.analyses.spec import Estimate
 from prereg.registry.checks.findings import Finding, placed_rules
 from prereg.registry.document import Place
 from prereg.registry.graph import THRESHOLDS

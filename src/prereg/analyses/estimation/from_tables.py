@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from prereg.analyses import points
-from prereg.analyses.census import Census, Key, check_missing
+from prereg.analyses import contrasts as points
+from prereg.analyses.estimate import AUTO_VERSION, Estimate, Function, Unknown, Value
+from prereg.analyses.estimation.row_counts import Census, Key, check_missing
 from prereg.analyses.lookalikes import lookalike
-from prereg.analyses.spec import AUTO_VERSION, Estimate, Function, Unknown, Value
 from prereg.artifacts.columns import Label
 from prereg.errors import UsageError
 
@@ -58,7 +58,7 @@ def across(estimate: Estimate, parts: Sequence[Sequence[Value]], function: Funct
     import numpy as np
 
     from prereg.analyses.design import Design
-    from prereg.analyses.inference import infer
+    from prereg.analyses.estimation.from_arrays import infer
 
     by = sorted(estimate.parts[0].by)
     known = [{tuple(value.group[name] for name in by): value.value for value in part} for part in parts]
@@ -124,8 +124,8 @@ def _in_sql(census: Census) -> Callable[[Key], Value]:
 def _on_arrays(
     connection: DuckDBPyConnection, census: Census, table: str, function: Function | None
 ) -> Callable[[Key], Value]:
-    from prereg.analyses import units
-    from prereg.analyses.inference import infer
+    from prereg.analyses.estimation import observations as units
+    from prereg.analyses.estimation.from_arrays import infer
 
     estimate = census.estimate
     read = cache(lambda: units.read(connection, estimate, table, census.groups))

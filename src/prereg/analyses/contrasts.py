@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from prereg.analyses.census import Tally
-from prereg.analyses.selection import midrank, names
-from prereg.analyses.spec import ROUNDING, Estimate, Unknown
+from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
+from prereg.analyses.estimation.row_counts import Tally
+from prereg.analyses.estimation.selection import midrank, names
 
 Number = TypeVar("Number", bound=Any)
 

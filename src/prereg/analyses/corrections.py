@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
-from prereg.analyses.spec import Estimate, Value
+from prereg.analyses.estimate import Estimate, Value
 
 
 def adjusted(

@@ -8,14 +8,16 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from prereg.analyses import constancy, means, points, weighted
-from prereg.analyses.census import check_missing
+from prereg.analyses import contrasts as points
+from prereg.analyses import means, weighted
 from prereg.analyses.conditional import sign_tails
 from prereg.analyses.design import Design, Floats, each, joint, sums
-from prereg.analyses.fit import ROUGH, by_order_statistics
+from prereg.analyses.estimate import MEANS, Estimate, Function, Unknown, Value
+from prereg.analyses.estimation import constancy
+from prereg.analyses.estimation.row_counts import check_missing
 from prereg.analyses.intervals import NO_SPREAD, Interval
+from prereg.analyses.options import ROUGH, by_order_statistics
 from prereg.analyses.significance import named_test, p_value
-from prereg.analyses.spec import MEANS, Estimate, Function, Unknown, Value
 
 
 def infer(

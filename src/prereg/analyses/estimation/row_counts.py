@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from prereg.analyses.selection import names, selected
-from prereg.analyses.spec import Estimate, Unknown
+from prereg.analyses.estimate import Estimate, Unknown
+from prereg.analyses.estimation.selection import names, selected
 from prereg.artifacts.columns import Label, label_text
 
 if TYPE_CHECKING:

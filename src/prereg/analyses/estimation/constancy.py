@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from prereg.analyses.design import Design, Floats
-from prereg.analyses.fit import QUANTILES, ROUGH
-from prereg.analyses.spec import MEANS, ROUNDING, Estimate
+from prereg.analyses.estimate import MEANS, ROUNDING, Estimate
+from prereg.analyses.options import QUANTILES, ROUGH
 
 _SINGLE = 2.0**-23
 """The widest gap between neighbouring float32 numbers, as a share of their size."""

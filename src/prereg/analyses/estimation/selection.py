@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from prereg.analyses.spec import Estimate
+from prereg.analyses.estimate import Estimate
 from prereg.artifacts.engine import identifier, literal
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from prereg.analyses.spec import AUTO_VERSION, MEANS, Estimate
+from prereg.analyses.estimate import AUTO_VERSION, MEANS, Estimate
 
 QUANTILES = ("median", "quantile")
 ROUGH = (*QUANTILES, "custom")
