@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prereg.analyses.design import Design
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.estimation.from_arrays import infer
+from prereg.analyses.inference.design import Design
 
 LIMIT = 0.035
 ARMS = {"arm": ["a", "b"]}

@@ -15,11 +15,11 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from prereg.analyses import draws
-from prereg.analyses.design import Design
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.estimation.from_arrays import infer
 from prereg.analyses.estimation.from_tables import compute
+from prereg.analyses.inference import draws
+from prereg.analyses.inference.design import Design
 from prereg.artifacts.engine import connect, file_literal, parquet
 
 RESAMPLES = 10_000

@@ -8,9 +8,9 @@ from analyses.tables import apart, compared, numbers, stacked, value
 from pytest import approx
 from scipy import stats
 
-from prereg.analyses import bootstrap, draws, weighted
-from prereg.analyses.design import Design
 from prereg.analyses.estimate import Estimate
+from prereg.analyses.inference import bootstrap, draws, weighted
+from prereg.analyses.inference.design import Design
 
 RNG = np.random.default_rng(4)
 A, B = RNG.lognormal(0.5, 0.7, 90), RNG.lognormal(0, 0.5, 90)

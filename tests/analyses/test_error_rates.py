@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from pytest import approx
 from scipy import stats
 
-from prereg.analyses.design import Design
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.estimation.from_arrays import infer
+from prereg.analyses.inference.design import Design
 
 
 @pytest.fixture

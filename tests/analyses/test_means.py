@@ -6,9 +6,9 @@ from analyses.tables import apart, compared, numbers, stacked, value
 from pytest import approx
 from scipy import stats
 
-from prereg.analyses.design import Design
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.estimation.from_arrays import infer
+from prereg.analyses.inference.design import Design
 
 RUNS = ["run", "item"]
 

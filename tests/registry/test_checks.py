@@ -9,9 +9,9 @@ import pytest
 from lab import FILE_PLAN, SHARED
 from msgspec.structs import replace
 
-from prereg.analyses.design import Design
 from prereg.analyses.estimate import Estimate, Value
 from prereg.analyses.estimation.from_arrays import infer
+from prereg.analyses.inference.design import Design
 from prereg.analyses.rules.claims import claim_of, opposite
 from prereg.analyses.rules.evaluation import decide
 from prereg.analyses.rules.prover import Prover

@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from prereg.analyses import contrasts as points
-from prereg.analyses.design import Floats
 from prereg.analyses.estimate import MEANS, Estimate
 from prereg.analyses.estimation.observations import CATEGORICAL
+from prereg.analyses.inference.design import Floats
 from prereg.analyses.options import QUANTILES
 from prereg.errors import UsageError
 from prereg.power.assumptions import Assumptions, cannot_simulate, key_for, split_key

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtrit
 
-from prereg.analyses.design import Design, Floats
 from prereg.analyses.estimate import MEANS, ROUNDING, Estimate
+from prereg.analyses.inference.design import Design, Floats
 from prereg.analyses.options import QUANTILES, ROUGH
 
 _SINGLE = 2.0**-23

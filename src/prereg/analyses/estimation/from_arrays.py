@@ -9,15 +9,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from prereg.analyses import contrasts as points
-from prereg.analyses import means, weighted
-from prereg.analyses.conditional import sign_tails
-from prereg.analyses.design import Design, Floats, each, joint, sums
 from prereg.analyses.estimate import MEANS, Estimate, Function, Unknown, Value
 from prereg.analyses.estimation import constancy
 from prereg.analyses.estimation.row_counts import check_missing
-from prereg.analyses.intervals import NO_SPREAD, Interval
+from prereg.analyses.inference import means, weighted
+from prereg.analyses.inference.design import Design, Floats, each, joint, sums
+from prereg.analyses.inference.exact_rates import sign_tails
+from prereg.analyses.inference.intervals import NO_SPREAD, Interval
+from prereg.analyses.inference.significance import named_test, p_value
 from prereg.analyses.options import ROUGH, by_order_statistics
-from prereg.analyses.significance import named_test, p_value
 
 
 def infer(
@@ -91,7 +91,8 @@ def _interval(
     if of_means and method in ("auto", "t"):
         return (means.automatic if method == "auto" else means.student)(estimate, design, values[0])
 
-    from prereg.analyses import bootstrap, others
+    from prereg.analyses.inference import bootstrap
+    from prereg.analyses.inference import jackknife_intervals as others
 
     def statistic() -> weighted.Weighted:
         return weighted.statistic(estimate, design, values, function)

@@ -57,8 +57,8 @@ def across(estimate: Estimate, parts: Sequence[Sequence[Value]], function: Funct
     """A statistic of other estimates' values, whose groups are its independent units."""
     import numpy as np
 
-    from prereg.analyses.design import Design
     from prereg.analyses.estimation.from_arrays import infer
+    from prereg.analyses.inference.design import Design
 
     by = sorted(estimate.parts[0].by)
     known = [{tuple(value.group[name] for name in by): value.value for value in part} for part in parts]

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from prereg.analyses.design import Codes, Design, Floats
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.estimation.row_counts import Key, check_missing
 from prereg.analyses.estimation.selection import names, selected
+from prereg.analyses.inference.design import Codes, Design, Floats
 from prereg.artifacts.engine import literal
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prereg.analyses.design import Floats
 from prereg.analyses.estimate import Estimate
+from prereg.analyses.inference.design import Floats
 from prereg.errors import UsageError
 from prereg.words import listing
 

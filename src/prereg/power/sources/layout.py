@@ -12,9 +12,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from msgspec.structs import replace
 
-from prereg.analyses.design import Codes, Design, Floats, each, joint, sums
 from prereg.analyses.estimate import Estimate, Filter, Value
 from prereg.analyses.estimation.from_arrays import infer
+from prereg.analyses.inference.design import Codes, Design, Floats, each, joint, sums
 from prereg.artifacts.columns import Label, label_text
 from prereg.errors import UsageError
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prereg.analyses.design import Codes, Factor, Floats, are_crossed, each, joint, means_by
 from prereg.analyses.estimate import Estimate
+from prereg.analyses.inference.design import Codes, Factor, Floats, are_crossed, each, joint, means_by
 from prereg.analyses.options import QUANTILES
 from prereg.errors import UsageError
 from prereg.power.sources.layout import Cell, Columns, Draw, Layout

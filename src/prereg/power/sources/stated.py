@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from prereg.analyses.design import Floats
 from prereg.analyses.estimate import Estimate
+from prereg.analyses.inference.design import Floats
 from prereg.power.sources.layout import Cell, Columns, Draw, Layout, grid
 
 

@@ -95,8 +95,8 @@ def reachable(estimate: Estimate, attribute: str, sizes: list[Size], surely: boo
     """What a yes/no estimate's attribute can be, found by running it on the most extreme answers."""
     import numpy as np
 
-    from prereg.analyses.design import Design
     from prereg.analyses.estimation.from_arrays import infer
+    from prereg.analyses.inference.design import Design
 
     found = []
     for size in {Size(size.arms, size.paired, "") for size in sizes}:  # groups of one size are tried once

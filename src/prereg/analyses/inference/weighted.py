@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from prereg.analyses.contrasts import cohens_d, contrast
-from prereg.analyses.design import Codes, Design, Floats
 from prereg.analyses.estimate import MEANS, ROUNDING, Estimate, Function, Unknown
+from prereg.analyses.inference.design import Codes, Design, Floats
 from prereg.analyses.options import QUANTILES
 
 Weighted = Callable[[Floats], Any]

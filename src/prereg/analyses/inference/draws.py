@@ -13,7 +13,7 @@ import numpy as np
 from numpy.random import PCG64, RandomState
 from numpy.typing import NDArray
 
-from prereg.analyses.design import Codes, Factor, Floats
+from prereg.analyses.inference.design import Codes, Factor, Floats
 
 CHUNK = 1 << 16
 """Numbers in memory at once, so that they stay in the processor's cache. No result depends on it."""

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from prereg.analyses import rates
-from prereg.analyses.design import Design, Floats
 from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
-from prereg.analyses.intervals import NO_SPREAD, Interval, solve
-from prereg.analyses.student import spread_of_means, t_interval
+from prereg.analyses.inference import rates
+from prereg.analyses.inference.design import Design, Floats
+from prereg.analyses.inference.intervals import NO_SPREAD, Interval, solve
+from prereg.analyses.inference.student import spread_of_means, t_interval
 
 
 class _Flat(Unknown):

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from prereg.analyses.design import Design, Factor, Floats, each, joint, means_by, sums
-from prereg.analyses.intervals import Interval
+from prereg.analyses.inference.design import Design, Factor, Floats, each, joint, means_by, sums
+from prereg.analyses.inference.intervals import Interval
 
 # These belong to version 1 of `auto`; benchmarks/calibration.py measures what they give.
 MATERIAL_SKEW = 0.07

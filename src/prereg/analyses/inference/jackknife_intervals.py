@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import bdtr, bdtrc, chdtrc, expit, logit
 
-from prereg.analyses import jackknife
-from prereg.analyses.design import Design, Floats
 from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
 from prereg.analyses.estimation.observations import CATEGORICAL
-from prereg.analyses.intervals import NO_SPREAD, Interval, inverted
-from prereg.analyses.student import Spread, t_interval
-from prereg.analyses.weighted import Weighted
+from prereg.analyses.inference import jackknife
+from prereg.analyses.inference.design import Design, Floats
+from prereg.analyses.inference.intervals import NO_SPREAD, Interval, inverted
+from prereg.analyses.inference.student import Spread, t_interval
+from prereg.analyses.inference.weighted import Weighted
 
 
 class _Scale(NamedTuple):

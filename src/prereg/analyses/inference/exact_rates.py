@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betainc, gammaln
 
-from prereg.analyses.intervals import Interval, solve
+from prereg.analyses.inference.intervals import Interval, solve
 
 
 class Exact(NamedTuple):

@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from prereg.analyses import draws, jackknife
 from prereg.analyses.contrasts import contrast, settled
-from prereg.analyses.design import Design, Floats, each, sums
 from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
-from prereg.analyses.intervals import NO_SPREAD, Interval, inverted
+from prereg.analyses.inference import draws, jackknife
+from prereg.analyses.inference.design import Design, Floats, each, sums
+from prereg.analyses.inference.intervals import NO_SPREAD, Interval, inverted
+from prereg.analyses.inference.student import contributions, cubes
+from prereg.analyses.inference.weighted import Weighted
 from prereg.analyses.options import MOST_ENUMERATED
-from prereg.analyses.student import contributions, cubes
-from prereg.analyses.weighted import Weighted
 
 _MOST_UNDEFINED = 0.01
 

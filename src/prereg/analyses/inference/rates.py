@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy.special import betainc, betaincinv, ndtr, ndtri
 
-from prereg.analyses import conditional
-from prereg.analyses.design import Design, Floats, each, means_by, sums
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.intervals import Bounds, Interval, inverted, solve
+from prereg.analyses.inference import exact_rates as conditional
+from prereg.analyses.inference.design import Design, Floats, each, means_by, sums
+from prereg.analyses.inference.intervals import Bounds, Interval, inverted, solve
 
 # These belong to version 1 of `auto`.
 FEW_UNITS = 20

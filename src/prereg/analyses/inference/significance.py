@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from prereg.analyses import conditional, draws, means, rates
-from prereg.analyses.design import Design, Floats
 from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
+from prereg.analyses.inference import draws, means, rates
+from prereg.analyses.inference import exact_rates as conditional
+from prereg.analyses.inference.design import Design, Floats
 
 Tails = Callable[[float], tuple[float, float]]
 

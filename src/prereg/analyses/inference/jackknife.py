@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from prereg.analyses import draws
-from prereg.analyses.design import Design, Floats
 from prereg.analyses.estimate import Unknown
-from prereg.analyses.student import Component, Spread, cubes, pooled
-from prereg.analyses.weighted import Weighted
+from prereg.analyses.inference import draws
+from prereg.analyses.inference.design import Design, Floats
+from prereg.analyses.inference.student import Component, Spread, cubes, pooled
+from prereg.analyses.inference.weighted import Weighted
 
 _MOST_UNITS = 1000
 _GROUPS = 200
