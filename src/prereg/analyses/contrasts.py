@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
 from prereg.analyses.estimation.row_counts import Tally
-from prereg.analyses.estimation.selection import midrank, names
+from prereg.analyses.estimation.selection import aliases, midrank
 
 Number = TypeVar("Number", bound=Any)
 
@@ -37,7 +37,7 @@ def aggregates(estimate: Estimate) -> list[str]:
 
 def windows(estimate: Estimate) -> list[str]:
     """Midranks r0… of the measured columns within each arm of each group."""
-    arm = ["usable", *names("g", estimate.by), *names("c", estimate.compare)]
+    arm = ["usable", *aliases("g", estimate.by), *aliases("c", estimate.compare)]
     ranked = {"spearman": 2, "auc": 1}.get(estimate.statistic, 0)
     return [f"{midrank(f'x{index}', arm)} AS r{index}" for index in range(ranked)]
 
@@ -57,10 +57,10 @@ def contrast(estimate: Estimate, arms: Sequence[Number]) -> Any:
     if estimate.contrast == "ratio":
         return arms[0] / arms[1]
     difference = sum(sign * arm for sign, arm in zip(estimate.signs(), arms, strict=True))
-    return settled(difference, sum(abs(arm) / len(arms) for arm in arms))
+    return without_rounding(difference, sum(abs(arm) / len(arms) for arm in arms))
 
 
-def settled(value: Any, size: Any) -> Any:
+def without_rounding(value: Any, size: Any) -> Any:
     """0 for what is only rounding error in numbers of this size, lest `x > 0` pass on it."""
     return value * (abs(value) > ROUNDING * size)
 
@@ -69,13 +69,13 @@ def cohens_d(*arms: Sequence[Any]) -> Any:
     """Cohen's (1988) d from two arms' size, mean and variance: the difference over the pooled deviation."""
     (n_a, mean_a, variance_a), (n_b, mean_b, variance_b) = arms
     pooled = ((n_a - 1) * variance_a + (n_b - 1) * variance_b) / (n_a + n_b - 2)
-    return settled(mean_a - mean_b, abs(mean_a)) / pooled**0.5
+    return without_rounding(mean_a - mean_b, abs(mean_a)) / pooled**0.5
 
 
 def _of_arm(statistic: str, arm: Tally) -> float:
     n, first = arm.usable, arm.summary[0]
     if statistic == "mean":
-        return float(settled(*arm.summary))
+        return float(without_rounding(*arm.summary))
     if statistic == "auc":
         positives = arm.summary[1]
         return float((first / positives - (positives + 1) / 2) / (n - positives))

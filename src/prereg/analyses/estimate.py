@@ -100,7 +100,7 @@ class Estimate(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     def admits(self, cell: Mapping[str, Label]) -> bool:
         """Whether rows with these labels can enter this leaf."""
-        return passes(cell, self.where) and passes(cell, self.compare)
+        return matches_filter(cell, self.where) and matches_filter(cell, self.compare)
 
     def sides(self) -> list[tuple[Label, ...]]:
         """Each arm's labels in the compared columns. An arm's number is its place in this list."""
@@ -177,7 +177,7 @@ class Value(Struct, frozen=True, kw_only=True):
     """Why a number is unknown."""
 
 
-def passes(cell: Mapping[str, Label], kept: Filter) -> bool:
+def matches_filter(cell: Mapping[str, Label], kept: Filter) -> bool:
     """Whether rows with these labels, typed or as text, can be among those kept."""
     return all(
         cell[column] in labels or any(cell[column] == label_text(label) for label in labels)

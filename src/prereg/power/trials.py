@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from prereg.analyses.estimate import Estimate, Value
-from prereg.analyses.estimation.from_tables import across
+from prereg.analyses.estimation.from_tables import compute_across
 from prereg.analyses.rules.claims import term_of
 from prereg.analyses.rules.syntax import comparisons, parse
 from prereg.audit.view import View
@@ -125,7 +125,7 @@ class Simulation:
                 values[name] = [_exact(group, phase.true_value(name, arms, moved)) for group, arms in groups]
         # An estimate across groups gains no groups as the study grows, so its interval does not close.
         return values | {
-            name: [across(estimate, [values[part] for part in estimate.columns])]
+            name: [compute_across(estimate, [values[part] for part in estimate.columns])]
             for name, estimate in self.estimates.items()
             if estimate.parts
         }
@@ -199,5 +199,5 @@ class Trials:
         }
         for name, estimate in self.across.items():
             parts = [values[part] for part in estimate.columns]
-            values[name] = [across(replace(estimate, seed=trial), parts)]
+            values[name] = [compute_across(replace(estimate, seed=trial), parts)]
         return values

@@ -15,7 +15,7 @@ from typing import Any, Literal, TypeVar
 from msgspec import NODEFAULT, Struct
 from msgspec.structs import fields
 
-from prereg.analyses.estimate import Estimate, passes
+from prereg.analyses.estimate import Estimate, matches_filter
 from prereg.artifacts.columns import Column, ColumnType, Label, label_text, typed_label
 from prereg.registry.templates import fill
 
@@ -261,7 +261,10 @@ class Plan(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return [
             group
             for group in groups
-            if all(any(agree(cell, group) and passes(cell, arm) for cell in cells) for arm in estimate.arms())
+            if all(
+                any(agree(cell, group) and matches_filter(cell, arm) for cell in cells)
+                for arm in estimate.arms()
+            )
         ]
 
 

@@ -20,7 +20,7 @@ _SAMPLED = 200
 def is_constant(estimate: Estimate, design: Design, values: Sequence[Floats]) -> bool:
     """Whether some column has one value in each arm. Rates and categories have exact bounds even then."""
     return estimate.statistic not in ("rate", "kappa", "auc", "custom") and any(
-        all(_is_rounding(float(np.ptp(arm)) / 2, arm) for arm in (column[rows] for rows in design.rows))
+        all(_is_rounding(float(np.ptp(arm)) / 2, arm) for arm in (column[rows] for rows in design.arm_rows))
         for column in values
     )
 

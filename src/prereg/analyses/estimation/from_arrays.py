@@ -13,7 +13,7 @@ from prereg.analyses.estimate import MEANS, Estimate, Function, Unknown, Value
 from prereg.analyses.estimation import constancy
 from prereg.analyses.estimation.row_counts import check_missing
 from prereg.analyses.inference import means, weighted
-from prereg.analyses.inference.design import Design, Floats, each, joint, sums
+from prereg.analyses.inference.design import Design, Floats, joint_codes, shared_by, sums_by
 from prereg.analyses.inference.exact_rates import sign_tails
 from prereg.analyses.inference.intervals import NO_SPREAD, Interval
 from prereg.analyses.inference.significance import named_test, p_value
@@ -45,8 +45,8 @@ def infer(
 
 def _point(estimate: Estimate, design: Design, values: Sequence[Floats], function: Function | None) -> float:
     if estimate.statistic in MEANS:
-        sizes = np.array([np.abs(values[0][rows]).max() for rows in design.rows])
-        value = points.contrast(estimate, list(points.settled(design.means(values[0]), sizes)))
+        sizes = np.array([np.abs(values[0][rows]).max() for rows in design.arm_rows])
+        value = points.contrast(estimate, list(points.without_rounding(design.means(values[0]), sizes)))
     else:
         value = weighted.statistic(estimate, design, values, function)(np.ones((1, len(design.arm))))[0]
     if not math.isfinite(value):
@@ -126,15 +126,15 @@ def _improved(found: Value, estimate: Estimate, design: Design, values: Floats) 
 
     Ties lower that share whichever arm is better, so without a margin the test is of gains against losses.
     """
-    pair = joint(design.outer.codes, design.inner.codes)
+    pair = joint_codes(design.outer.codes, design.inner.codes)
     whole = np.bincount(pair) == 2
     unmatched = len(whole) - int(whole.sum())
     if not whole.any():
         raise Unknown("the arms share no units, so there are no pairs")
     check_missing(estimate, unmatched, len(whole), "pairs")
-    gain, size = sums(pair, values * (1 - 2 * design.arm))[whole], sums(pair, np.abs(values))[whole] / 2
-    signs = np.sign(points.settled(gain, size))
-    units = [each(pair, level.codes)[whole] for level in design.levels]
+    gain, size = sums_by(pair, values * (1 - 2 * design.arm))[whole], sums_by(pair, np.abs(values))[whole] / 2
+    signs = np.sign(points.without_rounding(gain, size))
+    units = [shared_by(pair, level.codes)[whole] for level in design.levels]
     pairs = Design(np.zeros_like(units[0], dtype=np.int8), units)
     rate = replace(estimate, statistic="rate", compare={}, margin=estimate.null())
     found = replace(infer(rate, pairs, [(signs > 0) * 1.0]), design=found.design, missing=unmatched)

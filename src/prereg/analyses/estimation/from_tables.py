@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from prereg.analyses import contrasts as points
 from prereg.analyses.estimate import AUTO_VERSION, Estimate, Function, Unknown, Value
-from prereg.analyses.estimation.row_counts import Census, Key, check_missing
+from prereg.analyses.estimation.row_counts import Group, RowCounts, check_missing
 from prereg.analyses.lookalikes import lookalike
 from prereg.artifacts.columns import Label
 from prereg.errors import UsageError
@@ -50,10 +50,12 @@ def compute(
             for label, values in each
             for value in values
         ]
-    return [across(estimate, found, function)] if estimate.parts else found[0]
+    return [compute_across(estimate, found, function)] if estimate.parts else found[0]
 
 
-def across(estimate: Estimate, parts: Sequence[Sequence[Value]], function: Function | None = None) -> Value:
+def compute_across(
+    estimate: Estimate, parts: Sequence[Sequence[Value]], function: Function | None = None
+) -> Value:
     """A statistic of other estimates' values, whose groups are its independent units."""
     import numpy as np
 
@@ -85,14 +87,14 @@ def _leaf(
     overflowed = False
     try:
         summaries = (points.aggregates(estimate), points.windows(estimate)) if in_sql else ()
-        census = Census(connection, estimate, table, *summaries)
+        census = RowCounts(connection, estimate, table, *summaries)
     except OutOfRangeException:
-        census, overflowed = Census(connection, estimate, table), True
+        census, overflowed = RowCounts(connection, estimate, table), True
     measure = _in_sql(census) if in_sql else _on_arrays(connection, census, table, function)
 
     doubt = lookalike(connection, estimate, table, listed)
 
-    def value_of(group: Key) -> Value:
+    def value_of(group: Group) -> Value:
         try:
             if doubt:
                 raise Unknown(doubt)
@@ -110,8 +112,8 @@ def _leaf(
     return [value_of(tuple(group[name] for name in estimate.by)) for group in listed]
 
 
-def _in_sql(census: Census) -> Callable[[Key], Value]:
-    def measure(group: Key) -> Value:
+def _in_sql(census: RowCounts) -> Callable[[Group], Value]:
+    def measure(group: Group) -> Value:
         arms = census.arms(group)
         value = points.point(census.estimate, arms)
         if not math.isfinite(value):
@@ -122,8 +124,8 @@ def _in_sql(census: Census) -> Callable[[Key], Value]:
 
 
 def _on_arrays(
-    connection: DuckDBPyConnection, census: Census, table: str, function: Function | None
-) -> Callable[[Key], Value]:
+    connection: DuckDBPyConnection, census: RowCounts, table: str, function: Function | None
+) -> Callable[[Group], Value]:
     from prereg.analyses.estimation import observations as units
     from prereg.analyses.estimation.from_arrays import infer
 

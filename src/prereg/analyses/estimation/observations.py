@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.estimation.row_counts import Key, check_missing
-from prereg.analyses.estimation.selection import names, selected
+from prereg.analyses.estimation.row_counts import Group, check_missing
+from prereg.analyses.estimation.selection import aliases, rows_query
 from prereg.analyses.inference.design import Codes, Design, Floats
 from prereg.artifacts.engine import literal
 
@@ -28,12 +28,12 @@ class Observations(NamedTuple):
 
 
 def read(
-    connection: DuckDBPyConnection, estimate: Estimate, table: str, groups: list[Key]
-) -> dict[Key, Observations]:
+    connection: DuckDBPyConnection, estimate: Estimate, table: str, groups: list[Group]
+) -> dict[Group, Observations]:
     """The observations of `groups`, which must be every group in the table, sorted."""
     columns = connection.execute(_query(estimate, table)).fetchnumpy()
-    keys = [np.asarray(columns.pop(name)) for name in ("grp", "arm", *names("u", estimate.cluster))]
-    values = [np.asarray(columns.pop(name)) for name in names("x", estimate.columns)]
+    keys = [np.asarray(columns.pop(name)) for name in ("grp", "arm", *aliases("u", estimate.cluster))]
+    values = [np.asarray(columns.pop(name)) for name in aliases("x", estimate.columns)]
     if estimate.cluster and estimate.statistic not in CATEGORICAL:
         keys, values = _averaged(keys, values)
     ends = np.searchsorted(keys[0], np.arange(len(groups) + 1))
@@ -80,7 +80,11 @@ def arrange(estimate: Estimate, found: Observations) -> tuple[Design, list[Float
 
 
 def _query(estimate: Estimate, table: str) -> str:
-    by, units, measured = names("g", estimate.by), names("u", estimate.cluster), names("x", estimate.columns)
+    by, units, measured = (
+        aliases("g", estimate.by),
+        aliases("u", estimate.cluster),
+        aliases("x", estimate.columns),
+    )
     arm = "0"
     for index, labels in enumerate(estimate.compare.values()):
         arm = f"({arm}) * 2 + (c{index} = {literal(labels[1])})::INTEGER"
@@ -96,7 +100,7 @@ def _query(estimate: Estimate, table: str) -> str:
     fields += [f"{unit}_rank AS {unit}" for unit in units]
     fields += [f"if(usable, {sql}, 'NaN'::DOUBLE) AS {x}" for sql, x in zip(values, measured, strict=True)]
     return (
-        f"WITH picked AS NOT MATERIALIZED ({selected(estimate, table)})"
+        f"WITH picked AS NOT MATERIALIZED ({rows_query(estimate, table)})"
         f" SELECT {', '.join(fields)} FROM picked {' '.join(joins)}"
         f" WHERE {'placed' if units else 'usable'} ORDER BY ALL"
     )

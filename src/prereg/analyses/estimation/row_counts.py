@@ -7,13 +7,13 @@ from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from prereg.analyses.estimate import Estimate, Unknown
-from prereg.analyses.estimation.selection import names, selected
+from prereg.analyses.estimation.selection import aliases, rows_query
 from prereg.artifacts.columns import Label, label_text
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-Key = tuple[Label, ...]
+Group = tuple[Label, ...]
 
 # Checked on rows, because a unit's average can hide a wrong value.
 _RANGES = {
@@ -29,7 +29,7 @@ class Tally(NamedTuple):
     summary: Sequence[Any] = ()
 
 
-class Census:
+class RowCounts:
     """One query's count of rows by group and arm, with any further `aggregates` of the usable ones."""
 
     def __init__(
@@ -41,24 +41,24 @@ class Census:
         windows: Sequence[str] = (),
     ) -> None:
         self.estimate = estimate
-        keys = names("g", estimate.by) + names("c", estimate.compare)
+        keys = aliases("g", estimate.by) + aliases("c", estimate.compare)
         in_range, self._range_note = _RANGES.get(estimate.statistic, ("true", ""))
         counted = ("usable", "NOT usable", f"usable AND NOT ({in_range})")
         fields = [*keys, *(f"count(*) FILTER ({condition})" for condition in counted)]
         fields += [f"{aggregate} FILTER (usable)" for aggregate in aggregates]
         rows = connection.execute(
             f"SELECT {', '.join(fields)}"
-            f" FROM (SELECT {', '.join(['*', *windows])} FROM ({selected(estimate, table)}))"
+            f" FROM (SELECT {', '.join(['*', *windows])} FROM ({rows_query(estimate, table)}))"
             f" GROUP BY {', '.join(keys) or '()'}"
         ).fetchall()
         width, by = len(keys), len(estimate.by)
         ends = width + len(counted)
         self._tallies = {row[:width]: Tally._make([*row[width:ends], row[ends:]]) for row in rows}
         self._strays = {key: tally.missing for key, tally in self._tallies.items() if None in key}
-        self.groups: list[Key] = sorted({row[:by] for row in rows if None not in row[:by]}) if by else [()]
+        self.groups: list[Group] = sorted({row[:by] for row in rows if None not in row[:by]}) if by else [()]
         """Each group that has a row, usable or not."""
 
-    def arms(self, group: Key) -> list[Tally]:
+    def arms(self, group: Group) -> list[Tally]:
         """A row with a missing label counts as missing from every arm that it might belong to."""
         found = []
         for side in self.estimate.sides():
@@ -66,11 +66,11 @@ class Census:
             found.append(tally._replace(missing=tally.missing + self._stray([group + side])))
         return found
 
-    def missing(self, group: Key) -> int:
+    def missing(self, group: Group) -> int:
         keys = [group + side for side in self.estimate.sides()]
         return sum(self._tallies[key].missing for key in keys if key in self._tallies) + self._stray(keys)
 
-    def check(self, group: Key) -> None:
+    def check(self, group: Group) -> None:
         """Raises Unknown unless every arm has rows, all in range, and few enough of its own are missing."""
         for arm, tally in enumerate(self.arms(group)):
             if not tally.usable and not tally.missing:
@@ -79,7 +79,7 @@ class Census:
             if tally.out_of_range:
                 raise Unknown(self._range_note)
 
-    def _stray(self, keys: Sequence[Key]) -> int:
+    def _stray(self, keys: Sequence[Group]) -> int:
         """The rows that lack a label, and whose other labels fit one of these keys."""
         if not self._strays:
             return 0

@@ -6,11 +6,11 @@ from prereg.analyses.estimate import Estimate
 from prereg.artifacts.engine import identifier, literal
 
 
-def names(prefix: str, columns: Iterable[str] | None) -> list[str]:
+def aliases(prefix: str, columns: Iterable[str] | None) -> list[str]:
     return [f"{prefix}{index}" for index, _ in enumerate(columns or ())]
 
 
-def selected(estimate: Estimate, table: str) -> str:
+def rows_query(estimate: Estimate, table: str) -> str:
     """A query for each row that belongs to the estimate, or might if its labels were all there.
 
     Its columns are g0… (`by`), c0… (`compare`), u0… (`cluster`), x0… (measured), `placed` (no label
@@ -20,7 +20,7 @@ def selected(estimate: Estimate, table: str) -> str:
     labels = {
         name: _finite(column)
         for prefix, columns in roles.items()
-        for name, column in zip(names(prefix, columns), columns, strict=True)
+        for name, column in zip(aliases(prefix, columns), columns, strict=True)
     }
     # Categories are only matched or counted, so they keep their type.
     cast = "" if estimate.statistic in ("kappa", "count") else "::DOUBLE"

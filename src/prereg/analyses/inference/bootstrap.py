@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from prereg.analyses.contrasts import contrast, settled
+from prereg.analyses.contrasts import contrast, without_rounding
 from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
 from prereg.analyses.inference import draws, jackknife
-from prereg.analyses.inference.design import Design, Floats, each, sums
+from prereg.analyses.inference.design import Design, Floats, shared_by, sums_by
 from prereg.analyses.inference.intervals import NO_SPREAD, Interval, inverted
 from prereg.analyses.inference.student import contributions, cubes
 from prereg.analyses.inference.weighted import Weighted
@@ -38,7 +38,7 @@ class Replicates:
     def quantile(self, share: float) -> float:
         place = share * (self.size - 1)
         below, above = self.found[math.floor(place)], self.found[math.ceil(place)]
-        return float(settled(below + place % 1 * (above - below), self.scale))
+        return float(without_rounding(below + place % 1 * (above - below), self.scale))
 
     def shares(self, null: float) -> tuple[float, float]:
         """The shares at or below `null` and at or above it. The data counts as one more, so neither is 0."""
@@ -51,7 +51,7 @@ def of_means(
 ) -> Interval:
     linear = estimate.contrast == "difference"
     moved = contributions(design, values, estimate.signs())
-    pools = [sums(factor.codes, moved)[pool] for factor in design.random for pool in factor.pools]
+    pools = [sums_by(factor.codes, moved)[pool] for factor in design.random for pool in factor.pools]
     pools = [units - units.mean() for units in pools]
     if linear and not design.crossed and not _enumerable(design):
         seed, resamples = estimate.seed or 0, estimate.resamples
@@ -104,7 +104,7 @@ def _general(estimate: Estimate, design: Design, statistic: Weighted) -> Floats:
 
 def _on_grid(estimate: Estimate, design: Design, values: Floats) -> Floats:
     """What `_general` gives for means over runs and items, as one matrix product."""
-    origins = np.array([values[rows[0]] for rows in design.rows])
+    origins = np.array([values[rows[0]] for rows in design.arm_rows])
     centred = values - origins[design.arm]
     items, runs = design.inner.size, int(design.outer.per_arm.sum())
     # As whole numbers small enough that no sum rounds, the product is the same for any BLAS and threads.
@@ -117,9 +117,9 @@ def _on_grid(estimate: Estimate, design: Design, values: Floats) -> Floats:
 
     chunks = [(outer, inner @ grid) for outer, inner in _counts(estimate, design, max(items, runs) // 2 + 1)]
     drawn, totals = (np.vstack(part) for part in zip(*chunks, strict=True))
-    weights = drawn[:, each(design.run, design.outer.codes)] / np.bincount(design.run)
+    weights = drawn[:, shared_by(design.run, design.outer.codes)] / np.bincount(design.run)
     above, below = weights * totals[:, :runs], weights * (items if full else totals[:, runs:])
-    arm = each(design.run, design.arm)
+    arm = shared_by(design.run, design.arm)
     shifts = [above[:, arm == a].sum(axis=1) / below[:, arm == a].sum(axis=1) for a in range(design.arms)]
     return np.asarray(contrast(estimate, list(origins[:, None] + unit * np.array(shifts))))
 

@@ -14,7 +14,7 @@ Codes = NDArray[np.signedinteger[Any]]
 """Labels as whole numbers from 0, in as few bytes as will do: there may be ten million of them."""
 
 
-def dense(codes: Codes) -> Codes:
+def renumbered(codes: Codes) -> Codes:
     """The same codes, in the same order, renumbered from 0 without gaps."""
     if codes.max() > 4 * len(codes):
         return np.unique(codes, return_inverse=True)[1]
@@ -25,20 +25,20 @@ def dense(codes: Codes) -> Codes:
     return (np.cumsum(used, dtype=np.int32) - 1)[codes]
 
 
-def joint(codes: Codes, *others: Codes) -> Codes:
+def joint_codes(codes: Codes, *others: Codes) -> Codes:
     """One code for each combination that occurs."""
     for inner in others:
         codes = np.multiply(codes, int(inner.max()) + 1, dtype=np.int64)
         codes += inner
-        codes = dense(codes)
+        codes = renumbered(codes)
     return codes
 
 
-def sums(codes: Codes, values: Floats) -> Floats:
+def sums_by(codes: Codes, values: Floats) -> Floats:
     return np.asarray(np.bincount(codes, values), dtype=float)
 
 
-def each(codes: Codes, values: Codes) -> Codes:
+def shared_by(codes: Codes, values: Codes) -> Codes:
     """For each code, the value that its observations share."""
     found = np.zeros(int(codes.max()) + 1, dtype=values.dtype)
     found[codes] = values
@@ -46,19 +46,19 @@ def each(codes: Codes, values: Codes) -> Codes:
 
 
 def means_by(codes: Codes, values: Floats) -> Floats:
-    return sums(codes, values) / np.bincount(codes)
+    return sums_by(codes, values) / np.bincount(codes)
 
 
 def are_crossed(outer: Codes, inner: Codes) -> bool:
     """Whether some inner unit recurs in more than one outer unit."""
-    return bool((each(inner, outer)[inner] != outer).any())
+    return bool((shared_by(inner, outer)[inner] != outer).any())
 
 
 class Factor:
     """One kind of unit, such as runs or items."""
 
     def __init__(self, codes: Codes, arm: Codes, arms: int) -> None:
-        self.codes = dense(codes)
+        self.codes = renumbered(codes)
         """Each observation's unit."""
         self.size = int(self.codes.max()) + 1
         self.member = np.zeros((arms, self.size), dtype=bool)
@@ -121,26 +121,26 @@ class Design:
         return cls(arm, units)
 
     @cached_property
-    def rows(self) -> list[Codes]:
+    def arm_rows(self) -> list[Codes]:
         """Each arm's observations."""
         return [np.flatnonzero(self.arm == arm).astype(np.int32) for arm in range(self.arms)]
 
     @cached_property
     def run(self) -> Codes:
         """Each observation's outer unit within its arm."""
-        return joint(self.arm, self.outer.codes)
+        return joint_codes(self.arm, self.outer.codes)
 
     @cached_property
     def weight(self) -> Floats:
         """Each observation's share of its arm's mean, in which every outer unit counts the same."""
         if len(self.levels) == 1:
             return (1.0 / self.outer.per_arm)[self.arm]
-        return (1.0 / self.outer.per_arm[each(self.run, self.arm)] / np.bincount(self.run))[self.run]
+        return (1.0 / self.outer.per_arm[shared_by(self.run, self.arm)] / np.bincount(self.run))[self.run]
 
     def means(self, values: Floats) -> Floats:
         if len(self.levels) == 1:
-            return np.array([values[rows].mean() for rows in self.rows])
-        return np.array([(values[rows] * self.weight[rows]).sum() for rows in self.rows])
+            return np.array([values[rows].mean() for rows in self.arm_rows])
+        return np.array([(values[rows] * self.weight[rows]).sum() for rows in self.arm_rows])
 
     def describe(self, names: Sequence[str]) -> str:
         if not names:

@@ -73,7 +73,7 @@ def _is_not_normal(design: Design, values: Sequence[Floats]) -> bool:
     At a nominal 15% it fires on 4–8% of small normal samples, and misses fewer long tails than at 5%.
     """
     total = 0.0
-    for sample in (column[rows] for column in values for rows in design.rows):
+    for sample in (column[rows] for column in values for rows in design.arm_rows):
         if deviation := sample.std():
             z = (sample - sample.mean()) / deviation
             squares = z * z

@@ -7,7 +7,7 @@ from scipy.special import betainc, betaincinv, ndtr, ndtri
 
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.inference import exact_rates as conditional
-from prereg.analyses.inference.design import Design, Floats, each, means_by, sums
+from prereg.analyses.inference.design import Design, Floats, means_by, shared_by, sums_by
 from prereg.analyses.inference.intervals import Bounds, Interval, inverted, solve
 
 # These belong to version 1 of `auto`.
@@ -21,7 +21,7 @@ def score_interval(estimate: Estimate, design: Design, values: Floats) -> Interv
     """Each outer unit is one trial. That errs on the wide side if its value is a share, not a yes or no."""
     if len(design.levels) > 1:
         values = means_by(design.run, values)
-        design = Design(each(design.run, design.arm), [each(design.run, design.outer.codes)])
+        design = Design(shared_by(design.run, design.arm), [shared_by(design.run, design.outer.codes)])
     rates, sizes = design.means(values).tolist(), design.outer.per_arm.tolist()
     if design.arms == 1:
         return _wilson(rates[0], sizes[0])
@@ -58,7 +58,7 @@ def is_binary(values: Floats) -> bool:
 
 def pair_counts(design: Design, values: Floats) -> list[int]:
     """Of the units in both arms: how many are yes in neither, the second only, the first only, and both."""
-    kinds = sums(design.outer.codes, values * (2 - design.arm))[design.outer.member.all(axis=0)]
+    kinds = sums_by(design.outer.codes, values * (2 - design.arm))[design.outer.member.all(axis=0)]
     return [int(count) for count in np.bincount(kinds.astype(np.intp), minlength=4)]
 
 

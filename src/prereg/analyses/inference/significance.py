@@ -36,7 +36,7 @@ def named_test(estimate: Estimate, design: Design, values: Floats) -> Tails:
         raise Unknown(f"the {estimate.test} test does not fit units that are {pairing}")
     if estimate.test == "mcnemar":
         return _mcnemar(design, values)
-    arms = [values[rows[np.argsort(design.outer.codes[rows])]] for rows in design.rows]
+    arms = [values[rows[np.argsort(design.outer.codes[rows])]] for rows in design.arm_rows]
     size = float(np.abs(values).max()) or 1.0
 
     def tails(null: float) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from prereg.analyses.inference.design import Design, Factor, Floats, each, joint, means_by, sums
+from prereg.analyses.inference.design import Design, Factor, Floats, joint_codes, means_by, shared_by, sums_by
 from prereg.analyses.inference.intervals import Interval
 
 # These belong to version 1 of `auto`; benchmarks/calibration.py measures what they give.
@@ -53,7 +53,7 @@ def spread_of_means(design: Design, values: Floats, slopes: Sequence[float], cau
     """
     outer = design.outer
     unbiased = np.sqrt(outer.per_arm / (outer.per_arm - 1))
-    runs = sums(outer.codes, contributions(design, values, list(unbiased * slopes)))
+    runs = sums_by(outer.codes, contributions(design, values, list(unbiased * slopes)))
     if not design.crossed:
         return pooled(components(outer, runs), cubes(runs))
     items, interaction = _within_runs(design, values, slopes)
@@ -92,11 +92,11 @@ def _within_runs(design: Design, values: Floats, slopes: Sequence[float]) -> tup
     unbiased = np.sqrt(inner.per_arm / (inner.per_arm - 1))
     within *= design.weight * (unbiased * slopes)[design.arm]
 
-    cell = joint(outer.codes, inner.codes)
-    cells, items = sums(cell, within), sums(inner.codes, within)
+    cell = joint_codes(outer.codes, inner.codes)
+    cells, items = sums_by(cell, within), sums_by(inner.codes, within)
     del within  # at ten million rows, each such array is 80 MB
-    column = each(cell, joint(inner.codes, outer.pattern.astype(np.int16)[outer.codes]))
-    count, squares, totals = np.bincount(column), sums(column, cells**2), sums(column, cells)
+    column = shared_by(cell, joint_codes(inner.codes, outer.pattern.astype(np.int16)[outer.codes]))
+    count, squares, totals = np.bincount(column), sums_by(column, cells**2), sums_by(column, cells)
     # An item that one run alone answered cannot be told apart from that run's noise.
     noise = np.where(count > 1, (count * squares - totals**2) / np.maximum(count - 1, 1), squares)
     df = len(cells) - len(count) - outer.size + len(outer.strata)

@@ -22,10 +22,10 @@ def statistic(
     estimate: Estimate, design: Design, values: Sequence[Floats], function: Function | None = None
 ) -> Weighted:
     """The whole estimate: its statistic in each arm, and then their contrast."""
-    arms = [_of_arm(estimate, design, rows, [x[rows] for x in values], function) for rows in design.rows]
+    arms = [_of_arm(estimate, design, rows, [x[rows] for x in values], function) for rows in design.arm_rows]
 
     def evaluate(weights: Floats) -> Any:
-        found = [arm(weights.take(rows, axis=1)) for arm, rows in zip(arms, design.rows, strict=True)]
+        found = [arm(weights.take(rows, axis=1)) for arm, rows in zip(arms, design.arm_rows, strict=True)]
         return cohens_d(*found) if estimate.statistic == "cohens_d" else contrast(estimate, found)
 
     return evaluate

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from prereg.analyses.estimate import MEANS, Estimate, Unknown
-from prereg.analyses.estimation.row_counts import Census
+from prereg.analyses.estimation.row_counts import RowCounts
 from prereg.analyses.options import QUANTILES
 from prereg.artifacts.columns import Label
 from prereg.artifacts.engine import connect, identifier, parquet
@@ -81,7 +81,7 @@ def read_pilot(phase: Phase, leaves: Leaves, units: Sequence[str], shown: str, n
 
 def _too_many_missing(connection: DuckDBPyConnection, leaves: Leaves, table: str) -> Iterator[str]:
     for name, leaf in leaves.items():
-        census = Census(connection, leaf, table)
+        census = RowCounts(connection, leaf, table)
         try:
             for group in filter(census.missing, census.groups):
                 census.check(group)

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from prereg.analyses.estimate import Estimate, Filter, Value
 from prereg.analyses.estimation.from_arrays import infer
-from prereg.analyses.inference.design import Codes, Design, Floats, each, joint, sums
+from prereg.analyses.inference.design import Codes, Design, Floats, joint_codes, shared_by, sums_by
 from prereg.artifacts.columns import Label, label_text
 from prereg.errors import UsageError
 
@@ -88,11 +88,15 @@ class Reader:
         arm: Codes = np.repeat(np.arange(len(rows)), [len(own) for own in rows])
         units = [layout.units[name][self.rows] for name in leaf.cluster or () if name in layout.units]
         units = units or [np.arange(len(arm))]
-        self.observation = joint(arm, *units)
+        self.observation = joint_codes(arm, *units)
         self.counts = np.bincount(self.observation)
-        self.design = Design(each(self.observation, arm), [each(self.observation, codes) for codes in units])
+        self.design = Design(
+            shared_by(self.observation, arm), [shared_by(self.observation, codes) for codes in units]
+        )
 
     def value(self, table: Columns, seed: int) -> Value:
-        values = [sums(self.observation, table[name][self.rows]) / self.counts for name in self.leaf.columns]
+        values = [
+            sums_by(self.observation, table[name][self.rows]) / self.counts for name in self.leaf.columns
+        ]
         leaf = self.leaf if self.leaf.seed is None else replace(self.leaf, seed=seed)
         return replace(infer(leaf, self.design, values), group=self.group)

@@ -8,7 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.inference.design import Codes, Factor, Floats, are_crossed, each, joint, means_by
+from prereg.analyses.inference.design import (
+    Codes,
+    Factor,
+    Floats,
+    are_crossed,
+    joint_codes,
+    means_by,
+    shared_by,
+)
 from prereg.analyses.options import QUANTILES
 from prereg.errors import UsageError
 from prereg.power.sources.layout import Cell, Columns, Draw, Layout
@@ -43,10 +51,10 @@ class _Pilot:
         """Averages the rows of each unit in each cell."""
         self.cells, self.shown, self.units = rows.cells, rows.shown, list(rows.layout.units)
         levels = list(rows.layout.units.values()) or [np.arange(len(rows.layout.cell))]
-        observation = joint(rows.layout.cell, *levels)
+        observation = joint_codes(rows.layout.cell, *levels)
         self.counts = np.bincount(observation)
-        self.cell = each(observation, rows.layout.cell)
-        self.levels = [Factor(each(observation, codes), self.cell, len(self.cells)) for codes in levels]
+        self.cell = shared_by(observation, rows.layout.cell)
+        self.levels = [Factor(shared_by(observation, codes), self.cell, len(self.cells)) for codes in levels]
         self.values = {name: means_by(observation, values) for name, values in rows.columns.items()}
         self.means = {name: means_by(self.cell, x) for name, x in self.values.items()}
         self.shape = [int(level.per_arm.max()) for level in self.levels]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from prereg.analyses.estimate import Estimate, Filter
-from prereg.analyses.estimation.selection import names, selected
+from prereg.analyses.estimation.selection import aliases, rows_query
 from prereg.artifacts.columns import Label, typed_label
 from prereg.artifacts.engine import literal
 from prereg.registry.checks.files import Files
@@ -86,7 +86,7 @@ def _planned(phase: Phase, estimate: Estimate) -> list[Size]:
 
 def _counted(phase: Phase, estimate: Estimate, files: Files) -> list[Size]:
     """From a `file` table that is already there."""
-    counts = [f"count(DISTINCT {unit})" for unit in names("u", estimate.cluster)] or ["count(*)"]
+    counts = [f"count(DISTINCT {unit})" for unit in aliases("u", estimate.cluster)] or ["count(*)"]
     outermost, innermost = counts[0], counts[-1]
     in_arms = [
         " AND ".join(f"c{index} = {literal(label)}" for index, label in enumerate(side)) or "true"
@@ -95,10 +95,10 @@ def _counted(phase: Phase, estimate: Estimate, files: Files) -> list[Size]:
     fields = ", ".join(
         ["count(*)", innermost, outermost, *(f"{outermost} FILTER ({arm})" for arm in in_arms)]
     )
-    groups = ", ".join(names("g", estimate.by)) or "()"
+    groups = ", ".join(aliases("g", estimate.by)) or "()"
 
     def query(table: str) -> str:
-        rows = selected(replace(estimate, columns=[]), table)
+        rows = rows_query(replace(estimate, columns=[]), table)
         return f"SELECT {fields} FROM ({rows}) WHERE placed GROUP BY {groups}"
 
     sizes = [
