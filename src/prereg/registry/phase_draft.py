@@ -17,8 +17,16 @@ from prereg.registry.plan import Outline, Phase, Plan, Resources
 from prereg.registry.schema import PhaseModel, PlanModel
 from prereg.registry.settings import Settings
 from prereg.registry.surroundings import Collector
-from prereg.registry.templates import PLACEHOLDER, fill, input_variable, split, texts_in
-from prereg.words import suggestion
+from prereg.registry.templates import (
+    COMMON_VARIABLES,
+    PLACEHOLDER,
+    fill,
+    input_variable,
+    split,
+    texts_in,
+    variables_in,
+)
+from prereg.words import listing, suggestion
 
 if TYPE_CHECKING:
     from prereg.registry.phases import Phases
@@ -151,7 +159,18 @@ class Draft:
         for word in words:
             if not any(char.isspace() for char in word):  # braces in inline code are not placeholders
                 self.check_placeholders("run", word)
+        self.check_variables(words)
         return command.strip()
+
+    def check_variables(self, words: list[str]) -> None:
+        given = [*COMMON_VARIABLES, *map(input_variable, [*self.reads, *self.given.hub])]
+        for name in variables_in(words):
+            if name not in given:
+                self.problem(
+                    "run",
+                    f"this phase is given no ${name}. It has {listing(given, 12)}. Correct the name, "
+                    "end it as in ${PREREG_OUT}_x, or add the phase that it reads to `requires`.",
+                )
 
     def check_placeholders(self, key: str, text: str) -> None:
         for name in PLACEHOLDER.findall(text):

@@ -1,5 +1,6 @@
 """Filling a cell's values into a command, a path or a query."""
 
+import os
 import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -10,7 +11,11 @@ RETURNED = "rows.jsonl"
 """The table that holds what a `call` phase's function returns."""
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+(?:\.\w+)?)\}")
 _QUOTED_PLACEHOLDER = re.compile(r"'\{([\w.]+)\}'|\{([\w.]+)\}")
-_VARIABLE = re.compile(r"(-[\w-]+=|\w+=)?\$(?:\{(PREREG_\w+)\}|(PREREG_\w+))(\S*)")
+_VARIABLE = re.compile(r"\$\{(PREREG_\w+)\}|\$(PREREG_\w+)")
+_VARIABLE_OR_PLACEHOLDER = re.compile(f"{_VARIABLE.pattern}|{PLACEHOLDER.pattern}")
+_SHELLS = frozenset(("sh", "bash", "dash", "ksh", "zsh"))
+_SCRIPT_OPTION = re.compile(r"-[a-z]*c[a-z]*")
+COMMON_VARIABLES = ("PREREG_OUT", "PREREG_WORK", "PREREG_PYTHON", "PREREG_SEED", "PREREG_SMOKE")
 
 
 def _substitute(
@@ -48,15 +53,56 @@ def split(command: str) -> list[str]:
 
 
 def arguments(command: str, cell: Mapping[str, str], variables: Mapping[str, str]) -> list[str]:
-    """The command is split first, so a value stays one argument whatever it holds."""
+    """Return a command's arguments, with the cell's values and prereg's variables filled in.
+
+    The command is split first and each argument is filled in one pass. So a value stays one argument
+    whatever it holds, and is never itself read as a placeholder or a variable.
+    """
+
+    def value(found: re.Match[str]) -> str:
+        if variable := found[1] or found[2]:
+            return variables.get(variable, "")
+        return cell.get(found[3], found[0])
+
+    words = split(command)
+    scripts = _shell_scripts(words)
     filled = []
-    for word in split(command):
-        found = _VARIABLE.fullmatch(word)
-        if found and (name := found[2] or found[3]) in variables:
-            filled.append(f"{found[1] or ''}{variables[name]}{fill(found[4], cell)}")
-        else:
+    for word in words:
+        if word in scripts:
             filled.append(fill(word, cell))
+        else:
+            filled.append(_VARIABLE_OR_PLACEHOLDER.sub(value, word))
     return filled
+
+
+def variables_in(words: list[str]) -> list[str]:
+    """Return the names of the variables that `arguments` fills in among a command's words."""
+    scripts = _shell_scripts(words)
+    names = []
+    for word in words:
+        if word not in scripts:
+            names += [braced or bare for braced, bare in _VARIABLE.findall(word)]
+    return names
+
+
+def _shell_scripts(words: list[str]) -> list[str]:
+    """Return the words that a shell will run, as in `sh -c SCRIPT`.
+
+    The shell expands their variables itself. A path that was pasted into one would be read as code.
+    """
+    scripts = []
+    shell_is_named = script_is_next = False
+    for word in words:
+        if os.path.basename(word) in _SHELLS:
+            shell_is_named = True
+        elif shell_is_named and _SCRIPT_OPTION.fullmatch(word):
+            script_is_next = True
+        elif script_is_next and not word.startswith("-"):
+            scripts.append(word)
+            shell_is_named = script_is_next = False
+        elif "." in word or "/" in word:  # the shell runs a file, and any later -c is that file's own
+            shell_is_named = False
+    return scripts
 
 
 def input_variable(name: str) -> str:
