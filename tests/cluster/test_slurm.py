@@ -134,6 +134,36 @@ def test_a_cancelled_job_is_reported_and_the_next_run_resumes_it(study, slurm):
     assert study.calls[1].startswith("base 0 resumed")
 
 
+def test_the_time_limit_of_an_arrays_last_cell_requeues_that_cell_alone(lab, slurm, tmp_path):
+    hold = tmp_path / "hold"
+    hold.touch()
+    lab.write("wait.sh", f'echo "$1" >> "$CALLS"; while [ -e "{hold}" ]; do sleep 0.1; done')
+    phase = {"run": "sh wait.sh {arm}", "matrix": {"arm": ["a", "b"]}, "resources": {"memory_gb": 0.5}}
+    lab.write("plan.yaml", json.dumps({"title": "T", "phases": {"wait": phase}}))
+    lab.add()
+    running = lab.start("run", "--executor", "slurm")
+    wait_until(lambda: len(lab.calls) == 2, 60)
+    array = slurm("squeue", "-ho", "%F").split()[0]
+    assert f"{array} 1" in slurm("squeue", "-ho", "%A %K").splitlines()  # it has the array's own id
+    slurm("scancel", "--signal", "USR2", f"{array}_1")  # as Slurm warns of the limit
+    wait_until(lambda: slurm("squeue", "-rho", "%T", "-j", f"{array}_1") == "PENDING", 60)
+    assert slurm("squeue", "-rho", "%T", "-j", f"{array}_0") == "RUNNING"
+    hold.unlink()
+    slurm("scontrol", "update", f"JobId={array}_1", "StartTime=now")
+    shown = "".join(running.communicate(timeout=200))
+    assert running.returncode == 0, shown
+    assert sorted(lab.calls) == ["a", "b", "b"]
+
+
+def test_the_users_own_slurm_variables_do_not_make_a_running_job_seem_lost(lab, slurm, monkeypatch):
+    monkeypatch.setattr(executor, "NOTE_LAG_S", 0)
+    monkeypatch.setattr(executor, "_ASK_EVERY_S", 0)
+    lab.write("plan.yaml", "title: T\nphases: {wait: {run: sleep 1}}")
+    lab.add()
+    lab.run("--executor", "slurm", SQUEUE_PARTITION="high", SQUEUE_STATES="PD", SBATCH_JOB_NAME="mine")
+    assert [result["status"] for result in lab.records("result")] == ["done"]
+
+
 def test_code_that_is_edited_while_its_job_waits_never_runs(study, slurm):
     slurm("scontrol", "update", "PartitionName=low", "State=DOWN")
     running = study.start("run", "--executor", "slurm", *ONE)

@@ -7,6 +7,7 @@ name that is written down before it is submitted.
 from __future__ import annotations
 
 import getpass
+import os
 import shutil
 import subprocess
 import time
@@ -44,12 +45,16 @@ class Queue:
         self._missed: dict[Path, float] = {}
 
     def ask(self) -> None:
-        command = ["squeue", "--noheader", "--array", "--user", getpass.getuser(), "--format", "%K %j"]
+        # Without --all, jobs in hidden partitions are left out. SQUEUE_PARTITION and its like filter too.
+        command = ["squeue", "--all", "--noheader", "--array", "--user", getpass.getuser()]
+        command += ["--format", "%K %j"]
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
         if not shutil.which("squeue"):
             raise UsageError(
                 "Cells of this plan were sent to Slurm. Run this where squeue is, to collect them."
             )
-        done, self._asked = subprocess.run(command, capture_output=True, text=True), time.monotonic()
+        done = subprocess.run(command, capture_output=True, text=True, env=environment)
+        self._asked = time.monotonic()
         if done.returncode:  # a controller that is restarting has lost no job
             self._missed.clear()
             self._listed.add(_ALL)
@@ -138,8 +143,10 @@ class Slurm(Executor):
             wckey=None,
             additional_parameters={"requeue": True, **resources.slurm},
         )
+        # This variable outranks the script's own option, and a job under another name would seem lost.
+        own_name = {"SBATCH_JOB_NAME": name} if "SBATCH_JOB_NAME" in os.environ else {}
         try:
-            with executor.batch():
+            with submitit.helpers.environment_variables(**own_name), executor.batch():
                 jobs = [executor.submit(SlurmJob(flight.task)) for flight in flights]
         except submitit.core.utils.FailedJobError as error:
             self._queue.ask()
@@ -148,7 +155,9 @@ class Slurm(Executor):
         else:
             array = jobs[0].job_id.partition("_")[0]
             self._watcher.sent(phase, f"{plural(len(jobs), 'cell')} as Slurm job {array}")
-        self._sent.update({flight.attempt.folder: flight for flight in flights})
+        for flight in flights:
+            self._sent[flight.attempt.folder] = flight
+            self._watcher.logs_to(flight.attempt.name, flight.attempt.log)
         return None
 
     def stop(self) -> Iterator[Landing]:

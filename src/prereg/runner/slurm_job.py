@@ -56,7 +56,15 @@ class SlurmJob:
             files = filter(Path.is_file, Path(task.work).rglob("*"))
             has_saved = any(file.stat().st_mtime >= started for file in files)
             if heard[0] == signal.SIGUSR2 and (has_saved or len(preemptions(folder)) < _FREE_REQUEUES):
-                subprocess.run(["scontrol", "requeue", os.environ["SLURM_JOB_ID"]], check=False)
+                subprocess.run(["scontrol", "requeue", _own_job()], check=False)
+
+
+def _own_job() -> str:
+    """Return the id that means this job alone. The last job of an array has the id of the whole array."""
+    job = os.environ["SLURM_JOB_ID"]
+    if job == os.environ.get("SLURM_ARRAY_JOB_ID"):
+        return f"{job}_{os.environ['SLURM_ARRAY_TASK_ID']}"
+    return job
 
 
 def _perform(task: Task) -> Ending:
