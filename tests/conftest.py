@@ -8,8 +8,8 @@ from functools import cache
 import pytest
 from lab import Lab, start_study
 
-from prereg import cli
 from prereg.artifacts.engine import connect
+from prereg.cli import parser
 from prereg.runner.books import Books
 
 GIT_SETTINGS = """\
@@ -49,7 +49,7 @@ def start_up_once():
     gc.freeze()
     gc.set_threshold(50_000)
     with pytest.MonkeyPatch.context() as patch, connect() as database:
-        patch.setattr(cli, "build_parser", cache(cli.build_parser))
+        patch.setattr(parser, "build_parser", cache(parser.build_parser))
         for module in ("runner.books", "registry.registration", "registry.surroundings"):
             patch.setattr(f"prereg.{module}.connect", lambda spill="": database.cursor())
         patch.setattr(os, "fsync", os.fstat)  # only a power cut could tell the difference

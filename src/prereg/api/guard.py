@@ -12,6 +12,6 @@ def require_gate(
     """Raises GateError unless work behind this gate may go on, as `prereg gate` would exit 3."""
     answer = Study(study).gate(name, entry=entry, cell=cell)
     if not answer.open:
-        advice = "run" if answer.why.startswith("waits") else "audit"
+        advice = "run" if answer.pending else "audit"
         raise GateError(f"{answer}\nNext: prereg {advice} --entry {answer.entry}")
     return answer

@@ -22,6 +22,9 @@ class Logs(Watcher):
     def started(self, name: str, position: int, total: int) -> None:
         _log.info("%s started (%d of %d)", plain(name), position, total)
 
+    def logs_to(self, name: str, log: Path) -> None:
+        _log.info("%s logs to %s", plain(name), plain(str(log)))
+
     def sent(self, phase: str, what: str) -> None:
         _log.info("%s: %s", phase, plain(what))
 

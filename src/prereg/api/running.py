@@ -54,6 +54,8 @@ class GateAnswer(Struct):
     open: bool
     why: str
     decision: Decision
+    pending: bool
+    """Whether work waits only for gates or anchors that are not decided yet."""
 
     def __bool__(self) -> bool:
         return self.open
@@ -189,4 +191,5 @@ def gate(study: Study, name: str, *, entry: Entry | None = None, cell: Labels | 
         not shut,
         describe_holdups(shut) if shut else "",
         summarise(story).gates[name],
+        pending=set(shut.values()) == {"pending"},
     )

@@ -46,6 +46,12 @@ def holdups(story: Story, phase: str, label: str) -> dict[str, str]:
     return found
 
 
+def is_held_only_by_its_void(story: Story, phase: str, label: str) -> bool:
+    """Return whether all that holds a cell back is that its own result was voided, which a rerun mends."""
+    verdicts = set(holdups(story, phase, label).values())
+    return verdicts == {VOID} and story.latest.is_void(phase, label)
+
+
 def _smoke_holdups(story: Story, phase: str, label: str) -> dict[str, str]:
     """Real gates hold a smoke run too. Only on registered stand-ins may it go ahead of a pending one."""
     shut = story.real.current.shut_gates(Node(PHASES, phase), story.graph.labels(phase)[label])

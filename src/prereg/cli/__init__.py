@@ -3,14 +3,15 @@
 
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
-
-from prereg.cli.parser import build_parser
 
 
 def program() -> None:
     """`main`, for a process that does nothing else."""
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, _leave_at_once)
     # Imports and records make many objects and almost no cycles, so collecting often only costs time.
     gc.set_threshold(1_000_000)
     code = main()
@@ -19,7 +20,14 @@ def program() -> None:
     os._exit(code)  # all is on disk, and freeing it object by object would take a tenth of the time
 
 
+def _leave_at_once(number: int, _: object) -> None:
+    """Handle Ctrl-C before a command has begun or after it has ended, when there is nothing to finish."""
+    os._exit(128 + number)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
+    from prereg.cli.parser import build_parser
+
     parser = build_parser()
     if "_ARGCOMPLETE" in os.environ:
         from prereg.cli.completion import complete

@@ -100,6 +100,10 @@ class Console(Watcher):
         self.say(mark("running"), f" {_title(name, position, total)}")
         self._progress_due = 0.0
 
+    def logs_to(self, name: str, log: Path) -> None:
+        if not _is_terminal(sys.stderr):
+            self.say((f"  log of {name}: {os.path.relpath(log)}", "dim"))
+
     def sent(self, phase: str, what: str) -> None:
         self.say(mark("running"), f" {phase}", (f"  {what}", "dim"))
 

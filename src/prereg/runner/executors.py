@@ -74,6 +74,7 @@ class Serial(Executor):
         assert flight
         attempt, pins = flight.attempt, PinWatch(flight.attempt.store, flight.task.pins)
         with self._watcher.working(attempt.name, *flight.place, attempt.log), preloading():
+            self._watcher.logs_to(attempt.name, attempt.log)
             ending = pins.close(perform(flight.task, self._worker, {}))
         self._flight = None
         yield flight, ending
@@ -133,6 +134,7 @@ class Parallel(Executor):
                 self._ended.put((slot, flight, pins, error))
 
         self._watcher.started(flight.attempt.name, *flight.place)
+        self._watcher.logs_to(flight.attempt.name, flight.attempt.log)
         threading.Thread(target=work, daemon=True).start()
         self._busy[slot] = share, resources.gpus is not None
 

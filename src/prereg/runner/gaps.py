@@ -78,16 +78,23 @@ def _against(found: int, planned: int) -> str:
     return f"{found:,} of {plural(planned, 'row')}{lost}"
 
 
+def _recorded(cells: list[dict[str, Label]]) -> list[Labels]:
+    """Return the cells to name in a gap. Where there are too many, one with no labels stands for all."""
+    return [{**cell} for cell in cells] if len(cells) <= _MOST_CELLS_RECORDED else [{}]
+
+
 def _gap(planned: str, faults: list[tuple[dict[str, Label], str]]) -> Gap:
-    cells: list[Labels] = [{**cell} for cell, _ in faults] if len(faults) <= _MOST_CELLS_RECORDED else [{}]
-    return Gap(planned, listing((f"{_name(cell)} {text}".strip() for cell, text in faults), 4), cells)
+    delivered = listing((f"{_name(cell)} {text}".strip() for cell, text in faults), 4)
+    return Gap(planned, delivered, _recorded([cell for cell, _ in faults]))
 
 
 def _cell_gaps(expect: Expect, counts: list[tuple[dict[str, Label], int]]) -> Iterator[Gap]:
     if expect.cells and (absent := [cell for cell, rows in counts if not rows]):
-        gap = _gap(plural(len(counts), "cell"), [(cell, "") for cell in absent])
-        delivered = f"{len(counts) - len(absent):,} of {gap.planned}, without {gap.delivered}"
-        yield Gap(gap.planned, delivered, gap.cells)
+        all_cells = plural(len(counts), "cell")
+        names = listing((_name(cell).strip() for cell in absent), 4)
+        yield Gap(
+            all_cells, f"{len(counts) - len(absent):,} of {all_cells}, without {names}", _recorded(absent)
+        )
         counts = [(cell, rows) for cell, rows in counts if rows]
     if planned := expect.rows_per_cell:
         wrong = [

@@ -1,12 +1,15 @@
 """Running one command so that nothing it started outlives it, or its runner."""
 
+import fcntl
 import os
 import signal
 import subprocess
 import sys
+import termios
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from prereg.runner.signals import STOP_SIGNALS
@@ -54,6 +57,7 @@ def started(
     environment = {"PYTHONUNBUFFERED": "1", **inherited, "PATH": search_path(), **variables}
     with (
         log.open("ab") as output,
+        _terminal_release() as release_terminal,
         subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0) as guard,
         subprocess.Popen(
             [*_shield, *arguments],
@@ -63,6 +67,7 @@ def started(
             stdout=subprocess.PIPE if piped else output,
             stderr=output,
             process_group=guard.pid,
+            preexec_fn=release_terminal,
         ) as command,
     ):
         _running[command] = guard.pid
@@ -74,6 +79,25 @@ def started(
         finally:
             del _running[command]
             command.kill()
+
+
+@contextmanager
+def _terminal_release() -> Iterator[Callable[[], object] | None]:
+    """Yield the call by which a new process gives up the user's terminal, or None if there is no terminal.
+
+    A command runs in the background, where the kernel would stop it, unseen, as soon as it asked for a
+    password. With no terminal it fails at once, and its log says why. A new session would do the same,
+    but would take the command out of its guard's process group.
+    """
+    try:
+        terminal = os.open("/dev/tty", os.O_RDONLY | os.O_NONBLOCK)
+    except OSError:
+        terminal = None
+    try:
+        yield None if terminal is None else partial(fcntl.ioctl, terminal, termios.TIOCNOTTY)
+    finally:
+        if terminal is not None:
+            os.close(terminal)
 
 
 def stop_all() -> None:

@@ -32,6 +32,7 @@ class Closer:
 
         self._queue = self._queue or Queue()
         with self._watcher.working(f"{attempt.name}, already with Slurm", 1, 1, attempt.log):
+            self._watcher.logs_to(attempt.name, attempt.log)
             return self._queue.wait([attempt.folder])[attempt.folder]
 
     def close(self, attempt: CellAttempt, ending: Ending | None) -> tuple[CellAttempt, Result]:

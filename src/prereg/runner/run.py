@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from prereg.audit.progress import VOID, holdups
+from prereg.audit.progress import VOID, holdups, is_held_only_by_its_void
 from prereg.audit.story import Story
 from prereg.errors import Exit
 from prereg.ledger.record import Record
@@ -99,8 +99,9 @@ class Runner:
     def is_ready(self, story: Story, name: str, label: str) -> bool:
         if story.latest.job(name, label) is None or not self.is_wanted(story, name, label):
             return False
-        held = holdups(story, name, label)
-        return not held or (name in self.selection.reruns and held == {"its result": VOID})
+        if not holdups(story, name, label):
+            return True
+        return name in self.selection.reruns and is_held_only_by_its_void(story, name, label)
 
     def is_wanted(self, story: Story, name: str, label: str) -> bool:
         phase = story.plan.phases[name]

@@ -5,7 +5,13 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from prereg.audit.progress import VOID, describe_holdups, holdups, lacking_input, reason_to_run
+from prereg.audit.progress import (
+    describe_holdups,
+    holdups,
+    is_held_only_by_its_void,
+    lacking_input,
+    reason_to_run,
+)
 from prereg.audit.story import Story
 from prereg.errors import UsageError
 from prereg.registry.plan import Cell
@@ -109,7 +115,7 @@ def _step(
     if latest.result(name, label) and not afresh:
         return ("wait", f"runs again if {after} gives other output") if after else ("reuse", "finished")
     held = holdups(story, name, label)
-    if held and not (afresh and held == {"its result": VOID}):
+    if held and not (afresh and is_held_only_by_its_void(story, name, label)):
         if set(held.values()) == {"pending"}:
             return "wait", f"runs only if {listing(held)} passes"
         return "blocked", describe_holdups(held)

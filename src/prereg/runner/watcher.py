@@ -18,6 +18,9 @@ class Watcher:
     def started(self, name: str, position: int, total: int) -> None:
         """In place of `working`, for a cell that runs beside others."""
 
+    def logs_to(self, name: str, log: Path) -> None:
+        """Hear where a cell that has been started or submitted writes its log."""
+
     def sent(self, phase: str, what: str) -> None:
         pass
 
