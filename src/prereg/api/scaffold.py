@@ -12,17 +12,13 @@ from prereg.api.page import PAGE
 from prereg.api.plans import STARTER, TEMPLATES
 from prereg.api.study import Study, once_held_a_ledger
 from prereg.errors import UsageError
+from prereg.ledger.attributes import MARKER, protect
 from prereg.ledger.disk import append_to, read_if_there, write_whole
-from prereg.ledger.ledger import EXACT_BYTES, MARKER, Ledger
+from prereg.ledger.ledger import Ledger
 from prereg.ledger.repository import Repository
 from prereg.registry.database import IGNORE
 from prereg.words import listing, suggestion
 
-_OWN_FILES = {
-    MARKER: EXACT_BYTES,
-    "artifacts/.gitattributes": b"shared/** -text\n",
-    "registry/.gitignore": IGNORE + b"prereg.schema.json\n",
-}
 _PARTS = {
     "starter": ["starter"],
     "empty": [],
@@ -115,7 +111,7 @@ def start(root: Path, is_new: bool, example: Mapping[str, bytes]) -> Created:
     repository = Repository.create(root) if is_new else Repository.around(root)
     assert repository
     repository.require_settled()
-    files = {**_OWN_FILES, PAGE: HEADER.encode()}
+    files = {"registry/.gitignore": IGNORE + b"prereg.schema.json\n", PAGE: HEADER.encode()}
     if is_new:
         files[".gitignore"] = b"__pycache__/\n.venv/\n.env\n/report.html\n"
     files.update(example)
@@ -123,15 +119,15 @@ def start(root: Path, is_new: bool, example: Mapping[str, bytes]) -> Created:
     for path in written:
         write_whole(root / path, files[path])
     was_clean = repository.is_clean(".gitattributes")
-    exact = EXACT_BYTES if is_new else b"/runner/** -text\n/analyses/** -text\n"
-    # A run's file may be squashed in while it grows, and again later.
-    joined = f"/{PAGE} merge=union\n/ledger/runs/** merge=union\n"
+    exact = b"* -text\n" if is_new else b"/runner/** -text\n/analyses/** -text\n"
+    joined = f"/{PAGE} merge=union\n"
     gap = b"\n" if read_if_there(root / ".gitattributes")[-1:] not in (b"", b"\n") else b""
     append_to(root / ".gitattributes", gap + exact + joined.encode())
     written += [".gitattributes"] if was_clean else []
     ledger = Ledger(root)
     with ledger.lock():
         records = [*repository.changed("ledger"), *repository.changed("artifacts/shared")]
+        written += protect(repository, [MARKER, *records])
         repository.commit(
             [*set(written).difference(repository.ignored(example)), *records], "prereg: start the study"
         )

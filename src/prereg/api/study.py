@@ -25,7 +25,7 @@ from prereg.api.page import PAGE, Page
 from prereg.audit.lineage import SMOKE, Lineage
 from prereg.audit.story import Story
 from prereg.errors import UsageError
-from prereg.ledger.ledger import MARKER
+from prereg.ledger.attributes import MARKER
 from prereg.ledger.repository import GitError, Repository
 from prereg.runner.books import Books
 from prereg.runner.signals import uninterrupted
@@ -110,11 +110,12 @@ class Study:
         """Bring `PREREG.md` up to date, and commit it with all that is in the ledger and not yet in git."""
         ledger = self.books.ledger
         with ledger.lock(), uninterrupted():
-            if not ledger.uncommitted():
-                return
             try:
+                dropped = ledger.dropped(self.books.shared_files)
+                if not (dropped or ledger.uncommitted()):
+                    return
                 self.page.update()
-                ledger.commit(f"prereg: {' '.join(message.split())}"[:100], also=[PAGE])
+                ledger.commit(f"prereg: {' '.join(message.split())}"[:100], dropped, also=[PAGE])
                 if branch := ledger.git.hold_detached():
                     self.watcher.warning(
                         f"HEAD is detached, so the records are on the new branch {branch}. "

@@ -12,7 +12,7 @@ from prereg.api.witnessing import NO_TRUST, Examination, Trust
 from prereg.artifacts.store import Store
 from prereg.audit.replay import Replay
 from prereg.errors import IntegrityError
-from prereg.ledger.ledger import MARKER
+from prereg.ledger.attributes import MARKER, has_marker
 from prereg.registry.pins import departure
 from prereg.report.assurance import Assurance
 from prereg.words import listing, plural
@@ -50,12 +50,22 @@ def verify(
         f"{path} ends in a line that a crash cut short. It was never a record, and is ignored."
         for path in chain.torn
     ]
+    if chain.uncommitted:
+        found.notes.append(
+            f"Not in this branch's commits, as after a reset: {listing(chain.uncommitted, 3)}. "
+            "The next `prereg run` or `prereg add` commits them again."
+        )
+    if chain.filtered:
+        found.notes.append(
+            f"Git's first copy of {listing(chain.filtered, 3)} cannot be read, as after a filter. "
+            "So the removal of the last records there could not be ruled out."
+        )
     found.history = ledger.repository is not None and not (ledger.repository.common / "shallow").exists()
     if not found.history:
         found.notes.append(
             "Git's full history is not here, so the removal of the newest records could not be ruled out."
         )
-    if found.history and not ledger.has_marker():
+    if found.history and not has_marker(study.root):
         found.problems.append(
             f"{MARKER} was changed or deleted. To restore it: mkdir -p ledger && echo '* -text' > {MARKER}"
         )

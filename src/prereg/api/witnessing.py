@@ -13,8 +13,8 @@ from prereg.audit.replay import Replay
 from prereg.errors import UsageError
 from prereg.ledger import checkpoints
 from prereg.ledger.chain import read_chain
-from prereg.ledger.history import files_at
 from prereg.ledger.record import Record
+from prereg.ledger.versions import files_at
 from prereg.registry.records import Seal
 from prereg.report.assurance import Assurance, Signer, Witness
 

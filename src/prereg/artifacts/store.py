@@ -15,6 +15,7 @@ from typing import NamedTuple, TypeVar
 from prereg.artifacts.bounds import Bounds
 from prereg.errors import IntegrityError
 from prereg.ledger.disk import sync, write_whole
+from prereg.ledger.lfs import MOST_POINTER_BYTES, download_command, parse_pointer
 
 MOST_SHARED_BYTES = 5_000_000
 EMPTY_FOLDER = hashlib.sha256().hexdigest()
@@ -80,9 +81,24 @@ class Store:
         for relative in (self.shared_path(name), self._local_path(name)):
             if os.path.isfile(path := f"{self.root}/{relative}"):
                 if self.hash_file(self.within(path)) != name[:64]:
-                    raise IntegrityError(f"{relative} was changed after it was recorded.")
+                    raise IntegrityError(self._mismatch(relative, name))
                 return path
         return None
+
+    def _mismatch(self, relative: str, name: str) -> str:
+        with (self.root / relative).open("rb") as file:
+            pointer = parse_pointer(file.read(MOST_POINTER_BYTES))
+        if pointer is None or pointer.digest != name[:64]:
+            return f"{relative} was changed after it was recorded."
+        return (
+            f"{relative} is a Git LFS pointer, and its bytes have not been downloaded. "
+            f"To restore it: {download_command(f'HEAD:./{relative}')} > {relative}"
+        )
+
+    def is_shared(self, name: str) -> bool:
+        """Return whether a file is among the shared ones, with the bytes that its name says."""
+        path = self.root / self.shared_path(name)
+        return path.is_file() and self.bounds.holds(path) and self.hash_file(path) == name[:64]
 
     def keep(self, source: Path, suffix: str = "") -> str:
         """Store a copy on this machine, and return its name."""

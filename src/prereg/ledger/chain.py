@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from prereg.ledger.lfs import parse_pointer
 from prereg.ledger.record import Record, file_path, unseal
 
 
@@ -25,6 +26,10 @@ class Chain(Struct):
     damage: list[Damage] = []
     torn: list[str] = []
     """Run files whose last line was cut short by a crash. That line was never acknowledged."""
+    uncommitted: list[str] = []
+    """Files with records that git knows of, but not in HEAD's history."""
+    filtered: list[str] = []
+    """Files that first went into git in a form that cannot be read, as through a filter."""
 
     def heads(self) -> list[str]:
         followed = {parent for record in self.records for parent in record.parents}
@@ -45,6 +50,9 @@ def read_chain(files: Mapping[str, bytes]) -> Chain:
 
 def read_file(path: str, data: bytes, chain: Chain) -> list[Record]:
     """The sound records of one file. What is wrong with it is added to `chain`."""
+    if parse_pointer(data):
+        chain.damage.append(Damage(path, "is a Git LFS pointer, and its records have not been downloaded"))
+        return []
     is_run = path.endswith(".jsonl")
     lines = io.BytesIO(data).readlines() if is_run and data else [data]
     if is_run and len(lines) > 1 and not lines[-1].endswith(b"\n"):

@@ -1,5 +1,6 @@
 """Writes that survive a crash, and locks that end with their process."""
 
+import errno
 import fcntl
 import os
 from collections.abc import Iterator
@@ -49,6 +50,23 @@ def read_if_there(path: Path) -> bytes:
         return path.read_bytes()
     except FileNotFoundError:
         return b""
+
+
+def read_plain(path: Path | str) -> bytes:
+    """Read a file that a stranger may have made. A link or a pipe reads as empty, like an absent file."""
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", buffering=0) as file:
+            return file.readall() or b""
+    except OSError as error:
+        if error.errno not in (errno.ELOOP, errno.ENOENT):
+            raise
+        return b""
+
+
+def can_write(path: Path) -> bool:
+    """Return whether this user may write to a file or folder, or make it if it is not there."""
+    nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
+    return os.access(nearest, os.W_OK)
 
 
 @contextmanager

@@ -2,25 +2,33 @@
 
 Hashes cannot show that the newest records are gone, or that every hash was worked out afresh.
 History can: each file must still begin with all that was ever soundly committed to it.
+
+Records beyond that must come from somewhere: prereg wrote them here, or they are staged, or they are in a
+commit that HEAD has left, as after `git reset`. No remedy that is given here discards a record.
 """
 
-import hashlib
-import io
 import os
 import shlex
-import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
-from prereg.errors import UsageError
+from msgspec import Struct
+
+from prereg.ledger.blobs import is_blob, staged_blobs
 from prereg.ledger.chain import Chain, Damage, read_file
+from prereg.ledger.lfs import parse_pointer
 from prereg.ledger.repository import Repository
+from prereg.ledger.versions import Version, Walk, read_versions
 
-_COMMITS_PER_PROCESS = 500
 _INSERTED = "holds records that were inserted: git has never seen them and prereg did not write them here"
+_LEFT_BY_HEAD = ("--reflog", "--all", "ORIG_HEAD", "--not", "HEAD")
 
 
-def is_record_file(path: str) -> bool:
-    return path.endswith((".json", ".jsonl")) and "/." not in path
+class Findings(Struct):
+    damage: list[Damage] = []
+    uncommitted: list[str] = []
+    """Files with records that git knows of, but not in HEAD's history."""
+    filtered: list[str] = []
+    """Files that first went into git in a form that cannot be read, as through a filter."""
 
 
 class History:
@@ -28,99 +36,82 @@ class History:
 
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
-        commits = repository.ask("rev-list", "--reverse", "--topo-order", "HEAD", "--", may_fail=True)
-        if not commits and repository.resolve("HEAD"):
+        self._walk = Walk(repository, "HEAD")
+        if self._walk.is_empty and repository.resolve("HEAD"):
             repository.ask("rev-list", "HEAD", "--")  # a broken repository: raise git's reason
-        lines = commits.splitlines(keepends=True)
-        share = max(_COMMITS_PER_PROCESS, -(-len(lines) // (os.cpu_count() or 1)))
-        batches = [b"".join(lines[start : start + share]) for start in range(0, len(lines), share)]
-        self._diffs: list[list[str] | Exception] = [[] for _ in batches]
-        self._readers = [threading.Thread(target=self._diff, args=batch) for batch in enumerate(batches)]
-        for reader in self._readers:
-            reader.start()
 
-    def _diff(self, index: int, commits: bytes) -> None:
-        # Without -m, a merge that drops records would go unseen.
-        options = ("--stdin", "-r", "-m", "--root", "--no-commit-id", "--no-renames", "--relative", "-z")
-        try:
-            self._diffs[index] = self._repository.names("diff-tree", *options, "--", "ledger", given=commits)
-        except Exception as error:
-            self._diffs[index] = error
-
-    def versions(self) -> dict[str, list[str]]:
-        """The blobs that each record file has been, oldest first."""
-        for reader in self._readers:
-            reader.join()
-        versions: dict[str, list[str]] = {}
-        for fields in self._diffs:
-            if isinstance(fields, Exception):
-                raise fields
-            for change, path in zip(fields[::2], fields[1::2], strict=True):
-                _, _, _, blob, status = change.split()
-                if status != "D" and is_record_file(path) and blob not in versions.setdefault(path, []):
-                    versions[path].append(blob)
-        return versions
-
-    def compare(self, files: Mapping[str, bytes], spares: Mapping[str, bytes]) -> list[Damage]:
+    def compare(self, files: Mapping[str, bytes], spares: Mapping[str, bytes]) -> Findings:
         """`spares` are prereg's own copies of the files that it has not committed yet."""
-        versions = self.versions()
-        doubtful = {
-            path: blobs
-            for path, blobs in versions.items()
-            if len(blobs) > 1 or path not in files or not _is_blob(files[path], blobs[0])
-        }
-        contents = _read(self._repository, {blob for blobs in doubtful.values() for blob in blobs})
-        damage = []
-        grown = [path for path in files if path not in versions]
-        for path, blobs in doubtful.items():
-            blob = _last_sound(path, blobs, contents)
-            if blob and (problem := departure(files.get(path), contents[blob])):
-                damage.append(Damage(path, problem, restoring(path, f"git cat-file blob {blob[:12]}")))
-            elif path in files and files[path].count(b"\n") > (contents[blob].count(b"\n") if blob else 0):
-                grown.append(path)
-        return damage + self._inserted([path for path in grown if path not in spares], files, versions)
+        findings = Findings()
+        committed = self._doubtful(files)
+        damaged, grown = [], []
+        for path, versions in committed.items():
+            found = files.get(path)
+            if _damage(path, found, versions):
+                damaged.append(path)
+            elif found is not None:
+                last = _last_sound(path, versions)
+                if versions and not _is_sound(path, versions[0].content or b""):
+                    findings.filtered.append(path)
+                # If git has only unreadable versions, they say nothing of how long the file was.
+                is_comparable = last is not None or not versions
+                if is_comparable and _has_grown(found, last) and path not in spares:
+                    grown.append(path)
 
-    def _inserted(
-        self, paths: list[str], files: Mapping[str, bytes], versions: Mapping[str, list[str]]
-    ) -> list[Damage]:
-        """Of the files with bytes that prereg did not write here, those that no merge has staged."""
+        staged = staged_blobs(self._repository) if grown else {}
+        findings.uncommitted = [path for path in grown if is_blob(files[path], staged.get(path))]
+        unexplained = damaged + sorted(set(grown).difference(findings.uncommitted))
+        for path, undone in self._undone(unexplained).items():
+            found, versions = files.get(path), committed[path] + undone
+            if damage := _damage(path, found, versions):
+                findings.damage.append(damage)
+            elif found is not None and _has_grown(found, _last_sound(path, versions)):
+                findings.damage.append(_insertion(path, found))
+            else:
+                findings.uncommitted.append(path)
+        return findings
+
+    def _doubtful(self, files: Mapping[str, bytes]) -> dict[str, list[Version]]:
+        """Return the versions of each file, but for the files that are just as they were first committed."""
+        known = self._walk.blobs()
+        doubtful: dict[str, list[str]] = {path: [] for path in files if path not in known}
+        for path, blobs in known.items():
+            found = files.get(path)
+            if found is None or len(blobs) > 1 or not is_blob(found, blobs[0]) or parse_pointer(found):
+                doubtful[path] = blobs
+        return read_versions(self._repository, doubtful)
+
+    def _undone(self, paths: list[str]) -> dict[str, list[Version]]:
+        """Return the versions of these files in commits that were reset, amended or left on a branch."""
         if not paths:
-            return []
-        staged = _blobs(self._repository.names("ls-files", "-sz", "--", "ledger"), column=1)
-        damage = []
-        for path in paths:
-            if path not in staged or not _is_blob(files[path], staged[path]):
-                undo = "git restore" if path in versions else "rm"
-                damage.append(Damage(path, _INSERTED, f"To undo that: {undo} {shlex.quote(path)}"))
-        return damage
+            return {}
+        known = Walk(self._repository, *_LEFT_BY_HEAD).blobs()
+        return read_versions(self._repository, {path: known.get(path, []) for path in paths})
 
 
-def _blobs(listing: list[str], column: int) -> dict[str, str]:
-    """The blob of each record file, from rows that hold some words, a tab and a path."""
-    rows = (row.split("\t", 1) for row in listing)
-    return {path: words.split()[column] for words, path in rows if is_record_file(path)}
+def _damage(path: str, found: bytes | None, versions: list[Version]) -> Damage | None:
+    """Return how a file falls short of its versions in git, if it does."""
+    if unread := [version for version in versions if version.content is None]:
+        problem = "went into Git LFS as bytes that are not on this machine"
+        if found is None or parse_pointer(found):
+            return Damage(path, problem, restoring(path, unread[-1].command, found, b""))
+        return Damage(path, problem, "To check it against them, first run: git lfs fetch --all")
+    last = _last_sound(path, versions)
+    if last and last.content and (problem := departure(found, last.content)):
+        return Damage(path, problem, restoring(path, last.command, found, last.content))
+    return None
 
 
-def _read(repository: Repository, blobs: Iterable[str]) -> dict[str, bytes]:
-    request = "".join(f"{blob}\n" for blob in blobs).encode()
-    stream = io.BytesIO(repository.ask("cat-file", "--batch", given=request) if request else b"")
-    contents = {}
-    while header := stream.readline().split():
-        contents[header[0].decode()] = stream.read(int(header[2]) + 1)[:-1] if header[2:] else b""
-    return contents
-
-
-def files_at(repository: Repository, ref: str) -> dict[str, bytes]:
-    """The ledger's files as a commit has them."""
-    if not (commit := repository.resolve(f"{ref}^{{commit}}")):
-        raise UsageError(f"Git knows no commit {ref} here. Fetch it first.")
-    blobs = _blobs(repository.names("ls-tree", "-rz", commit, "--", "ledger"), column=2)
-    contents = _read(repository, set(blobs.values()))
-    return {path: contents[blob] for path, blob in blobs.items()}
+def _insertion(path: str, found: bytes) -> Damage:
+    if _is_sound(path, found):
+        remedy = f"If you know that they are this study's own, keep them with: git add -f {shlex.quote(path)}"
+    else:
+        remedy = "Git has no copy of it. If it is no record of this study, move it out of ledger/."
+    return Damage(path, _INSERTED, remedy)
 
 
 def departure(found: bytes | None, expected: bytes) -> str | None:
-    """How a file fails to begin with what it once held, if it does."""
+    """Return how a file fails to begin with what it once held, if it does."""
     if found is None:
         return "was deleted"
     if found.startswith(expected):
@@ -128,23 +119,37 @@ def departure(found: bytes | None, expected: bytes) -> str | None:
     return "has had its tail cut off" if expected.startswith(found) else "is not what was recorded"
 
 
-def restoring(path: str, command: str) -> str:
-    folder = shlex.quote(os.path.dirname(path))
-    return f"To restore it: mkdir -p {folder} && {command} > {shlex.quote(path)}"
+def restoring(path: str, command: str, found: bytes | None, restored: bytes) -> str:
+    """Return the advice to replace a file, which holds `found`, with what `command` prints."""
+    steps = [f"mkdir -p {shlex.quote(os.path.dirname(path))}"]
+    if _hashes(path, found or b"") - _hashes(path, restored):
+        # These records may be nowhere else, so they are not overwritten.
+        steps.append(f"cat {shlex.quote(path)} >> {shlex.quote(path + '.damaged')}")
+    steps.append(f"{command} > {shlex.quote(path)}")
+    return f"To restore it: {' && '.join(steps)}"
 
 
-def _last_sound(path: str, blobs: list[str], contents: Mapping[str, bytes]) -> str | None:
-    """The end of a file's honest growth. A bad edit that was committed and undone does no lasting harm."""
-    best = None
-    for blob in blobs:
-        if best is None or contents[blob].startswith(contents[best]):
-            check = Chain()
-            read_file(path, contents[blob], check)
-            if not check.damage:
-                best = blob
-    return best
+def _hashes(path: str, data: bytes) -> set[str]:
+    return {record.hash for record in read_file(path, data, Chain())}
 
 
-def _is_blob(data: bytes, blob: str) -> bool:
-    algorithm = hashlib.sha1 if len(blob) == 40 else hashlib.sha256
-    return algorithm(b"blob %d\0%b" % (len(data), data)).hexdigest() == blob
+def _last_sound(path: str, versions: list[Version]) -> Version | None:
+    """Return the end of a file's honest growth. A bad edit that was committed and undone does no harm."""
+    last, so_far = None, b""
+    for version in versions:
+        if version.content and version.content.startswith(so_far) and _is_sound(path, version.content):
+            last, so_far = version, version.content
+    return last
+
+
+def _has_grown(found: bytes, last: Version | None) -> bool:
+    """Return whether a file has whole lines beyond its last version. Any file that git lacks counts."""
+    if last is None or last.content is None:
+        return True
+    return found.count(b"\n") > last.content.count(b"\n")
+
+
+def _is_sound(path: str, data: bytes) -> bool:
+    check = Chain()
+    read_file(path, data, check)
+    return not check.damage

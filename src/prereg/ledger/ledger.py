@@ -6,9 +6,8 @@ holds, and never extends a damaged ledger. Reading repairs nothing.
 
 from __future__ import annotations
 
-import errno
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,17 +17,16 @@ import msgspec
 from msgspec import Raw, Struct
 
 from prereg.errors import IntegrityError, UsageError
+from prereg.ledger.attributes import EXACT_FOLDERS, RULES, protect
+from prereg.ledger.blobs import forget_file_times, not_in_git
 from prereg.ledger.chain import Chain, Damage, read_chain
-from prereg.ledger.disk import append_to, locked, read_if_there, write_whole
-from prereg.ledger.history import History, is_record_file
+from prereg.ledger.disk import append_to, can_write, locked, read_if_there, read_plain, write_whole
+from prereg.ledger.history import History
 from prereg.ledger.outbox import Outbox
 from prereg.ledger.record import FORMAT, Record, file_path, seal, split_number, unseal
 from prereg.ledger.repository import GitError, Repository
+from prereg.ledger.versions import is_record_file
 from prereg.words import plural
-
-MARKER = "ledger/.gitattributes"
-EXACT_BYTES = b"* -text\n"
-"""Line-ending conversion would change the bytes that hashes cover."""
 
 
 class Tip(Struct):
@@ -56,7 +54,7 @@ class Ledger:
         self._run_file: str | None = None
         self._run_size = 0
         self.last_of_run: Record | None = None
-        self._unlike_head: list[str] = []
+        self._git_may_lack_files = False
         self._holding = False
 
     @property
@@ -77,7 +75,7 @@ class Ledger:
             yield
             return
         with ExitStack() as stack:
-            if os.access(self.git.common, os.W_OK):  # anyone may read a read-only copy
+            if can_write(self.git.common / "prereg.lock"):  # anyone may read a read-only copy
                 stack.enter_context(locked(self.git.common / "prereg.lock"))
             if (last := read_if_there(self.local / "last-append")) != self._last_append:
                 self._records, self._tip, self._last_append = None, None, last
@@ -95,7 +93,9 @@ class Ledger:
             chain = read_chain(files)
             outbox = Outbox(self.repository, self.local)
             spares = outbox.spares()
-            witnessed = history.compare(files, spares) + outbox.compare(files, spares)
+            findings = history.compare(files, spares)
+            witnessed = findings.damage + outbox.compare(files, spares)
+        chain.uncommitted, chain.filtered = findings.uncommitted, findings.filtered
         chain.damage = _merged(chain.damage, witnessed)
         return chain
 
@@ -111,10 +111,7 @@ class Ledger:
                 for record in chain.records:
                     self._tip.count(record)
                 self._records = chain.records
-                changed = [] if as_left or not self.repository else self.repository.changed("ledger")
-                self._unlike_head = [
-                    path for path in changed if is_record_file(path) or (path == MARKER and self.has_marker())
-                ]
+                self._git_may_lack_files |= not as_left
             return self._records
 
     def tip(self) -> Tip:
@@ -188,7 +185,25 @@ class Ledger:
     def uncommitted(self) -> list[str]:
         return Outbox(self.git, self.local).paths()
 
-    def commit(self, message: str, also: Iterable[str] = ()) -> None:
+    def dropped(self, artifacts: Callable[[], list[str]]) -> list[str]:
+        """Return the files that belong in git, and that a reset, `git rm` or a filter has taken from it.
+
+        `artifacts` lists the shared files that the records name. It is called only if git is in doubt.
+        """
+        with self.lock():
+            if not self._is_untouched_since(self.tip().commit):  # git moved while this command ran
+                chain = self.inspect()
+                if chain.damage:
+                    return []
+                records = chain.records
+            elif self._git_may_lack_files:
+                records = self.records()
+            else:
+                return []
+            paths = {record.path for record in records}
+            return not_in_git(self.git, [*RULES, *sorted(paths), *artifacts()])
+
+    def commit(self, message: str, dropped: list[str], also: Iterable[str] = ()) -> None:
         """Commit all that any prereg process has appended here, since later records name it as a parent."""
         with self.lock():
             tip = self.tip()
@@ -196,23 +211,15 @@ class Ledger:
             for path in Outbox(self.git, self.local).spares():  # what a killed append left half made
                 for draft in (self.root / path).parent.glob(f".{os.path.basename(path)}.*.tmp"):
                     draft.unlink()
-            self.git.commit([*self.uncommitted(), *self._restored(), *also], message)
+            paths = [*self.uncommitted(), *dropped, *also]
+            paths += protect(self.git, paths)
+            forget_file_times(self.git, dropped)
+            self.git.commit(paths, message)
             Outbox(self.git, self.local).clear()
-            self._unlike_head = []
+            self._git_may_lack_files = False
             if undisturbed:
                 tip.commit = self._head()
-                write_whole(self.local / "tip", msgspec.json.encode(tip), synced=False)
-
-    def has_marker(self) -> bool:
-        file = self.root / MARKER
-        return file.exists() and _content(str(file)).split() == EXACT_BYTES.split()
-
-    def _restored(self) -> list[str]:
-        """Records put back by hand. They were checked with the rest."""
-        if not (self.root / MARKER).exists():
-            write_whole(self.root / MARKER, EXACT_BYTES)
-            return [MARKER, *self._unlike_head]
-        return self._unlike_head
+                write_whole(self.local / "checked", msgspec.json.encode(tip), synced=False)
 
     def _head(self) -> str | None:
         return self.repository.resolve("HEAD") if self.repository else None
@@ -223,7 +230,7 @@ class Ledger:
             return True
         options = ("-1", "--full-history", "--end-of-options")
         try:
-            return not self.git.ask("rev-list", *options, f"{commit}...{head}", "--", "ledger")
+            return not self.git.ask("rev-list", *options, f"{commit}...{head}", "--", *EXACT_FOLDERS)
         except GitError:
             return False
 
@@ -231,10 +238,18 @@ class Ledger:
         if self.repository is None or Outbox(self.repository, self.local).spares():
             return None
         with suppress(msgspec.DecodeError):
-            tip = msgspec.json.decode(read_if_there(self.local / "tip"), type=Tip)
-            if tip.commit and self._is_untouched_since(tip.commit) and self.repository.is_clean("ledger"):
+            tip = msgspec.json.decode(read_if_there(self.local / "checked"), type=Tip)
+            if tip.commit and self._is_untouched_since(tip.commit) and not self._has_edits():
                 return tip
         return None
+
+    def _has_edits(self) -> bool:
+        """Return whether git reports a change to one of prereg's files. Other programs' do not count."""
+        for path in self.git.status(*EXACT_FOLDERS, *RULES):
+            is_shared = path.startswith("artifacts/") and "/." not in path
+            if is_shared or is_record_file(path) or path in (*RULES, *EXACT_FOLDERS):
+                return True
+        return False
 
     def _files(self) -> dict[str, bytes]:
         if (self.root / "ledger").is_symlink():
@@ -244,19 +259,8 @@ class Ledger:
         for folder, _, names in os.walk(self.root / "ledger"):
             for name in names:
                 if is_record_file(path := f"{folder[start:]}/{name}"):
-                    files[path] = _content(f"{folder}/{name}")
+                    files[path] = read_plain(f"{folder}/{name}")  # so a link or a pipe shows as damage
         return files
-
-
-def _content(path: str) -> bytes:
-    """A link or a pipe in a record's place is not followed or waited on, and so shows as damage."""
-    try:
-        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", buffering=0) as file:
-            return file.readall() or b""
-    except OSError as error:
-        if error.errno != errno.ELOOP:
-            raise
-        return b""
 
 
 def _merged(found: list[Damage], witnessed: list[Damage]) -> list[Damage]:

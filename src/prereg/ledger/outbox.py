@@ -43,12 +43,14 @@ class Outbox:
         return {spare.name.replace("+", "/"): spare.read_bytes() for spare in found}
 
     def compare(self, files: Mapping[str, bytes], spares: Mapping[str, bytes]) -> list[Damage]:
-        return [
-            Damage(path, problem, restoring(path, f"cat {shlex.quote(str(self._spare(path)))}"))
-            for path, spare in spares.items()
-            if spare and (problem := departure(files.get(path), spare))
-            if path in files or not self._is_on_a_branch(path)
-        ]
+        damage = []
+        for path, spare in spares.items():
+            found = files.get(path)
+            problem = departure(found, spare) if spare else None
+            if problem and (found is not None or not self._is_on_a_branch(path)):
+                command = f"cat {shlex.quote(str(self._spare(path)))}"
+                damage.append(Damage(path, problem, restoring(path, command, found, spare)))
+        return damage
 
     def _is_on_a_branch(self, path: str) -> bool:
         """The user may have committed it by hand and then switched to another branch."""

@@ -87,7 +87,7 @@ class Repository:
 
     def changed(self, path: str) -> list[str]:
         """The files under `path` that are on disk and not as HEAD has them, whether ignored or not."""
-        return [name for name in self._status(path) if (self.root / name).is_file()]
+        return [name for name in self.status(path) if (self.root / name).is_file()]
 
     def differing(self, commit: str) -> list[str]:
         """The tracked files whose content is not as in `commit`, from the top of the working tree."""
@@ -95,11 +95,12 @@ class Repository:
         return self.names(*self._without_filters, "diff", *options, commit, "--", may_fail=True)
 
     def is_clean(self, path: str) -> bool:
-        return not self._status(path)
+        return not self.status(path)
 
-    def _status(self, path: str) -> list[str]:
+    def status(self, *paths: str) -> list[str]:
+        """Return the files under `paths` that are changed, staged, deleted or new, whether ignored or not."""
         options = ("--porcelain", "-z", "-uall", "--ignored", "--no-renames", "--ignore-submodules=all")
-        rows = self.names(*self._without_filters, "status", *options, "--", path)
+        rows = self.names(*self._without_filters, "status", *options, "--", *paths)
         return [row[3:].removeprefix(self.prefix) for row in rows]
 
     def settings(self, pattern: str) -> dict[str, str]:

@@ -80,6 +80,11 @@ class Books:
         with self.ledger.lock(), uninterrupted():
             return self.ledger.append(KINDS[type(body)], body, entry=entry, attachments=attachments)
 
+    def shared_files(self) -> list[str]:
+        """Return the paths of the shared artifacts that the records name, and that are as recorded."""
+        names = sorted(self.replay().shared)
+        return [self.store.shared_path(name) for name in names if self.store.is_shared(name)]
+
     def cell_lock(self, lineage: str, phase: str, label: str) -> Path:
         """Held for as long as a process works on the cell."""
         return self.ledger.local / "cells" / key_of(lineage, phase, label)
@@ -113,7 +118,7 @@ class Books:
             if (path := self.store.find(table.file)) is None:
                 if table.file in self._replay.shared:
                     shared = self.store.shared_path(table.file)
-                    raise IntegrityError(f"{shared} is missing. Restore it from git.")
+                    raise IntegrityError(f"{shared} is missing. Restore that one file from git.")
                 raise AbsentError(
                     f"The table of {phase} is not in git, and not on this machine. Bring it with "
                     f"`prereg artifacts import`, or make it again with --rerun {phase}."

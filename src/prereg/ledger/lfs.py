@@ -1,0 +1,37 @@
+"""Git LFS pointers, which git holds in place of a file's bytes. Pure: no disk, clock or git."""
+
+import re
+import shlex
+from hashlib import sha256
+from typing import NamedTuple
+
+MOST_POINTER_BYTES = 1024
+_POINTER = re.compile(
+    rb"version https://git-lfs\.github\.com/spec/v1\r?\n"
+    rb"oid sha256:([0-9a-f]{64})\r?\nsize ([0-9]{1,18})\r?\n"
+)
+
+
+class Pointer(NamedTuple):
+    """The SHA-256 and the size of the bytes that a pointer stands for."""
+
+    digest: str
+    size: int
+
+    def names(self, data: bytes) -> bool:
+        return len(data) == self.size and sha256(data).hexdigest() == self.digest
+
+    @property
+    def object_path(self) -> str:
+        """Where Git LFS keeps those bytes inside the git folder, once it has them."""
+        return f"lfs/objects/{self.digest[:2]}/{self.digest[2:4]}/{self.digest}"
+
+
+def parse_pointer(data: bytes) -> Pointer | None:
+    found = _POINTER.fullmatch(data)
+    return Pointer(found[1].decode(), int(found[2])) if found else None
+
+
+def download_command(blob: str) -> str:
+    """Return a command that prints the bytes behind a committed pointer, whatever the attributes say."""
+    return f"git cat-file blob {shlex.quote(blob)} | git lfs smudge"
