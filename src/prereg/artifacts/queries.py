@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from prereg.artifacts.columns import SQL_TYPES, Column, ColumnType
 from prereg.artifacts.engine import confine, connect, identifier, literal, reason, refuse_full_disk
+from prereg.artifacts.finite import finite_query
 from prereg.artifacts.formats import delimiter_of, table_format
 from prereg.errors import TableError
 from prereg.words import listing
@@ -65,6 +66,8 @@ def columns_of_query(query: str, tables: Mapping[str, Mapping[str, Column]]) -> 
     with confined(empty) as connection:
         result = connection.sql(one_select(connection, query))
         names, kinds = result.columns, [kind.id for kind in result.types]
+        # A query that cannot be rewritten is refused now, and not when its turn comes.
+        connection.sql(finite_query(connection, query, ()))
     if len({name.lower() for name in names}) < len(names):
         raise TableError("the query gives two columns of one name. Rename one with AS.")
     return {
@@ -83,7 +86,8 @@ def write_query(query: str, tables: Mapping[str, str], target: Path) -> None:
         table_format(target) or "", f"FORMAT csv, DELIMITER '{delimiter_of(target)}'"
     )
     with confined(tables, (str(target),)) as connection:
-        connection.sql(one_select(connection, query)).create_view("prereg result")
+        finite = finite_query(connection, one_select(connection, query), tables)
+        connection.sql(finite).create_view("prereg result")
         connection.execute(
             f'COPY (FROM "prereg result") TO {literal(str(target))} ({options}, USE_TMP_FILE false)'
         )
