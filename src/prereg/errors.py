@@ -35,6 +35,10 @@ class TableError(PreregError):
     """A table that is not what its plan declares."""
 
 
+class FileFault(TableError):
+    """Its message goes on from the file's name, which the reader adds: `is empty`, `line 3: ...`."""
+
+
 class PhaseError(PreregError):
     """Work that could not be started or finished."""
 

@@ -315,8 +315,8 @@ def test_rows_may_lie_under_one_key_of_a_json_object(lab):
         {"arm": arm, "prompt": n, "score": n * (arm == "warm")} for arm in ("warm", "base") for n in (1, 3)
     ]
     lab.write("plan.yaml", FILE_PLAN.replace("scores.csv", "scores.json"))
-    lab.write("scores.json", json.dumps({"mean": 9, "examples": rows, "errors": [{"n": 1}]}))
-    assert "several lists of rows (errors, examples)" in lab.add(expect=2).err
+    lab.write("scores.json", json.dumps({"mean": 9, "examples": rows, "errors": rows[:1]}))
+    assert "several places (errors, examples)" in lab.add(expect=2).err
     lab.write("scores.json", json.dumps({"mean": 9, "tags": ["a"], "examples": rows}, indent=1))
     lab.add()
     lab.run()

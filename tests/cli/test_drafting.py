@@ -168,7 +168,7 @@ def test_a_table_too_thin_to_test_gives_a_valid_plan_with_no_hypothesis(lab, con
         ("t.csv", "1,2\n3,4\n", "Add a header"),
         ("t.csv", "arm,score\na,1\nb\na,2\n", "line 3: 1 field"),
         ("t.json", "[1, 2]", "no rows with plain values"),
-        ("t.xlsx", "", "is not a table"),
+        ("t.docx", "", "is not a table"),
         ("{t}.csv", "x\n1\n", "Rename the file"),
     ],
 )

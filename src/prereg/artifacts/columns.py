@@ -1,6 +1,7 @@
 """Declared columns and the labels that they hold."""
 
 import unicodedata
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -16,6 +17,15 @@ SQL_TYPES: dict[ColumnType, str] = {
 }
 TRUE_WORDS = ("true", "yes", "t", "y", "1", "1.0")
 FALSE_WORDS = ("false", "no", "f", "n", "0", "0.0")
+MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none")
+
+
+class Layout(Struct, frozen=True, omit_defaults=True):
+    """What a phase says of its table's file, where the file cannot say it."""
+
+    encoding: str | None = None
+    rows_at: str | None = None
+    """The path to the rows in a JSON document, or the name of a workbook's sheet."""
 
 
 class Column(Struct, frozen=True, omit_defaults=True):
@@ -23,10 +33,16 @@ class Column(Struct, frozen=True, omit_defaults=True):
     unit: str | None = None
     field: str | None = None
     """What the file calls it, if not by its name: a header, or a path into nested values."""
+    layout: Layout | None = None
+    """That of its phase. Each column has it, so that a change to it is judged as one to `field` is."""
 
     def reads_as(self, other: "Column") -> bool:
         """Whether the two give the same values from any file."""
-        return (self.type, self.field) == (other.type, other.field)
+        return (self.type, self.field, self.layout) == (other.type, other.field, other.layout)
+
+
+def layout_of(columns: Mapping[str, Column]) -> Layout | None:
+    return next((column.layout for column in columns.values() if column.layout), None)
 
 
 def typed_label(text: str, kind: ColumnType) -> Label:

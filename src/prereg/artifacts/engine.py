@@ -52,6 +52,11 @@ def literal(value: Label) -> str:
     return "'" + label_text(value).replace("'", "''") + "'"
 
 
+def json_object(pairs: Iterable[tuple[str, str]]) -> str:
+    """Return SQL for a JSON object, given each key with the SQL for its value."""
+    return f"json_object({', '.join(f'{literal(name)}, {value}' for name, value in pairs)})"
+
+
 def file_literal(path: object) -> str:
     """A path for DuckDB's readers, which would otherwise take `[`, `*` and `?` in it as a pattern."""
     return literal("".join(f"[{char}]" if char in "[*?" else char for char in str(path)))

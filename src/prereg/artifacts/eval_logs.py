@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 from prereg.artifacts.fields import field_of
 from prereg.artifacts.formats import table_format
 from prereg.artifacts.reducers import Reduction
-from prereg.errors import TableError
+from prereg.errors import FileFault, TableError
 from prereg.words import listing, plural
 
 Row = dict[str, Any]
@@ -72,20 +72,20 @@ def inspect_rows(path: Path, *, partial: bool = False) -> Iterator[Row]:
             members = [name for name in names if re.match(r"samples/.*json$", name)]
             yield from _samples(log, lambda: (json.loads(archive.read(name)) for name in members), partial)
     except (zipfile.BadZipFile, zlib.error, ZstdError, EOFError, RuntimeError, ValueError) as error:
-        raise TableError(f"is not a whole Inspect log: {error}.") from None
+        raise FileFault(f"is not a whole Inspect log: {error}.") from None
     except (KeyError, TypeError, AttributeError) as error:
-        raise TableError(f"is not laid out as an Inspect log is: {error}.") from None
+        raise FileFault(f"is not laid out as an Inspect log is: {error}.") from None
 
 
 def _samples(log: Row, samples: Callable[[], Iterable[Row]], partial: bool) -> Iterator[Row]:
     """`samples` starts a pass over the samples, of which a reducer takes two."""
     if not partial and (status := log.get("status", "started")) != "success":
-        raise TableError(
+        raise FileFault(
             f"is the log of an evaluation that did not finish: its status is {status!r}. "
             "Finish it with `inspect eval-retry`."
         )
     if not partial and log.get("invalidated"):
-        raise TableError("is a log with invalidated samples. Run them again with `inspect eval-retry`.")
+        raise FileFault("is a log with invalidated samples. Run them again with `inspect eval-retry`.")
     reduction = Reduction(log)
     reduces = reduction.is_needed and (not partial or reduction.is_computable())
     if reduces:
@@ -104,7 +104,7 @@ def _samples(log: Row, samples: Callable[[], Iterable[Row]], partial: bool) -> I
         (log.get("results") or {}).get("total_samples", 0),
     )
     if count < planned and not partial:
-        raise TableError(
+        raise FileFault(
             f"is a log with {count:,} of its {plural(planned, 'sample')}. Run the evaluation to its end, "
             "without early stopping or --no-log-samples."
         )
@@ -161,7 +161,7 @@ def harness_rows(path: Path) -> Iterator[Row]:
         for number, start, sample in _numbered_samples(file):
             own = starts.setdefault(_document_of(sample), {})
             if (name := str(sample.get("filter", f"filter_{len(own) + 1}"))) in own:
-                raise TableError(
+                raise FileFault(
                     f"line {number}: document {sample['doc_id']} has the filter {name} twice. "
                     "Keep each run in a file of its own, and read them with a `matrix`."
                 )
@@ -199,9 +199,9 @@ def _numbered_samples(file: BinaryIO) -> Iterator[tuple[int, int, Row]]:
         try:
             sample = json.loads(line)
         except ValueError:
-            raise TableError(f"line {number}: this is not valid JSON. Was the file cut off?") from None
+            raise FileFault(f"line {number}: this is not valid JSON. Was the file cut off?") from None
         if not _is_sample(sample):
-            raise TableError(f"line {number}: this is not a sample of lm-eval's, as the first line is.")
+            raise FileFault(f"line {number}: this is not a sample of lm-eval's, as the first line is.")
         yield number, file.tell() - len(line), sample
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from prereg.artifacts.columns import Column
 from prereg.artifacts.engine import literal
-from prereg.artifacts.headers import fold, match_columns
+from prereg.artifacts.headers import fault_at, fold, match_columns
 from prereg.errors import TableError
 from prereg.words import suggestion
 
@@ -50,14 +50,19 @@ def locate(
     for name, column in columns.items():
         field = column.field or name
         top, *below = [field] if line or not column.field or fold(field) in flat else steps_of(field)
-        place = f"line {line}: " if line else ""
-        if matched := match_columns(names, [top], [top], place):
+        if matched := match_columns(names, [top], [top], line):
             found[name] = Place(matched[top], below)
         elif name not in optional:
             why = f"from which the plan reads {name}" if column.field else "which the plan declares"
             choices = [other for other in others if other.strip()] or names
-            raise TableError(f"{place}there is no column {top}, {why}. {suggestion(top, choices)}")
+            raise fault_at(line, f"there is no column {top}, {why}. {suggestion(top, choices)}")
     return found
+
+
+def undeclared_names(names: Sequence[str], found: Mapping[str, Place]) -> list[str]:
+    """Return the table's other columns. One that is read from elsewhere hides the file's own of that name."""
+    taken = {place.at for place in found.values() if not place.below}
+    return [name for at, name in enumerate(names) if name.strip() and at not in taken and name not in found]
 
 
 def refuse_absent(connection: DuckDBPyConnection, rows: str, top: str, value: str, below: list[str]) -> None:

@@ -1,26 +1,39 @@
 """Which line of a CSV is its header, and which of a table's names is the column that a plan means."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from msgspec import Struct
-
+from prereg.artifacts.columns import MISSING_WORDS
 from prereg.artifacts.formats import delimiter_of
-from prereg.errors import TableError
+from prereg.artifacts.sources import Header
+from prereg.errors import FileFault, TableError
 from prereg.words import listing, suggestion
 
 MOST_ROW_BYTES = 32_000_000
-_MOST_TITLE_LINES = 20
+MOST_TITLE_LINES = 20
+_NUMBER = re.compile(r'(?i)[ "]*[+-]?((\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?|inf)[ "]*')
 csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_BYTES))
 
 
-class Header(Struct):
-    names: list[str]
-    delimiter: str
-    rows_above: int
+def blocks_of(path: Path, skip: int = 0) -> Iterator[bytes]:
+    """Yield a file in blocks of whole lines, after its first `skip` lines."""
+    with path.open("rb") as file:
+        for _ in range(skip):
+            file.readline()
+        while block := file.read(1 << 18) + file.readline():
+            yield block
+
+
+def is_number(text: str, *, or_missing: bool = False) -> bool:
+    return bool(_NUMBER.fullmatch(text)) or (or_missing and text.strip().lower() in MISSING_WORDS)
+
+
+def fault_at(line: int | None, message: str) -> TableError:
+    return FileFault(f"line {line}: {message}") if line else TableError(message)
 
 
 def csv_rows(path: Path, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -36,14 +49,14 @@ def find_header(path: Path, wanted: Sequence[str]) -> Header:
     folded = {fold(name) for name in wanted}
     best, best_score = None, -1
     for delimiter in _delimiters(path):
-        for above, (_, row) in enumerate(islice(csv_rows(path, delimiter), _MOST_TITLE_LINES)):
+        for above, (_, row) in enumerate(islice(csv_rows(path, delimiter), MOST_TITLE_LINES)):
             score = len(folded.intersection(map(fold, row)))
             if any(row) and score > best_score:
                 best, best_score = Header(row, delimiter, above), score
             if best and best_score == len(folded):
                 return best
     if best is None:
-        raise TableError(f"is empty. Its first line must name the columns: {listing(wanted)}.")
+        raise FileFault(f"is empty. Its first line must name the columns: {listing(wanted)}.")
     return best
 
 
@@ -51,21 +64,30 @@ def guess_header(path: Path) -> Header:
     """With no names to go by: the first row that is as wide as most are, and is mostly filled in."""
     guesses = []
     for delimiter in _delimiters(path):
-        rows = [row for _, row in islice(csv_rows(path, delimiter), 5 * _MOST_TITLE_LINES)]
+        rows = [row for _, row in islice(csv_rows(path, delimiter), 5 * MOST_TITLE_LINES)]
         widths = Counter(len(row) for row in rows if any(row))
         if not widths:
-            raise TableError("is empty. Its first line must name the columns.")
+            raise FileFault("is empty. Its first line must name the columns.")
         width = max(widths, key=lambda width: (widths[width], width))
         # A title fills the first field, and pandas leaves that one empty.
         filled = {
             at: sum(map(bool, row[1:])) for at, row in enumerate(rows) if len(row) == width and any(row)
         }
         above = next((at for at, count in filled.items() if 2 * count > max(filled.values())), min(filled))
+        if above and _names_all_but_row_names(rows[above - 1], rows[above]):
+            above -= 1
         guesses.append(((width > 1, widths[width], width), Header(rows[above], delimiter, above)))
     header = max(guesses, key=lambda guess: guess[0])[1]
-    if header.rows_above >= _MOST_TITLE_LINES or not any(map(str.isalpha, "".join(header.names))):
-        raise TableError("is not a table whose first lines name its columns. Add a header.")
+    if header.rows_above >= MOST_TITLE_LINES or not any(map(str.isalpha, "".join(header.names))):
+        raise FileFault("is not a table whose first lines name its columns. Add a header.")
+    if len(header.names) == 1 and ' "' in header.names[0]:
+        raise FileFault("has spaces between its fields. From R, use write.csv(x, row.names = FALSE).")
     return header
+
+
+def _names_all_but_row_names(names: list[str], row: list[str]) -> bool:
+    """R's write.table gives no name to its first column, so its header is one field short of its rows."""
+    return len(names) == len(row) - 1 and all(names) and any(map(is_number, row))
 
 
 def _delimiters(path: Path) -> list[str]:
@@ -73,7 +95,7 @@ def _delimiters(path: Path) -> list[str]:
 
 
 def match_columns(
-    names: Sequence[str], declared: Collection[str], optional: Collection[str], place: str = ""
+    names: Sequence[str], declared: Collection[str], optional: Collection[str], line: int | None = None
 ) -> dict[str, int]:
     """Where each declared column is. Letter case and spaces matter only between two candidates."""
     found = {}
@@ -82,13 +104,13 @@ def match_columns(
             at for at, name in enumerate(names) if fold(name) == fold(column)
         ]
         if len(matches) > 1:
-            raise TableError(f"{place}the column {column} appears {len(matches)} times. Keep one.")
+            raise fault_at(line, f"the column {column} appears {len(matches)} times. Keep one.")
         if matches:
             found[column] = matches[0]
         elif column not in optional:
             others = [name for name in names if name.strip() and name not in declared] or names
-            raise TableError(
-                f"{place}there is no column {column}, which the plan declares. {suggestion(column, others)}"
+            raise fault_at(
+                line, f"there is no column {column}, which the plan declares. {suggestion(column, others)}"
             )
     return found
 

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from prereg.errors import TableError
+from prereg.errors import FileFault
 
 GRADES = {"C": "1", "I": "0", "N": "0", "P": "0.5", "yes": "1", "true": "1", "no": "0", "false": "0"}
 """What Inspect's metrics make of a score. They also make 0 of any other word, which prereg refuses."""
@@ -68,7 +68,7 @@ class Reduction:
                 continue
             found = self._mean(reducer, reported.get("scorer") or reported["name"], reported["name"])
             if found is not None and not math.isclose(found, metric["value"], abs_tol=_TOLERANCE):
-                raise TableError(
+                raise FileFault(
                     f"reports {metric['value']:g} for {reported['name']} under the reducer {reducer}, but "
                     f"its samples give {found:g}, and it holds no reduced scores. "
                     "Score it again with `inspect score`."
@@ -93,7 +93,7 @@ class Reduction:
         if reducer == "collect":
             return values
         if not is_built_in(reducer):
-            raise TableError(
+            raise FileFault(
                 f"combines its epochs with the reducer {reducer}, which is not one of Inspect's own, and it "
                 f"holds no reduced score for sample {sample_id}. Score it again with `inspect score`."
             )

@@ -17,11 +17,11 @@ from prereg.artifacts.faults import blamed
 from prereg.artifacts.fields import field_of
 from prereg.artifacts.formats import table_format
 from prereg.artifacts.headers import guess_header
-from prereg.artifacts.sources import Source
+from prereg.artifacts.sources import Source, Tidy
 from prereg.artifacts.tables import opened
-from prereg.artifacts.tidying import Tidy, json_rows, tidied
+from prereg.artifacts.tidying import json_rows, tidied
 from prereg.artifacts.values import decimal_comma_columns, typed
-from prereg.errors import TableError
+from prereg.errors import FileFault, TableError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -51,7 +51,7 @@ def survey(connection: DuckDBPyConnection, path: Path, shown: str) -> list[Found
     with blamed(path, shown), tidied(connection, path) as file:
         paths = list(islice(_paths(connection, file), _MOST_FIELDS))
         if not paths:
-            raise TableError("is empty: it has no rows with plain values.")
+            raise FileFault("is empty: it has no rows with plain values.")
     fields = {steps[0] if len(steps) == 1 else field_of(steps): (steps, score) for steps, score in paths}
     columns = {field: Column("number", field=field) for field in fields}
     with opened(connection, path, shown, columns, {}) as source:
@@ -89,10 +89,6 @@ def _paths(connection: DuckDBPyConnection, file: Tidy) -> Iterator[tuple[list[st
         yield from ((steps, True) for steps in leaves if steps[-1] in metrics and steps[0] != "doc")
         yield ["doc_id"], False
     else:
-        if len({steps[0] for steps in leaves}) < len(leaves) and all(
-            len(steps) == 2 and steps[1].isdigit() for steps in leaves
-        ):
-            raise TableError('is saved column by column. From pandas, use to_json(orient="records").')
         yield from ((steps, False) for steps in leaves)
 
 

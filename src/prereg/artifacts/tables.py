@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from prereg.artifacts.columns import Column, ColumnType, Label
+from prereg.artifacts.columns import Column, ColumnType, Label, Layout, layout_of
 from prereg.artifacts.engine import identifier, literal, parquet
-from prereg.artifacts.faults import blamed, refuse_first_fault, refuse_ragged_row, refuse_total_row
-from prereg.artifacts.sources import Source, open_source
+from prereg.artifacts.faults import blamed, refuse_first_fault
+from prereg.artifacts.formats import format_of
+from prereg.artifacts.sources import Request, Source
 from prereg.artifacts.store import Store
 from prereg.artifacts.tidying import tidied
-from prereg.artifacts.values import typed_columns
+from prereg.artifacts.values import typed_columns, with_infinities
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -34,12 +35,13 @@ class Table(Struct, frozen=True, gc=False, omit_defaults=True):
     """The same for the same rows in any order, whatever wrote the file."""
     fields: dict[str, str] = {}
     """Where those columns came from that the file does not have under their own names."""
+    layout: Layout | None = None
 
     def holds(self, name: str, column: Column | None) -> bool:
         """Whether a column was read as it is declared."""
         if column is None or name not in self.columns:
             return column is None and name not in self.columns
-        return column.reads_as(Column(self.columns[name], field=self.fields.get(name)))
+        return column.reads_as(Column(self.columns[name], field=self.fields.get(name), layout=self.layout))
 
 
 def store_table(
@@ -62,7 +64,7 @@ def store_table(
     try:
         read_table(connection, path, shown, columns, cell, into=draft, partial=partial)
         rows, digest = fingerprint(connection, draft, types)
-        return Table(store.keep(draft, ".parquet"), types, rows, digest, fields)
+        return Table(store.keep(draft, ".parquet"), types, rows, digest, fields, layout_of(columns))
     finally:
         draft.unlink(missing_ok=True)
 
@@ -100,12 +102,20 @@ def read_table(
             f"FROM {source.sql} WHERE CASE WHEN {source.blank} THEN false WHEN {fault} THEN error('') "
             "ELSE true END"
         )
-        copy = f"COPY ({query}) TO {literal(str(into))} (FORMAT parquet, COMPRESSION zstd)"
+        kept = ", ".join(_stored_column(name, columns[name]) for name in values)
+        copy = (
+            f"COPY (SELECT {kept} FROM ({query})) TO {literal(str(into))} (FORMAT parquet, COMPRESSION zstd)"
+        )
         try:
             connection.execute(copy if into else f"SELECT count(*) FROM ({query})").fetchall()
         except duckdb.Error:
             refuse_first_fault(connection, source, faults, columns, cell)
             raise
+
+
+def _stored_column(name: str, column: Column) -> str:
+    value = with_infinities(identifier(name)) if column.type == "number" else identifier(name)
+    return f"{value} AS {identifier(name)}"
 
 
 @contextmanager
@@ -122,13 +132,13 @@ def opened(
     """A file's columns. Whatever goes wrong meanwhile becomes a TableError that names it."""
     import duckdb
 
-    with blamed(path, shown), tidied(connection, path, partial=partial) as file:
-        source = open_source(connection, file, columns, cell, sought)
-        if source.header:
-            refuse_total_row(source.path, source.header)
+    request = Request(columns, cell, sought, partial)
+    with blamed(path, shown), tidied(connection, path, request) as file:
+        kind = format_of(file.path)
+        source = kind.open(connection, file, request)
         try:
             yield source
         except duckdb.Error:
             if source.header:
-                refuse_ragged_row(source.path, source.header)
+                kind.refuse_malformed(file.path, source.header)
             raise

@@ -6,14 +6,21 @@ from collections.abc import Mapping
 from itertools import compress
 from typing import TYPE_CHECKING
 
-from prereg.artifacts.columns import FALSE_WORDS, SQL_TYPES, TRUE_WORDS, Column, ColumnType, Label
+from prereg.artifacts.columns import (
+    FALSE_WORDS,
+    MISSING_WORDS,
+    SQL_TYPES,
+    TRUE_WORDS,
+    Column,
+    ColumnType,
+    Label,
+)
 from prereg.artifacts.engine import literal
 from prereg.artifacts.sources import Source
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none")
 _PATTERNS = {
     "number": r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)",
     "integer": r"[+-]?\d+(\.0*)?",
@@ -55,7 +62,16 @@ def typed(text: str, kind: ColumnType, decimal_commas: bool) -> tuple[str, str]:
         plain = f"translate({text}, ',.', '.,')" if decimal_commas else text
         value = f"CASE WHEN regexp_full_match(trim({plain}), '{_PATTERNS[kind]}') "
         value += f"THEN try_cast({plain} AS {SQL_TYPES[kind]}) END"
-    return value, f"({value}) IS NULL AND {word} NOT IN {_MISSING}"
+    return value, f"({value}) IS NULL AND {word} NOT IN {MISSING_WORDS}"
+
+
+def with_infinities(number: str) -> str:
+    """Return SQL that reads the largest double or 32-bit float as the infinity that it stands in for.
+
+    MLflow stores infinity in this way, and so does numpy's `nan_to_num`. Files round it in their own ways.
+    """
+    is_largest = f"abs({number}) >= 1.79e308 OR abs({number}) BETWEEN 3.4028e38 AND 3.4029e38"
+    return f"CASE WHEN {is_largest} THEN sign({number}) * 'inf'::DOUBLE ELSE {number} END"
 
 
 def grouped(mark: str) -> str:

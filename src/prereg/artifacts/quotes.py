@@ -1,0 +1,120 @@
+"""Telling the quotes of CSV from quotes that are only text.
+
+A script that joins its fields with tabs or commas quotes nothing. If one reply opens with a quote and a later
+one ends with a quote, a CSV reader takes all the rows between them for one field.
+"""
+
+import csv
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from prereg.artifacts.headers import blocks_of, is_number
+from prereg.artifacts.sources import Header
+from prereg.errors import FileFault
+
+_WELL_QUOTED = re.compile(r' ?"(?:[^"]|"")*" *')
+_UNCLOSED_BEFORE_TAB = re.compile(rb'"(?<![^\t\n]")(?!(?:[^"\t\n]++|"")*+"(?![^\t\r\n]))')
+
+
+def quotes_are_text(path: Path, header: Header) -> bool:
+    """Tell whether each line is a row, whatever its quotes. Raises TableError if that is in doubt."""
+    if len(header.names) < 2:
+        return False
+    # The cheap tests come first, since most files with quotes are sound.
+    may_be_malformed = header.delimiter == "\t" and _every_line_fits(path, header) and _has_open_quote(path)
+    if not may_be_malformed and not _may_join_rows(path, header):
+        return False
+    every_line_fits = _every_line_fits(path, header)
+    try:
+        for first_line, lines, row in _rows_of_several_lines(path, header):
+            if not _are_rows(lines, row, header, every_line_fits):
+                continue
+            if every_line_fits:
+                return True
+            raise FileFault(
+                f"line {first_line}: a quote opens here and closes on line {first_line + len(lines) - 1}, "
+                "yet each of those lines looks like a row. Write the file with a CSV library if they are "
+                "rows, and as JSON Lines if they are one text."
+            )
+    except csv.Error:
+        return every_line_fits and header.delimiter == "\t"
+    return False
+
+
+def requoted_lines(path: Path, delimiter: str) -> Iterator[str]:
+    """Yield each line with its stray quotes escaped. A field that is well quoted stays so."""
+    with path.open(encoding="utf-8-sig") as file:
+        for line in file:
+            fields = line.rstrip("\n").split(delimiter)
+            for at, field in enumerate(fields):
+                if '"' in field and not _WELL_QUOTED.fullmatch(field):
+                    fields[at] = '"' + field.replace('"', '""') + '"'
+            yield delimiter.join(fields) + "\n"
+
+
+def _outlines(path: Path, header: Header, marks: str) -> Iterator[bytes]:
+    """Yield the rows below the header in blocks, with nothing left of them but `marks` and line breaks."""
+    others = bytes(set(range(256)).difference(f"{marks}\n".encode()))
+    for block in blocks_of(path, skip=header.rows_above + 1):
+        yield (block if block.endswith(b"\n") else block + b"\n").translate(None, others)
+
+
+def _every_line_fits(path: Path, header: Header) -> bool:
+    row = (header.delimiter * (len(header.names) - 1)).encode()
+    return all({*block.split(b"\n")} <= {row, b""} for block in _outlines(path, header, header.delimiter))
+
+
+def _has_open_quote(path: Path) -> bool:
+    return any(_UNCLOSED_BEFORE_TAB.search(block) for block in blocks_of(path))
+
+
+def _may_join_rows(path: Path, header: Header) -> bool:
+    """Look for a line with a lone quote that is as wide as the header, above another line that is."""
+    mark, count = header.delimiter, len(header.names) - 1
+    line = f'"?(?:{mark}"?){{{count}}}\n'
+    pair = re.compile(f'\n(?={mark}*+"){line}\n*{line}'.encode())
+    last_line = b""
+    for block in _outlines(path, header, mark + '"'):
+        outline = b"\n" + last_line + block.replace(b'""', b"")
+        if b'"' in outline and pair.search(outline):
+            return True
+        last_line = outline.rstrip(b"\n").rpartition(b"\n")[2] + b"\n"
+    return False
+
+
+def _rows_of_several_lines(path: Path, header: Header) -> Iterator[tuple[int, list[str], list[str]]]:
+    """Yield the first line's number, the lines and the fields of each such row. Raises csv.Error."""
+    lines: list[str] = []
+
+    def remembered() -> Iterator[str]:
+        with path.open(encoding="utf-8-sig") as file:
+            for line in file:
+                lines.append(line)
+                yield line
+
+    reader = csv.reader(remembered(), delimiter=header.delimiter, strict=True)
+    for at, row in enumerate(reader):
+        if len(lines) > 1 and at > header.rows_above:
+            yield reader.line_num - len(lines) + 1, lines, row
+        lines.clear()
+
+
+def _are_rows(lines: list[str], joined: list[str], header: Header, every_line_fits: bool) -> bool:
+    """Lines are rows if each is as wide as the header, with a number wherever the joined row has one."""
+    rows = []
+    for line in lines:
+        if line.strip():
+            rows.append(line.rstrip("\n").split(header.delimiter))
+            if len(rows[-1]) != len(header.names):
+                return False
+    numeric = [at for at, text in enumerate(joined[: len(header.names)]) if is_number(text)]
+    if not numeric:  # Prose has commas, but seldom tabs, and seldom the same count on every line of a file.
+        return header.delimiter == "\t" or (every_line_fits and len(rows) * len(header.names) > 4)
+    matching = [at for at in numeric if _are_numbers([row[at] for row in rows])]
+    # A column of ids may hold both numbers and words.
+    return bool(matching) if every_line_fits else matching == numeric
+
+
+def _are_numbers(texts: list[str]) -> bool:
+    return sum(map(is_number, texts)) > 1 and all(is_number(text, or_missing=True) for text in texts)
