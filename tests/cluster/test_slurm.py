@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -149,6 +150,7 @@ def test_the_time_limit_of_an_arrays_last_cell_requeues_that_cell_alone(lab, slu
     wait_until(lambda: slurm("squeue", "-rho", "%T", "-j", f"{array}_1") == "PENDING", 60)
     assert slurm("squeue", "-rho", "%T", "-j", f"{array}_0") == "RUNNING"
     hold.unlink()
+    time.sleep(3)  # a node refuses a job that starts again in the second in which it was ended
     slurm("scontrol", "update", f"JobId={array}_1", "StartTime=now")
     shown = "".join(running.communicate(timeout=200))
     assert running.returncode == 0, shown
