@@ -24,10 +24,15 @@ def test_the_forms_give_the_plan_as_registered_and_say_that_data_exist(eventful_
         "existed at registration: references.csv" in form
         and "have given results: references, scores, probe" in form
     )
-    assert (
-        "## Design plan: blinding\n\n*The plan does not say"
-        in eventful_study("report", "--format", "osf").out
-    )
+
+
+def test_the_osf_form_leaves_the_level_of_foreknowledge_open_and_explains_it(eventful_study):
+    sections = eventful_study("report", "--format", "osf").out.split("\n## ")
+    answers = dict(section.split("\n\n", 1) for section in sections[1:])
+    assert "yourself" in answers["Foreknowledge of data or evidence"]
+    explanation = answers["Explanation of foreknowledge and managing unintended influences"]
+    assert "existed at registration: references.csv" in explanation
+    assert answers["Blinding of experimental treatments"].startswith("*The plan does not say")
 
 
 def test_before_a_run_they_say_that_there_are_no_results_and_no_deviations(lab):

@@ -29,24 +29,29 @@ _FORMS = {
         "8. Anything else": ("procedure", "background"),
     },
     "osf": {
-        "Study information: hypotheses": ("claims",),
-        "Design plan: study type": (),
-        "Design plan: blinding": (),
-        "Design plan: study design": ("conditions",),
-        "Design plan: randomisation": ("seeds",),
-        "Sampling plan: existing data": ("data",),
-        "Sampling plan: data collection procedures": ("procedure",),
-        "Sampling plan: sample size": ("sizes",),
-        "Sampling plan: sample size rationale": (),
-        "Sampling plan: stopping rule": ("gates",),
-        "Variables: manipulated variables": ("conditions",),
-        "Variables: measured variables": ("measures",),
-        "Analysis plan: statistical models": ("estimates",),
-        "Analysis plan: inference criteria": ("thresholds", "outcomes"),
-        "Analysis plan: data exclusion": ("exclusions",),
-        "Analysis plan: missing data": ("missing",),
-        "Analysis plan: exploratory analysis": ("unruled",),
-        "Other": ("background",),
+        "Research questions or hypotheses": ("claims",),
+        "Foreknowledge of data or evidence": ("foreknowledge",),
+        "Explanation of foreknowledge and managing unintended influences": ("data",),
+        "Study type": (),
+        "Intention for causal interpretation": (),
+        "Blinding of experimental treatments": (),
+        "Additional blinding during research or analysis": (),
+        "Study design": ("conditions",),
+        "Randomization": ("seeds",),
+        "Data collection procedures": ("procedure",),
+        "Sample size": ("sizes",),
+        "Sample size rationale": (),
+        "Starting and stopping rules": ("gates",),
+        "Manipulated variables": ("conditions",),
+        "Measured variables": ("measures",),
+        "Indices": (),
+        "Statistical models": ("estimates", "gates"),
+        "Transformations": (),
+        "Inference criteria": ("thresholds", "outcomes"),
+        "Data inclusion and exclusion": ("exclusions",),
+        "Missing data": ("missing",),
+        "Other planned analysis": ("unruled",),
+        "Context and additional information": ("background",),
     },
 }
 
@@ -68,6 +73,10 @@ class _Answers:
         self.plan = planned(story)
         self.graph = Graph(self.plan)
         self.leaves = [leaf for estimate in self.plan.estimates.values() for leaf in estimate.leaves()]
+
+    def foreknowledge(self) -> Iterator[str]:
+        """OSF offers a list of statements about what the authors have seen, which no ledger can know."""
+        yield "Choose one of OSF's options yourself. The next answer gives what the ledger knows."
 
     def data(self) -> Iterator[str]:
         files = [
