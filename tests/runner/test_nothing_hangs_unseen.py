@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from lab import wait_until
 
 import prereg
 from prereg.errors import GateError
@@ -49,6 +50,23 @@ def test_without_a_terminal_run_says_where_each_log_is(lab, jobs):
     lab.add()
     logs = dict(re.findall(r"log of say word=(\w+): (\S+)", lab.run("--jobs", jobs).err))
     assert {word: lab.read(log) for word, log in logs.items()} == {"one": "one\n", "two": "two\n"}
+
+
+def test_status_says_where_a_running_cells_log_is(lab, tmp_path):
+    hold = tmp_path / "hold"
+    hold.touch()
+    lab.write("wait.sh", f'echo halfway; echo on > "$CALLS"; while [ -e "{hold}" ]; do sleep 0.02; done')
+    lab.write("plan.yaml", "title: T\nphases: {wait: {run: sh wait.sh}}")
+    lab.add()
+    running = lab.start("run")
+    try:
+        wait_until(lambda: lab.calls)
+        [log] = re.findall(r"log: (\S+)", lab("status").out)
+        assert lab.read(log) == "halfway\n"
+    finally:
+        hold.unlink()
+        running.communicate()
+    assert "log:" not in lab("status").out
 
 
 @pytest.mark.parametrize("module", ["prereg.cli.parser", "prereg.cli.dispatch"])

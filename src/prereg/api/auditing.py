@@ -48,6 +48,9 @@ def audited(study: Study, stories: list[Story], diagnostics: bool | None, ledger
     for story in stories:
         found.append(summary := summarise(story, study.exists))
         summary.ledger = ledger
+        for name, phase in summary.phases.items():
+            if phase.state == "running":
+                phase.logs = _live_logs(study, story, name)
         add_relations(
             summary, story, relations, lambda key: known.get(key) or study.books.story(key), most_related
         )
@@ -56,3 +59,15 @@ def audited(study: Study, stories: list[Story], diagnostics: bool | None, ledger
 
             summary.diagnostics = diagnose_entry(study, story, any_size=bool(diagnostics))
     return found
+
+
+def _live_logs(study: Study, story: Story, phase: str) -> dict[str, str]:
+    from prereg.runner.tasks import LOG
+
+    logs = {}
+    for attempt in story.lineage.tries_of(phase):
+        if attempt.status == "open" and story.is_running(attempt):
+            log = study.books.store.attempt(attempt.record.hash) / LOG
+            if log.exists():
+                logs[attempt.label] = str(log.relative_to(study.root))
+    return logs

@@ -137,6 +137,17 @@ class Evidence:
         family = {member: self._measured(member) for member in self.plan.estimates[name].family}
         return adjusted(name, self.plan.estimates, family)
 
+    def reported_values(self, name: str) -> list[Value]:
+        """Return an estimate's values for a reader, or none if they have not been computed.
+
+        One that was computed and found no group has a single unknown value, so that every view shows it.
+        """
+        values = self.values(name)
+        if values is None:
+            return []
+        groups = " and ".join(self.plan.estimates[name].by)
+        return values or [Value(group={}, note=f"no groups: no row that it reads has a value for {groups}")]
+
     def threshold(self, name: str) -> float | None:
         threshold = self.plan.thresholds[name]
         if threshold.fraction is None or threshold.anchor is None:

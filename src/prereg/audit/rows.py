@@ -78,7 +78,7 @@ def _decision_row(story: Story, node: Node) -> Row:
 
 def _estimate_rows(story: Story) -> Iterator[Row]:
     for name, estimate in story.plan.estimates.items():
-        for value in story.current.values(name) or ():
+        for value in story.current.reported_values(name):
             row: Row = {"entry": story.name, "estimate": name, "labels": value.group, "unit": estimate.unit}
             yield row | {field: getattr(value, field) for field in _VALUE_FIELDS}
 

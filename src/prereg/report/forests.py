@@ -66,7 +66,7 @@ def forests(
 
 def _values(view: View, decision: Node) -> dict[str, list[Value]]:
     names = (name for name in view.graph.names_in_rules(decision) if name in view.plan.estimates)
-    return {name: values for name in names if (values := view.values(name))}
+    return {name: values for name in names if (values := view.reported_values(name))}
 
 
 def _bounds(view: View, decision: Node) -> list[Bound]:

@@ -1,6 +1,7 @@
 """From a lineage's story to its audit as plain data."""
 
 from collections.abc import Callable
+from pathlib import PurePath
 
 from msgspec import UNSET
 
@@ -14,6 +15,8 @@ from prereg.audit.story import Story
 from prereg.audit.view import View
 from prereg.audit.wording import change_line, made_in, planned_and_done, sides, spoken
 from prereg.registry.graph import GATES, HYPOTHESES, Node
+from prereg.registry.plan import Plan
+from prereg.registry.templates import fill
 from prereg.report.summary import (
     Audit,
     ChangeSummary,
@@ -49,14 +52,14 @@ def summarise(story: Story, exists: Callable[[str], bool] = lambda _: True) -> A
         phases={name: _phase(story, name, exists) for name in plan.phases},
         thresholds=_thresholds(story),
         anchors=story.current.anchorings,
-        estimates={name: story.current.values(name) or [] for name in plan.estimates},
+        estimates={name: story.current.reported_values(name) for name in plan.estimates},
         units={name: estimate.unit for name, estimate in plan.estimates.items() if estimate.unit},
         gates={node.name: _decision(story, node) for node in story.decisions(GATES)},
         hypotheses={node.name: _decision(story, node) for node in story.decisions(HYPOTHESES)},
         deviations=[summary for kind, summary in departures if kind != "amendment"],
         amendments=[summary for kind, summary in departures if kind == "amendment"],
         warnings=lineage.current.body.warnings,
-        changed_files={path: digest for _, run in lineage.runs for path, digest in run.changed.items()},
+        changed_files=_changed_files(story),
         lost_attempts=sum(
             item.status == "open"
             for cells in lineage.tries.values()
@@ -72,6 +75,31 @@ def summarise(story: Story, exists: Callable[[str], bool] = lambda _: True) -> A
             }
         ),
     )
+
+
+def _changed_files(story: Story) -> dict[str, str]:
+    """Return the unpinned files that runs found changed, less the tables that the plan had announced."""
+    changed = {}
+    for record, run in story.lineage.runs:
+        announced: set[str] = set()
+        if run.changed:
+            for version in story.lineage.versions:
+                if story.replay.order.precedes(version.record.hash, record.hash):
+                    announced |= _announced_tables(version.plan)
+        for path, digest in run.changed.items():
+            if announced.isdisjoint([path, *map(str, PurePath(path).parents)]):
+                changed[path] = digest
+    return changed
+
+
+def _announced_tables(plan: Plan) -> set[str]:
+    """Return the paths at which a plan awaits or writes a table. Each is hashed when its phase reads it."""
+    paths = set()
+    for phase in plan.phases.values():
+        paths.update(phase.written())
+        if phase.kind == "file":
+            paths.update(fill(phase.source, cell) for cell in phase.cells().values())
+    return paths
 
 
 def _thresholds(story: Story) -> dict[str, ThresholdSummary]:

@@ -61,6 +61,8 @@ class PhaseSummary(Struct):
     """The entry whose code made each cell that was kept or adopted."""
     facts: dict[str, dict[str, str]]
     """What a `uses` phase recorded of each finished cell."""
+    logs: dict[str, str] = {}
+    """The log of each cell that is running on this machine, from the study's root."""
 
 
 class SmokeSummary(Struct):

@@ -160,10 +160,14 @@ def show_estimates(screen: Screen, audit: Audit) -> None:
 
 
 def phase_rows(audit: Audit) -> list[Sequence[Part]]:
-    return [
-        (mark(phase.state), f"{name} {phase.state}", (phrases.delivery(phase), "dim"))
-        for name, phase in audit.phases.items()
-    ]
+    rows: list[Sequence[Part]] = []
+    for name, phase in audit.phases.items():
+        rows.append((mark(phase.state), f"{name} {phase.state}", (phrases.delivery(phase), "dim")))
+        for label, log in list(phase.logs.items())[:_MOST_GROUPS]:
+            rows.append(("", f"  {label}", (f"log: {log}", "dim")))
+        if (more := len(phase.logs) - _MOST_GROUPS) > 0:
+            rows.append(("", "", (f"and {more:,} more logs; --json has them all", "dim")))
+    return rows
 
 
 def show_phases(screen: Screen, audit: Audit) -> None:
