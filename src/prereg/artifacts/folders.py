@@ -3,14 +3,19 @@
 import os
 from pathlib import Path
 
+from prereg.errors import TableError
+
 _NOT_DATA = ("_", ".")  # as in _SUCCESS, _temporary/ and .part-0.crc, which every Parquet reader skips
 
 
 def parts_of(folder: Path) -> list[str]:
     """Return the paths of a folder's data files, relative to it and sorted."""
     parts = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if "=" in name or not name.startswith(_NOT_DATA)]
+        for name in folders:
+            if os.path.islink(link := os.path.join(parent, name)):
+                raise TableError(f"{link} links to a folder, within a table. Put the folder itself there.")
         for name in names:
             if not name.startswith(_NOT_DATA) and not name.lower().endswith(".md"):
                 parts.append(os.path.relpath(os.path.join(parent, name), folder))

@@ -6,10 +6,10 @@ Guarantees: every row is kept, and every value is read as its declared type or r
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
@@ -21,6 +21,7 @@ from prereg.artifacts.sources import Request, Source
 from prereg.artifacts.store import Store
 from prereg.artifacts.tidying import tidied
 from prereg.artifacts.values import typed_columns, with_infinities
+from prereg.artifacts.whole_numbers import pointed_columns, with_one_spelling
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -36,12 +37,23 @@ class Table(Struct, frozen=True, gc=False, omit_defaults=True):
     fields: dict[str, str] = {}
     """Where those columns came from that the file does not have under their own names."""
     layout: Layout | None = None
+    found_at: str | None = None
+    """Where its rows were, in a JSON document or a workbook."""
+    pointed: list[str] = []
+    """The columns with labels such as `7.0`, which another cell's table may spell as `7`."""
 
     def holds(self, name: str, column: Column | None) -> bool:
         """Whether a column was read as it is declared."""
         if column is None or name not in self.columns:
             return column is None and name not in self.columns
         return column.reads_as(Column(self.columns[name], field=self.fields.get(name), layout=self.layout))
+
+
+class Findings(NamedTuple):
+    """What reading a file showed, which a `Table` records as `found_at` and `pointed`."""
+
+    rows_at: str | None
+    pointed: list[str]
 
 
 def store_table(
@@ -62,9 +74,10 @@ def store_table(
     types = {name: column.type for name, column in columns.items()}
     fields = {name: column.field for name, column in columns.items() if column.field}
     try:
-        read_table(connection, path, shown, columns, cell, into=draft, partial=partial)
+        found = read_table(connection, path, shown, columns, cell, into=draft, partial=partial)
         rows, digest = fingerprint(connection, draft, types)
-        return Table(store.keep(draft, ".parquet"), types, rows, digest, fields, layout_of(columns))
+        name = store.keep(draft, ".parquet")
+        return Table(name, types, rows, digest, fields, layout_of(columns), found.rows_at, found.pointed)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -90,7 +103,7 @@ def read_table(
     into: Path | None = None,
     *,
     partial: bool = False,
-) -> None:
+) -> Findings:
     """Check every value and, given `into`, write the typed columns there. Raises TableError."""
     import duckdb
 
@@ -103,14 +116,37 @@ def read_table(
             "ELSE true END"
         )
         kept = ", ".join(_stored_column(name, columns[name]) for name in values)
-        copy = (
-            f"COPY (SELECT {kept} FROM ({query})) TO {literal(str(into))} (FORMAT parquet, COMPRESSION zstd)"
-        )
+        copy = _copy_to(into, f"SELECT {kept} FROM ({query})")
         try:
             connection.execute(copy if into else f"SELECT count(*) FROM ({query})").fetchall()
         except duckdb.Error:
             refuse_first_fault(connection, source, faults, columns, cell)
             raise
+    labels = [name for name, column in columns.items() if column.type == "text" and name not in cell]
+    return Findings(source.file.rows_at, _unify_whole_numbers(connection, into, labels) if into else [])
+
+
+def stacked_tables(paths: Sequence[str], tables: Sequence[Table]) -> str:
+    """Return a table expression for the stored tables of several cells, given the path of each."""
+    pointed = {name for table in tables for name in table.pointed} if len(tables) > 1 else set()
+    return with_one_spelling(parquet(paths), sorted(pointed))
+
+
+def _unify_whole_numbers(connection: DuckDBPyConnection, path: Path, labels: list[str]) -> list[str]:
+    """Rewrite a file of typed columns if it has labels such as `7.0`, and return the columns that did."""
+    pointed = pointed_columns(connection, parquet([path]), labels)
+    if pointed:
+        unified = path.with_suffix(".unified")
+        try:
+            connection.execute(_copy_to(unified, f"FROM {with_one_spelling(parquet([path]), pointed)}"))
+            unified.replace(path)
+        finally:
+            unified.unlink(missing_ok=True)
+    return pointed
+
+
+def _copy_to(path: Path | None, query: str) -> str:
+    return f"COPY ({query}) TO {literal(str(path))} (FORMAT parquet, COMPRESSION zstd)"
 
 
 def _stored_column(name: str, column: Column) -> str:

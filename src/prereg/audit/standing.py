@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from prereg.audit.deviation import Deviation
 from prereg.registry.graph import GATES, PHASES, Graph, Node, names_of
 from prereg.registry.plan import Cell, agree
-from prereg.registry.templates import fill
 
 if TYPE_CHECKING:
     from prereg.audit.story import Story
@@ -97,11 +96,7 @@ def _stands_apart(graph: Graph, decision: Node, group: Cell) -> Cell:
 def _was_there(story: Story, name: str) -> bool:
     phases = (version.plan.phases[name] for version in story.lineage.versions if name in version.plan.phases)
     files = (phase for phase in phases if phase.kind == "file")
-    return any(
-        fill(phase.source, cell) in phase.pins_of(label)
-        for phase in files
-        for label, cell in phase.cells().items()
-    )
+    return any(phase.pins_its_file(label, cell) for phase in files for label, cell in phase.cells().items())
 
 
 def is_exploratory(story: Story, graph: Graph, node: Node, group: Cell) -> bool:

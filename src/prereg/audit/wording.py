@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from prereg.analyses.estimate import Estimate
-from prereg.artifacts.columns import Column, label_text
+from prereg.artifacts.columns import Column, Layout, label_text
 from prereg.audit.changes import Change
 from prereg.audit.deviation import Deviation
 from prereg.audit.replay import Replay
@@ -36,7 +36,9 @@ def spoken(value: Any) -> str:
             return f"{value.paper}, departing in: {spoken(value.departures)}"
         case Column():
             kind = f"{value.type} ({value.unit})" if value.unit else value.type
-            return f"{kind} from {value.field}" if value.field else kind
+            layout = value.layout or Layout()
+            details = {"from": value.field, "at": layout.rows_at, "in": layout.encoding}
+            return " ".join([kind, *(f"{word} {detail}" for word, detail in details.items() if detail)])
         case tuple((name, rule)):
             return f"{name}: {rule}"
         case list():

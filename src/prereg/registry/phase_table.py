@@ -1,11 +1,15 @@
 """What a phase says of its table: the file, its columns, and the rows that are expected."""
 
+import codecs
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
-from prereg.artifacts.columns import Column, ColumnType, Label, label_text, typed_label
-from prereg.artifacts.formats import FORMATS, table_format
+from msgspec.structs import replace
+
+from prereg.artifacts.columns import Column, ColumnType, Label, Layout, label_text, layout_of, typed_label
+from prereg.artifacts.formats import FORMATS, compression_of, format_named, table_format
 from prereg.artifacts.queries import columns_of_query
 from prereg.errors import TableError
 from prereg.registry.document import Document
@@ -38,18 +42,22 @@ class TableDraft:
             self.problem("table", f"a `uses` phase's table is {table}. Remove `table`.")
         if kind == "sql" and given.inputs:
             self.problem("inputs", "a query reads no files. Add a `file` phase, and require that.")
-        if table and not table_format(table):
+        may_be_folder = kind == "file" and not Path(table or "").suffix
+        if table and not table_format(table) and not may_be_folder:
             key = "file" if kind == "file" else "table"
-            self.problem(key, f"{table} is not a table. Its name must end in one of {listing(FORMATS)}.")
+            self.problem(key, f"{table} is not a table. Its name must end in one of {listing(FORMATS, 20)}.")
         if "*" in (given.file or "") or (kind == "sql" and "*" in (table or "")):
             self.problem(
                 "file" if kind == "file" else "table",
                 "only the `table` of a command may have a `*`. Choose the file's name in advance.",
             )
-        if kind == "sql" and table_format(table or "") == "inspect":
-            self.problem(
-                "table", "a query cannot write an Inspect log. Name a .parquet, .csv or .jsonl file."
-            )
+        if (
+            kind == "sql"
+            and table
+            and (name := table_format(table))
+            and (compression_of(table) or format_named(name).stacked_suffix)
+        ):
+            self.problem("table", f"a query cannot write {table}. Name a .parquet, .csv or .jsonl file.")
         if table and not given.columns and kind in ("run", "file"):
             self.problem("columns", "declare the table's columns, such as {arm: text, score: number}.")
         if given.columns and not table:
@@ -74,7 +82,35 @@ class TableDraft:
         for key, texts in self.matrix.items():
             if key in columns:
                 self._typed(f"matrix.{key}", texts, columns[key].type)
+        if layout := self._layout(kind, table):
+            columns = {name: replace(column, layout=layout) for name, column in columns.items()}
         return columns
+
+    def _layout(self, kind: str, table: str | None) -> Layout | None:
+        encoding, rows_at = self.given.encoding, self.given.rows_at
+        if not encoding and not rows_at:
+            return None
+        if kind not in ("run", "file") or not table:
+            key = "encoding" if encoding else "rows_at"
+            self.problem(key, f"this is for a `file`, or the `table` of a command. Remove `{key}`.")
+            return None
+        table_kind = format_named(table_format(table) or "parquet")
+        if rows_at and not table_kind.has_several_tables:
+            self.problem("rows_at", f"this is for .json and .xlsx, and the table is {table}. Remove it.")
+        if encoding and not table_kind.is_text:
+            self.problem("encoding", f"{table} is not a text file. Remove `encoding`.")
+        encoding = encoding and self._codec(encoding)
+        return Layout(encoding, rows_at) if encoding or rows_at else None
+
+    def _codec(self, encoding: str) -> str | None:
+        """Return an encoding's usual name, so that another spelling is no change. UTF-8 needs none."""
+        try:
+            "".encode(encoding)  # which refuses codecs that are not for text, such as base64
+            name = codecs.lookup(encoding).name
+        except (LookupError, ValueError):
+            self.problem("encoding", f"{encoding} is not an encoding. Give one such as cp1252 or utf-16.")
+            return None
+        return None if name in ("utf-8", "utf-8-sig") else name
 
     def _check_fields(self, kind: str, columns: dict[str, Column]) -> None:
         for name in [name for name, column in columns.items() if column.field]:
@@ -84,10 +120,12 @@ class TableDraft:
                 )
         # A phase type's job is known by the files that it reads, so it would not notice another `field`.
         for name in self.reads if kind == "uses" else ():
-            if any(column.field for column in self.reads[name].columns.values()):
+            read = self.reads[name].columns
+            if layout_of(read) or any(column.field for column in read.values()):
+                has = "`encoding` or `rows_at`" if layout_of(read) else "columns with a `field`"
                 self.problem(
                     "uses",
-                    f"{name} has columns with a `field`, which only estimates and queries can read. "
+                    f"{name} has {has}, which only estimates and queries can read. "
                     f"Put a phase between the two, with `sql: SELECT * FROM {name}`.",
                 )
 

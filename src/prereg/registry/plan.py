@@ -16,7 +16,8 @@ from msgspec import NODEFAULT, Struct
 from msgspec.structs import fields
 
 from prereg.analyses.estimate import Estimate, matches_filter
-from prereg.artifacts.columns import Column, ColumnType, Label, label_text, typed_label
+from prereg.artifacts.columns import Column, ColumnType, Label, label_text, layout_of, typed_label
+from prereg.artifacts.folders import is_part
 from prereg.registry.templates import fill
 
 Cell = dict[str, str]
@@ -150,6 +151,11 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def pins_of(self, label: str) -> Pins:
         return {**self.pins, **self.cell_pins.get(label, {})}
 
+    def pins_its_file(self, label: str, cell: Cell) -> bool:
+        """Tell whether the table of a `file` phase's cell was there when the plan was registered."""
+        table = fill(self.source, cell)
+        return any(is_part(path, table) for path in self.pins_of(label))
+
     def all_pins(self) -> Pins:
         return {
             path: digest for pins in (self.pins, *self.cell_pins.values()) for path, digest in pins.items()
@@ -183,7 +189,8 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def reading(self) -> str:
         """Names how output is read. If only this changes, kept output is read again and nothing reruns."""
         fields = {name: column.field for name, column in self.columns.items() if column.field}
-        return key_of(self.table, self.types(), self.expect.files, *([fields] if fields else []))
+        given = [part for part in (fields, layout_of(self.columns)) if part]
+        return key_of(self.table, self.types(), self.expect.files, *given)
 
 
 class Gate(Struct, frozen=True, omit_defaults=True):

@@ -166,6 +166,11 @@ class PhaseModel(Model):
     )
     unpinned: Texts = Field([], description="Files that the code names but writes, or that cannot matter.")
     table: Text | None = Field(None, description="The file that it writes into $PREREG_OUT. It may have a *.")
+    encoding: Text | None = Field(None, description="The table's encoding, if not UTF-8, such as cp1252.")
+    rows_at: Text | None = Field(
+        None,
+        description="Where the rows are: a path in a JSON file, such as results.rows, or a sheet's name.",
+    )
     columns: dict[str, ColumnModel] = Field(
         {}, description="The table's columns that are read, with their types."
     )

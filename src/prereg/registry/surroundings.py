@@ -7,6 +7,7 @@ from pathlib import Path
 
 from prereg.artifacts.bounds import Bounds
 from prereg.artifacts.engine import connect
+from prereg.artifacts.folders import table_files
 from prereg.artifacts.hub import commit_of
 from prereg.artifacts.tables import opened
 from prereg.errors import PhaseError
@@ -33,10 +34,10 @@ class Surroundings:
         """Of a `file` phase: all its columns if it is here to be looked at, or else those read before."""
         cell = next(iter(phase.cells().values()))
         path = fill(phase.source, cell)
-        if self.root and Bounds(self.root).holds(path) and (file := self.root / path).is_file():
+        if self.root and Bounds(self.root).holds(path) and table_files(self.root, path):
             with (
                 connect() as connection,
-                opened(connection, file, path, phase.columns, phase.labels(cell)) as source,
+                opened(connection, self.root / path, path, phase.columns, phase.labels(cell)) as source,
             ):
                 return Outline(undeclared=source.undeclared, is_open=source.empty)
         phases = self.earlier[-1].phases.values() if self.earlier else ()

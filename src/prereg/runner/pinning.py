@@ -3,12 +3,14 @@
 import glob
 from collections.abc import Collection, Iterable
 
+from prereg.artifacts.folders import table_files
 from prereg.artifacts.store import Store
 from prereg.audit.story import Story
 from prereg.errors import IntegrityError
 from prereg.registry.pins import MissingInputError, departure, files_of, inputs_of, is_small
 from prereg.registry.plan import Pins
 from prereg.registry.references import References, is_code
+from prereg.registry.templates import fill
 from prereg.runner.books import Books
 
 
@@ -51,6 +53,9 @@ def check_before_running(
 def check_nothing_new(books: Books, references: References, story: Story, name: str, label: str) -> None:
     """A file that appears where a script looks for it is a change too, unless a run wrote it."""
     phase, cell = story.plan.phases[name], story.graph.cells(name)[label]
+    if phase.kind == "file" and label not in phase.adopted and phase.pins_its_file(label, cell):
+        parts = set(table_files(books.root, fill(phase.source, cell)))
+        refuse_newcomers(story, name, parts.difference(phase.pins_of(label), story.lineage.arrived()))
     if not phase.runs_code or label in phase.adopted:
         return
     try:

@@ -51,6 +51,10 @@ def format_of(path: Path) -> TableFormat:
     name = "parquet" if path.is_dir() else table_format(path)
     if name is None:
         raise FileFault(f"is not a table. Its name must end in one of {listing(FORMATS, 20)}.")
+    return format_named(name)
+
+
+def format_named(name: str) -> TableFormat:
     found: TableFormat = import_module(f"{__name__}.{name}").FORMAT
     return found
 

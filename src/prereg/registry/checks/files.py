@@ -58,7 +58,7 @@ class Files(ExitStack):
         files = [
             (self._root / fill(phase.source, cell), phase.labels(cell)) for cell in phase.cells().values()
         ]
-        if not all(path.is_file() for path, _ in files) or not (columns := self._columns(name)):
+        if not all(path.exists() for path, _ in files) or not (columns := self._columns(name)):
             return None
         folder = self.enter_context(TemporaryDirectory())
         copies = [Path(folder, f"{index}.parquet") for index in range(len(files))]

@@ -1,0 +1,222 @@
+"""A table gives all its rows and its true values in every form that is read, or is refused with advice."""
+
+import gzip
+import json
+import sys
+
+import duckdb
+import openpyxl
+import pandas as pd
+import pytest
+
+from prereg.artifacts.columns import Column, Layout
+from prereg.artifacts.engine import connect
+from prereg.artifacts.faults import blamed
+from prereg.artifacts.stacking import stack
+from prereg.artifacts.tables import read_table
+from prereg.artifacts.tidying import tidied
+from prereg.errors import TableError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+ROWS = [("base", 1.5), ("warm", 2.5), ("base", 1.0)]
+RECORDS = [{"arm": arm, "score": score} for arm, score in ROWS]
+FRAME = pd.DataFrame(RECORDS)
+CSV = "arm,score\nbase,1.5\nwarm,2.5\nbase,1\n"
+LINES = "".join(json.dumps(row) + "\n" for row in RECORDS)
+COLUMNS = {"arm": "text", "score": "number"}
+
+
+@pytest.fixture(scope="module")
+def connection():
+    with connect() as connection:
+        yield connection
+
+
+@pytest.fixture
+def read(connection, tmp_path):
+    def read(name, content=None, columns=COLUMNS, **layout):
+        if content is not None:
+            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        declared = {key: Column(kind, layout=Layout(**layout)) for key, kind in columns.items()}
+        read_table(connection, tmp_path / name, name, declared, {}, into=tmp_path / "out.parquet")
+        return connection.execute(f"FROM '{tmp_path}/out.parquet'").fetchall()
+
+    return read
+
+
+SAVED = {
+    "t.csv.gz": gzip.compress(CSV.encode()),
+    "t.jsonl.zst": zstd.compress(LINES.encode()),
+    "lines.json": LINES,
+    "lists.json": json.dumps(FRAME.to_dict("list")),
+    "nested.json": json.dumps({"score": 9, "a": {"prompts": [{"label": "p"}], "results": RECORDS}}),
+    "cut.jsonl": LINES.replace("2.5", r'2.5, "reply": "\\ud83d \ud83d\ude00 \ud83d"'),
+    "cut.json": json.dumps([{**row, "reply": "\ud83d"} for row in RECORDS]),
+    "r.tsv": '"arm"\t"score"\n"1"\t"base"\t1.5\n"2"\t"warm"\t2.5\n"3"\t"base"\t1\n',
+    "closed later.tsv": 'arm\tscore\treply\nbase\t1.5\t"To be\nwarm\t2.5\tok\nbase\t1\tor not"\n',
+    "closed later.csv": 'reply,arm,score\n"To be,base,1.5\nok,warm,2.5\nor not",base,1\n',
+    "never closed.tsv": 'arm\tscore\treply\nbase\t1.5\t"To be\nwarm\t2.5\t"Hi," she said\nbase\t1\tok',
+    "really quoted.csv": 'arm,score,reply\nbase,1.5,"Hi\nWell, yes, ok"\nwarm,2.5,\nbase,1,\n',
+    **{f"{way}.json": FRAME.to_json(orient=way) for way in ("index", "table", "split", "columns")},
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_every_form_gives_the_same_rows(read, name):
+    assert read(name, SAVED[name]) == ROWS
+
+
+@pytest.mark.parametrize("name", [name for name in SAVED if name.endswith(".json") and name != "cut.json"])
+def test_the_rows_of_a_document_are_found_without_declared_columns(connection, tmp_path, name):
+    (tmp_path / name).write_text(SAVED[name])
+    with tidied(connection, tmp_path / name) as file:
+        rows = map(json.loads, file.path.read_text().splitlines())
+        assert [(row["arm"], row["score"]) for row in rows] == ROWS
+
+
+REFUSED = [
+    ("t.csv.gz", gzip.compress(CSV.encode())[:-12], "t.csv.gz is not a whole gzip file"),
+    ("t.csv.zst", CSV, "take .zst off its name"),
+    ("t.csv.gz", gzip.compress(CSV.replace("2.5", "x").encode()), "t.csv.gz line 3: score is 'x'"),
+    ("t.xlsx", CSV, "is not a workbook"),
+    ("t.parquet", "version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "`git lfs pull`"),
+    ("t.csv", CSV.replace("warm", "é").encode("cp1252"), "`encoding: cp1252`"),
+    ("t.json", FRAME.to_json(orient="values"), 'orient="records"'),
+    ("t.json", '{"arm": ["a", "b"], "score": [1]}', "arm has 2, score has 1"),
+    ("t.json", '{"rows": [{"arm": "a", "score": 1, "score": 2}]}', "score appears 2 times"),
+    ("t.json", json.dumps({"train": RECORDS, "test": RECORDS[:1]}), "`rows_at: train`"),
+    ("t.csv", 'arm,score,reply\na,1,"x, y"\na,2,"To be\nb,3,ok\nb,4,not"\n', "line 3: a quote opens here"),
+    ("t.tsv", "arm\tscore\n1\tbase\t1.5\n", "row.names = FALSE"),
+]
+
+
+@pytest.mark.parametrize(("name", "content", "message"), REFUSED, ids=range(len(REFUSED)))
+def test_a_form_that_would_take_a_guess_is_refused(read, name, content, message):
+    with pytest.raises(TableError) as refusal:
+        read(name, content)
+    assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize("statistics", [["mean"], ["mean", "max"]])
+@pytest.mark.parametrize("as_index", [True, False])
+def test_a_header_of_several_rows_is_refused(connection, tmp_path, statistics, as_index):
+    path = tmp_path / "t.csv"
+    FRAME.groupby("arm", as_index=as_index).agg({"score": statistics}).to_csv(path)
+    with pytest.raises(TableError, match="groupby"), blamed(path, "t.csv"), tidied(connection, path):
+        pass
+
+
+def test_a_plan_says_which_list_and_which_encoding(read):
+    assert read("t.json", json.dumps({"a": {"x": RECORDS[:1], "y": RECORDS}}), rows_at="a.y") == ROWS
+    assert read("t.csv", CSV.encode("utf-16"), encoding="utf-16") == ROWS
+
+
+def test_a_document_may_be_larger_than_duckdbs_limit_for_an_object(read):
+    rows = [{**row, "reply": "x" * 12_000_000} for row in RECORDS]
+    assert read("t.json", json.dumps({"examples": rows})) == ROWS
+
+
+def test_a_label_of_two_lines_is_the_same_with_crlf(read):
+    assert read("t.csv", 'arm,score\r\n"a\r\nb",1\r\n') == [("a\nb", 1)]
+
+
+def test_the_largest_float_is_infinite(read):
+    texts = ["1.7976931348623157e+308", "-1.797e308", "3.4028235e38", "1e300"]
+    found = read("t.csv", "\n".join(["x", *texts]), {"x": "number"})
+    assert found == [(float("inf"),), (-float("inf"),), (float("inf"),), (1e300,)]
+
+
+def test_an_id_loses_its_point_only_beside_the_same_id_without_one(read):
+    found = read("t.csv", "id\n1\n1.0\n2.0\n1.10\n1.1\n", {"id": "text"})
+    assert [label for (label,) in found] == ["1", "1", "2.0", "1.10", "1.1"]
+
+
+def test_a_workbook_gives_the_values_of_the_sheet_with_the_columns(read, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on the study"])
+    sheet = book.create_sheet("Scores")
+    for row in [["Final scores"], ["arm", "score"], [7, 0.5], [None, 2], ["007", "#N/A"]]:
+        sheet.append(row)
+    sheet.merge_cells("A3:A4")
+    book.save(tmp_path / "t.xlsx")
+    assert read("t.xlsx") == [("7", 0.5), ("7", 2), ("007", None)]
+    sheet["B4"] = "#DIV/0!"
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(TableError, match="line 4: score is '#DIV/0!'"):
+        read("t.xlsx", rows_at="Scores")
+
+
+def test_compressed_tables_are_stacked_as_one_that_is_compressed(connection, tmp_path):
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"x\n1\n"))
+    cells = [(tmp_path / "t.csv.gz", {"seed": seed}) for seed in "ab"]
+    stack(connection, cells, {"x": Column("number")}, tmp_path / "all.csv.gz")
+    assert gzip.decompress((tmp_path / "all.csv.gz").read_bytes()).split() == [b"seed,x", b"a,1", b"b,1"]
+
+
+PLAN = """\
+title: Scores
+phases:
+  scores: {file: FILE, columns: {arm: text, score: number}}
+estimates:
+  level: {from: scores, mean: score}
+gates:
+  high: {pass: level > 2}
+"""
+
+
+def write_part(lab, name, score):
+    path = lab.root / "parts" / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    duckdb.sql(f"COPY (SELECT {score} AS score) TO '{path}' (FORMAT parquet)")
+    return path
+
+
+def test_a_folder_of_parquet_is_read_whole_and_held_to_its_parts(lab):
+    write_part(lab, "arm=base/0.parquet", 1)
+    write_part(lab, "arm=warm/0.parquet", 5)
+    lab.write("parts/_SUCCESS", "")
+    lab.write("plan.yaml", PLAN.replace("FILE", "parts"))
+    lab.add()
+    newcomer = write_part(lab, "arm=warm/1.parquet", 99)
+    assert "parts/arm=warm/1.parquet" in lab.run(expect=4).err
+    newcomer.unlink()
+    lab.run()
+    assert lab.audit()["estimates"]["level"][0]["value"] == 3
+    assert lab.verdicts("high") == ("passed", "passed", "existing_data")
+    assert lab.clone()("verify", "--recompute", "--json").json["not_recomputed"] == []
+
+
+def test_choosing_other_rows_after_results_is_flagged(lab):
+    lab.write("t.json", json.dumps({"low": RECORDS[:1], "high": RECORDS[1:2]}))
+    lab.write("plan.yaml", PLAN.replace("FILE", "t.json, rows_at: low"))
+    lab.add()
+    lab.run(expect=3)
+    lab.plan("rows_at: low", "rows_at: high")
+    assert "number at low → number at high" in lab.amend().text
+    lab.run()
+    assert lab.verdicts("high") == ("failed", "passed", "deviated")
+
+
+def test_declaring_another_column_cannot_lead_to_other_rows(lab):
+    lab.write("t.json", json.dumps({"arm": "all", "score": 1, "best": [{"arm": "a", "score": 9, "n": 1}]}))
+    lab.write("plan.yaml", PLAN.replace("FILE", "t.json"))
+    lab.add()
+    lab.run(expect=3)
+    lab.plan("score: number", "score: number, n: integer")
+    lab.amend()
+    assert "with `rows_at`" in lab("run", expect=2).text
+
+
+def test_ids_pair_across_cells_that_spell_them_differently(lab):
+    lab.write("base.csv", "id,score\n1,1\n2,11\n3,21\n4,31\n")
+    lab.write("warm.csv", "id,score\n1.0,2\n2.0,12.1\n3.0,21.9\n4.0,32\n")
+    plan = PLAN.replace("FILE", "'{arm}.csv', matrix: {arm: [base, warm]}").replace("arm: text", "id: text")
+    plan = plan.replace("mean: score", "mean: score, compare: {arm: [warm, base]}, cluster: [id]")
+    lab.write("plan.yaml", plan.replace("level > 2", "level.low > 0.8"))
+    lab.add()
+    lab.run()
+    assert lab.verdicts("high")[0] == "passed"
