@@ -1,9 +1,5 @@
 """Where a corpus's chats come from, and reading them."""
 
-import mmap
-import os
-import re
-import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -28,9 +24,6 @@ from prereg.plugins import (
 from prereg.registry.references import References
 from prereg.registry.row_phase import column_of, rows_taken, table_of
 from prereg.registry.schema import Choices, Model, Text, Texts, listed
-
-_ESCAPE = re.compile(rb"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
-"""An escaped backslash, a whole surrogate pair or, as the only group, half of one."""
 
 
 class Source(Model):
@@ -97,10 +90,7 @@ class Source(Model):
         if self.source:
             tables = iter([(job.rows(self.source, self.where, needs), f"the table of {self.source}")])
         else:
-            tables = (
-                (stream_rows(_mended(file, shown, job), shown, needs=needs), shown)
-                for file, shown in self._files(job)
-            )
+            tables = ((stream_rows(file, shown, needs=needs), shown) for file, shown in self._files(job))
         for rows, shown in tables:
             for number, row in enumerate(rows, 1):
                 try:
@@ -122,21 +112,6 @@ class Source(Model):
         if not (column := self.text or next((names[name] for name in CHAT_COLUMNS if name in names), None)):
             raise ChatError("it has neither `messages` nor `conversations`; name another key under `text`")
         return row.get(column)
-
-
-def _mended(file: Path, shown: str, job: Job) -> Path:
-    """Scraped chats hold halves of emoji, which JSON can spell and no text can. Each becomes U+FFFD."""
-    if table_format(shown) not in ("json", "jsonl") or not file.stat().st_size:
-        return file
-    with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        halves = [found.start() for found in _ESCAPE.finditer(content) if found[1]]
-    if not halves:
-        return file
-    copy = shutil.copyfile(file, job.work / f"mended{Path(shown).suffix}")
-    with copy.open("rb+") as target:
-        for start in halves:
-            os.pwrite(target.fileno(), rb"\ufffd", start)
-    return copy
 
 
 def _bare_files(given: Any) -> Any:
