@@ -24,8 +24,14 @@ def blocks_of(path: Path, skip: int = 0) -> Iterator[bytes]:
     with path.open("rb") as file:
         for _ in range(skip):
             file.readline()
-        while block := file.read(1 << 18) + file.readline():
-            yield block
+        while start := file.read(1 << 18):
+            rest = file.readline(MOST_ROW_BYTES + 1)
+            if len(rest) > MOST_ROW_BYTES and b"\r" not in rest:
+                raise FileFault(
+                    f"has a line of more than {MOST_ROW_BYTES:,} bytes, which is the most that a row may have. "
+                    "Check that it is delimited text."
+                )
+            yield start + rest
 
 
 def is_number(text: str, *, or_missing: bool = False) -> bool:
