@@ -28,7 +28,7 @@ def blocks_of(path: Path, skip: int = 0) -> Iterator[bytes]:
             rest = file.readline(MOST_ROW_BYTES + 1)
             if len(rest) > MOST_ROW_BYTES and b"\r" not in rest:
                 raise FileFault(
-                    f"has a line of more than {MOST_ROW_BYTES:,} bytes, which is the most that a row may have. "
+                    f"has a line of more than {MOST_ROW_BYTES:,} bytes, the most that a row may have. "
                     "Check that it is delimited text."
                 )
             yield start + rest
