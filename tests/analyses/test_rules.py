@@ -6,8 +6,9 @@ from scipy import stats
 
 from prereg.analyses.estimate import Value
 from prereg.analyses.rules.direction import direction_of_rule, direction_of_threshold
-from prereg.analyses.rules.evaluation import decide
-from prereg.analyses.rules.syntax import Name, RuleError, Shape, check_rule
+from prereg.analyses.rules.ruling import decide
+from prereg.analyses.rules.shapes import Shape, Symbol, check_rule
+from prereg.analyses.rules.syntax import RuleError
 
 
 def grouped(*numbers):
@@ -90,10 +91,10 @@ def test_working_shows_enough_digits_to_explain_the_verdict():
 
 
 NAMES = {
-    "t": Name(),
-    "x": Name(attributes=frozenset({"n"})),
-    "g": Name(Shape(by=("g",), groups=frozenset({("a",), ("b",)})), frozenset({"n"})),
-    "other": Name(Shape(by=("k",), groups=frozenset({("a",)})), frozenset({"n"})),
+    "t": Symbol(),
+    "x": Symbol(attributes=frozenset({"n"})),
+    "g": Symbol(Shape(by=("g",), groups=frozenset({("a",), ("b",)})), frozenset({"n"})),
+    "other": Symbol(Shape(by=("k",), groups=frozenset({("a",)})), frozenset({"n"})),
 }
 
 

@@ -18,7 +18,8 @@ with atheris.instrument_imports(include=["prereg"]) if __name__ == "__main__" el
     from msgspec import Raw
     from msgspec.structs import replace
 
-    from prereg.analyses.rules.syntax import RuleError, check_rule, tidy
+    from prereg.analyses.rules.shapes import check_rule
+    from prereg.analyses.rules.syntax import RuleError, normalise
     from prereg.audit.replay import Replay
     from prereg.audit.rows import database_rows
     from prereg.audit.story import Story
@@ -161,8 +162,8 @@ def rule(data):
         shape = check_rule(text, names())
     except RuleError:
         return False
-    assert check_rule(tidy(text), names()) == shape
-    assert tidy(tidy(text)) == tidy(text)
+    assert check_rule(normalise(text), names()) == shape
+    assert normalise(normalise(text)) == normalise(text)
     return True
 
 

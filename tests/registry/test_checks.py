@@ -13,8 +13,8 @@ from prereg.analyses.estimate import Estimate, Value
 from prereg.analyses.estimation.from_arrays import infer
 from prereg.analyses.inference.design import Design
 from prereg.analyses.rules.claims import claim_of, opposite
-from prereg.analyses.rules.evaluation import decide
 from prereg.analyses.rules.prover import Prover
+from prereg.analyses.rules.ruling import decide
 from prereg.analyses.rules.syntax import parse
 from prereg.api.plans import TEMPLATES
 from prereg.errors import PlanError

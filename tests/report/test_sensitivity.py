@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prereg.analyses.estimate import Value
-from prereg.analyses.rules.cutoffs import knobs, turning_points, with_knob
-from prereg.analyses.rules.evaluation import decide
-from prereg.analyses.rules.syntax import tidy
+from prereg.analyses.rules.cutoffs import find_cutoffs, turning_points, with_cutoff
+from prereg.analyses.rules.ruling import decide
+from prereg.analyses.rules.syntax import normalise
 
 RULES = [
     "count(x >= t and x.low > 0) >= 2",
@@ -30,10 +30,10 @@ def evidence_of(numbers):
 @given(st.sampled_from(RULES), st.tuples(NUMBERS, NUMBERS, NUMBERS))
 def test_a_rule_changes_only_at_its_turning_points(rule, numbers):
     evidence = evidence_of(numbers)
-    for knob in knobs([rule], evidence):
-        points, truths = turning_points([rule], evidence, knob), {}
+    for cutoff in find_cutoffs([rule], evidence):
+        points, truths = turning_points([rule], evidence, cutoff), {}
         for value in (step / 2.7 + 0.0013 for step in range(-12, 13)):
-            truth = decide(with_knob(rule, knob, value), evidence).truth
+            truth = decide(with_cutoff(rule, cutoff, value), evidence).truth
             assert truths.setdefault(sum(point < value for point in points), truth) == truth
 
 
@@ -43,13 +43,13 @@ def test_a_rule_changes_only_at_its_turning_points(rule, numbers):
 )
 def test_a_rule_that_is_no_straight_line_gets_no_guess(rule):
     evidence = evidence_of((1, 2, 3))
-    assert turning_points([rule], evidence, knobs([rule], evidence)[0]) is None
+    assert turning_points([rule], evidence, find_cutoffs([rule], evidence)[0]) is None
 
 
 def test_one_literal_moves_in_every_outcome_but_not_where_it_is_on_another_scale():
     rules = ["x['a'] >= 0.05 and x['a'].p < 0.05 and x['a'].low > 0", "x['a'].high < 0.05"]
-    size, _ = knobs(rules, evidence_of((1, 2, 3)))
-    assert [with_knob(rule, size, 2) for rule in rules] == [
-        tidy(rules[0].replace(">= 0.05", ">= 2")),
+    size, _ = find_cutoffs(rules, evidence_of((1, 2, 3)))
+    assert [with_cutoff(rule, size, 2) for rule in rules] == [
+        normalise(rules[0].replace(">= 0.05", ">= 2")),
         "x['a'].high < 2",
     ]

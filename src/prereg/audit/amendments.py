@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from prereg.analyses.rules.evaluation import Group
+from prereg.analyses.rules.syntax import Group
 from prereg.audit.changes import Change, changes_between
 from prereg.audit.classing import Classifier
 from prereg.audit.deviation import Deviation, decisions_below

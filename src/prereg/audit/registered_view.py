@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from prereg.analyses.estimate import Value
-from prereg.analyses.rules.evaluation import Group
+from prereg.analyses.rules.syntax import Group
 from prereg.audit.evidence import Task, partition
 from prereg.audit.outputs import First
 from prereg.audit.registered import Registered

@@ -7,7 +7,7 @@ from math import inf
 from msgspec import Struct
 from msgspec.structs import replace
 
-from prereg.analyses.rules.cutoffs import Knob, knobs, turning_points, with_knob
+from prereg.analyses.rules.cutoffs import Cutoff, find_cutoffs, turning_points, with_cutoff
 from prereg.audit.view import Verdict, View
 from prereg.registry.graph import GATES, Node
 
@@ -27,7 +27,7 @@ class Stretch(Struct):
 
 
 class Sweep(Struct):
-    knob: Knob
+    cutoff: Cutoff
     stretches: list[Stretch]
     """Empty if the rule is not a straight line in the number, or has too many groups to go through."""
 
@@ -37,16 +37,16 @@ def sweeps(view: View, decision: Node) -> list[Sweep]:
     if not view.verdict(decision).steps or (evidence := view.evidence(decision)) is None:
         return []
     rules, found = view.graph.rules(decision), []
-    for knob in knobs(rules, evidence):
-        points = turning_points(rules, evidence, knob)
+    for cutoff in find_cutoffs(rules, evidence):
+        points = turning_points(rules, evidence, cutoff)
         is_known = points is not None and len(points) <= _MOST_POINTS
         found.append(
-            Sweep(knob, _stretches(view, decision, knob, points or [knob.value]) if is_known else [])
+            Sweep(cutoff, _stretches(view, decision, cutoff, points or [cutoff.value]) if is_known else [])
         )
     return found
 
 
-def _stretches(view: View, decision: Node, knob: Knob, points: list[float]) -> list[Stretch]:
+def _stretches(view: View, decision: Node, cutoff: Cutoff, points: list[float]) -> list[Stretch]:
     """Nothing changes between two turning points, so one try in each gap and one at each point tell all."""
     reach = 1 + max(map(abs, points))
     parts = []
@@ -55,7 +55,7 @@ def _stretches(view: View, decision: Node, knob: Knob, points: list[float]) -> l
         parts += [(high, high, high)] if high < inf else []
 
     def outcome(part: tuple[float, float, float]) -> tuple[str, dict[str, int]]:
-        found = _verdict_if(view, decision, knob, part[2])
+        found = _verdict_if(view, decision, cutoff, part[2])
         return found.verdict, dict(sorted(Counter(found.groups.values()).items()))
 
     stretches = []
@@ -68,14 +68,14 @@ def _stretches(view: View, decision: Node, knob: Knob, points: list[float]) -> l
     return stretches
 
 
-def _verdict_if(view: View, decision: Node, knob: Knob, value: float) -> Verdict:
+def _verdict_if(view: View, decision: Node, cutoff: Cutoff, value: float) -> Verdict:
     plan, name, other = view.plan, decision.name, view.given({})
     if decision.section == GATES:
-        gate = replace(plan.gates[name], rule=with_knob(plan.gates[name].rule, knob, value))
+        gate = replace(plan.gates[name], rule=with_cutoff(plan.gates[name].rule, cutoff, value))
         other.plan = replace(plan, gates={**plan.gates, name: gate})
     else:
         outcomes = [
-            (outcome, with_knob(rule, knob, value)) for outcome, rule in plan.hypotheses[name].outcomes
+            (outcome, with_cutoff(rule, cutoff, value)) for outcome, rule in plan.hypotheses[name].outcomes
         ]
         other.plan = replace(
             plan, hypotheses={**plan.hypotheses, name: replace(plan.hypotheses[name], outcomes=outcomes)}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from functools import cached_property
 
-from prereg.analyses.rules.evaluation import Group
+from prereg.analyses.rules.syntax import Group
 from prereg.audit import conduct
 from prereg.audit.amendments import Amendments
 from prereg.audit.deviation import Deviation, decisions_below

@@ -9,7 +9,8 @@ from itertools import chain
 from msgspec import Struct
 
 from prereg.analyses.estimate import Value
-from prereg.analyses.rules.evaluation import Group, Ruling, decide
+from prereg.analyses.rules.ruling import Ruling, decide
+from prereg.analyses.rules.syntax import Group
 from prereg.audit.evidence import Evidence
 from prereg.audit.lineage import Lineage
 from prereg.audit.outputs import First, Latest

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.rules.evaluation import Group
+from prereg.analyses.rules.syntax import Group
 from prereg.artifacts.columns import Label, label_text
 from prereg.errors import UsageError
 from prereg.registry.graph import Graph

@@ -146,7 +146,9 @@ def _enough_resamples(plan: Plan, name: str) -> int:
     """Enough that a tail which a rule turns on holds `_IN_A_TAIL` of them, and no more than the plan's."""
     estimate, facts = plan.estimates[name], facts_of(plan)
     family = estimate.family or [name]
-    tests = sum(facts.groups.get(member, math.inf) if plan.estimates[member].by else 1 for member in family)
+    tests = sum(
+        facts.group_counts.get(member, math.inf) if plan.estimates[member].by else 1 for member in family
+    )
     divisors = {(name, "p"): 1, **{(member, "p_adjusted"): tests for member in family}}
     levels = [1 - estimate.level]
     for node in (node for _, rule in placed_rules(plan) for node in comparisons(rule)):

@@ -7,7 +7,8 @@ from itertools import product
 
 from msgspec.structs import replace
 
-from prereg.analyses.rules.syntax import FUNCTIONS, OTHERWISE, Name, RuleError, Shape, check_rule, tidy
+from prereg.analyses.rules.shapes import Shape, Symbol, check_rule
+from prereg.analyses.rules.syntax import FUNCTIONS, OTHERWISE, RuleError, normalise
 from prereg.registry import estimate_schema
 from prereg.registry.adopting import Adopter, Donors
 from prereg.registry.document import Document, Place
@@ -101,26 +102,26 @@ def _thresholds(model: PlanModel, plan: Plan, document: Document) -> dict[str, T
     return thresholds
 
 
-def _rule_names(plan: Plan) -> dict[str, Name]:
-    names = {name: Name() for name in plan.thresholds}
+def _rule_names(plan: Plan) -> dict[str, Symbol]:
+    names = {name: Symbol() for name in plan.thresholds}
     for name, estimate in plan.estimates.items():
         listed = plan.groups(estimate) if estimate.by else None
         groups = None if listed is None else frozenset(tuple(as_text(group).values()) for group in listed)
-        names[name] = Name(Shape(False, tuple(estimate.by), groups), frozenset(estimate.attributes()))
+        names[name] = Symbol(Shape(False, tuple(estimate.by), groups), frozenset(estimate.attributes()))
     return names
 
 
-def _rule(rule: str, names: dict[str, Name], document: Document, place: Place) -> tuple[str, Shape]:
+def _rule(rule: str, names: dict[str, Symbol], document: Document, place: Place) -> tuple[str, Shape]:
     try:
         shape = check_rule(rule, names)
     except RuleError as error:
         document.problem(place, str(error))
         return rule, Shape()
-    return tidy(rule), shape
+    return normalise(rule), shape
 
 
 def _hypothesis(
-    name: str, model: PlanModel, plan: Plan, names: dict[str, Name], document: Document
+    name: str, model: PlanModel, plan: Plan, names: dict[str, Symbol], document: Document
 ) -> Hypothesis:
     given, place = model.hypotheses[name], (HYPOTHESES, name)
     outcomes, shapes = [], []

@@ -8,7 +8,7 @@ from itertools import cycle
 from matplotlib.ticker import MaxNLocator
 
 from prereg.analyses.estimate import Value
-from prereg.analyses.rules.cutoffs import Bound
+from prereg.analyses.rules.reference_lines import ReferenceLine
 from prereg.audit.sensitivity import Sweep
 from prereg.registry.graph import GATES, HYPOTHESES
 from prereg.report import phrases
@@ -143,7 +143,7 @@ class _ForestPlot:
         self.estimate(span, y, GREY)
         self.keys[f"the anchor's span: {figure(span.value)}"] = partial(self.swatch, _ANCHOR_FILL)
 
-    def threshold(self, line: Bound, role: str, colour: str, bottom: float) -> None:
+    def threshold(self, line: ReferenceLine, role: str, colour: str, bottom: float) -> None:
         stroke = partial(self.canvas.line, colour=colour, weight=1.2, dashed=colour == RED)
         stroke([(self.x(line.value), _EDGE - 3), (self.x(line.value), bottom)])
         text = f"{role} {line.value:.4g}" + (f" ({line.label})" if line.label else "")

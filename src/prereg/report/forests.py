@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from prereg.analyses.estimate import Value
-from prereg.analyses.rules.cutoffs import Bound, bounds
+from prereg.analyses.rules.reference_lines import ReferenceLine, find_reference_lines
 from prereg.audit.sensitivity import Sweep
 from prereg.audit.story import Story
 from prereg.audit.view import View
@@ -26,8 +26,8 @@ class Forest(Struct):
     unit: str | None
     levels: list[float]
     rows: list[Row]
-    registered: list[Bound]
-    moved: list[Bound]
+    registered: list[ReferenceLine]
+    moved: list[ReferenceLine]
     anchors: dict[str, Value]
     strips: list[tuple[str, Sweep]]
     """Each with its label."""
@@ -38,14 +38,14 @@ def forests(
 ) -> list[Forest]:
     first, now = story.registered(decision), story.current
     values = [_values(view, decision) for view in (first, now)]
-    lines = [_bounds(view, decision) for view in (first, now)]
+    lines = [_reference_lines(view, decision) for view in (first, now)]
     found, when = [], "" if is_swept_as_registered else " now"
     for name in {**values[0], **values[1]}:
         view = first if name in values[0] else now
         estimate = view.plan.estimates[name]
         latest = now.plan.estimates[name] if name in values[1] else estimate
         registered, current = ([line for line in each if line.estimate == name] for each in lines)
-        own = [sweep for sweep in sweeps if name in sweep.knob.axes and sweep.stretches]
+        own = [sweep for sweep in sweeps if name in sweep.cutoff.estimates and sweep.stretches]
         found.append(
             Forest(
                 name,
@@ -58,7 +58,7 @@ def forests(
                 [line for line in registered if line.value or line.label] or registered,
                 [line for line in current if line.value not in {old.value for old in registered}],
                 _anchors(view, registered + current),
-                [((f"by {sweep.knob.name}" if own[1:] else "verdict") + when, sweep) for sweep in own],
+                [((f"by {sweep.cutoff.name}" if own[1:] else "verdict") + when, sweep) for sweep in own],
             )
         )
     return found
@@ -69,13 +69,13 @@ def _values(view: View, decision: Node) -> dict[str, list[Value]]:
     return {name: values for name in names if (values := view.reported_values(name))}
 
 
-def _bounds(view: View, decision: Node) -> list[Bound]:
+def _reference_lines(view: View, decision: Node) -> list[ReferenceLine]:
     """They need no data: a view may lack the results that the other one has."""
     evidence = {
         name: view.threshold(name) if name in view.plan.thresholds else list[Value]()
         for name in view.graph.names_in_rules(decision)
     }
-    return bounds(view.graph.rules(decision), evidence) if evidence else []
+    return find_reference_lines(view.graph.rules(decision), evidence) if evidence else []
 
 
 def _rows(name: str, registered: list[Value], current: list[Value]) -> list[Row]:
@@ -90,6 +90,6 @@ def _rows(name: str, registered: list[Value], current: list[Value]) -> list[Row]
     return list(rows.values())
 
 
-def _anchors(view: View, lines: list[Bound]) -> dict[str, Value]:
+def _anchors(view: View, lines: list[ReferenceLine]) -> dict[str, Value]:
     named = {name for line in lines for name in line.thresholds}
     return {item.anchor: item.span for item in view.anchorings if item.threshold in named and item.span}

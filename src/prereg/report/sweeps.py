@@ -13,7 +13,7 @@ def stretches(sweep: Sweep) -> list[str]:
     found = sweep.stretches
     if not found:
         return ["not worked out: the rule is not linear in it, or has too many groups"]
-    here = next(at for at, item in enumerate(found) if sweep.knob.value <= item.high)
+    here = next(at for at, item in enumerate(found) if sweep.cutoff.value <= item.high)
     start = max(0, min(here - _MOST_STRETCHES // 2, len(found) - _MOST_STRETCHES))
     return list(map(_stretch, found[start : start + _MOST_STRETCHES]))
 

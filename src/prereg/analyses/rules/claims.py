@@ -1,123 +1,167 @@
 """A rule as a claim about terms, for reasoning about it without data.
 
+A term is a number and a claim is a truth. Thresholds are replaced by their values, `not` is pushed down
+into the comparisons, and `all` and `any` become counts, so `prover` has few cases to know.
 An expression that is decided by group becomes a claim about one group, which stands for any of them.
 """
 
+from __future__ import annotations
+
 import ast
 from collections.abc import Mapping
-from typing import NamedTuple
+from itertools import pairwise
+
+from msgspec import Struct
 
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.rules.evaluation import SIGNS, Group, evaluate
+from prereg.analyses.rules.evaluation import SIGNS, evaluate
 from prereg.analyses.rules.ranges import Range
-from prereg.analyses.rules.syntax import OVER_TRUTHS, group_named
+from prereg.analyses.rules.syntax import OVER_TRUTHS, Group, group_named, pools_groups, sides_of
 
 ANY_SIGN = frozenset({-1, 0, 1})
 
 
-class Facts(NamedTuple):
+class Facts(Struct, frozen=True):
     """What a plan says about the names in its rules."""
 
     thresholds: Mapping[str, float | None]
-    """None for a fraction of an anchor."""
+    """Each threshold's value. It is None for a fraction of an anchor, which is measured later."""
     estimates: Mapping[str, Estimate]
-    groups: Mapping[str, int]
+    group_counts: Mapping[str, int]
     """How many groups each estimate has, where the plan lists them."""
     limits: Mapping[tuple[str, str], Range] = {}
-    """Further bounds, by estimate and attribute."""
+    """Bounds to assume, by estimate and attribute, beyond those that the statistic itself has."""
 
 
-class Field(NamedTuple):
+class Variable(Struct, frozen=True):
+    """A number that only the data will give: an attribute of an estimate, or an anchored threshold."""
+
     name: str
     attribute: str
     group: Group | None
+    """The group that the rule picks. None means any one group, or that there are no groups."""
 
 
-class Applied(NamedTuple):
-    function: str
-    operands: "tuple[Term, ...]"
-
-
-class Summary(NamedTuple):
-    """A number over all groups, whose operands are about any one group."""
+class Operation(Struct, frozen=True):
+    """Arithmetic on the numbers of one group."""
 
     function: str
-    operands: "tuple[Term, ...]"
-    over_groups: bool = True
-    """Terms are compared as tuples, and this keeps `min(x)` from equalling an `Applied`."""
+    """The name of a function, such as `abs`, or of an operator's class in `ast`, such as `Add`."""
+    operands: tuple[Term, ...]
 
 
-class Count(NamedTuple):
-    claim: "Claim"
-    groups: int
+class GroupSummary(Struct, frozen=True):
+    """A number over all groups, such as `mean(x)`. Its operands are about any one group."""
+
+    function: str
+    operands: tuple[Term, ...]
 
 
-class Comparison(NamedTuple):
-    left: "Term"
+class GroupCount(Struct, frozen=True):
+    """The number of groups in which a claim holds."""
+
+    claim: Claim
+    out_of: int
+
+
+class Comparison(Struct, frozen=True):
+    """The claim that the sign of `left - right` is one of `signs`."""
+
+    left: Term
     signs: frozenset[int]
-    right: "Term"
+    right: Term
+
+    def mirrored(self) -> Comparison:
+        """Return the same claim with its sides exchanged."""
+        return Comparison(self.right, frozenset(-sign for sign in self.signs), self.left)
 
 
-class Joined(NamedTuple):
-    every: bool
-    """Whether all the parts hold, or at least one."""
-    parts: "tuple[Claim, ...]"
+class AllOf(Struct, frozen=True):
+    """The claim that every part holds."""
+
+    parts: tuple[Claim, ...]
 
 
-Term = float | Field | Applied | Summary | Count
-Claim = Comparison | Joined
+class AnyOf(Struct, frozen=True):
+    """The claim that at least one part holds."""
+
+    parts: tuple[Claim, ...]
+
+
+Term = float | Variable | Operation | GroupSummary | GroupCount
+Claim = Comparison | AllOf | AnyOf
 
 
 def opposite(claim: Claim) -> Claim:
-    """The claim that this one is false, which is more than that it is not true."""
-    if isinstance(claim, Joined):
-        return Joined(not claim.every, tuple(map(opposite, claim.parts)))
-    return claim._replace(signs=ANY_SIGN - claim.signs)
+    """Return the claim that this one is false. With unknown values, it may be that neither of them holds."""
+    if isinstance(claim, Comparison):
+        return Comparison(claim.left, ANY_SIGN - claim.signs, claim.right)
+    parts = tuple(map(opposite, claim.parts))
+    return AnyOf(parts) if isinstance(claim, AllOf) else AllOf(parts)
 
 
 def claim_of(node: ast.expr, facts: Facts, group: Group | None = None) -> Claim:
+    """Translate an expression that gives a truth. `group` is the one that an enclosing `[...]` picks."""
     match node:
         case ast.UnaryOp(operand=operand):
             return opposite(claim_of(operand, facts, group))
-        case ast.BoolOp(op=op, values=parts):
-            return Joined(isinstance(op, ast.And), tuple(claim_of(part, facts, group) for part in parts))
+        case ast.BoolOp(values=operands):
+            parts = tuple(claim_of(operand, facts, group) for operand in operands)
+            return AllOf(parts) if isinstance(node.op, ast.And) else AnyOf(parts)
         case ast.Subscript(value=owner, slice=index):
             return claim_of(owner, facts, group_named(index))
-        case ast.Call(func=ast.Name(id=function), args=[argument]):
-            count = _count(argument, facts)
-            return Comparison(count, SIGNS[ast.GtE], float(count.groups) if function == "all" else 1.0)
+        case ast.Call(func=ast.Name(id=function), args=[condition]):
+            count = _count_of(condition, facts)
+            needed = count.out_of if function == "all" else 1
+            return Comparison(count, SIGNS[ast.GtE], float(needed))
     assert isinstance(node, ast.Compare)
-    sides = [term_of(side, facts, group) for side in (node.left, *node.comparators)]
-    return Joined(True, tuple(map(Comparison, sides, (SIGNS[type(op)] for op in node.ops), sides[1:])))
+    sides = [term_of(side, facts, group) for side in sides_of(node)]
+    links = []
+    for op, (left, right) in zip(node.ops, pairwise(sides), strict=True):
+        links.append(Comparison(left, SIGNS[type(op)], right))
+    return AllOf(tuple(links))
 
 
 def term_of(node: ast.expr, facts: Facts, group: Group | None = None, attribute: str = "value") -> Term:
+    """Translate an expression that gives a number. The result is a float if the plan alone fixes it.
+
+    `group` and `attribute` are handed down from `x["a"].low` to the name `x`.
+    """
     match node:
         case ast.Constant(value=int() | float() as number):
             return float(number)
         case ast.Name(id=name):
-            if (known := facts.thresholds.get(name)) is not None:
-                return float(known)
-            is_grouped = name in facts.estimates and facts.estimates[name].by
-            return Field(name, attribute, group if is_grouped else None)
-        case ast.Attribute(value=owner, attr=attr):
-            return term_of(owner, facts, group, attr)
+            return _term_of_name(name, facts, group, attribute)
+        case ast.Attribute(value=owner):
+            return term_of(owner, facts, group, node.attr)
         case ast.Subscript(value=owner, slice=index):
             return term_of(owner, facts, group_named(index), attribute)
-        case ast.Call(func=ast.Name(id=function), args=[argument]) if function in OVER_TRUTHS:
-            return _count(argument, facts)
-    function, operands = _operation(node)
-    if isinstance(node, ast.Call) and function != "abs" and (len(operands) == 1 or function == "spearman"):
-        return Summary(function, tuple(term_of(operand, facts) for operand in operands))
+        case ast.Call(func=ast.Name(id=function), args=[condition]) if function in OVER_TRUTHS:
+            return _count_of(condition, facts)
+    return _term_of_operation(node, facts, group)
+
+
+def _term_of_name(name: str, facts: Facts, group: Group | None, attribute: str) -> Term:
+    threshold = facts.thresholds.get(name)
+    if threshold is not None:
+        return float(threshold)
+    has_groups = name in facts.estimates and facts.estimates[name].by
+    return Variable(name, attribute, group if has_groups else None)
+
+
+def _term_of_operation(node: ast.expr, facts: Facts, group: Group | None) -> Term:
+    function, operands = _function_and_operands(node)
+    if pools_groups(node):
+        return GroupSummary(function, tuple(term_of(operand, facts) for operand in operands))
     terms = tuple(term_of(operand, facts, group) for operand in operands)
     if all(isinstance(term, float) for term in terms):
-        folded = evaluate(node, facts.thresholds)
-        if isinstance(folded, float):
-            return folded
-    return terms[0] if function == "UAdd" else Applied(function, terms)
+        constant = evaluate(node, facts.thresholds)
+        if isinstance(constant, float):
+            return constant
+    return terms[0] if function == "UAdd" else Operation(function, terms)
 
 
-def _operation(node: ast.expr) -> tuple[str, list[ast.expr]]:
+def _function_and_operands(node: ast.expr) -> tuple[str, list[ast.expr]]:
     if isinstance(node, ast.BinOp):
         return type(node.op).__name__, [node.left, node.right]
     if isinstance(node, ast.UnaryOp):
@@ -126,17 +170,18 @@ def _operation(node: ast.expr) -> tuple[str, list[ast.expr]]:
     return node.func.id, node.args
 
 
-def _count(argument: ast.expr, facts: Facts) -> Count:
-    claim = claim_of(argument, facts)
-    return Count(claim, _groups_in(claim, facts))
+def _count_of(condition: ast.expr, facts: Facts) -> GroupCount:
+    claim = claim_of(condition, facts)
+    return GroupCount(claim, _number_of_groups(claim, facts))
 
 
-def _groups_in(item: Claim | Term, facts: Facts) -> int:
+def _number_of_groups(item: Claim | Term, facts: Facts) -> int:
+    """Return how many groups a claim or term is decided for, or 0 if it is decided once."""
     match item:
-        case Field(name, _, None):
-            return facts.groups.get(name, 0)
+        case Variable(name, group=None):
+            return facts.group_counts.get(name, 0)
         case Comparison(left, _, right):
-            return max(_groups_in(left, facts), _groups_in(right, facts))
-        case Joined(_, parts) | Applied(_, parts):
-            return max(_groups_in(part, facts) for part in parts)
+            return max(_number_of_groups(left, facts), _number_of_groups(right, facts))
+        case AllOf(parts) | AnyOf(parts) | Operation(_, parts):
+            return max(_number_of_groups(part, facts) for part in parts)
     return 0

@@ -1,4 +1,8 @@
-"""Deciding a rule from its thresholds and estimates, and showing the working."""
+"""Evaluating an expression of the rule language from thresholds and estimates.
+
+A result is a number or a truth as `values` defines them or, for an expression that is decided by group,
+a dict of those by group. Only `shapes.check_rule` knows which, so results are typed as `Any`.
+"""
 
 import ast
 import math
@@ -7,26 +11,15 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from msgspec import Struct
-
 from prereg.analyses.estimate import Value
 from prereg.analyses.rules import values
-from prereg.analyses.rules.syntax import OTHERWISE, OVER_NUMBERS, group_named, parse
-from prereg.analyses.rules.values import Span, Truth
+from prereg.analyses.rules.syntax import OVER_NUMBERS, Group, group_named, sides_of
+from prereg.analyses.rules.values import Number, Truth
 from prereg.artifacts.columns import label_text
-from prereg.words import figure
 
-Group = tuple[str, ...]
-Evidence = Mapping[str, float | list[Value] | None]
-"""Each threshold's number, and each estimate's values."""
+RuleInputs = Mapping[str, float | list[Value] | None]
+"""Each threshold's number, and each estimate's values by group. A name that is None or absent is unknown."""
 
-_ARITHMETIC: dict[type, Callable[[float, float], float]] = {
-    ast.Add: values.add,
-    ast.Sub: values.subtract,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Pow: math.pow,
-}
 SIGNS: dict[type, frozenset[int]] = {
     ast.Lt: frozenset({-1}),
     ast.LtE: frozenset({-1, 0}),
@@ -36,6 +29,13 @@ SIGNS: dict[type, frozenset[int]] = {
     ast.NotEq: frozenset({-1, 1}),
 }
 """The signs of `left - right` for which each comparison holds."""
+_ARITHMETIC: dict[type, Callable[[float, float], float]] = {
+    ast.Add: values.add,
+    ast.Sub: values.subtract,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: math.pow,
+}
 _OVER_TRUTHS: dict[str, Callable[[Sequence[Truth]], Any]] = {
     "count": values.count,
     "all": values.every,
@@ -43,87 +43,103 @@ _OVER_TRUTHS: dict[str, Callable[[Sequence[Truth]], Any]] = {
 }
 
 
-class Ruling(Struct, frozen=True):
-    truth: Truth
-    """For a rule that is decided by group, whether it holds in all of them."""
-    groups: dict[Group, Truth]
-    working: str
-    """The rule with its values filled in."""
+def evaluate(node: ast.expr, inputs: RuleInputs, attribute: str = "value") -> Any:
+    """Return the result of an expression whose shape has been checked.
 
-
-def decide(rule: str, evidence: Evidence) -> Ruling:
-    if rule == OTHERWISE:
-        return Ruling(True, {}, OTHERWISE)
-    tree = parse(rule)
-    result = evaluate(tree, evidence)
-    working = _working(tree, evidence)
-    if isinstance(result, dict):
-        return Ruling(values.every(list(result.values())) if result else None, result, working)
-    return Ruling(result, {}, working)
-
-
-def evaluate(node: ast.expr, evidence: Evidence, field: str = "value") -> Any:
-    """A number or a truth, or a dict of them by group. The rule's shape was checked at registration."""
+    `attribute` is what to read of an estimate. It is handed down from `x["a"].low` to the name `x`.
+    """
     match node:
         case ast.Constant(value=int() | float() as number):
             return float(number)
         case ast.Name(id=name):
-            return _read(evidence.get(name), field)
-        case ast.Attribute(value=owner, attr=attribute):
-            return evaluate(owner, evidence, attribute)
+            return _read_input(inputs.get(name), attribute)
+        case ast.Attribute(value=owner):
+            return evaluate(owner, inputs, node.attr)
         case ast.Subscript(value=owner, slice=index):
-            groups = evaluate(owner, evidence, field)
-            return groups.get(group_named(index)) if isinstance(groups, dict) else None
+            by_group = evaluate(owner, inputs, attribute)
+            return by_group.get(group_named(index)) if isinstance(by_group, dict) else None
         case ast.UnaryOp(op=ast.Not(), operand=operand):
-            return _by_group(values.negate, evidence, operand)
+            return _apply_by_group(values.negate, [operand], inputs)
         case ast.UnaryOp(op=op, operand=operand):
             sign = -1.0 if isinstance(op, ast.USub) else 1.0
-            return _by_group(partial(values.calculate, operator.mul, sign), evidence, operand)
+            return _apply_by_group(partial(values.calculate, operator.mul, sign), [operand], inputs)
         case ast.BinOp(left=left, op=op, right=right):
-            return _by_group(partial(values.calculate, _ARITHMETIC[type(op)]), evidence, left, right)
+            return _apply_by_group(partial(values.calculate, _ARITHMETIC[type(op)]), [left, right], inputs)
         case ast.BoolOp(op=op, values=operands):
             join = values.every if isinstance(op, ast.And) else values.some
-            return _by_group(lambda *truths: join(truths), evidence, *operands)
-        case ast.Compare(left=left, ops=ops, comparators=rest):
-            signs = [SIGNS[type(op)] for op in ops]
-            return _by_group(partial(_chained, signs), evidence, left, *rest)
+            return _apply_by_group(lambda *truths: join(truths), operands, inputs)
+        case ast.Compare(ops=ops):
+            return _apply_by_group(partial(_compare_chain, ops), sides_of(node), inputs)
         case ast.Call(func=ast.Name(id=function), args=arguments):
-            return _call(function, arguments, evidence)
+            return _call(function, arguments, inputs)
     return None
 
 
-def _chained(signs: Sequence[frozenset[int]], *sides: values.Number) -> Truth:
-    return values.every(list(map(values.compare, signs, sides, sides[1:])))
+def is_estimate(name: str, inputs: RuleInputs) -> bool:
+    """Return whether a name stands for an estimate that has been measured."""
+    return isinstance(inputs.get(name), list)
 
 
-def _read(found: float | list[Value] | None, field: str) -> Any:
-    if not isinstance(found, list):
-        return None if found is None else float(found)
-    numbers = {}
-    for value in found:
-        # The count of an estimate that is unknown is no evidence either: `x.n < 5` must not pass on nothing.
-        number = None if value.value is None else getattr(value, field)
-        numbers[tuple(map(label_text, value.group.values()))] = None if number is None else float(number)
-    return numbers.get((), numbers)
+def _read_input(threshold_or_values: float | list[Value] | None, attribute: str) -> Any:
+    if threshold_or_values is None:
+        return None
+    if not isinstance(threshold_or_values, list):
+        return float(threshold_or_values)
+    by_group = {}
+    for value in threshold_or_values:
+        group = tuple(map(label_text, value.group.values()))
+        by_group[group] = _read_attribute(value, attribute)
+    # An estimate without `by` has one value, whose group has no labels.
+    return by_group.get((), by_group)
 
 
-def _by_group(operation: Callable[..., Any], evidence: Evidence, *operands: ast.expr) -> Any:
-    results = [evaluate(operand, evidence) for operand in operands]
-    grouped = [result for result in results if isinstance(result, dict)]
-    if not grouped:
+def _read_attribute(value: Value, attribute: str) -> float | None:
+    # The count of an estimate that is unknown is no evidence either: `x.n < 5` must not pass on nothing.
+    if value.value is None:
+        return None
+    number = getattr(value, attribute)
+    return None if number is None else float(number)
+
+
+def _apply_by_group(operation: Callable[..., Any], operands: list[ast.expr], inputs: RuleInputs) -> Any:
+    """Evaluate the operands and apply the operation to them, once for each group if any has groups."""
+    results = [evaluate(operand, inputs) for operand in operands]
+    grouped_results = [result for result in results if isinstance(result, dict)]
+    if not grouped_results:
         return operation(*results)
-    return {
-        group: operation(*(result.get(group) if isinstance(result, dict) else result for result in results))
-        for group in {group: None for result in grouped for group in result}
-    }
+    by_group = {}
+    for grouped_result in grouped_results:
+        for group in grouped_result:
+            if group not in by_group:
+                by_group[group] = operation(*[_in_group(result, group) for result in results])
+    return by_group
 
 
-def _call(function: str, arguments: list[ast.expr], evidence: Evidence) -> Any:
+def _in_group(result: Any, group: Group) -> Any:
+    """Return one group's part of a result. A result without groups serves all, and a missing one is None."""
+    return result.get(group) if isinstance(result, dict) else result
+
+
+def _compare_chain(ops: list[ast.cmpop], *sides: Number) -> Truth:
+    """Return whether each comparison in a chain such as `0 < x <= 1` holds."""
+    truths = []
+    for position, op in enumerate(ops):
+        truths.append(values.compare(SIGNS[type(op)], sides[position], sides[position + 1]))
+    return values.every(truths)
+
+
+def _absolute(number: Number) -> Number:
+    # `calculate` handles spans and unknowns, and takes two operands. The second is ignored here.
+    return values.calculate(lambda first, _: abs(first), number, 0.0)
+
+
+def _call(function: str, arguments: list[ast.expr], inputs: RuleInputs) -> Any:
     if function == "abs":
-        return _by_group(partial(values.calculate, lambda _, x: abs(x), 0.0), evidence, *arguments)
+        return _apply_by_group(_absolute, arguments, inputs)
     if function in OVER_NUMBERS and len(arguments) > 1:
-        return _by_group(lambda *numbers: values.summarise(function, numbers), evidence, *arguments)
-    rows = _by_group(lambda *row: row, evidence, *arguments)
+        return _apply_by_group(lambda *numbers: values.summarise(function, numbers), arguments, inputs)
+    # The other functions pool their arguments' groups. Make a table, with a column for each argument.
+    rows = _apply_by_group(lambda *row: row, arguments, inputs)
     if not rows or not isinstance(rows, dict):
         return None
     columns = list(zip(*rows.values(), strict=True))
@@ -132,47 +148,3 @@ def _call(function: str, arguments: list[ast.expr], evidence: Evidence) -> Any:
     if function in _OVER_TRUTHS:
         return _OVER_TRUTHS[function](columns[0])
     return values.summarise(function, columns[0])
-
-
-def _working(tree: ast.expr, evidence: Evidence) -> str:
-    """As few digits as it takes for no two numbers that differ to look alike."""
-    for digits in (3, 5, 8, 12):
-        shown: dict[str, set[float]] = {}
-        filled = _filled(tree, evidence, digits, shown)
-        if all(values.same(min(numbers), max(numbers)) for numbers in shown.values()):
-            break
-    return ast.unparse(filled)
-
-
-def _filled(node: ast.expr, evidence: Evidence, digits: int, shown: dict[str, set[float]]) -> ast.expr:
-    def fill(child: ast.expr) -> ast.expr:
-        return _filled(child, evidence, digits, shown)
-
-    match node:
-        case ast.BoolOp():
-            return ast.BoolOp(node.op, [fill(operand) for operand in node.values])
-        case ast.Compare():
-            return ast.Compare(fill(node.left), node.ops, [fill(side) for side in node.comparators])
-        case ast.BinOp():
-            return ast.BinOp(fill(node.left), node.op, fill(node.right))
-        case ast.UnaryOp():
-            return ast.UnaryOp(node.op, fill(node.operand))
-        case ast.Call(func=ast.Name(id="abs")):
-            return ast.Call(node.func, [fill(node.args[0])], [])
-        case ast.Call(func=ast.Name(id="count" | "all" | "any" as function), args=[argument]):
-            truths = evaluate(argument, evidence)
-            tally = _tally(list(truths.values()) if isinstance(truths, dict) else [None])
-            return ast.Name(tally if function == "count" else f"{function}({tally})")
-    result = evaluate(node, evidence)
-    if isinstance(result, dict):
-        return node
-    if isinstance(result, Span):
-        return ast.Name(f"({figure(result.least)} to {figure(result.most)})")
-    if result is not None:
-        shown.setdefault(figure(result, digits), set()).add(result)
-    return ast.Name(figure(result, digits))
-
-
-def _tally(truths: list[Truth]) -> str:
-    unknown = f" ({truths.count(None)} unknown)" if None in truths else ""
-    return f"{truths.count(True)} of {len(truths)}{unknown}"

@@ -1,8 +1,11 @@
-"""Whether any evidence could make some claims hold together.
+"""Whether any data could make some claims hold together.
 
-Guarantees: "no" is a proof. "Yes" means only that none was found, perhaps because the work ran out.
+Guarantees: "no" is a proof. "Yes" means only that no proof was found, perhaps because the work ran out.
 Unknown values need no case of their own: a rule that is decided with some is decided the same way
 whatever they turn out to be.
+
+The method is a search over each `or`. Every branch ends in a list of comparisons, which is tested by
+interval arithmetic and by a few orderings that always hold, such as `x.low <= x.high`.
 """
 
 import operator
@@ -10,42 +13,39 @@ from collections.abc import Callable, Sequence
 from itertools import permutations
 
 from prereg.analyses.estimate import MEANS
-from prereg.analyses.rules import ranges
-from prereg.analyses.rules import values as rule_values
+from prereg.analyses.rules import ranges, values
 from prereg.analyses.rules.claims import (
     ANY_SIGN,
-    Applied,
+    AllOf,
+    AnyOf,
     Claim,
     Comparison,
-    Count,
     Facts,
-    Field,
-    Joined,
-    Summary,
+    GroupCount,
+    GroupSummary,
+    Operation,
     Term,
+    Variable,
     opposite,
 )
 from prereg.analyses.rules.ranges import Range
 
-_MOST_STEPS = 20_000
-_ARITHMETIC: dict[str, Callable[[float, float], float]] = {
-    "Add": rule_values.add,
-    "Sub": rule_values.subtract,
-    "Mult": lambda a, b: a * b if a and b else 0.0,
-    "Div": operator.truediv,
-}
-_SUMMARY_RANKS = {"min": 0, "mean": 1, "median": 1, "max": 2}
-_FIELD_RANKS = {"low": 0, "value": 1, "high": 2}
+_MAX_STEPS = 20_000
+_ORDERED_SUMMARIES = {("min", "mean"), ("min", "median"), ("min", "max"), ("mean", "max"), ("median", "max")}
+"""Pairs of functions of which the first never exceeds the second, on the same numbers."""
+_ORDERED_ATTRIBUTES = {("low", "high"), ("p", "p_adjusted")}
+_ORDERED_IF_INTERVAL_HOLDS_VALUE = {("low", "value"), ("value", "high")}
 
-Bounds = dict[Term, Range]
+TermRanges = dict[Term, Range]
+"""The range that the comparisons on one branch of the search confine each term to."""
 
 
-class _OutOfWork(Exception):
-    pass
+class _OutOfSteps(Exception):
+    """The prover has used up its allowance of work."""
 
 
 class Prover:
-    """All the questions put to one prover share one allowance of work."""
+    """Answers questions about one plan's claims. All the questions share one allowance of work."""
 
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
@@ -53,151 +53,195 @@ class Prover:
         self._answers: dict[tuple[Claim, ...], bool] = {}
 
     def may_hold(self, *claims: Claim) -> bool:
+        """Return False if the claims provably never hold together, and True otherwise."""
         try:
-            return self._holds(*claims)
-        except (_OutOfWork, RecursionError):
+            return self._is_satisfiable(*claims)
+        except (_OutOfSteps, RecursionError):
             return True
 
-    def span(self, term: Term) -> Range:
-        """The values that a term can take, if nothing is assumed."""
+    def range_of(self, term: Term) -> Range:
+        """Return a range that holds every value that a term can take."""
         try:
             return self._range(term, {})
-        except (_OutOfWork, RecursionError):
+        except (_OutOfSteps, RecursionError):
             return Range()
 
-    def _step(self) -> None:
+    def _take_step(self) -> None:
         self._steps += 1
-        if self._steps > _MOST_STEPS:
-            raise _OutOfWork
+        if self._steps > _MAX_STEPS:
+            raise _OutOfSteps
 
-    def _holds(self, *claims: Claim) -> bool:
+    def _is_satisfiable(self, *claims: Claim) -> bool:
         if claims not in self._answers:
             self._answers[claims] = self._search([], claims)
         return self._answers[claims]
 
-    def _search(self, given: Sequence[Comparison], claims: Sequence[Claim]) -> bool:
-        """Take all that must hold, and then try each side of the first choice."""
-        given, queue, choices = list(given), list(claims), []
-        while queue:
-            self._step()
-            claim = queue.pop()
-            if isinstance(claim, Joined) and (claim.every or len(claim.parts) == 1):
-                queue += claim.parts
-            elif isinstance(claim, Joined):
-                choices.append(claim)
-            elif claim.signs == {-1, 1}:
-                sides = (claim._replace(signs=frozenset({sign})) for sign in (-1, 1))
-                choices.append(Joined(False, tuple(sides)))
-            else:
-                given.append(claim)
-        if not self._consistent(given):
+    def _search(self, assumed: Sequence[Comparison], claims: Sequence[Claim]) -> bool:
+        """Assume all that the claims require, and then try each alternative of the first choice in turn."""
+        required, choices = self._split(claims)
+        assumed = [*assumed, *required]
+        if not self._are_consistent(assumed):
             return False
-        return not choices or any(self._search(given, [part, *choices[1:]]) for part in choices[0].parts)
+        if not choices:
+            return True
+        first, *others = choices
+        return any(self._search(assumed, [alternative, *others]) for alternative in first.parts)
 
-    def _consistent(self, given: Sequence[Comparison]) -> bool:
-        bounds: Bounds = {}
-        pairs: dict[tuple[Term, Term], frozenset[int]] = {}
-        for left, signs, right in given:
-            self._step()
-            if isinstance(left, float) or (right, left) in pairs:
-                left, signs, right = right, frozenset(-sign for sign in signs), left
+    def _split(self, claims: Sequence[Claim]) -> tuple[list[Comparison], list[AnyOf]]:
+        """Flatten claims into the comparisons that must hold, and the choices among alternatives."""
+        required = []
+        choices = []
+        pending = list(claims)
+        while pending:
+            self._take_step()
+            claim = pending.pop()
+            match claim:
+                case AllOf(parts):
+                    pending += parts
+                case AnyOf([only_part]):
+                    pending.append(only_part)
+                case AnyOf():
+                    choices.append(claim)
+                case Comparison(left, signs, right) if signs == {-1, 1}:
+                    # No single range says `!=`, so it becomes `<` or `>`.
+                    below = Comparison(left, frozenset({-1}), right)
+                    above = Comparison(left, frozenset({1}), right)
+                    choices.append(AnyOf((below, above)))
+                case Comparison():
+                    required.append(claim)
+        return required, choices
+
+    def _are_consistent(self, comparisons: Sequence[Comparison]) -> bool:
+        """Return False if the comparisons provably contradict each other."""
+        assumed: TermRanges = {}
+        signs_by_pair: dict[tuple[Term, Term], frozenset[int]] = {}
+        for comparison in comparisons:
+            self._take_step()
+            # Put a constant on the right, and keep each pair of terms in the order in which it first came.
+            if isinstance(comparison.left, float) or (comparison.right, comparison.left) in signs_by_pair:
+                comparison = comparison.mirrored()
+            left = comparison.left
+            right = comparison.right
             if not isinstance(right, float):
-                pairs[left, right] = pairs.get((left, right), ANY_SIGN) & signs
+                signs_by_pair[left, right] = signs_by_pair.get((left, right), ANY_SIGN) & comparison.signs
             elif not isinstance(left, float):
-                bounds[left] = bounds.get(left, Range()).meet(_beside(right, signs))
-            elif not rule_values.compare(signs, left, right):
+                allowed = ranges.relative_to(right, comparison.signs)
+                assumed[left] = assumed.get(left, Range()).intersect(allowed)
+            elif not values.compare(comparison.signs, left, right):
                 return False
-        self._pass_along(bounds)
-        if any(self._range(term, bounds).is_empty() for term in bounds):
+        self._propagate_lower_bounds(assumed)
+        if any(self._range(term, assumed).is_empty() for term in assumed):
             return False
-        return all(signs & self._signs(left, right, bounds) for (left, right), signs in pairs.items())
+        return all(signs & self._possible_signs(*pair, assumed) for pair, signs in signs_by_pair.items())
 
-    def _pass_along(self, bounds: Bounds) -> None:
-        """A term is no less than those below it."""
-        kinds: dict[object, list[Term]] = {}
-        for term in bounds:
-            kind = (term.name, term.group) if isinstance(term, Field) else type(term)
-            kinds.setdefault(kind, []).append(term)
-        for terms in kinds.values():
+    def _propagate_lower_bounds(self, assumed: TermRanges) -> None:
+        """Raise each term's lower bound to those of the terms that are never above it."""
+        # Only terms of one kind can be ordered, so other pairs are not worth a step.
+        terms_by_kind: dict[object, list[Term]] = {}
+        for term in assumed:
+            kind = (term.name, term.group) if isinstance(term, Variable) else type(term)
+            terms_by_kind.setdefault(kind, []).append(term)
+        for terms in terms_by_kind.values():
             for lower, upper in permutations(terms, 2):
-                if self._is_at_most(lower, upper):
-                    floor = Range(bounds[lower].least, open_below=bounds[lower].open_below)
-                    bounds[upper] = bounds[upper].meet(floor)
+                if self._never_exceeds(lower, upper):
+                    floor = Range(assumed[lower].least, open_below=assumed[lower].open_below)
+                    assumed[upper] = assumed[upper].intersect(floor)
 
-    def _is_at_most(self, lower: Term, upper: Term) -> bool:
-        self._step()
-        if isinstance(lower, Count) and isinstance(upper, Count) and lower.groups == upper.groups:
-            return not self._holds(lower.claim, opposite(upper.claim))
-        if isinstance(lower, Summary) and isinstance(upper, Summary) and lower.operands == upper.operands:
-            return _SUMMARY_RANKS.get(lower.function, 2) < _SUMMARY_RANKS.get(upper.function, 0)
-        if not (isinstance(lower, Field) and isinstance(upper, Field)):
+    def _never_exceeds(self, lower: Term, upper: Term) -> bool:
+        """Return whether `lower <= upper` is known to hold whatever the data."""
+        self._take_step()
+        match lower, upper:
+            case GroupCount(), GroupCount() if lower.out_of == upper.out_of:
+                # One count is at most another if its claim implies the other's.
+                return not self._is_satisfiable(lower.claim, opposite(upper.claim))
+            case GroupSummary(), GroupSummary() if lower.operands == upper.operands:
+                return (lower.function, upper.function) in _ORDERED_SUMMARIES
+            case Variable(), Variable() if (lower.name, lower.group) == (upper.name, upper.group):
+                return self._are_ordered_attributes(lower.name, (lower.attribute, upper.attribute))
+        return False
+
+    def _are_ordered_attributes(self, name: str, attributes: tuple[str, str]) -> bool:
+        estimate = self.facts.estimates.get(name)
+        if estimate is None:
             return False
-        if (lower.name, lower.group) != (upper.name, upper.group) or lower.name not in self.facts.estimates:
-            return False
-        if (lower.attribute, upper.attribute) in (("low", "high"), ("p", "p_adjusted")):
+        if attributes in _ORDERED_ATTRIBUTES:
             return True
         # A bootstrap's interval need not hold its own estimate.
-        estimate = self.facts.estimates[lower.name]
-        is_around = estimate.statistic in MEANS and estimate.interval in ("auto", "t")
-        return is_around and _FIELD_RANKS.get(lower.attribute, 2) < _FIELD_RANKS.get(upper.attribute, 0)
+        interval_holds_value = estimate.statistic in MEANS and estimate.interval in ("auto", "t")
+        return interval_holds_value and attributes in _ORDERED_IF_INTERVAL_HOLDS_VALUE
 
-    def _signs(self, left: Term, right: Term, bounds: Bounds) -> set[int]:
-        """The signs that `left - right` can have."""
+    def _possible_signs(self, left: Term, right: Term, assumed: TermRanges) -> set[int]:
+        """Return the signs that `left - right` can have."""
         if left == right:
             return {0}
-        first, second = self._range(left, bounds), self._range(right, bounds)
-        gap = ranges.combined(rule_values.subtract, first, second)
-        signs = {0} if gap.least <= 0 <= gap.most else set()
-        if gap.most > 0 and not self._is_at_most(left, right):
+        difference = ranges.combine(values.subtract, self._range(left, assumed), self._range(right, assumed))
+        signs = set()
+        if difference.least <= 0 <= difference.most:
+            signs.add(0)
+        if difference.most > 0 and not self._never_exceeds(left, right):
             signs.add(1)
-        if gap.least < 0 and not self._is_at_most(right, left):
+        if difference.least < 0 and not self._never_exceeds(right, left):
             signs.add(-1)
         return signs
 
-    def _range(self, term: Term, bounds: Bounds) -> Range:
-        self._step()
-        found = self._own_range(term, bounds)
-        return found.meet(bounds[term]) if term in bounds else found
+    def _range(self, term: Term, assumed: TermRanges) -> Range:
+        """Return the range that a term has by its nature, narrowed by what is assumed of it."""
+        self._take_step()
+        natural = self._natural_range(term, assumed)
+        return natural.intersect(assumed[term]) if term in assumed else natural
 
-    def _own_range(self, term: Term, bounds: Bounds) -> Range:
+    def _natural_range(self, term: Term, assumed: TermRanges) -> Range:
         match term:
             case float():
-                return ranges.point(term)
-            case Field(name, attribute) if name in self.facts.estimates:
-                found = ranges.of_estimate(self.facts.estimates[name], attribute)
-                limits = self.facts.limits.get((name, attribute))
-                return found if limits is None else found.meet(limits)
-            case Count(claim, groups):
-                fewest = 0 if self._holds(opposite(claim)) else groups
-                return ranges.counting(fewest, groups if fewest or self._holds(claim) else 0)
-            case Summary("spearman"):
+                return ranges.single_number(term)
+            case Variable(name, attribute) if name in self.facts.estimates:
+                natural = ranges.of_estimate(self.facts.estimates[name], attribute)
+                limit = self.facts.limits.get((name, attribute))
+                return natural if limit is None else natural.intersect(limit)
+            case GroupCount():
+                return self._range_of_count(term)
+            case GroupSummary("spearman"):
                 return Range(-1.0, 1.0)
-            case Summary(function, operands):
+            case GroupSummary(_, operands):
                 # What is assumed of one group says nothing of the others.
-                return ranges.summarised(function, [self._range(operands[0], {})])
-            case Applied(function, operands):
-                return _applied(function, [self._range(operand, bounds) for operand in operands])
+                any_group = self._range(operands[0], {})
+                return Range(any_group.least, any_group.most)
+            case Operation(function, operands):
+                return _range_of_operation(function, [self._range(operand, assumed) for operand in operands])
         return Range()
 
+    def _range_of_count(self, count: GroupCount) -> Range:
+        fewest = 0 if self._is_satisfiable(opposite(count.claim)) else count.out_of
+        most = count.out_of if fewest or self._is_satisfiable(count.claim) else 0
+        return ranges.whole_numbers(fewest, most)
 
-def _applied(function: str, operands: list[Range]) -> Range:
-    if function in ("USub", "abs"):
-        return operands[0].negated() if function == "USub" else operands[0].absolute()
+
+def _multiply(first: float, second: float) -> float:
+    """An infinite end stands for large finite numbers, so 0 times it is 0 and not NaN."""
+    return first * second if first and second else 0.0
+
+
+_ARITHMETIC: dict[str, Callable[[float, float], float]] = {
+    "Add": values.add,
+    "Sub": values.subtract,
+    "Mult": _multiply,
+    "Div": operator.truediv,
+}
+
+
+def _range_of_operation(function: str, operands: list[Range]) -> Range:
+    if function == "USub":
+        return operands[0].negated()
+    if function == "abs":
+        return operands[0].absolute()
     if function in ("min", "max"):
-        return ranges.summarised(function, operands)
-    least, most = sorted(operands[1].ends())  # those of an empty range are the wrong way round
+        pick = min if function == "min" else max
+        return Range(pick(each.least for each in operands), pick(each.most for each in operands))
+    # The ends are sorted because those of an empty range are the wrong way round.
+    least, most = sorted(operands[1].plain_ends())
     if function == "Pow":
-        return Range(0.0) if least == most and least % 2 == 0 else Range()
+        is_even_power = least == most and least % 2 == 0
+        return Range(least=0.0) if is_even_power else Range()
     if function == "Div" and least <= 0 <= most:
         return Range()
-    return ranges.combined(_ARITHMETIC[function], *operands)
-
-
-def _beside(number: float, signs: frozenset[int]) -> Range:
-    is_open = 0 not in signs
-    found = Range()
-    if -1 not in signs:
-        found = found._replace(least=number, open_below=is_open)
-    if 1 not in signs:
-        found = found._replace(most=number, open_above=is_open)
-    return found
+    return ranges.combine(_ARITHMETIC[function], *operands)

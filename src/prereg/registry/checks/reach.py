@@ -76,7 +76,7 @@ def _cause(rule: str, facts: Facts, otherwise: str) -> str:
 
 
 def _span(side: ast.expr, prover: Prover) -> str:
-    least, most = prover.span(term_of(side, prover.facts))[:2]
+    least, most = prover.range_of(term_of(side, prover.facts))[:2]
     text = ast.unparse(side)
     if least == most:
         return "" if text.lstrip("-")[0].isdigit() else f"{text} is {figure(least, 6)}"

@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable, Iterator
 from functools import cache
 
+from msgspec.structs import replace
+
 from prereg.analyses.corrections import benjamini_hochberg, holm
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.options import is_bootstrapped
@@ -70,7 +72,7 @@ def _attributes(node: ast.expr) -> list[tuple[str, str]]:
 
 def _is_live(node: ast.Compare, facts: Facts, name: str, attribute: str, within: Range) -> bool:
     """Whether the comparison may come out both ways."""
-    prover, claim = Prover(facts._replace(limits={(name, attribute): within})), claim_of(node, facts)
+    prover, claim = Prover(replace(facts, limits={(name, attribute): within})), claim_of(node, facts)
     return prover.may_hold(claim) and prover.may_hold(opposite(claim))
 
 
@@ -81,7 +83,7 @@ def _never_enough(
     most = max((size.most_n for size in sizes), default=math.inf)
 
     def may_hold(within: Range) -> bool:
-        return Prover(facts._replace(limits={(name, "n"): within})).may_hold(claim_of(node, facts))
+        return Prover(replace(facts, limits={(name, "n"): within})).may_hold(claim_of(node, facts))
 
     if not may_hold(Range(most=most)) and may_hold(Range()):
         cause = f"{name}.n is at most {most:,}, which is all that {sizes[0].source} gives"
@@ -166,7 +168,7 @@ def _least(name: str, attribute: str, facts: Facts, sizes: Sizes, surely: bool) 
     estimate = facts.estimates[name]
     own = limits.least_p(estimate, sizes(name), surely)
     members = [name, *(member for member in estimate.family if member != name)]
-    counts = [facts.groups.get(member) if facts.estimates[member].by else 1 for member in members]
+    counts = [facts.group_counts.get(member) if facts.estimates[member].by else 1 for member in members]
     if attribute == "p" or not all(counts):
         return own
     family = [
