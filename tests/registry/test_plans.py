@@ -65,7 +65,7 @@ def read(tmp_path, content):
         ("    matrix:", "\tmatrix:", 8, "not valid YAML"),
         ("[base, warm]}", "[base, base]}", 8, "listed twice"),
         ("[base, warm]}", "[]}", 8, "empty"),
-        ("table: scores.csv", "table: scores.xlsx", 9, "must end in one of"),
+        ("table: scores.csv", "table: scores.docx", 9, "must end in one of"),
         ("table: scores.csv", "table: ../scores.csv", 9, "outside"),
         ("score: number", "score: float", 10, "Choose from: text, number, integer, boolean"),
         ("rows_per_cell", "row_per_cell", 11, "Did you mean rows_per_cell?"),

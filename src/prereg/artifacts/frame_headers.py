@@ -30,8 +30,8 @@ def refuse_stacked_header(path: Path, header: Header, *, is_guess: bool) -> None
     height = _header_height(rows)
     if height > 1 and (is_guess or header.rows_above < height - 1):
         raise FileFault(
-            f"has a header of {height} rows, as pandas writes after groupby().agg() or a pivot. Give each "
-            'column one name, as in .agg(score=("score", "mean")), or save the rows from before that step.'
+            f"has a header of {height} rows, such as a row of units makes, or pandas after groupby().agg(). "
+            'Keep one row of names. In pandas, name each column, as in .agg(score=("score", "mean")).'
         )
 
 

@@ -14,6 +14,7 @@ from prereg.artifacts.sources import Header
 from prereg.errors import FileFault
 
 _WELL_QUOTED = re.compile(r' ?"(?:[^"]|"")*" *')
+_BREAKS_AS_TABS = bytes.maketrans(b"\r\n", b"\t\t")
 _UNCLOSED_BEFORE_TAB = re.compile(rb'"(?<![^\t\n]")(?!(?:[^"\t\n]++|"")*+"(?![^\t\r\n]))')
 
 
@@ -22,10 +23,12 @@ def quotes_are_text(path: Path, header: Header) -> bool:
     if len(header.names) < 2:
         return False
     # The cheap tests come first, since most files with quotes are sound.
-    may_be_malformed = header.delimiter == "\t" and _every_line_fits(path, header) and _has_open_quote(path)
-    if not may_be_malformed and not _may_join_rows(path, header):
-        return False
     every_line_fits = _every_line_fits(path, header)
+    may_be_malformed = header.delimiter == "\t" and every_line_fits and _has_open_quote(path)
+    if not may_be_malformed:
+        needs_numbers = header.delimiter != "\t" and not every_line_fits
+        if not any(not needs_numbers or _share_a_number(*pair) for pair in _suspect_lines(path, header)):
+            return False
     try:
         for first_line, lines, row in _rows_of_several_lines(path, header):
             if not _are_rows(lines, row, header, every_line_fits):
@@ -53,33 +56,59 @@ def requoted_lines(path: Path, delimiter: str) -> Iterator[str]:
             yield delimiter.join(fields) + "\n"
 
 
-def _outlines(path: Path, header: Header, marks: str) -> Iterator[bytes]:
-    """Yield the rows below the header in blocks, with nothing left of them but `marks` and line breaks."""
-    others = bytes(set(range(256)).difference(f"{marks}\n".encode()))
+def _rows_in_blocks(path: Path, header: Header) -> Iterator[bytes]:
     for block in blocks_of(path, skip=header.rows_above + 1):
-        yield (block if block.endswith(b"\n") else block + b"\n").translate(None, others)
+        yield block if block.endswith(b"\n") else block + b"\n"
+
+
+def _outline(block: bytes, marks: str) -> bytes:
+    """Return a block with nothing left of it but `marks` and line breaks, which is quick to search."""
+    return block.translate(None, bytes(set(range(256)).difference(f"{marks}\n".encode())))
 
 
 def _every_line_fits(path: Path, header: Header) -> bool:
-    row = (header.delimiter * (len(header.names) - 1)).encode()
-    return all({*block.split(b"\n")} <= {row, b""} for block in _outlines(path, header, header.delimiter))
+    row = (header.delimiter * (len(header.names) - 1) + "\n").encode()
+    for block in _rows_in_blocks(path, header):
+        # Of a line that is too wide, some delimiters are left over.
+        if _outline(block, header.delimiter).replace(row, b"").strip(b"\n"):
+            return False
+    return True
 
 
 def _has_open_quote(path: Path) -> bool:
-    return any(_UNCLOSED_BEFORE_TAB.search(block) for block in blocks_of(path))
+    """Tell whether a field between tabs starts with a quote that does not close where the field ends."""
+    for block in blocks_of(path):
+        fields = b"\t" + block.translate(_BREAKS_AS_TABS)
+        are_all_at_ends = fields.count(b'"') == 2 * fields.count(b'\t"') == 2 * fields.count(b'"\t')
+        if not are_all_at_ends and _UNCLOSED_BEFORE_TAB.search(block):
+            return True
+    return False
 
 
-def _may_join_rows(path: Path, header: Header) -> bool:
-    """Look for a line with a lone quote that is as wide as the header, above another line that is."""
+def _suspect_lines(path: Path, header: Header) -> Iterator[tuple[list[str], list[str]]]:
+    """Yield the fields of each line with a lone quote and of the next, if both are as wide as the header."""
     mark, count = header.delimiter, len(header.names) - 1
     line = f'"?(?:{mark}"?){{{count}}}\n'
-    pair = re.compile(f'\n(?={mark}*+"){line}\n*{line}'.encode())
+    pair = re.compile(f'\n(?={mark}*+")(?={line}(\n*){line})'.encode())
     last_line = b""
-    for block in _outlines(path, header, mark + '"'):
-        outline = b"\n" + last_line + block.replace(b'""', b"")
-        if b'"' in outline and pair.search(outline):
+    for rows in _rows_in_blocks(path, header):
+        block = last_line + rows
+        last_line = block[block.rstrip(b"\r\n").rfind(b"\n") + 1 :]
+        outline = b"\n" + _outline(block, mark + '"').replace(b'""', b"")
+        if b'"' not in outline:
+            continue
+        lines: list[bytes] = []
+        for found in pair.finditer(outline):
+            lines = lines or block.split(b"\n")
+            at = outline.count(b"\n", 0, found.start())
+            first, second = lines[at], lines[at + 1 + len(found[1])]
+            yield first.decode().strip("\r").split(mark), second.decode().strip("\r").split(mark)
+
+
+def _share_a_number(first: list[str], second: list[str]) -> bool:
+    for texts in zip(first, second, strict=True):
+        if any(map(is_number, texts)) and all(is_number(text, or_missing=True) for text in texts):
             return True
-        last_line = outline.rstrip(b"\n").rpartition(b"\n")[2] + b"\n"
     return False
 
 

@@ -63,8 +63,8 @@ class Tidy(NamedTuple):
     """Whether another place has some of the same columns, so that a plan had better name this one."""
     is_converted: bool = False
     """Whether its lines are no longer those of the user's file."""
-    has_returns: bool = False
-    """Whether its lines end in CRLF."""
+    may_quote_returns: bool = False
+    """Whether it has both quotes and CRLF, so that a text may hold a return."""
 
 
 class Source(Struct):

@@ -44,7 +44,7 @@ class Csv(TableFormat):
                 path = request.copy(path.name, _with_first(header.delimiter, file))
         elif has_quotes and quotes_are_text(path, header):
             path = request.copy(path.name, requoted_lines(path, header.delimiter))
-        return Tidy(path, has_returns=has_returns)
+        return Tidy(path, may_quote_returns=has_returns and has_quotes)
 
     def open(self, connection: DuckDBPyConnection, file: Tidy, request: Request) -> Source:
         path, header = file.path, header_of(file.path, request)
@@ -57,12 +57,11 @@ class Csv(TableFormat):
             f"delim = '{header.delimiter}', quote = '\"', escape = '\"', columns = {{{types}}}, "
             f"max_line_size = {min(MOST_ROW_BYTES, path.stat().st_size + 1024)}, hive_partitioning = false)"
         )
-        # A line break within quotes is the same break, however the file's lines end.
-        texts = [f"replace({name}, chr(13), '')" if file.has_returns else name for name in names]
+        texts = [_without_returns(name) if file.may_quote_returns else name for name in names]
         return Source(
             file,
             rows,
-            {name: f"nullif(trim({texts[place.at]}), '')" for name, place in found.items()},
+            {name: _trimmed(names[place.at], file) for name, place in found.items()},
             undeclared_names(header.names, found),
             json_object(zip(header.names, texts, strict=True)),
             f"coalesce({', '.join(names)}) IS NULL" if len(names) > 1 else "false",
@@ -112,6 +111,21 @@ def header_of(path: Path, request: Request) -> Header:
     wanted = {name: name for name in request.sought if name not in request.optional}
     wanted.update({name: column.field or name for name, column in request.required().items()})
     return find_header(path, list(wanted.values()))
+
+
+def _without_returns(column: str) -> str:
+    """A line break within quotes is the same break, however the file's lines end."""
+    return f"replace({column}, chr(13), '')"
+
+
+def _trimmed(column: str, file: Tidy) -> str:
+    """Return SQL for a field's text. Trimming is slow, so plain ASCII with no space at its ends skips it."""
+    is_plain = f"strlen({column}) = length({column}) AND NOT (prefix({column}, ' ') OR suffix({column}, ' '))"
+    text = column
+    if file.may_quote_returns:
+        is_plain += f" AND NOT contains({column}, chr(13))"
+        text = _without_returns(column)
+    return f"(CASE WHEN {is_plain} THEN {column} ELSE nullif(trim({text}), '') END)"
 
 
 def _rows_below(path: Path, header: Header) -> Iterator[tuple[int, list[str]]]:
