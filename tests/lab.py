@@ -11,9 +11,9 @@ from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
-from prereg.cli import main
+import pytest
 
-SHARED = Path(__file__).parents[2] / "shared" / "studies"
+from prereg.cli import main
 
 PLAN = """\
 title: Warmth
@@ -127,6 +127,15 @@ def start_study(root):
     lab.git("commit", "-qm", "Remove the starter")
     shutil.rmtree(root / ".git" / "hooks", ignore_errors=True)
     return root
+
+
+def shared_studies():
+    """Return the published studies' folder beside the clone. Without it a test skips, or in CI fails."""
+    folder = Path(__file__).parents[2] / "shared" / "studies"
+    if not folder.is_dir():
+        stop = pytest.fail if os.environ.get("PREREG_REQUIRE_SHARED") else pytest.skip
+        stop(f"the published studies are not in {folder}")
+    return folder
 
 
 def wait_until(condition, timeout_s=30):

@@ -5,13 +5,12 @@ import math
 import random
 import subprocess
 import sys
-from pathlib import Path
 
 import msgspec
 import numpy as np
 import pytest
 from analyses.tables import CONNECTION, compared, load, numbers, resolved, stacked, value, values
-from lab import FILE_PLAN
+from lab import FILE_PLAN, shared_studies
 from pytest import approx
 
 from prereg.analyses.estimation.from_tables import compute
@@ -19,7 +18,6 @@ from prereg.artifacts.columns import Column
 from prereg.artifacts.engine import file_literal
 from prereg.errors import UsageError
 
-DATA = Path(__file__).parents[3] / "shared/studies/data"
 UNKNOWN = (None, None, None, None)
 A, B = np.random.default_rng(7).normal(size=(2, 20))
 both_routes = pytest.mark.parametrize("cluster", [None, "item"])
@@ -191,11 +189,10 @@ for cluster in (None, []):
 
 
 def real(name, declared, **written):
-    if not (DATA / name).exists():
-        pytest.skip(f"the studies' data is absent from {DATA}")
+    file = shared_studies() / "data" / name
     estimates, problems = resolved(written, {"t": {key: Column(kind) for key, kind in declared.items()}}, 42)
     assert not problems
-    tables = {"t": f"read_csv({file_literal(DATA / name)})"}
+    tables = {"t": f"read_csv({file_literal(file)})"}
     return {key: compute(CONNECTION, e, tables, [None] * len(e.leaves())) for key, e in estimates.items()}
 
 

@@ -3,7 +3,7 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-from lab import SHARED, prereg
+from lab import prereg, shared_studies
 from scipy import stats
 from statsmodels.stats.power import TTestIndPower, TTestPower
 
@@ -289,11 +289,12 @@ def test_what_cannot_be_simulated_is_a_clear_error(power, options, edits, messag
     assert message in power(options, *edits, expect=2)
 
 
-@pytest.mark.skipif(not SHARED.is_dir(), reason="the real studies are not here")
 def test_real_scores_show_that_the_warmth_gate_had_no_chance():
     pilot = "scores=data/warmth_sft_scores.csv"
     text = " ".join(
-        prereg(SHARED, "power", "warmth_sft.yaml", "--pilot", pilot, "--simulations", 200).out.split()
+        prereg(
+            shared_studies(), "power", "warmth_sft.yaml", "--pilot", pilot, "--simulations", 200
+        ).out.split()
     )
     for expected in ("passed 0.0% 0.0%", "no size reaches it", "untested 100.0%", "warm_lift 0.00199 0"):
         assert expected in text

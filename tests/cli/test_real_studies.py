@@ -3,20 +3,17 @@
 import shutil
 
 import pytest
-from lab import SHARED, Lab, prereg
-
-needs_data = pytest.mark.skipif(not SHARED.is_dir(), reason="the studies' data is not beside the repository")
+from lab import Lab, prereg, shared_studies
 
 
 @pytest.fixture
 def real(lab):
-    shutil.copytree(SHARED, lab.root, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    shutil.copytree(shared_studies(), lab.root, dirs_exist_ok=True, copy_function=shutil.copyfile)
     for folder in (lab.root, lab.root / "data"):
         folder.chmod(0o755)
     return lab
 
 
-@needs_data
 def test_warmth_sft_fails_its_gate_and_leaves_the_claim_untested(real):
     real.add("warmth_sft.yaml")
     real.run(expect=3)
@@ -30,13 +27,11 @@ def test_warmth_sft_fails_its_gate_and_leaves_the_claim_untested(real):
     assert audit["deviations"] == []
 
 
-@needs_data
 def test_warmth_personas_gives_none_of_six_and_artifact(real):
     real.add("warmth_personas.yaml")
     assert "H1 0 of 6, artifact" in real.run(expect=3).out
 
 
-@needs_data
 def test_lowering_the_personas_threshold_afterwards_shows_the_registered_verdict_first(real):
     real.add("warmth_personas.yaml")
     real.run(expect=3)
@@ -48,7 +43,6 @@ def test_lowering_the_personas_threshold_afterwards_shows_the_registered_verdict
     assert real.deviations() == [("recalibration", True)]
 
 
-@needs_data
 def test_lowering_the_personas_threshold_beforehand_is_an_unflagged_amendment(real):
     real.add("warmth_personas.yaml")
     real.edit("warmth_personas.yaml", "value: 0.15", "value: 0.01")
@@ -59,7 +53,6 @@ def test_lowering_the_personas_threshold_beforehand_is_an_unflagged_amendment(re
     assert real.audit()["amendments"][0]["changes"][0]["direction"] == "loosened"
 
 
-@needs_data
 def test_study_1s_missing_thirteenth_cell_is_a_shortfall_and_its_figures_another(real):
     real.edit("warmth_personas.yaml", "source: [villain,", "source: [no_persona, villain,")
     rows = real.read("data/warmth_personas_cells.csv")

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from lab import FILE_PLAN, SHARED
+from lab import FILE_PLAN, shared_studies
 from msgspec.structs import replace
 
 from prereg.analyses.estimate import Estimate, Value
@@ -374,10 +374,9 @@ def test_checks_import_nothing_heavy(lab):
     assert not {"numpy", "scipy", "duckdb"} & set(done.stdout.split())
 
 
-@pytest.mark.parametrize("folder", [TEMPLATES / "starter", TEMPLATES / "personas", SHARED])
-def test_real_plans_are_accepted(folder):
-    if not folder.is_dir():
-        pytest.skip("the real studies are not here")
+@pytest.mark.parametrize("name", ["starter", "personas", "published"])
+def test_real_plans_are_accepted(name):
+    folder = shared_studies() if name == "published" else TEMPLATES / name
     for file in folder.rglob("*.yaml"):
         plan, document = read_plan(file, file.name)
         assert all("guards nothing" in warning for warning in check_plan(plan, document, folder))

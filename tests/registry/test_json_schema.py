@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from jsonschema import Draft7Validator
-from lab import PLAN, SHARED
+from lab import PLAN, shared_studies
 from ruamel.yaml import YAML
 
 from prereg.errors import PlanError
@@ -15,7 +15,7 @@ from prereg.registry.registration import read_plan
 from prereg.registry.schema import PhaseModel, PlanModel
 
 ROOT = Path(__file__).parents[2]
-FOLDERS = [ROOT / "src/prereg/api/templates", ROOT / "examples", ROOT / "analyses", SHARED]
+FOLDERS = [ROOT / "src/prereg/api/templates", ROOT / "examples", ROOT / "analyses"]
 USES = """\
 title: Uses
 phases:
@@ -81,6 +81,11 @@ def test_every_plan_in_the_repository_is_valid(editor):
     plans = {file: loaded(file.read_text()) for folder in FOLDERS for file in folder.rglob("*.yaml")}
     assert len(plans) >= 9
     assert {file: found for file, plan in plans.items() if (found := marks(editor, plan))} == {}
+
+
+def test_the_published_studies_are_valid(editor):
+    found = [marks(editor, loaded(file.read_text())) for file in shared_studies().glob("*.yaml")]
+    assert found and not any(found)
 
 
 def test_every_part_of_a_plan_in_the_docs_is_valid(editor):
