@@ -41,3 +41,12 @@ def test_tables_that_the_plan_awaits_or_writes_are_not_called_unpinned(lab):
     lab.run("--phase", "made", expect=None)
     lab.run()
     assert list(lab.audit()["changed_files"]) == ["notes.txt"]
+
+
+def test_a_label_that_looks_like_a_tally_is_not_shown_as_the_verdicts_tally(lab):
+    plan = PLAN.replace("}}\nestimates", "}, expect: {cells: {topic: [1 of 2, t]}}}\nestimates")
+    lab.write("plan.yaml", plan.replace('by_topic["t"] > 0', 'by_topic - by_topic["1 of 2"] >= 0'))
+    lab.write("rows.csv", "topic,kind,x\n1 of 2,a,1\n1 of 2,a,2\nt,a,3\nt,a,4\n")
+    lab.add()
+    lab.run()
+    assert "fine passed" in lab("status").out

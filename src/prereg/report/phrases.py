@@ -53,11 +53,22 @@ def group_name(group: Mapping[str, Label]) -> str:
 
 def verdict(word: str, steps: list[Step], behind: list[str]) -> str:
     """Such as `0 of 6, artifact`, or `untested, behind warmth_implanted`."""
+    remark = grounds(steps, behind)
+    if not remark:
+        return word
+    return f"{word}, {remark}" if behind else f"{remark}, {word}"
+
+
+def grounds(steps: list[Step], behind: list[str]) -> str:
+    """Return what is said beside a verdict: the gates that it is behind, or the one tally that decided it."""
     if behind:
-        return f"{word}, behind {listing(behind)}"
+        return f"behind {listing(behind)}"
     deciding = steps if steps and steps[-1].rule == OTHERWISE else steps[-1:]
-    tallies = {tally for step in deciding for tally in re.findall(r"\d+ of \d+", step.working)}
-    return f"{tallies.pop()}, {word}" if len(tallies) == 1 else word
+    tallies = {tally for step in deciding for tally in step.tallies}
+    if len(tallies) != 1:
+        return ""
+    holding, groups = tallies.pop()
+    return f"{holding} of {groups}"
 
 
 def verdicts(decision: Decision) -> tuple[str, str]:
@@ -67,15 +78,6 @@ def verdicts(decision: Decision) -> tuple[str, str]:
     elif decision.current in ("failed", "undecidable") and decision.if_failed == "exploratory":
         current += "; what follows is exploratory"
     return verdict(decision.registered, decision.registered_steps, decision.registered_behind), current
-
-
-def besides(text: str, word: str) -> str:
-    """What `verdict` says beyond the word itself."""
-    return (
-        text.removesuffix(word).strip(", ")
-        if text.endswith(f", {word}")
-        else text.removeprefix(word).strip(", ")
-    )
 
 
 def promise(phase: Phase) -> str:

@@ -262,7 +262,10 @@ def _conclusions(view: View, node: Node) -> dict[str, str]:
 
 def _steps(view: View, node: Node) -> list[Step]:
     if steps := view.verdict(node).steps:
-        return [Step(outcome, rule, ruling.working, ruling.truth) for outcome, rule, ruling in steps]
+        return [
+            Step(outcome, rule, ruling.working, ruling.truth, ruling.tallies)
+            for outcome, rule, ruling in steps
+        ]
     if node not in view.graph:
         return []
     if node.section == GATES:

@@ -16,6 +16,8 @@ class Step(Struct):
     working: str = ""
     """The rule with its values filled in."""
     holds: bool | None = None
+    tallies: tuple[tuple[int, int], ...] = ()
+    """For each count over groups in the rule, in how many it holds, out of how many."""
 
 
 class GroupVerdicts(Struct):

@@ -21,6 +21,8 @@ class Ruling(Struct, frozen=True):
     """Each group's own truth. It is empty unless the rule is decided by group."""
     working: str
     """The rule with its values filled in."""
+    tallies: tuple[tuple[int, int], ...] = ()
+    """For each `count`, `all` and `any` in the working, in how many groups it holds, out of how many."""
 
 
 def decide(rule: str, inputs: RuleInputs) -> Ruling:
@@ -29,22 +31,25 @@ def decide(rule: str, inputs: RuleInputs) -> Ruling:
         return Ruling(True, {}, OTHERWISE)
     tree = parse(rule)
     result = evaluate(tree, inputs)
-    working = _working(tree, inputs)
+    working, tallies = _working(tree, inputs)
     if not isinstance(result, dict):
-        return Ruling(result, {}, working)
+        return Ruling(result, {}, working, tallies)
     # With no group at all there is no evidence, so the rule must not hold vacuously.
     truth = every(list(result.values())) if result else None
-    return Ruling(truth, result, working)
+    return Ruling(truth, result, working, tallies)
 
 
-def _working(tree: ast.expr, inputs: RuleInputs) -> str:
-    """Return the rule with its values, to as few digits as keep different numbers from looking alike."""
+def _working(tree: ast.expr, inputs: RuleInputs) -> tuple[str, tuple[tuple[int, int], ...]]:
+    """Return the rule with its values, and its tallies.
+
+    Values have as few digits as keep different numbers from looking alike.
+    """
     for digits in _DIGITS_TO_TRY:
         filler = _ValueFiller(inputs, digits)
         filled_tree = filler.fill(tree)
         if not filler.hides_a_difference():
             break
-    return ast.unparse(filled_tree)
+    return ast.unparse(filled_tree), tuple(filler.tallies)
 
 
 class _ValueFiller:
@@ -57,6 +62,7 @@ class _ValueFiller:
         self._inputs = inputs
         self._digits = digits
         self._numbers_by_text: dict[str, set[float]] = {}
+        self.tallies: list[tuple[int, int]] = []
 
     def fill(self, node: ast.expr) -> ast.expr:
         match node:
@@ -83,6 +89,7 @@ class _ValueFiller:
         """Return in how many groups a condition holds: `3 of 5 (1 unknown)`."""
         by_group = evaluate(condition, self._inputs)
         truths = list(by_group.values()) if isinstance(by_group, dict) else [None]
+        self.tallies.append((truths.count(True), len(truths)))
         tally = f"{truths.count(True)} of {len(truths)}"
         if None in truths:
             tally += f" ({truths.count(None)} unknown)"
