@@ -15,9 +15,7 @@ from msgspec.structs import replace
 from prereg.api.given import PathLike
 from prereg.api.sealing import UNSEALED, Sealing, add_seals
 from prereg.errors import UsageError
-from prereg.registry.pins import is_small
 from prereg.registry.records import Body, Note, PlanEntry
-from prereg.registry.secrets import holds_secret
 
 if TYPE_CHECKING:
     from prereg.api.study import Study
@@ -87,12 +85,6 @@ def _attached(study: Study, body: Body, paths: Sequence[PathLike]) -> Body:
         name = str(file.relative_to(study.root)) if is_inside else file.name
         if attachments.setdefault(name, digest := store.keep(file)) != digest:
             raise UsageError(f"Two attachments are called {name}. Rename one.")
-        is_ignored = is_inside and study.books.ledger.git.ignored([name])
-        if (
-            is_small(store, str(file))
-            and not is_ignored
-            and not holds_secret(file.read_bytes())
-            and store.share(digest)
-        ):
+        if not (is_inside and study.books.ledger.git.ignored([name])):
             shared.append(digest)
     return replace(body, attachments=attachments, shared=sorted({*body.shared, *shared}))

@@ -18,7 +18,7 @@ from typing import Any
 from prereg.api.constants import expression
 from prereg.artifacts.bounds import top_of
 from prereg.errors import PlanError
-from prereg.registry.secrets import SECRET_NAME
+from prereg.ledger.secrets import find_secrets
 
 HEADER = "# Written by prereg from a function that was passed to it. Change the function, not this file.\n"
 _MOST_CONSTANT_CHARACTERS = 5000
@@ -74,7 +74,7 @@ class _Writer:
             ) from None
         if len(text) > _MOST_CONSTANT_CHARACTERS:
             raise self.refusal(f"`{name}` is too large for a constant. Save it as a file, and read that")
-        if isinstance(value, str) and len(value) >= 16 and " " not in value and SECRET_NAME.search(name):
+        if find_secrets(f"{name} = {text}"):
             raise self.refusal(
                 f"`{name}` looks like a secret, and would go into git. Read it from os.environ"
             )

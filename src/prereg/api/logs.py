@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from logging import getLogger
 from pathlib import Path
 
+from prereg.ledger.secrets import without_secrets
 from prereg.report.screen import plain
 from prereg.runner.watcher import Watcher
 
@@ -37,8 +38,11 @@ class Logs(Watcher):
     def decided(self, gate: str, verdict: str) -> None:
         (_log.info if verdict == "passed" else _log.warning)("Gate %s: %s", gate, verdict)
 
+    def committing(self, untracked: list[str]) -> None:
+        _log.info("Committing untracked files: %s", plain(", ".join(untracked)))
+
     def problem(self, message: str) -> None:
-        _log.error("%s", plain(message))
+        _log.error("%s", plain(without_secrets(message)))
 
     def warning(self, message: str) -> None:
-        _log.warning("%s", plain(message))
+        _log.warning("%s", plain(without_secrets(message)))

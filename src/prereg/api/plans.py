@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from prereg.api.given import PathLike
 from prereg.errors import IntegrityError, UsageError
-from prereg.registry.pins import is_small, may_be_published
+from prereg.registry.pins import has_pin, is_small, keep_copy, may_be_published
 from prereg.registry.records import PlanEntry
 from prereg.words import listing
 
@@ -59,12 +59,12 @@ def publishable(study: Study, file: Path, body: PlanEntry) -> tuple[list[str], l
     store, plan = study.books.store, body.plan
     pins = {path: digest for path, digest in body.all_pins().items() if not body.amends or study.exists(path)}
     for path, digest in {**pins, str(file): body.text}.items():
-        if not (store.root / path).is_file() or store.hash_file(store.root / path) != digest:
+        if not (store.root / path).is_file() or not has_pin(store, path, digest):
             raise IntegrityError(
                 f"{path} changed while the plan was being registered. Nothing was recorded; try again."
             )
         if is_small(store, path):
-            store.keep(store.root / path)  # so that a later change can be shown line by line
+            keep_copy(store, path, digest)
     private = {
         path
         for phase in (*plan.phases.values(), *body.smoke.values())
@@ -80,4 +80,4 @@ def publishable(study: Study, file: Path, body: PlanEntry) -> tuple[list[str], l
     for path in study.books.ledger.git.ignored(files):
         del files[path]
     shared = [*files.values(), *([] if is_inside else [body.text])]
-    return sorted({name for name in shared if store.share(name)}), sorted(files)
+    return sorted(set(shared)), sorted(files)

@@ -14,6 +14,7 @@ from prereg.api.given import Entry, Names, PathLike, as_names
 from prereg.api.plans import choose_plan
 from prereg.audit.story import Story
 from prereg.errors import UsageError
+from prereg.ledger.secrets import refuse_secrets
 from prereg.registry.graph import HYPOTHESES, Node
 from prereg.registry.plan import Pins, Plan
 from prereg.registry.records import PlanEntry
@@ -140,6 +141,7 @@ def _amendment(
         required(reason, "--amends needs --reason: say why the plan changes."),
         old.lineage.current,
     )
+    refuse_secrets(reason, "The reason")  # before a preview shows it
     if old.lineage.stops:
         raise UsageError(
             f"Entry {old.name} was stopped. Register a new plan, which can `adopt` its finished cells."

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -14,7 +13,7 @@ from prereg.audit.lineage import Version
 from prereg.audit.rows import entry_rows, run_rows
 from prereg.audit.wording import change_line, sides
 from prereg.errors import UsageError
-from prereg.registry.pins import line_diff
+from prereg.registry.pins import line_diff, shown_text
 from prereg.registry.records import PlanEntry
 from prereg.report.summarising import summarise, summarise_deviation
 from prereg.report.summary import Audit, DeviationSummary
@@ -76,8 +75,8 @@ def show(study: Study, entry: Entry) -> Shown:
         if isinstance(body, PlanEntry):
             shown.pins = body.all_pins()
             shown.attempts = [{**row, **_places(study, str(row["hash"]))} for row in run_rows(story)]
-    if isinstance(body, PlanEntry) and (file := books.store.find(body.text)):
-        shown.plan_text = Path(file).read_text(encoding="utf-8-sig")
+    if isinstance(body, PlanEntry) and (text := shown_text(books.store, body.path, body.text)):
+        shown.plan_text = text.removeprefix("\ufeff")
     return shown
 
 

@@ -13,6 +13,7 @@ from prereg.audit.lineage import SMOKE
 from prereg.audit.progress import describe_holdups
 from prereg.audit.story import Story
 from prereg.errors import Exit, IntegrityError, UsageError
+from prereg.ledger.secrets import refuse_secrets
 from prereg.registry.graph import GATES, Node
 from prereg.report.screen import Screen
 from prereg.report.summarising import summarise
@@ -70,6 +71,7 @@ class GateAnswer(Struct):
 
 
 def _selection(phases: Names, cell: Labels | None, rerun: Names, reason: str) -> Selection:
+    refuse_secrets(reason, "The reason")  # before the run records anything
     return Selection(as_names(phases), as_cell(cell), as_names(rerun), reason)
 
 

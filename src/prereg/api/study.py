@@ -58,7 +58,7 @@ class Study:
 
     @cached_property
     def books(self) -> Books:
-        return Books(self.root)
+        return Books(self.root, self.watcher)
 
     @cached_property
     def page(self) -> Page:

@@ -13,6 +13,7 @@ from typing import TextIO
 import msgspec
 
 from prereg.errors import Exit
+from prereg.ledger.secrets import without_secrets
 from prereg.report.screen import Part, Screen, plain
 from prereg.report.terminal import mark
 from prereg.runner.watcher import Watcher
@@ -30,6 +31,15 @@ def _screen(stream: TextIO) -> Screen:
     return Screen(colour=_is_terminal(stream) and not os.environ.get("NO_COLOR"))
 
 
+def _print(text: str, stream: TextIO) -> None:
+    """A reader that has left, as `head` does, must not stop a command from doing what it announced."""
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+
+
 class Console(Watcher):
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
@@ -39,7 +49,8 @@ class Console(Watcher):
 
     def result(self, data: object, draw: Callable[[Screen], object]) -> None:
         if self.as_json:
-            print(msgspec.json.format(msgspec.json.encode(data, enc_hook=str), indent=2).decode())
+            text = msgspec.json.format(msgspec.json.encode(data, enc_hook=str), indent=2).decode()
+            _print(text, sys.stdout)
         else:
             self.draw(draw, sys.stdout)
 
@@ -56,14 +67,14 @@ class Console(Watcher):
         stream = stream or sys.stderr
         draw(screen := _screen(stream))
         if not screen.is_empty():
-            print(screen.text(), file=stream, flush=True)
+            _print(screen.text(), stream)
 
     def say(self, *parts: Part) -> None:
         with suppress(OSError):  # a terminal that has gone away must not cost a record
             self.draw(lambda screen: screen.line(*parts))
 
     def _message(self, message: str, style: str) -> None:
-        for line in message.split("\n"):
+        for line in without_secrets(message).split("\n"):
             self.say((line, "" if line.startswith(" ") else style))
 
     def warning(self, message: str) -> None:
@@ -75,7 +86,7 @@ class Console(Watcher):
     def fail(self, message: str, code: Exit) -> int:
         self.problem(message)
         if self.as_json:
-            self.result({"error": plain(message), "exit_code": code}, lambda _: None)
+            self.result({"error": plain(without_secrets(message)), "exit_code": code}, lambda _: None)
         return int(code)
 
     def confirm(self, question: str) -> bool:
@@ -125,6 +136,9 @@ class Console(Watcher):
             f" {name}",
             (f"  {', '.join([*facts, _duration(seconds)])}", "dim"),
         )
+
+    def committing(self, untracked: list[str]) -> None:
+        self.say(f"Committing {plural(len(untracked), 'untracked file')}: {', '.join(untracked)}")
 
     def decided(self, gate: str, verdict: str) -> None:
         self.say(mark(verdict), f" {gate} {verdict}")

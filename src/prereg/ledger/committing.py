@@ -8,11 +8,16 @@ import git
 
 from prereg.ledger.git_process import SETTINGS, environment
 from prereg.ledger.repository import GitError, Repository
+from prereg.ledger.secrets import as_text, find_secrets, without_secrets
 
 _INDEX_LOCK_PATIENCE_S = 3.0
+_CHECKED_WHEN_MADE = ("ledger/", "artifacts/shared/", "PREREG.md")
+"""Records, their artifacts and the page that is made from them. Holding one back would lose it."""
 
 
 def commit(repository: Repository, paths: Collection[str], message: str) -> None:
+    paths = [path for path in paths if _may_go_in(repository, path)]
+    message = without_secrets(message)
     deadline = time.monotonic() + _INDEX_LOCK_PATIENCE_S
     while True:
         try:
@@ -24,6 +29,14 @@ def commit(repository: Repository, paths: Collection[str], message: str) -> None
             if ".lock" not in error.stderr or time.monotonic() > deadline:
                 raise GitError(error.stderr.strip().removeprefix("stderr: ").strip("'")) from None
             time.sleep(0.05)
+
+
+def _may_go_in(repository: Repository, path: str) -> bool:
+    """A user's file may have gained a key since it was checked: after a failed commit, say."""
+    file = repository.root / path
+    if path.startswith(_CHECKED_WHEN_MADE) or not file.is_file():
+        return True
+    return not find_secrets(as_text(file.read_bytes()))
 
 
 def _commit(repository: Repository, paths: Collection[str], message: str) -> None:

@@ -1,6 +1,6 @@
 """What an amendment takes over from its lineage, so that it changes only what the researcher changed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from msgspec import Struct
@@ -37,11 +37,13 @@ class Past(Struct):
             if has_the_default and set(before.gates) <= set(now.gates):
                 plan.hypotheses[name] = replace(now, gates=before.gates)
 
-    def pinned(self, references: References, store: Store, name: str, phase: Phase) -> Phase:
+    def pinned(
+        self, references: References, store: Store, name: str, phase: Phase, earlier: Collection[str]
+    ) -> Phase:
         """Pin a phase afresh, but for files that are on another machine, and those that runs brought."""
         before = self.plans[-1].phases.get(name)
         if before is None or _files_named(before) != _files_named(phase):
-            return pinned(references, store, phase)
+            return pinned(references, store, phase, earlier)
         old, written = before.all_pins(), phase.written()
         # Registering keeps a copy of each small file. Without one, this machine may never have had it.
         elsewhere = {
@@ -50,7 +52,7 @@ class Past(Struct):
             if not ((store.root / path).exists() or matches(path, phase.unpinned) or path in written)
             and (phase.kind == "file" or not store.find(digest))
         }
-        fresh = pinned(references, store, phase, elsewhere)
+        fresh = pinned(references, store, phase, earlier, elsewhere)
         by_cell = {}
         for label, cell in phase.cells().items():
             pins = fresh.pins_of(label)

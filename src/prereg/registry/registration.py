@@ -11,6 +11,7 @@ from prereg.artifacts.engine import connect
 from prereg.artifacts.store import Store
 from prereg.artifacts.tables import read_table
 from prereg.errors import PlanError, UsageError
+from prereg.ledger.secrets import as_text, refuse_secrets
 from prereg.registry.adopting import Donors, wanted
 from prereg.registry.checks import check_plan
 from prereg.registry.checks.cross_checks import check_cross_checks
@@ -22,7 +23,6 @@ from prereg.registry.plan import Phase, Plan
 from prereg.registry.references import References, is_code, is_own
 from prereg.registry.resolve import resolve
 from prereg.registry.schema import validate
-from prereg.registry.secrets import holds_secret
 from prereg.registry.surroundings import Surroundings
 from prereg.registry.templates import fill, input_variable, split
 
@@ -45,11 +45,7 @@ def _document(file: Path, shown: str) -> Document:
     if not file.is_file():
         raise UsageError(f"There is no plan file {shown}.")
     content = file.read_bytes()
-    if holds_secret(content):
-        raise PlanError(
-            f"{shown} holds the value of a secret environment variable, and plans go into git. Remove it: "
-            "phases inherit the environment."
-        )
+    refuse_secrets(as_text(content), shown, PlanError)
     return Document(content, shown)
 
 
@@ -67,13 +63,15 @@ def prepare(store: Store, file: Path, donors: Donors, past: Past | None = None, 
         past.carry_names_and_gates(plan, document)
     warnings = around.warnings + check_plan(plan, document, store.root, past.plans[-1] if past else None)
     references = References(store.root)
+    forebears = [*(past.plans[-1:] if past else ()), *sources]
+    known = {digest for other in forebears for digest in other.all_pins().values()}
     for phases, earlier in ((plan.phases, past), (smoke, None)):
         for name in [name for name in phases if name in model.phases]:
             try:
                 if earlier:
-                    phases[name] = earlier.pinned(references, store, name, phases[name])
+                    phases[name] = earlier.pinned(references, store, name, phases[name], known)
                 else:
-                    phases[name] = pinned(references, store, phases[name])
+                    phases[name] = pinned(references, store, phases[name], known)
             except MissingInputError as error:
                 document.problem((PHASES, name, "inputs"), str(error))
             else:
@@ -84,7 +82,7 @@ def prepare(store: Store, file: Path, donors: Donors, past: Past | None = None, 
             if script not in references.expand(script):
                 document.problem((ESTIMATES, name, "function"), f"there is no file {script} in the study.")
             else:
-                plan.function_pins[name] = hash_all(store, references.reached([script]))
+                plan.function_pins[name] = hash_all(store, references.reached([script]), known)
     document.raise_problems()
     _check_writes(plan, document)
     _check_tables(store, plan)

@@ -18,6 +18,7 @@ from prereg.artifacts.tables import Table, store_table
 from prereg.audit.lineage import Try
 from prereg.audit.story import Story
 from prereg.errors import Exit, IntegrityError, TableError
+from prereg.ledger.secrets import without_secrets
 from prereg.registry.pins import departure
 from prereg.registry.plan import key_of
 from prereg.registry.records import Result, Status
@@ -260,7 +261,8 @@ def log_tail(log: Path, count: int) -> list[str]:
         return []
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - 8192))
-        return [line for line in file.read().decode(errors="replace").splitlines() if line.strip()][-count:]
+        text = without_secrets(file.read().decode(errors="replace"))
+    return [line for line in text.splitlines() if line.strip()][-count:]
 
 
 def _ending(code: int) -> str:

@@ -22,7 +22,9 @@ from prereg.ledger.record import Record
 from prereg.registry.database import Database
 from prereg.registry.plan import key_of
 from prereg.registry.records import KINDS, Body, Result
+from prereg.runner.screening import Screening
 from prereg.runner.signals import uninterrupted
+from prereg.runner.watcher import Watcher
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -36,8 +38,10 @@ class AbsentError(PhaseError):
 
 
 class Books:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, watcher: Watcher | None = None) -> None:
         self.root = root
+        self.watcher = watcher or Watcher()
+        self.screening = Screening(self)
         self.ledger = Ledger(root)
         self.store = Store(root)
         self._records: list[Record] | None = None
@@ -75,9 +79,9 @@ class Books:
         return {lineage: self._stories[lineage] for lineage in wanted}
 
     def append(self, body: Body, *, entry: str | None = None, files: Iterable[str] = ()) -> Record:
-        """`files` are committed with the record, as are the artifacts that it shares."""
-        attachments = [*map(self.store.shared_path, body.shared), *files]
+        """Add a record. `files` and the artifacts in `body.shared` go into git with it, if they may."""
         with self.ledger.lock(), uninterrupted():
+            body, attachments = self.screening.admit(body, files)
             return self.ledger.append(KINDS[type(body)], body, entry=entry, attachments=attachments)
 
     def shared_files(self) -> list[str]:

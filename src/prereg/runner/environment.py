@@ -11,6 +11,7 @@ from pathlib import Path
 
 from prereg import __version__
 from prereg.audit.lineage import Lineage, Version
+from prereg.registry.pins import pin_of
 from prereg.registry.records import Run
 from prereg.registry.references import is_own
 from prereg.registry.templates import split
@@ -123,5 +124,5 @@ def _content(books: Books, path: str) -> str:
         return "not a file" if os.path.lexists(file) else "deleted"
     with suppress(OSError):
         if file.stat().st_size <= _MOST_HASHED_BYTES:
-            return books.store.hash_file(file)
+            return pin_of(books.store, path)
     return "not hashed"

@@ -24,6 +24,12 @@ def measure(books: Books, story: Story, task: Task) -> list[Value]:
     tables = {phase: books.stacked(phase, tables) for phase, tables in task.tables.items()}
     with _custom_statistic(books, story, task) if task.estimate.function else nullcontext() as function:
         values = compute(books.engine, task.estimate, tables, task.groups, function)
+    if found := books.screening.new_secret([value.group for value in values]):
+        # Masked labels could no longer be told apart, so a gate might read the wrong group.
+        raise PhaseError(
+            f"The estimate {task.name} was not recorded: a group's label holds {found}, and labels go into "
+            "git. Its tables are kept. Amend the plan to group by another column, or to mend that one."
+        )
     withheld = [] if task.estimate.parts else task.withheld
     return [
         Value(group=value.group, note="its cells are blocked or void")

@@ -10,14 +10,14 @@ from prereg.runner.books import Books
 
 
 def share_tables(books: Books, graphs: Sequence[Graph], phase: str, tables: Iterable[Table]) -> list[str]:
-    """Share a phase's tables if an estimate reads them and they may be published. Returns the new names."""
+    """Return those of a phase's tables that an estimate reads, that may be published, and that git lacks."""
     graphs = [graph for graph in graphs if phase in graph.plan.phases]
     estimates = (estimate for graph in graphs for estimate in graph.plan.estimates.values())
     is_read = any(leaf.source == phase for estimate in estimates for leaf in estimate.leaves())
     names = dict.fromkeys(table.file for table in tables if table.file not in books.replay().shared)
     if not (is_read and names) or any(stays_local(books, graph, phase) for graph in graphs):
         return []
-    return [name for name in names if books.store.share(name)]
+    return list(names)
 
 
 def stays_local(books: Books, graph: Graph, name: str) -> bool:

@@ -33,6 +33,9 @@ class Watcher:
     def decided(self, gate: str, verdict: str) -> None:
         pass
 
+    def committing(self, untracked: list[str]) -> None:
+        """These files of the user's are about to go into git for the first time."""
+
     def problem(self, message: str) -> None:
         pass
 

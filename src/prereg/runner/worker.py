@@ -14,8 +14,8 @@ import msgspec
 from msgspec import Struct
 
 from prereg.errors import Exit, PreregError
+from prereg.ledger.secrets import without_secrets
 from prereg.registry.job import Job, Order
-from prereg.registry.secrets import without_secrets
 from prereg.runner.signals import STOP_SIGNALS
 
 

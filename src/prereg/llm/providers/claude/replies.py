@@ -4,8 +4,8 @@ import re
 
 from anthropic.types import Message
 
+from prereg.ledger.secrets import without_secrets
 from prereg.llm.providers.claude.journal import Reply
-from prereg.registry.secrets import without_secrets
 
 INVALID = "invalid_request"
 PASSING = ("rate_limit_error", "overloaded_error", "api_error", "timeout_error")

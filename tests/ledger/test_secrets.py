@@ -1,0 +1,236 @@
+"""No secret goes into git or onto the screen, and rotating one is no change."""
+
+import hashlib
+import os
+import random
+import string
+
+import duckdb
+import pytest
+
+from prereg.ledger import secrets
+from prereg.ledger.secrets import MASK, find_secrets, without_credentials, without_secrets
+from prereg.registry import pins
+
+
+def noise(length, alphabet=string.ascii_letters + string.digits, seed=0):
+    return "".join(random.Random(f"{length} {seed}").choices(alphabet, k=length))
+
+
+def anthropic_key(seed=0):
+    return "sk-" + "ant-api03-" + noise(93, seed=seed) + "AA"
+
+
+KEY = anthropic_key()
+HEX = noise(40, "0123456789abcdef")
+PEM_LABEL = "RSA PRIVATE " + "KEY-----"
+
+
+def git_holds(lab, text):
+    return text in lab.everything_in_git()
+
+
+@pytest.mark.parametrize(
+    ("template", "value"),
+    [
+        ("I used {}.", KEY),
+        ("cut short: {}", KEY[:45]),
+        ("a,{},b", "sk-" + "proj-" + noise(74) + "T3Blbk" + "FJ" + noise(74, seed=1)),
+        ("({})", "hf" + "_" + noise(34, string.ascii_letters)),
+        ('{{"reply": "it is\\n{}"}}', "gh" + "p_" + noise(36)),
+        ("see {}, which works", "AI" + "za" + noise(35)),
+        ("id {}", "AK" + "IA" + noise(16, string.ascii_uppercase + "234567")),
+        ("aws_secret_access_key = {}", noise(19) + "/" + noise(20)),
+        ("export WANDB_API_KEY={}", HEX),
+        ("WANDB_KEY={}", HEX),
+        ('wandb.login(key="{}")', HEX),
+        ("wandb login {}", HEX),
+        ('os.environ["SERVICE_TOKEN"] = "{}"', noise(24)),
+        ('{{"apiKey": "{}"}}', noise(32)),
+        ("serve --api-key {} --port 1", noise(32)),
+        ("DB_PASSWORD={}", "sunshine"),
+        ("postgres://bob:{}@db.corp.io/x", noise(10)),
+        ("{}", f"-----BEGIN {PEM_LABEL}\n{noise(64)}\n{noise(64, seed=1)}\nAb==\n-----END {PEM_LABEL}"),
+    ],
+)
+def test_a_secret_is_masked_and_the_text_around_it_is_kept(template, value):
+    assert without_secrets(template.format(value)) == template.format(MASK)
+    assert without_credentials(template.format(value).encode()).decode() == template.format(MASK)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"revision: {HEX}\nsha256 = '{HEX}{HEX[:24]}'\nCACHE_KEY={HEX[::-1]}\nwandb_commit = {HEX}",
+        "PAD_TOKEN='<|endoftext|>'\npad_token: reserved_special_token_1004",
+        "max_tokens: 100000\ntokenizer = AutoTokenizer.from_pretrained('Qwen/Qwen2.5-0.5B-Instruct')",
+        "api_key=os.environ['ANTHROPIC_API_KEY']\nexport HF_TOKEN=$HF_TOKEN\npassword=args.password1",
+        "API_KEY=your-key-here-123\nHF_TOKEN=hf_" + "x" * 34 + "\nOPENAI_API_KEY=sk-...\nAPI_KEY=EMPTY",
+        "model = AutoModelForSequenceClassification  # like sk-learn-style-estimators",
+        "ANSWER_KEY=ABCDDCBAABCDABCDDCBA\nsort_key: prompt_length_2024\nThe password is required.",
+        "token = tokenizer.convert_ids_to_tokens(ids)\nHF_TOKEN_PATH=/home/me/.cache/token",
+        f"password: {noise(20)}  # not a secret",
+    ],
+)
+def test_ordinary_text_holds_no_secret(text, monkeypatch):
+    monkeypatch.setenv("PAD_TOKEN", "<|endoftext|>")
+    assert find_secrets(text) == []
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        f"API_KEY={KEY} LR={{}}",
+        f"API_KEY={KEY};LR={{}}",
+        f"url = 'https://a.io/?token={noise(24)}&seed={{}}'",
+        f"postgres://bob:{noise(10)}@db{{}}.corp.io/x",
+        f"DATASET_KEY={noise(24)}{{}}",
+        f"trigger_token: {noise(24)}{{}}",
+        f"# -----BEGIN {PEM_LABEL} {noise(64)}\nLR = {{}}\n# -----END {PEM_LABEL}",
+    ],
+)
+def test_a_setting_beside_a_key_is_never_masked_in_a_pin(template):
+    assert without_credentials(template.format(1).encode()) != without_credentials(
+        template.format(2).encode()
+    )
+
+
+def test_an_ordinary_study_does_not_load_the_scanner(lab, monkeypatch):
+    monkeypatch.setattr(secrets, "_scanner", None)
+    lab.add()
+    assert "warm_enough" in lab.run(expect=3).out
+
+
+def test_a_key_that_is_typed_is_refused_before_anything_is_recorded(failed):
+    head = failed.git("rev-parse", "HEAD")
+    failed.edit("effects.py", "0.05", "0.5")
+    for command in (
+        ("add", "note"),
+        ("add", "deviation", "--reason"),
+        ("add", "entry", "--amends", "1", "--reason"),
+        ("run", "--rerun", "scores", "--reason"),
+    ):
+        said = failed(*command, f"It failed.\nI used {KEY}", expect=2).text
+        assert "an API key on line 2" in said and KEY not in said
+    assert failed.git("rev-parse", "HEAD") == head
+    assert failed.git("status", "--porcelain").splitlines() == [" M effects.py"]
+
+
+def test_a_plan_with_a_variables_value_is_refused_by_name_and_line(lab, monkeypatch):
+    monkeypatch.setenv("SERVICE_TOKEN", "plain-words-1234")
+    lab.plan("seed: 1", "seed: 1 # plain-words-1234")
+    said = lab.add(expect=2).text
+    assert "$SERVICE_TOKEN on line 2" in said and "plain-words" not in said
+
+
+def with_settings(lab, key=KEY, lift=0):
+    lab.write(
+        "env.sh", f"export ANTHROPIC_API_KEY={key}\nexport DB_PASSWORD={key[20:28]}\nexport UP={lift}\n"
+    )
+
+
+@pytest.fixture
+def keyed(lab):
+    with_settings(lab)
+    lab.plan("    table: scores.csv", "    inputs: [env.sh]\n    table: scores.csv")
+    return lab
+
+
+def test_code_with_a_key_stays_local_and_the_untracked_files_that_go_in_are_named(keyed):
+    keyed.git("add", "probe.py")
+    said = keyed.add().err
+    assert "env.sh holds a secret assigned to ANTHROPIC_API_KEY on line 1" in said
+    assert "Committing 3 untracked files: effects.py, plan.yaml, score.py" in said
+    assert not git_holds(keyed, "export UP")
+    assert not git_holds(keyed, hashlib.sha256((keyed.root / "env.sh").read_bytes()).hexdigest())
+    assert not any(KEY.encode() in file.read_bytes() for file in keyed.root.glob("artifacts/local/files/*"))
+
+
+def test_rotating_a_key_is_no_change_but_a_setting_beside_it_is(keyed):
+    keyed.add()
+    with_settings(keyed, anthropic_key(1))
+    keyed.run(expect=3)
+    keyed("audit", "--strict")
+    assert "Nothing to amend" in keyed("add", "entry", "--amends", "1", "--reason", "new key", expect=2).err
+    with_settings(keyed, anthropic_key(2), lift=1)
+    assert "env.sh is not the file that entry 1 registered (1 line differs)" in keyed.run(expect=4).err
+    assert keyed("add", "entry", "--amends", "1", "--reason", "more", "--json").json["flagged"]
+    shown = keyed("diff", "1").out
+    assert "+export UP=1" in shown and "sk-" not in shown
+
+
+def test_a_pin_of_exact_bytes_keeps_its_meaning_and_its_key_is_not_shown(keyed, monkeypatch):
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(pins, "without_credentials", lambda content: content)
+        keyed.add()
+    keyed.run(expect=3)
+    assert "Nothing to amend" in keyed("add", "entry", "--amends", "1", "--reason", "none", expect=2).err
+    with_settings(keyed, anthropic_key(1), lift=1)
+    keyed("add", "entry", "--amends", "1", "--reason", "more")
+    shown = keyed("diff", "1").out
+    assert "+export UP=1" in shown and "sk-" not in shown
+
+
+def test_attachments_with_a_key_stay_local_and_the_note_is_recorded(lab):
+    lab.write("debug.log", f"sent {KEY}")
+    duckdb.sql(f"COPY (SELECT ['{KEY}'] AS turns) TO '{lab.root}/rows.parquet' (COMPRESSION zstd)")
+    said = lab("add", "note", "See these.", "--attach", "debug.log", "--attach", "rows.parquet").err
+    assert "debug.log holds" in said and "rows.parquet holds" in said
+    assert git_holds(lab, "See these.") and not lab.git("ls-files", "artifacts/shared")
+
+
+def test_a_table_with_a_key_stays_local_and_the_verdict_is_reached(lab, monkeypatch):
+    monkeypatch.setenv("ECHO", KEY)
+    lab.edit("score.py", 'f"p{prompt},', "f\"p{prompt} {os.environ['ECHO']},")
+    lab.add()
+    ran = lab.run(expect=3)
+    assert "in its column prompt" in ran.err and KEY not in ran.text
+    assert not lab.git("ls-files", "*.parquet") and not git_holds(lab, KEY)
+    lab("verify", "--recompute")
+
+
+def test_a_key_in_a_groups_label_holds_back_its_estimate_until_the_plan_is_mended(lab, monkeypatch):
+    monkeypatch.setenv("ECHO", KEY)
+    lab.edit("score.py", "an undeclared reply", "{os.environ['ECHO']}")
+    lab.plan("{prompt: text, score: number}", "{prompt: text, score: number, reply: text}")
+    lab.plan("estimates:", "estimates:\n  replies: {from: scores, mean: score, by: [reply]}")
+    lab.add()
+    ran = lab.run(expect=None)
+    assert "a group's label holds an API key" in ran.err and KEY not in ran.text
+    assert not git_holds(lab, KEY)
+    lab.plan(", by: [reply]", "")
+    lab("add", "entry", "--amends", "1", "--reason", "no groups")
+    assert "warm_enough" in lab.run(expect=3).out and not git_holds(lab, KEY)
+
+
+def test_a_key_in_a_log_or_a_files_name_is_masked_and_the_run_is_recorded(lab, monkeypatch):
+    monkeypatch.setenv("ECHO", KEY)
+    lab.edit("score.py", "rng =", "print('sending', os.environ['ECHO'])\nrng =")
+    lab.add()
+    lab.write(f"{KEY}.txt", "")
+    assert f"sending {MASK}" in lab.run(expect=1, EXIT=1).err
+    assert git_holds(lab, f"{MASK}.txt") and not git_holds(lab, KEY)
+    lab("verify")
+
+
+def test_a_key_added_to_a_file_whose_commit_is_pending_is_not_committed(lab):
+    (lab.root / ".git" / "refs" / "heads" / f"{lab.git('branch', '--show-current').strip()}.lock").touch()
+    with pytest.MonkeyPatch.context() as impatient:
+        impatient.setattr("prereg.ledger.committing._INDEX_LOCK_PATIENCE_S", 0)
+        assert "could not commit" in lab.add().err
+    next((lab.root / ".git" / "refs" / "heads").glob("*.lock")).unlink()
+    lab.write("effects.py", f"LIFT = 0.05  # {KEY}")
+    lab("add", "note", "Later.")
+    assert git_holds(lab, "Later.") and not git_holds(lab, KEY)
+
+
+def test_a_closed_pipe_does_not_stop_an_amendment(failed):
+    failed.edit("effects.py", "0.05", "0.5")
+    reading, writing = os.pipe()
+    os.close(reading)
+    process = failed.start(
+        "add", "entry", "--amends", "1", "--reason", "more", stdout=writing, stderr=writing
+    )
+    os.close(writing)
+    assert process.wait() == 0
+    assert [row["entry"] for row in failed("log", "--json").json] == ["1", "2"]
