@@ -58,6 +58,7 @@ _PREFIXED = re.compile(r"(?:sk-|hf_|gh[pousr]_|AKIA)[A-Za-z0-9_-]{16,}")
 _LONG_RUN = re.compile(r"[A-Za-z0-9]{16,}")
 _LONG_WORD = re.compile(r"[A-Za-z0-9_-]{16,}")
 _SYLLABLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+_NUMBER_OR_COMPOUND = re.compile(r"[0-9]+(e[0-9]*)?|[a-z]{,28}")
 _HEX = re.compile(r"[0-9a-f]+")
 _PASSWORD_IN_ADDRESS = re.compile(r"://[^\s/:@]*:[^\s/@]+@")
 _SAYS_KEY = re.compile(r"(?i)([\w-]key|token|secret|bearer)\W{1,5}\Z")
@@ -224,7 +225,8 @@ def _is_digest(text: str, start: int, end: int) -> bool:
 
 def _may_hold_a_key(text: str) -> bool:
     for match in _LONG_RUN.finditer(text):
-        if not (_is_digest(text, *match.span()) or match[0].isdigit() or _is_identifier(match[0])):
+        is_plain = _NUMBER_OR_COMPOUND.fullmatch(match[0]) or _is_identifier(match[0])
+        if not (is_plain or _is_digest(text, *match.span())):
             return True
     return bool(_PASSWORD_IN_ADDRESS.search(text))
 

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from prereg.runner.books import Books
 
 _DIGEST = re.compile(r"[0-9a-f]{32}|[0-9a-f]{64}")
-_FROM_THE_PLAN = ("plan", "smoke")
-"""These fields restate the plan file, which is checked as it is read, where its lines can be named."""
+_NOT_SEARCHED = ("plan", "smoke", "packages")
+"""The plan's file is checked as it is read, where lines can be named. Packages are names and versions."""
 
 
 class Screening:
@@ -100,7 +100,7 @@ class Screening:
         if isinstance(body, Seal):  # signatures look like keys, and are public
             return body
         fields = msgspec.to_builtins(body)
-        kept = {name: fields.pop(name) for name in _FROM_THE_PLAN if name in fields}
+        kept = {name: fields.pop(name) for name in _NOT_SEARCHED if name in fields}
         secrets = self._new_secrets(fields)
         if not secrets:
             return body
