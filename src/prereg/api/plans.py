@@ -20,6 +20,8 @@ STARTER = "analyses/plan.yaml"
 
 def choose_plan(study: Study, given: PathLike | None, *, registered_too: bool = False) -> Path:
     """The file that was named, or else the only plan in `analyses/` or the root that is not registered."""
+    from prereg.registry.document import read_start
+
     if given is not None:
         here = Path(given).absolute()
         here = here.parent.resolve() / here.name
@@ -30,14 +32,14 @@ def choose_plan(study: Study, given: PathLike | None, *, registered_too: bool = 
     found = [
         str(file.relative_to(study.root))
         for file in files
-        if file.is_file() and b"phases" in file.read_bytes()
+        if file.is_file() and b"phases" in read_start(file)
     ]
     registered = study.page.plans() if study.books.ledger.repository else {}
     fresh = [path for path in found if path not in registered]
     if (
         len(found) > 1
         and STARTER in fresh
-        and (study.root / STARTER).read_bytes() == (TEMPLATES / "starter" / STARTER).read_bytes()
+        and read_start(study.root / STARTER) == (TEMPLATES / "starter" / STARTER).read_bytes()
     ):
         fresh.remove(STARTER)
     choices = fresh or (found if registered_too else [])

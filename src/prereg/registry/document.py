@@ -4,6 +4,7 @@ Every scalar stays text, so that the schema decides types: a label `1.10` and a 
 are not numbers, and `no` is not false.
 """
 
+from pathlib import Path
 from typing import Any, NoReturn
 
 from ruamel.yaml import YAML
@@ -11,7 +12,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
-from prereg.errors import PlanError
+from prereg.errors import PlanError, UsageError
 from prereg.registry import slips
 
 Place = tuple[str | int, ...]
@@ -25,6 +26,27 @@ _ADVICE = {
     "mapping values are not allowed": "Put text that holds a colon in quotes, and check the indentation.",
     "expected ',' or": "Close the bracket, and inside brackets put text with { } [ ] or a comma in quotes.",
 }
+
+
+def read_start(file: Path) -> bytes:
+    """Return as much of a file as a plan may have, and one byte more if it is longer."""
+    with file.open("rb") as stream:
+        return stream.read(_MOST_BYTES + 1)
+
+
+def read_plan_bytes(file: Path, shown: str) -> bytes:
+    """Return a plan file's content. One that is too long, or that may never end, is refused unread."""
+    if not file.exists():
+        raise UsageError(f"There is no plan file {shown}.")
+    if not file.is_file():
+        raise UsageError(f"{shown} is a folder, a pipe or a device. Save the plan in a file, and name that.")
+    content = read_start(file)
+    if len(content) > _MOST_BYTES:
+        raise PlanError(
+            f"{shown}: a plan may have {_MOST_BYTES:,} bytes, and this has {file.stat().st_size:,}. "
+            "Keep data in files of their own, and name them in the plan."
+        )
+    return content
 
 
 class Document:
@@ -56,8 +78,6 @@ class Document:
         raise PlanError(f"{self.shown} line {line}: {message}")
 
     def _decode(self, content: bytes) -> str:
-        if len(content) > _MOST_BYTES:
-            self._refuse(1, f"a plan may have {_MOST_BYTES:,} bytes, and this has {len(content):,}.")
         try:
             return content.decode("utf-8-sig")
         except UnicodeDecodeError as error:

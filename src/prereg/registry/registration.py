@@ -10,12 +10,12 @@ from msgspec import Struct
 from prereg.artifacts.engine import connect
 from prereg.artifacts.store import Store
 from prereg.artifacts.tables import read_table
-from prereg.errors import PlanError, UsageError
+from prereg.errors import PlanError
 from prereg.ledger.secrets import as_text, refuse_secrets
 from prereg.registry.adopting import Donors, wanted
 from prereg.registry.checks import check_plan
 from prereg.registry.checks.cross_checks import check_cross_checks
-from prereg.registry.document import Document
+from prereg.registry.document import Document, read_plan_bytes
 from prereg.registry.graph import ESTIMATES, PHASES
 from prereg.registry.past import Past
 from prereg.registry.pins import MissingInputError, hash_all, pinned
@@ -42,9 +42,7 @@ def read_plan(file: Path, shown: str) -> tuple[Plan, Document]:
 
 
 def _document(file: Path, shown: str) -> Document:
-    if not file.is_file():
-        raise UsageError(f"There is no plan file {shown}.")
-    content = file.read_bytes()
+    content = read_plan_bytes(file, shown)
     refuse_secrets(as_text(content), shown, PlanError)
     return Document(content, shown)
 
