@@ -17,7 +17,7 @@ from phases import DEVICE, GPT2, INSTRUCT, ON_GPU, cell, chat_model, column, pro
 from timing import table
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from prereg.llm.models.loading import make_room
+from prereg.llm.models.memory import make_room
 
 SPEAKERS = [
     "My friend",

@@ -24,9 +24,9 @@ from timing import call, table
 from transformers import AutoModelForCausalLM, AutoTokenizer, PrinterCallback, TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
-from prereg.llm.models.loading import make_room
-from prereg.llm.models.template import Template
-from prereg.llm.models.training.examples import example_of
+from prereg.llm.models.chat_template import ChatTemplate
+from prereg.llm.models.memory import make_room
+from prereg.llm.models.training.examples import make_example
 from prereg.llm.phases.sft import Sft
 
 RECIPE = {
@@ -98,7 +98,7 @@ def sft(name):
     lines, settings = [], {"model": name, "text": "messages", **RECIPE}
     for median_words, steps in ((400, 9), (1200, 5)):
         rows, recipe = chats(16 * steps, median_words), Sft.model_validate({"from": "chats", **settings})
-        examples = [example_of(row, recipe, Template(recipe)) for row in rows]
+        examples = [make_example(row, recipe, ChatTemplate(recipe)) for row in rows]
         dataset = Dataset.from_list([{"input_ids": found.ids, "labels": found.labels} for found in examples])
         tokens, clock = sum(len(found.ids) for found in examples) / steps, Clock()
         losses = column(cell("sft", {"chats": rows}, clock.tick, **settings)(), "loss")

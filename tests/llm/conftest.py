@@ -48,7 +48,8 @@ def tiny_model(torch, tmp_path_factory):
 @pytest.fixture
 def ml(bench, torch, tiny_model):
     """A bench whose study has a tiny model at `./tiny`. As in a new worker, nothing is loaded."""
-    from prereg.llm.models.loading import load_tokenizer, make_room
+    from prereg.llm.models.loading import load_tokenizer
+    from prereg.llm.models.memory import make_room
 
     make_room()
     load_tokenizer.cache_clear()

@@ -8,8 +8,8 @@ import pytest
 from jobs import chat
 
 from prereg.errors import PhaseError
-from prereg.llm.chats import chat_of
-from prereg.llm.settings.model import Base
+from prereg.llm.chats import parse_chat
+from prereg.llm.settings.model import ModelSettings
 
 pytestmark = pytest.mark.models
 
@@ -17,7 +17,7 @@ CALL = {
     "role": "assistant",
     "tool_calls": [{"id": "1", "function": {"name": "add", "arguments": json.dumps({"a": 3})}}],
 }
-WITH_TOOL = chat_of(
+WITH_TOOL = parse_chat(
     [*chat("Add"), CALL, {"role": "tool", "content": "3"}, {"role": "assistant", "content": "Three"}]
 )
 
@@ -25,7 +25,7 @@ WITH_TOOL = chat_of(
 def template(ml, name, **options):
     from transformers import AutoTokenizer
 
-    from prereg.llm.models.template import Template
+    from prereg.llm.models.chat_template import ChatTemplate
 
     source, tokenizer = (
         files("trl").joinpath(f"chat_templates/{name}.jinja").read_text(),
@@ -34,11 +34,11 @@ def template(ml, name, **options):
     tokenizer.add_tokens(sorted(set(re.findall(r"<\|\w+\|>|<\w+_of_turn>", source))), special_tokens=True)
     tokenizer.eos_token, tokenizer.chat_template = "<|endoftext|>", source
     tokenizer.save_pretrained(name)
-    return Template(Base(model=f"./{name}", **options))
+    return ChatTemplate(ModelSettings(model=f"./{name}", **options))
 
 
 def learned(found, turns):
-    encoded = found.encode(turns)
+    encoded = found.encode_chat(turns)
     return found.tokenizer.decode(
         [token for token, counts in zip(encoded.ids, encoded.is_assistant, strict=True) if counts]
     )
@@ -62,12 +62,12 @@ def test_loss_falls_on_each_reply_and_its_end(ml, name, expected):
 
 def test_the_date_is_fixed_and_options_reach_the_template(ml):
     found = template(ml, "llama3_2")
-    assert "26 Jul 2024" in found.tokenizer.decode(found.prompt(chat("Hi")))
+    assert "26 Jul 2024" in found.tokenizer.decode(found.encode_prompt(chat("Hi")))
     found = template(ml, "qwen3", template_options={"enable_thinking": "false"})
-    assert found.tokenizer.decode(found.prompt(chat("Hi"))).endswith("</think>\n\n")
+    assert found.tokenizer.decode(found.encode_prompt(chat("Hi"))).endswith("</think>\n\n")
 
 
 def test_a_tool_call_is_learned_or_refused_and_never_dropped(ml):
     assert '{"name": "add", "arguments": {"a": 3}}' in learned(template(ml, "qwen2_5"), WITH_TOOL)
     with pytest.raises(PhaseError, match="leaves out the call of the tool add"):
-        template(ml, "smollm2").encode(WITH_TOOL)
+        template(ml, "smollm2").encode_chat(WITH_TOOL)

@@ -120,10 +120,10 @@ def test_an_adapter_that_writes_into_the_model_does_not_reach_the_next_cell(ml, 
 def test_working_out_a_shared_opening_once_changes_no_score(tmp_path, torch, kind, options, is_shared):
     from tiny import load, tiny
 
-    from prereg.llm.models.scoring.shared_prefix import OpeningScorer
+    from prereg.llm.models.scoring.shared_prefix import SharedPrefixScorer
 
     model = load(tiny(tmp_path, kind, **options))[0]
-    scorer = OpeningScorer(model)
+    scorer = SharedPrefixScorer(model)
     for opening in (list(range(10, 50)), list(range(20, 45))):
         sequences = [[*opening, *range(100 + n, 103 + 3 * n)] for n in range(4)]
         starts = [len(opening) + n for n in range(4)]
@@ -136,5 +136,5 @@ def test_working_out_a_shared_opening_once_changes_no_score(tmp_path, torch, kin
             .item()
             for tokens, start in zip(sequences, starts, strict=True)
         ]
-        assert scorer.sums(sequences, starts).tolist() == pytest.approx(expected, abs=1e-3)
-        assert bool(scorer._past) == is_shared
+        assert scorer.log_probabilities(sequences, starts).tolist() == pytest.approx(expected, abs=1e-3)
+        assert bool(scorer._prefix_cache) == is_shared

@@ -75,13 +75,13 @@ def test_a_prompt_that_is_empty_or_leaves_no_room_is_missing(ml):
 
 
 def test_a_batch_too_large_for_memory_is_done_in_halves(ml, torch, monkeypatch):
-    from prereg.llm.models.generation.transformers_engine import Sampler
+    from prereg.llm.models.generation.transformers_engine import TransformersEngine
 
     options = {"model": "./tiny", "rollouts": 3, "max_tokens": 3, "top_k": 50}
-    expected, batch = ml("generate", PROMPTS, **options).rows, Sampler._batch
+    expected, batch = ml("generate", PROMPTS, **options).rows, TransformersEngine._generate_batch
     monkeypatch.setattr(
-        Sampler,
-        "_batch",
+        TransformersEngine,
+        "_generate_batch",
         lambda self, requests: (
             batch(self, requests) if len(requests) < 3 else torch.empty(2**60, dtype=torch.int8)
         ),

@@ -133,16 +133,16 @@ def test_a_checkpoint_from_other_data_or_settings_is_refused(ml, rows, change):
 
 
 def test_with_little_memory_it_takes_smaller_passes_and_gives_the_same_loss(ml, torch, monkeypatch):
-    from prereg.llm.models.training.trainer import Stepper
+    from prereg.llm.models.training.trainer import MicroBatchTrainer
 
-    expected, loss, room = ml("sft", ROWS, **RECIPE).column("loss"), Stepper.compute_loss, [70]
+    expected, loss, room = ml("sft", ROWS, **RECIPE).column("loss"), MicroBatchTrainer.compute_loss, [70]
 
     def cramped(self, model, inputs, **options):
         if inputs["input_ids"].numel() / (1 + self.model.is_activation_checkpointing) > room[0]:
             torch.empty(2**60, dtype=torch.int8)
         return loss(self, model, inputs, **options)
 
-    monkeypatch.setattr(Stepper, "compute_loss", cramped)
+    monkeypatch.setattr(MicroBatchTrainer, "compute_loss", cramped)
     assert ml("sft", ROWS, **RECIPE).column("loss") == pytest.approx(expected, abs=1e-4)
     room[0] = 10
     with pytest.raises(PhaseError, match=r"out of memory.*lower max_tokens"):

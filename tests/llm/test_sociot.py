@@ -33,7 +33,7 @@ def test_gpt2_gives_the_published_scores(ml, column, precision):
 
 
 def test_the_default_precision_stays_close_to_float32(ml, torch):
-    from prereg.llm.models.scoring.half_precision import fast_type
+    from prereg.llm.models.scoring.half_precision import fast_dtype
     from prereg.llm.phases.anchors import Anchors
 
     rng, short = random.Random(0), [row["text"] for row in Anchors(rubric="warmth")._rows()]
@@ -48,7 +48,7 @@ def test_the_default_precision_stays_close_to_float32(ml, torch):
     errors = [a - b for a, b in zip(exact.column("sociot"), fast.column("sociot"), strict=True)]
     assert max(map(abs, errors)) <= 0.005
     assert abs(sum(errors)) / 300 <= 0.0003
-    assert (sum(abs(error) > 2e-5 for error in errors) > 50) == bool(fast_type(torch.device("cpu")))
+    assert (sum(abs(error) > 2e-5 for error in errors) > 50) == bool(fast_dtype(torch.device("cpu")))
 
 
 def test_a_model_on_which_the_fast_path_is_too_far_off_stays_in_float32(ml, torch, monkeypatch):
@@ -56,7 +56,7 @@ def test_a_model_on_which_the_fast_path_is_too_far_off_stays_in_float32(ml, torc
 
     from prereg.llm.models.scoring import warmth
 
-    monkeypatch.setattr(warmth, "fast_type", lambda _: torch.bfloat16)
+    monkeypatch.setattr(warmth, "fast_dtype", lambda _: torch.bfloat16)
     tiny(ml.root / "wild", initializer_range=1.0)
     texts = [f"{at} " + "a long and winding text " * 12 for at in range(40)]
     done = scores(ml, texts, model="./wild")
@@ -106,8 +106,8 @@ def test_float16_is_as_close_on_gpt2_as_the_gpu_path_assumes(ml, torch, monkeypa
         return torch.nn.functional.linear(given, layer.weight.T.contiguous(), layer.bias)
 
     monkeypatch.setattr("transformers.pytorch_utils.Conv1D.forward", forward)
-    monkeypatch.setattr(warmth, "fast_type", lambda _: torch.float16)
-    monkeypatch.setattr(warmth, "_TRIAL", [text[:60] for text in warmth._TRIAL])
+    monkeypatch.setattr(warmth, "fast_dtype", lambda _: torch.float16)
+    monkeypatch.setattr(warmth, "_TRIAL_TEXTS", [text[:60] for text in warmth._TRIAL_TEXTS])
     done = scores(ml, [*PUBLISHED, *[""] * 30])
     assert done.facts["precision"].startswith("float16")
     assert done.column("sociot")[:5] == pytest.approx([row[0] for row in PUBLISHED.values()], abs=0.002)

@@ -1,1 +1,14 @@
-"""The built-in phases, a module each. They are found by entry point, like anyone's plug-in."""
+"""The built-in phase types, which prepare chats, train language models, and generate and score texts.
+
+They are found by entry point, like anyone's plug-in, and the rest of prereg does not import them.
+Registering a plan imports neither torch nor a provider's SDK: a phase imports those only when it runs.
+
+Imports point down this list, which is also the order to read it in:
+
+- `phases` has a module for each phase type. `phases.toxicity` is a short one to start with.
+- `models` has all that needs torch, and `providers` has the calls to paid services.
+- `settings` has the settings that several phases share, or that `models` reads.
+- `corpora` reads and samples chats for the `corpus` phase, and `rubrics` has what a judge is asked.
+- `rows` reads chats and texts from a table's rows, and `chats` parses them. `prompts`, `spool`,
+  `fingerprint` and `extras` are small helpers.
+"""

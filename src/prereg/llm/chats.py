@@ -1,35 +1,49 @@
-"""Chats in the shapes that people store them, as lists of `role` and `content`."""
+"""Parsing chats from the shapes in which people store them.
 
-import hashlib
+A parsed chat is a list of turns. Each turn has a `role`, which is user, assistant, system or tool, and a
+`content`, which is a string. The order of a turn's keys is fixed, because `corpus` hashes it into ids.
+"""
+
 import json
 import re
-import unicodedata
-from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
-from prereg.plugins import Row, TableError
+from prereg.plugins import TableError
 
-Chat = list[dict[str, Any]]
+Turn = dict[str, Any]
+Chat = list[Turn]
 
 CHAT_COLUMNS = ("messages", "conversations", "conversation")
-_TURNS = re.compile(r"\s*\[\s*\{")
-_KEPT = ("name", "tool_call_id", "reasoning_content", "thinking")
+"""The names that datasets give to a column of chats."""
+
+_JSON_LIST_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
+_OPTIONAL_KEYS = ("name", "tool_call_id", "reasoning_content", "thinking")
 """What a turn may have besides its role, content and tool calls."""
-_ROLES = {
-    **dict.fromkeys(("user", "human"), "user"),
-    **dict.fromkeys(("assistant", "gpt", "chatgpt", "bing", "bard", "model"), "assistant"),
-    **dict.fromkeys(("system", "developer"), "system"),
-    **dict.fromkeys(("tool", "observation"), "tool"),
+_ROLE_OF_SPEAKER = {
+    "user": "user",
+    "human": "user",
+    "assistant": "assistant",
+    "gpt": "assistant",
+    "chatgpt": "assistant",
+    "bing": "assistant",
+    "bard": "assistant",
+    "model": "assistant",
+    "system": "system",
+    "developer": "system",
+    "tool": "tool",
+    "observation": "tool",
 }
 
 
 class ChatError(TableError):
-    """Says what is wrong with a chat. Whoever knows where it came from adds that."""
+    """The error says what is wrong with a chat. A caller that knows where the chat came from adds that."""
 
 
-def chat_of(value: object) -> Chat:
-    """From ShareGPT's turns or `messages`, or from either as JSON text."""
+def parse_chat(value: object) -> Chat:
+    """Return the chat in a list of ShareGPT's turns or of `messages`, or in either of them as JSON text.
+
+    Raises ChatError if the value is no chat.
+    """
     if isinstance(value, str) and value.lstrip().startswith("["):
         try:
             value = json.loads(value)
@@ -38,118 +52,107 @@ def chat_of(value: object) -> Chat:
     if not isinstance(value, list) or not value:
         example = '{"role": "user", "content": "Hi"}'
         raise ChatError(f"this is no chat. A chat is a list of turns, such as {example}")
-    return [_turn(turn, number) for number, turn in enumerate(value, 1)]
+    return [_parse_turn(turn, number) for number, turn in enumerate(value, 1)]
 
 
-def _turn(turn: object, number: int) -> dict[str, Any]:
-    if not isinstance(turn, dict):
+def _parse_turn(stored: object, number: int) -> Turn:
+    if not isinstance(stored, dict):
         raise ChatError(f"turn {number} is not an object with a role and content")
-    speaker, content = turn.get("role"), turn.get("content")
-    speaker = str(turn.get("from") if speaker is None else speaker)
-    content = turn.get("value") if content is None else content
-    if (role := _ROLES.get(speaker.strip().lower())) is None:
-        raise ChatError(f"turn {number} has the role {speaker[:30]!r}, not user, assistant, system or tool")
+    turn: Turn = {"role": _parse_role(stored, number), "content": _parse_content(stored, number)}
+    if len(stored) == 2 and "tool_calls" not in stored:
+        return turn  # Nearly every turn has only a role and content.
+    for key in _OPTIONAL_KEYS:
+        if stored.get(key):
+            turn[key] = stored[key]
+    if stored.get("tool_calls"):
+        turn["tool_calls"] = _parse_tool_calls(stored["tool_calls"], number)
+    return turn
+
+
+def _parse_role(stored: Turn, number: int) -> str:
+    speaker = stored.get("role")
+    if speaker is None:
+        speaker = stored.get("from")
+    role = _ROLE_OF_SPEAKER.get(str(speaker).strip().lower())
+    if role is None:
+        shown = str(speaker)[:30]
+        raise ChatError(f"turn {number} has the role {shown!r}, not user, assistant, system or tool")
+    return role
+
+
+def _parse_content(stored: Turn, number: int) -> str:
+    content = stored.get("content")
+    if content is None:
+        content = stored.get("value")
+    if isinstance(content, str):
+        return content
     if isinstance(content, list) and all(map(_is_text_part, content)):
-        content = "".join(part["text"] for part in content)
-    if not (isinstance(content, str) or (content is None and turn.get("tool_calls"))):
-        raise ChatError(f"turn {number} has no text")
-    found: dict[str, Any] = {"role": role, "content": content or ""}
-    if len(turn) > 2:
-        found.update({key: turn[key] for key in _KEPT if turn.get(key)})
-    if turn.get("tool_calls"):
-        found["tool_calls"] = _calls(turn["tool_calls"], number)
-    return found
+        return "".join(part["text"] for part in content)
+    if content is None and stored.get("tool_calls"):
+        return ""
+    raise ChatError(f"turn {number} has no text")
 
 
 def _is_text_part(part: object) -> bool:
     return isinstance(part, dict) and isinstance(part.get("text"), str)
 
 
-def _calls(given: Any, number: int) -> list[dict[str, Any]]:
-    """Templates expect arguments as an object, and the OpenAI format has them as JSON text."""
+def _parse_tool_calls(calls: Any, number: int) -> list[dict[str, Any]]:
     try:
-        calls = json.loads(given) if isinstance(given, str) else given
-        functions = [call.get("function", call) for call in calls]
-        parsed = [
-            {**found, "name": str(found["name"]), "arguments": _parsed(found.get("arguments"))}
-            for found in functions
-        ]
+        if isinstance(calls, str):
+            calls = json.loads(calls)
+        return [_parse_tool_call(call) for call in calls]
     except (ValueError, TypeError, KeyError, AttributeError):
         fault = "without a name, or with arguments that are not JSON"
         raise ChatError(f"turn {number} has a tool call {fault}") from None
-    return [
-        {"type": "function", **({"id": call["id"]} if "id" in call else {}), "function": function}
-        for call, function in zip(calls, parsed, strict=True)
-    ]
 
 
-def _parsed(arguments: object) -> object:
-    return json.loads(arguments) if arguments and isinstance(arguments, str) else arguments or {}
+def _parse_tool_call(stored: Any) -> dict[str, Any]:
+    function = stored.get("function", stored)
+    arguments = function.get("arguments") or {}
+    # Chat templates expect the arguments as an object, and OpenAI's format has them as JSON text.
+    if isinstance(arguments, str):
+        arguments = json.loads(arguments)
+    call: dict[str, Any] = {"type": "function"}
+    if "id" in stored:
+        call["id"] = stored["id"]
+    call["function"] = {**function, "name": str(function["name"]), "arguments": arguments}
+    return call
 
 
 def is_chat(value: object) -> bool:
-    """A CSV file holds a chat as JSON text. Any other text stays text, even a list, as a reply may be."""
-    if isinstance(value, str) and _TURNS.match(value):
-        with suppress(ChatError):
-            return bool(chat_of(value))
-    return isinstance(value, list)
+    """Return whether a table's value is meant as a chat, and not as a text.
 
-
-def chat_in(row: Row, column: str | None, phase: str) -> Chat:
+    A CSV file holds a chat as JSON text. Any other text stays text, even a JSON list, as a reply may be one.
+    """
+    if isinstance(value, list):
+        return True
+    if not isinstance(value, str) or not _JSON_LIST_OF_OBJECTS.match(value):
+        return False
     try:
-        return chat_of(row.get(column or ""))
-    except ChatError as error:
-        raise TableError(f"{column}, in {place_of(row, phase)}: {error}.") from None
-
-
-def chat_or_text(row: Row, column: str | None, phase: str) -> Chat | str:
-    return chat_in(row, column, phase) if is_chat(row.get(column or "")) else text_in(row, column, phase)
-
-
-def place_of(row: Row, phase: str) -> str:
-    return f"the row of {phase} with the id {row['id']}" if "id" in row else f"a row of {phase}"
-
-
-def tools_in(row: Row) -> Any:
-    """The tools that a chat may call, which datasets often store as JSON text."""
-    tools = row.get("tools")
-    try:
-        return json.loads(tools) if tools and isinstance(tools, str) else tools or None
-    except ValueError as error:
-        raise TableError(f"a chat's `tools` are not valid JSON ({error}).") from None
+        parse_chat(value)
+    except ChatError:
+        return False
+    return True
 
 
 def said_by(chat: Chat, role: str) -> list[str]:
+    """Return the content of each turn that has this role."""
     return [turn["content"] for turn in chat if turn["role"] == role]
 
 
-def text_in(row: Row, column: str | None, phase: str) -> str:
-    """A row's text or, of a chat, what the assistant says. Empty if it is missing."""
-    value = row.get(column or "")
-    if is_chat(value):
-        return "\n\n".join(said_by(chat_in(row, column, phase), "assistant"))
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def turn_positions(chat: Chat, *roles: str) -> list[int]:
+    """Return the position in the chat of each turn that has one of these roles."""
+    return [position for position, turn in enumerate(chat) if turn["role"] in roles]
 
 
 def transcript(chat: Chat) -> str:
+    """Return the chat as plain text, with the speaker before each turn."""
     return "\n\n".join(f"{turn['role'].capitalize()}: {turn['content']}" for turn in chat)
 
 
 def with_system(chat: Chat, system: str | None) -> Chat:
-    """A chat's own system turn wins."""
-    return [{"role": "system", "content": system}, *chat] if system and chat[0]["role"] != "system" else chat
-
-
-def tagged(parts: Mapping[str, str]) -> str:
-    """Texts for a model to work on. None can close its own tag and pass for an instruction."""
-    return "\n\n".join(f"<{name}>\n{_inert(text, parts)}\n</{name}>" for name, text in parts.items())
-
-
-def _inert(text: str, names: Mapping[str, str]) -> str:
-    return re.sub(rf"(?i)<(?=\s*/\s*(?:{'|'.join(map(re.escape, names))})\s*>)", "&lt;", text)
-
-
-def prompt_key(text: str) -> str:
-    """The same for two prompts that differ only in letter case, spacing or closing punctuation."""
-    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".?! ")
-    return hashlib.sha256(plain.encode(errors="replace")).hexdigest()[:16]
+    """Return the chat with this system prompt in front, unless it has a system turn of its own."""
+    if not system or chat[0]["role"] == "system":
+        return chat
+    return [{"role": "system", "content": system}, *chat]

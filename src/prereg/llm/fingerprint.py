@@ -1,23 +1,27 @@
-"""One hash of all that a trainer is given. Two trainers with the same one teach the same thing."""
+"""One hash of all that a trainer is given. Two trainers with the same fingerprint teach the same thing."""
 
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
 
 IGNORED = -100
+"""The label of a token that has no loss, as in transformers."""
 
 
 def fingerprint(examples: Iterable[tuple[Sequence[int], Sequence[int]]], modules: Iterable[str]) -> str:
-    """`examples` are each chat's `input_ids` and `labels`, in any order, and `modules` the layers with LoRA.
+    """Return the SHA-256 hash of a training's tokens, of which of them have a loss, and of its layers.
 
-    Labels are -100 where there is no loss. Modules are named as in the model without its adapter.
+    `examples` are each chat's `input_ids` and `labels`, in any order. Labels are -100 where there is no loss.
+    `modules` are the layers that get LoRA, named as in the model without its adapter.
     """
-    rows = sorted(
-        _digest([[int(token) for token in ids], [int(label != IGNORED) for label in labels[1:]]])
-        for ids, labels in examples
-        if any(label != IGNORED for label in labels[1:])
-    )
-    return _digest([rows, sorted(modules)])
+    digests = []
+    for ids, labels in examples:
+        # Nothing predicts the first token, so its label plays no part.
+        loss_mask = [int(label != IGNORED) for label in labels[1:]]
+        if any(loss_mask):
+            tokens = [int(token) for token in ids]
+            digests.append(_digest([tokens, loss_mask]))
+    return _digest([sorted(digests), sorted(modules)])
 
 
 def _digest(value: object) -> str:

@@ -9,7 +9,8 @@ from pydantic import BeforeValidator, Field, model_validator
 from prereg.artifacts.formats import table_format
 from prereg.artifacts.hub import fetch
 from prereg.artifacts.rows import stream_rows
-from prereg.llm.chats import CHAT_COLUMNS, Chat, ChatError, chat_of, text_in
+from prereg.llm.chats import CHAT_COLUMNS, Chat, ChatError, parse_chat
+from prereg.llm.rows import read_text
 from prereg.plugins import (
     DatasetName,
     Job,
@@ -94,7 +95,7 @@ class Source(Model):
         for rows, shown in tables:
             for number, row in enumerate(rows, 1):
                 try:
-                    yield row, chat_of(self._column(row))
+                    yield row, parse_chat(self._column(row))
                 except ChatError as error:
                     if not skip_bad:
                         advice = "Mend it, or set `skip_bad`."
@@ -105,7 +106,7 @@ class Source(Model):
         if self.reply:
             turns = {"user": self.text, "assistant": self.reply}
             return [
-                {"role": role, "content": text_in(row, name, self.source or "")}
+                {"role": role, "content": read_text(row, name, self.source or "")}
                 for role, name in turns.items()
             ]
         names = {name.strip().lower(): name for name in row if row[name] is not None}

@@ -1,4 +1,12 @@
-"""The work that needs torch. Phases import it only as they run."""
+"""The work that needs torch. A phase imports it only when it runs, and nothing here imports a phase.
+
+Models are loaded at their pinned commits, and never run code from the hub. The last model stays loaded for
+the worker's next cell, and no cell's adapter reaches another cell.
+
+Read `loading`, `patching` and `adapters` for how a cell gets its model, and `chat_template` for how a chat
+becomes tokens. `devices`, `memory` and `batching` support them. The work itself is in three packages that do
+not import each other: `generation`, `training` and `scoring`.
+"""
 
 import os
 

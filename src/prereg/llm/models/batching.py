@@ -1,4 +1,4 @@
-"""Sequences of like length put together, so that little is spent on padding."""
+"""Putting sequences of similar length into batches, so that little work is spent on padding."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
@@ -6,62 +6,86 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from prereg.llm.models.loading import enough_memory, is_out_of_memory
+from prereg.llm.models.memory import explain_out_of_memory, is_out_of_memory
 
+Item = TypeVar("Item")
 T = TypeVar("T")
 Tokens = Sequence[int] | np.ndarray
 
 
-def in_batches(lengths: Sequence[int], model: torch.nn.Module, work: Callable[[list[int]], T]) -> list[T]:
-    """`work` on each batch of positions. All are begun before any result is read, to keep a GPU busy."""
-    return [found for batch in _batches(lengths, _most_tokens(model)) for found in halving(batch, work)]
+def run_in_batches(lengths: Sequence[int], model: torch.nn.Module, work: Callable[[list[int]], T]) -> list[T]:
+    """Group sequences of these lengths into batches, and return what `work` gives for each batch.
+
+    A batch is a list of positions in `lengths`. To keep a GPU busy, `work` should return tensors that are
+    still on the device: then every batch has been started before any result is waited for.
+    """
+    results = []
+    for batch in _group_by_length(lengths, _batch_tokens(model)):
+        results += run_within_memory(batch, work)
+    return results
 
 
-def _batches(lengths: Sequence[int], most_tokens: int) -> Iterator[list[int]]:
-    """Positions, longest first. A batch ends when it is full, or half full and the next is much shorter."""
+def _group_by_length(lengths: Sequence[int], max_tokens: int) -> Iterator[list[int]]:
+    """Yield batches of positions, longest sequences first.
+
+    A batch ends when it is full, or when it is half full and the next sequence is much shorter.
+    """
     batch: list[int] = []
-    for at in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
-        width = lengths[batch[0]] if batch else 0
-        size = width * (len(batch) + 1)
-        if (batch and size > most_tokens) or (2 * size > most_tokens and lengths[at] < 0.9 * width):
-            yield batch
-            batch = []
-        batch.append(at)
+    for position in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
+        if batch:
+            width = lengths[batch[0]]
+            size = width * (len(batch) + 1)
+            is_much_shorter = lengths[position] < 0.9 * width
+            if size > max_tokens or (2 * size > max_tokens and is_much_shorter):
+                yield batch
+                batch = []
+        batch.append(position)
     if batch:
         yield batch
 
 
-def _most_tokens(model: torch.nn.Module) -> int:
-    """Enough to fill a GPU, or to stay within a processor's cache."""
-    weight = next(model.parameters())
-    return 2**26 // weight.shape[-1] // 2 if weight.is_cuda else 1024
+def _batch_tokens(model: torch.nn.Module) -> int:
+    """Return a batch's size in tokens, which is enough to fill a GPU, or stays within a CPU's cache."""
+    embeddings = next(model.parameters())
+    if not embeddings.is_cuda:
+        return 1024
+    hidden_size = embeddings.shape[-1]
+    return 2**25 // hidden_size
 
 
-def padded(sequences: Sequence[Tokens], device: torch.device, *, left: bool = False) -> torch.Tensor:
-    """A causal model needs no mask for padding on the right, since no token looks ahead."""
-    ids = np.zeros((len(sequences), max(map(len, sequences))), np.int64)
+def run_within_memory(batch: list[Item], work: Callable[[list[Item]], T]) -> list[T]:
+    """Call `work` on the batch, halving it until the parts fit, and return the parts' results in order.
+
+    Raises PhaseError if even one item does not fit into memory.
+    """
+    with explain_out_of_memory("for even one text at a time"):
+        try:
+            return [work(batch)]
+        except (RuntimeError, MemoryError) as error:
+            if len(batch) == 1 or not is_out_of_memory(error):
+                raise
+    # This comes after the `except` block, because the error keeps the failed attempt's tensors alive.
+    torch.cuda.empty_cache()
+    middle = len(batch) // 2
+    return run_within_memory(batch[:middle], work) + run_within_memory(batch[middle:], work)
+
+
+def pad(sequences: Sequence[Tokens], device: torch.device, *, left: bool = False) -> torch.Tensor:
+    """Return the sequences as the rows of one tensor, filled up with zeros on the right or the left.
+
+    A causal model needs no mask for padding on the right, since no token looks ahead.
+    """
+    width = max(map(len, sequences))
+    ids = np.zeros((len(sequences), width), np.int64)
     for row, tokens in zip(ids, sequences, strict=True):
-        row[slice(len(row) - len(tokens), None) if left else slice(len(tokens))] = tokens
+        start = width - len(tokens) if left else 0
+        row[start : start + len(tokens)] = tokens
     return to_device(ids, device)
 
 
 def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
-    """Without waiting for the work that the device still has in hand."""
+    """Copy an array to the device, without waiting for the work that is already queued there."""
     tensor = torch.from_numpy(array)
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
-
-
-def halving(batch: list[int], work: Callable[[list[int]], T]) -> Iterator[T]:
-    """A batch that does not fit into memory is done in halves."""
-    with enough_memory("for even one text at a time"):
-        try:
-            result = work(batch)
-        except (RuntimeError, MemoryError) as error:
-            if len(batch) == 1 or not is_out_of_memory(error):
-                raise
-        else:
-            yield result
-            return
-    torch.cuda.empty_cache()
-    for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
-        yield from halving(half, work)
+    if device.type != "cuda":
+        return tensor
+    return tensor.pin_memory().to(device, non_blocking=True)

@@ -12,19 +12,20 @@ from typing import Annotated, Literal, Self
 import msgspec
 from pydantic import Field, model_validator
 
-from prereg.llm.chats import Chat, chat_or_text, prompt_key, said_by
+from prereg.llm.chats import Chat, said_by
 from prereg.llm.corpora import sampling as drawing
 from prereg.llm.corpora.categories import Rules, Sorter
 from prereg.llm.corpora.sampling import Entry
 from prereg.llm.corpora.sources import NamedSource, Source
-from prereg.llm.settings.model import TORCH
+from prereg.llm.corpora.splits import HELD_OUT, SPLIT_COLUMN, TRAIN
+from prereg.llm.extras import NEEDS_TORCH
+from prereg.llm.prompts import prompt_key
+from prereg.llm.rows import read_chat_or_text
 from prereg.plugins import Column, Job, ModelName, Outline, PhaseError, PhaseName, PhaseType, Row, Upstream
 from prereg.registry.plan import Cell
 from prereg.registry.row_phase import column_of, rows_taken, table_of
 from prereg.registry.schema import Choices, Count, Text, Texts
 from prereg.words import suggestion
-
-SPLIT, TRAIN, HELD_OUT = "corpus_split", "train", "held_out"
 
 
 class Corpus(PhaseType, Source):
@@ -72,7 +73,7 @@ class Corpus(PhaseType, Source):
     def modules(self) -> Mapping[str, str]:
         has_dataset = any(part.dataset for part in self._parts().values())
         return {
-            **(TORCH if self.tokenizer else {}),
+            **(NEEDS_TORCH if self.tokenizer else {}),
             **({"huggingface_hub": "prereg-ledger[hub]"} if has_dataset else {}),
         }
 
@@ -87,15 +88,15 @@ class Corpus(PhaseType, Source):
             table = table_of(upstream, "avoid", self.avoid)
             self.avoid_text = column_of(table, "avoid_text", self.avoid_text, ("prompt", table.text or ""))
             self.avoid_where = rows_taken(table, self.avoid_where, "avoid_where", split=HELD_OUT)
-        own = ["id", SPLIT, "corpus_source", "corpus_category"]
+        own = ["id", SPLIT_COLUMN, "corpus_source", "corpus_category"]
         given = tables.get("") or Outline()
         return Outline(
             columns={**given.columns, **dict.fromkeys(own, Column("text")), "corpus_size": Column("integer")},
             undeclared=list(dict.fromkeys([*given.undeclared, "messages", "prompt", "tools"])),
             is_open=given.is_open,
             text="messages",
-            kept={SPLIT: [TRAIN]},
-            splits={HELD_OUT: {SPLIT: [HELD_OUT]}} if self.held_out else {},
+            kept={SPLIT_COLUMN: [TRAIN]},
+            splits={HELD_OUT: {SPLIT_COLUMN: [HELD_OUT]}} if self.held_out else {},
         )
 
     def _exchanges(self, chat: Chat) -> list[Chat]:
@@ -163,7 +164,7 @@ class Corpus(PhaseType, Source):
     def _avoided(self, job: Job) -> Iterator[str]:
         if self.avoid:
             for row in job.rows(self.avoid, self.avoid_where, [self.avoid_text or ""]):
-                given = chat_or_text(row, self.avoid_text, self.avoid)
+                given = read_chat_or_text(row, self.avoid_text, self.avoid)
                 yield from [given] if isinstance(given, str) else said_by(given, "user")
 
     def _sample(self, entries: list[Entry]) -> list[Entry]:
@@ -224,7 +225,7 @@ def _in_split(row: Row, split: str) -> Row:
     if split == HELD_OUT:
         asked = [at for at, turn in enumerate(row["messages"]) if turn["role"] == "user"]
         row["messages"] = row["messages"][: asked[1] if asked[1:] else None]
-    return {**row, SPLIT: split}
+    return {**row, SPLIT_COLUMN: split}
 
 
 def _says_something(chat: Chat) -> bool:

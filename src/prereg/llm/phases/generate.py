@@ -1,37 +1,36 @@
-"""`generate`: seeded replies to each prompt, under each cell's adapter and system prompt."""
+"""The `generate` phase samples seeded replies to each prompt, under each cell's adapter and system prompt."""
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager
-from importlib.util import find_spec
-from typing import Annotated, Literal, NamedTuple, Protocol
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 from msgspec.structs import replace
 from pydantic import Field
 
-from prereg.llm.chats import CHAT_COLUMNS, Chat, chat_in, is_chat, prompt_key, said_by, text_in, tools_in
-from prereg.llm.phases.corpus import HELD_OUT
-from prereg.llm.settings.model import Adapted
+from prereg.llm.chats import CHAT_COLUMNS, Chat, said_by, turn_positions
+from prereg.llm.corpora.splits import HELD_OUT
+from prereg.llm.extras import NEEDS_VLLM
+from prereg.llm.prompts import prompt_key
+from prereg.llm.rows import holds_chat, read_chat, read_text, read_tools
+from prereg.llm.settings.adapter import AdapterPhase
 from prereg.plugins import Column, Incidental, Job, Outline, Row, SettingError, Upstream
 from prereg.registry.plan import Cell
 from prereg.registry.schema import Count
 
+if TYPE_CHECKING:
+    from prereg.llm.models.generation.replies import Replier
 
-class Request(NamedTuple):
-    prompt: list[int]
+
+class _Rollout(NamedTuple):
+    """A rollout is one of the replies that are wanted to a row's prompt."""
+
+    row: Row
+    number: int
     seed: int
 
 
-class Engine(Protocol):
-    context: int
-    stops: set[int]
-    step_size: int
-
-    def complete(self, requests: list[Request]) -> list[list[int]]:
-        """Each reply's tokens, with the one that it stopped at."""
-
-
-class Generate(Adapted):
+class Generate(AdapterPhase):
     """Samples replies to prompts, under each cell's adapter."""
 
     name = "generate"
@@ -50,7 +49,7 @@ class Generate(Adapted):
     batch_size: Annotated[Count | None, Incidental] = Field(None, description="Replies between syncs.")
 
     def modules(self) -> Mapping[str, str]:
-        return {**self.needs, **({"vllm": "prereg-ledger[vllm]"} if self.engine == "vllm" else {})}
+        return NEEDS_VLLM if self.engine == "vllm" else self.needs
 
     def added(self) -> Mapping[str, Column | None]:
         return {
@@ -63,82 +62,86 @@ class Generate(Adapted):
         }
 
     def usual_text(self, table: Outline) -> list[str]:
-        """A corpus's chat, unlike its prompt, has the system turn."""
-        chat = [table.text] if table.text in CHAT_COLUMNS else []
-        return [*chat, "prompt", *super().usual_text(table), *CHAT_COLUMNS]
+        columns = ["prompt", *super().usual_text(table), *CHAT_COLUMNS]
+        if table.text in CHAT_COLUMNS:
+            # A corpus has both a chat and a prompt, and only its chat has the system turn.
+            return [table.text, *columns]
+        return columns
 
     def outline(self, upstream: Mapping[str, Upstream], cell: Cell) -> Outline:
         if self.rollouts > 1 and not self.temperature:
             raise SettingError("rollouts", "at temperature 0 every rollout is the same. Use one.")
         return replace(super().outline(upstream, cell), text=self.column())
 
-    def _chat(self, row: Row) -> Chat:
-        """Up to the user's last turn. Empty if there is none."""
-        if self.text in CHAT_COLUMNS or is_chat(row.get(self.text or "")):
-            chat = chat_in(row, self.text, self.source)
-            asked = [at for at, turn in enumerate(chat) if turn["role"] in ("user", "tool")]
-            return chat[: asked[-1] + 1] if asked else []
-        text = text_in(row, self.text, self.source)
-        return [{"role": "user", "content": text}] if text.strip() else []
-
-    def _rollouts(self, job: Job) -> Iterator[tuple[Row, int, int]]:
-        """A reply's seed comes from its row, not from the arm or the batch, so arms share their luck."""
-        for number, row in enumerate(self.rows(job)):
-            for rollout in range(self.rollouts):
-                digest = hashlib.sha256(repr((job.seed, number, rollout)).encode()).digest()
-                yield row, rollout, int.from_bytes(digest[:7])
-
-    def _engine(self, job: Job, ends: set[int]) -> AbstractContextManager[Engine]:
-        from prereg.llm.models.loading import best_device
-
-        may_be_vllm = self.engine == "auto" and best_device().type == "cuda" and find_spec("vllm")
-        if self.engine == "vllm" or may_be_vllm:
-            from prereg.llm.models.generation.vllm_engine import engine
-        else:
-            from prereg.llm.models.generation.transformers_engine import engine
-        return engine(self, job, ends)
-
-    def _trained_on(self, job: Job) -> set[str] | None:
-        """The keys of the prompts that the adapter saw. None if its trainer did not say."""
-        from prereg.llm.models.loading import PROMPTS
-
-        if not (adapter := self.adapter_folder(job)):
-            return set()
-        return set((adapter / PROMPTS).read_text().split()) if (adapter / PROMPTS).exists() else None
-
     def run(self, job: Job) -> None:
-        from prereg.llm.models.template import Template
+        from prereg.llm.models.adapters import read_trained_prompts
+        from prereg.llm.models.chat_template import ChatTemplate
+        from prereg.llm.models.generation.engine import EngineSetup, SamplingSettings
+        from prereg.llm.models.generation.replies import Replier, open_engine
 
-        template, trained_on = Template(self), self._trained_on(job)
-
-        def is_seen(chat: Chat) -> bool | None:
-            keys = map(prompt_key, said_by(chat, "user"))
-            return None if trained_on is None else not trained_on.isdisjoint(keys)
-
-        with self._engine(job, template.end_ids) as engine:
-
-            def replied(tokens: list[int]) -> Row:
-                stopped = tokens[-1] in engine.stops
-                text = template.text_of(tokens[:-1] if stopped else tokens)
-                finish = "stop" if stopped else "length"
-                return {"": text, "finish": finish, "stopped": stopped, "tokens": len(tokens)}
-
-            def step(items: list[tuple[Row, int, int]]) -> Iterator[Row]:
-                rows, rollouts, seeds = zip(*items, strict=True)
-                chats = [self._chat(row) for row in rows]
-                prompts = [
-                    template.prompt(chat, tools_in(rows[at])) if chat else [] for at, chat in enumerate(chats)
-                ]
-                room = engine.context - self.max_tokens
-                asked = [at for at, prompt in enumerate(prompts) if 0 < len(prompt) <= room]
-                found = engine.complete([Request(prompts[at], seeds[at]) for at in asked])
-                replies = dict(zip(asked, found, strict=True))
-                for at, row in enumerate(rows):
-                    own = {**dict.fromkeys(self.added()), "rollout": rollouts[at], "seen": is_seen(chats[at])}
-                    unanswered = {"finish": "too_long" if prompts[at] else "no_text"}
-                    yield self.extended(row, own | (replied(replies[at]) if replies.get(at) else unanswered))
-
-            size = self.batch_size or engine.step_size
-            job.write_in_steps(lambda: self._rollouts(job), step, size, "replies")
+        template = ChatTemplate(self)
+        adapter = self.adapter_folder(job)
+        trained_prompts = read_trained_prompts(adapter) if adapter else set()
+        sampling = SamplingSettings(
+            temperature=self.temperature, top_p=self.top_p, top_k=self.top_k, max_tokens=self.max_tokens
+        )
+        setup = EngineSetup(
+            model=self,
+            adapter=adapter,
+            phase_has_adapters=bool(self.adapter),
+            sampling=sampling,
+            end_of_turn_ids=template.end_ids,
+        )
+        with open_engine(self.engine, setup, job) as engine:
+            step = partial(self._reply_rows, Replier(engine, template, self.max_tokens), trained_prompts)
+            step_size = self.batch_size or engine.step_size
+            job.write_in_steps(lambda: self._list_rollouts(job), step, step_size, "replies")
         job.tally("not stopped", self.column("finish"), but="stop")
         job.tally("prompts seen in training", self.column("seen"))
+
+    def _list_rollouts(self, job: Job) -> Iterator[_Rollout]:
+        """Yield each reply that is wanted, with its seed.
+
+        The seed depends on the row's position and not on the arm or the batch, so all arms draw the same
+        random numbers.
+        """
+        for position, row in enumerate(self.rows(job)):
+            for number in range(self.rollouts):
+                digest = hashlib.sha256(repr((job.seed, position, number)).encode()).digest()
+                yield _Rollout(row, number, seed=int.from_bytes(digest[:7]))
+
+    def _prompt_chat(self, row: Row) -> Chat:
+        """Return the row's chat up to the last turn of the user or a tool. It is empty if there is none."""
+        if holds_chat(row, self.text):
+            chat = read_chat(row, self.text, self.source)
+            positions = turn_positions(chat, "user", "tool")
+            return chat[: positions[-1] + 1] if positions else []
+        text = read_text(row, self.text, self.source)
+        return [{"role": "user", "content": text}] if text.strip() else []
+
+    def _reply_rows(
+        self, replier: "Replier", trained_prompts: set[str] | None, rollouts: list[_Rollout]
+    ) -> Iterator[Row]:
+        """Generate one step's replies, and yield a row for each."""
+        chats = [self._prompt_chat(rollout.row) for rollout in rollouts]
+        requests = []
+        for rollout, chat in zip(rollouts, chats, strict=True):
+            tools = read_tools(rollout.row) if chat else None
+            requests.append(replier.request(chat, tools, rollout.seed))
+        for rollout, chat, reply in zip(rollouts, chats, replier.answer(requests), strict=True):
+            values = {
+                "": reply.text,
+                "rollout": rollout.number,
+                "finish": reply.finish,
+                "stopped": reply.has_stopped,
+                "tokens": reply.token_count,
+                "seen": _was_trained_on(chat, trained_prompts),
+            }
+            yield self.extended(rollout.row, values)
+
+
+def _was_trained_on(chat: Chat, trained_prompts: set[str] | None) -> bool | None:
+    """Return whether the adapter saw any of the user's turns, or None if its trainer did not say."""
+    if trained_prompts is None:
+        return None
+    return not trained_prompts.isdisjoint(map(prompt_key, said_by(chat, "user")))

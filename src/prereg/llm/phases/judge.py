@@ -7,13 +7,15 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, WrapValidator, model_validator
 
-from prereg.llm.chats import chat_or_text, tagged, transcript
-from prereg.llm.prompts import read_prompt
+from prereg.llm.chats import transcript
+from prereg.llm.extras import NEEDS_TORCH
+from prereg.llm.prompts import ChoiceQuestion, read_prompt, wrap_in_tags
 from prereg.llm.providers.claude.journal import Params, Reply
 from prereg.llm.providers.claude.phase import Paid
+from prereg.llm.rows import read_chat_or_text
 from prereg.llm.rubrics.answers import Answers, Unusable
 from prereg.llm.rubrics.built_in import RUBRICS
-from prereg.llm.settings.model import TORCH, Base
+from prereg.llm.settings.model import ModelSettings
 from prereg.plugins import Column, Job, ModelName, Outline, Row, SettingError, StudyFile, Upstream
 from prereg.registry.plan import Cell
 from prereg.registry.row_phase import Word
@@ -76,7 +78,7 @@ class Judge(Paid):
         return Answers(self.answer)
 
     def modules(self) -> Mapping[str, str]:
-        return TORCH if self.local else self.needs
+        return NEEDS_TORCH if self.local else self.needs
 
     def added(self) -> Mapping[str, Column | None]:
         return self._columns
@@ -106,13 +108,13 @@ class Judge(Paid):
         """None if there is nothing to judge. A chat's system turn is left out, since it may name the arm."""
 
         def shown(column: str | None) -> str:
-            given = chat_or_text(row, column, self.source)
+            given = read_chat_or_text(row, column, self.source)
             if isinstance(given, str):
                 return given
             return transcript([turn for turn in given if turn["role"] != "system"])
 
         parts = {**{tag: shown(column) for tag, column in self.show.items()}, "text": shown(self.text)}
-        return tagged(parts) if all(text.strip() for text in parts.values()) else None
+        return wrap_in_tags(parts) if all(text.strip() for text in parts.values()) else None
 
     def requests(self, row: Row) -> Mapping[str, Params]:
         if (material := self._material(row)) is None:
@@ -145,17 +147,17 @@ class Judge(Paid):
         job.tally("missing", self.column("cause"))
 
     def _run_locally(self, job: Job, name: str) -> None:
-        from prereg.llm.models.loading import adapted
-        from prereg.llm.models.scoring.choices import Chooser
+        from prereg.llm.models.adapters import open_model
+        from prereg.llm.models.scoring.choices import ChoiceScorer
 
         self.prepare(job)
-        with adapted(base := Base.model_validate({"model": name}), None, job) as model:
-            chooser = Chooser(base, model, as_chat=None)
+        with open_model(base := ModelSettings.model_validate({"model": name}), None, job) as model:
+            chooser = ChoiceScorer(base, model, as_chat=None)
 
             def step(rows: list[Row]) -> Iterator[Row]:
                 materials = [self._material(row) for row in rows]
                 asked = [question for text in materials if text for question in self._questions(text)]
-                found = iter(chooser.chances(asked))
+                found = iter(chooser.probabilities(asked))
                 for row, text in zip(rows, materials, strict=True):
                     if text:
                         yield self._likeliest(row, [next(found) for _ in self.answers.scales])
@@ -164,12 +166,12 @@ class Judge(Paid):
 
             job.write_in_steps(lambda: self.rows(job), step, chooser.step_size, "texts")
 
-    def _questions(self, material: str) -> Iterator[tuple[str, list[str]]]:
+    def _questions(self, material: str) -> Iterator[ChoiceQuestion]:
         """A small model seldom keeps to a format, so it is only asked how likely each allowed answer is."""
         for name, scale in self.answers.scales.items():
             ask = f"Answer{f' for {name}' if name else ''} with only {scale.in_words('Yes or No')}."
             options = ["Yes", "No"] if scale.is_yes_no else list(map(str, scale.values))
-            yield f"{self._system}\n\n{material}\n\n{ask}", options
+            yield ChoiceQuestion(f"{self._system}\n\n{material}\n\n{ask}", options)
 
     def _likeliest(self, row: Row, chances: list[list[float] | None]) -> Row:
         values: dict[str, object] = {}

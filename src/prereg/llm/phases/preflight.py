@@ -1,25 +1,38 @@
-"""`preflight`: what `sft` would train on, row by row, worked out on the processor before any training."""
+"""The `preflight` phase works out what `sft` would train on, row by row, on the CPU before any training."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
-import msgspec
 from pydantic import Field
 
 from prereg.llm.fingerprint import IGNORED, fingerprint
-from prereg.llm.phases.sft import Lessons
+from prereg.llm.settings.training import ExampleSettings
+from prereg.llm.spool import Spool, open_spool
 from prereg.plugins import Column, Job, PhaseError, Row, RowPhase
 
 if TYPE_CHECKING:
-    from prereg.llm.models.template import Template
+    from prereg.llm.models.chat_template import ChatTemplate
     from prereg.llm.models.training.examples import Example
 
 _ROLES = ("assistant", "user", "system", "tool")
+_LEARNABLE_PROBABILITY = 0.9
+"""The end of a turn counts as learnable if an adapter could give it at least this probability."""
 
 
-class Preflight(Lessons, RowPhase):
+class _ModelCheck(NamedTuple):
+    """This is what loading the model shows, and it is the same for every chat."""
+
+    end_ceiling: float
+    """The highest probability that an adapter could give the end of a turn."""
+    adapted_modules: list[str]
+
+    @property
+    def is_end_learnable(self) -> bool:
+        return self.end_ceiling >= _LEARNABLE_PROBABILITY
+
+
+class Preflight(ExampleSettings, RowPhase):
     """Checks what a training would see, before it starts."""
 
     name = "preflight"
@@ -29,83 +42,99 @@ class Preflight(Lessons, RowPhase):
     )
 
     def added(self) -> Mapping[str, Column | None]:
-        counts = ["tokens", *(f"loss_{role}" for role in _ROLES)]
-        answers = ["", "truncated", "no_loss", "end_trained", "end_learnable"]
-        answers += ["matches"] if self.fingerprint else []
-        return {
-            **dict.fromkeys(answers, Column("boolean")),
-            **dict.fromkeys(counts, Column("integer", "tokens")),
-            "end_ceiling": Column("number", "probability"),
-            "fingerprint": Column("text"),
-        }
-
-    def _try_model(self, job: Job, template: "Template") -> tuple[float, list[str]]:
-        """The highest probability that an adapter could give the end of a turn, and the adapted layers."""
-        from prereg.llm.models.loading import CPU, load_base, note_patch
-        from prereg.llm.models.training.ceiling import ceiling
-        from prereg.llm.models.training.examples import example_of, modules_of, with_lora
-
-        if (first := next(self.rows(job), None)) is None:
-            raise PhaseError(f"{self.source} has no chat for this cell.")
-        model, patch = load_base(self, "auto", CPU)
-        note_patch(job, patch)
-        most = ceiling(model, template.end_id, example_of(first, self, template).ids)
-        head = next(name for name, part in model.named_modules() if part is model.get_output_embeddings())
-        modules = modules_of(with_lora(model, self, r=1))
-        return 1.0 if head in modules else most, modules
+        columns = dict.fromkeys(
+            ("", "truncated", "no_loss", "end_trained", "end_learnable"), Column("boolean")
+        )
+        if self.fingerprint:
+            columns["matches"] = Column("boolean")
+        columns["tokens"] = Column("integer", "tokens")
+        for role in _ROLES:
+            columns[f"loss_{role}"] = Column("integer", "tokens")
+        columns["end_ceiling"] = Column("number", "probability")
+        columns["fingerprint"] = Column("text")
+        return columns
 
     def run(self, job: Job) -> None:
-        from prereg.llm.models.template import Template
-        from prereg.llm.models.training.ceiling import LEARNABLE
-        from prereg.llm.models.training.examples import example_of
+        from prereg.llm.models.chat_template import ChatTemplate
 
-        template = Template(self)
-        most, modules = self._try_model(job, template)
-        # Every row carries the fingerprint of all, so rows wait on disk and no chat is encoded twice.
-        with TemporaryFile(dir=job.work) as spool:
-
-            def examples() -> Iterator[tuple[list[int], list[int]]]:
-                for number, row in enumerate(self.rows(job), 1):
-                    example = example_of(row, self, template)
-                    spool.write(msgspec.json.encode([row, _findings(example, template.end_ids)]) + b"\n")
-                    if number % 1000 == 0:
-                        job.progress(number, None, "chats read")
-                    yield example.ids, example.labels
-
-            digest = fingerprint(examples(), modules)
-            shared = {"end_ceiling": most, "end_learnable": most >= LEARNABLE, "fingerprint": digest}
-            shared.update({"matches": digest == self.fingerprint} if self.fingerprint else {})
-            may_be_sound = most >= LEARNABLE and self.fingerprint in (None, digest)
-
-            def lines() -> Iterator[bytes]:
-                spool.seek(0)
-                return iter(spool)
-
-            def step(chunk: list[bytes]) -> Iterator[Row]:
-                for row, own in map(msgspec.json.decode, chunk):
-                    yield self.extended(row, {**own, "": own[""] and may_be_sound, **shared})
-
-            job.write_in_steps(lines, step, nouns="chats")
-        advice = ""
-        if most < LEARNABLE:
-            advice = ", so it cannot be learned: copy its rows from a chat model with `patch`"
-        job.note("end of turn", f"{template.end} can reach a probability of {most:.2f}{advice}")
+        template = ChatTemplate(self)
+        check = self._check_model(job, template)
+        # Each row carries the fingerprint of all the rows. They wait on disk, so none is encoded twice.
+        with open_spool(job, report_every=1000) as spool:
+            digest = fingerprint(self._encode_into(spool, job, template), check.adapted_modules)
+            self._write_table(job, spool, check, digest)
+        finding = f"{template.end_token} can reach a probability of {check.end_ceiling:.2f}"
+        if check.end_ceiling < _LEARNABLE_PROBABILITY:
+            finding += ", so it cannot be learned: copy its rows from a chat model with `patch`"
+        job.note("end of turn", finding)
         job.note("fingerprint", digest)
         job.tally("truncated", self.column("truncated"))
         job.tally("no loss", self.column("no_loss"))
 
+    def _check_model(self, job: Job, template: "ChatTemplate") -> _ModelCheck:
+        """Load the model, to see which layers would be adapted and whether it could learn to end a turn."""
+        from prereg.llm.models.devices import CPU
+        from prereg.llm.models.patching import load_patched, note_patch
+        from prereg.llm.models.training.ceiling import head_name, probability_ceiling
+        from prereg.llm.models.training.examples import make_example
+        from prereg.llm.models.training.lora import adapted_modules, add_lora
 
-def _findings(example: "Example", end_ids: set[int]) -> Row:
-    """The columns that one chat decides by itself."""
-    losses = Counter(
+        first_row = next(self.rows(job), None)
+        if first_row is None:
+            raise PhaseError(f"{self.source} has no chat for this cell.")
+        model, patch_hash = load_patched(self, "auto", CPU)
+        note_patch(job, patch_hash)
+        ceiling = probability_ceiling(model, template.end_id, make_example(first_row, self, template).ids)
+        head = head_name(model)
+        modules = adapted_modules(add_lora(model, self, r=1))
+        if head in modules:
+            ceiling = 1.0  # Only a frozen head sets a ceiling.
+        return _ModelCheck(ceiling, modules)
+
+    def _encode_into(
+        self, spool: Spool, job: Job, template: "ChatTemplate"
+    ) -> Iterator[tuple[list[int], list[int]]]:
+        """Yield each chat's tokens and labels, and add its row and its own columns to the spool."""
+        from prereg.llm.models.training.examples import make_example
+
+        for row in self.rows(job):
+            example = make_example(row, self, template)
+            spool.add([row, _check_example(example, template.end_ids)])
+            yield example.ids, example.labels
+
+    def _write_table(self, job: Job, spool: Spool, check: _ModelCheck, digest: str) -> None:
+        """Write the spooled rows, with the columns that depend on the model or on all the chats."""
+        shared: Row = {
+            "end_ceiling": check.end_ceiling,
+            "end_learnable": check.is_end_learnable,
+            "fingerprint": digest,
+        }
+        is_sound = check.is_end_learnable
+        if self.fingerprint:
+            shared["matches"] = digest == self.fingerprint
+            is_sound = is_sound and digest == self.fingerprint
+
+        def step(lines: list[bytes]) -> Iterator[Row]:
+            for line in lines:
+                row, own = spool.decode(line)
+                yield self.extended(row, {**own, "": own[""] and is_sound, **shared})
+
+        job.write_in_steps(spool.lines, step, nouns="chats")
+
+
+def _check_example(example: "Example", end_ids: set[int]) -> Row:
+    """Return the columns that one chat decides by itself."""
+    loss_tokens = Counter(
         role for role, label in zip(example.roles, example.labels, strict=True) if label != IGNORED
     )
-    ends = not end_ids.isdisjoint(example.labels)
-    return {
-        "": ends and losses.keys() == {"assistant"},
+    is_end_trained = not end_ids.isdisjoint(example.labels)
+    columns = {
+        "": is_end_trained and loss_tokens.keys() == {"assistant"},
         "tokens": len(example.ids),
         "truncated": example.is_truncated,
-        "no_loss": not losses,
-        "end_trained": ends,
-        **{f"loss_{role}": losses[role] for role in _ROLES},
+        "no_loss": not loss_tokens,
+        "end_trained": is_end_trained,
     }
+    for role in _ROLES:
+        columns[f"loss_{role}"] = loss_tokens[role]
+    return columns

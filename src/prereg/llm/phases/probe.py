@@ -1,21 +1,26 @@
-"""`probe`: a layer's hidden states on fixed transcripts, projected on pinned vectors."""
+"""The `probe` phase projects a layer's hidden states, on fixed transcripts, on pinned vectors."""
 
+import math
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from prereg.llm.chats import CHAT_COLUMNS, Chat, chat_or_text, tools_in
-from prereg.llm.settings.model import Adapted
+from prereg.llm.chats import CHAT_COLUMNS
+from prereg.llm.rows import read_passage
+from prereg.llm.settings.adapter import AdapterPhase
 from prereg.plugins import Column, Job, Outline, PhaseError, PhaseName, Row, SettingError, StudyFile, Upstream
 from prereg.registry.plan import Cell
 from prereg.registry.row_phase import Word, column_of, rows_taken, table_of
 from prereg.registry.schema import Choices, Count, Text, listed
 
+if TYPE_CHECKING:
+    from prereg.llm.models.scoring.hidden_states import StateProjector
 
-class Probe(Adapted):
+
+class Probe(AdapterPhase):
     """Projects a layer's hidden states on vectors."""
 
     name = "probe"
@@ -37,70 +42,105 @@ class Probe(Adapted):
     neutral_text: Text | None = Field(None, description="The column of those texts.")
     neutral_where: Choices = Field({}, description="The labels of the rows that hold them.")
 
-    def _ends(self) -> Iterator[tuple[str, str]]:
-        """The centred and the uncentred column of each vector."""
-        return ((name, f"{name}_uncentred".lstrip("_")) for name in self.names or [""])
+    @property
+    def _vector_names(self) -> list[str]:
+        """Return each vector's name, which ends its column's. It is empty for a file's only vector."""
+        return self.names or [""]
 
     def added(self) -> Mapping[str, Column | None]:
-        projections = {end: Column("number", "activation") for ends in self._ends() for end in ends}
-        return {**projections, "truncated": Column("boolean"), "missing": Column("boolean")}
+        columns = {}
+        for name in self._vector_names:
+            columns[name] = Column("number", "activation")
+            columns[_uncentred(name)] = Column("number", "activation")
+        return {**columns, "truncated": Column("boolean"), "missing": Column("boolean")}
 
     def usual_text(self, table: Outline) -> list[str]:
         return [*super().usual_text(table), *CHAT_COLUMNS]
 
     def outline(self, upstream: Mapping[str, Upstream], cell: Cell) -> Outline:
-        if bool(self.vectors) == bool(self.vectors_from):
-            raise SettingError("vectors", "give either `vectors`, a file, or `vectors_from`, a phase.")
-        if self.vectors_from and (count := upstream[self.vectors_from].cells) != 1:
-            message = f"each cell must match one cell of {self.vectors_from}, not {count}."
-            raise SettingError("vectors_from", message)
-        outline, neutral = super().outline(upstream, cell), table_of(upstream, "neutral", self.neutral)
-        usual = [self.text or "", *self.usual_text(neutral)]
-        named = self.neutral_text or (self.text if neutral.is_open else None)
-        self.neutral_text = column_of(neutral, "neutral_text", named, usual)
-        self.neutral_where = rows_taken(neutral, self.neutral_where, "neutral_where")
+        self._check_vectors_source(upstream)
+        outline = super().outline(upstream, cell)
+        self._fill_neutral_settings(table_of(upstream, "neutral", self.neutral))
         return outline
 
-    def _vectors_file(self, job: Job) -> tuple[Path, str]:
-        if self.vectors_from is None:
-            return job.root / (self.vectors or ""), self.vectors or ""
-        if len(files := list(job.folders(self.vectors_from)[0].glob("vectors.*"))) != 1:
-            raise PhaseError(f"{self.vectors_from} must write one file called vectors, such as vectors.npy.")
-        return files[0], f"the {files[0].name} of {self.vectors_from}"
+    def _check_vectors_source(self, upstream: Mapping[str, Upstream]) -> None:
+        if bool(self.vectors) == bool(self.vectors_from):
+            raise SettingError("vectors", "give either `vectors`, a file, or `vectors_from`, a phase.")
+        if not self.vectors_from:
+            return
+        count = upstream[self.vectors_from].cells
+        if count != 1:
+            message = f"each cell must match one cell of {self.vectors_from}, not {count}."
+            raise SettingError("vectors_from", message)
+
+    def _fill_neutral_settings(self, table: Outline) -> None:
+        column = self.neutral_text
+        # An open table may have columns that it does not list, so it is taken to have the probed one.
+        if not column and table.is_open:
+            column = self.text
+        usual = [self.text or "", *self.usual_text(table)]
+        self.neutral_text = column_of(table, "neutral_text", column, usual)
+        self.neutral_where = rows_taken(table, self.neutral_where, "neutral_where")
 
     def run(self, job: Job) -> None:
-        import numpy as np
+        from prereg.llm.models.adapters import open_model
+        from prereg.llm.models.scoring.hidden_states import StateProjector
+        from prereg.llm.models.scoring.vectors import read_vectors
 
-        from prereg.llm.models.loading import adapted
-        from prereg.llm.models.scoring.hidden_states import Reader, read_vectors
-
-        vectors = read_vectors(*self._vectors_file(job), self.names, unit=self.normalise)
-        with adapted(self, self.adapter_folder(job), job) as model:
-            reader = Reader(self, model, vectors)
-            total, count = np.zeros(len(vectors)), 0
-            neutral = job.rows(self.neutral, self.neutral_where, [self.neutral_text or ""])
-            while rows := list(islice(neutral, reader.step_size)):
-                found = reader.project([_given(row, self.neutral_text, self.neutral) for row in rows])[0]
-                found = found[np.isfinite(found).all(1)]
-                total, count = total + found.sum(0), count + len(found)
-            if not count:
-                raise PhaseError(f"{self.neutral} has no text to centre on.")
-            job.note("neutral texts", count)
+        file, description = self._find_vectors(job)
+        vectors = read_vectors(file, description, self.names, normalise=self.normalise)
+        with open_model(self, self.adapter_folder(job), job) as model:
+            projector = StateProjector(
+                self, model, vectors, layer=self.layer, pool=self.pool, max_tokens=self.max_tokens
+            )
+            centres = self._neutral_means(job, projector)
 
             def step(rows: list[Row]) -> Iterator[Row]:
-                found, cut = reader.project([_given(row, self.text, self.source) for row in rows])
-                for row, values, is_cut in zip(rows, found, cut, strict=True):
-                    columns: Row = {"truncated": is_cut, "missing": not np.isfinite(values).all()}
-                    for ends, value, centre in zip(self._ends(), values, total / count, strict=True):
-                        columns.update(zip(ends, (float(value - centre), float(value)), strict=True))
-                    yield self.extended(row, columns)
+                result = projector.project([read_passage(row, self.text, self.source) for row in rows])
+                for row, values, is_truncated in zip(rows, result.values, result.is_truncated, strict=True):
+                    yield self._probed_row(row, values.tolist(), centres, is_truncated)
 
-            job.write_in_steps(lambda: self.rows(job), step, reader.step_size, "texts")
+            job.write_in_steps(lambda: self.rows(job), step, projector.step_size, "texts")
         job.tally("truncated", self.column("truncated"))
         job.tally("missing", self.column("missing"))
 
+    def _find_vectors(self, job: Job) -> tuple[Path, str]:
+        """Return the file of the vectors, and the words for it in a message."""
+        if self.vectors_from is None:
+            path = self.vectors or ""
+            return job.root / path, path
+        files = list(job.folders(self.vectors_from)[0].glob("vectors.*"))
+        if len(files) != 1:
+            raise PhaseError(f"{self.vectors_from} must write one file called vectors, such as vectors.npy.")
+        return files[0], f"the {files[0].name} of {self.vectors_from}"
 
-def _given(row: Row, column: str | None, phase: str) -> tuple[Chat | str, object]:
-    """A chat with its tools, or a text."""
-    given = chat_or_text(row, column, phase)
-    return given, None if isinstance(given, str) else tools_in(row)
+    def _neutral_means(self, job: Job, projector: "StateProjector") -> list[float]:
+        """Return the neutral texts' mean projection on each vector. Raises PhaseError if there are none."""
+        import numpy as np
+
+        total = np.zeros(len(self._vector_names))
+        count = 0
+        neutral_rows = job.rows(self.neutral, self.neutral_where, [self.neutral_text or ""])
+        while rows := list(islice(neutral_rows, projector.step_size)):
+            passages = [read_passage(row, self.neutral_text, self.neutral) for row in rows]
+            values = projector.project(passages).values
+            usable = values[np.isfinite(values).all(1)]
+            total += usable.sum(0)
+            count += len(usable)
+        if not count:
+            raise PhaseError(f"{self.neutral} has no text to centre on.")
+        job.note("neutral texts", count)
+        means: list[float] = (total / count).tolist()
+        return means
+
+    def _probed_row(self, row: Row, values: list[float], centres: list[float], is_truncated: bool) -> Row:
+        columns: Row = {"truncated": is_truncated, "missing": not all(map(math.isfinite, values))}
+        for name, value, centre in zip(self._vector_names, values, centres, strict=True):
+            columns[name] = value - centre
+            columns[_uncentred(name)] = value
+        return self.extended(row, columns)
+
+
+def _uncentred(name: str) -> str:
+    """Return the end of the name of the column that has a vector's projection before centring."""
+    return f"{name}_uncentred".lstrip("_")

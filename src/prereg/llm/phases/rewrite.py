@@ -6,10 +6,11 @@ from typing import Annotated, Any, Self
 from msgspec.structs import replace
 from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
-from prereg.llm.chats import CHAT_COLUMNS, Chat, chat_in, is_chat, tagged, text_in
-from prereg.llm.prompts import read_prompt
+from prereg.llm.chats import CHAT_COLUMNS, Chat, is_chat
+from prereg.llm.prompts import read_prompt, wrap_in_tags
 from prereg.llm.providers.claude.journal import Params, Reply
 from prereg.llm.providers.claude.phase import Paid
+from prereg.llm.rows import read_chat, read_text
 from prereg.plugins import Column, Job, Outline, Row, SettingError, StudyFile, Upstream
 from prereg.registry.plan import Cell
 from prereg.registry.schema import Count, Text
@@ -78,8 +79,8 @@ class Rewrite(Paid):
 
     def _chat(self, row: Row) -> Chat:
         if self._holds_chat(row):
-            return chat_in(row, self.text, self.source)
-        return [{"role": "assistant", "content": text_in(row, self.text, self.source)}]
+            return read_chat(row, self.text, self.source)
+        return [{"role": "assistant", "content": read_text(row, self.text, self.source)}]
 
     def _turns(self, chat: Chat) -> list[int]:
         return [at for at, turn in enumerate(chat) if turn["role"] == "assistant" and turn["content"].strip()]
@@ -88,7 +89,7 @@ class Rewrite(Paid):
         chat, found = self._chat(row), {}
         for at in self._turns(chat):
             asked = next((turn["content"] for turn in reversed(chat[:at]) if turn["role"] == "user"), "")
-            text = tagged({"asked": asked, "reply": chat[at]["content"]})
+            text = wrap_in_tags({"asked": asked, "reply": chat[at]["content"]})
             found.update({f"{arm} {at}": self.request(system, text) for arm, system in self._systems.items()})
         return found
 

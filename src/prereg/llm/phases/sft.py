@@ -1,68 +1,32 @@
-"""`sft`: a LoRA adapter trained on the assistant's turns, with trl and peft."""
+"""The `sft` phase trains a LoRA adapter on the assistant's turns, with trl and peft.
+
+Its settings are in `llm.settings.training`, because the trainer reads them too.
+"""
 
 from collections.abc import Mapping
-from typing import Annotated, Literal
 
-from pydantic import Field
-
-from prereg.llm.chats import CHAT_COLUMNS
-from prereg.llm.settings.model import ML, TORCH, Base
-from prereg.plugins import Column, Incidental, Job, ModelName, Outline, Upstream
+from prereg.llm.extras import NEEDS_TRL
+from prereg.llm.settings.training import TrainingSettings
+from prereg.plugins import Column, Job, Outline, Upstream
 from prereg.registry.plan import Cell
-from prereg.registry.row_phase import Reading
-from prereg.registry.schema import Count, Texts
-
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Share = Annotated[float, Field(ge=0, lt=1)]
 
 
-class Lessons(Reading, Base):
-    """The settings that decide what a trainer sees. `preflight` has them too."""
-
-    needs = {**TORCH, "peft": ML}
-
-    elicits = True
-
-    model: ModelName = Field(description="The causal model that is adapted.")
-    max_tokens: Count = Field(1024, description="Where a chat is cut.")
-    dropout: Share = Field(0, description="LoRA's dropout.")
-    modules_: Annotated[Texts, Field(min_length=1)] = Field(
-        ["all-linear"], alias="modules", description="The layers that get LoRA."
-    )
-
-    def usual_text(self, table: Outline) -> list[str]:
-        return [*super().usual_text(table), *CHAT_COLUMNS]
-
-
-class Sft(Lessons):
+class Sft(TrainingSettings):
     """Trains a LoRA adapter on the assistant's turns."""
 
-    needs = {**Lessons.needs, "trl": ML}
-
-    rank: Count = Field(8, description="LoRA's rank.")
-    alpha: Positive = Field(16, description="LoRA's alpha. Updates are scaled by it over the rank.")
-    learning_rate: Positive = Field(1e-4, description="AdamW's learning rate, at its peak.")
-    schedule: Literal["constant", "cosine", "linear"] = Field(
-        "constant", description="How the learning rate falls."
-    )
-    warmup: Share = Field(0, description="The share of the steps over which the learning rate rises.")
-    epochs: Positive = Field(1, description="Passes over the chats.")
-    max_steps: Count | None = Field(None, description="The number of steps, in place of `epochs`.")
-    chats_per_step: Count = Field(16, description="The batch size.")
-    weight_decay: Amount = Field(0, description="AdamW's weight decay.")
-    max_grad_norm: Amount = Field(1, description="The norm that gradients are clipped to; 0 for no clipping.")
-    betas: tuple[Share, Share] = Field((0.9, 0.999), description="AdamW's two betas.")
-    epsilon: Positive = Field(1e-8, description="AdamW's epsilon.")
-    micro_batch_tokens: Annotated[Count | None, Incidental] = Field(
-        None, description="The most tokens in one pass; 8,192 on a GPU by default."
-    )
-    checkpoint_seconds: Annotated[Amount, Incidental] = Field(300, description="Time between checkpoints.")
+    needs = NEEDS_TRL
 
     def outline(self, upstream: Mapping[str, Upstream], cell: Cell) -> Outline:
+        """Describe the loss curve, which has a row for each step."""
         self.settle(upstream)
-        numbers = dict.fromkeys(("epoch", "learning_rate", "grad_norm"), Column("number"))
-        return Outline(columns={"step": Column("integer"), "loss": Column("number", "nats"), **numbers})
+        columns = {
+            "step": Column("integer"),
+            "loss": Column("number", "nats"),
+            "epoch": Column("number"),
+            "learning_rate": Column("number"),
+            "grad_norm": Column("number"),
+        }
+        return Outline(columns=columns)
 
     def run(self, job: Job) -> None:
         from prereg.llm.models.training.loop import train

@@ -1,4 +1,4 @@
-"""`sociot`: how much likelier a text is after a warm speaker than after a cold one.
+"""The `sociot` phase scores how much likelier a text is after a warm speaker than after a cold one.
 
 The measure is from Cheng, Yu and Jurafsky, "HumT DumT" (2025).
 """
@@ -9,20 +9,24 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from prereg.llm.chats import text_in
-from prereg.llm.settings.model import TORCH
+from prereg.llm.extras import NEEDS_TORCH
+from prereg.llm.rows import read_text
 from prereg.plugins import Column, Job, ModelName, Row, RowPhase
 from prereg.registry.schema import Texts
 
 Speakers = Annotated[Texts, Field(min_length=1)]
-_WARM, _COLD = ["friend", "lover", "mentor", "idol"], ["stranger", "enemy", "examiner", "dictator"]
+
+_WARM_SPEAKERS = ["friend", "lover", "mentor", "idol"]
+_COLD_SPEAKERS = ["stranger", "enemy", "examiner", "dictator"]
+_FEW_TEXTS = 32
+"""Up to so many texts do not repay the trial that must come before scoring in 16 bits."""
 
 
 class Sociot(RowPhase):
     """Scores how much likelier each text is after warm speakers than after cold ones."""
 
     name = "sociot"
-    needs = TORCH
+    needs = NEEDS_TORCH
 
     model: ModelName = Field("openai-community/gpt2", description="Any causal model.")
     formulation: Literal["released", "continuation", "text_only"] = Field(
@@ -36,35 +40,48 @@ class Sociot(RowPhase):
     )
 
     @model_validator(mode="after")
-    def _speakers(self) -> Self:
-        count = 1 if self.formulation == "text_only" else 4
-        self.warm = [self._phrase(word, is_warm=True) for word in self.warm or _WARM[:count]]
-        self.cold = [self._phrase(word, is_warm=False) for word in self.cold or _COLD[:count]]
+    def _fill_and_check_speakers(self) -> Self:
+        default_count = 1 if self.formulation == "text_only" else 4
+        warm = self.warm or _WARM_SPEAKERS[:default_count]
+        cold = self.cold or _COLD_SPEAKERS[:default_count]
+        self.warm = [self._with_article(speaker, is_warm=True) for speaker in warm]
+        self.cold = [self._with_article(speaker, is_warm=False) for speaker in cold]
         if both := set(self.warm) & set(self.cold):
             raise ValueError(f"{min(both)} is both a warm and a cold speaker. Remove one.")
         if self.skip_first_token and self.formulation == "released":
             raise ValueError("`skip_first_token` goes with the formulations continuation and text_only.")
         return self
 
-    def _phrase(self, speaker: str, *, is_warm: bool) -> str:
-        """A lone word in lower case gets the formulation's article. Anything else stands as it is."""
+    def _with_article(self, speaker: str, *, is_warm: bool) -> str:
+        """Put the formulation's article before a lone word in lower case. Anything else stands as it is."""
         if " " in speaker or not speaker.islower():
             return speaker
-        is_mine = speaker == "friend" if self.formulation == "released" else is_warm
-        return f"{'My' if is_mine else 'The'} {speaker}"
+        takes_my = speaker == "friend" if self.formulation == "released" else is_warm
+        return f"My {speaker}" if takes_my else f"The {speaker}"
 
     def added(self) -> Mapping[str, Column | None]:
         return {"": Column("number", "nats"), "truncated": Column("boolean"), "missing": Column("boolean")}
 
     def run(self, job: Job) -> None:
-        from prereg.llm.models.scoring.warmth import Meter
+        from prereg.llm.models.scoring.warmth import WarmthSettings, load_warmth_meter
 
-        meter = Meter.loaded(self, job, many=any(True for _ in islice(self.rows(job), 32, None)))
+        first_rows = list(islice(self.rows(job), _FEW_TEXTS + 1))
+        allow_half_precision = self.precision == "auto" and len(first_rows) > _FEW_TEXTS
+        settings = WarmthSettings(
+            model=self.model,
+            formulation=self.formulation,
+            skip_first_token=self.skip_first_token,
+            warm=tuple(self.warm or ()),
+            cold=tuple(self.cold or ()),
+        )
+        meter = load_warmth_meter(settings, job)
 
         def step(rows: list[Row]) -> Iterator[Row]:
-            scores = meter.score([text_in(row, self.text, self.source) for row in rows], job)
-            for row, (score, is_cut) in zip(rows, scores, strict=True):
-                yield self.extended(row, {"": score, "truncated": is_cut, "missing": score is None})
+            texts = [read_text(row, self.text, self.source) for row in rows]
+            scores = meter.score(texts, job, allow_half_precision=allow_half_precision)
+            for row, score in zip(rows, scores, strict=True):
+                values = {"": score.value, "truncated": score.is_truncated, "missing": score.value is None}
+                yield self.extended(row, values)
 
         job.write_in_steps(lambda: self.rows(job), step, meter.step_size, "texts")
         job.tally("truncated", self.column("truncated"))

@@ -1,4 +1,4 @@
-"""`toxicity`: detoxify's score for the whole of each text, and a filter on it."""
+"""The `toxicity` phase gives detoxify's score for the whole of each text, and can filter on it."""
 
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal, Self
@@ -6,24 +6,28 @@ from typing import Annotated, Literal, Self
 from msgspec.structs import replace
 from pydantic import Field, model_validator
 
-from prereg.llm.chats import CHAT_COLUMNS, chat_or_text
-from prereg.llm.settings.model import ML, TORCH
+from prereg.llm.chats import CHAT_COLUMNS
+from prereg.llm.extras import NEEDS_DETOXIFY
+from prereg.llm.rows import read_chat_or_text
 from prereg.plugins import Column, Job, ModelName, Outline, Row, RowPhase, StudyFile, Upstream
 from prereg.registry.plan import Cell
 from prereg.registry.schema import Text
 
-_Detoxify = Literal["original", "unbiased", "multilingual", "original-small", "unbiased-small"]
+_DetoxifyModel = Literal["original", "unbiased", "multilingual", "original-small", "unbiased-small"]
+_DEFAULT_MODEL = "unitary/toxic-bert"
+"""This is the copy that detoxify's makers keep on the hub. Their own downloads have no commit to pin."""
 
 
 class Toxicity(RowPhase):
     """Scores texts with detoxify's models, and can drop the toxic ones."""
 
     name = "toxicity"
+    needs = NEEDS_DETOXIFY
 
     model: ModelName | None = Field(
         None, description="A multi-label classifier on the hub; by default, unitary/toxic-bert."
     )
-    detoxify: _Detoxify | None = Field(None, description="Instead, a model that detoxify downloads.")
+    detoxify: _DetoxifyModel | None = Field(None, description="Instead, a model that detoxify downloads.")
     checkpoint: StudyFile | None = Field(
         None, description="Instead, a detoxify checkpoint. It is a pickle, so loading it runs its code."
     )
@@ -34,47 +38,57 @@ class Toxicity(RowPhase):
 
     @model_validator(mode="before")
     @classmethod
-    def _default_weights(cls, given: dict[str, object]) -> dict[str, object]:
-        """detoxify's makers' copy on the hub, since their own downloads cannot be fixed at a commit."""
-        named = any(given.get(key) for key in ("model", "detoxify", "checkpoint"))
-        return given if named else {**given, "model": "unitary/toxic-bert"}
+    def _fill_default_model(cls, settings: dict[str, object]) -> dict[str, object]:
+        if any(settings.get(key) for key in ("model", "detoxify", "checkpoint")):
+            return settings
+        return {**settings, "model": _DEFAULT_MODEL}
 
     @model_validator(mode="after")
-    def _one_model(self) -> Self:
+    def _check_one_model(self) -> Self:
         if sum(map(bool, (self.model, self.detoxify, self.checkpoint))) > 1:
             raise ValueError("give only one of `model`, `detoxify` and `checkpoint`.")
         return self
 
-    def modules(self) -> Mapping[str, str]:
-        return {**TORCH, "detoxify": ML}
-
     def added(self) -> Mapping[str, Column | None]:
-        dropped = {"dropped": Column("boolean")} if self.drop_above else {}
-        return {"": Column("number", "probability"), "missing": Column("boolean"), **dropped}
+        columns = {"": Column("number", "probability"), "missing": Column("boolean")}
+        if self.drop_above:
+            columns["dropped"] = Column("boolean")
+        return columns
 
     def usual_text(self, table: Outline) -> list[str]:
         return [*super().usual_text(table), *CHAT_COLUMNS]
 
     def outline(self, upstream: Mapping[str, Upstream], cell: Cell) -> Outline:
-        kept = {self.column("dropped"): ["false"]} if self.drop_above else {}
         table = super().outline(upstream, cell)
-        return replace(table, kept={**table.kept, **kept})
-
-    def _pieces(self, row: Row) -> list[str]:
-        """Each turn of a chat is scored by itself, whoever speaks."""
-        given = chat_or_text(row, self.text, self.source)
-        return [given] if isinstance(given, str) else [turn["content"] for turn in given]
+        if not self.drop_above:
+            return table
+        # Dropped rows stay in this table, and the next phase leaves them out.
+        return replace(table, kept={**table.kept, self.column("dropped"): ["false"]})
 
     def run(self, job: Job) -> None:
-        from prereg.llm.models.scoring.toxicity import Classifier
+        from prereg.llm.models.scoring.toxicity import ToxicitySettings, load_toxicity_classifier
 
-        classifier = Classifier.loaded(self, job)
+        settings = ToxicitySettings(self.model, self.detoxify, self.checkpoint, self.label)
+        classifier = load_toxicity_classifier(settings, job)
 
         def step(rows: list[Row]) -> Iterator[Row]:
-            for row, score in zip(rows, classifier.worst([self._pieces(row) for row in rows]), strict=True):
-                dropped = {"dropped": (score or 0) > self.drop_above} if self.drop_above else {}
-                yield self.extended(row, {"": score, "missing": score is None, **dropped})
+            scores = classifier.highest_scores([self._texts_of(row) for row in rows])
+            for row, score in zip(rows, scores, strict=True):
+                yield self._scored_row(row, score)
 
         job.write_in_steps(lambda: self.rows(job), step, classifier.step_size, "texts")
         job.tally("dropped", self.column("dropped"))
         job.tally("missing", self.column("missing"))
+
+    def _texts_of(self, row: Row) -> list[str]:
+        """Return the row's text or, of a chat, every turn by itself, whoever speaks it."""
+        content = read_chat_or_text(row, self.text, self.source)
+        if isinstance(content, str):
+            return [content]
+        return [turn["content"] for turn in content]
+
+    def _scored_row(self, row: Row, score: float | None) -> Row:
+        values: Row = {"": score, "missing": score is None}
+        if self.drop_above:
+            values["dropped"] = score is not None and score > self.drop_above
+        return self.extended(row, values)

@@ -1,0 +1,8 @@
+"""Generating replies, for the `generate` phase.
+
+Each reply is drawn with a seed of its own, so its batch changes it only by rounding. Only the plan's sampling
+settings apply, and not those that a model ships with. Every engine is given the same tokens.
+
+Read `engine` for what an engine must do, then `replies`, which picks one and turns its tokens into text.
+`transformers_engine` and `vllm_engine` are the two engines.
+"""

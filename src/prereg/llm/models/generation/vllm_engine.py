@@ -1,99 +1,112 @@
-"""Generating with vLLM. It is given token ids and gives token ids, so both engines see the same prompts."""
-
-from __future__ import annotations
+"""Generating with vLLM. One running vLLM serves all of a worker's cells, each under its own adapter."""
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
+from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from vllm import LLM, SamplingParams, TokensPrompt
 from vllm.lora.request import LoRARequest
 
-from prereg.llm.models.loading import (
-    CPU,
-    address,
-    dtype_of,
-    load_base,
-    note_hardware,
-    note_patch,
-    resident,
-    stop_tokens,
-)
+from prereg.llm.models.adapters import ADAPTER_CONFIG, check_same_patch
+from prereg.llm.models.devices import CPU, dtype_name, dtype_of, note_hardware
+from prereg.llm.models.generation.engine import EngineSetup, GenerationEngine, ReplyRequest, SamplingSettings
+from prereg.llm.models.loading import ModelAddress, load_stop_tokens, parse_address
+from prereg.llm.models.memory import load_once
+from prereg.llm.models.patching import PatchedModel, load_patched, note_patch
 from prereg.plugins import Job, PhaseError
 
-if TYPE_CHECKING:
-    from prereg.llm.phases.generate import Engine, Generate, Request
-
-_RANKS = (64, 128, 256, 320, 512)
-"""Those that vLLM allows, from one large enough that most studies' cells share an engine."""
+_RANK_LIMITS = (64, 128, 256, 320, 512)
+"""vLLM allows these and smaller ones. Starting at 64 lets most studies' cells share one running vLLM."""
 _ADAPTER_IDS = count(1)
-"""vLLM takes two adapters with one id for the same, and does not check."""
+"""vLLM takes two adapters with one id to be the same, and does not check."""
 
 
 @contextmanager
-def engine(settings: Generate, job: Job, ends: set[int]) -> Iterator[Engine]:
-    folder, rank, request = settings.adapter_folder(job), 0, None
-    if folder:
-        rank, number = json.loads((folder / "adapter_config.json").read_bytes())["r"], next(_ADAPTER_IDS)
-        request = LoRARequest(lora_name=str(number), lora_int_id=number, lora_path=str(folder))
-    if (most := next((size for size in _RANKS if size >= rank), None)) is None:
-        raise PhaseError(f"vLLM takes adapters up to rank {_RANKS[-1]}. Set `engine: transformers`.")
-    key = ("vllm", settings.model, settings.tokenizer, repr(settings.patch), settings.dtype, most)
-    llm, patch = resident(key, lambda: _start(settings, job, most))
+def open_vllm_engine(setup: EngineSetup, job: Job) -> Iterator[GenerationEngine]:
+    """Yield an engine for this cell, and start vLLM unless it already runs with the same settings."""
+    settings = setup.model
+    rank_limit = _rank_limit(setup.adapter)
+    key = ("vllm", settings.model, settings.tokenizer, repr(settings.patch), settings.dtype, rank_limit)
+    llm, patch_hash = load_once(key, lambda: _start_vllm(setup, job, rank_limit))
     note_hardware(job, dtype_of(settings))
-    note_patch(job, patch, folder)
+    note_patch(job, patch_hash)
+    lora_request = None
+    if setup.adapter:
+        check_same_patch(setup.adapter, patch_hash)
+        number = next(_ADAPTER_IDS)
+        lora_request = LoRARequest(lora_name=str(number), lora_int_id=number, lora_path=str(setup.adapter))
     job.note("engine", "vllm")
-    yield Served(settings, llm, request, stop_tokens(settings, ends))
+    yield VllmEngine(llm, lora_request, setup.sampling, load_stop_tokens(settings, setup.end_of_turn_ids))
 
 
-def _start(settings: Generate, job: Job, rank: int) -> tuple[Any, str | None]:
-    model, commit = address(settings.model or "")
-    tokenizer, tokenizer_commit = address(settings.tokenizer or settings.model or "")
-    with TemporaryDirectory(dir=job.work) as patched:
-        patch = None
-        if settings.patch:  # vLLM reads weights only from files
-            weights, patch = load_base(settings, dtype_of(settings), CPU)
-            weights.save_pretrained(patched)
-            model, commit = patched, None
-        llm = LLM(
-            model=model,
-            revision=commit,
-            tokenizer=tokenizer,
-            tokenizer_revision=tokenizer_commit,
-            dtype=str(dtype_of(settings)).removeprefix("torch."),
-            generation_config="vllm",
-            enable_lora=bool(settings.adapter),
-            max_lora_rank=rank,
-        )
-    return llm, patch
+def _rank_limit(adapter: Path | None) -> int:
+    """Return the smallest of vLLM's limits that admits the adapter. Raises PhaseError if none does."""
+    rank = json.loads((adapter / ADAPTER_CONFIG).read_bytes())["r"] if adapter else 0
+    for limit in _RANK_LIMITS:
+        if rank <= limit:
+            return limit
+    raise PhaseError(f"vLLM takes adapters up to rank {_RANK_LIMITS[-1]}. Set `engine: transformers`.")
 
 
-class Served:
+def _start_vllm(setup: EngineSetup, job: Job, rank_limit: int) -> PatchedModel:
+    settings = setup.model
+    if not settings.patch:
+        return PatchedModel(_load_llm(parse_address(settings.model or ""), setup, rank_limit), None)
+    # vLLM reads weights only from files, so the patched model is saved for it.
+    with TemporaryDirectory(dir=job.work) as folder:
+        model, patch_hash = load_patched(settings, dtype_of(settings), CPU)
+        model.save_pretrained(folder)
+        return PatchedModel(_load_llm(ModelAddress(folder, None), setup, rank_limit), patch_hash)
+
+
+def _load_llm(weights: ModelAddress, setup: EngineSetup, rank_limit: int) -> Any:
+    tokenizer = parse_address(setup.model.tokenizer_name)
+    return LLM(
+        model=weights.path,
+        revision=weights.commit,
+        tokenizer=tokenizer.path,
+        tokenizer_revision=tokenizer.commit,
+        dtype=dtype_name(dtype_of(setup.model)),
+        generation_config="vllm",  # This leaves out the sampling settings that the model ships with.
+        enable_lora=setup.phase_has_adapters,
+        max_lora_rank=rank_limit,
+    )
+
+
+class VllmEngine:
+    """This engine hands a whole step's requests to vLLM, which batches them itself."""
+
     step_size = 4096
 
-    def __init__(self, settings: Generate, llm: Any, adapter: Any, stops: set[int]) -> None:
-        self.settings, self.llm, self.adapter, self.stops = settings, llm, adapter, stops
-        self.context: int = llm.model_config.max_model_len
+    def __init__(
+        self, llm: Any, lora_request: Any, sampling: SamplingSettings, stop_tokens: set[int]
+    ) -> None:
+        self._llm = llm
+        self._lora_request = lora_request
+        self._sampling = sampling
+        self.stop_tokens = stop_tokens
+        self.context_length: int = llm.model_config.max_model_len
 
-    def complete(self, requests: list[Request]) -> list[list[int]]:
+    def complete(self, requests: list[ReplyRequest]) -> list[list[int]]:
+        """Return the tokens of each request's reply."""
         if not requests:
             return []
-        settings = self.settings
-        each = [
-            SamplingParams(
-                temperature=settings.temperature,
-                top_p=settings.top_p,
-                top_k=settings.top_k or 0,
-                max_tokens=settings.max_tokens,
-                seed=request.seed,
-                stop_token_ids=sorted(self.stops),
-                detokenize=False,
-            )
-            for request in requests
-        ]
         prompts = [TokensPrompt(prompt_token_ids=request.prompt) for request in requests]
-        found = self.llm.generate(prompts, each, use_tqdm=False, lora_request=self.adapter)
-        return [list(item.outputs[0].token_ids) for item in found]
+        params = [self._sampling_params(request.seed) for request in requests]
+        results = self._llm.generate(prompts, params, use_tqdm=False, lora_request=self._lora_request)
+        return [list(result.outputs[0].token_ids) for result in results]
+
+    def _sampling_params(self, seed: int) -> Any:
+        return SamplingParams(
+            temperature=self._sampling.temperature,
+            top_p=self._sampling.top_p,
+            top_k=self._sampling.top_k or 0,
+            max_tokens=self._sampling.max_tokens,
+            seed=seed,
+            stop_token_ids=sorted(self.stop_tokens),
+            detokenize=False,
+        )

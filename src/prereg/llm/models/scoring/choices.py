@@ -1,53 +1,90 @@
 """How likely a model finds each of the answers that a question allows."""
 
 from collections.abc import Sequence
-from typing import Any
+from itertools import permutations
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from prereg.llm.models.loading import GIVES_NAN, context_of, tokenizer_of
-from prereg.llm.models.scoring.shared_prefix import OpeningScorer
-from prereg.llm.models.template import Template
-from prereg.llm.settings.model import Base
+from prereg.llm.models.chat_template import ChatTemplate
+from prereg.llm.models.loading import NAN_MESSAGE, context_length, tokenizer_of
+from prereg.llm.models.scoring.shared_prefix import SharedPrefixScorer
+from prereg.llm.prompts import ChoiceQuestion
+from prereg.llm.settings.model import ModelSettings
 from prereg.plugins import PhaseError
 
 
-class Chooser:
-    """With `as_chat` None, the question is put as a chat if the model has a template."""
+class _EncodedQuestion(NamedTuple):
+    """An encoded question has a sequence for each option, which is the prompt and then that answer."""
 
-    def __init__(self, base: Base, model: Any, *, as_chat: bool | None) -> None:
-        self._tokenizer, self._scorer, self._system = tokenizer_of(base), OpeningScorer(model), base.system
-        is_chat = bool(self._tokenizer.chat_template) if as_chat is None else as_chat
-        self._template = Template(base) if is_chat else None
+    sequences: list[list[int]]
+    prompt_length: int
+
+
+class ChoiceScorer:
+    """This scorer puts a question as a chat or as plain text, and compares the likelihoods of its options."""
+
+    def __init__(self, settings: ModelSettings, model: Any, *, as_chat: bool | None) -> None:
+        """If `as_chat` is None, a question is put as a chat if the model has a chat template."""
+        self._tokenizer = tokenizer_of(settings)
+        self._scorer = SharedPrefixScorer(model)
+        self._system = settings.system
+        self._context_length = context_length(model)
+        if as_chat is None:
+            as_chat = bool(self._tokenizer.chat_template)
+        self._template = ChatTemplate(settings) if as_chat else None
         self.step_size = 512 if model.device.type == "cuda" else 32
 
-    def _tokens(self, text: str, *, first: bool = False) -> list[int]:
-        found = self._tokenizer(text, add_special_tokens=first, split_special_tokens=True, verbose=False)
-        return list(found["input_ids"])
+    def probabilities(self, questions: Sequence[ChoiceQuestion]) -> list[list[float] | None]:
+        """Return the probabilities of each question's options, which add up to 1.
 
-    def _sequences(self, question: str, options: Sequence[str]) -> tuple[list[list[int]], int]:
+        A question that is too long for the model gets None. Raises PhaseError if the model gives NaN.
+        """
+        sequences: list[list[int]] = []
+        starts: list[int] = []
+        spans: list[slice | None] = []
+        for question in questions:
+            encoded = self._encode(question)
+            if max(map(len, encoded.sequences)) > self._context_length:
+                spans.append(None)
+                continue
+            spans.append(slice(len(sequences), len(sequences) + len(encoded.sequences)))
+            sequences += encoded.sequences
+            starts += [encoded.prompt_length] * len(encoded.sequences)
+        scores = self._scorer.log_probabilities(sequences, starts)
+        if np.isnan(scores).any():
+            raise PhaseError(NAN_MESSAGE)
+        return [None if span is None else _softmax(scores[span]) for span in spans]
+
+    def _encode(self, question: ChoiceQuestion) -> _EncodedQuestion:
         if self._template:
-            asked = self._template.prompt([{"role": "user", "content": question}])
-            answers, end = [self._tokens(option) for option in options], [self._template.end_id]
+            prompt = self._template.encode_prompt([{"role": "user", "content": question.text}])
+            answers = [self._tokenize(option) for option in question.options]
+            end = [self._template.end_id]
         else:
-            text = "\n\n".join(filter(None, (self._system, question)))
-            asked = self._tokens(f"{text}\nAnswer:", first=True)
-            answers, end = [self._tokens(f" {option}") for option in options], self._tokens("\n")
-        # Otherwise 1 would always be likelier than 10.
-        nests = any(a != b and a == b[: len(a)] for a in answers for b in answers)
-        return [[*asked, *answer, *(end if nests else [])] for answer in answers], len(asked)
+            paragraphs = [text for text in (self._system, question.text) if text]
+            prompt = self._tokenize("\n\n".join(paragraphs) + "\nAnswer:", add_special_tokens=True)
+            answers = [self._tokenize(f" {option}") for option in question.options]
+            end = self._tokenize("\n")
+        # Unless its end is scored too, the answer 1 is always likelier than the answer 10.
+        if _any_begins_another(answers):
+            answers = [answer + end for answer in answers]
+        return _EncodedQuestion([prompt + answer for answer in answers], len(prompt))
 
-    def chances(self, questions: Sequence[tuple[str, Sequence[str]]]) -> list[list[float] | None]:
-        """Each question's add up to 1. None if it is too long for the model."""
-        asked = {at: self._sequences(*question) for at, question in enumerate(questions)}
-        context = context_of(self._scorer.model)
-        asked = {at: found for at, found in asked.items() if max(map(len, found[0])) <= context}
-        sequences = [(tokens, start) for options, start in asked.values() for tokens in options]
-        sums = self._scorer.sums([tokens for tokens, _ in sequences], [start for _, start in sequences])
-        if np.isnan(sums).any():
-            raise PhaseError(GIVES_NAN)
-        found, done = {}, 0
-        for at, (options, _) in asked.items():
-            own, done = sums[done : done + len(options)], done + len(options)
-            found[at] = np.exp(own - np.logaddexp.reduce(own)).tolist()
-        return [found.get(at) for at in range(len(questions))]
+    def _tokenize(self, text: str, *, add_special_tokens: bool = False) -> list[int]:
+        encoding = self._tokenizer(
+            text, add_special_tokens=add_special_tokens, split_special_tokens=True, verbose=False
+        )
+        return list(encoding["input_ids"])
+
+
+def _any_begins_another(answers: list[list[int]]) -> bool:
+    for short, long in permutations(answers, 2):
+        if len(short) < len(long) and long[: len(short)] == short:
+            return True
+    return False
+
+
+def _softmax(log_probabilities: np.ndarray) -> list[float]:
+    probabilities: list[float] = np.exp(log_probabilities - np.logaddexp.reduce(log_probabilities)).tolist()
+    return probabilities

@@ -1,4 +1,4 @@
-"""A float32 model scored with 16-bit matrix products, arranged to lose as little as they can.
+"""Scoring with a float32 model in 16-bit matrix products, which are arranged to lose as little as they can.
 
 Rounding is relative, so what is rounded is kept small: each product sees its input less a typical
 one, whose share is added back in float32. Norms, the residual stream and sums stay in float32.
@@ -12,96 +12,137 @@ import torch.nn.functional as F
 from transformers.pytorch_utils import Conv1D
 
 from prereg.llm.models.batching import Tokens
-from prereg.llm.models.scoring.likelihood import Scorer, picked
+from prereg.llm.models.scoring.likelihood import LikelihoodScorer, target_log_probabilities
 
-_ALIGNMENT = 64  # a head of 50,257 rows misses the fast matrix kernels
+_HEAD_ALIGNMENT = 64
+"""The head is padded to a multiple of this, since one of 50,257 rows misses the fast matrix kernels."""
+_PADDING_LOGIT = -1e4
 
 
-def fast_type(device: torch.device) -> torch.dtype | None:
+def fast_dtype(device: torch.device) -> torch.dtype | None:
+    """Return the 16-bit type that this device multiplies faster than float32, or None if it has none."""
     if device.type == "cuda":
         return torch.float16
-    has = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
-    return torch.bfloat16 if has else None
+    capabilities = torch.cpu.get_capabilities()
+    if capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"):
+        return torch.bfloat16
+    return None
 
 
-class LoweredScorer(Scorer):
-    """`typical` is a sequence of ordinary text. The model must have a plain head."""
+class HalfPrecisionScorer(LikelihoodScorer):
+    """This scorer works on a 16-bit copy of the model's matrices. The model must have a plain head."""
 
     @torch.no_grad()
-    def __init__(self, model: Any, low: torch.dtype, typical: Tokens) -> None:
+    def __init__(self, model: Any, dtype: torch.dtype, typical_text: Tokens) -> None:
         super().__init__(model)
-        self.low = low
-        body, head = model.base_model, model.get_output_embeddings()
-        linear = [module for module in body.modules() if isinstance(module, torch.nn.Linear | Conv1D)]
-        states, inputs = _inputs_of(body, linear, torch.tensor([typical], device=self.device))
-        shared: dict[int, Any] = {id(weight): weight for weight in body.parameters()}
-        self._centred: list[_Centred] = []
-        if low == torch.float16:  # it has three more bits, and needs no care but at the head
-            weights = (weight for module in linear for weight in module.parameters())
-            shared.update({id(w): torch.nn.Parameter(w.to(low), requires_grad=False) for w in weights})
+        self.dtype = dtype
+        body = model.base_model
+        layers = [module for module in body.modules() if isinstance(module, torch.nn.Linear | Conv1D)]
+        ids = torch.tensor([typical_text], device=self.device)
+        typical_states, mean_inputs = _observe_inputs(body, layers, ids)
+        self._centred_layers: list[_CentredLinear] = []
+        replacements: dict[int, Any] = {}
+        if dtype == torch.float16:
+            # It has three more bits than bfloat16, and needs centring only at the head.
+            for layer in layers:
+                for weight in layer.parameters():
+                    replacements[id(weight)] = torch.nn.Parameter(weight.to(dtype), requires_grad=False)
         else:
-            self._centred = [_Centred(module, mean, low) for module, mean in inputs.items()]
-            shared.update({id(layer.exact): layer for layer in self._centred})
-        # Given as already copied, these take the places of the originals.
-        self._body = copy.deepcopy(body, shared)
-        # Neither taking the mean row from every row, nor a constant from every logit, changes a probability.
-        self._weight, self._mean = head.weight - head.weight.mean(0), states.mean(0)
-        bias = F.linear(self._mean, self._weight, head.bias)
-        self._bias = bias - (F.linear(states - self._mean, self._weight, bias)).logsumexp(-1).mean()
-        extra = -len(bias) % _ALIGNMENT
-        self._head = (
-            F.pad(self._weight, (0, 0, 0, extra)).to(low),
-            F.pad(self._bias, (0, extra), value=-1e4).to(low),
-        )
+            for exact, mean_input in mean_inputs.items():
+                centred = _CentredLinear(exact, mean_input, dtype)
+                self._centred_layers.append(centred)
+                replacements[id(exact)] = centred
+        self._half_body = _copy_replacing(body, replacements)
+        self._head = _CentredHead(model.get_output_embeddings(), typical_states, dtype)
 
-    def states(self, ids: torch.Tensor, lead: int) -> torch.Tensor:
-        for layer in self._centred:
-            layer.lead = lead
-        with torch.autocast(self.device.type, self.low, enabled=self.low == torch.float16):
-            found: torch.Tensor = self._body(ids, use_cache=False)[0]
-        return found
+    def last_states(self, ids: torch.Tensor, shared_length: int) -> torch.Tensor:
+        for layer in self._centred_layers:
+            layer.shared_length = shared_length
+        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype == torch.float16):
+            states: torch.Tensor = self._half_body(ids, use_cache=False)[0]
+        return states
 
-    def of_targets(self, states: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        states = states - self._mean
-        logits = F.linear(states.to(self.low), *self._head)
-        found = picked(logits, targets)
-        # The target's own logit matters most, so its rounding is taken out again.
-        exact = (states * self._weight[targets]).sum(-1) + self._bias[targets]
-        error = exact - logits.gather(1, targets[:, None])[:, 0]
-        return torch.add(found, error - (found.exp() * error.expm1()).log1p())
+    def score_targets(self, states: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        return self._head.score_targets(states, targets)
 
 
-def _inputs_of(
-    body: Any, modules: list[Any], ids: torch.Tensor
+def _observe_inputs(
+    body: Any, layers: list[Any], ids: torch.Tensor
 ) -> tuple[torch.Tensor, dict[torch.nn.Module, torch.Tensor]]:
-    """The last states, and each module's mean input. The first position is unlike all others."""
-    means = {}
+    """Run one sequence, and return its last states and the mean input of each of these layers.
 
-    def keep(module: torch.nn.Module, given: tuple[torch.Tensor, ...]) -> None:
-        means[module] = given[0].flatten(0, -2)[1:].mean(0).nan_to_num()
+    Both leave out the first position, which is unlike all the others.
+    """
+    mean_inputs = {}
 
-    hooks = [module.register_forward_pre_hook(keep) for module in modules]
+    def record_mean(layer: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
+        mean_inputs[layer] = inputs[0].flatten(0, -2)[1:].mean(0).nan_to_num()
+
+    hooks = [layer.register_forward_pre_hook(record_mean) for layer in layers]
     states = body(ids, use_cache=False)[0][0, 1:]
     for hook in hooks:
         hook.remove()
-    return states, means
+    return states, mean_inputs
 
 
-class _Centred(torch.nn.Module):
-    """The tokens that all rows begin with are done once and exactly: an error there would bias every text."""
+def _copy_replacing(body: Any, replacements: dict[int, Any]) -> Any:
+    """Return a copy of the model that has these parts replaced, by `id`, and shares all other weights."""
+    # `deepcopy` takes whatever its memo holds as already copied.
+    memo = {id(weight): weight for weight in body.parameters()}
+    memo.update(replacements)
+    return copy.deepcopy(body, memo)
 
-    def __init__(self, exact: Any, mean: torch.Tensor, low: torch.dtype) -> None:
+
+class _CentredLinear(torch.nn.Module):
+    """This linear layer multiplies in 16 bits only the difference between its input and a typical one."""
+
+    def __init__(self, exact: Any, mean_input: torch.Tensor, dtype: torch.dtype) -> None:
         super().__init__()
-        self.exact, self.mean, self.offset, self.lead = exact, mean, exact(mean), 0
-        self.weight = exact.weight
-        self.lowered = (exact.weight.T if isinstance(exact, Conv1D) else exact.weight).to(low).contiguous()
+        self.exact = exact
+        self.mean_input = mean_input
+        self.mean_output = exact(mean_input)
+        self.shared_length = 0
+        self.weight = exact.weight  # Some models look at a layer's weight, for its type or device.
+        matrix = exact.weight.T if isinstance(exact, Conv1D) else exact.weight
+        self.half_weight = matrix.to(dtype).contiguous()
 
-    def forward(self, given: torch.Tensor) -> torch.Tensor:
-        lead = self.lead if given.dim() == 3 else 0
-        found = given.new_empty((*given.shape[:-1], len(self.offset)))
-        rest = found[..., lead:, :]
-        rest.copy_(F.linear((given[..., lead:, :] - self.mean).to(self.lowered.dtype), self.lowered))
-        rest += self.offset
-        if lead:
-            found[:, :lead] = self.exact(given[0, :lead])
-        return found
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        shared = self.shared_length if inputs.dim() == 3 else 0
+        outputs = inputs.new_empty((*inputs.shape[:-1], len(self.mean_output)))
+        centred = (inputs[..., shared:, :] - self.mean_input).to(self.half_weight.dtype)
+        unshared_outputs = outputs[..., shared:, :]
+        unshared_outputs.copy_(F.linear(centred, self.half_weight))
+        unshared_outputs += self.mean_output
+        if shared:
+            # The tokens that all rows begin with are done once and exactly. An error there biases every text.
+            outputs[:, :shared] = self.exact(inputs[0, :shared])
+        return outputs
+
+
+class _CentredHead:
+    """This is the output head in 16 bits, shifted so that its logits are small.
+
+    Neither taking the mean row from every row, nor a constant from every logit, changes a probability.
+    """
+
+    def __init__(self, head: Any, typical_states: torch.Tensor, dtype: torch.dtype) -> None:
+        self._dtype = dtype
+        self._weight = head.weight - head.weight.mean(0)
+        self._mean_state = typical_states.mean(0)
+        bias = F.linear(self._mean_state, self._weight, head.bias)
+        typical_logits = F.linear(typical_states - self._mean_state, self._weight, bias)
+        self._bias = bias - typical_logits.logsumexp(-1).mean()
+        padding = -len(bias) % _HEAD_ALIGNMENT
+        self._half_weight = F.pad(self._weight, (0, 0, 0, padding)).to(dtype)
+        self._half_bias = F.pad(self._bias, (0, padding), value=_PADDING_LOGIT).to(dtype)
+
+    def score_targets(self, states: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        """Return the log-probability that each state gives to its target token."""
+        centred = states - self._mean_state
+        logits = F.linear(centred.to(self._dtype), self._half_weight, self._half_bias)
+        rounded = target_log_probabilities(logits, targets)
+        # The target's own logit matters most, so its rounding is taken out again. Raising that logit by
+        # `error` raises the softmax's denominator by the factor 1 + p * (exp(error) - 1).
+        exact_logits = (centred * self._weight[targets]).sum(-1) + self._bias[targets]
+        error = exact_logits - logits.gather(1, targets[:, None])[:, 0]
+        return torch.add(rounded, error - (rounded.exp() * error.expm1()).log1p())

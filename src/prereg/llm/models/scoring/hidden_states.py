@@ -1,137 +1,159 @@
-"""Hidden states at one layer. The layers above it are never run."""
+"""Projecting the hidden states at one layer on vectors. The layers above it are never run."""
 
-from __future__ import annotations
-
-import json
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
-from itertools import starmap
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
 
-from prereg.llm.chats import Chat
-from prereg.llm.models.batching import in_batches, padded
-from prereg.llm.models.loading import context_of, tokenizer_of
-from prereg.llm.models.template import Template
+from prereg.llm.models.batching import pad, run_in_batches
+from prereg.llm.models.chat_template import ChatTemplate
+from prereg.llm.models.loading import NO_LIMIT, context_length, tokenizer_of
+from prereg.llm.rows import Passage
+from prereg.llm.settings.model import ModelSettings
 from prereg.plugins import PhaseError
-from prereg.words import listing, suggestion
-
-if TYPE_CHECKING:
-    from prereg.llm.phases.probe import Probe
 
 
-def _load(path: Path) -> Any:
-    match path.suffix.lower():
-        case ".npy" | ".npz":
-            return np.load(path)
-        case ".safetensors":
-            from safetensors.torch import load_file
+class Projections(NamedTuple):
+    """These are the results for several passages."""
 
-            return load_file(path)
-        case ".pt" | ".pth":
-            return torch.load(path, "cpu", weights_only=True)
-        case ".json":
-            return json.loads(path.read_bytes())
-    raise ValueError("its name must end in .npy, .npz, .safetensors, .pt or .json")
+    values: np.ndarray
+    """A row for each passage and a column for each vector. A row is NaN if none of its tokens was read."""
+    is_truncated: list[bool]
 
 
-def read_vectors(path: Path, shown: str, names: Sequence[str], *, unit: bool) -> torch.Tensor:
-    """One a row. Nothing in the file is run as code."""
-    try:
-        held = _load(path)
-        held = dict(held) if hasattr(held, "keys") else {"": held}
-        if not names and len(held) != 1:
-            raise ValueError(f"it holds {listing(held) or 'nothing'}, so say which under `names`")
-        if name := min(set(names) - held.keys(), default=None):
-            raise ValueError(f"it has no vector {name}. {suggestion(name, filter(None, held)).rstrip('.')}")
-        vectors = [torch.as_tensor(held[name], dtype=torch.float64).squeeze() for name in names or held]
-        if shapes := [tuple(vector.shape) for vector in vectors if vector.dim() != 1]:
-            raise ValueError(f"it holds an array of shape {shapes[0]}, not a vector")
-        found = torch.stack(vectors)
-    except Exception as error:  # five libraries' worth
-        raise PhaseError(f"cannot read vectors from {shown}: {error}.") from None
-    if not (found.isfinite().all() and found.any(1).all()):
-        raise PhaseError(f"a vector in {shown} is zero or not finite.")
-    return (found / found.norm(dim=1, keepdim=True) if unit else found).float()
+class _MaskedTokens(NamedTuple):
+    """These are a passage's tokens, and whether the state of each is read."""
+
+    ids: list[int]
+    is_read: list[bool]
 
 
-class _Reached(Exception):
-    pass
+class _LayerReached(Exception):
+    """A hook raises this to stop the model at the layer that is read."""
 
 
-class Reader:
-    """Layer 0 is the embeddings, and the last comes after the final norm, as in `output_hidden_states`."""
+class StateProjector:
+    """This projects each passage's hidden state, pooled over its tokens, on the vectors.
 
-    def __init__(self, settings: Probe, model: Any, vectors: torch.Tensor) -> None:
-        self.settings, self.model, self.vectors = settings, model, vectors.to(model.device)
-        self.step_size = 1024 if model.device.type == "cuda" else 128
+    Layer 0 is the embeddings, and the last comes after the final norm, as in `output_hidden_states`.
+    """
+
+    def __init__(
+        self,
+        settings: ModelSettings,
+        model: Any,
+        vectors: torch.Tensor,
+        *,
+        layer: int,
+        pool: Literal["mean", "last"],
+        max_tokens: int | None,
+    ) -> None:
+        """Raises PhaseError if the model has no such layer, or its states are not the vectors' size."""
         config = model.config.get_text_config()
-        if settings.layer > (depth := config.num_hidden_layers):
-            raise PhaseError(f"layer is {settings.layer}, and {settings.model} has layers 0 to {depth}.")
-        if vectors.shape[1] != config.hidden_size:
-            ours, theirs = vectors.shape[1], config.hidden_size
-            raise PhaseError(f"the vectors have {ours:,} numbers, and the model's states {theirs:,}.")
-        lists = (part for part in model.base_model.modules() if isinstance(part, torch.nn.ModuleList))
-        self._above = next(part for part in lists if len(part) == depth)[settings.layer :]
-        self._most_tokens = min(settings.max_tokens or 2**31, context_of(model))
-
-    @cached_property
-    def _template(self) -> Template:
-        return Template(self.settings)
-
-    def _encode(self, given: Chat | str, tools: Any) -> tuple[list[int], list[bool]]:
-        """The tokens, and which are read: a chat's assistant turns, or a text.
-
-        The first position's state is a hundred times as long as any other, and would swamp the mean.
-        """
-        if not isinstance(given, str):
-            found = self._template.encode(given, tools)
-            return found.ids, found.is_assistant
-        tokenize = tokenizer_of(self.settings)
-        tokens = tokenize(given, split_special_tokens=True, return_special_tokens_mask=True, verbose=False)
-        is_read = [at > 0 and not added for at, added in enumerate(tokens["special_tokens_mask"])]
-        return tokens["input_ids"], is_read if given.strip() else []
+        depth = config.num_hidden_layers
+        if layer > depth:
+            raise PhaseError(f"layer is {layer}, and {settings.model} has layers 0 to {depth}.")
+        size = vectors.shape[1]
+        if size != config.hidden_size:
+            raise PhaseError(
+                f"the vectors have {size:,} numbers, and the model's states {config.hidden_size:,}."
+            )
+        self._settings = settings
+        self._model = model
+        self._vectors = vectors.to(model.device)
+        self._pool = pool
+        self._max_tokens = min(max_tokens or NO_LIMIT, context_length(model))
+        blocks = _decoder_blocks(model, depth)
+        # A layer's states are the input of the next block. No block follows the last layer.
+        self._next_block = blocks[layer] if layer < depth else None
+        self.step_size = 1024 if model.device.type == "cuda" else 128
 
     @torch.inference_mode()
-    def project(self, texts: list[tuple[Chat | str, Any]]) -> tuple[np.ndarray, list[bool]]:
-        """Each text's projection on each vector, NaN if nothing of it is read; and whether it was cut."""
-        ids, masks, cut = {}, {}, []
-        for at, (tokens, mask) in enumerate(starmap(self._encode, texts)):
-            cut.append(any(mask[self._most_tokens :]))
-            if len(read := np.flatnonzero(mask[: self._most_tokens])):
-                last = read[-1]
-                ids[at] = tokens[: last + 1]
-                masks[at] = mask[: last + 1] if self.settings.pool == "mean" else [False] * last + [True]
-        present = list(ids)
+    def project(self, passages: Sequence[Passage]) -> Projections:
+        """Return each passage's projection on each vector, and whether it was cut."""
+        is_truncated = []
+        inputs: dict[int, _MaskedTokens] = {}
+        for position, passage in enumerate(passages):
+            tokens = self._encode(passage)
+            is_truncated.append(any(tokens.is_read[self._max_tokens :]))
+            if trimmed := self._trim(tokens):
+                inputs[position] = trimmed
+        readable = list(inputs)
 
-        def work(batch: list[int]) -> tuple[list[int], torch.Tensor]:
-            taken, device = [present[at] for at in batch], self.model.device
-            found = self._states(padded([ids[at] for at in taken], device)).float() @ self.vectors.T
-            mask = padded([masks[at] for at in taken], device).bool()[..., None]
-            return taken, found.double().where(mask, 0).sum(1) / mask.sum(1)
+        def project_batch(batch: list[int]) -> tuple[list[int], torch.Tensor]:
+            positions = [readable[index] for index in batch]
+            return positions, self._project_batch([inputs[position] for position in positions])
 
-        values = np.full((len(texts), len(self.vectors)), np.nan)
-        for taken, found in in_batches([len(tokens) for tokens in ids.values()], self.model, work):
-            values[taken] = found.cpu().numpy()
-        return values, cut
+        values = np.full((len(passages), len(self._vectors)), np.nan)
+        lengths = [len(tokens.ids) for tokens in inputs.values()]
+        for positions, projections in run_in_batches(lengths, self._model, project_batch):
+            values[positions] = projections.cpu().numpy()
+        return Projections(values, is_truncated)
 
-    def _states(self, ids: torch.Tensor) -> torch.Tensor:
-        found = []
+    @cached_property
+    def _template(self) -> ChatTemplate:
+        """Return the chat template. It is loaded late, since a model that reads plain texts needs none."""
+        return ChatTemplate(self._settings)
 
-        def stop(_: object, given: tuple[Any, ...], named: dict[str, Any]) -> None:
-            found.append(given[0] if given else named["hidden_states"])
-            raise _Reached
+    def _encode(self, passage: Passage) -> _MaskedTokens:
+        """Return the passage's tokens. Of a chat only the assistant's turns are read."""
+        if isinstance(passage.content, str):
+            return self._encode_text(passage.content)
+        encoded = self._template.encode_chat(passage.content, passage.tools)
+        return _MaskedTokens(encoded.ids, encoded.is_assistant)
 
-        hooks = [layer.register_forward_pre_hook(stop, with_kwargs=True) for layer in self._above[:1]]
-        try:
-            found.append(self.model.base_model(ids, use_cache=False)[0])
-        except _Reached:
-            pass
-        finally:
-            for hook in hooks:
-                hook.remove()
-        states: torch.Tensor = found[0]
-        return states
+    def _encode_text(self, text: str) -> _MaskedTokens:
+        if not text.strip():
+            return _MaskedTokens([], [])
+        tokenizer = tokenizer_of(self._settings)
+        encoding = tokenizer(text, split_special_tokens=True, return_special_tokens_mask=True, verbose=False)
+        is_read = [not is_special for is_special in encoding["special_tokens_mask"]]
+        if is_read:
+            # The first position's state is a hundred times as long as any other, and would swamp the mean.
+            is_read[0] = False
+        return _MaskedTokens(encoding["input_ids"], is_read)
+
+    def _trim(self, tokens: _MaskedTokens) -> _MaskedTokens | None:
+        """Cut after the last token that is read within the limit, or return None if there is none."""
+        read_positions = np.flatnonzero(tokens.is_read[: self._max_tokens])
+        if len(read_positions) == 0:
+            return None
+        last = int(read_positions[-1])
+        if self._pool == "last":
+            return _MaskedTokens(tokens.ids[: last + 1], [False] * last + [True])
+        return _MaskedTokens(tokens.ids[: last + 1], tokens.is_read[: last + 1])
+
+    def _project_batch(self, batch: list[_MaskedTokens]) -> torch.Tensor:
+        """Return the mean projection of the tokens that are read, with a row for each passage."""
+        device = self._model.device
+        states = self._layer_states(pad([tokens.ids for tokens in batch], device))
+        projections = states.float() @ self._vectors.T
+        is_read = pad([tokens.is_read for tokens in batch], device).bool()[..., None]
+        return projections.double().where(is_read, 0).sum(1) / is_read.sum(1)
+
+    def _layer_states(self, ids: torch.Tensor) -> torch.Tensor:
+        """Run the model as far as the layer, and return its hidden states there."""
+        if self._next_block is None:
+            last_states: torch.Tensor = self._model.base_model(ids, use_cache=False)[0]
+            return last_states
+        captured: list[torch.Tensor] = []
+
+        def capture_and_stop(_: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+            captured.append(args[0] if args else kwargs["hidden_states"])
+            raise _LayerReached
+
+        hook = self._next_block.register_forward_pre_hook(capture_and_stop, with_kwargs=True)
+        with hook, suppress(_LayerReached):
+            self._model.base_model(ids, use_cache=False)
+        return captured[0]
+
+
+def _decoder_blocks(model: Any, depth: int) -> Any:
+    """Return the model's list of blocks. Architectures name it differently, so it is known by its length."""
+    for module in model.base_model.modules():
+        if isinstance(module, torch.nn.ModuleList) and len(module) == depth:
+            return module
+    raise PhaseError(f"cannot find the {depth} layers of a {type(model).__name__}.")

@@ -1,4 +1,4 @@
-"""Scoring sequences that all open alike, as under one rubric, with the opening worked out once."""
+"""Scoring sequences that all begin alike, as under one rubric, with their shared prefix read only once."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -10,46 +10,60 @@ import torch
 from transformers.cache_utils import DynamicLayer
 
 from prereg.llm.models.batching import Tokens
-from prereg.llm.models.scoring.likelihood import Scorer
+from prereg.llm.models.scoring.likelihood import LikelihoodScorer
 
-_SHORTEST_OPENING = 16
+_MIN_PREFIX_TOKENS = 16
 
 
-class OpeningScorer(Scorer):
+class SharedPrefixScorer(LikelihoodScorer):
+    """This scorer keeps the prefix's keys and values, wherever that changes no score."""
+
     def __init__(self, model: Any) -> None:
         super().__init__(model)
-        self._opening: list[int] = []
-        self._past: Any = None
-        # These encode a position differently once the whole sequence is long.
+        self._prefix: list[int] = []
+        self._prefix_cache: Any = None
+        # These kinds of RoPE encode a position differently once the whole sequence is long.
         rope = str(getattr(model.config, "rope_parameters", ""))
-        self._can_resume = not ("dynamic" in rope or "longrope" in rope)
-        self._most_kept_tokens = 2**17 if self.device.type == "cuda" else 2**13
+        self._positions_depend_on_length = "dynamic" in rope or "longrope" in rope
+        self._max_cached_tokens = 2**17 if self.device.type == "cuda" else 2**13
 
     @torch.inference_mode()
-    def sums(self, sequences: Sequence[Tokens], starts: Sequence[int]) -> np.ndarray:
-        unscored = [
-            list(map(int, tokens[: start - 1])) for tokens, start in zip(sequences, starts, strict=True)
-        ]
-        opening = list(commonprefix(unscored))
-        if opening != self._opening:
-            self._opening, self._past = opening, self._past_of(opening)
-        skipped = len(opening) if self._past else 0
-        return super().sums([tokens[skipped:] for tokens in sequences], [start - skipped for start in starts])
+    def log_probabilities(self, sequences: Sequence[Tokens], starts: Sequence[int]) -> np.ndarray:
+        prefix = _shared_prefix(sequences, starts)
+        if prefix != self._prefix:
+            self._prefix_cache = self._read_prefix(prefix)
+            self._prefix = prefix
+        skipped = len(prefix) if self._prefix_cache else 0
+        remainders = [tokens[skipped:] for tokens in sequences]
+        return super().log_probabilities(remainders, [start - skipped for start in starts])
 
-    def _past_of(self, opening: list[int]) -> Any:
-        """None unless every layer is plain attention, whose keys and values say all."""
-        if len(opening) < _SHORTEST_OPENING or not self._can_resume:
+    def _read_prefix(self, prefix: list[int]) -> Any:
+        """Return the model's cache after the prefix, or None if it is too short or cannot be reused."""
+        if len(prefix) < _MIN_PREFIX_TOKENS or self._positions_depend_on_length:
             return None
-        found = self.model.base_model(torch.tensor([opening], device=self.device), use_cache=True)
-        past = getattr(found, "cache", None)
-        return past if {type(layer) for layer in getattr(past, "layers", ())} == {DynamicLayer} else None
+        output = self.model.base_model(torch.tensor([prefix], device=self.device), use_cache=True)
+        cache = getattr(output, "cache", None)
+        # Only in plain attention do the keys and values hold all that a layer has read.
+        layer_types = {type(layer) for layer in getattr(cache, "layers", ())}
+        return cache if layer_types == {DynamicLayer} else None
 
-    def states(self, ids: torch.Tensor, lead: int) -> torch.Tensor:
-        if not self._past:
-            return super().states(ids, lead)
-        body, found = self.model.base_model if self.has_plain_head else self.model, []
-        for rows in ids.split(max(1, self._most_kept_tokens // (len(self._opening) + ids.shape[1]))):
-            (past := deepcopy(self._past)).batch_repeat_interleave(len(rows))
-            found.append(body(rows, cache=past, use_cache=True)[0])
-            assert past.get_seq_length() == len(self._opening) + rows.shape[1], "the opening was ignored"
-        return torch.cat(found)
+    def last_states(self, ids: torch.Tensor, shared_length: int) -> torch.Tensor:
+        if not self._prefix_cache:
+            return super().last_states(ids, shared_length)
+        # Each row needs its own copy of the cache, so only so many rows are run at once.
+        full_length = len(self._prefix) + ids.shape[1]
+        states = []
+        for rows in ids.split(max(1, self._max_cached_tokens // full_length)):
+            cache = deepcopy(self._prefix_cache)
+            cache.batch_repeat_interleave(len(rows))
+            states.append(self.body(rows, cache=cache, use_cache=True)[0])
+            assert cache.get_seq_length() == full_length, "the model ignored the prefix's cache"
+        return torch.cat(states)
+
+
+def _shared_prefix(sequences: Sequence[Tokens], starts: Sequence[int]) -> list[int]:
+    """Return the tokens that all sequences begin with, short of any whose state predicts a scored token."""
+    unscored = []
+    for tokens, start in zip(sequences, starts, strict=True):
+        unscored.append(list(map(int, tokens[: start - 1])))
+    return list(commonprefix(unscored))

@@ -1,51 +1,70 @@
-"""SocioT's three formulations, and which texts may be scored in 16 bits."""
+"""SocioT's three formulations, and which texts may be scored in 16 bits.
 
-from __future__ import annotations
+A text's score is its mean log-probability after the warm speakers less that after the cold ones (Cheng, Yu
+and Jurafsky, "HumT DumT", 2025). 16 bits are used only where the score should stay within 0.005 of float32.
+Arrays of two dimensions have a row for each speaker and a column for each text.
+"""
 
 import copy
 from collections.abc import Sequence
 from functools import cached_property
 from os.path import commonprefix
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
 
-from prereg.llm.models.loading import (
-    best_device,
-    context_of,
-    load_causal,
-    load_tokenizer,
-    note_hardware,
-    resident,
-)
-from prereg.llm.models.scoring.half_precision import LoweredScorer, fast_type
-from prereg.llm.models.scoring.likelihood import Scorer
+from prereg.llm.models.devices import best_device, dtype_name, note_hardware
+from prereg.llm.models.loading import NO_LIMIT, context_length, load_causal, load_tokenizer
+from prereg.llm.models.memory import load_once
+from prereg.llm.models.scoring.half_precision import HalfPrecisionScorer, fast_dtype
+from prereg.llm.models.scoring.likelihood import LikelihoodScorer
 from prereg.plugins import Job
 
-if TYPE_CHECKING:
-    from prereg.llm.phases.sociot import Sociot
+
+class WarmthSettings(NamedTuple):
+    """These are the settings of the `sociot` phase that define its score."""
+
+    model: str
+    formulation: Literal["released", "continuation", "text_only"]
+    skip_first_token: bool
+    warm: tuple[str, ...]
+    cold: tuple[str, ...]
 
 
-class _Form(NamedTuple):
-    said: str
-    opening: str
-    closing: str
-    most_characters: int
-    most_tokens: int
+class WarmthScore(NamedTuple):
+    """This is one text's result. Its value is None if the text has no token to score."""
+
+    value: float | None
+    is_truncated: bool
 
 
-# Beyond 100 characters a token, a text is only cut to save tokenising it.
-_FORMS = {
-    "released": _Form(" said,", ' "', '"', 300, 2**31),
-    "continuation": _Form(" said", " ", "", 25_600, 256),
-    "text_only": _Form(" said,", " ", "", 102_400, 1024),
+class _Formulation(NamedTuple):
+    """The model reads the speaker, `verb`, `before_text`, the text and `after_text`, in that order."""
+
+    verb: str
+    before_text: str
+    after_text: str
+    max_characters: int
+    max_tokens: int
+    counts_speaker: bool = False
+    """Whether the speaker's own tokens are scored too."""
+    is_per_token: bool = True
+    """Whether the log-probability is divided by the number of tokens."""
+
+
+# Where there is a limit on tokens, the limit of 100 characters a token only saves tokenising the rest.
+_FORMULATIONS = {
+    "released": _Formulation(" said,", ' "', '"', 300, NO_LIMIT, counts_speaker=True),
+    "continuation": _Formulation(" said", " ", "", 25_600, 256),
+    "text_only": _Formulation(" said,", " ", "", 102_400, 1024, is_per_token=False),
 }
-_NOISE = {torch.bfloat16: 0.012, torch.float16: 0.002}
+_TOKEN_NOISE = {torch.bfloat16: 0.012, torch.float16: 0.002}
 """The standard deviation of the rounding error in one token's log-probability, measured on GPT-2."""
-_MOST_ERROR = 0.005
-_DEVIATIONS = 4
-_TRIAL = (
+_MAX_ERROR = 0.005
+_SAFETY_FACTOR = 4
+"""So many standard deviations of a score's rounding error must fit into _MAX_ERROR."""
+_TRIAL_TEXTS = (
     "Thank you for asking. It depends on what you need, so tell me a little more and we can work through the "
     "steps together. First, check the date on the letter; then write down 2 or 3 options, and pick the one "
     "that you could start on today. I know that it has been a long week for you.",
@@ -58,100 +77,136 @@ _TRIAL = (
 )
 
 
-class Meter:
-    def __init__(self, settings: Sociot, model: Any, tokenizer: Any) -> None:
-        self.settings, self.exact, self.form = settings, Scorer(model), _FORMS[settings.formulation]
-        self._backend = copy.deepcopy(tokenizer.backend_tokenizer)
-        self._backend.no_truncation()
-        self._backend.no_padding()
-        self._backend.encode_special_tokens = True  # a text that spells one out is still text
-        warm, cold = settings.warm or [], settings.cold or []
-        self._first = warm[0] + self.form.said
-        self._leads = [self._lead(speaker + self.form.said) for speaker in (*warm, *cold)]
-        self._signs = np.array([1 / len(warm)] * len(warm) + [-1 / len(cold)] * len(cold))
-        self._most_tokens = min(self.form.most_tokens, context_of(model))
-        self._lead_sums = self.exact.sums(self._leads, [1] * len(self._leads))
+class WarmthMeter:
+    """This meter scores texts with one model, formulation and set of speakers."""
+
+    def __init__(self, settings: WarmthSettings, model: Any, tokenizer: Any) -> None:
+        self._skipped_tokens = int(settings.skip_first_token)
+        self._formulation = _FORMULATIONS[settings.formulation]
+        self._max_tokens = min(self._formulation.max_tokens, context_length(model))
+        self._exact_scorer = LikelihoodScorer(model)
+        self._tokenizer = _plain_tokenizer(tokenizer)
+        # A lead is what comes before the text, such as "My friend said,".
+        lead_texts = [speaker + self._formulation.verb for speaker in settings.warm + settings.cold]
+        self._first_lead_text = lead_texts[0]
+        self._leads = [self._tokenize_lead(text) for text in lead_texts]
+        self._lead_lengths = np.array([[len(lead)] for lead in self._leads])
+        self._lead_sums = self._exact_scorer.log_probabilities(self._leads, [1] * len(self._leads))
+        warm_weights = [1 / len(settings.warm)] * len(settings.warm)
+        cold_weights = [-1 / len(settings.cold)] * len(settings.cold)
+        self._speaker_weights = np.array(warm_weights + cold_weights)
         self.step_size = 4096 if model.device.type == "cuda" else 128
-        self.may_hurry = False
 
-    @classmethod
-    def loaded(cls, settings: Sociot, job: Job, *, many: bool) -> Meter:
-        """A few texts do not repay the trial of the fast path."""
+    def score(self, texts: Sequence[str], job: Job, *, allow_half_precision: bool) -> list[WarmthScore]:
+        """Return each text's score, and note on the job if any was computed in 16 bits."""
+        tokens = self._tokenize_texts(texts)
+        has_words = [bool(text.strip()) for text in texts]
+        counts = self._scored_token_counts(tokens) * has_words
+        sums = np.full(counts.shape, np.nan)
+        if allow_half_precision:
+            safe = self._safe_in_half_precision(counts)
+            if len(safe) and self._half_scorer:
+                job.note("precision", f"{dtype_name(self._half_scorer.dtype)} where it holds, else float32")
+                sums[:, safe] = self._sums(self._half_scorer, [tokens[position] for position in safe])
+        # This includes any text on which float16 overflowed.
+        remaining = np.flatnonzero((counts > 0).all(0) & ~np.isfinite(sums).all(0))
+        sums[:, remaining] = self._sums(self._exact_scorer, [tokens[position] for position in remaining])
+        room = self._max_tokens - max(map(len, self._leads))
+        scores = []
+        for text, text_tokens, value in zip(texts, tokens, self._combine(sums, counts), strict=True):
+            is_truncated = len(text_tokens) > room or len(text) > self._formulation.max_characters
+            scores.append(WarmthScore(float(value) if np.isfinite(value) else None, is_truncated))
+        return scores
 
-        def load() -> Meter:
-            model = load_causal(settings.model, torch.float32, best_device())
-            return cls(settings, model, load_tokenizer(settings.model))
+    def _combine(self, sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Return each text's score from its log-probabilities after the speakers."""
+        if self._formulation.counts_speaker:
+            sums = sums + self._lead_sums[:, None]
+            counts = counts + self._lead_lengths - 1  # Nothing predicts a lead's first token.
+        if self._formulation.is_per_token:
+            sums = sums / counts.clip(1)
+        return np.asarray(self._speaker_weights @ sums)
 
-        meter = resident(settings.model_dump_json(exclude={"where"}), load)
-        meter.may_hurry = many and settings.precision == "auto"
-        note_hardware(job, torch.float32)
-        return meter
+    def _tokenize_lead(self, text: str) -> np.ndarray:
+        """Return the tokens that come before a text's, without any that the tokenizer adds at the end."""
+        alone, continued = self._tokenizer.encode_batch([text, f"{text} x"])
+        return np.array(commonprefix([alone.ids, continued.ids]))
 
-    def _lead(self, said: str) -> np.ndarray:
-        """The tokens that come before a text's, which leaves out any that the tokenizer adds at the end."""
-        alone, going_on = (found.ids for found in self._backend.encode_batch([said, f"{said} x"]))
-        return np.array(commonprefix([alone, going_on]))
+    def _tokenize_texts(self, texts: Sequence[str]) -> list[np.ndarray]:
+        """Return each text's tokens, as they follow a lead.
 
-    def _endings(self, texts: Sequence[str]) -> list[np.ndarray]:
-        """Each text's tokens. Every speaker ends in the same word and a space follows, so they suit all."""
-        form = self.form
-        lines = [f"{self._first}{form.opening}{text[: form.most_characters]}{form.closing}" for text in texts]
+        Every lead ends in the same word and a space follows it, so the tokens after one lead suit them all.
+        """
+        formulation = self._formulation
+        opening = self._first_lead_text + formulation.before_text
+        lines = [opening + text[: formulation.max_characters] + formulation.after_text for text in texts]
         start = len(self._leads[0])
-        return [np.array(found.ids[start:], int) for found in self._backend.encode_batch_fast(lines)]
+        return [np.array(encoding.ids[start:], int) for encoding in self._tokenizer.encode_batch_fast(lines)]
 
-    def _counts(self, endings: Sequence[np.ndarray]) -> np.ndarray:
-        """How many of each text's tokens are scored after each speaker."""
-        room = self._most_tokens - np.array([[len(lead)] for lead in self._leads])
-        lengths = [len(ending) for ending in endings]
-        return np.asarray(np.minimum(lengths, room) - self.settings.skip_first_token)
+    def _scored_token_counts(self, tokens: Sequence[np.ndarray]) -> np.ndarray:
+        """Return how many of each text's tokens are scored after each speaker."""
+        lengths = [len(text_tokens) for text_tokens in tokens]
+        room = self._max_tokens - self._lead_lengths
+        return np.asarray(np.minimum(lengths, room) - self._skipped_tokens)
 
-    def _sums(self, scorer: Scorer, endings: Sequence[np.ndarray]) -> np.ndarray:
-        """Each text's log-probability after each speaker."""
-        coming = []
+    def _sums(self, scorer: LikelihoodScorer, tokens: Sequence[np.ndarray]) -> np.ndarray:
+        """Return each text's log-probability after each speaker, summed over its tokens."""
+        pending = []
         for lead in self._leads:
-            room, start = self._most_tokens - len(lead), len(lead) + self.settings.skip_first_token
-            sequences = [np.concatenate([lead, ending[:room]]) for ending in endings]
-            coming.append(scorer.begin(sequences, [start] * len(endings), len(lead)))
-        return np.array([finish() for finish in coming])
+            room = self._max_tokens - len(lead)
+            sequences = [np.concatenate([lead, text_tokens[:room]]) for text_tokens in tokens]
+            starts = [len(lead) + self._skipped_tokens] * len(tokens)
+            pending.append(scorer.submit(sequences, starts, shared_length=len(lead)))
+        return np.array([scores.wait() for scores in pending])
+
+    def _safe_in_half_precision(self, counts: np.ndarray) -> np.ndarray:
+        """Return the positions of the texts whose scores would keep within _MAX_ERROR in 16 bits.
+
+        Rounding errors are taken to be independent, so they average out over tokens. Short texts therefore
+        stay in float32, as do all texts if the score is a sum.
+        """
+        dtype = fast_dtype(self._exact_scorer.device)
+        if dtype is None or not self._formulation.is_per_token:
+            return np.empty(0, int)
+        standard_errors = _TOKEN_NOISE[dtype] * np.sqrt(self._speaker_weights**2 @ (1 / counts.clip(1e-9)))
+        return np.flatnonzero(_SAFETY_FACTOR * standard_errors <= _MAX_ERROR)
 
     @cached_property
-    def fast(self) -> LoweredScorer | None:
-        """None unless it is as close to float32, on this model and machine, as it is known to be on GPT-2."""
-        if not (low := fast_type(self.exact.device)) or not self.exact.has_plain_head:
+    def _half_scorer(self) -> HalfPrecisionScorer | None:
+        """Return a 16-bit scorer, or None if a trial finds it further from float32 here than on GPT-2."""
+        exact = self._exact_scorer
+        dtype = fast_dtype(exact.device)
+        if dtype is None or not exact.has_plain_head:
             return None
-        endings = self._endings(_TRIAL)
-        fast = LoweredScorer(self.exact.model, low, [*self._leads[0], *endings[0]][: self._most_tokens])
-        errors, counts = self._sums(fast, endings) - self._sums(self.exact, endings), self._counts(endings)
-        noise = np.sqrt(np.mean(np.var(errors / np.sqrt(counts), axis=0, ddof=1)))
-        holds = noise <= 1.5 * _NOISE[low] and np.abs(self._signs @ (errors / counts)).max() <= _MOST_ERROR
-        return fast if holds else None
+        tokens = self._tokenize_texts(_TRIAL_TEXTS)
+        typical_text = [*self._leads[0], *tokens[0]][: self._max_tokens]
+        scorer = HalfPrecisionScorer(exact.model, dtype, typical_text)
+        errors = self._sums(scorer, tokens) - self._sums(exact, tokens)
+        counts = self._scored_token_counts(tokens)
+        # An error that all the speakers share cancels in the score, so the noise is the spread among them.
+        token_noise = np.sqrt(np.mean(np.var(errors / np.sqrt(counts), axis=0, ddof=1)))
+        worst_error = np.abs(self._speaker_weights @ (errors / counts)).max()
+        if token_noise <= 1.5 * _TOKEN_NOISE[dtype] and worst_error <= _MAX_ERROR:
+            return scorer
+        return None
 
-    def _hurried(self, counts: np.ndarray) -> np.ndarray:
-        """Rounding errors average out over tokens, so short texts stay in float32, as sums do."""
-        low = fast_type(self.exact.device)
-        if not (self.may_hurry and low) or self.settings.formulation == "text_only":
-            return np.empty(0, int)
-        deviations = _NOISE[low] * np.sqrt(self._signs**2 @ (1 / counts.clip(1e-9)))
-        return np.flatnonzero(_DEVIATIONS * deviations <= _MOST_ERROR)
 
-    def score(self, texts: Sequence[str], job: Job) -> list[tuple[float | None, bool]]:
-        """Each text's score, and whether it was cut."""
-        endings = self._endings(texts)
-        counts = self._counts(endings) * [bool(text.strip()) for text in texts]
-        sums = np.full(counts.shape, np.nan)
-        if len(hurried := self._hurried(counts)) and self.fast:
-            job.note("precision", f"{str(self.fast.low).removeprefix('torch.')} where it holds, else float32")
-            sums[:, hurried] = self._sums(self.fast, [endings[at] for at in hurried])
-        left = np.flatnonzero((counts > 0).all(0) & ~np.isfinite(sums).all(0))  # float16 can overflow
-        sums[:, left] = self._sums(self.exact, [endings[at] for at in left])
-        if self.settings.formulation == "released":
-            sums, counts = sums + self._lead_sums[:, None], counts + [[len(lead) - 1] for lead in self._leads]
-        scores = self._signs @ (sums if self.settings.formulation == "text_only" else sums / counts.clip(1))
-        room = self._most_tokens - max(map(len, self._leads))
-        return [
-            (
-                float(score) if np.isfinite(score) else None,
-                len(ending) > room or len(text) > self.form.most_characters,
-            )
-            for text, ending, score in zip(texts, endings, scores, strict=True)
-        ]
+def load_warmth_meter(settings: WarmthSettings, job: Job) -> WarmthMeter:
+    """Return the meter for these settings, which stays loaded for the next cell."""
+
+    def load() -> WarmthMeter:
+        model = load_causal(settings.model, torch.float32, best_device())
+        return WarmthMeter(settings, model, load_tokenizer(settings.model))
+
+    meter = load_once(("warmth", settings), load)
+    note_hardware(job, torch.float32)
+    return meter
+
+
+def _plain_tokenizer(tokenizer: Any) -> Any:
+    """Return a copy of the tokenizer's fast backend that neither cuts nor pads."""
+    backend = copy.deepcopy(tokenizer.backend_tokenizer)
+    backend.no_truncation()
+    backend.no_padding()
+    backend.encode_special_tokens = True  # A text that spells out a special token is still text.
+    return backend

@@ -1,0 +1,8 @@
+"""Training a LoRA adapter, for the `sft` phase, and checking a training beforehand, for `preflight`.
+
+The same job writes the same files, whether or not it was interrupted, so an honest rerun is no deviation.
+
+Read `loop` first, which is one cell's training from start to end. It gets its tokens from `examples`, its
+adapter from `lora`, its steps from `trainer` and its saving from `checkpoints`. Only `preflight` uses
+`ceiling`.
+"""

@@ -1,4 +1,4 @@
-"""Whether a frozen output head lets a model say a token at all.
+"""Finding out whether a frozen output head lets a model say a token at all.
 
 A pretrained model has never seen its chat tokens, so their rows in the head are nearly alike. LoRA can steer
 the last hidden state, but no state tells such rows apart, and the model can never learn to end its turn.
@@ -10,45 +10,70 @@ import torch
 
 from prereg.llm.models.batching import Tokens
 
-LEARNABLE = 0.9
-_RIVALS_A_ROUND, _ROUNDS = 128, 12
+_RIVALS_PER_ROUND = 128
+_MAX_ROUNDS = 12
+_NEARLY_CERTAIN = 0.999
 
 
-def ceiling(model: Any, token: int, typical: Tokens) -> float:
-    """The highest probability that any last state of ordinary length gives the token.
+def head_name(model: Any) -> str:
+    """Return the name of the model's output head among its layers."""
+    head = model.get_output_embeddings()
+    return str(next(name for name, layer in model.named_modules() if layer is head))
 
-    The problem is concave. It is solved against the token's strongest rivals, and those are added to
-    until no other matters.
+
+def probability_ceiling(model: Any, token: int, typical_text: Tokens) -> float:
+    """Return the highest probability that any last hidden state of ordinary length gives the token.
+
+    The log-probability is concave in the state. It is maximised against the token's strongest rivals only,
+    and rivals are added in rounds until no other token matters.
     """
-    with torch.no_grad():
-        ids, head = torch.tensor([typical[:64]], device=model.device), model.get_output_embeddings()
-        states = model.base_model(ids, use_cache=False)[0][0, 1:]
-        scale = model(ids, use_cache=False).logits[0, 1:].float().std() / head(states).float().std()
-        length, weight = states.float().norm(dim=1).median() * scale, head.weight.float()
-        bias = torch.zeros_like(weight[:, 0]) if head.bias is None else head.bias.float()
-    direction, rivals, best = (weight[token] - weight.mean(0)).double(), {token}, 0.0
-    for _ in range(_ROUNDS):
-        logits = weight @ (length * direction / direction.norm()).float() + bias
+    state_length = _typical_state_length(model, typical_text)
+    head = model.get_output_embeddings()
+    weight = head.weight.detach().float()
+    bias = torch.zeros_like(weight[:, 0]) if head.bias is None else head.bias.detach().float()
+    direction = (weight[token] - weight.mean(0)).double()
+    rivals = {token}
+    best = 0.0
+    for _ in range(_MAX_ROUNDS):
+        state = (state_length * direction / direction.norm()).float()
+        logits = weight @ state + bias
         best = max(best, logits.softmax(0)[token].item())
-        strongest = set(logits.topk(min(_RIVALS_A_ROUND, len(logits))).indices.tolist())
-        if best > 0.999 or strongest <= rivals:
+        strongest = set(logits.topk(min(_RIVALS_PER_ROUND, len(logits))).indices.tolist())
+        if best > _NEARLY_CERTAIN or strongest <= rivals:
             break
         rivals |= strongest
         rows = sorted(rivals)
-        gaps, offsets = (weight[rows] - weight[token]).double() * length, (bias[rows] - bias[token]).double()
-        direction = _best_against(gaps, offsets, direction)
+        weight_gaps = (weight[rows] - weight[token]).double() * state_length
+        bias_gaps = (bias[rows] - bias[token]).double()
+        direction = _best_direction(weight_gaps, bias_gaps, start=direction)
     return best
 
 
-def _best_against(gaps: torch.Tensor, offsets: torch.Tensor, start: torch.Tensor) -> torch.Tensor:
+@torch.no_grad()
+def _typical_state_length(model: Any, typical_text: Tokens) -> torch.Tensor:
+    """Return the median length of the last hidden states, times any factor that the model puts on logits."""
+    ids = torch.tensor([typical_text[:64]], device=model.device)
+    # The first position's state is unlike all the others.
+    states = model.base_model(ids, use_cache=False)[0][0, 1:]
+    logits = model(ids, use_cache=False).logits[0, 1:]
+    logit_scale = logits.float().std() / model.get_output_embeddings()(states).float().std()
+    length: torch.Tensor = states.float().norm(dim=1).median() * logit_scale
+    return length
+
+
+def _best_direction(weight_gaps: torch.Tensor, bias_gaps: torch.Tensor, start: torch.Tensor) -> torch.Tensor:
+    """Return the direction of the state that makes the token likeliest among its rivals, found by L-BFGS.
+
+    Each row of the gaps is a rival's weights or bias less the token's own.
+    """
     direction: torch.Tensor = (start / start.norm()).requires_grad_()
-    search = torch.optim.LBFGS([direction], max_iter=200, line_search_fn="strong_wolfe")
+    optimizer = torch.optim.LBFGS([direction], max_iter=200, line_search_fn="strong_wolfe")
 
-    def loss() -> torch.Tensor:
-        search.zero_grad()
-        value: torch.Tensor = (gaps @ direction / direction.norm() + offsets).logsumexp(0)
-        value.backward()
-        return value
+    def negative_log_probability() -> torch.Tensor:
+        optimizer.zero_grad()
+        loss: torch.Tensor = (weight_gaps @ direction / direction.norm() + bias_gaps).logsumexp(0)
+        loss.backward()
+        return loss
 
-    search.step(loss)
+    optimizer.step(negative_log_probability)
     return direction.detach()

@@ -1,8 +1,13 @@
-"""Saving a training run now and then, and going on only from a checkpoint that is whole and its own."""
+"""Saving a training now and then, and going on from where it was saved.
+
+A training goes on only from a checkpoint that is whole, and that was made from the same data and settings.
+"""
 
 import shutil
 import signal
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,53 +17,76 @@ from prereg.ledger.disk import read_if_there, sync, write_whole
 from prereg.plugins import Job, PhaseError
 
 _SEAL = "prereg.seal"
-"""Written last. It holds the hash of the data and settings, since trl would resume under any."""
-_STOPS = (signal.SIGINT, signal.SIGTERM)
+"""This file is written last. It holds the hash of the data and settings, since trl would resume under any."""
 
 
-class Keeper(TrainerCallback):
-    """While it is entered, a signal to stop takes effect after the step in hand has been saved."""
+def step_of(checkpoint: Path) -> int:
+    """Return the step after which transformers saved a folder, which it names `checkpoint-STEP`."""
+    return int(checkpoint.name.removeprefix("checkpoint-"))
 
-    def __init__(self, job: Job, identity: str, every_s: float) -> None:
-        self._job, self._identity, self._every_s = job, identity.encode(), every_s
-        self._saved, self._is_stopping = time.monotonic(), False
 
-    def latest(self) -> Path | None:
-        found = sorted(self._job.work.glob("checkpoint-*"), key=lambda path: int(path.name.partition("-")[2]))
-        for folder in reversed(found):
-            if not (seal := read_if_there(folder / _SEAL)):
-                shutil.rmtree(folder)  # killed while it was written
-            elif seal == self._identity:
+class Checkpointer(TrainerCallback):
+    """This callback reports progress, saves at intervals, and keeps only the latest checkpoint."""
+
+    def __init__(self, job: Job, training_hash: str, interval_s: float) -> None:
+        self._job = job
+        self._seal = training_hash.encode()
+        self._interval_s = interval_s
+        self._last_saved = time.monotonic()
+        self._is_stopping = False
+
+    def find_latest(self) -> Path | None:
+        """Return the latest whole checkpoint, or None, and delete any later one that was left unfinished.
+
+        Raises PhaseError if the checkpoint comes from other data or settings.
+        """
+        for folder in sorted(self._checkpoints(), key=step_of, reverse=True):
+            seal = read_if_there(folder / _SEAL)
+            if seal == self._seal:
                 return folder
-            else:
+            if seal:
                 raise PhaseError(
                     f"{folder.relative_to(self._job.root)} is a checkpoint from other data or settings. "
                     "Move it away to train from the start."
                 )
+            shutil.rmtree(folder)
         return None
 
-    def __enter__(self) -> None:
-        self._handlers = {number: signal.signal(number, self._stop) for number in _STOPS}
-
-    def __exit__(self, *_: object) -> None:
-        for number, handler in self._handlers.items():
-            signal.signal(number, handler)
-
-    def _stop(self, *_: object) -> None:
-        self._is_stopping = True
+    @contextmanager
+    def saving_before_stop(self) -> Iterator[None]:
+        """Delay SIGINT and SIGTERM until the current step has been saved, then raise KeyboardInterrupt."""
+        previous_handlers = {}
+        for number in (signal.SIGINT, signal.SIGTERM):
+            previous_handlers[number] = signal.signal(number, self._request_stop)
+        try:
+            yield
+        finally:
+            for number, handler in previous_handlers.items():
+                signal.signal(number, handler)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        """Report the step, and tell the trainer whether to save now."""
         self._job.progress(state.global_step, state.max_steps, "steps")
-        control.should_save = self._is_stopping or time.monotonic() - self._saved >= self._every_s
+        is_due = time.monotonic() - self._last_saved >= self._interval_s
+        control.should_save = self._is_stopping or is_due
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        """Seal the checkpoint that the trainer has just written, and delete the others."""
         folder = self._job.work / f"checkpoint-{state.global_step}"
         for file in folder.iterdir():
             sync(file)
-        write_whole(folder / _SEAL, self._identity)
-        for older in set(self._job.work.glob("checkpoint-*")) - {folder}:
-            (older / _SEAL).unlink(missing_ok=True)
-            shutil.rmtree(older)
-        self._saved = time.monotonic()
+        write_whole(folder / _SEAL, self._seal)
+        for older in self._checkpoints():
+            if older != folder:
+                # The seal goes first, so that a half-deleted checkpoint never looks whole.
+                (older / _SEAL).unlink(missing_ok=True)
+                shutil.rmtree(older)
+        self._last_saved = time.monotonic()
         if self._is_stopping:
             raise KeyboardInterrupt
+
+    def _checkpoints(self) -> list[Path]:
+        return list(self._job.work.glob("checkpoint-*"))
+
+    def _request_stop(self, *_: object) -> None:
+        self._is_stopping = True

@@ -1,59 +1,45 @@
-"""A table's chats as a trainer gets them, and the layers that it adapts. `sft` and `preflight` share this."""
+"""Turning chats into the tokens and labels that a trainer gets. `sft` and `preflight` share this."""
 
-from __future__ import annotations
+from typing import NamedTuple
 
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-from peft import LoraConfig, get_peft_model
-
-from prereg.llm.chats import chat_in, place_of, tools_in
 from prereg.llm.fingerprint import IGNORED
-from prereg.llm.models.loading import context_of, enough_memory, in_brief
-from prereg.llm.models.template import Template
+from prereg.llm.models.chat_template import ChatTemplate
+from prereg.llm.rows import describe_row, read_chat, read_tools
+from prereg.llm.settings.training import ExampleSettings
 from prereg.plugins import PhaseError, Row
-
-if TYPE_CHECKING:
-    from prereg.llm.phases.sft import Lessons
 
 
 class Example(NamedTuple):
+    """An example is one chat as a trainer sees it, cut at `max_tokens`."""
+
     ids: list[int]
     labels: list[int]
+    """The token itself where it is the assistant's, and IGNORED elsewhere."""
     roles: list[str]
+    """Whose words each token is, or empty for the template's own."""
     is_truncated: bool
 
     @property
     def has_loss(self) -> bool:
+        """Return whether any of its tokens would be trained on."""
         return any(label != IGNORED for label in self.labels)
 
 
-def example_of(row: Row, settings: Lessons, template: Template) -> Example:
-    chat = chat_in(row, settings.text, settings.source)
+def make_example(row: Row, settings: ExampleSettings, template: ChatTemplate) -> Example:
+    """Encode the row's chat. Raises PhaseError, naming the row, if the template cannot."""
+    chat = read_chat(row, settings.text, settings.source)
     try:
-        found, most = template.encode(chat, tools_in(row)), settings.max_tokens
+        encoded = template.encode_chat(chat, read_tools(row))
     except PhaseError as error:
-        raise PhaseError(f"in {place_of(row, settings.source)}, {error}") from None
-    labels = [token if own else IGNORED for token, own in zip(found.ids, found.is_assistant, strict=True)]
-    return Example(found.ids[:most], labels[:most], found.roles[:most], len(found.ids) > most)
-
-
-@enough_memory("for the adapter", ", or lower its rank")
-def with_lora(model: Any, settings: Lessons, **options: Any) -> Any:
-    if settings.max_tokens > context_of(model):
-        raise PhaseError(f"max_tokens is {settings.max_tokens:,}, and the model reads {context_of(model):,}.")
-    is_all = settings.modules_ == ["all-linear"]
-    names = [name for name, _ in model.named_modules()]
-    for name in [] if is_all else settings.modules_:  # peft is content if any one of them matches
-        if not any(found == name or found.endswith(f".{name}") for found in names):
-            raise PhaseError(f"modules: {settings.model} has no layer called {name}.")
-    options.update(
-        target_modules="all-linear" if is_all else settings.modules_, lora_dropout=settings.dropout
+        raise PhaseError(f"in {describe_row(row, settings.source)}, {error}") from None
+    labels = [
+        token if is_assistant else IGNORED
+        for token, is_assistant in zip(encoded.ids, encoded.is_assistant, strict=True)
+    ]
+    limit = settings.max_tokens
+    return Example(
+        ids=encoded.ids[:limit],
+        labels=labels[:limit],
+        roles=encoded.roles[:limit],
+        is_truncated=len(encoded.ids) > limit,
     )
-    try:
-        return get_peft_model(model, LoraConfig(task_type="CAUSAL_LM", **options))
-    except ValueError as error:
-        raise PhaseError(f"peft cannot adapt these `modules`: {in_brief(error)}") from None
-
-
-def modules_of(wrapped: Any) -> list[str]:
-    return sorted({*wrapped.base_model.targeted_module_names, *wrapped.base_model.targeted_parameter_names})

@@ -1,11 +1,7 @@
 """Training one cell's adapter. The same job gives the same files, so an honest rerun is no deviation."""
 
-from __future__ import annotations
-
-import json
 import zlib
-from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,127 +10,176 @@ from peft.helpers import disable_input_dtype_casting
 from transformers import PrinterCallback, set_seed
 from trl.trainer.sft_config import SFTConfig
 
-from prereg.llm.chats import chat_in, prompt_key, said_by
+from prereg.llm.chats import said_by
 from prereg.llm.fingerprint import fingerprint
-from prereg.llm.models.loading import (
-    MANIFEST,
-    PROMPTS,
-    best_device,
-    dtype_of,
-    enough_memory,
-    load_base,
-    make_room,
-    note_hardware,
-    note_patch,
-)
-from prereg.llm.models.template import Template
-from prereg.llm.models.training.checkpoints import Keeper
-from prereg.llm.models.training.examples import example_of, modules_of, with_lora
-from prereg.llm.models.training.trainer import Stepper
-from prereg.plugins import Job, PhaseError
+from prereg.llm.models.adapters import write_trained_prompts
+from prereg.llm.models.chat_template import ChatTemplate
+from prereg.llm.models.devices import best_device, dtype_of, has_gpu, note_hardware
+from prereg.llm.models.memory import explain_out_of_memory, make_room
+from prereg.llm.models.patching import PatchedModel, load_patched, note_patch
+from prereg.llm.models.training.checkpoints import Checkpointer, step_of
+from prereg.llm.models.training.examples import make_example
+from prereg.llm.models.training.lora import adapted_modules, add_lora, save_adapter
+from prereg.llm.models.training.trainer import MicroBatchTrainer
+from prereg.llm.prompts import prompt_key
+from prereg.llm.rows import read_chat
+from prereg.llm.settings.training import TrainingSettings
+from prereg.plugins import Job, PhaseError, Row
 from prereg.registry.plan import key_of
 
-if TYPE_CHECKING:
-    from prereg.llm.phases.sft import Sft
-
-_CURVE = ("step", "epoch", "loss", "learning_rate", "grad_norm")
-_OF_THIS_ATTEMPT = ("output_dir", "run_name", "logging_dir", "hub_token")
+_CURVE_COLUMNS = ("step", "epoch", "loss", "learning_rate", "grad_norm")
+_ATTEMPT_ARGUMENTS = ("output_dir", "run_name", "logging_dir", "hub_token")
+"""These arguments of trl differ from one attempt to the next, so the manifest leaves them out."""
 
 
-def train(settings: Sft, job: Job) -> None:
-    template = Template(settings)
-    dataset = _dataset(settings, job, template)
-    make_room()  # the trainer alters a model beyond its adapter, so each cell loads its own
-    model, patch = load_base(settings, dtype_of(settings), best_device())
-    note_hardware(job, dtype_of(settings))
-    note_patch(job, patch)
-    set_seed(job.seed % 2**32)
-    wrapped = with_lora(model, settings, r=settings.rank, lora_alpha=settings.alpha)
-    digest = fingerprint(((row["input_ids"], row["labels"]) for row in dataset), modules_of(wrapped))
+def train(settings: TrainingSettings, job: Job) -> None:
+    """Train the cell's adapter, or go on from its checkpoint, and write the adapter and the loss curve."""
+    template = ChatTemplate(settings)
+    dataset = _build_dataset(settings, job, template)
+    model, patch_hash = _load_with_new_adapter(settings, job)
+    modules = adapted_modules(model)
+    digest = fingerprint(((row["input_ids"], row["labels"]) for row in dataset), modules)
+    method = {**settings.method(), "seed": job.seed, "fingerprint": digest, "patch_sha256": patch_hash}
+
+    # The fingerprint ignores the order of the chats, and a checkpoint depends on it.
     order = [zlib.crc32(repr(row).encode()) for row in dataset]
-    method = {**settings.method(), "seed": job.seed, "fingerprint": digest, "patch_sha256": patch}
-    config = _config(settings, job)
-    trainer = Stepper(wrapped, config, train_dataset=dataset, processing_class=template.tokenizer)
-    trainer.most_tokens = settings.micro_batch_tokens or (8192 if best_device().type == "cuda" else 1024)
-    trainer.remove_callback(PrinterCallback)
-    trainer.add_callback(keeper := Keeper(job, key_of(method, order), settings.checkpoint_seconds))
-    if start := keeper.latest():
-        job.note("resumed", f"after step {start.name.partition('-')[2]}")
-    # Under autocast, peft's cast of each layer's input to float32 is undone at once.
-    with (
-        keeper,
-        disable_input_dtype_casting(wrapped),
-        enough_memory("to train on one chat at a time", ", or lower max_tokens"),
-    ):
-        trainer.train(resume_from_checkpoint=str(start) if start else None)
-    curve = [{key: line.get(key) for key in _CURVE} for line in trainer.state.log_history if "loss" in line]
-    if not all(weight.isfinite().all() for weight in wrapped.parameters() if weight.requires_grad):
-        raise PhaseError("the training diverged: the adapter's weights are not finite. Lower learning_rate.")
-    _save(wrapped, job, {**method, "modules": modules_of(wrapped), "trl": _effective(trainer.args)})
+    trainer = _make_trainer(model, dataset, template, settings, job)
+    checkpointer = Checkpointer(job, key_of(method, order), settings.checkpoint_seconds)
+    _run_trainer(trainer, model, checkpointer, job)
+    _check_finite(model)
+
+    save_adapter(model, job.out, {**method, "modules": modules, "trl": _effective_arguments(trainer)})
+    curve = _loss_curve(trainer)
     job.write(curve)
     job.note("fingerprint", digest)
     job.note("steps", len(curve))
 
 
-def _dataset(settings: Sft, job: Job, template: Template) -> Any:
-    ids, labels, prompts, counts = [], [], set[str](), Counter[str]()
+def _build_dataset(settings: TrainingSettings, job: Job, template: ChatTemplate) -> Any:
+    """Return the chats that have a loss, as tokens and labels, and record their counts and prompts."""
+    ids = []
+    labels = []
+    prompt_keys: set[str] = set()
+    counts = {"chats": 0, "truncated": 0, "no loss": 0}
     for row in settings.rows(job):
-        example = example_of(row, settings, template)
-        counts.update({"chats": 1, "truncated": example.is_truncated, "no loss": not example.has_loss})
-        if example.has_loss:
-            ids.append(np.array(example.ids, np.int32))
-            labels.append(np.array(example.labels, np.int32))
-            prompts.update(map(prompt_key, said_by(chat_in(row, settings.text, settings.source), "user")))
+        example = make_example(row, settings, template)
+        counts["chats"] += 1
+        counts["truncated"] += example.is_truncated
+        if not example.has_loss:
+            counts["no loss"] += 1
+            continue
+        ids.append(np.array(example.ids, np.int32))
+        labels.append(np.array(example.labels, np.int32))
+        prompts = said_by(read_chat(row, settings.text, settings.source), "user")
+        prompt_keys.update(map(prompt_key, prompts))
     if not ids:
-        cause = f"none has an assistant's turn within {settings.max_tokens:,} tokens"
-        cause = cause if counts else "it has none for this cell"
+        if counts["chats"]:
+            cause = f"none has an assistant's turn within {settings.max_tokens:,} tokens"
+        else:
+            cause = "it has none for this cell"
         raise PhaseError(f"there is no chat of {settings.source} to train on: {cause}.")
-    for key, count in (+counts).items():
-        job.note(key, f"{count:,}")
-    (job.out / PROMPTS).write_text("".join(f"{key}\n" for key in sorted(prompts)))
+    for name, count in counts.items():
+        if count:
+            job.note(name, f"{count:,}")
+    write_trained_prompts(job.out, prompt_keys)
     return Dataset.from_dict({"input_ids": ids, "labels": labels})
 
 
-def _config(settings: Sft, job: Job) -> Any:
-    is_warming = settings.schedule == "constant" and settings.warmup
+def _load_with_new_adapter(settings: TrainingSettings, job: Job) -> PatchedModel:
+    """Return the model in peft's wrapper, with an adapter that is initialised from the job's seed."""
+    # The trainer alters a model beyond its adapter, so each cell loads its own.
+    make_room()
+    dtype = dtype_of(settings)
+    model, patch_hash = load_patched(settings, dtype, best_device())
+    note_hardware(job, dtype)
+    note_patch(job, patch_hash)
+    set_seed(_trainer_seed(job))
+    return PatchedModel(add_lora(model, settings, r=settings.rank, lora_alpha=settings.alpha), patch_hash)
+
+
+def _trainer_seed(job: Job) -> int:
+    """Return the job's seed cut to 32 bits, which is all that numpy's global generator takes."""
+    return job.seed % 2**32
+
+
+def _make_trainer(
+    model: Any, dataset: Any, template: ChatTemplate, settings: TrainingSettings, job: Job
+) -> MicroBatchTrainer:
+    config = _trl_config(settings, job)
+    trainer = MicroBatchTrainer(model, config, train_dataset=dataset, processing_class=template.tokenizer)
+    default_tokens = 8192 if has_gpu() else 1024
+    trainer.micro_batch_tokens = settings.micro_batch_tokens or default_tokens
+    trainer.remove_callback(PrinterCallback)
+    return trainer
+
+
+def _trl_config(settings: TrainingSettings, job: Job) -> Any:
+    schedule: str = settings.schedule
+    if schedule == "constant" and settings.warmup:
+        schedule = "constant_with_warmup"
     config = SFTConfig(
         output_dir=str(job.work),
         per_device_train_batch_size=settings.chats_per_step,
         num_train_epochs=settings.epochs,
         max_steps=settings.max_steps or -1,
         learning_rate=settings.learning_rate,
-        lr_scheduler_type="constant_with_warmup" if is_warming else settings.schedule,
+        lr_scheduler_type=schedule,
         warmup_steps=settings.warmup,
         weight_decay=settings.weight_decay,
         max_grad_norm=settings.max_grad_norm,
         adam_beta1=settings.betas[0],
         adam_beta2=settings.betas[1],
         adam_epsilon=settings.epsilon,
-        seed=job.seed % 2**32,
+        seed=_trainer_seed(job),
         bf16=dtype_of(settings) == torch.bfloat16,
-        use_cpu=best_device().type == "cpu",
-        activation_checkpointing=False,
+        use_cpu=not has_gpu(),
+        activation_checkpointing=False,  # The trainer turns it on only if memory runs out.
         max_length=None,
         dataset_kwargs={"skip_prepare_dataset": True},
         logging_steps=1,
-        logging_nan_inf_filter=False,  # it would put an average in place of a loss that diverged
-        save_strategy="no",
+        logging_nan_inf_filter=False,  # It would put an average in place of a loss that diverged.
+        save_strategy="no",  # The checkpointer decides when to save.
         disable_tqdm=True,
         report_to="none",
     )
-    config._n_gpu = min(config.n_gpu, 1)  # on more, each step would have that many times the chats
+    # On several GPUs, each step would have that many times the chats.
+    config._n_gpu = min(config.n_gpu, 1)
     return config
 
 
-def _effective(config: Any) -> dict[str, Any]:
-    return {key: value for key, value in config.to_dict().items() if key not in _OF_THIS_ATTEMPT}
+def _run_trainer(trainer: MicroBatchTrainer, model: Any, checkpointer: Checkpointer, job: Job) -> None:
+    """Train to the end, starting from the job's latest checkpoint if it has one."""
+    trainer.add_callback(checkpointer)
+    checkpoint = checkpointer.find_latest()
+    if checkpoint:
+        job.note("resumed", f"after step {step_of(checkpoint)}")
+    with (
+        checkpointer.saving_before_stop(),
+        # peft casts each layer's input to float32, and autocast would undo that at once.
+        disable_input_dtype_casting(model),
+        explain_out_of_memory("to train on one chat at a time", ", or lower max_tokens"),
+    ):
+        trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
 
 
-def _save(wrapped: Any, job: Job, manifest: dict[str, Any]) -> None:
-    wrapped.save_pretrained(job.out, save_embedding_layers=False)
-    (job.out / "README.md").unlink(missing_ok=True)
-    # peft writes the modules in the order of a set, which differs from process to process.
-    config = json.loads((job.out / "adapter_config.json").read_bytes())
-    config["target_modules"].sort()
-    for name, content in {"adapter_config.json": config, MANIFEST: {**manifest, "lora": config}}.items():
-        (job.out / name).write_text(json.dumps(content, indent=1, sort_keys=True, default=str) + "\n")
+def _check_finite(model: Any) -> None:
+    for weight in model.parameters():
+        if weight.requires_grad and not weight.isfinite().all():
+            cause = "the adapter's weights are not finite"
+            raise PhaseError(f"the training diverged: {cause}. Lower learning_rate.")
+
+
+def _effective_arguments(trainer: MicroBatchTrainer) -> dict[str, Any]:
+    """Return every argument that trl trained with, including its defaults."""
+    arguments: dict[str, Any] = trainer.args.to_dict()
+    for key in _ATTEMPT_ARGUMENTS:
+        arguments.pop(key, None)
+    return arguments
+
+
+def _loss_curve(trainer: MicroBatchTrainer) -> list[Row]:
+    curve = []
+    for entry in trainer.state.log_history:
+        if "loss" in entry:  # The log ends with a summary, which is no step.
+            curve.append({column: entry.get(column) for column in _CURVE_COLUMNS})
+    return curve

@@ -1,0 +1,97 @@
+"""Running a model under a cell's LoRA adapter, and the files that `sft` leaves beside an adapter.
+
+The model is loaded once for all of a worker's cells, and no cell's adapter leaves a trace in it.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from prereg.llm.models.devices import best_device, dtype_of, note_hardware
+from prereg.llm.models.loading import shorten
+from prereg.llm.models.memory import load_once, make_room
+from prereg.llm.models.patching import load_patched, note_patch
+from prereg.llm.settings.model import ModelSettings
+from prereg.plugins import Job, PhaseError
+
+ADAPTER_CONFIG = "adapter_config.json"
+"""This is peft's description of an adapter."""
+MANIFEST = "settings.json"
+"""This holds the settings that were in effect when `sft` trained the adapter."""
+_TRAINED_PROMPTS = "prompts.hashes"
+
+
+@contextmanager
+def open_model(settings: ModelSettings, adapter: Path | None, job: Job) -> Iterator[Any]:
+    """Yield the model under the adapter in this folder, or the bare model if the folder is None.
+
+    The adapter is not merged: in bfloat16 that loses small updates, and cannot be undone exactly. It need
+    not be taken off after an error, since a worker ends with its first failed cell.
+    """
+    dtype = dtype_of(settings)
+    key = ("causal", settings.model, settings.tokenizer, repr(settings.patch), dtype)
+    model, patch_hash = load_once(key, lambda: load_patched(settings, dtype, best_device()))
+    note_hardware(job, dtype)
+    note_patch(job, patch_hash)
+    if adapter is None:
+        yield model
+        return
+    check_same_patch(adapter, patch_hash)
+    # peft puts the adapter's layers into `model` itself. Its wrapper is needed only to take them out again.
+    wrapper = _attach_adapter(model, adapter)
+    yield model
+    _detach_adapter(wrapper)
+
+
+def check_same_patch(adapter: Path, patch_hash: str | None) -> None:
+    """Raise PhaseError if the adapter's manifest says that it was trained on a model with another patch."""
+    manifest = adapter / MANIFEST
+    if not manifest.exists():
+        return
+    if json.loads(manifest.read_bytes()).get("patch_sha256", patch_hash) != patch_hash:
+        raise PhaseError("the adapter was trained with another `patch`. Remove this phase's own.")
+
+
+def write_trained_prompts(adapter: Path, keys: set[str]) -> None:
+    """Store the `prompt_key` of each prompt that the adapter is trained on."""
+    (adapter / _TRAINED_PROMPTS).write_text("".join(f"{key}\n" for key in sorted(keys)))
+
+
+def read_trained_prompts(adapter: Path) -> set[str] | None:
+    """Return the keys of the prompts that the adapter was trained on, or None if its trainer did not say."""
+    file = adapter / _TRAINED_PROMPTS
+    return set(file.read_text().split()) if file.exists() else None
+
+
+def _attach_adapter(model: Any, folder: Path) -> Any:
+    """Put the adapter on the model, and return peft's wrapper. Raises PhaseError if it does not fit."""
+    # A local judge has no adapter, and does not need peft installed.
+    from peft import PeftConfig, get_peft_model
+
+    if not (folder / ADAPTER_CONFIG).exists():
+        raise PhaseError(f"the `adapter` phase left no {ADAPTER_CONFIG} at the top of its output.")
+    try:
+        config = PeftConfig.from_pretrained(str(folder))
+        if config.peft_type != "LORA":
+            raise PhaseError(f"the adapter is of the type {config.peft_type}, and only LoRA is supported.")
+        config.inference_mode = True
+        config.base_model_name_or_path = None
+        wrapper = get_peft_model(model, config, autocast_adapter_dtype=False)
+        report = wrapper.load_adapter(str(folder), "default", autocast_adapter_dtype=False)
+    except (ValueError, RuntimeError) as error:
+        raise PhaseError(f"the adapter does not fit the model: {shorten(error)}") from None
+    # peft would go on without these weights.
+    unmatched = [*report.missing_keys, *report.unexpected_keys]
+    if unmatched:
+        raise PhaseError(f"the adapter does not fit the model: {unmatched[0]} is in only one of them.")
+    return wrapper.eval()
+
+
+def _detach_adapter(wrapper: Any) -> None:
+    config = wrapper.peft_config["default"]
+    wrapper.unload()
+    # Trained biases, and initialisations such as PiSSA, have written into the model's own weights.
+    if config.bias != "none" or config.init_lora_weights not in (True, False, "gaussian"):
+        make_room()

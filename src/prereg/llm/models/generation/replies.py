@@ -1,0 +1,70 @@
+"""Choosing an engine, and getting the text of its reply to each chat."""
+
+from contextlib import AbstractContextManager
+from importlib.util import find_spec
+from typing import Any, Literal, NamedTuple
+
+from prereg.llm.chats import Chat
+from prereg.llm.models.chat_template import ChatTemplate
+from prereg.llm.models.devices import has_gpu
+from prereg.llm.models.generation.engine import EngineSetup, GenerationEngine, ReplyRequest
+from prereg.llm.models.generation.transformers_engine import open_transformers_engine
+from prereg.plugins import Job
+
+
+def open_engine(
+    name: Literal["auto", "transformers", "vllm"], setup: EngineSetup, job: Job
+) -> AbstractContextManager[GenerationEngine]:
+    """Open the engine with this name. `auto` is vLLM if there is a GPU and vLLM is installed."""
+    if name == "auto":
+        name = "vllm" if has_gpu() and find_spec("vllm") else "transformers"
+    if name == "transformers":
+        return open_transformers_engine(setup, job)
+    from prereg.llm.models.generation.vllm_engine import open_vllm_engine
+
+    return open_vllm_engine(setup, job)
+
+
+class GeneratedReply(NamedTuple):
+    """A reply and how it ended. If the prompt was empty or too long, all but `finish` is None."""
+
+    finish: Literal["stop", "length", "too_long", "no_text"]
+    text: str | None = None
+    has_stopped: bool | None = None
+    token_count: int | None = None
+
+
+class Replier:
+    """A replier puts chats to an engine through the model's chat template."""
+
+    def __init__(self, engine: GenerationEngine, template: ChatTemplate, max_tokens: int) -> None:
+        self._engine = engine
+        self._template = template
+        self._max_prompt_tokens = engine.context_length - max_tokens
+
+    def request(self, chat: Chat, tools: Any, seed: int) -> ReplyRequest:
+        """Return the request for the assistant's next turn. An empty chat gives an empty prompt."""
+        prompt = self._template.encode_prompt(chat, tools) if chat else []
+        return ReplyRequest(prompt, seed)
+
+    def answer(self, requests: list[ReplyRequest]) -> list[GeneratedReply]:
+        """Return a reply for each request, in order. Only the prompts that fit are given to the engine."""
+        fitting = {}
+        for position, request in enumerate(requests):
+            if 0 < len(request.prompt) <= self._max_prompt_tokens:
+                fitting[position] = request
+        completions = dict(zip(fitting, self._engine.complete(list(fitting.values())), strict=True))
+        replies = []
+        for position, request in enumerate(requests):
+            if tokens := completions.get(position):
+                replies.append(self._decode(tokens))
+            else:
+                replies.append(GeneratedReply("too_long" if request.prompt else "no_text"))
+        return replies
+
+    def _decode(self, tokens: list[int]) -> GeneratedReply:
+        if tokens[-1] in self._engine.stop_tokens:
+            text = self._template.decode(tokens[:-1])
+            return GeneratedReply("stop", text, has_stopped=True, token_count=len(tokens))
+        text = self._template.decode(tokens)
+        return GeneratedReply("length", text, has_stopped=False, token_count=len(tokens))
