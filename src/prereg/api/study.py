@@ -22,6 +22,7 @@ from prereg.api import (
 )
 from prereg.api.given import Entry, PathLike, entry_name
 from prereg.api.page import PAGE, Page
+from prereg.artifacts.folders import table_files
 from prereg.audit.lineage import SMOKE, Lineage
 from prereg.audit.story import Story
 from prereg.errors import UsageError
@@ -104,7 +105,7 @@ class Study:
         return self.books.story(self.lineage(entry).id + SMOKE * smoke)
 
     def exists(self, path: str) -> bool:
-        return self.books.store.bounds.holds(path) and (self.root / path).is_file()
+        return self.books.store.bounds.holds(path) and bool(table_files(self.root, path))
 
     def save(self, message: str) -> None:
         """Bring `PREREG.md` up to date, and commit it with all that is in the ledger and not yet in git."""

@@ -17,6 +17,7 @@ from prereg.words import listing, suggestion
 TOP = "."
 """The `rows_at` of the document itself."""
 _MOST_DEPTH = 8
+_MOST_IN_A_SETTING = 4
 
 Object = dict[str, Any]
 
@@ -41,6 +42,10 @@ def parse_document(text: str) -> tuple[Any, int]:
 
     try:
         return json.JSONDecoder(object_pairs_hook=as_object).raw_decode(text)
+    except json.JSONDecodeError:
+        raise
+    except ValueError:
+        raise FileFault("holds a number with thousands of digits. Write it in quotes.") from None
     except RecursionError:
         raise FileFault("is nested too deeply to read. Save its rows as JSON Lines.") from None
 
@@ -179,7 +184,7 @@ def _from_lists(place: str, value: Object) -> Candidate:
 
     # A summary may have a list or two among its settings, such as "betas": [0.9, 0.999].
     length = min(map(len, lists.values()))
-    is_likely = len(lists) >= len(shared) or length > len(shared)
+    is_likely = len(lists) > len(shared) or length > _MOST_IN_A_SETTING
     numbers = sum(_is_numeric(inner[0]) for inner in lists.values() if inner)
     return Candidate(place, list(value), length * numbers * is_likely, rows)
 

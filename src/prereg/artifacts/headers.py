@@ -19,16 +19,16 @@ _NUMBER = re.compile(r'(?i)[ "]*[+-]?((\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?|inf)[ "]*'
 csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_BYTES))
 
 
-def blocks_of(path: Path, skip: int = 0) -> Iterator[bytes]:
+def blocks_of(path: Path, skip: int = 0, longest: int = MOST_ROW_BYTES) -> Iterator[bytes]:
     """Yield a file in blocks of whole lines, after its first `skip` lines."""
     with path.open("rb") as file:
         for _ in range(skip):
             file.readline()
         while start := file.read(1 << 18):
-            rest = file.readline(MOST_ROW_BYTES + 1)
-            if len(rest) > MOST_ROW_BYTES and b"\r" not in rest:
+            rest = file.readline(longest + 1)
+            if len(rest) > longest and b"\r" not in rest:
                 raise FileFault(
-                    f"has a line of more than {MOST_ROW_BYTES:,} bytes, the most that a row may have. "
+                    f"has a line of more than {longest:,} bytes, the most that a row may have. "
                     "Check that it is delimited text."
                 )
             yield start + rest
@@ -93,7 +93,7 @@ def guess_header(path: Path) -> Header:
 
 def _names_all_but_row_names(names: list[str], row: list[str]) -> bool:
     """R's write.table gives no name to its first column, so its header is one field short of its rows."""
-    return len(names) == len(row) - 1 and all(names) and any(map(is_number, row))
+    return len(names) == len(row) - 1 and all(names) and (len(names) > 1 or any(map(is_number, row)))
 
 
 def _delimiters(path: Path) -> list[str]:

@@ -6,12 +6,14 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from prereg.artifacts.folders import is_part
 from prereg.artifacts.store import Store
 from prereg.registry.document import Document
 from prereg.registry.graph import ESTIMATES, HYPOTHESES, THRESHOLDS
 from prereg.registry.pins import inputs_of, pinned, with_pins
 from prereg.registry.plan import Phase, Pins, Plan
 from prereg.registry.references import References, is_code, matches
+from prereg.registry.templates import fill
 
 
 class Past(Struct):
@@ -52,6 +54,10 @@ class Past(Struct):
             if not ((store.root / path).exists() or matches(path, phase.unpinned) or path in written)
             and (phase.kind == "file" or not store.find(digest))
         }
+        for cell in phase.cells().values() if phase.kind == "file" else ():
+            # Where a table's folder is here, a part that it lacks has been removed.
+            if (store.root / (table := fill(phase.source, cell))).is_dir():
+                elsewhere = {path for path in elsewhere if not is_part(path, table)}
         fresh = pinned(references, store, phase, earlier, elsewhere)
         by_cell = {}
         for label, cell in phase.cells().items():

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from prereg.artifacts.folders import table_files
 from prereg.artifacts.formats import table_format
 from prereg.artifacts.store import MOST_SHARED_BYTES, Store
 from prereg.errors import UsageError
@@ -33,17 +34,22 @@ def inputs_of(references: References, phase: Phase, cell: Cell, elsewhere: Colle
         if not found and not any(matches(path, [pattern]) for path in elsewhere):
             raise MissingInputError(f"{pattern} matches no file. Paths start at the study's root.")
         named.update(found)
-    for path in (*named, *([fill(phase.source, cell)] if phase.kind == "file" else [])):
+    _refuse_outside(references, [*named, *([fill(phase.source, cell)] if phase.kind == "file" else [])])
+    return named
+
+
+def _refuse_outside(references: References, paths: Iterable[str]) -> None:
+    for path in paths:
         if not references.bounds.holds(path):
             raise MissingInputError(references.bounds.complaint(path))
-    return named
 
 
 def files_of(references: References, phase: Phase, cell: Cell, elsewhere: Collection[str] = ()) -> set[str]:
     """The files that one cell depends on, as they are now."""
     named = inputs_of(references, phase, cell, elsewhere)
-    if phase.kind == "file" and (references.root / (path := fill(phase.source, cell))).is_file():
-        return {path, *named}
+    if phase.kind == "file" and (parts := table_files(references.root, fill(phase.source, cell))):
+        _refuse_outside(references, parts)
+        return {*parts, *named}
     if phase.kind == "uses":  # its other files are data, and a name in a chat is no reference
         return named | references.reached([], filter(has_code_suffix, named), skip=phase.unpinned)
     words = [fill(word, cell) for word in split(phase.source)] if phase.kind == "run" else []

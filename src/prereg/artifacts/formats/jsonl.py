@@ -98,7 +98,7 @@ def mended(path: Path, request: Request) -> Path:
 
 
 def _has_half_an_emoji(path: Path) -> bool:
-    for block in blocks_of(path):
+    for block in blocks_of(path, longest=path.stat().st_size):  # a whole document may be one line
         if b"\\" in block and _SURROGATE.search(block) and any(_ESCAPE.findall(block.decode("latin-1"))):
             return True
     return False

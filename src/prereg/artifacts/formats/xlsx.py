@@ -55,11 +55,12 @@ def _sheets(path: Path) -> list[Candidate]:
 
 
 def _candidate(name: str, cells: list[list[Any]], merged: list[Any]) -> Candidate:
-    """A label that is merged over several rows, as pandas writes an index, belongs to each of them."""
-    for (top, left), (bottom, _) in merged:
-        for row in cells[top + 1 : bottom + 1]:
-            if left < len(row):
-                row[left] = cells[top][left]
+    """pandas merges the labels of an index down their rows, and those of a header across their columns."""
+    for (top, left), (bottom, right) in merged:
+        last = right if left else left  # a merge from the first column is a title, and stays one cell
+        for row in cells[top : bottom + 1]:
+            for at in range(left, min(last + 1, len(row))):
+                row[at] = cells[top][left]
     names = {_text(cell) for row in islice(cells, MOST_TITLE_LINES) for cell in row if cell != ""}
     numbers = sum(isinstance(cell, int | float) for row in cells for cell in row)
     return Candidate(name, names, numbers, lambda: (map(_text, row) for row in cells))
