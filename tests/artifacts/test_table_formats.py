@@ -89,6 +89,9 @@ REFUSED = [
     ("t.json", '{"rows": [{"arm": "a", "score": 1, "score": 2}]}', "score appears 2 times"),
     ("t.json", json.dumps({"train": RECORDS, "test": RECORDS[:1]}), "`rows_at: train`"),
     ("t.csv", 'arm,score,reply\na,1,"x, y"\na,2,"To be\nb,3,ok\nb,4,not"\n', "line 3: a quote opens here"),
+    ("t.tsv", 'arm\tscore\tr\na\t1\t"To\nb\t2\tbe\nor\nb\t3\tnot"\n', "line 2: a quote opens here"),
+    ("t.csv", 'arm,score,reply\na,1,ok\na,2,"To be\nb,3,ok\n', "line 3: a field opens with a quote"),
+    ("t.json", '{"a": {"rows": [{"arm": "a", "score": 1}], "rows": []}}', "the key rows appears twice"),
     ("t.tsv", "arm\tscore\n1\tbase\t1.5\n", "row.names = FALSE"),
 ]
 

@@ -73,8 +73,6 @@ def find_rows(document: Any, request: Request) -> tuple[Candidate, bool]:
         chosen = row
     else:
         chosen = choose([*tables, row._replace(names=list(value)) if not tables else row], request)
-    if chosen is not row and isinstance(document, _WithRepeats):
-        raise TableError("a key appears twice at the top of the document. Keep one.")
     return chosen, has_rivals(chosen, [row, *tables])
 
 
@@ -101,6 +99,7 @@ def _likeliest(document: Object, row: Candidate, tables: list[Candidate]) -> Can
 def _follow(document: Any, rows_at: str) -> tuple[Any, list[str]]:
     value, steps = document, [] if rows_at == TOP else steps_of(rows_at)
     for step in steps:
+        _refuse_repeats(value)
         if isinstance(value, dict) and step in value:
             value = value[step]
         elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
@@ -110,12 +109,22 @@ def _follow(document: Any, rows_at: str) -> tuple[Any, list[str]]:
             raise TableError(
                 f"there is nothing at {rows_at}, the plan's `rows_at`. {suggestion(rows_at, places)}"
             )
+    _refuse_repeats(value)
     return value, steps
+
+
+def _refuse_repeats(value: Any) -> None:
+    """Of two lists or objects under one key, either could be the rows."""
+    if isinstance(value, _WithRepeats):
+        for key, inner in value.items():
+            if isinstance(inner, dict | list) and inner is not value[key]:
+                raise TableError(f"the key {key} appears twice in one object. Keep one.")
 
 
 def _tables_within(value: Any, steps: list[str]) -> Iterator[Candidate]:
     if steps and isinstance(value, list) and not value:
         return  # it shows no columns, so only a plan can say that it is the table
+    _refuse_repeats(value)
     yield from _tables_of(value, steps)
     if isinstance(value, dict) and len(steps) < _MOST_DEPTH and not _is_split(value):
         for key, inner in value.items():

@@ -18,6 +18,10 @@ _BREAKS_AS_TABS = bytes.maketrans(b"\r\n", b"\t\t")
 _UNCLOSED_BEFORE_TAB = re.compile(rb'"(?<![^\t\n]")(?!(?:[^"\t\n]++|"")*+"(?![^\t\r\n]))')
 
 
+class _OpenQuoteError(FileFault):
+    pass
+
+
 def quotes_are_text(path: Path, header: Header) -> bool:
     """Tell whether each line is a row, whatever its quotes. Raises TableError if that is in doubt."""
     if len(header.names) < 2:
@@ -37,12 +41,17 @@ def quotes_are_text(path: Path, header: Header) -> bool:
                 return True
             raise FileFault(
                 f"line {first_line}: a quote opens here and closes on line {first_line + len(lines) - 1}, "
-                "yet each of those lines looks like a row. Write the file with a CSV library if they are "
+                "yet those lines look like rows. Write the file with a CSV library if they are "
                 "rows, and as JSON Lines if they are one text."
             )
-    except csv.Error:
+    except _OpenQuoteError:
         return every_line_fits and header.delimiter == "\t"
     return False
+
+
+def refuse_open_quote(path: Path, header: Header) -> None:
+    for _ in _rows_of_several_lines(path, header):
+        pass
 
 
 def requoted_lines(path: Path, delimiter: str) -> Iterator[str]:
@@ -113,7 +122,7 @@ def _share_a_number(first: list[str], second: list[str]) -> bool:
 
 
 def _rows_of_several_lines(path: Path, header: Header) -> Iterator[tuple[int, list[str], list[str]]]:
-    """Yield the first line's number, the lines and the fields of each such row. Raises csv.Error."""
+    """Yield the first line's number, the lines and the fields of each such row. Raises TableError."""
     lines: list[str] = []
 
     def remembered() -> Iterator[str]:
@@ -123,20 +132,25 @@ def _rows_of_several_lines(path: Path, header: Header) -> Iterator[tuple[int, li
                 yield line
 
     reader = csv.reader(remembered(), delimiter=header.delimiter, strict=True)
-    for at, row in enumerate(reader):
-        if len(lines) > 1 and at > header.rows_above:
-            yield reader.line_num - len(lines) + 1, lines, row
-        lines.clear()
+    try:
+        for at, row in enumerate(reader):
+            if len(lines) > 1 and at > header.rows_above:
+                yield reader.line_num - len(lines) + 1, lines, row
+            lines.clear()
+    except csv.Error:
+        raise _OpenQuoteError(
+            f"line {reader.line_num - len(lines) + 1}: a field opens with a quote and does not end with one. "
+            "If the file is whole, write it with a CSV library, which escapes quotes."
+        ) from None
 
 
 def _are_rows(lines: list[str], joined: list[str], header: Header, every_line_fits: bool) -> bool:
-    """Lines are rows if each is as wide as the header, with a number wherever the joined row has one."""
-    rows = []
-    for line in lines:
-        if line.strip():
-            rows.append(line.rstrip("\n").split(header.delimiter))
-            if len(rows[-1]) != len(header.names):
-                return False
+    """Lines are rows if they are as wide as the header, with a number wherever the joined row has one."""
+    split = [line.rstrip("\n").split(header.delimiter) for line in lines if line.strip()]
+    rows = [row for row in split if len(row) == len(header.names)]
+    # A script that quotes nothing also writes a reply's line breaks as they are, so a few lines may not fit.
+    if 2 * len(rows) <= len(split) or rows[0] != split[0] or rows[-1] != split[-1]:
+        return False
     numeric = [at for at, text in enumerate(joined[: len(header.names)]) if is_number(text)]
     if not numeric:  # Prose has commas, but seldom tabs, and seldom the same count on every line of a file.
         return header.delimiter == "\t" or (every_line_fits and len(rows) * len(header.names) > 4)

@@ -18,7 +18,7 @@ from prereg.artifacts.formats import delimiter_of
 from prereg.artifacts.formats.base import Parts, TableFormat
 from prereg.artifacts.frame_headers import has_row_names, refuse_stacked_header
 from prereg.artifacts.headers import MOST_ROW_BYTES, blocks_of, csv_rows, find_header, guess_header
-from prereg.artifacts.quotes import quotes_are_text, requoted_lines
+from prereg.artifacts.quotes import quotes_are_text, refuse_open_quote, requoted_lines
 from prereg.artifacts.sources import Header, Request, Source, Tidy
 from prereg.errors import FileFault
 from prereg.words import plural
@@ -94,6 +94,7 @@ class Csv(TableFormat):
     def refuse_malformed(self, path: Path, header: Header | None) -> None:
         if header is None:
             return
+        refuse_open_quote(path, header)
         for line, row in _rows_below(path, header):
             if row and len(row) != len(header.names):
                 advice = f"Look for a missing field, or a {header.delimiter!r} in text that is not quoted."
