@@ -1,5 +1,6 @@
 """No secret goes into git or onto the screen, and rotating one is no change."""
 
+import gzip
 import hashlib
 import os
 import random
@@ -138,6 +139,12 @@ def keyed(lab):
 
 def test_code_with_a_key_stays_local_and_the_untracked_files_that_go_in_are_named(keyed):
     keyed.git("add", "probe.py")
+    assert keyed("add", "entry", "--dry-run", "--json").json["untracked"] == [
+        "effects.py",
+        "plan.yaml",
+        "score.py",
+    ]
+    assert "would be committed\n  effects.py" in keyed("add", "entry", "--dry-run").out
     said = keyed.add().err
     assert "env.sh holds a secret assigned to ANTHROPIC_API_KEY on line 1" in said
     assert "Committing 3 untracked files: effects.py, plan.yaml, score.py" in said
@@ -174,8 +181,11 @@ def test_a_pin_of_exact_bytes_keeps_its_meaning_and_its_key_is_not_shown(keyed, 
 def test_attachments_with_a_key_stay_local_and_the_note_is_recorded(lab):
     lab.write("debug.log", f"sent {KEY}")
     duckdb.sql(f"COPY (SELECT ['{KEY}'] AS turns) TO '{lab.root}/rows.parquet' (COMPRESSION zstd)")
-    said = lab("add", "note", "See these.", "--attach", "debug.log", "--attach", "rows.parquet").err
-    assert "debug.log holds" in said and "rows.parquet holds" in said
+    (lab.root / "old.log.gz").write_bytes(gzip.compress(KEY.encode() * 9))
+    (lab.root / "wide.log").write_text(KEY, encoding="utf-16")
+    names = ("debug.log", "rows.parquet", "old.log.gz", "wide.log")
+    said = lab("add", "note", "See these.", *(f"--attach={name}" for name in names)).err
+    assert all(f"{name} holds an API key" in said for name in names)
     assert git_holds(lab, "See these.") and not lab.git("ls-files", "artifacts/shared")
 
 

@@ -61,4 +61,6 @@ def _register(study: Study, draft: Draft, filing: Filing) -> Added:
             )
         shared, files = publishable(study, draft.file, body)
         body = replace(body, shared=shared, commit=books.ledger.git.resolve("HEAD"))
+        if draft.preview.untracked:
+            study.watcher.committing(draft.preview.untracked)
         return add(study, body, filing, body.reason or body.plan.title, files)

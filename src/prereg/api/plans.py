@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from prereg.api.given import PathLike
 from prereg.errors import IntegrityError, UsageError
 from prereg.registry.pins import has_pin, is_small, keep_copy, may_be_published
+from prereg.registry.plan import Pins
 from prereg.registry.records import PlanEntry
 from prereg.words import listing
 
@@ -58,15 +59,34 @@ def choose_plan(study: Study, given: PathLike | None, *, registered_too: bool = 
 
 def publishable(study: Study, file: Path, body: PlanEntry) -> tuple[list[str], list[str]]:
     """Store the plan and its small pinned files. Returns the artifacts and the study files to commit."""
-    store, plan = study.books.store, body.plan
-    pins = {path: digest for path, digest in body.all_pins().items() if not body.amends or study.exists(path)}
-    for path, digest in {**pins, str(file): body.text}.items():
+    store = study.books.store
+    for path, digest in {**_pins_here(study, body), str(file): body.text}.items():
         if not (store.root / path).is_file() or not has_pin(store, path, digest):
             raise IntegrityError(
                 f"{path} changed while the plan was being registered. Nothing was recorded; try again."
             )
         if is_small(store, path):
             keep_copy(store, path, digest)
+    files = _files_for_git(study, file, body)
+    is_outside = file != study.root / body.path
+    shared = [*files.values(), *([body.text] if is_outside else [])]
+    return sorted(set(shared)), sorted(files)
+
+
+def untracked_files(study: Study, file: Path, body: PlanEntry) -> list[str]:
+    """Return the files that registering a plan would put into git for the first time."""
+    paths = list(_files_for_git(study, file, body))
+    untracked = study.books.ledger.git.names("ls-files", "--others", "-z", "--", *paths) if paths else []
+    return [path for path in untracked if not study.books.screening.secret_in(study.root / path, path)]
+
+
+def _pins_here(study: Study, body: PlanEntry) -> Pins:
+    """An amendment carries the pins of files that are on another machine."""
+    return {path: digest for path, digest in body.all_pins().items() if not body.amends or study.exists(path)}
+
+
+def _files_for_git(study: Study, file: Path, body: PlanEntry) -> Pins:
+    store, plan, pins = study.books.store, body.plan, _pins_here(study, body)
     private = {
         path
         for phase in (*plan.phases.values(), *body.smoke.values())
@@ -76,10 +96,8 @@ def publishable(study: Study, file: Path, body: PlanEntry) -> tuple[list[str], l
     files = {
         path: digest for path, digest in pins.items() if path not in private and may_be_published(store, path)
     }
-    is_inside = file == study.root / body.path
-    if is_inside:
+    if file == study.root / body.path:
         files[body.path] = body.text
     for path in study.books.ledger.git.ignored(files):
         del files[path]
-    shared = [*files.values(), *([] if is_inside else [body.text])]
-    return sorted(set(shared)), sorted(files)
+    return files

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from prereg.api.adding import required
 from prereg.api.given import Entry, Names, PathLike, as_names
-from prereg.api.plans import choose_plan
+from prereg.api.plans import choose_plan, untracked_files
 from prereg.audit.story import Story
 from prereg.errors import UsageError
-from prereg.ledger.secrets import refuse_secrets
+from prereg.ledger.secrets import refuse_secrets, without_secrets
 from prereg.registry.graph import HYPOTHESES, Node
 from prereg.registry.plan import Pins, Plan
 from prereg.registry.records import PlanEntry
@@ -39,6 +39,8 @@ class Preview(Struct, kw_only=True):
     amends: str | None = None
     changes: list[DeviationSummary] = []
     steps: list[Step] = []
+    untracked: list[str] = []
+    """The files that would go into git for the first time."""
 
 
 class Draft(Struct):
@@ -64,11 +66,18 @@ def preview_entry(
     """Check and pin a plan, and work out how an amendment would be classed. Writes nothing."""
     study.books.ledger.tip()  # a damaged ledger outranks a bad plan
     if amends is not None:
-        return _amendment(study, study.story(amends), plan, reason, as_names(keep), proof)
-    if reason or keep or proof:
+        draft = _amendment(study, study.story(amends), plan, reason, as_names(keep), proof)
+    elif reason or keep or proof:
         raise UsageError(
             "--reason, --keep and --proof go with --amends. For a remark, use `prereg add note`."
         )
+    else:
+        draft = _new_plan(study, plan)
+    draft.preview.untracked = untracked_files(study, draft.file, draft.body)
+    return draft
+
+
+def _new_plan(study: Study, plan: PathLike | None) -> Draft:
     draft = _draft(study, choose_plan(study, plan))
     if (earlier := study.page.plans().get(draft.body.path)) and not study.page.is_stopped(earlier):
         study.watcher.warning(
@@ -108,7 +117,7 @@ def _draft(study: Study, file: Path, amended: Story | None = None, *, online: bo
             title=plan.title,
             pins=body.all_pins(),
             revisions=plan.revisions(),
-            warnings=checked.warnings,
+            warnings=[without_secrets(warning) for warning in checked.warnings],  # they may quote a table
         ),
         file,
         body,

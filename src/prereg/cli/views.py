@@ -107,6 +107,9 @@ def amendment(screen: Screen, preview: Preview) -> None:
 
 def would_add(screen: Screen, preview: Preview) -> None:
     (amendment if preview.amends else checked)(screen, preview)
+    if preview.untracked:
+        screen.heading("Not in git yet, and would be committed")
+        screen.table([(path,) for path in preview.untracked])
     screen.gap()
     screen.line("Nothing was recorded.")
 

@@ -39,7 +39,9 @@ _SETTING_NAME = re.compile(
     r"|(^|_)(answer|cache|sort|primary|public)_key$"
 )
 _ANY_SECRET_WORD = re.compile(r"(key|token|secret|password|passwd|credentials?)(_|$)")
-_PLACEHOLDER = re.compile(r"your|change.?me|placeholder|dummy|redacted|xxxx|\*{3}|\.{3}|^(password|secret)$")
+_PLACEHOLDER = re.compile(
+    r"your|change.?me|placeholder|dummy|redacted|xxxx|\*{3}|\.{3}|^(password|secret)(\W|$)"
+)
 
 # A value stops at punctuation, so that masking it can hide no code and no other setting.
 _VALUE = r"[\w+@^!*-][\w+@^!*#%/.~-]*(?<!\.)=*"
@@ -164,7 +166,7 @@ def _line_at(text: str, position: int) -> str:
 def _by_name(text: str) -> Iterator[Secret]:
     for match in _ASSIGNMENT.finditer(text):
         (start, end), value, name_end = match.span("value"), match["value"], match.start("sign")
-        if len(value) < _SHORTEST_PASSWORD or _PLACEHOLDER.search(value.lower()):
+        if len(value) < _SHORTEST_PASSWORD or _PLACEHOLDER.search(text[start : end + 3].lower()):
             continue
         before = _NAME_BEFORE.search(text, max(0, name_end - 80), name_end)
         written = before[0] if before else ""

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from prereg.runner.books import Books
 
 _DIGEST = re.compile(r"[0-9a-f]{32}|[0-9a-f]{64}")
+_ARCHIVE_STARTS = (b"PK\x03\x04", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
+"""Zip, which includes workbooks and Inspect logs, then gzip, bzip2 and xz."""
 _NOT_SEARCHED = ("plan", "smoke", "packages")
 """The plan's file is checked as it is read, where lines can be named. Packages are names and versions."""
 
@@ -45,7 +47,6 @@ class Screening:
                 admitted.append(path)
             elif path in pins:
                 self._withheld.add(pins[path])
-        self._announce(admitted)
         attached = {digest: name for name, digest in body.attachments.items()}
         shared = [name for name in body.shared if self._share(name, attached.get(name, "A table"))]
         body = self._masked(replace(body, shared=shared))
@@ -54,6 +55,15 @@ class Screening:
     def new_secret(self, value: object) -> str | None:
         """Say what secret there is in a part of a record, if there is one that git does not have yet."""
         return next(iter(self._new_secrets(msgspec.to_builtins(value)).values()), None)
+
+    def secret_in(self, file: Path, name: str) -> str | None:
+        """Say what the first secret in a file is, and where. A stored file goes by its original `name`."""
+        content = file.read_bytes()
+        if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
+            return self._secret_in_table(file)
+        if content.startswith(_ARCHIVE_STARTS):
+            return _secret_in_archive(name, content)
+        return first_secret(as_text(content))
 
     def _share(self, name: str, shown: str) -> bool:
         store = self._books.store
@@ -65,12 +75,7 @@ class Screening:
         return bool(store.share(name))
 
     def _is_clean(self, file: Path, shown: str) -> bool:
-        content = file.read_bytes()
-        if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
-            found = self._secret_in_table(file)
-        else:
-            found = first_secret(as_text(content))
-        if found:
+        if found := self.secret_in(file, shown):
             self._books.watcher.warning(f"{shown} holds {found}, so it stays on this machine, out of git.")
         return not found
 
@@ -90,11 +95,6 @@ class Screening:
         except duckdb.Error:
             return "Parquet data that could not be searched for secrets"
         return None
-
-    def _announce(self, paths: list[str]) -> None:
-        git = self._books.ledger.git
-        if paths and (untracked := git.names("ls-files", "--others", "-z", "--", *paths)):
-            self._books.watcher.committing(untracked)
 
     def _masked(self, body: Body) -> Body:
         if isinstance(body, Seal):  # signatures look like keys, and are public
@@ -125,6 +125,18 @@ class Screening:
             for value, kind in found.items()
             if not any(msgspec.json.encode(value)[1:-1] in body for body in known)
         }
+
+
+def _secret_in_archive(name: str, content: bytes) -> str | None:
+    from kingfisher_sdk import ScanInput, expand_archives
+
+    try:
+        for member in expand_archives([ScanInput(name, content)], depth=2):
+            if found := first_secret(as_text(member.data or b"")):
+                return f"{found} of a file inside it"
+    except RuntimeError:
+        return "compressed data that could not be searched for secrets"
+    return None
 
 
 def _texts(value: Any, name: str = "") -> Iterable[str]:
