@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct
 
 from prereg.api.given import Entry, Labels, Names, PathLike, as_cell, as_names
-from prereg.artifacts.store import files_in
+from prereg.artifacts.output_folders import files_in
 from prereg.errors import UsageError
 from prereg.words import suggestion
 

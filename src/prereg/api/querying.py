@@ -125,11 +125,14 @@ def table(study: Study, name: str, *, entry: Entry | None = None) -> Rows:
 
 def outputs(study: Study, phase: str, *, entry: Entry | None = None) -> dict[str, Path]:
     """The folder of each finished cell, by a label such as `arm=warm`, or "" if there is no matrix."""
-    from prereg.runner.inputs import Inputs
+    from prereg.runner.inputs import describe_added, find_output
 
     story = study.story(entry)
     Selection((phase,)).check(story)
-    inputs = Inputs(study.books)
-    return {
-        label: inputs.output(phase, found.output) for label, found in story.latest.finished(phase).items()
-    }
+    folders = {}
+    for label, result in story.latest.finished(phase).items():
+        output = find_output(study.books, phase, result.output)
+        if output.added:
+            study.watcher.warning(describe_added(study.books, output))
+        folders[label] = output.folder
+    return folders

@@ -9,12 +9,12 @@ from msgspec import Struct
 
 from prereg.api.page import PAGE
 from prereg.api.witnessing import NO_TRUST, Examination, Trust
-from prereg.artifacts.store import Store
 from prereg.audit.replay import Replay
 from prereg.errors import IntegrityError
 from prereg.ledger.attributes import MARKER, has_marker
 from prereg.registry.pins import departure
 from prereg.report.assurance import Assurance
+from prereg.runner.books import Books
 from prereg.words import listing, plural
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def verify(
             found.unsigned_cells = assurance.unsigned_cells
             found.notes += assurance.notes
             found.entries = len(replay.entries)
-            _check_artifacts(study.books.store, replay, found)
+            _check_artifacts(study.books, replay, found)
             _note_working_files(study, replay, found)
             if recompute and not found.problems:
                 _recompute(study, found, run_code)
@@ -90,32 +90,35 @@ def verify(
     return found
 
 
-def _check_artifacts(store: Store, replay: Replay, found: Verification) -> None:
+def _check_artifacts(books: Books, replay: Replay, found: Verification) -> None:
+    store = books.store
     results = [item.result for item in replay.tries.values() if item.result]
     attached = (digest for _, body in replay.entries.values() for digest in body.attachments.values())
     files = replay.shared.union(attached, (result.table.file for result in results if result.table))
     absent = 0
-    for find, names in (
-        (store.find, files),
-        (store.find_output, {result.output for result in results if result.output}),
-    ):
-        for name in names:
-            try:
-                path = find(name)
-            except IntegrityError as error:
-                found.problems.append(str(error))
-                continue
-            found.artifacts += path is not None
-            if (
-                find == store.find
-                and name in replay.shared
-                and not os.path.exists(f"{store.root}/{store.shared_path(name)}")
-            ):
-                found.problems.append(
-                    f"{store.shared_path(name)} was committed with the ledger, and is missing."
-                )
-            elif path is None:
-                absent += 1
+    for name in files:
+        try:
+            path = store.find(name)
+        except IntegrityError as error:
+            found.problems.append(str(error))
+            continue
+        found.artifacts += path is not None
+        if name in replay.shared and not os.path.exists(f"{store.root}/{store.shared_path(name)}"):
+            found.problems.append(f"{store.shared_path(name)} was committed with the ledger, and is missing.")
+        elif path is None:
+            absent += 1
+    for name in sorted({result.output for result in results if result.output}):
+        try:
+            output = store.find_output(name)
+        except IntegrityError as error:
+            found.problems.append(str(error))
+            continue
+        found.artifacts += output is not None
+        absent += output is None
+        if output and output.added:
+            from prereg.runner.inputs import describe_added
+
+            found.notes.append(describe_added(books, output))
     found.problems.sort()
     if absent:
         found.notes.append(

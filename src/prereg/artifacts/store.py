@@ -8,11 +8,22 @@ import os
 import re
 import shutil
 import time
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from prereg.artifacts import listings
 from prereg.artifacts.bounds import Bounds
+from prereg.artifacts.output_folders import (
+    copy_folder,
+    detach,
+    files_in,
+    link_or_copy,
+    links_out_of,
+    settle_links,
+)
+from prereg.artifacts.stamps import Stamp, stamp
 from prereg.errors import IntegrityError
 from prereg.ledger.disk import sync, write_whole
 from prereg.ledger.lfs import MOST_POINTER_BYTES, download_command, parse_pointer
@@ -23,10 +34,27 @@ PathT = TypeVar("PathT", Path, str)
 _NAME = re.compile(r"[0-9a-f]{64}(\.parquet)?")
 
 
+class Output(NamedTuple):
+    """An output folder in which every recorded file is as it was."""
+
+    folder: Path
+    recorded: listings.Listing
+    added: list[str]
+    """What has been put there since, such as a reader's cache. It is no part of the output."""
+
+
+class _ChangedOutputError(IntegrityError):
+    def __init__(self, folder: Path, detail: str) -> None:
+        super().__init__(f"{folder} is not what was recorded: {detail}.")
+        self.detail = detail
+
+
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._hashes: dict[Stamp, str] = {}
+        self._copies: dict[str, list[Path]] = {}
+        """The clean copies that have been made of each output, oldest first."""
 
     @cached_property
     def bounds(self) -> Bounds:
@@ -62,13 +90,15 @@ class Store:
         return digest
 
     def hash_folder(self, folder: Path) -> str:
-        """The hash of a listing: `HASH  PATH` and a NUL for each file, sorted by the path's bytes."""
-        listing = hashlib.sha256()
-        for name in sorted(files_in(folder), key=os.fsencode):
+        return listings.name_of(self._list(folder, files_in(folder)))
+
+    def _list(self, folder: Path, names: Iterable[str]) -> listings.Listing:
+        listing = {}
+        for name in names:
             path = f"{folder}/{name}"
             is_file = (not os.path.islink(path) or self.bounds.holds(path)) and os.path.isfile(path)
-            listing.update(os.fsencode(f"{self.hash_file(path) if is_file else '-'}  {name}\0"))
-        return listing.hexdigest()
+            listing[name] = self.hash_file(path) if is_file else "-"
+        return listing
 
     def shared_path(self, name: str) -> str:
         return f"artifacts/shared/{name[:2]}/{_checked(name)}"
@@ -120,21 +150,27 @@ class Store:
         self.copy_checked(Path(source).resolve(), target)
 
     def copy_checked(self, source: Path, target: Path) -> None:
-        """The copy appears whole and with the hash that its name says, or not at all."""
+        """The copy appears whole and with the hash that its name says, or not at all.
+
+        Of an output folder, only the recorded files are copied.
+        """
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
         try:
             if is_folder := source.is_dir():
-                shutil.copytree(source, draft, symlinks=True)
+                copy_folder(source, draft, shutil.copy2, only=Store(source)._check(source).recorded)
             else:
                 shutil.copyfile(source, draft)
-            hasher = Store(draft) if is_folder else self  # a folder's links may lead only within it
-            if (hasher.hash_folder if is_folder else hasher.hash_file)(draft) != target.name[:64]:
+            # A folder's links may lead only within it.
+            listing = Store(draft)._list(draft, files_in(draft)) if is_folder else {}
+            if (listings.name_of(listing) if is_folder else self.hash_file(draft)) != target.name[:64]:
                 raise IntegrityError(f"{source} is not what was recorded: it was damaged, or has changed.")
             for file in [draft / name for name in files_in(draft)] if is_folder else [draft]:
                 if not file.is_symlink():
                     sync(file)
             draft.replace(target)
+            if is_folder:
+                listings.save_listing(target, listing)
         finally:
             shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
 
@@ -149,75 +185,101 @@ class Store:
     def output(self, name: str) -> Path:
         return self.root / f"artifacts/local/outputs/{_checked(name)}"
 
-    def find_output(self, name: str) -> Path | None:
-        """A published folder, checked against its name. None if it is not on this machine."""
+    def find_output(self, name: str) -> Output | None:
+        """Return a published folder, checked against its name. None if it is not on this machine."""
         folder = self.output(name)
         if not folder.is_dir():
             return None
-        if self.hash_folder(self.within(folder)) != name:
+        try:
+            return self._check(self.within(folder))
+        except _ChangedOutputError as error:
             raise IntegrityError(
-                f"{folder.relative_to(self.root)} was changed after it was recorded. Outputs are read-only: "
-                "undo the change, or move the folder away and make it again with `prereg run --rerun`."
-            )
-        return folder
+                f"{folder.relative_to(self.root)} was changed after it was recorded: {error.detail}. "
+                "Outputs are read-only: undo the change, or move the folder away and make it again "
+                "with `prereg run --rerun`."
+            ) from None
+
+    def _check(self, folder: Path) -> Output:
+        """Check the recorded files of a folder that is named for its hash."""
+        present = files_in(folder)
+        if (recorded := listings.saved_listing(folder)) is not None:
+            found = self._list(folder, (path for path in present if path in recorded))
+            if differences := listings.differences(recorded, found):
+                raise _ChangedOutputError(folder, f"it has {differences}")
+        else:
+            found = self._list(folder, present)
+            if (recorded := listings.guessed_listing(folder, found)) is None:
+                order = listings.likeliest_recorded_first(folder, found)
+                detail = f"the likeliest file is {order[-1]}, unless one is gone" if order else "it is empty"
+                raise _ChangedOutputError(folder, detail)
+        return Output(folder, recorded, _added(folder, present, recorded))
+
+    def as_recorded(self, output: Output) -> Path:
+        """Return a folder with the output's recorded files and no others, for work that reads it.
+
+        Added files are left where they are, since a cell that is still running may be using them.
+        """
+        if not output.added:
+            return output.folder
+        name = output.folder.name
+        copies = self._copies.setdefault(name, [])
+        if copies and self._holds_only(copies[-1], output.recorded):
+            return copies[-1]
+        copies.append(self.local / "copies" / f"{os.urandom(4).hex()}-{name}")
+        copy_folder(output.folder, copies[-1], link_or_copy, only=output.recorded)
+        return copies[-1]
+
+    def _holds_only(self, folder: Path, listing: listings.Listing) -> bool:
+        present = files_in(folder)
+        return not _added(folder, present, listing) and self._list(folder, present) == listing
+
+    def remove_copies(self) -> None:
+        for copies in self._copies.values():
+            for copy in copies:
+                shutil.rmtree(copy, ignore_errors=True)
+        self._copies = {}
 
     def freeze(self, folder: Path) -> str:
-        """Make a finished folder ready for the store, and return its name."""
-        _settle_links(folder)
-        for relative in files_in(folder):
-            path = folder / relative
+        """Make a read-only copy of a finished folder for `publish`, and return its name.
+
+        The folder itself will not do: a process that outlives its cell may go on writing to it.
+        """
+        settle_links(folder)
+        frozen = _frozen(folder)
+        shutil.rmtree(frozen, ignore_errors=True)
+        copy_folder(folder, frozen, detach)
+        for relative in files_in(frozen):
+            path = frozen / relative
             if path.is_file() and not path.is_symlink():
                 sync(path)
-                if path.stat().st_nlink == 1:  # a hard link shares its mode with the user's own file
-                    path.chmod(path.stat().st_mode & ~0o222)
-        return self.hash_folder(folder)
+                path.chmod(path.stat().st_mode & ~0o222)
+        listing = self._list(frozen, files_in(frozen))
+        name = listings.name_of(listing)
+        listings.save_listing(self.local / "outputs" / name, listing)
+        return name
 
-    def publish(self, folder: Path, name: str) -> None:
-        """Move a frozen folder into the store in one step."""
-        if self.find_output(name):
-            shutil.rmtree(folder)
+    def publish(self, folder: Path, name: str) -> Path:
+        """Move a folder's frozen copy into the store in one step, and return where to read it."""
+        if output := self.find_output(name):
+            shutil.rmtree(_frozen(folder))
         else:
             self.output(name).parent.mkdir(exist_ok=True)
-            folder.rename(self.output(name))
+            _frozen(folder).rename(self.output(name))
             sync(self.output(name).parent)
+        shutil.rmtree(folder, ignore_errors=True)
+        return self.as_recorded(output) if output else self.output(name)
 
     def attempt(self, record: str) -> Path:
         """Holds an attempt's log and, unless it succeeded, whatever it wrote."""
         return self.root / "artifacts" / "local" / "attempts" / _checked(record)[:12]
 
 
-class Stamp(NamedTuple):
-    """Changes whenever a file is written. Unlike its other times, `changed_ns` cannot be set back."""
-
-    device: int
-    inode: int
-    size: int
-    modified_ns: int
-    changed_ns: int
+def _added(folder: Path, present: list[str], recorded: listings.Listing) -> list[str]:
+    return sorted([*set(present).difference(recorded), *links_out_of(folder)])
 
 
-def stamp(file: Path | int) -> Stamp:
-    status = os.stat(file)
-    return Stamp(status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-def files_in(folder: Path) -> list[str]:
-    start = len(str(folder)) + 1
-    return [f"{parent}/{name}"[start:] for parent, _, names in os.walk(folder) for name in names]
-
-
-def _settle_links(folder: Path) -> None:
-    """Make output stand alone: it is about to move, and what it links to may change or be cleared away."""
-    home = folder.resolve()
-    for link in [path for path in home.rglob("*") if path.is_symlink() and path.exists()]:
-        target = link.resolve()
-        link.unlink()
-        if target.is_relative_to(home) or home.is_relative_to(target):
-            link.symlink_to(os.path.relpath(target, link.parent) if target.is_relative_to(home) else target)
-        elif target.is_dir():
-            shutil.copytree(target, link, ignore_dangling_symlinks=True)
-        elif target.is_file():
-            shutil.copyfile(target, link)
+def _frozen(folder: Path) -> Path:
+    return folder.with_name(f"{folder.name}.frozen")
 
 
 def _checked(name: str) -> str:

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from prereg.artifacts.engine import file_literal, literal
-from prereg.artifacts.store import stamp
-from prereg.ledger.disk import read_if_there, write_whole
+from prereg.artifacts.stamps import stamp
+from prereg.ledger.disk import can_write, read_if_there, write_whole
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -47,6 +47,9 @@ class Database:
     def _mark(self, heads: list[str]) -> bytes:
         written = stamp(self.path) if self.path.exists() else None
         return msgspec.json.encode([heads, written, self._log.exists()])
+
+    def can_be_written(self) -> bool:
+        return can_write(self.path.parent) and can_write(self._built.parent)
 
     def is_fresh(self, heads: list[str]) -> bool:
         """Whether it was built from this ledger, and nothing has written to it since."""

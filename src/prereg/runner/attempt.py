@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from msgspec.structs import replace
 
 from prereg.artifacts.formats import find_table
-from prereg.artifacts.store import EMPTY_FOLDER, Store, files_in
+from prereg.artifacts.output_folders import files_in
+from prereg.artifacts.store import EMPTY_FOLDER, Store
 from prereg.artifacts.tables import Table, store_table
 from prereg.audit.lineage import Try
 from prereg.audit.story import Story
@@ -118,14 +119,13 @@ class CellAttempt:
             self._seconds = ending.seconds
             if ending.changed:
                 self._set_aside(ending.changed)
-            if ending.output and self.store.find_output(ending.output):
-                return self._deliver(self.store.output(ending.output), ending.output)
+            if ending.output and (published := self.store.find_output(ending.output)):
+                return self._deliver(self.store.as_recorded(published), ending.output)
             if code == 0 and self.out.is_dir():
                 ending.output = self.store.freeze(self.out)
                 if self.phase.runs_code:
                     leave(self.folder, ending)
-                self.store.publish(self.out, ending.output)
-                return self._deliver(self.store.output(ending.output), ending.output)
+                return self._deliver(self.store.publish(self.out, ending.output), ending.output)
             if ending.problem:
                 self.problem = ending.problem[0], f"{self.name}: {ending.problem[1]}"
             else:

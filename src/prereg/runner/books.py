@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
@@ -16,7 +17,7 @@ from prereg.audit.replay import Replay
 from prereg.audit.rows import database_rows
 from prereg.audit.story import Story
 from prereg.errors import IntegrityError, PhaseError
-from prereg.ledger.disk import is_locked
+from prereg.ledger.disk import can_write, is_locked
 from prereg.ledger.ledger import Ledger
 from prereg.ledger.record import Record
 from prereg.registry.database import Database
@@ -55,7 +56,12 @@ class Books:
 
     @cached_property
     def engine(self) -> DuckDBPyConnection:
-        return connect(spill=str(self.store.local / "spill"))
+        if can_write(self.root / "artifacts" / "local"):
+            return connect(spill=str(self.store.local / "spill"))
+        from tempfile import gettempdir
+
+        # DuckDB makes the folder only if it needs it, and removes it again.
+        return connect(spill=os.path.join(gettempdir(), f"prereg-spill-{os.urandom(8).hex()}"))
 
     def replay(self) -> Replay:
         """The same object, brought up to date, until another process appends."""
@@ -131,6 +137,9 @@ class Books:
         return parquet(paths)
 
     def rebuild_database(self, *, only_if_stale: bool = False) -> None:
+        """Write the database from the ledger. A read-only study goes without, since it is only a copy."""
+        if not self.database.can_be_written():
+            return
         with self.ledger.lock():
             heads = self.ledger.tip().heads
             if not (only_if_stale and self.database.is_fresh(heads)):

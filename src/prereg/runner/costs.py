@@ -7,6 +7,7 @@ from prereg.audit.story import Story
 from prereg.errors import PhaseError
 from prereg.registry.job import Job
 from prereg.runner.books import Books
+from prereg.runner.inputs import OutputFinder
 from prereg.runner.ordering import order_for
 from prereg.words import listing
 
@@ -14,8 +15,8 @@ from prereg.words import listing
 class Costs:
     """Each cell is counted once."""
 
-    def __init__(self, books: Books) -> None:
-        self._books = books
+    def __init__(self, books: Books, folder_of: OutputFinder) -> None:
+        self._books, self._folder_of = books, folder_of
         self._known: dict[str, dict[str, int]] = {}
 
     def of(self, story: Story, name: str, labels: Iterable[str]) -> dict[str, int]:
@@ -27,7 +28,7 @@ class Costs:
         for label in labels if phase_type(phase.source).cost is not PhaseType.cost else ():
             if (job := story.latest.job(name, label)) and label not in phase.adopted:
                 if job not in self._known:
-                    order = order_for(self._books, story, name, label)
+                    order = order_for(self._books, self._folder_of, story, name, label)
                     self._known[job] = restore(order.uses, order.options).cost(Job(order))
                 total.update(self._known[job])
         return dict(total)

@@ -2,24 +2,48 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from prereg.artifacts.formats import find_table
 from prereg.artifacts.hub import fetch
+from prereg.artifacts.output_folders import links_out_of
+from prereg.artifacts.store import Output
 from prereg.audit.story import Story
 from prereg.registry.plan import key_of
 from prereg.registry.records import Result
 from prereg.registry.templates import fill, input_variable
 from prereg.runner.books import AbsentError, Books
+from prereg.words import listing
+
+OutputFinder = Callable[[str, str | None], Path]
+"""Takes a phase and the hash of one of its outputs, and gives the folder to read."""
+
+
+def find_output(books: Books, phase: str, digest: str | None) -> Output:
+    if (output := books.store.find_output(digest or "")) is None:
+        raise AbsentError(
+            f"The output of {phase} is not on this machine. Bring it with `prereg artifacts import`, "
+            f"or make it again with --rerun {phase}."
+        )
+    return output
+
+
+def describe_added(books: Books, output: Output) -> str:
+    """Name the files that lie in an output's folder and are no part of it."""
+    folder = output.folder.relative_to(books.root)
+    names = listing(output.added, 5)
+    return f"Added to {folder} after it was recorded, so no later phase is given it: {names}."
 
 
 class Inputs:
-    def __init__(self, books: Books, *, lasting: bool = False) -> None:
+    def __init__(self, books: Books, warn: Callable[[str], None], *, lasting: bool = False) -> None:
         """`lasting` keeps the folders that it puts together, for jobs that may outlive this run."""
-        self.books, self._lasting = books, lasting
-        self._run = os.urandom(4).hex()
-        self._stacks: dict[str, str] = {}
-        """The hash of each folder of a matrix's cells that this run has put together."""
+        self.books, self._warn, self._lasting = books, warn, lasting
+        self._stacks: dict[str, Path] = {}
+        """The newest folder that this run has put together for each set of a matrix's cells."""
+        self._contents: dict[Path, tuple[str, list[str]]] = {}
+        """What each such folder held when it was made."""
 
     def variables(self, story: Story, phase: str, label: str) -> dict[str, str]:
         """Each output is checked against its hash, so one cell cannot alter what the next one reads."""
@@ -37,30 +61,35 @@ class Inputs:
         }
 
     def output(self, phase: str, digest: str | None) -> Path:
-        if (folder := self.books.store.find_output(digest or "")) is None:
-            raise AbsentError(
-                f"The output of {phase} is not on this machine. Bring it with `prereg artifacts import`, "
-                f"or make it again with --rerun {phase}."
-            )
-        return folder
+        """Return a folder that holds the recorded files of an output, and no others."""
+        output = find_output(self.books, phase, digest)
+        if output.added:
+            self._warn(describe_added(self.books, output))
+        return self.books.store.as_recorded(output)
 
     def _folder(self, story: Story, name: str, results: dict[str, Result]) -> Path:
         outputs = {label: self.output(name, result.output) for label, result in results.items()}
         phase, store = story.plan.phases[name], self.books.store
         if not phase.matrix:
             return outputs[""]
-        key = key_of({label: folder.name for label, folder in outputs.items()}, phase.reading())
-        stack = store.local / "stacks" / f"{self._run}-{key}"
-        if self._stacks.get(stack.name) != store.hash_folder(stack):
+        key = key_of({label: str(folder) for label, folder in outputs.items()}, phase.reading())
+        stack = self._stacks.get(key)
+        if stack is None or self._content(stack) != self._contents[stack]:
+            # The old one stays, since the cell that wrote to it may still be running.
+            stack = store.local / "stacks" / f"{os.urandom(4).hex()}-{key}"
             self._stack(story, name, outputs, stack)
-            self._stacks[stack.name] = store.hash_folder(stack)
+            self._stacks[key], self._contents[stack] = stack, self._content(stack)
         return stack
+
+    def _content(self, stack: Path) -> tuple[str, list[str]]:
+        """Return the hash of a stack's files, and where its links to folders lead."""
+        links = [f"{link} {os.readlink(stack / link)}" for link in sorted(links_out_of(stack))]
+        return self.books.store.hash_folder(stack), links
 
     def _stack(self, story: Story, name: str, outputs: dict[str, Path], folder: Path) -> None:
         """A link to each cell's folder, the cells' tables as one and, of a lone cell, links to its files."""
         from prereg.artifacts.stacking import stack
 
-        shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         phase, cells = story.plan.phases[name], story.graph.cells(name)
         for label, output in outputs.items():
@@ -81,5 +110,8 @@ class Inputs:
                     (folder / file.name).symlink_to(file)
 
     def clean_up(self) -> None:
-        for name in () if self._lasting else self._stacks:
-            shutil.rmtree(self.books.store.local / "stacks" / name, ignore_errors=True)
+        if self._lasting:
+            return
+        for stack in self._contents:
+            shutil.rmtree(stack, ignore_errors=True)
+        self.books.store.remove_copies()

@@ -12,7 +12,7 @@ from pathlib import Path
 from prereg.artifacts.engine import identifier, parquet
 from prereg.artifacts.eval_logs import is_inspect_log
 from prereg.artifacts.formats import table_format
-from prereg.artifacts.store import files_in
+from prereg.artifacts.output_folders import files_in
 from prereg.artifacts.tables import Table, store_table
 from prereg.audit.lineage import Try
 from prereg.errors import TableError

@@ -15,21 +15,21 @@ from prereg.audit.story import Story
 from prereg.errors import Exit, UsageError
 from prereg.registry.job import Input, Order, Part
 from prereg.runner.books import Books
-from prereg.runner.inputs import Inputs
+from prereg.runner.inputs import OutputFinder
 from prereg.runner.process import started
 from prereg.runner.sharing import stays_local
 from prereg.runner.worker import Answer
 
 
-def order_for(books: Books, story: Story, name: str, label: str) -> Order:
+def order_for(books: Books, folder_of: OutputFinder, story: Story, name: str, label: str) -> Order:
     """Each output that it names is checked against its hash."""
-    phase, cell, outputs = story.plan.phases[name], story.graph.cells(name)[label], Inputs(books)
+    phase, cell = story.plan.phases[name], story.graph.cells(name)[label]
     inputs, arms = {}, {} if stays_local(books, story.graph, name) else {"arm": None}
     for other, results in (story.latest.sources(name, label) or {}).items():
         source, parts = story.plan.phases[other], []
         for key, result in results.items():
             theirs = story.graph.cells(other)[key]
-            folder = outputs.output(other, result.output)
+            folder = folder_of(other, result.output)
             table = find_table(folder, source.table_of(theirs))
             parts.append(Part(str(folder), table, source.labels(theirs)))
         inputs[other] = Input(source.types(), parts)

@@ -44,7 +44,8 @@ class Runner:
         self.notices = self.decider.notices
         self.attempted: set[tuple[str, str, str | None]] = set()
         self.executor, self.closer = executor or Serial(watcher), Closer(watcher, self.append)
-        self.inputs, self.costs = Inputs(books, lasting=self.executor.outlives_the_run), Costs(books)
+        self.inputs = Inputs(books, self.notices.warning, lasting=self.executor.outlives_the_run)
+        self.costs = Costs(books, self.inputs.output)
         self.has_news = False
         self.last_record: Record | None = None
         self.chosen: dict[str, dict[str, None]] = {}

@@ -159,7 +159,8 @@ class Schedule:
         if self.story.plan.phases[name].kind == "run":
             return partial(CellAttempt.command, inputs=self.runner.inputs.variables(self.story, name, label))
         self.runner.costs.check(self.story, name, label)
-        return partial(CellAttempt.order, order=order_for(self.books, self.story, name, label))
+        order = order_for(self.books, self.runner.inputs.output, self.story, name, label)
+        return partial(CellAttempt.order, order=order)
 
     def _own_work(self, name: str, label: str, kept: Result | None) -> Callable[[CellAttempt], Result]:
         """What the runner does itself, whatever the executor."""

@@ -95,8 +95,10 @@ def preview(books: Books, story: Story, selection: Selection) -> Iterator[Step]:
 
 def _costed(books: Books, story: Story, step: Step) -> Step:
     from prereg.runner.costs import Costs
+    from prereg.runner.inputs import find_output
 
-    costs = Costs(books)
+    # A dry run writes nothing, so it reads each output where it lies.
+    costs = Costs(books, lambda phase, digest: find_output(books, phase, digest).folder)
     with suppress(AbsentError):
         step.cost = costs.of(story, step.phase, step.cells)
         if step.action == "run" and (excess := costs.excess(story, step.phase, step.cells[0])):

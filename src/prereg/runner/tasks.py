@@ -13,7 +13,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from prereg.artifacts.store import Store, files_in, stamp
+from prereg.artifacts.output_folders import files_in
+from prereg.artifacts.stamps import stamp
+from prereg.artifacts.store import Store
 from prereg.errors import Exit
 from prereg.ledger.disk import read_if_there, sync, write_whole
 from prereg.registry.job import Order
@@ -64,8 +66,9 @@ class PinWatch:
     def close(self, ending: Ending) -> Ending:
         ending.changed = self.changed()
         if not ending.changed:
-            root = self._store.root
-            ending.touched = [path for path in self._pins if stamp(root / path) != self._stamps.get(path)]
+            for path in self._pins:
+                if stamp(self._store.root / path).was_written_since(self._stamps.get(path)):
+                    ending.touched.append(path)
         return ending
 
 
