@@ -92,10 +92,10 @@ class History:
 def _damage(path: str, found: bytes | None, versions: list[Version]) -> Damage | None:
     """Return how a file falls short of its versions in git, if it does."""
     if unread := [version for version in versions if version.content is None]:
-        problem = "went into Git LFS as bytes that are not on this machine"
+        absent = "went into Git LFS as bytes that are not on this machine"
         if found is None or parse_pointer(found):
-            return Damage(path, problem, restoring(path, unread[-1].command, found, b""))
-        return Damage(path, problem, "To check it against them, first run: git lfs fetch --all")
+            return Damage(path, absent, restoring(path, unread[-1].command, found, b""))
+        return Damage(path, absent, "To check it against them, first run: git lfs fetch --all")
     last = _last_sound(path, versions)
     if last and last.content and (problem := departure(found, last.content)):
         return Damage(path, problem, restoring(path, last.command, found, last.content))
