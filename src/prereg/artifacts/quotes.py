@@ -78,9 +78,9 @@ def _outline(block: bytes, marks: str) -> bytes:
 def _every_line_fits(path: Path, header: Header) -> bool:
     row = (header.delimiter * (len(header.names) - 1) + "\n").encode()
     for block in _rows_in_blocks(path, header):
-        # Of a line that is too wide, some delimiters are left over.
-        if _outline(block, header.delimiter).replace(row, b"").strip(b"\n"):
-            return False
+        others = _outline(block, header.delimiter).replace(row, b"")
+        if others and others != b"\n" * sum(not line.strip(b"\r") for line in block.split(b"\n")[:-1]):
+            return False  # what is left is more than blank lines
     return True
 
 

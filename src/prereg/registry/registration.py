@@ -133,6 +133,7 @@ def _check_tables(store: Store, plan: Plan) -> None:
     """A table that is mended before it is pinned needs no amendment."""
     for phase in plan.phases.values():
         for label, cell in phase.cells().items() if phase.kind == "file" else ():
-            if (path := fill(phase.source, cell)) in phase.pins_of(label) and (store.root / path).exists():
+            path = fill(phase.source, cell)
+            if phase.pins_its_file(label, cell) and (store.root / path).exists():
                 with connect() as connection:
                     read_table(connection, store.root / path, path, phase.columns, phase.labels(cell))
