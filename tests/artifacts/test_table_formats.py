@@ -4,6 +4,7 @@ import gzip
 import json
 import sys
 
+import duckdb
 import openpyxl
 import pandas as pd
 import pytest
@@ -170,6 +171,28 @@ gates:
 """
 
 
+def write_part(lab, name, score):
+    path = lab.root / "parts" / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    duckdb.sql(f"COPY (SELECT {score} AS score) TO '{path}' (FORMAT parquet)")
+    return path
+
+
+def test_a_folder_of_parquet_is_read_whole_and_held_to_its_parts(lab):
+    write_part(lab, "arm=base/0.parquet", 1)
+    write_part(lab, "arm=warm/0.parquet", 5)
+    lab.write("parts/_SUCCESS", "")
+    lab.write("plan.yaml", PLAN.replace("FILE", "parts"))
+    lab.add()
+    newcomer = write_part(lab, "arm=warm/1.parquet", 99)
+    assert "parts/arm=warm/1.parquet" in lab.run(expect=4).err
+    newcomer.unlink()
+    lab.run()
+    assert lab.audit()["estimates"]["level"][0]["value"] == 3
+    assert lab.verdicts("high") == ("passed", "passed", "existing_data")
+    assert lab.clone()("verify", "--recompute", "--json").json["not_recomputed"] == []
+
+
 def test_choosing_other_rows_after_results_is_flagged(lab):
     lab.write("t.json", json.dumps({"low": RECORDS[:1], "high": RECORDS[1:2]}))
     lab.write("plan.yaml", PLAN.replace("FILE", "t.json, rows_at: low"))
@@ -179,3 +202,24 @@ def test_choosing_other_rows_after_results_is_flagged(lab):
     assert "number at low → number at high" in lab.amend().text
     lab.run()
     assert lab.verdicts("high") == ("failed", "passed", "deviated")
+
+
+def test_declaring_another_column_cannot_lead_to_other_rows(lab):
+    lab.write("t.json", json.dumps({"arm": "all", "score": 1, "best": [{"arm": "a", "score": 9, "n": 1}]}))
+    lab.write("plan.yaml", PLAN.replace("FILE", "t.json"))
+    lab.add()
+    lab.run(expect=3)
+    lab.plan("score: number", "score: number, n: integer")
+    lab.amend()
+    assert "with `rows_at`" in lab("run", expect=2).text
+
+
+def test_ids_pair_across_cells_that_spell_them_differently(lab):
+    lab.write("base.csv", "id,score\n1,1\n2,11\n3,21\n4,31\n")
+    lab.write("warm.csv", "id,score\n1.0,2\n2.0,12.1\n3.0,21.9\n4.0,32\n")
+    plan = PLAN.replace("FILE", "'{arm}.csv', matrix: {arm: [base, warm]}").replace("arm: text", "id: text")
+    plan = plan.replace("mean: score", "mean: score, compare: {arm: [warm, base]}, cluster: [id]")
+    lab.write("plan.yaml", plan.replace("level > 2", "level.low > 0.8"))
+    lab.add()
+    lab.run()
+    assert lab.verdicts("high")[0] == "passed"

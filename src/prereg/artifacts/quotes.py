@@ -151,6 +151,8 @@ def _are_rows(lines: list[str], joined: list[str], header: Header, every_line_fi
     # A script that quotes nothing also writes a reply's line breaks as they are, so a few lines may not fit.
     if 2 * len(rows) <= len(split) or rows[0] != split[0] or rows[-1] != split[-1]:
         return False
+    if header.delimiter != "\t" and not every_line_fits and len(rows) * len(header.names) <= 4:
+        return False  # one comma after a number is common in prose, and other rows are really quoted
     numeric = [at for at, text in enumerate(joined[: len(header.names)]) if is_number(text)]
     if not numeric:  # Prose has commas, but seldom tabs, and seldom the same count on every line of a file.
         return header.delimiter == "\t" or (every_line_fits and len(rows) * len(header.names) > 4)

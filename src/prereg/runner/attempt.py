@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from msgspec.structs import replace
 
+from prereg.artifacts.folders import table_files
 from prereg.artifacts.formats import find_table
 from prereg.artifacts.output_folders import files_in
 from prereg.artifacts.store import EMPTY_FOLDER, Store
@@ -82,9 +83,15 @@ class CellAttempt:
     def copy_file(self) -> Result:
         def copy(target: Path) -> int:
             path = fill(self.phase.source, self.cell)
-            shutil.copyfile(self.store.within(self.books.root / path), target)
-            if path not in self.pins:
-                self._facts["source"] = {path: self.store.hash_file(target)}
+            arrived = {}
+            for file in table_files(self.books.root, path) or [path]:
+                part = target / Path(file).relative_to(path)
+                part.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(self.store.within(self.books.root / file), part)
+                if file not in self.pins:
+                    arrived[file] = self.store.hash_file(part)
+            if arrived:
+                self._facts["source"] = arrived
             return 0
 
         return self._do(copy)
@@ -204,16 +211,32 @@ class CellAttempt:
         if not self.phase.table:
             return None
         name = find_table(folder, self.phase.table_of(self.cell))
-        if not (folder / name).is_file():
+        if not table_files(folder, name):
             self.problem = Exit.PHASE, f"{self.name} {self._missed(folder, name)}"
             return None
         shown = fill(self.phase.source, self.cell) if self.phase.kind == "file" else name
         columns, labels = self.phase.columns, self.phase.labels(self.cell)
         try:
-            return store_table(self.books.engine, self.store, folder / name, shown, columns, labels)
+            table = store_table(self.books.engine, self.store, folder / name, shown, columns, labels)
+            self._refuse_other_rows(table, folder.name, shown)
+            return table
         except TableError as error:
             self.problem = Exit.USAGE, f"{self.name}: {error}"
             return None
+
+    def _refuse_other_rows(self, table: Table, output: str, shown: str) -> None:
+        """Declaring another column is no deviation, so it must not lead to another list or sheet."""
+        for item in self.story.lineage.tries_at(self.item.attempt.phase, self.item.label):
+            before = (
+                item.table if item.status == "done" and item.result and item.result.output == output else None
+            )
+            if not (before and before.found_at and table.found_at) or item.planned.table != self.phase.table:
+                continue
+            if before.found_at != table.found_at and before.layout == table.layout:
+                raise TableError(
+                    f"{shown}: the declared columns are at {table.found_at}, but this phase has read the rows "
+                    f"at {before.found_at}. Say which is the table with `rows_at`."
+                )
 
     def _missed(self, folder: Path, name: str) -> str:
         if self.phase.writes:

@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from prereg.artifacts.engine import connect, parquet
+from prereg.artifacts.engine import connect
 from prereg.artifacts.store import Store
-from prereg.artifacts.tables import Table
+from prereg.artifacts.tables import Table, stacked_tables
 from prereg.audit.lineage import Try
 from prereg.audit.replay import Replay
 from prereg.audit.rows import database_rows
@@ -123,7 +123,7 @@ class Books:
 
     def stacked(self, phase: str, tables: Iterable[Table]) -> str:
         """A table expression for some of a phase's tables, each checked against its hash."""
-        paths = []
+        tables, paths = list(tables), []
         for table in tables:
             if (path := self.store.find(table.file)) is None:
                 if table.file in self._replay.shared:
@@ -134,7 +134,7 @@ class Books:
                     f"`prereg artifacts import`, or make it again with --rerun {phase}."
                 )
             paths.append(path)
-        return parquet(paths)
+        return stacked_tables(paths, tables)
 
     def rebuild_database(self, *, only_if_stale: bool = False) -> None:
         """Write the database from the ledger. A read-only study goes without, since it is only a copy."""

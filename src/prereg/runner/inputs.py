@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from prereg.artifacts.formats import find_table
+from prereg.artifacts.formats import find_table, table_suffix
 from prereg.artifacts.hub import fetch
 from prereg.artifacts.output_folders import links_out_of
 from prereg.artifacts.store import Output
@@ -100,7 +100,9 @@ class Inputs:
                 for label, output in outputs.items()
             ]
             is_pattern = "{" in phase.table or "*" in phase.table
-            target = folder / (f"{name}{parts[0][0].suffix}" if is_pattern else phase.table)
+            target = folder / (
+                f"{name}{table_suffix(parts[0][0]) or '.parquet'}" if is_pattern else phase.table
+            )
             target.parent.mkdir(parents=True, exist_ok=True)
             stack(self.books.engine, parts, phase.columns, target)
         if len(outputs) == 1:

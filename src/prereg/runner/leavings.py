@@ -11,7 +11,7 @@ from pathlib import Path
 
 from prereg.artifacts.engine import identifier, parquet
 from prereg.artifacts.eval_logs import is_inspect_log
-from prereg.artifacts.formats import table_format
+from prereg.artifacts.formats import compression_of, table_format, table_suffix
 from prereg.artifacts.output_folders import files_in
 from prereg.artifacts.tables import Table, store_table
 from prereg.audit.lineage import Try
@@ -36,22 +36,27 @@ def salvage(
     files = [
         file for folder in folders for path in sorted(files_in(folder)) if (file := folder / path).is_file()
     ]
-    drafts = [
-        file
-        for file in files
-        if file.match(name.name) or (name.stem in file.name and name.suffix in file.name)
-    ]
+    drafts = [file for file in files if _is_draft(file, name)]
     others = [file for file in files if table_format(file) and file not in drafts][:_MOST_OTHER_TABLES]
     wrote_rows = False
     for file in [*sorted(drafts, key=lambda file: file.name != name.name), *others]:
         form = name if file in drafts else file
-        table = _read_whole_lines(books, item, file, form.suffix)
+        table = _read_whole_lines(books, item, file, table_suffix(form))
         if table and table.rows:
             return True, table
         if file in drafts or (any_table and file.is_relative_to(folders[0])):
-            is_empty = table and (table_format(form) == "parquet" or is_inspect_log(file))
+            is_binary = table_format(form) in ("parquet", "xlsx") or compression_of(form)
+            is_empty = table and (is_binary or is_inspect_log(file))
             wrote_rows |= not is_empty and _holds_a_row(file, form)
     return wrote_rows, None
+
+
+def _is_draft(file: Path, name: Path) -> bool:
+    """Tell whether a file is the table, is named like it, or is a part in its folder of Parquet."""
+    if file.match(name.name) or (name.stem in file.name and name.suffix in file.name):
+        return True
+    is_parquet = table_format(name) == table_format(file) == "parquet"
+    return is_parquet and any(folder.match(name.name) for folder in file.parents)
 
 
 def _read_whole_lines(books: Books, item: Try, file: Path, suffix: str) -> Table | None:
@@ -68,7 +73,7 @@ def _read_whole_lines(books: Books, item: Try, file: Path, suffix: str) -> Table
 
 def _copy_whole_lines(source: Path, target: Path) -> None:
     shutil.copyfile(source, target)
-    if table_format(target) in ("csv", "jsonl"):
+    if table_format(target) in ("csv", "jsonl") and not compression_of(target):
         with target.open("rb+") as file:
             start = file.seek(max(0, target.stat().st_size - 1_000_000))
             file.truncate(start + file.read().rfind(b"\n") + 1)
@@ -77,7 +82,7 @@ def _copy_whole_lines(source: Path, target: Path) -> None:
 def _holds_a_row(file: Path, name: Path) -> bool:
     with file.open("rb") as stream:
         lines = stream.read(1_000_000).strip(b" \r\n[]").splitlines()
-    return len(lines) > (1 if table_format(name) == "csv" else 0)
+    return len(lines) > (1 if table_format(name) == "csv" and not compression_of(name) else 0)
 
 
 def discarded(books: Books, earlier: list[Try], table: Table | None, output: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from prereg.artifacts.folders import table_files
 from prereg.audit.progress import VOID, holdups, is_held_only_by_its_void
 from prereg.audit.story import Story
 from prereg.errors import Exit
@@ -112,8 +113,10 @@ class Runner:
         if label in phase.adopted:
             return kept is not None
         if phase.kind == "file" and not (kept and kept.status == "done" and story.has_output(kept)):
-            path = fill(phase.source, story.graph.cells(name)[label])
-            if path not in phase.pins_of(label) and not (self.books.root / path).is_file():
+            cell = story.graph.cells(name)[label]
+            if not (
+                phase.pins_its_file(label, cell) or table_files(self.books.root, fill(phase.source, cell))
+            ):
                 return False
         return name in self.selection.reruns or story.latest.result(name, label) is None
 

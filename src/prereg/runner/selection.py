@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from prereg.artifacts.folders import table_files
 from prereg.audit.progress import (
     describe_holdups,
     holdups,
@@ -124,7 +125,7 @@ def _step(
     if missing := [source[0] for source in sources if source not in running and not latest.result(*source)]:
         return "wait", f"waits for {listing(dict.fromkeys(missing))}"
     path = fill(phase.source, story.graph.cells(name)[label])
-    if phase.kind == "file" and not (books.root / path).is_file():
+    if phase.kind == "file" and not table_files(books.root, path):
         return "wait", f"{path} is not there yet"
     if not after and (why := lacking_input(story, name, [label])):
         return "wait", why
