@@ -7,9 +7,9 @@ from typing import TypeVar
 from prereg.artifacts.columns import label_text
 from prereg.cli.console import Console
 from prereg.errors import UsageError
-from prereg.power.analysis import Chance, Chances, Power, power
+from prereg.power.analysis import power
 from prereg.power.assumptions import Assumptions
-from prereg.power.sample_size import Needed
+from prereg.power.results import Chance, Chances, Power, SampleSize
 from prereg.report.screen import Part, Screen
 from prereg.words import figure, plural
 
@@ -86,7 +86,7 @@ def _units(count: int, unit: str) -> str:
     return plural(count, "row" if unit == "rows" else f"{unit} unit")
 
 
-def _size(needed: Needed) -> str:
+def _size(needed: SampleSize) -> str:
     size = _units(needed.at, needed.unit) + " an arm"
     if needed.settles_on:
         reach = f"reached with {size}, but" if needed.n else "no size reaches it, as"

@@ -1,112 +1,65 @@
-"""How often a plan's gates pass and its outcomes are reached, by simulation. Nothing here writes."""
+"""How often a plan's gates pass and its outcomes are reached, by simulation."""
 
 from __future__ import annotations
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
-from msgspec import Struct
-
-from prereg.artifacts.columns import Label
 from prereg.errors import UsageError
-from prereg.power.assumptions import Assumptions, check_assumptions, needed_estimates
-from prereg.power.sample_size import Needed, needed_sizes, standard_error
-from prereg.power.trials import Imagined, Simulation, Trials
+from prereg.power.assumptions import Assumptions, Scenario, check_assumptions
+from prereg.power.results import Chance, Chances, PhaseSize, Power, TrueValue
+from prereg.power.sample_size import needed_sizes
+from prereg.power.simulation import Simulation, estimates_read_by_decisions
+from prereg.power.trials import Trials
+from prereg.power.verdicts import SimulatedView
 from prereg.registry.graph import GATES, HYPOTHESES, THRESHOLDS, Graph, Node
 from prereg.registry.registration import read_plan
 
 
-class Chance(Struct):
-    share: float
-    error: float
-    """The Monte Carlo standard error."""
+def power(plan: str | os.PathLike[str], assumptions: Assumptions) -> Power:
+    """Simulate the plan in a file. It needs no study, no scripts and no registered entry.
 
-
-class Chances(Struct):
-    """How often each verdict came."""
-
-    effect: dict[str, Chance]
-    null: dict[str, Chance]
-    needed: list[Needed] = []
-
-
-class Truth(Struct):
-    """What one group's estimate was simulated around. None where the arms' means do not fix it."""
-
-    group: dict[str, Label]
-    effect: float | None
-    null: float | None
-    design: str
-
-
-class PhaseSize(Struct):
-    origin: str
-    n: dict[str, int]
-    rollouts: int
-
-
-class Power(Struct, kw_only=True):
-    title: str
-    simulations: int
-    seed: int
-    target: float
-    phases: dict[str, PhaseSize]
-    not_simulated: list[str]
-    """Phases with neither a pilot nor stated values. What reads them stays `pending`."""
-    estimates: dict[str, list[Truth]]
-    anchors: dict[str, Chances]
-    gates: dict[str, Chances]
-    hypotheses: dict[str, Chances]
-    notes: list[str]
-
-
-def power(plan: str | os.PathLike[str], given: Assumptions) -> Power:
-    """Needs no study, no scripts and no registered entry. Raises UsageError, PlanError or TableError."""
-    graph = Graph(read_plan(Path(plan), str(plan))[0])
-    if not graph.decisions:
-        raise UsageError(f"{plan} has no gate or hypothesis, so there is nothing to simulate.")
-    check_assumptions(graph.plan, given)
-    simulation = Simulation(graph, given)
-    if not any(map(simulation.can_decide, graph.decisions)):
-        raise UsageError(_what_to_give(simulation))
+    Raises UsageError for assumptions that do not fit the plan, PlanError for a faulty plan,
+    and TableError for a faulty pilot.
+    """
+    simulation = _set_up(plan, assumptions)
     trials = Trials(simulation, simulation.shapes, list(simulation.estimates))
-    effect, null = (_tally(trials, scenario) for scenario in ("effect", "null"))
-    found: dict[str, dict[str, Chances]] = {THRESHOLDS: {}, GATES: {}, HYPOTHESES: {}}
-    for node in effect:
-        verdicts = list(dict.fromkeys([*_verdicts(graph, node), *sorted(effect[node] + null[node])]))
-        is_sized = node.section != THRESHOLDS and simulation.can_decide(node)
-        found[node.section][node.name] = Chances(
-            _chances(effect[node], verdicts),
-            _chances(null[node], verdicts),
-            needed_sizes(simulation, node) if is_sized else [],
-        )
-    phases = simulation.phases.items()
+    chances = _chances_by_section(simulation, trials)
     return Power(
-        title=graph.plan.title,
-        simulations=given.simulations,
-        seed=given.seed,
-        target=given.target,
-        phases={
-            name: PhaseSize(phase.source.origin, phase.counts(), phase.rollouts) for name, phase in phases
-        },
-        not_simulated=simulation.skipped,
-        estimates=_truths(trials),
-        anchors=found[THRESHOLDS],
-        gates=found[GATES],
-        hypotheses=found[HYPOTHESES],
+        title=simulation.graph.plan.title,
+        simulations=assumptions.simulations,
+        seed=assumptions.seed,
+        target=assumptions.target,
+        phases=_phase_sizes(simulation),
+        not_simulated=simulation.skipped_phases,
+        estimates=_true_values(simulation, trials),
+        anchors=chances[THRESHOLDS],
+        gates=chances[GATES],
+        hypotheses=chances[HYPOTHESES],
         notes=simulation.notes,
     )
 
 
-def _what_to_give(simulation: Simulation) -> str:
+def _set_up(file: str | os.PathLike[str], assumptions: Assumptions) -> Simulation:
+    plan, _ = read_plan(Path(file), str(file))
+    graph = Graph(plan)
+    if not graph.decisions:
+        raise UsageError(f"{file} has no gate or hypothesis, so there is nothing to simulate.")
+    check_assumptions(plan, assumptions)
+    simulation = Simulation(graph, assumptions)
+    if not any(map(simulation.can_decide, graph.decisions)):
+        raise UsageError(_advice_on_skipped_phase(simulation))
+    return simulation
+
+
+def _advice_on_skipped_phase(simulation: Simulation) -> str:
+    """Return the options that would describe the first phase which a decision needs and nobody described."""
     estimates = simulation.graph.plan.estimates
-    name = next(
-        name
-        for key, estimate in needed_estimates(simulation.deciding).items()
-        for name in (estimate.columns if estimate.parts else [key])
-        if estimates[name].source in simulation.skipped
-    )
+    settable = []
+    for name, estimate in estimates_read_by_decisions(simulation.decision_graph).items():
+        settable += estimate.columns if estimate.parts else [name]
+    name = next(name for name in settable if estimates[name].source in simulation.skipped_phases)
     phase = estimates[name].source
     return (
         f"Say what {phase} will be like: give a pilot with --pilot {phase}=FILE, or state it with "
@@ -114,38 +67,61 @@ def _what_to_give(simulation: Simulation) -> str:
     )
 
 
-def _tally(trials: Trials, scenario: str) -> dict[Node, Counter[str]]:
-    graph = trials.simulation.graph
-    tallies: dict[Node, Counter[str]] = {}
-    for trial in range(trials.simulation.given.simulations):
-        values = trials.values(scenario, trial)
-        view = Imagined(trials.simulation.deciding, values)
-        anchorings = Imagined(graph, values).anchorings
-        verdicts = {Node(THRESHOLDS, item.threshold): item.verdict for item in anchorings}
-        verdicts |= {node: view.verdict(node).verdict for node in graph.decisions}
-        for node, verdict in verdicts.items():
-            tallies.setdefault(node, Counter())[verdict] += 1
-    return tallies
+def _chances_by_section(simulation: Simulation, trials: Trials) -> dict[str, dict[str, Chances]]:
+    """Return the chances of each anchored threshold, gate and hypothesis, by its section and name."""
+    with_effect = _count_verdicts(simulation, trials, Scenario.EFFECT)
+    without_effect = _count_verdicts(simulation, trials, Scenario.NULL)
+    sections: dict[str, dict[str, Chances]] = {THRESHOLDS: {}, GATES: {}, HYPOTHESES: {}}
+    for node in with_effect:
+        that_came = sorted(with_effect[node] + without_effect[node])
+        verdicts = list(dict.fromkeys(_usual_verdicts(simulation.graph, node) + that_came))
+        chances = Chances(_shares(with_effect[node], verdicts), _shares(without_effect[node], verdicts))
+        if node.section != THRESHOLDS and simulation.can_decide(node):
+            chances.needed = needed_sizes(simulation, node)
+        sections[node.section][node.name] = chances
+    return sections
 
 
-def _verdicts(graph: Graph, node: Node) -> list[str]:
-    """Those that are listed even if they never came."""
+def _count_verdicts(simulation: Simulation, trials: Trials, scenario: Scenario) -> dict[Node, Counter[str]]:
+    counts: dict[Node, Counter[str]] = defaultdict(Counter)
+    for number in range(simulation.assumptions.simulations):
+        values = trials.values(scenario, number)
+        for anchoring in SimulatedView(simulation.graph, values).anchorings:
+            counts[Node(THRESHOLDS, anchoring.threshold)][anchoring.verdict] += 1
+        view = SimulatedView(simulation.decision_graph, values)
+        for decision in simulation.graph.decisions:
+            counts[decision][view.verdict(decision).verdict] += 1
+    return counts
+
+
+def _usual_verdicts(graph: Graph, node: Node) -> list[str]:
+    """Return the verdicts that are listed even if they never came."""
     if node.section == HYPOTHESES:
         return [outcome for outcome, _ in graph.plan.hypotheses[node.name].outcomes]
-    return ["passed", "failed"] if node.section == GATES else ["within", "beyond"]
+    if node.section == GATES:
+        return ["passed", "failed"]
+    return ["within", "beyond"]
 
 
-def _chances(tally: Counter[str], verdicts: list[str]) -> dict[str, Chance]:
-    total = tally.total()
-    return {name: Chance(tally[name] / total, standard_error(tally[name], total)) for name in verdicts}
+def _shares(counts: Counter[str], verdicts: list[str]) -> dict[str, Chance]:
+    return {verdict: Chance.from_counts(counts[verdict], counts.total()) for verdict in verdicts}
 
 
-def _truths(trials: Trials) -> dict[str, list[Truth]]:
-    effect, null = (trials.simulation.truths(scenario) for scenario in ("effect", "null"))
-    return {
-        name: [
-            Truth(drawn.group, on.value, off.value, drawn.design)
-            for drawn, on, off in zip(values, effect[name], null[name], strict=True)
-        ]
-        for name, values in trials.values("effect", 0).items()
-    }
+def _phase_sizes(simulation: Simulation) -> dict[str, PhaseSize]:
+    sizes = {}
+    for name, phase in simulation.phases.items():
+        units_an_arm = dict(zip(phase.levels, phase.shape, strict=True))
+        sizes[name] = PhaseSize(phase.source.origin, units_an_arm, phase.source.rollouts)
+    return sizes
+
+
+def _true_values(simulation: Simulation, trials: Trials) -> dict[str, list[TrueValue]]:
+    with_effect = simulation.true_values(Scenario.EFFECT)
+    without_effect = simulation.true_values(Scenario.NULL)
+    true_values: dict[str, list[TrueValue]] = {}
+    # Only the real inference describes a design, so that is taken from one simulated study.
+    for name, samples in trials.values(Scenario.EFFECT, 0).items():
+        true_values[name] = []
+        for sample, effect, null in zip(samples, with_effect[name], without_effect[name], strict=True):
+            true_values[name].append(TrueValue(sample.group, effect.value, null.value, sample.design))
+    return true_values

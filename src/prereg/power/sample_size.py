@@ -1,142 +1,209 @@
-"""The smallest study in which a verdict comes as often as wanted."""
+"""The smallest study in which a verdict comes as often as wanted.
+
+The method is bisection on simulated chances. It assumes that the chance rises with the size.
+"""
 
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from prereg.analyses.rules.syntax import OTHERWISE
-from prereg.power.trials import Imagined, Simulation, Trials
+from prereg.power.assumptions import Scenario
+from prereg.power.phase import SimulatedPhase
+from prereg.power.results import Chance, SampleSize
+from prereg.power.simulation import Shapes, Simulation
+from prereg.power.trials import Trials
+from prereg.power.verdicts import EstimateValues, SimulatedView
 from prereg.registry.graph import GATES, Node
 
 _BATCH = 50
-_MOST_ROWS = 200_000
+"""After each batch of this many trials, the search asks whether it has seen enough of one size."""
+_MAX_ROWS = 200_000
 """The search looks no further than tables of this many units, over all their arms."""
-_ROWS_A_SIZE = 10_000_000
-"""Large sizes get fewer simulations, though never under four batches."""
+_ROWS_DRAWN_PER_SIZE = 10_000_000
+"""Large sizes get fewer trials, so as to stay within this, though never under four batches."""
 _CLOSE_ENOUGH = 1.03
-_CLEAR = 3
-"""Standard errors. A search looks at many sizes, so two would often mislead it."""
-_STEPS = (1.08, 1.17, 1.36, 1.85)
+"""Bisection ends when its two sizes are within this factor."""
+_CLEAR_MARGIN = 3
+"""A chance is clearly off the target at this many standard errors. Over many sizes, two would mislead."""
+_RANGE_FACTORS = (1.08, 1.17, 1.36, 1.85)
 """How far from its answer the search looks for sizes that are clearly too small, and clearly enough."""
 
 
-class Needed(Struct):
-    """The sample size for one verdict. A hypothesis's gates are taken as passed."""
+def needed_sizes(simulation: Simulation, decision: Node) -> list[SampleSize]:
+    """Return the size for a gate's pass, or for a hypothesis's first outcome.
 
-    verdict: str
-    unit: str
-    n: int | None
-    """Units in each arm; None if no size was found."""
-    at: int
-    """`n`, or else the largest size that was tried."""
-    chance: float
-    error: float
-    settles_on: str | None
-    """Another verdict, if that is what the true values give."""
-    low: int | None = None
-    high: int | None = None
-    """The range in which Monte Carlo error leaves `n`. None for an end that the simulations do not show."""
-
-
-def standard_error(hits: int, trials: int) -> float:
-    return math.sqrt(hits * (trials - hits) / trials**3)
+    If the true values give another of the hypothesis's outcomes, return the size for that too.
+    """
+    true_verdict = _verdict(simulation, decision, simulation.true_values(Scenario.EFFECT))
+    if decision.section == GATES:
+        aims = ["passed"]
+    else:
+        (first_outcome, _), *others = simulation.graph.plan.hypotheses[decision.name].outcomes
+        aims = [first_outcome]
+        for outcome, rule in others:
+            if outcome == true_verdict and rule != OTHERWISE:
+                aims.append(outcome)
+    return [_SizeSearch(simulation, decision, aim).run(true_verdict) for aim in aims]
 
 
-def needed_sizes(simulation: Simulation, node: Node) -> list[Needed]:
-    """For a pass, or a hypothesis's first outcome; and for any other outcome that the true values give."""
-    plan = simulation.graph.plan
-    limit = Imagined(simulation.deciding, simulation.truths("effect"), past_gates=True).verdict(node).verdict
-    if node.section == GATES:
-        return [_Search(simulation, node, "passed").run(limit)]
-    outcomes = plan.hypotheses[node.name].outcomes
-    aims = [outcomes[0][0], *(name for name, rule in outcomes[1:] if name == limit and rule != OTHERWISE)]
-    return [_Search(simulation, node, aim).run(limit) for aim in aims]
+def _verdict(simulation: Simulation, decision: Node, values: EstimateValues) -> str:
+    return SimulatedView(simulation.decision_graph, values, ignore_gates=True).verdict(decision).verdict
 
 
-def _between(short: int, enough: int) -> int:
-    """The geometric mean, kept off both ends. While no size is known to fall short, a quarter."""
-    if not short:
-        return math.ceil(enough / 4)
-    return min(max(round(math.sqrt(short * enough)), short + 1), enough - 1)
+class _GrowingLevel(NamedTuple):
+    """The level of one phase to which the search adds units."""
+
+    phase: SimulatedPhase
+    level: int
+
+    @property
+    def unit(self) -> str:
+        return self.phase.levels[self.level]
+
+    @property
+    def planned_size(self) -> int:
+        return self.phase.shape[self.level]
+
+    @property
+    def rows_per_unit(self) -> int:
+        """The rows that the table gains with each unit that is added to every arm."""
+        return len(self.phase.source.conditions) * math.prod(self.phase.shape) // self.planned_size
+
+    def shape_at(self, size: int) -> tuple[int, ...]:
+        shape = list(self.phase.shape)
+        shape[self.level] = size
+        return tuple(shape)
 
 
-class _Search:
-    def __init__(self, simulation: Simulation, node: Node, aim: str) -> None:
-        self.simulation, self.node, self.aim = simulation, node, aim
-        self.names = simulation.reads(node)
-        # An anchor's phase keeps its size: it is the study that grows.
-        named = simulation.graph.names_in_rules(node)
-        grown = [name for name in self.names if name in named] or self.names
-        phases = [simulation.phases[name] for name in simulation.phases_read(grown)]
-        grow = simulation.given.grow
-        self.levels = {phase.name: phase.units.index(grow) if grow in phase.units else 0 for phase in phases}
-        units, sizes = zip(
-            *(list(phase.counts().items())[self.levels[phase.name]] for phase in phases), strict=True
+def _growing_levels(simulation: Simulation, decision: Node) -> list[_GrowingLevel]:
+    # Only estimates that the rules name grow. An anchor's phase keeps its size, since it is not the study.
+    read = simulation.estimates_read(decision)
+    named_in_rules = simulation.graph.names_in_rules(decision)
+    growing_estimates = [name for name in read if name in named_in_rules] or read
+    unit = simulation.assumptions.grow
+    levels = []
+    for phase in simulation.phases_read(growing_estimates):
+        level = phase.source.units.index(unit) if unit in phase.source.units else 0
+        levels.append(_GrowingLevel(phase, level))
+    return levels
+
+
+class _Hits(NamedTuple):
+    """How many of the trials at one size gave the verdict that is aimed at."""
+
+    hits: int
+    trials: int
+
+    def standard_errors_above(self, target: float) -> float:
+        """Return the z-score of the share of hits, if the true chance were the target."""
+        return (self.hits / self.trials - target) / math.sqrt(target * (1 - target) / self.trials)
+
+
+class _SizeSearch:
+    """The search for the size at which one decision gives one verdict, `aim`, often enough."""
+
+    def __init__(self, simulation: Simulation, decision: Node, aim: str) -> None:
+        self._simulation = simulation
+        self._decision = decision
+        self._aim = aim
+        self._target = simulation.assumptions.target
+        self._growing = _growing_levels(simulation, decision)
+        self._planned_size = self._growing[0].planned_size
+        rows_per_unit = sum(level.rows_per_unit for level in self._growing)
+        # The limit is shown to the user, so it is rounded to one significant digit.
+        self._max_size = max(self._planned_size, int(float(f"{_MAX_ROWS / rows_per_unit:.1g}")))
+        self._hits_by_size: dict[int, _Hits] = {}
+
+    def run(self, true_verdict: str) -> SampleSize:
+        """Return the size that is needed. `true_verdict` is the one that endless data would give."""
+        if true_verdict not in (self._aim, "undecidable"):
+            # More units cannot help, yet a verdict that rests on a wide interval may come as planned.
+            return replace(self._result_at(self._planned_size), settles_on=true_verdict)
+        too_small = 0
+        enough = self._planned_size
+        while not self._is_enough(enough):
+            if enough == self._max_size:
+                return self._result_at(enough)
+            too_small = enough
+            enough = min(4 * enough, self._max_size)
+        size = self._bisect(too_small, enough)
+        return replace(
+            self._result_at(size), low=self._lowest_plausible(size), high=self._highest_plausible(size)
         )
-        self.unit, self.start = " and ".join(dict.fromkeys(units)), sizes[0]
-        rows = sum(
-            len(phase.source.cells) * math.prod(phase.shape) // n
-            for phase, n in zip(phases, sizes, strict=True)
-        )
-        # To one digit, since it is shown.
-        self.most = max(self.start, int(float(f"{_MOST_ROWS / rows:.1g}")))
-        self.tallies: dict[int, tuple[int, int]] = {}
 
-    def run(self, limit: str) -> Needed:
-        """Assumes that the chance rises with the size."""
-        short, enough = 0, self.start
-        if limit not in (self.aim, "undecidable"):
-            # A verdict that rests on a wide interval may come at the planned size, and go as units are added.
-            return self.found(enough, n=enough if self.reaches(enough) else None, settles_on=limit)
-        while not self.reaches(enough):
-            if enough == self.most:
-                return self.found(enough)
-            short, enough = enough, min(4 * enough, self.most)
-        while enough > max(short + 1, short * _CLOSE_ENOUGH):
-            middle = _between(short, enough)
-            short, enough = (short, middle) if self.reaches(middle) else (middle, enough)
-        short_of = self.clearly(enough, -1)
-        low = None if short_of is None else short_of + 1
-        return replace(self.found(enough, n=enough), low=low, high=self.clearly(enough, 1))
+    def _bisect(self, too_small: int, enough: int) -> int:
+        while enough > max(too_small + 1, too_small * _CLOSE_ENOUGH):
+            middle = _size_between(too_small, enough)
+            if self._is_enough(middle):
+                enough = middle
+            else:
+                too_small = middle
+        return enough
 
-    def clearly(self, size: int, side: int) -> int | None:
-        """A nearby size whose chance is clearly to this side of the target."""
-        for step in _STEPS:
-            other = min(math.ceil(size * step), self.most) if side > 0 else math.floor(size / step)
-            if not other:
-                return 0
-            if other not in self.tallies:
-                self.reaches(other)
-            if side * self.excess(*self.tallies[other]) > _CLEAR:
-                return other
+    def _lowest_plausible(self, size: int) -> int | None:
+        """Return one more than a nearby size that is clearly too small, or None if none was found."""
+        for factor in _RANGE_FACTORS:
+            smaller = math.floor(size / factor)
+            if smaller == 0 or self._hits_at(smaller).standard_errors_above(self._target) < -_CLEAR_MARGIN:
+                return smaller + 1
         return None
 
-    def excess(self, hits: int, trials: int) -> float:
-        """How many standard errors a chance lies above the target."""
-        target = self.simulation.given.target
-        return (hits / trials - target) / math.sqrt(target * (1 - target) / trials)
+    def _highest_plausible(self, size: int) -> int | None:
+        """Return a nearby size that is clearly enough, or None if none was found."""
+        for factor in _RANGE_FACTORS:
+            larger = min(math.ceil(size * factor), self._max_size)
+            if self._hits_at(larger).standard_errors_above(self._target) > _CLEAR_MARGIN:
+                return larger
+        return None
 
-    def found(self, size: int, *, n: int | None = None, settles_on: str | None = None) -> Needed:
-        hits, trials = self.tallies[size]
-        chance, error = hits / trials, standard_error(hits, trials)
-        return Needed(self.aim, self.unit, n, size, chance, error, settles_on)
+    def _result_at(self, size: int) -> SampleSize:
+        chance = Chance.from_counts(*self._hits_at(size))
+        return SampleSize(
+            verdict=self._aim,
+            unit=" and ".join(dict.fromkeys(level.unit for level in self._growing)),
+            n=size if self._is_enough(size) else None,
+            at=size,
+            chance=chance.share,
+            error=chance.error,
+            settles_on=None,
+        )
 
-    def reaches(self, size: int) -> bool:
-        """Stops as soon as the chance is clearly to one side of the target."""
-        simulation, target = self.simulation, self.simulation.given.target
-        shapes = {
-            name: tuple(size if at == level else n for at, n in enumerate(simulation.shapes[name]))
-            for name, level in self.levels.items()
-        }
-        trials, hits, done = Trials(simulation, {**simulation.shapes, **shapes}, self.names), 0, 0
-        most = min(simulation.given.simulations, max(_ROWS_A_SIZE // trials.rows, 4 * _BATCH))
-        while done < most:
-            view = Imagined(simulation.deciding, trials.values("effect", done), past_gates=True)
-            hits, done = hits + (view.verdict(self.node).verdict == self.aim), done + 1
-            if done % _BATCH == 0 and abs(self.excess(hits, done)) > _CLEAR:
+    def _is_enough(self, size: int) -> bool:
+        hits, trials = self._hits_at(size)
+        return hits >= self._target * trials
+
+    def _hits_at(self, size: int) -> _Hits:
+        if size not in self._hits_by_size:
+            self._hits_by_size[size] = self._simulate(size)
+        return self._hits_by_size[size]
+
+    def _simulate(self, size: int) -> _Hits:
+        """Run trials at one size, and stop as soon as the chance is clearly to one side of the target."""
+        simulation = self._simulation
+        trials = Trials(simulation, self._shapes_at(size), simulation.estimates_read(self._decision))
+        affordable = max(_ROWS_DRAWN_PER_SIZE // trials.rows, 4 * _BATCH)
+        count = _Hits(0, 0)
+        for number in range(min(simulation.assumptions.simulations, affordable)):
+            verdict = _verdict(simulation, self._decision, trials.values(Scenario.EFFECT, number))
+            count = _Hits(count.hits + (verdict == self._aim), count.trials + 1)
+            if count.trials % _BATCH == 0 and abs(count.standard_errors_above(self._target)) > _CLEAR_MARGIN:
                 break
-        self.tallies[size] = hits, done
-        return hits >= target * done
+        return count
+
+    def _shapes_at(self, size: int) -> Shapes:
+        shapes = dict(self._simulation.shapes)
+        for level in self._growing:
+            shapes[level.phase.name] = level.shape_at(size)
+        return shapes
+
+
+def _size_between(too_small: int, enough: int) -> int:
+    """Return the geometric mean, kept off both ends. While no size is known to be too small, a quarter."""
+    if too_small == 0:
+        return math.ceil(enough / 4)
+    geometric_mean = round(math.sqrt(too_small * enough))
+    return min(max(geometric_mean, too_small + 1), enough - 1)

@@ -1,1 +1,10 @@
-"""Made-up tables for one phase, from a pilot or from stated effects and spreads."""
+"""Where one phase's simulated tables come from: a pilot, or stated effects and spreads.
+
+Guarantees: a source takes all its randomness from the generator that it is given.
+
+Reading order: `layout` defines a simulated table and the `TableSource` protocol. `leaves` lists the columns
+that estimates need, and `constraints` solves for means and variances. `stated` is the source without data.
+`choice` reads a pilot with `pilot_file`, and picks `resampled` or `fitted`, which both extend `pilot`.
+
+To add a model of the data, implement `TableSource`, and choose it in `choice` or in `power.phase`.
+"""

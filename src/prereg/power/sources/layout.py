@@ -1,102 +1,128 @@
-"""A simulated table: which cells and units it has, and how an estimate reads it.
+"""A simulated table: which conditions and units it has, and which of them each estimate reads.
 
-A cell is one combination of the labels that estimates filter, compare or group by. A row is one unit
-in one cell, with its rollouts already averaged, so every estimate of a phase reads the same draw.
+A condition is one combination of the labels that estimates filter, compare or group by. A row is one unit
+in one condition, with its rollouts already averaged, so every estimate of a phase reads the same draw.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from msgspec.structs import replace
 
-from prereg.analyses.estimate import Estimate, Filter, Value
-from prereg.analyses.estimation.from_arrays import infer
-from prereg.analyses.inference.design import Codes, Design, Floats, joint_codes, shared_by, sums_by
+from prereg.analyses.estimate import Estimate, Filter
+from prereg.analyses.inference.design import Codes, Floats
 from prereg.artifacts.columns import Label, label_text
 from prereg.errors import UsageError
 
-Cell = dict[str, Label]
+Labels = dict[str, Label]
+"""A label for each of some columns: a condition, or a group."""
 Columns = dict[str, Floats]
-Draw = Callable[[np.random.Generator, Mapping[str, Floats]], Columns]
-"""One table's measured columns, given how far each cell's mean is moved from its starting value."""
+"""One table's measured columns, by name."""
+Shifts = Mapping[str, Floats]
+"""For each measured column, how far each condition's mean is moved from its starting value."""
+DrawColumns = Callable[[np.random.Generator, Shifts], Columns]
 
 
-class Layout(NamedTuple):
-    cell: Codes
+class RowLayout(NamedTuple):
+    """The labels of a table's rows, as whole numbers. They are the same in every table of one size."""
+
+    condition: Codes
+    """Each row's condition, as an index into its source's `conditions`."""
     units: dict[str, Codes]
-    """Each row's unit, by cluster column. Empty when the rows themselves are the units."""
+    """Each row's unit, by cluster column. It is empty when the rows themselves are the units."""
+
+    def rows_by_unit(self, conditions: Sequence[int]) -> Codes:
+        """Return row numbers, in a row for each condition and a column for each unit that all of them have.
+
+        The layout must have one level of units.
+        """
+        (unit,) = self.units.values()
+        rows = np.full((len(conditions), int(unit.max()) + 1), -1)
+        for position, condition in enumerate(conditions):
+            own_rows = np.flatnonzero(self.condition == condition)
+            rows[position, unit[own_rows]] = own_rows
+        is_in_all = (rows >= 0).all(axis=0)
+        return np.asarray(rows[:, is_in_all])
 
 
-class Source(Protocol):
-    """Where a phase's simulated tables come from."""
+class TableSource(Protocol):
+    """A model from which one phase's tables are drawn."""
 
-    cells: list[Cell]
     origin: str
+    """What the model is, in a few words for the user."""
+    conditions: list[Labels]
+    units: list[str]
+    """The cluster columns, outermost first. It is empty when the rows themselves are the units."""
+    rollouts: int
+    """How many real rows one simulated row averages."""
 
-    def start(self, leaf: Estimate, cells: Sequence[int]) -> float:
-        """The mean of these cells before any is moved; for a quantile, that quantile."""
+    def starting_value(self, leaf: Estimate, conditions: Sequence[int]) -> float:
+        """Return the mean of these conditions before any is shifted; for a quantile, that quantile."""
 
-    def sampler(self, shape: Sequence[int]) -> tuple[Layout, Draw]:
-        """For tables with this many units a cell at each level."""
-
-
-def arms_of(
-    leaf: Estimate, cells: Sequence[Cell], listed: list[Cell] | None
-) -> Iterator[tuple[Cell, list[list[int]]]]:
-    """Each group, with the cells of each of its arms."""
-    found = dict.fromkeys(tuple(cell[name] for name in leaf.by) for cell in cells if leaf.admits(cell))
-    for group in listed or [dict(zip(leaf.by, labels, strict=True)) for labels in found] or [{}]:
-        wanted = [{**arm, **{name: [label] for name, label in group.items()}} for arm in leaf.arms()]
-        yield group, [_matching(leaf, cells, arm) for arm in wanted]
+    def sampler(self, shape: Sequence[int]) -> tuple[RowLayout, DrawColumns]:
+        """Return the layout of tables with so many units a condition at each level, and a way to draw one."""
 
 
-def _matching(leaf: Estimate, cells: Sequence[Cell], arm: Filter) -> list[int]:
-    found = [index for index, cell in enumerate(cells) if all(cell[name] in arm[name] for name in arm)]
-    if not found:
-        labels = ", ".join(f"{name}={' or '.join(map(label_text, arm[name]))}" for name in arm)
-        raise UsageError(f"There are no rows of {leaf.source} with {labels} to simulate from.")
-    return found
+class GroupArms(NamedTuple):
+    """One group of an estimate."""
+
+    labels: Labels
+    arms: list[list[int]]
+    """The conditions in each arm, as indexes. An estimate that compares nothing has one arm."""
 
 
-def grid(cells: int, shape: Sequence[int], units: Sequence[str], unpaired: Sequence[bool]) -> Layout:
-    """The layout of an array shaped (cells, *shape), flattened."""
-    cell, *codes = np.indices((cells, *shape)).reshape(len(shape) + 1, -1)
-    codes = [code + cell * size * own for code, size, own in zip(codes, shape, unpaired, strict=True)]
-    return Layout(cell, dict(zip(units, codes, strict=False)))
+def groups_of(leaf: Estimate, conditions: Sequence[Labels], listed: list[Labels] | None) -> list[GroupArms]:
+    """Return an estimate's groups: those that the plan lists, or else those that the conditions have.
+
+    Raises UsageError if some arm has no condition.
+    """
+    groups = []
+    for labels in listed or _groups_present(leaf, conditions) or [{}]:
+        in_group = {column: [label] for column, label in labels.items()}
+        arms = [_conditions_matching(leaf, conditions, {**arm, **in_group}) for arm in leaf.arms()]
+        groups.append(GroupArms(labels, arms))
+    return groups
 
 
-def rows_by_unit(layout: Layout, cells: Sequence[int]) -> Codes:
-    """A row for each cell, and a column for each unit that all of them have. For one level of units."""
-    (unit,) = layout.units.values()
-    rows = np.full((len(cells), int(unit.max()) + 1), -1)
-    for place, cell in enumerate(cells):
-        own = np.flatnonzero(layout.cell == cell)
-        rows[place, unit[own]] = own
-    return np.asarray(rows[:, (rows >= 0).all(axis=0)])
+def _groups_present(leaf: Estimate, conditions: Sequence[Labels]) -> list[Labels]:
+    groups: dict[tuple[Label, ...], Labels] = {}
+    for condition in conditions:
+        if leaf.admits(condition):
+            labels = {column: condition[column] for column in leaf.by}
+            groups.setdefault(tuple(labels.values()), labels)
+    return list(groups.values())
 
 
-class Reader:
-    """One group of one estimate. Its design is found once, and serves every table of this layout."""
+def _conditions_matching(leaf: Estimate, conditions: Sequence[Labels], arm: Filter) -> list[int]:
+    indexes = []
+    for index, condition in enumerate(conditions):
+        if all(condition[column] in labels for column, labels in arm.items()):
+            indexes.append(index)
+    if not indexes:
+        wanted = ", ".join(f"{column}={' or '.join(map(label_text, arm[column]))}" for column in arm)
+        raise UsageError(f"There are no rows of {leaf.source} with {wanted} to simulate from.")
+    return indexes
 
-    def __init__(self, leaf: Estimate, group: Cell, arms: Sequence[Sequence[int]], layout: Layout) -> None:
-        self.leaf, self.group = leaf, group
-        rows = [np.flatnonzero(np.isin(layout.cell, cells)) for cells in arms]
-        self.rows = np.concatenate(rows)
-        arm: Codes = np.repeat(np.arange(len(rows)), [len(own) for own in rows])
-        units = [layout.units[name][self.rows] for name in leaf.cluster or () if name in layout.units]
-        units = units or [np.arange(len(arm))]
-        self.observation = joint_codes(arm, *units)
-        self.counts = np.bincount(self.observation)
-        self.design = Design(
-            shared_by(self.observation, arm), [shared_by(self.observation, codes) for codes in units]
-        )
 
-    def value(self, table: Columns, seed: int) -> Value:
-        values = [
-            sums_by(self.observation, table[name][self.rows]) / self.counts for name in self.leaf.columns
-        ]
-        leaf = self.leaf if self.leaf.seed is None else replace(self.leaf, seed=seed)
-        return replace(infer(leaf, self.design, values), group=self.group)
+def grid_layout(shape: Sequence[int], units: Sequence[str], unit_sets: Sequence[Codes]) -> RowLayout:
+    """Return the layout of an array shaped (conditions, *shape), flattened.
+
+    `unit_sets` has a number for each condition at each level. Conditions with the same number share their
+    units of that level, and others have units of their own.
+    """
+    condition_count = len(unit_sets[0])
+    condition, *positions = np.indices((condition_count, *shape)).reshape(len(shape) + 1, -1)
+    codes = {}
+    for level, name in enumerate(units):
+        codes[name] = positions[level] + unit_sets[level][condition] * shape[level]
+    return RowLayout(condition, codes)
+
+
+def component_shapes(shape: Sequence[int]) -> list[Sequence[int]]:
+    """Return the shape of each random component: of units, or else of runs, of items and of the residual."""
+    if len(shape) == 1:
+        return [shape]
+    runs, items = shape
+    return [(runs, 1), (1, items), shape]

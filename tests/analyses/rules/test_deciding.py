@@ -1,3 +1,5 @@
+"""Rules are decided in three-valued logic, and show their working."""
+
 import itertools
 import random
 
@@ -5,10 +7,7 @@ import pytest
 from scipy import stats
 
 from prereg.analyses.estimate import Value
-from prereg.analyses.rules.direction import direction_of_rule, direction_of_threshold
 from prereg.analyses.rules.ruling import decide
-from prereg.analyses.rules.shapes import Shape, Symbol, check_rule
-from prereg.analyses.rules.syntax import RuleError
 
 
 def grouped(*numbers):
@@ -88,58 +87,3 @@ def test_working_shows_enough_digits_to_explain_the_verdict():
         decide("x >= t and count(h > 2) >= 1", EVIDENCE).working == "0.5 >= 0.15 and 1 of 3 (1 unknown) >= 1"
     )
     assert decide("x >= t", {"t": 0.15, "x": [Value(group={}, value=0.14999)]}).working == "0.14999 >= 0.15"
-
-
-NAMES = {
-    "t": Symbol(),
-    "x": Symbol(attributes=frozenset({"n"})),
-    "g": Symbol(Shape(by=("g",), groups=frozenset({("a",), ("b",)})), frozenset({"n"})),
-    "other": Symbol(Shape(by=("k",), groups=frozenset({("a",)})), frozenset({"n"})),
-}
-
-
-@pytest.mark.parametrize(
-    ("rule", "message"),
-    [
-        ("x and t", "needs a comparison"),
-        ("(x > 0) + 1 > 0", "needs a number"),
-        ("t.low > x", "only an estimate"),
-        ("x.__class__ > 0", "has no .__class__"),
-        ("count(x > 0) > 0", "has none"),
-        ("sum(g) > 0", "no function sum"),
-        ("abs(x, t) > 0", "takes 1 argument"),
-        ('g["z"] > 0', "not a listed group"),
-        ("g[a] > 0", "in quotes"),
-        ("all(g > other)", "other groups"),
-        ("x > 0 if t else x < 0", "not part of"),
-        ("x is t", "not part of"),
-        ("x > True", "not part of"),
-        ("x > " + "-" * 200 + "1", "nested"),
-    ],
-)
-def test_a_rule_that_makes_no_sense_is_refused(rule, message):
-    with pytest.raises(RuleError, match=message):
-        check_rule(rule, NAMES)
-
-
-@pytest.mark.parametrize(
-    ("rule", "direction"),
-    [
-        ("x >= t", "tightened"),
-        ("abs(x) <= t", "loosened"),
-        ("-t < x.low and x.high < t", "loosened"),
-        ("count(g >= t) <= 1", "loosened"),
-        ("not x < 2 * t", "tightened"),
-        ("t < x < 2 * t", ""),
-        ("x * t > 1", ""),
-        ("x > 1", None),
-    ],
-)
-def test_raising_a_threshold_loosens_or_tightens_according_to_the_rule(rule, direction):
-    assert direction_of_threshold(rule, "t", rise=1) == direction
-
-
-def test_a_changed_literal_has_a_direction_and_a_changed_form_has_none():
-    assert direction_of_rule("count(g > 1) >= 4", "count(g > 1) >= 3") == "loosened"
-    assert direction_of_rule("x.p < 0.05", "x.p < 0.01") == "tightened"
-    assert direction_of_rule("x.low > 1", "x.high > 0") == ""

@@ -1,0 +1,63 @@
+"""How many units a simulated phase has in each condition: as asked, or as planned, or as in the pilot."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from prereg.errors import UsageError
+from prereg.power.assumptions import Assumptions
+from prereg.power.sources.layout import Labels, TableSource
+from prereg.power.sources.leaves import Leaves, label_columns
+from prereg.power.sources.pilot import PilotSource
+from prereg.registry.checks.sizes import listed_labels, planned_rows
+from prereg.registry.plan import Phase, Plan
+
+
+def choose_shape(
+    plan: Plan, name: str, leaves: Leaves, source: TableSource, assumptions: Assumptions
+) -> tuple[int, ...]:
+    """Return the size of each level of units, outermost first. Raise UsageError if nothing gives one."""
+    shape = []
+    for level, unit in enumerate(source.units or ["rows"]):
+        # The name of the phase, or no name at all, stands for the outermost level.
+        keys = [unit, name, ""] if level == 0 else [unit]
+        size = _asked_size(assumptions, keys) or _planned_size(plan.phases[name], leaves, source, unit)
+        if not size and isinstance(source, PilotSource):
+            size = source.shape[level]
+        if not size:
+            raise UsageError(
+                f"The plan does not say how many {unit} units {name} has. Give --n {unit}=NUMBER."
+            )
+        shape.append(size)
+    return tuple(shape)
+
+
+def _asked_size(assumptions: Assumptions, keys: list[str]) -> int | None:
+    for key in keys:
+        if key in assumptions.n:
+            return assumptions.n[key]
+    return None
+
+
+def _planned_size(phase: Phase, leaves: Leaves, source: TableSource, unit: str) -> int | None:
+    """Return the size that the phase's matrix and `expect` imply, or None if they imply none."""
+    listed = listed_labels(phase)
+    if source.units and unit in listed:
+        return len(listed[unit])
+    other_units = [other for other in source.units if other != unit]
+    rows = planned_rows(phase, {}, [*label_columns(leaves), *other_units])
+    if rows is None or any(other not in listed for other in other_units):
+        return None
+    # Those rows are shared out among the labels of each column that `rows_per_cell` does not count by.
+    counted_by: Collection[str] = ()
+    if phase.expect.rows_per_cell:
+        counted_by = phase.expect.cells or listed
+    shares = len({_labels_outside(condition, counted_by) for condition in source.conditions})
+    for other in other_units:
+        if other not in counted_by:
+            shares *= len(listed[other])
+    return rows // (shares * source.rollouts)
+
+
+def _labels_outside(condition: Labels, columns: Collection[str]) -> tuple[object, ...]:
+    return tuple(label for column, label in condition.items() if column not in columns)

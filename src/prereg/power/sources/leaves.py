@@ -1,0 +1,46 @@
+"""The columns that a phase's estimates need of its table. A leaf is an estimate that reads a table itself."""
+
+from collections.abc import Collection, Mapping
+from itertools import chain
+
+from prereg.analyses.estimate import Estimate
+from prereg.power.assumptions import cannot_simulate
+from prereg.words import listing
+
+Leaves = Mapping[str, Estimate]
+"""The estimates that read one phase, by name."""
+
+
+def label_columns(leaves: Leaves) -> list[str]:
+    """Return the columns that estimates group, compare or filter by. Their labels make the conditions."""
+    columns = []
+    for leaf in leaves.values():
+        columns += [*leaf.by, *leaf.compare, *leaf.where]
+    return list(dict.fromkeys(columns))
+
+
+def measured_columns(leaves: Leaves, statistics: Collection[str] | None = None) -> list[str]:
+    """Return the columns that estimates measure: all of them, or only those of these statistics."""
+    columns = []
+    for leaf in leaves.values():
+        if statistics is None or leaf.statistic in statistics:
+            columns += leaf.columns
+    return list(dict.fromkeys(columns))
+
+
+def unit_columns(phase: str, leaves: Leaves) -> list[str]:
+    """Return the cluster columns, outermost first. Raise UsageError if no one table can have them all."""
+    # An estimate that names two levels gives their order, so it comes first.
+    clusters = sorted((leaf.cluster or [] for leaf in leaves.values()), key=len, reverse=True)
+    units = list(dict.fromkeys(chain.from_iterable(clusters)))
+    if len(units) > 2:
+        raise cannot_simulate(phase, f"its estimates have over two kinds of unit: {listing(units)}")
+    for unit in units:
+        if unit in label_columns(leaves):
+            raise cannot_simulate(phase, f"{unit} is a cluster, and also picks an estimate's rows")
+    return units
+
+
+def leaves_on(leaves: Leaves, column: str) -> Leaves:
+    """Return the estimates that measure this column and no other."""
+    return {name: leaf for name, leaf in leaves.items() if leaf.columns == [column]}

@@ -1,0 +1,120 @@
+"""Reading a pilot's table into arrays, with the same reader as a real table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from prereg.analyses.estimate import Unknown
+from prereg.analyses.estimation.row_counts import RowCounts
+from prereg.artifacts.engine import connect, identifier, parquet
+from prereg.artifacts.tables import read_table
+from prereg.errors import UsageError
+from prereg.power.sources.layout import Columns, Labels, RowLayout
+from prereg.power.sources.leaves import Leaves, label_columns, measured_columns
+from prereg.registry.plan import Phase
+from prereg.words import plural
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+class PilotRows(NamedTuple):
+    """The rows of a pilot that have no missing value."""
+
+    file: str
+    conditions: list[Labels]
+    layout: RowLayout
+    columns: Columns
+    notes: list[str]
+    """What the user should know about the rows that were left out."""
+
+
+def read_pilot(phase: Phase, leaves: Leaves, units: Sequence[str], file: str) -> PilotRows:
+    """Read the columns that the estimates need. Raise UsageError or TableError if the file will not do."""
+    if not Path(file).is_file():
+        raise UsageError(f"There is no pilot file {file}.")
+    labels = label_columns(leaves)
+    measured = measured_columns(leaves)
+    declared = {name: phase.columns[name] for name in (*labels, *units, *measured)}
+    with TemporaryDirectory() as folder, connect() as connection:
+        typed_copy = Path(folder, "pilot.parquet")
+        read_table(connection, Path(file), file, declared, {}, into=typed_copy)
+        all_rows = parquet([typed_copy])
+        complete_rows = _complete_rows(all_rows, [*labels, *units], measured)
+        conditions = _read_conditions(connection, complete_rows, labels)
+        if not conditions:
+            raise UsageError(f"{file} has no complete row.")
+        layout, columns = _read_arrays(connection, complete_rows, labels, units, measured)
+        notes = _notes_on_missing_rows(connection, leaves, all_rows, len(layout.condition), file)
+    for name in measured_columns(leaves, ["rate"]):
+        if columns[name].min() < 0 or columns[name].max() > 1:
+            raise UsageError(f"{file}: {name} is read as a rate, so it needs values from 0 to 1.")
+    return PilotRows(file, conditions, layout, columns, notes)
+
+
+def _complete_rows(table: str, labels: Sequence[str], measured: Sequence[str]) -> str:
+    """Return SQL for the rows that have every label, and a finite number in every measured column."""
+    tests = []
+    for name in labels:
+        tests.append(f"{identifier(name)} IS NOT NULL")
+    for name in measured:
+        tests.append(f"isfinite({identifier(name)}::DOUBLE)")
+    return f"(SELECT * FROM {table} WHERE {' AND '.join(tests)})"
+
+
+def _condition_key(labels: Sequence[str]) -> str:
+    """Return SQL for the columns that make a condition. With none, a constant puts every row in one."""
+    return ", ".join(map(identifier, labels)) or "NULL::INTEGER"
+
+
+def _read_conditions(connection: DuckDBPyConnection, table: str, labels: Sequence[str]) -> list[Labels]:
+    rows = connection.execute(
+        f"SELECT DISTINCT {_condition_key(labels)} FROM {table} ORDER BY ALL"
+    ).fetchall()
+    return [dict(zip(labels, row, strict=False)) for row in rows]
+
+
+def _read_arrays(
+    connection: DuckDBPyConnection,
+    table: str,
+    labels: Sequence[str],
+    units: Sequence[str],
+    measured: Sequence[str],
+) -> tuple[RowLayout, Columns]:
+    """Return the rows sorted, so that the order of a file's lines does not change a simulation."""
+    fields = [f"dense_rank() OVER (ORDER BY {_condition_key(labels)}) - 1 AS f_condition"]
+    for index, name in enumerate(units):
+        fields.append(f"dense_rank() OVER (ORDER BY {identifier(name)}) - 1 AS f_unit{index}")
+    for index, name in enumerate(measured):
+        fields.append(f"{identifier(name)}::DOUBLE AS f_value{index}")
+    arrays = connection.execute(f"SELECT {', '.join(fields)} FROM {table} ORDER BY ALL").fetchnumpy()
+    unit_codes = {name: np.asarray(arrays[f"f_unit{index}"]) for index, name in enumerate(units)}
+    columns = {name: np.asarray(arrays[f"f_value{index}"]) for index, name in enumerate(measured)}
+    return RowLayout(np.asarray(arrays["f_condition"]), unit_codes), columns
+
+
+def _notes_on_missing_rows(
+    connection: DuckDBPyConnection, leaves: Leaves, table: str, complete_count: int, file: str
+) -> list[str]:
+    """Say how many rows were left out, and which estimates a real run with such rows would leave unknown."""
+    [(total,)] = connection.execute(f"SELECT count(*) FROM {table}").fetchall()
+    if total == complete_count:
+        return []
+    notes = [f"{file}: {plural(total - complete_count, 'row')} with a missing value left out."]
+    for name, leaf in leaves.items():
+        counts = RowCounts(connection, leaf, table)
+        try:
+            for group in counts.groups:
+                if counts.missing(group):
+                    counts.check(group)
+        except Unknown as reason:
+            notes.append(
+                f"A real run with such rows would leave {name} unknown and its rules undecidable ({reason}). "
+                "These figures assume that nothing is missing."
+            )
+    return notes

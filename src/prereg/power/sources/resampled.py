@@ -1,0 +1,106 @@
+"""Tables drawn from a pilot with one level of units, by a stratified bootstrap of those units."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from prereg.analyses.inference.design import Codes, Floats
+from prereg.power.sources.layout import Columns, DrawColumns, RowLayout, Shifts
+from prereg.power.sources.pilot import PilotSource
+from prereg.power.sources.pilot_file import PilotRows
+
+
+class ColumnRoles(NamedTuple):
+    """The measured columns whose values cannot simply be stretched and shifted."""
+
+    rates: Collection[str]
+    """Those that must stay from 0 to 1."""
+    yes_no: Collection[str]
+    """Those rates whose every row is a yes or a no."""
+    ranked: Collection[str]
+    """Those whose ties matter."""
+
+
+class ResampledPilot(PilotSource):
+    """A unit is drawn with all its conditions and columns, which keeps pairing, skew, ties and correlations.
+
+    Units that are in the same conditions form a stratum, and each stratum keeps its share of the units.
+    """
+
+    def __init__(self, rows: PilotRows, roles: ColumnRoles) -> None:
+        super().__init__(rows, "resampled")
+        self._roles = roles
+        level = self._levels[0]
+        self._observation_at = np.zeros((len(self.conditions), level.size), dtype=np.intp)
+        """The observation of each condition and unit."""
+        self._observation_at[self._condition, level.codes] = np.arange(len(self._condition))
+        stratum_of_unit = np.unique(level.member, axis=1, return_inverse=True)[1].ravel()
+        self._strata = [
+            np.flatnonzero(stratum_of_unit == number) for number in range(stratum_of_unit.max() + 1)
+        ]
+        self._stretch_to_sample_variance()
+
+    def _stretch_to_sample_variance(self) -> None:
+        """Draws from n units have only (n − 1) / n of their sample variance, so stretch the scores to match.
+
+        Conditions that share units are stretched alike, or what a unit has in common would leak into its
+        differences.
+        """
+        level = self._levels[0]
+        share_units = level.member.astype(float) @ level.member.T > 0
+        fewest_units = np.where(share_units, level.per_arm, level.size).min(axis=1)
+        stretch = np.sqrt(fewest_units / (fewest_units - 1))[self._condition]
+        for name, values in self._values.items():
+            has_ties_to_keep = name in self._roles.ranked and len(np.unique(values)) < len(values)
+            if name in self._roles.rates or has_ties_to_keep:
+                continue
+            centre = self._means[name][self._condition]
+            self._values[name] = centre + stretch * (values - centre)
+
+    def sampler(self, shape: Sequence[int]) -> tuple[RowLayout, DrawColumns]:
+        stratum_sizes = np.array(list(map(len, self._strata)))
+        # Whether each condition has the units of each stratum.
+        has_stratum = self._levels[0].member[:, [units[0] for units in self._strata]]
+        units_to_draw = np.rint(stratum_sizes * shape[0] / self.shape[0]).astype(int)
+        # Rounding must leave no condition empty, so its largest stratum keeps at least one unit.
+        largest = (has_stratum * stratum_sizes).argmax(axis=1)
+        units_to_draw[largest] = np.maximum(units_to_draw[largest], 1)
+
+        stratum_of_new_unit = np.repeat(np.arange(len(self._strata)), units_to_draw)
+        condition, new_unit = np.nonzero(has_stratum[:, stratum_of_new_unit])
+        pilot_units = np.concatenate(self._strata)
+        stratum_starts = np.cumsum(stratum_sizes) - stratum_sizes
+        first_choice = stratum_starts[stratum_of_new_unit]
+        choice_count = stratum_sizes[stratum_of_new_unit]
+
+        def draw(rng: np.random.Generator, shifts: Shifts) -> Columns:
+            copied_unit = pilot_units[first_choice + rng.integers(choice_count)]
+            observations = self._observation_at[condition, copied_unit[new_unit]]
+            columns = {}
+            for name, values in self._values.items():
+                if name in self._roles.rates and shifts[name].any():
+                    columns[name] = self._shifted_rates(rng, name, observations, shifts[name])
+                else:
+                    columns[name] = values[observations] + shifts[name][condition]
+            return columns
+
+        return RowLayout(condition, dict.fromkeys(self.units, new_unit)), draw
+
+    def _shifted_rates(
+        self, rng: np.random.Generator, name: str, observations: Codes, shifts: Floats
+    ) -> Floats:
+        """A rate rises by turning a share of its noes into yeses, and falls by the reverse."""
+        condition = self._condition[observations]
+        rates = self._values[name][observations]
+        room_to_move = np.where(shifts > 0, 1 - self._means[name], self._means[name])
+        share_to_turn = np.minimum(np.abs(shifts) / np.maximum(room_to_move, 1e-12), 1.0)[condition]
+        direction = np.sign(shifts[condition])
+        turnable = np.where(direction > 0, 1 - rates, rates)
+        if name not in self._roles.yes_no:
+            return np.asarray(rates + direction * turnable * share_to_turn)
+        answers = self._row_counts[observations]
+        turned = rng.binomial(np.rint(turnable * answers).astype(int), share_to_turn)
+        return np.asarray(rates + direction * turned / answers)

@@ -1,0 +1,40 @@
+"""The verdicts of a simulated study, from the same code that decides a real one."""
+
+from typing import Any, cast
+
+from prereg.analyses.estimate import Value
+from prereg.audit.view import View
+from prereg.registry.graph import Graph, Node
+from prereg.registry.plan import Cell
+
+EstimateValues = dict[str, list[Value]]
+"""One study's estimates by name, each with a value for every group."""
+
+
+class SimulatedView(View):
+    """The verdicts of a study that ran to its end and gave these estimates.
+
+    With `ignore_gates`, every gate counts as overridden, so that a hypothesis is decided whatever they say.
+    """
+
+    def __init__(self, graph: Graph, values: EstimateValues, *, ignore_gates: bool = False) -> None:
+        # There is no lineage and no output. Each method that would read them is replaced below.
+        super().__init__(cast(Any, None), graph, cast(Any, None))
+        self._values = values
+        self._ignore_gates = ignore_gates
+
+    def overrides(self, gate: str) -> list[Cell]:
+        # An override of the empty cell covers every cell.
+        return [{}] if self._ignore_gates else []
+
+    def withheld(self, decision: Node) -> list[Cell]:
+        return []
+
+    def is_stopped(self) -> bool:
+        return False
+
+    def _has_finished(self, phase: str) -> bool:
+        return True
+
+    def _measured(self, name: str) -> list[Value] | None:
+        return self._values.get(name)
