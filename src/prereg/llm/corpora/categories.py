@@ -1,20 +1,22 @@
-"""Sorting chats by keyword. The first rule that matches names the category."""
+"""Sorting chats into categories by keyword. The first rule that matches a chat names its category."""
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from prereg.llm.chats import Chat, said_by
 from prereg.registry.schema import Model, Text, Texts
 
-_PLAIN = {"‘": "'", "’": "'", "İ": "i", "ı": "i"}
+_PLAIN_CHARACTERS = {"‘": "'", "’": "'", "İ": "i", "ı": "i"}
 _SPACED_LETTER = re.compile(r"[^\W\u2e80-\uffff]")
-"""A letter or digit of a script that puts spaces between its words."""
+"""This matches a letter or digit of a script that puts spaces between its words."""
+_BETWEEN_TURNS = "\0"
+"""This is neither a letter nor a space, so no phrase runs on from one turn into the next."""
 
 
-class Rule(Model):
+class CategoryRule(Model):
     """With no keywords, it takes every chat that is left."""
 
     name: Text = Field(description="The category.")
@@ -23,61 +25,85 @@ class Rule(Model):
 
     @model_validator(mode="before")
     @classmethod
-    def _either_speaker(cls, given: Any) -> Any:
-        if not isinstance(given, dict) or "words" not in given:
-            return given
-        if given.keys() & {"user", "assistant"}:
+    def _expand_words(cls, rule: Any) -> Any:
+        """Take `words` to be the keywords of both speakers."""
+        if not isinstance(rule, dict) or "words" not in rule:
+            return rule
+        if rule.keys() & {"user", "assistant"}:
             raise ValueError("give `words` for either speaker, or else `user` and `assistant`.")
-        others = {key: value for key, value in given.items() if key != "words"}
-        return {**others, "user": given["words"], "assistant": given["words"]}
+        expanded = dict(rule)
+        words = expanded.pop("words")
+        return {**expanded, "user": words, "assistant": words}
 
 
-class Sorter:
-    def __init__(self, rules: Sequence[Rule]) -> None:
-        self._keywords = [(rule.name, list(_keywords(rule))) for rule in rules]
+def _rules_as_list(rules: Any) -> Any:
+    """Turn the plan's mapping into a list, since its order matters and a mapping's is not registered."""
+    if not isinstance(rules, dict):
+        return rules
+    if "otherwise" in list(rules.values())[:-1]:
+        raise ValueError("the categories after `otherwise` would be empty. Put it last.")
+    listed = []
+    for name, rule in rules.items():
+        if isinstance(rule, dict):
+            listed.append({"name": name, **rule})
+        elif rule == "otherwise":
+            listed.append({"name": name})
+        else:
+            listed.append({"name": name, "words": rule})
+    return listed
+
+
+CategoryRules = Annotated[list[CategoryRule], BeforeValidator(_rules_as_list)]
+
+
+class _Keyword(NamedTuple):
+    """A keyword is a word or phrase to look for in one speaker's turns."""
+
+    role: str
+    longest_word: str
+    pattern: re.Pattern[str]
+
+
+class Categorizer:
+    """A categorizer holds a plan's rules in a form that is fast to apply to many chats."""
+
+    def __init__(self, rules: Sequence[CategoryRule]) -> None:
+        self._rules = [(rule.name, _compile_rule(rule)) for rule in rules]
 
     def category_of(self, chat: Chat) -> str | None:
-        if not self._keywords:
+        """Return the name of the first rule that matches the chat, or None if none does."""
+        if not self._rules:
             return None
-        # No phrase runs on from one turn into the next, since this is neither a letter nor a space.
-        said = {role: _folded("\0".join(said_by(chat, role))) for role in ("user", "assistant")}
-        for name, keywords in self._keywords:
+        texts = {role: _normalize(_BETWEEN_TURNS.join(said_by(chat, role))) for role in ("user", "assistant")}
+        for name, keywords in self._rules:
             if not keywords:
                 return name
-            for role, longest_word, whole in keywords:
-                # `in` rules most out, many times faster than a pattern can.
-                if longest_word in said[role] and whole.search(said[role]):
+            for role, longest_word, pattern in keywords:
+                # `in` rules out most keywords, many times faster than a pattern can.
+                if longest_word in texts[role] and pattern.search(texts[role]):
                     return name
         return None
 
 
-def _folded(text: str) -> str:
-    for letter, plain in _PLAIN.items():
-        text = text.replace(letter, plain)
+def _normalize(text: str) -> str:
+    for character, plain in _PLAIN_CHARACTERS.items():
+        text = text.replace(character, plain)
     return text.casefold()
 
 
-def _keywords(rule: Rule) -> Iterator[tuple[str, str, re.Pattern[str]]]:
-    """Each one's speaker, longest word and pattern. Whole words count, so `art` is not found in `start`."""
-    for role, keywords in (("user", rule.user), ("assistant", rule.assistant)):
-        for words in (_folded(keyword).split() for keyword in keywords):
-            first, *rest = map(re.escape, words)
-            # A pattern that opens with letters is found faster, so the start is checked from behind.
-            opening = rf"{first}(?<!\w{first})" if _SPACED_LETTER.match(words[0][0]) else first
-            closing = r"\b" if _SPACED_LETTER.match(words[-1][-1]) else ""
-            yield role, max(words, key=len), re.compile(r"\s+".join([opening, *rest]) + closing)
+def _compile_rule(rule: CategoryRule) -> list[_Keyword]:
+    of_user = [_compile_keyword("user", phrase) for phrase in rule.user]
+    of_assistant = [_compile_keyword("assistant", phrase) for phrase in rule.assistant]
+    return of_user + of_assistant
 
 
-def _in_order(given: Any) -> Any:
-    """The plan's mapping becomes a list, since its order is part of the method."""
-    if not isinstance(given, dict):
-        return given
-    if "otherwise" in list(given.values())[:-1]:
-        raise ValueError("the categories after `otherwise` would be empty. Put it last.")
-    return [
-        {"name": name, **(rule if isinstance(rule, dict) else {} if rule == "otherwise" else {"words": rule})}
-        for name, rule in given.items()
-    ]
-
-
-Rules = Annotated[list[Rule], BeforeValidator(_in_order)]
+def _compile_keyword(role: str, phrase: str) -> _Keyword:
+    """Return a keyword that matches only whole words, so that `art` is not found in `start`."""
+    words = _normalize(phrase).split()
+    parts = [re.escape(word) for word in words]
+    if _SPACED_LETTER.match(words[0][0]):
+        # A pattern that opens with letters is found faster, so the word's start is checked from behind.
+        parts[0] = rf"{parts[0]}(?<!\w{parts[0]})"
+    if _SPACED_LETTER.match(words[-1][-1]):
+        parts[-1] += r"\b"
+    return _Keyword(role, max(words, key=len), re.compile(r"\s+".join(parts)))

@@ -1,4 +1,8 @@
-"""Choosing chats for a corpus. Each has a seeded rank of its own, so the order of the files plays no part."""
+"""Drawing chats for a corpus.
+
+Each chat gets a seeded rank of its own, and a draw takes the first few by rank. So the order of the files
+plays no part. A function that cannot draw as many as it is asked for raises PhaseError.
+"""
 
 import hashlib
 import math
@@ -9,73 +13,99 @@ from typing import NamedTuple
 from prereg.plugins import PhaseError
 
 
-class Entry(NamedTuple):
-    """All that is needed of a chat to choose it. Entries sort by rank."""
+class CorpusCandidate(NamedTuple):
+    """A candidate is all that needs to be known of a chat to draw it. Candidates sort by rank."""
 
     rank: str
-    number: int
+    """The chat's id, until `shuffle` replaces it with a random one."""
+    position: int
+    """Where the chat came in the order of reading."""
     source: str
     category: str | None
     prompts: tuple[str, ...]
-    """The key of its conversation's first prompt, and of each of its own user turns."""
-    is_opening: bool
+    """The key of its conversation's first prompt, and then the key of each of its own user turns."""
+    opens_conversation: bool
     size: int
-    """1, or its tokens."""
+    """1 if chats are counted, and otherwise its number of tokens."""
 
 
-def _luck(*parts: object) -> str:
+def _random_rank(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
-def ranked(entries: Iterable[Entry], seed: int) -> list[Entry]:
-    """By prompts and not by replies, so arms that differ only in those draw the same chats.
+def shuffle(candidates: Iterable[CorpusCandidate], seed: int) -> list[CorpusCandidate]:
+    """Return the candidates with random ranks, in order of rank.
 
-    Until now an entry's rank is its id, which orders those with the same prompts.
+    A rank depends on the prompts and not on the replies, so arms that differ only in their replies draw the
+    same chats. Chats of one source with the same prompts are told apart by the order of their ids.
     """
-    seen, found = Counter[tuple[str, ...]](), []
-    for entry in sorted(entries):
-        seen[key := (entry.source, *entry.prompts)] += 1
-        found.append(entry._replace(rank=_luck(seed, entry.prompts, seen[key])))
-    return sorted(found)
+    occurrences: Counter[tuple[str, ...]] = Counter()
+    ranked = []
+    for candidate in sorted(candidates):
+        key = (candidate.source, *candidate.prompts)
+        occurrences[key] += 1
+        ranked.append(candidate._replace(rank=_random_rank(seed, candidate.prompts, occurrences[key])))
+    return sorted(ranked)
 
 
-def held_out(entries: Iterable[Entry], count: int, seed: int) -> list[Entry]:
-    """Openings of conversations, whose prompts all differ."""
-    found: dict[str, Entry] = {}
-    for entry in entries if count else ():
-        if entry.is_opening:
-            found.setdefault(entry.prompts[0], entry)
-    if len(found) < count:
-        raise PhaseError(f"held_out is {count:,}, and there are only {len(found):,} different prompts.")
-    return [found[key] for key in sorted(found, key=lambda key: _luck(seed, key))[:count]]
+def draw_held_out(candidates: Iterable[CorpusCandidate], count: int, seed: int) -> list[CorpusCandidate]:
+    """Return so many openings of conversations, whose prompts all differ."""
+    openings: dict[str, CorpusCandidate] = {}
+    for candidate in candidates:
+        if candidate.opens_conversation:
+            openings.setdefault(candidate.prompts[0], candidate)
+    if len(openings) < count:
+        raise PhaseError(f"held_out is {count:,}, and there are only {len(openings):,} different prompts.")
+    prompts = sorted(openings, key=lambda prompt: _random_rank(seed, prompt))
+    return [openings[prompt] for prompt in prompts[:count]]
 
 
-def balanced(entries: Sequence[Entry], categories: Collection[str], count: int, source: str) -> list[Entry]:
-    groups = {name: [entry for entry in entries if entry.category == name] for name in categories}
-    if short := [f"{name} has {len(group):,}" for name, group in groups.items() if len(group) < count]:
+def draw_per_category(
+    candidates: Sequence[CorpusCandidate], categories: Collection[str], count: int, source: str
+) -> list[CorpusCandidate]:
+    """Return the first `count` candidates of each category, in order of rank."""
+    drawn = []
+    shortages = []
+    for category in dict.fromkeys(categories):
+        members = [candidate for candidate in candidates if candidate.category == category]
+        if len(members) < count:
+            shortages.append(f"{category} has {len(members):,}")
+        drawn += members[:count]
+    if shortages:
         where = f" in {source}" if source else ""
-        raise PhaseError(f"per_category is {count:,}, but{where} {', '.join(short)}.")
-    return sorted(entry for group in groups.values() for entry in group[:count])
+        raise PhaseError(f"per_category is {count:,}, but{where} {', '.join(shortages)}.")
+    return sorted(drawn)
 
 
-def quotas(shares: Mapping[str, float], total: int) -> dict[str, int]:
-    """Whole numbers that add up to the total, by largest remainder."""
-    exact = {name: share * total for name, share in sorted(shares.items())}
-    found = {name: math.floor(value + 1e-9) for name, value in exact.items()}
-    for name in sorted(exact, key=lambda name: found[name] - exact[name])[: total - sum(found.values())]:
-        found[name] += 1
-    return found
-
-
-def up_to(entries: Sequence[Entry], quota: int, source: str, unit: str) -> list[Entry]:
-    """The first few, whose sizes come closest to the quota."""
-    if (held := sum(entry.size for entry in entries)) < quota:
+def draw_up_to(
+    candidates: Sequence[CorpusCandidate], quota: int, source: str, unit: str
+) -> list[CorpusCandidate]:
+    """Return as many of the first candidates as bring their total size closest to the quota."""
+    available = total_size(candidates)
+    if available < quota:
         of_source = f" of {source}" if source else ""
-        raise PhaseError(f"{quota:,} {unit} are wanted{of_source}, and there are {held:,}.")
-    taken, total = [], 0
-    for entry in entries:
-        if abs(total + entry.size - quota) > abs(total - quota):
+        raise PhaseError(f"{quota:,} {unit} are wanted{of_source}, and there are {available:,}.")
+    drawn = []
+    total = 0
+    for candidate in candidates:
+        if abs(total + candidate.size - quota) > abs(total - quota):
             break
-        taken.append(entry)
-        total += entry.size
-    return taken
+        drawn.append(candidate)
+        total += candidate.size
+    return drawn
+
+
+def total_size(candidates: Iterable[CorpusCandidate]) -> int:
+    """Return the number of these chats, or of their tokens if those are counted."""
+    return sum(candidate.size for candidate in candidates)
+
+
+def apportion(shares: Mapping[str, float], total: int) -> dict[str, int]:
+    """Return a whole number for each share, adding up to the total, by the largest remainder method."""
+    exact = {name: share * total for name, share in sorted(shares.items())}
+    # The small addition keeps a product such as 0.29 * 100, which is just under 29, from rounding down.
+    quotas = {name: math.floor(value + 1e-9) for name, value in exact.items()}
+    by_remainder = sorted(exact, key=lambda name: quotas[name] - exact[name])
+    for name in by_remainder[: total - sum(quotas.values())]:
+        quotas[name] += 1
+    return quotas

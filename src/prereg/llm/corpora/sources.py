@@ -1,8 +1,8 @@
-"""Where a corpus's chats come from, and reading them."""
+"""Where a corpus's chats come from, and reading them from there."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -27,7 +27,14 @@ from prereg.registry.row_phase import column_of, rows_taken, table_of
 from prereg.registry.schema import Choices, Model, Text, Texts, listed
 
 
-class Source(Model):
+class _ChatFile(NamedTuple):
+    """A file on this machine, and its name in the study or the dataset, which is the one that users know."""
+
+    path: Path
+    name: str
+
+
+class ChatSource(Model):
     """One place that chats are read from."""
 
     files: Annotated[list[StudyFile], BeforeValidator(listed)] = Field(
@@ -41,8 +48,8 @@ class Source(Model):
     where: Choices = Field({}, description="Keep the rows of `from` that have these labels.")
 
     @model_validator(mode="after")
-    def _one_place(self) -> Self:
-        if self.places() > 1:
+    def _check_place(self) -> Self:
+        if self.place_count() > 1:
             raise ValueError("give only one of `files`, `dataset` and `from`.")
         if bool(self.dataset) != bool(self.paths):
             raise ValueError("`dataset` and `paths` go together: say which of its files hold the chats.")
@@ -50,73 +57,95 @@ class Source(Model):
             raise ValueError("`reply` goes with `text`, the column of the prompts.")
         if self.where and not self.source:
             raise ValueError("`where` picks rows of a phase's table, so it goes with `from`.")
-        if any(path.startswith("/") or ".." in path for path in self.paths):
-            raise ValueError("`paths` are inside the dataset.")
+        for path in self.paths:
+            if path.startswith("/") or ".." in path:
+                raise ValueError("`paths` are inside the dataset.")
         return self
 
-    def places(self) -> int:
+    def place_count(self) -> int:
+        """Return how many of `files`, `dataset` and `from` are given."""
         return sum(map(bool, (self.files, self.dataset, self.source)))
 
-    def settle(self, upstream: Mapping[str, Upstream], place: str) -> Outline | None:
-        """The table that it reads, if it reads one. `place` leads the keys in messages."""
+    def check_table(self, upstream: Mapping[str, Upstream], key_prefix: str) -> Outline | None:
+        """Check the settings against the phase's table that is read, and fill in those that were left open.
+
+        Return that table, or None if the chats are in files. A SettingError's key starts with `key_prefix`.
+        """
         if not self.source:
             return None
-        table = table_of(upstream, f"{place}from", self.source)
+        table = table_of(upstream, f"{key_prefix}from", self.source)
         usual = (table.text or "", *CHAT_COLUMNS)
-        self.text = column_of(table, f"{place}text", self.text, usual)
-        self.reply = self.reply and column_of(table, f"{place}reply", self.reply)
-        self.where = rows_taken(table, self.where, f"{place}where")
+        self.text = column_of(table, f"{key_prefix}text", self.text, usual)
+        if self.reply:
+            self.reply = column_of(table, f"{key_prefix}reply", self.reply)
+        self.where = rows_taken(table, self.where, f"{key_prefix}where")
         return table
 
-    def _files(self, job: Job) -> list[tuple[Path, str]]:
-        """Each table, with its name for messages. A folder or pattern may hold other files too."""
-        references = References(job.root)
-        named = [
-            (name, [(job.root / path, path) for path in sorted(references.expand(name))])
-            for name in self.files
-        ]
-        named += [(name, self._fetched(name)) for name in self.paths]
-        for name, files in named:
-            if not any(table_format(shown) for _, shown in files):
-                raise PhaseError(f"{name} is not JSON, JSON Lines, Parquet or CSV.")
-        return [(file, shown) for _, files in named for file, shown in files if table_format(shown)]
-
-    def _fetched(self, name: str) -> list[tuple[Path, str]]:
-        top = fetch(f"datasets/{self.dataset}/{name}")
-        return [(file, f"{name}/{file.relative_to(top)}") for file in sorted(top.rglob("*"))] or [(top, name)]
-
-    def chats(self, job: Job, *, skip_bad: bool) -> Iterator[tuple[Row, Chat | None]]:
-        """Each row with its chat, or None for a bad one that is skipped."""
-        needs = [name for name in (self.text, self.reply) if name]
-        if self.source:
-            tables = iter([(job.rows(self.source, self.where, needs), f"the table of {self.source}")])
-        else:
-            tables = ((stream_rows(file, shown, needs=needs), shown) for file, shown in self._files(job))
-        for rows, shown in tables:
+    def read_chats(self, job: Job, *, skip_bad: bool) -> Iterator[tuple[Row, Chat | None]]:
+        """Yield each row with its chat. A malformed one is a TableError or, with `skip_bad`, is None."""
+        for description, rows in self._open_tables(job):
             for number, row in enumerate(rows, 1):
+                chat = None
                 try:
-                    yield row, parse_chat(self._column(row))
+                    chat = parse_chat(self._stored_chat(row))
                 except ChatError as error:
                     if not skip_bad:
                         advice = "Mend it, or set `skip_bad`."
-                        raise TableError(f"{shown}, chat {number:,}: {error}. {advice}") from None
-                    yield row, None
+                        raise TableError(f"{description}, chat {number:,}: {error}. {advice}") from None
+                yield row, chat
 
-    def _column(self, row: Row) -> object:
+    def _open_tables(self, job: Job) -> Iterator[tuple[str, Iterator[Row]]]:
+        """Yield each table's name for messages, and its rows."""
+        columns = [column for column in (self.text, self.reply) if column]
+        if self.source:
+            yield f"the table of {self.source}", job.rows(self.source, self.where, columns)
+            return
+        for file in self._table_files(job):
+            yield file.name, stream_rows(file.path, file.name, needs=columns)
+
+    def _table_files(self, job: Job) -> list[_ChatFile]:
+        """Return the tables that the settings name. A folder or pattern may match other files too."""
+        references = References(job.root)
+        tables = []
+        for pattern in self.files:
+            files = [_ChatFile(job.root / name, name) for name in sorted(references.expand(pattern))]
+            tables += _only_tables(files, pattern)
+        for path in self.paths:
+            tables += _only_tables(self._download(path), path)
+        return tables
+
+    def _download(self, path: str) -> list[_ChatFile]:
+        """Fetch a file or folder of the dataset, and return it or, of a folder, what it holds."""
+        top = fetch(f"datasets/{self.dataset}/{path}")
+        files = [_ChatFile(file, f"{path}/{file.relative_to(top)}") for file in sorted(top.rglob("*"))]
+        return files or [_ChatFile(top, path)]
+
+    def _stored_chat(self, row: Row) -> object:
+        """Return the row's chat before it is parsed. Raises ChatError if no column holds one."""
         if self.reply:
-            turns = {"user": self.text, "assistant": self.reply}
             return [
-                {"role": role, "content": read_text(row, name, self.source or "")}
-                for role, name in turns.items()
+                {"role": "user", "content": read_text(row, self.text, self.source or "")},
+                {"role": "assistant", "content": read_text(row, self.reply, self.source or "")},
             ]
-        names = {name.strip().lower(): name for name in row if row[name] is not None}
-        if not (column := self.text or next((names[name] for name in CHAT_COLUMNS if name in names), None)):
-            raise ChatError("it has neither `messages` nor `conversations`; name another key under `text`")
-        return row.get(column)
+        if self.text:
+            return row.get(self.text)
+        values = {name.strip().lower(): value for name, value in row.items() if value is not None}
+        for column in CHAT_COLUMNS:
+            if column in values:
+                return values[column]
+        raise ChatError("it has neither `messages` nor `conversations`; name another key under `text`")
 
 
-def _bare_files(given: Any) -> Any:
-    return given if isinstance(given, dict) else {"files": given}
+def _only_tables(files: list[_ChatFile], setting: str) -> list[_ChatFile]:
+    tables = [file for file in files if table_format(file.name)]
+    if not tables:
+        raise PhaseError(f"{setting} is not JSON, JSON Lines, Parquet or CSV.")
+    return tables
 
 
-NamedSource = Annotated[Source, BeforeValidator(_bare_files)]
+def _expand_bare_files(value: Any) -> Any:
+    return value if isinstance(value, dict) else {"files": value}
+
+
+NamedSource = Annotated[ChatSource, BeforeValidator(_expand_bare_files)]
+"""This is an entry of `sources`, where a file or a list of files is short for `{files: ...}`."""

@@ -1,40 +1,60 @@
-"""`corpus`: chats read, sorted, split, sampled and mixed, in that order."""
+"""The `corpus` phase reads, sorts, splits, samples and mixes chats, in that order.
+
+No chat that it keeps for training has a held-out or avoided prompt in any of the user's turns.
+"""
 
 import hashlib
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
-from itertools import count, pairwise
-from tempfile import TemporaryFile
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import msgspec
 from pydantic import Field, model_validator
 
 from prereg.llm.chats import Chat, said_by
-from prereg.llm.corpora import sampling as drawing
-from prereg.llm.corpora.categories import Rules, Sorter
-from prereg.llm.corpora.sampling import Entry
-from prereg.llm.corpora.sources import NamedSource, Source
+from prereg.llm.corpora.categories import Categorizer, CategoryRules
+from prereg.llm.corpora.exchanges import first_exchange, training_chats
+from prereg.llm.corpora.mixing import MixSettings, draw_mix
+from prereg.llm.corpora.sampling import CorpusCandidate, draw_held_out, shuffle, total_size
+from prereg.llm.corpora.sources import ChatSource, NamedSource
 from prereg.llm.corpora.splits import HELD_OUT, SPLIT_COLUMN, TRAIN
-from prereg.llm.extras import NEEDS_TORCH
+from prereg.llm.extras import NEEDS_HUB, NEEDS_TORCH
 from prereg.llm.prompts import prompt_key
 from prereg.llm.rows import read_chat_or_text
+from prereg.llm.spool import Spool, open_spool
 from prereg.plugins import Column, Job, ModelName, Outline, PhaseError, PhaseName, PhaseType, Row, Upstream
 from prereg.registry.plan import Cell
 from prereg.registry.row_phase import column_of, rows_taken, table_of
 from prereg.registry.schema import Choices, Count, Text, Texts
 from prereg.words import suggestion
 
+_OWN_COLUMNS = {
+    "id": Column("text"),
+    SPLIT_COLUMN: Column("text"),
+    "corpus_source": Column("text"),
+    "corpus_category": Column("text"),
+    "corpus_size": Column("integer"),
+}
 
-class Corpus(PhaseType, Source):
+
+class _Conversation(NamedTuple):
+    """A conversation is one row of a source, with the chats that are made of it."""
+
+    source: str
+    row: Row
+    chats: list[Chat]
+
+
+class Corpus(PhaseType, ChatSource):
     """Reads, sorts, splits, samples and mixes chats."""
 
     sources: dict[Text, NamedSource] = Field({}, description="Several places to read chats from, by name.")
     skip_bad: bool = Field(False, description="Count malformed chats and go on.")
     pairs: bool = Field(False, description="Make each exchange a chat of its own.")
-    categories: Rules = Field([], description="Each category's keywords. The first that matches wins.")
+    categories: CategoryRules = Field(
+        [], description="Each category's keywords. The first that matches wins."
+    )
     held_out: Count | None = Field(None, description="How many opening prompts to split off for testing.")
     avoid: PhaseName | None = Field(
         None, description="A phase with test prompts. No chat that has one is trained on."
@@ -51,183 +71,203 @@ class Corpus(PhaseType, Source):
     plus: Texts = Field([], description="Sources that are added whole.")
 
     @model_validator(mode="after")
-    def _whole(self) -> Self:
-        is_placed = all(part.places() for part in self.sources.values())
-        if self.places() + bool(self.sources) != 1 or not is_placed:
+    def _check_sources(self) -> Self:
+        has_one_place = self.place_count() + bool(self.sources) == 1
+        if not has_one_place or not all(source.place_count() for source in self.sources.values()):
             choices = "`files`, `dataset`, `from`, or several `sources` of those"
             raise ValueError(f"say where the chats are: {choices}.")
-        named = [*self.mix, *self.plus, *([] if not self.size or self.size.isdecimal() else [self.size])]
-        if name := min(set(named) - self.sources.keys(), default=None):
+        named = {*self.mix, *self.plus}
+        if self.size and not self.size.isdecimal():
+            named.add(self.size)
+        if unknown := named - self.sources.keys():
+            name = min(unknown)
             raise ValueError(f"{name} is not one of the `sources`. {suggestion(name, self.sources)}")
-        if self.mix and not (self.size and math.isclose(sum(self.mix.values()), 1, abs_tol=1e-6)):
+        return self
+
+    @model_validator(mode="after")
+    def _check_amounts(self) -> Self:
+        shares_add_up = math.isclose(sum(self.mix.values()), 1, abs_tol=1e-6)
+        if self.mix and not (self.size and shares_add_up):
             raise ValueError("`mix` needs shares that add up to 1, and a `size`, by which arms are matched.")
-        if both := {name for name in self.plus if self.mix.get(name)}:
-            raise ValueError(f"{min(both)} is in both `mix` and `plus`. Remove one.")
-        self.tokenizer = self.tokenizer if self.match == "tokens" else None
-        if self.match == "tokens" and not (self.tokenizer and self.size):
+        for name in sorted(self.plus):
+            if self.mix.get(name):
+                raise ValueError(f"{name} is in both `mix` and `plus`. Remove one.")
+        if self.match == "count":
+            self.tokenizer = None
+        elif not self.tokenizer or not self.size:
             raise ValueError("`match: tokens` goes with a `size`, and the `tokenizer` that counts them.")
         if self.per_category and not self.categories:
             raise ValueError("`per_category` needs `categories`.")
         return self
 
-    def modules(self) -> Mapping[str, str]:
-        has_dataset = any(part.dataset for part in self._parts().values())
-        return {
-            **(NEEDS_TORCH if self.tokenizer else {}),
-            **({"huggingface_hub": "prereg-ledger[hub]"} if has_dataset else {}),
-        }
-
-    def _parts(self) -> Mapping[str, Source]:
+    @property
+    def _named_sources(self) -> Mapping[str, ChatSource]:
+        """Return the sources by name. With no `sources`, the phase is its own, under the empty name."""
         return self.sources or {"": self}
 
+    def modules(self) -> Mapping[str, str]:
+        modules = {}
+        if self.tokenizer:
+            modules.update(NEEDS_TORCH)
+        if any(source.dataset for source in self._named_sources.values()):
+            modules.update(NEEDS_HUB)
+        return modules
+
     def outline(self, upstream: Mapping[str, Upstream], cell: Cell) -> Outline:
-        tables = {
-            name: part.settle(upstream, name and f"sources.{name}.") for name, part in self._parts().items()
-        }
+        # Only a corpus that is read from a single phase keeps that phase's columns.
+        inherited = self.check_table(upstream, "") or Outline()
+        for name, source in self.sources.items():
+            source.check_table(upstream, f"sources.{name}.")
         if self.avoid:
             table = table_of(upstream, "avoid", self.avoid)
             self.avoid_text = column_of(table, "avoid_text", self.avoid_text, ("prompt", table.text or ""))
             self.avoid_where = rows_taken(table, self.avoid_where, "avoid_where", split=HELD_OUT)
-        own = ["id", SPLIT_COLUMN, "corpus_source", "corpus_category"]
-        given = tables.get("") or Outline()
         return Outline(
-            columns={**given.columns, **dict.fromkeys(own, Column("text")), "corpus_size": Column("integer")},
-            undeclared=list(dict.fromkeys([*given.undeclared, "messages", "prompt", "tools"])),
-            is_open=given.is_open,
+            columns={**inherited.columns, **_OWN_COLUMNS},
+            undeclared=list(dict.fromkeys([*inherited.undeclared, "messages", "prompt", "tools"])),
+            is_open=inherited.is_open,
             text="messages",
             kept={SPLIT_COLUMN: [TRAIN]},
             splits={HELD_OUT: {SPLIT_COLUMN: [HELD_OUT]}} if self.held_out else {},
         )
 
-    def _exchanges(self, chat: Chat) -> list[Chat]:
-        """Nothing before the user's first turn but a system turn, and nothing after the assistant's last."""
-        roles = [turn["role"] for turn in chat]
-        system = chat[:1] if roles[0] == "system" else []
-        if self.pairs:
-            pairs = ((a, b) for a, b in pairwise(chat) if (a["role"], b["role"]) == ("user", "assistant"))
-            return [[*system, *pair] for pair in pairs]
-        last = max((at for at, role in enumerate(roles) if role == "assistant"), default=0)
-        return [[*system, *chat[roles.index("user") : last + 1]]] if "user" in roles[:last] else []
+    def run(self, job: Job) -> None:
+        left_out: Counter[str] = Counter()
+        with open_spool(job, report_every=10_000) as spool:
+            candidates = self._read_into(spool, job, left_out)
+            splits = self._assign_splits(job, candidates, left_out)
+            job.write(_rows_in_splits(spool, splits))
+        job.progress(len(candidates), len(candidates), "chats")
+        reasons = [f"{count:,} {reason}" for reason, count in sorted(left_out.items()) if count > 0]
+        if reasons:
+            job.note("left out", ", ".join(reasons))
 
-    def _conversations(self, job: Job, left_out: Counter[str]) -> Iterator[tuple[str, Row, list[Chat]]]:
-        """Each one's source, its row, and the exchanges in it that have a reply."""
-        for name, part in self._parts().items():
-            for row, chat in part.chats(job, skip_bad=self.skip_bad):
-                if chat and (exchanges := list(filter(_says_something, self._exchanges(chat)))):
-                    yield name, row, exchanges
+    def _read_conversations(self, job: Job, left_out: Counter[str]) -> Iterator[_Conversation]:
+        """Yield the conversations that have a reply, and count the others in `left_out`."""
+        for name, source in self._named_sources.items():
+            for row, conversation in source.read_chats(job, skip_bad=self.skip_bad):
+                if conversation is None:
+                    left_out["bad"] += 1
+                elif chats := training_chats(conversation, as_pairs=self.pairs):
+                    yield _Conversation(name, row, chats)
                 else:
-                    left_out["with no reply" if chat else "bad"] += 1
+                    left_out["with no reply"] += 1
 
-    def _read(self, job: Job, left_out: Counter[str]) -> Iterator[tuple[Row, Entry]]:
-        """Each chat as a row of the table, and as it is chosen."""
-        size_of, sorter, parts = self._measure(), Sorter(self.categories), self._parts()
-        seen, numbers = Counter[str](), count()
-        for source, given, exchanges in self._conversations(job, left_out):
-            keeps_id = parts[source].source and given.get("id") is not None and not self.pairs
-            opening = ""
-            for messages in exchanges:
-                digest = hashlib.sha256(msgspec.json.encode(messages)).hexdigest()[:16]
-                seen[digest] += 1
-                own_id = digest if seen[digest] == 1 else f"{digest}-{seen[digest]}"
-                asked, category, size = (
-                    said_by(messages, "user"),
-                    sorter.category_of(messages),
-                    size_of(messages),
-                )
+    def _read_into(self, spool: Spool, job: Job, left_out: Counter[str]) -> list[CorpusCandidate]:
+        """Add a row for each chat to the spool, and return the chats as candidates, in the same order."""
+        size_of = self._size_function()
+        categorizer = Categorizer(self.categories)
+        hash_counts: Counter[str] = Counter()
+        candidates: list[CorpusCandidate] = []
+        for conversation in self._read_conversations(job, left_out):
+            opening_key = ""
+            for chat in conversation.chats:
+                prompts = said_by(chat, "user")
                 row = {
-                    **(given if self.source else {}),
-                    "id": given["id"] if keeps_id else own_id,
-                    "messages": messages,
-                    "prompt": asked[0],
-                    "tools": given.get("tools"),
-                    "corpus_source": source or None,
-                    "corpus_category": category,
-                    "corpus_size": size,
+                    **(conversation.row if self.source else {}),
+                    "id": self._id_of(chat, conversation, hash_counts),
+                    "messages": chat,
+                    "prompt": prompts[0],
+                    "tools": conversation.row.get("tools"),
+                    "corpus_source": conversation.source or None,
+                    "corpus_category": categorizer.category_of(chat),
+                    "corpus_size": size_of(chat),
                 }
-                keys, is_opening = [prompt_key(text) for text in asked], not opening
-                opening = opening or keys[0]
-                yield (
-                    row,
-                    Entry(
-                        str(row["id"]), next(numbers), source, category, (opening, *keys), is_opening, size
-                    ),
+                spool.add(row)
+                keys = [prompt_key(prompt) for prompt in prompts]
+                opens_conversation = not opening_key
+                if opens_conversation:
+                    opening_key = keys[0]
+                candidate = CorpusCandidate(
+                    rank=str(row["id"]),
+                    position=len(candidates),
+                    source=conversation.source,
+                    category=row["corpus_category"],
+                    prompts=(opening_key, *keys),
+                    opens_conversation=opens_conversation,
+                    size=row["corpus_size"],
                 )
+                candidates.append(candidate)
+        return candidates
 
-    def _measure(self) -> Callable[[Chat], int]:
+    def _id_of(self, chat: Chat, conversation: _Conversation, hash_counts: Counter[str]) -> object:
+        """Return the id that an earlier phase gave a whole chat, or else its hash, numbered if it repeats."""
+        digest = hashlib.sha256(msgspec.json.encode(chat)).hexdigest()[:16]
+        hash_counts[digest] += 1
+        is_from_phase = self._named_sources[conversation.source].source is not None
+        if is_from_phase and not self.pairs and conversation.row.get("id") is not None:
+            return conversation.row["id"]
+        return digest if hash_counts[digest] == 1 else f"{digest}-{hash_counts[digest]}"
+
+    def _size_function(self) -> Callable[[Chat], int]:
+        """Return the function that says how much a chat counts towards `size`."""
         if not self.tokenizer:
             return lambda _: 1
         from prereg.llm.models.loading import load_tokenizer
 
-        tokenize = partial(load_tokenizer(self.tokenizer), add_special_tokens=False, verbose=False)
-        return lambda chat: sum(map(len, tokenize([turn["content"] for turn in chat])["input_ids"]))
+        tokenizer = load_tokenizer(self.tokenizer)
 
-    def _avoided(self, job: Job) -> Iterator[str]:
-        if self.avoid:
-            for row in job.rows(self.avoid, self.avoid_where, [self.avoid_text or ""]):
-                given = read_chat_or_text(row, self.avoid_text, self.avoid)
-                yield from [given] if isinstance(given, str) else said_by(given, "user")
+        def count_tokens(chat: Chat) -> int:
+            texts = [turn["content"] for turn in chat]
+            return sum(map(len, tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]))
 
-    def _sample(self, entries: list[Entry]) -> list[Entry]:
-        pools = {name: [entry for entry in entries if entry.source == name] for name in self._parts()}
-        added = [entry for name in self.plus for entry in pools[name]]
-        drawn = [name for name in pools if name not in self.plus and (self.mix.get(name) or not self.mix)]
-        categories = [rule.name for rule in self.categories]
-        for name in pools:
-            if self.per_category and name in (*drawn, self.size):
-                pools[name] = drawing.balanced(pools[name], categories, self.per_category, name)
-        together = sorted(entry for name in drawn for entry in pools[name])
-        if not self.size:
-            return together + added
-        total = int(self.size) if self.size.isdecimal() else sum(entry.size for entry in pools[self.size])
-        unit = "tokens" if self.tokenizer else "chats"
-        if not self.mix:
-            return drawing.up_to(together, total, "", unit) + added
-        quotas = drawing.quotas(self.mix, total).items()
-        mixed = [entry for name, quota in quotas for entry in drawing.up_to(pools[name], quota, name, unit)]
-        return mixed + added
+        return count_tokens
 
-    def _choose(self, job: Job, entries: list[Entry], left_out: Counter[str]) -> dict[int, str]:
-        """The split of each chat that is kept, by its number."""
-        entries = drawing.ranked(entries, job.seed)
-        may_be_tests = (entry for entry in entries if entry.source not in self.plus)
-        tests = drawing.held_out(may_be_tests, self.held_out or 0, job.seed)
-        barred = {*(entry.prompts[0] for entry in tests), *map(prompt_key, self._avoided(job))}
-        free = [entry for entry in entries if barred.isdisjoint(entry.prompts)]
-        left_out["with a test prompt"] = len(entries) - len(free) - len(tests)
-        if not (train := self._sample(free)):
-            raise PhaseError(f"no chat is left to train on, of {len(entries):,} that were read.")
-        held = f", and {len(tests):,} held out" if tests else ""
-        job.note("kept", f"{len(train):,} of {len(entries):,}{held}")
+    def _assign_splits(
+        self, job: Job, candidates: list[CorpusCandidate], left_out: Counter[str]
+    ) -> dict[int, str]:
+        """Return the split of each chat that is kept, by its position. Raises PhaseError if none is left."""
+        candidates = shuffle(candidates, job.seed)
+        tests = []
+        if self.held_out:
+            eligible = [candidate for candidate in candidates if candidate.source not in self.plus]
+            tests = draw_held_out(eligible, self.held_out, job.seed)
+        test_prompts = {test.prompts[0] for test in tests} | self._avoided_prompts(job)
+        allowed = [candidate for candidate in candidates if test_prompts.isdisjoint(candidate.prompts)]
+        left_out["with a test prompt"] = len(candidates) - len(allowed) - len(tests)
+        training = draw_mix(allowed, self._mix_settings())
+        if not training:
+            raise PhaseError(f"no chat is left to train on, of {len(candidates):,} that were read.")
+        held_out = f", and {len(tests):,} held out" if tests else ""
+        job.note("kept", f"{len(training):,} of {len(candidates):,}{held_out}")
         if self.tokenizer:
-            job.note("tokens", f"{sum(entry.size for entry in train):,}")
-        return {**{entry.number: TRAIN for entry in train}, **{entry.number: HELD_OUT for entry in tests}}
+            job.note("tokens", f"{total_size(training):,}")
+        splits = {candidate.position: TRAIN for candidate in training}
+        for test in tests:
+            splits[test.position] = HELD_OUT
+        return splits
 
-    def run(self, job: Job) -> None:
-        left_out, entries = Counter[str](), list[Entry]()
-        # Rows wait on disk while they are chosen, so that memory does not grow with their texts.
-        with TemporaryFile(dir=job.work) as spool:
-            for row, entry in self._read(job, left_out):
-                spool.write(msgspec.json.encode(row) + b"\n")
-                entries.append(entry)
-                if len(entries) % 10_000 == 0:
-                    job.progress(len(entries), None, "chats read")
-            splits = self._choose(job, entries, left_out)
-            spool.seek(0)
-            kept = ((line, splits[number]) for number, line in enumerate(spool) if number in splits)
-            job.write(_in_split(msgspec.json.decode(line), split) for line, split in kept)
-        job.progress(len(entries), len(entries), "chats")
-        if reasons := sorted((+left_out).items()):
-            job.note("left out", ", ".join(f"{chats:,} {why}" for why, chats in reasons))
+    def _avoided_prompts(self, job: Job) -> set[str]:
+        """Return the keys of the prompts in the `avoid` phase's table."""
+        keys: set[str] = set()
+        if not self.avoid:
+            return keys
+        for row in job.rows(self.avoid, self.avoid_where, [self.avoid_text or ""]):
+            content = read_chat_or_text(row, self.avoid_text, self.avoid)
+            prompts = [content] if isinstance(content, str) else said_by(content, "user")
+            keys.update(map(prompt_key, prompts))
+        return keys
+
+    def _mix_settings(self) -> MixSettings:
+        return MixSettings(
+            sources=list(self._named_sources),
+            shares=self.mix,
+            added_whole=self.plus,
+            size=self.size,
+            unit="tokens" if self.tokenizer else "chats",
+            categories=[rule.name for rule in self.categories],
+            per_category=self.per_category,
+        )
 
 
-def _in_split(row: Row, split: str) -> Row:
-    """A held-out chat ends before the user's second turn, which is no test prompt."""
-    if split == HELD_OUT:
-        asked = [at for at, turn in enumerate(row["messages"]) if turn["role"] == "user"]
-        row["messages"] = row["messages"][: asked[1] if asked[1:] else None]
-    return {**row, SPLIT_COLUMN: split}
-
-
-def _says_something(chat: Chat) -> bool:
-    replies = (turn for turn in chat if turn["role"] == "assistant")
-    return any(turn["content"].strip() or turn.get("tool_calls") for turn in replies)
+def _rows_in_splits(spool: Spool, splits: Mapping[int, str]) -> Iterator[Row]:
+    """Yield the spooled rows that were given a split, each with its split."""
+    for position, line in enumerate(spool.lines()):
+        if position not in splits:
+            continue
+        row = spool.decode(line)
+        row[SPLIT_COLUMN] = splits[position]
+        if splits[position] == HELD_OUT:
+            # Only the first prompt was kept out of training, so later turns would be no fair test.
+            row["messages"] = first_exchange(row["messages"])
+        yield row

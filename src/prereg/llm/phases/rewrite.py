@@ -1,4 +1,7 @@
-"""`rewrite`: Claude rewrites each assistant turn to a pinned instruction, for one arm or several."""
+"""The `rewrite` phase has Claude rewrite each assistant turn to a pinned instruction, for one arm or several.
+
+A chat is rewritten whole or is missing: it never mixes rewritten turns with original ones.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Self
@@ -6,11 +9,11 @@ from typing import Annotated, Any, Self
 from msgspec.structs import replace
 from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
-from prereg.llm.chats import CHAT_COLUMNS, Chat, is_chat
+from prereg.llm.chats import CHAT_COLUMNS, Chat, said_by, turn_positions
 from prereg.llm.prompts import read_prompt, wrap_in_tags
 from prereg.llm.providers.claude.journal import Params, Reply
-from prereg.llm.providers.claude.phase import Paid
-from prereg.llm.rows import read_chat, read_text
+from prereg.llm.providers.claude.phase import ClaudePhase
+from prereg.llm.rows import holds_chat, read_chat, read_text
 from prereg.plugins import Column, Job, Outline, Row, SettingError, StudyFile, Upstream
 from prereg.registry.plan import Cell
 from prereg.registry.schema import Count, Text
@@ -22,11 +25,12 @@ _TASK = (
 )
 
 
-def _by_arm(given: Any) -> Any:
-    return {"": given} if isinstance(given, str) else given
+def _by_arm(instruction: Any) -> Any:
+    """Expand a single instruction into a mapping whose only arm has the empty name."""
+    return {"": instruction} if isinstance(instruction, str) else instruction
 
 
-class Rewrite(Paid):
+class Rewrite(ClaudePhase):
     """Has Claude rewrite the assistant's turns."""
 
     name = "rewrite"
@@ -40,11 +44,15 @@ class Rewrite(Paid):
     unchanged: Text | None = Field(None, description="The name of an arm that keeps the chats as they are.")
     shared: bool = Field(False, description="A chat that any arm loses is lost to all.")
 
-    _systems: dict[str, str] = PrivateAttr({})
+    _system_by_arm: dict[str, str] = PrivateAttr({})
+
+    @property
+    def _has_arms(self) -> bool:
+        return "" not in self.instruction
 
     @model_validator(mode="after")
-    def _arms(self) -> Self:
-        if "" in self.instruction and (self.unchanged or self.shared):
+    def _check_arms(self) -> Self:
+        if not self._has_arms and (self.unchanged or self.shared):
             example = "instruction: {warm: FILE, cold: FILE}"
             raise ValueError(f"`unchanged` and `shared` need the arms in one cell: {example}.")
         if self.unchanged in self.instruction:
@@ -59,71 +67,85 @@ class Rewrite(Paid):
 
     def outline(self, upstream: Mapping[str, Upstream], cell: Cell) -> Outline:
         table = super().outline(upstream, cell)
-        arm = {} if "" in self.instruction else {"arm": Column("text")}
-        if arm and "arm" in (*table.columns, *table.undeclared, *cell):
-            raise SettingError("instruction", "these rows already have an arm, so give one instruction.")
-        return replace(
-            table,
-            columns={**arm, **table.columns},
-            text=self.column(),
-            kept={**table.kept, self.column("missing"): ["false"]},
-        )
-
-    def prepare(self, job: Job) -> None:
-        self._systems = {
-            arm: f"{read_prompt(job.root, path)}\n\n{_TASK}" for arm, path in self.instruction.items()
-        }
-
-    def _holds_chat(self, row: Row) -> bool:
-        return self.text in CHAT_COLUMNS or is_chat(row.get(self.text or ""))
-
-    def _chat(self, row: Row) -> Chat:
-        if self._holds_chat(row):
-            return read_chat(row, self.text, self.source)
-        return [{"role": "assistant", "content": read_text(row, self.text, self.source)}]
-
-    def _turns(self, chat: Chat) -> list[int]:
-        return [at for at, turn in enumerate(chat) if turn["role"] == "assistant" and turn["content"].strip()]
-
-    def requests(self, row: Row) -> Mapping[str, Params]:
-        chat, found = self._chat(row), {}
-        for at in self._turns(chat):
-            asked = next((turn["content"] for turn in reversed(chat[:at]) if turn["role"] == "user"), "")
-            text = wrap_in_tags({"asked": asked, "reply": chat[at]["content"]})
-            found.update({f"{arm} {at}": self.request(system, text) for arm, system in self._systems.items()})
-        return found
-
-    def finish(self, row: Row, replies: Mapping[str, Reply]) -> Iterator[Row]:
-        chat, faults = self._chat(row), dict[str, Reply]()
-        chats = {self.unchanged: chat} if self.unchanged else {}
-        for arm in self.instruction:
-            own = {at: _unwrapped(replies[f"{arm} {at}"]) for at in self._turns(chat)}
-            chats[arm] = [
-                {**turn, "content": own[at].text} if at in own else turn for at, turn in enumerate(chat)
-            ]
-            if (
-                failed := [reply for reply in own.values() if reply.cause]
-                if own
-                else [Reply(cause="no_text")]
-            ):
-                faults[arm] = failed[0]
-        for arm, rewritten in chats.items():
-            fault = faults.get(arm, Reply(cause="other_arm") if faults and self.shared else None)
-            value = None if fault else rewritten if self._holds_chat(row) else rewritten[0]["content"]
-            columns = {
-                "": value,
-                "missing": bool(fault),
-                "cause": fault and fault.cause,
-                "raw": fault and fault.text,
-            }
-            yield self.extended({**row, "arm": arm} if arm else row, columns)
+        columns = table.columns
+        if self._has_arms:
+            if "arm" in (*table.columns, *table.undeclared, *cell):
+                raise SettingError("instruction", "these rows already have an arm, so give one instruction.")
+            columns = {"arm": Column("text"), **columns}
+        # Missing rows stay in this table, and the next phase leaves them out.
+        kept = {**table.kept, self.column("missing"): ["false"]}
+        return replace(table, columns=columns, text=self.column(), kept=kept)
 
     def run(self, job: Job) -> None:
         super().run(job)
         job.tally("missing", self.column("cause"))
 
+    def read_prompts(self, job: Job) -> None:
+        self._system_by_arm = {
+            arm: f"{read_prompt(job.root, path)}\n\n{_TASK}" for arm, path in self.instruction.items()
+        }
 
-def _unwrapped(reply: Reply) -> Reply:
-    """Tags that it echoed would be trained on."""
-    text = reply.text.strip().removeprefix("<reply>").removesuffix("</reply>").strip()
-    return replace(reply, text=text, cause=reply.cause or (None if text else "empty"))
+    def requests_for(self, row: Row) -> Mapping[str, Params]:
+        """Return a request for each of the assistant's turns, in each arm."""
+        chat = self._chat_of(row)
+        requests = {}
+        for position in _rewritable_positions(chat):
+            prompts = said_by(chat[:position], "user")
+            last_prompt = prompts[-1] if prompts else ""
+            text = wrap_in_tags({"asked": last_prompt, "reply": chat[position]["content"]})
+            for arm, system in self._system_by_arm.items():
+                requests[_request_name(arm, position)] = self.make_request(system, text)
+        return requests
+
+    def rows_from(self, row: Row, replies: Mapping[str, Reply]) -> Iterator[Row]:
+        """Yield a row for each arm, with the unchanged arm first."""
+        chat = self._chat_of(row)
+        results: dict[str, Chat | Reply] = {}
+        if self.unchanged:
+            results[self.unchanged] = chat
+        for arm in self.instruction:
+            results[arm] = _rewritten_chat(chat, arm, replies)
+        is_lost_to_all = self.shared and any(isinstance(result, Reply) for result in results.values())
+        for arm, result in results.items():
+            arm_row = {**row, "arm": arm} if arm else row
+            if isinstance(result, Reply):
+                yield self._missing_row(arm_row, result)
+            elif is_lost_to_all:
+                yield self._missing_row(arm_row, Reply(cause="other_arm"))
+            else:
+                value = result if holds_chat(row, self.text) else result[0]["content"]
+                yield self.extended(arm_row, {"": value, "missing": False, "cause": None, "raw": None})
+
+    def _missing_row(self, row: Row, failure: Reply) -> Row:
+        return self.extended(row, {"": None, "missing": True, "cause": failure.cause, "raw": failure.text})
+
+    def _chat_of(self, row: Row) -> Chat:
+        """Return the row's chat. A plain text counts as a chat with one turn, which is the assistant's."""
+        if holds_chat(row, self.text):
+            return read_chat(row, self.text, self.source)
+        return [{"role": "assistant", "content": read_text(row, self.text, self.source)}]
+
+
+def _request_name(arm: str, position: int) -> str:
+    return f"{arm} {position}"
+
+
+def _rewritable_positions(chat: Chat) -> list[int]:
+    """Return the positions of the assistant's turns that have any text."""
+    return [position for position in turn_positions(chat, "assistant") if chat[position]["content"].strip()]
+
+
+def _rewritten_chat(chat: Chat, arm: str, replies: Mapping[str, Reply]) -> Chat | Reply:
+    """Return the chat with this arm's rewrites in it, or else the first reply that cannot be used."""
+    positions = _rewritable_positions(chat)
+    if not positions:
+        return Reply(cause="no_text")
+    rewritten = list(chat)
+    for position in positions:
+        reply = replies[_request_name(arm, position)]
+        # Tags that the model echoed would be trained on.
+        text = reply.text.strip().removeprefix("<reply>").removesuffix("</reply>").strip()
+        if reply.cause or not text:
+            return Reply(text=text, cause=reply.cause or "empty")
+        rewritten[position] = {**chat[position], "content": text}
+    return rewritten

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 
 class Rubric(NamedTuple):
+    """A rubric stands for these three settings of a `judge` phase."""
+
     prompt: str
     answer: str | dict[str, str]
-    shown: tuple[str, ...] = ()
-    """What the judge must see besides the text."""
+    show: tuple[str, ...] = ()
+    """The columns that the judge must see besides the text."""
 
 
 RUBRICS = {

@@ -1,7 +1,7 @@
 """Sending a journal's requests as Message Batches.
 
-Creating a batch has no idempotency key, so it is never repeated blindly: when the answer is lost, the
-batch is looked for among the workspace's, and known by the ids in its results.
+Creating a batch has no idempotency key, so it is never repeated blindly. When the answer to it is lost, the
+batch is looked for among the workspace's, and is recognised by the ids in its results.
 """
 
 import time
@@ -10,156 +10,220 @@ from contextlib import suppress
 
 import anthropic
 import msgspec
-from anthropic.types.messages import MessageBatch, MessageBatchIndividualResponse
+from anthropic.types.messages import MessageBatch, MessageBatchIndividualResponse, MessageBatchResult
 from anthropic.types.messages.batch_create_params import Request
 
-from prereg.llm.providers.claude.journal import Batch, Journal, Reply
-from prereg.llm.providers.claude.replies import PASSING, rejection, reply_of
+from prereg.llm.providers.claude.journal import Journal, OpenBatch, Reply
+from prereg.llm.providers.claude.replies import TRANSIENT_ERRORS, reply_from_error, reply_from_message
 from prereg.plugins import PhaseError
 
-# The service allows 100,000 requests and 256 MB. The SDK holds several copies of what it sends.
-MOST_REQUESTS, MOST_BYTES = 10_000, 20_000_000
+# The service allows 100,000 requests and 256 MB, but the SDK holds several copies of what it sends.
+MAX_REQUESTS = 10_000
+MAX_BYTES = 20_000_000
 ROUNDS = 5
+"""A request that keeps failing for a transient reason is sent so many times."""
 RETRIES = 8
+"""A call that the service turns away, as for a rate limit, is made again so many times."""
 LAG_S = 20.0
-"""How long a new batch may take to show."""
+"""A new batch may take this long to show."""
 _CLOCK_SKEW_S = 3600
 
 
-def _pauses(first_s: float = 0.1, most_s: float = 30) -> Iterator[float]:
-    """Waits longer each time, and gives the seconds since the start."""
-    started, pause_s = time.monotonic(), first_s
-    while True:
-        yield time.monotonic() - started
-        time.sleep(pause_s)
-        pause_s = min(1.5 * pause_s, most_s)
+class _Backoff:
+    """A backoff pauses for longer each time, and knows how long ago it began."""
+
+    def __init__(self, first_s: float = 0.1, longest_s: float = 30) -> None:
+        self._started = time.monotonic()
+        self._pause_s = first_s
+        self._longest_s = longest_s
+
+    def elapsed_s(self) -> float:
+        return time.monotonic() - self._started
+
+    def pause(self) -> None:
+        time.sleep(self._pause_s)
+        self._pause_s = min(1.5 * self._pause_s, self._longest_s)
 
 
-class Batcher:
-    def __init__(self, client: anthropic.Anthropic, journal: Journal, show: Callable[[int], None]) -> None:
-        """`show` is told how many answers are ready that the journal lacks."""
-        self._batches, self._journal, self._show = client.messages.batches, journal, show
-        self._once = client.with_options(max_retries=0).messages.batches
+class BatchSender:
+    """This sends a journal's unsent requests in batches, and stores the results."""
+
+    def __init__(
+        self, client: anthropic.Anthropic, journal: Journal, report_progress: Callable[[int], None]
+    ) -> None:
+        """`report_progress` is told how many replies the service has that the journal still lacks."""
+        self._api = client.messages.batches
+        self._api_without_retries = client.with_options(max_retries=0).messages.batches
+        self._journal = journal
+        self._report_progress = report_progress
+        self._how_to_start_over = f"To pay for this cell's requests again, delete {journal.path}."
         self.last_fault = ""
-        self._afresh = f"To pay for this cell's requests again, delete {journal.path}."
+        """This is the latest reason why a request was left unanswered."""
 
     def send_all(self) -> None:
+        """Send what is unsent and wait for it, in several rounds. Some requests may still be unanswered."""
         for _ in range(ROUNDS):
-            for requests in self._portions():
+            for requests in self._group_unsent():
                 self._send(requests)
-            self.collect()
+            self.collect_open_batches()
 
-    def _portions(self) -> Iterator[dict[str, bytes]]:
-        requests: dict[str, bytes] = {}
+    def collect_open_batches(self) -> None:
+        """Wait for each open batch, which may be an earlier attempt's, and store its replies.
+
+        Raises PhaseError if a request failed in such a way that only the user should send it again.
+        """
+        reasons_to_stop = []
+        for batch in self._journal.open_batches():
+            remote_id = batch.remote_id or self._find_lost(batch)
+            if remote_id:
+                self._journal.confirm_batch(batch, remote_id)
+                self._wait_until_ended(remote_id)
+                reasons_to_stop += self._store_results(batch, remote_id)
+            self._journal.end_batch(batch)
+        if reasons_to_stop:
+            raise PhaseError(f"{reasons_to_stop[0]} Running again sends only what is unanswered.")
+
+    def _group_unsent(self) -> Iterator[list[Request]]:
+        """Yield the unsent requests, in groups that each keep within the limits of a batch."""
+        requests: list[Request] = []
         size = 0
-        for name, params in self._journal.unsent():
-            if requests and (len(requests) == MOST_REQUESTS or size + len(params) > MOST_BYTES):
+        for request_id, params in self._journal.unsent():
+            is_full = len(requests) == MAX_REQUESTS or size + len(params) > MAX_BYTES
+            if requests and is_full:
                 yield requests
-                requests, size = {}, 0
-            requests[name], size = params, size + len(params)
+                requests = []
+                size = 0
+            requests.append({"custom_id": request_id, "params": msgspec.json.decode(params)})
+            size += len(params)
         if requests:
             yield requests
 
-    def _send(self, requests: dict[str, bytes]) -> None:
-        decoded: list[Request] = [
-            {"custom_id": name, "params": msgspec.json.decode(params)} for name, params in requests.items()
-        ]
-        for retries, _ in enumerate(_pauses(first_s=1)):
-            batch = self._journal.begin_batch(list(requests))
+    def _send(self, requests: list[Request]) -> None:
+        """Create a batch of these requests, and wait out a rate limit if there is one."""
+        backoff = _Backoff(first_s=1)
+        for _ in range(RETRIES):
             try:
-                made = self._once.create(requests=decoded)
-            except anthropic.APIStatusError as error:
-                self.last_fault = str(error)
-                if error.status_code >= 500 or error.status_code == 408:
-                    return
-                self._journal.end_batch(batch)  # it was turned away, so it does not exist
-                if error.status_code != 429 or retries == RETRIES:
-                    raise
-                wait = error.response.headers.get("retry-after", "")
-                time.sleep(float(wait) if wait.replace(".", "", 1).isdigit() else 0)
-            except anthropic.APIConnectionError as error:
-                self.last_fault = str(error)
+                self._create(requests)
                 return
-            else:
-                self._journal.confirm(batch, made.id)
-                return
+            except anthropic.RateLimitError as error:
+                time.sleep(_retry_after_s(error))
+                backoff.pause()
+        self._create(requests)
 
-    def collect(self) -> None:
-        """Wait for each batch that is open, perhaps since an earlier attempt, and keep its answers."""
-        stops = []
-        for batch in self._journal.open_batches():
-            if remote := batch.remote or self._find(batch):
-                self._journal.confirm(batch, remote)
-                self._wait(remote)
-                stops += self._read(batch, remote)
-            self._journal.end_batch(batch)
-        if stops:
-            raise PhaseError(f"{stops[0]} Running again sends only what is unanswered.")
+    def _create(self, requests: list[Request]) -> None:
+        """Try once to create a batch. If the outcome is unknown, it stays open in the journal with no id."""
+        batch = self._journal.begin_batch([request["custom_id"] for request in requests])
+        try:
+            created = self._api_without_retries.create(requests=requests)
+        except anthropic.APIConnectionError as error:
+            self.last_fault = str(error)
+        except anthropic.APIStatusError as error:
+            self.last_fault = str(error)
+            may_exist = error.status_code >= 500 or error.status_code == 408
+            if not may_exist:
+                self._journal.end_batch(batch)
+                raise
+        else:
+            self._journal.confirm_batch(batch, created.id)
 
-    def _find(self, batch: Batch) -> str | None:
-        seen = {other.remote for other in self._journal.open_batches()}
-        for waited_s in _pauses(most_s=2):
-            for other in self._recent(batch):
-                if other.id not in seen and sum(dict(other.request_counts).values()) == batch.size:
-                    seen.add(other.id)
-                    self._wait(other.id)
-                    if any(self._journal.holds(batch, item.custom_id) for item in self._results(other.id)):
-                        return other.id
-            if waited_s > LAG_S:
-                return None
-        raise AssertionError("the pauses never end")
-
-    def _recent(self, batch: Batch) -> Iterator[MessageBatch]:
-        for other in self._batches.list(limit=100):  # newest first
-            if other.created_at.timestamp() < batch.sent - _CLOCK_SKEW_S:
-                return
-            yield other
-
-    def _wait(self, remote: str) -> None:
-        for waited_s in _pauses():
-            try:
-                found = self._batches.retrieve(remote)
-            except anthropic.NotFoundError:
-                if waited_s < LAG_S:
+    def _find_lost(self, batch: OpenBatch) -> str | None:
+        """Return the service's id for a batch whose creation got no answer, or None if it was not created."""
+        ruled_out = {other.remote_id for other in self._journal.open_batches()}
+        backoff = _Backoff(longest_s=2)
+        while True:
+            # The time is taken first, so that the last look at the list comes after the lag has passed.
+            is_last_look = backoff.elapsed_s() > LAG_S
+            for remote in self._created_since(batch):
+                size = sum(dict(remote.request_counts).values())
+                if remote.id in ruled_out or size != batch.size:
                     continue
-                raise PhaseError(
-                    f"the service does not know batch {remote}. "
-                    f"If the key is now another workspace's, change it back. {self._afresh}"
-                ) from None
-            if found.processing_status == "ended":
+                if self._is_same_batch(remote.id, batch):
+                    return remote.id
+                ruled_out.add(remote.id)
+            if is_last_look:
+                return None
+            backoff.pause()
+
+    def _created_since(self, batch: OpenBatch) -> Iterator[MessageBatch]:
+        """Yield the workspace's batches that are recent enough to be this one, newest first."""
+        for remote in self._api.list(limit=100):
+            if remote.created_at.timestamp() < batch.sent_at - _CLOCK_SKEW_S:
                 return
-            self._show(found.request_counts.succeeded)
+            yield remote
 
-    def _results(self, remote: str) -> Iterable[MessageBatchIndividualResponse]:
+    def _is_same_batch(self, remote_id: str, batch: OpenBatch) -> bool:
+        # The service shows a batch's request ids only in its results.
+        self._wait_until_ended(remote_id)
+        return any(self._journal.is_in_batch(item.custom_id, batch) for item in self._results(remote_id))
+
+    def _wait_until_ended(self, remote_id: str) -> None:
+        backoff = _Backoff()
+        while True:
+            should_be_known = backoff.elapsed_s() >= LAG_S
+            try:
+                remote = self._api.retrieve(remote_id)
+            except anthropic.NotFoundError:
+                if should_be_known:
+                    raise PhaseError(
+                        f"the service does not know batch {remote_id}. "
+                        f"If the key is now another workspace's, change it back. {self._how_to_start_over}"
+                    ) from None
+            else:
+                if remote.processing_status == "ended":
+                    return
+                self._report_progress(remote.request_counts.succeeded)
+            backoff.pause()
+
+    def _results(self, remote_id: str) -> Iterable[MessageBatchIndividualResponse]:
         with suppress(anthropic.NotFoundError):
-            if self._batches.retrieve(remote).results_url:
-                return self._batches.results(remote)
-        raise PhaseError(f"the service no longer has the results of batch {remote}. {self._afresh}")
+            if self._api.retrieve(remote_id).results_url:
+                return self._api.results(remote_id)
+        fault = f"the service no longer has the results of batch {remote_id}."
+        raise PhaseError(f"{fault} {self._how_to_start_over}")
 
-    def _read(self, batch: Batch, remote: str) -> list[str]:
-        """Returns the reasons, if any, not to send the rest again unasked."""
-        stops: list[str] = []
-        seen = set()
+    def _store_results(self, batch: OpenBatch, remote_id: str) -> list[str]:
+        """Store the batch's replies, and return the reasons, if any, not to send the rest again unasked."""
+        reasons_to_stop: list[str] = []
+        arrived = set()
 
         def replies() -> Iterator[tuple[str, Reply]]:
-            for item in self._results(remote):
-                result = item.result
-                seen.add(item.custom_id)
-                if result.type == "succeeded":
-                    yield item.custom_id, reply_of(result.message)
-                elif result.type == "canceled":
-                    stops.append(f"batch {remote} was cancelled.")
-                elif result.type == "expired":
-                    self.last_fault = "the batch expired"
-                elif reply := rejection(result.error.error.type, result.error.error.message):
+            for item in self._results(remote_id):
+                arrived.add(item.custom_id)
+                if reply := _reply_from_result(item.result):
                     yield item.custom_id, reply
-                else:
-                    self.last_fault = result.error.error.message
-                    if result.error.error.type not in PASSING:
-                        stops.append(f"the service says: {self.last_fault}.")
+                elif reason := self._note_failure(item.result, remote_id):
+                    reasons_to_stop.append(reason)
 
-        self._journal.answer(replies())
-        if len(seen) < batch.size:  # those that are absent may well have been paid for
-            arrived = f"only {len(seen):,} of the {batch.size:,} results of batch {remote} arrived"
-            raise PhaseError(f"{arrived}. Run again to fetch them.")
-        return stops
+        self._journal.add_replies(replies())
+        if len(arrived) < batch.size:
+            # Those that are absent may well have been paid for, so the batch stays open.
+            fault = f"only {len(arrived):,} of the {batch.size:,} results of batch {remote_id} arrived"
+            raise PhaseError(f"{fault}. Run again to fetch them.")
+        return reasons_to_stop
+
+    def _note_failure(self, result: MessageBatchResult, remote_id: str) -> str | None:
+        """Remember why a request has no reply. Return a reason to stop, or None if it may be sent again."""
+        if result.type == "canceled":
+            return f"batch {remote_id} was cancelled."
+        if result.type == "expired":
+            self.last_fault = "the batch expired"
+        elif result.type == "errored":
+            self.last_fault = result.error.error.message
+            if result.error.error.type not in TRANSIENT_ERRORS:
+                return f"the service says: {self.last_fault}."
+        return None
+
+
+def _reply_from_result(result: MessageBatchResult) -> Reply | None:
+    """Return the reply in a batch's result, or None if the request failed for no fault of its row."""
+    if result.type == "succeeded":
+        return reply_from_message(result.message)
+    if result.type == "errored":
+        return reply_from_error(result.error.error.type, result.error.error.message)
+    return None
+
+
+def _retry_after_s(error: anthropic.APIStatusError) -> float:
+    """Return the seconds that the service asks to be left alone for, or 0 if it gives no number."""
+    header = error.response.headers.get("retry-after", "")
+    return float(header) if header.replace(".", "", 1).isdigit() else 0

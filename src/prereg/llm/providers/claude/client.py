@@ -1,63 +1,94 @@
-"""Getting every request in a journal answered, or saying why not."""
+"""Getting every request in a journal answered, or saying why that failed."""
 
 import time
 from typing import Literal
 
 import anthropic
 
-from prereg.llm.providers.claude.batches import RETRIES, Batcher
+from prereg.llm.providers.claude.batches import RETRIES, BatchSender
 from prereg.llm.providers.claude.direct import send_directly
 from prereg.llm.providers.claude.journal import Journal
-from prereg.llm.providers.claude.replies import INVALID, OF_THE_ROW
+from prereg.llm.providers.claude.replies import INVALID_REQUEST, blames_the_row
 from prereg.plugins import Job, PhaseError
 
-_KEPT = "What was answered is kept, and running again sends only the rest."
+_NOTHING_LOST = "What was answered is kept, and running again sends only the rest."
 
 
-def complete(journal: Journal, job: Job, via: Literal["batch", "direct"], concurrency: int) -> None:
-    due = 0.0
+class _ProgressReporter:
+    """This reports how many requests are answered. Counting them takes a query, so it does so sparingly."""
 
-    def show(ready: int = 0, *, now: bool = False) -> None:
-        nonlocal due
-        if now or time.monotonic() >= due:
-            due = time.monotonic() + 1
-            answered, total = journal.counts()
-            job.progress(answered + ready, total, "requests")
+    def __init__(self, journal: Journal, job: Job) -> None:
+        self._journal = journal
+        self._job = job
+        self._next_due = 0.0
 
-    show()
+    def report(self, ready: int = 0) -> None:
+        """Report now. `ready` is how many replies the service has that the journal still lacks."""
+        self._next_due = time.monotonic() + 1
+        counts = self._journal.counts()
+        self._job.progress(counts.answered + ready, counts.total, "requests")
+
+    def report_if_due(self, ready: int = 0) -> None:
+        """Report, unless the last report was less than a second ago."""
+        if time.monotonic() >= self._next_due:
+            self.report(ready)
+
+
+def answer_all(journal: Journal, job: Job, via: Literal["batch", "direct"], concurrency: int) -> None:
+    """Get a reply to every request, and record what was paid for. Raises PhaseError if any has none."""
+    progress = _ProgressReporter(journal, job)
+    progress.report()
     with anthropic.Anthropic(max_retries=RETRIES, timeout=anthropic.Timeout(1800, connect=10)) as client:
         if not (client.api_key or client.auth_token or client.credentials):
             raise PhaseError("there is no key for Claude. Set ANTHROPIC_API_KEY.")
-        batcher = Batcher(client, journal, show)
+        sender = BatchSender(client, journal, progress.report_if_due)
         try:
-            batcher.collect()
+            # An earlier attempt may have left batches open, even if this one makes direct calls.
+            sender.collect_open_batches()
             if via == "batch":
-                batcher.send_all()
+                sender.send_all()
             else:
-                send_directly(client, journal, concurrency, show)
+                send_directly(client, journal, concurrency, progress.report_if_due)
         except anthropic.AnthropicError as error:
-            status = f" ({error.status_code})" if isinstance(error, anthropic.APIStatusError) else ""
-            cause = str(getattr(error, "api_message", None) or error).rstrip(".")
-            raise PhaseError(f"the call to Claude failed{status}: {cause}. {_KEPT}") from None
-    show(now=True)
-    answered, total = journal.counts()
-    if answered < total:
-        raise PhaseError(f"{total - answered:,} requests still fail: {batcher.last_fault}. {_KEPT}")
-    _account(journal, job)
+            raise PhaseError(f"{_describe_failure(error)} {_NOTHING_LOST}") from None
+    progress.report()
+    counts = journal.counts()
+    if unanswered := counts.total - counts.answered:
+        raise PhaseError(f"{unanswered:,} requests still fail: {sender.last_fault}. {_NOTHING_LOST}")
+    _check_not_all_rejected(journal)
+    _note_usage(journal, job)
 
 
-def _account(journal: Journal, job: Job) -> None:
-    models, count, tokens_in, tokens_out, complaint = set(), 0, 0, 0, ""
+def _describe_failure(error: anthropic.AnthropicError) -> str:
+    status = f" ({error.status_code})" if isinstance(error, anthropic.APIStatusError) else ""
+    cause = str(getattr(error, "api_message", None) or error).rstrip(".")
+    return f"the call to Claude failed{status}: {cause}."
+
+
+def _check_not_all_rejected(journal: Journal) -> None:
+    """Raise PhaseError if the service took no request, and the reason is not that each row was unfit."""
+    complaint = ""
     for reply in journal.replies():
-        if reply.cause == INVALID:
-            complaint = complaint if OF_THE_ROW.search(reply.text) else reply.text
-        else:
+        if reply.cause != INVALID_REQUEST:
+            return
+        if not blames_the_row(reply.text):
+            complaint = reply.text
+    if complaint:
+        # The fault is in the settings and nothing was charged, so a next attempt should send everything.
+        journal.forget_replies()
+        raise PhaseError(f"the service rejected every request: {complaint}")
+
+
+def _note_usage(journal: Journal, job: Job) -> None:
+    models = set()
+    count = 0
+    tokens_in = 0
+    tokens_out = 0
+    for reply in journal.replies():
+        if reply.cause != INVALID_REQUEST:
             models.add(reply.model)
             count += 1
             tokens_in += reply.tokens_in
             tokens_out += reply.tokens_out
-    if complaint and not count:  # then the fault is in the settings, and none of it was charged
-        journal.forget_answers()
-        raise PhaseError(f"the service rejected every request: {complaint}")
     job.note("model", ", ".join(sorted(models)) or "none")
     job.note("paid for", f"{count:,} requests, {tokens_in:,} tokens in, {tokens_out:,} out")

@@ -1,4 +1,4 @@
-"""Sending a journal's requests one by one, several at a time. The SDK waits out rate limits."""
+"""Sending a journal's requests as direct calls, several at a time. The SDK waits out rate limits."""
 
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
@@ -8,34 +8,39 @@ import anthropic
 import msgspec
 
 from prereg.llm.providers.claude.journal import Journal, Reply
-from prereg.llm.providers.claude.replies import rejection, reply_of
+from prereg.llm.providers.claude.replies import reply_from_error, reply_from_message
 
 
 def send_directly(
-    client: anthropic.Anthropic, journal: Journal, concurrency: int, show: Callable[[], None]
+    client: anthropic.Anthropic, journal: Journal, concurrency: int, report_progress: Callable[[], None]
 ) -> None:
-    def call(params: bytes) -> Reply:
-        try:
-            return reply_of(client.messages.create(**msgspec.json.decode(params)))
-        except anthropic.APIStatusError as error:
-            reply = rejection(error.type, error.api_message or str(error), error.error_code)
-            if reply and error.status_code in (400, 413):
-                return reply
-            raise
-
-    unsent, flying = journal.unsent(), dict[Future[Reply], str]()
+    """Send every unsent request and store its reply. Raises the SDK's error for a fault that is no row's."""
+    unsent = journal.unsent()
+    running: dict[Future[Reply], str] = {}
     with ThreadPoolExecutor(concurrency) as pool:
         try:
             while True:
-                for name, params in islice(unsent, concurrency - len(flying)):
-                    flying[pool.submit(call, params)] = name
-                if not flying:
+                for request_id, params in islice(unsent, concurrency - len(running)):
+                    running[pool.submit(_call, client, params)] = request_id
+                if not running:
                     return
-                done = wait(flying, return_when=FIRST_COMPLETED).done
-                journal.answer([(flying[future], future.result()) for future in done])
-                flying = {future: name for future, name in flying.items() if future not in done}
-                show()
-        finally:  # after Ctrl-C or an error, what is already being paid for is still kept
-            for future in as_completed(flying):
-                if not future.exception():
-                    journal.answer([(flying[future], future.result())])
+                finished = wait(running, return_when=FIRST_COMPLETED).done
+                journal.add_replies([(running[call], call.result()) for call in finished])
+                for call in finished:
+                    del running[call]
+                report_progress()
+        finally:
+            # After Ctrl-C or an error, the calls that are already being paid for are still kept.
+            for call in as_completed(running):
+                if not call.exception():
+                    journal.add_replies([(running[call], call.result())])
+
+
+def _call(client: anthropic.Anthropic, params: bytes) -> Reply:
+    try:
+        return reply_from_message(client.messages.create(**msgspec.json.decode(params)))
+    except anthropic.APIStatusError as error:
+        reply = reply_from_error(error.type, error.api_message or str(error), error.error_code)
+        if reply and error.status_code in (400, 413):
+            return reply
+        raise

@@ -1,6 +1,7 @@
 """Every request of one cell, with what has become of it. It outlives a crash, in the cell's work folder.
 
-Guarantee: a batch is written down before it is sent, and an answer before it is used.
+It guarantees that a batch is written down before it is sent, and a reply before it is used.
+A request is unsent, or is in an open batch, or is answered.
 """
 
 import hashlib
@@ -15,8 +16,7 @@ import msgspec
 from msgspec import Struct
 
 Params = dict[str, Any]
-Place = tuple[int, str]
-"""A row's number in the cell's input, which is fixed by its hash, and which of its requests this is."""
+"""These are the arguments of one call of the SDK's `messages.create`."""
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS salt (value TEXT);
@@ -24,9 +24,23 @@ CREATE TABLE IF NOT EXISTS calls (id TEXT PRIMARY KEY, params BLOB, batch INTEGE
 CREATE INDEX IF NOT EXISTS waiting ON calls (batch, id) WHERE answer IS NULL;
 CREATE TABLE IF NOT EXISTS batches (number INTEGER PRIMARY KEY AUTOINCREMENT, size, sent REAL, remote TEXT);
 """
+_NEXT_UNSENT = """
+SELECT id, params FROM calls WHERE answer IS NULL AND batch IS NULL AND id > ? ORDER BY id LIMIT 256
+"""
+
+
+class RequestOrigin(NamedTuple):
+    """An origin says which row a request is about, so that equal requests about two rows stay apart."""
+
+    row_number: int
+    """The row's position in the cell's input, which is fixed by its hash."""
+    name: str
+    """Which of the row's requests this is."""
 
 
 class Reply(Struct, omit_defaults=True):
+    """A reply is the service's last word on one request."""
+
     text: str = ""
     cause: str | None = None
     """Why it cannot be used, if the service itself shows that."""
@@ -35,17 +49,29 @@ class Reply(Struct, omit_defaults=True):
     tokens_out: int = 0
 
 
-class Batch(NamedTuple):
+class OpenBatch(NamedTuple):
+    """An open batch has been sent, or is about to be, and its results have not all been read."""
+
     number: int
     size: int
-    sent: float
-    remote: str | None
-    """The service's id for it. None if no answer came, in which case it may exist or not."""
+    sent_at: float
+    remote_id: str | None
+    """The service's id for it. This is None if no answer came, in which case the batch may exist or not."""
+
+
+class RequestCounts(NamedTuple):
+    """These say how many of a journal's requests have a reply, and how many it has in all."""
+
+    answered: int
+    total: int
 
 
 class Journal:
+    """A journal is one SQLite file. Each method that changes it is one transaction."""
+
     def __init__(self, path: Path) -> None:
-        self.path, self._db = path, sqlite3.connect(path)
+        self.path = path
+        self._db = sqlite3.connect(path)
         with self._db as db:
             db.executescript(_SCHEMA)
             salt = secrets.token_hex()
@@ -55,67 +81,77 @@ class Journal:
     def close(self) -> None:
         self._db.close()
 
-    def _id(self, place: Place, params: Params) -> str:
-        """It says nothing of the arm, sorts the arms into one another, and belongs to no other job."""
-        return hashlib.sha256(msgspec.json.encode([self._salt, place, params])).hexdigest()[:40]
+    def _request_id(self, origin: RequestOrigin, params: Params) -> str:
+        """Return an id that no other job has, and that gives away no arm, by itself or by its order."""
+        return hashlib.sha256(msgspec.json.encode([self._salt, origin, params])).hexdigest()[:40]
 
-    def enter(self, requests: Iterable[tuple[Place, Params]]) -> None:
+    def add_requests(self, requests: Iterable[tuple[RequestOrigin, Params]]) -> None:
+        """Replace the unsent requests with these. Any that is already sent or answered stays as it is."""
+        rows = (
+            (self._request_id(origin, params), msgspec.json.encode(params)) for origin, params in requests
+        )
         with self._db as db:
             db.execute("DELETE FROM calls WHERE answer IS NULL AND batch IS NULL")
-            rows = ((self._id(place, params), msgspec.json.encode(params)) for place, params in requests)
             db.executemany("INSERT OR IGNORE INTO calls (id, params) VALUES (?, ?)", rows)
 
-    def reply(self, place: Place, params: Params) -> Reply | None:
-        name = self._id(place, params)
-        found = self._db.execute("SELECT answer FROM calls WHERE id = ?", [name]).fetchone()
-        return msgspec.json.decode(found[0], type=Reply) if found and found[0] else None
-
-    def replies(self) -> Iterator[Reply]:
-        answers = self._db.execute("SELECT answer FROM calls WHERE answer IS NOT NULL")
-        return (msgspec.json.decode(answer, type=Reply) for (answer,) in answers)
-
-    def counts(self) -> tuple[int, int]:
-        """How many requests are answered, and how many there are."""
-        answered, total = self._db.execute("SELECT count(answer), count(*) FROM calls").fetchone()
-        return answered, total
-
     def unsent(self) -> Iterator[tuple[str, bytes]]:
-        query = "SELECT id, params FROM calls WHERE answer IS NULL AND batch IS NULL AND id > ?"
-        last = ""
-        while page := self._db.execute(f"{query} ORDER BY id LIMIT 256", [last]).fetchall():
+        """Yield each unsent request's id and its parameters as JSON, in order of id."""
+        # The caller writes to the journal as it goes, so no query is left open between pages.
+        last_id = ""
+        while page := self._db.execute(_NEXT_UNSENT, [last_id]).fetchall():
             yield from page
-            last = page[-1][0]
+            last_id, _ = page[-1]
 
-    def answer(self, replies: Iterable[tuple[str, Reply]]) -> None:
+    def counts(self) -> RequestCounts:
+        return RequestCounts(*self._db.execute("SELECT count(answer), count(*) FROM calls").fetchone())
+
+    def add_replies(self, replies: Iterable[tuple[str, Reply]]) -> None:
+        """Store each reply under its request's id."""
+        rows = ((msgspec.json.encode(reply), request_id) for request_id, reply in replies)
         with self._db as db:
-            rows = ((msgspec.json.encode(reply), name) for name, reply in replies)
             db.executemany("UPDATE calls SET answer = ? WHERE id = ?", rows)
 
-    def forget_answers(self) -> None:
+    def reply_to(self, origin: RequestOrigin, params: Params) -> Reply | None:
+        """Return the reply to a request, or None if it has none yet."""
+        query = "SELECT answer FROM calls WHERE id = ? AND answer IS NOT NULL"
+        row = self._db.execute(query, [self._request_id(origin, params)]).fetchone()
+        return msgspec.json.decode(row[0], type=Reply) if row else None
+
+    def replies(self) -> Iterator[Reply]:
+        """Yield every reply, in no particular order."""
+        for (answer,) in self._db.execute("SELECT answer FROM calls WHERE answer IS NOT NULL"):
+            yield msgspec.json.decode(answer, type=Reply)
+
+    def forget_replies(self) -> None:
+        """Make every request unsent again."""
         with self._db as db:
             db.execute("UPDATE calls SET answer = NULL, batch = NULL")
 
-    def begin_batch(self, ids: list[str]) -> Batch:
+    def begin_batch(self, request_ids: list[str]) -> OpenBatch:
+        """Write down that these requests are about to be sent as a batch."""
         with self._db as db:
-            made = db.execute("INSERT INTO batches (size, sent) VALUES (?, ?)", [len(ids), time.time()])
-            db.executemany(
-                "UPDATE calls SET batch = ? WHERE id = ?", ((made.lastrowid, name) for name in ids)
-            )
+            insert = "INSERT INTO batches (size, sent) VALUES (?, ?)"
+            number = db.execute(insert, [len(request_ids), time.time()]).lastrowid
+            rows = ((number, request_id) for request_id in request_ids)
+            db.executemany("UPDATE calls SET batch = ? WHERE id = ?", rows)
         return self.open_batches()[-1]
 
-    def confirm(self, batch: Batch, remote: str) -> None:
+    def confirm_batch(self, batch: OpenBatch, remote_id: str) -> None:
+        """Write down that the service has the batch, under this id."""
         with self._db as db:
-            db.execute("UPDATE batches SET remote = ? WHERE number = ?", [remote, batch.number])
+            db.execute("UPDATE batches SET remote = ? WHERE number = ?", [remote_id, batch.number])
 
-    def holds(self, batch: Batch, name: str) -> bool:
-        found = self._db.execute("SELECT 1 FROM calls WHERE id = ? AND batch = ?", [name, batch.number])
-        return bool(found.fetchone())
+    def is_in_batch(self, request_id: str, batch: OpenBatch) -> bool:
+        query = "SELECT 1 FROM calls WHERE id = ? AND batch = ?"
+        return self._db.execute(query, [request_id, batch.number]).fetchone() is not None
 
-    def end_batch(self, batch: Batch) -> None:
-        """Whatever it did not answer may be sent again."""
+    def end_batch(self, batch: OpenBatch) -> None:
+        """Close the batch, and make whatever it did not answer unsent again."""
         with self._db as db:
             db.execute("UPDATE calls SET batch = NULL WHERE batch = ? AND answer IS NULL", [batch.number])
             db.execute("DELETE FROM batches WHERE number = ?", [batch.number])
 
-    def open_batches(self) -> list[Batch]:
-        return [Batch(*row) for row in self._db.execute("SELECT * FROM batches ORDER BY number")]
+    def open_batches(self) -> list[OpenBatch]:
+        """Return the open batches, oldest first."""
+        rows = self._db.execute("SELECT number, size, sent, remote FROM batches ORDER BY number")
+        return [OpenBatch(*row) for row in rows]

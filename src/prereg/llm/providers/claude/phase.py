@@ -1,5 +1,6 @@
-"""What phases that call Claude have in common: settings, costs, and rows joined to their replies by id."""
+"""What the phases that call Claude have in common: settings, costs, and joining rows to their replies."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from typing import Annotated, Any, Literal
@@ -7,17 +8,19 @@ from typing import Annotated, Any, Literal
 import msgspec
 from pydantic import Field
 
-from prereg.llm.providers.claude.journal import Journal, Params, Reply
+from prereg.llm.extras import NEEDS_ANTHROPIC
+from prereg.llm.providers.claude.journal import Journal, Params, Reply, RequestOrigin
 from prereg.plugins import Incidental, Job, Row, RowPhase
 from prereg.registry.schema import Count, Text
 
-_BYTES_A_TOKEN = 3  # English runs at about 4, so this errs high
+_BYTES_PER_TOKEN = 3
+"""English has about 4, so a cost that is estimated with this errs high."""
 
 
-class Paid(RowPhase):
-    """Give it `requests` and `finish`."""
+class ClaudePhase(RowPhase):
+    """A subclass says what to ask about each row, in `requests_for`, and what to write, in `rows_from`."""
 
-    needs = {"anthropic": "prereg-ledger[claude]"}
+    needs = NEEDS_ANTHROPIC
 
     model: Text | None = Field(None, description="The Claude model.")
     max_tokens: Count = Field(2048, description="The most tokens in a reply, thinking included.")
@@ -35,59 +38,75 @@ class Paid(RowPhase):
         None, description="The most tokens that all the phase's cells may use."
     )
 
-    def prepare(self, job: Job) -> None:
-        """Read its prompts."""
+    def read_prompts(self, job: Job) -> None:
+        """Read any files that the requests are made from. This is called before `requests_for`."""
 
-    def requests(self, row: Row) -> Mapping[str, Params]:
-        """By names of its own choosing."""
+    def requests_for(self, row: Row) -> Mapping[str, Params]:
+        """Return the row's requests, under names of the subclass's choosing. They must never vary."""
         raise NotImplementedError
 
-    def finish(self, row: Row, replies: Mapping[str, Reply]) -> Iterable[Row]:
+    def rows_from(self, row: Row, replies: Mapping[str, Reply]) -> Iterable[Row]:
+        """Return the rows to write for this one, given the reply to each of its requests, by name."""
         raise NotImplementedError
 
-    def request(self, system: str, text: str, schema: Mapping[str, Any] | None = None) -> Params:
-        config = {"effort": self.effort, "format": schema and {"type": "json_schema", "schema": schema}}
-        given = {key: value for key, value in config.items() if value}
-        params = {"model": self.model, "max_tokens": self.max_tokens, "system": system}
-        return {
-            **params,
+    def make_request(self, system: str, text: str, schema: Mapping[str, Any] | None = None) -> Params:
+        """Return the parameters of one call. If there is a JSON Schema, the reply must follow it."""
+        params: Params = {
+            "model": self.model,
+            "max_tokens": self.max_tokens,
+            "system": system,
             "messages": [{"role": "user", "content": text}],
-            **({"output_config": given} if given else {}),
         }
+        output_config: dict[str, Any] = {}
+        if self.effort:
+            output_config["effort"] = self.effort
+        if schema:
+            output_config["format"] = {"type": "json_schema", "schema": schema}
+        if output_config:
+            params["output_config"] = output_config
+        return params
 
     def cost(self, job: Job) -> dict[str, int]:
-        self.prepare(job)
-        count = size = 0
-        for params in (params for row in self.rows(job) for params in self.requests(row).values()):
-            count, size = count + 1, size + len(msgspec.json.encode(params))
-        return {"requests": count, "tokens": -(-size // _BYTES_A_TOKEN) + count * self.max_tokens}
+        self.read_prompts(job)
+        count = 0
+        size = 0
+        for _, params in self._all_requests(job):
+            count += 1
+            size += len(msgspec.json.encode(params))
+        return {"requests": count, "tokens": math.ceil(size / _BYTES_PER_TOKEN) + count * self.max_tokens}
 
     def caps(self) -> dict[str, int]:
         caps = {"requests": self.cap_requests, "tokens": self.cap_tokens}
         return {unit: cap for unit, cap in caps.items() if cap}
 
     def run(self, job: Job) -> None:
-        from prereg.llm.providers.claude.client import complete
+        from prereg.llm.providers.claude.client import answer_all
 
-        self.prepare(job)
+        self.read_prompts(job)
         with closing(Journal(job.work / "calls.sqlite")) as journal:
-            journal.enter(
-                ((number, part), params)
-                for number, row in enumerate(self.rows(job))
-                for part, params in self.requests(row).items()
-            )
+            journal.add_requests(self._all_requests(job))
             try:
-                complete(journal, job, self.via, self.concurrency)
+                answer_all(journal, job, self.via, self.concurrency)
             except BaseException:
-                # Answers in hand are results. As rows, they show the ledger that they exist.
-                if journal.counts()[0]:
-                    job.write(self._answered(job, journal))
+                # The replies so far are results. Written as rows, they show the ledger that they exist.
+                if journal.counts().answered:
+                    job.write(self._answered_rows(job, journal))
                 raise
-            job.write(self._answered(job, journal))
+            job.write(self._answered_rows(job, journal))
 
-    def _answered(self, job: Job, journal: Journal) -> Iterator[Row]:
+    def _all_requests(self, job: Job) -> Iterator[tuple[RequestOrigin, Params]]:
         for number, row in enumerate(self.rows(job)):
-            asked = self.requests(row)
-            replies = {part: reply for part in asked if (reply := journal.reply((number, part), asked[part]))}
-            if len(replies) == len(asked):
-                yield from self.finish(row, replies)
+            for name, params in self.requests_for(row).items():
+                yield RequestOrigin(number, name), params
+
+    def _answered_rows(self, job: Job, journal: Journal) -> Iterator[Row]:
+        """Yield the output for each row whose requests have all been answered."""
+        for number, row in enumerate(self.rows(job)):
+            requests = self.requests_for(row)
+            replies = {}
+            for name, params in requests.items():
+                reply = journal.reply_to(RequestOrigin(number, name), params)
+                if reply is not None:
+                    replies[name] = reply
+            if len(replies) == len(requests):
+                yield from self.rows_from(row, replies)
