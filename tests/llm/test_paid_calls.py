@@ -177,7 +177,7 @@ def test_results_that_are_gone_say_what_to_do(bench, service, monkeypatch):
     monkeypatch.setattr(
         service, "describe", lambda *name, **how: {**describe(*name, **how), "results_url": None}
     )
-    with pytest.raises(PhaseError, match=r"no longer has the results.*delete .*calls.sqlite"):
+    with pytest.raises(PhaseError, match=r"no longer has the results.*move .*calls.sqlite"):
         bench("judge", ROWS, **JUDGE)
 
 

@@ -56,7 +56,7 @@ class BatchSender:
         self._api_without_retries = client.with_options(max_retries=0).messages.batches
         self._journal = journal
         self._report_progress = report_progress
-        self._how_to_start_over = f"To pay for this cell's requests again, delete {journal.path}."
+        self._how_to_start_over = f"To pay for this cell's requests again, move {journal.path} away."
         self.last_fault = ""
         """This is the latest reason why a request was left unanswered."""
 
