@@ -1,6 +1,7 @@
 """Plans drafted from tables, taken through the commands that a researcher would run next."""
 
 import csv
+import gzip
 import io
 import json
 import shutil
@@ -11,7 +12,7 @@ import pytest
 from lab import Lab, prereg
 
 from prereg.api.drafting import draft_plan
-from prereg.errors import TableError, UsageError
+from prereg.errors import PlanError, TableError, UsageError
 from prereg.registry.registration import read_plan
 
 LOGS = Path(__file__).parents[1] / "artifacts" / "logs"
@@ -199,3 +200,101 @@ def test_a_table_that_cannot_be_read_starts_no_study(tmp_path):
     for name in ("empty.csv", "absent.csv"):
         assert name in prereg(tmp_path, "init", "study", "--from", name, expect=2).err
     assert not (tmp_path / "study").exists()
+
+
+def table_with(**columns):
+    """Twenty rows in two arms. Each column is a function of the row's number."""
+    rows = [{"arm": "ab"[at % 2], **{name: of(at) for name, of in columns.items()}} for at in range(20)]
+    return as_csv(rows)
+
+
+def fraction(at):
+    return at % 7 / 9
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"eval_steps": lambda at: 500},
+        {"cost_usd": fraction, "completion_tokens": lambda at: at % 7},
+        {"stamp": lambda at: 1.7e9 + at / 3},
+        {"position": lambda at: at},
+        {"gpu_mem": lambda at: 4000 + 7 * at},
+        {"top_p": lambda at: [0.9, 0.95][at % 2]},
+        {"score_version": lambda at: 2 + at % 3, "max_score": lambda at: 5 + at % 3},
+        {"passing_score": lambda at: 0.5, "warmth": fraction, "fluency": fraction},
+        {"loss": fraction, "accuracy": fraction},
+        {"score": lambda at: at or "high", "warmth": fraction},
+    ],
+    ids="+".join,
+)
+def test_an_outcome_that_nothing_singles_out_is_left_open(tmp_path, columns):
+    with pytest.raises(PlanError, match=f"left this choice to you.*{list(columns)[-1]}"):
+        drafted(tmp_path, table_with(**columns))
+
+
+@pytest.mark.parametrize("name", ["judge_score", "isCorrect", "win_rate", "pass@1", "token_accuracy"])
+def test_an_outcome_is_found_by_its_last_word(tmp_path, name):
+    plan = drafted(tmp_path, table_with(score_time=fraction, reward_tokens=fraction, **{name: fraction}))
+    [outcome] = plan.estimates["effect"].columns
+    assert (plan.phases["results"].columns[outcome].field or outcome) == name
+
+
+def test_a_measurement_is_no_unit_whatever_its_name_ends_in(tmp_path):
+    columns = {"price_per_example": fraction, "odd_sample": fraction, "tokens_prompt": lambda at: at % 5}
+    plan = drafted(tmp_path, table_with(**columns, words_per_question=lambda at: at % 5, score=fraction))
+    assert not plan.estimates["effect"].cluster
+    assert plan.phases["results"].types()["price_per_example"] == "number"
+
+
+def test_rival_arms_are_left_open(tmp_path):
+    content = table_with(topic=lambda at: "xyz"[at % 3], score=fraction).replace("arm", "tuning")
+    with pytest.raises(PlanError, match="your choice among: tuning, topic"):
+        drafted(tmp_path, content)
+
+
+def test_a_plan_registers_only_once_its_open_choice_is_made(lab):
+    table = lab.write("t.csv", table_with(warmth=lambda at: at % 2 + at // 10 / 2, fluency=fraction))
+    lab.write("plan.yaml", draft_plan(table, "t.csv"))
+    line = lab.read("plan.yaml").split("CHOOSE")[0].count("\n") + 1
+    assert f"plan.yaml line {line}: the draft left this choice" in lab.add(expect=2).err
+    lab.plan("CHOOSE(warmth, fluency)", "warmth")
+    lab.add()
+    lab.run()
+    assert lab.audit()["estimates"]["effect"][0]["value"] == pytest.approx(1)
+
+
+def test_roles_are_found_at_the_far_end_of_a_wide_table(tmp_path):
+    features = {f"c{number}": fraction for number in range(400)}
+    plan = drafted(tmp_path, table_with(**features, item=lambda at: at // 2, score=fraction))
+    assert (plan.estimates["effect"].columns, plan.estimates["effect"].cluster) == (["score"], ["item"])
+
+
+def test_a_training_history_is_drafted_and_not_the_settings_around_it(tmp_path):
+    history = [{"epoch": at / 3, "step": 10 * at, "loss": 1 / at, "grad_norm": at / 7} for at in (1, 2, 3)]
+    history.append({"epoch": 1, "step": 30, "eval_loss": 0.4})
+    plan = drafted(tmp_path, json.dumps({"epoch": 1, "eval_steps": 500, "log_history": history}), "t.json")
+    assert plan.estimates["average"].columns == ["loss"]
+    assert plan.phases["results"].columns["loss"].layout.rows_at == "log_history"
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.csv", "t.json", "parts"])
+def test_init_copies_and_reads_a_table_however_it_was_saved(tmp_path, name):
+    table, options = tmp_path / name, []
+    if name == "t.csv.gz":
+        table.write_bytes(gzip.compress(as_csv(ROWS).encode()))
+    elif name == "t.csv":
+        table.write_bytes(as_csv(ROWS).replace("warm", "tiède").encode("cp1252"))
+        assert "--encoding" in prereg(tmp_path, "init", "study", "--from", table, expect=2).err
+        options = ["--encoding", "cp1252"]
+    elif name == "t.json":
+        table.write_text(json.dumps({"pilot": ROWS[:10] * 3, "main": {"rows": ROWS}}))
+        options = ["--rows-at", "main.rows"]
+    else:
+        (tmp_path / "t.json").write_text(json.dumps(ROWS))
+        duckdb.sql(f"copy (from '{tmp_path}/t.json') to '{table}' (format parquet, partition_by (arm))")
+    prereg(tmp_path, "init", "study", "--from", table, *options)
+    study = Lab(tmp_path / "study")
+    study("add", "entry")
+    study.run()
+    assert study.audit()["estimates"]["effect"][0]["value"] == pytest.approx(0.525)

@@ -92,7 +92,7 @@ def _text_column(connection: DuckDBPyConnection, table: str, candidates: Sequenc
     if not candidates:
         return None
     fields = ", ".join(
-        f"coalesce(avg(length({name})) FILTER (try_cast({name} AS DOUBLE) IS NULL), 0)"
+        f"coalesce(avg(if(try_cast({name} AS DOUBLE) IS NULL, length({name}), NULL)), 0)"
         for name in map(identifier, candidates)
     )
     [lengths] = connection.execute(f"SELECT {fields} FROM {table}").fetchall()

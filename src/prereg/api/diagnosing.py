@@ -13,6 +13,7 @@ from prereg.api.study import Study
 from prereg.artifacts.columns import Column, ColumnType
 from prereg.artifacts.engine import connect, parquet
 from prereg.artifacts.formats import find_table
+from prereg.artifacts.sources import Source
 from prereg.artifacts.tables import opened, read_table
 from prereg.audit.story import Story
 from prereg.errors import TableError
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _QUICK_ROWS = 200_000
 _QUICK_CELLS = 100
+_MOST_UNDECLARED = 10
 
 
 def diagnose_entry(study: Study, story: Story, *, any_size: bool) -> list[Diagnosis]:
@@ -60,22 +62,43 @@ def _diagnose_phase(
 def _with_undeclared(
     connection: DuckDBPyConnection, study: Study, story: Story, name: str, folder: Path
 ) -> tuple[str, dict[str, ColumnType]] | None:
-    """The table as it was written, since the scored text is seldom declared. None if that adds nothing."""
-    phase, columns, parts = story.plan.phases[name], dict[str, Column](), []
+    """Return the table with the undeclared columns that a diagnosis can use, or None if there are none.
+
+    Those are the scored text, which is seldom declared, and the seed.
+    """
+    phase, parts = story.plan.phases[name], []
+    useful: dict[str, Column] = {}
     try:
         for label, result in story.latest.finished(name).items():
             cell, output = story.graph.cells(name)[label], study.books.store.output(result.output or "")
             if not (path := output / find_table(output, phase.table_of(cell))).is_file():
                 return None
             with opened(connection, path, "", phase.columns, phase.labels(cell)) as source:
-                own = {**dict.fromkeys(source.undeclared, Column("text")), **phase.columns}
-            parts.append((path, own, phase.labels(cell)))
-            columns.update(own)
-        if columns == phase.columns:
+                useful.update(dict.fromkeys(_useful_columns(connection, source), Column("text")))
+            parts.append((path, set(source.undeclared), phase.labels(cell)))
+        if not useful:
             return None
         files = [folder / f"{at}.parquet" for at in range(len(parts))]
-        for (path, own, labels), file in zip(parts, files, strict=True):
-            read_table(connection, path, "", own, labels, into=file)
+        for (path, undeclared, labels), file in zip(parts, files, strict=True):
+            own = {key: column for key, column in useful.items() if key in undeclared}
+            read_table(connection, path, "", {**own, **phase.columns}, labels, into=file)
     except TableError:  # two undeclared columns of one name, say
         return None
-    return parquet(files), {**phase.types(), **{key: column.type for key, column in columns.items()}}
+    return parquet(files), {**dict.fromkeys(useful, "text"), **phase.types()}
+
+
+def _useful_columns(connection: DuckDBPyConnection, source: Source) -> list[str]:
+    """Narrow a wide table down to its seed and its wordiest columns, in one pass over its values."""
+    if len(source.undeclared) <= _MOST_UNDECLARED:
+        return source.undeclared
+    values = (
+        "SELECT unnest(json_keys(whole)) AS name, unnest(json_extract_string(whole, '$.*')) AS text "
+        f"FROM (SELECT {source.whole} AS whole FROM {source.sql})"
+    )
+    ranked = connection.execute(
+        f"SELECT name FROM ({values}) WHERE text != '' AND try_cast(text AS DOUBLE) IS NULL "
+        "GROUP BY name ORDER BY avg(length(text)) DESC, name DESC"
+    ).fetchall()
+    undeclared = set(source.undeclared)
+    wordiest = [name for (name,) in ranked if name in undeclared][:_MOST_UNDECLARED]
+    return [*wordiest, *undeclared.intersection(["seed"])]

@@ -1,7 +1,7 @@
 """A first plan for a table that already exists.
 
-Guarantees: the plan is valid, and rests on names, types and labels alone. No outcome's value enters it, so
-it sets no direction and no threshold.
+Guarantees: the plan sets no direction and no threshold, and is the same whichever arm wins. It is valid
+once the user has made each choice that it leaves open as `CHOOSE(...)`.
 """
 
 from __future__ import annotations
@@ -12,10 +12,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from prereg.api.roles import Roles, guess_roles
-from prereg.artifacts.columns import Column
+from prereg.api.roles import Roles, guess_roles, is_named_outcome, may_have_role
+from prereg.artifacts.columns import Column, Layout, layout_of
 from prereg.artifacts.engine import connect, identifier, parquet
-from prereg.artifacts.formats import FORMATS, table_format
+from prereg.artifacts.formats import FORMATS, format_of, table_format
 from prereg.artifacts.survey import Found, survey
 from prereg.artifacts.tables import read_table
 from prereg.errors import UsageError
@@ -35,20 +35,21 @@ class _Design(NamedTuple):
     """The baseline comes last."""
     cluster: list[str] | None
     missing: int
+    is_fixed_by_arm: bool
+    """Whether the outcome has one value in each arm, as a setting does."""
 
 
-def draft_plan(table: Path, path_in_study: str) -> str:
-    """The YAML of a plan that reads `table` from `path_in_study`. Raises UsageError and TableError."""
-    if not table.is_file():
-        raise UsageError(f"There is no file {table}.")
-    if not table_format(table):
-        raise UsageError(f"{table} is not a table. Save it as one of {listing(FORMATS)}.")
-    if "*" in path_in_study or PLACEHOLDER.search(path_in_study):
-        raise UsageError(f"A plan cannot name {path_in_study}, because of its * or braces. Rename the file.")
+def draft_plan(table: Path, path_in_study: str, layout: Layout | None = None) -> str:
+    """Return the YAML of a plan that reads `table` from `path_in_study`. Raises UsageError and TableError."""
+    layout = layout or Layout()
+    _check_arguments(table, path_in_study, layout)
     with connect() as connection:
-        roles = guess_roles(survey(connection, table, str(table)))
-    columns = {name: _column(name, found) for name, found in roles.declared.items()}
+        surveyed = survey(connection, table, str(table), layout, may_have_role)
+    roles = guess_roles(surveyed)
+    columns = {name: _column(name, found, surveyed.layout) for name, found in roles.declared.items()}
     design = _design(table, columns, roles)
+    if roles.outcome and design.is_fixed_by_arm and not is_named_outcome(roles.declared[roles.outcome]):
+        roles = roles._replace(outcome=None)
     lines = [
         "# Drafted from the table's names, types and labels, never its scores. Settle each DECIDE, then",
         "# run `prereg add entry`. The table came first, so its verdicts will be marked `existing_data`.",
@@ -65,8 +66,28 @@ def draft_plan(table: Path, path_in_study: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _column(name: str, found: Found) -> Column:
-    return Column(found.type, field=None if found.field == name else found.field)
+def _check_arguments(table: Path, path_in_study: str, layout: Layout) -> None:
+    if not table.exists():
+        raise UsageError(f"There is no file {table}.")
+    if not table.is_dir() and not (table.is_file() and table_format(table)):
+        raise UsageError(f"{table} is not a table. Save it as one of {listing(FORMATS, 20)}.")
+    if "*" in path_in_study or PLACEHOLDER.search(path_in_study):
+        raise UsageError(f"A plan cannot name {path_in_study}, because of its * or braces. Rename the file.")
+    if layout.rows_at and not format_of(table).has_several_tables:
+        raise UsageError(f"--rows-at is for .json and .xlsx, and the table is {table}. Leave it out.")
+    if layout.encoding:
+        if not format_of(table).is_text:
+            raise UsageError(f"{table} is not a text file. Leave out --encoding.")
+        try:
+            "".encode(layout.encoding)
+        except LookupError:
+            raise UsageError(
+                f"{layout.encoding} is not an encoding. Give one such as cp1252 or utf-16."
+            ) from None
+
+
+def _column(name: str, found: Found, layout: Layout) -> Column:
+    return Column(found.type, field=None if found.field == name else found.field, layout=layout)
 
 
 def _design(table: Path, columns: dict[str, Column], roles: Roles) -> _Design:
@@ -75,10 +96,10 @@ def _design(table: Path, columns: dict[str, Column], roles: Roles) -> _Design:
     with TemporaryDirectory(prefix="prereg-") as folder, connect() as connection:
         read_table(connection, table, str(table), columns, {}, into=(copy := Path(folder, "table.parquet")))
         groups = connection.execute(
-            f"SELECT {arm}, count(*) - count({outcome}), count(*){units} FROM {parquet([copy])} "
-            f"WHERE {arm} IS NOT NULL GROUP BY ALL ORDER BY 1"
+            f"SELECT {arm}, count(*) - count({outcome}), count(DISTINCT {outcome}), count(*){units} "
+            f"FROM {parquet([copy])} WHERE {arm} IS NOT NULL GROUP BY ALL ORDER BY 1"
         ).fetchall()
-    labels, missing, *sizes = zip(*groups, strict=True)
+    labels, missing, outcomes, *sizes = zip(*groups, strict=True)
     rows, *fewest = map(min, sizes)
     usable = {name: count for name, count in zip(roles.units, fewest, strict=True) if count > 1} or {
         "rows": rows
@@ -92,11 +113,17 @@ def _design(table: Path, columns: dict[str, Column], roles: Roles) -> _Design:
         sorted(arms, key=lambda label: label == baseline) if len(arms) > 1 else [],
         list(usable) if list(usable.values())[-1] >= needed else None,
         sum(missing),
+        is_fixed_by_arm=rows > 2 and max(outcomes) == 1,
     )
 
 
 def _phase(path: str, columns: dict[str, Column], roles: Roles, design: _Design) -> Iterator[str]:
     yield from ("phases:", "  results:", f"    file: {_flow(path)}")
+    layout = layout_of(columns) or Layout()
+    if layout.encoding:
+        yield f"    encoding: {_flow(layout.encoding)}"
+    if layout.rows_at:
+        yield f"    rows_at: {_flow(layout.rows_at)} # DECIDE: the right rows? If not, use --rows-at"
     yield "    columns: # these may go into git; `private: true` keeps them out"
     for name, column in columns.items():
         written = {"type": column.type, "field": column.field} if column.field else column.type
@@ -113,11 +140,17 @@ def _phase(path: str, columns: dict[str, Column], roles: Roles, design: _Design)
 
 def _estimate(roles: Roles, design: _Design) -> Iterator[str]:
     yield from ("estimates:", f"  {_estimate_name(roles, design)}:", "    from: results")
-    if not roles.outcome:
+    if not roles.possible_outcomes:
         yield "    count: rows # DECIDE: no outcome was found: plain numbers with no %, or yes and no"
         return
-    yield f"    mean: {_flow(roles.outcome)} # DECIDE: is this the outcome?"
-    if len(design.arms) == 2:
+    if roles.outcome:
+        yield f"    mean: {_flow(roles.outcome)} # DECIDE: is this the outcome?"
+    else:
+        yield f"    mean: {_open_choice(roles.possible_outcomes)} # DECIDE: which is the outcome?"
+    if len(roles.possible_arms) > 1:
+        yield "    # DECIDE: which holds the arms? Write {COLUMN: [first, second]}, or remove the next line."
+        yield f"    compare: {_open_choice(roles.possible_arms)}"
+    elif len(design.arms) == 2:
         yield f"    compare: {_flow({roles.arm: design.arms})} # DECIDE: the first minus the second"
     elif design.arms:
         yield f"    compare: {_flow({roles.arm: design.arms[:-1]})}"
@@ -145,7 +178,8 @@ def _hypothesis(roles: Roles, design: _Design) -> Iterator[str]:
     if name == "effect" and design.cluster:
         yield "# DECIDE: this only asks whether the arms differ. State the direction you predict, and the"
         yield "# smallest effect that would matter, as in `supported: effect >= NUMBER and effect.low > 0`."
-        yield from ("hypotheses:", "  H1:", f"    claim: {_flow(f'{roles.outcome} differs by {roles.arm}.')}")
+        claim = f"{roles.outcome or 'The outcome'} differs by {roles.arm or 'arm'}."
+        yield from ("hypotheses:", "  H1:", f"    claim: {_flow(claim)}")
         yield "    outcomes: # the first that holds"
         yield from (
             "      higher: effect.low > 0",
@@ -153,7 +187,8 @@ def _hypothesis(roles: Roles, design: _Design) -> Iterator[str]:
             "      inconclusive: otherwise",
         )
         return
-    low, high = (f"{name}.low", f"{name}.high") if design.cluster and roles.outcome else (name, name)
+    has_interval = design.cluster and roles.possible_outcomes
+    low, high = (f"{name}.low", f"{name}.high") if has_interval else (name, name)
     yield "# DECIDE: what you predict, and the NUMBER that would show it. Then remove each # below."
     yield from ("# hypotheses:", "#   H1:", "#     claim: What you predict.", "#     outcomes:")
     yield from (
@@ -164,7 +199,14 @@ def _hypothesis(roles: Roles, design: _Design) -> Iterator[str]:
 
 
 def _estimate_name(roles: Roles, design: _Design) -> str:
-    return "size" if not roles.outcome else "effect" if design.arms else "average"
+    if not roles.possible_outcomes:
+        return "size"
+    return "effect" if design.arms or len(roles.possible_arms) > 1 else "average"
+
+
+def _open_choice(candidates: list[str]) -> str:
+    """Return a value that no plan accepts. The names that a draft gives need no quotes."""
+    return f"CHOOSE({', '.join(candidates)})"
 
 
 def _flow(value: object) -> str:

@@ -1,69 +1,81 @@
-"""Guessing which of a table's columns are the arm, the units and the outcome, for a drafted plan."""
+"""Guessing which of a table's columns are the arm, the units and the outcome, for a drafted plan.
+
+A role is given only where one column stands out. Otherwise its candidates are listed for the user.
+"""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from prereg.artifacts.survey import Found
+from prereg.api.column_names import last_word, meaning_of
+from prereg.artifacts.survey import Found, Survey
 
-# Each is matched against a whole name. Of the outcomes, an earlier one wins.
-_ARM = re.compile(
-    r"(.*_)?(arm|condition|cond|treatment|treated|variant|group|method|model|system|persona|policy)(_id|_name)?"
-)
-_RUN = re.compile(r"(.*_)?(seed|run|replicate|fold)(_id|_idx|_no)?")
-_ITEM = re.compile(
-    r"(.*_)?(id|uuid|qid|idx|index|item|prompt|question|sample|example|doc|subject|participant|claim|problem)"
-)
-_OUTCOMES = ("outcome", "score", "correct", "acc|accuracy|match", "reward|success|passed|rating|value|loss")
-_RESULT = re.compile(r"(.*_)?(answer|label|pred|prediction|verdict|grade|result|target|status|reply|error)")
-_BOOKKEEPING = re.compile(
-    r"(.*_)?(tokens|length|time|timestamp|seconds|ms|latency|epoch|step|trial|n|count|temperature|lr|version)"
-)
 _MOST_ARMS = 12
 _MOST_DECLARED = 12
 _LONGEST_LABEL = 60
+_LARGEST_RATING = 100
+_MOST_RATINGS = 11
+_EARLIEST_TIMESTAMP = 1e9
+
+Columns = dict[str, Found]
+"""Columns by the names that the plan gives them."""
 
 
 class Roles(NamedTuple):
-    declared: dict[str, Found]
-    """By the names that the plan gives them."""
+    declared: Columns
     undeclared: list[str]
     arm: str | None
+    possible_arms: list[str]
     units: list[str]
     """Outermost first."""
     outcome: str | None
+    possible_outcomes: list[str]
+    """The likeliest come first."""
 
 
-def guess_roles(found: list[Found]) -> Roles:
-    columns = _named(found)
+def may_have_role(steps: Sequence[str]) -> bool:
+    return meaning_of(steps) in ("arm", "group", "run", "id", "item", "outcome")
+
+
+def is_named_outcome(column: Found) -> bool:
+    return column.is_score or meaning_of(column.steps) == "outcome"
+
+
+def guess_roles(survey: Survey) -> Roles:
+    columns = _named(survey.columns)
     labels = {name: column for name, column in columns.items() if not column.is_score}
-    arm = _arm(labels, by_name=True)
-    units = _units({name: column for name, column in labels.items() if name != arm})
-    if not arm and not any(column.is_score for column in found):
-        arm = _arm({name: column for name, column in labels.items() if name not in units}, by_name=False)
+    arms = _named_arms(labels)
+    units = _units({name: column for name, column in labels.items() if name not in arms})
+    if not arms and len(labels) == len(columns):  # A harness's log is of one arm.
+        arms = [name for name, column in labels.items() if name not in units and _is_unnamed_arm(column)]
     for name, column in labels.items():
-        if name == arm or _RUN.fullmatch(name) or _ITEM.fullmatch(name):
+        if name in arms or _is_run(column) or _is_item(column):
             columns[name] = replace(column, type="text", strays=0)
-    scores = [name for name, column in columns.items() if column.type != "text"]
-    scores.sort(key=lambda name: _rank(name, columns[name]))
+
+    measures = [name for name, column in columns.items() if column.type != "text"]
+    measures.sort(key=lambda name: _unlikeliness(columns[name]))
+    outcome = _outcome(columns, measures, has_unread=bool(survey.unread))
+
     # Free text stays undeclared, because declared columns go into git.
     others = [name for name, column in columns.items() if column.strays or _is_category(column)]
-    chosen = [*dict.fromkeys([*filter(None, [arm]), *units, *scores, *others])][:_MOST_DECLARED] or [
-        *columns
-    ][:1]
+    wanted = [*filter(None, [outcome]), *arms[: _MOST_DECLARED // 2], *units, *measures, *others]
+    chosen = list(dict.fromkeys(wanted or list(columns)[:1]))[:_MOST_DECLARED]
     return Roles(
-        {name: columns[name] for name in columns if name in chosen},
-        [name for name in columns if name not in chosen],
-        arm,
-        units,
-        next(iter(scores), None),
+        declared={name: column for name, column in columns.items() if name in chosen},
+        undeclared=[name for name in columns if name not in chosen] + survey.unread,
+        arm=arms[0] if len(arms) == 1 else None,
+        possible_arms=[name for name in arms if name in chosen],
+        units=units,
+        outcome=outcome,
+        possible_outcomes=[name for name in measures if name in chosen],
     )
 
 
-def _named(found: list[Found]) -> dict[str, Found]:
-    """Names that need no quotes in a query, and that differ in more than letter case."""
-    columns: dict[str, Found] = {}
+def _named(found: list[Found]) -> Columns:
+    """Give names that need no quotes in a query, and that differ in more than letter case."""
+    columns: Columns = {}
     for column in found:
         steps = [step for step in column.steps if step not in ("scores", "value", "metadata")] or column.steps
         stem = "_".join(re.findall(r"[^\W_]+", " ".join(steps).casefold()))[:_LONGEST_LABEL] or "column"
@@ -72,51 +84,107 @@ def _named(found: list[Found]) -> dict[str, Found]:
     return columns
 
 
-def _could_be_arm(column: Found) -> bool:
+def _has_few_labels(column: Found) -> bool:
     return 2 <= column.distinct <= _MOST_ARMS and column.longest <= _LONGEST_LABEL
 
 
 def _is_category(column: Found) -> bool:
-    return column.type == "text" and _could_be_arm(column) and 2 * column.distinct <= column.filled
+    return column.type == "text" and _has_few_labels(column) and 2 * column.distinct <= column.filled
 
 
-def _arm(columns: dict[str, Found], *, by_name: bool) -> str | None:
-    def fits(name: str, column: Found) -> bool:
-        if by_name:
-            return bool(_ARM.fullmatch(name))
-        return _is_category(column) and not (column.strays or _RESULT.fullmatch(name))
-
-    return next(
-        (name for name, column in columns.items() if _could_be_arm(column) and fits(name, column)), None
-    )
+def _named_arms(columns: Columns) -> list[str]:
+    """Return the columns that are called the arm or, failing that, something that often is one."""
+    for meaning in ("arm", "group"):
+        named = [name for name, column in columns.items() if meaning_of(column.steps) == meaning]
+        if arms := [name for name in named if _has_few_labels(columns[name])]:
+            return arms
+    return []
 
 
-def _units(columns: dict[str, Found]) -> list[str]:
-    """A run and an item. Of several items, one that recurs: a row's own number would hide the pairing."""
+def _is_plain_label(column: Found) -> bool:
+    """Tell whether a column is text that neither its name nor its values show to be a result or a record."""
+    is_result = meaning_of(column.steps) in ("outcome", "answer", "bookkeeping")
+    return column.type == "text" and not column.strays and not is_result
+
+
+def _is_unnamed_arm(column: Found) -> bool:
+    return _is_category(column) and column.rarest > 1 and _is_plain_label(column)
+
+
+def _is_run(column: Found) -> bool:
+    return meaning_of(column.steps) == "run" and column.type != "number"
+
+
+def _is_item(column: Found) -> bool:
+    """Fractions are measurements, unless they are called an id or plainly an item, as question 1.2 is."""
+    if column.type == "number" and last_word(column.steps) != "id" and not _is_bare(column):
+        return False
+    return meaning_of(column.steps) in ("id", "item")
+
+
+def _units(columns: Columns) -> list[str]:
+    """Return a run and an item. An item that recurs is preferred: a row's own number hides the pairing."""
     varying = {name: column for name, column in columns.items() if column.distinct > 1}
-    runs = [
-        name for name in varying if _RUN.fullmatch(name) and varying[name].distinct < varying[name].filled
-    ]
-    items = [name for name in varying if _ITEM.fullmatch(name) and name not in runs] or [
-        name
-        for name, column in varying.items()
-        if column.type == "text" and not column.strays and column.longest <= _LONGEST_LABEL
-        if _MOST_ARMS < column.distinct <= column.filled / 2
-        and not _RESULT.fullmatch(name)
-        and name not in runs
-    ]
-    items.sort(
-        key=lambda name: (
-            varying[name].distinct == varying[name].filled,
-            varying[name].longest > _LONGEST_LABEL,
-            -varying[name].distinct,
+    runs = [name for name, column in varying.items() if _is_run(column) and column.distinct < column.filled]
+    items = [name for name, column in varying.items() if _is_item(column)]
+    if not items:
+        items = [name for name, column in varying.items() if name not in runs and _is_unnamed_item(column)]
+
+    def unlikeliness(name: str) -> tuple[bool, bool, int]:
+        column = varying[name]
+        return column.distinct == column.filled, column.longest > _LONGEST_LABEL, -column.distinct
+
+    return [*runs[:1], *sorted(items, key=unlikeliness)[:1]]
+
+
+def _is_unnamed_item(column: Found) -> bool:
+    recurs = _MOST_ARMS < column.distinct <= column.filled / 2
+    return recurs and _is_plain_label(column) and column.longest <= _LONGEST_LABEL
+
+
+def _outcome(columns: Columns, measures: list[str], *, has_unread: bool) -> str | None:
+    """Return the outcome, if a harness, a name or the lack of any rival shows which it is."""
+    if scores := [name for name in measures if columns[name].is_score]:
+        return scores[0]  # That is the harness's own headline.
+    varying = [name for name in measures if columns[name].distinct > 1]
+    named = []
+    for name, column in columns.items():
+        # A constant is a setting, such as `passing_score`, unless it is a plain `score` or `is_correct`.
+        is_setting = column.distinct == 1 < column.filled and not (
+            _is_bare(column) or column.type == "boolean"
         )
+        if is_named_outcome(column) and not is_setting and (name in measures or column.strays):
+            named.append(name)
+    if len({last_word(columns[name].steps) for name in named}) == 1 and len(named) > 1:
+        named = [name for name in named if _is_bare(columns[name])][:1] or named  # `loss` beside `eval_loss`
+    if named:
+        return named[0] if len(named) == 1 and named[0] in measures else None
+    has_rival = has_unread or any(column.strays or is_named_outcome(column) for column in columns.values())
+    if len(varying) == 1 and not has_rival and _looks_measured(columns[varying[0]]):
+        return varying[0]
+    return None
+
+
+def _is_bare(column: Found) -> bool:
+    return column.field.strip().casefold() == last_word(column.steps)
+
+
+def _looks_measured(column: Found) -> bool:
+    """Tell a measurement from a setting, a counter or a timestamp. Large whole numbers are seldom scores."""
+    if column.distinct == 1 or meaning_of(column.steps) == "bookkeeping":
+        return False
+    if column.type == "integer":
+        is_counter = column.is_consecutive and (
+            column.distinct == column.filled or column.distinct > _MOST_RATINGS
+        )
+        return column.largest <= _LARGEST_RATING and not is_counter
+    return column.largest < _EARLIEST_TIMESTAMP
+
+
+def _unlikeliness(column: Found) -> tuple[bool, bool, bool, bool]:
+    return (
+        not column.is_score,
+        not is_named_outcome(column),
+        not _looks_measured(column),
+        column.distinct == 1,
     )
-    return [*runs[:1], *items[:1]]
-
-
-def _rank(name: str, column: Found) -> int:
-    if column.is_score:
-        return -1
-    ranks = (at for at, words in enumerate(_OUTCOMES) if re.search(f"(^|_)({words})($|_)", name))
-    return len(_OUTCOMES) + 1 if _BOOKKEEPING.fullmatch(name) else next(ranks, len(_OUTCOMES))

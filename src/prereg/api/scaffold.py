@@ -11,6 +11,9 @@ from prereg.api.given import PathLike
 from prereg.api.page import PAGE
 from prereg.api.plans import STARTER, TEMPLATES
 from prereg.api.study import Study, once_held_a_ledger
+from prereg.artifacts.columns import Layout
+from prereg.artifacts.folders import table_files
+from prereg.artifacts.formats import uncompressed_name
 from prereg.errors import UsageError
 from prereg.ledger.attributes import MARKER, protect
 from prereg.ledger.disk import append_to, read_if_there, write_whole
@@ -37,38 +40,59 @@ class Created(Struct):
     new_repository: bool
 
 
-def init(folder: PathLike = ".", template: str = "starter", *, table: PathLike | None = None) -> Study:
-    """Make `folder` a study, unless it is one, and open it. With a `table`, its plan is drafted from that."""
-    return Study(create(folder, template, table).root)
+def init(
+    folder: PathLike = ".",
+    template: str = "starter",
+    *,
+    table: PathLike | None = None,
+    encoding: str | None = None,
+    rows_at: str | None = None,
+) -> Study:
+    """Make `folder` a study, unless it is one, and open it.
+
+    With a `table`, its plan is drafted from that. `encoding` and `rows_at` mean what they do in a phase.
+    """
+    return Study(create(folder, template, table, encoding, rows_at).root)
 
 
-def create(folder: PathLike, template: str, table: PathLike | None) -> Created:
+def create(
+    folder: PathLike,
+    template: str,
+    table: PathLike | None,
+    encoding: str | None = None,
+    rows_at: str | None = None,
+) -> Created:
     """No file that is already there is overwritten."""
     if template not in _PARTS:
         raise UsageError(f"There is no template {template}. {suggestion(template, _PARTS)}")
     if (root := Path(folder).resolve()).exists() and not root.is_dir():
         raise UsageError(f"{folder} is a file. Name a folder for the study.")
     if table is None:
+        if encoding or rows_at:
+            raise UsageError("--encoding and --rows-at describe a table. Name it with --from.")
         return _set_up(root, _from_templates(template), is_optional=template == "starter")
     if template not in ("starter", "empty"):
         raise UsageError("A plan comes either from a template or from a table. Give one of them.")
-    return _from_table(root, Path(table))
+    return _from_table(root, Path(table), Layout(encoding, rows_at))
 
 
-def _from_table(root: Path, table: Path) -> Created:
+def _from_table(root: Path, table: Path, layout: Layout) -> Created:
     """A table from outside is copied in. It is not committed, since its other columns may be private."""
     from prereg.api.drafting import draft_plan
 
     file = table.parent.resolve() / table.name
+    if table.is_dir() and root.is_relative_to(table.resolve()):
+        raise UsageError(f"The study would lie within the table {table}. Name a folder for it elsewhere.")
     inside = file if file.is_relative_to(root) else root / "data" / file.name
-    draft = _SCHEMA_LINE + draft_plan(table, str(inside.relative_to(root))).encode()
+    draft = _SCHEMA_LINE + draft_plan(table, str(inside.relative_to(root)), layout).encode()
     if inside != file and inside.exists():
         raise UsageError(f"{inside} exists. Draft the plan from that, or rename one of the two.")
-    plan = f"analyses/{file.stem}.yaml" if (root / STARTER).exists() else STARTER
+    plan = f"analyses/{uncompressed_name(file).stem}.yaml" if (root / STARTER).exists() else STARTER
     created = _set_up(root, {plan: draft}, is_optional=False)
     if inside != file:
-        inside.parent.mkdir(exist_ok=True)
-        shutil.copyfile(file, inside)
+        for part in table_files(file.parent, file.name):
+            (inside.parent / part).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file.parent / part, inside.parent / part)
     return created
 
 

@@ -131,9 +131,16 @@ def is_harness_samples(path: Path) -> bool:
         return False
 
 
-def harness_metrics(path: Path) -> list[str]:
-    """Return the names of the metrics in a file of lm-eval's samples."""
-    return _metrics_of(_first_sample(path))
+def metric_paths(path: Path) -> list[list[str]]:
+    """Return the keys that lead to each metric, in a file of lm-eval's samples or of `harness_rows`."""
+    row = _first_sample(path)
+    if _is_sample(row):
+        return [[metric] for metric in _metrics_of(row)]
+    return [[name, metric] for name, own in _filters_of(row).items() for metric in _metrics_of(own)]
+
+
+def _filters_of(row: Row) -> dict[str, Row]:
+    return {key: own for key, own in row.items() if isinstance(own, dict) and own.get("filter") == key}
 
 
 def has_several_filters(path: Path) -> bool:
@@ -233,7 +240,7 @@ def refuse_unfiltered(rows: Path, fields: Mapping[str, str]) -> None:
     """Given a file of `harness_rows`, say which filters there are to a plan that names none."""
     with rows.open("rb") as file:
         row = json.loads(file.readline())
-    filters = {key: own for key, own in row.items() if isinstance(own, dict) and own.get("filter") == key}
+    filters = _filters_of(row)
     for name, field in fields.items():
         if paths := [field_of([key, field]) for key, own in filters.items() if field in own]:
             raise TableError(

@@ -47,7 +47,7 @@ def blamed(path: Path, shown: str) -> Iterator[None]:
     except UnicodeDecodeError:
         raise TableError(
             f"{shown}: this is not UTF-8 text. Save it as UTF-8, or give its phase an `encoding`, such as "
-            "`encoding: cp1252` or `encoding: utf-16`."
+            "`encoding: cp1252` or `encoding: utf-16`. `init --from` takes it as --encoding."
         ) from None
     except FileFault as fault:
         raise TableError(f"{shown} {fault}") from None

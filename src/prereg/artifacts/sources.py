@@ -25,11 +25,13 @@ class Request(Struct):
     """Undeclared columns that help to find the header."""
     partial: bool = False
     """Whether to accept what a run that did not finish left behind."""
+    given_layout: Layout | None = None
+    """That of a draft, which has no columns to carry it."""
     copies: ExitStack = field(default_factory=ExitStack)
 
     @property
     def layout(self) -> Layout:
-        return layout_of(self.columns or {}) or Layout()
+        return layout_of(self.columns or {}) or self.given_layout or Layout()
 
     def required(self) -> dict[str, Column]:
         return {name: column for name, column in (self.columns or {}).items() if name not in self.optional}

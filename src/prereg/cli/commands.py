@@ -30,7 +30,7 @@ def _study(console: Console) -> api.Study:
 
 
 def init(options: Namespace, console: Console) -> None:
-    created = create(options.dir, options.template, options.table)
+    created = create(options.dir, options.template, options.table, options.encoding, options.rows_at)
     console.result(
         created,
         lambda screen: views.created(screen, created, _cd(created.root), is_draft=bool(options.table)),

@@ -70,6 +70,8 @@ def build_parser() -> ArgumentParser:
     init.add_argument(
         "--from", dest="table", metavar="TABLE", help="draft the plan from this table's columns"
     )
+    init.add_argument("--encoding", metavar="NAME", help="the table's encoding, if not UTF-8, such as cp1252")
+    init.add_argument("--rows-at", metavar="PATH", help="where its rows are: a path in JSON, or a sheet")
     commands.add("demo", "make a finished study to explore").add_argument("dir", metavar="DIR")
     commands.add("check", "run the pre-launch checks on a plan").add_argument(
         "plan", nargs="?", metavar="PLAN"

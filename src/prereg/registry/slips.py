@@ -11,6 +11,7 @@ _AT_AN_END = re.compile(f"^{_UNSEEN}|{_UNSEEN}$")
 _IN_THE_SYNTAX = re.compile(f"(?:^ *|[:,]|^ *-){_UNSEEN}|{_UNSEEN}:")
 _CURLY_QUOTED = re.compile("[“„][^“”]*[“”]?|[‘‚][^‘’]*[‘’]?")
 _TYPESET_NUMBER = re.compile(r"[−–][\d.]+([eE][-+−–]?\d+)?|-?[\d.]+[eE][−–]\d+")
+_OPEN_CHOICE = re.compile(r"CHOOSE\((.*)\)")
 _TAG = re.compile(r"(?:&\S+\s+)?(!(?!!)\S*)")
 # Two whole numbers, or thousands with a leading zero. 0,1,2 and 128,256,512 can only be lists.
 _ONE_NUMBER = re.compile(
@@ -39,6 +40,8 @@ def dropped_tag(source: str, start: int) -> str | None:
 
 
 def in_text(text: str) -> str | None:
+    if found := _OPEN_CHOICE.fullmatch(text):
+        return f"the draft left this choice to you. Replace CHOOSE(...) with your choice among: {found[1]}."
     if found := _AT_AN_END.search(text):
         return f"{text[:60]!r} has {_named(found[0])} at one end. Remove it."
     if _CURLY_QUOTED.fullmatch(text):

@@ -1,0 +1,64 @@
+"""What a column's name suggests that it holds.
+
+A name is read as an English compound, whose last word says what the thing is: `judge_score` is a score, but
+`score_version` is a version, and `price_per_example` is a price.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+Meaning = Literal["arm", "group", "run", "id", "item", "outcome", "answer", "bookkeeping"]
+"""A `group`, such as the model, may be the arm. An `answer` is a result in words."""
+
+_WORDS: dict[Meaning, str] = {
+    "arm": "arm condition cond treatment treated variant",
+    "group": "group method model system persona policy",
+    "run": "seed run replicate fold",
+    "id": "id uuid qid idx index",
+    "item": "item prompt question sample example doc subject participant claim problem",
+    "outcome": "outcome score correct acc accuracy match reward success passed pass rating value loss "
+    "preference win f1",
+    "answer": "answer label pred prediction verdict grade result target status reply error",
+    "bookkeeping": "token length len size count time timestamp date created at second sec ms latency "
+    "duration runtime epoch step iteration trial attempt cost price usd temperature lr learning version "
+    "threshold",
+}
+_MEANINGS = {word: meaning for meaning, words in _WORDS.items() for word in words.split()}
+_SUMMARIES = ("mean", "avg", "rate", "norm", "pct", "percent")
+"""These leave a name's meaning as it was, as in `win_rate`."""
+_NAMING = ("id", "idx", "name", "no")
+"""So do these after an arm or a run, as in `model_name`."""
+_QUANTIFIERS = ("n", "num", "max", "min")
+
+
+def meaning_of(steps: Sequence[str]) -> Meaning | None:
+    """Return what a header, or the keys that lead to a nested value, suggest."""
+    words = _words_of(steps)
+    if not words:
+        return None
+    if words[0] in _QUANTIFIERS:
+        return "bookkeeping"
+    meanings = [_MEANINGS.get(word) or _MEANINGS.get(word.removesuffix("s")) for word in words]
+    if len(words) > 1 and words[-1] in _NAMING and meanings[-2] in ("arm", "group", "run"):
+        return meanings[-2]
+    last = _MEANINGS.get(words[-1])
+    if last not in ("outcome", "id") and "bookkeeping" in meanings:
+        return "bookkeeping"  # as in `tokens_prompt`
+    return last
+
+
+def last_word(steps: Sequence[str]) -> str:
+    return "".join(_words_of(steps)[-1:])
+
+
+def _words_of(steps: Sequence[str]) -> list[str]:
+    """Split a name into words, without its numbers and whatever follows `per`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", " ".join(steps))
+    words: list[str] = []
+    for word in re.findall(r"[^\W_]+", re.sub(r"(?i)(?<=pass)[_ ]at(?![a-z])", "", spaced).casefold()):
+        if word == "per" and words:
+            break
+        if word in _MEANINGS or (word.isalpha() and word not in _SUMMARIES):
+            words.append(word)
+    return words
