@@ -61,3 +61,14 @@ def test_a_private_phases_text_is_not_printed(scored):
     scored.run(expect=None)
     assert "Acknowledged." not in scored("audit").out + scored("audit", "--json").out
     assert scored.clone().audit(options=())["diagnostics"] == []
+
+
+def test_the_scored_text_is_found_among_many_undeclared_columns(scored):
+    header, *lines = scored.read("scores.csv").splitlines()
+    names = "".join(f"c{number}," for number in range(1200))
+    values = "0.123456789012345678901234567890123456789,short," * 600
+    scored.write("scores.csv", "\n".join([names + header, *(values + line for line in lines)]))
+    scored.add()
+    scored.run(expect=None)
+    [found] = scored.audit(options=())["diagnostics"]
+    assert (found["text_column"], found["identical_rows"]) == ("reply", 2)
