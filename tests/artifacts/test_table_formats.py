@@ -223,3 +223,13 @@ def test_ids_pair_across_cells_that_spell_them_differently(lab):
     lab.add()
     lab.run()
     assert lab.verdicts("high")[0] == "passed"
+
+
+def test_the_table_of_a_folder_whose_parts_git_ignores_stays_out_of_git(lab):
+    write_part(lab, "arm=base/0.pq", 5)
+    lab.write(".gitignore", "*.pq\n")
+    lab.write("plan.yaml", PLAN.replace("FILE", "parts"))
+    lab.add()
+    lab.run()
+    assert lab.verdicts("high")[0] == "passed"
+    assert not list((lab.root / "artifacts/shared").rglob("*.parquet"))

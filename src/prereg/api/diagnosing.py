@@ -71,7 +71,7 @@ def _with_undeclared(
     try:
         for label, result in story.latest.finished(name).items():
             cell, output = story.graph.cells(name)[label], study.books.store.output(result.output or "")
-            if not (path := output / find_table(output, phase.table_of(cell))).is_file():
+            if not (path := output / find_table(output, phase.table_of(cell))).exists():
                 return None
             with opened(connection, path, "", phase.columns, phase.labels(cell)) as source:
                 useful.update(dict.fromkeys(_useful_columns(connection, source), Column("text")))

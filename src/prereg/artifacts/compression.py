@@ -21,7 +21,7 @@ def decompress(source: Path, target: Path, *, partial: bool = False) -> None:
                 if b"\n" in block:
                     whole_lines = copy.tell() + block.rindex(b"\n") + 1
                 copy.write(block)
-        except (EOFError, *errors) as error:
+        except errors as error:
             if not partial:
                 raise FileFault(
                     f"is not a whole {compression_of(source)} file ({error}). Write or copy it again, or "
@@ -42,9 +42,9 @@ def _open(path: Path, mode: Literal["rb", "wb"]) -> tuple[BufferedIOBase, tuple[
         import gzip
 
         # Without the time in its header, the same rows give the same file.
-        return gzip.GzipFile(path, mode, compresslevel=1, mtime=0), (gzip.BadGzipFile, zlib.error)
+        return gzip.GzipFile(path, mode, compresslevel=1, mtime=0), (EOFError, gzip.BadGzipFile, zlib.error)
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
         from backports import zstd
-    return zstd.ZstdFile(path, mode), (zstd.ZstdError,)
+    return zstd.ZstdFile(path, mode), (EOFError, zstd.ZstdError)

@@ -64,7 +64,8 @@ def find_rows(document: Any, request: Request) -> tuple[Candidate, bool]:
         return tables[0], False
 
     # As a row, an object has only its plain values, and the nested ones that a `field` leads into.
-    paths = {steps_of(column.field)[0] for column in request.required().values() if _is_path(column.field)}
+    fields = [steps_of(column.field or "") for column in request.required().values()]
+    paths = {field[0] for field in fields if len(field) > 1}
     plain = [key for key, item in value.items() if key in paths or not isinstance(item, dict | list)]
     row = Candidate(field_of(steps) or TOP, plain, 0, lambda: [value])
     if request.columns is None:
@@ -74,10 +75,6 @@ def find_rows(document: Any, request: Request) -> tuple[Candidate, bool]:
     else:
         chosen = choose([*tables, row._replace(names=list(value)) if not tables else row], request)
     return chosen, has_rivals(chosen, [row, *tables])
-
-
-def _is_path(field: str | None) -> bool:
-    return len(steps_of(field or "")) > 1
 
 
 def _likeliest(document: Object, row: Candidate, tables: list[Candidate]) -> Candidate:

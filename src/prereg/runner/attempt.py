@@ -227,15 +227,15 @@ class CellAttempt:
     def _refuse_other_rows(self, table: Table, output: str, shown: str) -> None:
         """Declaring another column is no deviation, so it must not lead to another list or sheet."""
         for item in self.story.lineage.tries_at(self.item.attempt.phase, self.item.label):
-            before = (
-                item.table if item.status == "done" and item.result and item.result.output == output else None
-            )
-            if not (before and before.found_at and table.found_at) or item.planned.table != self.phase.table:
+            if item.status != "done" or not item.result or item.result.output != output:
                 continue
-            if before.found_at != table.found_at and before.layout == table.layout:
+            before = item.table
+            if not before or item.planned.table != self.phase.table or before.layout != table.layout:
+                continue
+            if before.found_at and before.found_at != table.found_at:
                 raise TableError(
-                    f"{shown}: the declared columns are at {table.found_at}, but this phase has read the rows "
-                    f"at {before.found_at}. Say which is the table with `rows_at`."
+                    f"{shown}: the declared columns are at {table.found_at}, but this phase has read the "
+                    f"rows at {before.found_at}. Say which is the table with `rows_at`."
                 )
 
     def _missed(self, folder: Path, name: str) -> str:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from prereg.artifacts.columns import Column
 from prereg.artifacts.engine import connect, parquet
+from prereg.artifacts.folders import table_files
 from prereg.artifacts.tables import read_table
 from prereg.errors import TableError
 from prereg.ledger.repository import Repository
@@ -44,8 +45,11 @@ class Files(ExitStack):
         if phase.private is not None:
             return not phase.private
         repository = self._root and Repository.around(self._root)
-        paths = (fill(phase.source, cell) for cell in phase.cells().values())
-        return not (repository and repository.ignored(paths))
+        if not self._root or not repository:
+            return True
+        tables = [fill(phase.source, cell) for cell in phase.cells().values()] if phase.kind == "file" else []
+        parts = [file for table in tables for file in table_files(self._root, table)]
+        return not repository.ignored({*tables, *parts})
 
     @cached_property
     def _connection(self) -> DuckDBPyConnection:
