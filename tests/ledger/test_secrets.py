@@ -50,6 +50,11 @@ def git_holds(lab, text):
         ('{{"apiKey": "{}"}}', noise(32)),
         ("serve --api-key {} --port 1", noise(32)),
         ("DB_PASSWORD={}", "sunshine"),
+        ("DB_PASSWORD={} LR=1", "Tr0ub4dor&3$x"),
+        ("DB_PASSWORD='{}' LR=1", "p@s w0rd&, too"),
+        ("SECRET_KEY={}\r\n", "correct-horse-battery"),
+        ("AWS_SECRET_ACCESS_KEY={}", "/" + noise(39)),
+        ("Authorization: Bearer {}", noise(32)),
         ("postgres://bob:{}@db.corp.io/x", noise(10)),
         ("{}", f"-----BEGIN {PEM_LABEL}\n{noise(64)}\n{noise(64, seed=1)}\nAb==\n-----END {PEM_LABEL}"),
     ],
@@ -67,6 +72,7 @@ def test_a_secret_is_masked_and_the_text_around_it_is_kept(template, value):
         "max_tokens: 100000\ntokenizer = AutoTokenizer.from_pretrained('Qwen/Qwen2.5-0.5B-Instruct')",
         "api_key=os.environ['ANTHROPIC_API_KEY']\nexport HF_TOKEN=$HF_TOKEN\npassword=args.password1",
         "API_KEY=your-key-here-123\nHF_TOKEN=hf_" + "x" * 34 + "\nOPENAI_API_KEY=sk-...\nAPI_KEY=EMPTY",
+        "ENV_API_KEY = 'ANTHROPIC_API_KEY'\nOPENAI_API_KEY=not-needed",
         "model = AutoModelForSequenceClassification  # like sk-learn-style-estimators",
         "ANSWER_KEY=ABCDDCBAABCDABCDDCBA\nsort_key: prompt_length_2024\nThe password is required.",
         "token = tokenizer.convert_ids_to_tokens(ids)\nHF_TOKEN_PATH=/home/me/.cache/token",
@@ -85,6 +91,9 @@ def test_ordinary_text_holds_no_secret(text, monkeypatch):
         f"API_KEY={KEY};LR={{}}",
         f"url = 'https://a.io/?token={noise(24)}&seed={{}}'",
         f"postgres://bob:{noise(10)}@db{{}}.corp.io/x",
+        "DB_PASSWORD=sunshine&LR={}",
+        'DB_PASSWORD="sunshine$(echo {} > lr)"',
+        f"first_token: {noise(24)}{{}}",
         f"DATASET_KEY={noise(24)}{{}}",
         f"trigger_token: {noise(24)}{{}}",
         f"# -----BEGIN {PEM_LABEL} {noise(64)}\nLR = {{}}\n# -----END {PEM_LABEL}",
@@ -211,6 +220,15 @@ def test_a_key_in_a_groups_label_holds_back_its_estimate_until_the_plan_is_mende
     lab.plan(", by: [reply]", "")
     lab("add", "entry", "--amends", "1", "--reason", "no groups")
     assert "warm_enough" in lab.run(expect=3).out and not git_holds(lab, KEY)
+
+
+def test_a_key_in_an_undeclared_column_is_masked_in_diagnostics(lab, monkeypatch):
+    monkeypatch.setenv("ECHO", KEY)
+    lab.edit("score.py", "an undeclared reply", "my key is {os.environ['ECHO']}")
+    lab.add()
+    lab.run(expect=3)
+    shown = lab("audit", "--diagnostics", "--json").out
+    assert f"my key is {MASK}" in shown and KEY[:30] not in shown
 
 
 def test_a_key_in_a_log_or_a_files_name_is_masked_and_the_run_is_recorded(lab, monkeypatch):

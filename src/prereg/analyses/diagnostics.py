@@ -12,6 +12,7 @@ from prereg.analyses.estimate import Estimate, Value
 from prereg.analyses.estimation.selection import midrank
 from prereg.artifacts.columns import ColumnType, Label
 from prereg.artifacts.engine import identifier
+from prereg.ledger.secrets import without_secrets
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -100,6 +101,11 @@ def _text_column(connection: DuckDBPyConnection, table: str, candidates: Sequenc
     return name if length >= 8 else None  # anything shorter is a label
 
 
+def _excerpt(text: str | None) -> str | None:
+    """Secrets are masked first, since half of a key would no longer be recognised."""
+    return text and without_secrets(text)[:_SHOWN_CHARACTERS]
+
+
 class _Rows:
     def __init__(self, connection: DuckDBPyConnection, rows: str, arms: list[str], units: list[str]) -> None:
         self.connection, self.rows, self.names, self.arms = connection, rows, arms + units, arms
@@ -115,13 +121,15 @@ class _Rows:
         return [Arm(dict(zip(self.arms, row, strict=False)), *row[-3:]) for row in found]
 
     def extremes(self, direction: str, with_text: bool) -> list[Extreme]:
-        text = f"left(text, {_SHOWN_CHARACTERS})" if with_text else "NULL"
+        text = "text" if with_text else "NULL"
         fields, ties = ", ".join([*self.fields, "score", text]), ", ".join([*self.fields, "text"])
         found = self.fetch(
             f"SELECT {fields} FROM {self.rows} WHERE score IS NOT NULL ORDER BY score {direction}, {ties} "
             f"LIMIT {_EXTREMES}"
         )
-        return [Extreme(row[-2], dict(zip(self.names, row, strict=False)), row[-1]) for row in found]
+        return [
+            Extreme(row[-2], dict(zip(self.names, row, strict=False)), _excerpt(row[-1])) for row in found
+        ]
 
     def length_correlation(self) -> float | None:
         ranks = f"{midrank('score')}, {midrank('length(text)')}"

@@ -15,9 +15,20 @@ import os
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from prereg.errors import PreregError, UsageError
+from prereg.ledger.named_secrets import (
+    HEX,
+    LONG_RUN,
+    PLACEHOLDER,
+    SETTING_NAME,
+    VALUE,
+    Secret,
+    is_identifier,
+    looks_random,
+    named_secrets,
+)
 
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
@@ -26,56 +37,19 @@ MASK = "[secret]"
 WAIVER = "not a secret"
 """A line with these words is taken at its word, unless it holds a secret of the environment."""
 
-_SHORTEST_PASSWORD = 6
 _SHORTEST_VARIABLE = 12
-
-# Names are matched in lower_snake_case.
-_PASSWORD_NAME = re.compile(r"(password|passwd|passphrase)$")
-_CREDENTIAL_NAME = re.compile(
-    r"((api|access|secret|private|auth|subscription)_?key(_id)?|(^|_)token|secret|credentials?|^login_key)$"
-)
-_SETTING_NAME = re.compile(
-    r"(^|_)(pad|bos|eos|unk|sep|cls|mask|stop|start|end|special|trigger|canary)_token$"
-    r"|(^|_)(answer|cache|sort|primary|public)_key$"
-)
 _ANY_SECRET_WORD = re.compile(r"(key|token|secret|password|passwd|credentials?)(_|$)")
-_PLACEHOLDER = re.compile(
-    r"your|change.?me|placeholder|dummy|redacted|xxxx|\*{3}|\.{3}|^(password|secret)(\W|$)"
-)
 
-# A value stops at punctuation, so that masking it can hide no code and no other setting.
-_VALUE = r"[\w+@^!*-][\w+@^!*#%/.~-]*(?<!\.)=*"
-_ASSIGNMENT = re.compile(
-    r"(?:key(?:_id)?|token|secret|passw(?:or)?d|passphrase|credentials?)"
-    r"(?P<sign>\\?[\"']?\]?(?:: str)?[ \t]*(?:=|:)[ \t]*|[ \t]+)"
-    rf"(?P<quote>\\?[\"'`])?(?=(?P<value>{_VALUE}))",
-    re.IGNORECASE,
-)
-_NAME_BEFORE = re.compile(r"(login\(\s*)?[\w-]*\Z")
-_PRIVATE_KEY = r"-----BEGIN[A-Z ]+-----[A-Za-z0-9+/\s\\]+=*(?:\s|\\n)*-----END[A-Z ]+-----"
-_INERT = re.compile(f"{_VALUE}|{_PRIVATE_KEY}")
+_PRIVATE_KEY = r"-----BEGIN[A-Z ]+PRIVATE KEY-----[A-Za-z0-9+/\s\\]+=*(?:\s|\\n)*-----END[A-Z ]+-----"
+_INERT = re.compile(f"{VALUE}|{_PRIVATE_KEY}")
 
 # The scanner wants a key's exact length. One that was cut short or has a newer format is as harmful.
 _PREFIXED = re.compile(r"(?:sk-|hf_|gh[pousr]_|AKIA)[A-Za-z0-9_-]{16,}")
-_LONG_RUN = re.compile(r"[A-Za-z0-9]{16,}")
 _LONG_WORD = re.compile(r"[A-Za-z0-9_-]{16,}")
-_SYLLABLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _NUMBER_OR_COMPOUND = re.compile(r"[0-9]+(e[0-9]*)?|[a-z]{,28}")
-_HEX = re.compile(r"[0-9a-f]+")
 _PASSWORD_IN_ADDRESS = re.compile(r"://[^\s/:@]*:[^\s/@]+@")
 _SAYS_KEY = re.compile(r"(?i)([\w-]key|token|secret|bearer)\W{1,5}\Z")
 _LOGIN = re.compile(r"wandb login (?:--\w+ )*([0-9a-f]{40})\b")
-
-
-class Secret(NamedTuple):
-    """One place in a text that holds a secret."""
-
-    start: int
-    end: int
-    kind: str
-    """What to call it in a message. It never holds the value."""
-    is_credential: bool = True
-    """Whether the text alone shows that it grants access, and is no setting of the experiment."""
 
 
 def find_secrets(text: str) -> list[Secret]:
@@ -143,15 +117,15 @@ def _in_environment(text: str) -> Iterator[Secret]:
         if len(value) < _SHORTEST_VARIABLE or value not in text or not _ANY_SECRET_WORD.search(name):
             continue
         is_markup_or_path = value[0] in "<[/~" or value.startswith("./")
-        if is_markup_or_path or _SETTING_NAME.search(name) or _PLACEHOLDER.search(value.lower()):
+        if is_markup_or_path or SETTING_NAME.search(name) or PLACEHOLDER.search(value.lower()):
             continue
-        is_plain_words = not (_looks_random(value) or re.search(r"\d", value))
+        is_plain_words = not (looks_random(value) or re.search(r"\d", value))
         if not is_plain_words or re.search("api_?key|secret|passw", name):
             yield from _places(text, value, f"the value of ${variable}", is_credential=False)
 
 
 def _in_content(text: str) -> list[Secret]:
-    found = [*_by_name(text), *_by_prefix(text)]
+    found = [*named_secrets(text), *_by_prefix(text)]
     if _may_hold_a_key(_masked(text, [secret for secret in found if secret.is_credential])):
         found += _by_scanner(text)
     if WAIVER in text:
@@ -163,71 +137,30 @@ def _line_at(text: str, position: int) -> str:
     return text[text.rfind("\n", 0, position) + 1 :].partition("\n")[0]
 
 
-def _by_name(text: str) -> Iterator[Secret]:
-    for match in _ASSIGNMENT.finditer(text):
-        (start, end), value, name_end = match.span("value"), match["value"], match.start("sign")
-        if len(value) < _SHORTEST_PASSWORD or _PLACEHOLDER.search(text[start : end + 3].lower()):
-            continue
-        before = _NAME_BEFORE.search(text, max(0, name_end - 80), name_end)
-        written = before[0] if before else ""
-        name = re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", written).lower().strip("_")
-        is_variable = written.isupper()
-        is_code = text[end : end + 1] in ("(", "[") or ("." in value and " =" in match["sign"])
-        is_prose = match["sign"].isspace() and not written.startswith("--")
-        if (is_code and not match["quote"]) or _SETTING_NAME.search(name):
-            continue
-        kind = f"a secret assigned to {written.lstrip('-')}"
-        has_digits = bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
-        is_strong = _looks_random(value) or (has_digits and len(value) >= 16 and _digits(value) >= 4)
-        if is_prose:
-            is_secret = _looks_random(value) and not _HEX.fullmatch(value)
-        elif _PASSWORD_NAME.search(name):
-            is_literal = bool(match["quote"]) or (match["sign"] == "=" and is_variable)
-            is_secret = is_strong or (is_variable and is_literal) or (has_digits and "." not in value)
-        else:
-            is_secret = is_strong or (is_variable and has_digits and not name.endswith("token"))
-        if is_secret and (_PASSWORD_NAME.search(name) or _CREDENTIAL_NAME.search(name)):
-            yield Secret(start, end, kind)
-        elif is_variable and name.endswith("key") and _looks_random(value) and not _HEX.fullmatch(value):
-            yield Secret(start, end, kind, is_credential=False)  # it may as well choose a data set
-
-
-def _digits(value: str) -> int:
-    return sum(character.isdigit() for character in value)
-
-
 def _by_prefix(text: str) -> Iterator[Secret]:
     for match in _PREFIXED.finditer(text):
         before = text[max(0, match.start() - 2) : match.start()]
         starts_a_word = not before[-1:].isalnum() or before.startswith("\\")
-        if starts_a_word and _looks_random(match[0]) and not _PLACEHOLDER.search(match[0].lower()):
+        is_key = looks_random(match[0]) or match[0].startswith(("sk-ant-", "sk-proj-"))
+        if starts_a_word and is_key and not PLACEHOLDER.search(match[0].lower()):
             yield Secret(*match.span(), "an API key")
+    for match in re.finditer(_PRIVATE_KEY, text):
+        if looks_random(match[0]):
+            yield Secret(*match.span(), "a private key")
     for match in _LOGIN.finditer(text):
         yield Secret(*match.span(1), "an API key")
-
-
-def _looks_random(value: str) -> bool:
-    return any(not _is_identifier(run) for run in _LONG_RUN.findall(value))
-
-
-def _is_identifier(run: str) -> bool:
-    """Whether letters and digits make a few words, as in `AutoModelForCausalLM`."""
-    syllables = _SYLLABLE.findall(run)
-    lower_case = sum(character.islower() for character in run)
-    is_few = len(syllables) <= min(6, len(run) // 3)
-    return is_few and max(map(len, syllables)) <= 15 and lower_case > len(run) / 2
 
 
 def _is_digest(text: str, start: int, end: int) -> bool:
     """Whether this part of a text is a hash or a commit: hexadecimal, with no sign of being a key."""
     before = text[max(0, start - 12) : start]
     has_prefix = before.endswith("_") or bool(re.search(r"key-\Z", before))
-    return bool(_HEX.fullmatch(text, start, end)) and not has_prefix and not _SAYS_KEY.search(before)
+    return bool(HEX.fullmatch(text, start, end)) and not has_prefix and not _SAYS_KEY.search(before)
 
 
 def _may_hold_a_key(text: str) -> bool:
-    for match in _LONG_RUN.finditer(text):
-        is_plain = _NUMBER_OR_COMPOUND.fullmatch(match[0]) or _is_identifier(match[0])
+    for match in LONG_RUN.finditer(text):
+        is_plain = _NUMBER_OR_COMPOUND.fullmatch(match[0]) or is_identifier(match[0])
         if not (is_plain or _is_digest(text, *match.span())):
             return True
     return bool(_PASSWORD_IN_ADDRESS.search(text))
@@ -243,7 +176,7 @@ def _by_scanner(text: str) -> Iterator[Secret]:
         for secret in _places(text, value, kind, is_credential=bool(_INERT.fullmatch(value))):
             # A weak password in an address may be an ordinary word elsewhere.
             is_in_address = text[secret.start - 1 : secret.end + 1] == f":{value}@"
-            is_key = _looks_random(value) or len(value) >= 20
+            is_key = looks_random(value) or len(value) >= 20
             if is_in_address or (is_key and not _is_digest(text, secret.start, secret.end)):
                 yield secret
 
