@@ -91,7 +91,7 @@ def load_stop_tokens(settings: ModelSettings, end_of_turn_ids: set[int]) -> set[
     """Return the tokens that end a reply: the template's, the tokenizer's and those of the model's makers."""
     end_of_text = tokenizer_of(settings).eos_token_id
     stops = {*end_of_turn_ids, end_of_text, *_listed_stop_tokens(settings.tokenizer_name)}
-    return stops - {None}
+    return {token for token in stops if token is not None}
 
 
 def _listed_stop_tokens(name: str) -> list[int | None]:
