@@ -71,9 +71,9 @@ def test_every_form_gives_the_same_rows(read, name):
 
 
 @pytest.mark.parametrize("name", [name for name in SAVED if name.endswith(".json") and name != "cut.json"])
-def test_the_rows_of_a_document_are_found_without_declared_columns(connection, tmp_path, name):
+def test_the_rows_of_a_document_are_found_without_declared_columns(tmp_path, name):
     (tmp_path / name).write_text(SAVED[name])
-    with tidied(connection, tmp_path / name) as file:
+    with tidied(tmp_path / name) as file:
         rows = map(json.loads, file.path.read_text().splitlines())
         assert [(row["arm"], row["score"]) for row in rows] == ROWS
 
@@ -106,10 +106,10 @@ def test_a_form_that_would_take_a_guess_is_refused(read, name, content, message)
 
 @pytest.mark.parametrize("statistics", [["mean"], ["mean", "max"]])
 @pytest.mark.parametrize("as_index", [True, False])
-def test_a_header_of_several_rows_is_refused(connection, tmp_path, statistics, as_index):
+def test_a_header_of_several_rows_is_refused(tmp_path, statistics, as_index):
     path = tmp_path / "t.csv"
     FRAME.groupby("arm", as_index=as_index).agg({"score": statistics}).to_csv(path)
-    with pytest.raises(TableError, match="groupby"), blamed(path, "t.csv"), tidied(connection, path):
+    with pytest.raises(TableError, match="groupby"), blamed(path, "t.csv"), tidied(path):
         pass
 
 

@@ -35,7 +35,7 @@ def stack(
         parts = []
         for path, cell in tables:
             request = Request(declared, cell)
-            parts.append((files.enter_context(tidied(connection, path, request)), request, cell))
+            parts.append((files.enter_context(tidied(path, request)), request, cell))
         kind.stack(connection, parts, plain)
     if compression_of(target):
         compress(plain, target)

@@ -89,7 +89,7 @@ def survey(
 
     A column whose name `matters` is always looked at, however far to the right it lies.
     """
-    with blamed(path, shown), tidied(connection, path, Request(None, given_layout=layout)) as file:
+    with blamed(path, shown), tidied(path, Request(None, given_layout=layout)) as file:
         paths = list(_paths(connection, file))
         if not paths:
             raise FileFault("is empty: it has no rows with plain values.")

@@ -169,7 +169,7 @@ def opened(
     import duckdb
 
     request = Request(columns, cell, sought, partial)
-    with blamed(path, shown), tidied(connection, path, request) as file:
+    with blamed(path, shown), tidied(path, request) as file:
         kind = format_of(file.path)
         source = kind.open(connection, file, request)
         try:

@@ -6,7 +6,6 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from prereg.artifacts.compression import decompress
 from prereg.artifacts.engine import file_literal, refuse_full_disk
@@ -14,15 +13,12 @@ from prereg.artifacts.formats import compression_of, format_of, table_format, un
 from prereg.artifacts.sources import Request, Tidy
 from prereg.errors import FileFault
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _DEFAULT_OBJECT_BYTES = 1 << 24  # DuckDB's own limit for one row of JSON
 
 
 @contextmanager
-def tidied(connection: DuckDBPyConnection, path: Path, request: Request | None = None) -> Iterator[Tidy]:
+def tidied(path: Path, request: Request | None = None) -> Iterator[Tidy]:
     """Yield a CSV, JSON or Parquet file with the table's rows. No column need be declared."""
     import duckdb
 
