@@ -32,7 +32,7 @@ def timed(work, repeats):
     """The fastest of several times, in seconds, and the result. No run reuses another's draws."""
     times = []
     for _ in range(repeats):
-        draws._kept_counts.cache_clear()
+        draws._cached_counts.cache_clear()
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)

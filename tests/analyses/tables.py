@@ -5,7 +5,8 @@ import numpy as np
 from prereg.analyses.estimation.from_tables import compute
 from prereg.artifacts.columns import SQL_TYPES, Column
 from prereg.artifacts.engine import connect, identifier, literal
-from prereg.registry.estimate_schema import EstimateModel, resolve
+from prereg.registry.estimate_schema import EstimateModel
+from prereg.registry.estimates import resolve_estimates
 
 _TYPES = {str: "text", bool: "boolean", int: "integer", float: "number"}
 CONNECTION = connect()
@@ -46,7 +47,7 @@ def resolved(written, tables, seed=0):
     """The sound estimates, and the problems with the others."""
     problems = []
     models = {name: EstimateModel.model_validate(keys) for name, keys in written.items()}
-    return resolve(models, tables, seed, lambda *problem: problems.append(problem)), problems
+    return resolve_estimates(models, tables, seed, lambda *problem: problems.append(problem)), problems
 
 
 def values(columns, groups=None, custom_function=None, seed=0, table="t", **keys):

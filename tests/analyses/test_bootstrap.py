@@ -9,8 +9,9 @@ from pytest import approx
 from scipy import stats
 
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.inference import bootstrap, draws, weighted
-from prereg.analyses.inference.design import Design
+from prereg.analyses.inference import bootstrap, draws
+from prereg.analyses.inference.design import Design, Sample
+from prereg.analyses.statistics import statistic_of
 
 RNG = np.random.default_rng(4)
 A, B = RNG.lognormal(0.5, 0.7, 90), RNG.lognormal(0, 0.5, 90)
@@ -88,8 +89,8 @@ def test_the_matrix_product_equals_the_general_route_on_unbalanced_cells():
     estimate = Estimate(
         source="", statistic="mean", columns=["x"], compare={"arm": ["a", "b"]}, resamples=200
     )
-    general = bootstrap._general(estimate, design, weighted.statistic(estimate, design, [x]))
-    assert bootstrap._on_grid(estimate, design, x) == approx(general, abs=1e-10)
+    general = bootstrap._resample(estimate, design, statistic_of(estimate).weighted(Sample(design, [x])))
+    assert bootstrap._resample_grid(estimate, design, x) == approx(general, abs=1e-10)
 
 
 @pytest.mark.parametrize(
@@ -106,7 +107,7 @@ def test_results_depend_on_the_seed_and_not_on_the_chunk_size(keys, monkeypatch)
     before = compared(columns, resamples=500, **keys)
     assert compared(columns, resamples=500, seed=1, **keys) != before
     monkeypatch.setattr(draws, "CHUNK", 300)
-    monkeypatch.setattr(draws, "_KEPT", 0)
+    monkeypatch.setattr(draws, "_MOST_CACHED", 0)
     assert compared(columns, resamples=500, **keys) == before
 
 

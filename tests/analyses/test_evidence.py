@@ -175,13 +175,13 @@ def test_an_estimate_from_a_later_release_is_refused():
 def test_heavy_libraries_are_imported_only_when_needed():
     script = """
 import json, sys
-from prereg.analyses import corrections as adjust
-from prereg.analyses.estimation import from_tables as estimates
-from prereg.analyses import estimate as spec
+from prereg.analyses import corrections
+from prereg.analyses.estimate import Estimate
+from prereg.analyses.estimation.from_tables import compute
 from prereg.artifacts.engine import connect
 for cluster in (None, []):
-    estimate = spec.Estimate(source="t", statistic="mean", columns=["range"], cluster=cluster)
-    assert estimates.compute(connect(), estimate, {"t": "range(9)"}, [None])[0].value == 4
+    estimate = Estimate(source="t", statistic="mean", columns=["range"], cluster=cluster)
+    assert compute(connect(), estimate, {"t": "range(9)"}, [None])[0].value == 4
     print(json.dumps([name for name in ("numpy", "scipy", "scipy.stats", "pandas") if name in sys.modules]))
 """
     lines = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout

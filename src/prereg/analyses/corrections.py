@@ -1,7 +1,7 @@
-"""P-values corrected for multiple tests. Pure Python, because every audit calls it."""
+"""P-values corrected for multiple tests. This is pure Python, because every audit calls it."""
 
+import math
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
 
 from msgspec.structs import replace
 
@@ -11,36 +11,52 @@ from prereg.analyses.estimate import Estimate, Value
 def adjusted(
     name: str, estimates: Mapping[str, Estimate], values: Mapping[str, list[Value] | None]
 ) -> list[Value]:
-    """The values of estimate `name`, with `p_adjusted` filled in if it asks for a correction."""
-    estimate, own = estimates[name], values.get(name) or []
+    """Return the values of the estimate `name`, with `p_adjusted` filled in if it asks for a correction."""
+    estimate = estimates[name]
+    own = values.get(name) or []
     if estimate.adjust is None:
         return own
-    # A member with no values has an unknown number of groups, so the family's size is unknown too.
-    others = [values.get(member) for member in estimate.family if member != name]
-    if not all(others):
-        return [replace(value, p_adjusted=None) for value in own]
-    family = [*own, *(value for member in others for value in member or ())]
-    # An unknown p counts as 1: both corrections are monotone, so no true value would give a larger result.
+
+    family = list(own)
+    for member in estimate.family:
+        if member == name:
+            continue
+        theirs = values.get(member)
+        if not theirs:
+            # A member with no values has an unknown number of groups, so the family's size is unknown too.
+            return [replace(value, p_adjusted=None) for value in own]
+        family += theirs
+
+    # An unknown p counts as 1. Both corrections are monotone, so no true value would give a larger result.
+    p_values = [1.0 if value.p is None else value.p for value in family]
     correct = {"holm": holm, "bh": benjamini_hochberg}[estimate.adjust]
-    corrected = correct([1.0 if value.p is None else value.p for value in family])
-    return [
-        replace(value, p_adjusted=None if value.p is None else p)
-        for value, p in zip(own, corrected, strict=False)
-    ]
+    results = []
+    for value, corrected in zip(own, correct(p_values), strict=False):
+        results.append(replace(value, p_adjusted=None if value.p is None else corrected))
+    return results
 
 
-def holm(ps: Sequence[float]) -> list[float]:
-    """Holm's (1979) step-down: holds the chance of any false rejection, under any dependence."""
-    rising = sorted(ps)
-    steps = accumulate((p * (len(ps) - rank) for rank, p in enumerate(rising)), max)
-    corrected = dict(zip(rising, steps, strict=True))
-    return [min(1.0, corrected[p]) for p in ps]
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Apply Holm's (1979) step-down correction.
+
+    It limits the chance of any false rejection, however the tests depend on each other.
+    """
+    corrected = {}
+    largest = 0.0
+    for rank, p in enumerate(sorted(p_values)):
+        largest = max(largest, p * (len(p_values) - rank))
+        corrected[p] = min(1.0, largest)
+    return [corrected[p] for p in p_values]
 
 
-def benjamini_hochberg(ps: Sequence[float]) -> list[float]:
-    """Benjamini and Hochberg's (1995) step-up: holds the false discovery rate unless tests are
-    negatively dependent."""
-    falling = sorted(ps, reverse=True)
-    steps = accumulate((p * len(ps) / (len(ps) - rank) for rank, p in enumerate(falling)), min)
-    corrected = dict(zip(falling, steps, strict=True))
-    return [min(1.0, corrected[p]) for p in ps]
+def benjamini_hochberg(p_values: Sequence[float]) -> list[float]:
+    """Apply Benjamini and Hochberg's (1995) step-up correction.
+
+    It limits the false discovery rate, unless the tests are negatively dependent.
+    """
+    corrected = {}
+    smallest = math.inf
+    for rank, p in enumerate(sorted(p_values, reverse=True)):
+        smallest = min(smallest, p * len(p_values) / (len(p_values) - rank))
+        corrected[p] = min(1.0, smallest)
+    return [corrected[p] for p in p_values]

@@ -1,4 +1,4 @@
-"""An estimate as the ledger stores it, and the values that it gives. Imports nothing heavy."""
+"""An estimate as the ledger stores it, and the values that it gives. This module imports nothing heavy."""
 
 from __future__ import annotations
 
@@ -12,8 +12,10 @@ from msgspec.structs import replace
 from prereg.artifacts.columns import Label, label_text
 
 Filter = dict[str, list[Label]]
+"""For each of some columns, the labels that a row may have."""
+
 Function = Callable[..., Any]
-"""A custom statistic: one array for each column in, one number out."""
+"""A custom statistic. It takes one array for each column, and returns a number."""
 
 AUTO_VERSION = 1
 """What `interval: auto` means in new plans. A change to its numbers needs a new version beside the old."""
@@ -21,147 +23,134 @@ AUTO_VERSION = 1
 ROUNDING = 1e-12
 """A difference below this share of the values' size is rounding error, as in the rule language."""
 
-MEANS = ("mean", "rate")
-_PHRASES = {
-    "sd": "standard deviation of {}",
-    "spearman": "Spearman correlation of {}",
-    "pearson": "Pearson correlation of {}",
-    "kappa": "Cohen's kappa of {}",
-    "auc": "AUC of {}",
-    "cohens_d": "Cohen's d of {}",
-    "improved": "share of pairs with a higher {}",
-}
 MOST_RESAMPLES = 10_000_000
+
+MOST_ENUMERATED = 7
+"""Up to so many units, a bootstrap takes every resample, or the seed could move a bound by a whole step."""
+
+UNDEFINED = "the statistic is not defined on these rows: too few, too large, or all the same"
+
+_SIGNS_BY_COMPARED_COLUMNS = {0: (1,), 1: (1, -1), 2: (1, -1, -1, 1)}
 
 
 class Unknown(Exception):
-    """The evidence does not give a number. The message becomes a note in git, so it quotes no data."""
+    """The evidence does not give a number. The message becomes a note in git, so it must quote no data."""
 
 
 class Estimate(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """Defaults are left out of records, so changing one would change what old records mean."""
+    """What a plan asks to be estimated, and how.
+
+    Defaults are left out of records, so changing one would change what old records mean. An estimate
+    that reads a table by itself is a *leaf*. One with `versus` or `parts` is computed from several leaves.
+    """
 
     source: str = field(name="from")
     statistic: str
     columns: list[str]
-    """The measured columns; for an estimate across groups, the names of its parts."""
+    """The measured columns. For an estimate across groups, they are the names of its parts."""
     quantile: float = 0.5
     where: Filter = {}
     compare: Filter = {}
-    """One column for a contrast, two for a difference of differences."""
+    """One column gives a contrast, and two give a difference of differences."""
     versus: list[Label] = []
     """Several first labels, each against `compare`'s second. The compared column is then the last of `by`."""
     contrast: str = "difference"
     by: list[str] = []
     cluster: list[str] | None = None
-    """The independent units, outermost first. Empty for `rows`; None when the plan names none."""
+    """The independent units, outermost first. It is empty for `rows`, and None if the plan names none."""
     interval: str = "auto"
     auto_version: int | None = None
     level: float = 0.95
     resamples: int = 10_000
     seed: int | None = None
-    """None unless the estimate can resample, so that a new seed amends only what it affects."""
+    """It is None unless the estimate can resample, so that a new seed amends only what it affects."""
     test: str | None = None
-    """None for the test that the interval inverts."""
+    """None means the test that the interval inverts."""
     alternative: str = "two-sided"
     margin: float | None = None
     adjust: str | None = None
     max_missing: float = 0.0
     unit: str | None = None
     function: str | None = None
-    """`path.py:name` of a custom statistic."""
+    """The `path.py:name` of a custom statistic."""
     family: list[str] = []
     """Every estimate, this one included, whose p-values are corrected together."""
     parts: list[Estimate] = []
     """For an estimate across groups, the estimates whose groups are its units."""
 
     def leaves(self) -> list[Estimate]:
-        """The estimates that read a table: this one, or those that it is computed from."""
-        if self.versus:
-            [(column, (_, reference))] = self.compare.items()
-            return [
-                replace(self, compare={column: [label, reference]}, by=self.by[:-1], versus=[])
-                for label in self.versus
-            ]
-        return self.parts or [self]
-
-    def contrast_groups(
-        self, listed: Sequence[Sequence[dict[str, Label]] | None]
-    ) -> list[dict[str, Label]] | None:
-        """The groups of several contrasts, given those of each."""
-        if self.by[:-1] and None in listed:
-            return None
-        each = zip(self.versus, listed, strict=True)
+        """Return the estimates that read a table: this one, or those that it is computed from."""
+        if not self.versus:
+            return self.parts or [self]
+        [(column, (_, reference))] = self.compare.items()
         return [
-            {**group, self.by[-1]: label}
-            for label, groups in each
-            for group in ([{}] if groups is None else groups)
+            replace(self, compare={column: [label, reference]}, by=self.by[:-1], versus=[])
+            for label in self.versus
         ]
 
-    def admits(self, cell: Mapping[str, Label]) -> bool:
-        """Whether rows with these labels can enter this leaf."""
-        return matches_filter(cell, self.where) and matches_filter(cell, self.compare)
+    def contrast_groups(
+        self, groups_by_leaf: Sequence[Sequence[dict[str, Label]] | None]
+    ) -> list[dict[str, Label]] | None:
+        """Return the groups of an estimate with `versus`, given those that the plan lists for each leaf.
+
+        None means that the plan does not list them all.
+        """
+        *leaf_by, compared_column = self.by
+        if leaf_by and None in groups_by_leaf:
+            return None
+        all_groups = []
+        for label, groups in zip(self.versus, groups_by_leaf, strict=True):
+            for group in [{}] if groups is None else groups:
+                all_groups.append({**group, compared_column: label})
+        return all_groups
+
+    def admits(self, labels: Mapping[str, Label]) -> bool:
+        """Return whether rows with these labels can enter this leaf."""
+        return matches_filter(labels, self.where) and matches_filter(labels, self.compare)
 
     def sides(self) -> list[tuple[Label, ...]]:
-        """Each arm's labels in the compared columns. An arm's number is its place in this list."""
+        """Return each arm's labels in the compared columns. An arm's number is its place in this list."""
         return list(product(*self.compare.values()))
 
     def signs(self) -> tuple[int, ...]:
-        """How each arm enters a difference."""
-        return ((1,), (1, -1), (1, -1, -1, 1))[len(self.compare)]
+        """Return the sign with which each arm enters a difference."""
+        return _SIGNS_BY_COMPARED_COLUMNS[len(self.compare)]
 
     def arms(self) -> list[Filter]:
-        """The rows of each side of this leaf's contrast, or of the whole leaf if it has none."""
-        return [
-            {**self.where, **{column: [label] for column, label in zip(self.compare, side, strict=True)}}
-            for side in self.sides()
-        ]
+        """Return a filter for the rows of each arm. A leaf that compares nothing has one arm."""
+        arms = []
+        for side in self.sides():
+            arm = dict(self.where)
+            for column, label in zip(self.compare, side, strict=True):
+                arm[column] = [label]
+            arms.append(arm)
+        return arms
 
     def columns_read(self) -> set[str]:
-        if self.parts:
-            return {column for part in self.parts for column in part.columns_read()}
-        return {*self.columns, *self.where, *self.compare, *self.by, *(self.cluster or ())}
+        """Return every column of a table that the estimate depends on, labels included."""
+        if not self.parts:
+            return {*self.columns, *self.where, *self.compare, *self.by, *(self.cluster or ())}
+        columns = set()
+        for part in self.parts:
+            columns |= part.columns_read()
+        return columns
 
     def attributes(self) -> set[str]:
-        """What a rule may read besides the value."""
-        if self.cluster is None:
-            return {"n"}
-        return {"n", "low", "high", "p", *(["p_adjusted"] if self.adjust else [])}
+        """Return the attributes that a rule may read, besides the value."""
+        attributes = {"n"}
+        if self.cluster is not None:
+            attributes |= {"low", "high", "p"}
+            if self.adjust:
+                attributes.add("p_adjusted")
+        return attributes
 
-    def null(self) -> float:
-        """The value that the p-value tests."""
-        return self.no_effect() if self.margin is None else self.margin
-
-    def no_effect(self) -> float:
-        if self.contrast == "ratio":
-            return 1.0
-        return 0.5 if self.statistic == "improved" or (self.statistic == "auc" and not self.compare) else 0.0
-
-    def describe(self) -> str:
-        name = {"quantile": f"{self.quantile:g} quantile", "custom": self.function}.get(self.statistic)
-        subject = " and ".join(self.columns) or "rows"
-        phrase = _PHRASES.get(self.statistic)
-        parts = [phrase.format(subject) if phrase else f"{name or self.statistic} of {subject}"]
-        word = " over " if self.contrast == "ratio" else " minus "
-        if self.statistic in ("improved", "cohens_d"):
-            word = " against "
-        firsts = f"each of {', '.join(map(label_text, self.versus))}" if self.versus else ""
-        parts += [
-            f"{firsts or label_text(first)}{word}{label_text(second)}"
-            for first, second in self.compare.values()
-        ]
-        parts += [
-            f"where {name} is {' or '.join(map(label_text, labels))}" for name, labels in self.where.items()
-        ]
-        if self.by:
-            parts.append(f"by {' and '.join(self.by)}")
-        if self.parts:
-            parts.append(f"across {' and '.join(self.parts[0].by)}")
-        return ", ".join(parts)
+    def has_one_level(self) -> bool:
+        """Return whether there is one level of units at most. Groups are one, whatever columns name them."""
+        return bool(self.parts) or len(self.cluster or ()) < 2
 
 
 class Value(Struct, frozen=True, kw_only=True):
-    """One group's estimate. An unknown number is None, never NaN or infinite."""
+    """One group's estimate. An unknown number is None, and never NaN or infinite."""
 
     group: dict[str, Label]
     value: float | None = None
@@ -176,11 +165,17 @@ class Value(Struct, frozen=True, kw_only=True):
     note: str = ""
     """Why a number is unknown."""
 
+    def with_test(self, p: float, name: str) -> Value:
+        """Return this value with the p-value of a test that is not the interval's own."""
+        method = f"{self.method}; {name} test" if self.method else f"{name} test"
+        return replace(self, p=p, method=method)
 
-def matches_filter(cell: Mapping[str, Label], kept: Filter) -> bool:
-    """Whether rows with these labels, typed or as text, can be among those kept."""
-    return all(
-        cell[column] in labels or any(cell[column] == label_text(label) for label in labels)
-        for column, labels in kept.items()
-        if column in cell
-    )
+
+def matches_filter(labels: Mapping[str, Label], allowed: Filter) -> bool:
+    """Return whether rows with these labels, typed or as text, can be among those that a filter keeps."""
+    for column, choices in allowed.items():
+        if column not in labels or labels[column] in choices:
+            continue
+        if labels[column] not in [label_text(choice) for choice in choices]:
+            return False
+    return True

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from prereg.analyses.description import describe_estimate
 from prereg.analyses.estimate import Estimate
 from prereg.artifacts.columns import Column, Layout, label_text
 from prereg.audit.changes import Change
@@ -23,7 +24,7 @@ def spoken(value: Any) -> str:
         case Phase():
             return f"{value.kind}: {value.source}"
         case Estimate():
-            return value.describe()
+            return describe_estimate(value)
         case Gate():
             return value.rule
         case Hypothesis():

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from prereg.analyses.estimate import MEANS
-from prereg.analyses.estimation.observations import CATEGORICAL
+from prereg.analyses.statistics import statistic_of
 from prereg.errors import UsageError
 from prereg.power.assumptions import (
     Assumptions,
@@ -73,8 +72,10 @@ class SimulatedPhase:
         if self.source.rollouts <= 1 or not self.source.units:
             return
         for name, leaf in self.leaves.items():
-            has_rows_as_units = leaf.cluster == [] or (leaf.cluster is None and leaf.statistic not in MEANS)
-            if has_rows_as_units or leaf.statistic in CATEGORICAL:
+            has_rows_as_units = leaf.cluster == [] or (
+                leaf.cluster is None and not statistic_of(leaf).is_mean
+            )
+            if has_rows_as_units or not statistic_of(leaf).averages_rows:
                 raise cannot_simulate(name, "it reads single rows, and a unit here has several")
 
     def _check_option(self, use: EstimateOption) -> None:
@@ -89,7 +90,7 @@ class SimulatedPhase:
 
     def _note_rates_without_spread(self) -> None:
         """The spread of units' true rates matters only if a unit gives more than one answer."""
-        rates = [name for name, leaf in self.leaves.items() if leaf.statistic == "rate"]
+        rates = [name for name, leaf in self.leaves.items() if statistic_of(leaf).is_rate]
         has_spread = self._has_pilot or not estimates_named(self._assumptions.sd).isdisjoint(rates)
         has_repeated_answers = self.source.rollouts > 1 or len(self.source.units) > 1
         if rates and has_repeated_answers and not has_spread:
@@ -101,7 +102,7 @@ def _require_numeric_statistics(plan: Plan, phase: str, leaves: Leaves) -> None:
     types = plan.phases[phase].types()
     advice = "Leave it out of a copy of the plan"
     for name, leaf in leaves.items():
-        if leaf.statistic in ("count", "custom"):
+        if not statistic_of(leaf).can_be_simulated:
             raise cannot_simulate(name, f"it is a {leaf.statistic} statistic. {advice}")
         if any(types[column] == "text" for column in leaf.columns):
             raise cannot_simulate(name, f"it is read from text. {advice}")

@@ -11,9 +11,9 @@ from collections.abc import Collection, Iterator, Mapping
 import numpy as np
 
 from prereg.analyses import contrasts
-from prereg.analyses.estimate import MEANS, Estimate
+from prereg.analyses.estimate import Estimate
 from prereg.analyses.inference.design import Floats
-from prereg.analyses.options import QUANTILES
+from prereg.analyses.statistics import statistic_of
 from prereg.errors import UsageError
 from prereg.power.assumptions import Assumptions, Scenario, estimates_named, key_for
 from prereg.power.sources.constraints import Constraint, contrast_weights, solve_shifts
@@ -28,7 +28,7 @@ _RATE_TOLERANCE = 1e-6
 
 def can_be_set(leaf: Estimate) -> bool:
     """Return whether a statistic moves with its arms' means, so that a shift can give it any value."""
-    return leaf.statistic in (*MEANS, *QUANTILES)
+    return statistic_of(leaf).is_location
 
 
 class ConditionShifts:
@@ -56,7 +56,7 @@ class ConditionShifts:
         self.exchangeable = {column: self._exchangeable_sets(column) for column in columns}
         """For each column, the sets of conditions among which the null deals a unit's values at random."""
         for name, leaf in leaves.items():
-            if leaf.statistic == "rate":
+            if statistic_of(leaf).is_rate:
                 self._require_possible_rates(name, leaf)
 
     def for_drawing(self, scenario: Scenario) -> Shifts:
@@ -116,7 +116,7 @@ class ConditionShifts:
         if stated_levels:
             return float(np.mean(stated_levels))
         for name, leaf in leaves_on(self._leaves, column).items():
-            if leaf.statistic == "rate" or leaf.contrast == "ratio":
+            if statistic_of(leaf).is_rate or leaf.contrast == "ratio":
                 option = "baseline" if leaf.compare else "effect"
                 raise UsageError(f"{name} depends on the level of {column}. Give --{option} {name}=NUMBER.")
         return 0.0
@@ -173,7 +173,7 @@ class ConditionShifts:
             return []
         condition_sets: list[set[int]] = []
         for _, leaf, group in self._groups_on(column):
-            if leaf.statistic == "improved":
+            if statistic_of(leaf).needs_pairs:
                 for pair in zip(*group.arms, strict=False):
                     condition_sets = _merge_into(condition_sets, set(pair))
         return list(map(sorted, condition_sets))
@@ -205,11 +205,11 @@ def _default_null(leaf: Estimate, *, is_tested: bool) -> float | None:
     None leaves it as it is: a drop rate or a correlation has no value that means "no effect".
     """
     if leaf.compare:
-        if not can_be_set(leaf) and leaf.statistic not in ("cohens_d", "improved"):
+        if not can_be_set(leaf) and not statistic_of(leaf).compares_arms:
             return None
         return 1.0 if leaf.contrast == "ratio" else 0.0
     if not is_tested or not can_be_set(leaf):
         return None
-    if leaf.statistic == "rate" and leaf.margin is None:
+    if statistic_of(leaf).is_rate and leaf.margin is None:
         return None
-    return leaf.null()
+    return statistic_of(leaf).null()

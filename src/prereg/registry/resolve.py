@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from prereg.analyses.rules.shapes import Shape, Symbol, check_rule
 from prereg.analyses.rules.syntax import FUNCTIONS, OTHERWISE, RuleError, normalise
-from prereg.registry import estimate_schema
 from prereg.registry.adopting import Adopter, Donors
 from prereg.registry.document import Document, Place
+from prereg.registry.estimates import resolve_estimates
 from prereg.registry.graph import ESTIMATES, GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph
 from prereg.registry.phase_draft import split_requires
 from prereg.registry.phases import Phases, report_cycle
@@ -39,7 +39,7 @@ def resolve(
     phases = drafts.real()
     document.raise_problems()
     tables = {name: phase.columns for name, phase in phases.items() if phase.table}
-    estimates = estimate_schema.resolve(model.estimates, tables, model.seed, document.problem)
+    estimates = resolve_estimates(model.estimates, tables, model.seed, document.problem)
     document.raise_problems()
     plan = replace(
         adopted,

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from prereg.analyses.description import describe_estimate
 from prereg.analyses.estimate import Value
 from prereg.analyses.rules.reference_lines import ReferenceLine, find_reference_lines
 from prereg.audit.sensitivity import Sweep
@@ -49,8 +50,8 @@ def forests(
         found.append(
             Forest(
                 name,
-                estimate.describe(),
-                latest.describe() if latest.describe() != estimate.describe() else "",
+                describe_estimate(estimate),
+                describe_estimate(latest) if describe_estimate(latest) != describe_estimate(estimate) else "",
                 estimate.unit,
                 list(dict.fromkeys((estimate.level, latest.level))),
                 _rows(name, values[0].get(name, []), values[1].get(name, [])),

@@ -5,7 +5,9 @@ The answers come from the plan as registered. What a plan does not say is left t
 
 from collections.abc import Iterator
 
+from prereg.analyses.description import describe_estimate
 from prereg.analyses.estimate import Estimate
+from prereg.analyses.statistics import statistic_of
 from prereg.artifacts.columns import label_text
 from prereg.audit.planned import planned
 from prereg.audit.story import Story
@@ -146,7 +148,8 @@ class _Answers:
 
     def estimates(self) -> Iterator[str]:
         return (
-            f"{name}: the {item.describe()}. {_inference(item)}" for name, item in self.plan.estimates.items()
+            f"{name}: the {describe_estimate(item)}. {_inference(item)}"
+            for name, item in self.plan.estimates.items()
         )
 
     def thresholds(self) -> Iterator[str]:
@@ -206,7 +209,7 @@ def _inference(estimate: Estimate) -> str:
     test = f"{estimate.test or 'the one that its interval inverts'}, {estimate.alternative}"
     parts = [
         f"Its independent units are {units}. Interval: {estimate.level * 100:g}% ({estimate.interval}).",
-        f"Test: {test}, against {estimate.null():g}.",
+        f"Test: {test}, against {statistic_of(estimate).null():g}.",
     ]
     parts += [f"P-values are adjusted by {estimate.adjust}."] if estimate.adjust else []
     return " ".join(parts)

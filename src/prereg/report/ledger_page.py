@@ -6,6 +6,7 @@ depends on the ledger alone, so that every clone can make the same one.
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from prereg.analyses.description import describe_estimate
 from prereg.audit.replay import Replay
 from prereg.audit.story import Story
 from prereg.audit.wording import entry_kind, entry_text
@@ -125,7 +126,7 @@ def _decision_row(name: str, decision: Decision) -> list[str]:
 
 def _estimate_rows(story: Story, audit: Audit) -> Iterator[list[str]]:
     for name, values in audit.estimates.items():
-        definition = story.plan.estimates[name].describe()
+        definition = describe_estimate(story.plan.estimates[name])
         if not values:
             yield texts(name, definition, "pending", "", "")
         for value in values[:_MOST_ROWS]:

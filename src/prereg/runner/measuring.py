@@ -19,8 +19,6 @@ from prereg.runner.pinning import check_pins, drop_bytecode, refuse_newcomers
 def measure(books: Books, story: Story, task: Task) -> list[Value]:
     from prereg.analyses.estimation.from_tables import compute
 
-    if task.estimate.cluster is not None:
-        _put_off_unused_imports()
     tables = {phase: books.stacked(phase, tables) for phase, tables in task.tables.items()}
     with _custom_statistic(books, story, task) if task.estimate.function else nullcontext() as function:
         values = compute(books.engine, task.estimate, tables, task.groups, function)
@@ -37,20 +35,6 @@ def measure(books: Books, story: Story, task: Task) -> list[Value]:
         else value
         for value in values
     ]
-
-
-def _put_off_unused_imports() -> None:
-    """scipy does `from numpy import *`, which would spend an eighth of a short run loading these."""
-    from importlib.util import LazyLoader, find_spec, module_from_spec
-
-    import numpy
-
-    for name in ("f2py", "testing", "ma", "polynomial"):
-        if f"numpy.{name}" not in sys.modules and (spec := find_spec(f"numpy.{name}")) and spec.loader:
-            spec.loader = LazyLoader(spec.loader)
-            sys.modules[spec.name] = module = module_from_spec(spec)
-            spec.loader.exec_module(module)
-            setattr(numpy, name, module)
 
 
 @contextmanager

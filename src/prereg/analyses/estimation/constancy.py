@@ -1,58 +1,72 @@
-"""Whether units differ by no more than the rounding of their values, in double or in single precision."""
+"""Whether units differ by no more than the rounding of their values, in double or in single precision.
+
+An interval from such units would be as narrow as the rounding, and almost any rule would pass on it.
+"""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import stdtrit
 
-from prereg.analyses.estimate import MEANS, ROUNDING, Estimate
-from prereg.analyses.inference.design import Design, Floats
-from prereg.analyses.options import QUANTILES, ROUGH
+from prereg.analyses.estimate import ROUNDING
+from prereg.analyses.inference.design import Floats, Sample
+from prereg.analyses.statistics.base import Statistic
 
-_SINGLE = 2.0**-23
+_SINGLE_ROUNDING = 2.0**-23
 """The widest gap between neighbouring float32 numbers, as a share of their size."""
-_OF_THE_EFFECT = 1e-4
+_LEAST_SHARE_OF_EFFECT = 1e-4
 """Averaging hides that values were float32, but no measured contrast varies by so little of itself."""
+_TYPICAL_QUANTILE = 0.9
+"""This quantile stands for the values' size, because an outlier is no guide to the rest."""
 _SAMPLED = 200
 
 
-def is_constant(estimate: Estimate, design: Design, values: Sequence[Floats]) -> bool:
-    """Whether some column has one value in each arm. Rates and categories have exact bounds even then."""
-    return estimate.statistic not in ("rate", "kappa", "auc", "custom") and any(
-        all(_is_rounding(float(np.ptp(arm)) / 2, arm) for arm in (column[rows] for rows in design.arm_rows))
-        for column in values
-    )
+def has_constant_column(sample: Sample) -> bool:
+    """Return whether some column has just one value within each arm."""
+    for column in sample.columns:
+        arms = (column[rows] for rows in sample.design.arm_rows)
+        if all(_is_rounding(float(np.ptp(values)) / 2, values, _TYPICAL_QUANTILE) for values in arms):
+            return True
+    return False
 
 
-def has_no_width(estimate: Estimate, design: Design, values: Floats, low: float, high: float) -> bool:
-    """Whether the spread of the units that these bounds imply is only rounding."""
+def has_no_width(statistic: Statistic, sample: Sample, low: float, high: float) -> bool:
+    """Return whether the spread of the units that these bounds imply is only rounding."""
     if high - low <= ROUNDING * abs(high):
         return True
-    units, statistic = int(design.outer.per_arm.min()), estimate.statistic
+    estimate = statistic.estimate
+    units = int(sample.design.outer.per_arm.min())
     spread = (high - low) / 2 / float(stdtrit(units - 1, (1 + estimate.level) / 2))
-    # A quantile is one unit's value, so its rounding does not average out.
-    spread *= 1 if statistic in ROUGH else math.sqrt(units)
+    if statistic.is_smooth:  # A quantile is one unit's value, so its rounding does not average out.
+        spread *= math.sqrt(units)
     effect = abs(low + high) / 2
     if estimate.contrast == "ratio":
-        return spread <= _SINGLE * effect
-    if statistic not in (*MEANS, *ROUGH, "sd") or spread > _SINGLE * np.abs(values).max():
+        return spread <= _SINGLE_ROUNDING * effect
+
+    # The remaining tests hold the spread against the values, so the two must be on one scale.
+    values = sample.columns[0]
+    if statistic.is_unitless or spread > _SINGLE_ROUNDING * np.abs(values).max():
         return False
-    if estimate.compare and spread <= _OF_THE_EFFECT * effect:
+    if estimate.compare and spread <= _LEAST_SHARE_OF_EFFECT * effect:
         return True
-    share = max(0.9, estimate.quantile, 1 - estimate.quantile) if statistic in QUANTILES else 0.9
-    return statistic != "custom" and _is_rounding(spread, values, share)
+    # An estimate of an extreme quantile is as large as the extreme values.
+    quantile = max(_TYPICAL_QUANTILE, estimate.quantile, 1 - estimate.quantile)
+    return statistic.keeps_unit and _is_rounding(spread, values, quantile)
 
 
-def _is_rounding(spread: float, values: Floats, share: float = 0.9) -> bool:
-    if spread > _SINGLE * np.abs(values).max():
+def _is_rounding(spread: float, values: Floats, quantile: float) -> bool:
+    """Return whether a spread is no more than the rounding of values as large as this quantile of them."""
+    if spread > _SINGLE_ROUNDING * np.abs(values).max():
         return False
-    size = float(np.quantile(np.abs(values), share, method="higher"))  # an outlier is no guide to the rest
-    return spread <= ROUNDING * size or (spread <= _SINGLE * size and _is_single(values))
+    magnitude = float(np.quantile(np.abs(values), quantile, method="higher"))
+    if spread <= ROUNDING * magnitude:
+        return True
+    return spread <= _SINGLE_ROUNDING * magnitude and _are_single_precision(values)
 
 
-def _is_single(values: Floats) -> bool:
-    """Whether they are float32 numbers, as stored or as printed."""
+def _are_single_precision(values: Floats) -> bool:
+    """Return whether the values are float32 numbers, either as stored or as printed."""
     some = values[:: len(values) // _SAMPLED + 1]
-    single = some.astype(np.float32)
-    return bool(((some == single) | (some == single.astype(str).astype(float))).all())
+    as_stored = some.astype(np.float32)
+    as_printed = as_stored.astype(str).astype(float)
+    return bool(((some == as_stored) | (some == as_printed)).all())

@@ -1,134 +1,161 @@
-"""Estimates from tables. Bad evidence never raises: it gives unknown numbers and a note that says why."""
+"""An estimate's values, from tables. numpy is imported only for an estimate that needs arrays."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from prereg.analyses import contrasts as points
-from prereg.analyses.estimate import AUTO_VERSION, Estimate, Function, Unknown, Value
-from prereg.analyses.estimation.row_counts import Group, RowCounts, check_missing
-from prereg.analyses.lookalikes import lookalike
+from prereg.analyses.description import describe_estimate
+from prereg.analyses.estimate import AUTO_VERSION, UNDEFINED, Estimate, Function, Unknown, Value
+from prereg.analyses.estimation.lookalikes import lookalike_note
+from prereg.analyses.estimation.row_counts import Group, RowCounts
+from prereg.analyses.missing import check_missing
+from prereg.analyses.statistics import statistic_of
 from prereg.artifacts.columns import Label
 from prereg.errors import UsageError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-Groups = Sequence[dict[str, Label]] | None
+    from prereg.analyses.estimation.observations import Observations
+
+ExpectedGroups = Sequence[dict[str, Label]] | None
+"""The groups that the plan expects of a leaf, or None for whichever ones the table holds."""
 
 
 def compute(
     connection: DuckDBPyConnection,
     estimate: Estimate,
     tables: Mapping[str, str],
-    groups: Sequence[Groups],
+    groups: Sequence[ExpectedGroups],
     function: Function | None = None,
 ) -> list[Value]:
-    """One value for each group.
+    """Return one value for each of the estimate's groups.
 
-    `tables` maps phases to SQL table expressions. `groups` lists, for each leaf, the groups that
-    the plan expects, or None for those that the table holds. `function` is the custom statistic.
+    `tables` maps phases to SQL table expressions, `groups` has an entry for each leaf, and `function` is
+    the custom statistic. Raises UsageError if the estimate needs a later release of prereg.
     """
     if (estimate.auto_version or 0) > AUTO_VERSION:
         raise UsageError(
-            f"The estimate of the {estimate.describe()} uses version {estimate.auto_version} of"
+            f"The estimate of the {describe_estimate(estimate)} uses version {estimate.auto_version} of"
             " `interval: auto`, which this prereg does not have. Upgrade prereg."
         )
-    found = [
-        _leaf(connection, leaf, tables[leaf.source], expected, function)
-        for leaf, expected in zip(estimate.leaves(), groups, strict=True)
-    ]
-    if estimate.versus:
-        each = zip(estimate.versus, found, strict=True)
-        return [
-            replace(value, group={**value.group, estimate.by[-1]: label})
-            for label, values in each
-            for value in values
-        ]
-    return [compute_across(estimate, found, function)] if estimate.parts else found[0]
+    by_leaf = []
+    for leaf, expected in zip(estimate.leaves(), groups, strict=True):
+        by_leaf.append(_LeafOnTable(connection, leaf, tables[leaf.source], function).values(expected))
+    if estimate.parts:
+        return [compute_across(estimate, by_leaf, function)]
+    if not estimate.versus:
+        return by_leaf[0]
+
+    contrasts = []
+    for label, values in zip(estimate.versus, by_leaf, strict=True):
+        for value in values:
+            contrasts.append(replace(value, group={**value.group, estimate.by[-1]: label}))
+    return contrasts
 
 
 def compute_across(
     estimate: Estimate, parts: Sequence[Sequence[Value]], function: Function | None = None
 ) -> Value:
-    """A statistic of other estimates' values, whose groups are its independent units."""
+    """Return a statistic of other estimates' values, whose groups are its independent units."""
     import numpy as np
 
     from prereg.analyses.estimation.from_arrays import infer
     from prereg.analyses.inference.design import Design
 
     by = sorted(estimate.parts[0].by)
-    known = [{tuple(value.group[name] for name in by): value.value for value in part} for part in parts]
-    groups = sorted({group for part in known for group in part})
-    whole = [group for group in groups if all(part.get(group) is not None for part in known)]
-    missing = len(groups) - len(whole)
+    numbers = [_numbers_by_group(part, by) for part in parts]
+    groups: list[Group] = sorted(set().union(*numbers))
+    complete = []
+    for group in groups:
+        if all(part.get(group) is not None for part in numbers):
+            complete.append(group)
+    missing = len(groups) - len(complete)
     try:
         if not groups:
             raise Unknown("no groups")
         check_missing(estimate, missing, len(groups), "groups")
-    except Unknown as why:
-        return Value(group={}, n=len(whole), missing=missing, note=str(why))
-    values = [np.array([part[group] for group in whole], dtype=float) for part in known]
-    value = infer(estimate, Design.grid(len(whole)), values, function)
+    except Unknown as reason:
+        return Value(group={}, n=len(complete), missing=missing, note=str(reason))
+
+    columns = [np.array([part[group] for group in complete], dtype=float) for part in numbers]
+    value = infer(estimate, Design.grid(len(complete)), columns, function)
     return replace(value, missing=missing, design=f"across {' and '.join(by)}")
 
 
-def _leaf(
-    connection: DuckDBPyConnection, estimate: Estimate, table: str, listed: Groups, function: Function | None
-) -> list[Value]:
-    from duckdb import OutOfRangeException
+def _numbers_by_group(values: Sequence[Value], by: Sequence[str]) -> dict[Group, float | None]:
+    return {_as_group(value.group, by): value.value for value in values}
 
-    in_sql = estimate.cluster is None and estimate.statistic != "custom"
-    overflowed = False
-    try:
-        summaries = (points.aggregates(estimate), points.windows(estimate)) if in_sql else ()
-        census = RowCounts(connection, estimate, table, *summaries)
-    except OutOfRangeException:
-        census, overflowed = RowCounts(connection, estimate, table), True
-    measure = _in_sql(census) if in_sql else _on_arrays(connection, census, table, function)
 
-    doubt = lookalike(connection, estimate, table, listed)
+def _as_group(labels: Mapping[str, Label], by: Sequence[str]) -> Group:
+    return tuple(labels[column] for column in by)
 
-    def value_of(group: Group) -> Value:
+
+class _LeafOnTable:
+    """One leaf of an estimate, and the table that it reads."""
+
+    def __init__(
+        self, connection: DuckDBPyConnection, estimate: Estimate, table: str, function: Function | None
+    ) -> None:
+        self.connection = connection
+        self.estimate = estimate
+        self.table = table
+        self.function = function
+        self.statistic = statistic_of(estimate)
+        self.aggregates = self.statistic.sql_aggregates() if estimate.cluster is None else []
+        self.counts = RowCounts(connection, estimate, table, self.aggregates)
+
+    def values(self, expected: ExpectedGroups) -> list[Value]:
+        """Return the value of each expected group or, if the plan lists none, of each in the table."""
+        by = self.estimate.by
+        groups = self.counts.groups
+        if expected is not None and by:
+            groups = [_as_group(labels, by) for labels in expected]
+        doubt = lookalike_note(self.connection, self.estimate, self.table, expected)
+
+        values = []
+        for group in groups:
+            value = Value(group={}, note=doubt) if doubt else self._measure(group)
+            missing = max(self.counts.missing(group), value.missing)
+            values.append(replace(value, group=dict(zip(by, group, strict=True)), missing=missing))
+        return values
+
+    def _measure(self, group: Group) -> Value:
         try:
-            if doubt:
-                raise Unknown(doubt)
-            census.check(group)
-            if overflowed:
-                raise Unknown(points.UNDEFINED)
-            value = measure(group)
-        except Unknown as why:
-            value = Value(group={}, note=str(why))
-        labels = dict(zip(estimate.by, group, strict=True))
-        return replace(value, group=labels, missing=max(census.missing(group), value.missing))
+            self.counts.check(group)
+            return self._from_aggregates(group) if self.aggregates else self._from_arrays(group)
+        except Unknown as reason:
+            return Value(group={}, note=str(reason))
 
-    if listed is None or not estimate.by:
-        return [value_of(group) for group in census.groups]
-    return [value_of(tuple(group[name] for name in estimate.by)) for group in listed]
-
-
-def _in_sql(census: RowCounts) -> Callable[[Group], Value]:
-    def measure(group: Group) -> Value:
-        arms = census.arms(group)
-        value = points.point(census.estimate, arms)
-        if not math.isfinite(value):
-            raise Unknown(points.UNDEFINED)
+    def _from_aggregates(self, group: Group) -> Value:
+        arms = self.counts.arms(group)
+        numbers = [self.statistic.from_aggregates(arm.aggregates) for arm in arms]
+        try:
+            value = float(self.statistic.combine(numbers))
+        except ZeroDivisionError:
+            raise Unknown(UNDEFINED) from None
+        if not all(map(math.isfinite, [*numbers, value])):
+            raise Unknown(UNDEFINED)
         return Value(group={}, value=value + 0.0, n=sum(arm.usable for arm in arms))
 
-    return measure
+    def _from_arrays(self, group: Group) -> Value:
+        from prereg.analyses.estimation.from_arrays import infer
+        from prereg.analyses.estimation.observations import without_missing
 
+        observations = without_missing(self.estimate, self._observations[group])
+        value = infer(self.estimate, observations.design(), observations.columns, self.function)
+        # Records give an `n` of 0 to an undefined built-in statistic without units, and `n` is verified.
+        if value.value is None and self.estimate.cluster is None and not self.estimate.function:
+            raise Unknown(value.note)
+        return value
 
-def _on_arrays(
-    connection: DuckDBPyConnection, census: RowCounts, table: str, function: Function | None
-) -> Callable[[Group], Value]:
-    from prereg.analyses.estimation import observations as units
-    from prereg.analyses.estimation.from_arrays import infer
+    @cached_property
+    def _observations(self) -> dict[Group, Observations]:
+        from prereg.analyses.estimation.observations import read_observations
 
-    estimate = census.estimate
-    read = cache(lambda: units.read(connection, estimate, table, census.groups))
-    return lambda group: infer(estimate, *units.arrange(estimate, read()[group]), function)
+        return read_observations(self.connection, self.estimate, self.table, self.counts.groups)

@@ -1,104 +1,120 @@
-"""From a table's rows to arrays with one observation for each unit, in an order that the rows' own
-order does not affect."""
+"""From a table's rows to arrays, in an order that the rows' own order does not affect."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.estimation.row_counts import Group, check_missing
-from prereg.analyses.estimation.selection import aliases, rows_query
+from prereg.analyses.estimation.row_counts import Group
+from prereg.analyses.estimation.selection import aliases, all_present, rows_query
 from prereg.analyses.inference.design import Codes, Design, Floats
+from prereg.analyses.missing import check_missing
+from prereg.analyses.statistics import statistic_of
 from prereg.artifacts.engine import literal
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-CATEGORICAL = ("kappa", "auc")
-"""Categories cannot be averaged, so these keep a unit's rows apart and resample them together."""
-
 
 class Observations(NamedTuple):
+    """Parallel arrays with one entry for each unit in each arm or, if rows are not averaged, each row."""
+
     arm: Codes
     units: list[Codes]
-    values: list[Floats]
-    """NaN where a unit has no usable row."""
+    """One array for each column of `cluster`."""
+    columns: list[Floats]
+    """One array for each measured column. It has NaN where a unit has no usable row."""
+
+    def subset(self, rows: slice | NDArray[np.bool_]) -> Observations:
+        """Return the observations that a slice or a mask picks."""
+        units = [codes[rows] for codes in self.units]
+        return Observations(self.arm[rows], units, [values[rows] for values in self.columns])
+
+    def design(self) -> Design:
+        """Return the design of the observations. Without `cluster` columns, each is its own unit."""
+        return Design(self.arm, self.units or [np.arange(len(self.arm))])
 
 
-def read(
+def read_observations(
     connection: DuckDBPyConnection, estimate: Estimate, table: str, groups: list[Group]
 ) -> dict[Group, Observations]:
-    """The observations of `groups`, which must be every group in the table, sorted."""
-    columns = connection.execute(_query(estimate, table)).fetchnumpy()
-    keys = [np.asarray(columns.pop(name)) for name in ("grp", "arm", *aliases("u", estimate.cluster))]
-    values = [np.asarray(columns.pop(name)) for name in aliases("x", estimate.columns)]
-    if estimate.cluster and estimate.statistic not in CATEGORICAL:
-        keys, values = _averaged(keys, values)
-    ends = np.searchsorted(keys[0], np.arange(len(groups) + 1))
-    return {
-        group: Observations(
-            keys[1][start:end], [key[start:end] for key in keys[2:]], [x[start:end] for x in values]
-        )
-        for group, start, end in zip(groups, ends, ends[1:], strict=False)
-    }
+    """Return the observations of each of `groups`, which must be all the table's groups, sorted."""
+    arrays = connection.execute(_query(estimate, table)).fetchnumpy()
+    # Popping lets each array be freed as soon as it has been averaged.
+    keys = [np.asarray(arrays.pop(name)) for name in ("grp", "arm", *aliases("u", estimate.cluster))]
+    columns = [np.asarray(arrays.pop(name)) for name in aliases("x", estimate.columns)]
+    if estimate.cluster and statistic_of(estimate).averages_rows:
+        keys, columns = _average_within_units(keys, columns)
+
+    group_numbers, arm, *units = keys
+    everything = Observations(arm, units, columns)
+    starts = np.searchsorted(group_numbers, np.arange(len(groups) + 1))
+    return {group: everything.subset(slice(starts[at], starts[at + 1])) for at, group in enumerate(groups)}
 
 
-def _averaged(keys: list[Codes], values: list[Floats]) -> tuple[list[Codes], list[Floats]]:
-    """The mean of each run of rows with the same keys. Rows come sorted by value, which fixes the sums.
-
-    DuckDB's ordered aggregates would do the same, but take 200 bytes for each unit.
-    """
-    fresh = np.zeros(len(keys[0]), dtype=bool)
-    fresh[:1] = True
-    for key in keys:
-        fresh[1:] |= key[1:] != key[:-1]
-    if fresh.all():
-        return keys, values
-    starts, usable = np.flatnonzero(fresh), ~np.isnan(values[0])
-    counts = np.add.reduceat(usable, starts, dtype=np.int32)
-    with np.errstate(all="ignore"):
-        means = [np.add.reduceat(np.where(usable, x, 0.0), starts) / counts for x in values]
-    return [key[starts] for key in keys], means
-
-
-def arrange(estimate: Estimate, found: Observations) -> tuple[Design, list[Floats]]:
-    """The usable observations. Raises Unknown if an arm lost more of its units than the plan allows.
+def without_missing(estimate: Estimate, observations: Observations) -> Observations:
+    """Return the usable observations. Raises Unknown if an arm lost more of its units than the plan allows.
 
     Units count the same however many rows they have, so a few missing rows can be many missing units.
     """
-    kept = ~np.isnan(found.values[0])
-    if not kept.all():
-        for name, codes in zip(estimate.cluster or (), found.units, strict=True):
-            for arm in range(len(estimate.signs())):
-                own = found.arm == arm
-                total, left = len(np.unique(codes[own])), len(np.unique(codes[own & kept]))
-                check_missing(estimate, total - left, total, f"{name} units", arm)
-        found = Observations(found.arm[kept], [u[kept] for u in found.units], [x[kept] for x in found.values])
-    return Design(found.arm, found.units or [np.arange(len(found.arm))]), found.values
+    is_usable = ~np.isnan(observations.columns[0])
+    if is_usable.all():
+        return observations
+    for name, codes in zip(estimate.cluster or (), observations.units, strict=True):
+        for arm in range(len(estimate.signs())):
+            is_in_arm = observations.arm == arm
+            total = len(np.unique(codes[is_in_arm]))
+            usable = len(np.unique(codes[is_in_arm & is_usable]))
+            check_missing(estimate, total - usable, total, f"{name} units", arm)
+    return observations.subset(is_usable)
+
+
+def _average_within_units(keys: list[Codes], columns: list[Floats]) -> tuple[list[Codes], list[Floats]]:
+    """Return the keys and means of each stretch of rows that have the same keys.
+
+    Rows come sorted by value, which fixes the order of the sums. DuckDB's ordered aggregates would do
+    the same, but they take 200 bytes for each unit.
+    """
+    is_first = np.zeros(len(keys[0]), dtype=bool)
+    is_first[:1] = True
+    for key in keys:
+        is_first[1:] |= key[1:] != key[:-1]
+    if is_first.all():
+        return keys, columns
+    starts = np.flatnonzero(is_first)
+    is_usable = ~np.isnan(columns[0])
+    counts = np.add.reduceat(is_usable, starts, dtype=np.int32)
+    with np.errstate(all="ignore"):
+        means = [np.add.reduceat(np.where(is_usable, values, 0.0), starts) / counts for values in columns]
+    return [key[starts] for key in keys], means
 
 
 def _query(estimate: Estimate, table: str) -> str:
-    by, units, measured = (
-        aliases("g", estimate.by),
-        aliases("u", estimate.cluster),
-        aliases("x", estimate.columns),
-    )
-    arm = "0"
-    for index, labels in enumerate(estimate.compare.values()):
-        arm = f"({arm}) * 2 + (c{index} = {literal(labels[1])})::INTEGER"
-    # Labels become their ranks, so that no text reaches Python.
-    joins = [_ranks("picked", [unit], f"{unit}_rank") for unit in units]
-    joins += [_ranks("picked", by, "grp")] if by else []
-    values = measured
-    if estimate.statistic == "kappa":
-        categories = "(SELECT x0 AS {0} FROM picked UNION SELECT x1 FROM picked)"
-        joins += [f"LEFT {_ranks(categories.format(x), [x], f'{x}_rank')}" for x in measured]
-        values = [f"{x}_rank::DOUBLE" for x in measured]
-    fields = ["grp" if by else "0::TINYINT AS grp", f"({arm})::TINYINT AS arm"]
-    fields += [f"{unit}_rank AS {unit}" for unit in units]
-    fields += [f"if(usable, {sql}, 'NaN'::DOUBLE) AS {x}" for sql, x in zip(values, measured, strict=True)]
+    """Return a sorted query for `grp`, `arm`, u0… and x0…. Labels become ranks, so no text reaches Python."""
+    by = aliases("g", estimate.by)
+    units = aliases("u", estimate.cluster)
+    measured = aliases("x", estimate.columns)
+    fields = ["grp" if by else "0::TINYINT AS grp", f"({_arm_number(estimate)})::TINYINT AS arm"]
+    joins = []
+    for unit in units:
+        joins.append(_join_ranks("picked", [unit], f"{unit}_rank"))
+        fields.append(f"{unit}_rank AS {unit}")
+    if by:
+        joins.append(_join_ranks("picked", by, "grp"))
+
+    for column in measured:
+        value = column
+        if statistic_of(estimate).reads_categories:
+            # All the columns are ranked together, so that a category has one number.
+            categories = " UNION ".join(f"SELECT {other} AS {column} FROM picked" for other in measured)
+            joins.append("LEFT " + _join_ranks(f"({categories})", [column], f"{column}_rank"))
+            value = f"{column}_rank::DOUBLE"
+        fields.append(f"if(usable, {value}, 'NaN'::DOUBLE) AS {column}")
+
+    # A unit whose rows are all unusable must still be read, to be counted as missing.
     return (
         f"WITH picked AS NOT MATERIALIZED ({rows_query(estimate, table)})"
         f" SELECT {', '.join(fields)} FROM picked {' '.join(joins)}"
@@ -106,10 +122,18 @@ def _query(estimate: Estimate, table: str) -> str:
     )
 
 
-def _ranks(source: str, columns: list[str], name: str) -> str:
+def _arm_number(estimate: Estimate) -> str:
+    """Return SQL for a row's place in `Estimate.sides`."""
+    number = "0"
+    for index, (_, second) in enumerate(estimate.compare.values()):
+        number = f"({number}) * 2 + (c{index} = {literal(second)})::INTEGER"
+    return number
+
+
+def _join_ranks(source: str, columns: list[str], name: str) -> str:
+    """Return a join that adds the column `name`: the rank from 0 of these labels among those in `source`."""
     listed = ", ".join(columns)
-    present = " AND ".join(f"{column} IS NOT NULL" for column in columns)
     return (
         f"JOIN (SELECT *, (row_number() OVER (ORDER BY {listed}) - 1)::INTEGER AS {name}"
-        f" FROM (SELECT DISTINCT {listed} FROM {source} WHERE {present})) USING ({listed})"
+        f" FROM (SELECT DISTINCT {listed} FROM {source} WHERE {all_present(columns)})) USING ({listed})"
     )

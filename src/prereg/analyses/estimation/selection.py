@@ -1,40 +1,62 @@
-"""The SQL that picks an estimate's rows, under names of our own so that no user's column clashes."""
+"""The SQL that picks an estimate's rows. It gives columns names of our own, so that no user's can clash."""
 
 from collections.abc import Iterable, Sequence
 
-from prereg.analyses.estimate import Estimate
+from prereg.analyses.estimate import Estimate, Filter
+from prereg.analyses.statistics import statistic_of
 from prereg.artifacts.engine import identifier, literal
 
 
 def aliases(prefix: str, columns: Iterable[str] | None) -> list[str]:
+    """Return the names that `rows_query` gives these columns, such as g0 and g1."""
     return [f"{prefix}{index}" for index, _ in enumerate(columns or ())]
 
 
 def rows_query(estimate: Estimate, table: str) -> str:
-    """A query for each row that belongs to the estimate, or might if its labels were all there.
+    """Return a query for each row that belongs to the estimate, or might if its labels were all there.
 
-    Its columns are g0… (`by`), c0… (`compare`), u0… (`cluster`), x0… (measured), `placed` (no label
-    is missing) and `usable` (nor is any value).
+    Its columns are g0… (`by`), c0… (`compare`), u0… (`cluster`), w0… (`where`), x0… (measured), `placed`
+    (no label is missing) and `usable` (nor is any value).
     """
-    roles = {"g": estimate.by, "c": estimate.compare, "u": estimate.cluster or (), "w": estimate.where}
     labels = {
-        name: _finite(column)
-        for prefix, columns in roles.items()
-        for name, column in zip(aliases(prefix, columns), columns, strict=True)
+        **_fields("g", estimate.by),
+        **_fields("c", estimate.compare),
+        **_fields("u", estimate.cluster or ()),
+        **_fields("w", estimate.where),
     }
-    # Categories are only matched or counted, so they keep their type.
-    cast = "" if estimate.statistic in ("kappa", "count") else "::DOUBLE"
-    measured = {f"x{index}": _finite(column) + cast for index, column in enumerate(estimate.columns)}
-    fields = ", ".join(f"{sql} AS {name}" for name, sql in {**labels, **measured}.items())
-    filters = [
-        f"coalesce({prefix}{index} IN ({', '.join(map(literal, wanted))}), true)"
-        for prefix, chosen in (("c", estimate.compare), ("w", estimate.where))
-        for index, wanted in enumerate(chosen.values())
-    ]
+    cast = "" if statistic_of(estimate).reads_categories else "::DOUBLE"
+    fields = {**labels, **_fields("x", estimate.columns, cast)}
+    select = ", ".join(f"{sql} AS {alias}" for alias, sql in fields.items()) or "1"
+    conditions = _conditions("c", estimate.compare) + _conditions("w", estimate.where)
     return (
-        f"SELECT *, {_present(labels)} AS placed, {_present([*labels, *measured])} AS usable"
-        f" FROM (SELECT {fields or 1} FROM {table}) WHERE {' AND '.join(filters) or 'true'}"
+        f"SELECT *, {all_present(labels)} AS placed, {all_present(fields)} AS usable"
+        f" FROM (SELECT {select} FROM {table}) WHERE {' AND '.join(conditions) or 'true'}"
     )
+
+
+def all_present(columns: Iterable[str]) -> str:
+    """Return the condition that none of these columns is NULL."""
+    return "(" + (" AND ".join(f"{name} IS NOT NULL" for name in columns) or "true") + ")"
+
+
+def _fields(prefix: str, columns: Iterable[str], cast: str = "") -> dict[str, str]:
+    """Return the SQL for each column, by its alias."""
+    return {f"{prefix}{index}": _finite(column) + cast for index, column in enumerate(columns)}
+
+
+def _conditions(prefix: str, allowed: Filter) -> list[str]:
+    """Return a condition for each column. A row that lacks the label passes, to be counted as missing."""
+    conditions = []
+    for alias, labels in zip(aliases(prefix, allowed), allowed.values(), strict=True):
+        conditions.append(f"coalesce({alias} IN ({', '.join(map(literal, labels))}), true)")
+    return conditions
+
+
+def _finite(column: str) -> str:
+    """Return the column with NaN and infinity as NULL. DuckDB folds the test away for other types."""
+    name = identifier(column)
+    is_not_finite = f"typeof({name}) = 'DOUBLE' AND NOT isfinite(TRY_CAST({name} AS DOUBLE))"
+    return f"(CASE WHEN {is_not_finite} THEN NULL ELSE {name} END)"
 
 
 def midrank(value: str, within: Sequence[str] = ()) -> str:
@@ -42,14 +64,3 @@ def midrank(value: str, within: Sequence[str] = ()) -> str:
     partition = f"PARTITION BY {', '.join(within)} " if within else ""
     ties = f"count(*) OVER (PARTITION BY {', '.join([*within, value])})"
     return f"rank() OVER ({partition}ORDER BY {value}) + ({ties} - 1) / 2"
-
-
-def _finite(column: str) -> str:
-    """The column, with NaN and infinity as NULL. DuckDB folds the test away for other types."""
-    name = identifier(column)
-    broken = f"typeof({name}) = 'DOUBLE' AND NOT isfinite(TRY_CAST({name} AS DOUBLE))"
-    return f"(CASE WHEN {broken} THEN NULL ELSE {name} END)"
-
-
-def _present(columns: Iterable[str]) -> str:
-    return "(" + (" AND ".join(f"{name} IS NOT NULL" for name in columns) or "true") + ")"

@@ -1,182 +1,250 @@
 """Bootstrap intervals (Efron and Tibshirani 1993) that resample units as the design drew them.
 
-A unit that arms share is drawn for all of them at once. Runs and the items that cross them are drawn
-independently (Owen's 2007 pigeonhole bootstrap); items nested in a run go with it.
+A unit that the arms share is drawn for all of them at once. Runs and the items that cross them are drawn
+independently, which is Owen's (2007) pigeonhole bootstrap. Items nested in a run go with that run.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from prereg.analyses.contrasts import contrast, without_rounding
-from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
+from prereg.analyses.estimate import MOST_ENUMERATED, ROUNDING, Estimate, Unknown
 from prereg.analyses.inference import draws, jackknife
 from prereg.analyses.inference.design import Design, Floats, shared_by, sums_by
-from prereg.analyses.inference.intervals import NO_SPREAD, Interval, inverted
-from prereg.analyses.inference.student import contributions, cubes
+from prereg.analyses.inference.intervals import NO_SPREAD, Interval, from_bounds
+from prereg.analyses.inference.student import contributions, sum_of_cubes
 from prereg.analyses.inference.weighted import Weighted
-from prereg.analyses.options import MOST_ENUMERATED
 
 _MOST_UNDEFINED = 0.01
+"""The share of resamples on which a statistic may be undefined."""
+_MOST_GRID_PER_VALUE = 8
+"""A grid of runs by items is worth building if it is no more than this many times the data's size."""
 
 
-class Replicates:
-    """A statistic's values on the resamples, sorted."""
+class BootstrapDistribution:
+    """A statistic's values on the resamples. Raises Unknown if too many are undefined, or none differ."""
 
-    def __init__(self, value: float, found: Floats, scale: float) -> None:
-        self.value, self.scale, self.tolerance = value, scale, ROUNDING * scale
-        self.found = np.sort(found[np.isfinite(found)])
-        self.size, dropped = len(self.found), len(found) - len(self.found)
-        if dropped > _MOST_UNDEFINED * len(found):
-            raise Unknown(f"the statistic is not defined on {dropped:,} of {len(found):,} resamples")
-        if self.found[-1] - self.found[0] <= self.tolerance:
+    def __init__(self, value: float, resampled: Floats, magnitude: float) -> None:
+        """`magnitude` is the size of the numbers involved, which says how large a rounding error can be."""
+        self.value = value
+        self._magnitude = magnitude
+        self._tolerance = ROUNDING * magnitude
+        self._ordered = np.sort(resampled[np.isfinite(resampled)])
+        self._size = len(self._ordered)
+        undefined = len(resampled) - self._size
+        if undefined > _MOST_UNDEFINED * len(resampled):
+            raise Unknown(f"the statistic is not defined on {undefined:,} of {len(resampled):,} resamples")
+        if self._ordered[-1] - self._ordered[0] <= self._tolerance:
             raise Unknown(NO_SPREAD)
-        self.remark = f" ({dropped:,} undefined left out)" if dropped else ""
+        self.remark = f" ({undefined:,} undefined left out)" if undefined else ""
+        self.least_p = 1 / (self._size + 1)
 
     def quantile(self, share: float) -> float:
-        place = share * (self.size - 1)
-        below, above = self.found[math.floor(place)], self.found[math.ceil(place)]
-        return float(without_rounding(below + place % 1 * (above - below), self.scale))
+        """Return the value that has this share of the resamples below it."""
+        position = share * (self._size - 1)
+        below = self._ordered[math.floor(position)]
+        above = self._ordered[math.ceil(position)]
+        return float(without_rounding(below + position % 1 * (above - below), self._magnitude))
 
     def shares(self, null: float) -> tuple[float, float]:
-        """The shares at or below `null` and at or above it. The data counts as one more, so neither is 0."""
-        below, up_to = np.searchsorted(self.found, [null - self.tolerance, null + self.tolerance])
-        return (int(up_to) + 1) / (self.size + 1), (self.size - int(below) + 1) / (self.size + 1)
+        """Return the shares at most `null` and at least it. The data counts as one more, so neither is 0."""
+        below, at_most = np.searchsorted(self._ordered, [null - self._tolerance, null + self._tolerance])
+        at_least = self._size - int(below)
+        return (int(at_most) + 1) / (self._size + 1), (at_least + 1) / (self._size + 1)
+
+
+def of_any_statistic(estimate: Estimate, design: Design, value: float, statistic: Weighted) -> Interval:
+    """Return the bootstrap interval that the estimate names. For `auto` it is the expanded percentile."""
+    resampled = _resample(estimate, design, statistic)
+    magnitude = float(np.abs(resampled[np.isfinite(resampled)]).max(initial=0))
+    distribution = BootstrapDistribution(value, resampled, magnitude)
+    if estimate.interval == "bca":
+        return _bca(distribution, _jackknife_influences(design, statistic))
+    if estimate.interval == "percentile":
+        return _percentile(distribution)
+    return _expanded_percentile(distribution, design)
 
 
 def of_means(
-    estimate: Estimate, design: Design, values: Floats, value: float, statistic: Callable[[], Weighted]
+    estimate: Estimate, design: Design, values: Floats, value: float, make_statistic: Callable[[], Weighted]
 ) -> Interval:
-    linear = estimate.contrast == "difference"
-    moved = contributions(design, values, estimate.signs())
-    pools = [sums_by(factor.codes, moved)[pool] for factor in design.random for pool in factor.pools]
-    pools = [units - units.mean() for units in pools]
-    if linear and not design.crossed and not _enumerable(design):
-        seed, resamples = estimate.seed or 0, estimate.resamples
-        drawn = [draws.resampled_sums(units, resamples, (seed, at)) for at, units in enumerate(pools)]
-        found = value + np.sum(drawn, axis=0)
-    elif design.crossed and design.inner.size * design.outer.per_arm.sum() <= 8 * len(values):
-        found = _on_grid(estimate, design, values)
+    """Return the percentile or BCa interval of a contrast of means.
+
+    Most designs have a far faster route than the general one, and never call `make_statistic`.
+    """
+    is_difference = estimate.contrast == "difference"
+    pools = _contributions_by_pool(estimate, design, values)
+    grid_size = design.inner.size * design.outer.per_arm.sum()
+    if is_difference and not design.crossed and not _can_enumerate(design):
+        resampled = value + _resampled_shifts(estimate, pools)
+    elif design.crossed and grid_size <= _MOST_GRID_PER_VALUE * len(values):
+        resampled = _resample_grid(estimate, design, values)
     else:
-        found = _general(estimate, design, statistic())
-    replicates = Replicates(value, found, float(np.abs(values).max()) if linear else abs(value))
+        resampled = _resample(estimate, design, make_statistic())
+
+    magnitude = float(np.abs(values).max()) if is_difference else abs(value)
+    distribution = BootstrapDistribution(value, resampled, magnitude)
     if estimate.interval == "percentile":
-        return _percentile(replicates)
-    return _bca(replicates, pools if linear else _influences(design, statistic()))
+        return _percentile(distribution)
+    return _bca(distribution, pools if is_difference else _jackknife_influences(design, make_statistic()))
 
 
-def of_any(estimate: Estimate, design: Design, value: float, statistic: Weighted) -> Interval:
-    found = _general(estimate, design, statistic)
-    replicates = Replicates(value, found, float(np.abs(found[np.isfinite(found)]).max(initial=0)))
-    if estimate.interval == "bca":
-        return _bca(replicates, _influences(design, statistic))
-    return _percentile(replicates) if estimate.interval == "percentile" else _expanded(replicates, design)
+def _contributions_by_pool(estimate: Estimate, design: Design, values: Floats) -> list[Floats]:
+    """Return, for each pool, how much more than average each unit adds to a difference of means."""
+    moves = contributions(design, values, estimate.signs())
+    pools = []
+    for factor in design.random_factors:
+        by_unit = sums_by(factor.codes, moves)
+        for pool in factor.pools:
+            units = by_unit[pool]
+            pools.append(units - units.mean())
+    return pools
 
 
-def _counts(estimate: Estimate, design: Design, width: int) -> Iterator[tuple[Floats, ...]]:
-    levels = [
-        draws.counts(factor, estimate.resamples, (estimate.seed or 0, level), width)
-        for level, factor in enumerate(design.random)
-    ]
-    return zip(*levels, strict=True)
+def _resampled_shifts(estimate: Estimate, pools: list[Floats]) -> Floats:
+    """Return how far each resample moves a difference of means, which is the sum of what its units add."""
+    shifts = np.zeros(estimate.resamples)
+    for index, units in enumerate(pools):
+        shifts += draws.resampled_sums(units, estimate.resamples, (estimate.seed or 0, index))
+    return shifts
 
 
-def _enumerable(design: Design) -> bool:
+def _can_enumerate(design: Design) -> bool:
     return not design.crossed and len(design.outer.pools) == 1 and design.outer.size <= MOST_ENUMERATED
 
 
-def _general(estimate: Estimate, design: Design, statistic: Weighted) -> Floats:
-    if _enumerable(design):
-        every, ways = draws.every_resample(design.outer.size)
-        parts = draws.chunks(len(every), len(design.arm))
-        found = [statistic(every[rows].take(design.outer.codes, axis=1)) for rows in parts]
-        return np.repeat(np.concatenate(found), ways)
-    found = []
-    for drawn in _counts(estimate, design, len(design.arm)):
-        weights = drawn[0].take(design.outer.codes, axis=1)
+def _unit_counts(estimate: Estimate, design: Design, width: int) -> Iterator[tuple[Floats, ...]]:
+    """Return chunks of resamples. Each has the counts of the runs and, if they are crossed, of the items."""
+    levels = []
+    for level, factor in enumerate(design.random_factors):
+        levels.append(draws.unit_counts(factor, estimate.resamples, (estimate.seed or 0, level), width))
+    return zip(*levels, strict=True)
+
+
+def _resample(estimate: Estimate, design: Design, statistic: Weighted) -> Floats:
+    """Return the statistic on each resample. This is the general route."""
+    if _can_enumerate(design):
+        return _enumerate(design, statistic)
+    resampled = []
+    for counts in _unit_counts(estimate, design, len(design.arm)):
+        weights = counts[0].take(design.outer.codes, axis=1)
         if design.crossed:
-            weights *= drawn[1].take(design.inner.codes, axis=1)
-        found.append(statistic(weights))
-    return np.concatenate(found)
+            weights *= counts[1].take(design.inner.codes, axis=1)
+        resampled.append(statistic(weights))
+    return np.concatenate(resampled)
 
 
-def _on_grid(estimate: Estimate, design: Design, values: Floats) -> Floats:
-    """What `_general` gives for means over runs and items, as one matrix product."""
+def _enumerate(design: Design, statistic: Weighted) -> Floats:
+    """Return the statistic on every possible sequence of draws."""
+    counts, sequences = draws.every_resample(design.outer.size)
+    resampled = []
+    for rows in draws.chunks(len(counts), len(design.arm)):
+        resampled.append(statistic(counts[rows].take(design.outer.codes, axis=1)))
+    return np.repeat(np.concatenate(resampled), sequences)
+
+
+def _resample_grid(estimate: Estimate, design: Design, values: Floats) -> Floats:
+    """Return what `_resample` would for means over runs and items, by one matrix product."""
+    items = design.inner.size
+    runs = int(design.outer.per_arm.sum())
     origins = np.array([values[rows[0]] for rows in design.arm_rows])
     centred = values - origins[design.arm]
-    items, runs = design.inner.size, int(design.outer.per_arm.sum())
-    # As whole numbers small enough that no sum rounds, the product is the same for any BLAS and threads.
-    unit = 2.0 ** (math.frexp(np.abs(centred).max())[1] + items.bit_length() - 53)
-    grid = np.zeros((items, 2 * runs))
-    grid[design.inner.codes, design.run] = np.rint(centred / unit)
-    grid[design.inner.codes, runs + design.run] = 1.0
-    full = len(values) == items * runs
-    grid = np.ascontiguousarray(grid[:, :runs]) if full else grid
 
-    chunks = [(outer, inner @ grid) for outer, inner in _counts(estimate, design, max(items, runs) // 2 + 1)]
-    drawn, totals = (np.vstack(part) for part in zip(*chunks, strict=True))
-    weights = drawn[:, shared_by(design.run, design.outer.codes)] / np.bincount(design.run)
-    above, below = weights * totals[:, :runs], weights * (items if full else totals[:, runs:])
-    arm = shared_by(design.run, design.arm)
-    shifts = [above[:, arm == a].sum(axis=1) / below[:, arm == a].sum(axis=1) for a in range(design.arms)]
-    return np.asarray(contrast(estimate, list(origins[:, None] + unit * np.array(shifts))))
+    # The grid holds whole numbers so small that no sum rounds, so any BLAS and threads give one product.
+    # Its left half has the values, and its right half a 1 wherever the run has the item.
+    step = 2.0 ** (math.frexp(np.abs(centred).max())[1] + items.bit_length() - 53)
+    is_full = len(values) == items * runs
+    grid = np.zeros((items, runs if is_full else 2 * runs))
+    grid[design.inner.codes, design.run] = np.rint(centred / step)
+    if not is_full:
+        grid[design.inner.codes, runs + design.run] = 1.0
 
+    run_counts = []
+    products = []
+    for outer, inner in _unit_counts(estimate, design, max(items, runs) // 2 + 1):
+        run_counts.append(outer)
+        products.append(inner @ grid)
+    totals = np.vstack(products)
+    weights = np.vstack(run_counts)[:, shared_by(design.run, design.outer.codes)] / np.bincount(design.run)
+    sums = weights * totals[:, :runs]
+    sizes = weights * (items if is_full else totals[:, runs:])
 
-def _influences(design: Design, statistic: Weighted) -> list[Floats]:
-    return [found * (1 - 1 / len(found)) for found in jackknife.influences(design, statistic)]
-
-
-def _percentile(replicates: Replicates) -> Interval:
-    return Interval(
-        "percentile" + replicates.remark,
-        lambda tail: (replicates.quantile(tail), replicates.quantile(1 - tail)),
-        replicates.shares,
-    )
+    arm_of_run = shared_by(design.run, design.arm)
+    means = []
+    for arm, origin in enumerate(origins):
+        is_own = arm_of_run == arm
+        means.append(origin + step * (sums[:, is_own].sum(axis=1) / sizes[:, is_own].sum(axis=1)))
+    return np.asarray(contrast(estimate, means))
 
 
-def _bca(replicates: Replicates, influences: Iterable[Floats]) -> Interval:
-    """Efron's (1987) bias-corrected and accelerated interval, with ties counting half, as in scipy."""
-    units = np.concatenate(list(influences))
-    size = float(np.abs(units).max())
-    acceleration = cubes(units / size) / 6 / float(np.square(units / size).sum()) ** 1.5 if size else 0.0
-    at_most, at_least = replicates.shares(replicates.value)
+def _jackknife_influences(design: Design, statistic: Weighted) -> list[Floats]:
+    return [pool * (1 - 1 / len(pool)) for pool in jackknife.influences(design, statistic)]
+
+
+def _percentile(distribution: BootstrapDistribution) -> Interval:
+    def bounds(tail: float) -> tuple[float, float]:
+        return distribution.quantile(tail), distribution.quantile(1 - tail)
+
+    return Interval("percentile" + distribution.remark, bounds, distribution.shares)
+
+
+def _acceleration(influences: list[Floats]) -> float:
+    """Return the BCa interval's acceleration, which is a sixth of the skewness of the influences' sum."""
+    units = np.concatenate(influences)
+    largest = float(np.abs(units).max())
+    if not largest:
+        return 0.0
+    units = units / largest  # The cubes of very large or small numbers would not fit a double.
+    return sum_of_cubes(units) / 6 / math.pow(float(np.square(units).sum()), 1.5)
+
+
+def _bca(distribution: BootstrapDistribution, influences: list[Floats]) -> Interval:
+    """Return Efron's (1987) bias-corrected and accelerated interval. Ties count half, as in scipy."""
+    acceleration = _acceleration(influences)
+    at_most, at_least = distribution.shares(distribution.value)
     bias = float(ndtri((1 + at_most - at_least) / 2))
 
     def bound(z: float) -> float:
-        shrink = 1 - acceleration * (bias + z)
-        if shrink <= 0:
+        shrinkage = 1 - acceleration * (bias + z)
+        if shrinkage <= 0:
             return math.copysign(math.inf, z)
-        return replicates.quantile(float(ndtr(bias + (bias + z) / shrink)))
-
-    def beyond(share: float, side: int) -> float:
-        z = side * float(ndtri(share)) - bias
-        stretch = 1 + acceleration * z
-        z = z / stretch - bias if math.isfinite(z) and stretch > 0 else math.copysign(math.inf, z)
-        return max(float(ndtr(side * z)), 1 / (replicates.size + 1))
-
-    def tails(null: float) -> tuple[float, float]:
-        at_most, at_least = replicates.shares(null)
-        return beyond(at_most, 1), beyond(at_least, -1)
+        return distribution.quantile(float(ndtr(bias + (bias + z) / shrinkage)))
 
     def bounds(tail: float) -> tuple[float, float]:
         z = float(ndtri(tail))
         return bound(z), bound(-z)
 
-    return Interval("bca" + replicates.remark, bounds, tails)
+    def corrected_tail(share: float, side: int) -> float:
+        # This undoes `bound`, to find the tail whose bound has this share of the resamples beyond it.
+        z = side * float(ndtri(share)) - bias
+        stretch = 1 + acceleration * z
+        z = z / stretch - bias if math.isfinite(z) and stretch > 0 else math.copysign(math.inf, z)
+        return max(float(ndtr(side * z)), distribution.least_p)
+
+    def tails(null: float) -> tuple[float, float]:
+        at_most, at_least = distribution.shares(null)
+        return corrected_tail(at_most, 1), corrected_tail(at_least, -1)
+
+    return Interval("bca" + distribution.remark, bounds, tails)
 
 
-def _expanded(replicates: Replicates, design: Design) -> Interval:
-    """The percentile interval, stretched by what it loses to having few units: t over z, times
-    √(n / (n − 1)) (Hesterberg 2015). Stretching the bounds, unlike the tails, still works for three runs."""
-    fewest = min(int(factor.per_arm.min()) for factor in design.random)
-    value = replicates.value
+def _expanded_percentile(distribution: BootstrapDistribution, design: Design) -> Interval:
+    """Return the percentile interval, stretched by what it loses to having few units (Hesterberg 2015).
+
+    The stretch is t over z, times √(n / (n − 1)). Hesterberg moves the tails, but this stretches the
+    bounds, which still works for three runs.
+    """
+    units = min(int(factor.per_arm.min()) for factor in design.random_factors)
+    value = distribution.value
 
     def bounds(tail: float) -> tuple[float, float]:
-        tail = min(tail, 0.4999)
-        stretch = float(stdtrit(fewest - 1, tail) / ndtri(tail)) * math.sqrt(fewest / (fewest - 1))
-        low, high = replicates.quantile(tail), replicates.quantile(1 - tail)
+        tail = min(tail, 0.4999)  # At a half, t over z is 0 / 0.
+        stretch = float(stdtrit(units - 1, tail) / ndtri(tail)) * math.sqrt(units / (units - 1))
+        low = distribution.quantile(tail)
+        high = distribution.quantile(1 - tail)
         return value + stretch * min(low - value, 0.0), value + stretch * max(high - value, 0.0)
 
-    return inverted("expanded percentile" + replicates.remark, bounds, 1 / (replicates.size + 1))
+    return from_bounds("expanded percentile" + distribution.remark, bounds, distribution.least_p)

@@ -1,4 +1,4 @@
-"""What every method returns: bounds and p-values that agree with each other."""
+"""What every method returns: confidence bounds and p-values that agree with each other."""
 
 import math
 from collections.abc import Callable
@@ -9,38 +9,58 @@ from scipy.special import ndtr
 NO_SPREAD = "the units do not vary, so they give no interval"
 
 Bounds = Callable[[float], tuple[float, float]]
+"""Given a probability, it returns the low and high bounds that each leave so much in their tail."""
+
+Tails = Callable[[float], tuple[float, float]]
+"""Given a null value, it returns the one-sided p-values for a truth that is greater and one that is less."""
+
+_HALVINGS = 56
+"""So many halvings use up all the digits of a double."""
+_LARGEST_Z = 12.0
 
 
 class Interval(NamedTuple):
+    """A confidence interval at every level, and the test that it inverts."""
+
     method: str
     bounds: Bounds
-    """The bounds that leave this probability in each tail."""
-    tails: Callable[[float], tuple[float, float]]
-    """One-sided p-values for a truth that is greater than this null value, and for one that is less."""
+    tails: Tails
+    may_be_one_value: bool = False
+    """Whether bounds that meet are a result. For most methods they only show that the method failed."""
 
 
-def solve(falls_short: Callable[[float], bool], low: float, high: float) -> float:
-    """Where a condition that holds at `low` stops holding. scipy.optimize is too slow to import."""
-    for _ in range(56):
-        middle = (low + high) / 2
-        low, high = (middle, high) if falls_short(middle) else (low, middle)
-    return (low + high) / 2
+def bisect(holds: Callable[[float], bool], start: float, end: float) -> float:
+    """Return the point between `start` and `end` at which a condition that holds at `start` stops holding.
+
+    scipy.optimize could do this, but importing it takes longer than most commands do.
+    """
+    for _ in range(_HALVINGS):
+        middle = (start + end) / 2
+        if holds(middle):
+            start = middle
+        else:
+            end = middle
+    return (start + end) / 2
 
 
-def inverted(method: str, bounds: Bounds, least_p: float = 0.0) -> Interval:
-    """An interval whose p-value is the tail at which one of its bounds reaches the null value.
+def from_bounds(method: str, bounds: Bounds, least_p: float = 0.0) -> Interval:
+    """Return an interval whose p-value is the tail at which one of its bounds reaches the null value.
 
-    It has no bounds at a level that needs a smaller p-value than `least_p`.
+    No p-value is below `least_p`, and the bounds are infinite at a level that would need a smaller one.
     """
 
+    def limited_bounds(tail: float) -> tuple[float, float]:
+        return bounds(tail) if tail > least_p else (-math.inf, math.inf)
+
     def tails(null: float) -> tuple[float, float]:
-        side = int(bounds(0.5)[0] <= null)
+        is_above_estimate = bounds(0.5)[0] <= null
 
-        def excluded(z: float) -> bool:
-            bound = bounds(float(ndtr(-z)))[side]
-            return bound < null if side else bound > null
+        def is_excluded(z: float) -> bool:
+            low, high = bounds(float(ndtr(-z)))
+            return high < null if is_above_estimate else low > null
 
-        near = max(float(ndtr(-solve(excluded, 0.0, 12.0))), least_p)
-        return (1 - near, near) if side else (near, 1 - near)
+        # The search is over z and not the tail itself, so that a tiny p-value keeps its digits.
+        smaller = max(float(ndtr(-bisect(is_excluded, 0.0, _LARGEST_Z))), least_p)
+        return (1 - smaller, smaller) if is_above_estimate else (smaller, 1 - smaller)
 
-    return Interval(method, lambda tail: bounds(tail) if tail > least_p else (-math.inf, math.inf), tails)
+    return Interval(method, limited_bounds, tails)

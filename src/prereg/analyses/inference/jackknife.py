@@ -1,43 +1,61 @@
-"""Errors of statistics that are not means, from leaving out one unit at a time (Tukey 1958)."""
+"""The error of any smooth statistic, found by leaving out one unit at a time (Tukey 1958)."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
 from prereg.analyses.estimate import Unknown
 from prereg.analyses.inference import draws
-from prereg.analyses.inference.design import Design, Floats
-from prereg.analyses.inference.student import Component, Spread, cubes, pooled
+from prereg.analyses.inference.design import Codes, Design, Factor, Floats
+from prereg.analyses.inference.student import Component, Uncertainty, pooled, sum_of_cubes
 from prereg.analyses.inference.weighted import Weighted
 
+# Leaving out each of n units costs n², so a larger pool leaves out blocks of units in turn (Kott 2001).
 _MOST_UNITS = 1000
-_GROUPS = 200
+_BLOCKS = 200
 
 
-def influences(design: Design, statistic: Weighted) -> Iterator[Floats]:
-    """For each pool of units, how far each one's absence lowers the statistic, centred.
+def uncertainty(design: Design, statistic: Weighted) -> Uncertainty:
+    """Return the statistic's uncertainty, as the sum of each pool's variance.
 
-    Leaving out each of n units costs n², so large pools leave out 200 groups in turn (Kott 2001).
+    Where runs cross items their interaction counts twice, which errs on the wide side.
     """
-    for factor in design.random:
+    components = []
+    third_moment = 0.0
+    for pool in influences(design, statistic):
+        contributions = pool * math.sqrt(1 - 1 / len(pool))
+        components.append(Component(float(np.square(contributions).sum()), len(pool) - 1))
+        third_moment += sum_of_cubes(contributions)
+    return pooled(components, third_moment)
+
+
+def influences(design: Design, statistic: Weighted) -> list[Floats]:
+    """Return, for each pool of units, how much more than average each one's absence lowers the statistic.
+
+    Raises Unknown if the statistic is not defined without some unit.
+    """
+    pools = []
+    for factor in design.random_factors:
         for pool in factor.pools:
-            size = len(pool) if len(pool) <= _MOST_UNITS else _GROUPS
-            group = np.full(factor.size, -1, dtype=np.int16)
-            # Neighbours may be alike, so groups are shuffled; always the same way, so no seed is needed.
-            order = np.argsort(draws.bits((0,)).random_raw(len(pool)), kind="stable")
-            group[pool[order]] = np.arange(len(pool)) % size
-            own, absent = group[factor.codes], np.arange(size)[:, None]
-            weights = ((own != absent[rows]).astype(float) for rows in draws.chunks(size, len(own)))
-            found = np.concatenate(list(map(statistic, weights)))
-            if not np.isfinite(found).all():
+            values = _without_each(factor, pool, statistic)
+            if not np.isfinite(values).all():
                 raise Unknown("the statistic rests on a single unit, so it has no interval")
-            yield found.mean() - found
+            pools.append(values.mean() - values)
+    return pools
 
 
-def spread(design: Design, statistic: Weighted) -> Spread:
-    """The sum of each pool's variance. Where runs cross items their interaction counts twice, which
-    errs on the wide side."""
-    pools = [found * math.sqrt(1 - 1 / len(found)) for found in influences(design, statistic)]
-    parts = [Component(float(np.square(units).sum()), len(units) - 1) for units in pools]
-    return pooled(parts, sum(map(cubes, pools)))
+def _without_each(factor: Factor, pool: Codes, statistic: Weighted) -> Floats:
+    """Return the statistic without each of the pool's units in turn, or each block of them."""
+    blocks = len(pool) if len(pool) <= _MOST_UNITS else _BLOCKS
+    # Neighbours may be alike, so units are shuffled. It is always the same shuffle, and needs no seed.
+    order = np.argsort(draws.random_bits((0,)).random_raw(len(pool)), kind="stable")
+    block_of_unit = np.full(factor.size, -1, dtype=np.int16)
+    block_of_unit[pool[order]] = np.arange(len(pool)) % blocks
+    block_of_observation = block_of_unit[factor.codes]
+
+    left_out = np.arange(blocks)[:, None]
+    values = []
+    for rows in draws.chunks(blocks, len(block_of_observation)):
+        weights = (block_of_observation != left_out[rows]).astype(float)
+        values.append(statistic(weights))
+    return np.concatenate(values)

@@ -1,168 +1,154 @@
-"""Intervals for statistics other than means, without resampling."""
+"""Intervals for smooth statistics other than means. They need no random numbers."""
 
 import math
-from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import bdtr, bdtrc, chdtrc, expit, logit
+from scipy.special import chdtrc, expit, logit
 
-from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
-from prereg.analyses.estimation.observations import CATEGORICAL
+from prereg.analyses.estimate import ROUNDING, Unknown
 from prereg.analyses.inference import jackknife
-from prereg.analyses.inference.design import Design, Floats
-from prereg.analyses.inference.intervals import NO_SPREAD, Interval, inverted
-from prereg.analyses.inference.student import Spread, t_interval
+from prereg.analyses.inference.design import Design, Sample
+from prereg.analyses.inference.intervals import NO_SPREAD, Interval, from_bounds
+from prereg.analyses.inference.student import Uncertainty, t_interval
 from prereg.analyses.inference.weighted import Weighted
 
+_NORMALITY_LEVEL = 0.15
+"""At this level the test fires on 4–8% of small normal samples, and misses fewer long tails than at 5%."""
 
-class _Scale(NamedTuple):
-    """A scale on which a bounded statistic is nearer to normal."""
+
+class Transform(NamedTuple):
+    """A map from a statistic's range to the whole line, on which its distribution is nearer to normal."""
 
     name: str
     least: float
     most: float
     forward: Callable[[float], Any]
     back: Callable[[float], Any]
-    slope: Callable[[float], float]
+    derivative: Callable[[float], float]
+
+    def apply(self, value: float, uncertainty: Uncertainty) -> tuple[float, Uncertainty]:
+        """Return the transformed value and, by the delta method, its uncertainty.
+
+        Raises Unknown if the value is at an end of the range.
+        """
+        if not self.least < value < self.most:
+            raise Unknown(NO_SPREAD)
+        return self.forward(value), uncertainty._replace(error=uncertainty.error * self.derivative(value))
+
+    def undo(self, transformed: Interval) -> Interval:
+        """Return an interval of the transformed statistic as one of the statistic itself."""
+
+        def bounds(tail: float) -> tuple[float, float]:
+            low, high = transformed.bounds(tail)
+            return float(self.back(low)), float(self.back(high))
+
+        def tails(null: float) -> tuple[float, float]:
+            if null <= self.least:
+                return 0.0, 1.0
+            if null >= self.most:
+                return 1.0, 0.0
+            return transformed.tails(float(self.forward(null)))
+
+        return Interval(transformed.method, bounds, tails)
 
 
-_FISHER = _Scale("Fisher's z", -1.0, 1.0, np.arctanh, np.tanh, lambda x: 1 / (1 - x * x))
-_LOG = _Scale("the log", 0.0, math.inf, np.log, np.exp, lambda x: 1 / x)
-_LOGIT = _Scale("the logit", 0.0, 1.0, logit, expit, lambda x: 1 / (x * (1 - x)))
-_SCALES = {"pearson": _FISHER, "spearman": _FISHER, "kappa": _FISHER, "auc": _LOGIT, "sd": _LOG}
+FISHER_Z = Transform("Fisher's z", -1.0, 1.0, np.arctanh, np.tanh, lambda x: 1 / (1 - x * x))
+LOG = Transform("the log", 0.0, math.inf, np.log, np.exp, lambda x: 1 / x)
+LOGIT = Transform("the logit", 0.0, 1.0, logit, expit, lambda x: 1 / (x * (1 - x)))
 
 
-def student(design: Design, value: float, statistic: Weighted) -> Interval:
-    return t_interval(value, _spread(design, value, statistic), "jackknife t")
+def transform_for(least: float, most: float) -> Transform | None:
+    """Return the usual transform for a statistic with this range, or None if there is none."""
+    for transform in (FISHER_Z, LOG, LOGIT):
+        if (transform.least, transform.most) == (least, most):
+            return transform
+    return None
 
 
-def automatic(
-    estimate: Estimate, design: Design, values: Sequence[Floats], value: float, statistic: Weighted
-) -> Interval:
-    """Version 1 of `auto` for smooth statistics: a jackknife t interval, on a scale that has no edge."""
-    name = estimate.statistic
-    if design.arms == 1 and name == "spearman" and len(design.levels) == 1:
-        return _spearman(design, value, statistic)
-    if design.arms == 1 and name in ("kappa", "auc") and value >= 1 - ROUNDING:
-        return _perfect(name, design, values)
-    spread = _spread(design, value, statistic)
-    scale = _SCALES.get(name) if design.arms == 1 or estimate.contrast == "ratio" else None
-    # A unit's influence on a spread or a correlation is skewed even if the units are normal, so it is
-    # the values that must show a long tail.
-    is_skewed = name in CATEGORICAL or _is_not_normal(design, values)
-    if scale is None:
-        return t_interval(value, spread, "jackknife t", allow_for_skew=is_skewed)
-    if not scale.least < value < scale.most:
+def plain(design: Design, value: float, statistic: Weighted, allow_for_skew: bool = False) -> Interval:
+    """Return the t interval around `value`, with the jackknife's error."""
+    return t_interval(value, nonzero_uncertainty(design, value, statistic), "jackknife t", allow_for_skew)
+
+
+def transformed(design: Design, value: float, statistic: Weighted, transform: Transform) -> Interval:
+    """Return the jackknife t interval of the transformed statistic, which cannot leave its range."""
+    centre, uncertainty = transform.apply(value, nonzero_uncertainty(design, value, statistic))
+    return transform.undo(t_interval(centre, uncertainty, f"jackknife t on {transform.name}"))
+
+
+def nonzero_uncertainty(design: Design, value: float, statistic: Weighted) -> Uncertainty:
+    """Return the jackknife's uncertainty. Raises Unknown if the error is no more than rounding."""
+    uncertainty = jackknife.uncertainty(design, statistic)
+    if not uncertainty.error > ROUNDING * abs(value):
         raise Unknown(NO_SPREAD)
-    spread = spread._replace(error=spread.error * scale.slope(value))
-    centre = scale.forward(value)
-    if scale is _LOG and design.arms == 1:
-        # A sample that lacks its tails understates both the deviation and the jackknife's error of it.
-        spread = spread._replace(error=max(spread.error, 1 / math.sqrt(2 * (len(design.arm) - 1))))
-        # On normal data this is Bonett's (2006) shift of 1 / n, which evens out the two tails.
-        centre += spread.error * min(2 * spread.error, 0.5)
-    method = f"jackknife t on {scale.name}"
-    return _back(t_interval(centre, spread, method, is_skewed and scale is _LOG), scale)
+    return uncertainty
 
 
-def _is_not_normal(design: Design, values: Sequence[Floats]) -> bool:
-    """Jarque and Bera's (1980) test, over every arm and column. Short tails do not count.
+def has_long_tail(sample: Sample) -> bool:
+    """Return whether the values fail Jarque and Bera's (1980) test of normality.
 
-    At a nominal 15% it fires on 4–8% of small normal samples, and misses fewer long tails than at 5%.
+    One test covers every arm and column. Tails that are shorter than a normal's do not count.
     """
     total = 0.0
-    for sample in (column[rows] for column in values for rows in design.arm_rows):
-        if deviation := sample.std():
-            z = (sample - sample.mean()) / deviation
+    for column in sample.columns:
+        for rows in sample.design.arm_rows:
+            values = column[rows]
+            deviation = values.std()
+            if not deviation:
+                continue
+            z = (values - values.mean()) / deviation
             squares = z * z
-            total += len(z) / 6 * ((squares * z).mean() ** 2 + max((squares**2).mean() - 3, 0.0) ** 2 / 4)
-    return bool(chdtrc(2 * len(values) * design.arms, total) < 0.15)
+            skewness = (squares * z).mean()
+            excess_kurtosis = max((squares**2).mean() - 3, 0.0)
+            total += len(z) / 6 * (skewness**2 + excess_kurtosis**2 / 4)
+    df = 2 * len(sample.columns) * sample.design.arms
+    return bool(chdtrc(df, total) < _NORMALITY_LEVEL)
 
 
-def order_statistics(values: Floats, q: float) -> Interval:
-    """The exact interval for a quantile (Thompson 1936), which assumes nothing but independence.
-    With too few units, a bound is infinite."""
-    ordered, size = np.sort(values), len(values)
-    if ordered[-1] - ordered[0] <= ROUNDING * np.abs(ordered).max():
-        raise Unknown(NO_SPREAD)
-    padded = np.concatenate([[-math.inf], ordered, [math.inf]])
+def of_rank_correlation(
+    design: Design,
+    value: float,
+    statistic: Weighted,
+    normal_error: Callable[[float], float],
+    one_swap: float,
+) -> Interval:
+    """Return a normal interval on Fisher's z, for one arm with one level of units.
 
-    def rank(tail: float, share: float) -> int:
-        return bisect_right(range(size), tail, key=lambda below: float(bdtr(below, size, share)))
-
-    def tails(null: float) -> tuple[float, float]:
-        slack = ROUNDING * abs(null)
-        at_most, below = int((ordered <= null + slack).sum()), int((ordered < null - slack).sum())
-        return float(bdtr(at_most, size, q)), float(bdtrc(below - 1, size, q))
-
-    return Interval(
-        "order statistics",
-        lambda tail: (float(padded[rank(tail, q)]), float(padded[size + 1 - rank(tail, 1 - q)])),
-        tails,
-    )
-
-
-def _spread(design: Design, value: float, statistic: Weighted) -> Spread:
-    spread = jackknife.spread(design, statistic)
-    if not spread.error > ROUNDING * abs(value):
-        raise Unknown(NO_SPREAD)
-    return spread
-
-
-def _back(found: Interval, scale: _Scale) -> Interval:
-    def bounds(tail: float) -> tuple[float, float]:
-        low, high = found.bounds(tail)
-        return float(scale.back(low)), float(scale.back(high))
-
-    def tails(null: float) -> tuple[float, float]:
-        if scale.least < null < scale.most:
-            return found.tails(float(scale.forward(null)))
-        return (0.0, 1.0) if null <= scale.least else (1.0, 0.0)
-
-    return Interval(found.method, bounds, tails)
-
-
-def _spearman(design: Design, value: float, statistic: Weighted) -> Interval:
-    """Bonett and Wright's (2000) interval, with the jackknife's error where that is larger.
-
-    Perfect agreement has an infinite z, so it takes the far bound of ranks that are one swap from perfect.
+    `normal_error` gives the error of z on normal data at a given correlation; the jackknife's error is used
+    where that is larger. Ranks in perfect order have an infinite z, so they take their far bound from
+    `one_swap`, which is the correlation of ranks that are one swap from perfect.
     """
-    size = design.outer.size
-    if size < 4:
-        raise Unknown("an interval for a rank correlation needs four units")
-    perfect = abs(value) >= 1 - ROUNDING
-    near = math.copysign(1 - 12 / (size**3 - size), value) if perfect else value
-    near = float(np.clip(near, ROUNDING - 1, 1 - ROUNDING))
-    error = math.sqrt((1 + near**2 / 2) / (size - 3))
-    error = max(error, jackknife.spread(design, statistic).error * _FISHER.slope(near))
-    found = _back(t_interval(math.atanh(near), Spread(error, math.inf), "Fisher's z"), _FISHER)
-    if not perfect:
-        return found
+    is_perfect = abs(value) >= 1 - ROUNDING
+    centre = math.copysign(one_swap, value) if is_perfect else value
+    centre = float(np.clip(centre, ROUNDING - 1, 1 - ROUNDING))
+    jackknife_error = jackknife.uncertainty(design, statistic).error * FISHER_Z.derivative(centre)
+    uncertainty = Uncertainty(max(normal_error(centre), jackknife_error), df=math.inf)
+    interval = FISHER_Z.undo(t_interval(math.atanh(centre), uncertainty, FISHER_Z.name))
+    if not is_perfect:
+        return interval
 
     def bounds(tail: float) -> tuple[float, float]:
-        low, high = found.bounds(tail)
+        low, high = interval.bounds(tail)
         return (low, 1.0) if value > 0 else (-1.0, high)
 
-    return inverted(found.method, bounds)
+    return from_bounds(interval.method, bounds)
 
 
-def _perfect(name: str, design: Design, values: Sequence[Floats]) -> Interval:
-    """Nothing varies, yet n independent successes in n still bound their chance (Clopper and Pearson 1934).
+def of_perfect_result(trials: int, failure_rate_at_zero: float, least: float) -> Interval:
+    """Return the interval of a statistic that is 1 because every one of its independent trials succeeded.
 
-    A success is a unit on which raters agree or, for an AUC, a positive and a negative in the right order.
+    The jackknife sees no spread then, yet the trials still bound the chance of a failure (Clopper and
+    Pearson 1934). The statistic must be 1 − failure rate / `failure_rate_at_zero`, and never below `least`.
     """
-    if name == "auc":
-        classes = [values[1] == label for label in (0, 1)]
-        trials = min(len(np.unique(level.codes[rows])) for level in design.random for rows in classes)
-        room = 1.0
-    else:
-        trials = min(level.size for level in design.random)
-        room = 1 - float(np.square(np.unique(values[0], return_counts=True)[1] / len(values[0])).sum())
-    least = 0.0 if name == "auc" else -1.0
-    return Interval(
-        "exact bound",
-        lambda tail: (max(1 - (1 - tail ** (1 / trials)) / room, least), 1.0),
-        lambda null: (min(max(1 - (1 - null) * room, 0.0), 1.0) ** trials, float(null <= 1)),
-    )
+
+    def bounds(tail: float) -> tuple[float, float]:
+        failure_rate = 1 - tail ** (1 / trials)
+        return max(1 - failure_rate / failure_rate_at_zero, least), 1.0
+
+    def tails(null: float) -> tuple[float, float]:
+        success_rate = min(max(1 - (1 - null) * failure_rate_at_zero, 0.0), 1.0)
+        return success_rate**trials, float(null <= 1)
+
+    return Interval("exact bound", bounds, tails)

@@ -1,4 +1,4 @@
-"""Intervals for means and rates, and for their differences and ratios, without resampling."""
+"""t intervals for means, and for their differences and ratios."""
 
 import math
 from collections.abc import Sequence
@@ -6,67 +6,77 @@ from collections.abc import Sequence
 import numpy as np
 
 from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
-from prereg.analyses.inference import rates
 from prereg.analyses.inference.design import Design, Floats
-from prereg.analyses.inference.intervals import NO_SPREAD, Interval, solve
-from prereg.analyses.inference.student import spread_of_means, t_interval
+from prereg.analyses.inference.intervals import NO_SPREAD, Interval, bisect
+from prereg.analyses.inference.student import t_interval, uncertainty_of_means
+
+_MOST_DOUBLINGS = 40
+"""A ratio's bound that lies further out than this many doublings is taken not to exist."""
 
 
-class _Flat(Unknown):
-    """There is no t interval, though a rate may still have a score interval."""
+class NoSpread(Unknown):
+    """The units do not vary, so there is no t interval. A rate may still have a score interval."""
 
 
-def automatic(estimate: Estimate, design: Design, values: Floats) -> Interval:
-    """Version 1 of `auto`. Only the plan makes a rate: a score of 1.0 throughout is constant data."""
-    if estimate.statistic != "rate":
-        return student(estimate, design, values, cautious=True)
-    if len(design.levels) == 1 and design.arms <= 2 and rates.is_binary(values):
-        return rates.score_interval(estimate, design, values)
-    try:
-        found = student(estimate, design, values, cautious=True)
-    except _Flat:
-        return rates.score_interval(estimate, design, values)
-    ratio = estimate.contrast == "ratio"
-    least, most = (0.0, math.inf) if ratio else (-float(design.arms // 2), float(max(design.arms // 2, 1)))
+def interval_of_means(
+    estimate: Estimate, design: Design, values: Floats, with_allowances: bool = False
+) -> Interval:
+    """Return the t interval of the estimate's contrast, or Fieller's if that is a ratio.
 
-    def bounds(tail: float) -> tuple[float, float]:
-        low, high = found.bounds(tail)
-        return max(low, least), min(high, most)
-
-    return found._replace(bounds=bounds)
+    The allowances are those that version 1 of `auto` makes, for skew and for few runs.
+    """
+    sums = _WeightedSums(design, values, with_allowances)
+    if estimate.contrast == "ratio":
+        return _fieller(sums)
+    return sums.interval(estimate.signs())
 
 
-def student(estimate: Estimate, design: Design, values: Floats, cautious: bool = False) -> Interval:
-    means, size = design.means(values), float(np.abs(values).max())
-    method = "two-way t" if design.crossed else "t"
+class _WeightedSums:
+    """The t intervals of weighted sums of the arms' means."""
 
-    def of(slopes: Sequence[float]) -> Interval:
-        spread = spread_of_means(design, values, slopes, cautious)
-        if not math.isfinite(spread.error):
+    def __init__(self, design: Design, values: Floats, with_allowances: bool) -> None:
+        self.design = design
+        self.values = values
+        self.with_allowances = with_allowances
+        self.means = design.means(values)
+        self.magnitude = float(np.abs(values).max())
+
+    def interval(self, coefficients: Sequence[float]) -> Interval:
+        uncertainty = uncertainty_of_means(self.design, self.values, coefficients, self.with_allowances)
+        if not math.isfinite(uncertainty.error):
             raise Unknown("the values are too large for an interval")
-        if spread.error * math.sqrt(design.outer.size) <= ROUNDING * size * min(map(abs, slopes)):
-            raise _Flat(NO_SPREAD)
-        return t_interval(float((means * slopes).sum()), spread, method, allow_for_skew=cautious)
+        spread_of_units = uncertainty.error * math.sqrt(self.design.outer.size)
+        if spread_of_units <= ROUNDING * self.magnitude * min(map(abs, coefficients)):
+            raise NoSpread(NO_SPREAD)
+        centre = float((self.means * coefficients).sum())
+        method = "two-way t" if self.design.crossed else "t"
+        return t_interval(centre, uncertainty, method, allow_for_skew=self.with_allowances)
 
-    if estimate.contrast == "difference":
-        return of(estimate.signs())
 
-    # Fieller's (1954) interval: the ratios r for which a t test accepts that a − r·b is 0.
-    ratio, sign = float(means[0] / means[1]), math.copysign(1.0, means[1])
-    name = "Fieller " + of((1.0, -ratio)).method
+def _fieller(sums: _WeightedSums) -> Interval:
+    """Return Fieller's (1954) interval: the ratios r for which a t test accepts that a − r·b is 0."""
+    numerator, denominator = sums.means
+    ratio = float(numerator / denominator)
+    sign = math.copysign(1.0, denominator)
+    method = "Fieller " + sums.interval((1.0, -ratio)).method
 
     def tails(null: float) -> tuple[float, float]:
-        return of((sign, -sign * null)).tails(0.0)
+        return sums.interval((sign, -sign * null)).tails(0.0)
 
-    def bound(tail: float, side: int) -> float:
-        direction, step = 2 * side - 1, abs(ratio) or 1.0
-        for _ in range(40):
-            if tails(ratio + direction * step)[side] < tail:
-                return solve(lambda null: tails(null)[side] >= tail, ratio, ratio + direction * step)
+    def bound(tail: float, direction: int) -> float:
+        def p_value(null: float) -> float:
+            greater, less = tails(null)
+            return greater if direction < 0 else less
+
+        step = abs(ratio) or 1.0
+        for _ in range(_MOST_DOUBLINGS):
+            far = ratio + direction * step
+            if p_value(far) < tail:
+                return bisect(lambda null: p_value(null) >= tail, ratio, far)
             step *= 2
         raise Unknown("the denominator may be 0, so the ratio has no bounds")
 
     def bounds(tail: float) -> tuple[float, float]:
-        return bound(tail, 0), bound(tail, 1)
+        return bound(tail, -1), bound(tail, 1)
 
-    return Interval(name, bounds, tails)
+    return Interval(method, bounds, tails)

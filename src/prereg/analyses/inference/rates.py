@@ -1,107 +1,124 @@
-"""Score intervals for rates. Unlike t intervals they keep a width when every answer is the same."""
+"""Score intervals for rates. Unlike t intervals, they keep a width when every answer is the same."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betainc, betaincinv, ndtr, ndtri
 
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.inference import exact_rates as conditional
-from prereg.analyses.inference.design import Design, Floats, means_by, shared_by, sums_by
-from prereg.analyses.inference.intervals import Bounds, Interval, inverted, solve
+from prereg.analyses.inference import exact_rates
+from prereg.analyses.inference.design import Design, Floats, Pairing, means_by, shared_by, sums_by
+from prereg.analyses.inference.intervals import Bounds, Interval, bisect, from_bounds
 
 # These belong to version 1 of `auto`.
 FEW_UNITS = 20
-"""With fewer in an arm, a score interval may be no narrower than an exact one."""
+"""With fewer units than this in an arm, a score interval may be no narrower than an exact one."""
 FEW_EXPECTED = 5
-"""Nor may it if a count that the test turns on is expected to be below this (Cochran 1954)."""
+"""Nor may it be if a count that the test turns on is expected to be below this (Cochran 1954)."""
+FEW_EVENTS = 3.5
+"""With fewer successes than this, Wilson's lower bound is too high (Brown, Cai and DasGupta 2001)."""
 
 
-def score_interval(estimate: Estimate, design: Design, values: Floats) -> Interval:
-    """Each outer unit is one trial. That errs on the wide side if its value is a share, not a yes or no."""
-    if len(design.levels) > 1:
-        values = means_by(design.run, values)
-        design = Design(shared_by(design.run, design.arm), [shared_by(design.run, design.outer.codes)])
-    rates, sizes = design.means(values).tolist(), design.outer.per_arm.tolist()
-    if design.arms == 1:
-        return _wilson(rates[0], sizes[0])
-    is_ratio = estimate.contrast == "ratio"
+class PairCounts(NamedTuple):
+    """Of the units that are in both arms, how many have a yes in which of them."""
 
-    def hybrid(correlation: float, least_p: float = 0.0) -> Interval:
-        if is_ratio:
-            return inverted("Donner–Zou score", _ratio(rates, sizes, correlation), least_p)
-        return inverted("Newcombe score", _newcombe(rates, sizes, estimate.signs(), correlation), least_p)
+    neither: int
+    second_only: int
+    first_only: int
+    both: int
 
-    if design.arms > 2 or not is_binary(values):
-        # No exact test fits, but units that all agree show no more than as many tosses of a coin.
-        return hybrid(0.0, 0.5**design.outer.size)
-    _, lost, gained, both = table = pair_counts(design, values)
-    is_paired = design.outer.pairing == "paired"
-    if is_paired and not is_ratio:
-        found = _tango(gained, lost, sizes[0])
-    else:
-        found = hybrid(_phi(*table) * sum(table) / math.sqrt(sizes[0] * sizes[1]))
-    total = int(values.sum())
-    expected = (gained + lost) / 2 if is_paired else min(total, sum(sizes) - total) * min(sizes) / sum(sizes)
-    if min(sizes) >= FEW_UNITS and expected >= FEW_EXPECTED:
-        return found
-    if is_paired:
-        exact = conditional.mcnemar(gained, lost, both)
-    else:
-        exact = conditional.fisher(round(rates[0] * sizes[0]), total, sizes)
-    return conditional.no_narrower(found, exact, total, sizes, is_ratio)
+
+class _ArmRate(NamedTuple):
+    rate: float
+    size: int
 
 
 def is_binary(values: Floats) -> bool:
+    """Return whether every value is 0 or 1."""
     return bool(((values == 0) | (values == 1)).all())
 
 
-def pair_counts(design: Design, values: Floats) -> list[int]:
-    """Of the units in both arms: how many are yes in neither, the second only, the first only, and both."""
-    kinds = sums_by(design.outer.codes, values * (2 - design.arm))[design.outer.member.all(axis=0)]
-    return [int(count) for count in np.bincount(kinds.astype(np.intp), minlength=4)]
+def pair_counts(design: Design, values: Floats) -> PairCounts:
+    """Count the pairs of each kind. The design has two arms, and the values are 0 or 1."""
+    # A yes is worth 2 in the first arm and 1 in the second, so a unit's sum is its place in PairCounts.
+    kinds = sums_by(design.outer.codes, values * (2 - design.arm))
+    is_in_both = design.outer.member.all(axis=0)
+    return PairCounts(*np.bincount(kinds[is_in_both].astype(np.intp), minlength=4).tolist())
 
 
-def _limits(rate: float, size: int, tail: float) -> tuple[float, float]:
-    z = -float(ndtri(tail))
-    centre, reach = rate + z * z / (2 * size), z * math.sqrt((rate * (1 - rate) + z * z / (4 * size)) / size)
-    low, high = ((centre + side * reach) / (1 + z * z / size) for side in (-1, 1))
-    # Rounding must not lift the bound of no successes above 0, where `low > 0` would pass.
-    return low if rate > 0 else 0.0, high if rate < 1 else 1.0
+def score_interval(estimate: Estimate, design: Design, values: Floats) -> Interval:
+    """Return the score interval of a rate, or of a contrast of rates.
 
-
-def _arm_limits(rate: float, size: int, tail: float) -> tuple[float, float]:
-    return _limits(rate, size, tail) if size >= FEW_UNITS else _wilson(rate, size).bounds(tail)
-
-
-def _z_tails(excess: float, variance: float) -> tuple[float, float]:
-    z = excess / math.sqrt(variance) if variance > 0 else math.copysign(math.inf, excess) if excess else 0.0
-    return float(ndtr(-z)), float(ndtr(z))
-
-
-def _wilson(rate: float, size: int) -> Interval:
-    """Wilson's (1927) interval, and the score test that it inverts.
-
-    With up to three successes its lower bound is too high (Brown, Cai and DasGupta 2001), so that
-    bound may be no higher than Clopper and Pearson's exact one; and likewise with three failures,
-    and with few units.
+    Each outer unit is one trial. That errs on the wide side if its value is a share, and not a yes or no.
     """
-    successes, failures = rate * size, (1 - rate) * size
-    few = 3.5 if size >= FEW_UNITS else math.inf
-    few_successes, few_failures = 0 < successes < few, 0 < failures < few
+    if len(design.levels) > 1:
+        values = means_by(design.run, values)
+        design = Design(shared_by(design.run, design.arm), [shared_by(design.run, design.outer.codes)])
+    arms = list(map(_ArmRate, design.means(values).tolist(), design.outer.per_arm.tolist()))
+    if len(arms) == 1:
+        return _wilson(arms[0])
+    if len(arms) == 2 and is_binary(values):
+        return _two_binary_arms(estimate, design, values, arms)
+    # No exact test fits, but units that all agree show no more than as many tosses of a coin would.
+    return _hybrid(estimate, arms, correlation=0.0, least_p=0.5**design.outer.size)
+
+
+def _two_binary_arms(estimate: Estimate, design: Design, values: Floats, arms: list[_ArmRate]) -> Interval:
+    """Return the score interval of two rates, held against an exact test if there are few answers."""
+    first, second = arms
+    pairs = pair_counts(design, values)
+    is_ratio = estimate.contrast == "ratio"
+    is_paired = design.outer.pairing is Pairing.PAIRED
+    if is_paired and not is_ratio:
+        interval = _tango(pairs.first_only, pairs.second_only, first.size)
+    else:
+        correlation = _phi(pairs) * sum(pairs) / math.sqrt(first.size * second.size)
+        interval = _hybrid(estimate, arms, correlation)
+
+    margins = exact_rates.Margins(first.size, second.size, yeses=int(values.sum()))
+    smaller_arm = min(first.size, second.size)
+    units = first.size + second.size
+    if is_paired:
+        expected = (pairs.first_only + pairs.second_only) / 2
+    else:
+        expected = min(margins.yeses, units - margins.yeses) * smaller_arm / units
+    if smaller_arm >= FEW_UNITS and expected >= FEW_EXPECTED:
+        return interval
+
+    if is_paired:
+        test = exact_rates.mcnemar(pairs.first_only, pairs.second_only, pairs.both)
+    else:
+        test = exact_rates.fisher(round(first.rate * first.size), margins)
+    return exact_rates.no_narrower(interval, test, margins, is_ratio)
+
+
+def _wilson(arm: _ArmRate) -> Interval:
+    """Return Wilson's (1927) interval, and the score test that it inverts.
+
+    With few successes or few units, the lower bound may be no higher than Clopper and Pearson's exact
+    one. The same goes for failures and the upper bound.
+    """
+    rate, size = arm
+    successes = rate * size
+    failures = (1 - rate) * size
+    few = FEW_EVENTS if size >= FEW_UNITS else math.inf
+    has_few_successes = 0 < successes < few
+    has_few_failures = 0 < failures < few
 
     def bounds(tail: float) -> tuple[float, float]:
-        low, high = _limits(rate, size, tail)
-        return (
-            min(low, float(betaincinv(successes, failures + 1, tail))) if few_successes else low,
-            max(high, 1 - float(betaincinv(failures, successes + 1, tail))) if few_failures else high,
-        )
+        low, high = _plain_wilson_bounds(arm, tail)
+        if has_few_successes:
+            low = min(low, float(betaincinv(successes, failures + 1, tail)))
+        if has_few_failures:
+            high = max(high, 1 - float(betaincinv(failures, successes + 1, tail)))
+        return low, high
 
     def tails(null: float) -> tuple[float, float]:
-        greater, less = _z_tails(rate - null, null * (1 - null) / size)
-        if few_successes and 0 < null < 1:
+        greater, less = _normal_tails(rate - null, null * (1 - null) / size)
+        if has_few_successes and 0 < null < 1:
             greater = max(greater, float(betainc(successes, failures + 1, null)))
-        if few_failures and 0 < null < 1:
+        if has_few_failures and 0 < null < 1:
             less = max(less, float(betainc(failures, successes + 1, 1 - null)))
         return greater, less
 
@@ -109,62 +126,107 @@ def _wilson(rate: float, size: int) -> Interval:
     return Interval(method, bounds, tails)
 
 
+def _plain_wilson_bounds(arm: _ArmRate, tail: float) -> tuple[float, float]:
+    rate, size = arm
+    z = -float(ndtri(tail))
+    centre = rate + z * z / (2 * size)
+    half_width = z * math.sqrt((rate * (1 - rate) + z * z / (4 * size)) / size)
+    shrinkage = 1 + z * z / size
+    # Rounding must not lift the bound of no successes above 0, where `low > 0` would pass.
+    low = (centre - half_width) / shrinkage if rate > 0 else 0.0
+    high = (centre + half_width) / shrinkage if rate < 1 else 1.0
+    return low, high
+
+
+def _arm_bounds(arm: _ArmRate, tail: float) -> tuple[float, float]:
+    """Return one arm's bounds, as the interval of a contrast uses them."""
+    if arm.size >= FEW_UNITS:
+        return _plain_wilson_bounds(arm, tail)
+    return _wilson(arm).bounds(tail)
+
+
+def _normal_tails(excess: float, variance: float) -> tuple[float, float]:
+    if variance > 0:
+        z = excess / math.sqrt(variance)
+    elif excess:
+        z = math.copysign(math.inf, excess)
+    else:
+        z = 0.0
+    return float(ndtr(-z)), float(ndtr(z))
+
+
 def _tango(gained: int, lost: int, size: int) -> Interval:
-    """Tango's (1998) interval for paired rates. At a null of 0 its test is McNemar's, uncorrected."""
+    """Return Tango's (1998) interval for paired rates. At a null of 0 its test is McNemar's, uncorrected."""
     difference = (gained - lost) / size
 
     def tails(null: float) -> tuple[float, float]:
+        # The likeliest chance of a loss, if the null is true, is the root of a quadratic.
         linear = (2 * size - gained + lost) * null - gained - lost
         root = math.sqrt(max(linear**2 + 8 * size * lost * null * (1 - null), 0.0))
-        return _z_tails(difference - null, ((root - linear) / (2 * size) + null * (1 - null)) / size)
+        variance = ((root - linear) / (2 * size) + null * (1 - null)) / size
+        return _normal_tails(difference - null, variance)
 
     def bounds(tail: float) -> tuple[float, float]:
-        low = solve(lambda null: tails(null)[0] < tail, -1.0, difference)
-        return low, solve(lambda null: tails(null)[1] > tail, difference, 1.0)
+        low = bisect(lambda null: tails(null)[0] < tail, -1.0, difference)
+        high = bisect(lambda null: tails(null)[1] > tail, difference, 1.0)
+        return low, high
 
     return Interval("Tango score", bounds, tails)
 
 
-def _phi(neither: int, second: int, first: int, both: int) -> float:
-    """The pairs' correlation, shrunk as Newcombe (1998) does so that it never reaches 1."""
+def _phi(pairs: PairCounts) -> float:
+    """Return the pairs' correlation, shrunk as Newcombe (1998) does so that it never reaches 1."""
+    neither, second, first, both = pairs
     excess = float(neither * both - first * second)
     if excess > 0:
-        excess = max(excess - (neither + second + first + both) / 2, 0.0)
+        excess = max(excess - sum(pairs) / 2, 0.0)
     margins = (neither + second) * (first + both) * (neither + first) * (second + both)
     return excess / math.sqrt(margins) if margins else 0.0
 
 
-def _newcombe(rates: list[float], sizes: list[int], signs: tuple[int, ...], correlation: float) -> Bounds:
-    """Newcombe's (1998) hybrid interval: the arms' Wilson errors, added in quadrature."""
-    difference = sum(sign * rate for sign, rate in zip(signs, rates, strict=True))
+def _hybrid(estimate: Estimate, arms: list[_ArmRate], correlation: float, least_p: float = 0.0) -> Interval:
+    """Return an interval for a contrast that is built from each arm's own score interval."""
+    if estimate.contrast == "ratio":
+        return from_bounds("Donner–Zou score", _donner_zou(arms[0], arms[1], correlation), least_p)
+    return from_bounds("Newcombe score", _newcombe(arms, estimate.signs(), correlation), least_p)
+
+
+def _newcombe(arms: list[_ArmRate], signs: tuple[int, ...], correlation: float) -> Bounds:
+    """Return Newcombe's (1998) bounds for a difference: the arms' Wilson errors, added in quadrature."""
+    difference = sum(sign * arm.rate for sign, arm in zip(signs, arms, strict=True))
+
+    def combined(errors: list[float]) -> float:
+        return math.sqrt(sum(error**2 for error in errors) - 2 * correlation * errors[0] * errors[1])
 
     def bounds(tail: float) -> tuple[float, float]:
-        errors = [
-            [abs(limit - rate) for limit in _arm_limits(rate, size, tail)][::sign]
-            for rate, size, sign in zip(rates, sizes, signs, strict=True)
-        ]
-        down, up = (
-            math.sqrt(sum(error**2 for error in side) - 2 * correlation * side[0] * side[1])
-            for side in zip(*errors, strict=True)
-        )
-        return difference - down, difference + up
+        downward = []
+        upward = []
+        for arm, sign in zip(arms, signs, strict=True):
+            low, high = _arm_bounds(arm, tail)
+            if sign < 0:  # An arm that is subtracted lowers the difference by being high.
+                low, high = high, low
+            downward.append(abs(low - arm.rate))
+            upward.append(abs(high - arm.rate))
+        return difference - combined(downward), difference + combined(upward)
 
     return bounds
 
 
-def _ratio(rates: list[float], sizes: list[int], correlation: float) -> Bounds:
-    """Donner and Zou's (2012) interval: the ratios r for which Newcombe's interval of a − r·b holds 0."""
-    top, bottom = rates
+def _donner_zou(numerator: _ArmRate, denominator: _ArmRate, correlation: float) -> Bounds:
+    """Return Donner and Zou's (2012) bounds: the ratios r for which Newcombe's of a − r·b hold 0."""
+    top = numerator.rate
+    bottom = denominator.rate
 
-    def root(top_limit: float, bottom_limit: float) -> float:
-        middle = top * bottom - correlation * abs((top_limit - top) * (bottom_limit - bottom))
-        ends = top_limit * (2 * top - top_limit) * bottom_limit * (2 * bottom - bottom_limit)
+    def root(top_bound: float, bottom_bound: float) -> float:
+        middle = top * bottom - correlation * abs((top_bound - top) * (bottom_bound - bottom))
+        ends = top_bound * (2 * top - top_bound) * bottom_bound * (2 * bottom - bottom_bound)
         return middle + math.sqrt(max(middle**2 - ends, 0.0))
 
     def bounds(tail: float) -> tuple[float, float]:
-        top_low, top_high = _arm_limits(top, sizes[0], tail)
-        low, high = _arm_limits(bottom, sizes[1], tail)
-        least = top_low * (2 * top - top_low) / root(top_low, high) if top else 0.0
-        return least, root(top_high, low) / (low * (2 * bottom - low))
+        top_low, top_high = _arm_bounds(numerator, tail)
+        bottom_low, bottom_high = _arm_bounds(denominator, tail)
+        low = top_low * (2 * top - top_low) / root(top_low, bottom_high) if top else 0.0
+        high = root(top_high, bottom_low) / (bottom_low * (2 * bottom - bottom_low))
+        return low, high
 
     return bounds

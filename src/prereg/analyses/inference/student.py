@@ -1,4 +1,4 @@
-"""t intervals from each unit's contribution to an estimate."""
+"""t intervals, built from each unit's contribution to an estimate."""
 
 from __future__ import annotations
 
@@ -14,139 +14,176 @@ from prereg.analyses.inference.intervals import Interval
 
 # These belong to version 1 of `auto`; benchmarks/calibration.py measures what they give.
 MATERIAL_SKEW = 0.07
-"""Skewness of the estimate below which a t tail of 2.5% is off by less than 0.6 points."""
+"""Below this skewness of the estimate, a t tail of 2.5% is off by less than 0.6 points."""
 EVIDENT_SKEW = 2 * math.sqrt(6)
-"""Over the number of units: two standard errors of that skewness on normal data."""
+"""Divided by the number of units, this is two standard errors of that skewness on normal data."""
 SKEW_ALLOWANCE = 2.0
-"""The samples that mislead are those that lack their long tail, and so understate their skewness."""
+"""The samples that mislead lack their long tail and understate their skewness, so it is multiplied."""
 FEW_RUNS_ALLOWANCE = 4.0
-"""Over df²: how much larger a factor's variance is taken to be when degrees of freedom are shared out."""
+"""Divided by df², this is the share added to a factor's variance when degrees of freedom are pooled."""
 
 
 class Component(NamedTuple):
-    """An independent part of an estimate's variance."""
+    """An independent part of an estimate's variance, with its degrees of freedom."""
 
     variance: float
     df: float
 
 
-class Spread(NamedTuple):
+class Uncertainty(NamedTuple):
+    """What a t interval needs to know about how an estimate varies from sample to sample."""
+
     error: float
+    """The standard error."""
     df: float
     skew: float = 0.0
-    """The skewness of the estimate: that of the units over the root of their number."""
+    """The skewness of the estimate, which is that of the units over the root of their number."""
 
 
-def contributions(design: Design, values: Floats, slopes: Sequence[float]) -> Floats:
-    """How far each observation moves the sum of `slopes` times the arms' means."""
-    moved: Floats = values - design.means(values)[design.arm]
-    moved *= design.weight
-    moved *= np.asarray(slopes)[design.arm]
-    return moved
+def t_interval(
+    centre: float, uncertainty: Uncertainty, method: str = "t", allow_for_skew: bool = False
+) -> Interval:
+    """Return Student's interval. If asked, move its bound out on the side of a long tail, and never in.
 
-
-def spread_of_means(design: Design, values: Floats, slopes: Sequence[float], cautious: bool) -> Spread:
-    """The cluster-robust (CR2; Bell and McCaffrey 2002) error of a weighted sum of the arms' means.
-
-    It is the paired t when the arms share all units and Welch's when they share none, and uses
-    every unit in between. Units are taken to be independent draws.
+    The allowance is the first Cornish–Fisher term of the studentised mean (Johnson 1978), which is
+    skew × (2t² + 1) / 6. It is made only when the skew is both material and evident.
     """
-    outer = design.outer
-    unbiased = np.sqrt(outer.per_arm / (outer.per_arm - 1))
-    runs = sums_by(outer.codes, contributions(design, values, list(unbiased * slopes)))
-    if not design.crossed:
-        return pooled(components(outer, runs), cubes(runs))
-    items, interaction = _within_runs(design, values, slopes)
-    factors = [components(outer, runs), components(design.inner, items)]
-    return _two_way(factors, interaction, cubes(runs) + cubes(items), cautious)
-
-
-def components(factor: Factor, units: Floats) -> list[Component]:
-    """One for each stratum, which shares the degree of freedom that its arms' means took."""
-    return [
-        Component(
-            float(np.square(units[stratum]).sum()),
-            len(stratum) * (1 - 1 / factor.per_arm[factor.member[:, stratum[0]]].min()),
-        )
-        for stratum in factor.strata
-    ]
-
-
-def cubes(units: Floats) -> float:
-    return float((units * units * units).sum())
-
-
-def pooled(parts: Sequence[Component], third: float = 0.0, variance: float | None = None) -> Spread:
-    """Satterthwaite's (1946) degrees of freedom for a sum of components."""
-    total = sum(part.variance for part in parts) if variance is None else variance
-    if not 0 < total < math.inf:
-        return Spread(total, 1.0)
-    df = 1 / sum((part.variance / total) ** 2 / part.df for part in parts)
-    return Spread(math.sqrt(total), max(df, 1.0), third / total / math.sqrt(total))
-
-
-def _within_runs(design: Design, values: Floats, slopes: Sequence[float]) -> tuple[Floats, Component]:
-    """Each item's contribution, and the variance of the interaction of runs with items."""
-    outer, inner = design.outer, design.inner
-    within = values - means_by(design.run, values)[design.run]
-    unbiased = np.sqrt(inner.per_arm / (inner.per_arm - 1))
-    within *= design.weight * (unbiased * slopes)[design.arm]
-
-    cell = joint_codes(outer.codes, inner.codes)
-    cells, items = sums_by(cell, within), sums_by(inner.codes, within)
-    del within  # at ten million rows, each such array is 80 MB
-    column = shared_by(cell, joint_codes(inner.codes, outer.pattern.astype(np.int16)[outer.codes]))
-    count, squares, totals = np.bincount(column), sums_by(column, cells**2), sums_by(column, cells)
-    # An item that one run alone answered cannot be told apart from that run's noise.
-    noise = np.where(count > 1, (count * squares - totals**2) / np.maximum(count - 1, 1), squares)
-    df = len(cells) - len(count) - outer.size + len(outer.strata)
-    return items, Component(max(float(noise.sum()), 0.0), max(df, 1))
-
-
-def _two_way(factors: list[list[Component]], interaction: Component, third: float, cautious: bool) -> Spread:
-    """Runs plus items minus their interaction, which both of those count (Clark 1973).
-
-    On a full grid these are the mean squares of a two-way analysis of variance. Neither runs nor
-    items may count for less than the interaction, since no variance is negative.
-    """
-    floors = [max(sum(part.variance for part in parts), interaction.variance) for parts in factors]
-    variance = sum(floors) - interaction.variance
-    spread = pooled([*factors[0], *factors[1], interaction], third, variance)
-    if not cautious:
-        return spread
-    # Three runs that happen to agree both shrink the error and hand the degrees of freedom to the
-    # items, and Satterthwaite's interval then misses 4% of the time in each tail.
-    larger = [interaction]
-    for parts in factors:
-        extra = FEW_RUNS_ALLOWANCE / sum(part.df for part in parts) ** 2
-        larger += [Component(part.variance * (1 + extra), part.df) for part in parts]
-        variance += extra * sum(part.variance for part in parts)
-    return spread._replace(df=min(spread.df, pooled(larger, variance=variance).df))
-
-
-def t_interval(centre: float, spread: Spread, method: str = "t", allow_for_skew: bool = False) -> Interval:
-    """Student's interval; if asked, moved out on the side of a long tail, and never in.
-
-    The allowance is the first Cornish–Fisher term of the studentised mean (Johnson 1978),
-    skew × (2t² + 1) / 6, applied only when the skew is both material and evident.
-    """
-    error, df, skew = spread
+    error, df, skew = uncertainty
     if not allow_for_skew or abs(skew) <= max(MATERIAL_SKEW, EVIDENT_SKEW / (df + 1)):
         skew = 0.0
-    below, above = (SKEW_ALLOWANCE * max(side * skew, 0.0) / 6 for side in (-1, 1))
+    allowance_below = SKEW_ALLOWANCE * max(-skew, 0.0) / 6
+    allowance_above = SKEW_ALLOWANCE * max(skew, 0.0) / 6
 
     def bounds(tail: float) -> tuple[float, float]:
         t = -float(stdtrit(df, tail))
         bend = 2 * t * t + 1
-        return centre - error * (t + below * bend), centre + error * (t + above * bend)
+        return centre - error * (t + allowance_below * bend), centre + error * (t + allowance_above * bend)
 
-    def beyond(distance: float, allowance: float) -> float:
+    def tail_beyond(distance: float, allowance: float) -> float:
+        # This solves distance = t + allowance × (2t² + 1) for t.
         excess = distance - allowance
         t = 2 * excess / (1 + math.sqrt(1 + 8 * allowance * max(excess, 0.0)))
         return float(stdtr(df, -t))
 
     def tails(null: float) -> tuple[float, float]:
         distance = (centre - null) / error
-        return beyond(distance, below), beyond(-distance, above)
+        return tail_beyond(distance, allowance_below), tail_beyond(-distance, allowance_above)
 
     return Interval(f"{method}, widened for skew" if skew else method, bounds, tails)
+
+
+def contributions(design: Design, values: Floats, coefficients: Sequence[float]) -> Floats:
+    """Return how far each observation moves the sum of `coefficients` times the arms' means."""
+    moves: Floats = values - design.means(values)[design.arm]
+    moves *= design.weight
+    moves *= np.asarray(coefficients)[design.arm]
+    return moves
+
+
+def uncertainty_of_means(
+    design: Design, values: Floats, coefficients: Sequence[float], allow_for_few_runs: bool
+) -> Uncertainty:
+    """Return the cluster-robust (CR2; Bell and McCaffrey 2002) error of a weighted sum of the arms' means.
+
+    It is the paired t's when the arms share all units and Welch's when they share none, and it uses
+    every unit in between. It assumes that the units are independent draws.
+    """
+    outer = design.outer
+    runs = sums_by(outer.codes, contributions(design, values, list(_bessel(outer) * coefficients)))
+    run_components = _components(outer, runs)
+    if not design.crossed:
+        return pooled(run_components, sum_of_cubes(runs))
+
+    items, interaction = _items_within_runs(design, values, coefficients)
+    factors = [run_components, _components(design.inner, items)]
+    return _two_way(factors, interaction, sum_of_cubes(runs) + sum_of_cubes(items), allow_for_few_runs)
+
+
+def pooled(
+    components: Sequence[Component], third_moment: float = 0.0, variance: float | None = None
+) -> Uncertainty:
+    """Combine components, with Satterthwaite's (1946) degrees of freedom.
+
+    Give `variance` if it is not the plain sum of the components.
+    """
+    if variance is None:
+        variance = _total_variance(components)
+    if not 0 < variance < math.inf:
+        return Uncertainty(variance, 1.0)
+    df = 1 / sum((component.variance / variance) ** 2 / component.df for component in components)
+    error = math.sqrt(variance)
+    return Uncertainty(error, max(df, 1.0), third_moment / variance / error)
+
+
+def sum_of_cubes(units: Floats) -> float:
+    """Return the third moment of an estimate, given each unit's contribution to it."""
+    return float((units * units * units).sum())
+
+
+def _total_variance(components: Sequence[Component]) -> float:
+    return sum(component.variance for component in components)
+
+
+def _bessel(factor: Factor) -> Floats:
+    """Return, for each arm, the multiplier of its deviations that makes their variance unbiased."""
+    return np.sqrt(factor.per_arm / (factor.per_arm - 1))
+
+
+def _components(factor: Factor, units: Floats) -> list[Component]:
+    """Return a component for each stratum. It bears its share of the degree of freedom that a mean took."""
+    components = []
+    for stratum in factor.strata:
+        is_in_arm = factor.member[:, stratum[0]]
+        df = len(stratum) * (1 - 1 / factor.per_arm[is_in_arm].min())
+        components.append(Component(float(np.square(units[stratum]).sum()), df))
+    return components
+
+
+def _items_within_runs(
+    design: Design, values: Floats, coefficients: Sequence[float]
+) -> tuple[Floats, Component]:
+    """Return each item's contribution, and the variance of the interaction of runs with items."""
+    outer = design.outer
+    inner = design.inner
+    within_run = values - means_by(design.run, values)[design.run]
+    within_run *= design.weight * (_bessel(inner) * coefficients)[design.arm]
+
+    # A crossing is one run with one item. A column holds an item's crossings with one stratum of runs.
+    crossing = joint_codes(outer.codes, inner.codes)
+    crossings = sums_by(crossing, within_run)
+    items = sums_by(inner.codes, within_run)
+    del within_run  # At ten million rows, each such array is 80 MB.
+    column = shared_by(crossing, joint_codes(inner.codes, outer.pattern.astype(np.int16)[outer.codes]))
+
+    runs = np.bincount(column)
+    squares = sums_by(column, crossings**2)
+    totals = sums_by(column, crossings)
+    # An item that only one run answered cannot be told apart from that run's noise.
+    noise = np.where(runs > 1, (runs * squares - totals**2) / np.maximum(runs - 1, 1), squares)
+    df = len(crossings) - len(runs) - outer.size + len(outer.strata)
+    return items, Component(max(float(noise.sum()), 0.0), max(df, 1))
+
+
+def _two_way(
+    factors: list[list[Component]], interaction: Component, third_moment: float, allow_for_few_runs: bool
+) -> Uncertainty:
+    """Add the variances of runs and items, less their interaction, which both include (Clark 1973).
+
+    On a full grid these are the mean squares of a two-way analysis of variance. Neither runs nor
+    items may count for less than the interaction, since no variance is negative.
+    """
+    variance = sum(max(_total_variance(factor), interaction.variance) for factor in factors)
+    variance -= interaction.variance
+    uncertainty = pooled([*factors[0], *factors[1], interaction], third_moment, variance)
+    if not allow_for_few_runs:
+        return uncertainty
+
+    # Three runs that happen to agree both shrink the error and hand the degrees of freedom to the
+    # items, and Satterthwaite's interval then misses 4% of the time in each tail.
+    inflated = [interaction]
+    for factor in factors:
+        extra = FEW_RUNS_ALLOWANCE / sum(component.df for component in factor) ** 2
+        for component in factor:
+            inflated.append(Component(component.variance * (1 + extra), component.df))
+        variance += extra * _total_variance(factor)
+    return uncertainty._replace(df=min(uncertainty.df, pooled(inflated, variance=variance).df))

@@ -12,7 +12,6 @@ import operator
 from collections.abc import Callable, Sequence
 from itertools import permutations
 
-from prereg.analyses.estimate import MEANS
 from prereg.analyses.rules import ranges, values
 from prereg.analyses.rules.claims import (
     ANY_SIGN,
@@ -29,6 +28,7 @@ from prereg.analyses.rules.claims import (
     opposite,
 )
 from prereg.analyses.rules.ranges import Range
+from prereg.analyses.statistics import statistic_of
 
 _MAX_STEPS = 20_000
 _ORDERED_SUMMARIES = {("min", "mean"), ("min", "median"), ("min", "max"), ("mean", "max"), ("median", "max")}
@@ -167,7 +167,7 @@ class Prover:
         if attributes in _ORDERED_ATTRIBUTES:
             return True
         # A bootstrap's interval need not hold its own estimate.
-        interval_holds_value = estimate.statistic in MEANS and estimate.interval in ("auto", "t")
+        interval_holds_value = statistic_of(estimate).is_mean and estimate.interval in ("auto", "t")
         return interval_holds_value and attributes in _ORDERED_IF_INTERVAL_HOLDS_VALUE
 
     def _possible_signs(self, left: Term, right: Term, assumed: TermRanges) -> set[int]:

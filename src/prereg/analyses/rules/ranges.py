@@ -11,23 +11,13 @@ from itertools import product
 from typing import NamedTuple
 
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.options import QUANTILES
 from prereg.analyses.rules.values import nearly_equal
+from prereg.analyses.statistics import statistic_of
 
 _SLACK = 1e-9
 """Rules take numbers that agree to 12 digits as equal. This share of a number is safely more than that."""
 _LARGEST_EXACT_WHOLE = 1e9
 """From here on the slack reaches the next whole number, so whole numbers get no special treatment."""
-_SPANS = {
-    "rate": (0.0, 1.0),
-    "improved": (0.0, 1.0),
-    "auc": (0.0, 1.0),
-    "pearson": (-1.0, 1.0),
-    "spearman": (-1.0, 1.0),
-    "kappa": (-1.0, 1.0),
-    "sd": (0.0, math.inf),
-    "count": (0.0, math.inf),
-}
 
 
 class Range(NamedTuple):
@@ -141,7 +131,7 @@ def of_estimate(estimate: Estimate, attribute: str) -> Range:
 
 def _of_interval_end(estimate: Estimate, end: str) -> Range:
     """Return the range of `low` or `high`. Something is known of it only for rates and their differences."""
-    is_rate = estimate.statistic in ("rate", "improved") and estimate.contrast != "ratio"
+    is_rate = statistic_of(estimate).is_share and estimate.contrast != "ratio"
     if not is_rate or estimate.interval not in ("auto", "t"):
         return Range()
     value = _of_value(estimate)
@@ -154,15 +144,12 @@ def _of_interval_end(estimate: Estimate, end: str) -> Range:
 
 
 def _of_value(estimate: Estimate) -> Range:
-    if estimate.parts and estimate.statistic in ("mean", *QUANTILES):
+    statistic = statistic_of(estimate)
+    if estimate.parts and statistic.is_location:
         # A mean or quantile across another estimate's groups stays within that estimate's range.
         part = _of_value(estimate.parts[0])
         return Range(part.least, part.most)
-    least, most = _SPANS.get(estimate.statistic, (-math.inf, math.inf))
-    if estimate.contrast == "ratio":
-        return Range(least=0.0) if least >= 0 else Range()
-    if estimate.compare and estimate.statistic != "improved":
-        # A difference spans the statistic's width each way, and a difference of differences twice that.
-        most = (most - least) * len(estimate.compare)
-        least = -most
-    return whole_numbers(least, most) if estimate.statistic == "count" else Range(least, most)
+    least, most = statistic.contrast_range()
+    if statistic.is_whole and estimate.contrast != "ratio":
+        return whole_numbers(least, most)
+    return Range(least, most)

@@ -1,9 +1,7 @@
 """Choosing the model for a pilot, from the way that its units are laid out."""
 
-from prereg.analyses.estimate import MEANS
-from prereg.analyses.estimation.observations import CATEGORICAL
 from prereg.analyses.inference.design import are_crossed
-from prereg.analyses.options import QUANTILES
+from prereg.analyses.statistics import statistic_of
 from prereg.power.assumptions import cannot_simulate
 from prereg.power.sources.fitted import FittedPilot
 from prereg.power.sources.layout import RowLayout
@@ -27,7 +25,7 @@ def pilot_source(phase: Phase, leaves: Leaves, units: list[str], file: str) -> P
 def _crossed_source(rows: PilotRows, leaves: Leaves) -> FittedPilot:
     source = FittedPilot(rows)
     for name, leaf in leaves.items():
-        if leaf.statistic in CATEGORICAL:
+        if not statistic_of(leaf).averages_rows:
             raise cannot_simulate(name, "categories over crossed units have no normal fit")
     return source
 
@@ -38,15 +36,19 @@ def _nested_source(rows: PilotRows, phase: Phase, leaves: Leaves, outer_unit: st
     source = ResampledPilot(rows._replace(layout=by_outer_unit), _column_roles(phase, leaves))
     for name, leaf in leaves.items():
         is_by_outer_unit = not leaf.cluster or leaf.cluster[0] == outer_unit
-        if leaf.statistic not in MEANS or not is_by_outer_unit:
+        if not statistic_of(leaf).is_mean or not is_by_outer_unit:
             raise cannot_simulate(name, "of nested units, only means by the outer one can be")
     return source
 
 
 def _column_roles(phase: Phase, leaves: Leaves) -> ColumnRoles:
     yes_no = [column for column in measured_columns(leaves) if phase.types()[column] == "boolean"]
-    ranked = measured_columns(leaves, ["improved", "spearman", *CATEGORICAL, *QUANTILES])
+    ranked = measured_columns(leaves, lambda statistic: statistic.depends_on_ties)
     for leaf in leaves.values():
         if leaf.test == "wilcoxon":
             ranked.append(leaf.columns[0])
-    return ColumnRoles(rates=measured_columns(leaves, ["rate"]) + yes_no, yes_no=yes_no, ranked=ranked)
+    return ColumnRoles(
+        rates=measured_columns(leaves, lambda statistic: statistic.is_rate) + yes_no,
+        yes_no=yes_no,
+        ranked=ranked,
+    )

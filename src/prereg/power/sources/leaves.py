@@ -1,9 +1,11 @@
 """The columns that a phase's estimates need of its table. A leaf is an estimate that reads a table itself."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Mapping
 from itertools import chain
 
 from prereg.analyses.estimate import Estimate
+from prereg.analyses.statistics import statistic_of
+from prereg.analyses.statistics.base import Statistic
 from prereg.power.assumptions import cannot_simulate
 from prereg.words import listing
 
@@ -19,11 +21,11 @@ def label_columns(leaves: Leaves) -> list[str]:
     return list(dict.fromkeys(columns))
 
 
-def measured_columns(leaves: Leaves, statistics: Collection[str] | None = None) -> list[str]:
-    """Return the columns that estimates measure: all of them, or only those of these statistics."""
+def measured_columns(leaves: Leaves, wanted: Callable[[Statistic], bool] | None = None) -> list[str]:
+    """Return the columns that estimates measure: all of them, or only those of `wanted` statistics."""
     columns = []
     for leaf in leaves.values():
-        if statistics is None or leaf.statistic in statistics:
+        if wanted is None or wanted(statistic_of(leaf)):
             columns += leaf.columns
     return list(dict.fromkeys(columns))
 

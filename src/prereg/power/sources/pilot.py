@@ -9,7 +9,7 @@ import numpy as np
 
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.inference.design import Factor, joint_codes, means_by, shared_by
-from prereg.analyses.options import QUANTILES
+from prereg.analyses.statistics import statistic_of
 from prereg.errors import UsageError
 from prereg.power.sources.layout import DrawColumns, RowLayout
 from prereg.power.sources.pilot_file import PilotRows
@@ -61,7 +61,8 @@ class PilotSource(ABC):
 
     def starting_value(self, leaf: Estimate, conditions: Sequence[int]) -> float:
         values = self._values[leaf.columns[0]][np.isin(self._condition, conditions)]
-        if leaf.statistic in QUANTILES:
+        statistic = statistic_of(leaf)
+        if statistic.is_location and not statistic.is_mean:
             return float(np.quantile(values, leaf.quantile))
         return float(values.mean())
 

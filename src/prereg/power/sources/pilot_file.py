@@ -51,7 +51,7 @@ def read_pilot(phase: Phase, leaves: Leaves, units: Sequence[str], file: str) ->
             raise UsageError(f"{file} has no complete row.")
         layout, columns = _read_arrays(connection, complete_rows, labels, units, measured)
         notes = _notes_on_missing_rows(connection, leaves, all_rows, len(layout.condition), file)
-    for name in measured_columns(leaves, ["rate"]):
+    for name in measured_columns(leaves, lambda statistic: statistic.is_rate):
         if columns[name].min() < 0 or columns[name].max() > 1:
             raise UsageError(f"{file}: {name} is read as a rate, so it needs values from 0 to 1.")
     return PilotRows(file, conditions, layout, columns, notes)

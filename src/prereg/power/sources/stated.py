@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from prereg.analyses.estimate import MEANS, Estimate
+from prereg.analyses.description import describe_estimate
+from prereg.analyses.estimate import Estimate
 from prereg.analyses.inference.design import Floats
-from prereg.analyses.options import QUANTILES
+from prereg.analyses.statistics import statistic_of
 from prereg.artifacts.columns import Label
 from prereg.errors import UsageError
 from prereg.power.assumptions import Assumptions, key_for
@@ -86,9 +87,9 @@ def stated_source(
     """Return the source for a phase with no pilot. Raise UsageError if the assumptions do not fix one."""
     phase = plan.phases[phase_name]
     for name, leaf in leaves.items():
-        if leaf.statistic not in (*MEANS, *QUANTILES) or leaf.quantile != 0.5:
+        if not statistic_of(leaf).is_location or leaf.quantile != 0.5:
             raise UsageError(
-                f"{name} is the {leaf.describe()}, which a mean and a spread do not fix. "
+                f"{name} is the {describe_estimate(leaf)}, which a mean and a spread do not fix. "
                 f"Give a pilot: --pilot {phase_name}=FILE."
             )
     conditions = _conditions(phase, leaves)

@@ -2,9 +2,10 @@
 
 import math
 
-from prereg.analyses.estimate import Estimate
-from prereg.analyses.options import MOST_ENUMERATED, by_order_statistics, has_one_level, is_bootstrapped
+from prereg.analyses.estimate import MOST_ENUMERATED, Estimate
+from prereg.analyses.options import is_bootstrapped
 from prereg.analyses.rules.ranges import Range, of_estimate
+from prereg.analyses.statistics import statistic_of
 from prereg.registry.checks.sizes import Size
 
 
@@ -12,11 +13,7 @@ def units_needed(estimate: Estimate, attribute: str) -> int:
     """In each arm, for this attribute to be known at all."""
     if estimate.interval != "auto":
         return 2
-    if by_order_statistics(estimate) and attribute in ("low", "high"):
-        beyond = 1 - estimate.quantile if attribute == "low" else estimate.quantile
-        if 0 < beyond < 1:
-            return max(2, math.ceil(math.log((1 - estimate.level) / 2, beyond) - 1e-6))
-    return 4 if estimate.statistic == "spearman" and has_one_level(estimate) and not estimate.compare else 2
+    return statistic_of(estimate).units_needed(attribute)
 
 
 def least_p(estimate: Estimate, sizes: list[Size], surely: bool = True) -> float:
@@ -30,7 +27,7 @@ def least_p(estimate: Estimate, sizes: list[Size], surely: bool = True) -> float
 def has_resampled_p(estimate: Estimate) -> bool:
     """Whether its p-value is a share of resamples."""
     if estimate.test is None:
-        return is_bootstrapped(estimate) and not _is_sign_test(estimate)
+        return is_bootstrapped(estimate) and statistic_of(estimate).exact_test_chance() is None
     return estimate.test == "permutation"
 
 
@@ -46,19 +43,14 @@ def least_share(estimate: Estimate, size: Size, surely: bool) -> float:
     if max(size.arms) <= MOST_ENUMERATED:
         is_one_pool = len(size.arms) == 1 or size.is_paired(surely)
         units = max(size.arms) if is_one_pool else min(sum(size.arms), MOST_ENUMERATED)
-        most = units**units if is_one_pool and has_one_level(estimate) else max(most, units**units)
+        most = units**units if is_one_pool and estimate.has_one_level() else max(most, units**units)
     return 1 / (most + 1)
 
 
-def _is_sign_test(estimate: Estimate) -> bool:
-    return estimate.statistic == "improved" and estimate.margin is None and len(estimate.cluster or ()) == 1
-
-
 def _least_tail(estimate: Estimate, size: Size, surely: bool) -> float:
-    if estimate.test is None and estimate.interval == "auto" and by_order_statistics(estimate):
-        return min(estimate.quantile, 1 - estimate.quantile) ** size.arms[0]
-    if _is_sign_test(estimate):
-        return 0.5 ** min(size.arms)
+    chance = statistic_of(estimate).exact_test_chance()
+    if chance is not None:
+        return chance ** min(size.arms)
     if estimate.test is None and is_bootstrapped(estimate):
         return least_share(estimate, size, surely)
     if estimate.test in (None, "t") or not 0 < min(size.arms) < 500:
@@ -77,14 +69,15 @@ def _least_tail(estimate: Estimate, size: Size, surely: bool) -> float:
 def has_score_interval(estimate: Estimate) -> bool:
     """Provided that each unit has one yes or no."""
     is_simple = len(estimate.cluster or ()) < 2 and len(estimate.compare) < 2 and estimate.contrast != "ratio"
-    return estimate.statistic in ("rate", "improved") and estimate.interval == "auto" and is_simple
+    return statistic_of(estimate).is_share and estimate.interval == "auto" and is_simple
 
 
 def easily_reached(estimate: Estimate, attribute: str, size: Size) -> Range:
     """A cheap range that lies inside `reachable`, by Hoeffding's and Wilson's bounds."""
     (least, most), units = of_estimate(estimate, "value")[:2], min(size.arms)
     if attribute == "p":
-        gaps = {"greater": most - estimate.null(), "less": estimate.null() - least}
+        null = statistic_of(estimate).null()
+        gaps = {"greater": most - null, "less": null - least}
         gap = max(gaps.get(estimate.alternative, max(gaps.values())), 0.0) / (most - least)
         return Range(min(2 * math.exp(-units * gap**2 / 2), 1.0))
     short = (most - least) * min(2 * math.log(2 / (1 - estimate.level)) / units, 1.0)
@@ -100,7 +93,7 @@ def reachable(estimate: Estimate, attribute: str, sizes: list[Size], surely: boo
 
     found = []
     for size in {Size(size.arms, size.paired, "") for size in sizes}:  # groups of one size are tried once
-        arms, shared = size.arms, estimate.statistic == "improved" or size.is_paired(surely)
+        arms, shared = size.arms, statistic_of(estimate).needs_pairs or size.is_paired(surely)
         for is_shared in {shared, True} if size.paired is None else {shared}:
             counts = [min(arms)] * len(arms) if is_shared else arms
             arm = np.repeat(np.arange(len(arms)), counts)

@@ -14,6 +14,7 @@ from prereg.analyses.rules.claims import Facts, claim_of, opposite
 from prereg.analyses.rules.prover import Prover
 from prereg.analyses.rules.ranges import Range
 from prereg.analyses.rules.syntax import comparisons, names_under
+from prereg.analyses.statistics import statistic_of
 from prereg.registry.checks import limits
 from prereg.registry.checks.files import Files
 from prereg.registry.checks.findings import Finding, placed_rules
@@ -105,7 +106,7 @@ def _never_clears(
     if max(best.arms) > _MOST_TRIED or not _is_live(node, facts, name, attribute, Range()):
         return
     is_boolean = plan.phases[estimate.source].types()[estimate.columns[0]] == "boolean"
-    is_binary = estimate.statistic == "improved" or (is_boolean and all(size.single for size in sizes))
+    is_binary = statistic_of(estimate).needs_pairs or (is_boolean and all(size.single for size in sizes))
     for surely in (True, False):
         within = limits.reachable(estimate, own, sizes, surely)
         if not _is_live(node, facts, name, attribute, within):

@@ -9,31 +9,15 @@ from typing import NamedTuple
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.rules.claims import Facts, term_of
 from prereg.analyses.rules.syntax import names_under, parse
+from prereg.analyses.statistics import statistic_of
+from prereg.analyses.statistics.base import CORRELATION, COUNT, NumberKind
 from prereg.registry.checks.findings import Finding, placed_rules
 from prereg.registry.document import Place
 from prereg.registry.graph import THRESHOLDS
 from prereg.registry.plan import Plan
 
-_KINDS = {
-    "count": "a count",
-    "pearson": "a correlation",
-    "spearman": "a correlation",
-    "kappa": "a kappa",
-    "auc": "an AUC",
-    "improved": "a share",
-    "cohens_d": "a Cohen's d",
-}
-_NAMES_FOR = {
-    "a count": ("count", "row", "group", "unit", "item", "pair"),
-    "a p-value": ("p", "p value", "probability"),
-    "a correlation": ("correlation", "r", "rho", "pearson", "spearman"),
-    "a ratio": ("ratio", "time", "fold", "x", "share", "fraction", "proportion"),
-    "a kappa": ("kappa",),
-    "an AUC": ("auc", "probability"),
-    "a share": ("share", "fraction", "proportion", "rate", "probability"),
-    "a Cohen's d": ("d", "cohen s d", "sd", "standard deviation"),
-}
-"""A threshold's `unit` may say what kind of pure number it is, even if a column has that unit too."""
+_P_VALUE = NumberKind("a p-value", ("p", "p value", "probability"))
+_RATIO = NumberKind("a ratio", ("ratio", "time", "fold", "x", "share", "fraction", "proportion"))
 _NO_UNIT = ("none", "unitless", "dimensionless")
 _PERCENT = re.compile(r"%|\bper ?cent(ages?|s)?\b|^(pct|pp)$", re.IGNORECASE)
 
@@ -42,7 +26,7 @@ class Quantity(NamedTuple):
     shown: str
     unit: str | None = None
     is_threshold: bool = False
-    kind: str = ""
+    kind: NumberKind | None = None
     """What it is, if it is known to have no unit."""
     counted: tuple[str, ...] = ()
     """The columns whose labels a count may be said to count."""
@@ -87,15 +71,15 @@ def _clash(plan: Plan, place: Place, first: Quantity, other: Quantity) -> Iterat
         return
     elif other.kind and _PERCENT.search(first.unit):
         advice = "Divide it by 100, and remove its `unit`."
-        yield Finding(place, f"{start} is {other.kind}, not a percentage. {advice}")
+        yield Finding(place, f"{start} is {other.kind.phrase}, not a percentage. {advice}")
     elif other.kind:
         # Any other word may be the researcher's name for this number, such as `prompts` or `alpha`.
         declared = {column.unit for phase in plan.phases.values() for column in phase.columns.values()}
         is_measure = any(unit and same_unit(first.unit, unit) for unit in declared)
-        own_names = (*_NAMES_FOR[other.kind], *other.counted, *_NO_UNIT)
+        own_names = (*other.kind.names, *other.counted, *_NO_UNIT)
         if is_measure and not any(same_unit(first.unit, name) for name in own_names):
             advice = "Compare it with something in that unit, or remove its `unit`."
-            yield Finding(place, f"{start} is {other.kind}, which has no unit. {advice}")
+            yield Finding(place, f"{start} is {other.kind.phrase}, which has no unit. {advice}")
     elif other.column and not other.unit:
         advice = f"Give the column {other.column} a `unit`, so that they can be checked."
         yield Finding(place, f"{start} has no declared unit. {advice}", is_error=False)
@@ -103,17 +87,16 @@ def _clash(plan: Plan, place: Place, first: Quantity, other: Quantity) -> Iterat
 
 def _of_estimate(shown: str, estimate: Estimate, attribute: str = "value") -> Quantity:
     if attribute in ("p", "p_adjusted"):
-        return Quantity(shown, kind="a p-value")
+        return Quantity(shown, kind=_P_VALUE)
     if attribute == "n":
-        return Quantity(shown, kind="a count", counted=tuple(estimate.cluster or ()))
+        return Quantity(shown, kind=COUNT, counted=tuple(estimate.cluster or ()))
     if estimate.contrast == "ratio":
-        return Quantity(shown, kind="a ratio")
-    if estimate.statistic in _KINDS:
-        return Quantity(shown, kind=_KINDS[estimate.statistic], counted=(*estimate.columns, estimate.source))
-    if estimate.statistic == "rate" and not estimate.unit:
-        return Quantity(shown, kind="a share")
-    if estimate.statistic == "custom":
-        return Quantity(shown)
+        return Quantity(shown, kind=_RATIO)
+    statistic = statistic_of(estimate)
+    if not statistic.keeps_unit:
+        return Quantity(shown, kind=statistic.kind, counted=(*estimate.columns, estimate.source))
+    if statistic.kind and not estimate.unit:
+        return Quantity(shown, kind=statistic.kind)
     if estimate.parts:
         return _of_estimate(shown, estimate.parts[0])
     return Quantity(shown, estimate.unit, column=estimate.columns[0])
@@ -174,7 +157,7 @@ class _Follower:
             return right if self.only_scales(node.left) else []
         units = [quantity.unit or "" for quantity in left + right]
         if left and right and all(unit and same_unit(unit, units[0]) for unit in units):
-            return [Quantity(ast.unparse(node), kind="a ratio")]
+            return [Quantity(ast.unparse(node), kind=_RATIO)]
         return []
 
     def only_scales(self, node: ast.expr) -> bool:
@@ -188,4 +171,5 @@ class _Follower:
             self.quantities(argument)
         estimates = [self.plan.estimates[name] for name in names_under(node) if name in self.plan.estimates]
         groups = tuple(column for estimate in estimates for column in estimate.by)
-        return [Quantity(ast.unparse(node), kind=_KINDS[function], counted=groups)]
+        kind = COUNT if function == "count" else CORRELATION
+        return [Quantity(ast.unparse(node), kind=kind, counted=groups)]
