@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from prereg.analyses.estimate import Estimate, Value
-from prereg.analyses.estimation.selection import midrank
+from prereg.analyses.statistics import statistic_of
 from prereg.artifacts.columns import ColumnType, Label
 from prereg.artifacts.engine import identifier
 from prereg.ledger.secrets import without_secrets
@@ -19,15 +20,21 @@ if TYPE_CHECKING:
 
 _EXTREMES = 3
 _SHOWN_CHARACTERS = 200
+_SHORTEST_TEXT = 8
+"""A column whose values are shorter than this on average holds labels, and not the text that was scored."""
 
 
-class Extreme(Struct):
+class ExtremeRow(Struct):
+    """A row with one of the highest or lowest scores."""
+
     score: float
     labels: dict[str, Label | None]
     text: str | None
 
 
-class Arm(Struct):
+class ArmSummary(Struct):
+    """One arm's number of rows, how many of them have no score, and the mean length of their text."""
+
     labels: dict[str, Label | None]
     rows: int
     missing: int
@@ -35,16 +42,18 @@ class Arm(Struct):
 
 
 class Diagnosis(Struct, kw_only=True):
+    """What a table shows about one of its columns of scores. A figure that does not apply is None."""
+
     phase: str
     column: str
     text_column: str | None
-    arms: list[Arm]
-    highest: list[Extreme]
-    lowest: list[Extreme]
+    arms: list[ArmSummary]
+    highest: list[ExtremeRow]
+    lowest: list[ExtremeRow]
     length_correlation: float | None
-    """Spearman's, of the score with the text's length in characters."""
+    """Spearman's correlation of the score with the text's length in characters."""
     identical_rows: int | None
-    """Rows whose text (or score, without a text) another arm has for the same unit."""
+    """The rows whose text (or score, if there is no text) another arm has for the same unit."""
     per_seed: dict[str, list[Value]]
 
 
@@ -57,112 +66,173 @@ def diagnose(
     *,
     with_text: bool,
 ) -> Diagnosis:
-    """`estimates` are those that read `column` of this one table. They say what its arms and units are."""
+    """Return the diagnosis of one column of one table. It quotes rows' text only if `with_text` is set.
+
+    `estimates` are those that read the column, and they say what its arms and units are.
+    """
     leaves = list(estimates.values())
-    arms = list(dict.fromkeys(name for leaf in leaves for name in (*leaf.compare, *leaf.where)))
-    keys = dict.fromkeys(name for leaf in leaves for name in (*leaf.by, *(leaf.cluster or ())))
-    units = [name for name in keys if name not in arms]
-    others = [name for name, kind in types.items() if kind == "text" and name not in arms + units]
-    text = _text_column(connection, table, others)
-    labels = "".join(f"{identifier(name)} AS l{at}, " for at, name in enumerate(arms + units))
-    score = f"{identifier(column)}::DOUBLE"
-    words = identifier(text) if text else "NULL::VARCHAR"
-    rows = f"(SELECT {labels}if(isfinite({score}), {score}, NULL) AS score, {words} AS text FROM {table})"
-    query = _Rows(connection, rows, arms, units)
-    has_range = types[column] != "boolean"
-    can_repeat = arms and (text or types[column] == "number")
+    rows = _ScoredRows(connection, table, types, column, leaves)
+    has_extremes = types[column] != "boolean"
+    per_seed = {}
+    for name, leaf in estimates.items():
+        values = _per_seed(connection, table, types, leaf)
+        if values:
+            per_seed[name] = values
     return Diagnosis(
         phase=leaves[0].source,
         column=column,
-        text_column=text,
-        arms=query.by_arm(),
-        highest=query.extremes("DESC", with_text) if has_range else [],
-        lowest=query.extremes("ASC", with_text) if has_range else [],
-        length_correlation=query.length_correlation() if text else None,
-        identical_rows=query.identical("text" if text else "score") if can_repeat else None,
-        per_seed={
-            name: values
-            for name, leaf in estimates.items()
-            if (values := _per_seed(connection, table, types, leaf))
-        },
+        text_column=rows.text_column,
+        arms=rows.by_arm(),
+        highest=rows.extremes("DESC", with_text) if has_extremes else [],
+        lowest=rows.extremes("ASC", with_text) if has_extremes else [],
+        length_correlation=rows.length_correlation(),
+        identical_rows=rows.identical_rows(),
+        per_seed=per_seed,
     )
 
 
-def _text_column(connection: DuckDBPyConnection, table: str, candidates: Sequence[str]) -> str | None:
-    """The longest column of words, which is most likely what was scored."""
+class _ScoredRows:
+    """Queries on a table's scores, with the labels of their arms and units and the text that was scored."""
+
+    def __init__(
+        self,
+        connection: DuckDBPyConnection,
+        table: str,
+        types: Mapping[str, ColumnType],
+        column: str,
+        leaves: Sequence[Estimate],
+    ) -> None:
+        self._connection = connection
+        self._score_type = types[column]
+        self._arm_columns, unit_columns = _arm_and_unit_columns(leaves)
+        self._label_columns = self._arm_columns + unit_columns
+        other_text = [name for name in types if types[name] == "text" and name not in self._label_columns]
+        self.text_column = _wordiest_column(connection, table, other_text)
+
+        # The columns get names of our own, so that none can clash with `score` or `text`.
+        aliases = {name: f"l{index}" for index, name in enumerate(self._label_columns)}
+        self._arms = [aliases[name] for name in self._arm_columns]
+        self._units = [aliases[name] for name in unit_columns]
+        score = f"{identifier(column)}::DOUBLE"
+        text = identifier(self.text_column) if self.text_column else "NULL::VARCHAR"
+        fields = [f"{identifier(name)} AS {alias}" for name, alias in aliases.items()]
+        fields += [f"if(isfinite({score}), {score}, NULL) AS score", f"{text} AS text"]
+        self._rows = f"(SELECT {', '.join(fields)} FROM {table})"
+
+    def by_arm(self) -> list[ArmSummary]:
+        fields = ", ".join([*self._arms, "count(*)", "count(*) - count(score)", "avg(length(text))"])
+        query = f"SELECT {fields} FROM {self._rows} GROUP BY ALL ORDER BY ALL"
+        arms = []
+        for *labels, rows, missing, length in self._fetch(query):
+            arms.append(ArmSummary(dict(zip(self._arm_columns, labels, strict=True)), rows, missing, length))
+        return arms
+
+    def extremes(self, direction: str, with_text: bool) -> list[ExtremeRow]:
+        """Return the first few rows in the order of their scores. `direction` is ASC or DESC."""
+        fields = ", ".join([*self._arms, *self._units, "score", "text" if with_text else "NULL"])
+        order = ", ".join([f"score {direction}", *self._arms, *self._units, "text"])
+        query = (
+            f"SELECT {fields} FROM {self._rows} WHERE score IS NOT NULL ORDER BY {order} LIMIT {_EXTREMES}"
+        )
+        rows = []
+        for *labels, score, text in self._fetch(query):
+            rows.append(
+                ExtremeRow(score, dict(zip(self._label_columns, labels, strict=True)), _excerpt(text))
+            )
+        return rows
+
+    def length_correlation(self) -> float | None:
+        if not self.text_column:
+            return None
+        ranks = f"{_midrank('score')} AS of_score, {_midrank('length(text)')} AS of_length"
+        ranked = f"SELECT {ranks} FROM {self._rows} WHERE score IS NOT NULL AND text IS NOT NULL"
+        [(correlation,)] = self._fetch(f"SELECT corr(of_score, of_length) FROM ({ranked})")
+        # It is NULL without rows, and NaN if either column is constant.
+        return correlation if correlation is not None and math.isfinite(correlation) else None
+
+    def identical_rows(self) -> int | None:
+        # Equal whole numbers or yes/no scores are common by chance, and so show nothing.
+        if not self._arms or not (self.text_column or self._score_type == "number"):
+            return None
+        compared = "text" if self.text_column else "score"
+        [(count,)] = self._fetch(
+            "SELECT coalesce(sum(n), 0) FROM ("
+            f"SELECT count(*) AS n FROM {self._rows} WHERE {compared} IS NOT NULL"
+            f" GROUP BY {', '.join([*self._units, compared])}"
+            f" HAVING count(DISTINCT row({', '.join(self._arms)})) > 1)"
+        )
+        return int(count)
+
+    def _fetch(self, query: str) -> list[tuple[Any, ...]]:
+        return self._connection.execute(query).fetchall()
+
+
+def _arm_and_unit_columns(leaves: Sequence[Estimate]) -> tuple[list[str], list[str]]:
+    """Return the columns by which estimates pick their rows, and the others by which they group them."""
+    arms: list[str] = []
+    units: list[str] = []
+    for leaf in leaves:
+        arms += [*leaf.compare, *leaf.where]
+        units += [*leaf.by, *(leaf.cluster or ())]
+    return list(dict.fromkeys(arms)), [name for name in dict.fromkeys(units) if name not in arms]
+
+
+def _wordiest_column(connection: DuckDBPyConnection, table: str, candidates: Sequence[str]) -> str | None:
+    """Return the column with the longest words, which is most likely what was scored, or None."""
     if not candidates:
         return None
-    fields = ", ".join(
+    mean_lengths = [
         f"coalesce(avg(if(try_cast({name} AS DOUBLE) IS NULL, length({name}), NULL)), 0)"
         for name in map(identifier, candidates)
-    )
-    [lengths] = connection.execute(f"SELECT {fields} FROM {table}").fetchall()
+    ]
+    [lengths] = connection.execute(f"SELECT {', '.join(mean_lengths)} FROM {table}").fetchall()
     length, name = max(zip(lengths, candidates, strict=True))
-    return name if length >= 8 else None  # anything shorter is a label
+    return name if length >= _SHORTEST_TEXT else None
 
 
 def _excerpt(text: str | None) -> str | None:
-    """Secrets are masked first, since half of a key would no longer be recognised."""
-    return text and without_secrets(text)[:_SHOWN_CHARACTERS]
+    """Return the start of a text. Secrets are masked first, since half of a key would not be recognised."""
+    return None if text is None else without_secrets(text)[:_SHOWN_CHARACTERS]
 
 
-class _Rows:
-    def __init__(self, connection: DuckDBPyConnection, rows: str, arms: list[str], units: list[str]) -> None:
-        self.connection, self.rows, self.names, self.arms = connection, rows, arms + units, arms
-        self.fields = [f"l{at}" for at in range(len(self.names))]
-        self.arm_fields, self.unit_fields = self.fields[: len(arms)], self.fields[len(arms) :]
-
-    def fetch(self, query: str) -> list[tuple[Any, ...]]:
-        return self.connection.execute(query).fetchall()
-
-    def by_arm(self) -> list[Arm]:
-        fields = ", ".join([*self.arm_fields, "count(*)", "count(*) - count(score)", "avg(length(text))"])
-        found = self.fetch(f"SELECT {fields} FROM {self.rows} GROUP BY ALL ORDER BY ALL")
-        return [Arm(dict(zip(self.arms, row, strict=False)), *row[-3:]) for row in found]
-
-    def extremes(self, direction: str, with_text: bool) -> list[Extreme]:
-        text = "text" if with_text else "NULL"
-        fields, ties = ", ".join([*self.fields, "score", text]), ", ".join([*self.fields, "text"])
-        found = self.fetch(
-            f"SELECT {fields} FROM {self.rows} WHERE score IS NOT NULL ORDER BY score {direction}, {ties} "
-            f"LIMIT {_EXTREMES}"
-        )
-        return [
-            Extreme(row[-2], dict(zip(self.names, row, strict=False)), _excerpt(row[-1])) for row in found
-        ]
-
-    def length_correlation(self) -> float | None:
-        ranks = f"{midrank('score')}, {midrank('length(text)')}"
-        rows = f"SELECT {ranks} FROM {self.rows} WHERE score IS NOT NULL AND text IS NOT NULL"
-        [(correlation,)] = self.fetch(f"SELECT corr(a, b) FROM ({rows}) ranks(a, b)")
-        return float(correlation) if correlation is not None and abs(correlation) <= 1.001 else None
-
-    def identical(self, field: str) -> int:
-        keys, arm = ", ".join([*self.unit_fields, field]), ", ".join(self.arm_fields)
-        shared = f"SELECT count(*) AS n FROM {self.rows} WHERE {field} IS NOT NULL GROUP BY {keys}"
-        shared += f" HAVING count(DISTINCT row({arm})) > 1"
-        return int(self.fetch(f"SELECT coalesce(sum(n), 0) FROM ({shared})")[0][0])
+def _midrank(value: str) -> str:
+    """Return SQL for the value's rank, where tied values share the mean of theirs."""
+    return f"rank() OVER (ORDER BY {value}) + (count(*) OVER (PARTITION BY {value}) - 1) / 2"
 
 
 def _per_seed(
     connection: DuckDBPyConnection, table: str, types: Mapping[str, ColumnType], leaf: Estimate
 ) -> list[Value]:
-    """The estimate within each seed or run. One run that carries the whole effect shows at once."""
+    """Return the estimate within each seed or run, where one run that carries the whole effect stands out."""
     from prereg.analyses.estimation.from_tables import compute
 
+    by_seed = _grouped_by_seed(leaf, types)
+    if by_seed is None:
+        return []
+    values = compute(connection, by_seed, {leaf.source: table}, [None])
+    has_number_for_each_arm = leaf.compare and not statistic_of(leaf).compares_arms
+    if has_number_for_each_arm and all(value.value is None for value in values):
+        # The arms have runs of their own, so each run has a level but no contrast.
+        by_arm_and_seed = replace(
+            by_seed,
+            by=[*leaf.compare, *by_seed.by],
+            where={**leaf.where, **leaf.compare},
+            compare={},
+            contrast="difference",
+        )
+        values = compute(connection, by_arm_and_seed, {leaf.source: table}, [None])
+    return [Value(group=value.group, value=value.value, n=value.n, missing=value.missing) for value in values]
+
+
+def _grouped_by_seed(leaf: Estimate, types: Mapping[str, ColumnType]) -> Estimate | None:
+    """Return the estimate with a group for each seed and no interval, or None if it cannot be split."""
     cluster = leaf.cluster or []
     seed = cluster[0] if len(cluster) == 2 else "seed"
-    if seed not in types or seed in (*leaf.by, *leaf.compare, *leaf.columns) or leaf.function or leaf.versus:
-        return []
-    inner = [name for name in cluster if name != seed] or None
-    if leaf.statistic == "improved" and not inner:  # a seed is then a single pair
-        return []
-    each = replace(leaf, by=[*leaf.by, seed], cluster=inner, interval="none")
-    values = compute(connection, each, {leaf.source: table}, [None])
-    has_levels = leaf.compare and leaf.statistic not in ("cohens_d", "improved")
-    if has_levels and all(value.value is None for value in values):
-        # The arms have runs of their own, so each run has a level but no contrast.
-        by, where = [*leaf.compare, *each.by], {**leaf.where, **leaf.compare}
-        each = replace(each, by=by, where=where, compare={}, contrast="difference")
-        values = compute(connection, each, {leaf.source: table}, [None])
-    return [Value(group=value.group, value=value.value, n=value.n, missing=value.missing) for value in values]
+    if seed not in types or seed in (*leaf.by, *leaf.compare, *leaf.columns):
+        return None
+    if leaf.function or leaf.versus:
+        return None
+    inner_units = [name for name in cluster if name != seed]
+    if statistic_of(leaf).needs_pairs and not inner_units:  # A seed is then a single pair.
+        return None
+    return replace(leaf, by=[*leaf.by, seed], cluster=inner_units or None, interval="none")

@@ -1,6 +1,6 @@
 """The SQL that picks an estimate's rows. It gives columns names of our own, so that no user's can clash."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from prereg.analyses.estimate import Estimate, Filter
 from prereg.analyses.statistics import statistic_of
@@ -57,10 +57,3 @@ def _finite(column: str) -> str:
     name = identifier(column)
     is_not_finite = f"typeof({name}) = 'DOUBLE' AND NOT isfinite(TRY_CAST({name} AS DOUBLE))"
     return f"(CASE WHEN {is_not_finite} THEN NULL ELSE {name} END)"
-
-
-def midrank(value: str, within: Sequence[str] = ()) -> str:
-    """A window for the value's rank, with ties given their mean."""
-    partition = f"PARTITION BY {', '.join(within)} " if within else ""
-    ties = f"count(*) OVER (PARTITION BY {', '.join([*within, value])})"
-    return f"rank() OVER ({partition}ORDER BY {value}) + ({ties} - 1) / 2"
