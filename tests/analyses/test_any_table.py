@@ -12,6 +12,7 @@ import pytest
 from analyses.tables import CONNECTION, load, numbers, resolved
 from lab import FILE_PLAN
 
+from prereg.analyses.estimate import Estimate
 from prereg.analyses.estimation.from_tables import compute
 from prereg.artifacts.columns import Column
 from prereg.errors import UsageError
@@ -83,6 +84,16 @@ def test_awkward_tables_never_raise_or_give_a_non_finite_number(tables=60):
                 assert found.low < found.high or found.method == "order statistics", context
                 known += 1
     assert known > 20
+
+
+def test_values_whose_influences_overflow_have_no_bca_interval():
+    found = value({"x": [1.0] * 20 + [1e308] * 20}, median="x", cluster="rows", interval="bca")
+    assert (found.low, found.high, found.note) == (None, None, "the values are too large for an interval")
+
+
+def test_a_statistic_from_a_later_release_is_refused():
+    with pytest.raises(UsageError, match="Upgrade"):
+        compute(CONNECTION, Estimate(source="t", statistic="new", columns=["x"]), {"t": "t"}, [None])
 
 
 def test_an_estimate_from_a_later_release_is_refused():

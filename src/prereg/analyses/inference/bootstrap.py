@@ -14,7 +14,7 @@ from prereg.analyses.contrasts import contrast, without_rounding
 from prereg.analyses.estimate import MOST_ENUMERATED, ROUNDING, Estimate, Unknown
 from prereg.analyses.inference import draws, jackknife
 from prereg.analyses.inference.design import Design, Floats, shared_by, sums_by
-from prereg.analyses.inference.intervals import NO_SPREAD, Interval, from_bounds
+from prereg.analyses.inference.intervals import NO_SPREAD, TOO_LARGE, Interval, from_bounds
 from prereg.analyses.inference.student import contributions, sum_of_cubes
 from prereg.analyses.inference.weighted import Weighted
 
@@ -195,6 +195,8 @@ def _acceleration(influences: list[Floats]) -> float:
     """Return the BCa interval's acceleration, which is a sixth of the skewness of the influences' sum."""
     units = np.concatenate(influences)
     largest = float(np.abs(units).max())
+    if not math.isfinite(largest):
+        raise Unknown(TOO_LARGE)
     if not largest:
         return 0.0
     units = units / largest  # The cubes of very large or small numbers would not fit a double.

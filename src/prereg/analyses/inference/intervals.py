@@ -7,6 +7,7 @@ from typing import NamedTuple
 from scipy.special import ndtr
 
 NO_SPREAD = "the units do not vary, so they give no interval"
+TOO_LARGE = "the values are too large for an interval"
 
 Bounds = Callable[[float], tuple[float, float]]
 """Given a probability, it returns the low and high bounds that each leave so much in their tail."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
 from prereg.analyses.inference.design import Design, Floats
-from prereg.analyses.inference.intervals import NO_SPREAD, Interval, bisect
+from prereg.analyses.inference.intervals import NO_SPREAD, TOO_LARGE, Interval, bisect
 from prereg.analyses.inference.student import t_interval, uncertainty_of_means
 
 _MOST_DOUBLINGS = 40
@@ -44,7 +44,7 @@ class _WeightedSums:
     def interval(self, coefficients: Sequence[float]) -> Interval:
         uncertainty = uncertainty_of_means(self.design, self.values, coefficients, self.with_allowances)
         if not math.isfinite(uncertainty.error):
-            raise Unknown("the values are too large for an interval")
+            raise Unknown(TOO_LARGE)
         spread_of_units = uncertainty.error * math.sqrt(self.design.outer.size)
         if spread_of_units <= ROUNDING * self.magnitude * min(map(abs, coefficients)):
             raise NoSpread(NO_SPREAD)
