@@ -36,7 +36,7 @@ class PilotRows(NamedTuple):
 
 def read_pilot(phase: Phase, leaves: Leaves, units: Sequence[str], file: str) -> PilotRows:
     """Read the columns that the estimates need. Raise UsageError or TableError if the file will not do."""
-    if not Path(file).is_file():
+    if not Path(file).exists():
         raise UsageError(f"There is no pilot file {file}.")
     labels = label_columns(leaves)
     measured = measured_columns(leaves)
