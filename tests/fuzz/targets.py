@@ -25,7 +25,7 @@ with atheris.instrument_imports(include=["prereg"]) if __name__ == "__main__" el
     from prereg.audit.story import Story
     from prereg.errors import PreregError
     from prereg.ledger.chain import read_chain
-    from prereg.registry.checks import check_plan
+    from prereg.registry.checks.prelaunch import check_plan
     from prereg.registry.document import Document
     from prereg.registry.resolve import _rule_names, resolve
     from prereg.registry.schema import validate

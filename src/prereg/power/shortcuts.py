@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.rules.claims import Facts, term_of
 from prereg.analyses.rules.syntax import attributes_in, comparisons, parse, sides_of
-from prereg.registry.checks.findings import facts_of, placed_rules
+from prereg.registry.checks.plan_rules import facts_of, placed_rules
 from prereg.registry.plan import Plan
 
 _RESAMPLES_IN_A_TAIL = 25

@@ -13,8 +13,8 @@ from prereg.artifacts.tables import read_table
 from prereg.errors import PlanError
 from prereg.ledger.secrets import as_text, refuse_secrets
 from prereg.registry.adopting import Donors, wanted
-from prereg.registry.checks import check_plan
 from prereg.registry.checks.cross_checks import check_cross_checks
+from prereg.registry.checks.prelaunch import check_plan
 from prereg.registry.document import Document, read_plan_bytes
 from prereg.registry.graph import ESTIMATES, PHASES
 from prereg.registry.past import Past

@@ -1,13 +1,11 @@
 """Which tables go into git. Its history is for ever, so the answer is no unless a reader needs them."""
 
-from collections.abc import Iterable, Sequence
-from pathlib import PurePath
+from collections.abc import Iterable, Iterator, Sequence
 
-from prereg.artifacts.folders import table_files
 from prereg.artifacts.formats import table_format
 from prereg.artifacts.tables import Table
 from prereg.registry.graph import Graph
-from prereg.registry.templates import fill
+from prereg.registry.privacy import file_table_stays_local
 from prereg.runner.books import Books
 
 
@@ -22,24 +20,18 @@ def share_tables(books: Books, graphs: Sequence[Graph], phase: str, tables: Iter
     return list(names)
 
 
-def _source_files(books: Books, graph: Graph, name: str) -> set[str]:
-    """Return the tables of a `file` phase and, of those that are folders, every part that is known."""
-    phase = graph.plan.phases[name]
-    tables = {fill(phase.source, cell) for cell in graph.cells(name).values()}
-    files = {file for table in tables for file in table_files(books.root, table)}
-    recorded = set(phase.all_pins())
+def _arrived_files(books: Books) -> Iterator[str]:
+    """Yield each file that some lineage recorded after it was registered."""
     for lineage in books.replay().lineages.values():
-        recorded.update(lineage.arrived())
-    parts = {file for file in recorded if tables.intersection(map(str, PurePath(file).parents))}
-    return tables | files | parts
+        yield from lineage.arrived()
 
 
 def stays_local(books: Books, graph: Graph, name: str) -> bool:
     phase = graph.plan.phases[name]
+    if phase.kind == "file":
+        return file_table_stays_local(books.ledger.git, phase, _arrived_files(books))
     if phase.private is not None:
         return phase.private
-    if phase.kind == "file":
-        return bool(books.ledger.git.ignored(_source_files(books, graph, name)))
     if phase.kind == "uses" and books.ledger.git.ignored(filter(table_format, phase.all_pins())):
         return True
     # A query can copy any row that it reads, and a phase type usually does.

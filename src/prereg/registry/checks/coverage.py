@@ -1,55 +1,68 @@
 """Cells that their gate never measures, or that have nothing to read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from prereg.registry.checks.findings import Finding
+from prereg.registry.checks.findings import Finding, error, warning
 from prereg.registry.graph import GATES, HYPOTHESES, PHASES, Graph, Node
 from prereg.registry.plan import Cell, Plan, agree, cell_label
 from prereg.words import listing
 
 
 def check_coverage(plan: Plan) -> Iterator[Finding]:
+    """Check each phase's cells, and each hypothesis's groups, against what they wait for."""
     graph = Graph(plan)
     for name in plan.phases:
-        yield from _unmeasured(graph, Node(PHASES, name), list(graph.labels(name).values()))
-        yield from _unfed(graph, name)
-    for node in (Node(HYPOTHESES, name) for name in plan.hypotheses):
-        yield from _unmeasured(graph, node, graph.group_labels(node))
+        yield from _check_gates_measure(graph, Node(PHASES, name), list(graph.labels(name).values()))
+        yield from _check_cells_have_input(graph, name)
+    for name in plan.hypotheses:
+        hypothesis = Node(HYPOTHESES, name)
+        yield from _check_gates_measure(graph, hypothesis, graph.group_labels(hypothesis))
 
 
-def _unmeasured(graph: Graph, node: Node, cells: list[Cell]) -> Iterator[Finding]:
-    """Such a cell would go on because other groups passed."""
-    for gate in (Node(GATES, name) for name in graph.gates_above(node)):
-        groups, keys, shared = graph.group_labels(gate), graph.by(gate), graph.references(gate).items()
-        asked = {
-            cell_label(own): own for cell in cells if (own := {key: cell[key] for key in keys if key in cell})
-        }
-        missing = [
-            label
-            for label, own in asked.items()
-            if not any(agree(group, dict(own.items() - shared)) for group in groups)
-        ]
-        if groups and missing:
-            yield Finding(
+def _check_gates_measure(graph: Graph, node: Node, cells: list[Cell]) -> Iterator[Finding]:
+    """A cell for which a gate by group has no group would go on because other groups passed."""
+    for gate in graph.gates_above(node):
+        unmeasured = _unmeasured_labels(graph, Node(GATES, gate), cells)
+        if unmeasured:
+            yield error(
                 (node.section, node.name),
-                f"{gate.name} is decided by group, and does not measure {listing(missing, 3)}. Measure or "
-                "exclude "
-                "it, or put the gate's rule in all(...) to let its groups decide for every cell.",
+                f"{gate} is decided by group, and does not measure {listing(unmeasured, 3)}. Measure or "
+                "exclude it, or put the gate's rule in all(...) to let its groups decide for every cell.",
             )
 
 
-def _unfed(graph: Graph, name: str) -> Iterator[Finding]:
-    """A command may make do with an empty folder, but a query needs its tables.
+def _unmeasured_labels(graph: Graph, gate: Node, cells: Iterable[Cell]) -> list[str]:
+    """Return the labels, in the columns that the gate is grouped by, that none of its groups has."""
+    groups = graph.group_labels(gate)
+    if not groups:
+        return []
+    columns = graph.by(gate)
+    labels_by_name = {}
+    for cell in cells:
+        labels = {column: cell[column] for column in columns if column in cell}
+        labels_by_name[cell_label(labels)] = labels
+    # The arm that the others are compared with has no group of its own, and is measured in all of theirs.
+    reference_arms = graph.references(gate).items()
+    unmeasured = []
+    for name, labels in labels_by_name.items():
+        labels_to_find = dict(labels.items() - reference_arms)
+        if not any(agree(group, labels_to_find) for group in groups):
+            unmeasured.append(name)
+    return unmeasured
 
-    A phase type knows which of its cells need nothing, and refuses the others itself.
-    """
+
+def _check_cells_have_input(graph: Graph, name: str) -> Iterator[Finding]:
+    """A command may make do with an empty folder, but a query needs its tables."""
     phase = graph.plan.phases[name]
-    for other in phase.reads if phase.kind != "uses" else ():
-        if unfed := [label for label in graph.cells(name) if not graph.chained(name, label, other)]:
-            is_query = phase.kind == "sql"
-            advice = (
-                "Exclude it: there is nothing to query." if is_query else "Exclude it, unless that is meant."
-            )
-            yield Finding(
-                (PHASES, name), f"{other} has no cell for {listing(unfed, 3)} to read. {advice}", is_query
-            )
+    if phase.kind == "uses":
+        # A phase type knows which of its cells need nothing, and refuses the others itself.
+        return
+    for other in phase.reads:
+        without_input = [label for label in graph.cells(name) if not graph.chained(name, label, other)]
+        if not without_input:
+            continue
+        fault = f"{other} has no cell for {listing(without_input, 3)} to read."
+        if phase.kind == "sql":
+            yield error((PHASES, name), f"{fault} Exclude it: there is nothing to query.")
+        else:
+            yield warning((PHASES, name), f"{fault} Exclude it, unless that is meant.")

@@ -1,7 +1,11 @@
-"""A measure that was declared a cross-check can take a gate's pass away, and can never give one."""
+"""A measure that was declared a cross-check can take a gate's pass away, and can never give one.
+
+Guarantees: the mark is on the measured column for good, so no new name, amendment or adoption sheds it.
+"""
 
 import ast
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from prereg.analyses.rules.syntax import names_under, parse
 from prereg.registry.document import Document
@@ -10,21 +14,25 @@ from prereg.registry.plan import Plan
 from prereg.words import listing, suggestion
 
 
+class _MeasuredColumn(NamedTuple):
+    phase: str
+    column: str
+
+
 def check_cross_checks(
     plan: Plan, earlier: Iterable[Plan], donors: Iterable[Plan], document: Document
 ) -> None:
-    """The mark is on the measured column for good, so no new name, amendment or adoption sheds it."""
+    """Report to `document` each gate that a cross-check could make pass.
+
+    `earlier` are this plan's own previous versions, and `donors` are the plans that it adopts phases from.
+    """
     for name in set(plan.cross_checks) - plan.estimates.keys():
         document.problem(("cross_checks",), f"{name} is not an estimate. {suggestion(name, plan.estimates)}")
-    adopted = {name for name, phase in plan.phases.items() if phase.adopted}
-    marked = _marked([*earlier, plan]) | {measure for measure in _marked(donors) if measure[0] in adopted}
-    checks = {name for name in plan.estimates if not marked.isdisjoint(_measures(plan, name))}
+    cross_checks = _estimates_of_marked_columns(plan, earlier, donors)
     for name, gate in plan.gates.items():
         rule = parse(gate.rule)
-        parts = rule.values if isinstance(rule, ast.BoolOp) and isinstance(rule.op, ast.And) else [rule]
-        reads = [plan.estimates.keys() & names_under(part) for part in parts]
-        has_a_binding_part = any(read and checks.isdisjoint(read) for read in reads)
-        if (used := checks.intersection(names_under(rule))) and not has_a_binding_part:
+        used = cross_checks.intersection(names_under(rule))
+        if used and not _has_binding_condition(rule, plan, cross_checks):
             document.problem(
                 (GATES, name, "pass"),
                 f"{listing(sorted(used))} is a cross-check, so it cannot make a gate pass. "
@@ -32,14 +40,36 @@ def check_cross_checks(
             )
 
 
-def _marked(plans: Iterable[Plan]) -> set[tuple[str, str]]:
-    return {
-        measure
-        for plan in plans
-        for name in plan.estimates.keys() & plan.cross_checks
-        for measure in _measures(plan, name)
-    }
+def _has_binding_condition(rule: ast.expr, plan: Plan, cross_checks: set[str]) -> bool:
+    """Return whether the rule requires some condition that reads estimates, and no cross-check among them."""
+    required = rule.values if isinstance(rule, ast.BoolOp) and isinstance(rule.op, ast.And) else [rule]
+    for condition in required:
+        estimates = plan.estimates.keys() & names_under(condition)
+        if estimates and cross_checks.isdisjoint(estimates):
+            return True
+    return False
 
 
-def _measures(plan: Plan, name: str) -> set[tuple[str, str]]:
-    return {(leaf.source, column) for leaf in plan.estimates[name].leaves() for column in leaf.columns}
+def _estimates_of_marked_columns(plan: Plan, earlier: Iterable[Plan], donors: Iterable[Plan]) -> set[str]:
+    marked = _marked_columns([*earlier, plan])
+    adopted_phases = {name for name, phase in plan.phases.items() if phase.adopted}
+    for measured in _marked_columns(donors):
+        if measured.phase in adopted_phases:
+            marked.add(measured)
+    return {name for name in plan.estimates if marked & _measured_columns(plan, name)}
+
+
+def _marked_columns(plans: Iterable[Plan]) -> set[_MeasuredColumn]:
+    marked = set()
+    for plan in plans:
+        for name in plan.estimates.keys() & plan.cross_checks:
+            marked |= _measured_columns(plan, name)
+    return marked
+
+
+def _measured_columns(plan: Plan, estimate: str) -> set[_MeasuredColumn]:
+    measured = set()
+    for leaf in plan.estimates[estimate].leaves():
+        for column in leaf.columns:
+            measured.add(_MeasuredColumn(leaf.source, column))
+    return measured

@@ -1,34 +1,23 @@
-"""What the pre-launch checks share: their findings, and a plan's rules with their places."""
+"""What a pre-launch check has to say about one place in a plan."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from prereg.analyses.rules.claims import Facts
-from prereg.analyses.rules.syntax import OTHERWISE
 from prereg.registry.document import Place
-from prereg.registry.graph import GATES, HYPOTHESES
-from prereg.registry.plan import Plan
 
 
 class Finding(NamedTuple):
+    """An error, which stops registration, or a warning, which is kept in the entry."""
+
     place: Place
     message: str
-    is_error: bool = True
+    is_error: bool
 
 
-def placed_rules(plan: Plan) -> Iterator[tuple[Place, str]]:
-    for name, gate in plan.gates.items():
-        yield (GATES, name, "pass"), gate.rule
-    for name, hypothesis in plan.hypotheses.items():
-        for outcome, rule in hypothesis.outcomes:
-            if rule != OTHERWISE:
-                yield (HYPOTHESES, name, "outcomes", outcome), rule
+def error(place: Place, message: str) -> Finding:
+    """Return the finding for a fault that is proved."""
+    return Finding(place, message, is_error=True)
 
 
-def facts_of(plan: Plan) -> Facts:
-    listed = {name: plan.groups(estimate) for name, estimate in plan.estimates.items() if estimate.by}
-    return Facts(
-        {name: threshold.value for name, threshold in plan.thresholds.items()},
-        plan.estimates,
-        {name: len(groups) for name, groups in listed.items() if groups is not None},
-    )
+def warning(place: Place, message: str) -> Finding:
+    """Return the finding for what is only likely to be a fault."""
+    return Finding(place, message, is_error=False)

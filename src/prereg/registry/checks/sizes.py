@@ -1,7 +1,11 @@
-"""How many independent units an estimate will have, as far as that is known before launch."""
+"""How many independent units an estimate will have, as far as that is known before launch.
+
+Guarantees: every count is an upper bound, so a rule that it dooms is doomed.
+"""
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,104 +14,159 @@ from prereg.analyses.estimate import Estimate, Filter
 from prereg.analyses.estimation.selection import aliases, rows_query
 from prereg.artifacts.columns import Label, typed_label
 from prereg.artifacts.engine import literal
-from prereg.registry.checks.files import Files
+from prereg.registry.checks.file_tables import FileTables
 from prereg.registry.plan import Phase, Plan
 
+_PLAN = "the plan"
 
-class Size(NamedTuple):
-    """One group's outermost units."""
+
+class GroupSize(NamedTuple):
+    """The outermost units of one group of an estimate."""
 
     arms: tuple[int, ...]
-    """The most that each arm can have."""
+    """The most units that each arm can have."""
     paired: bool | None
-    """None if only the data will tell."""
-    source: str
+    """Whether the arms share their units, or None if only the data will tell."""
+    known_from: str
+    """Where the numbers come from, for messages: a file's name, or "the plan"."""
     most_n: float = math.inf
     """The most innermost units that the arms can have between them."""
-    single: bool = False
-    """Whether each unit is known to have one row an arm."""
+    has_one_row_a_unit: bool = False
+    """Whether each unit is known to have one row in each arm."""
 
-    def is_paired(self, surely: bool) -> bool:
-        """Arms that may or may not share their units count as sharing them, unless a bound must be sure."""
-        return not surely if self.paired is None else self.paired
+    @property
+    def smallest_arm(self) -> int:
+        return min(self.arms)
 
-
-def largest(sizes: list[Size]) -> Size:
-    """The group whose smallest arm has the most units."""
-    return max(sizes, key=lambda size: min(size.arms))
+    def is_paired(self, if_unknown: bool) -> bool:
+        return if_unknown if self.paired is None else self.paired
 
 
-def sizes_of(plan: Plan, estimate: Estimate, files: Files) -> list[Size]:
-    """A size for each group, or one that stands for them all. Empty if the number is not known."""
+def largest(sizes: list[GroupSize]) -> GroupSize:
+    """Return the group whose smallest arm has the most units."""
+    return max(sizes, key=lambda size: size.smallest_arm)
+
+
+def sizes_of(plan: Plan, estimate: Estimate, tables: FileTables) -> list[GroupSize]:
+    """Return a size for each group, or one that stands for them all, or none if the size is not known."""
     if estimate.parts:
-        listed = [plan.groups(part) for part in estimate.parts]
-        groups = {tuple(sorted(group.items())) for part in listed for group in part or ()}
-        return [Size((len(groups),), False, "the plan", len(groups))] if all(listed) else []
+        return _sizes_across_groups(plan, estimate)
     if estimate.versus:
-        each = [sizes_of(plan, leaf, files) for leaf in estimate.leaves()]
-        return [size for sizes in each for size in sizes] if all(each) else []
+        sizes = []
+        for leaf in estimate.leaves():
+            leaf_sizes = sizes_of(plan, leaf, tables)
+            if not leaf_sizes:
+                return []
+            sizes += leaf_sizes
+        return sizes
     phase = plan.phases[estimate.source]
-    return _counted(phase, estimate, files) or _planned(phase, estimate)
+    return _sizes_in_file(phase, estimate, tables) or _sizes_as_planned(phase, estimate)
+
+
+def _sizes_across_groups(plan: Plan, estimate: Estimate) -> list[GroupSize]:
+    """The units of such an estimate are the groups of its parts."""
+    groups: set[frozenset[tuple[str, Label]]] = set()
+    for part in estimate.parts:
+        listed = plan.groups(part)
+        if not listed:
+            return []
+        groups.update(frozenset(group.items()) for group in listed)
+    return [GroupSize((len(groups),), paired=False, known_from=_PLAN, most_n=len(groups))]
 
 
 def listed_labels(phase: Phase) -> dict[str, list[Label]]:
-    kinds = {key: phase.types().get(key, "text") for key in phase.matrix}
-    matrix = {key: [typed_label(text, kinds[key]) for text in texts] for key, texts in phase.matrix.items()}
-    return {**matrix, **phase.expect.cells}
+    """Return the labels that the phase's matrix and `expect.cells` give each column, in the column's type."""
+    types = phase.types()
+    listed = {}
+    for column, texts in phase.matrix.items():
+        listed[column] = [typed_label(text, types.get(column, "text")) for text in texts]
+    return {**listed, **phase.expect.cells}
 
 
 def planned_rows(phase: Phase, arm: Filter, by: list[str]) -> int | None:
-    """The most rows that `expect` allows one arm of one group."""
+    """Return the most rows that `expect` allows one arm of one group, or None if it sets no limit."""
     if phase.expect.rows_per_cell is None:
         return phase.expect.rows
-    cells = phase.expect.cells or listed_labels(phase)
-    return phase.expect.rows_per_cell * math.prod(_choices(cells, key, arm, by) for key in cells)
+    listed = phase.expect.cells or listed_labels(phase)
+    cells = math.prod(_count_labels(listed, column, arm, by) for column in listed)
+    return phase.expect.rows_per_cell * cells
 
 
-def _choices(listed: Mapping[str, list[Label]], column: str, arm: Filter, by: list[str]) -> int:
-    return 1 if column in by else sum(label in arm.get(column, [label]) for label in listed[column])
+def _count_labels(listed: Mapping[str, list[Label]], column: str, arm: Filter, by: list[str]) -> int:
+    """Return how many of a column's listed labels one arm of one group can have."""
+    if column in by:
+        return 1
+    if column not in arm:
+        return len(listed[column])
+    return sum(label in arm[column] for label in listed[column])
 
 
-def _planned(phase: Phase, estimate: Estimate) -> list[Size]:
-    listed, unit = listed_labels(phase), (estimate.cluster or [""])[0]
-    rows, arms = [planned_rows(phase, arm, estimate.by) for arm in estimate.arms()], []
-    for arm, most_rows in zip(estimate.arms(), rows, strict=True):
-        labels = _choices(listed, unit, arm, estimate.by) if unit in listed else None
-        if not (known := [n for n in (most_rows, labels) if n is not None]):
-            return []
-        arms.append(min(known))
-    # Arms that draw on one list of units can do no better than to share them all.
-    paired = False if not unit else True if unit in listed and arms[0] == labels else None
-    most_n = min(sum(math.inf if n is None else n for n in rows), phase.expect.rows or math.inf)
+def _sizes_as_planned(phase: Phase, estimate: Estimate) -> list[GroupSize]:
+    """Return one size for all groups. An arm has no more units than rows, nor than the plan lists."""
+    listed = listed_labels(phase)
+    unit = estimate.cluster[0] if estimate.cluster else None
+    rows = []
+    units = []
+    listed_units = math.inf
+    for arm in estimate.arms():
+        most_rows = planned_rows(phase, arm, estimate.by)
+        rows.append(math.inf if most_rows is None else most_rows)
+        if unit in listed:
+            listed_units = _count_labels(listed, unit, arm, estimate.by)
+        units.append(min(rows[-1], listed_units))
+    if math.inf in units:
+        return []
+
+    paired = None
+    if unit is None:
+        paired = False
+    elif units[0] == listed_units:
+        # Arms that each have all of one list of units must share them.
+        paired = True
+    most_n = min(sum(rows), phase.expect.rows or math.inf)
     if estimate.cluster and estimate.cluster[-1] in listed:
         most_n = min(most_n, len(listed[estimate.cluster[-1]]))
-    return [Size(tuple(arms), paired, "the plan", most_n, not unit or (bool(paired) and rows == arms))]
+    has_one_row_a_unit = unit is None or (paired is True and rows == units)
+    return [GroupSize(tuple(map(int, units)), paired, _PLAN, most_n, has_one_row_a_unit)]
 
 
-def _counted(phase: Phase, estimate: Estimate, files: Files) -> list[Size]:
-    """From a `file` table that is already there."""
-    counts = [f"count(DISTINCT {unit})" for unit in aliases("u", estimate.cluster)] or ["count(*)"]
-    outermost, innermost = counts[0], counts[-1]
-    in_arms = [
-        " AND ".join(f"c{index} = {literal(label)}" for index, label in enumerate(side)) or "true"
-        for side in estimate.sides()
-    ]
-    fields = ", ".join(
-        ["count(*)", innermost, outermost, *(f"{outermost} FILTER ({arm})" for arm in in_arms)]
-    )
+def _sizes_in_file(phase: Phase, estimate: Estimate, tables: FileTables) -> list[GroupSize]:
+    """Return each group's size in a `file` table that is already there."""
+    sizes = []
+    for rows, innermost_units, units, *arms in tables.query(estimate.source, partial(_count_query, estimate)):
+        if min(arms) == 0:
+            # An arm with no rows is missing evidence, which the run reports, and no fault of the design.
+            return []
+        sizes.append(
+            GroupSize(
+                arms=tuple(arms),
+                paired=_pairing(arms, units),
+                known_from=phase.source,
+                most_n=innermost_units,
+                has_one_row_a_unit=rows == sum(arms),
+            )
+        )
+    return sizes
+
+
+def _count_query(estimate: Estimate, table: str) -> str:
+    """Return SQL for each group's rows, innermost units, outermost units, and outermost units in each arm."""
+    unit_counts = [f"count(DISTINCT {unit})" for unit in aliases("u", estimate.cluster)] or ["count(*)"]
+    outermost = unit_counts[0]
+    fields = ["count(*)", unit_counts[-1], outermost]
+    for side in estimate.sides():
+        labels = zip(aliases("c", estimate.compare), side, strict=True)
+        is_in_arm = " AND ".join(f"{column} = {literal(label)}" for column, label in labels)
+        fields.append(f"{outermost} FILTER ({is_in_arm or 'true'})")
+    rows = rows_query(replace(estimate, columns=[]), table)
     groups = ", ".join(aliases("g", estimate.by)) or "()"
-
-    def query(table: str) -> str:
-        rows = rows_query(replace(estimate, columns=[]), table)
-        return f"SELECT {fields} FROM ({rows}) WHERE placed GROUP BY {groups}"
-
-    sizes = [
-        Size(tuple(arms), _pairing(arms, total), phase.source, n, rows == sum(arms))
-        for rows, n, total, *arms in files.ask(estimate.source, query)
-    ]
-    # An arm with no rows is missing evidence, which the run reports, and no fault of the design.
-    return sizes if all(min(size.arms) for size in sizes) else []
+    return f"SELECT {', '.join(fields)} FROM ({rows}) WHERE placed GROUP BY {groups}"
 
 
-def _pairing(arms: list[int], total: int) -> bool | None:
-    return True if min(arms) == total else False if sum(arms) == total else None
+def _pairing(units_by_arm: list[int], units_in_all: int) -> bool | None:
+    """Return True if every arm has every unit, False if no two share one, and otherwise None."""
+    if min(units_by_arm) == units_in_all:
+        return True
+    if sum(units_by_arm) == units_in_all:
+        return False
+    return None

@@ -1,0 +1,30 @@
+"""A plan's rules, and what the plan says of the names in them, in the form that `analyses.rules` takes."""
+
+from collections.abc import Iterator
+
+from prereg.analyses.rules.claims import Facts
+from prereg.analyses.rules.syntax import OTHERWISE
+from prereg.registry.document import Place
+from prereg.registry.graph import GATES, HYPOTHESES
+from prereg.registry.plan import Plan
+
+
+def placed_rules(plan: Plan) -> Iterator[tuple[Place, str]]:
+    """Yield the rule of each gate and outcome, after its place in the plan. `otherwise` is left out."""
+    for name, gate in plan.gates.items():
+        yield (GATES, name, "pass"), gate.rule
+    for name, hypothesis in plan.hypotheses.items():
+        for outcome, rule in hypothesis.outcomes:
+            if rule != OTHERWISE:
+                yield (HYPOTHESES, name, "outcomes", outcome), rule
+
+
+def facts_of(plan: Plan) -> Facts:
+    """Return what is known of the plan's thresholds and estimates before there is any data."""
+    group_counts = {}
+    for name, estimate in plan.estimates.items():
+        groups = plan.groups(estimate) if estimate.by else None
+        if groups is not None:
+            group_counts[name] = len(groups)
+    thresholds = {name: threshold.value for name, threshold in plan.thresholds.items()}
+    return Facts(thresholds, plan.estimates, group_counts)

@@ -1,0 +1,131 @@
+"""Gates that the data cannot move, and outcomes that it cannot reach."""
+
+import ast
+import math
+from collections.abc import Iterator, Mapping
+
+from prereg.analyses.rules.claims import Claim, Facts, claim_of, opposite, term_of
+from prereg.analyses.rules.prover import Prover
+from prereg.analyses.rules.syntax import OTHERWISE, comparisons, parse, sides_of
+from prereg.registry.checks.findings import Finding, error, warning
+from prereg.registry.graph import GATES, HYPOTHESES, Graph, Node
+from prereg.registry.plan import Plan
+from prereg.words import figure, listing
+
+_CONTRADICTION = "its conditions contradict each other"
+
+
+def check_reachability(plan: Plan, facts: Facts) -> Iterator[Finding]:
+    """Check that each gate can both pass and fail, and that each outcome can be reached."""
+    for name, gate in plan.gates.items():
+        yield from _check_gate(name, gate.rule, facts)
+    graph = Graph(plan)
+    for name, hypothesis in plan.hypotheses.items():
+        # Behind a gate that stops, a hypothesis is decided only if that gate's rule held.
+        passed_gates = {}
+        for gate_name in graph.gates_above(Node(HYPOTHESES, name)):
+            gate = plan.gates[gate_name]
+            if gate.if_failed == "stop":
+                passed_gates[gate_name] = claim_of(parse(gate.rule), facts)
+        outcomes = _OutcomeChecker(name, facts, passed_gates)
+        for outcome, rule in hypothesis.outcomes:
+            yield from outcomes.check_next(outcome, rule)
+
+
+def _check_gate(name: str, rule: str, facts: Facts) -> Iterator[Finding]:
+    prover = Prover(facts)
+    claim = claim_of(parse(rule), facts)
+    place = (GATES, name, "pass")
+    if not prover.may_hold(claim):
+        cause = _describe_fixed_comparison(rule, facts) or _CONTRADICTION
+        yield error(place, f"this gate can never pass: {cause}. Check its numbers and signs.")
+    elif not prover.may_hold(opposite(claim)):
+        cause = _describe_fixed_comparison(rule, facts) or "its conditions cover every value"
+        yield error(place, f"this gate can never fail: {cause}. Set a bar that the data could miss.")
+
+
+class _OutcomeChecker:
+    """Checks one hypothesis's outcomes in order. An outcome is reached only if all before it failed."""
+
+    def __init__(self, hypothesis: str, facts: Facts, passed_gates: Mapping[str, Claim]) -> None:
+        self._hypothesis = hypothesis
+        self._prover = Prover(facts)
+        self._passed_gates = passed_gates
+        self._failed_outcomes: dict[str, Claim] = {}
+        """For each outcome so far, the claim that its rule did not hold."""
+
+    def check_next(self, outcome: str, rule: str) -> list[Finding]:
+        prover = self._prover
+        place = (HYPOTHESES, self._hypothesis, "outcomes", outcome)
+        earlier_failed = list(self._failed_outcomes.values())
+        gates_passed = list(self._passed_gates.values())
+        if rule == OTHERWISE:
+            if prover.may_hold(*earlier_failed):
+                return []
+            advice = "the outcomes before this cover every value, so it is never reached. Remove it."
+            return [warning(place, advice)]
+
+        claim = claim_of(parse(rule), prover.facts)
+        findings = []
+        if not prover.may_hold(claim):
+            cause = _describe_fixed_comparison(rule, prover.facts) or _CONTRADICTION
+            message = f"this outcome can never be reached: {cause}. Check its numbers and signs."
+            findings.append(error(place, message))
+        elif not prover.may_hold(claim, *earlier_failed):
+            findings.append(error(place, self._describe_hidden_outcome(claim)))
+        elif prover.may_hold(*gates_passed) and not prover.may_hold(claim, *earlier_failed, *gates_passed):
+            findings.append(warning(place, self._describe_gated_outcome(claim)))
+        self._failed_outcomes[outcome] = opposite(claim)
+        return findings
+
+    def _describe_hidden_outcome(self, claim: Claim) -> str:
+        culprits = self._ruling_out_alone(claim, self._failed_outcomes)
+        earlier = culprits[0] if culprits else f"one of {listing(self._failed_outcomes)}"
+        return (
+            f"this outcome can never be reached: whenever it holds, so does {earlier}, which is tried "
+            "first. Put the stricter outcome first."
+        )
+
+    def _describe_gated_outcome(self, claim: Claim) -> str:
+        culprits = self._ruling_out_alone(claim, self._passed_gates)
+        gates = culprits[0] if culprits else listing(self._passed_gates)
+        name = self._hypothesis
+        return (
+            f"this outcome cannot be reached once {gates} has passed, and until "
+            f"then {name} is untested. Gate on another estimate, or give {name} its own `requires`."
+        )
+
+    def _ruling_out_alone(self, claim: Claim, others: Mapping[str, Claim]) -> list[str]:
+        """Return the names of those other claims that each contradict this one without help."""
+        return [name for name, other in others.items() if not self._prover.may_hold(claim, other)]
+
+
+def _describe_fixed_comparison(rule: str, facts: Facts) -> str | None:
+    """Describe the innermost comparison that always comes out the same way. Return None if none does."""
+    prover = Prover(facts)
+    for comparison in reversed(comparisons(rule)):
+        claim = claim_of(comparison, facts)
+        may_hold = prover.may_hold(claim)
+        if may_hold and prover.may_hold(opposite(claim)):
+            continue
+        description = f"`{ast.unparse(comparison)}` {'always' if may_hold else 'never'} holds"
+        reasons = []
+        for side in sides_of(comparison):
+            if reason := _describe_range(side, prover):
+                reasons.append(reason)
+        return f"{description}, as {' and '.join(reasons)}" if reasons else description
+    return None
+
+
+def _describe_range(side: ast.expr, prover: Prover) -> str | None:
+    """Say which values one side of a comparison can take. Return None if that would tell nothing."""
+    possible = prover.range_of(term_of(side, prover.facts))
+    text = ast.unparse(side)
+    if possible.least == possible.most:
+        starts_with_number = text.lstrip("-")[0].isdigit()
+        return None if starts_with_number else f"{text} is {figure(possible.least, 6)}"
+    if not math.isfinite(possible.least):
+        return None
+    if math.isfinite(possible.most):
+        return f"{text} lies from {figure(possible.least)} to {figure(possible.most)}"
+    return f"{text} is at least {figure(possible.least)}"
