@@ -224,7 +224,8 @@ def fraction(at):
         {"score_version": lambda at: 2 + at % 3, "max_score": lambda at: 5 + at % 3},
         {"passing_score": lambda at: 0.5, "warmth": fraction, "fluency": fraction},
         {"loss": fraction, "accuracy": fraction},
-        {"score": lambda at: at or "high", "warmth": fraction},
+        {"warmth": lambda at: at or "high", "fluency": fraction},
+        {"warmth": lambda at: f"{at}%", "fluency": fraction},
     ],
     ids="+".join,
 )
@@ -298,3 +299,15 @@ def test_init_copies_and_reads_a_table_however_it_was_saved(tmp_path, name):
     study("add", "entry")
     study.run()
     assert study.audit()["estimates"]["effect"][0]["value"] == pytest.approx(0.525)
+
+
+@pytest.mark.parametrize("score", [lambda at: at or "#DIV/0!", lambda at: f"{at}%"])
+def test_an_outcome_that_cannot_be_read_is_refused_at_its_line(tmp_path, score):
+    with pytest.raises(TableError, match="line 2: score is"):
+        drafted(tmp_path, table_with(score=score, warmth=fraction))
+
+
+def test_a_misspelt_arm_is_named_and_is_no_arm_of_its_own(tmp_path):
+    effect = drafted(tmp_path, as_csv([{**ROWS[0], "arm": "Warm."}, *ROWS[1:]])).estimates["effect"]
+    assert (effect.compare, effect.cluster) == ({"arm": ["warm", "baseline"]}, ["item"])
+    assert "spell their arm as 'Warm.'" in (tmp_path / "plan.yaml").read_text()

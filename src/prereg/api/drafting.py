@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from prereg.analyses.estimation.lookalikes import plain_form
 from prereg.api.roles import Roles, guess_roles, is_named_outcome, may_have_role
 from prereg.artifacts.columns import Column, Layout, layout_of
 from prereg.artifacts.engine import connect, identifier, parquet
@@ -30,9 +31,20 @@ _FEWEST_ANSWERS = 6
 """Five pairs of yes and no cannot exclude 0, however they fall."""
 
 
+class _Group(NamedTuple):
+    label: str
+    rows: int
+    missing: int
+    outcomes: int
+    """How many different values the outcome has."""
+    units: list[int]
+    """How many it has of each kind of unit."""
+
+
 class _Design(NamedTuple):
     arms: list[str]
     """The baseline comes last."""
+    stray_labels: list[str]
     cluster: list[str] | None
     missing: int
     is_fixed_by_arm: bool
@@ -91,30 +103,56 @@ def _column(name: str, found: Found, layout: Layout) -> Column:
 
 
 def _design(table: Path, columns: dict[str, Column], roles: Roles) -> _Design:
-    arm, outcome = (identifier(name) if name else "''" for name in (roles.arm, roles.outcome))
-    units = "".join(f", count(DISTINCT {identifier(name)})" for name in roles.units)
-    with TemporaryDirectory(prefix="prereg-") as folder, connect() as connection:
-        read_table(connection, table, str(table), columns, {}, into=(copy := Path(folder, "table.parquet")))
-        groups = connection.execute(
-            f"SELECT {arm}, count(*) - count({outcome}), count(DISTINCT {outcome}), count(*){units} "
-            f"FROM {parquet([copy])} WHERE {arm} IS NOT NULL GROUP BY ALL ORDER BY 1"
-        ).fetchall()
-    labels, missing, outcomes, *sizes = zip(*groups, strict=True)
-    rows, *fewest = map(min, sizes)
-    usable = {name: count for name, count in zip(roles.units, fewest, strict=True) if count > 1} or {
-        "rows": rows
-    }
-    needed = (
-        _FEWEST_ANSWERS if roles.arm and roles.outcome and columns[roles.outcome].type == "boolean" else 2
-    )
-    arms = [label for label in labels if label.strip()]
+    groups, stray_labels = _without_strays(_groups(table, columns, roles))
+    arms = [group.label for group in groups if group.label.strip()]
     baseline = next(filter(_BASELINE.fullmatch, arms), min(arms, default=""))
+    arms.sort(key=lambda label: label == baseline)
+    is_yes_or_no = bool(roles.outcome and columns[roles.outcome].type == "boolean")
     return _Design(
-        sorted(arms, key=lambda label: label == baseline) if len(arms) > 1 else [],
-        list(usable) if list(usable.values())[-1] >= needed else None,
-        sum(missing),
-        is_fixed_by_arm=rows > 2 and max(outcomes) == 1,
+        arms=arms if len(arms) > 1 else [],
+        stray_labels=stray_labels,
+        cluster=_cluster(groups, roles.units, needed=_FEWEST_ANSWERS if roles.arm and is_yes_or_no else 2),
+        missing=sum(group.missing for group in groups),
+        is_fixed_by_arm=all(group.rows > 2 and group.outcomes <= 1 for group in groups),
     )
+
+
+def _groups(table: Path, columns: dict[str, Column], roles: Roles) -> list[_Group]:
+    """Read the table as the plan will, and count what each arm has. Without an arm, there is one group."""
+    arm, outcome = (identifier(name) if name else "''" for name in (roles.arm, roles.outcome))
+    units = ", ".join(f"count(DISTINCT {identifier(name)})" for name in roles.units)
+    with TemporaryDirectory(prefix="prereg-") as folder, connect() as connection:
+        copy = Path(folder, "table.parquet")
+        read_table(connection, table, str(table), columns, {}, into=copy)
+        rows = connection.execute(
+            f"SELECT {arm}, count(*), count(*) - count({outcome}), count(DISTINCT {outcome}), [{units}] "
+            f"FROM {parquet([copy])} WHERE {arm} IS NOT NULL GROUP BY 1 ORDER BY 1"
+        ).fetchall()
+    return [_Group(*row) for row in rows]
+
+
+def _without_strays(groups: list[_Group]) -> tuple[list[_Group], list[str]]:
+    """Set aside the labels that are a rarer spelling of another, such as `BASE` beside `base`."""
+    kept, strays = [], []
+    for group in groups:
+        twins = [other for other in groups if plain_form(other.label) == plain_form(group.label)]
+        if any(twin.rows > group.rows for twin in twins):
+            strays.append(group.label)
+        else:
+            kept.append(group)
+    return kept, strays
+
+
+def _cluster(groups: list[_Group], units: list[str], needed: int) -> list[str] | None:
+    """Return the units that vary in every arm, or None if an arm has too few for an interval."""
+    usable = {}
+    for at, name in enumerate(units):
+        fewest = min(group.units[at] for group in groups)
+        if fewest > 1:
+            usable[name] = fewest
+    usable = usable or {"rows": min(group.rows for group in groups)}
+    innermost = list(usable.values())[-1]
+    return list(usable) if innermost >= needed else None
 
 
 def _phase(path: str, columns: dict[str, Column], roles: Roles, design: _Design) -> Iterator[str]:
@@ -134,6 +172,9 @@ def _phase(path: str, columns: dict[str, Column], roles: Roles, design: _Design)
         yield f"      {_flow(name)}: {_flow(written)}{remark}"
     if roles.undeclared:
         yield f"      # Not declared: {listing(roles.undeclared, 6)}"
+    if design.stray_labels:
+        spellings = listing(map(repr, design.stray_labels))
+        yield f"    # DECIDE: some rows spell their arm as {spellings}. Mend the table, or add the arm."
     if design.arms:
         yield f"    expect: {_flow({'cells': {roles.arm: design.arms}})} # DECIDE: the arms that you planned"
 

@@ -58,6 +58,10 @@ def guess_roles(survey: Survey) -> Roles:
     measures.sort(key=lambda name: _unlikeliness(columns[name]))
     outcome = _outcome(columns, measures, has_unread=bool(survey.unread))
 
+    if outcome and columns[outcome].type == "text":
+        # Reading it as a number refuses the table at the first value that is none, with its line.
+        columns[outcome] = replace(columns[outcome], type="number")
+
     # Free text stays undeclared, because declared columns go into git.
     others = [name for name, column in columns.items() if column.strays or _is_category(column)]
     wanted = [*filter(None, [outcome]), *arms[: _MOST_DECLARED // 2], *units, *measures, *others]
@@ -158,7 +162,7 @@ def _outcome(columns: Columns, measures: list[str], *, has_unread: bool) -> str 
     if len({last_word(columns[name].steps) for name in named}) == 1 and len(named) > 1:
         named = [name for name in named if _is_bare(columns[name])][:1] or named  # `loss` beside `eval_loss`
     if named:
-        return named[0] if len(named) == 1 and named[0] in measures else None
+        return named[0] if len(named) == 1 else None
     has_rival = has_unread or any(column.strays or is_named_outcome(column) for column in columns.values())
     if len(varying) == 1 and not has_rival and _looks_measured(columns[varying[0]]):
         return varying[0]

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 _MOST_FIELDS = 200
 _FIELDS_AT_ONCE = 20
 """DuckDB parses a row of JSON again for each field of a query, and keeps every copy."""
+_FORMATTED_NUMBER = r"[+-]?([$€£]\pZ?[\d.,]+|[\d.,]+\pZ?[%€]|\d{1,3}([,\pZ]\d{3})+([.,]\d+)?)"
+"""Such a value is refused as a number, but it is no label either."""
 
 Steps = list[str]
 
@@ -74,6 +76,7 @@ class _Counts(NamedTuple):
     zero_padded: int
     unlike_versions: int
     numbers: int
+    formatted_numbers: int
     distinct_numbers: int
     not_booleans: int
     not_integers: int
@@ -199,6 +202,7 @@ def _counts_sql(decimal_commas: bool) -> str:
         r"count_if(regexp_full_match(text, '0\d+'))",
         r"count_if(NOT regexp_full_match(text, '[1-9]\d*\.\d+'))",
         f"sum(if({number} IS NOT NULL, n, 0))",
+        f"sum(if({number} IS NULL AND regexp_full_match(text, '{_FORMATTED_NUMBER}'), n, 0))",
         f"count(DISTINCT {number})",
         f"sum(if({typed('text', 'boolean', False)[1]}, n, 0))",
         f"sum(if({typed('text', 'integer', False)[1]}, n, 0))",
@@ -211,7 +215,8 @@ def _counts_sql(decimal_commas: bool) -> str:
 
 def _describe(field: str, steps: Steps, score: bool, counts: _Counts) -> Found:
     kind = _narrowest_type(counts)
-    is_mostly_numbers = kind == "text" and counts.numbers >= counts.not_numbers
+    words = counts.not_numbers - counts.formatted_numbers
+    is_mostly_numbers = kind == "text" and counts.numbers + counts.formatted_numbers >= words
     is_all_missing = kind == "boolean" and not counts.numbers and not counts.not_numbers
     return Found(
         field=field,

@@ -29,18 +29,18 @@ def lookalike_note(
     wanted |= estimate.where | estimate.compare
 
     for column, labels in wanted.items():
-        by_plain_form = {_plain_form(label): label for label in labels if isinstance(label, str)}
+        by_plain_form = {plain_form(label): label for label in labels if isinstance(label, str)}
         if not by_plain_form:
             continue
         rows = connection.execute(f"SELECT DISTINCT {identifier(column)} FROM {table}").fetchall()
         others = {label for (label,) in rows} - {None, *labels}
         for label in sorted(others):
-            intended = by_plain_form.get(_plain_form(label))
+            intended = by_plain_form.get(plain_form(label))
             if intended:
                 return f"some rows have the {column} {label!r}, which may or may not mean {intended!r}"
     return None
 
 
-def _plain_form(label: str) -> str:
+def plain_form(label: str) -> str:
     """Return the label without its letter case, spacing, Unicode variants or final full stop."""
     return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
