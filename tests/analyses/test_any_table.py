@@ -9,7 +9,7 @@ import sys
 import msgspec
 import numpy as np
 import pytest
-from analyses.tables import CONNECTION, load, numbers, resolved
+from analyses.tables import CONNECTION, load, numbers, resolved, value
 from lab import FILE_PLAN
 
 from prereg.analyses.estimate import Estimate
