@@ -72,10 +72,9 @@ class SimulatedPhase:
         if self.source.rollouts <= 1 or not self.source.units:
             return
         for name, leaf in self.leaves.items():
-            has_rows_as_units = leaf.cluster == [] or (
-                leaf.cluster is None and not statistic_of(leaf).is_mean
-            )
-            if has_rows_as_units or not statistic_of(leaf).averages_rows:
+            statistic = statistic_of(leaf)
+            has_rows_as_units = leaf.cluster == [] or (leaf.cluster is None and not statistic.is_mean)
+            if has_rows_as_units or not statistic.averages_rows:
                 raise cannot_simulate(name, "it reads single rows, and a unit here has several")
 
     def _check_option(self, use: EstimateOption) -> None:

@@ -9,7 +9,7 @@ from prereg.power.assumptions import Assumptions
 from prereg.power.sources.layout import Labels, TableSource
 from prereg.power.sources.leaves import Leaves, label_columns
 from prereg.power.sources.pilot import PilotSource
-from prereg.registry.checks.sizes import listed_labels, planned_rows
+from prereg.registry.checks.sizes import planned_rows
 from prereg.registry.plan import Phase, Plan
 
 
@@ -41,7 +41,7 @@ def _asked_size(assumptions: Assumptions, keys: list[str]) -> int | None:
 
 def _planned_size(phase: Phase, leaves: Leaves, source: TableSource, unit: str) -> int | None:
     """Return the size that the phase's matrix and `expect` imply, or None if they imply none."""
-    listed = listed_labels(phase)
+    listed = phase.listed_labels()
     if source.units and unit in listed:
         return len(listed[unit])
     other_units = [other for other in source.units if other != unit]

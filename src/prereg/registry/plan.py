@@ -175,6 +175,14 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
             key: typed_label(text, types.get(key, "text")) for key, text in cell.items() if "." not in key
         }
 
+    def listed_labels(self) -> dict[str, list[Label]]:
+        """Return the labels that the matrix and `expect.cells` give each column, in the column's type."""
+        types = self.types()
+        listed = {}
+        for column, texts in self.matrix.items():
+            listed[column] = [typed_label(text, types.get(column, "text")) for text in texts]
+        return {**listed, **self.expect.cells}
+
     def recipe(self, label: str, cell: Cell) -> tuple[object, ...]:
         """All that the plan says about how one cell's output is made."""
         recipe = self.kind, self.source, self.seed, cell, self.pins_of(label), self.hub, self.reads
@@ -250,10 +258,7 @@ class Plan(Struct, frozen=True, omit_defaults=True, kw_only=True):
         if estimate.versus:
             return estimate.contrast_groups([self.groups(leaf) for leaf in estimate.leaves()])
         phase = self.phases[estimate.source]
-        listed = {
-            key: [phase.labels({key: text})[key] for text in texts] for key, texts in phase.matrix.items()
-        }
-        listed.update(phase.expect.cells)
+        listed = phase.listed_labels()
         if not estimate.by or not listed.keys() >= set(estimate.by):
             return None
         groups = [

@@ -47,8 +47,5 @@ def _column_roles(phase: Phase, leaves: Leaves) -> ColumnRoles:
     for leaf in leaves.values():
         if leaf.test == "wilcoxon":
             ranked.append(leaf.columns[0])
-    return ColumnRoles(
-        rates=measured_columns(leaves, lambda statistic: statistic.is_rate) + yes_no,
-        yes_no=yes_no,
-        ranked=ranked,
-    )
+    rates = measured_columns(leaves, lambda statistic: statistic.is_rate)
+    return ColumnRoles(rates + yes_no, yes_no, ranked)

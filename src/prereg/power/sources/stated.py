@@ -28,7 +28,6 @@ from prereg.power.sources.layout import (
     groups_of,
 )
 from prereg.power.sources.leaves import Leaves, label_columns, leaves_on, measured_columns
-from prereg.registry.checks.sizes import listed_labels
 from prereg.registry.plan import Phase, Plan, combinations
 
 
@@ -108,7 +107,7 @@ def stated_source(
 
 def _conditions(phase: Phase, leaves: Leaves) -> list[Labels]:
     """Return each combination of labels that some estimate reads."""
-    listed = listed_labels(phase)
+    listed = phase.listed_labels()
     choices = {}
     for column in label_columns(leaves):
         choices[column] = listed.get(column) or _labels_named(leaves, column)

@@ -8,7 +8,6 @@ from prereg.artifacts.columns import Label, label_text
 from prereg.artifacts.engine import identifier
 from prereg.registry.checks.file_tables import FileTables
 from prereg.registry.checks.findings import Finding, error, warning
-from prereg.registry.checks.sizes import listed_labels
 from prereg.registry.document import Place
 from prereg.registry.graph import ESTIMATES
 from prereg.registry.plan import Plan
@@ -30,7 +29,7 @@ def check_labels(plan: Plan, tables: FileTables) -> Iterator[Finding]:
     """
     for name, phase in plan.phases.items():
         uses = _labels_used(plan, name)
-        listed = listed_labels(phase)
+        listed = phase.listed_labels()
         file_columns = sorted({use.column for use in uses} - phase.matrix.keys())
         in_file = _labels_in_file(tables, name, file_columns)
         for place, column, label in uses:

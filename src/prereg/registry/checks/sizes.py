@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from prereg.analyses.estimate import Estimate, Filter
 from prereg.analyses.estimation.selection import aliases, rows_query
-from prereg.artifacts.columns import Label, typed_label
+from prereg.artifacts.columns import Label
 from prereg.artifacts.engine import literal
 from prereg.registry.checks.file_tables import FileTables
 from prereg.registry.plan import Phase, Plan
@@ -74,20 +74,11 @@ def _sizes_across_groups(plan: Plan, estimate: Estimate) -> list[GroupSize]:
     return [GroupSize((len(groups),), paired=False, known_from=_PLAN, most_n=len(groups))]
 
 
-def listed_labels(phase: Phase) -> dict[str, list[Label]]:
-    """Return the labels that the phase's matrix and `expect.cells` give each column, in the column's type."""
-    types = phase.types()
-    listed = {}
-    for column, texts in phase.matrix.items():
-        listed[column] = [typed_label(text, types.get(column, "text")) for text in texts]
-    return {**listed, **phase.expect.cells}
-
-
 def planned_rows(phase: Phase, arm: Filter, by: list[str]) -> int | None:
     """Return the most rows that `expect` allows one arm of one group, or None if it sets no limit."""
     if phase.expect.rows_per_cell is None:
         return phase.expect.rows
-    listed = phase.expect.cells or listed_labels(phase)
+    listed = phase.expect.cells or phase.listed_labels()
     cells = math.prod(_count_labels(listed, column, arm, by) for column in listed)
     return phase.expect.rows_per_cell * cells
 
@@ -103,7 +94,7 @@ def _count_labels(listed: Mapping[str, list[Label]], column: str, arm: Filter, b
 
 def _sizes_as_planned(phase: Phase, estimate: Estimate) -> list[GroupSize]:
     """Return one size for all groups. An arm has no more units than rows, nor than the plan lists."""
-    listed = listed_labels(phase)
+    listed = phase.listed_labels()
     unit = estimate.cluster[0] if estimate.cluster else None
     rows = []
     units = []
