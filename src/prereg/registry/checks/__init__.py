@@ -1,7 +1,7 @@
 """Pre-launch checks on a plan whose names and shapes are sound: would running it answer anything?
 
 Guarantees: a plan is refused only for what is proved of it. What is merely likely is a warning.
-No check reads a table's scores.
+No finding depends on a table's scores.
 
 Reading order:
 

@@ -1,6 +1,6 @@
 """The best that an estimate's interval and p-value can do with so many units, whatever the data.
 
-Pairs allow fewer rearrangements than unpaired arms do, and so give weaker limits on a p-value. Where only
+Pairs allow fewer rearrangements than unpaired arms do, so their smallest p-value is larger. Where only
 the data will tell whether arms are paired, `assume_paired=False` gives a limit that is sure to hold,
 and `assume_paired=True` one that is likely to.
 """
