@@ -54,11 +54,15 @@ class JsonLines(TableFormat):
         if file.log == "harness":
             refuse_unfiltered(file.path, written_as(columns))
         found, fields = locate(names, columns, request.optional), {}
+        pointers = []
         for name, (at, below) in found.items():
             refuse_absent(connection, rows, names[at], f"(json -> {pointer([names[at]])})", below)
-            fields[name] = f"(json ->> {pointer([names[at], *below])})"
+            pointers.append(pointer([names[at], *below]))
+            fields[name] = f"picked[{len(pointers)}]"
             if file.log == "inspect" and columns[name].type != "text" and is_score([names[at], *below]):
                 fields[name] = _graded(fields[name], columns[name])
+        if pointers:  # Each use of `->>` would parse the row again.
+            rows = f"(SELECT json, json_extract_string(json, [{', '.join(pointers)}]) AS picked FROM {rows})"
         row_name = _ROW_NAMES.get(file.log or "", "NULL")
         return Source(file, rows, fields, undeclared_names(names, found), "json", row_name=row_name)
 
