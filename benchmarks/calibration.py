@@ -209,6 +209,11 @@ def other_statistics(_):
     yield case("Pearson of 0.7, 30 units", 0.7, Design.grid(30), correlated(30), "pearson")
     for size in (30, 6):
         yield case(f"Spearman of 0.68, {size} units", ranks, Design.grid(size), correlated(size), "spearman")
+    tau = 2 / math.pi * math.asin(0.7)
+    for size in (30, 6):
+        yield case(
+            f"Kendall's tau of 0.49, {size} units", tau, Design.grid(size), correlated(size), "kendall"
+        )
     yield case("Kappa of 0.8, 50 units", 0.8, Design.grid(50), raters, "kappa")
     auc = (1 + math.erf(0.75)) / 2
     yield case(

@@ -29,6 +29,7 @@ _CLASSES = {
     "improved": "ShareImproved",
     "spearman": "Spearman",
     "pearson": "Pearson",
+    "kendall": "Kendall",
     "kappa": "Kappa",
     "auc": "Auc",
     "custom": "CustomStatistic",
