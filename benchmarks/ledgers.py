@@ -3,7 +3,7 @@
 from timing import call, new_study
 
 from prereg import api
-from prereg.registry.records import Note
+from prereg.registry.format.records import Note
 from prereg.runner.run import Runner
 from prereg.runner.selection import Selection
 
@@ -42,10 +42,10 @@ def studies(folder, count, cells=0):
     for seed in range(1, count + 1):
         (folder / "plan.yaml").write_text(plan(seed, cells))
         lineages.append(study.add_entry(folder / "plan.yaml").hash)
-    study.books.rebuild_database = lambda **_: None  # a thousand rebuilds would only slow the set-up
+    study.workspace.rebuild_database = lambda **_: None  # a thousand rebuilds would only slow the set-up
     for lineage in lineages:
-        Runner(study.books, lineage, Selection(), study.watcher).run()
-        study.books.ledger.commit("run")
+        Runner(study.workspace, lineage, Selection(), study.watcher).run()
+        study.workspace.ledger.commit("run")
     study.add_note("Brings PREREG.md up to date.")
     call(folder, "git", "gc", "-q")
     return folder
@@ -56,7 +56,7 @@ def notes(folder, count):
     study = api.Study(new_study(folder, {"score.sh": SCORE, "new.yaml": plan(0)}), api.Watcher())
     stream = []
     for number in range(1, count):
-        record = study.books.append(
+        record = study.workspace.append(
             Note(text=f"Note {number}, of an ordinary length for a note."), entry=str(number)
         )
         data, parent = (folder / record.path).read_bytes(), b"from HEAD^0\n" if number == 1 else b""

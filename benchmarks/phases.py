@@ -25,8 +25,8 @@ from timing import PREREG, call, new_study, table
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from prereg.plugins import Job
-from prereg.registry.job import Input, Order, Part
-from prereg.registry.plugins import restore
+from prereg.registry.phases.entry_points import restore
+from prereg.registry.phases.job import Input, Part, WorkRequest
 
 ON_GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if ON_GPU else "cpu")
@@ -91,7 +91,7 @@ def cell(uses, tables, on_progress=lambda _: None, **options):
         "work": f"{folder}/work",
     }
     job = Job(
-        Order(uses=uses, options={}, cell={}, seed=0, smoke=False, inputs=inputs, arms=[], **places),
+        WorkRequest(uses=uses, options={}, cell={}, seed=0, smoke=False, inputs=inputs, arms=[], **places),
         on_progress,
     )
 

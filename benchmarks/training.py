@@ -181,7 +181,7 @@ def generate(name):
 TIMED_RUN = """
 import sys, time
 from prereg.cli import main
-from prereg.runner.ordering import Worker
+from prereg.runner.worker_client import Worker
 carry_out, inside = Worker.carry_out, []
 def timed(*given):
     start = time.perf_counter()

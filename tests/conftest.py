@@ -10,7 +10,7 @@ from lab import Lab, start_study
 
 from prereg.artifacts.engine import connect
 from prereg.cli import parser
-from prereg.runner.books import Books
+from prereg.workspace.workspace import Workspace
 
 GIT_SETTINGS = """\
 [user]
@@ -50,7 +50,7 @@ def start_up_once():
     gc.set_threshold(50_000)
     with pytest.MonkeyPatch.context() as patch, connect() as database:
         patch.setattr(parser, "build_parser", cache(parser.build_parser))
-        for module in ("runner.books", "registry.registration", "registry.surroundings"):
+        for module in ("workspace.workspace", "registry.registration", "registry.resolver.surroundings"):
             patch.setattr(f"prereg.{module}.connect", lambda spill="": database.cursor())
         patch.setattr(os, "fsync", os.fstat)  # only a power cut could tell the difference
         yield
@@ -87,7 +87,7 @@ def after_a_run(blank_study, tmp_path_factory):
     def give(lab, lift, expect):
         shutil.rmtree(lab.root)
         shutil.copytree(made(lift, expect), lab.root.parent, dirs_exist_ok=True)
-        Books(lab.root).rebuild_database()  # a copy of it counts as stale
+        Workspace(lab.root).rebuild_database()  # a copy of it counts as stale
         return lab
 
     return give

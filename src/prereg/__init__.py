@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-__version__ = "0.1.0"
+from prereg.version import __version__ as __version__
 
 TYPE_CHECKING = False  # importing `typing` would take longer than the rest of `prereg --help`
 if TYPE_CHECKING:

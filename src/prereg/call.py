@@ -20,7 +20,7 @@ import msgspec
 from prereg.artifacts.columns import ColumnType, typed_label
 from prereg.artifacts.returned import write_returned
 from prereg.errors import PhaseError
-from prereg.registry.templates import RETURNED, input_variable
+from prereg.registry.format.placeholders import RETURNED, input_variable
 from prereg.words import listing, suggestion
 
 _COLUMN_TYPES: dict[object, ColumnType] = {bool: "boolean", int: "integer", float: "number"}

@@ -3,9 +3,9 @@
 from prereg.artifacts.columns import Column
 from prereg.artifacts.rows import Row
 from prereg.errors import PhaseError, TableError
-from prereg.registry.job import Job
-from prereg.registry.plan import Outline
-from prereg.registry.protocol import (
+from prereg.registry.format.plan import Outline
+from prereg.registry.phases.job import Job
+from prereg.registry.phases.phase_type import (
     DatasetName,
     Incidental,
     ModelName,
@@ -15,7 +15,7 @@ from prereg.registry.protocol import (
     StudyFile,
     Upstream,
 )
-from prereg.registry.row_phase import RowPhase
+from prereg.registry.phases.row_phase import RowPhase
 
 __all__ = [
     "Column",

@@ -5,8 +5,8 @@ import numpy as np
 from prereg.analyses.estimation.from_tables import compute
 from prereg.artifacts.columns import SQL_TYPES, Column
 from prereg.artifacts.engine import connect, identifier, literal
-from prereg.registry.estimate_schema import EstimateModel
-from prereg.registry.estimates import resolve_estimates
+from prereg.registry.planfile.estimate_schema import EstimateModel
+from prereg.registry.resolver.estimates import resolve_estimates
 
 _TYPES = {str: "text", bool: "boolean", int: "integer", float: "number"}
 CONNECTION = connect()

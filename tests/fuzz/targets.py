@@ -20,17 +20,17 @@ with atheris.instrument_imports(include=["prereg"]) if __name__ == "__main__" el
 
     from prereg.analyses.rules.shapes import check_rule
     from prereg.analyses.rules.syntax import RuleError, normalise
+    from prereg.audit.lineage_audit import LineageAudit
     from prereg.audit.replay import Replay
     from prereg.audit.rows import database_rows
-    from prereg.audit.story import Story
     from prereg.errors import PreregError
     from prereg.ledger.chain import read_chain
     from prereg.registry.checks.prelaunch import check_plan
-    from prereg.registry.document import Document
-    from prereg.registry.resolve import _rule_names, resolve
-    from prereg.registry.schema import validate
-    from prereg.registry.soundness import check_stored
-    from prereg.registry.surroundings import Surroundings
+    from prereg.registry.format.validation import check_stored
+    from prereg.registry.planfile.document import Document
+    from prereg.registry.planfile.schema import validate
+    from prereg.registry.resolver.plan import _rule_names, resolve
+    from prereg.registry.resolver.surroundings import Surroundings
     from prereg.report.ledger_page import page
     from prereg.report.screen import Screen
     from prereg.report.summarising import summarise
@@ -183,11 +183,11 @@ def record(data):
     records[at] = replace(records[at], body=Raw(json.dumps(body).encode()))
     with suppress(PreregError):
         replay = Replay(records)
-        stories = {key: Story(replay, lineage) for key, lineage in replay.lineages.items()}
-        for story in stories.values():
-            show_audit(Screen(), summarise(story))
-        page(replay, stories)
-        list(map(list, database_rows(replay, stories).values()))
+        lineage_audits = {key: LineageAudit(replay, lineage) for key, lineage in replay.lineages.items()}
+        for lineage_audit in lineage_audits.values():
+            show_audit(Screen(), summarise(lineage_audit))
+        page(replay, lineage_audits)
+        list(map(list, database_rows(replay, lineage_audits).values()))
         return True
     return False
 

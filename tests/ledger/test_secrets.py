@@ -11,7 +11,7 @@ import pytest
 
 from prereg.ledger import secrets
 from prereg.ledger.secrets import MASK, find_secrets, without_credentials, without_secrets
-from prereg.registry import pins
+from prereg.registry.pins import files as pins
 
 
 def noise(length, alphabet=string.ascii_letters + string.digits, seed=0):

@@ -200,11 +200,11 @@ def test_neither_an_empty_ledger_nor_the_ledger_itself_is_a_witness(failed):
 
 def test_a_signature_of_another_record_is_damage(lab, keys):
     from prereg import api
-    from prereg.registry.records import Seal
+    from prereg.registry.format.records import Seal
 
     lab("add", "entry", "plan.yaml", "--key", keys / "author")
     other = lab("add", "note", "Not the author's", "--json").json["hash"]
-    api.Study(lab.root).books.append(Seal(record=other, signature=lab.records("seal")[0]["signature"]))
+    api.Study(lab.root).workspace.append(Seal(record=other, signature=lab.records("seal")[0]["signature"]))
     assert "its signature is not of that record" in lab("verify", expect=4).out
     lab("audit", expect=4)
 

@@ -7,8 +7,8 @@ from itertools import count
 from pathlib import Path
 
 from prereg.plugins import Job, Outline, Upstream
-from prereg.registry.job import Input, Order, Part
-from prereg.registry.plugins import phase_type, restore
+from prereg.registry.phases.entry_points import phase_type, restore
+from prereg.registry.phases.job import Input, Part, WorkRequest
 
 GPT2 = "openai-community/gpt2"
 BASE, INSTRUCT = "HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -58,7 +58,7 @@ class Bench:
             {**({"from": "given"} if "given" in tables else {}), **options}
         )
         phase.outline(upstream, cell or {})
-        order = Order(
+        order = WorkRequest(
             uses=uses,
             options=phase.stored(),
             cell=cell or {},

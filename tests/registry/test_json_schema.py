@@ -11,8 +11,8 @@ from ruamel.yaml import YAML
 
 from prereg.errors import PlanError
 from prereg.registry.json_schema import plan_schema
+from prereg.registry.planfile.schema import PhaseModel, PlanModel
 from prereg.registry.registration import read_plan
-from prereg.registry.schema import PhaseModel, PlanModel
 
 ROOT = Path(__file__).parents[2]
 FOLDERS = [ROOT / "src/prereg/api/templates", ROOT / "examples", ROOT / "analyses"]

@@ -3,7 +3,7 @@ import py_compile
 
 import pytest
 
-from prereg.registry.references import References
+from prereg.registry.pins.references import References
 
 
 @pytest.mark.parametrize("path", ["score.py", "effects.py"])

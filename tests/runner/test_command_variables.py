@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from prereg.registry.templates import arguments
+from prereg.registry.format.placeholders import arguments
 
 VARIABLES = {"PREREG_OUT": "/my {arm} $(x)/out", "PREREG_IN_TRAIN": "/in"}
 OUT = VARIABLES["PREREG_OUT"]

@@ -10,8 +10,8 @@ import pytest
 from jobs import lines, table_of
 from lab import wait_until
 
-from prereg.registry import surroundings
-from prereg.registry.plugins import phase_type
+from prereg.registry.phases.entry_points import phase_type
+from prereg.registry.resolver import surroundings
 
 PLUGIN = """\
 import os, time

@@ -22,7 +22,7 @@ from prereg.errors import (
     UsageError,
 )
 from prereg.report.summary import Audit
-from prereg.runner.watcher import Watcher
+from prereg.workspace.watcher import Watcher
 
 __all__ = [
     "Added",

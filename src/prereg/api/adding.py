@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from prereg.api.given import PathLike
 from prereg.api.sealing import UNSEALED, Sealing, add_seals
 from prereg.errors import UsageError
-from prereg.registry.records import Body, Note, PlanEntry
+from prereg.registry.format.records import Body, Note, PlanEntry
 
 if TYPE_CHECKING:
     from prereg.api.study import Study
@@ -53,10 +53,10 @@ def required(text: str, complaint: str) -> str:
 
 
 def add(study: Study, body: Body, filing: Filing, summary: str, files: Sequence[str] = ()) -> Added:
-    books, sealing = study.books, filing.sealing.settled(study)
-    with books.ledger.lock():
-        number = books.ledger.next_number(filing.series)
-        record = books.append(_attached(study, body, filing.attach), entry=number, files=files)
+    workspace, sealing = study.workspace, filing.sealing.settled(study)
+    with workspace.ledger.lock():
+        number = workspace.ledger.next_number(filing.series)
+        record = workspace.append(_attached(study, body, filing.attach), entry=number, files=files)
         is_new_plan = isinstance(body, PlanEntry) and not body.amends
         stands_alone = isinstance(body, Note) or (
             isinstance(body, PlanEntry) and not (body.amends or body.plan.adoptions)
@@ -68,23 +68,23 @@ def add(study: Study, body: Body, filing: Filing, summary: str, files: Sequence[
             add_seals(study, record, sealing)
         finally:
             study.save(f"entry {number}, {summary}")
-        lineage = None if stands_alone else books.replay().lineage_of(record.hash)
+        lineage = None if stands_alone else workspace.replay().lineage_of(record.hash)
         if lineage:  # verdicts may have changed
             with suppress(OSError):  # the entry stands, and a stale database is rebuilt when it is read
-                books.rebuild_database()
-    name = books.replay().lineage_name(lineage) if lineage else number if is_new_plan else None
+                workspace.rebuild_database()
+    name = workspace.replay().lineage_name(lineage) if lineage else number if is_new_plan else None
     return Added(entry=number, kind=record.kind, hash=record.hash, lineage=name)
 
 
 def _attached(study: Study, body: Body, paths: Sequence[PathLike]) -> Body:
     """Each is hashed and kept. It goes into git unless it is large, ignored or holds a secret."""
-    store, shared = study.books.store, []
+    store, shared = study.workspace.store, []
     attachments: dict[str, str] = {}
     for file in (Path(path).resolve() for path in paths):
         is_inside = file.is_relative_to(study.root)
         name = str(file.relative_to(study.root)) if is_inside else file.name
         if attachments.setdefault(name, digest := store.keep(file)) != digest:
             raise UsageError(f"Two attachments are called {name}. Rename one.")
-        if not (is_inside and study.books.ledger.git.ignored([name])):
+        if not (is_inside and study.workspace.ledger.git.ignored([name])):
             shared.append(digest)
     return replace(body, attachments=attachments, shared=sorted({*body.shared, *shared}))

@@ -16,9 +16,9 @@ from prereg.api.adding import Added
 from prereg.api.given import Entry
 from prereg.errors import PlanError, PreregError, UsageError
 from prereg.ledger.disk import read_if_there, write_whole
-from prereg.registry.pins import departure
-from prereg.registry.plan_text import as_yaml
-from prereg.registry.records import PlanEntry
+from prereg.registry.format.records import PlanEntry
+from prereg.registry.pins.files import describe_mismatch
+from prereg.registry.planfile.yaml_writer import as_yaml
 
 if TYPE_CHECKING:
     from prereg.api.study import Study
@@ -73,9 +73,12 @@ class Composed:
         study, is_new = self._study, self._amends is None
         if (earlier := study.page.plans().get(self.path) if is_new else self._amends) is None:
             return None
-        story = study.story(earlier)
-        for version in reversed(story.lineage.versions):
-            is_current, name = version is story.lineage.current, story.replay.name(version.record)
+        lineage_audit = study.lineage_audit(earlier)
+        for version in reversed(lineage_audit.lineage.versions):
+            is_current, name = (
+                version is lineage_audit.lineage.current,
+                lineage_audit.replay.name(version.record),
+            )
             is_repeat = (
                 self._has_its_pins(version.body)
                 if is_current
@@ -84,15 +87,15 @@ class Composed:
             if is_repeat and self._is_in(version.body):
                 if not is_current:
                     study.watcher.warning(
-                        f"This is entry {name}, which entry {story.current_name} has amended since."
+                        f"This is entry {name}, which entry {lineage_audit.current_name} has amended since."
                     )
                 return Added(
-                    entry=name, kind=version.record.kind, hash=version.record.hash, lineage=story.name
+                    entry=name, kind=version.record.kind, hash=version.record.hash, lineage=lineage_audit.name
                 )
         if is_new:
             raise UsageError(
-                f"Entry {story.name} has this title, but another plan or other code. To change it, pass "
-                f'amends="{story.name}" and a reason. To start again beside it, use another title.'
+                f"Entry {lineage_audit.name} has this title, but another plan or other code. To change it, pass "
+                f'amends="{lineage_audit.name}" and a reason. To start again beside it, use another title.'
             )
         return None
 
@@ -102,7 +105,7 @@ class Composed:
 
     def _has_its_pins(self, entry: PlanEntry) -> bool:
         here = (pin for pin in entry.all_pins().items() if self._study.exists(pin[0]))
-        return not any(departure(self._study.books.store, *pin, "") for pin in here)
+        return not any(describe_mismatch(self._study.workspace.store, *pin, "") for pin in here)
 
     @contextmanager
     def written(self) -> Iterator[Path]:

@@ -8,7 +8,7 @@ from prereg.api.scaffold import add_files, start, template_files
 from prereg.api.study import Study
 from prereg.errors import Exit, PhaseError, UsageError
 from prereg.ledger.disk import write_whole
-from prereg.runner.watcher import Watcher
+from prereg.workspace.watcher import Watcher
 
 _PERSONAS = "analyses/warmth_personas.yaml"
 
@@ -25,7 +25,10 @@ def demo(folder: PathLike, watcher: Watcher | None = None) -> Study:
 
     personas = template_files("personas")
     add_files(
-        root, study.books.ledger.git, personas, "Add the published cell means of the warmth personas study"
+        root,
+        study.workspace.ledger.git,
+        personas,
+        "Add the published cell means of the warmth personas study",
     )
     entry = study.add_entry(root / _PERSONAS).entry
     _run(study, entry)

@@ -15,9 +15,9 @@ from prereg.artifacts.engine import connect, parquet
 from prereg.artifacts.formats import find_table
 from prereg.artifacts.sources import Source
 from prereg.artifacts.tables import opened, read_table
-from prereg.audit.story import Story
+from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import TableError
-from prereg.runner.books import AbsentError
+from prereg.workspace.workspace import AbsentError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -27,30 +27,30 @@ _QUICK_CELLS = 100
 _MOST_UNDECLARED = 10
 
 
-def diagnose_entry(study: Study, story: Story, *, any_size: bool) -> list[Diagnosis]:
+def diagnose_entry(study: Study, lineage_audit: LineageAudit, *, any_size: bool) -> list[Diagnosis]:
     meters: dict[str, dict[str, dict[str, Estimate]]] = {}
-    for name, estimate in story.plan.estimates.items():
+    for name, estimate in lineage_audit.plan.estimates.items():
         for column in estimate.columns if not estimate.parts else ():
-            if story.plan.phases[estimate.source].columns[column].type != "text":
+            if lineage_audit.plan.phases[estimate.source].columns[column].type != "text":
                 meters.setdefault(estimate.source, {}).setdefault(column, {})[name] = estimate
     found: list[Diagnosis] = []
     for phase, columns in meters.items():
-        rows = [table.rows for table in story.latest.tables(phase)]
+        rows = [table.rows for table in lineage_audit.latest.tables(phase)]
         is_quick = sum(rows) <= _QUICK_ROWS and len(rows) <= _QUICK_CELLS
-        if story.current.is_settled(phase) and (any_size or is_quick):
-            found += _diagnose_phase(study, story, phase, columns)
+        if lineage_audit.current.is_settled(phase) and (any_size or is_quick):
+            found += _diagnose_phase(study, lineage_audit, phase, columns)
     return found
 
 
 def _diagnose_phase(
-    study: Study, story: Story, name: str, columns: dict[str, dict[str, Estimate]]
+    study: Study, lineage_audit: LineageAudit, name: str, columns: dict[str, dict[str, Estimate]]
 ) -> Iterator[Diagnosis]:
-    phase = story.plan.phases[name]
-    tables = story.latest.tables(name)
+    phase = lineage_audit.plan.phases[name]
+    tables = lineage_audit.latest.tables(name)
     with TemporaryDirectory(prefix="prereg-") as folder, connect(spill=folder) as connection:
         try:
-            table, types = _with_undeclared(connection, study, story, name, Path(folder)) or (
-                study.books.stacked(name, tables),
+            table, types = _with_undeclared(connection, study, lineage_audit, name, Path(folder)) or (
+                study.workspace.stacked(name, tables),
                 phase.types(),
             )
         except AbsentError:
@@ -60,17 +60,20 @@ def _diagnose_phase(
 
 
 def _with_undeclared(
-    connection: DuckDBPyConnection, study: Study, story: Story, name: str, folder: Path
+    connection: DuckDBPyConnection, study: Study, lineage_audit: LineageAudit, name: str, folder: Path
 ) -> tuple[str, dict[str, ColumnType]] | None:
     """Return the table with the undeclared columns that a diagnosis can use, or None if there are none.
 
     Those are the scored text, which is seldom declared, and the seed.
     """
-    phase, parts = story.plan.phases[name], []
+    phase, parts = lineage_audit.plan.phases[name], []
     useful: dict[str, Column] = {}
     try:
-        for label, result in story.latest.finished(name).items():
-            cell, output = story.graph.cells(name)[label], study.books.store.output(result.output or "")
+        for label, result in lineage_audit.latest.finished(name).items():
+            cell, output = (
+                lineage_audit.graph.cells(name)[label],
+                study.workspace.store.output(result.output or ""),
+            )
             if not (path := output / find_table(output, phase.table_of(cell))).exists():
                 return None
             with opened(connection, path, "", phase.columns, phase.labels(cell)) as source:

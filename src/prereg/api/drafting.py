@@ -20,8 +20,8 @@ from prereg.artifacts.formats import FORMATS, format_of, table_format
 from prereg.artifacts.survey import Found, survey
 from prereg.artifacts.tables import read_table
 from prereg.errors import UsageError
-from prereg.registry.plan_text import as_yaml
-from prereg.registry.templates import PLACEHOLDER
+from prereg.registry.format.placeholders import PLACEHOLDER
+from prereg.registry.planfile.yaml_writer import as_yaml
 from prereg.words import listing, plural
 
 _BASELINE = re.compile(

@@ -50,17 +50,17 @@ def _checked(study: Study, plan: PathLike | None, amends: Entry | None, reason: 
 
 
 def _register(study: Study, draft: Draft, filing: Filing) -> Added:
-    books, body = study.books, draft.body
-    with books.ledger.lock():
-        books.ledger.tip()
-        books.ledger.git.require_settled()
-        lineage = books.replay().lineage_of(body.amends) if body.amends else None
+    workspace, body = study.workspace, draft.body
+    with workspace.ledger.lock():
+        workspace.ledger.tip()
+        workspace.ledger.git.require_settled()
+        lineage = workspace.replay().lineage_of(body.amends) if body.amends else None
         if lineage and lineage.current.record.hash != body.amends:
             raise UsageError(
                 "Another amendment was added meanwhile. Look at it with `prereg log`, and try again."
             )
         shared, files = publishable(study, draft.file, body)
-        body = replace(body, shared=shared, commit=books.ledger.git.resolve("HEAD"))
+        body = replace(body, shared=shared, commit=workspace.ledger.git.resolve("HEAD"))
         if draft.preview.untracked:
             study.watcher.committing(draft.preview.untracked)
         return add(study, body, filing, body.reason or body.plan.title, files)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from prereg.artifacts.columns import Label, label_text
-from prereg.registry.plan import Cell
+from prereg.registry.format.plan import Cell
 
 
 class HasEntry(Protocol):
@@ -15,7 +15,7 @@ class HasEntry(Protocol):
 
 Entry = int | str | HasEntry
 """A number such as 18, a name such as "G1", or what `add_entry` or `audit` returned."""
-Labels = Mapping[str, Label]
+LabelsLike = Mapping[str, Label]
 Names = str | Sequence[str]
 PathLike = str | os.PathLike[str]
 
@@ -24,7 +24,7 @@ def entry_name(entry: Entry) -> str:
     return str(getattr(entry, "entry", entry))
 
 
-def as_cell(labels: Labels | None) -> Cell:
+def as_cell(labels: LabelsLike | None) -> Cell:
     return {key: label_text(label) for key, label in (labels or {}).items()}
 
 

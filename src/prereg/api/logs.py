@@ -7,7 +7,7 @@ from pathlib import Path
 
 from prereg.ledger.secrets import without_secrets
 from prereg.report.screen import plain
-from prereg.runner.watcher import Watcher
+from prereg.workspace.watcher import Watcher
 
 _log = getLogger("prereg")
 

@@ -7,12 +7,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.replay import Replay
-from prereg.audit.story import Story
 from prereg.ledger.disk import read_if_there, write_whole
 from prereg.ledger.record import Record
-from prereg.runner.books import Books
-from prereg.runner.watcher import Watcher
+from prereg.workspace.watcher import Watcher
+from prereg.workspace.workspace import Workspace
 
 PAGE = "PREREG.md"
 
@@ -28,13 +28,13 @@ class Written(Struct):
 
 
 class Page:
-    def __init__(self, books: Books, watcher: Watcher) -> None:
-        self.books, self.watcher = books, watcher
-        self.path = books.root / PAGE
+    def __init__(self, workspace: Workspace, watcher: Watcher) -> None:
+        self.workspace, self.watcher = workspace, watcher
+        self.path = workspace.root / PAGE
 
     def _written(self) -> Written:
         with suppress(msgspec.DecodeError):
-            return msgspec.json.decode(read_if_there(self.books.ledger.local / "page"), type=Written)
+            return msgspec.json.decode(read_if_there(self.workspace.ledger.local / "page"), type=Written)
         return Written()
 
     def content(self) -> bytes:
@@ -43,9 +43,9 @@ class Page:
     def render(self) -> bytes:
         from prereg.report.ledger_page import page
 
-        replay = self.books.replay()
+        replay = self.workspace.replay()
         return page(
-            replay, {key: Story(replay, lineage) for key, lineage in replay.lineages.items()}
+            replay, {key: LineageAudit(replay, lineage) for key, lineage in replay.lineages.items()}
         ).encode()
 
     def plans(self) -> dict[str, str]:
@@ -56,7 +56,9 @@ class Page:
 
     def _current(self) -> Written:
         written = self._written()
-        return written if written.heads == self.books.ledger.tip().heads else _index(self.books.replay())
+        return (
+            written if written.heads == self.workspace.ledger.tip().heads else _index(self.workspace.replay())
+        )
 
     def extend(self, record: Record) -> None:
         """Add the section of a new plan or note, if the page was current until that record."""
@@ -65,28 +67,28 @@ class Page:
         written, content = self._written(), self.content()
         if written.heads == record.parents and written.checksum == crc32(content):
             alone = Replay([replace(record, parents=[])])
-            stories = {key: Story(alone, lineage) for key, lineage in alone.lineages.items()}
+            lineage_audits = {key: LineageAudit(alone, lineage) for key, lineage in alone.lineages.items()}
             written.plans.update(_index(alone).plans)
-            self._write(content + page(alone, stories, header="").encode(), written)
+            self._write(content + page(alone, lineage_audits, header="").encode(), written)
 
     def update(self) -> None:
         written, content = self._written(), self.content()
         untouched = written.checksum == crc32(content)
-        if untouched and written.heads == self.books.ledger.tip().heads:
+        if untouched and written.heads == self.workspace.ledger.tip().heads:
             return
-        if content and not untouched and not self.books.ledger.git.is_clean(PAGE):
-            kept = self.books.store.local / f"PREREG-{crc32(content):08x}.md"
+        if content and not untouched and not self.workspace.ledger.git.is_clean(PAGE):
+            kept = self.workspace.store.local / f"PREREG-{crc32(content):08x}.md"
             kept.write_bytes(content)
             self.watcher.warning(
-                f"{PAGE} is generated, so your edits were moved to {kept.relative_to(self.books.root)}. "
+                f"{PAGE} is generated, so your edits were moved to {kept.relative_to(self.workspace.root)}. "
                 "To put text on the page, use `prereg add note`."
             )
-        self._write(self.render(), _index(self.books.replay()))
+        self._write(self.render(), _index(self.workspace.replay()))
 
     def _write(self, content: bytes, index: Written) -> None:
         write_whole(self.path, content, synced=False)
-        written = replace(index, heads=self.books.ledger.tip().heads, checksum=crc32(content))
-        write_whole(self.books.ledger.local / "page", msgspec.json.encode(written), synced=False)
+        written = replace(index, heads=self.workspace.ledger.tip().heads, checksum=crc32(content))
+        write_whole(self.workspace.ledger.local / "page", msgspec.json.encode(written), synced=False)
 
 
 def _index(replay: Replay) -> Written:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from prereg.api.given import PathLike
 from prereg.errors import IntegrityError, UsageError
-from prereg.registry.pins import has_pin, is_small, keep_copy, may_be_published
-from prereg.registry.plan import Pins
-from prereg.registry.records import PlanEntry
+from prereg.registry.format.plan import Pins
+from prereg.registry.format.records import PlanEntry
+from prereg.registry.pins.files import has_pin, is_small, keep_copy, may_be_published
 from prereg.words import listing
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ STARTER = "analyses/plan.yaml"
 
 def choose_plan(study: Study, given: PathLike | None, *, registered_too: bool = False) -> Path:
     """The file that was named, or else the only plan in `analyses/` or the root that is not registered."""
-    from prereg.registry.document import read_start
+    from prereg.registry.planfile.document import read_start
 
     if given is not None:
         here = Path(given).absolute()
@@ -35,7 +35,7 @@ def choose_plan(study: Study, given: PathLike | None, *, registered_too: bool = 
         for file in files
         if file.is_file() and b"phases" in read_start(file)
     ]
-    registered = study.page.plans() if study.books.ledger.repository else {}
+    registered = study.page.plans() if study.workspace.ledger.repository else {}
     fresh = [path for path in found if path not in registered]
     if (
         len(found) > 1
@@ -59,7 +59,7 @@ def choose_plan(study: Study, given: PathLike | None, *, registered_too: bool = 
 
 def publishable(study: Study, file: Path, body: PlanEntry) -> tuple[list[str], list[str]]:
     """Store the plan and its small pinned files. Returns the artifacts and the study files to commit."""
-    store = study.books.store
+    store = study.workspace.store
     for path, digest in {**_pins_here(study, body), str(file): body.text}.items():
         if not (store.root / path).is_file() or not has_pin(store, path, digest):
             raise IntegrityError(
@@ -76,8 +76,8 @@ def publishable(study: Study, file: Path, body: PlanEntry) -> tuple[list[str], l
 def untracked_files(study: Study, file: Path, body: PlanEntry) -> list[str]:
     """Return the files that registering a plan would put into git for the first time."""
     paths = list(_files_for_git(study, file, body))
-    untracked = study.books.ledger.git.names("ls-files", "--others", "-z", "--", *paths) if paths else []
-    return [path for path in untracked if not study.books.screening.secret_in(study.root / path, path)]
+    untracked = study.workspace.ledger.git.names("ls-files", "--others", "-z", "--", *paths) if paths else []
+    return [path for path in untracked if not study.workspace.screening.secret_in(study.root / path, path)]
 
 
 def _pins_here(study: Study, body: PlanEntry) -> Pins:
@@ -86,7 +86,7 @@ def _pins_here(study: Study, body: PlanEntry) -> Pins:
 
 
 def _files_for_git(study: Study, file: Path, body: PlanEntry) -> Pins:
-    store, plan, pins = study.books.store, body.plan, _pins_here(study, body)
+    store, plan, pins = study.workspace.store, body.plan, _pins_here(study, body)
     private = {
         path
         for phase in (*plan.phases.values(), *body.smoke.values())
@@ -98,6 +98,6 @@ def _files_for_git(study: Study, file: Path, body: PlanEntry) -> Pins:
     }
     if file == study.root / body.path:
         files[body.path] = body.text
-    for path in study.books.ledger.git.ignored(files):
+    for path in study.workspace.ledger.git.ignored(files):
         del files[path]
     return files

@@ -12,19 +12,19 @@ from msgspec.structs import replace
 from prereg.api.adding import required
 from prereg.api.given import Entry, Names, PathLike, as_names
 from prereg.api.plans import choose_plan, untracked_files
-from prereg.audit.story import Story
+from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import UsageError
 from prereg.ledger.secrets import refuse_secrets, without_secrets
-from prereg.registry.graph import HYPOTHESES, Node
-from prereg.registry.plan import Pins, Plan
-from prereg.registry.records import PlanEntry
+from prereg.registry.format.graph import HYPOTHESES, Node
+from prereg.registry.format.plan import Pins, Plan
+from prereg.registry.format.records import PlanEntry
 from prereg.report.summarising import summarise_deviation
 from prereg.report.summary import DeviationSummary
 from prereg.runner.selection import Selection, Step, preview
 
 if TYPE_CHECKING:
     from prereg.api.study import Study
-    from prereg.registry.past import Past
+    from prereg.registry.resolver.amendment import Past
 
 
 class Preview(Struct, kw_only=True):
@@ -64,9 +64,9 @@ def preview_entry(
     proof: str | None = None,
 ) -> Draft:
     """Check and pin a plan, and work out how an amendment would be classed. Writes nothing."""
-    study.books.ledger.tip()  # a damaged ledger outranks a bad plan
+    study.workspace.ledger.tip()  # a damaged ledger outranks a bad plan
     if amends is not None:
-        draft = _amendment(study, study.story(amends), plan, reason, as_names(keep), proof)
+        draft = _amendment(study, study.lineage_audit(amends), plan, reason, as_names(keep), proof)
     elif reason or keep or proof:
         raise UsageError(
             "--reason, --keep and --proof go with --amends. For a remark, use `prereg add note`."
@@ -87,25 +87,25 @@ def _new_plan(study: Study, plan: PathLike | None) -> Draft:
     return draft
 
 
-def _draft(study: Study, file: Path, amended: Story | None = None, *, online: bool = True) -> Draft:
-    from prereg.api.borrowing import donors
+def _draft(study: Study, file: Path, amended: LineageAudit | None = None, *, online: bool = True) -> Draft:
+    from prereg.api.adoption import donors
     from prereg.registry.registration import prepare
 
-    books = study.books
+    workspace = study.workspace
     checked = prepare(
-        books.store,
+        workspace.store,
         file,
         donors(study, amended.lineage if amended else None),
         _past(study, amended) if amended else None,
         online=online,
     )
     plan = checked.plan
-    sources = [books.replay().lineage(name) for name in plan.reuses]
-    sources += filter(None, (books.replay().lineage_of(adoption.version) for adoption in plan.adoptions))
+    sources = [workspace.replay().lineage(name) for name in plan.reuses]
+    sources += filter(None, (workspace.replay().lineage_of(adoption.version) for adoption in plan.adoptions))
     body = PlanEntry(
         plan=plan,
         path=checked.path,
-        text=books.store.hash_file(file),
+        text=workspace.store.hash_file(file),
         reused=sorted({lineage.id for lineage in sources}),
         warnings=checked.warnings,
         smoke=checked.smoke,
@@ -129,22 +129,31 @@ def _existing(study: Study, plan: Plan, *, is_amendment: bool) -> list[str]:
     files = (
         study.root / path for phase in plan.phases.values() for path in phase.written() if study.exists(path)
     )
-    earlier = (file for file in files if not (is_amendment and study.books.is_side_effect(file)))
-    return sorted(set(map(study.books.store.hash_file, earlier)))
+    earlier = (file for file in files if not (is_amendment and study.workspace.is_side_effect(file)))
+    return sorted(set(map(study.workspace.store.hash_file, earlier)))
 
 
-def _past(study: Study, story: Story) -> Past:
-    from prereg.registry.past import Past
+def _past(study: Study, lineage_audit: LineageAudit) -> Past:
+    from prereg.registry.resolver.amendment import Past
 
-    decided = {name for name in story.plan.hypotheses if story.current.evidence(Node(HYPOTHESES, name))}
-    plans = [version.plan for version in story.lineage.versions]
-    return Past(plans, story.lineage.arrived(), decided, study.books.is_side_effect)
+    decided = {
+        name
+        for name in lineage_audit.plan.hypotheses
+        if lineage_audit.current.evidence(Node(HYPOTHESES, name))
+    }
+    plans = [version.plan for version in lineage_audit.lineage.versions]
+    return Past(plans, lineage_audit.lineage.late_files(), decided, study.workspace.is_side_effect)
 
 
 def _amendment(
-    study: Study, old: Story, plan: PathLike | None, reason: str, keep: Sequence[str], proof: str | None
+    study: Study,
+    old: LineageAudit,
+    plan: PathLike | None,
+    reason: str,
+    keep: Sequence[str],
+    proof: str | None,
 ) -> Draft:
-    from prereg.api.borrowing import imagine, with_kept
+    from prereg.api.adoption import imagine, with_kept
 
     reason, current = (
         required(reason, "--amends needs --reason: say why the plan changes."),
@@ -159,8 +168,12 @@ def _amendment(
     draft.body = with_kept(
         study, old, replace(draft.body, amends=current.record.hash, reason=reason), keep, proof
     )
-    story = imagine(study, old.lineage.id, draft.body)
-    made = [item for item in story.departures if item.record is story.lineage.current.record]
+    lineage_audit = imagine(study, old.lineage.id, draft.body)
+    made = [
+        item
+        for item in lineage_audit.amendments_and_deviations
+        if item.record is lineage_audit.lineage.current.record
+    ]
     if not (
         any(item.changes for item in made)
         or draft.body.smoke != current.body.smoke
@@ -170,7 +183,7 @@ def _amendment(
             f"Nothing to amend: {draft.body.path} and its files "
             f"are as entry {old.current_name} registered them."
         )
-    draft.preview.amends = story.name
-    draft.preview.changes = [summarise_deviation(story, item) for item in made]
-    draft.preview.steps = list(preview(study.books, story, Selection()))
+    draft.preview.amends = lineage_audit.name
+    draft.preview.changes = [summarise_deviation(lineage_audit, item) for item in made]
+    draft.preview.steps = list(preview(study.workspace, lineage_audit, Selection()))
     return draft

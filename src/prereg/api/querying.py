@@ -13,11 +13,11 @@ from prereg.artifacts.engine import identifier
 from prereg.artifacts.queries import confined, one_select
 from prereg.audit.rows import database_rows
 from prereg.errors import UsageError
-from prereg.registry.database import TABLES, expressions
 from prereg.report.screen import Screen
-from prereg.runner.books import AbsentError
 from prereg.runner.selection import Selection
 from prereg.words import suggestion
+from prereg.workspace.database import TABLES, expressions
+from prereg.workspace.workspace import AbsentError
 
 if TYPE_CHECKING:
     import pandas
@@ -86,53 +86,55 @@ def _require(package: str) -> None:
 
 def sql(study: Study, query: str, *, entry: Entry | None = None) -> Rows:
     """Query the database's tables, built afresh from the ledger, and those of one entry's phases."""
-    books = study.books
-    replay, phases = books.replay(), {}
+    workspace = study.workspace
+    replay, phases = workspace.replay(), {}
     if entry is not None or len(replay.lineages) == 1:
-        story = study.story(entry)
-        for name in story.plan.phases:
-            tables = story.latest.tables(name)
+        lineage_audit = study.lineage_audit(entry)
+        for name in lineage_audit.plan.phases:
+            tables = lineage_audit.latest.tables(name)
             if tables and name.lower() in query.lower():
                 try:
-                    phases[name] = books.stacked(name, tables)
+                    phases[name] = workspace.stacked(name, tables)
                 except AbsentError as error:
                     study.watcher.warning(str(error))
-    if books.ledger.repository:
-        books.rebuild_database(only_if_stale=True)
-    with expressions(database_rows(replay, books.stories())) as own:
+    if workspace.ledger.repository:
+        workspace.rebuild_database(only_if_stale=True)
+    with expressions(database_rows(replay, workspace.lineage_audits())) as own:
         return Rows({**phases, **own} if entry is None else {**own, **phases}, query)
 
 
 def table(study: Study, name: str, *, entry: Entry | None = None) -> Rows:
     """The declared columns of a phase's finished cells, or one of the database's tables."""
-    if name in TABLES and (entry is None or name not in study.story(entry).plan.phases):
-        stories = study.books.stories(None if entry is None else [study.lineage(entry).id])
-        rows = database_rows(study.books.replay(), stories)
+    if name in TABLES and (entry is None or name not in study.lineage_audit(entry).plan.phases):
+        lineage_audits = study.workspace.lineage_audits(None if entry is None else [study.lineage(entry).id])
+        rows = database_rows(study.workspace.replay(), lineage_audits)
         with expressions(rows) as own:
             return Rows({name: own[name]}, f"FROM {name}")
-    story = study.story(entry)
-    if not (name in story.plan.phases and story.plan.phases[name].table):
-        known = [*(key for key, phase in story.plan.phases.items() if phase.table), *TABLES]
-        raise UsageError(f"Entry {story.name} has no table {name}. {suggestion(name, known)}")
-    if not (tables := story.latest.tables(name)):
-        raise UsageError(f"{name} has no results yet. See why with: prereg status --entry {story.name}")
-    if not story.latest.is_done(name):
-        study.watcher.warning(
-            f"Only {len(tables):,} of {name}'s {len(story.graph.cells(name)):,} cells are done."
+    lineage_audit = study.lineage_audit(entry)
+    if not (name in lineage_audit.plan.phases and lineage_audit.plan.phases[name].table):
+        known = [*(key for key, phase in lineage_audit.plan.phases.items() if phase.table), *TABLES]
+        raise UsageError(f"Entry {lineage_audit.name} has no table {name}. {suggestion(name, known)}")
+    if not (tables := lineage_audit.latest.tables(name)):
+        raise UsageError(
+            f"{name} has no results yet. See why with: prereg status --entry {lineage_audit.name}"
         )
-    return Rows({name: study.books.stacked(name, tables)}, f"FROM {identifier(name)}")
+    if not lineage_audit.latest.is_done(name):
+        study.watcher.warning(
+            f"Only {len(tables):,} of {name}'s {len(lineage_audit.graph.cells(name)):,} cells are done."
+        )
+    return Rows({name: study.workspace.stacked(name, tables)}, f"FROM {identifier(name)}")
 
 
 def outputs(study: Study, phase: str, *, entry: Entry | None = None) -> dict[str, Path]:
     """The folder of each finished cell, by a label such as `arm=warm`, or "" if there is no matrix."""
     from prereg.runner.inputs import describe_added, find_output
 
-    story = study.story(entry)
-    Selection((phase,)).check(story)
+    lineage_audit = study.lineage_audit(entry)
+    Selection((phase,)).check(lineage_audit)
     folders = {}
-    for label, result in story.latest.finished(phase).items():
-        output = find_output(study.books, phase, result.output)
+    for label, result in lineage_audit.latest.finished(phase).items():
+        output = find_output(study.workspace, phase, result.output)
         if output.added:
-            study.watcher.warning(describe_added(study.books, output))
+            study.watcher.warning(describe_added(study.workspace, output))
         folders[label] = output.folder
     return folders

@@ -13,8 +13,8 @@ from prereg.audit.lineage import Version
 from prereg.audit.rows import entry_rows, run_rows
 from prereg.audit.wording import change_line, sides
 from prereg.errors import UsageError
-from prereg.registry.pins import line_diff, shown_text
-from prereg.registry.records import PlanEntry
+from prereg.registry.format.records import PlanEntry
+from prereg.registry.pins.files import line_diff, shown_text
 from prereg.report.summarising import summarise, summarise_deviation
 from prereg.report.summary import Audit, DeviationSummary
 
@@ -56,33 +56,35 @@ class Diff(Struct):
 
 def log(study: Study) -> list[Row]:
     """The entries, oldest first."""
-    return list(entry_rows(study.books.replay(), study.books.stories()))
+    return list(entry_rows(study.workspace.replay(), study.workspace.lineage_audits()))
 
 
 def show(study: Study, entry: Entry) -> Shown:
     """One entry in full. A plan comes with its pins and attempts."""
-    books = study.books
-    replay = books.replay()
+    workspace = study.workspace
+    replay = workspace.replay()
     record = replay.entry(entry_name(entry))
     body, lineage = replay.entries[record.hash][1], replay.lineage_of(record.hash)
-    stories = books.stories([lineage.id] if lineage else [])
-    row = next(row for row in entry_rows(replay, stories) if row["hash"] == record.hash)
+    lineage_audits = workspace.lineage_audits([lineage.id] if lineage else [])
+    row = next(row for row in entry_rows(replay, lineage_audits) if row["hash"] == record.hash)
     shown = Shown(row, record.parents, record.path, msgspec.json.decode(record.body), None, [], [], {})
-    for story in stories.values():
+    for lineage_audit in lineage_audits.values():
         shown.changes = [
-            summarise_deviation(story, item) for item in story.departures if item.record is record
+            summarise_deviation(lineage_audit, item)
+            for item in lineage_audit.amendments_and_deviations
+            if item.record is record
         ]
         if isinstance(body, PlanEntry):
             shown.pins = body.all_pins()
-            shown.attempts = [{**row, **_places(study, str(row["hash"]))} for row in run_rows(story)]
-    if isinstance(body, PlanEntry) and (text := shown_text(books.store, body.path, body.text)):
+            shown.attempts = [{**row, **_places(study, str(row["hash"]))} for row in run_rows(lineage_audit)]
+    if isinstance(body, PlanEntry) and (text := shown_text(workspace.store, body.path, body.text)):
         shown.plan_text = text.removeprefix("\ufeff")
     return shown
 
 
 def _places(study: Study, attempt: str) -> dict[str, str | None]:
     """Where an attempt's log and output are, if on this machine."""
-    store, result = study.books.store, study.books.replay().tries[attempt].result
+    store, result = study.workspace.store, study.workspace.replay().attempts[attempt].result
     paths = {
         "log": store.attempt(attempt) / "log.txt",
         "folder": store.output(result.output) if result and result.output else None,
@@ -95,8 +97,8 @@ def _places(study: Study, attempt: str) -> dict[str, str | None]:
 
 def diff(study: Study, before: Entry, after: Entry | None = None) -> Diff:
     """Between two plan entries, or between one and the latest version of its lineage."""
-    books = study.books
-    replay = books.replay()
+    workspace = study.workspace
+    replay = workspace.replay()
     old = _version(study, before)
     new = study.lineage(before).current if after is None else _version(study, after)
     changes = [
@@ -105,25 +107,27 @@ def diff(study: Study, before: Entry, after: Entry | None = None) -> Diff:
             *sides(change),
             change.direction,
             change_line(change),
-            line_diff(books.store, change.detail, change.before, change.after)
+            line_diff(workspace.store, change.detail, change.before, change.after)
             if change.field == "pins" and change.before and change.after
             else None,
         )
         for change in changes_between(old.graph, new.graph)
     ]
     names = replay.name(old.record), replay.name(new.record)
-    stories = list(books.stories(replay.lineage(name).id for name in names).values())
+    lineage_audits = list(workspace.lineage_audits(replay.lineage(name).id for name in names).values())
     first, last = sorted(replay.order.position(version.record.hash) for version in (old, new))
     between = [
-        summarise_deviation(stories[0], item)
-        for item in (stories[0].departures if len(stories) == 1 else ())
+        summarise_deviation(lineage_audits[0], item)
+        for item in (lineage_audits[0].amendments_and_deviations if len(lineage_audits) == 1 else ())
         if item.changes and first < replay.order.position(item.record.hash) <= last
     ]
-    return Diff(*names, changes, between, [summarise(story, study.exists) for story in stories])
+    return Diff(
+        *names, changes, between, [summarise(lineage_audit, study.exists) for lineage_audit in lineage_audits]
+    )
 
 
 def _version(study: Study, entry: Entry) -> Version:
-    replay, name = study.books.replay(), entry_name(entry)
+    replay, name = study.workspace.replay(), entry_name(entry)
     record = replay.entry(name)
     if not isinstance(replay.entries[record.hash][1], PlanEntry):
         raise UsageError(f"Entry {name} is not a plan or an amendment. `prereg log` lists the entries.")

@@ -14,12 +14,12 @@ from prereg.api.auditing import assure, audited
 from prereg.api.given import Entry, Names, PathLike, as_names
 from prereg.api.sealing import checkpoint
 from prereg.api.witnessing import NO_TRUST, Trust
-from prereg.audit.story import Story
+from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import UsageError
 from prereg.ledger.disk import write_whole
 from prereg.ledger.record import Record
-from prereg.registry.pins import line_diff
-from prereg.registry.references import REPORT, is_own
+from prereg.registry.pins.files import line_diff
+from prereg.registry.pins.references import REPORT, is_own
 from prereg.report.summary import Audit
 from prereg.words import listing, suggestion
 
@@ -48,24 +48,34 @@ def report(
     trust: Trust = NO_TRUST,
 ) -> Report:
     """Of one plan, or of all. It shows no row or code that is kept out of git, and texts only `with_text`."""
-    stories = list(study.books.stories().values()) if entry is None else [study.story(entry)]
-    return Report(study, stories or [study.story(None)], diagnostics, with_text, trust)
+    lineage_audits = (
+        list(study.workspace.lineage_audits().values()) if entry is None else [study.lineage_audit(entry)]
+    )
+    return Report(study, lineage_audits or [study.lineage_audit(None)], diagnostics, with_text, trust)
 
 
 class Report:
     """A snapshot of the ledger, which can be written in several formats."""
 
     def __init__(
-        self, study: Study, stories: list[Story], diagnostics: bool | None, with_text: bool, trust: Trust
+        self,
+        study: Study,
+        lineage_audits: list[LineageAudit],
+        diagnostics: bool | None,
+        with_text: bool,
+        trust: Trust,
     ) -> None:
-        self._study, self._stories, self._with_text = study, stories, with_text
-        self._replay = stories[0].replay
+        self._study, self._stories, self._with_text = study, lineage_audits, with_text
+        self._replay = lineage_audits[0].replay
         self._wants_diagnostics = (
-            False if diagnostics is None and len(stories) > _MOST_DIAGNOSED else diagnostics
+            False if diagnostics is None and len(lineage_audits) > _MOST_DIAGNOSED else diagnostics
         )
         self._ledger = assure(study, trust)
-        self._audits = audited(study, stories, False, self._ledger)
-        self._checkpoint, self._left_out = str(checkpoint(study)), len(self._replay.lineages) - len(stories)
+        self._audits = audited(study, lineage_audits, False, self._ledger)
+        self._checkpoint, self._left_out = (
+            str(checkpoint(study)),
+            len(self._replay.lineages) - len(lineage_audits),
+        )
 
     def render(self, format: Format = "html") -> str:
         """`markdown`, `latex` and `csv` give the deviations table."""
@@ -78,7 +88,9 @@ class Report:
             return card.model_card(self._audits, self._checkpoint, self._left_out)
         if format in ("osf", "aspredicted"):
             each = zip(self._stories, self._audits, strict=True)
-            return "\n".join(forms.form(format, story, audit, self._checkpoint) for story, audit in each)
+            return "\n".join(
+                forms.form(format, lineage_audit, audit, self._checkpoint) for lineage_audit, audit in each
+            )
         if format != "html":
             raise UsageError(f"There is no format {format}. {suggestion(format, get_args(Format))}")
         from prereg.report.html import report_page
@@ -125,7 +137,7 @@ class Report:
     @cached_property
     def _registered_files(self) -> set[str]:
         versions = (version for lineage in self._replay.lineages.values() for version in lineage.versions)
-        arrived = (path for lineage in self._replay.lineages.values() for path in lineage.arrived())
+        arrived = (path for lineage in self._replay.lineages.values() for path in lineage.late_files())
         return {*arrived, *(path for item in versions for path in (item.body.path, *item.body.all_pins()))}
 
     def _write(self, path: Path, content: bytes) -> Path:
@@ -148,11 +160,14 @@ class Report:
         from prereg.report.chapters import chapter
 
         each = zip(self._stories, self._audits, strict=True)
-        return [chapter(story, audit, self._entries[story.lineage.id], self._diff) for story, audit in each]
+        return [
+            chapter(lineage_audit, audit, self._entries[lineage_audit.lineage.id], self._diff)
+            for lineage_audit, audit in each
+        ]
 
     def _diff(self, path: str, before: str, after: str) -> list[str] | None:
         is_public = {before, after} <= self._replay.shared
-        return line_diff(self._study.books.store, path, before, after) if is_public else None
+        return line_diff(self._study.workspace.store, path, before, after) if is_public else None
 
     @cached_property
     def _book(self) -> Book:
@@ -160,16 +175,18 @@ class Report:
         from prereg.report.timeline import entry_event
 
         if self._wants_diagnostics is not False:
-            for story, audit in zip(self._stories, self._audits, strict=True):
-                self._diagnose(story, audit)
+            for lineage_audit, audit in zip(self._stories, self._audits, strict=True):
+                self._diagnose(lineage_audit, audit)
         notes = [entry_event(self._replay, record) for record in self._entries.get(None, ())]
         return Book(self._chapters, self._left_out, notes, self._checkpoint, self._ledger)
 
-    def _diagnose(self, story: Story, audit: Audit) -> None:
+    def _diagnose(self, lineage_audit: LineageAudit, audit: Audit) -> None:
         from prereg.api.diagnosing import diagnose_entry
 
-        audit.diagnostics = diagnose_entry(self._study, story, any_size=bool(self._wants_diagnostics))
+        audit.diagnostics = diagnose_entry(self._study, lineage_audit, any_size=bool(self._wants_diagnostics))
         for found in audit.diagnostics:
-            is_public = all(table.file in self._replay.shared for table in story.latest.tables(found.phase))
+            is_public = all(
+                table.file in self._replay.shared for table in lineage_audit.latest.tables(found.phase)
+            )
             for rows in (found.highest, found.lowest):
                 rows[:] = [row if self._with_text else replace(row, text=None) for row in rows if is_public]

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from prereg.api.given import Entry, Labels, Names, as_cell, as_names
+from prereg.api.given import Entry, LabelsLike, Names, as_cell, as_names
 from prereg.api.remarks import gate_labels
 from prereg.api.sealing import UNSEALED, Sealing, add_seals
 from prereg.audit.lineage import SMOKE
-from prereg.audit.progress import describe_holdups
-from prereg.audit.story import Story
+from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.progress import describe_blockers
 from prereg.errors import Exit, IntegrityError, UsageError
 from prereg.ledger.secrets import refuse_secrets
-from prereg.registry.graph import GATES, Node
+from prereg.registry.format.graph import GATES, Node
 from prereg.report.screen import Screen
 from prereg.report.summarising import summarise
 from prereg.report.summary import Audit, Decision
@@ -70,20 +70,20 @@ class GateAnswer(Struct):
         return screen.text()
 
 
-def _selection(phases: Names, cell: Labels | None, rerun: Names, reason: str) -> Selection:
+def _selection(phases: Names, cell: LabelsLike | None, rerun: Names, reason: str) -> Selection:
     refuse_secrets(reason, "The reason")  # before the run records anything
     return Selection(as_names(phases), as_cell(cell), as_names(rerun), reason)
 
 
-def _story(study: Study, entry: Entry | None, smoke: bool = False) -> Story:
-    story = study.story(entry, smoke=smoke)
-    body = story.lineage.current.body
-    if study.exists(body.path) and study.books.store.hash_file(study.root / body.path) != body.text:
+def _story(study: Study, entry: Entry | None, smoke: bool = False) -> LineageAudit:
+    lineage_audit = study.lineage_audit(entry, smoke=smoke)
+    body = lineage_audit.lineage.current.body
+    if study.exists(body.path) and study.workspace.store.hash_file(study.root / body.path) != body.text:
         study.watcher.warning(
-            f"{body.path} has changed since entry {story.current_name}. Going by the plan as registered; "
-            f'to register the change: prereg add entry --amends {story.name} --reason "..."'
+            f"{body.path} has changed since entry {lineage_audit.current_name}. Going by the plan as registered; "
+            f'to register the change: prereg add entry --amends {lineage_audit.name} --reason "..."'
         )
-    return story
+    return lineage_audit
 
 
 def run(
@@ -91,7 +91,7 @@ def run(
     entry: Entry | None = None,
     *,
     phases: Names = (),
-    cell: Labels | None = None,
+    cell: LabelsLike | None = None,
     rerun: Names = (),
     reason: str = "",
     smoke: bool = False,
@@ -102,11 +102,11 @@ def run(
     """Do all that is left of a plan and that its gates allow. A failed gate or phase is in `exit_code`."""
     from prereg.runner.run import Runner
 
-    story = _story(study, entry, smoke)
-    study.books.ledger.git.require_settled()
+    lineage_audit = _story(study, entry, smoke)
+    study.workspace.ledger.git.require_settled()
     runner = Runner(
-        study.books,
-        story.lineage.id,
+        study.workspace,
+        lineage_audit.lineage.id,
         _selection(phases, cell, rerun, reason),
         study.watcher,
         _executor(study, executor, jobs),
@@ -118,7 +118,7 @@ def run(
             if runner.last_record:
                 add_seals(study, runner.last_record, sealing)
         finally:
-            _save(study, story)
+            _save(study, lineage_audit)
 
     try:
         code = runner.run()
@@ -134,7 +134,7 @@ def run(
     return Outcome(
         code,
         len(runner.attempted),
-        summarise(study.books.story(story.lineage.id.removesuffix(SMOKE)), study.exists),
+        summarise(study.workspace.lineage_audit(lineage_audit.lineage.id.removesuffix(SMOKE)), study.exists),
     )
 
 
@@ -150,9 +150,9 @@ def _executor(study: Study, name: str, jobs: int | None) -> Executor:
     return Parallel(study.watcher, jobs) if jobs and jobs > 1 else Serial(study.watcher)
 
 
-def _save(study: Study, story: Story) -> None:
-    study.save(f"{'smoke ' if story.lineage.real else ''}run entry {story.name}")
-    study.books.rebuild_database(only_if_stale=True)
+def _save(study: Study, lineage_audit: LineageAudit) -> None:
+    study.save(f"{'smoke ' if lineage_audit.lineage.original else ''}run entry {lineage_audit.name}")
+    study.workspace.rebuild_database(only_if_stale=True)
 
 
 def dry_run(
@@ -160,7 +160,7 @@ def dry_run(
     entry: Entry | None = None,
     *,
     phases: Names = (),
-    cell: Labels | None = None,
+    cell: LabelsLike | None = None,
     rerun: Names = (),
     reason: str = "",
     smoke: bool = False,
@@ -168,30 +168,32 @@ def dry_run(
     """What `run` would do, and why. Writes nothing."""
     from prereg.runner.run import check_ready
 
-    story, selection = _story(study, entry, smoke), _selection(phases, cell, rerun, reason)
-    check_ready(study.books, story, selection)
-    return list(preview(study.books, story, selection))
+    lineage_audit, selection = _story(study, entry, smoke), _selection(phases, cell, rerun, reason)
+    check_ready(study.workspace, lineage_audit, selection)
+    return list(preview(study.workspace, lineage_audit, selection))
 
 
-def gate(study: Study, name: str, *, entry: Entry | None = None, cell: Labels | None = None) -> GateAnswer:
+def gate(
+    study: Study, name: str, *, entry: Entry | None = None, cell: LabelsLike | None = None
+) -> GateAnswer:
     """Whether work behind a gate may go on: it and every gate above it must be open."""
     from prereg.runner.deciding import Decider
 
-    story = _story(study, entry)
-    labels = gate_labels(story, name, cell)
-    check_settled(story)
-    view, names = story.current, [*story.graph.gates_above(Node(GATES, name)), name]
-    shut = {other: found for other in names if (found := view.shut_as(other, labels))}
+    lineage_audit = _story(study, entry)
+    labels = gate_labels(lineage_audit, name, cell)
+    check_settled(lineage_audit)
+    view, names = lineage_audit.current, [*lineage_audit.graph.gates_above(Node(GATES, name)), name]
+    shut = {other: found for other in names if (found := view.blocking_verdict(other, labels))}
     shut.update(view.anchors_out_of_scale())
-    decider = Decider(study.books, story.lineage.id, study.watcher, study.books.append)
+    decider = Decider(study.workspace, lineage_audit.lineage.id, study.watcher, study.workspace.append)
     for other in names:
-        decider.confirm(story, other)
+        decider.confirm(lineage_audit, other)
     return GateAnswer(
-        story.name,
+        lineage_audit.name,
         name,
         view.gate(name),
         not shut,
-        describe_holdups(shut) if shut else "",
-        summarise(story).gates[name],
+        describe_blockers(shut) if shut else "",
+        summarise(lineage_audit).gates[name],
         pending=set(shut.values()) == {"pending"},
     )

@@ -19,8 +19,8 @@ from prereg.ledger.attributes import MARKER, protect
 from prereg.ledger.disk import append_to, read_if_there, write_whole
 from prereg.ledger.ledger import Ledger
 from prereg.ledger.repository import Repository
-from prereg.registry.database import IGNORE
 from prereg.words import listing, suggestion
+from prereg.workspace.database import IGNORE
 
 _PARTS = {
     "starter": ["starter"],

@@ -12,7 +12,7 @@ from prereg.api.given import Entry, entry_name
 from prereg.errors import UsageError
 from prereg.ledger.checkpoints import Checkpoint, checkpoint_of
 from prereg.ledger.record import Record
-from prereg.registry.records import Seal
+from prereg.registry.format.records import Seal
 
 if TYPE_CHECKING:
     from prereg.api.study import Study
@@ -29,7 +29,7 @@ class Sealing(Struct, frozen=True):
 
     def settled(self, study: Study) -> Sealing:
         """With the settings filled in, and what can be checked before anything is recorded."""
-        settings = study.books.ledger.git.settings(r"^(prereg\.|user\.signingkey)")
+        settings = study.workspace.ledger.git.settings(r"^(prereg\.|user\.signingkey)")
         key = (
             self.key
             or settings.get("prereg.signingkey")
@@ -57,31 +57,33 @@ def add_seals(study: Study, record: Record, sealing: Sealing) -> None:
         if sealing.key:
             from prereg.ledger.signatures import sign
 
-            study.books.append(
+            study.workspace.append(
                 Seal(record=record.hash, signature=sign(record.hash, Path(sealing.key).expanduser()))
             )
         if sealing.timestamp:
             from prereg.ledger.timestamps import request
 
-            study.books.append(Seal(record=record.hash, timestamp=request(record.hash, sealing.timestamp)))
+            study.workspace.append(
+                Seal(record=record.hash, timestamp=request(record.hash, sealing.timestamp))
+            )
     except UsageError as error:
         what = f"Entry {record.entry}" if record.entry else "The run"
         raise UsageError(
             f"{error}\n{what} is recorded without it. To try again: prereg seal {record.entry or record.path}"
         ) from None
     finally:
-        study.books.ledger.close_run()
+        study.workspace.ledger.close_run()
 
 
 def seal(study: Study, entries: Sequence[Entry] = (), sealing: Sealing = UNSEALED) -> list[str]:
     """Sign or timestamp these entries and run files, or else your own latest. Returns their files."""
-    sealing, replay = sealing.settled(study), study.books.replay()
+    sealing, replay = sealing.settled(study), study.workspace.replay()
     if not (sealing.key or sealing.timestamp):
         raise UsageError("Say how: --sign, --key FILE or --timestamp URL.")
-    known = [record for record in study.books.ledger.records() if record.kind != "seal"]
+    known = [record for record in study.workspace.ledger.records() if record.kind != "seal"]
     ends = {Path(record.path).name: record for record in known}
     named = [ends.get(Path(name).name) or replay.entry(name) for name in map(entry_name, entries)]
-    author = study.books.ledger.git.author
+    author = study.workspace.ledger.git.author
     if not (records := named or [record for record in known if record.author == author][-1:]):
         raise UsageError(f"{author} has recorded nothing. Name the entries or run files to seal.")
     try:
@@ -94,7 +96,7 @@ def seal(study: Study, entries: Sequence[Entry] = (), sealing: Sealing = UNSEALE
 
 def checkpoint(study: Study) -> Checkpoint:
     """One line to keep where the author cannot change it."""
-    with (ledger := study.books.ledger).lock():
+    with (ledger := study.workspace.ledger).lock():
         if not (records := ledger.records()):
             raise UsageError("The ledger is empty. Register a plan first.")
         return checkpoint_of(records, ledger.tip().heads)

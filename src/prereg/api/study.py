@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 from prereg.api import (
+    artifacts,
     auditing,
     entries,
-    moving,
     previews,
     querying,
     reading,
@@ -24,13 +24,13 @@ from prereg.api.given import Entry, PathLike, entry_name
 from prereg.api.page import PAGE, Page
 from prereg.artifacts.folders import table_files
 from prereg.audit.lineage import SMOKE, Lineage
-from prereg.audit.story import Story
+from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import UsageError
 from prereg.ledger.attributes import MARKER
 from prereg.ledger.repository import GitError, Repository
-from prereg.runner.books import Books
-from prereg.runner.signals import uninterrupted
-from prereg.runner.watcher import Watcher
+from prereg.workspace.signals import uninterrupted
+from prereg.workspace.watcher import Watcher
+from prereg.workspace.workspace import Workspace
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -58,12 +58,12 @@ class Study:
         self.root, self.watcher = find_root(Path(folder).expanduser().resolve()), watcher
 
     @cached_property
-    def books(self) -> Books:
-        return Books(self.root, self.watcher)
+    def workspace(self) -> Workspace:
+        return Workspace(self.root, self.watcher)
 
     @cached_property
     def page(self) -> Page:
-        return Page(self.books, self.watcher)
+        return Page(self.workspace, self.watcher)
 
     check = _command(previews.check)
     preview_entry = _command(previews.preview_entry)
@@ -91,28 +91,28 @@ class Study:
     verify = _command(verifying.verify)
     checkpoint = _command(sealing.checkpoint)
     seal = _command(sealing.seal)
-    artifacts = _command(moving.artifacts)
-    export_artifacts = _command(moving.export_artifacts)
-    import_artifacts = _command(moving.import_artifacts)
+    export_artifacts = _command(artifacts.export_artifacts)
+    import_artifacts = _command(artifacts.import_artifacts)
+    artifacts = _command(artifacts.artifacts)
 
     def __repr__(self) -> str:
         return f"Study({str(self.root)!r})"
 
     def lineage(self, entry: Entry | None) -> Lineage:
-        return self.books.replay().lineage(None if entry is None else entry_name(entry))
+        return self.workspace.replay().lineage(None if entry is None else entry_name(entry))
 
-    def story(self, entry: Entry | None, *, smoke: bool = False) -> Story:
-        return self.books.story(self.lineage(entry).id + SMOKE * smoke)
+    def lineage_audit(self, entry: Entry | None, *, smoke: bool = False) -> LineageAudit:
+        return self.workspace.lineage_audit(self.lineage(entry).id + SMOKE * smoke)
 
     def exists(self, path: str) -> bool:
-        return self.books.store.bounds.holds(path) and bool(table_files(self.root, path))
+        return self.workspace.store.bounds.holds(path) and bool(table_files(self.root, path))
 
     def save(self, message: str) -> None:
         """Bring `PREREG.md` up to date, and commit it with all that is in the ledger and not yet in git."""
-        ledger = self.books.ledger
+        ledger = self.workspace.ledger
         with ledger.lock(), uninterrupted():
             try:
-                dropped = ledger.dropped(self.books.shared_files)
+                dropped = ledger.dropped(self.workspace.shared_files)
                 if not (dropped or ledger.uncommitted()):
                     return
                 self.page.update()

@@ -12,10 +12,10 @@ from prereg.api.witnessing import NO_TRUST, Examination, Trust
 from prereg.audit.replay import Replay
 from prereg.errors import IntegrityError
 from prereg.ledger.attributes import MARKER, has_marker
-from prereg.registry.pins import departure
-from prereg.report.assurance import Assurance
-from prereg.runner.books import Books
+from prereg.registry.pins.files import describe_mismatch
+from prereg.verify.assurance import Assurance
 from prereg.words import listing, plural
+from prereg.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from prereg.api.study import Study
@@ -41,7 +41,7 @@ def verify(
     study: Study, *, recompute: bool = False, run_code: bool = False, trust: Trust = NO_TRUST
 ) -> Verification:
     """Reports problems rather than raising. Runs none of the study's code unless `run_code` is given."""
-    ledger = study.books.ledger
+    ledger = study.workspace.ledger
     chain = ledger.inspect()
     found = Verification(
         records=len(chain.records), heads=chain.heads(), problems=[str(item) for item in chain.damage]
@@ -78,7 +78,7 @@ def verify(
             found.unsigned_cells = assurance.unsigned_cells
             found.notes += assurance.notes
             found.entries = len(replay.entries)
-            _check_artifacts(study.books, replay, found)
+            _check_artifacts(study.workspace, replay, found)
             _note_working_files(study, replay, found)
             if recompute and not found.problems:
                 _recompute(study, found, run_code)
@@ -90,9 +90,9 @@ def verify(
     return found
 
 
-def _check_artifacts(books: Books, replay: Replay, found: Verification) -> None:
-    store = books.store
-    results = [item.result for item in replay.tries.values() if item.result]
+def _check_artifacts(workspace: Workspace, replay: Replay, found: Verification) -> None:
+    store = workspace.store
+    results = [item.result for item in replay.attempts.values() if item.result]
     attached = (digest for _, body in replay.entries.values() for digest in body.attachments.values())
     files = replay.shared.union(attached, (result.table.file for result in results if result.table))
     absent = 0
@@ -118,7 +118,7 @@ def _check_artifacts(books: Books, replay: Replay, found: Verification) -> None:
         if output and output.added:
             from prereg.runner.inputs import describe_added
 
-            found.notes.append(describe_added(books, output))
+            found.notes.append(describe_added(workspace, output))
     found.problems.sort()
     if absent:
         found.notes.append(
@@ -134,20 +134,20 @@ def _note_working_files(study: Study, replay: Replay, found: Verification) -> No
         name = replay.name(lineage.current.record)
         latest.update({path: (digest, name) for path, digest in lineage.current.plan.all_pins().items()})
     for path, (digest, name) in latest.items():
-        if study.exists(path) and (note := departure(study.books.store, path, digest, name)):
+        if study.exists(path) and (note := describe_mismatch(study.workspace.store, path, digest, name)):
             found.notes.append(f"{note} That entry will not run until it is restored or amended.")
-    if study.books.ledger.repository and (paths := study.books.ledger.uncommitted()):
+    if study.workspace.ledger.repository and (paths := study.workspace.ledger.uncommitted()):
         found.notes.append(
             f"Not committed yet, by a run that is going on or was killed: {listing(paths, 3)}."
         )
 
 
 def _recompute(study: Study, found: Verification, run_code: bool) -> None:
-    from prereg.runner.recomputing import Recomputation
+    from prereg.verify.recomputation import Recomputation
 
-    check = Recomputation(study.books, run_code)
-    for story in study.books.stories().values():
-        check.lineage(story)
+    check = Recomputation(study.workspace, run_code)
+    for lineage_audit in study.workspace.lineage_audits().values():
+        check.lineage(lineage_audit)
     found.recomputed, found.not_recomputed = check.counts, list(dict.fromkeys(check.skipped))
     found.problems += check.problems
     if study.page.content() != study.page.render():

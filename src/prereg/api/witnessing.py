@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from prereg.audit.outputs import Latest
+from prereg.audit.outputs import LatestOutputs
 from prereg.audit.replay import Replay
 from prereg.errors import UsageError
 from prereg.ledger import checkpoints
 from prereg.ledger.chain import read_chain
 from prereg.ledger.record import Record
 from prereg.ledger.versions import files_at
-from prereg.registry.records import Seal
-from prereg.report.assurance import Assurance, Signer, Witness
+from prereg.registry.format.records import Seal
+from prereg.verify.assurance import Assurance, Signer, Witness
 
 if TYPE_CHECKING:
     from prereg.api.study import Study
@@ -53,7 +53,7 @@ class Examination:
             else:
                 self._witnessed.append(("a checkpoint", given.heads, None))
         for ref in trust.against:
-            git = study.books.ledger.git
+            git = study.workspace.ledger.git
             theirs, ours = read_chain(files_at(git, ref)), {record.hash for record in records}
             if absent := [record for record in theirs.records if record.hash not in ours]:
                 self.problems.append(
@@ -137,7 +137,7 @@ class Examination:
             attempts.add(item.record.hash)
             if item.record.hash in standing:
                 phases = signer.results.setdefault(replay.lineage_name(lineage), {})
-                phases[item.attempt.phase] = phases.get(item.attempt.phase, 0) + 1
+                phases[item.body.phase] = phases.get(item.body.phase, 0) + 1
             else:
                 signer.replaced += 1
         return signer, attempts
@@ -156,7 +156,7 @@ def _standing(replay: Replay) -> set[str]:
     """The attempts whose results the current plans go by."""
     found: set[str] = set()
     for lineage in replay.lineages.values():
-        latest = Latest(lineage, lineage.current.graph)
+        latest = LatestOutputs(lineage, lineage.current.graph)
         for phase in lineage.current.plan.phases:
             found.update(result.attempt for result in latest.finished(phase).values())
     return found

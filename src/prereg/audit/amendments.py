@@ -4,14 +4,14 @@ from itertools import pairwise
 
 from prereg.analyses.rules.syntax import Group
 from prereg.audit.changes import Change, changes_between
-from prereg.audit.classing import Classifier
+from prereg.audit.classifier import ChangeClassifier
 from prereg.audit.deviation import Deviation, decisions_below
+from prereg.audit.exposure import Exposure
 from prereg.audit.joining import in_line
-from prereg.audit.knowledge import Knowledge
 from prereg.audit.lineage import Lineage, Version
 from prereg.audit.registered import Registered
 from prereg.ledger.order import Order
-from prereg.registry.graph import GATES, HYPOTHESES, PHASES, Graph, Node
+from prereg.registry.format.graph import GATES, HYPOTHESES, PHASES, Graph, Node
 
 
 class Amendments:
@@ -44,15 +44,15 @@ class Amendments:
 
     def _amend(self, old: Version, new: Version) -> None:
         graphs = (old.graph, new.graph, *self.graphs)
-        knowledge = Knowledge(self.lineage, self.order, graphs, new.record)
-        classifier = Classifier(old.graph, new, self.graphs, knowledge)
+        exposure = Exposure(self.lineage, self.order, graphs, new.record)
+        classifier = ChangeClassifier(old.graph, new, self.graphs, exposure)
         changes = changes_between(old.graph, new.graph)
         groups = self._classed(classifier, changes, new)
         for deviation in groups:
             deviation.reached = decisions_below(deviation.nodes, graphs)
         plain = Deviation(kind="amendment", flagged=False, record=new.record, reason=new.body.reason)
         self.found += groups or [plain]
-        self._note_late_groups(new, knowledge)
+        self._note_late_groups(new, exposure)
         changed = {change.node for change in changes}
         for node in new.graph.decisions:
             if not changed.isdisjoint(new.graph.reads(node)):
@@ -65,18 +65,18 @@ class Amendments:
         if added and self.plans[-1].frozen:
             self.plans.append(Registered(new))
         for node in added:
-            self._introduce(node, new.graph, knowledge)
+            self._introduce(node, new.graph, exposure)
 
-    def _note_late_groups(self, new: Version, knowledge: Knowledge) -> None:
+    def _note_late_groups(self, new: Version, exposure: Exposure) -> None:
         earlier = [version.graph for version in self._line[: self._line.index(new)]]
         for node in new.graph.decisions:
             if (by := new.graph.by(node)) and by == earlier[-1].by(node):
                 gained = set(new.graph.groups(node)).difference(earlier[-1].groups(node))
-                if gained and knowledge.results(node):
+                if gained and exposure.results(node):
                     gained.difference_update(*(graph.groups(node) for graph in earlier))
                     self.late_groups.setdefault(node, set()).update(gained)
 
-    def _classed(self, classifier: Classifier, changes: list[Change], new: Version) -> list[Deviation]:
+    def _classed(self, classifier: ChangeClassifier, changes: list[Change], new: Version) -> list[Deviation]:
         groups: dict[tuple[str, bool], Deviation] = {}
         for change in changes:
             kind, flagged, nodes, known, remark = classifier.classify(change)
@@ -91,11 +91,11 @@ class Amendments:
             deviation.known |= known
         return list(groups.values())
 
-    def _introduce(self, decision: Node, new: Graph, knowledge: Knowledge) -> None:
+    def _introduce(self, decision: Node, new: Graph, exposure: Exposure) -> None:
         self.plan_of[decision] = self.plans[-1]
-        if knowledge.results(decision):
+        if exposure.results(decision):
             self.on_existing_results.add(decision)
         if decision.section == HYPOTHESES:
-            gates = {gate for graph in knowledge.graphs for gate in graph.plan.gates}
+            gates = {gate for graph in exposure.graphs for gate in graph.plan.gates}
             gates.difference_update(new.gates_above(decision))
-            self.gates_left_out[decision] = [gate for gate in gates if knowledge.results(Node(GATES, gate))]
+            self.gates_left_out[decision] = [gate for gate in gates if exposure.results(Node(GATES, gate))]

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from prereg.audit.deviation import Deviation, decisions_below
-from prereg.audit.lineage import Lineage, Try
+from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.outputs import same_output
 from prereg.audit.replay import Replay
-from prereg.registry.graph import GATES, PHASES, Node, Reach
-from prereg.registry.plan import Cell, agree, as_text, cell_label
-from prereg.registry.records import Gap
+from prereg.registry.format.graph import GATES, PHASES, Node, Reach
+from prereg.registry.format.plan import Cell, cell_label, labels_agree, labels_as_text
+from prereg.registry.format.records import Gap
 from prereg.words import listing, plural
 
 _BYPASSED = {
@@ -49,7 +49,7 @@ def reported(lineage: Lineage, decisions: set[Node]) -> Iterator[Deviation]:
 
 def voids(replay: Replay, lineage: Lineage) -> Iterator[Deviation]:
     for record, void in lineage.voids:
-        tries = [replay.tries[digest] for digest in void.attempts]
+        tries = [replay.attempts[digest] for digest in void.attempts]
         deviation = Deviation(kind="reported", flagged=True, record=record, reason=void.reason)
         for item in tries:
             _add_cell(deviation, lineage, item)
@@ -64,7 +64,7 @@ def shortfalls(replay: Replay, lineage: Lineage) -> Iterator[Deviation]:
             continue
         seen += [(tally.phase, gap) for gap in gaps]
         graph = replay.version(tally.version).graph
-        cells = [as_text(cell) for gap in gaps for cell in gap.cells]
+        cells = [labels_as_text(cell) for gap in gaps for cell in gap.cells]
         graphs = (graph, lineage.current.graph)
         nodes = Reach.of(graphs, tally.phase, cells)
         # Waiting behind a gate is not reading, so it takes a reader to make this a flag.
@@ -86,29 +86,29 @@ def shortfalls(replay: Replay, lineage: Lineage) -> Iterator[Deviation]:
 
 
 def reruns(
-    replay: Replay, lineage: Lineage, methods: Sequence[Deviation], is_free: Callable[[Try], bool]
+    replay: Replay, lineage: Lineage, methods: Sequence[Deviation], is_free: Callable[[Attempt], bool]
 ) -> list[Deviation]:
     """One for each run that gave some cells of a phase other output than they had given before."""
     changed = {node for method in methods for node in method.nodes}
     changed.update(change.node for method in methods for change in method.changes)
     causes = list(methods)
-    found: dict[tuple[str, str], tuple[Deviation, list[Try]]] = {}
-    by_cell = (tries for cells in lineage.tries.values() for tries in cells.values())
+    found: dict[tuple[str, str], tuple[Deviation, list[Attempt]]] = {}
+    by_cell = (tries for cells in lineage.attempts.values() for tries in cells.values())
     repeated = [item for tries in by_cell if len(tries) > 1 for item in tries]
-    last: dict[tuple[str, str], Try] = {}
+    last: dict[tuple[str, str], Attempt] = {}
     for item in sorted(repeated, key=lambda item: replay.order.position(item.record.hash)):
         if item.status != "done":
             continue
-        phase, graph = item.attempt.phase, item.version.graph
+        phase, graph = item.body.phase, item.version.graph
         earlier, last[phase, item.label] = last.get((phase, item.label)), item
-        replaced = [replay.tries[digest] for digest in item.discards if digest in replay.tries]
+        replaced = [replay.attempts[digest] for digest in item.discards if digest in replay.attempts]
         if earlier and not same_output(earlier, item):
             replaced.append(earlier)
         # Other output from another job is no news if a change of method, or a rerun above it, is on record.
         if replaced and not changed.isdisjoint(graph.reads(Node(PHASES, phase))) and _is_marked(item, causes):
-            replaced = [other for other in replaced if other.attempt.job == item.attempt.job]
+            replaced = [other for other in replaced if other.body.job == item.body.job]
         if replaced and not is_free(item):
-            fresh = Deviation(kind="rerun", flagged=False, record=item.record, reason=item.attempt.reason)
+            fresh = Deviation(kind="rerun", flagged=False, record=item.record, reason=item.body.reason)
             deviation, items = found.setdefault((phase, item.record.path), (fresh, []))
             items.append(item)
             _add_cell(deviation, lineage, item)
@@ -120,33 +120,33 @@ def reruns(
     return [deviation for deviation, _ in found.values()]
 
 
-def _is_marked(item: Try, causes: Sequence[Deviation]) -> bool:
+def _is_marked(item: Attempt, causes: Sequence[Deviation]) -> bool:
     """Whether one of these reaches the numbers that a cell enters, if it enters any.
 
     A proven swap reaches none, since it claims to change none. Nor does a change to another group.
     """
-    graph, phase = item.version.graph, item.attempt.phase
+    graph, phase = item.version.graph, item.body.phase
     entered = graph.reach(phase, [_labels(item)])
     for marks in (cause.nodes for cause in causes):
         if not marks.keys().isdisjoint(graph.reads(Node(PHASES, phase))):
             return True
         for node in entered.keys() & marks.keys():
-            if any(agree(cell, mark) for cell in entered[node] for mark in marks[node]):
+            if any(labels_agree(cell, mark) for cell in entered[node] for mark in marks[node]):
                 return True
     return not entered
 
 
-def _labels(item: Try) -> Cell:
-    return item.version.graph.labels(item.attempt.phase)[item.label]
+def _labels(item: Attempt) -> Cell:
+    return item.version.graph.labels(item.body.phase)[item.label]
 
 
-def _cells_named(tries: Sequence[Try]) -> str:
+def _cells_named(tries: Sequence[Attempt]) -> str:
     cells = f" ({plural(len(tries), 'cell')}: {listing((item.label for item in tries), 3)})"
-    return "".join(item.attempt.phase + (cells if item.label else "") for item in tries[:1])
+    return "".join(item.body.phase + (cells if item.label else "") for item in tries[:1])
 
 
-def _add_cell(deviation: Deviation, lineage: Lineage, item: Try) -> None:
-    phase, graphs = item.attempt.phase, (item.version.graph, lineage.versions[0].graph, lineage.current.graph)
+def _add_cell(deviation: Deviation, lineage: Lineage, item: Attempt) -> None:
+    phase, graphs = item.body.phase, (item.version.graph, lineage.versions[0].graph, lineage.current.graph)
     labels = _labels(item)
     nodes = Reach.of(graphs, phase, [labels])
     if not nodes.keys() <= deviation.nodes.keys():

@@ -7,8 +7,8 @@ from msgspec import Struct, field
 
 from prereg.audit.changes import Change
 from prereg.ledger.record import Record
-from prereg.registry.graph import ESTIMATES, Graph, Node, Reach
-from prereg.registry.plan import Cell
+from prereg.registry.format.graph import ESTIMATES, Graph, Node, Reach
+from prereg.registry.format.plan import Cell
 
 Kind = Literal[
     "amendment",

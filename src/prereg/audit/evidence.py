@@ -13,12 +13,12 @@ from prereg.analyses.rules.values import compare
 from prereg.artifacts.columns import Label, label_text
 from prereg.artifacts.tables import Table
 from prereg.audit.lineage import Lineage
-from prereg.audit.outputs import First, Latest
-from prereg.registry.graph import Graph, Node
-from prereg.registry.plan import Cell, Pins, Plan, key_of
+from prereg.audit.outputs import FirstOutputs, LatestOutputs
+from prereg.registry.format.graph import Graph, Node
+from prereg.registry.format.plan import Cell, Pins, Plan, key_of
 
 
-class Task(Struct):
+class Computation(Struct):
     """All that decides an estimate's numbers."""
 
     key: str
@@ -55,9 +55,9 @@ def partition(graph: Graph, leaf: Estimate) -> dict[tuple[tuple[str, str], ...],
 
 
 class Evidence:
-    def __init__(self, lineage: Lineage, graph: Graph, outputs: Latest | First) -> None:
+    def __init__(self, lineage: Lineage, graph: Graph, outputs: LatestOutputs | FirstOutputs) -> None:
         self.lineage, self.graph, self.plan, self.outputs = lineage, graph, graph.plan, outputs
-        self._tasks: dict[str, Task | None] = {}
+        self._tasks: dict[str, Computation | None] = {}
         self._recomputed: Mapping[str, list[Value]] = {}
         self._cited: Mapping[str, str] | None = None
 
@@ -77,24 +77,28 @@ class Evidence:
             label in finished or self._is_given_up(phase, label) for label in self.graph.cells(phase)
         )
 
-    def task(self, name: str) -> Task | None:
+    def computation(self, name: str) -> Computation | None:
         """None until each cell that the estimate reads has a table, or is held."""
         if name not in self._tasks and name in self.plan.estimates:
             self._tasks[name] = self._task(name, self.graph, self.outputs, self._is_given_up)
         return self._tasks.get(name)
 
-    def _basis(self, name: str) -> Task | None:
+    def _basis(self, name: str) -> Computation | None:
         """The task whose record gives the estimate's values."""
-        return self.task(name)
+        return self.computation(name)
 
     def _task(
-        self, name: str, graph: Graph, outputs: Latest | First, is_held: Callable[[str, str], bool]
-    ) -> Task | None:
+        self,
+        name: str,
+        graph: Graph,
+        outputs: LatestOutputs | FirstOutputs,
+        is_held: Callable[[str, str], bool],
+    ) -> Computation | None:
         plan, estimate = graph.plan, graph.plan.estimates[name]
         tables: dict[str, dict[str, Table]] = {}
         withheld: list[Cell] = []
         for leaf in estimate.leaves():
-            if leaf.source not in self.lineage.tries or leaf.source not in plan.phases:
+            if leaf.source not in self.lineage.attempts or leaf.source not in plan.phases:
                 return None
             for group, labels in partition(graph, leaf).items():
                 found = {label: outputs.table(leaf.source, label, leaf.columns_read()) for label in labels}
@@ -116,7 +120,7 @@ class Evidence:
         if any(leaf.source not in tables for leaf in estimate.leaves()):
             tables, withheld = {}, [{}]
         stacks = {phase: list(cells.values()) for phase, cells in tables.items()}
-        return Task(key, name, estimate, stacks, groups, pins, withheld)
+        return Computation(key, name, estimate, stacks, groups, pins, withheld)
 
     def withheld(self, decision: Node) -> list[Cell]:
         tasks = map(self._basis, self.graph.estimates_read(decision))

@@ -9,23 +9,23 @@ from prereg.audit.deviation import Deviation
 from prereg.audit.lineage import Version
 from prereg.audit.standing import is_exploratory
 from prereg.audit.wording import planned_and_done
-from prereg.registry.graph import GATES, PHASES, Graph, Node, Reach, names_of
-from prereg.registry.plan import Adoption, agree
+from prereg.registry.format.graph import GATES, PHASES, Graph, Node, Reach, names_of
+from prereg.registry.format.plan import Adoption, labels_agree
 
 if TYPE_CHECKING:
-    from prereg.audit.story import Story
+    from prereg.audit.lineage_audit import LineageAudit
 
 
-def _donors(story: Story) -> Iterator[tuple[Version, Adoption, Story, Graph]]:
-    for version in story.lineage.versions:
+def _donors(lineage_audit: LineageAudit) -> Iterator[tuple[Version, Adoption, LineageAudit, Graph]]:
+    for version in lineage_audit.lineage.versions:
         for adoption in version.plan.adoptions:
-            if donor := story.donor(adoption.version):
-                yield version, adoption, donor, story.replay.version(adoption.version).graph
+            if donor := lineage_audit.adopted_from(adoption.version):
+                yield version, adoption, donor, lineage_audit.replay.version(adoption.version).graph
 
 
-def inherited(story: Story) -> Iterator[Deviation]:
+def inherited(lineage_audit: LineageAudit) -> Iterator[Deviation]:
     seen: set[tuple[str, str, str, str]] = set()
-    for version, adoption, donor, source in _donors(story):
+    for version, adoption, donor, source in _donors(lineage_audit):
         for flag in donor.flags:
             identity = (flag.record.hash, flag.kind, adoption.section, adoption.name)
             if identity not in seen and (nodes := _carried(flag, adoption, source, version.graph)):
@@ -43,10 +43,10 @@ def inherited(story: Story) -> Iterator[Deviation]:
                 )
 
 
-def explored(story: Story) -> Reach:
+def explored(lineage_audit: LineageAudit) -> Reach:
     """What was adopted, and was exploratory where it came from."""
     found = Reach()
-    for version, adoption, donor, source in _donors(story):
+    for version, adoption, donor, source in _donors(lineage_audit):
         node = Node(adoption.section, adoption.name)
         if node.section == PHASES:
             cells = version.graph.adopted_labels(node.name)
@@ -64,4 +64,6 @@ def _carried(flag: Deviation, adoption: Adoption, source: Graph, graph: Graph) -
     cells = graph.adopted_labels(node.name)
     marked = [cell for other in source.above(node) for cell in flag.nodes.get(other, ())]
     marked += [cell for phase, cell in flag.origins if phase in names_of(PHASES, source.reads(node))]
-    return graph.reach(node.name, [cell for cell in cells if any(agree(cell, other) for other in marked)])
+    return graph.reach(
+        node.name, [cell for cell in cells if any(labels_agree(cell, other) for other in marked)]
+    )

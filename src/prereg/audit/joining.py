@@ -7,8 +7,8 @@ from msgspec.structs import asdict, replace
 
 from prereg.audit.lineage import Version
 from prereg.ledger.order import Order
-from prereg.registry.plan import Phase, Plan
-from prereg.registry.soundness import check_stored
+from prereg.registry.format.plan import Phase, Plan
+from prereg.registry.format.validation import check_stored
 
 
 def in_line(versions: Sequence[Version], order: Order) -> list[Version]:

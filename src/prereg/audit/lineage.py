@@ -10,19 +10,19 @@ from msgspec.structs import replace
 
 from prereg.artifacts.tables import Table
 from prereg.ledger.record import Record
-from prereg.registry.graph import Graph
-from prereg.registry.plan import Phase, Pins, Plan, key_of
-from prereg.registry.records import (
-    Attempt,
-    Decided,
-    Measured,
+from prereg.registry.format.graph import Graph
+from prereg.registry.format.plan import Phase, Pins, Plan, key_of
+from prereg.registry.format.records import (
+    AttemptRecord,
+    DeliveryRecord,
+    EstimateRecord,
     Override,
     PlanEntry,
-    Reported,
+    ReportedDeviation,
     Result,
     Run,
     Stop,
-    Tally,
+    VerdictRecord,
     Void,
 )
 
@@ -48,11 +48,11 @@ class Version:
         return Graph(self.plan)
 
 
-class Try(Struct):
+class Attempt(Struct):
     """An attempt at a cell, with its result once there is one."""
 
     record: Record
-    attempt: Attempt
+    body: AttemptRecord
     version: Version
     label: str
     run: Run | None
@@ -65,7 +65,7 @@ class Try(Struct):
     @property
     def planned(self) -> Phase:
         """Its phase, as the plan had it then."""
-        return self.version.plan.phases[self.attempt.phase]
+        return self.version.plan.phases[self.body.phase]
 
     @property
     def table(self) -> Table | None:
@@ -88,17 +88,17 @@ class Try(Struct):
 class Lineage:
     def __init__(self, first: Version, real: Lineage | None = None) -> None:
         self.versions = [first]
-        self.real = real
+        self.original = real
         """Smoke runs are kept in a lineage of their own, and this is the one that they try out."""
         self.smoke: Lineage | None = None
-        self.tries: dict[str, dict[str, list[Try]]] = {}
+        self.attempts: dict[str, dict[str, list[Attempt]]] = {}
         """By phase, then by cell."""
         self.runs: list[tuple[Record, Run]] = []
-        self.tallies: dict[str, tuple[Record, Tally]] = {}
-        self.measured: dict[str, tuple[Record, Measured]] = {}
-        self.decided: dict[str, list[tuple[Record, Decided]]] = {}
+        self.tallies: dict[str, tuple[Record, DeliveryRecord]] = {}
+        self.measured: dict[str, tuple[Record, EstimateRecord]] = {}
+        self.decided: dict[str, list[tuple[Record, VerdictRecord]]] = {}
         self.overrides: list[tuple[Record, Override]] = []
-        self.reports: list[tuple[Record, Reported]] = []
+        self.reports: list[tuple[Record, ReportedDeviation]] = []
         self.voids: list[tuple[Record, Void]] = []
         self.voided: set[str] = set()
         self.adopted_by: dict[str, str] = {}
@@ -107,34 +107,34 @@ class Lineage:
 
     @property
     def id(self) -> str:
-        return self.versions[0].record.hash + (SMOKE if self.real else "")
+        return self.versions[0].record.hash + (SMOKE if self.original else "")
 
     @property
     def current(self) -> Version:
         return self.versions[-1]
 
-    def tries_at(self, phase: str, label: str) -> list[Try]:
-        return self.tries.get(phase, {}).get(label, [])
+    def attempts_at(self, phase: str, label: str) -> list[Attempt]:
+        return self.attempts.get(phase, {}).get(label, [])
 
-    def tries_of(self, phase: str) -> Iterator[Try]:
-        return (item for tries in self.tries.get(phase, {}).values() for item in tries)
+    def attempts_of(self, phase: str) -> Iterator[Attempt]:
+        return (item for tries in self.attempts.get(phase, {}).values() for item in tries)
 
-    def all_tries(self) -> Iterator[Try]:
-        return (item for phase in self.tries for item in self.tries_of(phase))
+    def all_attempts(self) -> Iterator[Attempt]:
+        return (item for phase in self.attempts for item in self.attempts_of(phase))
 
-    def add(self, item: Try) -> None:
-        self.tries.setdefault(item.attempt.phase, {}).setdefault(item.label, []).append(item)
+    def add(self, item: Attempt) -> None:
+        self.attempts.setdefault(item.body.phase, {}).setdefault(item.label, []).append(item)
 
-    def kept_by(self, version: Version) -> list[Try]:
+    def kept_by(self, version: Version) -> list[Attempt]:
         jobs = {kept.job for kept in version.body.kept}
-        return [item for item in self.all_tries() if item.attempt.job in jobs] if jobs else []
+        return [item for item in self.all_attempts() if item.body.job in jobs] if jobs else []
 
-    def stand_in(self, item: Try, job: str) -> None:
+    def stand_in(self, item: Attempt, job: str) -> None:
         """Let a finished attempt stand for another job, as a kept or adopted cell. It is no new work."""
-        attempt = replace(item.attempt, job=job, rereads=True, reason="")
+        attempt = replace(item.body, job=job, rereads=True, reason="")
         self.add(replace(item, attempt=attempt, discards=list(item.discards)))
 
-    def arrived(self) -> Pins:
+    def late_files(self) -> Pins:
         """The files that came after registration, as they were last read."""
-        results = (item.result for item in self.all_tries() if item.result)
+        results = (item.result for item in self.all_attempts() if item.result)
         return {path: digest for result in results for path, digest in result.source.items()}

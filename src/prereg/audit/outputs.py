@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 
 from prereg.artifacts.tables import Table
-from prereg.audit.lineage import Lineage, Try, adopted_job
+from prereg.audit.lineage import Attempt, Lineage, adopted_job
 from prereg.ledger.order import Order
-from prereg.registry.graph import PHASES, Graph, Node
-from prereg.registry.plan import key_of
-from prereg.registry.records import Result
+from prereg.registry.format.graph import PHASES, Graph, Node
+from prereg.registry.format.plan import key_of
+from prereg.registry.format.records import Result
 
 
-class Latest:
+class LatestOutputs:
     """A cell is finished if the last attempt at its *job* succeeded.
 
     A job is the cell's recipe together with the output that it reads, so a change reruns just what
@@ -70,22 +70,22 @@ class Latest:
 
         return key_of({other: content(results) for other, results in sources.items()})
 
-    def last_try(self, phase: str, label: str) -> Try | None:
+    def last_attempt(self, phase: str, label: str) -> Attempt | None:
         """The last attempt at the cell's present job. A rerun that came to nothing withdraws no result."""
-        tries = self.lineage.tries_at(phase, label)
+        tries = self.lineage.attempts_at(phase, label)
         job = self.job(phase, label) if tries else None
-        tries = [item for item in tries if item.attempt.job == job]
+        tries = [item for item in tries if item.body.job == job]
         telling = [item for item in tries if not item.result or item.result.output or item.result.wrote_rows]
         if telling and telling[-1].status == "done":
             return telling[-1]
         return tries[-1] if tries else None
 
     def is_void(self, phase: str, label: str) -> bool:
-        last = self.last_try(phase, label) if self.lineage.voids else None
+        last = self.last_attempt(phase, label) if self.lineage.voids else None
         return last is not None and last.record.hash in self.lineage.voided
 
     def _output(self, phase: str, label: str) -> Result | None:
-        last = self.last_try(phase, label)
+        last = self.last_attempt(phase, label)
         return last.result if last and last.record.hash not in self.lineage.voided else None
 
     def result(self, phase: str, label: str) -> Result | None:
@@ -123,22 +123,22 @@ class Latest:
         return result.table if result else None
 
 
-class First:
+class FirstOutputs:
     """Each cell's first output, whatever code made it and whatever came after."""
 
     def __init__(
         self,
         lineage: Lineage,
         graph: Graph,
-        is_free: Callable[[Try], bool],
-        counts: Callable[[Try], bool] = lambda _: True,
+        is_free: Callable[[Attempt], bool],
+        counts: Callable[[Attempt], bool] = lambda _: True,
     ) -> None:
         self.lineage, self.graph, self._is_free, self._counts = lineage, graph, is_free, counts
         self._finished: dict[str, dict[str, Result]] = {}
 
-    def before(self, moment: str, order: Order) -> First:
+    def before(self, moment: str, order: Order) -> FirstOutputs:
         """As it stood when this record was written."""
-        return First(
+        return FirstOutputs(
             self.lineage, self.graph, self._is_free, lambda item: order.precedes(item.record.hash, moment)
         )
 
@@ -150,7 +150,7 @@ class First:
         """The first output that stood or was thrown away, in each way that it has been read."""
         tries = [
             item
-            for item in self.lineage.tries_at(phase, label)
+            for item in self.lineage.attempts_at(phase, label)
             if item.status != "pin_changed" and self._counts(item)
         ]
         discarded = {digest for item in tries for digest in item.discards}
@@ -186,12 +186,12 @@ class First:
         return None
 
 
-def same_output(earlier: Try, later: Try) -> bool:
+def same_output(earlier: Attempt, later: Attempt) -> bool:
     """The same rows are the same output, unless a later command reads the whole folder."""
     assert earlier.result and later.result
     if earlier.result.output == later.result.output or later.result.repeats == earlier.record.hash:
         return True
-    phases, name = later.version.plan.phases, later.attempt.phase
+    phases, name = later.version.plan.phases, later.body.phase
     if phases[name].runs_code and any(name in other.reads and other.runs_code for other in phases.values()):
         return False
     return bool(earlier.table and later.table and earlier.table.digest == later.table.digest)

@@ -3,16 +3,16 @@
 from msgspec.structs import replace
 
 from prereg.audit.changes import PLAN
-from prereg.audit.story import Story
-from prereg.registry.graph import Node
-from prereg.registry.plan import Plan
+from prereg.audit.lineage_audit import LineageAudit
+from prereg.registry.format.graph import Node
+from prereg.registry.format.plan import Plan
 
 
-def additions(story: Story) -> dict[Node, int]:
+def additions(lineage_audit: LineageAudit) -> dict[Node, int]:
     """Each part that was added or extended after results, with the place of the version that first did so."""
-    places = {version.record.hash: at for at, version in enumerate(story.lineage.versions)}
+    places = {version.record.hash: at for at, version in enumerate(lineage_audit.lineage.versions)}
     found: dict[Node, int] = {}
-    for deviation in story.deviations:
+    for deviation in lineage_audit.deviations:
         for change in deviation.changes:
             is_new = not change.field and change.before is None
             if change.node != PLAN and (is_new or deviation.kind == "extension"):
@@ -20,11 +20,11 @@ def additions(story: Story) -> dict[Node, int]:
     return found
 
 
-def planned(story: Story) -> Plan:
-    plan = next(iter(story.registered_views.values())).plan
-    for (section, name), at in additions(story).items():
+def planned(lineage_audit: LineageAudit) -> Plan:
+    plan = next(iter(lineage_audit.registered_evaluators.values())).plan
+    for (section, name), at in additions(lineage_audit).items():
         parts = dict(getattr(plan, section))
-        if (before := getattr(story.lineage.versions[at - 1].plan, section).get(name)) is None:
+        if (before := getattr(lineage_audit.lineage.versions[at - 1].plan, section).get(name)) is None:
             parts.pop(name, None)
         else:
             parts[name] = before

@@ -7,10 +7,10 @@ from prereg.analyses.rules.syntax import comparisons, names_under
 from prereg.artifacts.tables import Table
 from prereg.audit.amendments import Amendments
 from prereg.audit.deviation import Deviation
-from prereg.audit.lineage import Lineage, Try
+from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.replay import Replay
 from prereg.ledger.record import Record
-from prereg.registry.graph import ESTIMATES, Graph, Node, Reach
+from prereg.registry.format.graph import ESTIMATES, Graph, Node, Reach
 from prereg.words import listing
 
 
@@ -23,7 +23,9 @@ def prior_results(
     declared = set()
     for record, measured in lineage.measured.values():
         version = replay.version(measured.version)
-        tries = [replay.tries[found.attempt] for found in measured.overlaps if found.attempt in replay.tries]
+        tries = [
+            replay.attempts[found.attempt] for found in measured.overlaps if found.attempt in replay.attempts
+        ]
         tries += _met_later(replay, lineage, record, version.plan.estimates.get(measured.estimate))
         for node in version.graph.decisions if tries else ():
             if Node(ESTIMATES, measured.estimate) not in version.graph.reads(node):
@@ -60,7 +62,7 @@ def prior_results(
     return [deviation], declared
 
 
-def holds_the_same(others: Sequence[Try], own: Sequence[Try], tables: Sequence[Table]) -> bool:
+def holds_the_same(others: Sequence[Attempt], own: Sequence[Attempt], tables: Sequence[Table]) -> bool:
     """Whether other attempts have the very rows of these tables, which `own` gave, however few they are.
 
     Equal tables could be chance, unless they come from a file, or from one job.
@@ -68,21 +70,23 @@ def holds_the_same(others: Sequence[Try], own: Sequence[Try], tables: Sequence[T
     digests = {item.table.digest for item in others if item.table}
     if not (all(table.digest in digests for table in tables) and any(table.rows for table in tables)):
         return False
-    jobs = {item.attempt.job for item in others}
-    return any(item.planned.kind == "file" or item.attempt.job in jobs for item in own)
+    jobs = {item.body.job for item in others}
+    return any(item.planned.kind == "file" or item.body.job in jobs for item in own)
 
 
-def _met_later(replay: Replay, lineage: Lineage, measuring: Record, estimate: Estimate | None) -> list[Try]:
+def _met_later(
+    replay: Replay, lineage: Lineage, measuring: Record, estimate: Estimate | None
+) -> list[Attempt]:
     """Another plan's attempts that have the estimate's tables, from a branch that its run could not see."""
     if not (estimate and replay.order.has_branched):
         return []
 
-    def was_seen(item: Try) -> bool:
+    def was_seen(item: Attempt) -> bool:
         return replay.order.precedes(item.record.hash, measuring.hash)
 
-    found: list[Try] = []
+    found: list[Attempt] = []
     for source in {leaf.source for leaf in estimate.leaves()}:
-        cells = lineage.tries.get(source, {}).values()
+        cells = lineage.attempts.get(source, {}).values()
         done = ([item for item in tries if item.status == "done" and was_seen(item)] for tries in cells)
         for own in (tries[-1] for tries in done if tries):
             if not (own.table and own.table.rows):

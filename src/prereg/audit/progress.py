@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection
 
 from msgspec import Struct
 
-from prereg.audit.lineage import Try
+from prereg.audit.lineage import Attempt
+from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.proofs import awaited_proof
-from prereg.audit.story import Story
-from prereg.registry.graph import PHASES, Node
-from prereg.registry.templates import fill
+from prereg.registry.format.graph import PHASES, Node
+from prereg.registry.format.placeholders import fill
 from prereg.words import listing, plural
 
 VOID = "void"
@@ -31,38 +31,40 @@ class Progress(Struct):
     """The rows of the tables that it reads, where it has a table of its own."""
 
 
-def holdups(story: Story, phase: str, label: str) -> dict[str, str]:
+def blockers(lineage_audit: LineageAudit, phase: str, label: str) -> dict[str, str]:
     """Each gate, anchor, proof or void that keeps a cell from starting, with its verdict."""
-    if story.lineage.real:
-        return _smoke_holdups(story, phase, label)
-    view = story.current
-    found = view.shut_gates(Node(PHASES, phase), story.graph.labels(phase)[label])
-    if phase not in story.graph.anchor_phases:
+    if lineage_audit.lineage.original:
+        return _smoke_blockers(lineage_audit, phase, label)
+    view = lineage_audit.current
+    found = view.blocking_gates(Node(PHASES, phase), lineage_audit.graph.labels(phase)[label])
+    if phase not in lineage_audit.graph.anchor_phases:
         found.update(view.anchors_out_of_scale())
-    if proof := awaited_proof(story.lineage, story.replay.order, phase):
+    if proof := awaited_proof(lineage_audit.lineage, lineage_audit.replay.order, phase):
         found[f"the proof by {proof}"] = "pending"
-    if not found and story.lineage.voids and view.is_held(phase, label):
-        found["its result" if story.latest.is_void(phase, label) else "what it reads"] = VOID
+    if not found and lineage_audit.lineage.voids and view.is_held(phase, label):
+        found["its result" if lineage_audit.latest.is_void(phase, label) else "what it reads"] = VOID
     return found
 
 
-def is_held_only_by_its_void(story: Story, phase: str, label: str) -> bool:
+def is_held_only_by_its_void(lineage_audit: LineageAudit, phase: str, label: str) -> bool:
     """Return whether all that holds a cell back is that its own result was voided, which a rerun mends."""
-    verdicts = set(holdups(story, phase, label).values())
-    return verdicts == {VOID} and story.latest.is_void(phase, label)
+    verdicts = set(blockers(lineage_audit, phase, label).values())
+    return verdicts == {VOID} and lineage_audit.latest.is_void(phase, label)
 
 
-def _smoke_holdups(story: Story, phase: str, label: str) -> dict[str, str]:
+def _smoke_blockers(lineage_audit: LineageAudit, phase: str, label: str) -> dict[str, str]:
     """Real gates hold a smoke run too. Only on registered stand-ins may it go ahead of a pending one."""
-    shut = story.real.current.shut_gates(Node(PHASES, phase), story.graph.labels(phase)[label])
+    shut = lineage_audit.original.current.blocking_gates(
+        Node(PHASES, phase), lineage_audit.graph.labels(phase)[label]
+    )
     return {
         gate: found
         for gate, found in shut.items()
-        if found != "pending" or not story.plan.phases[phase].stand_in
+        if found != "pending" or not lineage_audit.plan.phases[phase].stand_in
     }
 
 
-def describe_holdups(found: dict[str, str]) -> str:
+def describe_blockers(found: dict[str, str]) -> str:
     decided = {name: verdict for name, verdict in found.items() if verdict != "pending"}
     words = {
         "beyond": "is smaller than the threshold",
@@ -76,84 +78,88 @@ def describe_holdups(found: dict[str, str]) -> str:
     return f"waits for {listing(found)}"
 
 
-def progress(story: Story, phase: str, exists: Callable[[str], bool] = lambda _: True) -> Progress:
+def progress(
+    lineage_audit: LineageAudit, phase: str, exists: Callable[[str], bool] = lambda _: True
+) -> Progress:
     """`exists` says whether a study file is there."""
-    latest, cells = story.latest, story.graph.cells(phase)
+    latest, cells = lineage_audit.latest, lineage_audit.graph.cells(phase)
     finished = latest.finished(phase)
     left = [label for label in cells if label not in finished]
-    state, why = _state(story, phase, left, exists) if left else ("done", "")
-    attempts = sum(not item.attempt.rereads for item in story.lineage.tries_of(phase))
-    rows = _rows(story, [phase])
-    rows_read = _rows(story, story.plan.phases[phase].reads) if rows is not None else None
+    state, why = _state(lineage_audit, phase, left, exists) if left else ("done", "")
+    attempts = sum(not item.body.rereads for item in lineage_audit.lineage.attempts_of(phase))
+    rows = _rows(lineage_audit, [phase])
+    rows_read = _rows(lineage_audit, lineage_audit.plan.phases[phase].reads) if rows is not None else None
     return Progress(state, why, len(cells), left, attempts, rows, rows_read)
 
 
-def _rows(story: Story, phases: list[str]) -> int | None:
-    counts = [table.rows for phase in phases for table in story.latest.tables(phase)]
+def _rows(lineage_audit: LineageAudit, phases: list[str]) -> int | None:
+    counts = [table.rows for phase in phases for table in lineage_audit.latest.tables(phase)]
     return sum(counts) if counts else None
 
 
-def _state(story: Story, name: str, left: list[str], exists: Callable[[str], bool]) -> tuple[str, str]:
-    phase, latest = story.plan.phases[name], story.latest
-    last = [item for label in left if (item := latest.last_try(name, label))]
-    if any(item.status == "open" and story.is_running(item) for item in last):
+def _state(
+    lineage_audit: LineageAudit, name: str, left: list[str], exists: Callable[[str], bool]
+) -> tuple[str, str]:
+    phase, latest = lineage_audit.plan.phases[name], lineage_audit.latest
+    last = [item for label in left if (item := latest.last_attempt(name, label))]
+    if any(item.status == "open" and lineage_audit.is_running(item) for item in last):
         return "running", ""
-    held = {label: holdups(story, name, label) for label in left}
+    held = {label: blockers(lineage_audit, name, label) for label in left}
     if not (free := [label for label in left if not held[label]]):
         found = {gate: verdict for cell in held.values() for gate, verdict in cell.items()}
-        return "pending" if set(found.values()) == {"pending"} else "blocked", describe_holdups(found)
+        return "pending" if set(found.values()) == {"pending"} else "blocked", describe_blockers(found)
     if not (left := [label for label in free if latest.job(name, label)]):
         return "pending", f"waits for {listing(other for other in phase.reads if not latest.is_done(other))}"
     if phase.kind == "file":
-        paths = [fill(phase.source, story.graph.cells(name)[label]) for label in left]
+        paths = [fill(phase.source, lineage_audit.graph.cells(name)[label]) for label in left]
         if absent := [path for path in dict.fromkeys(paths) if not exists(path)]:
             return "waiting", f"{listing(absent, 3)} is not there yet"
-    if why := lacking_input(story, name, left):
+    if why := lacking_input(lineage_audit, name, left):
         return "waiting", why
     failed = [item for item in last if item.status in _FAILURES and not latest.rereadable(name, item.label)]
     if failed:
         count = f" ({plural(len(failed), 'cell')})" if failed[0].label else ""
         return "failed", _FAILURES[failed[0].status] + count
-    return "pending", reason_to_run(story, name, left[0])
+    return "pending", reason_to_run(lineage_audit, name, left[0])
 
 
-def lacking_input(story: Story, name: str, labels: Collection[str]) -> str | None:
+def lacking_input(lineage_audit: LineageAudit, name: str, labels: Collection[str]) -> str | None:
     """Which artifact some of these cells cannot start without, if another machine has it."""
-    phase, graph = story.plan.phases[name], story.graph
-    kept = {label: found for label in labels if (found := story.latest.rereadable(name, label))}
+    phase, graph = lineage_audit.plan.phases[name], lineage_audit.graph
+    kept = {label: found for label in labels if (found := lineage_audit.latest.rereadable(name, label))}
     fresh = set(labels).difference(kept, phase.adopted)
     absent = []
     for other in phase.reads:
-        cells = story.absent(other, tables_only=phase.kind == "sql")
+        cells = lineage_audit.absent(other, tables_only=phase.kind == "sql")
         if cells and any(not cells.isdisjoint(graph.chained(name, label, other)) for label in fresh):
             absent.append(other)
     needed = (kept[label] for label in kept if phase.runs_code or label in phase.adopted)
-    if not all(map(story.has_output, needed)):
+    if not all(map(lineage_audit.has_output, needed)):
         absent.append(name)
     advice = "is not on this machine: bring it with `prereg artifacts import`"
     return f"the output of {listing(absent)} {advice}" if absent else None
 
 
-def reason_to_run(story: Story, name: str, label: str) -> str:
+def reason_to_run(lineage_audit: LineageAudit, name: str, label: str) -> str:
     """Why a cell that is not finished has to run."""
-    latest, tries = story.latest, story.lineage.tries_at(name, label)
+    latest, tries = lineage_audit.latest, lineage_audit.lineage.attempts_at(name, label)
     if not tries:
         return "has not run"
     if latest.rereadable(name, label):
         return "its kept output is read again by the new columns"
-    if last := latest.last_try(name, label):
+    if last := latest.last_attempt(name, label):
         return _FAILURES.get(last.status, "its last attempt was interrupted, and resumes")
-    return _what_changed(story, tries[-1])
+    return _what_changed(lineage_audit, tries[-1])
 
 
-def _what_changed(story: Story, item: Try) -> str:
-    old, new = item.planned, story.plan.phases[item.attempt.phase]
+def _what_changed(lineage_audit: LineageAudit, item: Attempt) -> str:
+    old, new = item.planned, lineage_audit.plan.phases[item.body.phase]
     before, after = old.pins_of(item.label), new.pins_of(item.label)
     changed = [path for path in sorted({*before, *after}) if before.get(path) != after.get(path)]
     changed += [
         key
-        for key, text in story.graph.cells(item.attempt.phase)[item.label].items()
-        if item.attempt.cell.get(key) != text
+        for key, text in lineage_audit.graph.cells(item.body.phase)[item.label].items()
+        if item.body.cell.get(key) != text
     ]
     before, after = old.method_of(item.label), new.method_of(item.label)
     changed += [f"`{key}`" for key in {**before, **after} if before.get(key) != after.get(key)]

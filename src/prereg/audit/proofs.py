@@ -1,6 +1,6 @@
 """A swap of code that comes with a check: some phase runs both versions, and their output is compared."""
 
-from prereg.audit.lineage import Lineage, Try, Version
+from prereg.audit.lineage import Attempt, Lineage, Version
 from prereg.audit.outputs import same_output
 from prereg.ledger.order import Order
 
@@ -25,13 +25,13 @@ def proof_state(lineage: Lineage, order: Order, version: Version) -> str:
     """`same`, `other` or `pending`. The first output under the new code decides."""
     name, moment = version.body.proof or "", version.record.hash
 
-    def is_under(item: Try) -> bool:
-        pins = version.plan.phases[item.attempt.phase].all_pins()
+    def is_under(item: Attempt) -> bool:
+        pins = version.plan.phases[item.body.phase].all_pins()
         return order.precedes(moment, item.record.hash) and item.planned.all_pins() == pins
 
     states = set()
     for label in version.graph.cells(name):
-        tries = lineage.tries_at(name, label)
+        tries = lineage.attempts_at(name, label)
         before = [
             item for item in tries if item.status == "done" and order.precedes(item.record.hash, moment)
         ]
@@ -45,7 +45,7 @@ def proof_state(lineage: Lineage, order: Order, version: Version) -> str:
     if "other" in states or "pending" not in states:
         return "other" if "other" in states else "same"
     users = swapped(lineage, version).keys() - {name}
-    is_relied_on = any(is_under(item) for phase in users for item in lineage.tries_of(phase))
+    is_relied_on = any(is_under(item) for phase in users for item in lineage.attempts_of(phase))
     return "other" if is_relied_on else "pending"
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from prereg.analyses.estimate import Estimate
 from prereg.artifacts.columns import label_text
 from prereg.audit.changes import Change
-from prereg.registry.graph import ESTIMATES, GATES, PHASES, Graph, Node, Reach
-from prereg.registry.plan import Cell, agree, as_text, combinations
+from prereg.registry.format.graph import ESTIMATES, GATES, PHASES, Graph, Node, Reach
+from prereg.registry.format.plan import Cell, combinations, labels_agree, labels_as_text
 
 
 class Readers:
@@ -29,7 +29,7 @@ class Readers:
     def _is_new_group(self, estimate: Node, cell: Cell) -> bool:
         for graph in (graph for graph in self._earlier if estimate in graph):
             groups = graph.plan.groups(graph.plan.estimates[estimate.name])
-            if not groups or any(agree(as_text(group), cell) for group in groups):
+            if not groups or any(labels_agree(labels_as_text(group), cell) for group in groups):
                 return False
         return not self._is_pooled(estimate)
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from prereg.audit.changes import PLAN, Change
 from prereg.audit.lineage import Version
-from prereg.registry.graph import ESTIMATES, GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph, Node
-from prereg.registry.plan import Plan
+from prereg.registry.format.graph import ESTIMATES, GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph, Node
+from prereg.registry.format.plan import Plan
 
 _MAPPINGS = (THRESHOLDS, PHASES, ESTIMATES, GATES, HYPOTHESES, "function_pins")
 _CELLS, _RULES = ("matrix", "listed"), ("rule", "outcomes", "by")

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from prereg.audit.lineage import Lineage
 from prereg.audit.replay import Replay
-from prereg.registry.references import has_code_suffix
+from prereg.registry.pins.references import has_code_suffix
 
 Mark = tuple[str, str]
 """What is shared (`code` or `data`), and a path or a hash."""
@@ -37,14 +37,14 @@ class Relations:
                         yield from (("code", path), ("code", digest))
                 if phase.kind == "uses" or (phase.kind == "run" and not phase.pins):
                     yield "code", phase.work()
-        for item in lineage.all_tries():
+        for item in lineage.all_attempts():
             if item.table and set(item.table.columns.values()) != {"text"}:
                 yield "data", item.table.digest
         yield "data", lineage.id
         yield from (("data", source) for version in lineage.versions for source in version.body.reused)
         for _, measured in lineage.measured.values():
             for overlap in measured.overlaps:
-                if (holder := self._replay.tries.get(overlap.attempt)) and holder.table:
+                if (holder := self._replay.attempts.get(overlap.attempt)) and holder.table:
                     yield "data", holder.table.digest
 
     def of(self, lineage: Lineage, most: int | None) -> tuple[list[tuple[Lineage, list[str]]], int]:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from prereg.audit.lineage import SMOKE, Lineage, Try, Version, adopted_job
+from prereg.audit.lineage import SMOKE, Attempt, Lineage, Version, adopted_job
 from prereg.audit.smoke import smoke_version
 from prereg.errors import IntegrityError, UsageError
 from prereg.ledger.order import Order
 from prereg.ledger.record import Record
-from prereg.registry import records as kinds
-from prereg.registry.plan import cell_label
-from prereg.registry.records import Body, body_of
+from prereg.registry.format import records as kinds
+from prereg.registry.format.plan import cell_label
+from prereg.registry.format.records import Body, body_of
 from prereg.words import listing
 
 
@@ -21,13 +21,13 @@ class Replay:
         self.entries: dict[str, tuple[Record, Body]] = {}
         """By hash, as are lineages, tries and versions."""
         self.lineages: dict[str, Lineage] = {}
-        self.tries: dict[str, Try] = {}
+        self.attempts: dict[str, Attempt] = {}
         self._versions: dict[str, tuple[Lineage, Version]] = {}
         self._by_number: dict[str, list[Record]] = {}
         self._runs: dict[str, kinds.Run] = {}
         self.seals: list[tuple[Record, kinds.Seal]] = []
-        self.results: list[tuple[Record, Try]] = []
-        self.holding: dict[str, list[Try]] = {}
+        self.results: list[tuple[Record, Attempt]] = []
+        self.holding: dict[str, list[Attempt]] = {}
         """By a table's digest."""
         self.shared: set[str] = set()
         self.count = 0
@@ -51,15 +51,15 @@ class Replay:
 
     def _file(self, record: Record, body: Body) -> None:
         match body:
-            case kinds.Attempt():
+            case kinds.AttemptRecord():
                 lineage, version = self._under(record, body.version)
                 if (label := cell_label(body.cell)) not in version.graph.cells(body.phase):
                     raise KeyError(label)
-                item = Try(record, body, version, label, self._runs.get(record.path))
-                self.tries[record.hash] = item
+                item = Attempt(record, body, version, label, self._runs.get(record.path))
+                self.attempts[record.hash] = item
                 lineage.add(item)
             case kinds.Result():
-                self._close(self.tries[body.attempt], record, body)
+                self._close(self.attempts[body.attempt], record, body)
             case kinds.Seal():
                 self.order.position(body.record)
                 self.seals.append((record, body))
@@ -68,28 +68,28 @@ class Replay:
             case kinds.Run():
                 self._runs[record.path] = body
                 self.by_id(body.lineage + SMOKE * body.smoke).runs.append((record, body))
-            case kinds.Tally():
+            case kinds.DeliveryRecord():
                 self._under(record, body.version)[0].tallies.setdefault(body.key, (record, body))
-            case kinds.Measured():
+            case kinds.EstimateRecord():
                 lineage, version = self._under(record, body.version)
-                versions = [version] if lineage.real else lineage.versions
+                versions = [version] if lineage.original else lineage.versions
                 if not any(body.estimate in other.plan.estimates for other in versions):
                     raise KeyError(body.estimate)
                 lineage.measured.setdefault(body.key, (record, body))
-            case kinds.Decided():
+            case kinds.VerdictRecord():
                 self._under(record, body.version)[0].decided.setdefault(body.gate, []).append((record, body))
             case kinds.Override():
                 self.lineages[body.lineage].overrides.append((record, body))
-            case kinds.Reported():
+            case kinds.ReportedDeviation():
                 self.lineages[body.lineage].reports.append((record, body))
             case kinds.Void():
                 lineage = self.lineages[body.lineage]
                 lineage.voids.append((record, body))
-                lineage.voided.update(self.tries[digest].record.hash for digest in body.attempts)
+                lineage.voided.update(self.attempts[digest].record.hash for digest in body.attempts)
             case kinds.Stop():
                 self.lineages[body.lineage].stops.append((record, body))
 
-    def _close(self, item: Try, record: Record, result: kinds.Result) -> None:
+    def _close(self, item: Attempt, record: Record, result: kinds.Result) -> None:
         # A clone cannot tell a running attempt from a killed one, and may have closed it too.
         if item.status not in ("open", "interrupted"):
             return
@@ -98,13 +98,13 @@ class Replay:
         if result.table:
             self.holding.setdefault(result.table.digest, []).append(item)
         if result.table and self.order.has_branched:
-            lineage, _ = self._under(item.record, item.attempt.version)
-            for other in lineage.tries_at(item.attempt.phase, item.label):
+            lineage, _ = self._under(item.record, item.body.version)
+            for other in lineage.attempts_at(item.body.phase, item.label):
                 for earlier, later in ((other, item), (item, other)):
                     if self._discards_unseen(later, earlier):
                         later.discards.append(earlier.record.hash)
 
-    def _discards_unseen(self, later: Try, earlier: Try) -> bool:
+    def _discards_unseen(self, later: Attempt, earlier: Attempt) -> bool:
         """Whether a finished attempt lacks rows that an unfinished one wrote on a branch that it never saw.
 
         Its run could not compare them. Records show only this much: other rows, and at least as many.
@@ -133,14 +133,14 @@ class Replay:
             self._take_up(lineage.smoke, lineage.smoke.current)
 
     def _take_up(self, lineage: Lineage, version: Version) -> None:
-        self._versions[version.record.hash + (SMOKE if lineage.real else "")] = lineage, version
+        self._versions[version.record.hash + (SMOKE if lineage.original else "")] = lineage, version
         for kept in version.body.kept:
-            lineage.stand_in(self.tries[kept.attempt], kept.job)
+            lineage.stand_in(self.attempts[kept.attempt], kept.job)
         for phase in version.plan.phases.values():
             for digest in phase.adopted.values():
                 if (job := adopted_job(digest)) not in lineage.adopted_by:
                     lineage.adopted_by[job] = version.record.hash
-                    lineage.stand_in(self.tries[digest], job)
+                    lineage.stand_in(self.attempts[digest], job)
 
     def _under(self, record: Record, version: str) -> tuple[Lineage, Version]:
         run = self._runs.get(record.path)

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 
-from prereg.audit.lineage import Try
+from prereg.audit.lineage import Attempt
+from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.replay import Replay
-from prereg.audit.story import Story
 from prereg.audit.wording import entry_kind, entry_text, made_in, planned_and_done
-from prereg.registry.graph import GATES, HYPOTHESES, Node
+from prereg.registry.format.graph import GATES, HYPOTHESES, Node
 
 Row = dict[str, object]
 _VALUE_FIELDS = ("value", "low", "high", "p", "p_adjusted", "n", "design", "note")
 
 
-def entry_rows(replay: Replay, stories: Mapping[str, Story]) -> Iterator[Row]:
+def entry_rows(replay: Replay, lineage_audits: Mapping[str, LineageAudit]) -> Iterator[Row]:
     for digest, (record, body) in replay.entries.items():
         lineage = replay.lineage_of(digest)
         yield {
@@ -22,22 +22,22 @@ def entry_rows(replay: Replay, stories: Mapping[str, Story]) -> Iterator[Row]:
             "time": record.time,
             "author": record.author,
             "text": entry_text(body),
-            "standing": stories[digest].entry_standing if digest in stories else None,
+            "standing": lineage_audits[digest].entry_standing if digest in lineage_audits else None,
             "hash": digest,
         }
 
 
-def run_rows(story: Story) -> Iterator[Row]:
+def run_rows(lineage_audit: LineageAudit) -> Iterator[Row]:
     """One for each attempt, however many jobs it has been kept for."""
-    first: dict[str, Try] = {}
-    for item in story.lineage.all_tries():
+    first: dict[str, Attempt] = {}
+    for item in lineage_audit.lineage.all_attempts():
         first.setdefault(item.record.hash, item)
     for item in first.values():
         result = item.result
         yield {
-            "entry": story.name,
-            "version": story.replay.name(item.version.record),
-            "phase": item.attempt.phase,
+            "entry": lineage_audit.name,
+            "version": lineage_audit.replay.name(item.version.record),
+            "phase": item.body.phase,
             "cell": item.label,
             "status": item.status,
             "exit_code": result and result.exit_code,
@@ -47,72 +47,80 @@ def run_rows(story: Story) -> Iterator[Row]:
             "output": result and result.output,
             "host": item.run and item.run.host,
             "commit": item.run and item.run.commit,
-            "reason": item.attempt.reason,
+            "reason": item.body.reason,
             "hash": item.record.hash,
         }
 
 
-def evidence_keys(story: Story, gate: str) -> dict[str, str]:
-    tasks = (story.current.task(name) for name in story.graph.estimates_read(Node(GATES, gate)))
+def evidence_keys(lineage_audit: LineageAudit, gate: str) -> dict[str, str]:
+    tasks = (
+        lineage_audit.current.computation(name)
+        for name in lineage_audit.graph.estimates_read(Node(GATES, gate))
+    )
     return {task.name: task.key for task in tasks if task}
 
 
-def verdict_record(story: Story, gate: str) -> str | None:
+def verdict_record(lineage_audit: LineageAudit, gate: str) -> str | None:
     """The hash of the record that holds a gate's current verdict, if one has been written."""
-    verdict = story.current.verdict(Node(GATES, gate))
-    if verdict.steps and gate in story.lineage.decided:
-        record, decided = story.lineage.decided[gate][-1]
-        now = verdict.verdict, verdict.working, evidence_keys(story, gate)
+    verdict = lineage_audit.current.verdict(Node(GATES, gate))
+    if verdict.steps and gate in lineage_audit.lineage.decided:
+        record, decided = lineage_audit.lineage.decided[gate][-1]
+        now = verdict.verdict, verdict.working, evidence_keys(lineage_audit, gate)
         return record.hash if (decided.verdict, decided.working, decided.evidence) == now else None
     return None
 
 
-def _decision_row(story: Story, node: Node) -> Row:
+def _decision_row(lineage_audit: LineageAudit, node: Node) -> Row:
     return {
-        "entry": story.name,
-        "current_entry": story.current_name,
-        "registered": story.verdicts(node)[0].verdict,
-        "standing": story.standing(node),
+        "entry": lineage_audit.name,
+        "current_entry": lineage_audit.current_name,
+        "registered": lineage_audit.verdicts(node)[0].verdict,
+        "standing": lineage_audit.standing(node),
     }
 
 
-def _estimate_rows(story: Story) -> Iterator[Row]:
-    for name, estimate in story.plan.estimates.items():
-        for value in story.current.reported_values(name):
-            row: Row = {"entry": story.name, "estimate": name, "labels": value.group, "unit": estimate.unit}
+def _estimate_rows(lineage_audit: LineageAudit) -> Iterator[Row]:
+    for name, estimate in lineage_audit.plan.estimates.items():
+        for value in lineage_audit.current.reported_values(name):
+            row: Row = {
+                "entry": lineage_audit.name,
+                "estimate": name,
+                "labels": value.group,
+                "unit": estimate.unit,
+            }
             yield row | {field: getattr(value, field) for field in _VALUE_FIELDS}
 
 
-def _gate_rows(story: Story) -> Iterator[Row]:
-    for node in story.decisions(GATES):
-        verdict = story.current.verdict(node)
+def _gate_rows(lineage_audit: LineageAudit) -> Iterator[Row]:
+    for node in lineage_audit.decisions(GATES):
+        verdict = lineage_audit.current.verdict(node)
         yield {
-            **_decision_row(story, node),
+            **_decision_row(lineage_audit, node),
             "gate": node.name,
             "verdict": verdict.verdict,
-            "open": node in story.graph and story.current.is_open(node.name),
-            "rule": story.plan.gates[node.name].rule if node in story.graph else None,
+            "open": node in lineage_audit.graph and lineage_audit.current.is_open(node.name),
+            "rule": lineage_audit.plan.gates[node.name].rule if node in lineage_audit.graph else None,
             "working": verdict.working,
-            "record": verdict_record(story, node.name),
+            "record": verdict_record(lineage_audit, node.name),
         }
 
 
-def _hypothesis_rows(story: Story) -> Iterator[Row]:
-    for node in story.decisions(HYPOTHESES):
+def _hypothesis_rows(lineage_audit: LineageAudit) -> Iterator[Row]:
+    for node in lineage_audit.decisions(HYPOTHESES):
         yield {
-            **_decision_row(story, node),
+            **_decision_row(lineage_audit, node),
             "hypothesis": node.name,
-            "outcome": story.current.verdict(node).verdict,
-            "claim": story.plan.hypotheses[node.name].claim if node in story.graph else None,
+            "outcome": lineage_audit.current.verdict(node).verdict,
+            "claim": lineage_audit.plan.hypotheses[node.name].claim if node in lineage_audit.graph else None,
         }
 
 
-def _deviation_rows(story: Story) -> Iterator[Row]:
-    for deviation in story.deviations:
+def _deviation_rows(lineage_audit: LineageAudit) -> Iterator[Row]:
+    for deviation in lineage_audit.deviations:
         planned, done = planned_and_done(deviation)
         yield {
-            "entry": story.name,
-            "made_in": made_in(story.replay, deviation),
+            "entry": lineage_audit.name,
+            "made_in": made_in(lineage_audit.replay, deviation),
             "kind": deviation.kind,
             "flagged": deviation.flagged,
             "time": deviation.record.time,
@@ -123,7 +131,7 @@ def _deviation_rows(story: Story) -> Iterator[Row]:
         }
 
 
-def database_rows(replay: Replay, stories: Mapping[str, Story]) -> dict[str, list[Row]]:
+def database_rows(replay: Replay, lineage_audits: Mapping[str, LineageAudit]) -> dict[str, list[Row]]:
     makers = {
         "runs": run_rows,
         "estimates": _estimate_rows,
@@ -131,5 +139,8 @@ def database_rows(replay: Replay, stories: Mapping[str, Story]) -> dict[str, lis
         "hypotheses": _hypothesis_rows,
         "deviations": _deviation_rows,
     }
-    rows = {name: [row for story in stories.values() for row in make(story)] for name, make in makers.items()}
-    return {"entries": list(entry_rows(replay, stories)), **rows}
+    rows = {
+        name: [row for lineage_audit in lineage_audits.values() for row in make(lineage_audit)]
+        for name, make in makers.items()
+    }
+    return {"entries": list(entry_rows(replay, lineage_audits)), **rows}

@@ -8,8 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from prereg.analyses.rules.cutoffs import Cutoff, find_cutoffs, turning_points, with_cutoff
-from prereg.audit.view import Verdict, View
-from prereg.registry.graph import GATES, Node
+from prereg.audit.evaluator import Evaluator, Verdict
+from prereg.registry.format.graph import GATES, Node
 
 _MOST_POINTS = 200
 
@@ -32,7 +32,7 @@ class Sweep(Struct):
     """Empty if the rule is not a straight line in the number, or has too many groups to go through."""
 
 
-def sweeps(view: View, decision: Node) -> list[Sweep]:
+def sweeps(view: Evaluator, decision: Node) -> list[Sweep]:
     """None at all for a decision that has no data, or that a gate keeps untested."""
     if not view.verdict(decision).steps or (evidence := view.evidence(decision)) is None:
         return []
@@ -46,7 +46,7 @@ def sweeps(view: View, decision: Node) -> list[Sweep]:
     return found
 
 
-def _stretches(view: View, decision: Node, cutoff: Cutoff, points: list[float]) -> list[Stretch]:
+def _stretches(view: Evaluator, decision: Node, cutoff: Cutoff, points: list[float]) -> list[Stretch]:
     """Nothing changes between two turning points, so one try in each gap and one at each point tell all."""
     reach = 1 + max(map(abs, points))
     parts = []
@@ -68,8 +68,8 @@ def _stretches(view: View, decision: Node, cutoff: Cutoff, points: list[float]) 
     return stretches
 
 
-def _verdict_if(view: View, decision: Node, cutoff: Cutoff, value: float) -> Verdict:
-    plan, name, other = view.plan, decision.name, view.given({})
+def _verdict_if(view: Evaluator, decision: Node, cutoff: Cutoff, value: float) -> Verdict:
+    plan, name, other = view.plan, decision.name, view.with_values({})
     if decision.section == GATES:
         gate = replace(plan.gates[name], rule=with_cutoff(plan.gates[name].rule, cutoff, value))
         other.plan = replace(plan, gates={**plan.gates, name: gate})

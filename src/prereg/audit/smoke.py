@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from prereg.audit.lineage import Lineage, Version
 from prereg.ledger.record import Record
-from prereg.registry.graph import ESTIMATES, PHASES, Node, names_of
-from prereg.registry.plan import Cell, Expect, Phase, agree, cell_label, combinations
+from prereg.registry.format.graph import ESTIMATES, PHASES, Node, names_of
+from prereg.registry.format.plan import Cell, Expect, Phase, cell_label, combinations, labels_agree
 
 
 def smoke_version(version: Version) -> Version:
@@ -24,7 +24,7 @@ def smoke_version(version: Version) -> Version:
 
 def _one_cell(phase: Phase, upstream: list[Phase]) -> list[Cell]:
     def suits(cell: Cell) -> tuple[bool, bool]:
-        is_fed = all(any(agree(cell, source) for source in other.listed) for other in upstream)
+        is_fed = all(any(labels_agree(cell, source) for source in other.listed) for other in upstream)
         return is_fed, cell_label(cell) not in phase.adopted
 
     return [max(phase.listed or combinations(phase.matrix), key=suits)]

@@ -5,37 +5,40 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from prereg.audit.deviation import Deviation
-from prereg.registry.graph import GATES, PHASES, Graph, Node, names_of
-from prereg.registry.plan import Cell, agree
+from prereg.registry.format.graph import GATES, PHASES, Graph, Node, names_of
+from prereg.registry.format.plan import Cell, labels_agree
 
 if TYPE_CHECKING:
-    from prereg.audit.story import Story
+    from prereg.audit.lineage_audit import LineageAudit
 
 STANDINGS = ("confirmatory", "external_data", "existing_data", "exploratory", "deviated")
 
 
-def standing(story: Story, decision: Node, group: Cell) -> str:
-    if any(_reaches(story, flag, decision, group) for flag in story.flags):
+def standing(lineage_audit: LineageAudit, decision: Node, group: Cell) -> str:
+    if any(_reaches(lineage_audit, flag, decision, group) for flag in lineage_audit.flags):
         return "deviated"
-    if is_exploratory(story, story.graph, decision, group):
+    if is_exploratory(lineage_audit, lineage_audit.graph, decision, group):
         return "exploratory"
-    phases = set(names_of(PHASES, story.graph.reads(decision))) - story.anchors_only
-    observed = _observed(story.graph, decision)
+    phases = set(names_of(PHASES, lineage_audit.graph.reads(decision))) - lineage_audit.anchors_only
+    observed = _observed(lineage_audit.graph, decision)
     files = [
         name
         for name in phases
-        if (phase := story.plan.phases[name]).kind == "file"
+        if (phase := lineage_audit.plan.phases[name]).kind == "file"
         and (name in observed or set(phase.types().values()) != {"text"})
     ]
-    adopted = [cell for name in phases for cell in story.graph.adopted_labels(name)]
-    is_adopted = _any_enters(story.graph, adopted, decision, group)
+    adopted = [cell for name in phases for cell in lineage_audit.graph.adopted_labels(name)]
+    is_adopted = _any_enters(lineage_audit.graph, adopted, decision, group)
     tries = (
-        item for name in phases if story.plan.phases[name].writes for item in story.lineage.tries_of(name)
+        item
+        for name in phases
+        if lineage_audit.plan.phases[name].writes
+        for item in lineage_audit.lineage.attempts_of(name)
     )
-    was_there = any(_was_there(story, name) for name in files) or any(
+    was_there = any(_was_there(lineage_audit, name) for name in files) or any(
         item.result and item.result.existed for item in tries
     )
-    if is_adopted or decision in story.declared_reuse or was_there:
+    if is_adopted or decision in lineage_audit.declared_reuse or was_there:
         return "existing_data"
     return "external_data" if files else "confirmatory"
 
@@ -55,11 +58,11 @@ def _observed(graph: Graph, decision: Node) -> set[str]:
     return {name for name, _ in found}
 
 
-def _reaches(story: Story, flag: Deviation, decision: Node, group: Cell) -> bool:
+def _reaches(lineage_audit: LineageAudit, flag: Deviation, decision: Node, group: Cell) -> bool:
     if not group or decision not in flag.reached:
         return decision in flag.reached
     # If no plan at hand shows how the flag got here, it is on every group.
-    graphs = [graph for graph in story.graphs if _traces(graph, flag, decision, {})]
+    graphs = [graph for graph in lineage_audit.graphs if _traces(graph, flag, decision, {})]
     return not graphs or any(_traces(graph, flag, decision, group) for graph in graphs)
 
 
@@ -72,7 +75,7 @@ def _traces(graph: Graph, flag: Deviation, decision: Node, group: Cell) -> bool:
         return True
     # Any of a gate's contrasts can let the arm that they share go on.
     asked = {gate: dict(own.items() - graph.references(gate).items()) for gate in gates}
-    if any(agree(cell, asked[gate]) for gate in gates for cell in flag.nodes.get(gate, ())):
+    if any(labels_agree(cell, asked[gate]) for gate in gates for cell in flag.nodes.get(gate, ())):
         return True
     return any(_traces(graph, flag, gate, asked[gate]) for gate in gates)
 
@@ -82,7 +85,7 @@ def _any_enters(graph: Graph, cells: list[Cell], decision: Node, group: Cell) ->
     if not cells:
         return False
     references, apart = graph.references(decision).items(), _stands_apart(graph, decision, group)
-    return any(agree(dict(cell.items() - references), apart) for cell in cells)
+    return any(labels_agree(dict(cell.items() - references), apart) for cell in cells)
 
 
 def _stands_apart(graph: Graph, decision: Node, group: Cell) -> Cell:
@@ -93,24 +96,30 @@ def _stands_apart(graph: Graph, decision: Node, group: Cell) -> Cell:
     return {} if mixes or (names and graph.picks_groups(decision)) else group
 
 
-def _was_there(story: Story, name: str) -> bool:
-    phases = (version.plan.phases[name] for version in story.lineage.versions if name in version.plan.phases)
+def _was_there(lineage_audit: LineageAudit, name: str) -> bool:
+    phases = (
+        version.plan.phases[name] for version in lineage_audit.lineage.versions if name in version.plan.phases
+    )
     files = (phase for phase in phases if phase.kind == "file")
     return any(phase.pins_its_file(label, cell) for phase in files for label, cell in phase.cells().items())
 
 
-def is_exploratory(story: Story, graph: Graph, node: Node, group: Cell) -> bool:
+def is_exploratory(lineage_audit: LineageAudit, graph: Graph, node: Node, group: Cell) -> bool:
     """`graph` is the version of the story's plan that has the node."""
-    amendments = story.amendments
+    amendments = lineage_audit.amendments
     # A later hypothesis that steps round a shut gate is the old question asked again without it.
     avoided = amendments.gates_left_out.get(node, ())
     above = graph.gates_above(node)
-    adopted = (cell for other in graph.above(node) for cell in story.explored.get(other, ()))
+    adopted = (cell for other in graph.above(node) for cell in lineage_audit.explored.get(other, ()))
     return (
         node in amendments.on_existing_results
         or tuple(group.values()) in amendments.late_groups.get(node, ())
-        or any(story.verdicts(Node(GATES, gate))[0].verdict != "passed" for gate in avoided)
-        or any(story.current.goes_on_exploratory(gate, group) for gate in above if gate in story.plan.gates)
+        or any(lineage_audit.verdicts(Node(GATES, gate))[0].verdict != "passed" for gate in avoided)
+        or any(
+            lineage_audit.current.goes_on_exploratory(gate, group)
+            for gate in above
+            if gate in lineage_audit.plan.gates
+        )
         or any(Node(GATES, gate) in amendments.on_existing_results for gate in above)
-        or any(agree(cell, group) for cell in adopted)
+        or any(labels_agree(cell, group) for cell in adopted)
     )

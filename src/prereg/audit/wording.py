@@ -11,12 +11,12 @@ from prereg.audit.changes import Change
 from prereg.audit.deviation import Deviation
 from prereg.audit.replay import Replay
 from prereg.ledger.record import Record
-from prereg.registry import records as kinds
-from prereg.registry.plan import Gate, Hypothesis, Phase, Replication, Threshold
-from prereg.registry.records import Body
+from prereg.registry.format import records as kinds
+from prereg.registry.format.plan import Gate, Hypothesis, Phase, Replication, Threshold
+from prereg.registry.format.records import Body
 
 
-def spoken(value: Any) -> str:
+def describe_value(value: Any) -> str:
     """A part of a plan, much as it would be written in the file."""
     match value:
         case None | [] | "":
@@ -28,13 +28,15 @@ def spoken(value: Any) -> str:
         case Gate():
             return value.rule
         case Hypothesis():
-            return spoken(value.outcomes)
+            return describe_value(value.outcomes)
         case Threshold(value=None):
-            return f"{spoken(value.fraction)} × {value.anchor}"
+            return f"{describe_value(value.fraction)} × {value.anchor}"
         case Threshold():
-            return f"{spoken(value.value)} {value.unit}" if value.unit else spoken(value.value)
+            return (
+                f"{describe_value(value.value)} {value.unit}" if value.unit else describe_value(value.value)
+            )
         case Replication():
-            return f"{value.paper}, departing in: {spoken(value.departures)}"
+            return f"{value.paper}, departing in: {describe_value(value.departures)}"
         case Column():
             kind = f"{value.type} ({value.unit})" if value.unit else value.type
             layout = value.layout or Layout()
@@ -43,9 +45,9 @@ def spoken(value: Any) -> str:
         case tuple((name, rule)):
             return f"{name}: {rule}"
         case list():
-            return ", ".join(map(spoken, value))
+            return ", ".join(map(describe_value, value))
         case dict():
-            return "; ".join(f"{key}: {spoken(item)}" for key, item in value.items()) or "none"
+            return "; ".join(f"{key}: {describe_value(item)}" for key, item in value.items()) or "none"
         case float():
             return repr(value).removesuffix(".0")
     return label_text(msgspec.to_builtins(value))
@@ -55,8 +57,10 @@ def sides(change: Change) -> tuple[str, str]:
     if change.field == "pins":
         return (change.before or "no pin")[:12], (change.after or "no pin")[:12]
     if not change.field:
-        return spoken(change.before), "removed" if change.after is None else spoken(change.after)
-    return spoken(change.before), spoken(change.after)
+        return describe_value(change.before), "removed" if change.after is None else describe_value(
+            change.after
+        )
+    return describe_value(change.before), describe_value(change.after)
 
 
 def change_line(change: Change) -> str:
@@ -90,7 +94,7 @@ def entry_text(body: Body) -> str:
             return body.reason if body.amends else body.plan.title
         case kinds.Override():
             return f"{body.gate}: {body.reason}"
-        case kinds.Reported() | kinds.Void() | kinds.Stop():
+        case kinds.ReportedDeviation() | kinds.Void() | kinds.Stop():
             return body.reason
     return body.text if isinstance(body, kinds.Note) else ""
 

@@ -22,7 +22,7 @@ from prereg.words import listing, plural
 
 if TYPE_CHECKING:
     from prereg.api.adding import Added
-    from prereg.api.moving import Artifact
+    from prereg.api.artifacts import Artifact
 
 
 def _study(console: Console) -> api.Study:

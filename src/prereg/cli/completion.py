@@ -30,7 +30,7 @@ def _names(option: str, options: Namespace) -> Iterator[str]:
         return
     from prereg.api import Study
 
-    replay = Study(options.folder).books.replay()
+    replay = Study(options.folder).workspace.replay()
     if option in _ENTRIES:
         yield from (replay.name(record) for record, _ in replay.entries.values())
         return

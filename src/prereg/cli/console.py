@@ -16,8 +16,8 @@ from prereg.errors import Exit
 from prereg.ledger.secrets import without_secrets
 from prereg.report.screen import Part, Screen, plain
 from prereg.report.terminal import mark
-from prereg.runner.watcher import Watcher
 from prereg.words import plural
+from prereg.workspace.watcher import Watcher
 
 _PROGRESS_EVERY_S = 30
 _STATES = {"done": "done", "interrupted": "waiting", "preempted": "waiting"}

@@ -11,7 +11,7 @@ from prereg.artifacts.engine import full_disk
 from prereg.cli import commands
 from prereg.cli.console import Console
 from prereg.errors import Exit, PreregError
-from prereg.runner.signals import STOP_SIGNALS
+from prereg.workspace.signals import STOP_SIGNALS
 
 
 def dispatch(options: Namespace) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
 
-from prereg import __version__
+from prereg.version import __version__
 
 _EPILOG = """\
 a first study:

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from prereg.cli.advice import advice
 from prereg.report import phrases, terminal
-from prereg.report.assurance import Assurance
 from prereg.report.screen import Part, Screen
 from prereg.report.terminal import mark
+from prereg.verify.assurance import Assurance
 from prereg.words import listing, plural
 
 if TYPE_CHECKING:
     from prereg.api.adding import Added
-    from prereg.api.moving import Artifact
+    from prereg.api.artifacts import Artifact
     from prereg.api.previews import Preview
     from prereg.api.querying import Rows
     from prereg.api.reading import Diff, Row, Shown

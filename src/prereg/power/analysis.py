@@ -13,7 +13,7 @@ from prereg.power.sample_size import needed_sizes
 from prereg.power.simulation import Simulation, estimates_read_by_decisions
 from prereg.power.trials import Trials
 from prereg.power.verdicts import SimulatedView
-from prereg.registry.graph import GATES, HYPOTHESES, THRESHOLDS, Graph, Node
+from prereg.registry.format.graph import GATES, HYPOTHESES, THRESHOLDS, Graph, Node
 from prereg.registry.registration import read_plan
 
 

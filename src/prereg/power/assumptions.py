@@ -13,7 +13,7 @@ from msgspec import Struct
 from prereg.analyses.rules.syntax import Group
 from prereg.artifacts.columns import Label, label_text
 from prereg.errors import UsageError
-from prereg.registry.plan import Plan
+from prereg.registry.format.plan import Plan
 from prereg.words import listing, suggestion
 
 _MAX_COUNT = 10_000_000

@@ -20,7 +20,7 @@ from prereg.power.sources.choice import pilot_source
 from prereg.power.sources.layout import TableSource, groups_of
 from prereg.power.sources.leaves import Leaves, unit_columns
 from prereg.power.sources.stated import stated_source
-from prereg.registry.plan import Plan
+from prereg.registry.format.plan import Plan
 
 
 class SimulatedPhase:

@@ -17,7 +17,7 @@ from prereg.power.results import Chance, SampleSize
 from prereg.power.simulation import Shapes, Simulation
 from prereg.power.trials import Trials
 from prereg.power.verdicts import EstimateValues, SimulatedView
-from prereg.registry.graph import GATES, Node
+from prereg.registry.format.graph import GATES, Node
 
 _BATCH = 50
 """After each batch of this many trials, the search asks whether it has seen enough of one size."""

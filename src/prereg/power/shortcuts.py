@@ -10,7 +10,7 @@ from prereg.analyses.estimate import Estimate
 from prereg.analyses.rules.claims import Facts, term_of
 from prereg.analyses.rules.syntax import attributes_in, comparisons, parse, sides_of
 from prereg.registry.checks.plan_rules import facts_of, placed_rules
-from prereg.registry.plan import Plan
+from prereg.registry.format.plan import Plan
 
 _RESAMPLES_IN_A_TAIL = 25
 _SMALLEST_LEVEL = 1e-12

@@ -13,8 +13,8 @@ from prereg.power.phase import SimulatedPhase
 from prereg.power.shortcuts import attributes_read, without_unseen_work
 from prereg.power.sources.layout import Labels
 from prereg.power.verdicts import EstimateValues
-from prereg.registry.graph import Graph, Node
-from prereg.registry.plan import Plan
+from prereg.registry.format.graph import Graph, Node
+from prereg.registry.format.plan import Plan
 
 Shapes = Mapping[str, tuple[int, ...]]
 """For each phase, the number of units an arm at each level."""

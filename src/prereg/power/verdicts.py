@@ -3,15 +3,15 @@
 from typing import Any, cast
 
 from prereg.analyses.estimate import Value
-from prereg.audit.view import View
-from prereg.registry.graph import Graph, Node
-from prereg.registry.plan import Cell
+from prereg.audit.evaluator import Evaluator
+from prereg.registry.format.graph import Graph, Node
+from prereg.registry.format.plan import Cell
 
 EstimateValues = dict[str, list[Value]]
 """One study's estimates by name, each with a value for every group."""
 
 
-class SimulatedView(View):
+class SimulatedView(Evaluator):
     """The verdicts of a study that ran to its end and gave these estimates.
 
     With `ignore_gates`, every gate counts as overridden, so that a hypothesis is decided whatever they say.

@@ -15,9 +15,9 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from pydantic_core import core_schema as core
 
 from prereg.errors import UsageError
-from prereg.registry.plugins import phase_type
-from prereg.registry.protocol import GROUP, PhaseType
-from prereg.registry.schema import PhaseModel, PlanModel
+from prereg.registry.phases.entry_points import phase_type
+from prereg.registry.phases.phase_type import GROUP, PhaseType
+from prereg.registry.planfile.schema import PhaseModel, PlanModel
 
 Schema = dict[str, Any]
 

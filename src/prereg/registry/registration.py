@@ -12,19 +12,19 @@ from prereg.artifacts.store import Store
 from prereg.artifacts.tables import read_table
 from prereg.errors import PlanError
 from prereg.ledger.secrets import as_text, refuse_secrets
-from prereg.registry.adopting import Donors, wanted
 from prereg.registry.checks.cross_checks import check_cross_checks
 from prereg.registry.checks.prelaunch import check_plan
-from prereg.registry.document import Document, read_plan_bytes
-from prereg.registry.graph import ESTIMATES, PHASES
-from prereg.registry.past import Past
-from prereg.registry.pins import MissingInputError, hash_all, pinned
-from prereg.registry.plan import Phase, Plan
-from prereg.registry.references import References, is_code, is_own
-from prereg.registry.resolve import resolve
-from prereg.registry.schema import validate
-from prereg.registry.surroundings import Surroundings
-from prereg.registry.templates import fill, input_variable, split
+from prereg.registry.format.graph import ESTIMATES, PHASES
+from prereg.registry.format.placeholders import fill, input_variable, split
+from prereg.registry.format.plan import Phase, Plan
+from prereg.registry.pins.files import MissingInputError, hash_all, pinned
+from prereg.registry.pins.references import References, is_code, is_own
+from prereg.registry.planfile.document import Document, read_plan_bytes
+from prereg.registry.planfile.schema import validate
+from prereg.registry.resolver.adoption import Donors, wanted
+from prereg.registry.resolver.amendment import Past
+from prereg.registry.resolver.plan import resolve
+from prereg.registry.resolver.surroundings import Surroundings
 
 
 class Checked(Struct):

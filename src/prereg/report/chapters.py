@@ -5,18 +5,18 @@ from collections.abc import Callable, Iterable, Iterator
 from msgspec import Struct
 
 from prereg.audit.deviation import Deviation
+from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.planned import additions, planned
 from prereg.audit.sensitivity import Sweep, sweeps
-from prereg.audit.story import Story
 from prereg.ledger.record import Record
-from prereg.registry.graph import GATES, PHASES, Node
+from prereg.registry.format.graph import GATES, PHASES, Node
 from prereg.report import phrases
-from prereg.report.assurance import Assurance
 from prereg.report.flow import Flow, flow
 from prereg.report.forests import Forest, forests
 from prereg.report.seals import seal_lines
 from prereg.report.summary import Audit, Decision, DeviationSummary
 from prereg.report.timeline import Event, timeline
+from prereg.verify.assurance import Assurance
 
 Differ = Callable[[str, str, str], list[str] | None]
 """From a pinned path and two of its hashes to their line diff, if that may be shown."""
@@ -78,7 +78,7 @@ class Book(Struct):
         return {word: meaning for word, meaning in phrases.MEANINGS.items() if word in used}
 
 
-def chapter(story: Story, audit: Audit, entries: Iterable[Record], differ: Differ) -> Chapter:
+def chapter(lineage_audit: LineageAudit, audit: Audit, entries: Iterable[Record], differ: Differ) -> Chapter:
     def with_diffs(summary: DeviationSummary, item: Deviation) -> Departure:
         pins = {
             change.detail: (change.before, change.after) for change in item.changes if change.field == "pins"
@@ -86,34 +86,38 @@ def chapter(story: Story, audit: Audit, entries: Iterable[Record], differ: Diffe
         diffs = {path: lines for path, hashes in pins.items() if (lines := differ(path, *hashes))}
         return summary, diffs
 
-    amendments = (item for item in story.departures if item.kind == "amendment")
+    amendments = (item for item in lineage_audit.amendments_and_deviations if item.kind == "amendment")
     return Chapter(
         audit,
-        flow(story, audit),
-        [_evidence(story, audit, node) for node in story.decisions()],
-        timeline(story, entries),
-        list(map(with_diffs, audit.deviations, story.deviations)),
+        flow(lineage_audit, audit),
+        [_evidence(lineage_audit, audit, node) for node in lineage_audit.decisions()],
+        timeline(lineage_audit, entries),
+        list(map(with_diffs, audit.deviations, lineage_audit.deviations)),
         list(map(with_diffs, audit.amendments, amendments)),
-        list(_deliveries(story, audit)),
+        list(_deliveries(lineage_audit, audit)),
     )
 
 
-def _evidence(story: Story, audit: Audit, node: Node) -> Evidence:
-    registered = sweeps(story.registered(node), node)
-    swept = registered or sweeps(story.current, node)
+def _evidence(lineage_audit: LineageAudit, audit: Audit, node: Node) -> Evidence:
+    registered = sweeps(lineage_audit.registered(node), node)
+    swept = registered or sweeps(lineage_audit.current, node)
     kind, decisions = ("Gate", audit.gates) if node.section == GATES else ("Hypothesis", audit.hypotheses)
-    plots = forests(story, node, swept, is_swept_as_registered=bool(registered))
+    plots = forests(lineage_audit, node, swept, is_swept_as_registered=bool(registered))
     return Evidence(kind, node.name, decisions[node.name], plots, swept, bool(registered))
 
 
-def _deliveries(story: Story, audit: Audit) -> Iterator[Delivery]:
-    phases, versions, added = planned(story).phases, story.lineage.versions, additions(story)
-    tallies = [tally for _, tally in story.lineage.tallies.values()]
-    for name in dict.fromkeys([*phases, *audit.phases, *story.lineage.tries]):
+def _deliveries(lineage_audit: LineageAudit, audit: Audit) -> Iterator[Delivery]:
+    phases, versions, added = (
+        planned(lineage_audit).phases,
+        lineage_audit.lineage.versions,
+        additions(lineage_audit),
+    )
+    tallies = [tally for _, tally in lineage_audit.lineage.tallies.values()]
+    for name in dict.fromkeys([*phases, *audit.phases, *lineage_audit.lineage.attempts]):
         promise, done = [phrases.promise(phases[name])] if name in phases else [], audit.phases.get(name)
         if (at := added.get(Node(PHASES, name))) is not None:
             verb = "extended" if promise else "added"
-            promise.append(f"{verb} after results, by entry {story.replay.name(versions[at].record)}")
+            promise.append(f"{verb} after results, by entry {lineage_audit.replay.name(versions[at].record)}")
         own = [tally for tally in tallies if tally.phase == name]
         starts = (
             (gap, "Planned" if gap in own[-1].gaps else "Earlier, planned")

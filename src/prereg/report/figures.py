@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from prereg.analyses.estimate import Value
 from prereg.analyses.rules.reference_lines import ReferenceLine
 from prereg.audit.sensitivity import Sweep
-from prereg.registry.graph import GATES, HYPOTHESES
+from prereg.registry.format.graph import GATES, HYPOTHESES
 from prereg.report import phrases
 from prereg.report.canvas import AMBER, BLUE, FAINT, GREEN, GREY, INK, RED, WIDTH, Canvas, fitted, width_of
 from prereg.report.flow import Flow

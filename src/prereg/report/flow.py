@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from prereg.audit.story import Story
-from prereg.registry.graph import GATES, HYPOTHESES, PHASES, Graph, Node, in_order
+from prereg.audit.lineage_audit import LineageAudit
+from prereg.registry.format.graph import GATES, HYPOTHESES, PHASES, Graph, Node, in_order
 from prereg.report.summary import Audit
 
 
@@ -22,15 +22,18 @@ class Flow(Struct):
     stages: list[Stage]
 
 
-def flow(story: Story, audit: Audit) -> Flow:
-    graph = story.graph
+def flow(lineage_audit: LineageAudit, audit: Audit) -> Flow:
+    graph = lineage_audit.graph
     nodes = [*(Node(PHASES, name) for name in graph.phase_order), *graph.decisions]
     needs = {node: _needs(graph, node) for node in nodes}
     # A gate comes as soon as it can be decided, and hypotheses last.
     order = in_order(needs, lambda node: ((GATES, PHASES, HYPOTHESES).index(node.section),))
     places = {node: at for at, node in enumerate(order)}
     return Flow(
-        [_stage(story, audit, node, sorted(places[other] for other in needs[node])) for node in places]
+        [
+            _stage(lineage_audit, audit, node, sorted(places[other] for other in needs[node]))
+            for node in places
+        ]
     )
 
 
@@ -47,7 +50,7 @@ def _needs(graph: Graph, node: Node) -> set[Node]:
     return read | {Node(GATES, name) for name in gates}.difference(*map(graph.above, read))
 
 
-def _stage(story: Story, audit: Audit, node: Node, needs: list[int]) -> Stage:
+def _stage(lineage_audit: LineageAudit, audit: Audit, node: Node, needs: list[int]) -> Stage:
     if node.section == PHASES:
         phase = audit.phases[node.name]
         why = phase.why if phase.state == "blocked" else ""
@@ -56,5 +59,8 @@ def _stage(story: Story, audit: Audit, node: Node, needs: list[int]) -> Stage:
     decision = (audit.gates if node.section == GATES else audit.hypotheses)[node.name]
     text = decision.registered + (f" → {decision.current}" if decision.current != decision.registered else "")
     text += ", overridden" if decision.overridden is True else ""
-    is_shut = node.section == GATES and story.current.shut_as(node.name, {}) not in (None, "pending")
+    is_shut = node.section == GATES and lineage_audit.current.blocking_verdict(node.name, {}) not in (
+        None,
+        "pending",
+    )
     return Stage(*node, decision.registered, text, needs, is_shut)

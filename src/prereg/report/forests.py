@@ -5,10 +5,10 @@ from msgspec import Struct
 from prereg.analyses.description import describe_estimate
 from prereg.analyses.estimate import Value
 from prereg.analyses.rules.reference_lines import ReferenceLine, find_reference_lines
+from prereg.audit.evaluator import Evaluator
+from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.sensitivity import Sweep
-from prereg.audit.story import Story
-from prereg.audit.view import View
-from prereg.registry.graph import Node
+from prereg.registry.format.graph import Node
 from prereg.report import phrases
 
 
@@ -35,9 +35,9 @@ class Forest(Struct):
 
 
 def forests(
-    story: Story, decision: Node, sweeps: list[Sweep], *, is_swept_as_registered: bool
+    lineage_audit: LineageAudit, decision: Node, sweeps: list[Sweep], *, is_swept_as_registered: bool
 ) -> list[Forest]:
-    first, now = story.registered(decision), story.current
+    first, now = lineage_audit.registered(decision), lineage_audit.current
     values = [_values(view, decision) for view in (first, now)]
     lines = [_reference_lines(view, decision) for view in (first, now)]
     found, when = [], "" if is_swept_as_registered else " now"
@@ -65,12 +65,12 @@ def forests(
     return found
 
 
-def _values(view: View, decision: Node) -> dict[str, list[Value]]:
+def _values(view: Evaluator, decision: Node) -> dict[str, list[Value]]:
     names = (name for name in view.graph.names_in_rules(decision) if name in view.plan.estimates)
     return {name: values for name in names if (values := view.reported_values(name))}
 
 
-def _reference_lines(view: View, decision: Node) -> list[ReferenceLine]:
+def _reference_lines(view: Evaluator, decision: Node) -> list[ReferenceLine]:
     """They need no data: a view may lack the results that the other one has."""
     evidence = {
         name: view.threshold(name) if name in view.plan.thresholds else list[Value]()
@@ -91,6 +91,6 @@ def _rows(name: str, registered: list[Value], current: list[Value]) -> list[Row]
     return list(rows.values())
 
 
-def _anchors(view: View, lines: list[ReferenceLine]) -> dict[str, Value]:
+def _anchors(view: Evaluator, lines: list[ReferenceLine]) -> dict[str, Value]:
     named = {name for line in lines for name in line.thresholds}
     return {item.anchor: item.span for item in view.anchorings if item.threshold in named and item.span}

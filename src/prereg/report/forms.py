@@ -9,10 +9,10 @@ from prereg.analyses.description import describe_estimate
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.statistics import statistic_of
 from prereg.artifacts.columns import label_text
+from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.planned import planned
-from prereg.audit.story import Story
-from prereg.audit.wording import spoken
-from prereg.registry.graph import Graph
+from prereg.audit.wording import describe_value
+from prereg.registry.format.graph import Graph
 from prereg.report import phrases
 from prereg.report.markdown import deviations_table, paragraph, text
 from prereg.report.summary import Audit
@@ -58,8 +58,8 @@ _FORMS = {
 }
 
 
-def form(kind: str, story: Story, audit: Audit, checkpoint: str) -> str:
-    answers = _Answers(story, audit, checkpoint)
+def form(kind: str, lineage_audit: LineageAudit, audit: Audit, checkpoint: str) -> str:
+    answers = _Answers(lineage_audit, audit, checkpoint)
     blocks = [f"# Entry {text(audit.entry)}: {text(audit.title)}"]
     for question, parts in _FORMS[kind].items():
         lines = dict.fromkeys(line for part in parts for line in getattr(answers, part)())
@@ -70,9 +70,9 @@ def form(kind: str, story: Story, audit: Audit, checkpoint: str) -> str:
 
 
 class _Answers:
-    def __init__(self, story: Story, audit: Audit, checkpoint: str) -> None:
-        self.story, self.audit, self.checkpoint = story, audit, checkpoint
-        self.plan = planned(story)
+    def __init__(self, lineage_audit: LineageAudit, audit: Audit, checkpoint: str) -> None:
+        self.lineage_audit, self.audit, self.checkpoint = lineage_audit, audit, checkpoint
+        self.plan = planned(lineage_audit)
         self.graph = Graph(self.plan)
         self.leaves = [leaf for estimate in self.plan.estimates.values() for leaf in estimate.leaves()]
 
@@ -95,14 +95,14 @@ class _Answers:
             yield f"These tables are made elsewhere, so their age is unknown: {listing(awaited)}."
         if self.plan.reuses or self.plan.adoptions:
             yield "The plan builds on results of earlier entries."
-        if any(flag.kind == "prior_results" for flag in self.story.flags):
+        if any(flag.kind == "prior_results" for flag in self.lineage_audit.flags):
             yield "The ledger already held results that this plan decides on."
         if (smoke := self.audit.smoke) and smoke.counted:
             yield f"A smoke run on the real inputs has given values of {listing(smoke.counted)}."
         ran = [
             name
-            for name in self.story.lineage.tries
-            if any(item.gave_results for item in self.story.lineage.tries_of(name))
+            for name in self.lineage_audit.lineage.attempts
+            if any(item.gave_results for item in self.lineage_audit.lineage.attempts_of(name))
         ]
         since = f"Since it was registered, on {phrases.when(self.audit.time)}"
         if ran:
@@ -119,7 +119,7 @@ class _Answers:
         for leaf in self.leaves:
             columns = self.plan.phases[leaf.source].columns if leaf.source in self.plan.phases else {}
             for name in leaf.columns:
-                yield f"{name}, from the phase {leaf.source}: {spoken(columns.get(name))}."
+                yield f"{name}, from the phase {leaf.source}: {describe_value(columns.get(name))}."
 
     def conditions(self) -> Iterator[str]:
         found: dict[str, dict[str, None]] = {}
@@ -139,7 +139,7 @@ class _Answers:
             needs = (
                 f" It requires {listing(phase.gates + phase.reads)}." if phase.gates or phase.reads else ""
             )
-            yield f"Phase {name} ({spoken(phase)}).{needs}"
+            yield f"Phase {name} ({describe_value(phase)}).{needs}"
 
     def sizes(self) -> Iterator[str]:
         return (
@@ -154,7 +154,7 @@ class _Answers:
 
     def thresholds(self) -> Iterator[str]:
         for name, item in self.plan.thresholds.items():
-            yield f"{name} is {spoken(item)}." + (f" Basis: {item.basis}" if item.basis else "")
+            yield f"{name} is {describe_value(item)}." + (f" Basis: {item.basis}" if item.basis else "")
 
     def gates(self) -> Iterator[str]:
         for name, gate in self.plan.gates.items():
@@ -176,7 +176,7 @@ class _Answers:
     def exclusions(self) -> Iterator[str]:
         for name, item in self.plan.estimates.items():
             if item.where:
-                yield f"{name} reads only the rows with {spoken(item.where)}."
+                yield f"{name} reads only the rows with {describe_value(item.where)}."
         for name, phase in self.plan.phases.items():
             if phase.expect.max_loss:
                 yield f"{name} may lose {phase.expect.max_loss * 100:g}% of its rows."

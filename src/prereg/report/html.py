@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from prereg import __version__
 from prereg.report import meters, phrases
 from prereg.report.screen import plain
+from prereg.version import __version__
 from prereg.words import plural
 
 if TYPE_CHECKING:

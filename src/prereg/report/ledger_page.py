@@ -7,11 +7,11 @@ depends on the ledger alone, so that every clone can make the same one.
 from collections.abc import Iterable, Iterator, Mapping
 
 from prereg.analyses.description import describe_estimate
+from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.replay import Replay
-from prereg.audit.story import Story
 from prereg.audit.wording import entry_kind, entry_text
 from prereg.ledger.record import Record
-from prereg.registry.records import Body, Note
+from prereg.registry.format.records import Body, Note
 from prereg.report import phrases
 from prereg.report.markdown import code, deviations_table, paragraph, rule, table, text, texts
 from prereg.report.summarising import summarise
@@ -27,20 +27,21 @@ Each plan is shown with its verdicts and deviations. To check this page against 
 _MOST_ROWS = 200
 
 
-def page(replay: Replay, stories: Mapping[str, Story], header: str = HEADER) -> str:
+def page(replay: Replay, lineage_audits: Mapping[str, LineageAudit], header: str = HEADER) -> str:
     return header + "".join(
-        section(replay, record, body, stories.get(record.hash)) for record, body in replay.entries.values()
+        section(replay, record, body, lineage_audits.get(record.hash))
+        for record, body in replay.entries.values()
     )
 
 
-def section(replay: Replay, record: Record, body: Body, story: Story | None) -> str:
+def section(replay: Replay, record: Record, body: Body, lineage_audit: LineageAudit | None) -> str:
     name, signature = (
         text(replay.name(record)),
         f"{phrases.when(record.time)}, {text(record.author)}, `{record.hash[:12]}`",
     )
-    if story:
-        audit = summarise(story)
-        blocks = [f"## Entry {name}: {text(audit.title)}", signature, *_plan_blocks(story, audit)]
+    if lineage_audit:
+        audit = summarise(lineage_audit)
+        blocks = [f"## Entry {name}: {text(audit.title)}", signature, *_plan_blocks(lineage_audit, audit)]
     else:
         lineage = replay.lineage_of(record.hash) if not isinstance(body, Note) else None
         about = replay.lineage_name(lineage) if lineage else getattr(body, "about", None)
@@ -58,11 +59,11 @@ def section(replay: Replay, record: Record, body: Body, story: Story | None) -> 
     return "".join(f"\n{block}\n" for block in blocks)
 
 
-def _plan_blocks(story: Story, audit: Audit) -> Iterator[str]:
+def _plan_blocks(lineage_audit: LineageAudit, audit: Audit) -> Iterator[str]:
     amended = (
         f" Last amended by entry {text(audit.current_entry)}." if audit.current_entry != audit.entry else ""
     )
-    yield f"Standing: **{audit.standing}**. Plan: {text(story.lineage.current.body.path)}.{amended}"
+    yield f"Standing: **{audit.standing}**. Plan: {text(lineage_audit.lineage.current.body.path)}.{amended}"
     yield from map(paragraph, phrases.background(audit))
     for heading, decisions in (("Gate", audit.gates), ("Hypothesis", audit.hypotheses)):
         header = (heading, "As registered", "Current", "Standing", "Attempts")
@@ -73,8 +74,10 @@ def _plan_blocks(story: Story, audit: Audit) -> Iterator[str]:
         (texts(name, item.registered, item.current, item.basis or "") for name, item in thresholds),
     )
     yield from (paragraph(f"{phrases.anchoring(item)}.") for item in audit.anchors)
-    yield from table(("Estimate", "Definition", "Value", "Interval", "Details"), _estimate_rows(story, audit))
-    yield from table(("Phase", "Work", "Requires", "Pinned", "State"), _phase_rows(story, audit))
+    yield from table(
+        ("Estimate", "Definition", "Value", "Interval", "Details"), _estimate_rows(lineage_audit, audit)
+    )
+    yield from table(("Phase", "Work", "Requires", "Pinned", "State"), _phase_rows(lineage_audit, audit))
     yield "### Deviations"
     yield from deviations_table(audit.deviations) if audit.deviations else ["None."]
     if audit.amendments:
@@ -124,9 +127,9 @@ def _decision_row(name: str, decision: Decision) -> list[str]:
     ]
 
 
-def _estimate_rows(story: Story, audit: Audit) -> Iterator[list[str]]:
+def _estimate_rows(lineage_audit: LineageAudit, audit: Audit) -> Iterator[list[str]]:
     for name, values in audit.estimates.items():
-        definition = describe_estimate(story.plan.estimates[name])
+        definition = describe_estimate(lineage_audit.plan.estimates[name])
         if not values:
             yield texts(name, definition, "pending", "", "")
         for value in values[:_MOST_ROWS]:
@@ -142,9 +145,9 @@ def _estimate_rows(story: Story, audit: Audit) -> Iterator[list[str]]:
             yield texts(name, f"and {len(values) - _MOST_ROWS:,} more groups", "", "", "")
 
 
-def _phase_rows(story: Story, audit: Audit) -> Iterator[list[str]]:
+def _phase_rows(lineage_audit: LineageAudit, audit: Audit) -> Iterator[list[str]]:
     for name, summary in audit.phases.items():
-        phase = story.plan.phases[name]
+        phase = lineage_audit.plan.phases[name]
         pins = list(phase.all_pins().items())
         pinned = [f"{text(path)} `{digest[:8]}`" for path, digest in pins[:20]]
         pinned += [f"and {len(pins) - 20:,} more"] if pins[20:] else []

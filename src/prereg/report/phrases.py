@@ -8,7 +8,7 @@ from prereg.analyses.estimate import Value
 from prereg.analyses.rules.syntax import OTHERWISE
 from prereg.artifacts.columns import Label, label_text
 from prereg.audit.evidence import Anchoring
-from prereg.registry.plan import Phase, common_and_own
+from prereg.registry.format.plan import Phase, common_and_own
 from prereg.report.summary import Audit, Decision, DeviationSummary, Effect, GroupVerdicts, PhaseSummary, Step
 from prereg.words import figure, listing, plural
 

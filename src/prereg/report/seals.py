@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from prereg.report import phrases
-from prereg.report.assurance import Assurance, Signer
+from prereg.verify.assurance import Assurance, Signer
 from prereg.words import listing, plural
 
 

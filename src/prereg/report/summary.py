@@ -6,8 +6,8 @@ from prereg.analyses.diagnostics import Diagnosis
 from prereg.analyses.estimate import Value
 from prereg.artifacts.columns import Label
 from prereg.audit.evidence import Anchoring
-from prereg.registry.plan import Replication
-from prereg.report.assurance import Assurance
+from prereg.registry.format.plan import Replication
+from prereg.verify.assurance import Assurance
 
 
 class Step(Struct):

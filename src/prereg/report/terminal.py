@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from prereg.report import phrases
-from prereg.report.assurance import Assurance
 from prereg.report.meters import show_diagnosis
 from prereg.report.screen import Part, Screen
 from prereg.report.seals import seal_lines
 from prereg.report.summary import Audit, Decision, DeviationSummary, Step
+from prereg.verify.assurance import Assurance
 from prereg.words import listing, plural
 
 _MARKS = {

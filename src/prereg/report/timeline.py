@@ -7,11 +7,11 @@ from itertools import groupby
 from msgspec import Struct
 
 from prereg.audit.lineage import Lineage
+from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.replay import Replay
-from prereg.audit.story import Story
 from prereg.audit.wording import entry_kind, entry_text
 from prereg.ledger.record import Record
-from prereg.registry.records import Note
+from prereg.registry.format.records import Note
 from prereg.words import listing, plural
 
 
@@ -46,8 +46,8 @@ def entry_event(replay: Replay, record: Record) -> Event:
     )
 
 
-def timeline(story: Story, entries: Iterable[Record]) -> list[Event]:
-    replay, lineage = story.replay, story.lineage
+def timeline(lineage_audit: LineageAudit, entries: Iterable[Record]) -> list[Event]:
+    replay, lineage = lineage_audit.replay, lineage_audit.lineage
     events = {record.hash: entry_event(replay, record) for record in entries}
     for each in filter(None, (lineage, lineage.smoke)):
         events.update(_work(replay, each))
@@ -57,7 +57,7 @@ def timeline(story: Story, entries: Iterable[Record]) -> list[Event]:
             events[record.hash] = Event(
                 record.time, f"Gate {gate} {body.verdict}", body.working, body.verdict
             )
-    for flag in story.flags:
+    for flag in lineage_audit.flags:
         event = events.setdefault(flag.record.hash, Event(flag.record.time, "", flag.done, ""))
         if flag.kind not in event.title:
             event.title = ", ".join(filter(None, (event.title, flag.kind)))
@@ -67,18 +67,16 @@ def timeline(story: Story, entries: Iterable[Record]) -> list[Event]:
 
 def _work(replay: Replay, lineage: Lineage) -> Iterator[tuple[str, Event]]:
     """An event for each phase of each run."""
-    tries = [item for item in lineage.all_tries() if not item.attempt.rereads]
-    tries.sort(
-        key=lambda item: (item.record.path, item.attempt.phase, replay.order.position(item.record.hash))
-    )
-    for (_, phase), same in groupby(tries, lambda item: (item.record.path, item.attempt.phase)):
+    tries = [item for item in lineage.all_attempts() if not item.body.rereads]
+    tries.sort(key=lambda item: (item.record.path, item.body.phase, replay.order.position(item.record.hash)))
+    for (_, phase), same in groupby(tries, lambda item: (item.record.path, item.body.phase)):
         items = list(same)
         counts = Counter(item.status.replace("_", " ").replace("open", "not closed") for item in items)
         text = listing(
             f"{plural(count, 'cell')} {status}" if items[0].label else status
             for status, count in counts.items()
         )
-        title = f"{'Smoke run' if lineage.real else 'Run'} of {phase}"
+        title = f"{'Smoke run' if lineage.original else 'Run'} of {phase}"
         yield (
             items[0].record.hash,
             Event(items[0].record.time, title, text, "done" if counts.keys() == {"done"} else "waiting"),

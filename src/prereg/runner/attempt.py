@@ -17,39 +17,41 @@ from prereg.artifacts.formats import find_table
 from prereg.artifacts.output_folders import files_in
 from prereg.artifacts.store import EMPTY_FOLDER, Store
 from prereg.artifacts.tables import Table, store_table
-from prereg.audit.lineage import Try
-from prereg.audit.story import Story
+from prereg.audit.lineage import Attempt
+from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import Exit, IntegrityError, TableError
 from prereg.ledger.secrets import without_secrets
-from prereg.registry.pins import departure
-from prereg.registry.plan import key_of
-from prereg.registry.records import Result, Status
-from prereg.registry.templates import RETURNED, arguments, fill, fill_query
-from prereg.runner.books import Books
+from prereg.registry.format.placeholders import RETURNED, arguments, fill, fill_query
+from prereg.registry.format.plan import key_of
+from prereg.registry.format.records import Result, Status
+from prereg.registry.pins.files import describe_mismatch
 from prereg.runner.fixed_paths import FixedPath
-from prereg.runner.leavings import discarded, repeated, salvage
+from prereg.runner.partial_output import discarded, repeated, salvage
 from prereg.runner.pinning import drop_bytecode, refusal
 from prereg.runner.process import was_stopped
-from prereg.runner.sharing import share_tables
-from prereg.runner.signals import uninterrupted
 from prereg.runner.tasks import LOG, OUT, Ending, PinWatch, Task, leave
 from prereg.words import listing
+from prereg.workspace.sharing import share_tables
+from prereg.workspace.signals import uninterrupted
+from prereg.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from prereg.registry.job import Order
+    from prereg.registry.phases.job import WorkRequest
 
 _LOG_LINES_SHOWN = 12
 
 
 class CellAttempt:
-    def __init__(self, books: Books, story: Story, item: Try) -> None:
-        self.books, self.story, self.item = books, story, item
-        self.store: Store = books.store
-        self.phase, self.cell = item.planned, item.attempt.cell
-        self.name = f"{item.attempt.phase} {item.label}".strip()
+    def __init__(self, workspace: Workspace, lineage_audit: LineageAudit, item: Attempt) -> None:
+        self.workspace, self.lineage_audit, self.item = workspace, lineage_audit, item
+        self.store: Store = workspace.store
+        self.phase, self.cell = item.planned, item.body.cell
+        self.name = f"{item.body.phase} {item.label}".strip()
         self.folder = self.store.attempt(item.record.hash)
         self.out, self.log = self.folder / OUT, self.folder / LOG
-        self.work = self.store.local / "work" / key_of(story.lineage.id, item.attempt.phase, item.attempt.job)
+        self.work = (
+            self.store.local / "work" / key_of(lineage_audit.lineage.id, item.body.phase, item.body.job)
+        )
         self.pins = self.phase.pins_of(item.label)
         self._seconds: float | None = None
         self.problem: tuple[Exit, str] | None = None
@@ -63,19 +65,19 @@ class CellAttempt:
             "PREREG_PYTHON": sys.executable,
             "PREREG_SEED": self.cell.get("seed", str(self.phase.seed)),
             **inputs,
-            **({"PREREG_SMOKE": "1"} if self.story.lineage.real else {}),
+            **({"PREREG_SMOKE": "1"} if self.lineage_audit.lineage.original else {}),
         }
         words, writes = arguments(self.phase.source, self.cell, variables), self.phase.writes
         return self._task(arguments=words, variables=variables, writes=writes and fill(writes, self.cell))
 
-    def order(self, order: Order) -> Task:
+    def order(self, order: WorkRequest) -> Task:
         return self._task(order=replace(order, out=str(self.out), work=str(self.work), log=str(self.log)))
 
     def _task(self, **what: Any) -> Task:
         self.out.mkdir(parents=True)
         self.work.mkdir(parents=True, exist_ok=True)
         drop_bytecode(self.store, self.pins)
-        root, folder, resources = str(self.books.root), str(self.folder), self.phase.resources
+        root, folder, resources = str(self.workspace.root), str(self.folder), self.phase.resources
         return Task(
             root=root, folder=folder, work=str(self.work), pins=self.pins, resources=resources, **what
         )
@@ -84,10 +86,10 @@ class CellAttempt:
         def copy(target: Path) -> int:
             path = fill(self.phase.source, self.cell)
             arrived = {}
-            for file in table_files(self.books.root, path) or [path]:
+            for file in table_files(self.workspace.root, path) or [path]:
                 part = target / Path(file).relative_to(path)
                 part.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(self.store.within(self.books.root / file), part)
+                shutil.copyfile(self.store.within(self.workspace.root / file), part)
                 if file not in self.pins:
                     arrived[file] = self.store.hash_file(part)
             if arrived:
@@ -153,13 +155,13 @@ class CellAttempt:
             return self._unfinished("interrupted")
 
     def preempted(self, leftovers: Path) -> Result:
-        wrote_rows, table = salvage(self.books, self.item, [leftovers])
+        wrote_rows, table = salvage(self.workspace, self.item, [leftovers])
         self._seconds = 0
         return self._record("preempted", wrote_rows=wrote_rows, table=table)
 
-    def continued(self, item: Try, leftovers: str) -> CellAttempt:
+    def continued(self, item: Attempt, leftovers: str) -> CellAttempt:
         """The next start of a preempted job. It takes over the folder, but for what this one had written."""
-        later = CellAttempt(self.books, self.story, item)
+        later = CellAttempt(self.workspace, self.lineage_audit, item)
         self.folder.rename(later.folder)
         self.folder.mkdir()
         (later.folder / leftovers).rename(self.out)
@@ -167,13 +169,14 @@ class CellAttempt:
 
     def _set_aside(self, changed: list[str]) -> NoReturn:
         self._unfinished("pin_changed")
-        name = self.story.current_name
+        name = self.lineage_audit.current_name
         found = (
-            departure(self.store, path, self.pins[path], name) or f"{path} was changed." for path in changed
+            describe_mismatch(self.store, path, self.pins[path], name) or f"{path} was changed."
+            for path in changed
         )
         raise IntegrityError(
             f"A pinned file changed while {self.name} ran, so its output was set aside in "
-            f"{self._shown(self.out)}.\n{refusal(self.story, list(found))}\n"
+            f"{self._shown(self.out)}.\n{refusal(self.lineage_audit, list(found))}\n"
             "If the phase itself writes that file, list it under `unpinned`."
         )
 
@@ -182,28 +185,28 @@ class CellAttempt:
         table = self._read_table(folder)
         wrote_rows, salvaged = bool(table and table.rows), None
         if not table:
-            wrote_rows, salvaged = salvage(self.books, self.item, [folder, self.work], any_table=True)
+            wrote_rows, salvaged = salvage(self.workspace, self.item, [folder, self.work], any_table=True)
         self._facts.update(output=output, reading=self.phase.reading(), wrote_rows=wrote_rows)
         if self.problem:
             return self._reject(output, salvaged)
-        tries = self.story.lineage.tries_at(self.item.attempt.phase, self.item.label)
+        tries = self.lineage_audit.lineage.attempts_at(self.item.body.phase, self.item.label)
         earlier = [other for other in tries if other is not self.item]
         missing = [name for name in self.phase.expect.files if not any(folder.glob(fill(name, self.cell)))]
-        tables = [table] if table and not self.story.lineage.real else []
+        tables = [table] if table and not self.lineage_audit.lineage.original else []
         result = self._record(
             "done",
             table=table,
             existed=bool(table) and self._existed(folder),
             missing_files=missing,
-            discards=discarded(self.books, earlier, table, output),
-            repeats=repeated(self.books, earlier, table) if self.phase.kind == "sql" else None,
-            shared=share_tables(self.books, [self.story.graph], self.item.attempt.phase, tables),
+            discards=discarded(self.workspace, earlier, table, output),
+            repeats=repeated(self.workspace, earlier, table) if self.phase.kind == "sql" else None,
+            shared=share_tables(self.workspace, [self.lineage_audit.graph], self.item.body.phase, tables),
         )
         shutil.rmtree(self.work, ignore_errors=True)
         return result
 
     def _existed(self, folder: Path) -> bool:
-        versions = self.story.lineage.versions if self.phase.writes else ()
+        versions = self.lineage_audit.lineage.versions if self.phase.writes else ()
         known = {digest for version in versions for digest in version.body.existing}
         return bool(known) and self.store.hash_file(folder / self.phase.table_of(self.cell)) in known
 
@@ -217,7 +220,7 @@ class CellAttempt:
         shown = fill(self.phase.source, self.cell) if self.phase.kind == "file" else name
         columns, labels = self.phase.columns, self.phase.labels(self.cell)
         try:
-            table = store_table(self.books.engine, self.store, folder / name, shown, columns, labels)
+            table = store_table(self.workspace.engine, self.store, folder / name, shown, columns, labels)
             self._refuse_other_rows(table, folder.name, shown)
             return table
         except TableError as error:
@@ -226,7 +229,7 @@ class CellAttempt:
 
     def _refuse_other_rows(self, table: Table, output: str, shown: str) -> None:
         """Declaring another column is no deviation, so it must not lead to another list or sheet."""
-        for item in self.story.lineage.tries_at(self.item.attempt.phase, self.item.label):
+        for item in self.lineage_audit.lineage.attempts_at(self.item.body.phase, self.item.label):
             if item.status != "done" or not item.result or item.result.output != output:
                 continue
             before = item.table
@@ -261,18 +264,18 @@ class CellAttempt:
         return self._record("bad_table", table=salvaged)
 
     def _unfinished(self, status: Status) -> Result:
-        wrote_rows, table = salvage(self.books, self.item, [self.out, self.work])
+        wrote_rows, table = salvage(self.workspace, self.item, [self.out, self.work])
         self._facts.pop("source", None)
         return self._record(status, wrote_rows=wrote_rows, table=table)
 
     def _record(self, status: Status, **facts: Any) -> Result:
         seconds = round(time.monotonic() - self._started if self._seconds is None else self._seconds, 3)
         result = Result(attempt=self.item.record.hash, status=status, seconds=seconds, **self._facts, **facts)
-        self.books.append(result)
+        self.workspace.append(result)
         return result
 
     def _shown(self, path: Path) -> Path:
-        return path.relative_to(self.books.root)
+        return path.relative_to(self.workspace.root)
 
     def log_tail(self) -> str:
         lines = "".join(f"\n    {line}" for line in log_tail(self.log, _LOG_LINES_SHOWN))

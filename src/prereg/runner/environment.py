@@ -9,14 +9,14 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from prereg import __version__
 from prereg.audit.lineage import Lineage, Version
-from prereg.registry.pins import pin_of
-from prereg.registry.records import Run
-from prereg.registry.references import is_own
-from prereg.registry.templates import split
-from prereg.runner.books import Books
+from prereg.registry.format.placeholders import split
+from prereg.registry.format.records import Run
+from prereg.registry.pins.files import pin_of
+from prereg.registry.pins.references import is_own
 from prereg.runner.process import search_path
+from prereg.version import __version__
+from prereg.workspace.workspace import Workspace
 
 _MOST_CHANGED = 200
 _MOST_HASHED_BYTES = 100_000_000
@@ -24,17 +24,17 @@ _PYTHON = re.compile(r"python[\d.]*")
 _ASK_PYTHON = "import sys; print(sys.version.split()[0], *sys.path[1:], sep='\\n')"
 
 
-def describe_run(books: Books, lineage: Lineage) -> Run:
-    changed = _changed_since(books, lineage.current)
+def describe_run(workspace: Workspace, lineage: Lineage) -> Run:
+    changed = _changed_since(workspace, lineage.current)
     return Run(
-        lineage=(lineage.real or lineage).id,
-        smoke=lineage.real is not None,
+        lineage=(lineage.original or lineage).id,
+        smoke=lineage.original is not None,
         prereg=__version__,
         host=os.uname().nodename,
         hardware=hardware(),
-        packages=_packages(books.root, lineage.current),
-        commit=books.ledger.git.resolve("HEAD"),
-        changed={_printable(path): _content(books, path) for path in changed[:_MOST_CHANGED]},
+        packages=_packages(workspace.root, lineage.current),
+        commit=workspace.ledger.git.resolve("HEAD"),
+        changed={_printable(path): _content(workspace, path) for path in changed[:_MOST_CHANGED]},
         changed_count=len(changed),
     )
 
@@ -96,12 +96,12 @@ def _installed(python: str, folders: list[str]) -> dict[str, str]:
     return {"python": python, **dict(sorted(versions.items()))}
 
 
-def _changed_since(books: Books, version: Version) -> list[str]:
+def _changed_since(workspace: Workspace, version: Version) -> list[str]:
     """Unpinned files that differ from the commit at registration and were written after it.
 
     Outside the study's own folder, only tracked files are looked at.
     """
-    git, commit = books.ledger.git, version.body.commit or ""
+    git, commit = workspace.ledger.git, version.body.commit or ""
     base = (re.fullmatch(r"[0-9a-f]+", commit) and git.resolve(f"{commit}^{{commit}}")) or "HEAD"
     tracked = git.differing(base)
     differing = [os.path.relpath(f"/{path}", f"/{git.prefix}") for path in tracked]
@@ -110,7 +110,7 @@ def _changed_since(books: Books, version: Version) -> list[str]:
     accounted = {version.body.path, *version.plan.all_pins()}
 
     def is_news(path: str) -> bool:
-        file = books.root / path
+        file = workspace.root / path
         if not os.path.lexists(file):
             return True
         return file.lstat().st_ctime >= registered and "__pycache__/" not in path
@@ -118,11 +118,11 @@ def _changed_since(books: Books, version: Version) -> list[str]:
     return sorted(path for path in {*differing, *untracked} - accounted if not is_own(path) and is_news(path))
 
 
-def _content(books: Books, path: str) -> str:
-    file = books.root / path
+def _content(workspace: Workspace, path: str) -> str:
+    file = workspace.root / path
     if not file.is_file():
         return "not a file" if os.path.lexists(file) else "deleted"
     with suppress(OSError):
         if file.stat().st_size <= _MOST_HASHED_BYTES:
-            return pin_of(books.store, path)
+            return pin_of(workspace.store, path)
     return "not hashed"

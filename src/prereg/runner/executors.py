@@ -14,17 +14,17 @@ from contextlib import ExitStack
 from msgspec import Struct
 
 from prereg.errors import UsageError
-from prereg.registry.plan import Resources
+from prereg.registry.format.plan import Resources
 from prereg.runner.attempt import CellAttempt
 from prereg.runner.environment import gpus
-from prereg.runner.ordering import Worker
 from prereg.runner.preloading import preloading
 from prereg.runner.process import stop_all
 from prereg.runner.tasks import Ending, PinWatch, Task, perform
-from prereg.runner.watcher import Watcher
+from prereg.runner.worker_client import Worker
+from prereg.workspace.watcher import Watcher
 
 
-class Flight(Struct, eq=False):
+class RunningTask(Struct, eq=False):
     """An attempt whose work has yet to end."""
 
     attempt: CellAttempt
@@ -33,7 +33,7 @@ class Flight(Struct, eq=False):
     lock: ExitStack
 
 
-Landing = tuple[Flight, Ending | None]
+Landing = tuple[RunningTask, Ending | None]
 """None if its work was stopped before it ended."""
 
 
@@ -43,10 +43,10 @@ class Executor:
     def has_room(self, resources: Resources) -> bool:
         raise NotImplementedError
 
-    def start(self, flight: Flight) -> None:
+    def start(self, flight: RunningTask) -> None:
         raise NotImplementedError
 
-    def landed(self) -> Iterator[Landing]:
+    def completed(self) -> Iterator[Landing]:
         """Waits for at least one."""
         raise NotImplementedError
 
@@ -61,15 +61,15 @@ class Executor:
 class Serial(Executor):
     def __init__(self, watcher: Watcher) -> None:
         self._watcher, self._worker = watcher, Worker(watcher.progress)
-        self._flight: Flight | None = None
+        self._flight: RunningTask | None = None
 
     def has_room(self, resources: Resources) -> bool:
         return self._flight is None
 
-    def start(self, flight: Flight) -> None:
+    def start(self, flight: RunningTask) -> None:
         self._flight = flight
 
-    def landed(self) -> Iterator[Landing]:
+    def completed(self) -> Iterator[Landing]:
         flight = self._flight
         assert flight
         attempt, pins = flight.attempt, PinWatch(flight.attempt.store, flight.task.pins)
@@ -96,7 +96,7 @@ class Parallel(Executor):
         self._workers = [Worker(watcher.progress) for _ in range(jobs)]
         self._busy: dict[int, tuple[list[str], bool]] = {}
         """By slot: its GPUs, and whether it has them to itself."""
-        self._ended = queue.SimpleQueue[tuple[int, Flight, PinWatch, Ending | BaseException]]()
+        self._ended = queue.SimpleQueue[tuple[int, RunningTask, PinWatch, Ending | BaseException]]()
 
     def _share(self, resources: Resources) -> list[str] | None:
         """None if it has to wait."""
@@ -113,7 +113,7 @@ class Parallel(Executor):
     def has_room(self, resources: Resources) -> bool:
         return len(self._busy) < len(self._workers) and self._share(resources) is not None
 
-    def start(self, flight: Flight) -> None:
+    def start(self, flight: RunningTask) -> None:
         slot = next(slot for slot in range(len(self._workers)) if slot not in self._busy)
         resources, pins = flight.task.resources, PinWatch(flight.attempt.store, flight.task.pins)
         share = self._share(resources) or []
@@ -138,7 +138,7 @@ class Parallel(Executor):
         threading.Thread(target=work, daemon=True).start()
         self._busy[slot] = share, resources.gpus is not None
 
-    def landed(self) -> Iterator[Landing]:
+    def completed(self) -> Iterator[Landing]:
         with preloading():
             slot, flight, pins, ending = self._ended.get()
         del self._busy[slot]

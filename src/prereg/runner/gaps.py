@@ -4,17 +4,17 @@ from collections.abc import Iterator, Mapping
 
 from prereg.artifacts.columns import Label, label_text
 from prereg.artifacts.engine import identifier
-from prereg.audit.view import View
-from prereg.registry.plan import Expect, combinations, key_of
-from prereg.registry.records import Gap, Result
-from prereg.runner.books import Books
+from prereg.audit.evaluator import Evaluator
+from prereg.registry.format.plan import Expect, combinations, key_of
+from prereg.registry.format.records import Gap, Result
 from prereg.words import listing, plural
+from prereg.workspace.workspace import Workspace
 
 _MOST_CELLS_RECORDED = 500
 Labels = dict[str, Label | None]
 
 
-def tally_key(view: View, name: str) -> str:
+def tally_key(view: Evaluator, name: str) -> str:
     def delivered(phase: str) -> dict[str, object]:
         results = view.outputs.finished(phase).items()
         return {
@@ -25,7 +25,7 @@ def tally_key(view: View, name: str) -> str:
     return key_of(name, expect, delivered(name), expect.rows_from and delivered(expect.rows_from))
 
 
-def find_gaps(books: Books, view: View, name: str) -> list[Gap]:
+def find_gaps(workspace: Workspace, view: Evaluator, name: str) -> list[Gap]:
     phase, results = view.plan.phases[name], view.outputs.finished(name)
     expect, cells = phase.expect, view.graph.cells(name)
     counts = [(phase.labels(cells[label]), _rows(result)) for label, result in results.items()]
@@ -36,9 +36,9 @@ def find_gaps(books: Books, view: View, name: str) -> list[Gap]:
     if expect.rows_from:
         gaps += _row_loss(view, name, counts)
     if expect.cells:
-        table = books.stacked(name, [result.table for result in results.values() if result.table])
+        table = workspace.stacked(name, [result.table for result in results.values() if result.table])
         keys = ", ".join(map(identifier, expect.cells))
-        rows = books.engine.execute(f"SELECT {keys}, count(*) FROM {table} GROUP BY ALL").fetchall()
+        rows = workspace.engine.execute(f"SELECT {keys}, count(*) FROM {table} GROUP BY ALL").fetchall()
         found = {row[:-1]: row[-1] for row in rows}
         counts = [(cell, found.get(tuple(cell.values()), 0)) for cell in _due(view, name)]
         gaps += _unlisted(expect.cells, found)
@@ -48,7 +48,7 @@ def find_gaps(books: Books, view: View, name: str) -> list[Gap]:
     return gaps
 
 
-def _due(view: View, name: str) -> list[dict[str, Label]]:
+def _due(view: Evaluator, name: str) -> list[dict[str, Label]]:
     """The expected cells, less those that the matrix leaves out or that are held back."""
     phase, finished = view.plan.phases[name], view.outputs.finished(name)
     keys = [key for key in phase.expect.cells if key in phase.matrix]
@@ -119,7 +119,7 @@ def _unlisted(listed: Mapping[str, list[Label]], found: Mapping[tuple[Label, ...
             yield Gap(f"only the listed labels of {column}", delivered, [{column: None}])
 
 
-def _row_loss(view: View, name: str, counts: list[tuple[dict[str, Label], int]]) -> Iterator[Gap]:
+def _row_loss(view: Evaluator, name: str, counts: list[tuple[dict[str, Label], int]]) -> Iterator[Gap]:
     """Each cell is held against the upstream cells that agree with it on the keys that both matrices have."""
     phase = view.plan.phases[name]
     source = phase.expect.rows_from or ""

@@ -9,19 +9,19 @@ from prereg.artifacts.formats import find_table, table_suffix
 from prereg.artifacts.hub import fetch
 from prereg.artifacts.output_folders import links_out_of
 from prereg.artifacts.store import Output
-from prereg.audit.story import Story
-from prereg.registry.plan import key_of
-from prereg.registry.records import Result
-from prereg.registry.templates import fill, input_variable
-from prereg.runner.books import AbsentError, Books
+from prereg.audit.lineage_audit import LineageAudit
+from prereg.registry.format.placeholders import fill, input_variable
+from prereg.registry.format.plan import key_of
+from prereg.registry.format.records import Result
 from prereg.words import listing
+from prereg.workspace.workspace import AbsentError, Workspace
 
 OutputFinder = Callable[[str, str | None], Path]
 """Takes a phase and the hash of one of its outputs, and gives the folder to read."""
 
 
-def find_output(books: Books, phase: str, digest: str | None) -> Output:
-    if (output := books.store.find_output(digest or "")) is None:
+def find_output(workspace: Workspace, phase: str, digest: str | None) -> Output:
+    if (output := workspace.store.find_output(digest or "")) is None:
         raise AbsentError(
             f"The output of {phase} is not on this machine. Bring it with `prereg artifacts import`, "
             f"or make it again with --rerun {phase}."
@@ -29,47 +29,50 @@ def find_output(books: Books, phase: str, digest: str | None) -> Output:
     return output
 
 
-def describe_added(books: Books, output: Output) -> str:
+def describe_added(workspace: Workspace, output: Output) -> str:
     """Name the files that lie in an output's folder and are no part of it."""
-    folder = output.folder.relative_to(books.root)
+    folder = output.folder.relative_to(workspace.root)
     names = listing(output.added, 5)
     return f"Added to {folder} after it was recorded, so no later phase is given it: {names}."
 
 
 class Inputs:
-    def __init__(self, books: Books, warn: Callable[[str], None], *, lasting: bool = False) -> None:
+    def __init__(self, workspace: Workspace, warn: Callable[[str], None], *, lasting: bool = False) -> None:
         """`lasting` keeps the folders that it puts together, for jobs that may outlive this run."""
-        self.books, self._warn, self._lasting = books, warn, lasting
+        self.workspace, self._warn, self._lasting = workspace, warn, lasting
         self._stacks: dict[str, Path] = {}
         """The newest folder that this run has put together for each set of a matrix's cells."""
         self._contents: dict[Path, tuple[str, list[str]]] = {}
         """What each such folder held when it was made."""
 
-    def variables(self, story: Story, phase: str, label: str) -> dict[str, str]:
+    def variables(self, lineage_audit: LineageAudit, phase: str, label: str) -> dict[str, str]:
         """Each output is checked against its hash, so one cell cannot alter what the next one reads."""
-        sources, cell = story.latest.sources(phase, label) or {}, story.graph.cells(phase)[label]
-        folders = {name: self._folder(story, name, results) for name, results in sources.items()}
-        for name, address in story.plan.phases[phase].hub.items():
+        sources, cell = (
+            lineage_audit.latest.sources(phase, label) or {},
+            lineage_audit.graph.cells(phase)[label],
+        )
+        folders = {name: self._folder(lineage_audit, name, results) for name, results in sources.items()}
+        for name, address in lineage_audit.plan.phases[phase].hub.items():
             folders[name] = fetch(fill(address, cell))
         return {input_variable(name): str(folder) for name, folder in folders.items()}
 
-    def tables(self, story: Story, phase: str, label: str) -> dict[str, str]:
+    def tables(self, lineage_audit: LineageAudit, phase: str, label: str) -> dict[str, str]:
         return {
-            name: self.books.stacked(name, [result.table for result in results.values() if result.table])
-            for name, results in (story.latest.sources(phase, label) or {}).items()
-            if story.plan.phases[name].table
+            name: self.workspace.stacked(name, [result.table for result in results.values() if result.table])
+            for name, results in (lineage_audit.latest.sources(phase, label) or {}).items()
+            if lineage_audit.plan.phases[name].table
         }
 
     def output(self, phase: str, digest: str | None) -> Path:
         """Return a folder that holds the recorded files of an output, and no others."""
-        output = find_output(self.books, phase, digest)
+        output = find_output(self.workspace, phase, digest)
         if output.added:
-            self._warn(describe_added(self.books, output))
-        return self.books.store.as_recorded(output)
+            self._warn(describe_added(self.workspace, output))
+        return self.workspace.store.as_recorded(output)
 
-    def _folder(self, story: Story, name: str, results: dict[str, Result]) -> Path:
+    def _folder(self, lineage_audit: LineageAudit, name: str, results: dict[str, Result]) -> Path:
         outputs = {label: self.output(name, result.output) for label, result in results.items()}
-        phase, store = story.plan.phases[name], self.books.store
+        phase, store = lineage_audit.plan.phases[name], self.workspace.store
         if not phase.matrix:
             return outputs[""]
         key = key_of({label: str(folder) for label, folder in outputs.items()}, phase.reading())
@@ -77,21 +80,21 @@ class Inputs:
         if stack is None or self._content(stack) != self._contents[stack]:
             # The old one stays, since the cell that wrote to it may still be running.
             stack = store.local / "stacks" / f"{os.urandom(4).hex()}-{key}"
-            self._stack(story, name, outputs, stack)
+            self._stack(lineage_audit, name, outputs, stack)
             self._stacks[key], self._contents[stack] = stack, self._content(stack)
         return stack
 
     def _content(self, stack: Path) -> tuple[str, list[str]]:
         """Return the hash of a stack's files, and where its links to folders lead."""
         links = [f"{link} {os.readlink(stack / link)}" for link in sorted(links_out_of(stack))]
-        return self.books.store.hash_folder(stack), links
+        return self.workspace.store.hash_folder(stack), links
 
-    def _stack(self, story: Story, name: str, outputs: dict[str, Path], folder: Path) -> None:
+    def _stack(self, lineage_audit: LineageAudit, name: str, outputs: dict[str, Path], folder: Path) -> None:
         """A link to each cell's folder, the cells' tables as one and, of a lone cell, links to its files."""
         from prereg.artifacts.stacking import stack
 
         folder.mkdir(parents=True)
-        phase, cells = story.plan.phases[name], story.graph.cells(name)
+        phase, cells = lineage_audit.plan.phases[name], lineage_audit.graph.cells(name)
         for label, output in outputs.items():
             (folder / label).symlink_to(output)
         if phase.table and outputs:
@@ -104,7 +107,7 @@ class Inputs:
                 f"{name}{table_suffix(parts[0][0]) or '.parquet'}" if is_pattern else phase.table
             )
             target.parent.mkdir(parents=True, exist_ok=True)
-            stack(self.books.engine, parts, phase.columns, target)
+            stack(self.workspace.engine, parts, phase.columns, target)
         if len(outputs) == 1:
             [output] = outputs.values()
             for file in output.iterdir():
@@ -116,4 +119,4 @@ class Inputs:
             return
         for stack in self._contents:
             shutil.rmtree(stack, ignore_errors=True)
-        self.books.store.remove_copies()
+        self.workspace.store.remove_copies()

@@ -5,57 +5,63 @@ from collections.abc import Collection, Iterable
 
 from prereg.artifacts.folders import table_files
 from prereg.artifacts.store import Store
-from prereg.audit.story import Story
+from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import IntegrityError
-from prereg.registry.pins import MissingInputError, departure, files_of, inputs_of, is_small
-from prereg.registry.plan import Pins
-from prereg.registry.references import References, is_code
-from prereg.registry.templates import fill
-from prereg.runner.books import Books
+from prereg.registry.format.placeholders import fill
+from prereg.registry.format.plan import Pins
+from prereg.registry.pins.files import MissingInputError, describe_mismatch, files_of, inputs_of, is_small
+from prereg.registry.pins.references import References, is_code
+from prereg.workspace.workspace import Workspace
 
 
-def refusal(story: Story, problems: list[str]) -> str:
-    advice = f'To register the change: prereg add entry --amends {story.name} --reason "..."'
+def refusal(lineage_audit: LineageAudit, problems: list[str]) -> str:
+    advice = f'To register the change: prereg add entry --amends {lineage_audit.name} --reason "..."'
     return "\n".join([*dict.fromkeys(problems), advice])
 
 
-def _refuse(story: Story, problems: list[str]) -> None:
+def _refuse(lineage_audit: LineageAudit, problems: list[str]) -> None:
     if problems:
-        raise IntegrityError(refusal(story, problems))
+        raise IntegrityError(refusal(lineage_audit, problems))
 
 
-def check_pins(store: Store, story: Story, pins: Pins) -> None:
+def check_pins(store: Store, lineage_audit: LineageAudit, pins: Pins) -> None:
     """Raises IntegrityError for a file that differs."""
-    found = (departure(store, path, digest, story.current_name) for path, digest in pins.items())
-    _refuse(story, [problem for problem in found if problem])
+    found = (
+        describe_mismatch(store, path, digest, lineage_audit.current_name) for path, digest in pins.items()
+    )
+    _refuse(lineage_audit, [problem for problem in found if problem])
 
 
 def check_before_running(
-    store: Store, story: Story, phases: Collection[str], reruns: Collection[str]
+    store: Store, lineage_audit: LineageAudit, phases: Collection[str], reruns: Collection[str]
 ) -> None:
     """Fail now, rather than hours in. Of finished work, files that are absent or large are let be."""
     pins: Pins = {}
     settled: Pins = {}
     for name in phases:
-        phase, finished = story.plan.phases[name], story.latest.finished(name)
-        if name in reruns or not story.latest.is_done(name):
+        phase, finished = lineage_audit.plan.phases[name], lineage_audit.latest.finished(name)
+        if name in reruns or not lineage_audit.latest.is_done(name):
             pins.update(phase.pins)
         settled.update(phase.all_pins())
         if name not in reruns:
             settled.update(pin for result in finished.values() for pin in result.source.items())
-    settled.update(pin for pins in story.plan.function_pins.values() for pin in pins.items())
+    settled.update(pin for pins in lineage_audit.plan.function_pins.values() for pin in pins.items())
     present = {
         path: pin for path, pin in settled.items() if (store.root / path).is_file() and is_small(store, path)
     }
-    check_pins(store, story, {**present, **pins})
+    check_pins(store, lineage_audit, {**present, **pins})
 
 
-def check_nothing_new(books: Books, references: References, story: Story, name: str, label: str) -> None:
+def check_nothing_new(
+    workspace: Workspace, references: References, lineage_audit: LineageAudit, name: str, label: str
+) -> None:
     """A file that appears where a script looks for it is a change too, unless a run wrote it."""
-    phase, cell = story.plan.phases[name], story.graph.cells(name)[label]
+    phase, cell = lineage_audit.plan.phases[name], lineage_audit.graph.cells(name)[label]
     if phase.kind == "file" and label not in phase.adopted and phase.pins_its_file(label, cell):
-        parts = set(table_files(books.root, fill(phase.source, cell)))
-        refuse_newcomers(story, name, parts.difference(phase.pins_of(label), story.lineage.arrived()))
+        parts = set(table_files(workspace.root, fill(phase.source, cell)))
+        refuse_newcomers(
+            lineage_audit, name, parts.difference(phase.pins_of(label), lineage_audit.lineage.late_files())
+        )
     if not phase.runs_code or label in phase.adopted:
         return
     try:
@@ -63,20 +69,24 @@ def check_nothing_new(books: Books, references: References, story: Story, name: 
         asked = inputs_of(references, phase, cell) if new else set()
     except MissingInputError as error:
         raise IntegrityError(str(error)) from None
-    read = story.lineage.arrived() if new else {}
+    read = lineage_audit.lineage.late_files() if new else {}
 
     def was_brought_by_a_run(path: str) -> bool:
-        file = books.root / path
+        file = workspace.root / path
         return not is_code(file) and (
-            books.is_side_effect(file) or read.get(path) == books.store.hash_file(file)
+            workspace.is_side_effect(file) or read.get(path) == workspace.store.hash_file(file)
         )
 
-    refuse_newcomers(story, name, [path for path in new if path in asked or not was_brought_by_a_run(path)])
+    refuse_newcomers(
+        lineage_audit, name, [path for path in new if path in asked or not was_brought_by_a_run(path)]
+    )
 
 
-def refuse_newcomers(story: Story, user: str, paths: Iterable[str]) -> None:
-    when = f"when entry {story.current_name} was registered"
-    _refuse(story, [f"{user} would use {path}, which was not there {when}." for path in sorted(paths)])
+def refuse_newcomers(lineage_audit: LineageAudit, user: str, paths: Iterable[str]) -> None:
+    when = f"when entry {lineage_audit.current_name} was registered"
+    _refuse(
+        lineage_audit, [f"{user} would use {path}, which was not there {when}." for path in sorted(paths)]
+    )
 
 
 def drop_bytecode(store: Store, pins: Pins) -> None:

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from prereg.runner.signals import STOP_SIGNALS
+from prereg.workspace.signals import STOP_SIGNALS
 
 _GRACE_S = 10
 NOT_STARTED = 127

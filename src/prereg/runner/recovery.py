@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from prereg.audit.lineage import Try
+from prereg.audit.lineage import Attempt
 from prereg.ledger.record import Record
-from prereg.registry.records import Body, Result
+from prereg.registry.format.records import Body, Result
 from prereg.runner.attempt import CellAttempt
-from prereg.runner.books import TICKET
-from prereg.runner.signals import uninterrupted
 from prereg.runner.slurm_job import preemptions
 from prereg.runner.tasks import Ending, left_in
-from prereg.runner.watcher import Watcher
+from prereg.workspace.signals import uninterrupted
+from prereg.workspace.watcher import Watcher
+from prereg.workspace.workspace import TICKET
 
 if TYPE_CHECKING:
     from prereg.runner.slurm import Queue
@@ -46,9 +46,9 @@ class Closer:
         self.show(attempt, result)
         return attempt, result
 
-    def _again(self, attempt: CellAttempt) -> Try:
-        digest = self._append(attempt.item.attempt).hash
-        return attempt.books.replay().tries[digest]
+    def _again(self, attempt: CellAttempt) -> Attempt:
+        digest = self._append(attempt.item.body).hash
+        return attempt.workspace.replay().attempts[digest]
 
     def show(self, attempt: CellAttempt, result: Result) -> None:
         rows = result.table.rows if result.table else None

@@ -3,58 +3,58 @@
 from __future__ import annotations
 
 from prereg.artifacts.folders import table_files
-from prereg.audit.progress import VOID, holdups, is_held_only_by_its_void
-from prereg.audit.story import Story
+from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.progress import VOID, blockers, is_held_only_by_its_void
 from prereg.errors import Exit
 from prereg.ledger.record import Record
-from prereg.registry.records import Body
-from prereg.registry.templates import fill
-from prereg.runner.books import Books
+from prereg.registry.format.placeholders import fill
+from prereg.registry.format.records import Body
 from prereg.runner.costs import Costs
 from prereg.runner.deciding import Decider
 from prereg.runner.environment import describe_run
 from prereg.runner.executors import Executor, Serial
 from prereg.runner.inputs import Inputs
-from prereg.runner.ordering import check_installed
 from prereg.runner.pinning import check_before_running
 from prereg.runner.recovery import Closer
 from prereg.runner.scheduling import Overtaken, Schedule
 from prereg.runner.selection import Selection, check_settled
-from prereg.runner.watcher import Watcher
+from prereg.runner.worker_client import check_installed
+from prereg.workspace.watcher import Watcher
+from prereg.workspace.workspace import Workspace
 
 _PRECEDENCE = (Exit.INTEGRITY, Exit.USAGE, Exit.PHASE, Exit.GATE)
 
 
-def check_ready(books: Books, story: Story, selection: Selection) -> None:
-    selection.check(story)
-    check_settled(story)
-    check_before_running(books.store, story, selection.chosen(story), selection.reruns)
+def check_ready(workspace: Workspace, lineage_audit: LineageAudit, selection: Selection) -> None:
+    selection.check(lineage_audit)
+    check_settled(lineage_audit)
+    check_before_running(workspace.store, lineage_audit, selection.chosen(lineage_audit), selection.reruns)
 
 
 class Runner:
     def __init__(
         self,
-        books: Books,
+        workspace: Workspace,
         lineage: str,
         selection: Selection,
         watcher: Watcher,
         executor: Executor | None = None,
     ) -> None:
-        self.books, self.lineage, self.selection, self.watcher = books, lineage, selection, watcher
-        self.decider = Decider(books, lineage, watcher, self.append)
+        self.workspace, self.lineage, self.selection, self.watcher = workspace, lineage, selection, watcher
+        self.decider = Decider(workspace, lineage, watcher, self.append)
         self.notices = self.decider.notices
         self.attempted: set[tuple[str, str, str | None]] = set()
         self.executor, self.closer = executor or Serial(watcher), Closer(watcher, self.append)
-        self.inputs = Inputs(books, self.notices.warning, lasting=self.executor.outlives_the_run)
-        self.costs = Costs(books, self.inputs.output)
+        self.inputs = Inputs(workspace, self.notices.warning, lasting=self.executor.outlives_the_run)
+        self.costs = Costs(workspace, self.inputs.output)
         self.has_news = False
         self.last_record: Record | None = None
         self.chosen: dict[str, dict[str, None]] = {}
         self._opening: Body | None = None
         self._opened = False
 
-    def story(self) -> Story:
-        return self.books.story(self.lineage)
+    def lineage_audit(self) -> LineageAudit:
+        return self.workspace.lineage_audit(self.lineage)
 
     def run(self) -> Exit:
         try:
@@ -66,86 +66,90 @@ class Runner:
                     continue
         finally:
             self.inputs.clean_up()
-            self.last_record = self.books.ledger.last_of_run
-            self.books.ledger.close_run()
+            self.last_record = self.workspace.ledger.last_of_run
+            self.workspace.ledger.close_run()
 
     def decide(self) -> None:
         """Record what the finished cells give, and start none."""
         try:
             self.decider.settle()
         finally:
-            self.books.ledger.close_run()
+            self.workspace.ledger.close_run()
 
     def _run_phases(self) -> None:
-        story = self.story()
-        check_ready(self.books, story, self.selection)
+        lineage_audit = self.lineage_audit()
+        check_ready(self.workspace, lineage_audit, self.selection)
         self.decider.settle()
-        self.chosen = {name: dict.fromkeys(labels) for name, labels in self.selection.chosen(story).items()}
-        self._check_installed(story)
+        self.chosen = {
+            name: dict.fromkeys(labels) for name, labels in self.selection.chosen(lineage_audit).items()
+        }
+        self._check_installed(lineage_audit)
         # A proof may come later in the plan than the phases that wait for it.
-        passes = 2 if any(version.body.proof for version in story.lineage.versions) else 1
+        passes = 2 if any(version.body.proof for version in lineage_audit.lineage.versions) else 1
         for name in [*self.chosen] * passes:
-            if self.story().lineage.current.record.hash != story.lineage.current.record.hash:
+            if self.lineage_audit().lineage.current.record.hash != lineage_audit.lineage.current.record.hash:
                 raise Overtaken
             self.has_news = False
             Schedule(self, name).run()
             if self.has_news:
                 self.decider.settle()
 
-    def _check_installed(self, story: Story) -> None:
+    def _check_installed(self, lineage_audit: LineageAudit) -> None:
         """Fail now, rather than hours in."""
-        for name in (name for name in self.chosen if story.plan.phases[name].kind == "uses"):
-            if due := [label for label in self.chosen[name] if self.is_wanted(story, name, label)]:
-                check_installed(story, name, due)
+        for name in (name for name in self.chosen if lineage_audit.plan.phases[name].kind == "uses"):
+            if due := [label for label in self.chosen[name] if self.is_wanted(lineage_audit, name, label)]:
+                check_installed(lineage_audit, name, due)
 
-    def is_ready(self, story: Story, name: str, label: str) -> bool:
-        if story.latest.job(name, label) is None or not self.is_wanted(story, name, label):
+    def is_ready(self, lineage_audit: LineageAudit, name: str, label: str) -> bool:
+        if lineage_audit.latest.job(name, label) is None or not self.is_wanted(lineage_audit, name, label):
             return False
-        if not holdups(story, name, label):
+        if not blockers(lineage_audit, name, label):
             return True
-        return name in self.selection.reruns and is_held_only_by_its_void(story, name, label)
+        return name in self.selection.reruns and is_held_only_by_its_void(lineage_audit, name, label)
 
-    def is_wanted(self, story: Story, name: str, label: str) -> bool:
-        phase = story.plan.phases[name]
-        if (name, label, story.latest.job(name, label)) in self.attempted:
+    def is_wanted(self, lineage_audit: LineageAudit, name: str, label: str) -> bool:
+        phase = lineage_audit.plan.phases[name]
+        if (name, label, lineage_audit.latest.job(name, label)) in self.attempted:
             return False
-        kept = story.latest.rereadable(name, label)
+        kept = lineage_audit.latest.rereadable(name, label)
         if label in phase.adopted:
             return kept is not None
-        if phase.kind == "file" and not (kept and kept.status == "done" and story.has_output(kept)):
-            cell = story.graph.cells(name)[label]
+        if phase.kind == "file" and not (kept and kept.status == "done" and lineage_audit.has_output(kept)):
+            cell = lineage_audit.graph.cells(name)[label]
             if not (
-                phase.pins_its_file(label, cell) or table_files(self.books.root, fill(phase.source, cell))
+                phase.pins_its_file(label, cell) or table_files(self.workspace.root, fill(phase.source, cell))
             ):
                 return False
-        return name in self.selection.reruns or story.latest.result(name, label) is None
+        return name in self.selection.reruns or lineage_audit.latest.result(name, label) is None
 
     def describe(self) -> Body:
-        self._opening = self._opening or describe_run(self.books, self.story().lineage)
+        self._opening = self._opening or describe_run(self.workspace, self.lineage_audit().lineage)
         return self._opening
 
     def open(self) -> None:
         """The run file begins with the first thing to record, so a run with nothing to do leaves no trace."""
         if not self._opened:
-            self.books.append(self.describe())
+            self.workspace.append(self.describe())
             self._opened = True
 
     def append(self, body: Body) -> Record:
         self.open()
-        return self.books.append(body)
+        return self.workspace.append(body)
 
     def _exit_code(self) -> Exit:
-        story = self.story()
-        view, codes = story.current, set(self.notices.codes)
-        shut = {view.shut_as(gate, {}) for gate in story.plan.gates}
+        lineage_audit = self.lineage_audit()
+        view, codes = lineage_audit.current, set(self.notices.codes)
+        shut = {view.blocking_verdict(gate, {}) for gate in lineage_audit.plan.gates}
         shut.update(view.anchors_out_of_scale().values())
-        if shut - {None, "pending"} and not story.lineage.real:
+        if shut - {None, "pending"} and not lineage_audit.lineage.original:
             codes.add(Exit.GATE)
         for name, labels in self.chosen.items():
             for label in labels:
-                is_left = story.latest.result(name, label) is None
-                held = holdups(story, name, label) if is_left or name in self.selection.reruns else {}
-                if story.lineage.real and held:
+                is_left = lineage_audit.latest.result(name, label) is None
+                held = (
+                    blockers(lineage_audit, name, label) if is_left or name in self.selection.reruns else {}
+                )
+                if lineage_audit.lineage.original and held:
                     continue  # a smoke run is not expected to get past a gate
                 if set(held.values()) - {VOID}:
                     codes.add(Exit.GATE)

@@ -19,13 +19,13 @@ import msgspec
 
 from prereg.errors import Exit, UsageError
 from prereg.ledger.disk import write_whole
-from prereg.registry.plan import Resources
-from prereg.runner.books import TICKET
-from prereg.runner.executors import Executor, Flight, Landing
+from prereg.registry.format.plan import Resources
+from prereg.runner.executors import Executor, Landing, RunningTask
 from prereg.runner.slurm_job import SlurmJob
 from prereg.runner.tasks import Ending, left_in
-from prereg.runner.watcher import Watcher
 from prereg.words import plural
+from prereg.workspace.watcher import Watcher
+from prereg.workspace.workspace import TICKET
 
 MOST_AT_ONCE = 200
 """Each holds an open lock, and arrays have a limit too."""
@@ -98,21 +98,21 @@ class Slurm(Executor):
                 "--executor slurm needs sbatch, which is not on the PATH. Run it on a login node."
             )
         self._watcher, self._jobs, self._queue = watcher, jobs, Queue()
-        self._unsent: list[Flight] = []
-        self._sent: dict[Path, Flight] = {}
+        self._unsent: list[RunningTask] = []
+        self._sent: dict[Path, RunningTask] = {}
 
     def has_room(self, resources: Resources) -> bool:
         """A new array waits until it can be a large one."""
         count = len(self._sent) + len(self._unsent)
         return count < MOST_AT_ONCE and (bool(self._unsent) or count <= MOST_AT_ONCE // 2)
 
-    def start(self, flight: Flight) -> None:
+    def start(self, flight: RunningTask) -> None:
         self._unsent.append(flight)
 
-    def landed(self) -> Iterator[Landing]:
+    def completed(self) -> Iterator[Landing]:
         while self._unsent:
-            phase = self._unsent[0].attempt.item.attempt.phase
-            flights = [flight for flight in self._unsent if flight.attempt.item.attempt.phase == phase]
+            phase = self._unsent[0].attempt.item.body.phase
+            flights = [flight for flight in self._unsent if flight.attempt.item.body.phase == phase]
             refusal = self._submit(phase, flights)
             self._unsent = [flight for flight in self._unsent if flight not in flights]
             if refusal:
@@ -122,7 +122,7 @@ class Slurm(Executor):
         for folder, ending in self._queue.wait(list(self._sent)).items():
             yield self._sent.pop(folder), ending
 
-    def _submit(self, phase: str, flights: list[Flight]) -> str | None:
+    def _submit(self, phase: str, flights: list[RunningTask]) -> str | None:
         """Why Slurm refused them, if it did."""
         import submitit
 

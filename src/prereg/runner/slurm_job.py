@@ -9,11 +9,11 @@ from pathlib import Path
 import msgspec
 
 from prereg.artifacts.store import Store
-from prereg.runner.books import TICKET
 from prereg.runner.environment import hardware
-from prereg.runner.ordering import Worker
 from prereg.runner.process import shield_from, was_stopped
 from prereg.runner.tasks import OUT, Ending, PinWatch, Task, leave, left_in, perform
+from prereg.runner.worker_client import Worker
+from prereg.workspace.workspace import TICKET
 
 _BEGUN, _PREEMPTED = "begun", "preempted-"
 _FREE_REQUEUES = 3

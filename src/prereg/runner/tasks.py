@@ -18,12 +18,12 @@ from prereg.artifacts.stamps import stamp
 from prereg.artifacts.store import Store
 from prereg.errors import Exit
 from prereg.ledger.disk import read_if_there, sync, write_whole
-from prereg.registry.job import Order
-from prereg.registry.pins import departure
-from prereg.registry.plan import Pins, Resources
+from prereg.registry.format.plan import Pins, Resources
+from prereg.registry.phases.job import WorkRequest
+from prereg.registry.pins.files import describe_mismatch
 from prereg.runner.fixed_paths import FixedPath
-from prereg.runner.ordering import Worker
 from prereg.runner.process import execute
+from prereg.runner.worker_client import Worker
 
 OUT, LOG, _ENDING = "out", "log.txt", "ending"
 """What an attempt's folder holds."""
@@ -38,7 +38,7 @@ class Task(Struct, kw_only=True):
     arguments: list[str] = []
     variables: dict[str, str] = {}
     writes: str | None = None
-    order: Order | None = None
+    order: WorkRequest | None = None
     """Of a `uses` phase, in place of a command."""
 
 
@@ -61,7 +61,9 @@ class PinWatch:
         self._stamps = {path: stamp(store.root / path) for path in pins if (store.root / path).exists()}
 
     def changed(self) -> list[str]:
-        return [path for path, digest in self._pins.items() if departure(self._store, path, digest, "")]
+        return [
+            path for path, digest in self._pins.items() if describe_mismatch(self._store, path, digest, "")
+        ]
 
     def close(self, ending: Ending) -> Ending:
         ending.changed = self.changed()

@@ -15,8 +15,8 @@ from msgspec import Struct
 
 from prereg.errors import Exit, PreregError
 from prereg.ledger.secrets import without_secrets
-from prereg.registry.job import Job, Order
-from prereg.runner.signals import STOP_SIGNALS
+from prereg.registry.phases.job import Job, WorkRequest
+from prereg.workspace.signals import STOP_SIGNALS
 
 
 class Answer(Struct, omit_defaults=True):
@@ -34,8 +34,8 @@ def _send(answers: BinaryIO, answer: Answer) -> None:
     answers.flush()
 
 
-def _carry_out(order: Order, answers: BinaryIO) -> Answer:
-    from prereg.registry.plugins import restore
+def _carry_out(order: WorkRequest, answers: BinaryIO) -> Answer:
+    from prereg.registry.phases.entry_points import restore
 
     def show(progress: str) -> None:
         print(progress)
@@ -62,7 +62,7 @@ def serve() -> int:
         signal.signal(number, signal.default_int_handler)
     try:
         for line in orders:
-            _send(answers, answer := _carry_out(msgspec.json.decode(line, type=Order), answers))
+            _send(answers, answer := _carry_out(msgspec.json.decode(line, type=WorkRequest), answers))
             if answer.exit_code:
                 break
     except KeyboardInterrupt:

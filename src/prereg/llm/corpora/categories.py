@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BeforeValidator, Field, model_validator
 
 from prereg.llm.chats import Chat, said_by
-from prereg.registry.schema import Model, Text, Texts
+from prereg.registry.planfile.schema import Model, Text, Texts
 
 _PLAIN_CHARACTERS = {"‘": "'", "’": "'", "İ": "i", "ı": "i"}
 _SPACED_LETTER = re.compile(r"[^\W\u2e80-\uffff]")

@@ -22,9 +22,9 @@ from prereg.plugins import (
     TableError,
     Upstream,
 )
-from prereg.registry.references import References
-from prereg.registry.row_phase import column_of, rows_taken, table_of
-from prereg.registry.schema import Choices, Model, Text, Texts, listed
+from prereg.registry.phases.row_phase import column_of, rows_taken, table_of
+from prereg.registry.pins.references import References
+from prereg.registry.planfile.schema import Choices, Model, Text, Texts, listed
 
 
 class _ChatFile(NamedTuple):

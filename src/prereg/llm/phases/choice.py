@@ -13,7 +13,7 @@ from prereg.llm.prompts import ChoiceQuestion
 from prereg.llm.rows import describe_row, read_text
 from prereg.llm.settings.adapter import AdapterPhase
 from prereg.plugins import Column, Job, Outline, Row, TableError
-from prereg.registry.schema import Text, Texts
+from prereg.registry.planfile.schema import Text, Texts
 
 _NOTATIONS = ("letter", "index", "position", "text")
 """These are the ways in which a table's answer can name the right choice."""

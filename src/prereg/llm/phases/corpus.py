@@ -24,9 +24,9 @@ from prereg.llm.prompts import prompt_key
 from prereg.llm.rows import read_chat_or_text
 from prereg.llm.spool import Spool, open_spool
 from prereg.plugins import Column, Job, ModelName, Outline, PhaseError, PhaseName, PhaseType, Row, Upstream
-from prereg.registry.plan import Cell
-from prereg.registry.row_phase import column_of, rows_taken, table_of
-from prereg.registry.schema import Choices, Count, Text, Texts
+from prereg.registry.format.plan import Cell
+from prereg.registry.phases.row_phase import column_of, rows_taken, table_of
+from prereg.registry.planfile.schema import Choices, Count, Text, Texts
 from prereg.words import suggestion
 
 _OWN_COLUMNS = {

@@ -15,8 +15,8 @@ from prereg.llm.prompts import prompt_key
 from prereg.llm.rows import holds_chat, read_chat, read_text, read_tools
 from prereg.llm.settings.adapter import AdapterPhase
 from prereg.plugins import Column, Incidental, Job, Outline, Row, SettingError, Upstream
-from prereg.registry.plan import Cell
-from prereg.registry.schema import Count
+from prereg.registry.format.plan import Cell
+from prereg.registry.planfile.schema import Count
 
 if TYPE_CHECKING:
     from prereg.llm.models.generation.replies import Replier

@@ -20,9 +20,9 @@ from prereg.llm.rubrics.answers import AnswerFormat, UnusableAnswer
 from prereg.llm.rubrics.built_in import RUBRICS
 from prereg.llm.settings.model import ModelSettings
 from prereg.plugins import Column, Job, ModelName, Outline, Row, SettingError, StudyFile, Upstream
-from prereg.registry.plan import Cell
-from prereg.registry.row_phase import Word
-from prereg.registry.schema import Text, listed
+from prereg.registry.format.plan import Cell
+from prereg.registry.phases.row_phase import Word
+from prereg.registry.planfile.schema import Text, listed
 
 if TYPE_CHECKING:
     from prereg.llm.models.scoring.choices import ChoiceScorer

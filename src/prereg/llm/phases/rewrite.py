@@ -15,8 +15,8 @@ from prereg.llm.providers.claude.journal import Params, Reply
 from prereg.llm.providers.claude.phase import ClaudePhase
 from prereg.llm.rows import holds_chat, read_chat, read_text
 from prereg.plugins import Column, Job, Outline, Row, SettingError, StudyFile, Upstream
-from prereg.registry.plan import Cell
-from prereg.registry.schema import Count, Text
+from prereg.registry.format.plan import Cell
+from prereg.registry.planfile.schema import Count, Text
 
 _TASK = (
     "Rewrite the text in <reply> as instructed. <asked> is what it answers, if anything, and is only there "

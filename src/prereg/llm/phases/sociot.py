@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 from prereg.llm.extras import NEEDS_TORCH
 from prereg.llm.rows import read_text
 from prereg.plugins import Column, Job, ModelName, Row, RowPhase
-from prereg.registry.schema import Texts
+from prereg.registry.planfile.schema import Texts
 
 Speakers = Annotated[Texts, Field(min_length=1)]
 

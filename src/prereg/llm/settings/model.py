@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from prereg.plugins import ModelName, StudyFile
-from prereg.registry.schema import Model, Text, Texts
+from prereg.registry.planfile.schema import Model, Text, Texts
 
 
 def _split_words(value: object) -> object:

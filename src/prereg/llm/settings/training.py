@@ -8,8 +8,8 @@ from prereg.llm.chats import CHAT_COLUMNS
 from prereg.llm.extras import NEEDS_PEFT
 from prereg.llm.settings.model import ModelSettings
 from prereg.plugins import Incidental, ModelName, Outline
-from prereg.registry.row_phase import Reading
-from prereg.registry.schema import Count, Texts
+from prereg.registry.phases.row_phase import Reading
+from prereg.registry.planfile.schema import Count, Texts
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]

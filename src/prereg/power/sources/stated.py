@@ -28,7 +28,7 @@ from prereg.power.sources.layout import (
     groups_of,
 )
 from prereg.power.sources.leaves import Leaves, label_columns, leaves_on, measured_columns
-from prereg.registry.plan import Phase, Plan, combinations
+from prereg.registry.format.plan import Phase, Plan, combinations
 
 
 @dataclass

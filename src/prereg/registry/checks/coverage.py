@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from prereg.registry.checks.findings import Finding, error, warning
-from prereg.registry.graph import GATES, HYPOTHESES, PHASES, Graph, Node
-from prereg.registry.plan import Cell, Plan, agree, cell_label
+from prereg.registry.format.graph import GATES, HYPOTHESES, PHASES, Graph, Node
+from prereg.registry.format.plan import Cell, Plan, cell_label, labels_agree
 from prereg.words import listing
 
 
@@ -46,7 +46,7 @@ def _unmeasured_labels(graph: Graph, gate: Node, cells: Iterable[Cell]) -> list[
     unmeasured = []
     for name, labels in labels_by_name.items():
         labels_to_find = dict(labels.items() - reference_arms)
-        if not any(agree(group, labels_to_find) for group in groups):
+        if not any(labels_agree(group, labels_to_find) for group in groups):
             unmeasured.append(name)
     return unmeasured
 

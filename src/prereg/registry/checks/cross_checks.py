@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from prereg.analyses.rules.syntax import names_under, parse
-from prereg.registry.document import Document
-from prereg.registry.graph import GATES
-from prereg.registry.plan import Plan
+from prereg.registry.format.graph import GATES
+from prereg.registry.format.plan import Plan
+from prereg.registry.planfile.document import Document
 from prereg.words import listing, suggestion
 
 

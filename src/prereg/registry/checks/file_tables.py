@@ -21,9 +21,9 @@ from prereg.artifacts.engine import connect, parquet
 from prereg.artifacts.tables import read_table
 from prereg.errors import TableError
 from prereg.ledger.repository import Repository
-from prereg.registry.plan import Plan
-from prereg.registry.privacy import file_table_stays_local
-from prereg.registry.templates import fill
+from prereg.registry.format.placeholders import fill
+from prereg.registry.format.plan import Plan
+from prereg.registry.pins.privacy import file_table_stays_local
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

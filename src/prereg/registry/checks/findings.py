@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from prereg.registry.document import Place
+from prereg.registry.planfile.document import Place
 
 
 class Finding(NamedTuple):

@@ -8,9 +8,9 @@ from prereg.artifacts.columns import Label, label_text
 from prereg.artifacts.engine import identifier
 from prereg.registry.checks.file_tables import FileTables
 from prereg.registry.checks.findings import Finding, error, warning
-from prereg.registry.document import Place
-from prereg.registry.graph import ESTIMATES
-from prereg.registry.plan import Plan
+from prereg.registry.format.graph import ESTIMATES
+from prereg.registry.format.plan import Plan
+from prereg.registry.planfile.document import Place
 from prereg.words import suggestion
 
 

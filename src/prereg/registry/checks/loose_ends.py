@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from prereg.analyses.rules.syntax import OTHERWISE
 from prereg.registry.checks.findings import Finding, warning
-from prereg.registry.graph import GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph, Node, names_of
-from prereg.registry.plan import Plan
+from prereg.registry.format.graph import GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph, Node, names_of
+from prereg.registry.format.plan import Plan
 
 
 def check_loose_ends(plan: Plan) -> Iterator[Finding]:

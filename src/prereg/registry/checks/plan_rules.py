@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from prereg.analyses.rules.claims import Facts
 from prereg.analyses.rules.syntax import OTHERWISE
-from prereg.registry.document import Place
-from prereg.registry.graph import GATES, HYPOTHESES
-from prereg.registry.plan import Plan
+from prereg.registry.format.graph import GATES, HYPOTHESES
+from prereg.registry.format.plan import Plan
+from prereg.registry.planfile.document import Place
 
 
 def placed_rules(plan: Plan) -> Iterator[tuple[Place, str]]:

@@ -11,8 +11,8 @@ from prereg.registry.checks.plan_rules import facts_of
 from prereg.registry.checks.reachability import check_reachability
 from prereg.registry.checks.too_few_units import check_enough_units
 from prereg.registry.checks.units import check_units
-from prereg.registry.document import Document
-from prereg.registry.plan import Plan
+from prereg.registry.format.plan import Plan
+from prereg.registry.planfile.document import Document
 
 
 def check_plan(

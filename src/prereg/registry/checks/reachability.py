@@ -8,8 +8,8 @@ from prereg.analyses.rules.claims import Claim, Facts, claim_of, opposite, term_
 from prereg.analyses.rules.prover import Prover
 from prereg.analyses.rules.syntax import OTHERWISE, comparisons, parse, sides_of
 from prereg.registry.checks.findings import Finding, error, warning
-from prereg.registry.graph import GATES, HYPOTHESES, Graph, Node
-from prereg.registry.plan import Plan
+from prereg.registry.format.graph import GATES, HYPOTHESES, Graph, Node
+from prereg.registry.format.plan import Plan
 from prereg.words import figure, listing
 
 _CONTRADICTION = "its conditions contradict each other"

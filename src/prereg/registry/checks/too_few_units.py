@@ -25,9 +25,9 @@ from prereg.registry.checks.file_tables import FileTables
 from prereg.registry.checks.findings import Finding, error, warning
 from prereg.registry.checks.plan_rules import placed_rules
 from prereg.registry.checks.sizes import GroupSize, largest, sizes_of
-from prereg.registry.document import Place
-from prereg.registry.graph import ESTIMATES
-from prereg.registry.plan import Plan
+from prereg.registry.format.graph import ESTIMATES
+from prereg.registry.format.plan import Plan
+from prereg.registry.planfile.document import Place
 from prereg.words import figure, plural
 
 _FEW_CLUSTERS = 20

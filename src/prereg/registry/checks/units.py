@@ -17,9 +17,9 @@ from prereg.analyses.statistics import statistic_of
 from prereg.analyses.statistics.base import CORRELATION, COUNT, NumberKind
 from prereg.registry.checks.findings import Finding, error, warning
 from prereg.registry.checks.plan_rules import placed_rules
-from prereg.registry.document import Place
-from prereg.registry.graph import THRESHOLDS
-from prereg.registry.plan import Plan
+from prereg.registry.format.graph import THRESHOLDS
+from prereg.registry.format.plan import Plan
+from prereg.registry.planfile.document import Place
 
 _P_VALUE = NumberKind("a p-value", ("p", "p value", "probability"))
 _RATIO = NumberKind("a ratio", ("ratio", "time", "fold", "x", "share", "fraction", "proportion"))

@@ -25,7 +25,7 @@ from prereg.llm.prompts import prompt_key
 from prereg.llm.rows import read_chat
 from prereg.llm.settings.training import TrainingSettings
 from prereg.plugins import Job, PhaseError, Row
-from prereg.registry.plan import key_of
+from prereg.registry.format.plan import key_of
 
 _CURVE_COLUMNS = ("step", "epoch", "loss", "learning_rate", "grad_norm")
 _ATTEMPT_ARGUMENTS = ("output_dir", "run_name", "logging_dir", "hub_token")

@@ -11,7 +11,7 @@ from pydantic import Field
 from prereg.llm.extras import NEEDS_ANTHROPIC
 from prereg.llm.providers.claude.journal import Journal, Params, Reply, RequestOrigin
 from prereg.plugins import Incidental, Job, Row, RowPhase
-from prereg.registry.schema import Count, Text
+from prereg.registry.planfile.schema import Count, Text
 
 _BYTES_PER_TOKEN = 3
 """English has about 4, so a cost that is estimated with this errs high."""

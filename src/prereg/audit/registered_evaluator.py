@@ -1,0 +1,96 @@
+"""The verdicts as registered, which nothing that happens later may move or take back."""
+
+from collections.abc import Callable, Iterator
+
+from prereg.analyses.estimate import Value
+from prereg.analyses.rules.syntax import Group
+from prereg.audit.evaluator import Evaluator
+from prereg.audit.evidence import Computation, partition
+from prereg.audit.outputs import FirstOutputs
+from prereg.audit.registered import Registered
+from prereg.ledger.order import Order
+from prereg.registry.format.graph import GATES, Graph, Node
+from prereg.registry.format.plan import Cell, labels_as_text
+
+
+class RegisteredEvaluator(Evaluator):
+    """Only a pass opens a gate, and only a pass of the gate as it was itself registered.
+
+    While cells that were added or unblocked have yet to run, the other groups keep the values that they had.
+    """
+
+    def __init__(
+        self,
+        plan: Registered,
+        outputs: FirstOutputs,
+        current: Evaluator,
+        view_of: Callable[[Node], Evaluator],
+        order: Order,
+    ) -> None:
+        super().__init__(current.lineage, plan.graph, outputs, current._late)
+        self._waits, self._current, self._view_of = plan.waits, current, view_of
+        self._history, self._first, self._order = plan.history, outputs, order
+        self._bases: dict[str, Computation | None] = {}
+
+    def gates_above(self, node: Node) -> list[str]:
+        return self._waits[node] if node in self._waits else super().gates_above(node)
+
+    def blocking_verdict(self, gate: str, labels: Cell) -> str | None:
+        return next((found for _, found in self._view_of(Node(GATES, gate)).not_passed(gate, labels)), None)
+
+    def _is_held(self, phase: str, label: str) -> bool:
+        current = self._current
+        is_planned = phase in current.plan.phases and label in current.graph.cells(phase)
+        return not is_planned or current.is_held(phase, label) or super()._is_held(phase, label)
+
+    def _was_skipped(self, hypothesis: Node, gate: str) -> bool:
+        """Whether the study went on to this hypothesis's data with a registered gate still undecided."""
+        return bool(self.overrides(gate)) or gate not in self._current.gates_above(hypothesis)
+
+    def _basis(self, name: str) -> Computation | None:
+        if (own := self.computation(name)) and own.key in self.lineage.measured:
+            return own
+        if name not in self._bases:
+            self._bases[name] = next(self._earlier_tasks(name), own)
+        return self._bases[name]
+
+    def _earlier_tasks(self, name: str) -> Iterator[Computation]:
+        """The estimate as registered, each time that it was computed, latest first."""
+        for record, measured in reversed(self.lineage.measured.values()):
+            graph = self._history.get(measured.version)
+            if measured.estimate == name and graph and self._only_gained_groups(name, graph):
+                task = self._task(name, graph, self._first.before(record.hash, self._order), lambda *_: True)
+                if task and task.key == measured.key:
+                    yield task
+
+    def _only_gained_groups(self, name: str, earlier: Graph) -> bool:
+        then, now = earlier.plan.estimates.get(name), self.plan.estimates.get(name)
+        if not (then and now and now.by) or now.family or now.source not in self.lineage.attempts:
+            return False
+        return all(
+            leaf in now.leaves() and partition(earlier, leaf).items() <= partition(self.graph, leaf).items()
+            for leaf in then.leaves()
+        )
+
+    def _awaited(self, name: str) -> list[Value]:
+        if self._basis(name) is self.computation(name):
+            return []
+        known = [labels_as_text(value.group) for value in super()._measured(name) or ()]
+        groups = self.plan.groups(self.plan.estimates[name]) or ()
+        return [Value(group=group) for group in groups if labels_as_text(group) not in known]
+
+    def _measured(self, name: str) -> list[Value] | None:
+        values = super()._measured(name)
+        return values and [*values, *self._awaited(name)]
+
+    def _is_awaited(self, decision: Node, group: Group) -> bool:
+        names = self.graph.estimates_read(decision) if group else ()
+        awaited = (value.group for name in names for value in self._awaited(name))
+        return any(tuple(labels_as_text(labels).values()) == group for labels in awaited)
+
+    def _has_finished(self, phase: str) -> bool:
+        """As it was listed by some entry that ran it."""
+        finished = self.outputs.finished(phase).keys() if phase in self.plan.phases else set()
+        return super()._has_finished(phase) or any(
+            finished >= item.version.graph.cells(phase).keys() for item in self.lineage.attempts_of(phase)
+        )

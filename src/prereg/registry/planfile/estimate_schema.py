@@ -1,0 +1,80 @@
+"""What a plan may write under `estimates:`. The keys of the statistics come from their own files."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
+
+from prereg.analyses.estimate import MOST_RESAMPLES
+from prereg.analyses.statistics import all_statistics
+from prereg.artifacts.columns import Label
+from prereg.registry.planfile.yaml_lint import whole_number
+
+
+def _names_as_list(written: Any) -> Any:
+    return [written] if isinstance(written, str) else written
+
+
+def _labels_as_list(written: Any) -> Any:
+    return written if isinstance(written, list) else [written]
+
+
+NameList = Annotated[list[str], BeforeValidator(_names_as_list)]
+LabelList = Annotated[list[Label], BeforeValidator(_labels_as_list)]
+
+
+class _SourceKeys(BaseModel):
+    # Only the whole model is ever used, so its bases need no validators of their own.
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    source: str | None = Field(None, alias="from", description="The phase whose table is read.")
+    across: NameList | None = Field(
+        None, description="In place of `from`: the `by` columns of the estimates that the statistic names."
+    )
+
+
+def _statistic_fields() -> dict[str, Any]:
+    """Return a field for each statistic, which takes its columns, and one for each of its options."""
+    fields: dict[str, Any] = {}
+    for name, statistic in all_statistics().items():
+        columns: Any = str if statistic.column_count == 1 else NameList
+        fields[name] = (columns | None, Field(None, description=statistic.help))
+        for option in statistic.options:
+            above, below = option.between or (None, None)
+            fields[option.key] = (
+                option.type | None,
+                Field(None, gt=above, lt=below, description=option.help),
+            )
+    return fields
+
+
+_StatisticKeys = create_model("_StatisticKeys", __base__=_SourceKeys, **_statistic_fields())
+
+
+class EstimateModel(_StatisticKeys):  # type: ignore[misc, valid-type]
+    """One statistic of one phase's table, or of other estimates' groups."""
+
+    where: dict[str, LabelList] = Field({}, description="Keep rows with this label, or one of these labels.")
+    compare: dict[str, LabelList] = Field(
+        {}, description="First label minus second. Two columns give a difference of differences."
+    )
+    against: str | None = Field(
+        None, description="Each label of `compare` minus this one, as a group of its own."
+    )
+    contrast: Literal["difference", "ratio"] = Field("difference", description="How arms are compared.")
+    by: NameList = Field([], description="One estimate for each group of these columns.")
+    cluster: NameList | None = Field(None, description="The independent units, outermost first, or `rows`.")
+    interval: Literal["auto", "t", "percentile", "bca"] = Field("auto", description="The interval's method.")
+    level: float = Field(0.95, ge=0.5, lt=1, description="The two-sided interval's confidence level.")
+    resamples: Annotated[int, BeforeValidator(whole_number)] = Field(
+        10_000, ge=100, le=MOST_RESAMPLES, description="For bootstraps and permutations."
+    )
+    test: Literal["t", "permutation", "wilcoxon", "mcnemar"] | None = Field(
+        None, description="Where the p-value comes from; by default, the interval's own method."
+    )
+    alternative: Literal["two-sided", "greater", "less", "equivalent"] = Field(
+        "two-sided", description="What a small p-value shows, relative to `margin`."
+    )
+    margin: float | None = Field(None, description="The value tested against; by default, no effect.")
+    adjust: Literal["holm", "bh"] | None = Field(None, description="Correct p-values for multiple tests.")
+    family: str | None = Field(None, description="Estimates with the same family are corrected together.")
+    max_missing: float = Field(0.0, ge=0, lt=1, description="The share of each arm that may be missing.")

@@ -1,0 +1,250 @@
+"""What a researcher may write in a plan file. An editor shows the descriptions."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from prereg.artifacts.columns import ColumnType
+from prereg.registry.format.placeholders import RETURNED, call_command
+from prereg.registry.planfile.document import Document
+from prereg.registry.planfile.estimate_schema import EstimateModel
+from prereg.registry.planfile.schema_errors import report_faults
+from prereg.registry.planfile.yaml_lint import whole_number
+
+Text = Annotated[str, Field(pattern=r"\S")]
+Number = Annotated[float, Field(allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=1, lt=2**63), BeforeValidator(whole_number)]
+
+_OWN_SBATCH_OPTIONS = ("array", "job-name", "signal", "wrap", "output", "error", "ntasks", "nodes")
+
+
+def listed(given: Any) -> Any:
+    """One value may stand for a list of one."""
+    return [given] if isinstance(given, str) else given
+
+
+Texts = Annotated[list[Text], BeforeValidator(listed)]
+Choices = dict[str, Annotated[Texts, Field(min_length=1)]]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class ThresholdModel(Model):
+    value: Number | None = Field(None, description="The number.")
+    fraction: Number | None = Field(None, description="The threshold as a share of its anchor.")
+    anchor: Text | None = Field(None, description="An estimate that shows the meter's span; measured first.")
+    unit: Text | None = Field(None, description="Checked against whatever it is compared with.")
+    basis: Text | None = Field(None, description="Where the number comes from.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_number(cls, given: Any) -> Any:
+        return {"value": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _one_number(self) -> Self:
+        if (self.value is None) == (self.fraction is None):
+            raise ValueError("give either `value`, or `fraction` with `anchor`.")
+        if self.fraction is not None and not self.anchor:
+            raise ValueError("`fraction` needs `anchor`: the estimate that it is a fraction of.")
+        return self
+
+
+class ColumnModel(Model):
+    type: ColumnType = Field(description="Every value is read as this, or the table is refused.")
+    unit: Text | None = Field(None, description="Such as nats. Thresholds are checked against it.")
+    field: Text | None = Field(
+        None, description="Its header in the file, or a path such as scores.match.value."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_type(cls, given: Any) -> Any:
+        return {"type": given} if isinstance(given, str) else given
+
+
+class ExpectModel(Model):
+    cells: Choices = Field({}, description="The labels of each column. Every combination is expected.")
+    rows_per_cell: Count | None = Field(None, description="Rows in each of those cells, or of the matrix's.")
+    rows: Count | None = Field(None, description="Rows in all.")
+    rows_from: Text | None = Field(None, description="A required phase whose rows should all come through.")
+    max_loss: Annotated[float, Field(ge=0, lt=1)] = Field(
+        0, description="The share of rows that may be lost."
+    )
+    files: Texts = Field([], description="Files, such as figures, that each cell promises to write.")
+
+
+class SmokeModel(Model):
+    run: Text | None = Field(None, description="The command for a smoke run, if it differs.")
+    file: Text | None = Field(None, description="A stand-in for the phase's file.")
+    options: dict[str, Any] = Field({}, alias="with", description="Settings that differ.")
+    inputs: Texts | None = Field(None, description="Stand-ins for the phase's real inputs.")
+    cells: list[Choices] = Field([], description="The cells to try; by default, one.")
+
+
+class ResourcesModel(Model):
+    gpus: Annotated[int, Field(ge=0, le=1024)] | None = Field(None, description="GPUs for one cell.")
+    cpus: Count | None = Field(None, description="CPU cores for one cell.")
+    memory_gb: Annotated[float, Field(gt=0, le=1e6)] | None = Field(
+        None, description="Memory for one cell, in GB."
+    )
+    minutes: Count | None = Field(None, description="One cell's time limit on Slurm.")
+    slurm: dict[str, str] = Field({}, description="Other options of sbatch, such as partition.")
+
+    @model_validator(mode="after")
+    def _plain_options(self) -> Self:
+        for key, value in self.slurm.items():
+            if key.replace("_", "-") in _OWN_SBATCH_OPTIONS:
+                raise ValueError(f"prereg sets sbatch's {key} itself. Remove it.")
+            if not (re.fullmatch(r"[a-z][a-z_-]*", key) and value.isprintable()):
+                raise ValueError(f"{key!r} is not a long option of sbatch with a one-line value.")
+        return self
+
+
+class AdoptModel(Model):
+    entry: Text = Field(description="The entry to take it from.")
+    phase: Text | None = Field(None, description="A phase, with its finished cells.")
+    cells: list[Choices] = Field([], description="Which of the phase's cells; by default, all that it has.")
+    estimate: Text | None = Field(None, description="An estimate of that entry.")
+    gate: Text | None = Field(None, description="A gate of that entry.")
+
+    @model_validator(mode="after")
+    def _one_thing(self) -> Self:
+        if sum(name is not None for name in (self.phase, self.estimate, self.gate)) != 1 or (
+            self.cells and not self.phase
+        ):
+            raise ValueError("name one `phase` (perhaps with `cells`), one `estimate` or one `gate`.")
+        return self
+
+
+class ReplicationModel(Model):
+    paper: Text = Field(description="The study that this one replicates.")
+    departures: Texts = Field([], description="How this study knowingly differs from it.")
+
+
+def _with_settings(given: Any) -> Any:
+    """A plain list of values is a mapping in which none has settings."""
+    if not isinstance(given, list | str):
+        return given and {value: settings or {} for value, settings in given.items()}
+    values = listed(given)
+    if not all(isinstance(value, str) for value in values):
+        raise ValueError("list plain values, or give each its settings: {small: {layer: 14}}.")
+    if twice := [value for value, count in Counter(values).items() if count > 1]:
+        raise ValueError(f"{twice[0]} is listed twice. Remove one.")
+    return {value: {} for value in values}
+
+
+Values = Annotated[dict[Text, dict[str, str]], Field(min_length=1), BeforeValidator(_with_settings)]
+
+
+class PhaseModel(Model):
+    run: Text | None = Field(None, description="A command. It is split into arguments; there is no shell.")
+    call: Text | None = Field(None, description="A Python function that returns rows, as path.py:name.")
+    file: Text | None = Field(None, description="A table made elsewhere.")
+    sql: Text | None = Field(None, description="A DuckDB query over the tables of the required phases.")
+    uses: Text | None = Field(None, description="A built-in phase, or a plug-in.")
+    options: dict[str, Any] = Field({}, alias="with", description="The settings of a `uses` or `call` phase.")
+    requires: Texts = Field([], description="Gates that must pass, and phases whose output is read.")
+    matrix: dict[str, Values] = Field(
+        {}, description="One job for each combination. Values may have settings."
+    )
+    cells: list[Choices] = Field([], description="Only the combinations that match one of these.")
+    exclude: list[Choices] = Field([], description="Not the combinations that match one of these.")
+    hub: dict[str, Text] = Field({}, description="Inputs from Hugging Face, as owner/name@commit.")
+    smoke: SmokeModel | None = Field(None, description="What differs in a smoke run.")
+    resources: ResourcesModel | None = Field(None, description="What each cell needs of a machine.")
+    inputs: Texts = Field([], description="Files, folders and patterns to pin.")
+    writes: Text | None = Field(
+        None, description="In place of `table`: where in the study the command always writes its table."
+    )
+    unpinned: Texts = Field([], description="Files that the code names but writes, or that cannot matter.")
+    table: Text | None = Field(None, description="The file that it writes into $PREREG_OUT. It may have a *.")
+    encoding: Text | None = Field(None, description="The table's encoding, if not UTF-8, such as cp1252.")
+    rows_at: Text | None = Field(
+        None,
+        description="Where the rows are: a path in a JSON file, such as results.rows, or a sheet's name.",
+    )
+    columns: dict[str, ColumnModel] = Field(
+        {}, description="The table's columns that are read, with their types."
+    )
+    expect: ExpectModel = Field(
+        default_factory=lambda: ExpectModel.model_validate({}),
+        description="What it should deliver. Anything else is a shortfall.",
+    )
+    private: bool | None = Field(None, description="Keep this phase's code and table out of git.")
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(source is not None for source in (self.run, self.call, self.file, self.sql, self.uses)) != 1:
+            raise ValueError("a phase needs exactly one of `run`, `call`, `file`, `sql` and `uses`.")
+        if self.writes:
+            if self.table or not (self.run or self.call) or "*" in self.writes:
+                raise ValueError(
+                    "`writes` names one file that a command writes, and takes the place of `table`."
+                )
+            self.table = os.path.basename(self.writes)
+        if self.call:
+            self._spell_out(self.call)
+        if (self.options or (self.smoke and self.smoke.options)) and not self.uses:
+            raise ValueError("`with` holds the settings of a `uses` or `call` phase, and this is not one.")
+        return self
+
+    def _spell_out(self, call: str) -> None:
+        """A function is registered as the command that calls it."""
+        if self.smoke and self.smoke.options and not self.smoke.run:
+            self.smoke.run = call_command(call, self.matrix, {**self.options, **self.smoke.options})
+            self.smoke.options = {}
+        self.run, self.call, self.options = call_command(call, self.matrix, self.options), None, {}
+        if self.columns and not self.table:
+            self.table = RETURNED
+
+
+class GateModel(Model):
+    rule: Text = Field(alias="pass", description="The rule, such as `lift >= min_lift and lift.low > 0`.")
+    if_failed: Literal["stop", "exploratory"] = Field(
+        "stop", description="`exploratory` goes on, and labels all that follows."
+    )
+    conclusion: Text | None = Field(None, description="What will be concluded if it fails.")
+
+
+class HypothesisModel(Model):
+    claim: Text | None = Field(None, description="The prediction, in words.")
+    outcomes: dict[str, Text] = Field({}, description="Rules by name. The first that holds is the outcome.")
+    requires: Texts | None = Field(None, description="What it waits on. By default, every gate.")
+    conclusions: dict[str, Text] = Field({}, description="What will be concluded from each outcome.")
+
+
+class PlanModel(Model):
+    title: Text = Field(description="What the study asks or claims.")
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = Field(
+        0, description="Given to commands, and seeds resampling."
+    )
+    reuses: Texts = Field([], description="Entries whose results this plan knowingly decides on again.")
+    adopt: list[AdoptModel] = Field([], description="Finished work to take from other entries.")
+    replicates: ReplicationModel | None = Field(None, description="The paper that this replicates, if any.")
+    cross_checks: Texts = Field(
+        [], description="Estimates that may weaken a gate's pass, and never make one."
+    )
+    thresholds: dict[str, ThresholdModel] = Field({}, description="Named numbers for rules to read.")
+    phases: Annotated[dict[str, PhaseModel], Field(min_length=1)] = Field(
+        description="The steps of work, by name."
+    )
+    estimates: dict[str, EstimateModel] = Field({}, description="Statistics of the phases' tables, by name.")
+    gates: dict[str, GateModel] = Field({}, description="Rules that must pass before later phases run.")
+    hypotheses: dict[str, HypothesisModel] = Field(
+        {}, description="Claims, each with rules for its outcomes."
+    )
+
+
+def validate(document: Document) -> PlanModel:
+    try:
+        return PlanModel.model_validate(document.data)
+    except ValidationError as error:
+        report_faults(error, document, PlanModel)
