@@ -5,18 +5,15 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from prereg.analyses.estimate import Unknown
-from prereg.analyses.statistics.base import CORRELATION, Statistic
+from prereg.analyses.statistics.base import CORRELATION
+from prereg.analyses.statistics.rank_correlation import RankCorrelation
 
 if TYPE_CHECKING:
     from prereg.analyses.inference.design import Codes, Floats, Sample
-    from prereg.analyses.inference.intervals import Interval
     from prereg.analyses.inference.weighted import Weighted
 
-_FEWEST_UNITS = 5
 
-
-class Kendall(Statistic):
+class Kendall(RankCorrelation):
     """The pairs of units that two columns put in the same order, less those that they put in opposite orders.
 
     That is divided by the geometric mean of the numbers of pairs that each column does not tie.
@@ -24,15 +21,9 @@ class Kendall(Statistic):
 
     help = "Kendall's tau-b of two columns."
     phrase = "Kendall's tau of {columns}"
-    column_count = 2
-    works_across_groups = True
-    least = -1.0
-    most = 1.0
     kind = CORRELATION._replace(names=(*CORRELATION.names, "tau", "kendall"))
-    depends_on_ties = True
-
-    def units_needed(self, attribute: str) -> int:
-        return _FEWEST_UNITS if self.estimate.has_one_level() and not self.estimate.compare else 2
+    fewest_units = 5
+    too_few_note = "an interval for Kendall's tau needs five units"
 
     def of_arm(self, sample: Sample, rows: Codes) -> Weighted:
         import numpy as np
@@ -56,27 +47,12 @@ class Kendall(Statistic):
 
         return evaluate
 
-    def auto_interval(self, sample: Sample, value: float) -> Interval:
-        """Return version 1 of `auto`.
+    def normal_error(self, value: float, size: int) -> float:
+        """Return Fieller, Hartley and Pearson's (1957) error."""
+        return math.sqrt(0.437 / (size - 4))
 
-        One arm of independent units has at least Fieller, Hartley and Pearson's (1957) error of Fisher's z,
-        which assumes that the ranks are those of a normal distribution.
-        """
-        from prereg.analyses.inference.jackknife_intervals import of_rank_correlation
-
-        design = sample.design
-        if design.arms > 1 or len(design.levels) > 1:
-            return super().auto_interval(sample, value)
-        size = design.outer.size
-        if size < _FEWEST_UNITS:
-            raise Unknown("an interval for Kendall's tau needs five units")
-        return of_rank_correlation(
-            design,
-            value,
-            self.weighted(sample),
-            normal_error=lambda _tau: math.sqrt(0.437 / (size - 4)),
-            one_swap=1 - 2 / math.comb(size, 2),
-        )
+    def one_swap(self, size: int) -> float:
+        return 1 - 2 / math.comb(size, 2)
 
 
 def _discordance_counter(order: Codes, ranks: Codes) -> Weighted:
