@@ -117,3 +117,15 @@ def test_a_real_spread_keeps_its_interval_beside_a_large_offset_or_outlier(rng, 
     outlier = np.float32(np.append(b[1:], 2.0**30)).astype(float)
     for a, base in ((b + 1e9 + gain, b + 1e9), (np.float32(outlier + gain).astype(float), outlier)):
         assert compared(stacked(a=a, b=base), **keys).low > 0
+
+
+@pytest.mark.parametrize("cluster", [None, "rows"])
+def test_a_column_that_varies_only_by_rounding_has_no_correlation(cluster):
+    columns = {"x": [0.3, 0.3, 0.1 + 0.2, 0.1 + 0.2], "y": [1.0, 2.0, 3.0, 4.0]}
+    assert value(columns, pearson=["x", "y"], cluster=cluster).value is None
+    assert value(columns, sd="x", cluster=cluster).value == 0
+
+
+def test_without_units_values_are_ranked_exactly_as_they_are():
+    x, y = [0.1, 0.3, 0.1 + 0.2, 0.5], [1.0, 3.0, 2.0, 4.0]
+    assert value({"x": x, "y": y}, spearman=["x", "y"]).value == approx(stats.spearmanr(x, y).statistic)

@@ -35,7 +35,7 @@ def _standard_inference(estimate: Estimate, sample: Sample) -> Value:
     statistic = statistic_of(estimate)
     value = statistic.value(sample)
     if not math.isfinite(value):
-        raise Unknown(UNDEFINED)
+        return Value(group={}, n=sample.design.inner.size, note=UNDEFINED)
     value += 0.0  # This turns −0.0 into 0.0.
     result = Value(group={}, value=value, n=sample.design.inner.size)
     if estimate.cluster is None or estimate.interval == "none":
