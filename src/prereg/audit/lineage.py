@@ -132,7 +132,7 @@ class Lineage:
     def stand_in(self, item: Attempt, job: str) -> None:
         """Let a finished attempt stand for another job, as a kept or adopted cell. It is no new work."""
         attempt = replace(item.body, job=job, rereads=True, reason="")
-        self.add(replace(item, attempt=attempt, discards=list(item.discards)))
+        self.add(replace(item, body=attempt, discards=list(item.discards)))
 
     def late_files(self) -> Pins:
         """The files that came after registration, as they were last read."""
