@@ -31,10 +31,10 @@ with atheris.instrument_imports(include=["prereg"]) if __name__ == "__main__" el
     from prereg.registry.planfile.schema import validate
     from prereg.registry.resolver.plan import _rule_names, resolve
     from prereg.registry.resolver.surroundings import Surroundings
-    from prereg.report.ledger_page import page
-    from prereg.report.screen import Screen
-    from prereg.report.summarising import summarise
-    from prereg.report.terminal import show_audit
+    from prereg.report.documents.ledger_page import render_page
+    from prereg.report.summary.builder import summarise
+    from prereg.report.terminal.audit import show_audit
+    from prereg.report.terminal.screen import Screen
 
 ROOT = Path(__file__).parents[2]
 PLANS = [
@@ -186,7 +186,7 @@ def record(data):
         lineage_audits = {key: LineageAudit(replay, lineage) for key, lineage in replay.lineages.items()}
         for lineage_audit in lineage_audits.values():
             show_audit(Screen(), summarise(lineage_audit))
-        page(replay, lineage_audits)
+        render_page(replay, lineage_audits)
         list(map(list, database_rows(replay, lineage_audits).values()))
         return True
     return False

@@ -21,7 +21,7 @@ from prereg.errors import (
     TableError,
     UsageError,
 )
-from prereg.report.summary import Audit
+from prereg.report.audits import Audit
 from prereg.workspace.watcher import Watcher
 
 __all__ = [

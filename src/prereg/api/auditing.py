@@ -9,8 +9,8 @@ from prereg.api.witnessing import NO_TRUST, Examination, Trust
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.related import Relations
 from prereg.errors import IntegrityError
-from prereg.report.summarising import add_relations, summarise
-from prereg.report.summary import Audit, Audits
+from prereg.report.audits import Audit, Audits, build_audit
+from prereg.report.summary.builder import add_relations
 from prereg.verify.assurance import Assurance
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def audited(
     known = {lineage_audit.lineage.id: lineage_audit for lineage_audit in lineage_audits}
     most_related = _MOST_RELATED if len(lineage_audits) > 1 else None
     for lineage_audit in lineage_audits:
-        found.append(summary := summarise(lineage_audit, study.exists))
+        found.append(summary := build_audit(lineage_audit, study.exists))
         summary.ledger = ledger
         for name, phase in summary.phases.items():
             if phase.state == "running":

@@ -6,7 +6,7 @@ from logging import getLogger
 from pathlib import Path
 
 from prereg.ledger.secrets import without_secrets
-from prereg.report.screen import plain
+from prereg.report.escaping import escape_controls
 from prereg.workspace.watcher import Watcher
 
 _log = getLogger("prereg")
@@ -21,28 +21,28 @@ class Logs(Watcher):
         yield
 
     def started(self, name: str, position: int, total: int) -> None:
-        _log.info("%s started (%d of %d)", plain(name), position, total)
+        _log.info("%s started (%d of %d)", escape_controls(name), position, total)
 
     def logs_to(self, name: str, log: Path) -> None:
-        _log.info("%s logs to %s", plain(name), plain(str(log)))
+        _log.info("%s logs to %s", escape_controls(name), escape_controls(str(log)))
 
     def sent(self, phase: str, what: str) -> None:
-        _log.info("%s: %s", phase, plain(what))
+        _log.info("%s: %s", phase, escape_controls(what))
 
     def progress(self, text: str) -> None:
-        _log.info("%s", plain(text))
+        _log.info("%s", escape_controls(text))
 
     def finished(self, name: str, status: str, seconds: float, rows: int | None) -> None:
-        _log.info("%s %s in %.1f s", plain(name), status, seconds)
+        _log.info("%s %s in %.1f s", escape_controls(name), status, seconds)
 
     def decided(self, gate: str, verdict: str) -> None:
         (_log.info if verdict == "passed" else _log.warning)("Gate %s: %s", gate, verdict)
 
     def committing(self, untracked: list[str]) -> None:
-        _log.info("Committing untracked files: %s", plain(", ".join(untracked)))
+        _log.info("Committing untracked files: %s", escape_controls(", ".join(untracked)))
 
     def problem(self, message: str) -> None:
-        _log.error("%s", plain(without_secrets(message)))
+        _log.error("%s", escape_controls(without_secrets(message)))
 
     def warning(self, message: str) -> None:
-        _log.warning("%s", plain(without_secrets(message)))
+        _log.warning("%s", escape_controls(without_secrets(message)))

@@ -41,10 +41,10 @@ class Page:
         return b"" if self.path.is_symlink() else read_if_there(self.path)
 
     def render(self) -> bytes:
-        from prereg.report.ledger_page import page
+        from prereg.report.documents.ledger_page import render_page
 
         replay = self.workspace.replay()
-        return page(
+        return render_page(
             replay, {key: LineageAudit(replay, lineage) for key, lineage in replay.lineages.items()}
         ).encode()
 
@@ -62,14 +62,14 @@ class Page:
 
     def extend(self, record: Record) -> None:
         """Add the section of a new plan or note, if the page was current until that record."""
-        from prereg.report.ledger_page import page
+        from prereg.report.documents.ledger_page import render_page
 
         written, content = self._written(), self.content()
         if written.heads == record.parents and written.checksum == crc32(content):
             alone = Replay([replace(record, parents=[])])
             lineage_audits = {key: LineageAudit(alone, lineage) for key, lineage in alone.lineages.items()}
             written.plans.update(_index(alone).plans)
-            self._write(content + page(alone, lineage_audits, header="").encode(), written)
+            self._write(content + render_page(alone, lineage_audits, header="").encode(), written)
 
     def update(self) -> None:
         written, content = self._written(), self.content()

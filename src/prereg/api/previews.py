@@ -18,8 +18,8 @@ from prereg.ledger.secrets import refuse_secrets, without_secrets
 from prereg.registry.format.graph import HYPOTHESES, Node
 from prereg.registry.format.plan import Pins, Plan
 from prereg.registry.format.records import PlanEntry
-from prereg.report.summarising import summarise_deviation
-from prereg.report.summary import DeviationSummary
+from prereg.report.summary.builder import summarise_deviation
+from prereg.report.summary.structs import DeviationSummary
 from prereg.runner.selection import Selection, Step, preview
 
 if TYPE_CHECKING:

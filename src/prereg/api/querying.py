@@ -13,7 +13,7 @@ from prereg.artifacts.engine import identifier
 from prereg.artifacts.queries import confined, one_select
 from prereg.audit.rows import database_rows
 from prereg.errors import UsageError
-from prereg.report.screen import Screen
+from prereg.report.terminal.screen import Screen
 from prereg.runner.selection import Selection
 from prereg.words import suggestion
 from prereg.workspace.database import TABLES, expressions
@@ -61,7 +61,7 @@ class Rows:
 
     def to_csv(self) -> str:
         """For a spreadsheet: text that one would run as a formula gets a `'` in front."""
-        from prereg.report.sheets import csv_text
+        from prereg.report.documents.spreadsheet import csv_text
 
         return csv_text([self.columns, *self._all().fetchall()])
 
@@ -74,7 +74,7 @@ class Rows:
         return screen.text() + (f"\n{len(self):,} rows in all" if len(self) > _ROWS_SHOWN else "")
 
     def _repr_html_(self) -> str:
-        from prereg.report.html import rows_fragment
+        from prereg.report.html.pages import rows_fragment
 
         return rows_fragment(self.columns, self.texts(_ROWS_SHOWN), len(self))
 

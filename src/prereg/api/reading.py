@@ -15,8 +15,9 @@ from prereg.audit.wording import change_line, sides
 from prereg.errors import UsageError
 from prereg.registry.format.records import PlanEntry
 from prereg.registry.pins.files import line_diff, shown_text
-from prereg.report.summarising import summarise, summarise_deviation
-from prereg.report.summary import Audit, DeviationSummary
+from prereg.report.audits import Audit, build_audit
+from prereg.report.summary.builder import summarise_deviation
+from prereg.report.summary.structs import DeviationSummary
 
 if TYPE_CHECKING:
     from prereg.api.study import Study
@@ -122,7 +123,10 @@ def diff(study: Study, before: Entry, after: Entry | None = None) -> Diff:
         if item.changes and first < replay.order.position(item.record.hash) <= last
     ]
     return Diff(
-        *names, changes, between, [summarise(lineage_audit, study.exists) for lineage_audit in lineage_audits]
+        *names,
+        changes,
+        between,
+        [build_audit(lineage_audit, study.exists) for lineage_audit in lineage_audits],
     )
 
 

@@ -20,12 +20,12 @@ from prereg.ledger.disk import write_whole
 from prereg.ledger.record import Record
 from prereg.registry.pins.files import line_diff
 from prereg.registry.pins.references import REPORT, is_own
-from prereg.report.summary import Audit
+from prereg.report.audits import Audit
 from prereg.words import listing, suggestion
 
 if TYPE_CHECKING:
     from prereg.api.study import Study
-    from prereg.report.chapters import Book, Chapter
+    from prereg.report.html.chapters import Book, Chapter
 
 Format = Literal["html", "markdown", "latex", "csv", "model-card", "osf", "aspredicted"]
 FIGURE_FORMATS = ("png", "svg", "pdf")
@@ -79,7 +79,7 @@ class Report:
 
     def render(self, format: Format = "html") -> str:
         """`markdown`, `latex` and `csv` give the deviations table."""
-        from prereg.report import card, forms, paper
+        from prereg.report.documents import card, forms, paper
 
         tables = {"markdown": paper.as_markdown, "latex": paper.as_latex, "csv": paper.as_csv}
         if format in tables:
@@ -93,7 +93,7 @@ class Report:
             )
         if format != "html":
             raise UsageError(f"There is no format {format}. {suggestion(format, get_args(Format))}")
-        from prereg.report.html import report_page
+        from prereg.report.html.pages import report_page
 
         return report_page(self._book)
 
@@ -109,8 +109,8 @@ class Report:
 
     def save_figures(self, folder: PathLike, formats: Names = FIGURE_FORMATS) -> list[Path]:
         """Each is named for its entry, its gate or hypothesis, and its estimate."""
-        from prereg.report.canvas import drawing
-        from prereg.report.figures import render
+        from prereg.report.figures.canvas import drawing
+        from prereg.report.figures.rendering import render
 
         for kind in set(kinds := as_names(formats)).difference(FIGURE_FORMATS):
             raise UsageError(f"Figures cannot be saved as {kind}. {suggestion(kind, FIGURE_FORMATS)}")
@@ -130,7 +130,7 @@ class Report:
         return files
 
     def _repr_html_(self) -> str:
-        from prereg.report.html import framed
+        from prereg.report.html.pages import framed
 
         return framed(self.render())
 
@@ -151,17 +151,17 @@ class Report:
 
     @cached_property
     def _entries(self) -> dict[str | None, list[Record]]:
-        from prereg.report.timeline import entries_by_lineage
+        from prereg.report.html.timeline import entries_by_lineage
 
         return entries_by_lineage(self._replay)
 
     @cached_property
     def _chapters(self) -> list[Chapter]:
-        from prereg.report.chapters import chapter
+        from prereg.report.html.chapters import build_chapter
 
         each = zip(self._stories, self._audits, strict=True)
         return [
-            chapter(lineage_audit, audit, self._entries[lineage_audit.lineage.id], self._diff)
+            build_chapter(lineage_audit, audit, self._entries[lineage_audit.lineage.id], self._diff)
             for lineage_audit, audit in each
         ]
 
@@ -171,8 +171,8 @@ class Report:
 
     @cached_property
     def _book(self) -> Book:
-        from prereg.report.chapters import Book
-        from prereg.report.timeline import entry_event
+        from prereg.report.html.chapters import Book
+        from prereg.report.html.timeline import entry_event
 
         if self._wants_diagnostics is not False:
             for lineage_audit, audit in zip(self._stories, self._audits, strict=True):

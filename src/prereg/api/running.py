@@ -15,10 +15,10 @@ from prereg.audit.progress import describe_blockers
 from prereg.errors import Exit, IntegrityError, UsageError
 from prereg.ledger.secrets import refuse_secrets
 from prereg.registry.format.graph import GATES, Node
-from prereg.report.screen import Screen
-from prereg.report.summarising import summarise
-from prereg.report.summary import Audit, Decision
-from prereg.report.terminal import show_decision
+from prereg.report.audits import Audit, build_audit
+from prereg.report.summary.structs import Decision
+from prereg.report.terminal.audit import show_decision
+from prereg.report.terminal.screen import Screen
 from prereg.runner.selection import Selection, Step, check_settled, preview
 
 if TYPE_CHECKING:
@@ -134,7 +134,9 @@ def run(
     return Outcome(
         code,
         len(runner.attempted),
-        summarise(study.workspace.lineage_audit(lineage_audit.lineage.id.removesuffix(SMOKE)), study.exists),
+        build_audit(
+            study.workspace.lineage_audit(lineage_audit.lineage.id.removesuffix(SMOKE)), study.exists
+        ),
     )
 
 
@@ -194,6 +196,6 @@ def gate(
         view.gate(name),
         not shut,
         describe_blockers(shut) if shut else "",
-        summarise(lineage_audit).gates[name],
+        build_audit(lineage_audit).gates[name],
         pending=set(shut.values()) == {"pending"},
     )

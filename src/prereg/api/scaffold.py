@@ -130,7 +130,7 @@ def add_files(root: Path, repository: Repository, files: Mapping[str, bytes], me
 
 
 def start(root: Path, is_new: bool, example: Mapping[str, bytes]) -> Created:
-    from prereg.report.ledger_page import HEADER
+    from prereg.report.documents.ledger_page import HEADER
 
     repository = Repository.create(root) if is_new else Repository.around(root)
     assert repository

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from prereg.report.summary import Audit
+from prereg.report.summary.structs import AuditSummary
 from prereg.words import listing
 
 
-def advice(audit: Audit) -> Iterator[tuple[str, str]]:
+def advice(audit: AuditSummary) -> Iterator[tuple[str, str]]:
     if audit.stopped:
         return
     entry, states = f"--entry {audit.entry}", {phase.state for phase in audit.phases.values()}

@@ -16,8 +16,8 @@ from prereg.api.scaffold import create
 from prereg.cli import views
 from prereg.cli.console import Console
 from prereg.errors import Exit, UsageError
-from prereg.report.screen import Screen
-from prereg.report.summary import Audit
+from prereg.report.summary.structs import AuditSummary
+from prereg.report.terminal.screen import Screen
 from prereg.words import listing, plural
 
 if TYPE_CHECKING:
@@ -172,8 +172,8 @@ def gate(options: Namespace, console: Console) -> Exit:
 
 
 def _audits(
-    options: Namespace, console: Console, view: Callable[[Screen, list[Audit]], None], **asked: Any
-) -> list[Audit]:
+    options: Namespace, console: Console, view: Callable[[Screen, list[AuditSummary]], None], **asked: Any
+) -> list[AuditSummary]:
     study = _study(console)
     found = [study.audit(options.entry, **asked)] if options.entry else list(study.audits(**asked))
     console.result(found[0] if options.entry else found, lambda screen: view(screen, found))

@@ -14,8 +14,8 @@ import msgspec
 
 from prereg.errors import Exit
 from prereg.ledger.secrets import without_secrets
-from prereg.report.screen import Part, Screen, plain
-from prereg.report.terminal import mark
+from prereg.report.terminal.audit import mark
+from prereg.report.terminal.screen import Part, Screen, plain
 from prereg.words import plural
 from prereg.workspace.watcher import Watcher
 

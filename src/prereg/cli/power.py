@@ -10,7 +10,7 @@ from prereg.errors import UsageError
 from prereg.power.analysis import power
 from prereg.power.assumptions import Assumptions
 from prereg.power.results import Chance, Chances, Power, SampleSize
-from prereg.report.screen import Part, Screen
+from prereg.report.terminal.screen import Part, Screen
 from prereg.words import figure, plural
 
 T = TypeVar("T")

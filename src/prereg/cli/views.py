@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from prereg.cli.advice import advice
-from prereg.report import phrases, terminal
-from prereg.report.screen import Part, Screen
-from prereg.report.terminal import mark
+from prereg.report.terminal import audit as terminal
+from prereg.report.terminal.audit import mark
+from prereg.report.terminal.screen import Part, Screen
+from prereg.report.wording import phrases
 from prereg.verify.assurance import Assurance
 from prereg.words import listing, plural
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from prereg.api.reading import Diff, Row, Shown
     from prereg.api.scaffold import Created
     from prereg.api.verifying import Verification
-    from prereg.report.summary import Audit
+    from prereg.report.summary.structs import AuditSummary
     from prereg.runner.selection import Step
 
 _MOST_LISTED = 30
@@ -63,7 +64,7 @@ def created(screen: Screen, found: Created, cd: str, *, is_draft: bool) -> None:
     _next(screen, [(cd, ""), *steps])
 
 
-def demo(screen: Screen, found: list[Audit], cd: str) -> None:
+def demo(screen: Screen, found: list[AuditSummary], cd: str) -> None:
     audits(screen, found)
     _next(
         screen,
@@ -142,7 +143,7 @@ def steps(screen: Screen, found: list[Step]) -> None:
     )
 
 
-def outcome(screen: Screen, audit: Audit) -> None:
+def outcome(screen: Screen, audit: AuditSummary) -> None:
     terminal.show_title(screen, audit)
     terminal.show_decisions(screen, audit)
     terminal.show_estimates(screen, audit)
@@ -153,14 +154,14 @@ def outcome(screen: Screen, audit: Audit) -> None:
     _next(screen, list(advice(audit)))
 
 
-def smoked(screen: Screen, audit: Audit) -> None:
+def smoked(screen: Screen, audit: AuditSummary) -> None:
     terminal.show_title(screen, audit)
     terminal.show_background(screen, audit)
     screen.gap()
     screen.line("A smoke run feeds no verdict, and opens no gate.")
 
 
-def status(screen: Screen, found: list[Audit]) -> None:
+def status(screen: Screen, found: list[AuditSummary]) -> None:
     for audit in found:
         terminal.show_title(screen, audit)
         rows: list[Sequence[Part]] = terminal.phase_rows(audit)
@@ -183,7 +184,7 @@ def status(screen: Screen, found: list[Audit]) -> None:
         screen.line(_NO_PLANS)
 
 
-def audits(screen: Screen, found: list[Audit]) -> None:
+def audits(screen: Screen, found: list[AuditSummary]) -> None:
     for audit in found:
         terminal.show_audit(screen, audit)
     if found and isinstance(ledger := found[0].ledger, Assurance):

@@ -13,9 +13,9 @@ from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.planned import planned
 from prereg.audit.wording import describe_value
 from prereg.registry.format.graph import Graph
-from prereg.report import phrases
-from prereg.report.markdown import deviations_table, paragraph, text
-from prereg.report.summary import Audit
+from prereg.report.documents.markdown import deviations_table, paragraph, text
+from prereg.report.summary.structs import AuditSummary
+from prereg.report.wording import phrases
 from prereg.words import listing
 
 _YOURS = "*The plan does not say. Answer this yourself.*"
@@ -58,7 +58,7 @@ _FORMS = {
 }
 
 
-def form(kind: str, lineage_audit: LineageAudit, audit: Audit, checkpoint: str) -> str:
+def form(kind: str, lineage_audit: LineageAudit, audit: AuditSummary, checkpoint: str) -> str:
     answers = _Answers(lineage_audit, audit, checkpoint)
     blocks = [f"# Entry {text(audit.entry)}: {text(audit.title)}"]
     for question, parts in _FORMS[kind].items():
@@ -70,7 +70,7 @@ def form(kind: str, lineage_audit: LineageAudit, audit: Audit, checkpoint: str) 
 
 
 class _Answers:
-    def __init__(self, lineage_audit: LineageAudit, audit: Audit, checkpoint: str) -> None:
+    def __init__(self, lineage_audit: LineageAudit, audit: AuditSummary, checkpoint: str) -> None:
         self.lineage_audit, self.audit, self.checkpoint = lineage_audit, audit, checkpoint
         self.plan = planned(lineage_audit)
         self.graph = Graph(self.plan)

@@ -17,8 +17,8 @@ from prereg.audit.wording import change_line, describe_value, made_in, planned_a
 from prereg.registry.format.graph import GATES, HYPOTHESES, Node
 from prereg.registry.format.placeholders import fill
 from prereg.registry.format.plan import Plan
-from prereg.report.summary import (
-    Audit,
+from prereg.report.summary.structs import (
+    AuditSummary,
     ChangeSummary,
     Decision,
     DeviationSummary,
@@ -32,14 +32,14 @@ from prereg.report.summary import (
 )
 
 
-def summarise(lineage_audit: LineageAudit, exists: Callable[[str], bool] = lambda _: True) -> Audit:
+def summarise(lineage_audit: LineageAudit, exists: Callable[[str], bool] = lambda _: True) -> AuditSummary:
     """`exists` says whether a study file is there."""
     lineage, plan, first = lineage_audit.lineage, lineage_audit.plan, lineage_audit.lineage.versions[0].record
     departures = [
         (item.kind, summarise_deviation(lineage_audit, item))
         for item in lineage_audit.amendments_and_deviations
     ]
-    return Audit(
+    return AuditSummary(
         entry=lineage_audit.name,
         current_entry=lineage_audit.current_name,
         title=plan.title,
@@ -119,7 +119,7 @@ def _thresholds(lineage_audit: LineageAudit) -> dict[str, ThresholdSummary]:
 
 
 def add_relations(
-    audit: Audit,
+    audit: AuditSummary,
     lineage_audit: LineageAudit,
     relations: Relations,
     audit_of: Callable[[str], LineageAudit],

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from prereg.report import meters, phrases
-from prereg.report.screen import plain
+from prereg.report.terminal.screen import plain
+from prereg.report.wording import meters, phrases
 from prereg.version import __version__
 from prereg.words import plural
 
 if TYPE_CHECKING:
-    from prereg.report.chapters import Book
-    from prereg.report.flow import Flow
-    from prereg.report.forests import Forest
-    from prereg.report.summary import Audit
+    from prereg.report.figures.flow import Flow
+    from prereg.report.figures.forests import Forest
+    from prereg.report.html.chapters import Book
+    from prereg.report.summary.structs import AuditSummary
 
 
 @cache
@@ -41,9 +41,9 @@ def _render(template: str, **values: Any) -> str:
 
 
 def report_page(book: Book) -> str:
-    from prereg.report.canvas import drawing
-    from prereg.report.figures import render
-    from prereg.report.sweeps import stretches
+    from prereg.report.figures.canvas import drawing
+    from prereg.report.figures.rendering import render
+    from prereg.report.wording.sweeps import stretches
 
     drawn: dict[bytes, str] = {}
 
@@ -57,7 +57,7 @@ def report_page(book: Book) -> str:
         return _render("report.html", book=book, picture=picture, stretches=stretches)
 
 
-def audits_fragment(audits: Sequence[Audit]) -> str:
+def audits_fragment(audits: Sequence[AuditSummary]) -> str:
     return _render("audits.html", audits=audits)
 
 

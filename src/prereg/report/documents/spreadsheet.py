@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable
 from functools import lru_cache
 
-from prereg.report.screen import plain
+from prereg.report.terminal.screen import plain
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:

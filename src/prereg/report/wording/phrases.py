@@ -9,7 +9,15 @@ from prereg.analyses.rules.syntax import OTHERWISE
 from prereg.artifacts.columns import Label, label_text
 from prereg.audit.evidence import Anchoring
 from prereg.registry.format.plan import Phase, common_and_own
-from prereg.report.summary import Audit, Decision, DeviationSummary, Effect, GroupVerdicts, PhaseSummary, Step
+from prereg.report.summary.structs import (
+    AuditSummary,
+    Decision,
+    DeviationSummary,
+    Effect,
+    GroupVerdicts,
+    PhaseSummary,
+    Step,
+)
 from prereg.words import figure, listing, plural
 
 MEANINGS = {
@@ -181,7 +189,7 @@ def deviation_row(item: DeviationSummary) -> list[str]:
     return [kind(item), item.planned, item.done, origin(item), item.reason, effects(item.effects) or "none"]
 
 
-def side_notes(audit: Audit) -> list[str]:
+def side_notes(audit: AuditSummary) -> list[str]:
     notes = list(audit.warnings)
     if audit.changed_files:
         notes.append(
@@ -203,7 +211,7 @@ def group_verdicts(item: GroupVerdicts, standing: str) -> str:
     return f"{item.registered}{current}" + ("" if item.standing == standing else f" ({item.standing})")
 
 
-def background(audit: Audit) -> list[str]:
+def background(audit: AuditSummary) -> list[str]:
     lines = [f"Stopped: {audit.stopped}"] if audit.stopped else []
     if paper := audit.replicates:
         lines += [f"Replicates {paper.paper}", *(f"Departs from it: {text}" for text in paper.departures)]

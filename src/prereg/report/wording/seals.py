@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from prereg.report import phrases
+from prereg.report.wording import phrases
 from prereg.verify.assurance import Assurance, Signer
 from prereg.words import listing, plural
 

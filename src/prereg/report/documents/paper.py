@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from textwrap import wrap
 
-from prereg.report import markdown, phrases
-from prereg.report.screen import plain
-from prereg.report.sheets import csv_text
-from prereg.report.summary import Audit
+from prereg.report.documents import markdown
+from prereg.report.documents.spreadsheet import csv_text
+from prereg.report.summary.structs import AuditSummary
+from prereg.report.terminal.screen import plain
+from prereg.report.wording import phrases
 
 _WIDTHS = (0.07, 0.15, 0.16, 0.16, 0.13, 0.18, 0.15)
 _MOST_FLOATED_CHARACTERS = 600
@@ -24,30 +25,30 @@ _PLAIN_TEX = {
 }
 
 
-def _rows(audits: Sequence[Audit]) -> list[list[str]]:
+def _rows(audits: Sequence[AuditSummary]) -> list[list[str]]:
     """With their header."""
     rows = [[audit.entry, *phrases.deviation_row(item)] for audit in audits for item in audit.deviations]
     return [["Entry", *phrases.DEVIATION_COLUMNS], *rows]
 
 
-def _caption(audits: Sequence[Audit], checkpoint: str) -> str:
+def _caption(audits: Sequence[AuditSummary], checkpoint: str) -> str:
     plans = f"{phrases.entries([audit.entry for audit in audits])} of the pre-registration"
     if not any(audit.deviations for audit in audits):
         return f"No deviation is recorded from {plans}. Checkpoint: {checkpoint}"
     return f"Deviations from {plans}. A flagged one could change a verdict. Checkpoint: {checkpoint}"
 
 
-def as_csv(audits: Sequence[Audit], checkpoint: str) -> str:
+def as_csv(audits: Sequence[AuditSummary], checkpoint: str) -> str:
     return csv_text(_rows(audits))
 
 
-def as_markdown(audits: Sequence[Audit], checkpoint: str) -> str:
+def as_markdown(audits: Sequence[AuditSummary], checkpoint: str) -> str:
     header, *rows = _rows(audits)
     table = markdown.table(header, (markdown.texts(*row) for row in rows))
     return "\n\n".join([markdown.paragraph(_caption(audits, checkpoint)), *table]) + "\n"
 
 
-def as_latex(audits: Sequence[Audit], checkpoint: str) -> str:
+def as_latex(audits: Sequence[AuditSummary], checkpoint: str) -> str:
     """A float that needs no package or, if that could run off its page, a longtable."""
     header, *rows = _rows(audits)
     caption = tex(_caption(audits, checkpoint))

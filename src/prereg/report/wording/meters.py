@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from prereg.analyses.diagnostics import Diagnosis
 from prereg.artifacts.columns import Label, label_text
-from prereg.report.screen import Screen
+from prereg.report.terminal.screen import Screen
 from prereg.words import figure, listing
 
 _SHOWN_CHARACTERS = 70

@@ -9,7 +9,7 @@ from prereg.audit.evaluator import Evaluator
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.sensitivity import Sweep
 from prereg.registry.format.graph import Node
-from prereg.report import phrases
+from prereg.report.wording import phrases
 
 
 class Row(Struct):

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from prereg.report import phrases
-from prereg.report.screen import plain
-from prereg.report.summary import DeviationSummary, Step
+from prereg.report.summary.structs import DeviationSummary, Step
+from prereg.report.terminal.screen import plain
+from prereg.report.wording import phrases
 
 _SPECIAL = re.compile(r"[\\`*\[\]<>|#&~$@!]|(?<!\w)_|_(?!\w)|(?<=:)/(?=/)|(?<=www)\.")
 _LIST_START = re.compile(r"^\d*(?=[-+=]|(?<=\d)[.)] )")

@@ -120,7 +120,7 @@ class Related(Struct):
     verdicts: list[Effect]
 
 
-class Audit(Struct, kw_only=True):
+class AuditSummary(Struct, kw_only=True):
     entry: str
     current_entry: str
     title: str
@@ -159,23 +159,3 @@ class Audit(Struct, kw_only=True):
     @property
     def is_flagged(self) -> bool:
         return any(deviation.flagged for deviation in self.deviations)
-
-    def __repr__(self) -> str:
-        return repr(Audits([self]))
-
-    def _repr_html_(self) -> str:
-        return Audits([self])._repr_html_()
-
-
-class Audits(list[Audit]):
-    """A list that shows itself as `prereg audit` does, and as tables in a notebook."""
-
-    def __repr__(self) -> str:
-        from prereg.report.terminal import audits_text
-
-        return audits_text(self)
-
-    def _repr_html_(self) -> str:
-        from prereg.report.html import audits_fragment
-
-        return audits_fragment(self)

@@ -16,7 +16,7 @@ from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
-from prereg.report.screen import plain
+from prereg.report.terminal.screen import plain
 
 Point = tuple[float, float]
 

@@ -12,10 +12,10 @@ from prereg.audit.replay import Replay
 from prereg.audit.wording import entry_kind, entry_text
 from prereg.ledger.record import Record
 from prereg.registry.format.records import Body, Note
-from prereg.report import phrases
-from prereg.report.markdown import code, deviations_table, paragraph, rule, table, text, texts
-from prereg.report.summarising import summarise
-from prereg.report.summary import Audit, Decision, Step
+from prereg.report.documents.markdown import code, deviations_table, paragraph, rule, table, text, texts
+from prereg.report.summary.builder import summarise
+from prereg.report.summary.structs import AuditSummary, Decision, Step
+from prereg.report.wording import phrases
 
 HEADER = """# Pre-registration ledger
 
@@ -27,7 +27,7 @@ Each plan is shown with its verdicts and deviations. To check this page against 
 _MOST_ROWS = 200
 
 
-def page(replay: Replay, lineage_audits: Mapping[str, LineageAudit], header: str = HEADER) -> str:
+def render_page(replay: Replay, lineage_audits: Mapping[str, LineageAudit], header: str = HEADER) -> str:
     return header + "".join(
         section(replay, record, body, lineage_audits.get(record.hash))
         for record, body in replay.entries.values()
@@ -59,7 +59,7 @@ def section(replay: Replay, record: Record, body: Body, lineage_audit: LineageAu
     return "".join(f"\n{block}\n" for block in blocks)
 
 
-def _plan_blocks(lineage_audit: LineageAudit, audit: Audit) -> Iterator[str]:
+def _plan_blocks(lineage_audit: LineageAudit, audit: AuditSummary) -> Iterator[str]:
     amended = (
         f" Last amended by entry {text(audit.current_entry)}." if audit.current_entry != audit.entry else ""
     )
@@ -127,7 +127,7 @@ def _decision_row(name: str, decision: Decision) -> list[str]:
     ]
 
 
-def _estimate_rows(lineage_audit: LineageAudit, audit: Audit) -> Iterator[list[str]]:
+def _estimate_rows(lineage_audit: LineageAudit, audit: AuditSummary) -> Iterator[list[str]]:
     for name, values in audit.estimates.items():
         definition = describe_estimate(lineage_audit.plan.estimates[name])
         if not values:
@@ -145,7 +145,7 @@ def _estimate_rows(lineage_audit: LineageAudit, audit: Audit) -> Iterator[list[s
             yield texts(name, f"and {len(values) - _MOST_ROWS:,} more groups", "", "", "")
 
 
-def _phase_rows(lineage_audit: LineageAudit, audit: Audit) -> Iterator[list[str]]:
+def _phase_rows(lineage_audit: LineageAudit, audit: AuditSummary) -> Iterator[list[str]]:
     for name, summary in audit.phases.items():
         phase = lineage_audit.plan.phases[name]
         pins = list(phase.all_pins().items())

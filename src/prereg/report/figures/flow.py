@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.registry.format.graph import GATES, HYPOTHESES, PHASES, Graph, Node, in_order
-from prereg.report.summary import Audit
+from prereg.report.summary.structs import AuditSummary
 
 
 class Stage(Struct):
@@ -22,7 +22,7 @@ class Flow(Struct):
     stages: list[Stage]
 
 
-def flow(lineage_audit: LineageAudit, audit: Audit) -> Flow:
+def flow(lineage_audit: LineageAudit, audit: AuditSummary) -> Flow:
     graph = lineage_audit.graph
     nodes = [*(Node(PHASES, name) for name in graph.phase_order), *graph.decisions]
     needs = {node: _needs(graph, node) for node in nodes}
@@ -50,7 +50,7 @@ def _needs(graph: Graph, node: Node) -> set[Node]:
     return read | {Node(GATES, name) for name in gates}.difference(*map(graph.above, read))
 
 
-def _stage(lineage_audit: LineageAudit, audit: Audit, node: Node, needs: list[int]) -> Stage:
+def _stage(lineage_audit: LineageAudit, audit: AuditSummary, node: Node, needs: list[int]) -> Stage:
     if node.section == PHASES:
         phase = audit.phases[node.name]
         why = phase.why if phase.state == "blocked" else ""

@@ -10,12 +10,12 @@ from prereg.audit.planned import additions, planned
 from prereg.audit.sensitivity import Sweep, sweeps
 from prereg.ledger.record import Record
 from prereg.registry.format.graph import GATES, PHASES, Node
-from prereg.report import phrases
-from prereg.report.flow import Flow, flow
-from prereg.report.forests import Forest, forests
-from prereg.report.seals import seal_lines
-from prereg.report.summary import Audit, Decision, DeviationSummary
-from prereg.report.timeline import Event, timeline
+from prereg.report.figures.flow import Flow, flow
+from prereg.report.figures.forests import Forest, forests
+from prereg.report.html.timeline import Event, timeline
+from prereg.report.summary.structs import AuditSummary, Decision, DeviationSummary
+from prereg.report.wording import phrases
+from prereg.report.wording.seals import seal_lines
 from prereg.verify.assurance import Assurance
 
 Differ = Callable[[str, str, str], list[str] | None]
@@ -42,7 +42,7 @@ class Delivery(Struct):
 
 
 class Chapter(Struct):
-    audit: Audit
+    audit: AuditSummary
     flow: Flow
     evidence: list[Evidence]
     timeline: list[Event]
@@ -78,7 +78,9 @@ class Book(Struct):
         return {word: meaning for word, meaning in phrases.MEANINGS.items() if word in used}
 
 
-def chapter(lineage_audit: LineageAudit, audit: Audit, entries: Iterable[Record], differ: Differ) -> Chapter:
+def build_chapter(
+    lineage_audit: LineageAudit, audit: AuditSummary, entries: Iterable[Record], differ: Differ
+) -> Chapter:
     def with_diffs(summary: DeviationSummary, item: Deviation) -> Departure:
         pins = {
             change.detail: (change.before, change.after) for change in item.changes if change.field == "pins"
@@ -98,7 +100,7 @@ def chapter(lineage_audit: LineageAudit, audit: Audit, entries: Iterable[Record]
     )
 
 
-def _evidence(lineage_audit: LineageAudit, audit: Audit, node: Node) -> Evidence:
+def _evidence(lineage_audit: LineageAudit, audit: AuditSummary, node: Node) -> Evidence:
     registered = sweeps(lineage_audit.registered(node), node)
     swept = registered or sweeps(lineage_audit.current, node)
     kind, decisions = ("Gate", audit.gates) if node.section == GATES else ("Hypothesis", audit.hypotheses)
@@ -106,7 +108,7 @@ def _evidence(lineage_audit: LineageAudit, audit: Audit, node: Node) -> Evidence
     return Evidence(kind, node.name, decisions[node.name], plots, swept, bool(registered))
 
 
-def _deliveries(lineage_audit: LineageAudit, audit: Audit) -> Iterator[Delivery]:
+def _deliveries(lineage_audit: LineageAudit, audit: AuditSummary) -> Iterator[Delivery]:
     phases, versions, added = (
         planned(lineage_audit).phases,
         lineage_audit.lineage.versions,

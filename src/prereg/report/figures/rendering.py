@@ -11,10 +11,22 @@ from prereg.analyses.estimate import Value
 from prereg.analyses.rules.reference_lines import ReferenceLine
 from prereg.audit.sensitivity import Sweep
 from prereg.registry.format.graph import GATES, HYPOTHESES
-from prereg.report import phrases
-from prereg.report.canvas import AMBER, BLUE, FAINT, GREEN, GREY, INK, RED, WIDTH, Canvas, fitted, width_of
-from prereg.report.flow import Flow
-from prereg.report.forests import Forest
+from prereg.report.figures.canvas import (
+    AMBER,
+    BLUE,
+    FAINT,
+    GREEN,
+    GREY,
+    INK,
+    RED,
+    WIDTH,
+    Canvas,
+    fitted,
+    width_of,
+)
+from prereg.report.figures.flow import Flow
+from prereg.report.figures.forests import Forest
+from prereg.report.wording import phrases
 from prereg.words import figure
 
 _ROW, _KEY_ROW, _EDGE = 18, 14, 8

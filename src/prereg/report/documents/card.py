@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from prereg.report import phrases
-from prereg.report.markdown import deviations_table, paragraph, rule, table, text, texts
-from prereg.report.summary import Audit
+from prereg.report.documents.markdown import deviations_table, paragraph, rule, table, text, texts
+from prereg.report.summary.structs import AuditSummary
+from prereg.report.wording import phrases
 
 _MOST_GROUPS = 24
 
 
-def model_card(audits: Sequence[Audit], checkpoint: str, left_out: int) -> str:
+def model_card(audits: Sequence[AuditSummary], checkpoint: str, left_out: int) -> str:
     blocks = ["## Pre-registration", *(block for audit in audits for block in _blocks(audit))]
     others = f" The ledger holds {left_out:,} more, which this section leaves out." if left_out else ""
     blocks += [
@@ -20,7 +20,7 @@ def model_card(audits: Sequence[Audit], checkpoint: str, left_out: int) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _blocks(audit: Audit) -> Iterator[str]:
+def _blocks(audit: AuditSummary) -> Iterator[str]:
     yield f"### Entry {text(audit.entry)}: {text(audit.title)}"
     yield (
         f"Registered {phrases.when(audit.time)} as `{audit.hash[:12]}`. Its standing is "
@@ -37,7 +37,7 @@ def _blocks(audit: Audit) -> Iterator[str]:
         yield f"The plan was amended before results, in {text(phrases.entries(names))}."
 
 
-def _verdict_rows(audit: Audit) -> Iterator[list[str]]:
+def _verdict_rows(audit: AuditSummary) -> Iterator[list[str]]:
     for kind, decisions in (("Hypothesis", audit.hypotheses), ("Gate", audit.gates)):
         for name, decision in decisions.items():
             registered, current = phrases.verdicts(decision)
@@ -50,7 +50,7 @@ def _verdict_rows(audit: Audit) -> Iterator[list[str]]:
             ]
 
 
-def _estimate_rows(audit: Audit) -> Iterator[list[str]]:
+def _estimate_rows(audit: AuditSummary) -> Iterator[list[str]]:
     for name, values in audit.estimates.items():
         for value in values[:_MOST_GROUPS]:
             yield texts(

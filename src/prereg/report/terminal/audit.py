@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from prereg.report import phrases
-from prereg.report.meters import show_diagnosis
-from prereg.report.screen import Part, Screen
-from prereg.report.seals import seal_lines
-from prereg.report.summary import Audit, Decision, DeviationSummary, Step
+from prereg.report.summary.structs import AuditSummary, Decision, DeviationSummary, Step
+from prereg.report.terminal.screen import Part, Screen
+from prereg.report.wording import phrases
+from prereg.report.wording.meters import show_diagnosis
+from prereg.report.wording.seals import seal_lines
 from prereg.verify.assurance import Assurance
 from prereg.words import listing, plural
 
@@ -32,7 +32,7 @@ def mark(state: str) -> tuple[str, str]:
     return _MARKS.get(state, "●"), _STYLES[phrases.tone(state)]
 
 
-def show_audit(screen: Screen, audit: Audit) -> None:
+def show_audit(screen: Screen, audit: AuditSummary) -> None:
     show_title(screen, audit)
     show_background(screen, audit)
     show_decisions(screen, audit)
@@ -51,14 +51,14 @@ def show_audit(screen: Screen, audit: Audit) -> None:
             screen.line(note, indent=2)
 
 
-def audits_text(audits: Sequence[Audit]) -> str:
+def audits_text(audits: Sequence[AuditSummary]) -> str:
     screen = Screen()
     for audit in audits:
         show_audit(screen, audit)
     return screen.text() or "No plan is registered yet."
 
 
-def show_title(screen: Screen, audit: Audit) -> None:
+def show_title(screen: Screen, audit: AuditSummary) -> None:
     screen.gap()
     amended = f", as amended by {audit.current_entry}" if audit.current_entry != audit.entry else ""
     screen.line((f"Entry {audit.entry}{amended}: {audit.title}", "bold"))
@@ -68,12 +68,12 @@ def show_title(screen: Screen, audit: Audit) -> None:
     )
 
 
-def show_background(screen: Screen, audit: Audit) -> None:
+def show_background(screen: Screen, audit: AuditSummary) -> None:
     for line in phrases.background(audit):
         screen.line(line, indent=2)
 
 
-def show_decisions(screen: Screen, audit: Audit) -> None:
+def show_decisions(screen: Screen, audit: AuditSummary) -> None:
     for heading, decisions in (("Gates", audit.gates), ("Hypotheses", audit.hypotheses)):
         if decisions:
             screen.heading(heading)
@@ -133,7 +133,7 @@ def _show_capped(
         screen.line((f"and {len(rows) - most:,} more; --json has them all", "dim"), indent=indent)
 
 
-def show_estimates(screen: Screen, audit: Audit) -> None:
+def show_estimates(screen: Screen, audit: AuditSummary) -> None:
     rows: list[Sequence[Part]] = []
     for name, values in audit.estimates.items():
         rows += [
@@ -159,7 +159,7 @@ def show_estimates(screen: Screen, audit: Audit) -> None:
         screen.table(rows)
 
 
-def phase_rows(audit: Audit) -> list[Sequence[Part]]:
+def phase_rows(audit: AuditSummary) -> list[Sequence[Part]]:
     rows: list[Sequence[Part]] = []
     for name, phase in audit.phases.items():
         rows.append((mark(phase.state), f"{name} {phase.state}", (phrases.delivery(phase), "dim")))
@@ -170,7 +170,7 @@ def phase_rows(audit: Audit) -> list[Sequence[Part]]:
     return rows
 
 
-def show_phases(screen: Screen, audit: Audit) -> None:
+def show_phases(screen: Screen, audit: AuditSummary) -> None:
     screen.heading("Phases")
     screen.table(phase_rows(audit))
     if facts := [
@@ -210,7 +210,7 @@ def _one_line(deviation: DeviationSummary) -> Sequence[Part]:
     )
 
 
-def show_related(screen: Screen, audit: Audit) -> None:
+def show_related(screen: Screen, audit: AuditSummary) -> None:
     if audit.related:
         screen.heading("Other entries on the same code or data")
         for item in audit.related:
