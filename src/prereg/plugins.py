@@ -3,7 +3,7 @@
 from prereg.artifacts.columns import Column
 from prereg.artifacts.rows import Row
 from prereg.errors import PhaseError, TableError
-from prereg.registry.format.plan import Outline
+from prereg.registry.format.phase import Outline
 from prereg.registry.phases.job import Job
 from prereg.registry.phases.phase_type import (
     DatasetName,

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from prereg.artifacts.columns import Label, label_text
-from prereg.registry.format.plan import Cell
+from prereg.registry.format.cells import Labels
 
 
 class HasEntry(Protocol):
@@ -24,7 +24,7 @@ def entry_name(entry: Entry) -> str:
     return str(getattr(entry, "entry", entry))
 
 
-def as_cell(labels: LabelsLike | None) -> Cell:
+def as_cell(labels: LabelsLike | None) -> Labels:
     return {key: label_text(label) for key, label in (labels or {}).items()}
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from prereg.api.given import PathLike
 from prereg.errors import IntegrityError, UsageError
-from prereg.registry.format.plan import Pins
+from prereg.registry.format.phase import Pins
 from prereg.registry.format.records import PlanEntry
 from prereg.registry.pins.files import has_pin, is_small, keep_copy, may_be_published
 from prereg.words import listing

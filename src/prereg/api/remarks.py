@@ -8,8 +8,8 @@ from prereg.api.adding import PLAIN, Added, Filing, add, required
 from prereg.api.given import Entry, LabelsLike, as_cell, entry_name
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import UsageError
+from prereg.registry.format.cells import Labels
 from prereg.registry.format.graph import GATES, Node
-from prereg.registry.format.plan import Cell
 from prereg.registry.format.records import Note, Override, ReportedDeviation, Stop, Void
 from prereg.runner.selection import Selection
 from prereg.words import suggestion
@@ -53,7 +53,7 @@ def add_override(
         return add(study, body, filing, f"override {gate}")
 
 
-def gate_labels(lineage_audit: LineageAudit, gate: str, cell: LabelsLike | None) -> Cell:
+def gate_labels(lineage_audit: LineageAudit, gate: str, cell: LabelsLike | None) -> Labels:
     """Check that there is such a gate, and that `cell` names some of its groups or of the plan's cells."""
     if gate not in lineage_audit.plan.gates:
         raise UsageError(

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.rules.direction import direction_of_rule, direction_of_threshold
 from prereg.registry.format.graph import ESTIMATES, GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph, Node
-from prereg.registry.format.plan import Phase
+from prereg.registry.format.phase import Phase
 
 PLAN = Node("plan", "")
 _SECTIONS = (THRESHOLDS, PHASES, ESTIMATES, GATES, HYPOTHESES)

@@ -9,16 +9,16 @@ from prereg.audit.exposure import Exposure
 from prereg.audit.lineage import Version
 from prereg.audit.proofs import proof_state, swapped
 from prereg.audit.readers import Readers, passes_scores_on
+from prereg.registry.format.cells import Labels
 from prereg.registry.format.graph import GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph, Node, Reach
-from prereg.registry.format.plan import Cell
-from prereg.registry.pins.references import has_code_suffix, matches
+from prereg.registry.format.paths import has_code_suffix, matches
 from prereg.words import plural
 
 
 class Classification(NamedTuple):
     kind: Kind
     flagged: bool = False
-    nodes: Mapping[Node, list[Cell]] = {}
+    nodes: Mapping[Node, list[Labels]] = {}
     """Where the flag starts."""
     known: frozenset[str] | set[str] = frozenset()
     remark: str = ""

@@ -6,8 +6,8 @@ from prereg.audit.deviation import Deviation, decisions_below
 from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.outputs import same_output
 from prereg.audit.replay import Replay
+from prereg.registry.format.cells import Labels, cell_label, labels_agree, labels_as_text
 from prereg.registry.format.graph import GATES, PHASES, Node, Reach
-from prereg.registry.format.plan import Cell, cell_label, labels_agree, labels_as_text
 from prereg.registry.format.records import Gap
 from prereg.words import listing, plural
 
@@ -136,7 +136,7 @@ def _is_marked(item: Attempt, causes: Sequence[Deviation]) -> bool:
     return not entered
 
 
-def _labels(item: Attempt) -> Cell:
+def _labels(item: Attempt) -> Labels:
     return item.version.graph.labels(item.body.phase)[item.label]
 
 

@@ -7,8 +7,8 @@ from msgspec import Struct, field
 
 from prereg.audit.changes import Change
 from prereg.ledger.record import Record
+from prereg.registry.format.cells import Labels
 from prereg.registry.format.graph import ESTIMATES, Graph, Node, Reach
-from prereg.registry.format.plan import Cell
 
 Kind = Literal[
     "amendment",
@@ -33,7 +33,7 @@ class Deviation(Struct, kw_only=True):
     reason: str = ""
     nodes: Reach = field(default_factory=Reach)
     """Where its flag starts."""
-    origins: list[tuple[str, Cell]] = []
+    origins: list[tuple[str, Labels]] = []
     """For one that concerns only some cells: their phase and labels."""
     reached: set[Node] = set()
     """The decisions below those nodes when it was made, so that no later change can shake it off."""

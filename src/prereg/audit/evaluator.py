@@ -14,8 +14,8 @@ from prereg.analyses.rules.syntax import Group
 from prereg.audit.evidence import Evidence
 from prereg.audit.lineage import Lineage
 from prereg.audit.outputs import FirstOutputs, LatestOutputs
+from prereg.registry.format.cells import Labels, labels_agree
 from prereg.registry.format.graph import GATES, PHASES, Graph, Node
-from prereg.registry.format.plan import Cell, labels_agree
 
 _GATE_VERDICTS = {True: "passed", False: "failed", None: "undecidable"}
 Steps = list[tuple[str, str, Ruling]]
@@ -93,7 +93,7 @@ class Evaluator(Evidence):
         verdict = _worst(self._original(gate, groups)) if groups else _GATE_VERDICTS[ruling.truth]
         return Verdict(verdict, [("pass", rule, ruling)], groups)
 
-    def not_passed(self, name: str, labels: Cell) -> list[tuple[Cell, str]]:
+    def not_passed(self, name: str, labels: Labels) -> list[tuple[Labels, str]]:
         """A gate's groups that bear on these labels and did not pass. An ungrouped gate has one, `{}`."""
         node = Node(GATES, name)
         verdict, late = self.verdict(node), self._late(node) if self.graph.by(node) else ()
@@ -110,15 +110,15 @@ class Evaluator(Evidence):
         bearing = [item for item in bearing if not item[2]] or bearing or [({}, verdict.verdict, False)]
         return [(group, found) for group, found, _ in bearing if found != "passed"]
 
-    def overrides(self, gate: str) -> list[Cell]:
+    def overrides(self, gate: str) -> list[Labels]:
         return [override.cell for _, override in self.lineage.overrides if override.gate == gate]
 
-    def goes_on_exploratory(self, gate: str, labels: Cell) -> bool:
+    def goes_on_exploratory(self, gate: str, labels: Labels) -> bool:
         return self.plan.gates[gate].if_failed == "exploratory" and any(
             found != "pending" for _, found in self.not_passed(gate, labels)
         )
 
-    def blocking_verdict(self, gate: str, labels: Cell) -> str | None:
+    def blocking_verdict(self, gate: str, labels: Labels) -> str | None:
         """The verdict with which one gate keeps back the work that has these labels, if it does."""
         if self.goes_on_exploratory(gate, labels):
             return None
@@ -136,7 +136,7 @@ class Evaluator(Evidence):
     def gates_above(self, node: Node) -> list[str]:
         return self.graph.gates_above(node)
 
-    def blocking_gates(self, node: Node, labels: Cell) -> dict[str, str]:
+    def blocking_gates(self, node: Node, labels: Labels) -> dict[str, str]:
         return {
             gate: found for gate in self.gates_above(node) if (found := self.blocking_verdict(gate, labels))
         }
@@ -179,7 +179,7 @@ class Evaluator(Evidence):
         behind = sorted({gate for found in waiting for gate in found.behind})
         return Verdict(overall, steps if any(found.steps for found in each.values()) else [], groups, behind)
 
-    def _outcome(self, node: Node, steps: Steps, group: Cell) -> Verdict:
+    def _outcome(self, node: Node, steps: Steps, group: Labels) -> Verdict:
         shut = {
             gate: found
             for gate, found in self.blocking_gates(node, group).items()
@@ -208,7 +208,7 @@ class Evaluator(Evidence):
                 return Verdict("undecidable", steps[:tried])
         return Verdict("undecidable", steps)
 
-    def _shuts_out(self, gate: str, decision: Node, group: Cell) -> bool:
+    def _shuts_out(self, gate: str, decision: Node, group: Labels) -> bool:
         """Whether a gate that is not wholly open is shut for any of the rows that this group reads."""
         graph, leaves = self.graph, self.graph.leaves(decision)
         cells = (

@@ -14,8 +14,11 @@ from prereg.artifacts.columns import Label, label_text
 from prereg.artifacts.tables import Table
 from prereg.audit.lineage import Lineage
 from prereg.audit.outputs import FirstOutputs, LatestOutputs
+from prereg.registry.format.cells import Labels
 from prereg.registry.format.graph import Graph, Node
-from prereg.registry.format.plan import Cell, Pins, Plan, key_of
+from prereg.registry.format.keys import key_of
+from prereg.registry.format.phase import Pins
+from prereg.registry.format.plan import Plan
 
 
 class Computation(Struct):
@@ -27,7 +30,7 @@ class Computation(Struct):
     tables: dict[str, list[Table]]
     groups: list[list[dict[str, Label]] | None]
     pins: Pins
-    withheld: list[Cell]
+    withheld: list[Labels]
     """The groups that are left out whole, because some cell of theirs is blocked or void."""
 
     def can_run_under(self, plan: Plan) -> bool:
@@ -96,7 +99,7 @@ class Evidence:
     ) -> Computation | None:
         plan, estimate = graph.plan, graph.plan.estimates[name]
         tables: dict[str, dict[str, Table]] = {}
-        withheld: list[Cell] = []
+        withheld: list[Labels] = []
         for leaf in estimate.leaves():
             if leaf.source not in self.lineage.attempts or leaf.source not in plan.phases:
                 return None
@@ -122,7 +125,7 @@ class Evidence:
         stacks = {phase: list(cells.values()) for phase, cells in tables.items()}
         return Computation(key, name, estimate, stacks, groups, pins, withheld)
 
-    def withheld(self, decision: Node) -> list[Cell]:
+    def withheld(self, decision: Node) -> list[Labels]:
         tasks = map(self._basis, self.graph.estimates_read(decision))
         return [group for task in tasks if task for group in task.withheld]
 

@@ -9,8 +9,9 @@ from prereg.audit.deviation import Deviation
 from prereg.audit.lineage import Version
 from prereg.audit.standing import is_exploratory
 from prereg.audit.wording import planned_and_done
+from prereg.registry.format.cells import labels_agree
 from prereg.registry.format.graph import GATES, PHASES, Graph, Node, Reach, names_of
-from prereg.registry.format.plan import Adoption, labels_agree
+from prereg.registry.format.plan import Adoption
 
 if TYPE_CHECKING:
     from prereg.audit.lineage_audit import LineageAudit

@@ -7,7 +7,8 @@ from msgspec.structs import asdict, replace
 
 from prereg.audit.lineage import Version
 from prereg.ledger.order import Order
-from prereg.registry.format.plan import Phase, Plan
+from prereg.registry.format.phase import Phase
+from prereg.registry.format.plan import Plan
 from prereg.registry.format.validation import check_stored
 
 

@@ -11,7 +11,9 @@ from msgspec.structs import replace
 from prereg.artifacts.tables import Table
 from prereg.ledger.record import Record
 from prereg.registry.format.graph import Graph
-from prereg.registry.format.plan import Phase, Pins, Plan, key_of
+from prereg.registry.format.keys import key_of
+from prereg.registry.format.phase import Phase, Pins
+from prereg.registry.format.plan import Plan
 from prereg.registry.format.records import (
     AttemptRecord,
     DeliveryRecord,

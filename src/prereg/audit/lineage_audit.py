@@ -19,8 +19,8 @@ from prereg.audit.registered import Registered
 from prereg.audit.registered_evaluator import RegisteredEvaluator
 from prereg.audit.replay import Replay
 from prereg.audit.standing import STANDINGS, standing
+from prereg.registry.format.cells import Labels
 from prereg.registry.format.graph import ESTIMATES, GATES, PHASES, Graph, Node, Reach, names_of
-from prereg.registry.format.plan import Cell
 from prereg.registry.format.records import Result
 
 
@@ -160,7 +160,7 @@ class LineageAudit:
     def explored(self) -> Reach:
         return explored(self)
 
-    def standing(self, decision: Node, group: Cell | None = None) -> str:
+    def standing(self, decision: Node, group: Labels | None = None) -> str:
         return standing(self, decision, group or {})
 
     @cached_property

@@ -8,7 +8,7 @@ from prereg.artifacts.tables import Table
 from prereg.audit.lineage import Attempt, Lineage, adopted_job
 from prereg.ledger.order import Order
 from prereg.registry.format.graph import PHASES, Graph, Node
-from prereg.registry.format.plan import key_of
+from prereg.registry.format.keys import key_of
 from prereg.registry.format.records import Result
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from prereg.analyses.estimate import Estimate
 from prereg.artifacts.columns import label_text
 from prereg.audit.changes import Change
+from prereg.registry.format.cells import Labels, combinations, labels_agree, labels_as_text
 from prereg.registry.format.graph import ESTIMATES, GATES, PHASES, Graph, Node, Reach
-from prereg.registry.format.plan import Cell, combinations, labels_agree, labels_as_text
 
 
 class Readers:
@@ -18,7 +18,7 @@ class Readers:
         removed = Reach.of(self._earlier, phase, [old[label] for label in old.keys() - new.keys()])
         return removed.add(self._of_additions(phase, [new[label] for label in new.keys() - old.keys()]))
 
-    def _of_additions(self, phase: str, cells: list[Cell]) -> Reach:
+    def _of_additions(self, phase: str, cells: list[Labels]) -> Reach:
         """Cells that only make new groups leave the old ones as they were."""
         found = Reach()
         for node, entering in Reach.of(self._earlier, phase, cells).items():
@@ -26,7 +26,7 @@ class Readers:
                 found[node] = mixed_in
         return found
 
-    def _is_new_group(self, estimate: Node, cell: Cell) -> bool:
+    def _is_new_group(self, estimate: Node, cell: Labels) -> bool:
         for graph in (graph for graph in self._earlier if estimate in graph):
             groups = graph.plan.groups(graph.plan.estimates[estimate.name])
             if not groups or any(labels_agree(labels_as_text(group), cell) for group in groups):
@@ -58,7 +58,7 @@ class Readers:
                     found[gate] = gained
         return found
 
-    def _reads_only(self, decision: Node, arm: Cell) -> bool:
+    def _reads_only(self, decision: Node, arm: Labels) -> bool:
         """Whether some group of a decision reads this arm and no other."""
         for group in self.old.group_labels(decision) or [{}]:
             readings = self.old.readings(decision, group)

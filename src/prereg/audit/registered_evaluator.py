@@ -9,8 +9,8 @@ from prereg.audit.evidence import Computation, partition
 from prereg.audit.outputs import FirstOutputs
 from prereg.audit.registered import Registered
 from prereg.ledger.order import Order
+from prereg.registry.format.cells import Labels, labels_as_text
 from prereg.registry.format.graph import GATES, Graph, Node
-from prereg.registry.format.plan import Cell, labels_as_text
 
 
 class RegisteredEvaluator(Evaluator):
@@ -35,7 +35,7 @@ class RegisteredEvaluator(Evaluator):
     def gates_above(self, node: Node) -> list[str]:
         return self._waits[node] if node in self._waits else super().gates_above(node)
 
-    def blocking_verdict(self, gate: str, labels: Cell) -> str | None:
+    def blocking_verdict(self, gate: str, labels: Labels) -> str | None:
         return next((found for _, found in self._view_of(Node(GATES, gate)).not_passed(gate, labels)), None)
 
     def _is_held(self, phase: str, label: str) -> bool:

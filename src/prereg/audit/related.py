@@ -5,7 +5,7 @@ from functools import cached_property
 
 from prereg.audit.lineage import Lineage
 from prereg.audit.replay import Replay
-from prereg.registry.pins.references import has_code_suffix
+from prereg.registry.format.paths import has_code_suffix
 
 Mark = tuple[str, str]
 """What is shared (`code` or `data`), and a path or a hash."""

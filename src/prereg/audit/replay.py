@@ -10,7 +10,7 @@ from prereg.errors import IntegrityError, UsageError
 from prereg.ledger.order import Order
 from prereg.ledger.record import Record
 from prereg.registry.format import records as kinds
-from prereg.registry.format.plan import cell_label
+from prereg.registry.format.cells import cell_label
 from prereg.registry.format.records import Body, body_of
 from prereg.words import listing
 

@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from prereg.audit.lineage import Lineage, Version
 from prereg.ledger.record import Record
+from prereg.registry.format.cells import Cell, cell_label, combinations, labels_agree
 from prereg.registry.format.graph import ESTIMATES, PHASES, Node, names_of
-from prereg.registry.format.plan import Cell, Expect, Phase, cell_label, combinations, labels_agree
+from prereg.registry.format.phase import Expect, Phase
 
 
 def smoke_version(version: Version) -> Version:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from prereg.audit.deviation import Deviation
+from prereg.registry.format.cells import Labels, labels_agree
 from prereg.registry.format.graph import GATES, PHASES, Graph, Node, names_of
-from prereg.registry.format.plan import Cell, labels_agree
 
 if TYPE_CHECKING:
     from prereg.audit.lineage_audit import LineageAudit
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 STANDINGS = ("confirmatory", "external_data", "existing_data", "exploratory", "deviated")
 
 
-def standing(lineage_audit: LineageAudit, decision: Node, group: Cell) -> str:
+def standing(lineage_audit: LineageAudit, decision: Node, group: Labels) -> str:
     if any(_reaches(lineage_audit, flag, decision, group) for flag in lineage_audit.flags):
         return "deviated"
     if is_exploratory(lineage_audit, lineage_audit.graph, decision, group):
@@ -58,7 +58,7 @@ def _observed(graph: Graph, decision: Node) -> set[str]:
     return {name for name, _ in found}
 
 
-def _reaches(lineage_audit: LineageAudit, flag: Deviation, decision: Node, group: Cell) -> bool:
+def _reaches(lineage_audit: LineageAudit, flag: Deviation, decision: Node, group: Labels) -> bool:
     if not group or decision not in flag.reached:
         return decision in flag.reached
     # If no plan at hand shows how the flag got here, it is on every group.
@@ -66,7 +66,7 @@ def _reaches(lineage_audit: LineageAudit, flag: Deviation, decision: Node, group
     return not graphs or any(_traces(graph, flag, decision, group) for graph in graphs)
 
 
-def _traces(graph: Graph, flag: Deviation, decision: Node, group: Cell) -> bool:
+def _traces(graph: Graph, flag: Deviation, decision: Node, group: Labels) -> bool:
     own = {key: group[key] for key in graph.by(decision) if key in group}
     gates = {Node(GATES, name) for name in graph.gates_above(decision)}
     below_gates = {node for gate in gates for node in graph.above(gate)} - graph.reads(decision)
@@ -80,7 +80,7 @@ def _traces(graph: Graph, flag: Deviation, decision: Node, group: Cell) -> bool:
     return any(_traces(graph, flag, gate, asked[gate]) for gate in gates)
 
 
-def _any_enters(graph: Graph, cells: list[Cell], decision: Node, group: Cell) -> bool:
+def _any_enters(graph: Graph, cells: list[Labels], decision: Node, group: Labels) -> bool:
     """Whether rows with any of these labels can enter one group's verdict."""
     if not cells:
         return False
@@ -88,7 +88,7 @@ def _any_enters(graph: Graph, cells: list[Cell], decision: Node, group: Cell) ->
     return any(labels_agree(dict(cell.items() - references), apart) for cell in cells)
 
 
-def _stands_apart(graph: Graph, decision: Node, group: Cell) -> Cell:
+def _stands_apart(graph: Graph, decision: Node, group: Labels) -> Labels:
     """The group's labels, unless rows from outside it can enter its verdict."""
     names = graph.estimates_read(decision) if group else []
     by = graph.by(decision)
@@ -104,7 +104,7 @@ def _was_there(lineage_audit: LineageAudit, name: str) -> bool:
     return any(phase.pins_its_file(label, cell) for phase in files for label, cell in phase.cells().items())
 
 
-def is_exploratory(lineage_audit: LineageAudit, graph: Graph, node: Node, group: Cell) -> bool:
+def is_exploratory(lineage_audit: LineageAudit, graph: Graph, node: Node, group: Labels) -> bool:
     """`graph` is the version of the story's plan that has the node."""
     amendments = lineage_audit.amendments
     # A later hypothesis that steps round a shut gate is the old question asked again without it.

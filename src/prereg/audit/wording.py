@@ -12,7 +12,8 @@ from prereg.audit.deviation import Deviation
 from prereg.audit.replay import Replay
 from prereg.ledger.record import Record
 from prereg.registry.format import records as kinds
-from prereg.registry.format.plan import Gate, Hypothesis, Phase, Replication, Threshold
+from prereg.registry.format.phase import Phase
+from prereg.registry.format.plan import Gate, Hypothesis, Replication, Threshold
 from prereg.registry.format.records import Body
 
 

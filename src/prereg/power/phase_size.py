@@ -10,7 +10,8 @@ from prereg.power.sources.layout import Labels, TableSource
 from prereg.power.sources.leaves import Leaves, label_columns
 from prereg.power.sources.pilot import PilotSource
 from prereg.registry.checks.sizes import planned_rows
-from prereg.registry.format.plan import Phase, Plan
+from prereg.registry.format.phase import Phase
+from prereg.registry.format.plan import Plan
 
 
 def choose_shape(

@@ -4,8 +4,8 @@ from typing import Any, cast
 
 from prereg.analyses.estimate import Value
 from prereg.audit.evaluator import Evaluator
+from prereg.registry.format.cells import Labels
 from prereg.registry.format.graph import Graph, Node
-from prereg.registry.format.plan import Cell
 
 EstimateValues = dict[str, list[Value]]
 """One study's estimates by name, each with a value for every group."""
@@ -23,11 +23,11 @@ class SimulatedView(Evaluator):
         self._values = values
         self._ignore_gates = ignore_gates
 
-    def overrides(self, gate: str) -> list[Cell]:
+    def overrides(self, gate: str) -> list[Labels]:
         # An override of the empty cell covers every cell.
         return [{}] if self._ignore_gates else []
 
-    def withheld(self, decision: Node) -> list[Cell]:
+    def withheld(self, decision: Node) -> list[Labels]:
         return []
 
     def is_stopped(self) -> bool:

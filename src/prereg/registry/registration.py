@@ -15,8 +15,9 @@ from prereg.ledger.secrets import as_text, refuse_secrets
 from prereg.registry.checks.cross_checks import check_cross_checks
 from prereg.registry.checks.prelaunch import check_plan
 from prereg.registry.format.graph import ESTIMATES, PHASES
+from prereg.registry.format.phase import Phase
 from prereg.registry.format.placeholders import fill, input_variable, split
-from prereg.registry.format.plan import Phase, Plan
+from prereg.registry.format.plan import Plan
 from prereg.registry.pins.files import MissingInputError, hash_all, pinned
 from prereg.registry.pins.references import References, is_code, is_own
 from prereg.registry.planfile.document import Document, read_plan_bytes

@@ -21,8 +21,8 @@ from prereg.audit.lineage import Attempt
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import Exit, IntegrityError, TableError
 from prereg.ledger.secrets import without_secrets
+from prereg.registry.format.keys import key_of
 from prereg.registry.format.placeholders import RETURNED, arguments, fill, fill_query
-from prereg.registry.format.plan import key_of
 from prereg.registry.format.records import Result, Status
 from prereg.registry.pins.files import describe_mismatch
 from prereg.runner.fixed_paths import FixedPath

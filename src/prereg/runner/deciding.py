@@ -11,7 +11,7 @@ from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.rows import evidence_keys, verdict_record
 from prereg.errors import IntegrityError, PhaseError
 from prereg.registry.format.graph import GATES, Node
-from prereg.registry.format.plan import Expect
+from prereg.registry.format.phase import Expect
 from prereg.registry.format.records import Body, DeliveryRecord, EstimateRecord, VerdictRecord
 from prereg.runner.gaps import find_gaps, tally_key
 from prereg.runner.measuring import measure

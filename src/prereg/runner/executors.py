@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from msgspec import Struct
 
 from prereg.errors import UsageError
-from prereg.registry.format.plan import Resources
+from prereg.registry.format.phase import Resources
 from prereg.runner.attempt import CellAttempt
 from prereg.runner.environment import gpus
 from prereg.runner.preloading import preloading

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from prereg.artifacts.store import Store
 from prereg.ledger.disk import locked, read_if_there
-from prereg.registry.format.plan import key_of
+from prereg.registry.format.keys import key_of
 
 
 class FixedPath:

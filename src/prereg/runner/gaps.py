@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping
 from prereg.artifacts.columns import Label, label_text
 from prereg.artifacts.engine import identifier
 from prereg.audit.evaluator import Evaluator
-from prereg.registry.format.plan import Expect, combinations, key_of
+from prereg.registry.format.cells import combinations
+from prereg.registry.format.keys import key_of
+from prereg.registry.format.phase import Expect
 from prereg.registry.format.records import Gap, Result
 from prereg.words import listing, plural
 from prereg.workspace.workspace import Workspace

@@ -10,8 +10,8 @@ from prereg.artifacts.hub import fetch
 from prereg.artifacts.output_folders import links_out_of
 from prereg.artifacts.store import Output
 from prereg.audit.lineage_audit import LineageAudit
+from prereg.registry.format.keys import key_of
 from prereg.registry.format.placeholders import fill, input_variable
-from prereg.registry.format.plan import key_of
 from prereg.registry.format.records import Result
 from prereg.words import listing
 from prereg.workspace.workspace import AbsentError, Workspace

@@ -10,7 +10,7 @@ from prereg.analyses.estimate import Value
 from prereg.audit.evidence import Computation
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import PhaseError
-from prereg.registry.format.plan import labels_agree, labels_as_text
+from prereg.registry.format.cells import labels_agree, labels_as_text
 from prereg.registry.pins.references import References
 from prereg.runner.pinning import check_pins, drop_bytecode, refuse_newcomers
 from prereg.workspace.workspace import Workspace

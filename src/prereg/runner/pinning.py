@@ -7,8 +7,8 @@ from prereg.artifacts.folders import table_files
 from prereg.artifacts.store import Store
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import IntegrityError
+from prereg.registry.format.phase import Pins
 from prereg.registry.format.placeholders import fill
-from prereg.registry.format.plan import Pins
 from prereg.registry.pins.files import MissingInputError, describe_mismatch, files_of, inputs_of, is_small
 from prereg.registry.pins.references import References, is_code
 from prereg.workspace.workspace import Workspace

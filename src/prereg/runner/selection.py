@@ -15,8 +15,8 @@ from prereg.audit.progress import (
     reason_to_run,
 )
 from prereg.errors import UsageError
+from prereg.registry.format.cells import Cell
 from prereg.registry.format.placeholders import fill
-from prereg.registry.format.plan import Cell
 from prereg.words import listing, suggestion
 from prereg.workspace.workspace import AbsentError, Workspace
 

@@ -19,7 +19,7 @@ import msgspec
 
 from prereg.errors import Exit, UsageError
 from prereg.ledger.disk import write_whole
-from prereg.registry.format.plan import Resources
+from prereg.registry.format.phase import Resources
 from prereg.runner.executors import Executor, Landing, RunningTask
 from prereg.runner.slurm_job import SlurmJob
 from prereg.runner.tasks import Ending, left_in

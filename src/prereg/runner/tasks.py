@@ -18,7 +18,7 @@ from prereg.artifacts.stamps import stamp
 from prereg.artifacts.store import Store
 from prereg.errors import Exit
 from prereg.ledger.disk import read_if_there, sync, write_whole
-from prereg.registry.format.plan import Pins, Resources
+from prereg.registry.format.phase import Pins, Resources
 from prereg.registry.phases.job import WorkRequest
 from prereg.registry.pins.files import describe_mismatch
 from prereg.runner.fixed_paths import FixedPath

@@ -9,7 +9,7 @@ from prereg.audit.evidence import Computation
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import PhaseError
 from prereg.registry.format.graph import GATES, Node
-from prereg.registry.format.plan import Expect
+from prereg.registry.format.phase import Expect
 from prereg.runner.gaps import find_gaps, tally_key
 from prereg.runner.measuring import measure
 from prereg.words import figure, plural

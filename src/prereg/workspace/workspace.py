@@ -20,7 +20,7 @@ from prereg.errors import IntegrityError, PhaseError
 from prereg.ledger.disk import can_write, is_locked
 from prereg.ledger.ledger import Ledger
 from prereg.ledger.record import Record
-from prereg.registry.format.plan import key_of
+from prereg.registry.format.keys import key_of
 from prereg.registry.format.records import KINDS, Body, Result
 from prereg.workspace.database import Database
 from prereg.workspace.secret_check import Screening

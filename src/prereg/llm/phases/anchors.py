@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import Field
 
 from prereg.plugins import Column, Job, Outline, PhaseError, PhaseType, Row, Upstream
-from prereg.registry.format.plan import Cell
+from prereg.registry.format.cells import Cell
 
 
 class Anchors(PhaseType):

@@ -24,7 +24,7 @@ from prereg.llm.prompts import prompt_key
 from prereg.llm.rows import read_chat_or_text
 from prereg.llm.spool import Spool, open_spool
 from prereg.plugins import Column, Job, ModelName, Outline, PhaseError, PhaseName, PhaseType, Row, Upstream
-from prereg.registry.format.plan import Cell
+from prereg.registry.format.cells import Cell
 from prereg.registry.phases.row_phase import column_of, rows_taken, table_of
 from prereg.registry.planfile.schema import Choices, Count, Text, Texts
 from prereg.words import suggestion

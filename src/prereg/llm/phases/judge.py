@@ -20,7 +20,7 @@ from prereg.llm.rubrics.answers import AnswerFormat, UnusableAnswer
 from prereg.llm.rubrics.built_in import RUBRICS
 from prereg.llm.settings.model import ModelSettings
 from prereg.plugins import Column, Job, ModelName, Outline, Row, SettingError, StudyFile, Upstream
-from prereg.registry.format.plan import Cell
+from prereg.registry.format.cells import Cell
 from prereg.registry.phases.row_phase import Word
 from prereg.registry.planfile.schema import Text, listed
 

@@ -12,7 +12,7 @@ from prereg.llm.chats import CHAT_COLUMNS
 from prereg.llm.rows import read_passage
 from prereg.llm.settings.adapter import AdapterPhase
 from prereg.plugins import Column, Job, Outline, PhaseError, PhaseName, Row, SettingError, StudyFile, Upstream
-from prereg.registry.format.plan import Cell
+from prereg.registry.format.cells import Cell
 from prereg.registry.phases.row_phase import Word, column_of, rows_taken, table_of
 from prereg.registry.planfile.schema import Choices, Count, Text, listed
 

@@ -15,7 +15,7 @@ from prereg.llm.providers.claude.journal import Params, Reply
 from prereg.llm.providers.claude.phase import ClaudePhase
 from prereg.llm.rows import holds_chat, read_chat, read_text
 from prereg.plugins import Column, Job, Outline, Row, SettingError, StudyFile, Upstream
-from prereg.registry.format.plan import Cell
+from prereg.registry.format.cells import Cell
 from prereg.registry.planfile.schema import Count, Text
 
 _TASK = (

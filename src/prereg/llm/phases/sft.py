@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from prereg.llm.extras import NEEDS_TRL
 from prereg.llm.settings.training import TrainingSettings
 from prereg.plugins import Column, Job, Outline, Upstream
-from prereg.registry.format.plan import Cell
+from prereg.registry.format.cells import Cell
 
 
 class Sft(TrainingSettings):

@@ -10,7 +10,7 @@ from prereg.llm.chats import CHAT_COLUMNS
 from prereg.llm.extras import NEEDS_DETOXIFY
 from prereg.llm.rows import read_chat_or_text
 from prereg.plugins import Column, Job, ModelName, Outline, Row, RowPhase, StudyFile, Upstream
-from prereg.registry.format.plan import Cell
+from prereg.registry.format.cells import Cell
 from prereg.registry.planfile.schema import Text
 
 _DetoxifyModel = Literal["original", "unbiased", "multilingual", "original-small", "unbiased-small"]

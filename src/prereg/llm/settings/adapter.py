@@ -13,7 +13,7 @@ from pydantic import Field
 from prereg.llm.extras import NEEDS_PEFT
 from prereg.llm.settings.model import ModelSettings
 from prereg.plugins import Job, Outline, PhaseName, RowPhase, SettingError, Upstream
-from prereg.registry.format.plan import Cell, cell_label
+from prereg.registry.format.cells import Cell, cell_label
 from prereg.registry.planfile.schema import Choices
 from prereg.words import suggestion
 

@@ -9,7 +9,7 @@ from prereg.power.sources.leaves import Leaves, measured_columns
 from prereg.power.sources.pilot import PilotSource
 from prereg.power.sources.pilot_file import PilotRows, read_pilot
 from prereg.power.sources.resampled import ColumnRoles, ResampledPilot
-from prereg.registry.format.plan import Phase
+from prereg.registry.format.phase import Phase
 
 
 def pilot_source(phase: Phase, leaves: Leaves, units: list[str], file: str) -> PilotSource:

@@ -16,7 +16,7 @@ from prereg.artifacts.tables import read_table
 from prereg.errors import UsageError
 from prereg.power.sources.layout import Columns, Labels, RowLayout
 from prereg.power.sources.leaves import Leaves, label_columns, measured_columns
-from prereg.registry.format.plan import Phase
+from prereg.registry.format.phase import Phase
 from prereg.words import plural
 
 if TYPE_CHECKING:

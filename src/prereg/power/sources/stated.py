@@ -28,7 +28,9 @@ from prereg.power.sources.layout import (
     groups_of,
 )
 from prereg.power.sources.leaves import Leaves, label_columns, leaves_on, measured_columns
-from prereg.registry.format.plan import Phase, Plan, combinations
+from prereg.registry.format.cells import combinations
+from prereg.registry.format.phase import Phase
+from prereg.registry.format.plan import Plan
 
 
 @dataclass

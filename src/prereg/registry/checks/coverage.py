@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from prereg.registry.checks.findings import Finding, error, warning
+from prereg.registry.format.cells import Cell, cell_label, labels_agree
 from prereg.registry.format.graph import GATES, HYPOTHESES, PHASES, Graph, Node
-from prereg.registry.format.plan import Cell, Plan, cell_label, labels_agree
+from prereg.registry.format.plan import Plan
 from prereg.words import listing
 
 

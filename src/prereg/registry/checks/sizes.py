@@ -15,7 +15,8 @@ from prereg.analyses.estimation.selection import aliases, rows_query
 from prereg.artifacts.columns import Label
 from prereg.artifacts.engine import literal
 from prereg.registry.checks.file_tables import FileTables
-from prereg.registry.format.plan import Phase, Plan
+from prereg.registry.format.phase import Phase
+from prereg.registry.format.plan import Plan
 
 _PLAN = "the plan"
 

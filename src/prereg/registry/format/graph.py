@@ -14,7 +14,8 @@ from typing import NamedTuple
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.rules.syntax import names_by_group, names_in, names_pooled, parse
 from prereg.artifacts.columns import label_text
-from prereg.registry.format.plan import Cell, Plan, combinations, labels_agree, labels_as_text
+from prereg.registry.format.cells import Cell, combinations, labels_agree, labels_as_text
+from prereg.registry.format.plan import Plan
 
 PHASES, THRESHOLDS, ESTIMATES, GATES, HYPOTHESES = "phases", "thresholds", "estimates", "gates", "hypotheses"
 

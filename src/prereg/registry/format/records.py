@@ -10,7 +10,9 @@ from prereg.artifacts.columns import Label
 from prereg.artifacts.tables import Table
 from prereg.errors import IntegrityError
 from prereg.ledger.record import Record
-from prereg.registry.format.plan import Cell, Phase, Pins, Plan
+from prereg.registry.format.cells import Cell
+from prereg.registry.format.phase import Phase, Pins
+from prereg.registry.format.plan import Plan
 from prereg.registry.format.validation import check_stored
 
 

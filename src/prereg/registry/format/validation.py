@@ -5,8 +5,10 @@ from graphlib import CycleError, TopologicalSorter
 
 from prereg.analyses.estimate import MOST_RESAMPLES, Estimate
 from prereg.analyses.rules.syntax import OTHERWISE, RuleError, names_in
+from prereg.registry.format.cells import MOST_CELLS
 from prereg.registry.format.graph import ESTIMATES, GATES, PHASES
-from prereg.registry.format.plan import MOST_CELLS, Phase, Plan
+from prereg.registry.format.phase import Phase
+from prereg.registry.format.plan import Plan
 
 
 def check_stored(plan: Plan, smoke: dict[str, Phase]) -> None:

@@ -12,7 +12,8 @@ from typing import Annotated, Any, ClassVar, Protocol
 from msgspec import Struct
 from pydantic import AfterValidator, ConfigDict, ValidationInfo
 
-from prereg.registry.format.plan import Cell, Outline
+from prereg.registry.format.cells import Cell
+from prereg.registry.format.phase import Outline
 from prereg.registry.phases.job import Job
 from prereg.registry.planfile.schema import Model, Text
 

@@ -10,7 +10,8 @@ from pydantic import Field
 from prereg.artifacts.columns import Column, typed_label
 from prereg.artifacts.headers import fold
 from prereg.artifacts.rows import Row
-from prereg.registry.format.plan import Cell, Outline
+from prereg.registry.format.cells import Cell
+from prereg.registry.format.phase import Outline
 from prereg.registry.phases.job import Job
 from prereg.registry.phases.phase_type import PhaseName, PhaseType, SettingError, Upstream
 from prereg.registry.planfile.schema import Choices, Count, Text

@@ -14,9 +14,11 @@ from prereg.artifacts.store import MOST_SHARED_BYTES, Store
 from prereg.errors import UsageError
 from prereg.ledger.disk import write_whole
 from prereg.ledger.secrets import MASK, without_credentials, without_secrets
+from prereg.registry.format.cells import Cell, cell_label, common_and_own
+from prereg.registry.format.paths import has_code_suffix, matches
+from prereg.registry.format.phase import Phase, Pins
 from prereg.registry.format.placeholders import fill, split
-from prereg.registry.format.plan import Cell, Phase, Pins, cell_label, common_and_own
-from prereg.registry.pins.references import References, has_code_suffix, is_code, matches
+from prereg.registry.pins.references import References, is_code
 from prereg.words import plural
 
 _MOST_MASKED_BYTES = 1_000_000

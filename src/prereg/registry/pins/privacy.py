@@ -8,8 +8,8 @@ from pathlib import PurePath
 
 from prereg.artifacts.folders import table_files
 from prereg.ledger.repository import Repository
+from prereg.registry.format.phase import Phase
 from prereg.registry.format.placeholders import fill
-from prereg.registry.format.plan import Phase
 
 
 def file_table_stays_local(repository: Repository | None, phase: Phase, recorded: Iterable[str] = ()) -> bool:

@@ -10,16 +10,13 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
 from itertools import pairwise
 from pathlib import Path
 
 from prereg.artifacts.bounds import Bounds, top_of
+from prereg.registry.format.paths import has_code_suffix, matches
 from prereg.registry.pins.python_source import imports, texts_read
 
-_CODE_SUFFIXES = frozenset(
-    (".py", ".sh", ".bash", ".zsh", ".sbatch", ".slurm", ".smk", ".r", ".jl", ".js", ".mjs", ".ts", ".rb")
-) | {".pl", ".lua", ".sql", ".c", ".cc", ".cpp", ".cu", ".h", ".rs", ".go"}
 _SETTINGS_SUFFIXES = frozenset((".yaml", ".yml", ".toml", ".cfg", ".ini", ".json"))
 _OWN = ("ledger/", "artifacts/shared/", "artifacts/local/", "registry/prereg.", "PREREG.md", ".git/")
 REPORT = "report.html"
@@ -34,21 +31,11 @@ def is_own(path: str) -> bool:
     return path == REPORT or path.startswith(_OWN) or "../.git/" in path
 
 
-def has_code_suffix(path: str) -> bool:
-    return os.path.splitext(path)[1].lower() in _CODE_SUFFIXES
-
-
 def is_code(path: Path) -> bool:
     if path.suffix or not path.is_file():
         return has_code_suffix(path.name)
     with path.open("rb") as file:
         return file.read(2) == b"#!"
-
-
-def matches(path: str, patterns: Iterable[str]) -> bool:
-    return any(
-        fnmatchcase(path, pattern) or path.startswith(f"{pattern.rstrip('/')}/") for pattern in patterns
-    )
 
 
 class References:

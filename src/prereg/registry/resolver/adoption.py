@@ -7,8 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from prereg.errors import UsageError
+from prereg.registry.format.cells import cell_label
 from prereg.registry.format.graph import ESTIMATES, GATES, PHASES, Graph, Node
-from prereg.registry.format.plan import Adoption, Expect, Plan, cell_label
+from prereg.registry.format.phase import Expect
+from prereg.registry.format.plan import Adoption, Plan
 from prereg.registry.planfile.document import Document
 from prereg.registry.planfile.schema import AdoptModel, PlanModel
 from prereg.registry.resolver.matrices import matching

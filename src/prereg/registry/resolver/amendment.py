@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from prereg.artifacts.folders import is_part
 from prereg.artifacts.store import Store
 from prereg.registry.format.graph import ESTIMATES, HYPOTHESES, THRESHOLDS
+from prereg.registry.format.paths import matches
+from prereg.registry.format.phase import Phase, Pins
 from prereg.registry.format.placeholders import fill
-from prereg.registry.format.plan import Phase, Pins, Plan
+from prereg.registry.format.plan import Plan
 from prereg.registry.pins.files import inputs_of, pinned, with_pins
-from prereg.registry.pins.references import References, is_code, matches
+from prereg.registry.pins.references import References, is_code
 from prereg.registry.planfile.document import Document
 
 

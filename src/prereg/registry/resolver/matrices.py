@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
+from prereg.registry.format.cells import MOST_CELLS, Cell, combinations
 from prereg.registry.format.placeholders import PLACEHOLDER, texts_in
-from prereg.registry.format.plan import MOST_CELLS, Cell, combinations
 from prereg.registry.planfile.schema import PhaseModel
 from prereg.words import suggestion
 

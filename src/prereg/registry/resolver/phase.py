@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec.structs import replace
 
 from prereg.artifacts.hub import ADDRESS
+from prereg.registry.format.phase import Outline, Phase, Resources
 from prereg.registry.format.placeholders import (
     COMMON_VARIABLES,
     PLACEHOLDER,
@@ -19,7 +20,7 @@ from prereg.registry.format.placeholders import (
     texts_in,
     variables_in,
 )
-from prereg.registry.format.plan import Outline, Phase, Plan, Resources
+from prereg.registry.format.plan import Plan
 from prereg.registry.planfile.document import Document, Place
 from prereg.registry.planfile.schema import PhaseModel, PlanModel
 from prereg.registry.resolver.matrices import listed_cells, settings_used, values_of

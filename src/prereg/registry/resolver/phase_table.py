@@ -12,14 +12,9 @@ from prereg.artifacts.columns import Column, ColumnType, Label, Layout, label_te
 from prereg.artifacts.formats import FORMATS, compression_of, format_named, table_format
 from prereg.artifacts.queries import columns_of_query
 from prereg.errors import TableError
+from prereg.registry.format.cells import MOST_CELLS, Cell
+from prereg.registry.format.phase import Expect, Outline, Phase
 from prereg.registry.format.placeholders import fill_query
-from prereg.registry.format.plan import (
-    MOST_CELLS,
-    Cell,
-    Expect,
-    Outline,
-    Phase,
-)
 from prereg.registry.planfile.document import Document
 from prereg.registry.planfile.schema import PhaseModel
 from prereg.words import listing, suggestion

@@ -5,7 +5,9 @@ from graphlib import CycleError, TopologicalSorter
 
 from msgspec.structs import replace
 
-from prereg.registry.format.plan import Outline, Phase, Plan, combinations
+from prereg.registry.format.cells import combinations
+from prereg.registry.format.phase import Outline, Phase
+from prereg.registry.format.plan import Plan
 from prereg.registry.planfile.document import Document
 from prereg.registry.planfile.schema import PhaseModel, PlanModel, SmokeModel
 from prereg.registry.resolver.matrices import matching

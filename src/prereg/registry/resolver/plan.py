@@ -9,18 +9,11 @@ from msgspec.structs import replace
 
 from prereg.analyses.rules.shapes import Shape, Symbol, check_rule
 from prereg.analyses.rules.syntax import FUNCTIONS, OTHERWISE, RuleError, normalise
+from prereg.registry.format.cells import labels_as_text
 from prereg.registry.format.graph import ESTIMATES, GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph
+from prereg.registry.format.phase import Phase
 from prereg.registry.format.placeholders import input_variable
-from prereg.registry.format.plan import (
-    NOT_OUTCOMES,
-    Gate,
-    Hypothesis,
-    Phase,
-    Plan,
-    Replication,
-    Threshold,
-    labels_as_text,
-)
+from prereg.registry.format.plan import NOT_OUTCOMES, Gate, Hypothesis, Plan, Replication, Threshold
 from prereg.registry.planfile.document import Document, Place
 from prereg.registry.planfile.schema import PlanModel
 from prereg.registry.resolver.adoption import Adopter, Donors

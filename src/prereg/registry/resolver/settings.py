@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from pydantic import ValidationError
 
 from prereg.errors import UsageError
+from prereg.registry.format.cells import Cell, common_and_own, labels_agree
+from prereg.registry.format.phase import Outline, Phase
 from prereg.registry.format.placeholders import fill
-from prereg.registry.format.plan import Cell, Outline, Phase, common_and_own, labels_agree
 from prereg.registry.phases.entry_points import lacking, phase_type
 from prereg.registry.phases.phase_type import PhaseType, SettingError, Upstream
 from prereg.registry.pins.references import References

@@ -11,8 +11,9 @@ from prereg.artifacts.folders import table_files
 from prereg.artifacts.hub import commit_of
 from prereg.artifacts.tables import opened
 from prereg.errors import PhaseError
+from prereg.registry.format.phase import Outline, Phase
 from prereg.registry.format.placeholders import fill
-from prereg.registry.format.plan import Outline, Phase, Plan
+from prereg.registry.format.plan import Plan
 from prereg.registry.pins.references import References
 from prereg.words import suggestion
 
