@@ -20,7 +20,7 @@ import msgspec
 from prereg.artifacts.columns import ColumnType, typed_label
 from prereg.artifacts.returned import write_returned
 from prereg.errors import PhaseError
-from prereg.registry.format.placeholders import RETURNED, input_variable
+from prereg.registry.format.placeholders import RETURNED_TABLE, input_variable
 from prereg.words import listing, suggestion
 
 _COLUMN_TYPES: dict[object, ColumnType] = {bool: "boolean", int: "integer", float: "number"}
@@ -117,7 +117,9 @@ def main() -> None:
     sys.argv = [str(options["file"])]
     try:
         function = load(options["file"], options["function"])
-        write_returned(function(**arguments(function, cell, given)), Path(os.environ["PREREG_OUT"], RETURNED))
+        write_returned(
+            function(**arguments(function, cell, given)), Path(os.environ["PREREG_OUT"], RETURNED_TABLE)
+        )
     except PhaseError as error:
         sys.exit(str(error))
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from prereg.registry.format.placeholders import arguments
+from prereg.registry.format.placeholders import command_arguments
 
 VARIABLES = {"PREREG_OUT": "/my {arm} $(x)/out", "PREREG_IN_TRAIN": "/in"}
 OUT = VARIABLES["PREREG_OUT"]
@@ -23,18 +23,18 @@ OUT = VARIABLES["PREREG_OUT"]
     ],
 )
 def test_a_variable_is_filled_in_wherever_it_stands(written, filled):
-    assert arguments(f"env {written}", {"arm": "warm"}, VARIABLES)[-1] == filled
+    assert command_arguments(f"env {written}", {"arm": "warm"}, VARIABLES)[-1] == filled
 
 
 def test_a_matrix_value_that_looks_like_a_variable_stays_text():
     cell = {"a": "$PREREG_OUT {b}", "b": "$", "c": "_X"}
-    filled = arguments("say {a} {b}PREREG_OUT $PREREG_IN_TRAIN{c}", cell, VARIABLES)
+    filled = command_arguments("say {a} {b}PREREG_OUT $PREREG_IN_TRAIN{c}", cell, VARIABLES)
     assert filled == ["say", "$PREREG_OUT {b}", "$PREREG_OUT", "/in_X"]
 
 
 @pytest.mark.parametrize("shell", ["sh -c", "env A=1 /bin/sh -ec", "bash -o pipefail -c -e"])
 def test_a_shell_script_expands_its_own_variables_so_that_a_path_is_not_run(shell):
-    command = arguments(f"""{shell} 'echo "$PREREG_OUT" "$0"' $PREREG_IN_TRAIN""", {}, VARIABLES)
+    command = command_arguments(f"""{shell} 'echo "$PREREG_OUT" "$0"' $PREREG_IN_TRAIN""", {}, VARIABLES)
     assert subprocess.check_output(command, env=VARIABLES, text=True) == f"{OUT} /in\n"
 
 

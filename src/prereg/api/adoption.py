@@ -17,7 +17,7 @@ from prereg.audit.replay import Replay
 from prereg.errors import UsageError
 from prereg.registry.format.graph import Node
 from prereg.registry.format.plan import Plan
-from prereg.registry.format.records import KINDS, Kept, PlanEntry
+from prereg.registry.format.records import KINDS, KeptAttempt, PlanEntry
 from prereg.registry.resolver.adoption import Donor, Donors
 from prereg.runner.selection import Selection
 from prereg.workspace.sharing import stays_local
@@ -97,7 +97,7 @@ def with_kept(
     return body
 
 
-def _kept(old: LineageAudit, new: LineageAudit, name: str) -> list[Kept]:
+def _kept(old: LineageAudit, new: LineageAudit, name: str) -> list[KeptAttempt]:
     kept = []
     for label in new.graph.cells(name):
         last = old.latest.last_attempt(name, label) if label in old.latest.finished(name) else None
@@ -108,7 +108,7 @@ def _kept(old: LineageAudit, new: LineageAudit, name: str) -> list[Kept]:
             raise UsageError(
                 f"{name} cannot be kept, because what it reads changes too. Keep that phase as well."
             )
-        kept.append(Kept(last.record.hash, job))
+        kept.append(KeptAttempt(last.record.hash, job))
     return kept
 
 

@@ -16,7 +16,8 @@ from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import UsageError
 from prereg.ledger.secrets import refuse_secrets, without_secrets
 from prereg.registry.format.graph import HYPOTHESES, Node
-from prereg.registry.format.plan import Pins, Plan
+from prereg.registry.format.phase import Pins
+from prereg.registry.format.plan import Plan
 from prereg.registry.format.records import PlanEntry
 from prereg.report.summary.builder import summarise_deviation
 from prereg.report.summary.structs import DeviationSummary

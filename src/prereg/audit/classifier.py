@@ -98,7 +98,7 @@ class ChangeClassifier:
             gate
             for graph in self._earlier
             for name, other in graph.plan.phases.items()
-            if name == added.name or (other.work(), other.matrix) == (phase.work(), phase.matrix)
+            if name == added.name or (other.work_key(), other.matrix) == (phase.work_key(), phase.matrix)
             for gate in graph.gates_above(Node(PHASES, name))
         }
         gates.difference_update(self.new.gates_above(added))

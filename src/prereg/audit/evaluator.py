@@ -102,7 +102,7 @@ class Evaluator(Evidence):
             for group, found in verdict.groups.items()
         ]
         # The arm that others are compared with is needed as long as one of them goes on.
-        references = self.graph.references(node).items() & labels.items() if groups else set()
+        references = self.graph.reference_arms(node).items() & labels.items() if groups else set()
         asked = dict(labels.items() - references)
         bearing = [item for item in groups if labels_agree(item[0], asked)]
         if references and any(found == "passed" for _, found, _ in bearing):
@@ -152,7 +152,7 @@ class Evaluator(Evidence):
             (other, source)
             for other in self.plan.phases[phase].reads
             if self.lineage.voids and other in self.plan.phases
-            for source in self.graph.chained(phase, label, other)
+            for source in self.graph.matching_cells(phase, label, other)
             if source not in self.outputs.finished(other)
         )
         return (
@@ -219,7 +219,7 @@ class Evaluator(Evidence):
             if leaf.admits(cell) and labels_agree(cell, group)
         )
         return not leaves or any(
-            self.blocking_verdict(gate, labels) for labels in chain(graph.readings(decision, group), cells)
+            self.blocking_verdict(gate, labels) for labels in chain(graph.labels_read(decision, group), cells)
         )
 
     def _has_finished(self, phase: str) -> bool:

@@ -52,7 +52,7 @@ class LatestOutputs:
         found: dict[str, dict[str, Result]] = {}
         for other in self.graph.plan.phases[name].reads:
             found[other] = {}
-            for source in self.graph.chained(name, label, other):
+            for source in self.graph.matching_cells(name, label, other):
                 if (result := self.result(other, source)) is None:
                     return None
                 found[other][source] = result
@@ -103,7 +103,7 @@ class LatestOutputs:
 
     def reading(self, phase: str) -> str:
         if phase not in self._readings:
-            self._readings[phase] = self.graph.plan.phases[phase].reading()
+            self._readings[phase] = self.graph.plan.phases[phase].reading_key()
         return self._readings[phase]
 
     def finished(self, phase: str) -> dict[str, Result]:
@@ -178,7 +178,7 @@ class FirstOutputs:
         declared = self.graph.plan.phases[phase]
         results = self.results(phase, label)
         if len(results) > 1:
-            reading = declared.reading()
+            reading = declared.reading_key()
             results.sort(key=lambda result: result.reading != reading)
         for table in (result.table for result in results if result.table):
             if all(table.holds(name, declared.columns.get(name)) for name in columns):

@@ -131,7 +131,7 @@ def lacking_input(lineage_audit: LineageAudit, name: str, labels: Collection[str
     absent = []
     for other in phase.reads:
         cells = lineage_audit.absent(other, tables_only=phase.kind == "sql")
-        if cells and any(not cells.isdisjoint(graph.chained(name, label, other)) for label in fresh):
+        if cells and any(not cells.isdisjoint(graph.matching_cells(name, label, other)) for label in fresh):
             absent.append(other)
     needed = (kept[label] for label in kept if phase.runs_code or label in phase.adopted)
     if not all(map(lineage_audit.has_output, needed)):

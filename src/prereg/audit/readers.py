@@ -35,7 +35,7 @@ class Readers:
 
     def _is_pooled(self, estimate: Node) -> bool:
         return any(
-            graph.pools(decision, estimate.name)
+            graph.pools_groups(decision, estimate.name)
             for graph in self._earlier
             for decision in graph.decisions
             if estimate in graph.reads(decision)
@@ -50,7 +50,7 @@ class Readers:
         found = Reach()
         for node in self.old.decisions:
             for gate in (Node(GATES, name) for name in self.old.gates_above(node)):
-                shared, before = self.old.references(gate), self.old.group_labels(gate)
+                shared, before = self.old.reference_arms(gate), self.old.group_labels(gate)
                 if changed not in self.new.reads(gate) or not shared:
                     continue
                 gained = [group for group in self.new.group_labels(gate) if group not in before]
@@ -61,7 +61,7 @@ class Readers:
     def _reads_only(self, decision: Node, arm: Labels) -> bool:
         """Whether some group of a decision reads this arm and no other."""
         for group in self.old.group_labels(decision) or [{}]:
-            readings = self.old.readings(decision, group)
+            readings = self.old.labels_read(decision, group)
             if {(key, labels[key]) for labels in readings for key in arm if key in labels} == arm.items():
                 return True
         return False
@@ -79,7 +79,7 @@ class Readers:
         return [
             Node(PHASES, name)
             for graph in (*self._earlier, self.new)
-            for name in graph.read_by(phase)
+            for name in graph.phases_reading(phase)
             if (later := graph.plan.phases[name]).kind == "sql"
             and ("select" not in (query := later.source.lower()) or any(sign in query for sign in signs))
         ]

@@ -36,7 +36,7 @@ class Relations:
                     elif has_code_suffix(path) or (path in phase.source and "." not in path):
                         yield from (("code", path), ("code", digest))
                 if phase.kind == "uses" or (phase.kind == "run" and not phase.pins):
-                    yield "code", phase.work()
+                    yield "code", phase.work_key()
         for item in lineage.all_attempts():
             if item.table and set(item.table.columns.values()) != {"text"}:
                 yield "data", item.table.digest

@@ -74,7 +74,7 @@ def _traces(graph: Graph, flag: Deviation, decision: Node, group: Labels) -> boo
     if _any_enters(graph, cells, decision, own):
         return True
     # Any of a gate's contrasts can let the arm that they share go on.
-    asked = {gate: dict(own.items() - graph.references(gate).items()) for gate in gates}
+    asked = {gate: dict(own.items() - graph.reference_arms(gate).items()) for gate in gates}
     if any(labels_agree(cell, asked[gate]) for gate in gates for cell in flag.nodes.get(gate, ())):
         return True
     return any(_traces(graph, flag, gate, asked[gate]) for gate in gates)
@@ -84,7 +84,7 @@ def _any_enters(graph: Graph, cells: list[Labels], decision: Node, group: Labels
     """Whether rows with any of these labels can enter one group's verdict."""
     if not cells:
         return False
-    references, apart = graph.references(decision).items(), _stands_apart(graph, decision, group)
+    references, apart = graph.reference_arms(decision).items(), _stands_apart(graph, decision, group)
     return any(labels_agree(dict(cell.items() - references), apart) for cell in cells)
 
 
@@ -92,7 +92,7 @@ def _stands_apart(graph: Graph, decision: Node, group: Labels) -> Labels:
     """The group's labels, unless rows from outside it can enter its verdict."""
     names = graph.estimates_read(decision) if group else []
     by = graph.by(decision)
-    mixes = any(graph.plan.estimates[name].by != by or graph.pools(decision, name) for name in names)
+    mixes = any(graph.plan.estimates[name].by != by or graph.pools_groups(decision, name) for name in names)
     return {} if mixes or (names and graph.picks_groups(decision)) else group
 
 

@@ -16,7 +16,7 @@ from prereg.registry.checks.cross_checks import check_cross_checks
 from prereg.registry.checks.prelaunch import check_plan
 from prereg.registry.format.graph import ESTIMATES, PHASES
 from prereg.registry.format.phase import Phase
-from prereg.registry.format.placeholders import fill, input_variable, split
+from prereg.registry.format.placeholders import fill, input_variable, split_command
 from prereg.registry.format.plan import Plan
 from prereg.registry.pins.files import MissingInputError, hash_all, pinned
 from prereg.registry.pins.references import References, is_code, is_own
@@ -93,10 +93,10 @@ def _check_command(store: Store, name: str, phase: Phase, document: Document) ->
     if phase.kind != "run":
         return []
     warnings, place, pins = [], (PHASES, name, "run"), phase.all_pins()
-    program = split(phase.source)[0]
+    program = split_command(phase.source)[0]
     if re.fullmatch(r"[\w.-]+", program) and program != "python" and not shutil.which(program):
         warnings.append(f"there is no command {program} on this machine's PATH.")
-    words = {fill(word, cell) for word in split(phase.source) for cell in phase.cells().values()}
+    words = {fill(word, cell) for word in split_command(phase.source) for cell in phase.cells().values()}
     for word in sorted(words):
         path = word.partition("=")[2] if word.startswith("-") else word
         file = store.root / path

@@ -22,7 +22,7 @@ from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import Exit, IntegrityError, TableError
 from prereg.ledger.secrets import without_secrets
 from prereg.registry.format.keys import key_of
-from prereg.registry.format.placeholders import RETURNED, arguments, fill, fill_query
+from prereg.registry.format.placeholders import RETURNED_TABLE, command_arguments, fill, fill_query
 from prereg.registry.format.records import Result, Status
 from prereg.registry.pins.files import describe_mismatch
 from prereg.runner.fixed_paths import FixedPath
@@ -67,7 +67,7 @@ class CellAttempt:
             **inputs,
             **({"PREREG_SMOKE": "1"} if self.lineage_audit.lineage.original else {}),
         }
-        words, writes = arguments(self.phase.source, self.cell, variables), self.phase.writes
+        words, writes = command_arguments(self.phase.source, self.cell, variables), self.phase.writes
         return self._task(arguments=words, variables=variables, writes=writes and fill(writes, self.cell))
 
     def order(self, order: WorkRequest) -> Task:
@@ -186,7 +186,7 @@ class CellAttempt:
         wrote_rows, salvaged = bool(table and table.rows), None
         if not table:
             wrote_rows, salvaged = salvage(self.workspace, self.item, [folder, self.work], any_table=True)
-        self._facts.update(output=output, reading=self.phase.reading(), wrote_rows=wrote_rows)
+        self._facts.update(output=output, reading=self.phase.reading_key(), wrote_rows=wrote_rows)
         if self.problem:
             return self._reject(output, salvaged)
         tries = self.lineage_audit.lineage.attempts_at(self.item.body.phase, self.item.label)
@@ -244,7 +244,7 @@ class CellAttempt:
     def _missed(self, folder: Path, name: str) -> str:
         if self.phase.writes:
             return f"did not write {fill(self.phase.writes, self.cell)}."
-        if name == RETURNED:
+        if name == RETURNED_TABLE:
             return "has columns, but its function returned nothing."
         wanted, found = f"exactly one {name}" if "*" in name else name, listing(sorted(files_in(folder)))
         advice = (

@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 from prereg.audit.lineage import Lineage, Version
-from prereg.registry.format.placeholders import split
+from prereg.registry.format.placeholders import split_command
 from prereg.registry.format.records import Run
 from prereg.registry.pins.files import pin_of
 from prereg.registry.pins.references import is_own
@@ -78,7 +78,7 @@ def _output(program: str, *arguments: str, folder: Path | None = None) -> list[s
 def _packages(root: Path, version: Version) -> dict[str, dict[str, str]]:
     """For prereg's own Python, and for each other one that a command starts."""
     found = {"prereg": _installed(sys.version.split()[0], sys.path)}
-    commands = (split(phase.source) for phase in version.plan.phases.values() if phase.kind == "run")
+    commands = (split_command(phase.source) for phase in version.plan.phases.values() if phase.kind == "run")
     pythons = {word for words in commands for word in words if _PYTHON.fullmatch(os.path.basename(word))}
     for program in sorted(pythons):
         path = shutil.which(program, path=search_path()) or ""

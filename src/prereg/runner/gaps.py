@@ -127,7 +127,9 @@ def _row_loss(view: Evaluator, name: str, counts: list[tuple[dict[str, Label], i
     source = phase.expect.rows_from or ""
     given, faults = view.outputs.finished(source), []
     for (labels, rows), label in zip(counts, view.outputs.finished(name), strict=True):
-        planned = sum(_rows(given[cell]) for cell in view.graph.chained(name, label, source) if cell in given)
+        planned = sum(
+            _rows(given[cell]) for cell in view.graph.matching_cells(name, label, source) if cell in given
+        )
         if _has_lost_too_many(phase.expect, rows, planned):
             faults.append((labels, f"has {_against(rows, planned)}"))
     if faults:

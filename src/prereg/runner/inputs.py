@@ -75,7 +75,7 @@ class Inputs:
         phase, store = lineage_audit.plan.phases[name], self.workspace.store
         if not phase.matrix:
             return outputs[""]
-        key = key_of({label: str(folder) for label, folder in outputs.items()}, phase.reading())
+        key = key_of({label: str(folder) for label, folder in outputs.items()}, phase.reading_key())
         stack = self._stacks.get(key)
         if stack is None or self._content(stack) != self._contents[stack]:
             # The old one stays, since the cell that wrote to it may still be running.

@@ -224,7 +224,7 @@ class Schedule:
         ready = [
             (later, cell, (1, 1))
             for later in self._followers(self.lineage_audit, name)
-            for cell in self.lineage_audit.graph.chained(name, label, later)
+            for cell in self.lineage_audit.graph.matching_cells(name, label, later)
             if cell in self.runner.chosen[later] and self.runner.is_ready(self.lineage_audit, later, cell)
         ]
         self._due.extendleft(reversed(ready))
@@ -239,7 +239,7 @@ class Schedule:
         gates = set(graph.gates_above(Node(PHASES, name)))
         return [
             later
-            for later in graph.read_by(name)
+            for later in graph.phases_reading(name)
             if later in self.runner.chosen
             and "uses" not in (graph.plan.phases[name].kind, graph.plan.phases[later].kind)
             and graph.shared_keys(name, later)

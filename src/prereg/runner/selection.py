@@ -120,7 +120,9 @@ def _step(
 ) -> tuple[str, str]:
     phase, latest = lineage_audit.plan.phases[name], lineage_audit.latest
     sources = [
-        (other, cell) for other in phase.reads for cell in lineage_audit.graph.chained(name, label, other)
+        (other, cell)
+        for other in phase.reads
+        for cell in lineage_audit.graph.matching_cells(name, label, other)
     ]
     after = listing(dict.fromkeys(other for other, cell in sources if (other, cell) in running))
     if label in phase.adopted and latest.result(name, label):

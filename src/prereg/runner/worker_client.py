@@ -50,11 +50,11 @@ def order_for(
 
 
 def check_installed(lineage_audit: LineageAudit, name: str, labels: Iterable[str]) -> None:
-    from prereg.registry.phases.entry_points import lacking, restore
+    from prereg.registry.phases.entry_points import install_advice, restore
 
     phase = lineage_audit.plan.phases[name]
     for options in {repr(options): options for options in map(phase.options_of, labels)}.values():
-        if advice := lacking(phase.source, restore(phase.source, options)):
+        if advice := install_advice(phase.source, restore(phase.source, options)):
             raise UsageError(f"{name}: {advice}")
 
 

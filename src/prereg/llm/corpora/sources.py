@@ -24,7 +24,7 @@ from prereg.plugins import (
 )
 from prereg.registry.phases.row_phase import column_of, rows_taken, table_of
 from prereg.registry.pins.references import References
-from prereg.registry.planfile.schema import Choices, Model, Text, Texts, listed
+from prereg.registry.planfile.schema import Choices, Model, Text, Texts, as_list
 
 
 class _ChatFile(NamedTuple):
@@ -37,7 +37,7 @@ class _ChatFile(NamedTuple):
 class ChatSource(Model):
     """One place that chats are read from."""
 
-    files: Annotated[list[StudyFile], BeforeValidator(listed)] = Field(
+    files: Annotated[list[StudyFile], BeforeValidator(as_list)] = Field(
         [], description="Files, folders or patterns: JSON, JSON Lines, Parquet or CSV."
     )
     dataset: DatasetName | None = Field(None, description="A Hugging Face dataset.")

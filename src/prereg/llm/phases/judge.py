@@ -22,7 +22,7 @@ from prereg.llm.settings.model import ModelSettings
 from prereg.plugins import Column, Job, ModelName, Outline, Row, SettingError, StudyFile, Upstream
 from prereg.registry.format.cells import Cell
 from prereg.registry.phases.row_phase import Word
-from prereg.registry.planfile.schema import Text, listed
+from prereg.registry.planfile.schema import Text, as_list
 
 if TYPE_CHECKING:
     from prereg.llm.models.scoring.choices import ChoiceScorer
@@ -35,7 +35,7 @@ def _tag_by_column_name(show: Any) -> Any:
     """Expand a column, or a list of columns, into a mapping in which each is its own tag."""
     if isinstance(show, dict):
         return show
-    return {column: column for column in map(str, listed(show))}
+    return {column: column for column in map(str, as_list(show))}
 
 
 def _built_in_or_file(rubric: Any, validate_file: Callable[[Any], Any]) -> Any:

@@ -14,7 +14,7 @@ from prereg.llm.settings.adapter import AdapterPhase
 from prereg.plugins import Column, Job, Outline, PhaseError, PhaseName, Row, SettingError, StudyFile, Upstream
 from prereg.registry.format.cells import Cell
 from prereg.registry.phases.row_phase import Word, column_of, rows_taken, table_of
-from prereg.registry.planfile.schema import Choices, Count, Text, listed
+from prereg.registry.planfile.schema import Choices, Count, Text, as_list
 
 if TYPE_CHECKING:
     from prereg.llm.models.scoring.hidden_states import StateProjector
@@ -30,7 +30,7 @@ class Probe(AdapterPhase):
     vectors_from: PhaseName | None = Field(
         None, description="Instead, a phase that writes such a file, called `vectors`."
     )
-    names: Annotated[list[Word], BeforeValidator(listed)] = Field(
+    names: Annotated[list[Word], BeforeValidator(as_list)] = Field(
         [], description="Which of the file's vectors, if it has several."
     )
     normalise: bool = Field(True, description="Scale each vector to length 1.")

@@ -8,7 +8,7 @@ from prereg.llm.chats import CHAT_COLUMNS
 from prereg.llm.extras import NEEDS_PEFT
 from prereg.llm.settings.model import ModelSettings
 from prereg.plugins import Incidental, ModelName, Outline
-from prereg.registry.phases.row_phase import Reading
+from prereg.registry.phases.row_phase import ReadingPhase
 from prereg.registry.planfile.schema import Count, Texts
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -16,7 +16,7 @@ NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 
-class ExampleSettings(Reading, ModelSettings):
+class ExampleSettings(ReadingPhase, ModelSettings):
     """These settings decide which tokens a trainer sees and which layers it adapts.
 
     `sft` and `preflight` share them, so that the one checks exactly what the other trains on.

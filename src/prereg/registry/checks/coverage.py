@@ -43,7 +43,7 @@ def _unmeasured_labels(graph: Graph, gate: Node, cells: Iterable[Cell]) -> list[
         labels = {column: cell[column] for column in columns if column in cell}
         labels_by_name[cell_label(labels)] = labels
     # The arm that the others are compared with has no group of its own, and is measured in all of theirs.
-    reference_arms = graph.references(gate).items()
+    reference_arms = graph.reference_arms(gate).items()
     unmeasured = []
     for name, labels in labels_by_name.items():
         labels_to_find = dict(labels.items() - reference_arms)
@@ -59,7 +59,7 @@ def _check_cells_have_input(graph: Graph, name: str) -> Iterator[Finding]:
         # A phase type knows which of its cells need nothing, and refuses the others itself.
         return
     for other in phase.reads:
-        without_input = [label for label in graph.cells(name) if not graph.chained(name, label, other)]
+        without_input = [label for label in graph.cells(name) if not graph.matching_cells(name, label, other)]
         if not without_input:
             continue
         fault = f"{other} has no cell for {listing(without_input, 3)} to read."

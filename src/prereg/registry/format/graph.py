@@ -82,7 +82,7 @@ class Graph:
         """The thresholds and estimates that it names. Empty if the plan lacks it."""
         return [name for rule in self.rules(decision) for name in names_in(rule)] if decision in self else []
 
-    def named(self, name: str) -> Node:
+    def node_named(self, name: str) -> Node:
         return Node(THRESHOLDS if name in self.plan.thresholds else ESTIMATES, name)
 
     def _read_directly(self, node: Node) -> list[Node]:
@@ -96,7 +96,7 @@ class Graph:
             family = plan.estimates[node.name].family
             members = [Node(ESTIMATES, name) for name in family if name != node.name]
             return [Node(PHASES, leaf.source) for leaf in plan.estimates[node.name].leaves()] + members
-        return [self.named(name) for name in self.names_in_rules(node)]
+        return [self.node_named(name) for name in self.names_in_rules(node)]
 
     def _needed_directly(self, node: Node) -> list[Node]:
         needed = self._read_directly(node)
@@ -146,7 +146,7 @@ class Graph:
     def shared_keys(self, first: str, second: str) -> tuple[str, ...]:
         return tuple(sorted(self.plan.phases[first].matrix.keys() & self.plan.phases[second].matrix.keys()))
 
-    def chained(self, phase: str, label: str, other: str) -> list[str]:
+    def matching_cells(self, phase: str, label: str, other: str) -> list[str]:
         """The cells of `other` that agree with this one on every key that both matrices have."""
         keys = self.shared_keys(phase, other)
         if (other, keys) not in self._chains:
@@ -155,7 +155,7 @@ class Graph:
                 index.setdefault(tuple(labels[key] for key in keys), []).append(name)
         return self._chains[other, keys].get(tuple(self.labels(phase)[label][key] for key in keys), [])
 
-    def read_by(self, phase: str) -> list[str]:
+    def phases_reading(self, phase: str) -> list[str]:
         return [name for name, other in self.plan.phases.items() if phase in other.reads]
 
     def reach(self, phase: str, cells: Iterable[Cell]) -> Reach:
@@ -165,7 +165,7 @@ class Graph:
             leaves = [leaf for leaf in estimate.leaves() if leaf.source == phase]
             if entering := [cell for cell in cells if any(leaf.admits(cell) for leaf in leaves)]:
                 found[Node(ESTIMATES, name)] = entering
-        for name in self.read_by(phase) if cells and phase in self.plan.phases else ():
+        for name in self.phases_reading(phase) if cells and phase in self.plan.phases else ():
             keys = self.shared_keys(phase, name)
             narrowed = {tuple((key, cell[key]) for key in keys if key in cell) for cell in cells}
             own = self.labels(name).values()
@@ -192,12 +192,12 @@ class Graph:
     def leaves(self, decision: Node) -> list[Estimate]:
         return [leaf for name in self.estimates_read(decision) for leaf in self.plan.estimates[name].leaves()]
 
-    def readings(self, decision: Node, group: Cell) -> list[Cell]:
+    def labels_read(self, decision: Node, group: Cell) -> list[Cell]:
         """The labels of each set of rows that one group of a decision reads, by `where` and `compare`."""
         arms = (arm for leaf in self.leaves(decision) for arm in leaf.arms())
         return [{**labels_as_text(labels), **group} for arm in arms for labels in combinations(arm)]
 
-    def pools(self, decision: Node, estimate: str) -> bool:
+    def pools_groups(self, decision: Node, estimate: str) -> bool:
         """Whether one group of an estimate can affect what a decision makes of another."""
         pooled = (name for rule in self.rules(decision) for name in names_pooled(parse(rule)))
         return bool(self.plan.estimates[estimate].family) or estimate in pooled
@@ -205,7 +205,7 @@ class Graph:
     def picks_groups(self, decision: Node) -> bool:
         return any("[" in rule for rule in self.rules(decision))
 
-    def references(self, decision: Node) -> Cell:
+    def reference_arms(self, decision: Node) -> Cell:
         """For each estimate of several contrasts that it reads, the arm that they all share."""
         estimates = (self.plan.estimates[name] for name in self.estimates_read(decision))
         return {item.by[-1]: label_text(item.compare[item.by[-1]][1]) for item in estimates if item.versus}

@@ -118,7 +118,7 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
         """The settings that bear on a cell's output."""
         return {key: value for key, value in self.options_of(label).items() if key not in self.incidental}
 
-    def work(self) -> str:
+    def work_key(self) -> str:
         """Names what it does, whatever it is called and whichever version of its files it runs."""
         methods = [{**self.method_of(label), "as": None} for label in self.cell_options or [""]]
         return key_of(self.kind, self.source, methods)
@@ -172,7 +172,7 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
         """The study's files that its cells replace."""
         return {fill(self.writes, cell) for cell in self.cells().values()} if self.writes else set()
 
-    def reading(self) -> str:
+    def reading_key(self) -> str:
         """Names how output is read. If only this changes, kept output is read again and nothing reruns."""
         fields = {name: column.field for name, column in self.columns.items() if column.field}
         given = [part for part in (fields, layout_of(self.columns)) if part]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from prereg.artifacts.engine import literal
 
-RETURNED = "rows.jsonl"
+RETURNED_TABLE = "rows.jsonl"
 """The table that holds what a `call` phase's function returns."""
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+(?:\.\w+)?)\}")
 _QUOTED_PLACEHOLDER = re.compile(r"'\{([\w.]+)\}'|\{([\w.]+)\}")
@@ -47,12 +47,12 @@ def fill_query(query: str, cell: Mapping[str, str]) -> str:
     return _substitute(_QUOTED_PLACEHOLDER, query, cell, literal)
 
 
-def split(command: str) -> list[str]:
+def split_command(command: str) -> list[str]:
     """Raises ValueError for an unclosed quote."""
     return shlex.split(command.replace("\\\n", " "))
 
 
-def arguments(command: str, cell: Mapping[str, str], variables: Mapping[str, str]) -> list[str]:
+def command_arguments(command: str, cell: Mapping[str, str], variables: Mapping[str, str]) -> list[str]:
     """Return a command's arguments, with the cell's values and prereg's variables filled in.
 
     The command is split first and each argument is filled in one pass. So a value stays one argument
@@ -64,7 +64,7 @@ def arguments(command: str, cell: Mapping[str, str], variables: Mapping[str, str
             return variables.get(variable, "")
         return cell.get(found[3], found[0])
 
-    words = split(command)
+    words = split_command(command)
     scripts = _shell_scripts(words)
     filled = []
     for word in words:

@@ -23,7 +23,7 @@ class Body(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Files given as evidence with an entry, and their hashes."""
 
 
-class Kept(Struct, frozen=True):
+class KeptAttempt(Struct, frozen=True):
     attempt: str
     job: str
     """The job under the amended plan that this older attempt stands for."""
@@ -44,7 +44,7 @@ class PlanEntry(Body, frozen=True, kw_only=True):
     """The phases that differ in a smoke run."""
     existing: list[str] = []
     """The hashes of the files that already lay where its phases write."""
-    kept: list[Kept] = []
+    kept: list[KeptAttempt] = []
     proof: str | None = None
     """A phase whose output, if it stays the same, shows that the swapped code is equivalent."""
 

@@ -38,7 +38,7 @@ def restore(name: str, options: Mapping[str, Any]) -> PhaseType:
         raise UsageError(f"The installed {name} does not accept the registered settings: {error}") from None
 
 
-def lacking(name: str, phase: PhaseType) -> str | None:
+def install_advice(name: str, phase: PhaseType) -> str | None:
     """What has to be installed before it can run, if anything."""
     missing = {module: package for module, package in phase.modules().items() if not find_spec(module)}
     packages = " ".join(f'"{package}"' for package in dict.fromkeys(missing.values()))

@@ -62,7 +62,7 @@ def rows_taken(table: Outline, where: Choices, setting: str = "where", split: st
     return {**table.kept, **(part or {}), **where}
 
 
-class Reading(PhaseType):
+class ReadingPhase(PhaseType):
     """A phase that reads the texts in another's table."""
 
     split: ClassVar[str | None] = None
@@ -93,7 +93,7 @@ class Reading(PhaseType):
         return islice(job.rows(self.source, self.where, [self.text or "", *self.also_reads()]), self.limit)
 
 
-class RowPhase(Reading):
+class RowPhase(ReadingPhase):
     """Give it `name`, `added` and `run`. A row is never parted from its results, so nothing needs joining."""
 
     name: ClassVar[str]

@@ -17,7 +17,7 @@ from prereg.ledger.secrets import MASK, without_credentials, without_secrets
 from prereg.registry.format.cells import Cell, cell_label, common_and_own
 from prereg.registry.format.paths import has_code_suffix, matches
 from prereg.registry.format.phase import Phase, Pins
-from prereg.registry.format.placeholders import fill, split
+from prereg.registry.format.placeholders import fill, split_command
 from prereg.registry.pins.references import References, is_code
 from prereg.words import plural
 
@@ -54,7 +54,7 @@ def files_of(references: References, phase: Phase, cell: Cell, elsewhere: Collec
         return {*parts, *named}
     if phase.kind == "uses":  # its other files are data, and a name in a chat is no reference
         return named | references.reached([], filter(has_code_suffix, named), skip=phase.unpinned)
-    words = [fill(word, cell) for word in split(phase.source)] if phase.kind == "run" else []
+    words = [fill(word, cell) for word in split_command(phase.source)] if phase.kind == "run" else []
     own = [glob.escape(fill(phase.writes, cell))] if phase.writes else []
     found = references.reached(words, named, skip=[*phase.unpinned, *own])
     # A script that builds the path names the other cells' tables too.

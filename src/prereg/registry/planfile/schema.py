@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from prereg.artifacts.columns import ColumnType
-from prereg.registry.format.placeholders import RETURNED, call_command
+from prereg.registry.format.placeholders import RETURNED_TABLE, call_command
 from prereg.registry.planfile.document import Document
 from prereg.registry.planfile.estimate_schema import EstimateModel
 from prereg.registry.planfile.schema_errors import report_faults
@@ -23,12 +23,12 @@ Count = Annotated[int, Field(ge=1, lt=2**63), BeforeValidator(whole_number)]
 _OWN_SBATCH_OPTIONS = ("array", "job-name", "signal", "wrap", "output", "error", "ntasks", "nodes")
 
 
-def listed(given: Any) -> Any:
+def as_list(given: Any) -> Any:
     """One value may stand for a list of one."""
     return [given] if isinstance(given, str) else given
 
 
-Texts = Annotated[list[Text], BeforeValidator(listed)]
+Texts = Annotated[list[Text], BeforeValidator(as_list)]
 Choices = dict[str, Annotated[Texts, Field(min_length=1)]]
 
 
@@ -133,7 +133,7 @@ def _with_settings(given: Any) -> Any:
     """A plain list of values is a mapping in which none has settings."""
     if not isinstance(given, list | str):
         return given and {value: settings or {} for value, settings in given.items()}
-    values = listed(given)
+    values = as_list(given)
     if not all(isinstance(value, str) for value in values):
         raise ValueError("list plain values, or give each its settings: {small: {layer: 14}}.")
     if twice := [value for value, count in Counter(values).items() if count > 1]:
@@ -203,7 +203,7 @@ class PhaseModel(Model):
             self.smoke.options = {}
         self.run, self.call, self.options = call_command(call, self.matrix, self.options), None, {}
         if self.columns and not self.table:
-            self.table = RETURNED
+            self.table = RETURNED_TABLE
 
 
 class GateModel(Model):

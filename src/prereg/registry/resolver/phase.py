@@ -16,7 +16,7 @@ from prereg.registry.format.placeholders import (
     PLACEHOLDER,
     fill,
     input_variable,
-    split,
+    split_command,
     texts_in,
     variables_in,
 )
@@ -145,7 +145,7 @@ class Draft:
 
     def command(self, command: str) -> str:
         try:
-            words = split(command)
+            words = split_command(command)
         except ValueError as error:
             self.problem("run", f"cannot split the command: {str(error).lower()}. Check its quotes.")
             return command

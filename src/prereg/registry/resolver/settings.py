@@ -13,7 +13,7 @@ from prereg.errors import UsageError
 from prereg.registry.format.cells import Cell, common_and_own, labels_agree
 from prereg.registry.format.phase import Outline, Phase
 from prereg.registry.format.placeholders import fill
-from prereg.registry.phases.entry_points import lacking, phase_type
+from prereg.registry.phases.entry_points import install_advice, phase_type
 from prereg.registry.phases.phase_type import PhaseType, SettingError, Upstream
 from prereg.registry.pins.references import References
 from prereg.registry.planfile.document import Document
@@ -154,7 +154,7 @@ class Settings:
         return References(around.root).expand(os.path.relpath(inspect.getfile(self.kind), around.root))
 
     def warnings(self) -> list[str]:
-        found = dict.fromkeys(lacking(self.uses, settings) for settings, _ in self._validated.values())
+        found = dict.fromkeys(install_advice(self.uses, settings) for settings, _ in self._validated.values())
         return [self.document.describe(("phases", self.name, "uses"), text) for text in found if text]
 
 

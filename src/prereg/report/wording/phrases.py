@@ -8,7 +8,8 @@ from prereg.analyses.estimate import Value
 from prereg.analyses.rules.syntax import OTHERWISE
 from prereg.artifacts.columns import Label, label_text
 from prereg.audit.evidence import Anchoring
-from prereg.registry.format.plan import Phase, common_and_own
+from prereg.registry.format.cells import common_and_own
+from prereg.registry.format.phase import Phase
 from prereg.report.summary.structs import (
     AuditSummary,
     Decision,
