@@ -128,7 +128,10 @@ def _draft(study: Study, file: Path, amended: LineageAudit | None = None, *, onl
 def _existing(study: Study, plan: Plan, *, is_amendment: bool) -> list[str]:
     """Someone who ran a script by hand has seen what it will write again. A run's own files do not count."""
     files = (
-        study.root / path for phase in plan.phases.values() for path in phase.written() if study.exists(path)
+        study.root / path
+        for phase in plan.phases.values()
+        for path in phase.written_paths()
+        if study.exists(path)
     )
     earlier = (file for file in files if not (is_amendment and study.workspace.is_side_effect(file)))
     return sorted(set(map(study.workspace.store.hash_file, earlier)))

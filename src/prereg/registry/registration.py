@@ -119,7 +119,7 @@ def _check_writes(plan: Plan, document: Document) -> None:
     """A file that is about to be replaced can be nobody's pinned input."""
     readers = {path: name for name, phase in plan.phases.items() for path in phase.all_pins()}
     for name, phase in plan.phases.items():
-        for path in phase.written():
+        for path in phase.written_paths():
             if is_own(path):
                 document.problem((PHASES, name, "writes"), f"{path} is among prereg's own files.")
             if reader := readers.get(path):

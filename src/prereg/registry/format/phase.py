@@ -168,7 +168,7 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
             return (*recipe, self.method_of(label))
         return (*recipe, self.writes) if self.writes else recipe
 
-    def written(self) -> set[str]:
+    def written_paths(self) -> set[str]:
         """The study's files that its cells replace."""
         return {fill(self.writes, cell) for cell in self.cells().values()} if self.writes else set()
 

@@ -58,7 +58,7 @@ def files_of(references: References, phase: Phase, cell: Cell, elsewhere: Collec
     own = [glob.escape(fill(phase.writes, cell))] if phase.writes else []
     found = references.reached(words, named, skip=[*phase.unpinned, *own])
     # A script that builds the path names the other cells' tables too.
-    return found - phase.written() if own and any(map(table_format, found)) else found
+    return found - phase.written_paths() if own and any(map(table_format, found)) else found
 
 
 def pinned(

@@ -48,7 +48,7 @@ class Past(Struct):
         before = self.plans[-1].phases.get(name)
         if before is None or _files_named(before) != _files_named(phase):
             return pinned(references, store, phase, earlier)
-        old, written = before.all_pins(), phase.written()
+        old, written = before.all_pins(), phase.written_paths()
         # Registering keeps a copy of each small file. Without one, this machine may never have had it.
         elsewhere = {
             path

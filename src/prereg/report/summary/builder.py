@@ -101,7 +101,7 @@ def _announced_tables(plan: Plan) -> set[str]:
     """Return the paths at which a plan awaits or writes a table. Each is hashed when its phase reads it."""
     paths = set()
     for phase in plan.phases.values():
-        paths.update(phase.written())
+        paths.update(phase.written_paths())
         if phase.kind == "file":
             paths.update(fill(phase.source, cell) for cell in phase.cells().values())
     return paths
