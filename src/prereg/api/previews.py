@@ -25,7 +25,7 @@ from prereg.runner.selection import Selection, Step, preview
 
 if TYPE_CHECKING:
     from prereg.api.study import Study
-    from prereg.registry.resolver.amendment import Past
+    from prereg.registry.resolver.amendment import AmendedLineage
 
 
 class Preview(Struct, kw_only=True):
@@ -137,8 +137,8 @@ def _existing(study: Study, plan: Plan, *, is_amendment: bool) -> list[str]:
     return sorted(set(map(study.workspace.store.hash_file, earlier)))
 
 
-def _past(study: Study, lineage_audit: LineageAudit) -> Past:
-    from prereg.registry.resolver.amendment import Past
+def _past(study: Study, lineage_audit: LineageAudit) -> AmendedLineage:
+    from prereg.registry.resolver.amendment import AmendedLineage
 
     decided = {
         name
@@ -146,7 +146,7 @@ def _past(study: Study, lineage_audit: LineageAudit) -> Past:
         if lineage_audit.current.evidence(Node(HYPOTHESES, name))
     }
     plans = [version.plan for version in lineage_audit.lineage.versions]
-    return Past(plans, lineage_audit.lineage.late_files(), decided, study.workspace.is_side_effect)
+    return AmendedLineage(plans, lineage_audit.lineage.late_files(), decided, study.workspace.is_side_effect)
 
 
 def _amendment(

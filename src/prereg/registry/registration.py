@@ -23,12 +23,12 @@ from prereg.registry.pins.references import References, is_code, is_own
 from prereg.registry.planfile.document import Document, read_plan_bytes
 from prereg.registry.planfile.schema import validate
 from prereg.registry.resolver.adoption import Donors, wanted
-from prereg.registry.resolver.amendment import Past
+from prereg.registry.resolver.amendment import AmendedLineage
 from prereg.registry.resolver.plan import resolve
 from prereg.registry.resolver.surroundings import Surroundings
 
 
-class Checked(Struct):
+class PreparedPlan(Struct):
     plan: Plan
     path: str
     """The plan file, relative to the study."""
@@ -48,7 +48,9 @@ def _document(file: Path, shown: str) -> Document:
     return Document(content, shown)
 
 
-def prepare(store: Store, file: Path, donors: Donors, past: Past | None = None, *, online: bool) -> Checked:
+def prepare(
+    store: Store, file: Path, donors: Donors, past: AmendedLineage | None = None, *, online: bool
+) -> PreparedPlan:
     """Check and pin a plan. An amendment has a `past`. Only if `online` are models fixed at their commits."""
     path = os.path.relpath(file, store.root)
     if path.startswith("../"):
@@ -85,7 +87,7 @@ def prepare(store: Store, file: Path, donors: Donors, past: Past | None = None, 
     document.raise_problems()
     _check_writes(plan, document)
     _check_tables(store, plan)
-    return Checked(plan, path, list(dict.fromkeys(warnings)), smoke)
+    return PreparedPlan(plan, path, list(dict.fromkeys(warnings)), smoke)
 
 
 def _check_command(store: Store, name: str, phase: Phase, document: Document) -> list[str]:

@@ -18,11 +18,11 @@ from prereg.registry.pins.references import References, is_code
 from prereg.registry.planfile.document import Document
 
 
-class Past(Struct):
+class AmendedLineage(Struct):
     plans: list[Plan]
-    arrived: Pins
+    late_files: Pins
     """The late files that have been read."""
-    decided: set[str]
+    decided_hypotheses: set[str]
     """The hypotheses that have their data."""
     is_side_effect: Callable[[Path], bool]
     """Whether a file was written by a run."""
@@ -35,7 +35,7 @@ class Past(Struct):
                     document.problem((section, name), advice)
         document.raise_problems()
         # By default a hypothesis waits on every gate, but a follow-up's gate is no check on a finished one.
-        for name in self.decided.intersection(plan.hypotheses):
+        for name in self.decided_hypotheses.intersection(plan.hypotheses):
             before, now = self.plans[-1].hypotheses[name], plan.hypotheses[name]
             has_the_default = document.data[HYPOTHESES][name].get("requires") is None
             if has_the_default and set(before.gates) <= set(now.gates):
@@ -73,7 +73,7 @@ class Past(Struct):
 
     def _is_incidental(self, store: Store, phase: Phase, path: str, digest: str) -> bool:
         file = store.root / path
-        if self.arrived.get(path) == digest:
+        if self.late_files.get(path) == digest:
             return True
         return phase.runs_code and not is_code(file) and self.is_side_effect(file)
 
