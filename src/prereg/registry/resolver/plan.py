@@ -54,7 +54,7 @@ def resolve(
     )
     adopter.fill(plan)
     plan.thresholds.update(_thresholds(model, plan, document))
-    names = _rule_names(plan)
+    names = rule_symbols(plan)
     for name, gate in model.gates.items():
         rule, shape = _rule(gate.rule, names, document, (GATES, name, "pass"))
         plan.gates[name] = Gate(rule, gate.if_failed, list(shape.by), (gate.conclusion or "").strip())
@@ -104,7 +104,7 @@ def _thresholds(model: PlanModel, plan: Plan, document: Document) -> dict[str, T
     return thresholds
 
 
-def _rule_names(plan: Plan) -> dict[str, Symbol]:
+def rule_symbols(plan: Plan) -> dict[str, Symbol]:
     names = {name: Symbol() for name in plan.thresholds}
     for name, estimate in plan.estimates.items():
         listed = plan.groups(estimate) if estimate.by else None
