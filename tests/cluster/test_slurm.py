@@ -11,7 +11,7 @@ import pytest
 from jobs import chat, lines
 from lab import Lab, wait_until
 
-from prereg.runner import slurm as executor
+from prereg.runner.executors import slurm as executor
 
 pytestmark = pytest.mark.cluster
 

@@ -68,7 +68,7 @@ def audited(
 
 
 def _live_logs(study: Study, lineage_audit: LineageAudit, phase: str) -> dict[str, str]:
-    from prereg.runner.tasks import LOG
+    from prereg.runner.tasks.task import LOG
 
     logs = {}
     for attempt in lineage_audit.lineage.attempts_of(phase):

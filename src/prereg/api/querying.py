@@ -127,7 +127,7 @@ def table(study: Study, name: str, *, entry: Entry | None = None) -> Rows:
 
 def outputs(study: Study, phase: str, *, entry: Entry | None = None) -> dict[str, Path]:
     """The folder of each finished cell, by a label such as `arm=warm`, or "" if there is no matrix."""
-    from prereg.runner.inputs import describe_added, find_output
+    from prereg.runner.attempts.inputs import describe_added, find_output
 
     lineage_audit = study.lineage_audit(entry)
     Selection((phase,)).check(lineage_audit)

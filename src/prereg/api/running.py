@@ -23,7 +23,7 @@ from prereg.runner.selection import Selection, Step, check_settled, preview
 
 if TYPE_CHECKING:
     from prereg.api.study import Study
-    from prereg.runner.executors import Executor
+    from prereg.runner.executors.base import Executor
 
 _MOST_JOBS = 128
 
@@ -141,12 +141,12 @@ def run(
 
 
 def _executor(study: Study, name: str, jobs: int | None) -> Executor:
-    from prereg.runner.executors import Parallel, Serial
+    from prereg.runner.executors.base import Parallel, Serial
 
     if jobs is not None and not 1 <= jobs <= _MOST_JOBS:
         raise UsageError(f"--jobs takes 1 to {_MOST_JOBS}.")
     if name == "slurm":
-        from prereg.runner.slurm import Slurm
+        from prereg.runner.executors.slurm import Slurm
 
         return Slurm(study.watcher, jobs)
     return Parallel(study.watcher, jobs) if jobs and jobs > 1 else Serial(study.watcher)
@@ -179,7 +179,7 @@ def gate(
     study: Study, name: str, *, entry: Entry | None = None, cell: LabelsLike | None = None
 ) -> GateAnswer:
     """Whether work behind a gate may go on: it and every gate above it must be open."""
-    from prereg.runner.deciding import Decider
+    from prereg.runner.decisions.decider import Decider
 
     lineage_audit = _story(study, entry)
     labels = gate_labels(lineage_audit, name, cell)

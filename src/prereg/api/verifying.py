@@ -116,7 +116,7 @@ def _check_artifacts(workspace: Workspace, replay: Replay, found: Verification) 
         found.artifacts += output is not None
         absent += output is None
         if output and output.added:
-            from prereg.runner.inputs import describe_added
+            from prereg.runner.attempts.inputs import describe_added
 
             found.notes.append(describe_added(workspace, output))
     found.problems.sort()

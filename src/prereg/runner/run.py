@@ -9,13 +9,13 @@ from prereg.errors import Exit
 from prereg.ledger.record import Record
 from prereg.registry.format.placeholders import fill
 from prereg.registry.format.records import Body
-from prereg.runner.costs import Costs
-from prereg.runner.deciding import Decider
-from prereg.runner.environment import describe_run
-from prereg.runner.executors import Executor, Serial
-from prereg.runner.inputs import Inputs
-from prereg.runner.pinning import check_before_running
-from prereg.runner.recovery import Closer
+from prereg.runner.attempts.closing import Closer
+from prereg.runner.attempts.costs import Costs
+from prereg.runner.attempts.inputs import Inputs
+from prereg.runner.decisions.decider import Decider
+from prereg.runner.executors.base import Executor, Serial
+from prereg.runner.pin_checks import check_before_running
+from prereg.runner.run_record import describe_run
 from prereg.runner.scheduling import Overtaken, Schedule
 from prereg.runner.selection import Selection, check_settled
 from prereg.runner.worker_client import check_installed

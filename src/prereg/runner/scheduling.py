@@ -20,11 +20,11 @@ from prereg.ledger.disk import locked
 from prereg.registry.format.graph import PHASES, Node
 from prereg.registry.format.records import AttemptRecord, Result
 from prereg.registry.pins.references import References
-from prereg.runner.attempt import CellAttempt
-from prereg.runner.executors import RunningTask
-from prereg.runner.pinning import check_nothing_new, check_pins
+from prereg.runner.attempts.attempt import CellAttempt
+from prereg.runner.executors.base import RunningTask
+from prereg.runner.pin_checks import check_nothing_new, check_pins
 from prereg.runner.selection import check_settled
-from prereg.runner.tasks import Ending, Task
+from prereg.runner.tasks.task import Ending, Task
 from prereg.runner.worker_client import order_for
 
 if TYPE_CHECKING:

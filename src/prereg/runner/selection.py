@@ -97,8 +97,8 @@ def preview(workspace: Workspace, lineage_audit: LineageAudit, selection: Select
 
 
 def _costed(workspace: Workspace, lineage_audit: LineageAudit, step: Step) -> Step:
-    from prereg.runner.costs import Costs
-    from prereg.runner.inputs import find_output
+    from prereg.runner.attempts.costs import Costs
+    from prereg.runner.attempts.inputs import find_output
 
     # A dry run writes nothing, so it reads each output where it lies.
     costs = Costs(workspace, lambda phase, digest: find_output(workspace, phase, digest).folder)

@@ -14,9 +14,9 @@ from prereg.artifacts.formats import find_table
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import Exit, UsageError
 from prereg.registry.phases.job import Input, Part, WorkRequest
-from prereg.runner.inputs import OutputFinder
-from prereg.runner.process import started
-from prereg.runner.worker import Answer
+from prereg.runner.attempts.inputs import OutputFinder
+from prereg.runner.tasks.process import started
+from prereg.runner.tasks.worker import Answer
 from prereg.workspace.sharing import stays_local
 from prereg.workspace.workspace import Workspace
 
@@ -88,7 +88,7 @@ class Worker:
     def _ask(self, order: WorkRequest) -> tuple[int, Answer]:
         if self._process is None:
             # Without -P, a file in the study's root could stand in for a library, unpinned.
-            command = [sys.executable, "-P", "-m", "prereg.runner.worker"]
+            command = [sys.executable, "-P", "-m", "prereg.runner.tasks.worker"]
             self._process = self._stack.enter_context(
                 started(command, Path(order.root), self._variables, Path(order.log), piped=True)
             )

@@ -10,8 +10,8 @@ from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import PhaseError
 from prereg.registry.format.graph import GATES, Node
 from prereg.registry.format.phase import Expect
-from prereg.runner.gaps import find_gaps, tally_key
-from prereg.runner.measuring import measure
+from prereg.runner.decisions.estimates import measure
+from prereg.runner.decisions.gaps import find_gaps, tally_key
 from prereg.words import figure, plural
 from prereg.workspace.workspace import Workspace
 

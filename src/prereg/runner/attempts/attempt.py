@@ -25,11 +25,11 @@ from prereg.registry.format.keys import key_of
 from prereg.registry.format.placeholders import RETURNED_TABLE, command_arguments, fill, fill_query
 from prereg.registry.format.records import Result, Status
 from prereg.registry.pins.files import describe_mismatch
-from prereg.runner.fixed_paths import FixedPath
-from prereg.runner.partial_output import discarded, repeated, salvage
-from prereg.runner.pinning import drop_bytecode, refusal
-from prereg.runner.process import was_stopped
-from prereg.runner.tasks import LOG, OUT, Ending, PinWatch, Task, leave
+from prereg.runner.attempts.partial_output import discarded, repeated, salvage
+from prereg.runner.pin_checks import drop_bytecode, refusal
+from prereg.runner.tasks.fixed_paths import FixedPath
+from prereg.runner.tasks.process import was_stopped
+from prereg.runner.tasks.task import LOG, OUT, Ending, PinWatch, Task, leave
 from prereg.words import listing
 from prereg.workspace.sharing import share_tables
 from prereg.workspace.signals import uninterrupted

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import PhaseError
 from prereg.registry.phases.job import Job
-from prereg.runner.inputs import OutputFinder
+from prereg.runner.attempts.inputs import OutputFinder
 from prereg.runner.worker_client import order_for
 from prereg.words import listing
 from prereg.workspace.workspace import Workspace

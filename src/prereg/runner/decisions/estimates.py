@@ -12,7 +12,7 @@ from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import PhaseError
 from prereg.registry.format.cells import labels_agree, labels_as_text
 from prereg.registry.pins.references import References
-from prereg.runner.pinning import check_pins, drop_bytecode, refuse_newcomers
+from prereg.runner.pin_checks import check_pins, drop_bytecode, refuse_newcomers
 from prereg.workspace.workspace import Workspace
 
 

@@ -21,8 +21,8 @@ from prereg.ledger.disk import read_if_there, sync, write_whole
 from prereg.registry.format.phase import Pins, Resources
 from prereg.registry.phases.job import WorkRequest
 from prereg.registry.pins.files import describe_mismatch
-from prereg.runner.fixed_paths import FixedPath
-from prereg.runner.process import execute
+from prereg.runner.tasks.fixed_paths import FixedPath
+from prereg.runner.tasks.process import execute
 from prereg.runner.worker_client import Worker
 
 OUT, LOG, _ENDING = "out", "log.txt", "ending"

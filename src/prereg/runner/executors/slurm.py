@@ -20,9 +20,9 @@ import msgspec
 from prereg.errors import Exit, UsageError
 from prereg.ledger.disk import write_whole
 from prereg.registry.format.phase import Resources
-from prereg.runner.executors import Executor, Landing, RunningTask
-from prereg.runner.slurm_job import SlurmJob
-from prereg.runner.tasks import Ending, left_in
+from prereg.runner.executors.base import Executor, Landing, RunningTask
+from prereg.runner.executors.slurm_job import SlurmJob
+from prereg.runner.tasks.task import Ending, left_in
 from prereg.words import plural
 from prereg.workspace.watcher import Watcher
 from prereg.workspace.workspace import TICKET

@@ -14,7 +14,7 @@ from prereg.registry.format.placeholders import split_command
 from prereg.registry.format.records import Run
 from prereg.registry.pins.files import pin_of
 from prereg.registry.pins.references import is_own
-from prereg.runner.process import search_path
+from prereg.runner.tasks.process import search_path
 from prereg.version import __version__
 from prereg.workspace.workspace import Workspace
 

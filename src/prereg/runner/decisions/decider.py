@@ -13,9 +13,9 @@ from prereg.errors import IntegrityError, PhaseError
 from prereg.registry.format.graph import GATES, Node
 from prereg.registry.format.phase import Expect
 from prereg.registry.format.records import Body, DeliveryRecord, EstimateRecord, VerdictRecord
-from prereg.runner.gaps import find_gaps, tally_key
-from prereg.runner.measuring import measure
-from prereg.runner.overlaps import find_overlaps
+from prereg.runner.decisions.estimates import measure
+from prereg.runner.decisions.gaps import find_gaps, tally_key
+from prereg.runner.decisions.overlaps import find_overlaps
 from prereg.workspace.sharing import share_tables
 from prereg.workspace.watcher import Notices, Watcher
 from prereg.workspace.workspace import AbsentError, Workspace

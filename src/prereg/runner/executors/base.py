@@ -15,11 +15,11 @@ from msgspec import Struct
 
 from prereg.errors import UsageError
 from prereg.registry.format.phase import Resources
-from prereg.runner.attempt import CellAttempt
-from prereg.runner.environment import gpus
+from prereg.runner.attempts.attempt import CellAttempt
 from prereg.runner.preloading import preloading
-from prereg.runner.process import stop_all
-from prereg.runner.tasks import Ending, PinWatch, Task, perform
+from prereg.runner.run_record import gpus
+from prereg.runner.tasks.process import stop_all
+from prereg.runner.tasks.task import Ending, PinWatch, Task, perform
 from prereg.runner.worker_client import Worker
 from prereg.workspace.watcher import Watcher
 

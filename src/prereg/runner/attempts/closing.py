@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 from prereg.audit.lineage import Attempt
 from prereg.ledger.record import Record
 from prereg.registry.format.records import Body, Result
-from prereg.runner.attempt import CellAttempt
-from prereg.runner.slurm_job import preemptions
-from prereg.runner.tasks import Ending, left_in
+from prereg.runner.attempts.attempt import CellAttempt
+from prereg.runner.executors.slurm_job import preemptions
+from prereg.runner.tasks.task import Ending, left_in
 from prereg.workspace.signals import uninterrupted
 from prereg.workspace.watcher import Watcher
 from prereg.workspace.workspace import TICKET
 
 if TYPE_CHECKING:
-    from prereg.runner.slurm import Queue
+    from prereg.runner.executors.slurm import Queue
 
 
 class Closer:
@@ -28,7 +28,7 @@ class Closer:
         """Of an attempt whose runner is gone. Its Slurm job, if it has one, may still be going."""
         if (ending := left_in(attempt.folder)) or not (attempt.folder / TICKET).exists():
             return ending
-        from prereg.runner.slurm import Queue
+        from prereg.runner.executors.slurm import Queue
 
         self._queue = self._queue or Queue()
         with self._watcher.working(f"{attempt.name}, already with Slurm", 1, 1, attempt.log):

@@ -9,9 +9,9 @@ from pathlib import Path
 import msgspec
 
 from prereg.artifacts.store import Store
-from prereg.runner.environment import hardware
-from prereg.runner.process import shield_from, was_stopped
-from prereg.runner.tasks import OUT, Ending, PinWatch, Task, leave, left_in, perform
+from prereg.runner.run_record import hardware
+from prereg.runner.tasks.process import shield_from, was_stopped
+from prereg.runner.tasks.task import OUT, Ending, PinWatch, Task, leave, left_in, perform
 from prereg.runner.worker_client import Worker
 from prereg.workspace.workspace import TICKET
 
