@@ -114,7 +114,7 @@ def test_without_a_git_identity_the_login_name_is_used_and_no_address_is_invente
 
 
 def test_a_commit_that_git_refuses_loses_nothing_and_the_next_command_makes_it(lab, monkeypatch):
-    monkeypatch.setattr("prereg.ledger.committing._INDEX_LOCK_PATIENCE_S", 0)
+    monkeypatch.setattr("prereg.ledger.git.committing._INDEX_LOCK_PATIENCE_S", 0)
     lock = lab.write(".git/index.lock", "")
     assert "could not commit" in lab.add().err
     lock.unlink()

@@ -9,8 +9,8 @@ import string
 import duckdb
 import pytest
 
-from prereg.ledger import secrets
-from prereg.ledger.secrets import MASK, find_secrets, without_credentials, without_secrets
+from prereg.ledger.secrets import search
+from prereg.ledger.secrets.search import MASK, find_secrets, without_credentials, without_secrets
 from prereg.registry.pins import files as pins
 
 
@@ -106,7 +106,7 @@ def test_a_setting_beside_a_key_is_never_masked_in_a_pin(template):
 
 
 def test_an_ordinary_study_does_not_load_the_scanner(lab, monkeypatch):
-    monkeypatch.setattr(secrets, "_scanner", None)
+    monkeypatch.setattr(search, "_scanner", None)
     lab.add()
     assert "warm_enough" in lab.run(expect=3).out
 
@@ -244,7 +244,7 @@ def test_a_key_in_a_log_or_a_files_name_is_masked_and_the_run_is_recorded(lab, m
 def test_a_key_added_to_a_file_whose_commit_is_pending_is_not_committed(lab):
     (lab.root / ".git" / "refs" / "heads" / f"{lab.git('branch', '--show-current').strip()}.lock").touch()
     with pytest.MonkeyPatch.context() as impatient:
-        impatient.setattr("prereg.ledger.committing._INDEX_LOCK_PATIENCE_S", 0)
+        impatient.setattr("prereg.ledger.git.committing._INDEX_LOCK_PATIENCE_S", 0)
         assert "could not commit" in lab.add().err
     next((lab.root / ".git" / "refs" / "heads").glob("*.lock")).unlink()
     lab.write("effects.py", f"LIFT = 0.05  # {KEY}")

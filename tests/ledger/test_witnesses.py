@@ -14,8 +14,8 @@ from lab import Lab, prereg
 
 from prereg.ledger import checkpoints
 from prereg.ledger.chain import read_chain
-from prereg.ledger.history import History
-from prereg.ledger.repository import Repository
+from prereg.ledger.git.history import History
+from prereg.ledger.git.repository import Repository
 
 
 def tool(*command, given=None, folder=None):

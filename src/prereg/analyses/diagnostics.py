@@ -13,7 +13,7 @@ from prereg.analyses.estimate import Estimate, Value
 from prereg.analyses.statistics import statistic_of
 from prereg.artifacts.columns import ColumnType, Label
 from prereg.artifacts.engine import identifier
-from prereg.ledger.secrets import without_secrets
+from prereg.ledger.secrets.search import without_secrets
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

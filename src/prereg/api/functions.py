@@ -18,7 +18,7 @@ from typing import Any
 from prereg.api.constants import expression
 from prereg.artifacts.bounds import top_of
 from prereg.errors import PlanError
-from prereg.ledger.secrets import find_secrets
+from prereg.ledger.secrets.search import find_secrets
 
 HEADER = "# Written by prereg from a function that was passed to it. Change the function, not this file.\n"
 _MOST_CONSTANT_CHARACTERS = 5000

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from logging import getLogger
 from pathlib import Path
 
-from prereg.ledger.secrets import without_secrets
+from prereg.ledger.secrets.search import without_secrets
 from prereg.report.escaping import escape_controls
 from prereg.workspace.watcher import Watcher
 

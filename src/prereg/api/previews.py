@@ -14,7 +14,7 @@ from prereg.api.given import Entry, Names, PathLike, as_names
 from prereg.api.plans import choose_plan, untracked_files
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import UsageError
-from prereg.ledger.secrets import refuse_secrets, without_secrets
+from prereg.ledger.secrets.search import refuse_secrets, without_secrets
 from prereg.registry.format.graph import HYPOTHESES, Node
 from prereg.registry.format.phase import Pins
 from prereg.registry.format.plan import Plan

@@ -13,7 +13,7 @@ from prereg.audit.lineage import SMOKE
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.progress import describe_blockers
 from prereg.errors import Exit, IntegrityError, UsageError
-from prereg.ledger.secrets import refuse_secrets
+from prereg.ledger.secrets.search import refuse_secrets
 from prereg.registry.format.graph import GATES, Node
 from prereg.report.audits import Audit, build_audit
 from prereg.report.summary.structs import Decision

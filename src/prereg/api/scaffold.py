@@ -15,10 +15,11 @@ from prereg.artifacts.columns import Layout
 from prereg.artifacts.folders import table_files
 from prereg.artifacts.formats import uncompressed_name
 from prereg.errors import UsageError
-from prereg.ledger.attributes import MARKER, protect
 from prereg.ledger.disk import append_to, read_if_there, write_whole
+from prereg.ledger.git.attributes import MARKER, protect
+from prereg.ledger.git.committing import commit_paths
+from prereg.ledger.git.repository import Repository
 from prereg.ledger.ledger import Ledger
-from prereg.ledger.repository import Repository
 from prereg.words import listing, suggestion
 from prereg.workspace.database import IGNORE
 
@@ -126,7 +127,7 @@ def _set_up(root: Path, example: Mapping[str, bytes], *, is_optional: bool) -> C
 def add_files(root: Path, repository: Repository, files: Mapping[str, bytes], message: str) -> None:
     for path, content in files.items():
         write_whole(root / path, content)
-    repository.commit(set(files).difference(repository.ignored(files)), message)
+    commit_paths(repository, set(files).difference(repository.ignored(files)), message)
 
 
 def start(root: Path, is_new: bool, example: Mapping[str, bytes]) -> Created:
@@ -152,8 +153,10 @@ def start(root: Path, is_new: bool, example: Mapping[str, bytes]) -> Created:
     with ledger.lock():
         records = [*repository.changed("ledger"), *repository.changed("artifacts/shared")]
         written += protect(repository, [MARKER, *records])
-        repository.commit(
-            [*set(written).difference(repository.ignored(example)), *records], "prereg: start the study"
+        commit_paths(
+            repository,
+            [*set(written).difference(repository.ignored(example)), *records],
+            "prereg: start the study",
         )
     _write_schema(root)
     return Created(str(root), sorted(written), is_new)

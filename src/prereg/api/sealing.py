@@ -42,7 +42,7 @@ class Sealing(Struct, frozen=True):
         if url := self.timestamp or settings.get("prereg.timestampurl"):
             if not url.startswith(("http://", "https://")):
                 raise UsageError(f"{url} is not the http or https address of a timestamp authority.")
-            import prereg.ledger.timestamps  # noqa: F401  it says what to install
+            import prereg.ledger.seals.timestamps  # noqa: F401  it says what to install
         return Sealing(key, url)
 
 
@@ -55,13 +55,13 @@ def add_seals(study: Study, record: Record, sealing: Sealing) -> None:
         return
     try:
         if sealing.key:
-            from prereg.ledger.signatures import sign
+            from prereg.ledger.seals.signatures import sign
 
             study.workspace.append(
                 Seal(record=record.hash, signature=sign(record.hash, Path(sealing.key).expanduser()))
             )
         if sealing.timestamp:
-            from prereg.ledger.timestamps import request
+            from prereg.ledger.seals.timestamps import request
 
             study.workspace.append(
                 Seal(record=record.hash, timestamp=request(record.hash, sealing.timestamp))

@@ -26,8 +26,8 @@ from prereg.artifacts.folders import table_files
 from prereg.audit.lineage import SMOKE, Lineage
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import UsageError
-from prereg.ledger.attributes import MARKER
-from prereg.ledger.repository import GitError, Repository
+from prereg.ledger.git.attributes import MARKER
+from prereg.ledger.git.repository import GitError, Repository
 from prereg.workspace.signals import uninterrupted
 from prereg.workspace.watcher import Watcher
 from prereg.workspace.workspace import Workspace

@@ -11,7 +11,7 @@ from prereg.api.page import PAGE
 from prereg.api.witnessing import NO_TRUST, Examination, Trust
 from prereg.audit.replay import Replay
 from prereg.errors import IntegrityError
-from prereg.ledger.attributes import MARKER, has_marker
+from prereg.ledger.git.attributes import MARKER, has_marker
 from prereg.registry.pins.files import describe_mismatch
 from prereg.verify.assurance import Assurance
 from prereg.words import listing, plural

@@ -13,8 +13,8 @@ from prereg.audit.replay import Replay
 from prereg.errors import UsageError
 from prereg.ledger import checkpoints
 from prereg.ledger.chain import read_chain
+from prereg.ledger.git.versions import files_at
 from prereg.ledger.record import Record
-from prereg.ledger.versions import files_at
 from prereg.registry.format.records import Seal
 from prereg.verify.assurance import Assurance, Signer, Witness
 
@@ -99,14 +99,14 @@ class Examination:
         )
 
     def _signer(self, seal: Seal) -> tuple[str, str | None]:
-        from prereg.ledger.signatures import signer_of
+        from prereg.ledger.seals.signatures import signer_of
 
         return signer_of(
             seal.record, seal.signature, Path(self._trust.signers) if self._trust.signers else None
         )
 
     def _timestamp(self, seal: Seal) -> None:
-        from prereg.ledger.timestamps import read_roots, time_of
+        from prereg.ledger.seals.timestamps import read_roots, time_of
 
         roots = read_roots(Path(self._trust.authority)) if self._trust.authority else []
         time, is_vouched = time_of(seal.record, seal.timestamp, roots)

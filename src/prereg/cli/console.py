@@ -13,7 +13,7 @@ from typing import TextIO
 import msgspec
 
 from prereg.errors import Exit
-from prereg.ledger.secrets import without_secrets
+from prereg.ledger.secrets.search import without_secrets
 from prereg.report.terminal.audit import mark
 from prereg.report.terminal.screen import Part, Screen, plain
 from prereg.words import plural

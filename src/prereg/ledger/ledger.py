@@ -17,15 +17,16 @@ import msgspec
 from msgspec import Raw, Struct
 
 from prereg.errors import IntegrityError, UsageError
-from prereg.ledger.attributes import EXACT_FOLDERS, RULES, protect
-from prereg.ledger.blobs import forget_file_times, not_in_git
 from prereg.ledger.chain import Chain, Damage, read_chain
 from prereg.ledger.disk import append_to, can_write, locked, read_if_there, read_plain, write_whole
-from prereg.ledger.history import History
-from prereg.ledger.outbox import Outbox
+from prereg.ledger.git.attributes import EXACT_FOLDERS, RULES, protect
+from prereg.ledger.git.blobs import forget_file_times, not_in_git
+from prereg.ledger.git.committing import commit_paths
+from prereg.ledger.git.history import History
+from prereg.ledger.git.outbox import Outbox
+from prereg.ledger.git.repository import GitError, Repository
+from prereg.ledger.git.versions import is_record_file
 from prereg.ledger.record import FORMAT, Record, file_path, seal, split_number, unseal
-from prereg.ledger.repository import GitError, Repository
-from prereg.ledger.versions import is_record_file
 from prereg.words import plural
 
 
@@ -214,7 +215,7 @@ class Ledger:
             paths = [*self.uncommitted(), *dropped, *also]
             paths += protect(self.git, paths)
             forget_file_times(self.git, dropped)
-            self.git.commit(paths, message)
+            commit_paths(self.git, paths, message)
             Outbox(self.git, self.local).clear()
             self._git_may_lack_files = False
             if undisturbed:

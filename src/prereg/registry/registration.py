@@ -11,7 +11,7 @@ from prereg.artifacts.engine import connect
 from prereg.artifacts.store import Store
 from prereg.artifacts.tables import read_table
 from prereg.errors import PlanError
-from prereg.ledger.secrets import as_text, refuse_secrets
+from prereg.ledger.secrets.search import as_text, refuse_secrets
 from prereg.registry.checks.cross_checks import check_cross_checks
 from prereg.registry.checks.prelaunch import check_plan
 from prereg.registry.format.graph import ESTIMATES, PHASES

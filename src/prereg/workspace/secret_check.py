@@ -15,7 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from prereg.artifacts.engine import identifier, parquet
-from prereg.ledger.secrets import MASK, as_text, find_secrets, first_secret, refuse_secrets
+from prereg.ledger.secrets.search import MASK, as_text, find_secrets, first_secret, refuse_secrets
 from prereg.registry.format.records import Body, Note, PlanEntry, Seal
 from prereg.registry.pins.files import is_small
 

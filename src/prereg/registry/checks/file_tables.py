@@ -20,7 +20,7 @@ from prereg.artifacts.columns import Column
 from prereg.artifacts.engine import connect, parquet
 from prereg.artifacts.tables import read_table
 from prereg.errors import TableError
-from prereg.ledger.repository import Repository
+from prereg.ledger.git.repository import Repository
 from prereg.registry.format.placeholders import fill
 from prereg.registry.format.plan import Plan
 from prereg.registry.pins.privacy import file_table_stays_local

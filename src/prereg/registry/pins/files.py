@@ -13,7 +13,7 @@ from prereg.artifacts.formats import table_format
 from prereg.artifacts.store import MOST_SHARED_BYTES, Store
 from prereg.errors import UsageError
 from prereg.ledger.disk import write_whole
-from prereg.ledger.secrets import MASK, without_credentials, without_secrets
+from prereg.ledger.secrets.search import MASK, without_credentials, without_secrets
 from prereg.registry.format.cells import Cell, cell_label, common_and_own
 from prereg.registry.format.paths import has_code_suffix, matches
 from prereg.registry.format.phase import Phase, Pins

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import PurePath
 
 from prereg.artifacts.folders import table_files
-from prereg.ledger.repository import Repository
+from prereg.ledger.git.repository import Repository
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.placeholders import fill
 

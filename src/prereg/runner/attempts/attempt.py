@@ -20,7 +20,7 @@ from prereg.artifacts.tables import Table, store_table
 from prereg.audit.lineage import Attempt
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import Exit, IntegrityError, TableError
-from prereg.ledger.secrets import without_secrets
+from prereg.ledger.secrets.search import without_secrets
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.placeholders import RETURNED_TABLE, command_arguments, fill, fill_query
 from prereg.registry.format.records import Result, Status

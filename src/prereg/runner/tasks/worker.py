@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from prereg.errors import Exit, PreregError
-from prereg.ledger.secrets import without_secrets
+from prereg.ledger.secrets.search import without_secrets
 from prereg.registry.phases.job import Job, WorkRequest
 from prereg.workspace.signals import STOP_SIGNALS
 

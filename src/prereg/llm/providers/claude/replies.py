@@ -4,7 +4,7 @@ import re
 
 from anthropic.types import Message
 
-from prereg.ledger.secrets import without_secrets
+from prereg.ledger.secrets.search import without_secrets
 from prereg.llm.providers.claude.journal import Reply
 
 INVALID_REQUEST = "invalid_request"

@@ -13,11 +13,11 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from prereg.ledger.blobs import is_blob, staged_blobs
 from prereg.ledger.chain import Chain, Damage, read_file
+from prereg.ledger.git.blobs import is_blob, staged_blobs
+from prereg.ledger.git.repository import Repository
+from prereg.ledger.git.versions import Version, Walk, read_versions
 from prereg.ledger.lfs import parse_pointer
-from prereg.ledger.repository import Repository
-from prereg.ledger.versions import Version, Walk, read_versions
 
 _INSERTED = "holds records that were inserted: git has never seen them and prereg did not write them here"
 _LEFT_BY_HEAD = ("--reflog", "--all", "ORIG_HEAD", "--not", "HEAD")

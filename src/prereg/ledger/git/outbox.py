@@ -12,8 +12,8 @@ from pathlib import Path
 
 from prereg.ledger.chain import Damage
 from prereg.ledger.disk import append_to, read_if_there, write_whole
-from prereg.ledger.history import departure, restoring
-from prereg.ledger.repository import Repository
+from prereg.ledger.git.history import departure, restoring
+from prereg.ledger.git.repository import Repository
 
 
 class Outbox:

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from prereg.errors import UsageError
-from prereg.ledger.blobs import committed_blobs, read_blobs
 from prereg.ledger.disk import read_plain
+from prereg.ledger.git.blobs import committed_blobs, read_blobs
+from prereg.ledger.git.repository import Repository
 from prereg.ledger.lfs import download_command, parse_pointer
-from prereg.ledger.repository import Repository
 
 _COMMITS_PER_PROCESS = 500
 

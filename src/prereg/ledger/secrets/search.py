@@ -18,7 +18,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from prereg.errors import PreregError, UsageError
-from prereg.ledger.named_secrets import (
+from prereg.ledger.secrets.assignments import (
     HEX,
     LONG_RUN,
     PLACEHOLDER,

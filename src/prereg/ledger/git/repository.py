@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from prereg.errors import PreregError, UsageError
-from prereg.ledger.git_process import EMPTY_VARIABLE, run_git, too_old
+from prereg.ledger.git.process import EMPTY_VARIABLE, run_git, too_old
 
 _ON_A_BRANCH = re.compile(r"ref: (refs/heads(?:/\w[\w.-]*)+)\n")
 _COMMIT = re.compile(r"([0-9a-f]{40}|[0-9a-f]{64})\n")
@@ -140,11 +140,6 @@ class Repository:
     @property
     def author(self) -> str:
         return self.identity or _login()
-
-    def commit(self, paths: Collection[str], message: str) -> None:
-        from prereg.ledger.committing import commit
-
-        commit(self, paths, message)
 
     def hold_detached(self) -> str | None:
         """If HEAD is on no branch, put one at it, lest the next checkout leave its records behind."""

@@ -5,9 +5,9 @@ import io
 import os
 from collections.abc import Collection, Iterable
 
-from prereg.ledger.attributes import EXACT_FOLDERS, RULES
 from prereg.ledger.disk import read_plain
-from prereg.ledger.repository import Repository
+from prereg.ledger.git.attributes import EXACT_FOLDERS, RULES
+from prereg.ledger.git.repository import Repository
 
 _PLACES = (*EXACT_FOLDERS, *RULES)
 

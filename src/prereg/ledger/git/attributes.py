@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from prereg.ledger.disk import read_if_there, read_plain, write_whole
-from prereg.ledger.repository import Repository
+from prereg.ledger.git.repository import Repository
 
 MARKER = "ledger/.gitattributes"
 """This file also marks a folder as a study."""

@@ -3,19 +3,23 @@
 import os
 import time
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
-import git
+from prereg.ledger.git.process import SETTINGS, environment
+from prereg.ledger.git.repository import GitError, Repository
+from prereg.ledger.secrets.search import as_text, find_secrets, without_secrets
 
-from prereg.ledger.git_process import SETTINGS, environment
-from prereg.ledger.repository import GitError, Repository
-from prereg.ledger.secrets import as_text, find_secrets, without_secrets
+if TYPE_CHECKING:
+    import git
 
 _INDEX_LOCK_PATIENCE_S = 3.0
 _CHECKED_WHEN_MADE = ("ledger/", "artifacts/shared/", "PREREG.md")
 """Records, their artifacts and the page that is made from them. Holding one back would lose it."""
 
 
-def commit(repository: Repository, paths: Collection[str], message: str) -> None:
+def commit_paths(repository: Repository, paths: Collection[str], message: str) -> None:
+    import git
+
     paths = [path for path in paths if _may_go_in(repository, path)]
     message = without_secrets(message)
     deadline = time.monotonic() + _INDEX_LOCK_PATIENCE_S
@@ -54,7 +58,9 @@ def _commit(repository: Repository, paths: Collection[str], message: str) -> Non
     porcelain.commit("--quiet", f"--file={text}", *only)
 
 
-def _porcelain(repository: Repository) -> git.Git:
+def _porcelain(repository: Repository) -> "git.Git":
+    import git
+
     porcelain = git.Git(repository.root)
     porcelain.update_environment(**environment(repository.root))
     if not repository.identity:
