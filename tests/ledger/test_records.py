@@ -8,14 +8,14 @@ from msgspec import Raw
 
 from prereg.ledger.chain import read_chain
 from prereg.ledger.order import Order
-from prereg.ledger.record import Record, file_path, seal, unseal
+from prereg.ledger.record import Record, decode_record, encode_record, file_path
 
 
 def record(parents, entry=None, time="2027-01-02T00:00:00.000000Z", body=b"{}"):
-    stored = seal(
+    stored = encode_record(
         Record(format=1, kind="note", entry=entry, time=time, author="a", parents=parents, body=Raw(body))
     )
-    return unseal(stored), stored
+    return decode_record(stored), stored
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def files():
     for _ in range(3):
         parent, stored = record([parent.hash])
         lines.append(stored)
-    return {file_path(entry): entry_bytes, file_path(unseal(lines[0])): b"".join(lines)}
+    return {file_path(entry): entry_bytes, file_path(decode_record(lines[0])): b"".join(lines)}
 
 
 def test_hash_is_the_sha256_of_the_stored_content():
@@ -52,7 +52,9 @@ def test_every_reordering_repeat_or_inner_removal_of_lines_is_noticed(files):
 
 def test_a_record_from_a_later_format_asks_for_an_upgrade():
     with pytest.raises(ValueError, match="upgrade prereg"):
-        unseal(seal(Record(format=2, kind="note", time="", author="", parents=[], body=Raw(b"{}"))))
+        decode_record(
+            encode_record(Record(format=2, kind="note", time="", author="", parents=[], body=Raw(b"{}")))
+        )
 
 
 def test_order_comes_from_parents_even_when_clocks_run_backwards():

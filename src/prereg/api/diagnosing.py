@@ -17,7 +17,7 @@ from prereg.artifacts.sources import Source
 from prereg.artifacts.tables import opened, read_table
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import TableError
-from prereg.workspace.workspace import AbsentError
+from prereg.workspace.workspace import AbsentArtifactError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -50,10 +50,10 @@ def _diagnose_phase(
     with TemporaryDirectory(prefix="prereg-") as folder, connect(spill=folder) as connection:
         try:
             table, types = _with_undeclared(connection, study, lineage_audit, name, Path(folder)) or (
-                study.workspace.stacked(name, tables),
+                study.workspace.table_expression(name, tables),
                 phase.types(),
             )
-        except AbsentError:
+        except AbsentArtifactError:
             return
         for column, estimates in columns.items():
             yield diagnose(connection, table, types, column, estimates, with_text=not phase.private)

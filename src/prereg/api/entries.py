@@ -53,7 +53,7 @@ def _register(study: Study, draft: Draft, filing: Filing) -> Added:
     workspace, body = study.workspace, draft.body
     with workspace.ledger.lock():
         workspace.ledger.tip()
-        workspace.ledger.git.require_settled()
+        workspace.ledger.git.require_no_operation()
         lineage = workspace.replay().lineage_of(body.amends) if body.amends else None
         if lineage and lineage.current.record.hash != body.amends:
             raise UsageError(

@@ -76,8 +76,10 @@ def publishable(study: Study, file: Path, body: PlanEntry) -> tuple[list[str], l
 def untracked_files(study: Study, file: Path, body: PlanEntry) -> list[str]:
     """Return the files that registering a plan would put into git for the first time."""
     paths = list(_files_for_git(study, file, body))
-    untracked = study.workspace.ledger.git.names("ls-files", "--others", "-z", "--", *paths) if paths else []
-    return [path for path in untracked if not study.workspace.screening.secret_in(study.root / path, path)]
+    untracked = (
+        study.workspace.ledger.git.ask_for_list("ls-files", "--others", "-z", "--", *paths) if paths else []
+    )
+    return [path for path in untracked if not study.workspace.secret_check.secret_in(study.root / path, path)]
 
 
 def _pins_here(study: Study, body: PlanEntry) -> Pins:

@@ -16,8 +16,8 @@ from prereg.errors import UsageError
 from prereg.report.terminal.screen import Screen
 from prereg.runner.selection import Selection
 from prereg.words import suggestion
-from prereg.workspace.database import TABLES, expressions
-from prereg.workspace.workspace import AbsentError
+from prereg.workspace.database import TABLES, table_expressions
+from prereg.workspace.workspace import AbsentArtifactError
 
 if TYPE_CHECKING:
     import pandas
@@ -94,12 +94,12 @@ def sql(study: Study, query: str, *, entry: Entry | None = None) -> Rows:
             tables = lineage_audit.latest.tables(name)
             if tables and name.lower() in query.lower():
                 try:
-                    phases[name] = workspace.stacked(name, tables)
-                except AbsentError as error:
+                    phases[name] = workspace.table_expression(name, tables)
+                except AbsentArtifactError as error:
                     study.watcher.warning(str(error))
     if workspace.ledger.repository:
         workspace.rebuild_database(only_if_stale=True)
-    with expressions(database_rows(replay, workspace.lineage_audits())) as own:
+    with table_expressions(database_rows(replay, workspace.lineage_audits())) as own:
         return Rows({**phases, **own} if entry is None else {**own, **phases}, query)
 
 
@@ -108,7 +108,7 @@ def table(study: Study, name: str, *, entry: Entry | None = None) -> Rows:
     if name in TABLES and (entry is None or name not in study.lineage_audit(entry).plan.phases):
         lineage_audits = study.workspace.lineage_audits(None if entry is None else [study.lineage(entry).id])
         rows = database_rows(study.workspace.replay(), lineage_audits)
-        with expressions(rows) as own:
+        with table_expressions(rows) as own:
             return Rows({name: own[name]}, f"FROM {name}")
     lineage_audit = study.lineage_audit(entry)
     if not (name in lineage_audit.plan.phases and lineage_audit.plan.phases[name].table):
@@ -122,7 +122,7 @@ def table(study: Study, name: str, *, entry: Entry | None = None) -> Rows:
         study.watcher.warning(
             f"Only {len(tables):,} of {name}'s {len(lineage_audit.graph.cells(name)):,} cells are done."
         )
-    return Rows({name: study.workspace.stacked(name, tables)}, f"FROM {identifier(name)}")
+    return Rows({name: study.workspace.table_expression(name, tables)}, f"FROM {identifier(name)}")
 
 
 def outputs(study: Study, phase: str, *, entry: Entry | None = None) -> dict[str, Path]:

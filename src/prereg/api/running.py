@@ -103,7 +103,7 @@ def run(
     from prereg.runner.run import Runner
 
     lineage_audit = _story(study, entry, smoke)
-    study.workspace.ledger.git.require_settled()
+    study.workspace.ledger.git.require_no_operation()
     runner = Runner(
         study.workspace,
         lineage_audit.lineage.id,

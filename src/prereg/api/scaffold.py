@@ -118,7 +118,7 @@ def _set_up(root: Path, example: Mapping[str, bytes], *, is_optional: bool) -> C
             root, repository is None or bool(repository.prefix and repository.ignored(["."])), example
         )
     if example:
-        repository.require_settled()
+        repository.require_no_operation()
         add_files(root, repository, example, "Add a plan to start from")
     _write_schema(root)
     return Created(str(root), sorted(example), False)
@@ -135,7 +135,7 @@ def start(root: Path, is_new: bool, example: Mapping[str, bytes]) -> Created:
 
     repository = Repository.create(root) if is_new else Repository.around(root)
     assert repository
-    repository.require_settled()
+    repository.require_no_operation()
     files = {"registry/.gitignore": IGNORE + b"prereg.schema.json\n", PAGE: HEADER.encode()}
     if is_new:
         files[".gitignore"] = b"__pycache__/\n.venv/\n.env\n/report.html\n"
@@ -151,7 +151,7 @@ def start(root: Path, is_new: bool, example: Mapping[str, bytes]) -> Created:
     written += [".gitattributes"] if was_clean else []
     ledger = Ledger(root)
     with ledger.lock():
-        records = [*repository.changed("ledger"), *repository.changed("artifacts/shared")]
+        records = [*repository.changed_files("ledger"), *repository.changed_files("artifacts/shared")]
         written += protect(repository, [MARKER, *records])
         commit_paths(
             repository,

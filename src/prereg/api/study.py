@@ -112,12 +112,12 @@ class Study:
         ledger = self.workspace.ledger
         with ledger.lock(), uninterrupted():
             try:
-                dropped = ledger.dropped(self.workspace.shared_files)
-                if not (dropped or ledger.uncommitted()):
+                dropped = ledger.dropped_files(self.workspace.shared_files)
+                if not (dropped or ledger.uncommitted_files()):
                     return
                 self.page.update()
                 ledger.commit(f"prereg: {' '.join(message.split())}"[:100], dropped, also=[PAGE])
-                if branch := ledger.git.hold_detached():
+                if branch := ledger.git.branch_if_detached():
                     self.watcher.warning(
                         f"HEAD is detached, so the records are on the new branch {branch}. "
                         "Merge it into yours."

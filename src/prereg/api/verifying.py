@@ -136,7 +136,7 @@ def _note_working_files(study: Study, replay: Replay, found: Verification) -> No
     for path, (digest, name) in latest.items():
         if study.exists(path) and (note := describe_mismatch(study.workspace.store, path, digest, name)):
             found.notes.append(f"{note} That entry will not run until it is restored or amended.")
-    if study.workspace.ledger.repository and (paths := study.workspace.ledger.uncommitted()):
+    if study.workspace.ledger.repository and (paths := study.workspace.ledger.uncommitted_files()):
         found.notes.append(
             f"Not committed yet, by a run that is going on or was killed: {listing(paths, 3)}."
         )

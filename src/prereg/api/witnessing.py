@@ -48,7 +48,7 @@ class Examination:
         self.notes: list[str] = []
         self._witnessed: list[tuple[str, list[str], str | None]] = []
         for given in map(checkpoints.parse, trust.checkpoints):
-            if problem := checkpoints.departure_from(given, records):
+            if problem := checkpoints.find_mismatch(given, records):
                 self.problems.append(problem)
             else:
                 self._witnessed.append(("a checkpoint", given.heads, None))
@@ -144,7 +144,7 @@ class Examination:
 
     def _witness(self, replay: Replay, by: str, heads: list[str], time: str | None) -> Witness:
         """Through the last entry before any that it lacks: one from another branch may lie among them."""
-        covered, through = {record.hash for record in checkpoints.covered(self._records, heads)}, None
+        covered, through = {record.hash for record in checkpoints.covered_records(self._records, heads)}, None
         for digest, (record, _) in replay.entries.items():
             if digest not in covered:
                 break

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from prereg.ledger.lfs import parse_pointer
-from prereg.ledger.record import Record, file_path, unseal
+from prereg.ledger.record import Record, decode_record, file_path
 
 
 class Damage(Struct, frozen=True):
@@ -61,7 +61,7 @@ def read_file(path: str, data: bytes, chain: Chain) -> list[Record]:
     records: list[Record] = []
     for number, line in enumerate(lines, 1):
         try:
-            record = unseal(line)
+            record = decode_record(line)
             if is_run == bool(record.entry) or (number == 1 and file_path(record) != path):
                 raise ValueError("does not belong in a file of this name: it was moved or inserted")
         except ValueError as error:

@@ -24,7 +24,7 @@ class Checkpoint(NamedTuple):
         return f"prereg1:{self.entry}:{self.records}:{'+'.join(self.heads)}"
 
 
-def covered(records: Sequence[Record], heads: Collection[str]) -> list[Record]:
+def covered_records(records: Sequence[Record], heads: Collection[str]) -> list[Record]:
     """The records with these hashes, and all that came before them. Parents come first in both lists."""
     wanted, found = set(heads), []
     for record in reversed(records):
@@ -35,7 +35,7 @@ def covered(records: Sequence[Record], heads: Collection[str]) -> list[Record]:
 
 
 def checkpoint_of(records: Sequence[Record], heads: Collection[str]) -> Checkpoint:
-    found = covered(records, heads)
+    found = covered_records(records, heads)
     entry = next((record.entry for record in reversed(found) if record.entry), "0")
     return Checkpoint(entry, len(found), sorted(heads))
 
@@ -51,7 +51,7 @@ def parse(text: str) -> Checkpoint:
     return Checkpoint(found[0][1], int(found[0][2]), sorted(found[0][3].lower().split("+")))
 
 
-def departure_from(checkpoint: Checkpoint, records: Sequence[Record]) -> str | None:
+def find_mismatch(checkpoint: Checkpoint, records: Sequence[Record]) -> str | None:
     """How a ledger fails to contain a checkpoint's state, if it does."""
     state = f"the state of the checkpoint ({checkpoint.records:,} records, through entry {checkpoint.entry})"
     if absent := set(checkpoint.heads) - {record.hash for record in records}:

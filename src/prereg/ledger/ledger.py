@@ -26,7 +26,7 @@ from prereg.ledger.git.history import History
 from prereg.ledger.git.outbox import Outbox
 from prereg.ledger.git.repository import GitError, Repository
 from prereg.ledger.git.versions import is_record_file
-from prereg.ledger.record import FORMAT, Record, file_path, seal, split_number, unseal
+from prereg.ledger.record import FORMAT, Record, decode_record, encode_record, file_path, split_number
 from prereg.words import plural
 
 
@@ -138,8 +138,8 @@ class Ledger:
         record = Record(
             format=FORMAT, kind=kind, entry=entry, time=now, author=author, parents=heads, body=raw
         )
-        stored = seal(record)
-        return unseal(stored), stored
+        stored = encode_record(record)
+        return decode_record(stored), stored
 
     def append(
         self, kind: str, body: Struct, *, entry: str | None = None, attachments: Iterable[str] = ()
@@ -147,7 +147,7 @@ class Ledger:
         """Add an entry, or without a number a line of the open run file. `attachments` go to git with it."""
         with self.lock():
             if entry or not self._run_file:
-                self.git.require_settled()
+                self.git.require_no_operation()
             record, stored = self.draft(kind, body, entry)
             continues = None if entry else self._run_file
             record.path = continues or file_path(record)
@@ -183,10 +183,10 @@ class Ledger:
     def close_run(self) -> None:
         self._run_file = self.last_of_run = None
 
-    def uncommitted(self) -> list[str]:
+    def uncommitted_files(self) -> list[str]:
         return Outbox(self.git, self.local).paths()
 
-    def dropped(self, artifacts: Callable[[], list[str]]) -> list[str]:
+    def dropped_files(self, artifacts: Callable[[], list[str]]) -> list[str]:
         """Return the files that belong in git, and that a reset, `git rm` or a filter has taken from it.
 
         `artifacts` lists the shared files that the records name. It is called only if git is in doubt.
@@ -212,7 +212,7 @@ class Ledger:
             for path in Outbox(self.git, self.local).spares():  # what a killed append left half made
                 for draft in (self.root / path).parent.glob(f".{os.path.basename(path)}.*.tmp"):
                     draft.unlink()
-            paths = [*self.uncommitted(), *dropped, *also]
+            paths = [*self.uncommitted_files(), *dropped, *also]
             paths += protect(self.git, paths)
             forget_file_times(self.git, dropped)
             commit_paths(self.git, paths, message)

@@ -33,7 +33,7 @@ class Record(Struct, omit_defaults=True, kw_only=True, gc=False):
 _decode = msgspec.json.Decoder(Record).decode
 
 
-def seal(record: Record) -> bytes:
+def encode_record(record: Record) -> bytes:
     """Entries are indented, to read well in a diff. Run records take one line each."""
     content = msgspec.json.encode(record)
     if record.entry:
@@ -41,7 +41,7 @@ def seal(record: Record) -> bytes:
     return _OPEN + sha256(content).hexdigest().encode() + _MIDDLE + content + _CLOSE
 
 
-def unseal(stored: bytes) -> Record:
+def decode_record(stored: bytes) -> Record:
     """The record in `stored`. Raises ValueError, which says what is wrong with it."""
     content = stored[_CONTENT_START : -len(_CLOSE)]
     digest = sha256(content).hexdigest()

@@ -103,9 +103,9 @@ def _changed_since(workspace: Workspace, version: Version) -> list[str]:
     """
     git, commit = workspace.ledger.git, version.body.commit or ""
     base = (re.fullmatch(r"[0-9a-f]+", commit) and git.resolve(f"{commit}^{{commit}}")) or "HEAD"
-    tracked = git.differing(base)
+    tracked = git.files_differing_from(base)
     differing = [os.path.relpath(f"/{path}", f"/{git.prefix}") for path in tracked]
-    untracked = git.names("ls-files", "--others", "--exclude-standard", "-z")
+    untracked = git.ask_for_list("ls-files", "--others", "--exclude-standard", "-z")
     registered = datetime.fromisoformat(version.record.time).timestamp()
     accounted = {version.body.path, *version.plan.all_pins()}
 

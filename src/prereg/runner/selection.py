@@ -18,7 +18,7 @@ from prereg.errors import UsageError
 from prereg.registry.format.cells import Cell
 from prereg.registry.format.placeholders import fill
 from prereg.words import listing, suggestion
-from prereg.workspace.workspace import AbsentError, Workspace
+from prereg.workspace.workspace import AbsentArtifactError, Workspace
 
 
 class Selection(Struct, frozen=True):
@@ -102,7 +102,7 @@ def _costed(workspace: Workspace, lineage_audit: LineageAudit, step: Step) -> St
 
     # A dry run writes nothing, so it reads each output where it lies.
     costs = Costs(workspace, lambda phase, digest: find_output(workspace, phase, digest).folder)
-    with suppress(AbsentError):
+    with suppress(AbsentArtifactError):
         step.cost = costs.of(lineage_audit, step.phase, step.cells)
         if step.action == "run" and (excess := costs.excess(lineage_audit, step.phase, step.cells[0])):
             step.action, step.why = "blocked", excess

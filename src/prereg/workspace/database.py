@@ -74,7 +74,7 @@ class Database:
         draft = self.path.with_name(f".{os.getpid()}.duckdb")
         draft.unlink(missing_ok=True)
         try:
-            with expressions(rows) as tables, _attached(connection, draft, "BLOCK_SIZE 16384"):
+            with table_expressions(rows) as tables, _attached(connection, draft, "BLOCK_SIZE 16384"):
                 creates = (f"CREATE TABLE file.{name} AS FROM {table}" for name, table in tables.items())
                 connection.execute(f"BEGIN; {'; '.join(creates)}; COMMIT")
             self._log.unlink(missing_ok=True)  # the old file's, which DuckDB would apply to the new one
@@ -85,7 +85,7 @@ class Database:
 
 
 @contextmanager
-def expressions(rows: Rows) -> Iterator[dict[str, str]]:
+def table_expressions(rows: Rows) -> Iterator[dict[str, str]]:
     """A table expression for each table, good until the context ends."""
     from tempfile import TemporaryDirectory
 

@@ -29,7 +29,7 @@ _NOT_SEARCHED = ("plan", "smoke", "packages")
 """The plan's file is checked as it is read, where lines can be named. Packages are names and versions."""
 
 
-class Screening:
+class SecretCheck:
     def __init__(self, workspace: Workspace) -> None:
         self._books = workspace
         self._withheld: set[str] = set()

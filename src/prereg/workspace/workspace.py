@@ -23,18 +23,18 @@ from prereg.ledger.record import Record
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.records import KINDS, Body, Result
 from prereg.workspace.database import Database
-from prereg.workspace.secret_check import Screening
+from prereg.workspace.secret_check import SecretCheck
 from prereg.workspace.signals import uninterrupted
 from prereg.workspace.watcher import Watcher
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-TICKET = "slurm"
+SLURM_JOB_FILE = "slurm"
 """The file in an attempt's folder that names its Slurm job."""
 
 
-class AbsentError(PhaseError):
+class AbsentArtifactError(PhaseError):
     """An artifact that was never meant for git is not on this machine."""
 
 
@@ -42,7 +42,7 @@ class Workspace:
     def __init__(self, root: Path, watcher: Watcher | None = None) -> None:
         self.root = root
         self.watcher = watcher or Watcher()
-        self.screening = Screening(self)
+        self.secret_check = SecretCheck(self)
         self.ledger = Ledger(root)
         self.store = Store(root)
         self._records: list[Record] | None = None
@@ -89,7 +89,7 @@ class Workspace:
     def append(self, body: Body, *, entry: str | None = None, files: Iterable[str] = ()) -> Record:
         """Add a record. `files` and the artifacts in `body.shared` go into git with it, if they may."""
         with self.ledger.lock(), uninterrupted():
-            body, attachments = self.screening.admit(body, files)
+            body, attachments = self.secret_check.admit(body, files)
             return self.ledger.append(KINDS[type(body)], body, entry=entry, attachments=attachments)
 
     def shared_files(self) -> list[str]:
@@ -105,7 +105,7 @@ class Workspace:
         lineage = self._replay.lineage_of(item.version.record.hash)
         if lineage is None or self.ledger.repository is None:
             return False
-        if (self.store.attempt(item.record.hash) / TICKET).exists():
+        if (self.store.attempt(item.record.hash) / SLURM_JOB_FILE).exists():
             return True
         return is_locked(self.cell_lock(lineage.id, item.body.phase, item.label))
 
@@ -123,7 +123,7 @@ class Workspace:
         begun = (item for item in self.replay().attempts.values() if _seconds(item.record) - 0.01 <= written)
         return any(item.ending is None or written <= _seconds(item.ending) for item in begun)
 
-    def stacked(self, phase: str, tables: Iterable[Table]) -> str:
+    def table_expression(self, phase: str, tables: Iterable[Table]) -> str:
         """A table expression for some of a phase's tables, each checked against its hash."""
         tables, paths = list(tables), []
         for table in tables:
@@ -131,7 +131,7 @@ class Workspace:
                 if table.file in self._replay.shared:
                     shared = self.store.shared_path(table.file)
                     raise IntegrityError(f"{shared} is missing. Restore that one file from git.")
-                raise AbsentError(
+                raise AbsentArtifactError(
                     f"The table of {phase} is not in git, and not on this machine. Bring it with "
                     f"`prereg artifacts import`, or make it again with --rerun {phase}."
                 )

@@ -64,7 +64,7 @@ def _end_with(file: Path, content: bytes, rules: list[str]) -> bool:
 
 def _would_convert(repository: Repository, paths: list[str]) -> bool:
     given = b"".join(os.fsencode(path) + b"\0" for path in paths)
-    answers = repository.names("check-attr", "-z", "--stdin", *_CONVERSIONS, given=given)
+    answers = repository.ask_for_list("check-attr", "-z", "--stdin", *_CONVERSIONS, given=given)
     for attribute, value in zip(answers[1::3], answers[2::3], strict=True):
         # Where `text` is unspecified, git's settings may still convert line endings.
         harmless = ("unset",) if attribute == "text" else ("unset", "unspecified")

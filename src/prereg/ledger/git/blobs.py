@@ -31,12 +31,12 @@ def read_blobs(repository: Repository, blobs: Iterable[str]) -> dict[str, bytes]
 
 def staged_blobs(repository: Repository) -> dict[str, str]:
     """Return the blob that git's index has for each of prereg's files."""
-    return _by_path(repository.names("ls-files", "-sz", "--", *_PLACES), column=1)
+    return _by_path(repository.ask_for_list("ls-files", "-sz", "--", *_PLACES), column=1)
 
 
 def committed_blobs(repository: Repository, commit: str) -> dict[str, str]:
     """Return the blob that a commit has for each of prereg's files."""
-    return _by_path(repository.names("ls-tree", "-rz", commit, "--", *_PLACES), column=2)
+    return _by_path(repository.ask_for_list("ls-tree", "-rz", commit, "--", *_PLACES), column=2)
 
 
 def _by_path(rows: list[str], column: int) -> dict[str, str]:

@@ -50,7 +50,9 @@ def _commit(repository: Repository, paths: Collection[str], message: str) -> Non
     listing.write_bytes(b"".join(os.fsencode(path) + b"\0" for path in paths))
     with listing.open("rb") as names:
         porcelain.update_index("--add", "-z", "--stdin", istream=names)
-    staged = repository.names("diff-index", "--cached", "--name-only", "-z", "HEAD", "--", may_fail=True)
+    staged = repository.ask_for_list(
+        "diff-index", "--cached", "--name-only", "-z", "HEAD", "--", may_fail=True
+    )
     is_all_ours = staged and set(staged) <= {repository.prefix + path for path in paths}
     only = () if is_all_ours else ("--only", f"--pathspec-from-file={listing}", "--pathspec-file-nul")
     text = repository.private / "prereg-commit-message"

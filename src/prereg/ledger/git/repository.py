@@ -61,7 +61,7 @@ class Repository:
             raise GitError(f"git failed: {done.stderr.decode(errors='replace').strip()}")
         return done.stdout
 
-    def names(self, *arguments: str, given: bytes = b"", may_fail: bool = False) -> list[str]:
+    def ask_for_list(self, *arguments: str, given: bytes = b"", may_fail: bool = False) -> list[str]:
         """The paths that a command prints under `-z`."""
         return os.fsdecode(self.ask(*arguments, given=given, may_fail=may_fail)).split("\0")[:-1]
 
@@ -85,14 +85,14 @@ class Repository:
                 return commit[1]
         return None
 
-    def changed(self, path: str) -> list[str]:
+    def changed_files(self, path: str) -> list[str]:
         """The files under `path` that are on disk and not as HEAD has them, whether ignored or not."""
         return [name for name in self.status(path) if (self.root / name).is_file()]
 
-    def differing(self, commit: str) -> list[str]:
+    def files_differing_from(self, commit: str) -> list[str]:
         """The tracked files whose content is not as in `commit`, from the top of the working tree."""
         options = ("--name-only", "-z", "--no-renames", "--no-relative", "--no-ext-diff", "--no-textconv")
-        return self.names(*self._without_filters, "diff", *options, commit, "--", may_fail=True)
+        return self.ask_for_list(*self._without_filters, "diff", *options, commit, "--", may_fail=True)
 
     def is_clean(self, path: str) -> bool:
         return not self.status(path)
@@ -100,11 +100,11 @@ class Repository:
     def status(self, *paths: str) -> list[str]:
         """Return the files under `paths` that are changed, staged, deleted or new, whether ignored or not."""
         options = ("--porcelain", "-z", "-uall", "--ignored", "--no-renames", "--ignore-submodules=all")
-        rows = self.names(*self._without_filters, "status", *options, "--", *paths)
+        rows = self.ask_for_list(*self._without_filters, "status", *options, "--", *paths)
         return [row[3:].removeprefix(self.prefix) for row in rows]
 
     def settings(self, pattern: str) -> dict[str, str]:
-        rows = self.names("config", "-z", "--get-regexp", pattern, may_fail=True)
+        rows = self.ask_for_list("config", "-z", "--get-regexp", pattern, may_fail=True)
         return {key: value for key, _, value in (row.partition("\n") for row in rows)}
 
     @cached_property
@@ -141,7 +141,7 @@ class Repository:
     def author(self) -> str:
         return self.identity or _login()
 
-    def hold_detached(self) -> str | None:
+    def branch_if_detached(self) -> str | None:
         """If HEAD is on no branch, put one at it, lest the next checkout leave its records behind."""
         if self._loose_head() or self.ask("symbolic-ref", "-q", "HEAD", may_fail=True):
             return None
@@ -151,7 +151,7 @@ class Repository:
         self.ask("update-ref", ref, "HEAD")
         return ref.removeprefix("refs/heads/")
 
-    def require_settled(self) -> None:
+    def require_no_operation(self) -> None:
         """Git cannot commit chosen paths alone in mid-merge, and aborting a rebase would drop them."""
         for marker, operation in (
             ("MERGE_HEAD", "merge"),

@@ -46,7 +46,9 @@ class Walk:
         # Without -m, a merge that drops records would go unseen.
         options = ("--stdin", "-r", "-m", "--root", "--no-commit-id", "--no-renames", "--relative", "-z")
         try:
-            self._diffs[index] = self._repository.names("diff-tree", *options, "--", "ledger", given=commits)
+            self._diffs[index] = self._repository.ask_for_list(
+                "diff-tree", *options, "--", "ledger", given=commits
+            )
         except Exception as error:
             self._diffs[index] = error
 

@@ -13,7 +13,7 @@ from prereg.runner.executors.slurm_job import preemptions
 from prereg.runner.tasks.task import Ending, left_in
 from prereg.workspace.signals import uninterrupted
 from prereg.workspace.watcher import Watcher
-from prereg.workspace.workspace import TICKET
+from prereg.workspace.workspace import SLURM_JOB_FILE
 
 if TYPE_CHECKING:
     from prereg.runner.executors.slurm import Queue
@@ -26,7 +26,7 @@ class Closer:
 
     def await_ending(self, attempt: CellAttempt) -> Ending | None:
         """Of an attempt whose runner is gone. Its Slurm job, if it has one, may still be going."""
-        if (ending := left_in(attempt.folder)) or not (attempt.folder / TICKET).exists():
+        if (ending := left_in(attempt.folder)) or not (attempt.folder / SLURM_JOB_FILE).exists():
             return ending
         from prereg.runner.executors.slurm import Queue
 
@@ -42,7 +42,7 @@ class Closer:
                 self.show(attempt, attempt.preempted(attempt.folder / leftovers.name))
                 attempt = attempt.continued(self._again(attempt), leftovers.name)
             result = attempt.conclude(ending) if ending else attempt.abandon()
-            (attempt.folder / TICKET).unlink(missing_ok=True)
+            (attempt.folder / SLURM_JOB_FILE).unlink(missing_ok=True)
         self.show(attempt, result)
         return attempt, result
 

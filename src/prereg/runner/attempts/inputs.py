@@ -14,7 +14,7 @@ from prereg.registry.format.keys import key_of
 from prereg.registry.format.placeholders import fill, input_variable
 from prereg.registry.format.records import Result
 from prereg.words import listing
-from prereg.workspace.workspace import AbsentError, Workspace
+from prereg.workspace.workspace import AbsentArtifactError, Workspace
 
 OutputFinder = Callable[[str, str | None], Path]
 """Takes a phase and the hash of one of its outputs, and gives the folder to read."""
@@ -22,7 +22,7 @@ OutputFinder = Callable[[str, str | None], Path]
 
 def find_output(workspace: Workspace, phase: str, digest: str | None) -> Output:
     if (output := workspace.store.find_output(digest or "")) is None:
-        raise AbsentError(
+        raise AbsentArtifactError(
             f"The output of {phase} is not on this machine. Bring it with `prereg artifacts import`, "
             f"or make it again with --rerun {phase}."
         )
@@ -58,7 +58,9 @@ class Inputs:
 
     def tables(self, lineage_audit: LineageAudit, phase: str, label: str) -> dict[str, str]:
         return {
-            name: self.workspace.stacked(name, [result.table for result in results.values() if result.table])
+            name: self.workspace.table_expression(
+                name, [result.table for result in results.values() if result.table]
+            )
             for name, results in (lineage_audit.latest.sources(phase, label) or {}).items()
             if lineage_audit.plan.phases[name].table
         }

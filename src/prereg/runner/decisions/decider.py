@@ -18,7 +18,7 @@ from prereg.runner.decisions.gaps import find_gaps, tally_key
 from prereg.runner.decisions.overlaps import find_overlaps
 from prereg.workspace.sharing import share_tables
 from prereg.workspace.watcher import Notices, Watcher
-from prereg.workspace.workspace import AbsentError, Workspace
+from prereg.workspace.workspace import AbsentArtifactError, Workspace
 
 
 class Decider:
@@ -45,7 +45,7 @@ class Decider:
             for name, phase in lineage_audit.plan.phases.items():
                 if phase.expect != Expect() and not is_smoke and lineage_audit.current.is_settled(name):
                     self._tally(lineage_audit, name)
-        except AbsentError as error:
+        except AbsentArtifactError as error:
             self.notices.problem(error.exit_code, str(error))
             return
         registered = (
@@ -147,7 +147,7 @@ class Decider:
             if (task := lineage_audit.current.computation(name)) and task.key not in self._computed:
                 try:
                     self._computed[task.key] = measure(self.workspace, lineage_audit, task)
-                except AbsentError:
+                except AbsentArtifactError:
                     self.notices.warning(
                         f"The table behind {name} is not on this machine, so its record is taken as it is."
                     )

@@ -19,14 +19,14 @@ from prereg.workspace.workspace import Workspace
 def measure(workspace: Workspace, lineage_audit: LineageAudit, task: Computation) -> list[Value]:
     from prereg.analyses.estimation.from_tables import compute
 
-    tables = {phase: workspace.stacked(phase, tables) for phase, tables in task.tables.items()}
+    tables = {phase: workspace.table_expression(phase, tables) for phase, tables in task.tables.items()}
     with (
         _custom_statistic(workspace, lineage_audit, task)
         if task.estimate.function
         else nullcontext() as function
     ):
         values = compute(workspace.engine, task.estimate, tables, task.groups, function)
-    if found := workspace.screening.new_secret([value.group for value in values]):
+    if found := workspace.secret_check.new_secret([value.group for value in values]):
         # Masked labels could no longer be told apart, so a gate might read the wrong group.
         raise PhaseError(
             f"The estimate {task.name} was not recorded: a group's label holds {found}, and labels go into "

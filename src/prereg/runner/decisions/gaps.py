@@ -38,7 +38,9 @@ def find_gaps(workspace: Workspace, view: Evaluator, name: str) -> list[Gap]:
     if expect.rows_from:
         gaps += _row_loss(view, name, counts)
     if expect.cells:
-        table = workspace.stacked(name, [result.table for result in results.values() if result.table])
+        table = workspace.table_expression(
+            name, [result.table for result in results.values() if result.table]
+        )
         keys = ", ".join(map(identifier, expect.cells))
         rows = workspace.engine.execute(f"SELECT {keys}, count(*) FROM {table} GROUP BY ALL").fetchall()
         found = {row[:-1]: row[-1] for row in rows}

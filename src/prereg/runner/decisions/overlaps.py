@@ -83,7 +83,7 @@ def _holding(
 ) -> dict[Earlier, Overlap]:
     from prereg.analyses.overlap import Scores, files_with_any, held_share
 
-    new = Scores(workspace.stacked(leaf.source, tables), tables[0].columns, column, [leaf])
+    new = Scores(workspace.table_expression(leaf.source, tables), tables[0].columns, column, [leaf])
     files: dict[tuple[str, str], set[str]] = {}
     for earlier in candidates:
         for name in earlier.columns if earlier.files else ():

@@ -25,7 +25,7 @@ from prereg.runner.executors.slurm_job import SlurmJob
 from prereg.runner.tasks.task import Ending, left_in
 from prereg.words import plural
 from prereg.workspace.watcher import Watcher
-from prereg.workspace.workspace import TICKET
+from prereg.workspace.workspace import SLURM_JOB_FILE
 
 MOST_AT_ONCE = 200
 """Each holds an open lock, and arrays have a limit too."""
@@ -69,7 +69,7 @@ class Queue:
         """Whether its job has left the queue, and no note has come."""
         if time.monotonic() - self._asked > _ASK_EVERY_S:
             self.ask()
-        ticket = msgspec.json.decode((folder / TICKET).read_bytes(), type=tuple[str, int])
+        ticket = msgspec.json.decode((folder / SLURM_JOB_FILE).read_bytes(), type=tuple[str, int])
         if self._listed & {ticket, _ALL}:
             self._missed.pop(folder, None)
             return False
@@ -129,7 +129,7 @@ class Slurm(Executor):
         first, resources = flights[0].attempt, flights[0].task.resources
         name = f"prereg-{phase}-{first.item.record.hash[:12]}"
         for index, flight in enumerate(flights):
-            write_whole(flight.attempt.folder / TICKET, msgspec.json.encode((name, index)))
+            write_whole(flight.attempt.folder / SLURM_JOB_FILE, msgspec.json.encode((name, index)))
         executor = submitit.SlurmExecutor(first.store.local / "slurm" / name)
         executor.update_parameters(
             job_name=name,
@@ -162,7 +162,7 @@ class Slurm(Executor):
 
     def stop(self) -> Iterator[Landing]:
         """The jobs go on."""
-        unsent = [flight for flight in self._unsent if not (flight.attempt.folder / TICKET).exists()]
+        unsent = [flight for flight in self._unsent if not (flight.attempt.folder / SLURM_JOB_FILE).exists()]
         if count := len(self._sent) + len(self._unsent) - len(unsent):
             self._watcher.warning(
                 f"{plural(count, 'cell goes', 'cells go')} on under Slurm, "

@@ -13,7 +13,7 @@ from prereg.runner.run_record import hardware
 from prereg.runner.tasks.process import shield_from, was_stopped
 from prereg.runner.tasks.task import OUT, Ending, PinWatch, Task, leave, left_in, perform
 from prereg.runner.worker_client import Worker
-from prereg.workspace.workspace import TICKET
+from prereg.workspace.workspace import SLURM_JOB_FILE
 
 _BEGUN, _PREEMPTED = "begun", "preempted-"
 _FREE_REQUEUES = 3
@@ -32,7 +32,7 @@ class SlurmJob:
     def __call__(self) -> None:
         task = msgspec.json.decode(self._task, type=Task)
         folder, heard, started = Path(task.folder), list[int](), time.time()
-        if left_in(folder) or not (folder / TICKET).exists():  # it has ended before, or was given up
+        if left_in(folder) or not (folder / SLURM_JOB_FILE).exists():  # it has ended before, or was given up
             return
         if (folder / _BEGUN).exists():
             (folder / OUT).mkdir(exist_ok=True)
