@@ -18,7 +18,7 @@ from typing import Any, get_type_hints
 import msgspec
 
 from prereg.artifacts.columns import ColumnType, typed_label
-from prereg.artifacts.returned import write_returned
+from prereg.artifacts.tables.return_values import write_return_value
 from prereg.errors import PhaseError
 from prereg.registry.format.placeholders import RETURNED_TABLE, input_variable
 from prereg.words import listing, suggestion
@@ -117,7 +117,7 @@ def main() -> None:
     sys.argv = [str(options["file"])]
     try:
         function = load(options["file"], options["function"])
-        write_returned(
+        write_return_value(
             function(**arguments(function, cell, given)), Path(os.environ["PREREG_OUT"], RETURNED_TABLE)
         )
     except PhaseError as error:

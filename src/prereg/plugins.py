@@ -1,7 +1,7 @@
 """All that a phase type needs. The built-in ones use nothing else of the runner's."""
 
 from prereg.artifacts.columns import Column
-from prereg.artifacts.rows import Row
+from prereg.artifacts.tables.rows import Row
 from prereg.errors import PhaseError, TableError
 from prereg.registry.format.phase import Outline
 from prereg.registry.phases.job import Job

@@ -13,7 +13,7 @@ from lab import FILE_PLAN
 
 from prereg.artifacts.columns import Column
 from prereg.artifacts.engine import connect
-from prereg.artifacts.tables import read_table
+from prereg.artifacts.tables.reading import read_table
 from prereg.errors import TableError
 from prereg.registry.registration import read_plan
 

@@ -7,7 +7,7 @@ import pytest
 
 from prereg.artifacts.columns import Column
 from prereg.artifacts.engine import connect
-from prereg.artifacts.tables import read_table
+from prereg.artifacts.tables.reading import read_table
 from prereg.errors import TableError
 
 LOGS = Path(__file__).with_name("logs")

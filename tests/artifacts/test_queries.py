@@ -1,7 +1,7 @@
 import duckdb
 import pytest
 
-from prereg.artifacts.queries import write_query
+from prereg.artifacts.tables.queries.execution import write_query
 
 RATINGS = """(FROM (VALUES (1, 3, 'nan'), (2, 3, 'inf'), (3, 3, '0.5')) AS ratings(a, b, c)
     SELECT a, b::DOUBLE AS b, c::DOUBLE AS loss)"""

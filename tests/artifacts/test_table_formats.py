@@ -11,10 +11,10 @@ import pytest
 
 from prereg.artifacts.columns import Column, Layout
 from prereg.artifacts.engine import connect
-from prereg.artifacts.faults import blamed
-from prereg.artifacts.stacking import stack
-from prereg.artifacts.tables import read_table
-from prereg.artifacts.tidying import tidied
+from prereg.artifacts.tables.faults import blamed
+from prereg.artifacts.tables.preparation import tidied
+from prereg.artifacts.tables.reading import read_table
+from prereg.artifacts.tables.stacks import write_stack
 from prereg.errors import TableError
 
 if sys.version_info >= (3, 14):
@@ -156,7 +156,7 @@ def test_a_workbook_gives_the_values_of_the_sheet_with_the_columns(read, tmp_pat
 def test_compressed_tables_are_stacked_as_one_that_is_compressed(connection, tmp_path):
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"x\n1\n"))
     cells = [(tmp_path / "t.csv.gz", {"seed": seed}) for seed in "ab"]
-    stack(connection, cells, {"x": Column("number")}, tmp_path / "all.csv.gz")
+    write_stack(connection, cells, {"x": Column("number")}, tmp_path / "all.csv.gz")
     assert gzip.decompress((tmp_path / "all.csv.gz").read_bytes()).split() == [b"seed,x", b"a,1", b"b,1"]
 
 

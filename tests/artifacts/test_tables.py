@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from prereg.artifacts.columns import Column
 from prereg.artifacts.engine import connect
 from prereg.artifacts.store import Store
-from prereg.artifacts.tables import store_table
+from prereg.artifacts.tables.reading import store_table
 from prereg.errors import TableError
 
 COLUMNS = {"id": "text", "score": "number", "n": "integer", "ok": "boolean"}

@@ -139,7 +139,7 @@ def test_memory_is_flat_at_ten_times_the_input(lab, tiny_model, service, uses, o
 
 READ = """
 import pathlib, resource, sys
-from prereg.artifacts.rows import stream_rows
+from prereg.artifacts.tables.rows import stream_rows
 count = sum(1 for _ in stream_rows(pathlib.Path(sys.argv[1]), "it", {"text": "text"}))
 print(count, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000)
 """

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from prereg.artifacts.returned import write_returned
+from prereg.artifacts.tables.return_values import write_return_value
 from prereg.call import arguments
 from prereg.errors import PhaseError
 
@@ -151,7 +151,7 @@ def test_each_shape_of_table_gives_the_same_rows(tmp_path):
     import pyarrow
 
     def rows(returned):
-        write_returned(returned, tmp_path / "rows.jsonl")
+        write_return_value(returned, tmp_path / "rows.jsonl")
         return [json.loads(line) for line in (tmp_path / "rows.jsonl").read_text().splitlines()]
 
     expected = [{"item": "a", "s": 0.5}, {"item": "b", "s": None}]

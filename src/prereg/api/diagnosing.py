@@ -12,9 +12,9 @@ from prereg.analyses.estimate import Estimate
 from prereg.api.study import Study
 from prereg.artifacts.columns import Column, ColumnType
 from prereg.artifacts.engine import connect, parquet
-from prereg.artifacts.formats import find_table
-from prereg.artifacts.sources import Source
-from prereg.artifacts.tables import opened, read_table
+from prereg.artifacts.tables.files.names import find_table
+from prereg.artifacts.tables.files.stages import TextTable
+from prereg.artifacts.tables.reading import open_table, read_table
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import TableError
 from prereg.workspace.workspace import AbsentArtifactError
@@ -76,7 +76,7 @@ def _with_undeclared(
             )
             if not (path := output / find_table(output, phase.table_of(cell))).exists():
                 return None
-            with opened(connection, path, "", phase.columns, phase.labels(cell)) as source:
+            with open_table(connection, path, "", phase.columns, phase.labels(cell)) as source:
                 useful.update(dict.fromkeys(_useful_columns(connection, source), Column("text")))
             parts.append((path, set(source.undeclared), phase.labels(cell)))
         if not useful:
@@ -90,7 +90,7 @@ def _with_undeclared(
     return parquet(files), {**dict.fromkeys(useful, "text"), **phase.types()}
 
 
-def _useful_columns(connection: DuckDBPyConnection, source: Source) -> list[str]:
+def _useful_columns(connection: DuckDBPyConnection, source: TextTable) -> list[str]:
     """Narrow a wide table down to its seed and its wordiest columns, in one pass over its values."""
     if len(source.undeclared) <= _MOST_UNDECLARED:
         return source.undeclared

@@ -16,9 +16,9 @@ from prereg.analyses.estimation.lookalikes import plain_form
 from prereg.api.roles import Roles, guess_roles, is_named_outcome, may_have_role
 from prereg.artifacts.columns import Column, Layout, layout_of
 from prereg.artifacts.engine import connect, identifier, parquet
-from prereg.artifacts.formats import FORMATS, format_of, table_format
-from prereg.artifacts.survey import Found, survey
-from prereg.artifacts.tables import read_table
+from prereg.artifacts.tables.formats import FORMATS, format_of, table_format
+from prereg.artifacts.tables.profiles import ColumnProfile, profile_table
+from prereg.artifacts.tables.reading import read_table
 from prereg.errors import UsageError
 from prereg.registry.format.placeholders import PLACEHOLDER
 from prereg.registry.planfile.yaml_writer import as_yaml
@@ -56,7 +56,7 @@ def draft_plan(table: Path, path_in_study: str, layout: Layout | None = None) ->
     layout = layout or Layout()
     _check_arguments(table, path_in_study, layout)
     with connect() as connection:
-        surveyed = survey(connection, table, str(table), layout, may_have_role)
+        surveyed = profile_table(connection, table, str(table), layout, may_have_role)
     roles = guess_roles(surveyed)
     columns = {name: _column(name, found, surveyed.layout) for name, found in roles.declared.items()}
     design = _design(table, columns, roles)
@@ -98,7 +98,7 @@ def _check_arguments(table: Path, path_in_study: str, layout: Layout) -> None:
             ) from None
 
 
-def _column(name: str, found: Found, layout: Layout) -> Column:
+def _column(name: str, found: ColumnProfile, layout: Layout) -> Column:
     return Column(found.type, field=None if found.field == name else found.field, layout=layout)
 
 

@@ -16,7 +16,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from prereg.api.constants import expression
-from prereg.artifacts.bounds import top_of
+from prereg.artifacts.boundary import repository_top
 from prereg.errors import PlanError
 from prereg.ledger.secrets.search import find_secrets
 
@@ -101,7 +101,7 @@ class _Writer:
         place = next(iter(getattr(top, "__path__", ())), None) or getattr(top, "__file__", None)
         if top.__name__ in sys.stdlib_module_names or not place or is_installed(Path(place)):
             return True
-        if (folder := Path(place).resolve().parent).is_relative_to(top_of(self.root)):
+        if (folder := Path(place).resolve().parent).is_relative_to(repository_top(self.root)):
             self.folders.update({os.path.relpath(folder, self.root)} - {"."})  # pinning follows this too
             return True
         found = f"import importlib.util as u; raise SystemExit(not u.find_spec({top.__name__!r}))"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from prereg.api.given import Entry
 from prereg.artifacts.engine import identifier
-from prereg.artifacts.queries import confined, one_select
+from prereg.artifacts.tables.queries.execution import confined_connection, require_one_select
 from prereg.audit.rows import database_rows
 from prereg.errors import UsageError
 from prereg.report.terminal.screen import Screen
@@ -34,8 +34,8 @@ class Rows:
 
     def __init__(self, tables: dict[str, str], query: str) -> None:
         with ExitStack() as stack:
-            connection = stack.enter_context(confined(tables))
-            connection.sql(one_select(connection, query)).create(identifier(_RESULT))
+            connection = stack.enter_context(confined_connection(tables))
+            connection.sql(require_one_select(connection, query)).create(identifier(_RESULT))
             self._connection, self._keeps_it_open = connection, stack.pop_all()
         self.columns: list[str] = self._all().columns
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from prereg.api.column_names import last_word, meaning_of
-from prereg.artifacts.survey import Found, Survey
+from prereg.artifacts.tables.profiles import ColumnProfile, TableProfile
 
 _MOST_ARMS = 12
 _MOST_DECLARED = 12
@@ -19,7 +19,7 @@ _LARGEST_RATING = 100
 _MOST_RATINGS = 11
 _EARLIEST_TIMESTAMP = 1e9
 
-Columns = dict[str, Found]
+Columns = dict[str, ColumnProfile]
 """Columns by the names that the plan gives them."""
 
 
@@ -39,11 +39,11 @@ def may_have_role(steps: Sequence[str]) -> bool:
     return meaning_of(steps) in ("arm", "group", "run", "id", "item", "outcome")
 
 
-def is_named_outcome(column: Found) -> bool:
+def is_named_outcome(column: ColumnProfile) -> bool:
     return column.is_score or meaning_of(column.steps) == "outcome"
 
 
-def guess_roles(survey: Survey) -> Roles:
+def guess_roles(survey: TableProfile) -> Roles:
     columns = _named(survey.columns)
     labels = {name: column for name, column in columns.items() if not column.is_score}
     arms = _named_arms(labels)
@@ -77,7 +77,7 @@ def guess_roles(survey: Survey) -> Roles:
     )
 
 
-def _named(found: list[Found]) -> Columns:
+def _named(found: list[ColumnProfile]) -> Columns:
     """Give names that need no quotes in a query, and that differ in more than letter case."""
     columns: Columns = {}
     for column in found:
@@ -88,11 +88,11 @@ def _named(found: list[Found]) -> Columns:
     return columns
 
 
-def _has_few_labels(column: Found) -> bool:
+def _has_few_labels(column: ColumnProfile) -> bool:
     return 2 <= column.distinct <= _MOST_ARMS and column.longest <= _LONGEST_LABEL
 
 
-def _is_category(column: Found) -> bool:
+def _is_category(column: ColumnProfile) -> bool:
     return column.type == "text" and _has_few_labels(column) and 2 * column.distinct <= column.filled
 
 
@@ -105,21 +105,21 @@ def _named_arms(columns: Columns) -> list[str]:
     return []
 
 
-def _is_plain_label(column: Found) -> bool:
+def _is_plain_label(column: ColumnProfile) -> bool:
     """Tell whether a column is text that neither its name nor its values show to be a result or a record."""
     is_result = meaning_of(column.steps) in ("outcome", "answer", "bookkeeping")
     return column.type == "text" and not column.strays and not is_result
 
 
-def _is_unnamed_arm(column: Found) -> bool:
+def _is_unnamed_arm(column: ColumnProfile) -> bool:
     return _is_category(column) and column.rarest > 1 and _is_plain_label(column)
 
 
-def _is_run(column: Found) -> bool:
+def _is_run(column: ColumnProfile) -> bool:
     return meaning_of(column.steps) == "run" and column.type != "number"
 
 
-def _is_item(column: Found) -> bool:
+def _is_item(column: ColumnProfile) -> bool:
     """Fractions are measurements, unless they are called an id or plainly an item, as question 1.2 is."""
     if column.type == "number" and last_word(column.steps) != "id" and not _is_bare(column):
         return False
@@ -141,7 +141,7 @@ def _units(columns: Columns) -> list[str]:
     return [*runs[:1], *sorted(items, key=unlikeliness)[:1]]
 
 
-def _is_unnamed_item(column: Found) -> bool:
+def _is_unnamed_item(column: ColumnProfile) -> bool:
     recurs = _MOST_ARMS < column.distinct <= column.filled / 2
     return recurs and _is_plain_label(column) and column.longest <= _LONGEST_LABEL
 
@@ -169,11 +169,11 @@ def _outcome(columns: Columns, measures: list[str], *, has_unread: bool) -> str 
     return None
 
 
-def _is_bare(column: Found) -> bool:
+def _is_bare(column: ColumnProfile) -> bool:
     return column.field.strip().casefold() == last_word(column.steps)
 
 
-def _looks_measured(column: Found) -> bool:
+def _looks_measured(column: ColumnProfile) -> bool:
     """Tell a measurement from a setting, a counter or a timestamp. Large whole numbers are seldom scores."""
     if column.distinct == 1 or meaning_of(column.steps) == "bookkeeping":
         return False
@@ -185,7 +185,7 @@ def _looks_measured(column: Found) -> bool:
     return column.largest < _EARLIEST_TIMESTAMP
 
 
-def _unlikeliness(column: Found) -> tuple[bool, bool, bool, bool]:
+def _unlikeliness(column: ColumnProfile) -> tuple[bool, bool, bool, bool]:
     return (
         not column.is_score,
         not is_named_outcome(column),

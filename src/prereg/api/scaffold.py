@@ -12,8 +12,8 @@ from prereg.api.page import PAGE
 from prereg.api.plans import STARTER, TEMPLATES
 from prereg.api.study import Study, once_held_a_ledger
 from prereg.artifacts.columns import Layout
-from prereg.artifacts.folders import table_files
-from prereg.artifacts.formats import uncompressed_name
+from prereg.artifacts.tables.files.folders import table_files
+from prereg.artifacts.tables.files.names import uncompressed_name
 from prereg.errors import UsageError
 from prereg.ledger.disk import append_to, read_if_there, write_whole
 from prereg.ledger.git.attributes import MARKER, protect

@@ -22,7 +22,7 @@ from prereg.api import (
 )
 from prereg.api.given import Entry, PathLike, entry_name
 from prereg.api.page import PAGE, Page
-from prereg.artifacts.folders import table_files
+from prereg.artifacts.tables.files.folders import table_files
 from prereg.audit.lineage import SMOKE, Lineage
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import UsageError

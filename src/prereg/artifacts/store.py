@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from prereg.artifacts import listings
-from prereg.artifacts.bounds import Bounds
+from prereg.artifacts.boundary import StudyBoundary
 from prereg.artifacts.output_folders import (
     copy_folder,
     detach,
@@ -57,8 +57,8 @@ class Store:
         """The clean copies that have been made of each output, oldest first."""
 
     @cached_property
-    def bounds(self) -> Bounds:
-        return Bounds(self.root)
+    def bounds(self) -> StudyBoundary:
+        return StudyBoundary(self.root)
 
     def within(self, path: PathT) -> PathT:
         if not self.bounds.holds(path):

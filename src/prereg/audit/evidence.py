@@ -11,7 +11,7 @@ from prereg.analyses.corrections import adjusted
 from prereg.analyses.estimate import Estimate, Value
 from prereg.analyses.rules.values import compare
 from prereg.artifacts.columns import Label, label_text
-from prereg.artifacts.tables import Table
+from prereg.artifacts.tables.table import Table
 from prereg.audit.lineage import Lineage
 from prereg.audit.outputs import FirstOutputs, LatestOutputs
 from prereg.registry.format.cells import Labels

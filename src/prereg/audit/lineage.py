@@ -8,7 +8,7 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from prereg.artifacts.tables import Table
+from prereg.artifacts.tables.table import Table
 from prereg.ledger.record import Record
 from prereg.registry.format.graph import Graph
 from prereg.registry.format.keys import key_of

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 
-from prereg.artifacts.tables import Table
+from prereg.artifacts.tables.table import Table
 from prereg.audit.lineage import Attempt, Lineage, adopted_job
 from prereg.ledger.order import Order
 from prereg.registry.format.graph import PHASES, Graph, Node

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.rules.syntax import comparisons, names_under
-from prereg.artifacts.tables import Table
+from prereg.artifacts.tables.table import Table
 from prereg.audit.amendments import Amendments
 from prereg.audit.deviation import Deviation
 from prereg.audit.lineage import Attempt, Lineage

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from prereg.artifacts.engine import connect
 from prereg.artifacts.store import Store
-from prereg.artifacts.tables import read_table
+from prereg.artifacts.tables.reading import read_table
 from prereg.errors import PlanError
 from prereg.ledger.secrets.search import as_text, refuse_secrets
 from prereg.registry.checks.cross_checks import check_cross_checks

@@ -3,8 +3,8 @@
 import glob
 from collections.abc import Collection, Iterable
 
-from prereg.artifacts.folders import table_files
 from prereg.artifacts.store import Store
+from prereg.artifacts.tables.files.folders import table_files
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import IntegrityError
 from prereg.registry.format.phase import Pins

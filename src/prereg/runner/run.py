@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from prereg.artifacts.folders import table_files
+from prereg.artifacts.tables.files.folders import table_files
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.progress import VOID, blockers, is_held_only_by_its_void
 from prereg.errors import Exit

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from prereg.artifacts.folders import table_files
+from prereg.artifacts.tables.files.folders import table_files
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.progress import (
     blockers,

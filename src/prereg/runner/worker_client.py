@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from prereg.artifacts.formats import find_table
+from prereg.artifacts.tables.files.names import find_table
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import Exit, UsageError
 from prereg.registry.phases.job import Input, Part, WorkRequest

@@ -3,7 +3,7 @@
 import math
 
 from prereg.analyses.estimate import Value
-from prereg.artifacts.tables import Table, fingerprint
+from prereg.artifacts.tables.table import Table, fingerprint
 from prereg.audit.evaluator import Evaluator
 from prereg.audit.evidence import Computation
 from prereg.audit.lineage_audit import LineageAudit

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from prereg.artifacts.formats import table_format
-from prereg.artifacts.tables import Table
+from prereg.artifacts.tables.formats import table_format
+from prereg.artifacts.tables.table import Table
 from prereg.registry.format.graph import Graph
 from prereg.registry.pins.privacy import file_table_stays_local
 from prereg.workspace.workspace import Workspace

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from prereg.artifacts.engine import connect
 from prereg.artifacts.store import Store
-from prereg.artifacts.tables import Table, stacked_tables
+from prereg.artifacts.tables.table import Table, stacked_tables
 from prereg.audit.lineage import Attempt
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.replay import Replay

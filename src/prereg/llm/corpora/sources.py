@@ -6,9 +6,9 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from prereg.artifacts.formats import table_format
 from prereg.artifacts.hub import fetch
-from prereg.artifacts.rows import stream_rows
+from prereg.artifacts.tables.formats import table_format
+from prereg.artifacts.tables.rows import stream_rows
 from prereg.llm.chats import CHAT_COLUMNS, Chat, ChatError, parse_chat
 from prereg.llm.rows import read_text
 from prereg.plugins import (

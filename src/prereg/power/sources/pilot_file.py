@@ -12,7 +12,7 @@ import numpy as np
 from prereg.analyses.estimate import Unknown
 from prereg.analyses.estimation.row_counts import RowCounts
 from prereg.artifacts.engine import connect, identifier, parquet
-from prereg.artifacts.tables import read_table
+from prereg.artifacts.tables.reading import read_table
 from prereg.errors import UsageError
 from prereg.power.sources.layout import Columns, Labels, RowLayout
 from prereg.power.sources.leaves import Leaves, label_columns, measured_columns

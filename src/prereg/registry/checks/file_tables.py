@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from prereg.artifacts.columns import Column
 from prereg.artifacts.engine import connect, parquet
-from prereg.artifacts.tables import read_table
+from prereg.artifacts.tables.reading import read_table
 from prereg.errors import TableError
 from prereg.ledger.git.repository import Repository
 from prereg.registry.format.placeholders import fill

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from prereg.artifacts.columns import Column, ColumnType, Label, layout_of, typed_label
-from prereg.artifacts.folders import is_part
+from prereg.artifacts.tables.files.folders import is_part
 from prereg.registry.format.cells import Cell, cell_label, combinations
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.placeholders import fill

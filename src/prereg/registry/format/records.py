@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from prereg.analyses.estimate import Value
 from prereg.artifacts.columns import Label
-from prereg.artifacts.tables import Table
+from prereg.artifacts.tables.table import Table
 from prereg.errors import IntegrityError
 from prereg.ledger.record import Record
 from prereg.registry.format.cells import Cell

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from prereg.artifacts.columns import ColumnType, Label, label_text, typed_label
-from prereg.artifacts.rows import Row, stream_rows
+from prereg.artifacts.tables.rows import Row, stream_rows
 from prereg.errors import PhaseError
 from prereg.ledger.disk import read_if_there, write_whole
 from prereg.words import listing

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from pydantic import Field
 
 from prereg.artifacts.columns import Column, typed_label
-from prereg.artifacts.headers import fold
-from prereg.artifacts.rows import Row
+from prereg.artifacts.tables.lookup.fields import fold
+from prereg.artifacts.tables.rows import Row
 from prereg.registry.format.cells import Cell
 from prereg.registry.format.phase import Outline
 from prereg.registry.phases.job import Job

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from prereg.artifacts.folders import table_files
-from prereg.artifacts.formats import table_format
 from prereg.artifacts.store import MOST_SHARED_BYTES, Store
+from prereg.artifacts.tables.files.folders import table_files
+from prereg.artifacts.tables.formats import table_format
 from prereg.errors import UsageError
 from prereg.ledger.disk import write_whole
 from prereg.ledger.secrets.search import MASK, without_credentials, without_secrets

@@ -6,7 +6,7 @@ Guarantees: the plan's `private` decides. Without it, a table stays local if git
 from collections.abc import Iterable
 from pathlib import PurePath
 
-from prereg.artifacts.folders import table_files
+from prereg.artifacts.tables.files.folders import table_files
 from prereg.ledger.git.repository import Repository
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.placeholders import fill

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from prereg.artifacts.bounds import Bounds, top_of
+from prereg.artifacts.boundary import StudyBoundary, repository_top
 from prereg.registry.format.paths import has_code_suffix, matches
 from prereg.registry.pins.python_source import imports, texts_read
 
@@ -41,7 +41,7 @@ def is_code(path: Path) -> bool:
 class References:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._top, self.bounds = top_of(root), Bounds(root)
+        self._top, self.bounds = repository_top(root), StudyBoundary(root)
         self._direct: dict[tuple[str, tuple[str, ...]], set[str]] = {}
 
     def reached(self, words: list[str], files: Iterable[str] = (), skip: Iterable[str] = ()) -> set[str]:

@@ -6,8 +6,8 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from prereg.artifacts.folders import is_part
 from prereg.artifacts.store import Store
+from prereg.artifacts.tables.files.folders import is_part
 from prereg.registry.format.graph import ESTIMATES, HYPOTHESES, THRESHOLDS
 from prereg.registry.format.paths import matches
 from prereg.registry.format.phase import Phase, Pins

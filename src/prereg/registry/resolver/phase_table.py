@@ -9,8 +9,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from prereg.artifacts.columns import Column, ColumnType, Label, Layout, label_text, layout_of, typed_label
-from prereg.artifacts.formats import FORMATS, compression_of, format_named, table_format
-from prereg.artifacts.queries import columns_of_query
+from prereg.artifacts.tables.files.names import compression_of
+from prereg.artifacts.tables.formats import FORMATS, format_named, table_format
+from prereg.artifacts.tables.queries.execution import columns_of_query
 from prereg.errors import TableError
 from prereg.registry.format.cells import MOST_CELLS, Cell
 from prereg.registry.format.phase import Expect, Outline, Phase

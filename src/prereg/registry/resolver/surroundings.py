@@ -5,11 +5,11 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from prereg.artifacts.bounds import Bounds
+from prereg.artifacts.boundary import StudyBoundary
 from prereg.artifacts.engine import connect
-from prereg.artifacts.folders import table_files
 from prereg.artifacts.hub import commit_of
-from prereg.artifacts.tables import opened
+from prereg.artifacts.tables.files.folders import table_files
+from prereg.artifacts.tables.reading import open_table
 from prereg.errors import PhaseError
 from prereg.registry.format.phase import Outline, Phase
 from prereg.registry.format.placeholders import fill
@@ -35,10 +35,10 @@ class Surroundings:
         """Of a `file` phase: all its columns if it is here to be looked at, or else those read before."""
         cell = next(iter(phase.cells().values()))
         path = fill(phase.source, cell)
-        if self.root and Bounds(self.root).holds(path) and table_files(self.root, path):
+        if self.root and StudyBoundary(self.root).holds(path) and table_files(self.root, path):
             with (
                 connect() as connection,
-                opened(connection, self.root / path, path, phase.columns, phase.labels(cell)) as source,
+                open_table(connection, self.root / path, path, phase.columns, phase.labels(cell)) as source,
             ):
                 return Outline(undeclared=source.undeclared, is_open=source.empty)
         phases = self.earlier[-1].phases.values() if self.earlier else ()

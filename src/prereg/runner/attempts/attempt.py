@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from msgspec.structs import replace
 
-from prereg.artifacts.folders import table_files
-from prereg.artifacts.formats import find_table
 from prereg.artifacts.output_folders import files_in
 from prereg.artifacts.store import EMPTY_FOLDER, Store
-from prereg.artifacts.tables import Table, store_table
+from prereg.artifacts.tables.files.folders import table_files
+from prereg.artifacts.tables.files.names import find_table
+from prereg.artifacts.tables.reading import store_table
+from prereg.artifacts.tables.table import Table
 from prereg.audit.lineage import Attempt
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import Exit, IntegrityError, TableError
@@ -99,7 +100,7 @@ class CellAttempt:
         return self._do(copy)
 
     def query(self, tables: dict[str, str]) -> Result:
-        from prereg.artifacts.queries import write_query
+        from prereg.artifacts.tables.queries.execution import write_query
 
         def write(target: Path) -> int:
             try:

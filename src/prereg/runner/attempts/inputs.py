@@ -5,10 +5,10 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from prereg.artifacts.formats import find_table, table_suffix
 from prereg.artifacts.hub import fetch
 from prereg.artifacts.output_folders import links_out_of
 from prereg.artifacts.store import Output
+from prereg.artifacts.tables.files.names import find_table, table_suffix
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.placeholders import fill, input_variable
@@ -93,7 +93,7 @@ class Inputs:
 
     def _stack(self, lineage_audit: LineageAudit, name: str, outputs: dict[str, Path], folder: Path) -> None:
         """A link to each cell's folder, the cells' tables as one and, of a lone cell, links to its files."""
-        from prereg.artifacts.stacking import stack
+        from prereg.artifacts.tables.stacks import write_stack
 
         folder.mkdir(parents=True)
         phase, cells = lineage_audit.plan.phases[name], lineage_audit.graph.cells(name)
@@ -109,7 +109,7 @@ class Inputs:
                 f"{name}{table_suffix(parts[0][0]) or '.parquet'}" if is_pattern else phase.table
             )
             target.parent.mkdir(parents=True, exist_ok=True)
-            stack(self.workspace.engine, parts, phase.columns, target)
+            write_stack(self.workspace.engine, parts, phase.columns, target)
         if len(outputs) == 1:
             [output] = outputs.values()
             for file in output.iterdir():

@@ -10,10 +10,12 @@ from itertools import takewhile
 from pathlib import Path
 
 from prereg.artifacts.engine import identifier, parquet
-from prereg.artifacts.eval_logs import is_inspect_log
-from prereg.artifacts.formats import compression_of, table_format, table_suffix
 from prereg.artifacts.output_folders import files_in
-from prereg.artifacts.tables import Table, store_table
+from prereg.artifacts.tables.files.names import compression_of, table_suffix
+from prereg.artifacts.tables.formats import table_format
+from prereg.artifacts.tables.harnesses.inspect_logs import is_inspect_log
+from prereg.artifacts.tables.reading import store_table
+from prereg.artifacts.tables.table import Table
 from prereg.audit.lineage import Attempt
 from prereg.errors import TableError
 from prereg.workspace.workspace import Workspace

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from prereg.analyses.estimate import Estimate
 from prereg.artifacts.engine import parquet
-from prereg.artifacts.tables import Table
+from prereg.artifacts.tables.table import Table
 from prereg.audit.evidence import Computation
 from prereg.audit.lineage import Attempt
 from prereg.audit.lineage_audit import LineageAudit

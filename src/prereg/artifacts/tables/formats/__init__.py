@@ -1,0 +1,43 @@
+"""The kinds of file that are tables. A file's name says which it is.
+
+To add one, write a module in this package whose `FORMAT` is a `TableFormat`, and add its suffix to `FORMATS`.
+Read `base.py` first. `xlsx.py` is an example of a format that only converts its files to another.
+"""
+
+from importlib import import_module
+from pathlib import Path
+
+from prereg.artifacts.tables.files.names import uncompressed_name
+from prereg.artifacts.tables.formats.base import TableFormat
+from prereg.errors import FileFault
+from prereg.words import listing
+
+FORMATS = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".parquet": "parquet",
+    ".xlsx": "xlsx",
+    ".eval": "inspect",
+}
+"""The module that reads each suffix."""
+
+
+def table_format(path: Path | str) -> str | None:
+    """Return the name of the format that a file's name stands for, if there is one."""
+    return FORMATS.get(uncompressed_name(path).suffix.lower())
+
+
+def format_of(path: Path) -> TableFormat:
+    """Return the reader for a file, or for a folder of Parquet files. Raises TableError."""
+    name = "parquet" if path.is_dir() else table_format(path)
+    if name is None:
+        raise FileFault(f"is not a table. Its name must end in one of {listing(FORMATS, 20)}.")
+    return format_named(name)
+
+
+def format_named(name: str) -> TableFormat:
+    found: TableFormat = import_module(f"{__name__}.{name}").FORMAT
+    return found
