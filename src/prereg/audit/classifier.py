@@ -1,4 +1,4 @@
-"""What kind of departure one change to a plan is. This is the table of deviations, as code."""
+"""What kind of deviation one change to a plan is. This is the table of deviations, as code."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -165,12 +165,12 @@ class ChangeClassifier:
 
     def _mends_bookkeeping(self, change: Change) -> bool:
         """Before the phase has ever finished: naming the table that it wrote, or unpinning its own file."""
-        tries = self.exposure.earlier_attempts(change.node.name)
-        if any(item.status == "done" for item in tries):
+        attempts = self.exposure.earlier_attempts(change.node.name)
+        if any(item.status == "done" for item in attempts):
             return False
         if change.field == "table":
-            return any(item.status == "bad_table" for item in tries)
-        stopped = (item.result for item in tries if item.status == "pin_changed")
+            return any(item.status == "bad_table" for item in attempts)
+        stopped = (item.result for item in attempts if item.status == "pin_changed")
         written = {
             path for result in stopped if result for path in result.touched if not has_code_suffix(path)
         }

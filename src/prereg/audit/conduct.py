@@ -49,11 +49,11 @@ def reported(lineage: Lineage, decisions: set[Node]) -> Iterator[Deviation]:
 
 def voids(replay: Replay, lineage: Lineage) -> Iterator[Deviation]:
     for record, void in lineage.voids:
-        tries = [replay.attempts[digest] for digest in void.attempts]
+        attempts = [replay.attempts[digest] for digest in void.attempts]
         deviation = Deviation(kind="reported", flagged=True, record=record, reason=void.reason)
-        for item in tries:
+        for item in attempts:
             _add_cell(deviation, lineage, item)
-        deviation.planned, deviation.done = "every result stands", f"voided {_cells_named(tries)}"
+        deviation.planned, deviation.done = "every result stands", f"voided {_cells_named(attempts)}"
         yield deviation
 
 
@@ -93,8 +93,8 @@ def reruns(
     changed.update(change.node for method in methods for change in method.changes)
     causes = list(methods)
     found: dict[tuple[str, str], tuple[Deviation, list[Attempt]]] = {}
-    by_cell = (tries for cells in lineage.attempts.values() for tries in cells.values())
-    repeated = [item for tries in by_cell if len(tries) > 1 for item in tries]
+    by_cell = (attempts for cells in lineage.attempts.values() for attempts in cells.values())
+    repeated = [item for attempts in by_cell if len(attempts) > 1 for item in attempts]
     last: dict[tuple[str, str], Attempt] = {}
     for item in sorted(repeated, key=lambda item: replay.order.position(item.record.hash)):
         if item.status != "done":
@@ -140,9 +140,9 @@ def _labels(item: Attempt) -> Labels:
     return item.version.graph.labels(item.body.phase)[item.label]
 
 
-def _cells_named(tries: Sequence[Attempt]) -> str:
-    cells = f" ({plural(len(tries), 'cell')}: {listing((item.label for item in tries), 3)})"
-    return "".join(item.body.phase + (cells if item.label else "") for item in tries[:1])
+def _cells_named(attempts: Sequence[Attempt]) -> str:
+    cells = f" ({plural(len(attempts), 'cell')}: {listing((item.label for item in attempts), 3)})"
+    return "".join(item.body.phase + (cells if item.label else "") for item in attempts[:1])
 
 
 def _add_cell(deviation: Deviation, lineage: Lineage, item: Attempt) -> None:

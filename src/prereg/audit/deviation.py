@@ -1,4 +1,4 @@
-"""A departure from the plan, and how far its flag reaches."""
+"""A deviation from the plan, and how far its flag reaches."""
 
 from collections.abc import Iterable
 from typing import Literal

@@ -1,4 +1,4 @@
-"""The verdicts of one plan on one choice of outputs. There are two views: registered and current."""
+"""The verdicts of one plan on one choice of outputs. It is the registered or the current one."""
 
 from __future__ import annotations
 
@@ -56,17 +56,17 @@ class Evaluator(Evidence):
         return Evaluator(lineage, graph, LatestOutputs(lineage, graph), late)
 
     def with_values(self, recomputed: Mapping[str, list[Value]]) -> Evaluator:
-        """The same view, with these values in place of the recorded ones of the same key."""
-        view = copy(self)
-        view._recomputed, view._verdicts = recomputed, {}
-        vars(view).pop("anchorings", None)
-        return view
+        """The same evaluator, with these values in place of the recorded ones of the same key."""
+        evaluator = copy(self)
+        evaluator._recomputed, evaluator._verdicts = recomputed, {}
+        vars(evaluator).pop("anchorings", None)
+        return evaluator
 
     def citing(self, keys: Mapping[str, str]) -> Evaluator:
-        """The same view, with each estimate taken from the record of this key."""
-        view = self.with_values({})
-        view._cited = keys
-        return view
+        """The same evaluator, with each estimate taken from the record of this key."""
+        evaluator = self.with_values({})
+        evaluator._cited = keys
+        return evaluator
 
     def verdict(self, decision: Node) -> Verdict:
         if decision not in self._verdicts:

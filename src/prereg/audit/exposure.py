@@ -34,8 +34,8 @@ class Exposure:
         return list(filter(self._is_earlier, self.lineage.attempts_of(phase)))
 
     def has_any_results(self) -> bool:
-        tries = (item for item in self.lineage.all_attempts() if item.body.phase not in self.anchors_only)
-        return bool(self._smoked) or any(map(self._counts, tries))
+        attempts = (item for item in self.lineage.all_attempts() if item.body.phase not in self.anchors_only)
+        return bool(self._smoked) or any(map(self._counts, attempts))
 
     def results(self, *nodes: Node) -> set[str]:
         """The phases that had results for a cell which any of these nodes reads."""
@@ -52,10 +52,10 @@ class Exposure:
             anchors = {Node(PHASES, name) for name in self.anchors_only} & graph.reads(node)
             anchored = [other for other in graph.decisions if anchors & graph.reads(other)] if anchors else []
             for reader in (node, *anchored):
-                for phase, tries in self._tries_read(graph, reader):
+                for phase, attempts in self._tries_read(graph, reader):
                     if cells is not None and node == (PHASES, phase):
-                        tries = (item for item in tries if item.label in cells)
-                    if phase not in found and any(map(self._counts, tries)):
+                        attempts = (item for item in attempts if item.label in cells)
+                    if phase not in found and any(map(self._counts, attempts)):
                         found.add(phase)
             for estimate, sources in self._smoked:
                 phases = {Node(PHASES, name) for name in sources - self.anchors_only}
@@ -68,8 +68,8 @@ class Exposure:
         read = (pair for graph in self.graphs for node in nodes for pair in self._tries_read(graph, node))
         return {
             phase
-            for phase, tries in read
-            for item in filter(self._is_earlier, tries)
+            for phase, attempts in read
+            for item in filter(self._is_earlier, attempts)
             if item.status == "bad_table" and item.version.plan.phases[phase].runs_code
         }
 
@@ -80,9 +80,9 @@ class Exposure:
         """Whether a gate had blocked a cell, which has still not run."""
         if self.lineage.attempts_at(phase, label) or label not in graph.cells(phase):
             return False
-        view = Evaluator.latest(self.lineage, graph)
+        evaluator = Evaluator.latest(self.lineage, graph)
         return any(
-            view.citing(found.evidence).blocking_verdict(gate, graph.labels(phase)[label])
+            evaluator.citing(found.evidence).blocking_verdict(gate, graph.labels(phase)[label])
             not in (None, "pending")
             for gate in graph.gates_above(Node(PHASES, phase))
             for found in self._decided(gate)[-1:]

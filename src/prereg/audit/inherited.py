@@ -1,61 +1,72 @@
 """Flags and standing come along with what is adopted, so starting again is no way to shed them."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from prereg.audit.deviation import Deviation
 from prereg.audit.lineage import Version
+from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.audit.standing import is_exploratory
 from prereg.audit.wording import planned_and_done
 from prereg.registry.format.cells import labels_agree
 from prereg.registry.format.graph import GATES, PHASES, Graph, Node, Reach, names_of
 from prereg.registry.format.plan import Adoption
 
-if TYPE_CHECKING:
-    from prereg.audit.lineage_audit import LineageAudit
+
+class AdoptionSource(NamedTuple):
+    """One adopted phase, estimate or gate, with the audit of the lineage that it came from."""
+
+    version: Version
+    """The entry that adopts it."""
+    adoption: Adoption
+    graph: Graph
+    """The plan that it was taken from."""
+    verdicts: LineageVerdicts
+    flags: list[Deviation]
+    explored: Reach
 
 
-def _donors(lineage_audit: LineageAudit) -> Iterator[tuple[Version, Adoption, LineageAudit, Graph]]:
-    for version in lineage_audit.lineage.versions:
-        for adoption in version.plan.adoptions:
-            if donor := lineage_audit.adopted_from(adoption.version):
-                yield version, adoption, donor, lineage_audit.replay.version(adoption.version).graph
-
-
-def inherited(lineage_audit: LineageAudit) -> Iterator[Deviation]:
+def inherited_flags(sources: Iterable[AdoptionSource]) -> Iterator[Deviation]:
+    """Yield each flag that reached an adopted item where it came from, once for that item."""
     seen: set[tuple[str, str, str, str]] = set()
-    for version, adoption, donor, source in _donors(lineage_audit):
-        for flag in donor.flags:
+    for source in sources:
+        adoption = source.adoption
+        for flag in source.flags:
             identity = (flag.record.hash, flag.kind, adoption.section, adoption.name)
-            if identity not in seen and (nodes := _carried(flag, adoption, source, version.graph)):
-                seen.add(identity)
-                planned, done = planned_and_done(flag)
-                yield Deviation(
-                    kind=flag.kind,
-                    flagged=True,
-                    record=version.record,
-                    reason=flag.reason,
-                    nodes=nodes,
-                    origins=flag.origins,
-                    planned=planned,
-                    done=f"{done} (in entry {donor.name}, from which {adoption.name} is adopted)",
-                )
+            if identity in seen:
+                continue
+            nodes = _carried(flag, adoption, source.graph, source.version.graph)
+            if not nodes:
+                continue
+            seen.add(identity)
+            planned, done = planned_and_done(flag)
+            yield Deviation(
+                kind=flag.kind,
+                flagged=True,
+                record=source.version.record,
+                reason=flag.reason,
+                nodes=nodes,
+                origins=flag.origins,
+                planned=planned,
+                done=f"{done} (in entry {source.verdicts.name}, from which {adoption.name} is adopted)",
+            )
 
 
-def explored(lineage_audit: LineageAudit) -> Reach:
-    """What was adopted, and was exploratory where it came from."""
-    found = Reach()
-    for version, adoption, donor, source in _donors(lineage_audit):
-        node = Node(adoption.section, adoption.name)
+def inherited_exploration(sources: Iterable[AdoptionSource]) -> Reach:
+    """Return the adopted cells and groups that were exploratory where they came from."""
+    explored = Reach()
+    for source in sources:
+        node = Node(source.adoption.section, source.adoption.name)
         if node.section == PHASES:
-            cells = version.graph.adopted_labels(node.name)
+            groups = source.version.graph.adopted_labels(node.name)
+        elif node.section == GATES and source.graph.by(node):
+            groups = source.graph.group_labels(node)
         else:
-            cells = source.group_labels(node) if node.section == GATES and source.by(node) else [{}]
-        if marked := [cell for cell in cells if is_exploratory(donor, source, node, cell)]:
-            found.add(Reach({node: marked}))
-    return found
+            groups = [{}]
+        for group in groups:
+            if is_exploratory(source.verdicts, source.explored, source.graph, node, group):
+                explored.add(Reach({node: [group]}))
+    return explored
 
 
 def _carried(flag: Deviation, adoption: Adoption, source: Graph, graph: Graph) -> Reach:

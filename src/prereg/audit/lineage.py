@@ -88,9 +88,9 @@ class Attempt(Struct):
 
 
 class Lineage:
-    def __init__(self, first: Version, real: Lineage | None = None) -> None:
+    def __init__(self, first: Version, original: Lineage | None = None) -> None:
         self.versions = [first]
-        self.original = real
+        self.original = original
         """Smoke runs are kept in a lineage of their own, and this is the one that they try out."""
         self.smoke: Lineage | None = None
         self.attempts: dict[str, dict[str, list[Attempt]]] = {}
@@ -108,8 +108,13 @@ class Lineage:
         self.stops: list[tuple[Record, Stop]] = []
 
     @property
+    def is_smoke(self) -> bool:
+        """Return whether this lineage holds another's smoke runs."""
+        return self.original is not None
+
+    @property
     def id(self) -> str:
-        return self.versions[0].record.hash + (SMOKE if self.original else "")
+        return self.versions[0].record.hash + (SMOKE if self.is_smoke else "")
 
     @property
     def current(self) -> Version:
@@ -119,7 +124,7 @@ class Lineage:
         return self.attempts.get(phase, {}).get(label, [])
 
     def attempts_of(self, phase: str) -> Iterator[Attempt]:
-        return (item for tries in self.attempts.get(phase, {}).values() for item in tries)
+        return (item for attempts in self.attempts.get(phase, {}).values() for item in attempts)
 
     def all_attempts(self) -> Iterator[Attempt]:
         return (item for phase in self.attempts for item in self.attempts_of(phase))

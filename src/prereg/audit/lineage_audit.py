@@ -2,30 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import cached_property
 
-from prereg.analyses.rules.syntax import Group
 from prereg.audit import conduct
-from prereg.audit.amendments import Amendments
 from prereg.audit.deviation import Deviation, decisions_below
-from prereg.audit.evaluator import Evaluator, Verdict
-from prereg.audit.exposure import Exposure, anchors_only
-from prereg.audit.inherited import explored, inherited
+from prereg.audit.inherited import AdoptionSource, inherited_exploration, inherited_flags
 from prereg.audit.lineage import Attempt, Lineage
-from prereg.audit.outputs import FirstOutputs, LatestOutputs
-from prereg.audit.prior import prior_results
-from prereg.audit.registered import Registered
-from prereg.audit.registered_evaluator import RegisteredEvaluator
+from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.audit.replay import Replay
 from prereg.audit.standing import STANDINGS, standing
 from prereg.registry.format.cells import Labels
-from prereg.registry.format.graph import ESTIMATES, GATES, PHASES, Graph, Node, Reach, names_of
+from prereg.registry.format.graph import ESTIMATES, Node, Reach
 from prereg.registry.format.records import Result
 
 
-class LineageAudit:
-    """A snapshot: make a new one after the lineage gains records."""
+class LineageAudit(LineageVerdicts):
+    """A lineage's verdicts, with the deviations that say how far each can be trusted."""
 
     def __init__(
         self,
@@ -33,148 +26,98 @@ class LineageAudit:
         lineage: Lineage,
         is_running: Callable[[Attempt], bool] = lambda _: False,
         is_here: Callable[[Result, bool], bool] = lambda *_: True,
-        askers: frozenset[str] = frozenset(),
+        adopters: frozenset[str] = frozenset(),
     ) -> None:
-        """`is_here` says whether this machine has a result's output or, if that is enough, its table."""
-        self.replay, self.lineage, self.is_running, self._is_here = replay, lineage, is_running, is_here
-        self.graph, self.plan = lineage.current.graph, lineage.current.plan
-        self.latest = LatestOutputs(lineage, self.graph)
-        self.current = Evaluator(lineage, self.graph, self.latest, self.late_groups)
-        self._askers = askers | {lineage.id}
-        """The lineages that are waiting for this story's answers: two may adopt from each other."""
-        self._donors: dict[str, LineageAudit] = {}
+        """`is_here` says whether this machine has a result's output or, if that is enough, its table.
+
+        `adopters` are the lineages whose audits wait for this one. Two lineages may adopt from each
+        other, and their audits would otherwise never end.
+        """
+        super().__init__(replay, lineage)
+        self.is_running = is_running
+        self._is_here = is_here
+        self._adopters = adopters | {lineage.id}
         self._absent: dict[tuple[str, bool], set[str]] = {}
 
     @cached_property
     def original(self) -> LineageAudit:
-        """Of smoke runs, the story of the lineage that they try out. Otherwise itself."""
+        """Return the audit of the lineage that these smoke runs try out, or this audit if they are none."""
         return LineageAudit(self.replay, self.lineage.original) if self.lineage.original else self
 
     def has_output(self, result: Result) -> bool:
+        """Return whether a result's output folder is on this machine."""
         return self._is_here(result, False)
 
     def absent(self, phase: str, tables_only: bool) -> set[str]:
-        """The finished cells of a phase whose output is not on this machine."""
-        if (key := (phase, tables_only)) not in self._absent:
+        """Return the finished cells of a phase whose output is not on this machine."""
+        key = (phase, tables_only)
+        if key not in self._absent:
             results = self.latest.finished(phase).items()
-            self._absent[key] = {label for label, found in results if not self._is_here(found, tables_only)}
+            self._absent[key] = {label for label, result in results if not self._is_here(result, tables_only)}
         return self._absent[key]
 
-    def adopted_from(self, version: str) -> LineageAudit | None:
-        """The story of an entry that was adopted from."""
-        lineage = self.replay.lineage_of(version)
-        if lineage is None or lineage.id in self._askers:
-            return None
-        if lineage.id not in self._donors:
-            self._donors[lineage.id] = LineageAudit(self.replay, lineage, askers=self._askers)
-        return self._donors[lineage.id]
-
-    def late_groups(self, decision: Node) -> Collection[Group]:
-        return self.amendments.late_groups.get(decision, ())
-
-    @property
-    def name(self) -> str:
-        return self.replay.lineage_name(self.lineage)
-
-    @property
-    def current_name(self) -> str:
-        return self.replay.name(self.lineage.current.record)
-
     @cached_property
-    def amendments(self) -> Amendments:
-        return Amendments(self.lineage, self.replay.order)
-
-    @cached_property
-    def registered_evaluators(self) -> dict[Registered, Evaluator]:
-        """One for nearly every lineage. The first is of the plan that began it."""
-        return {plan: self._evaluator_for(plan) for plan in self.amendments.plans}
-
-    def _evaluator_for(self, plan: Registered) -> Evaluator:
-        outputs = FirstOutputs(self.lineage, plan.graph, self._is_free)
-        return RegisteredEvaluator(plan, outputs, self.current, self.registered, self.replay.order)
-
-    def registered(self, decision: Node) -> Evaluator:
-        """The view in which a decision has its registered verdict."""
-        return self.registered_evaluators[self.amendments.plan_of[decision]]
-
-    def verdicts(self, decision: Node) -> tuple[Verdict, Verdict]:
-        """As registered, and current."""
-        return self.registered(decision).verdict(decision), self.current.verdict(decision)
-
-    @cached_property
-    def graphs(self) -> list[Graph]:
-        return list(dict.fromkeys([self.graph, *self.amendments.graphs]))
-
-    @cached_property
-    def anchors_only(self) -> set[str]:
-        return anchors_only(self.graphs)
-
-    def _is_free(self, item: Attempt) -> bool:
-        """Whether an attempt measured an anchor before anything was measured against it."""
-        if item.body.phase not in self.anchors_only:
-            return False
-        exposure = Exposure(self.lineage, self.replay.order, self.graphs, item.record)
-        return not exposure.results(Node(PHASES, item.body.phase))
-
-    def decisions(self, section: str | None = None) -> list[Node]:
-        """Gates, then hypotheses, with those that have been removed."""
-        nodes = (node for node in self.amendments.plan_of if section in (None, node.section))
-        return sorted(nodes, key=lambda node: node.section != GATES)
-
-    @cached_property
-    def _prior(self) -> tuple[list[Deviation], set[Node]]:
-        return prior_results(self.replay, self.lineage, self.amendments)
-
-    @property
-    def declared_reuse(self) -> set[Node]:
-        return self._prior[1]
+    def _adoption_sources(self) -> list[AdoptionSource]:
+        """Return each thing that the lineage has adopted, with what was known of it where it came from."""
+        audits: dict[str, LineageAudit] = {}
+        sources = []
+        for version in self.lineage.versions:
+            for adoption in version.plan.adoptions:
+                lineage = self.replay.lineage_of(adoption.version)
+                if lineage is None or lineage.id in self._adopters:
+                    continue
+                if lineage.id not in audits:
+                    audits[lineage.id] = LineageAudit(self.replay, lineage, adopters=self._adopters)
+                donor = audits[lineage.id]
+                graph = self.replay.version(adoption.version).graph
+                sources.append(AdoptionSource(version, adoption, graph, donor, donor.flags, donor.explored))
+        return sources
 
     @cached_property
     def amendments_and_deviations(self) -> list[Deviation]:
-        """Amendments and deviations, in the ledger's order."""
-        replay, lineage, changes = self.replay, self.lineage, self.amendments.found
+        """Return every change and deviation, in the ledger's order."""
+        changes = self.amendments.found
         methods = [change for change in changes if change.kind == "method"]
         found = [
             *changes,
-            *conduct.overrides(lineage),
-            *conduct.reruns(replay, lineage, methods, self._is_free),
-            *conduct.shortfalls(replay, lineage),
-            *conduct.reported(lineage, set(self.decisions())),
-            *conduct.voids(replay, lineage),
-            *self._prior[0],
-            *inherited(self),
+            *conduct.overrides(self.lineage),
+            *conduct.reruns(self.replay, self.lineage, methods, self.is_early_anchor),
+            *conduct.shortfalls(self.replay, self.lineage),
+            *conduct.reported(self.lineage, set(self.decisions())),
+            *conduct.voids(self.replay, self.lineage),
+            *self.undeclared_reuse,
+            *inherited_flags(self._adoption_sources),
         ]
         for deviation in found:
             deviation.reached |= decisions_below(deviation.nodes, self.graphs)
-        return sorted(found, key=lambda item: (replay.order.position(item.record.hash), not item.flagged))
+        position = self.replay.order.position
+        return sorted(found, key=lambda deviation: (position(deviation.record.hash), not deviation.flagged))
 
     @property
     def deviations(self) -> list[Deviation]:
-        return [departure for departure in self.amendments_and_deviations if departure.kind != "amendment"]
+        """Return the deviations, leaving out changes that were made before any results."""
+        return [item for item in self.amendments_and_deviations if item.kind != "amendment"]
 
     @cached_property
     def flags(self) -> list[Deviation]:
+        """Return the deviations that could have changed a verdict."""
         return [deviation for deviation in self.amendments_and_deviations if deviation.flagged]
 
     @cached_property
     def explored(self) -> Reach:
-        return explored(self)
+        """Return what was adopted, and was exploratory where it came from."""
+        return inherited_exploration(self._adoption_sources)
 
     def standing(self, decision: Node, group: Labels | None = None) -> str:
-        return standing(self, decision, group or {})
+        """Return how far a decision's verdict, or that of one of its groups, can be trusted."""
+        return standing(self, self.flags, self.explored, decision, group or {})
 
     @cached_property
     def entry_standing(self) -> str:
-        """Exploring on the side does not lower the standing of what was registered."""
+        """Return the worst standing of what was registered. Exploring on the side does not lower it."""
         late = self.amendments.on_existing_results
         decisions = [node for node in self.decisions() if node not in late] or self.decisions()
         decisions = decisions or [Node(ESTIMATES, name) for name in self.plan.estimates]
         if any(not flag.reached for flag in self.flags):
             return "deviated"
         return max(map(self.standing, decisions), key=STANDINGS.index, default="confirmatory")
-
-    def attempts(self, node: Node) -> int:
-        """The most attempts that any one cell behind a node has had."""
-        phases = {phase for graph in self.graphs for phase in names_of(PHASES, graph.reads(node))}
-        cells = (tries for phase in phases for tries in self.lineage.attempts.get(phase, {}).values())
-        return max((sum(not item.body.rereads for item in tries) for tries in cells), default=0)

@@ -72,13 +72,15 @@ class LatestOutputs:
 
     def last_attempt(self, phase: str, label: str) -> Attempt | None:
         """The last attempt at the cell's present job. A rerun that came to nothing withdraws no result."""
-        tries = self.lineage.attempts_at(phase, label)
-        job = self.job(phase, label) if tries else None
-        tries = [item for item in tries if item.body.job == job]
-        telling = [item for item in tries if not item.result or item.result.output or item.result.wrote_rows]
+        attempts = self.lineage.attempts_at(phase, label)
+        job = self.job(phase, label) if attempts else None
+        attempts = [item for item in attempts if item.body.job == job]
+        telling = [
+            item for item in attempts if not item.result or item.result.output or item.result.wrote_rows
+        ]
         if telling and telling[-1].status == "done":
             return telling[-1]
-        return tries[-1] if tries else None
+        return attempts[-1] if attempts else None
 
     def is_void(self, phase: str, label: str) -> bool:
         last = self.last_attempt(phase, label) if self.lineage.voids else None
@@ -148,13 +150,13 @@ class FirstOutputs:
 
     def results(self, phase: str, label: str) -> list[Result]:
         """The first output that stood or was thrown away, in each way that it has been read."""
-        tries = [
+        attempts = [
             item
             for item in self.lineage.attempts_at(phase, label)
             if item.status != "pin_changed" and self._counts(item)
         ]
-        discarded = {digest for item in tries for digest in item.discards}
-        finished = [item for item in tries if item.status == "done" or item.record.hash in discarded]
+        discarded = {digest for item in attempts for digest in item.discards}
+        finished = [item for item in attempts if item.status == "done" or item.record.hash in discarded]
         # An anchor may be measured again freely until other results exist, and then the last one stands.
         free = [item for item in finished if item.status == "done" and self._is_free(item)]
         readable = [item.result for item in free[-1:] or finished if item.result]

@@ -23,17 +23,17 @@ def prior_results(
     declared = set()
     for record, measured in lineage.measured.values():
         version = replay.version(measured.version)
-        tries = [
+        attempts = [
             replay.attempts[found.attempt] for found in measured.overlaps if found.attempt in replay.attempts
         ]
-        tries += _met_later(replay, lineage, record, version.plan.estimates.get(measured.estimate))
-        for node in version.graph.decisions if tries else ():
+        attempts += _met_later(replay, lineage, record, version.plan.estimates.get(measured.estimate))
+        for node in version.graph.decisions if attempts else ():
             if Node(ESTIMATES, measured.estimate) not in version.graph.reads(node):
                 continue
             settled = amendments.settled_by(node, version).record.hash
             holders = [
                 replay.lineage_of(item.version.record.hash)
-                for item in tries
+                for item in attempts
                 if not replay.order.precedes(settled, item.record.hash)
             ]
             if not holders:
@@ -87,8 +87,8 @@ def _met_later(
     found: list[Attempt] = []
     for source in {leaf.source for leaf in estimate.leaves()}:
         cells = lineage.attempts.get(source, {}).values()
-        done = ([item for item in tries if item.status == "done" and was_seen(item)] for tries in cells)
-        for own in (tries[-1] for tries in done if tries):
+        done = ([item for item in attempts if item.status == "done" and was_seen(item)] for attempts in cells)
+        for own in (attempts[-1] for attempts in done if attempts):
             if not (own.table and own.table.rows):
                 continue
             holders = [

@@ -31,13 +31,13 @@ def proof_state(lineage: Lineage, order: Order, version: Version) -> str:
 
     states = set()
     for label in version.graph.cells(name):
-        tries = lineage.attempts_at(name, label)
+        attempts = lineage.attempts_at(name, label)
         before = [
-            item for item in tries if item.status == "done" and order.precedes(item.record.hash, moment)
+            item for item in attempts if item.status == "done" and order.precedes(item.record.hash, moment)
         ]
         after = [
             item
-            for item in tries
+            for item in attempts
             if is_under(item) and item.result and (item.status == "done" or item.result.wrote_rows)
         ]
         is_same = before and after and after[0].status == "done" and same_output(before[-1], after[0])

@@ -24,11 +24,11 @@ class RegisteredEvaluator(Evaluator):
         plan: Registered,
         outputs: FirstOutputs,
         current: Evaluator,
-        view_of: Callable[[Node], Evaluator],
+        evaluator_of: Callable[[Node], Evaluator],
         order: Order,
     ) -> None:
         super().__init__(current.lineage, plan.graph, outputs, current._late)
-        self._waits, self._current, self._view_of = plan.waits, current, view_of
+        self._waits, self._current, self._evaluator_of = plan.waits, current, evaluator_of
         self._history, self._first, self._order = plan.history, outputs, order
         self._bases: dict[str, Computation | None] = {}
 
@@ -36,7 +36,9 @@ class RegisteredEvaluator(Evaluator):
         return self._waits[node] if node in self._waits else super().gates_above(node)
 
     def blocking_verdict(self, gate: str, labels: Labels) -> str | None:
-        return next((found for _, found in self._view_of(Node(GATES, gate)).not_passed(gate, labels)), None)
+        return next(
+            (found for _, found in self._evaluator_of(Node(GATES, gate)).not_passed(gate, labels)), None
+        )
 
     def _is_held(self, phase: str, label: str) -> bool:
         current = self._current

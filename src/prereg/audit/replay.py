@@ -19,7 +19,7 @@ class Replay:
     def __init__(self, records: Sequence[Record] = ()) -> None:
         self.order = Order()
         self.entries: dict[str, tuple[Record, Body]] = {}
-        """By hash, as are lineages, tries and versions."""
+        """By hash, as are lineages, attempts and versions."""
         self.lineages: dict[str, Lineage] = {}
         self.attempts: dict[str, Attempt] = {}
         self._versions: dict[str, tuple[Lineage, Version]] = {}
@@ -67,12 +67,13 @@ class Replay:
                 self._register(Version(record, body))
             case kinds.Run():
                 self._runs[record.path] = body
-                self.by_id(body.lineage + SMOKE * body.smoke).runs.append((record, body))
+                lineage = self.by_id(body.lineage + SMOKE) if body.smoke else self.lineages[body.lineage]
+                lineage.runs.append((record, body))
             case kinds.DeliveryRecord():
                 self._under(record, body.version)[0].tallies.setdefault(body.key, (record, body))
             case kinds.EstimateRecord():
                 lineage, version = self._under(record, body.version)
-                versions = [version] if lineage.original else lineage.versions
+                versions = [version] if lineage.is_smoke else lineage.versions
                 if not any(body.estimate in other.plan.estimates for other in versions):
                     raise KeyError(body.estimate)
                 lineage.measured.setdefault(body.key, (record, body))
@@ -133,7 +134,7 @@ class Replay:
             self._take_up(lineage.smoke, lineage.smoke.current)
 
     def _take_up(self, lineage: Lineage, version: Version) -> None:
-        self._versions[version.record.hash + (SMOKE if lineage.original else "")] = lineage, version
+        self._versions[version.record.hash + (SMOKE if lineage.is_smoke else "")] = lineage, version
         for kept in version.body.kept:
             lineage.stand_in(self.attempts[kept.attempt], kept.job)
         for phase in version.plan.phases.values():
@@ -152,7 +153,7 @@ class Replay:
             return lineage
         if lineage.smoke is None:
             first, *later = map(smoke_version, lineage.versions)
-            lineage.smoke = Lineage(first, real=lineage)
+            lineage.smoke = Lineage(first, original=lineage)
             lineage.smoke.versions += later
             for version in lineage.smoke.versions:
                 self._take_up(lineage.smoke, version)

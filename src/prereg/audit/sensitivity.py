@@ -32,21 +32,23 @@ class Sweep(Struct):
     """Empty if the rule is not a straight line in the number, or has too many groups to go through."""
 
 
-def sweeps(view: Evaluator, decision: Node) -> list[Sweep]:
+def sweeps(evaluator: Evaluator, decision: Node) -> list[Sweep]:
     """None at all for a decision that has no data, or that a gate keeps untested."""
-    if not view.verdict(decision).steps or (evidence := view.evidence(decision)) is None:
+    if not evaluator.verdict(decision).steps or (evidence := evaluator.evidence(decision)) is None:
         return []
-    rules, found = view.graph.rules(decision), []
+    rules, found = evaluator.graph.rules(decision), []
     for cutoff in find_cutoffs(rules, evidence):
         points = turning_points(rules, evidence, cutoff)
         is_known = points is not None and len(points) <= _MOST_POINTS
         found.append(
-            Sweep(cutoff, _stretches(view, decision, cutoff, points or [cutoff.value]) if is_known else [])
+            Sweep(
+                cutoff, _stretches(evaluator, decision, cutoff, points or [cutoff.value]) if is_known else []
+            )
         )
     return found
 
 
-def _stretches(view: Evaluator, decision: Node, cutoff: Cutoff, points: list[float]) -> list[Stretch]:
+def _stretches(evaluator: Evaluator, decision: Node, cutoff: Cutoff, points: list[float]) -> list[Stretch]:
     """Nothing changes between two turning points, so one try in each gap and one at each point tell all."""
     reach = 1 + max(map(abs, points))
     parts = []
@@ -55,7 +57,7 @@ def _stretches(view: Evaluator, decision: Node, cutoff: Cutoff, points: list[flo
         parts += [(high, high, high)] if high < inf else []
 
     def outcome(part: tuple[float, float, float]) -> tuple[str, dict[str, int]]:
-        found = _verdict_if(view, decision, cutoff, part[2])
+        found = _verdict_if(evaluator, decision, cutoff, part[2])
         return found.verdict, dict(sorted(Counter(found.groups.values()).items()))
 
     stretches = []
@@ -68,8 +70,8 @@ def _stretches(view: Evaluator, decision: Node, cutoff: Cutoff, points: list[flo
     return stretches
 
 
-def _verdict_if(view: Evaluator, decision: Node, cutoff: Cutoff, value: float) -> Verdict:
-    plan, name, other = view.plan, decision.name, view.with_values({})
+def _verdict_if(evaluator: Evaluator, decision: Node, cutoff: Cutoff, value: float) -> Verdict:
+    plan, name, other = evaluator.plan, decision.name, evaluator.with_values({})
     if decision.section == GATES:
         gate = replace(plan.gates[name], rule=with_cutoff(plan.gates[name].rule, cutoff, value))
         other.plan = replace(plan, gates={**plan.gates, name: gate})

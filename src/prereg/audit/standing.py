@@ -1,44 +1,40 @@
 """How far a verdict can be trusted, for a whole decision or for one of its groups."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from prereg.audit.deviation import Deviation
+from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.registry.format.cells import Labels, labels_agree
-from prereg.registry.format.graph import GATES, PHASES, Graph, Node, names_of
-
-if TYPE_CHECKING:
-    from prereg.audit.lineage_audit import LineageAudit
+from prereg.registry.format.graph import GATES, PHASES, Graph, Node, Reach, names_of
 
 STANDINGS = ("confirmatory", "external_data", "existing_data", "exploratory", "deviated")
 
 
-def standing(lineage_audit: LineageAudit, decision: Node, group: Labels) -> str:
-    if any(_reaches(lineage_audit, flag, decision, group) for flag in lineage_audit.flags):
+def standing(
+    verdicts: LineageVerdicts, flags: list[Deviation], explored: Reach, decision: Node, group: Labels
+) -> str:
+    if any(_reaches(verdicts, flag, decision, group) for flag in flags):
         return "deviated"
-    if is_exploratory(lineage_audit, lineage_audit.graph, decision, group):
+    if is_exploratory(verdicts, explored, verdicts.graph, decision, group):
         return "exploratory"
-    phases = set(names_of(PHASES, lineage_audit.graph.reads(decision))) - lineage_audit.anchors_only
-    observed = _observed(lineage_audit.graph, decision)
+    phases = set(names_of(PHASES, verdicts.graph.reads(decision))) - verdicts.anchors_only
+    observed = _observed(verdicts.graph, decision)
     files = [
         name
         for name in phases
-        if (phase := lineage_audit.plan.phases[name]).kind == "file"
+        if (phase := verdicts.plan.phases[name]).kind == "file"
         and (name in observed or set(phase.types().values()) != {"text"})
     ]
-    adopted = [cell for name in phases for cell in lineage_audit.graph.adopted_labels(name)]
-    is_adopted = _any_enters(lineage_audit.graph, adopted, decision, group)
-    tries = (
+    adopted = [cell for name in phases for cell in verdicts.graph.adopted_labels(name)]
+    is_adopted = _any_enters(verdicts.graph, adopted, decision, group)
+    attempts = (
         item
         for name in phases
-        if lineage_audit.plan.phases[name].writes
-        for item in lineage_audit.lineage.attempts_of(name)
+        if verdicts.plan.phases[name].writes
+        for item in verdicts.lineage.attempts_of(name)
     )
-    was_there = any(_was_there(lineage_audit, name) for name in files) or any(
-        item.result and item.result.existed for item in tries
+    was_there = any(_was_there(verdicts, name) for name in files) or any(
+        item.result and item.result.existed for item in attempts
     )
-    if is_adopted or decision in lineage_audit.declared_reuse or was_there:
+    if is_adopted or decision in verdicts.declared_reuse or was_there:
         return "existing_data"
     return "external_data" if files else "confirmatory"
 
@@ -58,11 +54,11 @@ def _observed(graph: Graph, decision: Node) -> set[str]:
     return {name for name, _ in found}
 
 
-def _reaches(lineage_audit: LineageAudit, flag: Deviation, decision: Node, group: Labels) -> bool:
+def _reaches(verdicts: LineageVerdicts, flag: Deviation, decision: Node, group: Labels) -> bool:
     if not group or decision not in flag.reached:
         return decision in flag.reached
     # If no plan at hand shows how the flag got here, it is on every group.
-    graphs = [graph for graph in lineage_audit.graphs if _traces(graph, flag, decision, {})]
+    graphs = [graph for graph in verdicts.graphs if _traces(graph, flag, decision, {})]
     return not graphs or any(_traces(graph, flag, decision, group) for graph in graphs)
 
 
@@ -96,29 +92,29 @@ def _stands_apart(graph: Graph, decision: Node, group: Labels) -> Labels:
     return {} if mixes or (names and graph.picks_groups(decision)) else group
 
 
-def _was_there(lineage_audit: LineageAudit, name: str) -> bool:
+def _was_there(verdicts: LineageVerdicts, name: str) -> bool:
     phases = (
-        version.plan.phases[name] for version in lineage_audit.lineage.versions if name in version.plan.phases
+        version.plan.phases[name] for version in verdicts.lineage.versions if name in version.plan.phases
     )
     files = (phase for phase in phases if phase.kind == "file")
     return any(phase.pins_its_file(label, cell) for phase in files for label, cell in phase.cells().items())
 
 
-def is_exploratory(lineage_audit: LineageAudit, graph: Graph, node: Node, group: Labels) -> bool:
-    """`graph` is the version of the story's plan that has the node."""
-    amendments = lineage_audit.amendments
+def is_exploratory(
+    verdicts: LineageVerdicts, explored: Reach, graph: Graph, node: Node, group: Labels
+) -> bool:
+    """`graph` is the version of the lineage's plan that has the node."""
+    amendments = verdicts.amendments
     # A later hypothesis that steps round a shut gate is the old question asked again without it.
     avoided = amendments.gates_left_out.get(node, ())
     above = graph.gates_above(node)
-    adopted = (cell for other in graph.above(node) for cell in lineage_audit.explored.get(other, ()))
+    adopted = (cell for other in graph.above(node) for cell in explored.get(other, ()))
     return (
         node in amendments.on_existing_results
         or tuple(group.values()) in amendments.late_groups.get(node, ())
-        or any(lineage_audit.verdicts(Node(GATES, gate))[0].verdict != "passed" for gate in avoided)
+        or any(verdicts.verdicts(Node(GATES, gate))[0].verdict != "passed" for gate in avoided)
         or any(
-            lineage_audit.current.goes_on_exploratory(gate, group)
-            for gate in above
-            if gate in lineage_audit.plan.gates
+            verdicts.current.goes_on_exploratory(gate, group) for gate in above if gate in verdicts.plan.gates
         )
         or any(Node(GATES, gate) in amendments.on_existing_results for gate in above)
         or any(labels_agree(cell, group) for cell in adopted)
