@@ -1,6 +1,8 @@
-"""Keys."""
+"""Keys: short names for content, by which a record is matched to the work that it describes.
 
-from __future__ import annotations
+Guarantees: the same content has the same key in every release. A struct's fields are left out while they
+have their defaults, so a field that a later release adds changes no old key.
+"""
 
 import json
 from functools import cache
@@ -11,28 +13,28 @@ from msgspec.structs import fields
 
 
 def key_of(*parts: object) -> str:
-    """A short name for some content, by which records are matched to the work that they describe."""
-    return sha256(_canonical(parts).encode()).hexdigest()[:32]
+    """Return the key of some plain data and structs. The order of a mapping's keys does not matter."""
+    return sha256(_ENCODER.encode(parts).encode()).hexdigest()[:32]
 
 
 def _without_defaults(item: Struct) -> dict[str, object]:
-    """So that a field which a later release adds changes no old key."""
-    return {
-        key: value for name, key, default in _fields(type(item)) if (value := getattr(item, name)) != default
-    }
+    values = {}
+    for attribute, stored_name, default in _fields_of(type(item)):
+        value = getattr(item, attribute)
+        if value != default:
+            values[stored_name] = value
+    return values
 
 
 @cache
-def _fields(kind: type[Struct]) -> list[tuple[str, str, object]]:
-    return [
-        (
-            field.name,
-            field.encode_name,
-            field.default if field.default_factory is NODEFAULT else field.default_factory(),
-        )
-        for field in fields(kind)
-    ]
+def _fields_of(struct_type: type[Struct]) -> list[tuple[str, str, object]]:
+    """Return the attribute's name, the stored name and the default of each field."""
+    described = []
+    for field in fields(struct_type):
+        default = field.default if field.default_factory is NODEFAULT else field.default_factory()
+        described.append((field.name, field.encode_name, default))
+    return described
 
 
 # Keys outlive releases, so they rest on the standard library's spelling of JSON and not on a faster one's.
-_canonical = json.JSONEncoder(sort_keys=True, default=_without_defaults).encode
+_ENCODER = json.JSONEncoder(sort_keys=True, default=_without_defaults)

@@ -1,6 +1,8 @@
-"""A phase."""
+"""A phase as the ledger stores it: every shorthand spelled out, and every file pinned.
 
-from __future__ import annotations
+These fields and their defaults are part of the ledger's format. What users write is in `planfile.schema`.
+A parameter called `label` is a cell's name, as `cell_label` gives it.
+"""
 
 from typing import Any, Literal
 
@@ -14,62 +16,85 @@ from prereg.registry.format.placeholders import fill
 
 Pins = dict[str, str]
 """The SHA-256 of each pinned path."""
+PhaseKind = Literal["run", "file", "sql", "uses"]
 
 
 class Expect(Struct, frozen=True, omit_defaults=True):
+    """What a phase should deliver. Anything else is a shortfall."""
+
     cells: dict[str, list[Label]] = {}
+    """The labels of some of the table's columns. Rows are expected for every combination."""
     rows_per_cell: int | None = None
+    """The number of rows in each of those combinations, or in each cell of the matrix."""
     rows: int | None = None
+    """The number of rows in all."""
     rows_from: str | None = None
+    """A required phase whose rows should all come through."""
     max_loss: float = 0.0
+    """The share of rows that may be lost."""
     files: list[str] = []
+    """The files, such as figures, that each cell promises to write."""
 
 
 class Outline(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """What is known of a phase's table before it exists."""
 
     columns: dict[str, Column] = {}
-    """The declared ones, which estimates and queries can read, and which may go into git."""
+    """The declared columns, which estimates and queries can read, and which may go into git."""
     undeclared: list[str] = []
+    """The other known columns, such as texts, which only later phases read."""
     is_open: bool = False
-    """Whether it may have still others, as a command's table may."""
+    """Whether the table may have still other columns, as a command's table may."""
     text: str | None = None
     """The column that a later phase takes as its text, unless told otherwise."""
     kept: dict[str, list[str]] = {}
-    """The rows that a later phase takes, unless told otherwise: labels by column."""
+    """The rows that a later phase takes, unless told otherwise, as labels by column."""
     splits: dict[str, dict[str, list[str]] | None] = {}
-    """Other sets of rows, which a later phase may take by name instead. None if they were left behind."""
+    """Other sets of rows, which a later phase may take by name instead. None is one that was left behind."""
     made: list[str] = []
     """The columns that are new observations, or are computed from those. prereg fills this in."""
 
 
 class Resources(Struct, frozen=True, omit_defaults=True):
+    """What each cell of a phase needs of a machine. None means that the plan does not say."""
+
     gpus: int | None = None
+    """The number of GPUs."""
     cpus: int | None = None
+    """The number of CPU cores."""
     memory_gb: float | None = None
+    """The memory, in GB."""
     minutes: int | None = None
+    """The time limit on Slurm."""
     slurm: dict[str, str] = {}
+    """Other options of sbatch, such as the partition."""
 
 
 class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    kind: Literal["run", "file", "sql", "uses"]
+    """One step of work, which is done once for each cell of its matrix."""
+
+    kind: PhaseKind
+    """The plan key that says what it does. A `call` is stored as the `run` that it is short for."""
     source: str
     """The command, the file's path, the query or the phase type."""
     options: dict[str, Any] = {}
-    """A phase type's settings."""
+    """The settings of a phase type that all cells share."""
     cell_options: dict[str, dict[str, Any]] = {}
-    """Those that differ from cell to cell, by label."""
+    """The settings of a phase type that differ from cell to cell, by the cell's label."""
     incidental: list[str] = []
-    """Those that have no bearing on its output."""
+    """The names of the settings that have no bearing on the output."""
     outline: Outline | None = None
-    """Less its declared columns. It is kept for plans that adopt the phase."""
+    """A phase type's table, less its declared columns. It is kept for plans that adopt the phase."""
     elicits: bool = False
     """Whether its own columns are new observations, for which what it reads was only the stimulus."""
     revisions: dict[str, str] = {}
     """The commit that each model or dataset was at, by the name that the plan gave."""
     reads: list[str] = []
+    """The phases whose output it reads."""
     gates: list[str] = []
+    """The gates that it waits for."""
     matrix: dict[str, list[str]] = {}
+    """The values of each key of the matrix. Without any key, the phase has one cell."""
     listed: list[Cell] = []
     """The cells, where they are not every combination of the matrix."""
     settings: dict[str, Cell] = {}
@@ -77,77 +102,94 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
     adopted: dict[str, str] = {}
     """For each cell that is taken from another lineage, the attempt that made it."""
     inputs: list[str] = []
+    """The files, folders and patterns that every cell pins."""
     cell_inputs: dict[str, list[str]] = {}
-    """Files that the settings of only some cells name."""
+    """The files that the settings of only some cells name, by the cell's label."""
     hub: dict[str, str] = {}
-    """Inputs from Hugging Face repositories, each at a commit."""
+    """The inputs from Hugging Face repositories, each at a commit."""
     smoke_cells: list[Cell] = []
+    """The cells that the plan chose for a smoke run."""
     stand_in: bool = False
-    """Of a smoke run's phase: whether it has inputs of its own in place of the real ones."""
+    """Whether this is a smoke run's phase that has inputs of its own in place of the real ones."""
     unpinned: list[str] = []
+    """Patterns of files that the code names, and that are not to be pinned."""
     writes: str | None = None
     """Where in the study the command writes its table, if not into its output folder."""
     seed: int | None = None
+    """The plan's seed, if the phase runs code."""
     table: str | None = None
+    """The table's name in the output folder, or None if the phase has no table."""
     columns: dict[str, Column] = {}
+    """The table's declared columns, the keys of the matrix among them."""
     expect: Expect = Expect()
+    """What the phase should deliver."""
     resources: Resources = Resources()
+    """What each cell needs of a machine."""
     private: bool | None = None
-    """None leaves it to git's ignore rules and, for a query, to the phases that it reads."""
+    """Whether it stays out of git. None leaves that to git's ignore rules, or to what a query reads."""
     pins: Pins = {}
+    """The pins that all cells share."""
     cell_pins: dict[str, Pins] = {}
-    """Pins that only one cell has, by its label."""
-
-    def cells(self) -> dict[str, Cell]:
-        """By label. Each holds its settings too, for filling in."""
-        cells = {cell_label(cell): dict(cell) for cell in self.listed or combinations(self.matrix)}
-        for cell in cells.values() if self.settings else ():
-            for key, text in list(cell.items()):
-                cell.update(self.settings.get(f"{key}={text}", {}))
-        return cells
+    """The other pins, by the cell's label."""
 
     @property
     def runs_code(self) -> bool:
         """Whether its work is a process that is given whole output folders."""
         return self.kind in ("run", "uses")
 
+    def cells(self) -> dict[str, Cell]:
+        """Return the cells by label. Each holds its settings too, so that it can fill in placeholders."""
+        cells = {cell_label(cell): dict(cell) for cell in self.listed or combinations(self.matrix)}
+        if self.settings:
+            for cell in cells.values():
+                for key, text in list(cell.items()):
+                    cell.update(self.settings.get(f"{key}={text}", {}))
+        return cells
+
     def options_of(self, label: str) -> dict[str, Any]:
+        """Return all of one cell's settings."""
         return {**self.options, **self.cell_options.get(label, {})}
 
     def method_of(self, label: str) -> dict[str, Any]:
-        """The settings that bear on a cell's output."""
+        """Return the settings that bear on one cell's output."""
         return {key: value for key, value in self.options_of(label).items() if key not in self.incidental}
 
-    def work_key(self) -> str:
-        """Names what it does, whatever it is called and whichever version of its files it runs."""
-        methods = [{**self.method_of(label), "as": None} for label in self.cell_options or [""]]
-        return key_of(self.kind, self.source, methods)
-
     def inputs_of(self, label: str) -> list[str]:
+        """Return the files, folders and patterns that one cell pins."""
         return [*self.inputs, *self.cell_inputs.get(label, ())]
 
     def pins_of(self, label: str) -> Pins:
+        """Return all of one cell's pins."""
         return {**self.pins, **self.cell_pins.get(label, {})}
 
+    def all_pins(self) -> Pins:
+        """Return the pins of every cell together."""
+        pins = dict(self.pins)
+        for own in self.cell_pins.values():
+            pins.update(own)
+        return pins
+
     def pins_its_file(self, label: str, cell: Cell) -> bool:
-        """Tell whether the table of a `file` phase's cell was there when the plan was registered."""
+        """Return whether the table of a `file` phase's cell was there when the plan was registered."""
         table = fill(self.source, cell)
         return any(is_part(path, table) for path in self.pins_of(label))
 
-    def all_pins(self) -> Pins:
-        return {
-            path: digest for pins in (self.pins, *self.cell_pins.values()) for path, digest in pins.items()
-        }
-
     def table_of(self, cell: Cell) -> str:
-        """Where a cell's table lies in its output folder."""
+        """Return where a cell's table lies in its output folder."""
         return fill(self.table or "", cell)
 
+    def written_paths(self) -> set[str]:
+        """Return the study's files that the cells replace."""
+        if not self.writes:
+            return set()
+        return {fill(self.writes, cell) for cell in self.cells().values()}
+
     def types(self) -> dict[str, ColumnType]:
+        """Return the type of each declared column."""
         return {name: column.type for name, column in self.columns.items()}
 
     def labels(self, cell: Cell) -> dict[str, Label]:
-        """A cell as the values that its rows have in the table."""
+        """Return the values that a cell's rows have in the table. Raise ValueError if a type does not fit."""
         types = self.types()
         return {
             key: typed_label(text, types.get(key, "text")) for key, text in cell.items() if "." not in key
@@ -162,18 +204,29 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return {**listed, **self.expect.cells}
 
     def recipe(self, label: str, cell: Cell) -> tuple[object, ...]:
-        """All that the plan says about how one cell's output is made."""
-        recipe = self.kind, self.source, self.seed, cell, self.pins_of(label), self.hub, self.reads
+        """Return all that the plan says about how one cell's output is made. It goes into the job's key."""
+        recipe = (self.kind, self.source, self.seed, cell, self.pins_of(label), self.hub, self.reads)
         if self.kind == "uses":
             return (*recipe, self.method_of(label))
-        return (*recipe, self.writes) if self.writes else recipe
+        if self.writes:
+            return (*recipe, self.writes)
+        return recipe
 
-    def written_paths(self) -> set[str]:
-        """The study's files that its cells replace."""
-        return {fill(self.writes, cell) for cell in self.cells().values()} if self.writes else set()
+    def work_key(self) -> str:
+        """Return a key for what the phase does, whatever it is called and whichever version of files it runs.
+
+        The setting `as` is blanked, since it only names a column.
+        """
+        labels = list(self.cell_options) or [""]
+        methods = [{**self.method_of(label), "as": None} for label in labels]
+        return key_of(self.kind, self.source, methods)
 
     def reading_key(self) -> str:
-        """Names how output is read. If only this changes, kept output is read again and nothing reruns."""
+        """Return a key for how output is read. If only this changes, output is read again and not remade."""
+        parts: list[object] = [self.table, self.types(), self.expect.files]
         fields = {name: column.field for name, column in self.columns.items() if column.field}
-        given = [part for part in (fields, layout_of(self.columns)) if part]
-        return key_of(self.table, self.types(), self.expect.files, *given)
+        if fields:
+            parts.append(fields)
+        if layout := layout_of(self.columns):
+            parts.append(layout)
+        return key_of(*parts)

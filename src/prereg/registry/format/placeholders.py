@@ -1,4 +1,8 @@
-"""Filling a cell's values into a command, a path or a query."""
+"""Filling a cell's values into a command, a path or a query.
+
+Guarantees: a value stays within one argument of a command, and is a literal in a query. A placeholder that
+the cell has no value for is left as it stands.
+"""
 
 import os
 import re
@@ -9,31 +13,40 @@ from prereg.artifacts.engine import literal
 
 RETURNED_TABLE = "rows.jsonl"
 """The table that holds what a `call` phase's function returns."""
+COMMON_VARIABLES = ("PREREG_OUT", "PREREG_WORK", "PREREG_PYTHON", "PREREG_SEED", "PREREG_SMOKE")
+"""The environment variables that every command is given."""
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+(?:\.\w+)?)\}")
+"""Matches `{arm}` and `{size.layer}`, but not the variable `${HOME}`."""
+
 _QUOTED_PLACEHOLDER = re.compile(r"'\{([\w.]+)\}'|\{([\w.]+)\}")
 _VARIABLE = re.compile(r"\$\{(PREREG_\w+)\}|\$(PREREG_\w+)")
 _VARIABLE_OR_PLACEHOLDER = re.compile(f"{_VARIABLE.pattern}|{PLACEHOLDER.pattern}")
 _SHELLS = frozenset(("sh", "bash", "dash", "ksh", "zsh"))
 _SCRIPT_OPTION = re.compile(r"-[a-z]*c[a-z]*")
-COMMON_VARIABLES = ("PREREG_OUT", "PREREG_WORK", "PREREG_PYTHON", "PREREG_SEED", "PREREG_SMOKE")
+
+
+def fill(text: str, cell: Mapping[str, str]) -> str:
+    """Return a path or a setting with the cell's values in place of its placeholders."""
+    return _substitute(PLACEHOLDER, text, cell, str)
+
+
+def fill_query(query: str, cell: Mapping[str, str]) -> str:
+    """Return a query with the cell's values as SQL literals. `{arm}` and `'{arm}'` mean the same."""
+    return _substitute(_QUOTED_PLACEHOLDER, query, cell, literal)
 
 
 def _substitute(
     pattern: re.Pattern[str], text: str, cell: Mapping[str, str], render: Callable[[str], str]
 ) -> str:
-    def value(found: re.Match[str]) -> str:
-        key = found[found.lastindex or 0]
-        return render(cell[key]) if key in cell else found[0]
+    def replacement(match: re.Match[str]) -> str:
+        key = match[match.lastindex or 0]
+        return render(cell[key]) if key in cell else match[0]
 
-    return pattern.sub(value, text)
-
-
-def fill(text: str, cell: Mapping[str, str]) -> str:
-    return _substitute(PLACEHOLDER, text, cell, str)
+    return pattern.sub(replacement, text)
 
 
 def texts_in(value: object) -> Iterator[str]:
-    """Each piece of text in some nested settings."""
+    """Yield each piece of text in some nested settings, the keys of mappings among them."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict):
@@ -43,12 +56,8 @@ def texts_in(value: object) -> Iterator[str]:
             yield from texts_in(item)
 
 
-def fill_query(query: str, cell: Mapping[str, str]) -> str:
-    return _substitute(_QUOTED_PLACEHOLDER, query, cell, literal)
-
-
 def split_command(command: str) -> list[str]:
-    """Raises ValueError for an unclosed quote."""
+    """Return a command's words, as a shell would split them. Raise ValueError for an unclosed quote."""
     return shlex.split(command.replace("\\\n", " "))
 
 
@@ -59,10 +68,11 @@ def command_arguments(command: str, cell: Mapping[str, str], variables: Mapping[
     whatever it holds, and is never itself read as a placeholder or a variable.
     """
 
-    def value(found: re.Match[str]) -> str:
-        if variable := found[1] or found[2]:
-            return variables.get(variable, "")
-        return cell.get(found[3], found[0])
+    def replacement(match: re.Match[str]) -> str:
+        braced_variable, bare_variable, key = match.groups()
+        if key:
+            return cell.get(key, match[0])
+        return variables.get(braced_variable or bare_variable, "")
 
     words = split_command(command)
     scripts = _shell_scripts(words)
@@ -71,12 +81,12 @@ def command_arguments(command: str, cell: Mapping[str, str], variables: Mapping[
         if word in scripts:
             filled.append(fill(word, cell))
         else:
-            filled.append(_VARIABLE_OR_PLACEHOLDER.sub(value, word))
+            filled.append(_VARIABLE_OR_PLACEHOLDER.sub(replacement, word))
     return filled
 
 
 def variables_in(words: list[str]) -> list[str]:
-    """Return the names of the variables that `arguments` fills in among a command's words."""
+    """Return the names of the variables that `command_arguments` fills in among a command's words."""
     scripts = _shell_scripts(words)
     names = []
     for word in words:
@@ -106,11 +116,12 @@ def _shell_scripts(words: list[str]) -> list[str]:
 
 
 def input_variable(name: str) -> str:
+    """Return the environment variable that gives a command the folder of a required phase or hub input."""
     return "PREREG_IN_" + re.sub(r"\W", "_", name.upper())
 
 
 def call_command(call: str, keys: Iterable[str], options: Mapping[str, object]) -> str:
-    """The command that `call` is short for, given the matrix's keys. Raises ValueError."""
+    """Return the command that `call` is short for, given the matrix's keys, or raise ValueError."""
     file, _, function = call.strip().rpartition(":")
     if not (file.endswith(".py") and function.isidentifier()):
         raise ValueError("`call` names a file and a function in it, such as runner/score.py:score.")

@@ -1,4 +1,10 @@
-"""The body of each kind of record. These fields and their defaults are the ledger's format."""
+"""The body of each kind of record. These fields and their defaults are the ledger's format.
+
+Guarantees: `body_of` returns a body whose fields have their types and whose plan is sound, or it raises.
+
+An *entry* is a record that a person makes, and it has a number. The other records are written by a run, or
+by sealing. A record names another by its hash.
+"""
 
 from typing import Literal
 
@@ -10,131 +16,193 @@ from prereg.artifacts.columns import Label
 from prereg.artifacts.tables.table import Table
 from prereg.errors import IntegrityError
 from prereg.ledger.record import Record
-from prereg.registry.format.cells import Cell
+from prereg.registry.format.cells import Cell, Labels
 from prereg.registry.format.phase import Phase, Pins
 from prereg.registry.format.plan import Plan
 from prereg.registry.format.validation import check_stored
 
 
 class Body(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """The fields that every kind of record may have."""
+
     shared: list[str] = []
     """The artifacts that were committed with this record."""
     attachments: dict[str, str] = {}
-    """Files given as evidence with an entry, and their hashes."""
+    """The files given as evidence with an entry, and their hashes."""
 
 
 class KeptAttempt(Struct, frozen=True):
+    """An attempt whose output an amendment keeps, although the way to make it has changed."""
+
     attempt: str
+    """The attempt's record."""
     job: str
     """The job under the amended plan that this older attempt stands for."""
 
 
 class PlanEntry(Body, frozen=True, kw_only=True):
+    """An entry that registers a plan, or amends one."""
+
     plan: Plan
+    """The plan, resolved and pinned."""
     path: str
+    """The plan file, relative to the study."""
     text: str
-    """The plan file, by its name in the store."""
+    """The plan file's content, by its name in the store."""
     commit: str | None = None
+    """The git commit that the study was at, if any."""
     amends: str | None = None
+    """The plan entry that this one amends. None starts a lineage."""
     reason: str = ""
+    """Why the plan was amended."""
     reused: list[str] = []
     """The lineages that the plan's `reuses` named, by hash, since a merge can make a number ambiguous."""
     warnings: list[str] = []
+    """What the pre-launch checks warned of."""
     smoke: dict[str, Phase] = {}
     """The phases that differ in a smoke run."""
     existing: list[str] = []
     """The hashes of the files that already lay where its phases write."""
     kept: list[KeptAttempt] = []
+    """The earlier attempts that are not to be run again."""
     proof: str | None = None
     """A phase whose output, if it stays the same, shows that the swapped code is equivalent."""
 
     def all_pins(self) -> Pins:
-        smoke = {path: digest for phase in self.smoke.values() for path, digest in phase.all_pins().items()}
-        return {**smoke, **self.plan.all_pins()}
+        """Return the pins of the plan and of its smoke run together."""
+        pins: Pins = {}
+        for phase in self.smoke.values():
+            pins.update(phase.all_pins())
+        return {**pins, **self.plan.all_pins()}
 
 
 class Override(Body, frozen=True, kw_only=True):
+    """An entry that lets work go on past a gate which has not passed."""
+
     lineage: str
+    """The lineage's first plan entry."""
     gate: str
+    """The gate's name."""
     verdict: str
     """The gate's verdict when it was bypassed."""
     reason: str
-    cell: Cell = {}
-    """Only for the cells with these values."""
+    """Why it was bypassed."""
+    cell: Labels = {}
+    """The labels of the cells that may go on. With none, all may."""
 
 
 class Void(Body, frozen=True, kw_only=True):
+    """An entry that sets attempts aside, so that their cells can run again."""
+
     lineage: str
+    """The lineage's first plan entry."""
     attempts: list[str]
+    """The attempts' records."""
     reason: str
+    """Why they were set aside."""
 
 
 class Stop(Body, frozen=True, kw_only=True):
+    """An entry that ends a lineage."""
+
     lineage: str
+    """The lineage's first plan entry."""
     reason: str
+    """Why it was ended."""
 
 
 class ReportedDeviation(Body, frozen=True, kw_only=True):
+    """An entry in which the researcher reports a deviation, or explains a shortfall."""
+
     lineage: str
+    """The lineage's first plan entry."""
     reason: str
+    """What happened, in the researcher's words."""
     minor: bool = False
+    """Whether the researcher holds that it bears on no verdict."""
     shortfall: str | None = None
     """The phase whose shortfall this explains, in which case it is no deviation of its own."""
 
 
 class Note(Body, frozen=True, kw_only=True):
+    """An entry of free text, which changes no verdict."""
+
     text: str
+    """The note itself."""
     about: str | None = None
-    """An entry's number."""
+    """The number of the entry that it is about, if any."""
 
 
 class Run(Body, frozen=True, kw_only=True):
-    """Opens a run file. It describes the machine for each attempt in that file."""
+    """The record that opens a run file. It describes the machine for each attempt in that file."""
 
     lineage: str
+    """The lineage's first plan entry."""
     smoke: bool = False
-    """If so, nothing in this file is part of the real study."""
+    """Whether this is a smoke run, in which case nothing in the file is part of the real study."""
     prereg: str
+    """The version of prereg."""
     host: str
+    """The machine's name."""
     hardware: dict[str, str]
+    """Facts about the machine, by name."""
     packages: dict[str, dict[str, str]]
     """The versions that each Python in use has installed."""
     commit: str | None = None
+    """The git commit that the study was at, if any."""
     changed: dict[str, str] = {}
-    """Files that are not pinned and changed after registration, with their hashes."""
+    """Files that are not pinned and changed after registration, with their hashes. The list may be cut."""
     changed_count: int = 0
+    """How many such files there were in all."""
 
 
 class AttemptRecord(Body, frozen=True, kw_only=True):
+    """The record that is written before a cell's work starts, so that no attempt can go unseen."""
+
     version: str
+    """The plan entry that it runs under."""
     phase: str
+    """The phase's name."""
     cell: Cell = {}
+    """The cell that it runs."""
     job: str
+    """The key of the cell's recipe and of all that it reads."""
     reason: str = ""
+    """The reason that the researcher gave for running the cell again."""
     rereads: bool = False
-    """The output of an earlier attempt is read by new columns, and no work is done."""
+    """Whether an earlier attempt's output is only read by new columns, and no work is done."""
 
 
 Status = Literal["done", "crashed", "interrupted", "preempted", "bad_table", "pin_changed"]
 
 
 class Result(Body, frozen=True, kw_only=True):
+    """The record of how an attempt ended."""
+
     attempt: str
+    """The attempt's record."""
     status: Status
+    """How it ended."""
     exit_code: int | None = None
+    """The exit code of its process, if there was one."""
     seconds: float = 0.0
+    """How long it took."""
     output: str | None = None
-    """The hash of the output folder. Present if the work itself succeeded."""
+    """The hash of the output folder. It is there if the work itself succeeded."""
     reading: str | None = None
+    """The `reading_key` of the phase when the output was read."""
     table: Table | None = None
+    """The table, if there is one and it could be read."""
     wrote_rows: bool = False
+    """Whether it left rows that someone could have seen, even if it failed."""
     existed: bool = False
-    """Its table is, byte for byte, one that was there at registration."""
+    """Whether its table is, byte for byte, one that was there at registration."""
     missing_files: list[str] = []
+    """The files in `expect.files` that it did not write."""
     source: Pins = {}
     """A `file` that arrived after registration, pinned as it was read."""
     discards: list[str] = []
-    """Earlier unfinished attempts at this cell that wrote rows which this one's table lacks."""
+    """The earlier unfinished attempts at this cell that wrote rows which this one's table lacks."""
     repeats: str | None = None
     """An earlier attempt that gave the same rows, with fewer columns or more."""
     facts: dict[str, str] = {}
@@ -147,48 +215,74 @@ class Gap(Struct, frozen=True, omit_defaults=True):
     """One way in which a phase delivered other than it planned."""
 
     planned: str
+    """What was planned, in words."""
     delivered: str
+    """What was delivered, in words."""
     cells: list[dict[str, Label | None]] = []
     """The rows concerned: `{}` for all of them, and null for a label that `expect` does not list."""
 
 
 class DeliveryRecord(Body, frozen=True, kw_only=True):
+    """The record of comparing a phase's output with its `expect`."""
+
     version: str
+    """The plan entry that it was compared under."""
     phase: str
+    """The phase's name."""
     key: str
+    """The key of the expectation and of the output that were compared."""
     gaps: list[Gap] = []
+    """The differences. With none, the phase delivered what it planned."""
 
 
 class Overlap(Struct, frozen=True):
+    """An earlier table that already held some of the scores that an estimate reads."""
+
     attempt: str
+    """An attempt that made the earlier table."""
     column: str
+    """What was found again, for messages."""
     share: float
+    """The share of the scores that the earlier table held."""
 
 
 class EstimateRecord(Body, frozen=True, kw_only=True):
+    """The record of computing an estimate."""
+
     version: str
+    """The plan entry that it was computed under."""
     estimate: str
+    """The estimate's name."""
     key: str
+    """The key of the estimate's definition and of the tables that it read."""
     values: list[Value]
+    """The value of each group."""
     overlaps: list[Overlap] = []
-    """Earlier tables that already held these scores."""
+    """The earlier tables that already held these scores."""
 
 
 class VerdictRecord(Body, frozen=True, kw_only=True):
+    """The record of deciding a gate. An audit works the verdict out again from the estimates."""
+
     version: str
+    """The plan entry that it was decided under."""
     gate: str
+    """The gate's name."""
     verdict: str
+    """The verdict."""
     working: str
+    """The rule with its numbers filled in."""
     evidence: dict[str, str]
     """The key of each estimate that it rests on."""
 
 
 class Seal(Body, frozen=True, kw_only=True):
-    """Evidence about an earlier record, whose hash, as text, is the message."""
+    """A signature or a timestamp of an earlier record."""
 
     record: str
+    """The earlier record. Its hash, as text, is the message that was signed or stamped."""
     signature: str = ""
-    """As `ssh-keygen -Y sign` writes it."""
+    """The signature, as `ssh-keygen -Y sign` writes it."""
     timestamp: bytes = b""
     """An RFC 3161 response."""
 
@@ -208,11 +302,13 @@ KINDS: dict[type[Body], str] = {
     VerdictRecord: "verdict",
     Seal: "seal",
 }
+"""The kind under which each body is stored."""
 _DECODERS = {kind: msgspec.json.Decoder(body) for body, kind in KINDS.items()}
 _ENTRY_KINDS = ("plan", "override", "deviation", "void", "stop", "note")
 
 
 def body_of(record: Record) -> Body:
+    """Decode a record's body. Raise IntegrityError if its kind is unknown or it is malformed."""
     if record.kind not in _DECODERS:
         raise IntegrityError(
             f"{record.path} holds a record of the unknown kind {record.kind!r}. Upgrade prereg."
