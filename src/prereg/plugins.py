@@ -1,4 +1,4 @@
-"""All that a phase type needs. The built-in ones use nothing else of the runner's."""
+"""The names that a plug-in imports to define a phase type. docs/plugins.md shows how they are used."""
 
 from prereg.artifacts.columns import Column
 from prereg.artifacts.tables.rows import Row

@@ -1,4 +1,4 @@
-"""Finding phase types by their entry points, and saying what they lack."""
+"""Finding phase types by their entry points, and saying what they need installed."""
 
 import json
 from collections.abc import Mapping
@@ -8,38 +8,52 @@ from importlib.util import find_spec
 from typing import Any
 
 from prereg.errors import UsageError
-from prereg.registry.phases.phase_type import GROUP, PhaseType
+from prereg.registry.phases.phase_type import PhaseType
 from prereg.words import listing, suggestion
+
+_GROUP = "prereg.phases"
+
+
+def installed_names() -> list[str]:
+    """Return the sorted names of the installed phase types, without importing any."""
+    return sorted(entry_points(group=_GROUP).names)
 
 
 @cache
 def phase_type(name: str) -> type[PhaseType]:
-    points = entry_points(group=GROUP)
-    found = {point.value: point for point in points.select(name=name)}
-    if not found:
-        raise UsageError(f"{name} is not an installed phase type. {suggestion(name, sorted(points.names))}")
-    if len(found) > 1:  # or installing a package could replace a registered meter unseen
-        raise UsageError(f"{name} is provided by {listing(sorted(found))}. Uninstall all but one.")
-    [(where, point)] = found.items()
+    """Import a phase type. Raise UsageError unless exactly one sound class is installed under this name."""
+    providers = {point.value: point for point in entry_points(group=_GROUP, name=name)}
+    if not providers:
+        raise UsageError(f"{name} is not an installed phase type. {suggestion(name, installed_names())}")
+    # If one of several were chosen, installing a package could replace a registered meter unseen.
+    if len(providers) > 1:
+        raise UsageError(f"{name} is provided by {listing(sorted(providers))}. Uninstall all but one.")
+    [point] = providers.values()
     try:
-        kind = point.load()
-    except Exception as error:  # a stranger's code
-        raise UsageError(f"{name} cannot be loaded from {where}: {error!r}.") from None
-    if not (isinstance(kind, type) and issubclass(kind, PhaseType)):
-        raise UsageError(f"{where}, which provides {name}, is not a subclass of prereg.plugins.PhaseType.")
-    return kind
+        loaded = point.load()
+    except Exception as error:  # A plug-in's code may raise anything.
+        raise UsageError(f"{name} cannot be loaded from {point.value}: {error!r}.") from None
+    if not (isinstance(loaded, type) and issubclass(loaded, PhaseType)):
+        raise UsageError(
+            f"{point.value}, which provides {name}, is not a subclass of prereg.plugins.PhaseType."
+        )
+    return loaded
 
 
 def restore(name: str, options: Mapping[str, Any]) -> PhaseType:
-    """A phase from its registered settings."""
+    """Return a phase from its registered settings. Raise UsageError if its type no longer accepts them."""
     try:
-        return phase_type(name).model_validate(json.loads(json.dumps(options, sort_keys=True)))
+        # The order of keys is not registered, so it must not be able to affect the output.
+        with_sorted_keys = json.loads(json.dumps(options, sort_keys=True))
+        return phase_type(name).model_validate(with_sorted_keys)
     except ValueError as error:
         raise UsageError(f"The installed {name} does not accept the registered settings: {error}") from None
 
 
 def install_advice(name: str, phase: PhaseType) -> str | None:
-    """What has to be installed before it can run, if anything."""
+    """Return what has to be installed before a phase can run, or None if it lacks nothing."""
     missing = {module: package for module, package in phase.modules().items() if not find_spec(module)}
+    if not missing:
+        return None
     packages = " ".join(f'"{package}"' for package in dict.fromkeys(missing.values()))
-    return f"{name} needs {listing(missing)}. Install with: pip install {packages}" if missing else None
+    return f"{name} needs {listing(missing)}. Install with: pip install {packages}"

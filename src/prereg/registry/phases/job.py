@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -20,16 +20,22 @@ from prereg.words import listing
 
 T = TypeVar("T")
 
+_MOST_ARMS_NOTED = 50
+
 
 class Part(Struct):
     """The output of one cell that is read."""
 
     folder: str
     table: str
+    """The table's path within that folder."""
     cell: dict[str, Label]
+    """The cell's labels, which each of its rows is given."""
 
 
 class Input(Struct):
+    """A required phase: its declared columns, and those of its cells that are read."""
+
     columns: dict[str, ColumnType]
     parts: list[Part]
 
@@ -48,50 +54,58 @@ class WorkRequest(Struct, kw_only=True):
     root: str
     table: str
     out: str = ""
+    """The output folder. Like the next two, it is empty while a cell is only being costed."""
     work: str = ""
+    """A folder that outlives a killed attempt, so that the next can resume."""
     log: str = ""
 
 
-class _Mark(Struct):
-    """How far a table had got when it was last synced."""
+class _SavedProgress(Struct):
+    """How far a table had got when it was last synced to disk."""
 
     items: int = 0
     size: int = 0
+    """The length of the unfinished table, in bytes."""
     facts: dict[str, str] = {}
 
 
 class Job:
-    def __init__(self, order: WorkRequest, on_progress: Callable[[str], None] = lambda _: None) -> None:
-        self._order, self._on_progress = order, on_progress
-        self.cell, self.seed, self.smoke = order.cell, order.seed, order.smoke
-        self.root, self.out, self.work = Path(order.root), Path(order.out), Path(order.work)
-        self.table = self.out / order.table
+    """What a phase type's `run` is given: one cell's labels, seed and folders, and its tables."""
+
+    def __init__(self, request: WorkRequest, on_progress: Callable[[str], None] = lambda _: None) -> None:
+        self._request = request
+        self._on_progress = on_progress
+        self.cell = request.cell
+        self.seed = request.seed
+        self.smoke = request.smoke
+        self.root = Path(request.root)
+        self.out = Path(request.out)
+        self.work = Path(request.work)
+        self.table = self.out / request.table
         self.facts: dict[str, str] = {}
 
     def folders(self, phase: str) -> list[Path]:
-        """The output of each cell of a required phase that this one reads."""
-        return [Path(part.folder) for part in self._order.inputs[phase].parts]
+        """Return the output folder of each cell of a required phase that this cell reads."""
+        return [Path(part.folder) for part in self._request.inputs[phase].parts]
 
     def rows(
         self, phase: str, where: Mapping[str, Sequence[str]] = {}, needs: Collection[str] = ()
     ) -> Iterator[Row]:
-        """Those of a required phase that pass `where`, and agree with this cell's own labels."""
-        given = self._order.inputs[phase]
-        asked = {**where, **{key: [label_text(label)] for key, label in self.cell.items()}}
-        kinds = {key: given.columns.get(key, "text") for key in asked}
-        wanted = {key: {typed_label(text, kinds[key]) for text in texts} for key, texts in asked.items()}
+        """Yield the rows of a required phase that pass `where`, and agree with this cell's own labels.
 
-        def passes(row: Row, key: str) -> bool:
-            if key not in row:
-                return True
-            return row[key] is not None and typed_label(label_text(row[key]), kinds[key]) in wanted[key]
-
-        for part in given.parts:
-            shown = f"the table of {phase}"
-            rows = stream_rows(Path(part.folder, part.table), shown, given.columns, part.cell, needs)
-            yield from (row for row in rows if all(passes(row, key) for key in wanted))
+        `needs` names the undeclared columns that the rows must have.
+        """
+        source = self._request.inputs[phase]
+        own_labels = {key: [label_text(label)] for key, label in self.cell.items()}
+        row_filter = _RowFilter({**where, **own_labels}, source.columns)
+        shown = f"the table of {phase}"
+        for part in source.parts:
+            for row in stream_rows(Path(part.folder, part.table), shown, source.columns, part.cell, needs):
+                if row_filter.admits(row):
+                    yield row
 
     def progress(self, done: int, total: int | None, nouns: str = "rows") -> None:
+        """Show how far the work has got. `total` is None if it is not known."""
         self._on_progress(f"{done:,} {nouns}" if total is None else f"{done:,} of {total:,} {nouns}")
 
     def note(self, key: str, value: object) -> None:
@@ -99,9 +113,9 @@ class Job:
         self.facts[key] = label_text(value) if isinstance(value, bool) else str(value)
 
     def write(self, rows: Iterable[Row]) -> None:
-        """The whole table at once."""
+        """Write the whole table at once."""
         with self.table.open("wb") as file:
-            file.writelines(msgspec.json.encode(row) + b"\n" for row in rows)
+            file.writelines(map(_json_line, rows))
 
     def write_in_steps(
         self,
@@ -115,50 +129,106 @@ class Job:
         `items` is called twice, to count them, and must give them in the same order every time.
         """
         total = sum(1 for _ in items())
-        draft, saved = self.work / self.table.name, self.work / "steps.mark"
-        mark = msgspec.json.decode(read_if_there(saved) or b"{}", type=_Mark)
-        if not draft.exists() or draft.stat().st_size < mark.size:
-            mark = _Mark()
-        earlier, left = mark.facts, islice(items(), mark.items, None)
+        draft = self.work / self.table.name
+        progress_file = self.work / "steps.mark"
+        saved = _progress_to_resume(progress_file, draft)
+        earlier_facts = saved.facts
+        remaining = islice(items(), saved.items, None)
         with draft.open("ab") as file:
-            file.truncate(mark.size)
-            self.progress(mark.items, total, nouns)
-            while chunk := list(islice(left, size)):
-                file.write(b"".join(msgspec.json.encode(row) + b"\n" for row in step(chunk)))
+            file.truncate(saved.size)  # Whatever lies beyond is from a step that did not finish.
+            self.progress(saved.items, total, nouns)
+            while chunk := list(islice(remaining, size)):
+                file.write(b"".join(map(_json_line, step(chunk))))
                 file.flush()
                 os.fsync(file.fileno())
-                mark = _Mark(mark.items + len(chunk), draft.stat().st_size, _joined(earlier, self.facts))
-                write_whole(saved, msgspec.json.encode(mark))
-                self.progress(mark.items, total, nouns)
-        self.facts = _joined(earlier, self.facts)
+                facts = _merge_facts(earlier_facts, self.facts)
+                saved = _SavedProgress(saved.items + len(chunk), draft.stat().st_size, facts)
+                write_whole(progress_file, msgspec.json.encode(saved))
+                self.progress(saved.items, total, nouns)
+        self.facts = _merge_facts(earlier_facts, self.facts)
         # The draft stays, in case the job is killed before its result is recorded.
-        self.write(self._written(draft))
+        self.write(self._read_back(draft))
 
     def tally(self, key: str, column: str, but: str | None = None) -> None:
         """Note how often, by arm, a column of the finished table is true, or has each value `but` one."""
-        counts: dict[str, Counter[Any]] = {}
-        for row in self._written(self.table):
-            arm = ",".join(f"{name}={label_text(row[name])}" for name in self._order.arms if name in row)
-            value = None if row.get(column) == but else row.get(column)
-            counts.setdefault(arm, Counter())["" if value is True else value or None] += 1
-        if parts := [_counted(arm, found) for arm, found in sorted(counts.items()) if found.keys() != {None}]:
-            self.note(key, "; ".join(parts[:50]) + ("; …" if parts[50:] else ""))
+        tallies: defaultdict[str, _ArmTally] = defaultdict(_ArmTally)
+        for row in self._read_back(self.table):
+            arm = ",".join(f"{name}={label_text(row[name])}" for name in self._request.arms if name in row)
+            value = row.get(column)
+            tallies[arm].add(None if value == but else value)
+        phrases = [tallies[arm].describe(arm) for arm in sorted(tallies) if tallies[arm].counted]
+        if len(phrases) > _MOST_ARMS_NOTED:
+            phrases = [*phrases[:_MOST_ARMS_NOTED], "…"]
+        if phrases:
+            self.note(key, "; ".join(phrases))
 
-    def _written(self, path: Path) -> Iterator[Row]:
+    def _read_back(self, path: Path) -> Iterator[Row]:
         if not path.exists():
-            raise PhaseError(f"{self._order.uses} wrote no table.")
+            raise PhaseError(f"{self._request.uses} wrote no table.")
         with path.open("rb") as file:
             yield from map(msgspec.json.decode, file)
 
 
-def _counted(arm: str, found: Counter[Any]) -> str:
-    total, causes = found.total(), sorted(f"{count:,} {cause}" for cause, count in found.items() if cause)
-    place, why = f" in {arm}" if arm else "", f" ({listing(causes)})" if causes else ""
-    return f"{total - found[None]:,} of {total:,}{place}{why}"
+class _RowFilter:
+    """Compares rows with labels in each column's own type, so that `1` matches `1.0` among numbers."""
+
+    def __init__(self, labels: Mapping[str, Sequence[str]], types: Mapping[str, ColumnType]) -> None:
+        self._types = {key: types.get(key, "text") for key in labels}
+        self._wanted = {}
+        for key, texts in labels.items():
+            self._wanted[key] = {typed_label(text, self._types[key]) for text in texts}
+
+    def admits(self, row: Row) -> bool:
+        """Return whether the row has a wanted label in each of those columns that it has."""
+        for key, wanted in self._wanted.items():
+            if key not in row:
+                continue
+            if row[key] is None or typed_label(label_text(row[key]), self._types[key]) not in wanted:
+                return False
+        return True
 
 
-def _joined(earlier: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str]:
-    """A job that resumed on another machine has both sets of facts."""
+class _ArmTally:
+    """Counts the rows of one arm whose value is neither empty nor false, and each such value but `True`."""
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self.counted = 0
+        self._causes: Counter[object] = Counter()
+
+    def add(self, value: object) -> None:
+        self.rows += 1
+        if not value:
+            return
+        self.counted += 1
+        if value is not True:
+            self._causes[value] += 1
+
+    def describe(self, arm: str) -> str:
+        """Return a phrase such as `3 of 40 in arm=warm (1 empty, 2 refused)`."""
+        phrase = f"{self.counted:,} of {self.rows:,}"
+        if arm:
+            phrase += f" in {arm}"
+        if self._causes:
+            causes = sorted(f"{count:,} {cause}" for cause, count in self._causes.items())
+            phrase += f" ({listing(causes)})"
+        return phrase
+
+
+def _json_line(row: Row) -> bytes:
+    return msgspec.json.encode(row) + b"\n"
+
+
+def _progress_to_resume(progress_file: Path, draft: Path) -> _SavedProgress:
+    """Return the progress that was saved, or none if the unfinished table does not hold that much."""
+    saved = msgspec.json.decode(read_if_there(progress_file) or b"{}", type=_SavedProgress)
+    if not draft.exists() or draft.stat().st_size < saved.size:
+        return _SavedProgress()
+    return saved
+
+
+def _merge_facts(earlier: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str]:
+    """Return the facts of a job that resumed. Where it did so on another machine, both values are kept."""
     facts = {**now, **earlier}
     for key in earlier.keys() & now.keys():
         if not earlier[key].endswith(now[key]):

@@ -17,12 +17,12 @@ from prereg.registry.format.phase import Outline
 from prereg.registry.phases.job import Job
 from prereg.registry.planfile.schema import Model, Text
 
-GROUP = "prereg.phases"
-"""The entry points that name phase types."""
-
 
 class Registrar(Protocol):
-    """Is told of each setting that names something outside the plan's text. Raises ValueError."""
+    """Is told, while a plan is registered, of each setting that names something outside the plan's text.
+
+    Each method returns the setting as it is to be stored, or raises ValueError.
+    """
 
     def file(self, path: str) -> str: ...
     def phase(self, name: str) -> str: ...
@@ -30,11 +30,16 @@ class Registrar(Protocol):
     def dataset(self, name: str) -> str: ...
 
 
-def _registered(what: str) -> AfterValidator:
-    def tell(value: str, info: ValidationInfo) -> str:
-        return str(getattr(info.context, what)(value)) if info.context else value
+def _registered(method: str) -> AfterValidator:
+    """Return a validator that passes a setting to one method of the `Registrar` in Pydantic's context."""
 
-    return AfterValidator(tell)
+    def register(value: str, info: ValidationInfo) -> str:
+        registrar: Registrar | None = info.context
+        if registrar is None:  # The settings are being restored for a run, and are already registered.
+            return value
+        return str(getattr(registrar, method)(value))
+
+    return AfterValidator(register)
 
 
 StudyFile = Annotated[Text, _registered("file")]
@@ -55,6 +60,8 @@ class Incidental:
 
 
 class SettingError(ValueError):
+    """Refuses the setting `key` of a phase's `with`. The message is shown with that setting's line."""
+
     def __init__(self, key: str, message: str) -> None:
         super().__init__(message)
         self.key = key
@@ -64,18 +71,21 @@ class Upstream(Struct, frozen=True, kw_only=True):
     """A required phase, as one cell sees it."""
 
     table: Outline | None
+    """What is known of its table, or None if it has none."""
     keys: list[str]
-    """Of its matrix."""
+    """The keys of its matrix."""
     cells: int
     """How many of its cells this one reads."""
     uses: str | None
+    """The name of its phase type, or None if it is another kind of phase."""
     settings: list[dict[str, Any]]
-    """Of those cells or, if there are none, of the nearest ones."""
+    """The settings of the cells that this one reads or, if there are none, of the nearest ones."""
 
 
 class PhaseType(Model):
-    """Subclass it with a field for each key of `with`, and name it in the `prereg.phases` entry points.
+    """The base class of phase types.
 
+    Subclass it with a field for each key of `with`, and name it in the `prereg.phases` entry points.
     The order of a mapping's keys is not registered, so `run` sees them sorted. Use a list where it matters.
     """
 
@@ -89,29 +99,32 @@ class PhaseType(Model):
     replies does not. A `file` of texts that reaches a verdict only in that way is not existing data."""
 
     def modules(self) -> Mapping[str, str]:
+        """Return `needs`. Override this where what is needed depends on the settings."""
         return self.needs
 
     @classmethod
     def incidental(cls) -> list[str]:
+        """Return the keys of the settings that are marked `Incidental`."""
         return [field.alias or key for key, field in cls.model_fields.items() if Incidental in field.metadata]
 
     def stored(self, *, only_given: bool = False) -> dict[str, Any]:
+        """Return the settings as the ledger stores them. `only_given` leaves out those that were not set."""
         return self.model_dump(mode="json", by_alias=True, exclude_unset=only_given)
 
     def method(self) -> dict[str, Any]:
-        """The settings that bear on its output."""
+        """Return the settings that bear on its output."""
         return {key: value for key, value in self.stored().items() if key not in self.incidental()}
 
     def outline(self, upstream: Mapping[str, Upstream], cell: Cell) -> Outline:
-        """Its table. It may fill in settings that were left open, and raises SettingError."""
+        """Describe one cell's table, or raise SettingError. This may fill in settings that were left open."""
         raise NotImplementedError
 
     def cost(self, job: Job) -> dict[str, int]:
-        """The most that a cell can spend, by unit. It must be cheap, and contact nothing."""
+        """Return the most that a cell can spend, by unit. This must be cheap, and contact nothing."""
         return {}
 
     def caps(self) -> dict[str, int]:
-        """The most that all the phase's cells together may spend, in the units of `cost`."""
+        """Return the most that all the phase's cells together may spend, in the units of `cost`."""
         return {}
 
     def run(self, job: Job) -> None:

@@ -1,4 +1,7 @@
-"""What a researcher may write in a plan file. An editor shows the descriptions."""
+"""What a researcher may write in a plan file. An editor shows the descriptions.
+
+The models have no docstrings, because Pydantic would put those into the output of `prereg schema`.
+"""
 
 from __future__ import annotations
 
@@ -17,22 +20,25 @@ from prereg.registry.planfile.schema_errors import report_faults
 from prereg.registry.planfile.yaml_lint import whole_number
 
 Text = Annotated[str, Field(pattern=r"\S")]
+"""Text that is not blank."""
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=1, lt=2**63), BeforeValidator(whole_number)]
 
 _OWN_SBATCH_OPTIONS = ("array", "job-name", "signal", "wrap", "output", "error", "ntasks", "nodes")
 
 
-def as_list(given: Any) -> Any:
-    """One value may stand for a list of one."""
-    return [given] if isinstance(given, str) else given
+def as_list(written: Any) -> Any:
+    """Return one piece of text as a list of one, and anything else as it is."""
+    return [written] if isinstance(written, str) else written
 
 
 Texts = Annotated[list[Text], BeforeValidator(as_list)]
 Choices = dict[str, Annotated[Texts, Field(min_length=1)]]
+"""One or more labels for each of some keys."""
 
 
 class Model(BaseModel):
+    # An unknown key is refused. Validators are built on first use, since most commands need few of them.
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
 
@@ -45,8 +51,8 @@ class ThresholdModel(Model):
 
     @model_validator(mode="before")
     @classmethod
-    def _bare_number(cls, given: Any) -> Any:
-        return {"value": given} if isinstance(given, str) else given
+    def _bare_number(cls, written: Any) -> Any:
+        return {"value": written} if isinstance(written, str) else written
 
     @model_validator(mode="after")
     def _one_number(self) -> Self:
@@ -66,8 +72,8 @@ class ColumnModel(Model):
 
     @model_validator(mode="before")
     @classmethod
-    def _bare_type(cls, given: Any) -> Any:
-        return {"type": given} if isinstance(given, str) else given
+    def _bare_type(cls, written: Any) -> Any:
+        return {"type": written} if isinstance(written, str) else written
 
 
 class ExpectModel(Model):
@@ -117,9 +123,8 @@ class AdoptModel(Model):
 
     @model_validator(mode="after")
     def _one_thing(self) -> Self:
-        if sum(name is not None for name in (self.phase, self.estimate, self.gate)) != 1 or (
-            self.cells and not self.phase
-        ):
+        names = [name for name in (self.phase, self.estimate, self.gate) if name is not None]
+        if len(names) != 1 or (self.cells and not self.phase):
             raise ValueError("name one `phase` (perhaps with `cells`), one `estimate` or one `gate`.")
         return self
 
@@ -129,19 +134,22 @@ class ReplicationModel(Model):
     departures: Texts = Field([], description="How this study knowingly differs from it.")
 
 
-def _with_settings(given: Any) -> Any:
-    """A plain list of values is a mapping in which none has settings."""
-    if not isinstance(given, list | str):
-        return given and {value: settings or {} for value, settings in given.items()}
-    values = as_list(given)
+def _with_settings(written: Any) -> Any:
+    """Return a matrix's values as a mapping to their settings. In a plain list, no value has any."""
+    if not isinstance(written, list | str):
+        if not written:
+            return written
+        return {value: settings or {} for value, settings in written.items()}
+    values = as_list(written)
     if not all(isinstance(value, str) for value in values):
         raise ValueError("list plain values, or give each its settings: {small: {layer: 14}}.")
-    if twice := [value for value, count in Counter(values).items() if count > 1]:
-        raise ValueError(f"{twice[0]} is listed twice. Remove one.")
+    for value, count in Counter(values).items():
+        if count > 1:
+            raise ValueError(f"{value} is listed twice. Remove one.")
     return {value: {} for value in values}
 
 
-Values = Annotated[dict[Text, dict[str, str]], Field(min_length=1), BeforeValidator(_with_settings)]
+MatrixValues = Annotated[dict[Text, dict[str, str]], Field(min_length=1), BeforeValidator(_with_settings)]
 
 
 class PhaseModel(Model):
@@ -152,7 +160,7 @@ class PhaseModel(Model):
     uses: Text | None = Field(None, description="A built-in phase, or a plug-in.")
     options: dict[str, Any] = Field({}, alias="with", description="The settings of a `uses` or `call` phase.")
     requires: Texts = Field([], description="Gates that must pass, and phases whose output is read.")
-    matrix: dict[str, Values] = Field(
+    matrix: dict[str, MatrixValues] = Field(
         {}, description="One job for each combination. Values may have settings."
     )
     cells: list[Choices] = Field([], description="Only the combinations that match one of these.")
@@ -182,26 +190,33 @@ class PhaseModel(Model):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if sum(source is not None for source in (self.run, self.call, self.file, self.sql, self.uses)) != 1:
+        """Check that the keys make one kind of phase, and spell out the shorthands `writes` and `call`."""
+        sources = (self.run, self.call, self.file, self.sql, self.uses)
+        if sum(source is not None for source in sources) != 1:
             raise ValueError("a phase needs exactly one of `run`, `call`, `file`, `sql` and `uses`.")
         if self.writes:
-            if self.table or not (self.run or self.call) or "*" in self.writes:
-                raise ValueError(
-                    "`writes` names one file that a command writes, and takes the place of `table`."
-                )
-            self.table = os.path.basename(self.writes)
+            self._spell_out_writes(self.writes)
         if self.call:
-            self._spell_out(self.call)
-        if (self.options or (self.smoke and self.smoke.options)) and not self.uses:
+            self._spell_out_call(self.call)
+        has_options = self.options or (self.smoke and self.smoke.options)
+        if has_options and not self.uses:
             raise ValueError("`with` holds the settings of a `uses` or `call` phase, and this is not one.")
         return self
 
-    def _spell_out(self, call: str) -> None:
-        """A function is registered as the command that calls it."""
+    def _spell_out_writes(self, writes: str) -> None:
+        is_command = self.run or self.call
+        if self.table or not is_command or "*" in writes:
+            raise ValueError("`writes` names one file that a command writes, and takes the place of `table`.")
+        self.table = os.path.basename(writes)
+
+    def _spell_out_call(self, call: str) -> None:
+        """Replace a function by the command that calls it, which is what is registered."""
         if self.smoke and self.smoke.options and not self.smoke.run:
             self.smoke.run = call_command(call, self.matrix, {**self.options, **self.smoke.options})
             self.smoke.options = {}
-        self.run, self.call, self.options = call_command(call, self.matrix, self.options), None, {}
+        self.run = call_command(call, self.matrix, self.options)
+        self.call = None
+        self.options = {}
         if self.columns and not self.table:
             self.table = RETURNED_TABLE
 
@@ -244,6 +259,7 @@ class PlanModel(Model):
 
 
 def validate(document: Document) -> PlanModel:
+    """Return the plan as it is written. Raise PlanError with every key that does not fit the schema."""
     try:
         return PlanModel.model_validate(document.data)
     except ValidationError as error:

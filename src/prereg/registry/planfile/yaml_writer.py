@@ -1,27 +1,33 @@
-"""Plain data as YAML that a plan reads back as it was."""
+"""Writing plain data as YAML that a plan reads back as it was."""
 
 import io
 
 from ruamel.yaml import YAML
 from ruamel.yaml.representer import SafeRepresenter
 
-from prereg.registry.planfile import yaml_lint as slips
+from prereg.registry.planfile.yaml_lint import text_fault
+
+_NEVER_WRAP = 1 << 30
 
 
-class _Quoting(SafeRepresenter):
+class _QuotingRepresenter(SafeRepresenter):
     """Also quotes what a plan refuses outside quotes, such as a typeset minus."""
 
-    def _text(self, text: str) -> object:
-        return self.represent_scalar("tag:yaml.org,2002:str", text, "'" if slips.in_text(text) else None)
+    def represent_text(self, text: str) -> object:
+        style = "'" if text_fault(text) else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
-_Quoting.add_representer(str, _Quoting._text)
+_QuotingRepresenter.add_representer(str, _QuotingRepresenter.represent_text)
 
 
 def as_yaml(value: object, *, on_one_line: bool = False) -> str:
-    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.Representer = _Quoting
-    yaml.default_flow_style, yaml.width = on_one_line or None, 1 << 30
-    yaml.representer.sort_base_mapping_type_on_output = False  # outcomes are tried in order
+    """Return a value as YAML. Unless it is all `on_one_line`, only the innermost parts use brackets."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Representer = _QuotingRepresenter
+    yaml.default_flow_style = True if on_one_line else None
+    yaml.width = _NEVER_WRAP
+    yaml.representer.sort_base_mapping_type_on_output = False  # Outcomes are tried in order.
+    text = io.StringIO()
     yaml.dump(value, text)
     return text.getvalue()
