@@ -1,4 +1,24 @@
-"""From the bytes of a ledger's files to its records in order. Pure: no disk, clock or git."""
+"""Checking a ledger's files, and putting their records in order. This module uses no disk, clock or git.
+
+The files are sound if all of these rules hold:
+
+1. Each record's bytes match its hash.
+2. An entry is alone in a `.json` file, and a run's records are the lines of a `.jsonl` file. Each file's
+   path is the one that its first record gives it.
+3. No line of a run's file names a later line as its parent.
+4. No record occurs twice.
+5. Every parent that a record names is there.
+
+A record's hash covers its parents' hashes. So whoever changes or removes a record must also rewrite all
+that come after it. These rules cannot show that, nor that the newest records are gone. `git.history` and
+`checkpoints` can.
+
+    chain = read_chain({"ledger/entries/0000/1-5f0c1d2e3a4b.json": data})
+    if not chain.damage:
+        print(chain.records, chain.heads())
+
+Damage is returned and never raised, so that all of it can be reported at once.
+"""
 
 import heapq
 import io
@@ -7,115 +27,145 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from prereg.ledger.damage import Damage
 from prereg.ledger.lfs import parse_pointer
 from prereg.ledger.record import Record, decode_record, file_path
 
-
-class Damage(Struct, frozen=True):
-    path: str
-    problem: str
-    remedy: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.path} {self.problem}. {self.remedy}".rstrip()
+_MISPLACED = "does not belong in a file of this name: it was moved or inserted"
 
 
 class Chain(Struct):
+    """What some files of a ledger hold. The records can be trusted only if there is no damage."""
+
     records: list[Record] = []
-    """Parents before children."""
+    """Parents come before their children."""
     damage: list[Damage] = []
     torn: list[str] = []
-    """Run files whose last line was cut short by a crash. That line was never acknowledged."""
-    uncommitted: list[str] = []
-    """Files with records that git knows of, but not in HEAD's history."""
-    filtered: list[str] = []
-    """Files that first went into git in a form that cannot be read, as through a filter."""
+    """The run files whose last line a crash cut short. That line was never acknowledged, so it is ignored."""
 
     def heads(self) -> list[str]:
-        followed = {parent for record in self.records for parent in record.parents}
-        return sorted(record.hash for record in self.records if record.hash not in followed)
+        """Return the hashes of the records that no other follows. A merge leaves more than one."""
+        parents: set[str] = set()
+        for record in self.records:
+            parents.update(record.parents)
+        return sorted(record.hash for record in self.records if record.hash not in parents)
 
 
 def read_chain(files: Mapping[str, bytes]) -> Chain:
+    """Check a whole ledger, which is given as the bytes of each path, against all five rules."""
     chain = Chain()
     by_hash: dict[str, Record] = {}
     for path, data in files.items():
-        for record in read_file(path, data, chain):
-            first = by_hash.setdefault(record.hash, record)
-            if first is not record:
-                chain.damage.append(Damage(path, f"repeats a record of {first.path}"))
-    chain.records = _in_line(by_hash) or _in_order(by_hash, chain.damage)
+        for record in _read_records(path, data, chain):
+            if record.hash in by_hash:  # rule 4
+                chain.damage.append(Damage(path, f"repeats a record of {by_hash[record.hash].path}"))
+            else:
+                by_hash[record.hash] = record
+    # An edited record was left out above, so its children would only report the same damage again.
+    if not chain.damage:
+        chain.damage = _missing_parents(by_hash)
+    chain.records = _parents_first(by_hash)
     return chain
 
 
-def read_file(path: str, data: bytes, chain: Chain) -> list[Record]:
-    """The sound records of one file. What is wrong with it is added to `chain`."""
+def read_file(path: str, data: bytes) -> Chain:
+    """Check one file alone, against rules 1 to 3."""
+    chain = Chain()
+    chain.records = _read_records(path, data, chain)
+    return chain
+
+
+def _read_records(path: str, data: bytes, chain: Chain) -> list[Record]:
+    """Return the sound records of one file, and note in `chain` what is wrong with it."""
     if parse_pointer(data):
         chain.damage.append(Damage(path, "is a Git LFS pointer, and its records have not been downloaded"))
         return []
-    is_run = path.endswith(".jsonl")
-    lines = io.BytesIO(data).readlines() if is_run and data else [data]
-    if is_run and len(lines) > 1 and not lines[-1].endswith(b"\n"):
+    if path.endswith(".jsonl"):
+        return _read_run(path, data, chain)
+    try:
+        return [_read_entry(path, data)]
+    except ValueError as error:
+        chain.damage.append(Damage(path, str(error)))
+        return []
+
+
+def _read_entry(path: str, data: bytes) -> Record:
+    record = decode_record(data)  # rule 1
+    if not record.entry or file_path(record) != path:  # rule 2
+        raise ValueError(_MISPLACED)
+    record.path = path
+    return record
+
+
+def _read_run(path: str, data: bytes, chain: Chain) -> list[Record]:
+    lines = io.BytesIO(data).readlines() or [b""]  # an empty file is damage too
+    # The first line is written whole or not at all, so a crash can only tear a later one.
+    if len(lines) > 1 and not lines[-1].endswith(b"\n"):
         chain.torn.append(path)
         lines.pop()
-    records: list[Record] = []
+    records = []
     for number, line in enumerate(lines, 1):
         try:
-            record = decode_record(line)
-            if is_run == bool(record.entry) or (number == 1 and file_path(record) != path):
-                raise ValueError("does not belong in a file of this name: it was moved or inserted")
+            records.append(_read_run_line(path, line, is_first=number == 1))
         except ValueError as error:
-            chain.damage.append(Damage(path, f"line {number} {error}" if is_run else str(error)))
-        else:
-            record.path = path
-            records.append(record)
-    if is_run and not _each_follows_the_last(records):
+            chain.damage.append(Damage(path, f"line {number} {error}"))
+    if _is_reordered(records):
         chain.damage.append(Damage(path, "has lines that were reordered"))
     return records
 
 
-def _each_follows_the_last(records: list[Record]) -> bool:
-    """No line may name a later line as its parent. Other files' records may come between two lines."""
-    lines = {record.hash: number for number, record in enumerate(records)}
-    return all(lines.get(parent, -1) <= at for at, record in enumerate(records) for parent in record.parents)
+def _read_run_line(path: str, line: bytes, *, is_first: bool) -> Record:
+    record = decode_record(line)  # rule 1
+    if record.entry or (is_first and file_path(record) != path):  # rule 2
+        raise ValueError(_MISPLACED)
+    record.path = path
+    return record
 
 
-def _in_line(by_hash: dict[str, Record]) -> list[Record]:
-    """The records if they form one straight line, as most ledgers do. Otherwise none."""
-    after = {"".join(record.parents): record for record in by_hash.values()}
-    line, record = [], after.get("")
-    while record:
-        line.append(record)
-        record = after.get(record.hash)
-    return line if len(line) == len(by_hash) and all(len(record.parents) < 2 for record in line) else []
+def _is_reordered(records: list[Record]) -> bool:
+    """Apply rule 3. A line's parent may be in another file, since other commands append during a run."""
+    later_hashes: set[str] = set()
+    for record in reversed(records):
+        if not later_hashes.isdisjoint(record.parents):
+            return True
+        later_hashes.add(record.hash)
+    return False
 
 
-def _in_order(by_hash: dict[str, Record], damage: list[Damage]) -> list[Record]:
-    """A topological order. Clocks drift, so time only arranges records of which neither is first."""
-    children: dict[str, list[Record]] = defaultdict(list)
-    waiting: dict[str, int] = {}
-    ready = []
-    already_damaged = bool(damage)
+def _missing_parents(by_hash: Mapping[str, Record]) -> list[Damage]:
+    """Apply rule 5."""
+    damage = []
     for record in by_hash.values():
-        known = 0
+        for parent in record.parents:
+            if parent not in by_hash:
+                damage.append(Damage(record.path, f"follows record {parent[:12]}, which was removed"))
+    return damage
+
+
+def _parents_first(by_hash: Mapping[str, Record]) -> list[Record]:
+    """Sort the records topologically, by Kahn's algorithm.
+
+    Clocks drift, so time only arranges records of which neither follows the other.
+    """
+    children: dict[str, list[Record]] = defaultdict(list)
+    unplaced_parents: dict[str, int] = {}
+    ready: list[tuple[str, str]] = []
+    for record in by_hash.values():
+        count = 0
         for parent in record.parents:
             if parent in by_hash:
                 children[parent].append(record)
-                known += 1
-            elif not already_damaged:  # an edited record's children would only repeat the news
-                damage.append(Damage(record.path, f"follows record {parent[:12]}, which was removed"))
-        if known > 1:
-            waiting[record.hash] = known
-        elif not known:
-            ready.append((record.time, record.hash))
-    heapq.heapify(ready)
+                count += 1
+        unplaced_parents[record.hash] = count
+        if count == 0:
+            heapq.heappush(ready, (record.time, record.hash))
+
     ordered = []
     while ready:
         _, digest = heapq.heappop(ready)
         ordered.append(by_hash[digest])
         for child in children.get(digest, ()):
-            if waiting.get(child.hash, 1) > 1:
-                waiting[child.hash] -= 1
-            else:
+            unplaced_parents[child.hash] -= 1
+            if unplaced_parents[child.hash] == 0:
                 heapq.heappush(ready, (child.time, child.hash))
     return ordered

@@ -9,6 +9,7 @@ from pathlib import Path
 
 
 def sync(path: Path) -> None:
+    """Wait until a file, or the list of names in a folder, has reached the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -17,7 +18,10 @@ def sync(path: Path) -> None:
 
 
 def write_whole(path: Path, data: bytes, *, synced: bool = True) -> None:
-    """Readers see the old file or the new one, never a part."""
+    """Write a file so that readers see the old one or the new one, and never a part.
+
+    Pass `synced=False` for a file that can be made again if a power cut takes it.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
@@ -31,21 +35,30 @@ def write_whole(path: Path, data: bytes, *, synced: bool = True) -> None:
         sync(path.parent)
 
 
+def remove_drafts(path: Path) -> None:
+    """Remove what `write_whole` left beside a file when its process was killed."""
+    for draft in path.parent.glob(f".{path.name}.*.tmp"):
+        draft.unlink()
+
+
 def append_to(path: Path, data: bytes, *, synced: bool = True) -> None:
-    """On a full disk, the file is left as it was."""
+    """Add bytes to the end of a file. If that fails, as on a full disk, the file is left as it was."""
     with path.open("ab", buffering=0) as file:
-        size, left = file.tell(), memoryview(data)
+        size_before = file.tell()
+        remaining = memoryview(data)
         try:
-            while left:
-                left = left[file.write(left) :]
+            while remaining:
+                written = file.write(remaining)
+                remaining = remaining[written:]
             if synced:
                 os.fsync(file.fileno())
         except OSError:
-            file.truncate(size)
+            file.truncate(size_before)
             raise
 
 
 def read_if_there(path: Path) -> bytes:
+    """Return a file's bytes. An absent file reads as empty."""
     try:
         return path.read_bytes()
     except FileNotFoundError:
@@ -55,7 +68,8 @@ def read_if_there(path: Path) -> bytes:
 def read_plain(path: Path | str) -> bytes:
     """Read a file that a stranger may have made. A link or a pipe reads as empty, like an absent file."""
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", buffering=0) as file:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        with open(descriptor, "rb", buffering=0) as file:
             return file.readall() or b""
     except OSError as error:
         if error.errno not in (errno.ELOOP, errno.ENOENT):
@@ -65,13 +79,15 @@ def read_plain(path: Path | str) -> bytes:
 
 def can_write(path: Path) -> bool:
     """Return whether this user may write to a file or folder, or make it if it is not there."""
-    nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
-    return os.access(nearest, os.W_OK)
+    for place in (path, *path.parents):
+        if os.path.exists(place):
+            return os.access(place, os.W_OK)
+    return False
 
 
 @contextmanager
 def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
-    """Yields whether the lock was taken, which it always is after waiting."""
+    """Hold a file's lock for the context. Yields whether it was taken, which it always is after waiting."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab") as file:
         try:
@@ -84,6 +100,7 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
 
 
 def is_locked(path: Path) -> bool:
+    """Return whether some process holds a file's lock at this moment."""
     try:
         with path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -1,4 +1,4 @@
-"""Git LFS pointers, which git holds in place of a file's bytes. Pure: no disk, clock or git."""
+"""Git LFS pointers, which git holds in place of a file's bytes. This module uses no disk, clock or git."""
 
 import re
 import shlex
@@ -8,7 +8,8 @@ from typing import NamedTuple
 MOST_POINTER_BYTES = 1024
 _POINTER = re.compile(
     rb"version https://git-lfs\.github\.com/spec/v1\r?\n"
-    rb"oid sha256:([0-9a-f]{64})\r?\nsize ([0-9]{1,18})\r?\n"
+    rb"oid sha256:(?P<digest>[0-9a-f]{64})\r?\n"
+    rb"size (?P<size>[0-9]{1,18})\r?\n"
 )
 
 
@@ -18,18 +19,22 @@ class Pointer(NamedTuple):
     digest: str
     size: int
 
-    def names(self, data: bytes) -> bool:
+    def stands_for(self, data: bytes) -> bool:
+        """Return whether these are the bytes that Git LFS replaced with this pointer."""
         return len(data) == self.size and sha256(data).hexdigest() == self.digest
 
     @property
     def object_path(self) -> str:
-        """Where Git LFS keeps those bytes inside the git folder, once it has them."""
+        """The path inside the git folder where Git LFS keeps those bytes, once it has them."""
         return f"lfs/objects/{self.digest[:2]}/{self.digest[2:4]}/{self.digest}"
 
 
 def parse_pointer(data: bytes) -> Pointer | None:
-    found = _POINTER.fullmatch(data)
-    return Pointer(found[1].decode(), int(found[2])) if found else None
+    """Return the pointer that a file consists of, or None if it holds anything else."""
+    match = _POINTER.fullmatch(data)
+    if match is None:
+        return None
+    return Pointer(match["digest"].decode(), int(match["size"]))
 
 
 def download_command(blob: str) -> str:

@@ -1,45 +1,72 @@
-"""Which of two records came first, going by parents alone."""
+"""Which of two records came first. This module uses no disk, clock or git.
+
+One record precedes another if it can be reached from the other through parents. Whoever wrote the second
+then had the first in their ledger. Times play no part, since anyone can set a clock.
+
+    a <- b <- d     Here a precedes b, c and d, and both b and c precede d. Neither of b and c precedes
+    a <- c <- d     the other, because they were written on different branches.
+"""
+
+from msgspec import Struct
 
 from prereg.ledger.record import Record
 
 
-class Order:
-    """Answers in constant time, by cutting the graph into straight strands.
+class _RecordPlace(Struct, gc=False):
+    """Where one record lies among the strands."""
 
-    A ledger that never merged is one strand. Each strand knows how far it has seen into the others.
+    strand: int
+    position: int
+    """How many records were added before it."""
+    reach: dict[int, int]
+    """For each other strand, the position of the last record there that precedes this one."""
+
+
+class Order:
+    """The order in which a ledger's records could have known of each other.
+
+    It answers in constant time, by cutting the graph of records into strands. A strand is a straight line in
+    which each record is the only parent of the next, so a ledger that never branched is one strand.
     """
 
     def __init__(self) -> None:
-        self._places: dict[str, tuple[int, int, dict[int, int]]] = {}
-        self._tips: list[str] = []
+        self._places: dict[str, _RecordPlace] = {}
+        self._strand_ends: list[str] = []
+        """The hash of each strand's last record."""
 
     def add(self, record: Record) -> None:
-        """Parents must be added before their children."""
-        position = len(self._places)
+        """Add a record, whose parents must have been added already."""
         if len(record.parents) == 1:
-            strand, _, seen = self._places[record.parents[0]]
-            if self._tips[strand] == record.parents[0]:
-                self._tips[strand] = record.hash
-                self._places[record.hash] = (strand, position, seen)
+            parent = self._places[record.parents[0]]
+            if self._strand_ends[parent.strand] == record.parents[0]:
+                self._places[record.hash] = _RecordPlace(parent.strand, len(self._places), parent.reach)
+                self._strand_ends[parent.strand] = record.hash
                 return
-        seen = {}
-        for parent in record.parents:
-            strand, reached, seen_by_parent = self._places[parent]
-            for other, furthest in (*seen_by_parent.items(), (strand, reached)):
-                seen[other] = max(furthest, seen.get(other, -1))
-        self._places[record.hash] = (len(self._tips), position, seen)
-        self._tips.append(record.hash)
+        self._start_strand(record)
+
+    def _start_strand(self, record: Record) -> None:
+        """Add the first record of the ledger, of a branch or after a merge."""
+        reach: dict[int, int] = {}
+        for digest in record.parents:
+            parent = self._places[digest]
+            for strand, position in [*parent.reach.items(), (parent.strand, parent.position)]:
+                reach[strand] = max(position, reach.get(strand, -1))
+        self._places[record.hash] = _RecordPlace(len(self._strand_ends), len(self._places), reach)
+        self._strand_ends.append(record.hash)
 
     def precedes(self, first: str, second: str) -> bool:
-        """Whether `first` is an ancestor of `second`. Across unmerged work, neither precedes."""
-        strand, position, _ = self._places[first]
-        other_strand, other_position, seen = self._places[second]
-        return position < other_position if strand == other_strand else position <= seen.get(strand, -1)
+        """Return whether the record with the hash `first` is an ancestor of the one with `second`."""
+        earlier = self._places[first]
+        later = self._places[second]
+        if earlier.strand == later.strand:
+            return earlier.position < later.position
+        return earlier.position <= later.reach.get(earlier.strand, -1)
 
     @property
     def has_branched(self) -> bool:
-        return len(self._tips) > 1
+        """Whether the records form anything but one straight line."""
+        return len(self._strand_ends) > 1
 
     def position(self, digest: str) -> int:
-        """A record's place in the order in which records were added."""
-        return self._places[digest][1]
+        """Return how many records were added before the one with this hash."""
+        return self._places[digest].position

@@ -1,7 +1,15 @@
-"""The bytes of one record. Pure: no disk, clock or git.
+"""The bytes of one record. This module uses no disk, clock or git.
 
-A stored record is `{"sha256":"HASH","record":CONTENT}` and a newline, where HASH covers exactly the
-bytes of CONTENT. Every other byte is fixed, so no byte of a record can change unseen.
+A stored record is one JSON object and a newline:
+
+    {"sha256":"HASH","record":CONTENT}
+
+HASH is the SHA-256 of exactly the bytes of CONTENT, and every other byte is fixed. So no byte of a record
+can change unseen, and checking one does not depend on how JSON is spelled.
+
+    stored = encode_record(record)
+    decode_record(stored).hash      # HASH
+    decode_record(stored + b" ")    # raises ValueError
 """
 
 from hashlib import sha256
@@ -11,45 +19,56 @@ from msgspec import Raw, Struct
 
 FORMAT = 1
 
-_OPEN, _MIDDLE, _CLOSE = b'{"sha256":"', b'","record":', b"}\n"
-_HASH_END = len(_OPEN) + 64
-_CONTENT_START = _HASH_END + len(_MIDDLE)
+_BEFORE_HASH = b'{"sha256":"'
+_BEFORE_CONTENT = b'","record":'
+_AFTER_CONTENT = b"}\n"
+_HASH_DIGITS = 64
+_CONTENT_START = len(_BEFORE_HASH) + _HASH_DIGITS + len(_BEFORE_CONTENT)
+_ENTRIES_PER_FOLDER = 100
 
 
 class Record(Struct, omit_defaults=True, kw_only=True, gc=False):
+    """One fact in the ledger. It is either a numbered entry or a line in a run's file."""
+
     format: int
     kind: str
     entry: str | None = None
-    """The entry's number, such as `18` or `G2`. Run records have none."""
+    """The entry's number, such as `18` or `G2`. A run's records have none."""
     time: str
     author: str
     parents: list[str]
+    """The hashes of the records that were the newest when this one was written."""
     body: Raw
     hash: str = ""
-    """Filled in on reading, like `path`: neither is part of the content."""
+    """This is filled in on reading, like `path`. Neither is part of the content."""
     path: str = ""
 
 
-_decode = msgspec.json.Decoder(Record).decode
+_CONTENT_DECODER = msgspec.json.Decoder(Record)
 
 
 def encode_record(record: Record) -> bytes:
-    """Entries are indented, to read well in a diff. Run records take one line each."""
+    """Return the bytes to store. An entry is indented to read well in a diff. Other records take one line."""
     content = msgspec.json.encode(record)
     if record.entry:
         content = msgspec.json.format(content, indent=1)
-    return _OPEN + sha256(content).hexdigest().encode() + _MIDDLE + content + _CLOSE
+    digest = sha256(content).hexdigest()
+    return _BEFORE_HASH + digest.encode() + _BEFORE_CONTENT + content + _AFTER_CONTENT
 
 
 def decode_record(stored: bytes) -> Record:
-    """The record in `stored`. Raises ValueError, which says what is wrong with it."""
-    content = stored[_CONTENT_START : -len(_CLOSE)]
+    """Return the record in these bytes, once they are found to match their hash.
+
+    Raises ValueError otherwise, with a message that is written to follow the file's name.
+    """
+    content = stored[_CONTENT_START : -len(_AFTER_CONTENT)]
     digest = sha256(content).hexdigest()
-    if stored[:_CONTENT_START] != _OPEN + digest.encode() + _MIDDLE or not stored.endswith(_CLOSE):
+    expected_start = _BEFORE_HASH + digest.encode() + _BEFORE_CONTENT
+    if not stored.startswith(expected_start) or not stored.endswith(_AFTER_CONTENT):
         cause = "has Windows line endings" if stored.endswith(b"\r\n") else "was edited"
         raise ValueError(f"{cause}: its bytes do not match its hash")
     try:
-        record = _decode(content)
+        record = _CONTENT_DECODER.decode(content)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise ValueError(f"is not a record ({error})") from None
     if record.format != FORMAT:
@@ -59,18 +78,26 @@ def decode_record(stored: bytes) -> Record:
 
 
 def split_number(entry: str) -> tuple[str, int]:
-    """The series and position of an entry number: `G2` gives `("G", 2)`."""
+    """Return the series and the position of an entry's number. `G2` gives `("G", 2)`."""
     series = entry.rstrip("0123456789")
-    return series, int(entry[len(series) :] or 0)
+    digits = entry[len(series) :]
+    return series, int(digits or 0)
 
 
 def file_path(first: Record) -> str:
-    """Where the file that starts with this record lies in its study.
+    """Return the path, from the study's root, of the file that starts with this record.
 
-    The hash makes names unique, so merges never conflict. Folders stay small, so commits stay cheap.
+    The hash makes each name unique, so merges never conflict. Folders stay small, so commits stay cheap.
     """
     if first.entry:
         series, position = split_number(first.entry)
-        return f"ledger/entries/{series}{position // 100 * 100:04}/{first.entry}-{first.hash[:12]}.json"
-    stamp = first.time[:19].replace("-", "").replace(":", "")
-    return f"ledger/runs/{first.time[:10]}/{stamp}Z-{first.hash[:12]}.jsonl"
+        folder_start = position - position % _ENTRIES_PER_FOLDER
+        return f"ledger/entries/{series}{folder_start:04}/{first.entry}-{first.hash[:12]}.json"
+    day = first.time[:10]
+    second = first.time[:19].replace("-", "").replace(":", "")
+    return f"ledger/runs/{day}/{second}Z-{first.hash[:12]}.jsonl"
+
+
+def is_record_file(path: str) -> bool:
+    """Return whether a path in a study must hold records. Hidden files and other programs' need not."""
+    return path.startswith("ledger/") and path.endswith((".json", ".jsonl")) and "/." not in path

@@ -1,0 +1,13 @@
+"""All that prereg asks of git, and all that it tells git to do.
+
+Git is the ledger's first witness: it remembers what each file once held. This package guarantees that
+records go into git byte for byte, that the user's other changes stay as they are, and that reading a
+stranger's repository starts none of the programs that its settings name.
+
+`process` starts git, and `repository` asks it everyday questions. Read those two first.
+
+To check a ledger, `history` and `outbox` hold its files against earlier `copies`. The copies in git are
+read by `versions` and `blobs`. `changes` says whether anything needs checking or committing again.
+
+To commit, `attributes` switches off conversions, and `committing` commits the chosen paths.
+"""

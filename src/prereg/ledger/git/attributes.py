@@ -12,11 +12,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from prereg.ledger.disk import read_if_there, read_plain, write_whole
+from prereg.ledger.git.process import join_with_nuls
 from prereg.ledger.git.repository import Repository
 
 MARKER = "ledger/.gitattributes"
 """This file also marks a folder as a study."""
 EXACT_FOLDERS = ("ledger", "artifacts/shared")
+"""The folders whose files must go into git byte for byte."""
 
 _CONVERSIONS = ("text", "filter", "ident", "working-tree-encoding")
 # `-text` also switches off `eol` and `core.autocrlf`. Git takes no true or false for an encoding.
@@ -26,9 +28,11 @@ RULES = {
     MARKER: [f"* {_EXACT}", "runs/** merge=union"],
     "artifacts/.gitattributes": [f"/.gitattributes {_EXACT}", f"shared/** {_EXACT}"],
 }
+"""The lines that prereg keeps at the end of each of a study's attribute files."""
 
 
 def has_marker(root: Path) -> bool:
+    """Return whether a study's marker is there, and switches off the conversion of line endings."""
     lines = read_plain(root / MARKER).splitlines()
     return any(line.split()[:2] == [b"*", b"-text"] for line in lines)
 
@@ -38,17 +42,29 @@ def protect(repository: Repository, paths: Iterable[str]) -> list[str]:
 
     Returns the study's attribute files that this changed, which belong in the same commit.
     """
-    changed = []
-    for path, rules in RULES.items():
-        file = repository.root / path
-        if not file.parent.is_symlink() and _end_with(file, read_plain(file), rules):
-            changed.append(path)
+    changed_files = _write_study_rules(repository.root)
     folders = tuple(f"{folder}/" for folder in EXACT_FOLDERS)
-    if _would_convert(repository, [path for path in paths if path.startswith(folders)]):
-        file = repository.common / "info" / "attributes"
-        rules = [f"{_pattern(repository.prefix + folder)} {_EXACT}" for folder in EXACT_FOLDERS]
-        _end_with(file, read_if_there(file), rules)
-    return changed
+    exact_paths = [path for path in paths if path.startswith(folders)]
+    if _would_convert(repository, exact_paths):
+        _write_overriding_rules(repository)
+    return changed_files
+
+
+def _write_study_rules(root: Path) -> list[str]:
+    changed_files = []
+    for path, rules in RULES.items():
+        file = root / path
+        if file.parent.is_symlink():  # it may lead out of the study
+            continue
+        if _end_with(file, read_plain(file), rules):
+            changed_files.append(path)
+    return changed_files
+
+
+def _write_overriding_rules(repository: Repository) -> None:
+    file = repository.common / "info" / "attributes"
+    rules = [f"{_pattern(repository.prefix + folder)} {_EXACT}" for folder in EXACT_FOLDERS]
+    _end_with(file, read_if_there(file), rules)
 
 
 def _end_with(file: Path, content: bytes, rules: list[str]) -> bool:
@@ -58,14 +74,17 @@ def _end_with(file: Path, content: bytes, rules: list[str]) -> bool:
     if lines[-len(ours) :] == ours:
         return False
     theirs = [line for line in lines if line not in ours]
-    write_whole(file, b"\n".join([*theirs, *ours, b""]))
+    write_whole(file, b"\n".join(theirs + ours) + b"\n")
     return True
 
 
 def _would_convert(repository: Repository, paths: list[str]) -> bool:
-    given = b"".join(os.fsencode(path) + b"\0" for path in paths)
-    answers = repository.ask_for_list("check-attr", "-z", "--stdin", *_CONVERSIONS, given=given)
-    for attribute, value in zip(answers[1::3], answers[2::3], strict=True):
+    """Return whether git would change the bytes of any of these files on their way in."""
+    fields = repository.ask_for_list(
+        "check-attr", "-z", "--stdin", *_CONVERSIONS, stdin=join_with_nuls(paths)
+    )
+    # Each answer is three fields: the path, the attribute and its value.
+    for attribute, value in zip(fields[1::3], fields[2::3], strict=True):
         # Where `text` is unspecified, git's settings may still convert line endings.
         harmless = ("unset",) if attribute == "text" else ("unset", "unspecified")
         if value not in harmless:

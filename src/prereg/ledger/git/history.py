@@ -1,155 +1,175 @@
 """What git remembers of a ledger, held against what is on disk.
 
-Hashes cannot show that the newest records are gone, or that every hash was worked out afresh.
-History can: each file must still begin with all that was ever soundly committed to it.
+Hashes cannot show that the newest records are gone, or that every hash was worked out afresh. History can,
+by two rules:
 
-Records beyond that must come from somewhere: prereg wrote them here, or they are staged, or they are in a
-commit that HEAD has left, as after `git reset`. No remedy that is given here discards a record.
+1. Nothing is lost. Each file still begins with all that was ever soundly committed to it.
+2. Nothing is inserted. Records beyond that come from somewhere: prereg wrote them in this working tree, or
+   they are staged, or they are in a commit that HEAD has left, as after `git reset`.
+
+A version is sound if it passes `chain`'s rules for one file and extends the sound version before it. So a
+bad edit that was committed and then restored does no lasting harm.
 """
 
-import os
 import shlex
 from collections.abc import Mapping
 
 from msgspec import Struct
 
-from prereg.ledger.chain import Chain, Damage, read_file
+from prereg.ledger.chain import read_file
+from prereg.ledger.damage import Damage
 from prereg.ledger.git.blobs import is_blob, staged_blobs
+from prereg.ledger.git.copies import FileCopy, advice_to_restore, compare_with_copy
 from prereg.ledger.git.repository import Repository
-from prereg.ledger.git.versions import Version, Walk, read_versions
+from prereg.ledger.git.versions import CommitWalk, FileVersion, read_versions
 from prereg.ledger.lfs import parse_pointer
 
 _INSERTED = "holds records that were inserted: git has never seen them and prereg did not write them here"
-_LEFT_BY_HEAD = ("--reflog", "--all", "ORIG_HEAD", "--not", "HEAD")
+_NOT_DOWNLOADED = "went into Git LFS as bytes that are not on this machine"
+_COMMITS_LEFT_BY_HEAD = ("--reflog", "--all", "ORIG_HEAD", "--not", "HEAD")
 
 
-class Findings(Struct):
+class HistoryFindings(Struct):
+    """What git's history shows about a ledger's files."""
+
     damage: list[Damage] = []
     uncommitted: list[str] = []
-    """Files with records that git knows of, but not in HEAD's history."""
+    """The files with records that git knows of, but not in HEAD's history."""
     filtered: list[str] = []
-    """Files that first went into git in a form that cannot be read, as through a filter."""
+    """The files that first went into git in a form that cannot be read, as through a filter."""
 
 
 class History:
-    """Reads git's history in the background, while the caller reads the files."""
+    """A ledger's history up to HEAD. Git reads it in the background from the moment that this is made."""
 
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
-        self._walk = Walk(repository, "HEAD")
+        self._walk = CommitWalk(repository, "HEAD")
         if self._walk.is_empty and repository.resolve("HEAD"):
-            repository.ask("rev-list", "HEAD", "--")  # a broken repository: raise git's reason
+            repository.ask("rev-list", "HEAD", "--")  # the repository is broken, and this raises git's reason
 
-    def compare(self, files: Mapping[str, bytes], spares: Mapping[str, bytes]) -> Findings:
-        """`spares` are prereg's own copies of the files that it has not committed yet."""
-        findings = Findings()
-        committed = self._doubtful(files)
-        damaged, grown = [], []
+    def compare(self, files: Mapping[str, bytes], spares: Mapping[str, bytes]) -> HistoryFindings:
+        """Apply both rules. `spares` are prereg's own copies of the files that it has not committed yet."""
+        findings = HistoryFindings()
+        committed = self._versions_of_doubtful_files(files)
+        shortened = []
+        grown = []
         for path, versions in committed.items():
-            found = files.get(path)
-            if _damage(path, found, versions):
-                damaged.append(path)
-            elif found is not None:
-                last = _last_sound(path, versions)
-                if versions and not _is_sound(path, versions[0].content or b""):
+            on_disk = files.get(path)
+            if _find_loss(path, on_disk, versions):
+                shortened.append(path)
+            elif on_disk is not None:
+                if _began_unreadable(path, versions):
                     findings.filtered.append(path)
-                # If git has only unreadable versions, they say nothing of how long the file was.
-                is_comparable = last is not None or not versions
-                if is_comparable and _has_grown(found, last) and path not in spares:
+                if path not in spares and _has_grown(path, on_disk, versions):
                     grown.append(path)
 
-        staged = staged_blobs(self._repository) if grown else {}
-        findings.uncommitted = [path for path in grown if is_blob(files[path], staged.get(path))]
-        unexplained = damaged + sorted(set(grown).difference(findings.uncommitted))
-        for path, undone in self._undone(unexplained).items():
-            found, versions = files.get(path), committed[path] + undone
-            if damage := _damage(path, found, versions):
+        findings.uncommitted = self._staged_as_they_are(grown, files)
+        unexplained = sorted(set(grown).difference(findings.uncommitted))
+
+        # An undone commit may account for a file's growth, or hold a longer copy to restore it from.
+        for path, undone in self._undone_versions(shortened + unexplained).items():
+            damage = _find_damage(path, files.get(path), committed[path] + undone)
+            if damage:
                 findings.damage.append(damage)
-            elif found is not None and _has_grown(found, _last_sound(path, versions)):
-                findings.damage.append(_insertion(path, found))
             else:
                 findings.uncommitted.append(path)
         return findings
 
-    def _doubtful(self, files: Mapping[str, bytes]) -> dict[str, list[Version]]:
-        """Return the versions of each file, but for the files that are just as they were first committed."""
-        known = self._walk.blobs()
-        doubtful: dict[str, list[str]] = {path: [] for path in files if path not in known}
-        for path, blobs in known.items():
-            found = files.get(path)
-            if found is None or len(blobs) > 1 or not is_blob(found, blobs[0]) or parse_pointer(found):
+    def _versions_of_doubtful_files(self, files: Mapping[str, bytes]) -> dict[str, list[FileVersion]]:
+        """Return the versions of every file, on disk or in history, that is not just as first committed."""
+        committed = self._walk.blobs()
+        doubtful: dict[str, list[str]] = {path: [] for path in files if path not in committed}
+        for path, blobs in committed.items():
+            if not _is_as_first_committed(files.get(path), blobs):
                 doubtful[path] = blobs
         return read_versions(self._repository, doubtful)
 
-    def _undone(self, paths: list[str]) -> dict[str, list[Version]]:
+    def _staged_as_they_are(self, paths: list[str], files: Mapping[str, bytes]) -> list[str]:
+        if not paths:
+            return []
+        staged = staged_blobs(self._repository)
+        return [path for path in paths if is_blob(files[path], staged.get(path))]
+
+    def _undone_versions(self, paths: list[str]) -> dict[str, list[FileVersion]]:
         """Return the versions of these files in commits that were reset, amended or left on a branch."""
         if not paths:
             return {}
-        known = Walk(self._repository, *_LEFT_BY_HEAD).blobs()
-        return read_versions(self._repository, {path: known.get(path, []) for path in paths})
+        undone = CommitWalk(self._repository, *_COMMITS_LEFT_BY_HEAD).blobs()
+        return read_versions(self._repository, {path: undone.get(path, []) for path in paths})
 
 
-def _damage(path: str, found: bytes | None, versions: list[Version]) -> Damage | None:
-    """Return how a file falls short of its versions in git, if it does."""
-    if unread := [version for version in versions if version.content is None]:
-        absent = "went into Git LFS as bytes that are not on this machine"
-        if found is None or parse_pointer(found):
-            return Damage(path, absent, restoring(path, unread[-1].command, found, b""))
-        return Damage(path, absent, "To check it against them, first run: git lfs fetch --all")
-    last = _last_sound(path, versions)
-    if last and last.content and (problem := departure(found, last.content)):
-        return Damage(path, problem, restoring(path, last.command, found, last.content))
+def _is_as_first_committed(on_disk: bytes | None, blobs: list[str]) -> bool:
+    if on_disk is None or len(blobs) > 1:
+        return False
+    return is_blob(on_disk, blobs[0]) and not parse_pointer(on_disk)
+
+
+def _find_damage(path: str, on_disk: bytes | None, versions: list[FileVersion]) -> Damage | None:
+    """Apply both rules to a file for which nothing but these versions can account."""
+    loss = _find_loss(path, on_disk, versions)
+    if loss or on_disk is None:
+        return loss
+    if _exceeds(on_disk, _last_sound_copy(path, versions)):
+        return _insertion(path, on_disk)
     return None
 
 
-def _insertion(path: str, found: bytes) -> Damage:
-    if _is_sound(path, found):
+def _find_loss(path: str, on_disk: bytes | None, versions: list[FileVersion]) -> Damage | None:
+    """Apply rule 1. A version that cannot be looked at counts as damage, since it may hold anything."""
+    absent = [version for version in versions if version.content is None]
+    if absent:
+        return _not_downloaded(path, on_disk, absent[-1])
+    copy = _last_sound_copy(path, versions)
+    if copy is None:
+        return None
+    return compare_with_copy(path, on_disk, copy)
+
+
+def _not_downloaded(path: str, on_disk: bytes | None, version: FileVersion) -> Damage:
+    if on_disk is None or parse_pointer(on_disk):
+        remedy = advice_to_restore(path, on_disk, FileCopy(b"", version.command))
+    else:
+        remedy = "To check it against them, first run: git lfs fetch --all"
+    return Damage(path, _NOT_DOWNLOADED, remedy)
+
+
+def _has_grown(path: str, on_disk: bytes, versions: list[FileVersion]) -> bool:
+    """Return whether a file holds records beyond these versions, which rule 2 must account for."""
+    copy = _last_sound_copy(path, versions)
+    if versions and copy is None:  # unreadable versions say nothing of how long the file was
+        return False
+    return _exceeds(on_disk, copy)
+
+
+def _exceeds(on_disk: bytes, copy: FileCopy | None) -> bool:
+    """Return whether a file has whole lines beyond its copy. With no copy, any file does."""
+    return copy is None or on_disk.count(b"\n") > copy.content.count(b"\n")
+
+
+def _insertion(path: str, on_disk: bytes) -> Damage:
+    if _is_sound(path, on_disk):
         remedy = f"If you know that they are this study's own, keep them with: git add -f {shlex.quote(path)}"
     else:
         remedy = "Git has no copy of it. If it is no record of this study, move it out of ledger/."
     return Damage(path, _INSERTED, remedy)
 
 
-def departure(found: bytes | None, expected: bytes) -> str | None:
-    """Return how a file fails to begin with what it once held, if it does."""
-    if found is None:
-        return "was deleted"
-    if found.startswith(expected):
-        return None
-    return "has had its tail cut off" if expected.startswith(found) else "is not what was recorded"
-
-
-def restoring(path: str, command: str, found: bytes | None, restored: bytes) -> str:
-    """Return the advice to replace a file, which holds `found`, with what `command` prints."""
-    steps = [f"mkdir -p {shlex.quote(os.path.dirname(path))}"]
-    if _hashes(path, found or b"") - _hashes(path, restored):
-        # These records may be nowhere else, so they are not overwritten.
-        steps.append(f"cat {shlex.quote(path)} >> {shlex.quote(path + '.damaged')}")
-    steps.append(f"{command} > {shlex.quote(path)}")
-    return f"To restore it: {' && '.join(steps)}"
-
-
-def _hashes(path: str, data: bytes) -> set[str]:
-    return {record.hash for record in read_file(path, data, Chain())}
-
-
-def _last_sound(path: str, versions: list[Version]) -> Version | None:
-    """Return the end of a file's honest growth. A bad edit that was committed and undone does no harm."""
-    last, so_far = None, b""
+def _last_sound_copy(path: str, versions: list[FileVersion]) -> FileCopy | None:
+    """Return the end of a file's honest growth, or None if no version is sound."""
+    last: FileCopy | None = None
     for version in versions:
-        if version.content and version.content.startswith(so_far) and _is_sound(path, version.content):
-            last, so_far = version, version.content
+        if not version.content:
+            continue
+        is_extension = last is None or version.content.startswith(last.content)
+        if is_extension and _is_sound(path, version.content):
+            last = FileCopy(version.content, version.command)
     return last
 
 
-def _has_grown(found: bytes, last: Version | None) -> bool:
-    """Return whether a file has whole lines beyond its last version. Any file that git lacks counts."""
-    if last is None or last.content is None:
-        return True
-    return found.count(b"\n") > last.content.count(b"\n")
+def _began_unreadable(path: str, versions: list[FileVersion]) -> bool:
+    return bool(versions) and not _is_sound(path, versions[0].content or b"")
 
 
 def _is_sound(path: str, data: bytes) -> bool:
-    check = Chain()
-    read_file(path, data, check)
-    return not check.damage
+    return not read_file(path, data).damage

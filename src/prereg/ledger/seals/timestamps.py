@@ -1,4 +1,7 @@
-"""RFC 3161 timestamps of a record's hash. Only `request` contacts anyone."""
+"""RFC 3161 timestamps of a record's hash. Only `request` contacts anyone.
+
+Importing this module raises UsageError if the extra `timestamps` is not installed.
+"""
 
 import hashlib
 import http.client
@@ -20,32 +23,25 @@ _MOST_BYTES = 100_000
 
 
 def request(digest: str, url: str) -> bytes:
-    """The authority's response. It learns a hash of the hash, and nothing else."""
+    """Ask an authority to timestamp a record's hash, and return its response. Raises UsageError otherwise.
+
+    The authority learns a hash of the hash, and nothing else.
+    """
     builder = rfc3161.TimestampRequestBuilder().data(digest.encode())
     query = builder.hash_algorithm(rfc3161.HashAlgorithm.SHA256).cert_request(cert_request=True).build()
-    asked = urllib.request.Request(url, query.as_bytes(), {"Content-Type": "application/timestamp-query"})
+    post = urllib.request.Request(url, query.as_bytes(), {"Content-Type": "application/timestamp-query"})
     try:
-        with urllib.request.urlopen(asked, timeout=_TIMEOUT_S) as answer:
+        with urllib.request.urlopen(post, timeout=_TIMEOUT_S) as answer:
             response: bytes = answer.read(_MOST_BYTES)
-        if _decoded(digest, response).tst_info.nonce != query.nonce:
+        if _decode(digest, response).tst_info.nonce != query.nonce:
             raise ValueError("its timestamp answers another request")
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise UsageError(f"{url} gave no timestamp: {error}.") from None
     return response
 
 
-def _decoded(digest: str, response: bytes) -> rfc3161.TimeStampResponse:
-    try:
-        found = rfc3161.decode_timestamp_response(response)
-        imprint = found.tst_info.message_imprint.message
-    except ValueError:
-        raise ValueError("its timestamp was refused, or is malformed") from None
-    if imprint != hashlib.sha256(digest.encode()).digest():
-        raise ValueError("its timestamp is not of that record")
-    return found
-
-
 def read_roots(file: Path) -> list[x509.Certificate]:
+    """Return the root certificates in a PEM file. Raises UsageError if it holds none."""
     try:
         return x509.load_pem_x509_certificates(file.read_bytes())
     except ValueError:
@@ -53,12 +49,31 @@ def read_roots(file: Path) -> list[x509.Certificate]:
 
 
 def time_of(digest: str, response: bytes, roots: list[x509.Certificate]) -> tuple[str, bool]:
-    """The time, and whether one of the roots vouches for it. Raises ValueError if it is of something else."""
-    found = _decoded(digest, response)
-    time = found.tst_info.gen_time.strftime("%Y-%m-%dT%H:%M:%SZ")
-    if not roots:
-        return time, False
+    """Return a timestamp's time, and whether one of the roots vouches for it.
+
+    Raises ValueError if the response is no timestamp of this hash.
+    """
+    timestamp = _decode(digest, response)
+    time = timestamp.tst_info.gen_time.strftime("%Y-%m-%dT%H:%M:%SZ")
+    return time, _is_vouched_for(digest, timestamp, roots)
+
+
+def _decode(digest: str, response: bytes) -> rfc3161.TimeStampResponse:
     try:
-        return time, rfc3161.VerifierBuilder(roots=roots).build().verify_message(found, digest.encode())
+        timestamp = rfc3161.decode_timestamp_response(response)
+        imprint = timestamp.tst_info.message_imprint.message
+    except ValueError:
+        raise ValueError("its timestamp was refused, or is malformed") from None
+    if imprint != hashlib.sha256(digest.encode()).digest():
+        raise ValueError("its timestamp is not of that record")
+    return timestamp
+
+
+def _is_vouched_for(digest: str, timestamp: rfc3161.TimeStampResponse, roots: list[x509.Certificate]) -> bool:
+    if not roots:
+        return False
+    try:
+        verifier = rfc3161.VerifierBuilder(roots=roots).build()
+        return verifier.verify_message(timestamp, digest.encode())
     except (rfc3161.VerificationError, ValueError):
-        return time, False
+        return False
