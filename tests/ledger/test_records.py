@@ -7,7 +7,7 @@ import pytest
 from msgspec import Raw
 
 from prereg.ledger.chain import read_chain
-from prereg.ledger.order import Order
+from prereg.ledger.order import CausalOrder
 from prereg.ledger.record import Record, decode_record, encode_record, file_path
 
 
@@ -66,7 +66,7 @@ def test_order_comes_from_parents_even_when_clocks_run_backwards():
 
 @pytest.mark.parametrize("seed", range(10))
 def test_precedes_agrees_with_walking_the_parents(seed):
-    rng, order, ancestors = random.Random(seed), Order(), {}
+    rng, order, ancestors = random.Random(seed), CausalOrder(), {}
     for number in range(40):
         parents = rng.sample(list(ancestors)[-5:], min(len(ancestors), rng.choice((0, 1, 1, 1, 1, 2, 3))))
         added, _ = record(parents, str(number))

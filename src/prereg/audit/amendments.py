@@ -10,12 +10,12 @@ from prereg.audit.exposure import Exposure
 from prereg.audit.joining import in_line
 from prereg.audit.lineage import Lineage, Version
 from prereg.audit.registered import Registered
-from prereg.ledger.order import Order
+from prereg.ledger.order import CausalOrder
 from prereg.registry.format.graph import GATES, HYPOTHESES, PHASES, Graph, Node
 
 
 class Amendments:
-    def __init__(self, lineage: Lineage, order: Order) -> None:
+    def __init__(self, lineage: Lineage, order: CausalOrder) -> None:
         first = lineage.versions[0]
         self.lineage, self.order = lineage, order
         self.plans = [Registered(first)]

@@ -7,7 +7,7 @@ from prereg.analyses.estimate import Estimate
 from prereg.audit.evaluator import Evaluator
 from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.smoke import smoke_results
-from prereg.ledger.order import Order
+from prereg.ledger.order import CausalOrder
 from prereg.ledger.record import Record
 from prereg.registry.format.graph import PHASES, Graph, Node, names_of
 from prereg.registry.format.records import VerdictRecord
@@ -16,7 +16,7 @@ from prereg.registry.format.records import VerdictRecord
 class Exposure:
     """Asks of several versions of a plan at once, so that no change can hide from its own old form."""
 
-    def __init__(self, lineage: Lineage, order: Order, graphs: Sequence[Graph], moment: Record) -> None:
+    def __init__(self, lineage: Lineage, order: CausalOrder, graphs: Sequence[Graph], moment: Record) -> None:
         self.lineage, self.order, self.graphs, self.moment = lineage, order, graphs, moment
         self.anchors_only = anchors_only(graphs)
         self._known: dict[Node, set[str]] = {}

@@ -6,13 +6,13 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from prereg.audit.lineage import Version
-from prereg.ledger.order import Order
+from prereg.ledger.order import CausalOrder
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.plan import Plan
 from prereg.registry.format.validation import check_stored
 
 
-def in_line(versions: Sequence[Version], order: Order) -> list[Version]:
+def in_line(versions: Sequence[Version], order: CausalOrder) -> list[Version]:
     """Each with the plan that it would have had, had its author seen the earlier ones.
 
     The entry that settles them keeps its own plan, so whatever it drops is a change like any other.

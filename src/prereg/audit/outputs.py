@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 
 from prereg.artifacts.tables.table import Table
 from prereg.audit.lineage import Attempt, Lineage, adopted_job
-from prereg.ledger.order import Order
+from prereg.ledger.order import CausalOrder
 from prereg.registry.format.graph import PHASES, Graph, Node
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.records import Result
@@ -138,7 +138,7 @@ class FirstOutputs:
         self.lineage, self.graph, self._is_free, self._counts = lineage, graph, is_free, counts
         self._finished: dict[str, dict[str, Result]] = {}
 
-    def before(self, moment: str, order: Order) -> FirstOutputs:
+    def before(self, moment: str, order: CausalOrder) -> FirstOutputs:
         """As it stood when this record was written."""
         return FirstOutputs(
             self.lineage, self.graph, self._is_free, lambda item: order.precedes(item.record.hash, moment)

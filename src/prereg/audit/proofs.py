@@ -2,7 +2,7 @@
 
 from prereg.audit.lineage import Attempt, Lineage, Version
 from prereg.audit.outputs import same_output
-from prereg.ledger.order import Order
+from prereg.ledger.order import CausalOrder
 
 
 def swapped(lineage: Lineage, version: Version) -> dict[str, set[str]]:
@@ -21,7 +21,7 @@ def swapped(lineage: Lineage, version: Version) -> dict[str, set[str]]:
     return {phase: paths for phase, paths in found.items() if paths}
 
 
-def proof_state(lineage: Lineage, order: Order, version: Version) -> str:
+def proof_state(lineage: Lineage, order: CausalOrder, version: Version) -> str:
     """`same`, `other` or `pending`. The first output under the new code decides."""
     name, moment = version.body.proof or "", version.record.hash
 
@@ -49,7 +49,7 @@ def proof_state(lineage: Lineage, order: Order, version: Version) -> str:
     return "other" if is_relied_on else "pending"
 
 
-def awaited_proof(lineage: Lineage, order: Order, phase: str) -> str | None:
+def awaited_proof(lineage: Lineage, order: CausalOrder, phase: str) -> str | None:
     """The phase that must show swapped code to be equivalent before this one runs it."""
     now = lineage.current.plan.phases
     for version in lineage.versions:

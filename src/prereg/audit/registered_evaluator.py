@@ -8,7 +8,7 @@ from prereg.audit.evaluator import Evaluator
 from prereg.audit.evidence import Computation, partition
 from prereg.audit.outputs import FirstOutputs
 from prereg.audit.registered import Registered
-from prereg.ledger.order import Order
+from prereg.ledger.order import CausalOrder
 from prereg.registry.format.cells import Labels, labels_as_text
 from prereg.registry.format.graph import GATES, Graph, Node
 
@@ -25,7 +25,7 @@ class RegisteredEvaluator(Evaluator):
         outputs: FirstOutputs,
         current: Evaluator,
         evaluator_of: Callable[[Node], Evaluator],
-        order: Order,
+        order: CausalOrder,
     ) -> None:
         super().__init__(current.lineage, plan.graph, outputs, current._late)
         self._waits, self._current, self._evaluator_of = plan.waits, current, evaluator_of

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from prereg.audit.lineage import SMOKE, Attempt, Lineage, Version, adopted_job
 from prereg.audit.smoke import smoke_version
 from prereg.errors import IntegrityError, UsageError
-from prereg.ledger.order import Order
+from prereg.ledger.order import CausalOrder
 from prereg.ledger.record import Record
 from prereg.registry.format import records as kinds
 from prereg.registry.format.cells import cell_label
@@ -17,7 +17,7 @@ from prereg.words import listing
 
 class Replay:
     def __init__(self, records: Sequence[Record] = ()) -> None:
-        self.order = Order()
+        self.order = CausalOrder()
         self.entries: dict[str, tuple[Record, Body]] = {}
         """By hash, as are lineages, attempts and versions."""
         self.lineages: dict[str, Lineage] = {}

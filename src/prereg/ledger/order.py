@@ -22,7 +22,7 @@ class _RecordPlace(Struct, gc=False):
     """For each other strand, the position of the last record there that precedes this one."""
 
 
-class Order:
+class CausalOrder:
     """The order in which a ledger's records could have known of each other.
 
     It answers in constant time, by cutting the graph of records into strands. A strand is a straight line in
