@@ -14,8 +14,9 @@ import msgspec
 
 from prereg.errors import Exit
 from prereg.ledger.secrets.search import without_secrets
-from prereg.report.terminal.audit import mark
-from prereg.report.terminal.screen import Part, Screen, plain
+from prereg.report.escaping import escape_controls
+from prereg.report.terminal.marks import mark
+from prereg.report.terminal.screen import Screen, TextPart
 from prereg.words import plural
 from prereg.workspace.watcher import Watcher
 
@@ -69,7 +70,7 @@ class Console(Watcher):
         if not screen.is_empty():
             _print(screen.text(), stream)
 
-    def say(self, *parts: Part) -> None:
+    def say(self, *parts: TextPart) -> None:
         with suppress(OSError):  # a terminal that has gone away must not cost a record
             self.draw(lambda screen: screen.line(*parts))
 
@@ -86,7 +87,9 @@ class Console(Watcher):
     def fail(self, message: str, code: Exit) -> int:
         self.problem(message)
         if self.as_json:
-            self.result({"error": plain(without_secrets(message)), "exit_code": code}, lambda _: None)
+            self.result(
+                {"error": escape_controls(without_secrets(message)), "exit_code": code}, lambda _: None
+            )
         return int(code)
 
     def confirm(self, question: str) -> bool:
@@ -100,7 +103,7 @@ class Console(Watcher):
     def working(self, name: str, position: int, total: int, log: Path) -> Iterator[None]:
         if _is_terminal(sys.stderr):
             self._progress_due = math.inf  # the log's last line shows it
-            with _live(plain(_title(name, position, total)), log):
+            with _live(escape_controls(_title(name, position, total)), log):
                 yield
             self._progress_due = 0.0
         else:
@@ -173,7 +176,8 @@ def _live(title: str, log: Path) -> Iterator[None]:
         spinner.update(text=Text.assemble(title, (f"  {_duration(time.monotonic() - started)}", "dim")))
         lines = (Text.from_ansi(line).plain for line in log_tail(log, 1))
         return Group(
-            spinner, *(Text(f"  {plain(line)}", "dim", no_wrap=True, overflow="ellipsis") for line in lines)
+            spinner,
+            *(Text(f"  {escape_controls(line)}", "dim", no_wrap=True, overflow="ellipsis") for line in lines),
         )
 
     with Live(

@@ -10,7 +10,7 @@ from prereg.errors import UsageError
 from prereg.power.analysis import power
 from prereg.power.assumptions import Assumptions
 from prereg.power.results import Chance, Chances, Power, SampleSize
-from prereg.report.terminal.screen import Part, Screen
+from prereg.report.terminal.screen import Screen, TextPart
 from prereg.words import figure, plural
 
 T = TypeVar("T")
@@ -70,8 +70,8 @@ def _draw(screen: Screen, found: Power) -> None:
     screen.line((f"{trials}, seed {found.seed}. ± is one Monte Carlo standard error.", "dim"))
 
 
-def _chances(chances: Chances) -> list[list[Part]]:
-    rows: list[list[Part]] = [["", ("with effect", "dim"), ("without", "dim")]]
+def _chances(chances: Chances) -> list[list[TextPart]]:
+    rows: list[list[TextPart]] = [["", ("with effect", "dim"), ("without", "dim")]]
     rows += [
         [verdict, _percent(on), _percent(chances.null[verdict])] for verdict, on in chances.effect.items()
     ]
@@ -98,7 +98,7 @@ def _size(needed: SampleSize) -> str:
     return f"about {size} (too few simulations to give its range)"
 
 
-def _phases(found: Power) -> Iterator[list[Part]]:
+def _phases(found: Power) -> Iterator[list[TextPart]]:
     for name, phase in found.phases.items():
         sizes = [_units(count, unit) for unit, count in phase.n.items()]
         sizes += [f"{phase.rollouts:,} rows"] if phase.rollouts > 1 else []
@@ -107,7 +107,7 @@ def _phases(found: Power) -> Iterator[list[Part]]:
         yield [name, ("not simulated", "yellow"), ("give --pilot, or --effect for its estimates", "dim")]
 
 
-def _estimates(found: Power) -> Iterator[list[Part]]:
+def _estimates(found: Power) -> Iterator[list[TextPart]]:
     for name, truths in found.estimates.items():
         for truth in truths:
             group = f"[{', '.join(map(label_text, truth.group.values()))}]" if truth.group else ""

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from prereg.cli.advice import advice
 from prereg.report.terminal import audit as terminal
-from prereg.report.terminal.audit import mark
-from prereg.report.terminal.screen import Part, Screen
-from prereg.report.wording import phrases
+from prereg.report.terminal.marks import mark
+from prereg.report.terminal.screen import Screen, TextPart
+from prereg.report.wording.entries import describe_time
+from prereg.report.wording.verdicts import describe_verdicts
 from prereg.verify.assurance import Assurance
 from prereg.words import listing, plural
 
@@ -164,9 +165,9 @@ def smoked(screen: Screen, audit: AuditSummary) -> None:
 def status(screen: Screen, found: list[AuditSummary]) -> None:
     for audit in found:
         terminal.show_title(screen, audit)
-        rows: list[Sequence[Part]] = terminal.phase_rows(audit)
+        rows: list[Sequence[TextPart]] = terminal.phase_rows(audit)
         for name, decision in (*audit.gates.items(), *audit.hypotheses.items()):
-            first, current = phrases.verdicts(decision)
+            first, current = describe_verdicts(decision)
             differ = first != current
             rows.append(
                 (
@@ -204,7 +205,7 @@ def log(screen: Screen, rows: list[Row]) -> None:
         [
             (
                 (row["entry"], "bold"),
-                (phrases.when(row["time"]), "dim"),
+                (describe_time(row["time"]), "dim"),
                 row["kind"] + (f" of {row['lineage']}" if row["lineage"] not in (None, row["entry"]) else ""),
                 row["standing"] or "",
                 " ".join(row["text"].split()),
@@ -221,7 +222,7 @@ def shown(screen: Screen, found: Shown) -> None:
         (f"Entry {row['entry']}: {row['kind']}", "bold"),
         f" of entry {row['lineage']}" if row["lineage"] not in (None, row["entry"]) else "",
     )
-    screen.line((f"{phrases.when(row['time'])}, {row['author']}", "dim"))
+    screen.line((f"{describe_time(row['time'])}, {row['author']}", "dim"))
     screen.line((f"{found.path}  {row['hash']}", "dim"))
     screen.gap()
     screen.line(row["text"])
@@ -245,7 +246,7 @@ def shown(screen: Screen, found: Shown) -> None:
                     item["cell"],
                     item["status"],
                     f"entry {item['version']}",
-                    (phrases.when(item["started"]), "dim"),
+                    (describe_time(item["started"]), "dim"),
                     item["log"] or "",
                     item["folder"] or "",
                 )

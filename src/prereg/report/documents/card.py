@@ -1,63 +1,74 @@
 """A section for a model card, in Markdown."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from prereg.report.documents.markdown import deviations_table, paragraph, rule, table, text, texts
-from prereg.report.summary.structs import AuditSummary
-from prereg.report.wording import phrases
+from prereg.report.documents.markdown import (
+    deviation_blocks,
+    document,
+    escape,
+    escape_all,
+    paragraph,
+    rule,
+    table_blocks,
+)
+from prereg.report.summary.structs import AuditSummary, Decision
+from prereg.report.wording.entries import background_lines, describe_time, name_entries
+from prereg.report.wording.estimates import describe_interval, describe_number, value_name
+from prereg.report.wording.verdicts import MEANINGS, describe_verdicts
 
 _MOST_GROUPS = 24
 
 
 def model_card(audits: Sequence[AuditSummary], checkpoint: str, left_out: int) -> str:
-    blocks = ["## Pre-registration", *(block for audit in audits for block in _blocks(audit))]
-    others = f" The ledger holds {left_out:,} more, which this section leaves out." if left_out else ""
-    blocks += [
-        f"This covers {phrases.entries([text(audit.entry) for audit in audits])}.{others} To check it, run "
-        "this in a clone of the study:",
-        f'```sh\nprereg verify --recompute --checkpoint "{checkpoint}"\n```',
+    """Return the section for these plans. `left_out` is how many other plans the ledger holds."""
+    blocks = ["## Pre-registration"]
+    for audit in audits:
+        blocks += _plan_blocks(audit)
+    coverage = f"This covers {name_entries([escape(audit.entry) for audit in audits])}."
+    if left_out:
+        coverage += f" The ledger holds {left_out:,} more, which this section leaves out."
+    blocks.append(f"{coverage} To check it, run this in a clone of the study:")
+    blocks.append(f'```sh\nprereg verify --recompute --checkpoint "{checkpoint}"\n```')
+    return document(blocks)
+
+
+def _plan_blocks(audit: AuditSummary) -> list[str]:
+    blocks = [
+        f"### Entry {escape(audit.entry)}: {escape(audit.title)}",
+        f"Registered {describe_time(audit.time)} as `{audit.hash[:12]}`. Its standing is "
+        f"**{audit.standing.replace('_', ' ')}**. {MEANINGS[audit.standing]}",
     ]
-    return "\n\n".join(blocks) + "\n"
-
-
-def _blocks(audit: AuditSummary) -> Iterator[str]:
-    yield f"### Entry {text(audit.entry)}: {text(audit.title)}"
-    yield (
-        f"Registered {phrases.when(audit.time)} as `{audit.hash[:12]}`. Its standing is "
-        f"**{audit.standing.replace('_', ' ')}**. {phrases.MEANINGS[audit.standing]}"
-    )
-    yield from map(paragraph, phrases.background(audit))
-    yield from table(("", "As registered", "Rule", "Standing", "Now"), _verdict_rows(audit))
-    thresholds = (texts(name, item.registered, item.current) for name, item in audit.thresholds.items())
-    yield from table(("Threshold", "As registered", "Now"), thresholds)
-    yield from table(("Current estimate", "Value", "Interval", "n"), _estimate_rows(audit))
-    yield from deviations_table(audit.deviations) if audit.deviations else ["There were no deviations."]
+    blocks += [paragraph(line) for line in background_lines(audit)]
+    decisions = [_decision_row(f"Hypothesis {name}", item) for name, item in audit.hypotheses.items()]
+    decisions += [_decision_row(f"Gate {name}", item) for name, item in audit.gates.items()]
+    blocks += table_blocks(("", "As registered", "Rule", "Standing", "Now"), decisions)
+    thresholds = [escape_all(name, item.registered, item.current) for name, item in audit.thresholds.items()]
+    blocks += table_blocks(("Threshold", "As registered", "Now"), thresholds)
+    blocks += table_blocks(("Current estimate", "Value", "Interval", "n"), _estimate_rows(audit))
+    blocks += deviation_blocks(audit.deviations) or ["There were no deviations."]
     if audit.amendments:
-        names = list(dict.fromkeys(item.entry or "" for item in audit.amendments))
-        yield f"The plan was amended before results, in {text(phrases.entries(names))}."
+        entries = list(dict.fromkeys(amendment.entry or "" for amendment in audit.amendments))
+        blocks.append(f"The plan was amended before results, in {escape(name_entries(entries))}.")
+    return blocks
 
 
-def _verdict_rows(audit: AuditSummary) -> Iterator[list[str]]:
-    for kind, decisions in (("Hypothesis", audit.hypotheses), ("Gate", audit.gates)):
-        for name, decision in decisions.items():
-            registered, current = phrases.verdicts(decision)
-            rules = map(rule, (*decision.registered_steps, *decision.unreached))
-            yield [
-                text(f"{kind} {name}" + (f": {decision.claim}" if decision.claim else "")),
-                f"**{text(registered)}**",
-                "<br>".join(rules),
-                *texts(decision.standing.replace("_", " "), "the same" if current == registered else current),
-            ]
+def _decision_row(title: str, decision: Decision) -> list[str]:
+    registered, current = describe_verdicts(decision)
+    return [
+        escape(f"{title}: {decision.claim}" if decision.claim else title),
+        f"**{escape(registered)}**",
+        "<br>".join(rule(step) for step in decision.registered_steps + decision.unreached),
+        escape(decision.standing.replace("_", " ")),
+        escape("the same" if current == registered else current),
+    ]
 
 
-def _estimate_rows(audit: AuditSummary) -> Iterator[list[str]]:
+def _estimate_rows(audit: AuditSummary) -> list[list[str]]:
+    rows = []
     for name, values in audit.estimates.items():
         for value in values[:_MOST_GROUPS]:
-            yield texts(
-                phrases.value_name(name, value),
-                phrases.number(value, audit.units.get(name)),
-                phrases.interval(value),
-                f"{value.n:,}",
-            )
-        if values[_MOST_GROUPS:]:
-            yield texts(f"{name}: {len(values) - _MOST_GROUPS:,} more groups", "", "", "")
+            number = describe_number(value, audit.units.get(name))
+            rows.append(escape_all(value_name(name, value), number, describe_interval(value), f"{value.n:,}"))
+        if len(values) > _MOST_GROUPS:
+            rows.append(escape_all(f"{name}: {len(values) - _MOST_GROUPS:,} more groups", "", "", ""))
+    return rows

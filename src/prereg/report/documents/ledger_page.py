@@ -1,21 +1,44 @@
-"""`PREREG.md`: the ledger as a document, a section for each entry.
+"""`PREREG.md`: the ledger as a document, with a section for each entry.
 
-A new plan or note only adds a section at the end, which keeps adding one cheap at any size. The page
-depends on the ledger alone, so that every clone can make the same one.
+The page depends on the ledger alone, so every clone makes the same one. A new plan or note only adds a
+section at the end, which keeps adding one cheap at any size.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 
 from prereg.analyses.description import describe_estimate
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.replay import Replay
 from prereg.audit.wording import entry_kind, entry_text
 from prereg.ledger.record import Record
+from prereg.registry.format.phase import Phase
+from prereg.registry.format.plan import Plan
 from prereg.registry.format.records import Body, Note
-from prereg.report.documents.markdown import code, deviations_table, paragraph, rule, table, text, texts
+from prereg.report.documents.markdown import (
+    bullets,
+    code,
+    deviation_blocks,
+    escape,
+    escape_all,
+    paragraph,
+    rule,
+    table_blocks,
+)
 from prereg.report.summary.builder import summarise
-from prereg.report.summary.structs import AuditSummary, Decision, Step
-from prereg.report.wording import phrases
+from prereg.report.summary.structs import AuditSummary, Decision, DeviationSummary, RuleStep
+from prereg.report.wording.deviations import describe_origin
+from prereg.report.wording.entries import background_lines, describe_time, warning_lines
+from prereg.report.wording.estimates import (
+    describe_anchoring,
+    describe_details,
+    describe_interval,
+    describe_number,
+    group_name,
+    value_name,
+)
+from prereg.report.wording.phases import describe_delivery, fact_lines
+from prereg.report.wording.verdicts import describe_verdicts
+from prereg.words import join_present
 
 HEADER = """# Pre-registration ledger
 
@@ -25,139 +48,161 @@ Each plan is shown with its verdicts and deviations. To check this page against 
 `prereg verify --recompute`.
 """
 _MOST_ROWS = 200
+_MOST_PINS = 20
 
 
 def render_page(replay: Replay, lineage_audits: Mapping[str, LineageAudit], header: str = HEADER) -> str:
-    return header + "".join(
-        section(replay, record, body, lineage_audits.get(record.hash))
-        for record, body in replay.entries.values()
-    )
+    """Return the page. `lineage_audits` has each lineage's audit under the hash of its first entry."""
+    blocks = []
+    for record, body in replay.entries.values():
+        blocks += _entry_blocks(replay, record, body, lineage_audits.get(record.hash))
+    return header + "".join(f"\n{block}\n" for block in blocks)
 
 
-def section(replay: Replay, record: Record, body: Body, lineage_audit: LineageAudit | None) -> str:
-    name, signature = (
-        text(replay.name(record)),
-        f"{phrases.when(record.time)}, {text(record.author)}, `{record.hash[:12]}`",
-    )
+def _entry_blocks(
+    replay: Replay, record: Record, body: Body, lineage_audit: LineageAudit | None
+) -> list[str]:
+    """Return an entry's section: the whole audit if the entry began a lineage, and otherwise its text."""
     if lineage_audit:
         audit = summarise(lineage_audit)
-        blocks = [f"## Entry {name}: {text(audit.title)}", signature, *_plan_blocks(lineage_audit, audit)]
+        title = escape(audit.title)
+        content = _plan_blocks(lineage_audit, audit)
     else:
-        lineage = replay.lineage_of(record.hash) if not isinstance(body, Note) else None
-        about = replay.lineage_name(lineage) if lineage else getattr(body, "about", None)
-        subject = f", on entry {text(about)}" if about else ""
-        blocks = [
-            f"## Entry {name}: {entry_kind(record, body)}{subject}",
-            signature,
-            paragraph(entry_text(body)),
-        ]
-    blocks += [
-        f"Attached: {text(name)}, `{digest[:12]}`"
-        for name, digest in body.attachments.items()
-        if digest.isalnum()
+        title = entry_kind(record, body)
+        subject = _entry_it_is_about(replay, record, body)
+        if subject:
+            title += f", on entry {escape(subject)}"
+        content = [paragraph(entry_text(body))]
+    blocks = [
+        f"## Entry {escape(replay.name(record))}: {title}",
+        f"{describe_time(record.time)}, {escape(record.author)}, `{record.hash[:12]}`",
+        *content,
     ]
-    return "".join(f"\n{block}\n" for block in blocks)
+    for name, digest in body.attachments.items():
+        if digest.isalnum():  # anything else in a forged record could break out of the code span
+            blocks.append(f"Attached: {escape(name)}, `{digest[:12]}`")
+    return blocks
 
 
-def _plan_blocks(lineage_audit: LineageAudit, audit: AuditSummary) -> Iterator[str]:
-    amended = (
-        f" Last amended by entry {text(audit.current_entry)}." if audit.current_entry != audit.entry else ""
-    )
-    yield f"Standing: **{audit.standing}**. Plan: {text(lineage_audit.lineage.current.body.path)}.{amended}"
-    yield from map(paragraph, phrases.background(audit))
-    for heading, decisions in (("Gate", audit.gates), ("Hypothesis", audit.hypotheses)):
-        header = (heading, "As registered", "Current", "Standing", "Attempts")
-        yield from table(header, (_decision_row(name, decision) for name, decision in decisions.items()))
-    thresholds = audit.thresholds.items()
-    yield from table(
-        ("Threshold", "As registered", "Current", "Basis"),
-        (texts(name, item.registered, item.current, item.basis or "") for name, item in thresholds),
-    )
-    yield from (paragraph(f"{phrases.anchoring(item)}.") for item in audit.anchors)
-    yield from table(
-        ("Estimate", "Definition", "Value", "Interval", "Details"), _estimate_rows(lineage_audit, audit)
-    )
-    yield from table(("Phase", "Work", "Requires", "Pinned", "State"), _phase_rows(lineage_audit, audit))
-    yield "### Deviations"
-    yield from deviations_table(audit.deviations) if audit.deviations else ["None."]
+def _entry_it_is_about(replay: Replay, record: Record, body: Body) -> str | None:
+    if isinstance(body, Note):
+        return body.about
+    lineage = replay.lineage_of(record.hash)
+    return replay.lineage_name(lineage) if lineage else None
+
+
+def _plan_blocks(lineage_audit: LineageAudit, audit: AuditSummary) -> list[str]:
+    standing = f"Standing: **{audit.standing}**. Plan: {escape(lineage_audit.lineage.current.body.path)}."
+    if audit.current_entry != audit.entry:
+        standing += f" Last amended by entry {escape(audit.current_entry)}."
+    blocks = [standing]
+    blocks += [paragraph(line) for line in background_lines(audit)]
+    blocks += _decision_blocks("Gate", audit.gates)
+    blocks += _decision_blocks("Hypothesis", audit.hypotheses)
+    blocks += _threshold_blocks(audit)
+    blocks += _estimate_blocks(lineage_audit.plan, audit)
+    blocks += _phase_blocks(lineage_audit.plan, audit)
+    blocks.append("### Deviations")
+    blocks += deviation_blocks(audit.deviations) or ["None."]
     if audit.amendments:
-        yield "### Amendments, made before results"
-        rows = (
-            texts(item.planned, item.done, phrases.origin(item), item.reason) for item in audit.amendments
-        )
-        yield from table(("Planned", "Amended to", "When", "Why"), rows)
-    if notes := phrases.side_notes(audit):
-        yield "### Warnings"
-        yield "\n".join(f"- {paragraph(note)}" for note in notes)
+        blocks += ["### Amendments, made before results", *_amendment_blocks(audit.amendments)]
+    warnings = warning_lines(audit)
+    if warnings:
+        blocks += ["### Warnings", bullets(warnings)]
+    return blocks
+
+
+def _decision_blocks(heading: str, decisions: dict[str, Decision]) -> list[str]:
+    rows = [_decision_row(name, decision) for name, decision in decisions.items()]
+    return table_blocks((heading, "As registered", "Current", "Standing", "Attempts"), rows)
 
 
 def _decision_row(name: str, decision: Decision) -> list[str]:
-    def cell(verdict: str, steps: list[Step], groups: Iterable[str]) -> str:
-        lines = [f"**{text(verdict)}**"]
-        for step in steps:
-            working = f" = {code(step.working)}" if step.working not in ("", step.rule) else ""
-            lines.append(rule(step) + working)
-        return "<br>".join([*lines, *map(text, groups)])
-
-    groups = decision.groups[:_MOST_ROWS] if isinstance(decision.groups, list) else []
-    registered, current = phrases.verdicts(decision)
-    first = cell(
-        registered,
-        decision.registered_steps,
-        (f"{phrases.group_name(g.group)}: {g.registered}" for g in groups),
-    )
-    second = cell(
-        current, decision.current_steps, (f"{phrases.group_name(g.group)}: {g.current}" for g in groups)
-    )
-    first += "".join(
-        f"<br>Written beforehand, for {text(key)}: {text(said)}" for key, said in decision.conclusions.items()
-    )
-    others = (
-        f"<br>{text(phrases.group_name(g.group))}: {g.standing}"
-        for g in groups
-        if g.standing != decision.standing
-    )
-    claim = f"<br>{text(decision.claim)}" if decision.claim else ""
-    return [
-        text(name) + claim,
-        first,
-        "the same" if first.startswith(second) else second,
-        decision.standing + "".join(others),
-        str(decision.attempts),
-    ]
+    verdicts = describe_verdicts(decision)
+    title = [escape(name)]
+    if decision.claim:
+        title.append(escape(decision.claim))
+    registered = _verdict_lines(verdicts.registered, decision.registered_steps)
+    current = _verdict_lines(verdicts.current, decision.current_steps)
+    standings = [decision.standing]
+    for group in (decision.groups or [])[:_MOST_ROWS]:
+        label = group_name(group.group)
+        registered.append(escape(f"{label}: {group.registered}"))
+        current.append(escape(f"{label}: {group.current}"))
+        if group.standing != decision.standing:
+            standings.append(f"{escape(label)}: {group.standing}")
+    if current == registered:
+        current = ["the same"]
+    for outcome, conclusion in decision.conclusions.items():
+        registered.append(f"Written beforehand, for {escape(outcome)}: {escape(conclusion)}")
+    cells = ["<br>".join(lines) for lines in (title, registered, current, standings)]
+    return [*cells, str(decision.attempts)]
 
 
-def _estimate_rows(lineage_audit: LineageAudit, audit: AuditSummary) -> Iterator[list[str]]:
+def _verdict_lines(verdict: str, steps: list[RuleStep]) -> list[str]:
+    lines = [f"**{escape(verdict)}**"]
+    for step in steps:
+        lines.append(f"{rule(step)} = {code(step.working)}" if step.has_working else rule(step))
+    return lines
+
+
+def _threshold_blocks(audit: AuditSummary) -> list[str]:
+    rows = []
+    for name, threshold in audit.thresholds.items():
+        rows.append(escape_all(name, threshold.registered, threshold.current, threshold.basis or ""))
+    anchors = [paragraph(f"{describe_anchoring(anchoring)}.") for anchoring in audit.anchors]
+    return table_blocks(("Threshold", "As registered", "Current", "Basis"), rows) + anchors
+
+
+def _estimate_blocks(plan: Plan, audit: AuditSummary) -> list[str]:
+    rows = []
     for name, values in audit.estimates.items():
-        definition = describe_estimate(lineage_audit.plan.estimates[name])
+        definition = describe_estimate(plan.estimates[name])
         if not values:
-            yield texts(name, definition, "pending", "", "")
-        for value in values[:_MOST_ROWS]:
-            yield texts(
-                phrases.value_name(name, value),
-                definition,
-                phrases.number(value, audit.units.get(name)),
-                phrases.interval(value),
-                phrases.details(value),
+            rows.append(escape_all(name, definition, "pending", "", ""))
+        for position, value in enumerate(values[:_MOST_ROWS]):
+            row = escape_all(
+                value_name(name, value),
+                definition if position == 0 else "",
+                describe_number(value, audit.units.get(name)),
+                describe_interval(value),
+                describe_details(value),
             )
-            definition = ""
+            rows.append(row)
         if len(values) > _MOST_ROWS:
-            yield texts(name, f"and {len(values) - _MOST_ROWS:,} more groups", "", "", "")
+            rows.append(escape_all(name, f"and {len(values) - _MOST_ROWS:,} more groups", "", "", ""))
+    return table_blocks(("Estimate", "Definition", "Value", "Interval", "Details"), rows)
 
 
-def _phase_rows(lineage_audit: LineageAudit, audit: AuditSummary) -> Iterator[list[str]]:
+def _phase_blocks(plan: Plan, audit: AuditSummary) -> list[str]:
+    rows = []
     for name, summary in audit.phases.items():
-        phase = lineage_audit.plan.phases[name]
-        pins = list(phase.all_pins().items())
-        pinned = [f"{text(path)} `{digest[:8]}`" for path, digest in pins[:20]]
-        pinned += [f"and {len(pins) - 20:,} more"] if pins[20:] else []
-        pinned += [f"not pinned: {text(path)}" for path in phase.unpinned]
-        pinned += [f"{text(key.partition('/')[2])} `{commit[:8]}`" for key, commit in phase.revisions.items()]
-        state = ": ".join(filter(None, (summary.state, phrases.delivery(summary))))
-        yield [
-            text(name),
+        phase = plan.phases[name]
+        state = join_present(summary.state, describe_delivery(summary), separator=": ")
+        row = [
+            escape(name),
             f"{phase.kind}: {code(phase.source)}",
-            text(", ".join(phase.gates + phase.reads)),
-            "<br>".join(pinned),
-            "<br>".join(texts(state, *phrases.facts(summary))),
+            escape(", ".join(phase.gates + phase.reads)),
+            "<br>".join(_pin_lines(phase)),
+            "<br>".join(escape_all(state, *fact_lines(summary))),
         ]
+        rows.append(row)
+    return table_blocks(("Phase", "Work", "Requires", "Pinned", "State"), rows)
+
+
+def _pin_lines(phase: Phase) -> list[str]:
+    pins = list(phase.all_pins().items())
+    lines = [f"{escape(path)} `{digest[:8]}`" for path, digest in pins[:_MOST_PINS]]
+    if len(pins) > _MOST_PINS:
+        lines.append(f"and {len(pins) - _MOST_PINS:,} more")
+    for path in phase.unpinned:
+        lines.append(f"not pinned: {escape(path)}")
+    for key, commit in phase.revisions.items():
+        _kind, _, repository = key.partition("/")
+        lines.append(f"{escape(repository)} `{commit[:8]}`")
+    return lines
+
+
+def _amendment_blocks(amendments: list[DeviationSummary]) -> list[str]:
+    rows = [escape_all(item.planned, item.done, describe_origin(item), item.reason) for item in amendments]
+    return table_blocks(("Planned", "Amended to", "When", "Why"), rows)

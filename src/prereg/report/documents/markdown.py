@@ -1,50 +1,80 @@
-"""Pieces of Markdown, in which users' text stays text."""
+"""Pieces of Markdown, in which users' text stays text.
+
+A document is a list of blocks, such as headings, paragraphs and tables, with blank lines between them.
+"""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
-from prereg.report.summary.structs import DeviationSummary, Step
-from prereg.report.terminal.screen import plain
-from prereg.report.wording import phrases
+from prereg.report.escaping import escape_controls
+from prereg.report.summary.structs import GATE_OUTCOME, DeviationSummary, RuleStep
+from prereg.report.wording.deviations import DEVIATION_COLUMNS, deviation_row
 
-_SPECIAL = re.compile(r"[\\`*\[\]<>|#&~$@!]|(?<!\w)_|_(?!\w)|(?<=:)/(?=/)|(?<=www)\.")
-_LIST_START = re.compile(r"^\d*(?=[-+=]|(?<=\d)[.)] )")
-
-
-def text(content: str) -> str:
-    escaped = _SPECIAL.sub(r"\\\g<0>", plain(content.replace("\r\n", "\n")).strip())
-    return escaped.replace("\n", "<br>")
-
-
-def paragraph(content: str) -> str:
-    return _LIST_START.sub(r"\g<0>\\", text(content))
+_SPECIAL = re.compile(
+    r"[\\`*\[\]<>|#&~$@!]"
+    r"|(?<!\w)_|_(?!\w)"  # an underscore inside a word starts no emphasis
+    r"|(?<=:)/(?=/)|(?<=www)\."  # GitHub would turn a bare address into a link
+)
+_BEFORE_LIST_MARKER = re.compile(r"^\d*(?=[-+=]|(?<=\d)[.)] )")
 
 
-def code(content: str) -> str:
-    """For a table's cell, where a bar would end the cell even inside a code span."""
-    content = " ".join(plain(content).split())
-    fence = "`" * (max(map(len, re.findall("`+", content)), default=0) + 1)
-    padding = " " if "`" in content else ""
-    return f"{fence}{padding}{content}{padding}{fence}".replace("|", "\\|") if content else ""
+def escape(text: str) -> str:
+    """Return text as Markdown that stays on one line, so that it can stand in a table's cell."""
+    text = escape_controls(text.replace("\r\n", "\n")).strip()
+    return _SPECIAL.sub(r"\\\g<0>", text).replace("\n", "<br>")
 
 
-def rule(step: Step) -> str:
-    return ("" if step.outcome == "pass" else f"{text(step.outcome)}: ") + code(step.rule)
+def escape_all(*texts: str) -> list[str]:
+    """Return texts as the cells of a table's row."""
+    return [escape(text) for text in texts]
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
-    """The cells are already escaped."""
-    if body := [f"| {' | '.join(row)} |" for row in rows]:
-        yield "\n".join([f"| {' | '.join(header)} |", "|---" * len(header) + "|", *body])
+def paragraph(text: str) -> str:
+    """Return text as Markdown that can start a line without starting a list."""
+    return _BEFORE_LIST_MARKER.sub(r"\g<0>\\", escape(text))
 
 
-def texts(*cells: str) -> list[str]:
-    return [text(cell) for cell in cells]
+def bullets(lines: Iterable[str]) -> str:
+    """Return a list with an item for each line of text."""
+    return "\n".join(f"- {paragraph(line)}" for line in lines)
 
 
-def deviations_table(deviations: Sequence[DeviationSummary]) -> Iterator[str]:
-    rows = ((item.flagged, texts(*phrases.deviation_row(item))) for item in deviations)
-    return table(
-        phrases.DEVIATION_COLUMNS,
-        ([f"**{kind}**" if is_flagged else kind, *rest] for is_flagged, (kind, *rest) in rows),
-    )
+def code(text: str) -> str:
+    """Return a code span for a table's cell, where a bar would end the cell even inside the span."""
+    text = " ".join(escape_controls(text).split())
+    if not text:
+        return ""
+    longest_backticks = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * (longest_backticks + 1)
+    padding = " " if longest_backticks else ""
+    return f"{fence}{padding}{text}{padding}{fence}".replace("|", "\\|")
+
+
+def rule(step: RuleStep) -> str:
+    """Return a rule as code, after its outcome if it is a hypothesis's."""
+    if step.outcome == GATE_OUTCOME:
+        return code(step.rule)
+    return f"{escape(step.outcome)}: {code(step.rule)}"
+
+
+def table_blocks(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    """Return a table as one block, or no block if it has no rows. The cells must be escaped already."""
+    body = [f"| {' | '.join(row)} |" for row in rows]
+    if not body:
+        return []
+    lines = [f"| {' | '.join(header)} |", "|---" * len(header) + "|", *body]
+    return ["\n".join(lines)]
+
+
+def deviation_blocks(deviations: Sequence[DeviationSummary]) -> list[str]:
+    """Return the table of deviations, in which the kind of a flagged one is bold."""
+    rows = []
+    for deviation in deviations:
+        kind, *others = escape_all(*deviation_row(deviation))
+        rows.append([f"**{kind}**" if deviation.flagged else kind, *others])
+    return table_blocks(DEVIATION_COLUMNS, rows)
+
+
+def document(blocks: Iterable[str]) -> str:
+    """Return blocks as the text of a file."""
+    return "\n\n".join(blocks) + "\n"

@@ -5,16 +5,23 @@ import io
 from collections.abc import Iterable
 from functools import lru_cache
 
-from prereg.report.terminal.screen import plain
+from prereg.report.escaping import escape_controls
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
-    as_text = lru_cache(100_000)(_as_text)  # labels recur
-    cells = ([as_text(value) if type(value) is str else value for value in row] for row in rows)
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(cells)
-    return text.getvalue()
+    """Return rows as CSV. Numbers are left as they are, and no text can be taken for a formula."""
+    escape = lru_cache(100_000)(_escape)  # the same labels recur in row after row
+    file = io.StringIO()
+    writer = csv.writer(file, lineterminator="\n")
+    for row in rows:
+        writer.writerow([escape(value) if type(value) is str else value for value in row])
+    return file.getvalue()
 
 
-def _as_text(value: str) -> str:
-    """A spreadsheet runs text that starts with one of these as a formula, unless an apostrophe leads."""
-    return f"'{plain(value)}" if value.lstrip().startswith(("=", "+", "-", "@")) else plain(value)
+def _escape(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would otherwise run as a formula."""
+    if text.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{escape_controls(text)}"
+    return escape_controls(text)

@@ -1,0 +1,5 @@
+"""The figures of a report: the graph of phases, and a forest plot for each estimate that a rule reads.
+
+`flow` and `forests` gather what a figure shows, and do not import matplotlib. `flow_plot` and `forest_plot`
+lay it out on a `canvas`, and `rendering` turns either into a file's bytes.
+"""

@@ -7,7 +7,7 @@ import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib import style
 from matplotlib.collections import PathCollection
@@ -16,22 +16,34 @@ from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
-from prereg.report.terminal.screen import plain
+from prereg.report.escaping import escape_controls
 
 Point = tuple[float, float]
 
 WIDTH = 360
-INK, GREY, FAINT, PAPER = "#1c2330", "#5d6675", "#d5d9e0", "#ffffff"
-GREEN, RED, AMBER, BLUE = "#17794a", "#b42318", "#a15c07", "#1f5fbf"
-_SIZE = 9
+MARGIN = 8
+
+INK = "#1c2330"
+GREY = "#5d6675"
+FAINT = "#d5d9e0"
+PAPER = "#ffffff"
+GREEN = "#17794a"
+RED = "#b42318"
+AMBER = "#a15c07"
+BLUE = "#1f5fbf"
+
+_POINTS_PER_INCH = 72
+_FONT_SIZE = 9
+_FIRST_WIDE_CHARACTER = "\u2e80"  # East Asian characters are about twice as wide as Latin ones
 _SETTINGS = {
-    "font.size": _SIZE,
+    "font.size": _FONT_SIZE,
     "text.parse_math": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "prereg",
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
 }
-_UNDATED: dict[str, dict[str, Any]] = {
+# Without dates, the same ledger gives the same files.
+_METADATA: dict[str, dict[str, Any]] = {
     "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
     "pdf": {"CreationDate": None},
 }
@@ -39,71 +51,91 @@ _UNDATED: dict[str, dict[str, Any]] = {
 
 @contextmanager
 def drawing() -> Iterator[None]:
-    """Whatever the user's own settings of matplotlib are."""
+    """Put prereg's settings of matplotlib in place of the user's own, while figures are drawn."""
     with style.context(["default", _SETTINGS]):
         yield
 
 
 def width_of(text: str) -> float:
-    """Generous, since an SVG's reader chooses the font. East Asian characters are twice as wide."""
-    return sum(_SIZE * (1.05 if char >= "\u2e80" else 0.6) for char in text)
+    """Return a generous guess at a text's width in points, since an SVG's reader chooses the font."""
+    return sum(_FONT_SIZE * (1.05 if character >= _FIRST_WIDE_CHARACTER else 0.6) for character in text)
 
 
-def fitted(text: str, width: float) -> str:
-    """On one line, with its middle cut out if need be: names often differ only at their ends."""
-    text = " ".join(plain(text).split())
+def fit_text(text: str, width: float) -> str:
+    """Return a text on one line, less its middle if it is too wide: names often differ only at their ends."""
+    text = " ".join(escape_controls(text).split())
     if width_of(text) <= width:
         return text
-    half = int((width / width_of(text) * len(text) - 1) / 2)
-    return f"{text[:half]}…{text[-half:]}" if half > 0 else ""
+    characters_that_fit = width / width_of(text) * len(text)
+    half = int((characters_that_fit - 1) / 2)
+    if half <= 0:
+        return ""
+    return f"{text[:half]}…{text[-half:]}"
+
+
+class _DrawnPath(NamedTuple):
+    path: Path
+    fill: str
+    edge: str
+    weight: float
+    dashes: Any = "solid"
 
 
 class Canvas:
+    """A figure of a fixed width, whose height is given only when it is rendered."""
+
     def __init__(self) -> None:
         self._figure = Figure()
-        self._place = Affine2D()
-        self._transform = self._place + self._figure.dpi_scale_trans
-        self._shapes: list[tuple[Path, str, str, float, Any]] = []
+        self._points_to_inches = Affine2D()  # this is set once the height is known
+        self._transform = self._points_to_inches + self._figure.dpi_scale_trans
+        self._shapes: list[_DrawnPath] = []
 
     def text(
         self, at: Point, text: str, colour: str = INK, align: str = "left", *, bold: bool = False
     ) -> None:
-        """`at` is level with the middle of its small letters."""
+        """Write a text with the middle of its small letters level with `at`."""
+        x, y = at
+        baseline = y + _FONT_SIZE / 3
         weight = "bold" if bold else "normal"
-        self._figure.text(
-            at[0], at[1] + _SIZE / 3, text, transform=self._transform, color=colour, ha=align, weight=weight
-        )
+        self._figure.text(x, baseline, text, transform=self._transform, color=colour, ha=align, weight=weight)
 
     def line(self, points: Sequence[Point], colour: str, weight: float = 1, *, dashed: bool = False) -> None:
-        """Straight between two points, and a Bézier curve through four."""
-        codes = [Path.MOVETO, *[Path.CURVE4] * 3] if len(points) == 4 else None
-        self._shapes.append((Path(points, codes), "none", colour, weight, (0, (3, 2)) if dashed else "solid"))
+        """Draw a straight line between two points, or a Bézier curve with four control points."""
+        codes = [Path.MOVETO, Path.CURVE4, Path.CURVE4, Path.CURVE4] if len(points) == 4 else None
+        dashes = (0, (3, 2)) if dashed else "solid"
+        self._shapes.append(_DrawnPath(Path(points, codes), "none", colour, weight, dashes))
 
     def box(self, corner: Point, opposite: Point, colour: str) -> None:
-        shape = Affine2D().scale(opposite[0] - corner[0], opposite[1] - corner[1]).translate(*corner)
-        self._shapes.append((shape.transform_path(Path.unit_rectangle()), colour, "none", 0, "solid"))
+        """Fill the rectangle between two corners."""
+        placement = Affine2D().scale(opposite[0] - corner[0], opposite[1] - corner[1]).translate(*corner)
+        self._shapes.append(_DrawnPath(placement.transform_path(Path.unit_rectangle()), colour, "none", 0))
 
     def mark(self, at: Point, shape: str, colour: str, size: float = 6, *, hollow: bool = False) -> None:
+        """Draw one of matplotlib's markers, such as `o`."""
         marker = MarkerStyle(shape)
-        path = marker.get_path().transformed(marker.get_transform() + Affine2D().scale(size).translate(*at))
-        self._shapes.append((path, PAPER if hollow else colour, colour, 1.2, "solid"))
+        placement = marker.get_transform() + Affine2D().scale(size).translate(*at)
+        fill = PAPER if hollow else colour
+        self._shapes.append(_DrawnPath(marker.get_path().transformed(placement), fill, colour, 1.2))
 
-    def rendered(self, height: float, kind: str) -> bytes:
-        self._figure.set_size_inches(WIDTH / 72, height / 72)
-        self._place.set_matrix(Affine2D.from_values(1 / 72, 0, 0, -1 / 72, 0, height / 72).get_matrix())
-        paths, faces, edges, weights, dashes = map(list, zip(*self._shapes, strict=True))
-        self._figure.add_artist(
-            PathCollection(
-                paths,
-                facecolors=faces,
-                edgecolors=edges,
-                linewidths=weights,
-                linestyles=dashes,
-                transform=self._transform,
-            )
+    def render(self, height: float, file_format: str) -> bytes:
+        """Return the figure as the bytes of a `png`, `svg` or `pdf` file."""
+        height_in_inches = height / _POINTS_PER_INCH
+        self._figure.set_size_inches(WIDTH / _POINTS_PER_INCH, height_in_inches)
+        scale = 1 / _POINTS_PER_INCH
+        from_top_left = Affine2D.from_values(scale, 0, 0, -scale, 0, height_in_inches)
+        self._points_to_inches.set_matrix(from_top_left.get_matrix())
+        shapes = PathCollection(
+            [shape.path for shape in self._shapes],
+            facecolors=[shape.fill for shape in self._shapes],
+            edgecolors=[shape.edge for shape in self._shapes],
+            linewidths=[shape.weight for shape in self._shapes],
+            linestyles=[shape.dashes for shape in self._shapes],
+            transform=self._transform,
         )
+        self._figure.add_artist(shapes)
+        file = io.BytesIO()
         with warnings.catch_warnings():
-            if kind == "svg":  # its text stays text, so matplotlib's own font does not matter
+            if file_format == "svg":  # its text stays text, so matplotlib's own font does not matter
                 warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-            self._figure.savefig(file := io.BytesIO(), format=kind, dpi=300, metadata=_UNDATED.get(kind))
+            self._figure.savefig(file, format=file_format, dpi=300, metadata=_METADATA.get(file_format))
         return file.getvalue()

@@ -5,62 +5,80 @@ from msgspec import Struct
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.registry.format.graph import GATES, HYPOTHESES, PHASES, Graph, Node, in_order
 from prereg.report.summary.structs import AuditSummary
+from prereg.report.wording.phases import describe_cells_done
+from prereg.report.wording.verdicts import describe_turn
+from prereg.words import join_present
+
+# A gate comes as soon as it can be decided, and hypotheses come last.
+_PRIORITY = {GATES: 0, PHASES: 1, HYPOTHESES: 2}
 
 
 class Stage(Struct):
+    """A phase, a gate or a hypothesis, as one row of the graph."""
+
     section: str
     name: str
     state: str
     text: str
     needs: list[int]
-    """The places of earlier stages."""
-    is_shut: bool = False
-    """Of a gate: whether it has kept work back."""
+    """The positions of the earlier stages that it needs."""
+    is_blocking: bool = False
+    """Whether it is a gate that has kept work back."""
 
 
 class Flow(Struct):
+    """The stages of a plan, each after all that it needs."""
+
     stages: list[Stage]
 
 
-def flow(lineage_audit: LineageAudit, audit: AuditSummary) -> Flow:
+def build_flow(lineage_audit: LineageAudit, audit: AuditSummary) -> Flow:
+    """Return the graph of a lineage's latest plan."""
     graph = lineage_audit.graph
-    nodes = [*(Node(PHASES, name) for name in graph.phase_order), *graph.decisions]
-    needs = {node: _needs(graph, node) for node in nodes}
-    # A gate comes as soon as it can be decided, and hypotheses last.
-    order = in_order(needs, lambda node: ((GATES, PHASES, HYPOTHESES).index(node.section),))
-    places = {node: at for at, node in enumerate(order)}
-    return Flow(
-        [
-            _stage(lineage_audit, audit, node, sorted(places[other] for other in needs[node]))
-            for node in places
-        ]
-    )
+    nodes = [Node(PHASES, name) for name in graph.phase_order] + list(graph.decisions)
+    needs = {node: _direct_needs(graph, node) for node in nodes}
+    order = in_order(needs, lambda node: (_PRIORITY[node.section],))
+    positions = {node: position for position, node in enumerate(order)}
+    stages = []
+    for node in positions:
+        needed_positions = sorted(positions[other] for other in needs[node])
+        if node.section == PHASES:
+            stages.append(_phase_stage(audit, node, needed_positions))
+        else:
+            stages.append(_decision_stage(lineage_audit, audit, node, needed_positions))
+    return Flow(stages)
 
 
-def _needs(graph: Graph, node: Node) -> set[Node]:
-    """Less the gates that it inherits, whose lines would only repeat the others."""
-    plan = graph.plan
+def _direct_needs(graph: Graph, node: Node) -> set[Node]:
+    """Return what a node needs, less the gates that it inherits, whose lines would only repeat others."""
     if node.section == PHASES:
-        gates, phases = plan.phases[node.name].gates, plan.phases[node.name].reads
+        gate_names = graph.plan.phases[node.name].gates
+        phase_names = graph.plan.phases[node.name].reads
     else:
-        hypothesis = plan.hypotheses[node.name] if node.section == HYPOTHESES else None
-        gates = hypothesis.gates if hypothesis else []
-        phases = [*(leaf.source for leaf in graph.leaves(node)), *(hypothesis.phases if hypothesis else ())]
-    read = {Node(PHASES, name) for name in phases}
-    return read | {Node(GATES, name) for name in gates}.difference(*map(graph.above, read))
+        gate_names = []
+        phase_names = [leaf.source for leaf in graph.leaves(node)]
+    if node.section == HYPOTHESES:
+        gate_names = graph.plan.hypotheses[node.name].gates
+        phase_names = [*phase_names, *graph.plan.hypotheses[node.name].phases]
+    phases = {Node(PHASES, name) for name in phase_names}
+    gates = {Node(GATES, name) for name in gate_names}
+    for phase in phases:
+        gates.difference_update(graph.above(phase))
+    return phases | gates
 
 
-def _stage(lineage_audit: LineageAudit, audit: AuditSummary, node: Node, needs: list[int]) -> Stage:
-    if node.section == PHASES:
-        phase = audit.phases[node.name]
-        why = phase.why if phase.state == "blocked" else ""
-        cells = f"{phase.cells_done:,} of {phase.cells:,} cells" if phase.cells > 1 else ""
-        return Stage(*node, phase.state, ", ".join(filter(None, (phase.state, cells, why))), needs)
-    decision = (audit.gates if node.section == GATES else audit.hypotheses)[node.name]
-    text = decision.registered + (f" → {decision.current}" if decision.current != decision.registered else "")
-    text += ", overridden" if decision.overridden is True else ""
-    is_shut = node.section == GATES and lineage_audit.current.blocking_verdict(node.name, {}) not in (
-        None,
-        "pending",
-    )
-    return Stage(*node, decision.registered, text, needs, is_shut)
+def _phase_stage(audit: AuditSummary, node: Node, needs: list[int]) -> Stage:
+    phase = audit.phases[node.name]
+    why = phase.why if phase.state == "blocked" else ""
+    text = join_present(phase.state, describe_cells_done(phase), why)
+    return Stage(node.section, node.name, phase.state, text, needs)
+
+
+def _decision_stage(lineage_audit: LineageAudit, audit: AuditSummary, node: Node, needs: list[int]) -> Stage:
+    is_gate = node.section == GATES
+    decision = audit.gates[node.name] if is_gate else audit.hypotheses[node.name]
+    text = describe_turn(decision.registered, decision.current)
+    if decision.overridden is True:
+        text += ", overridden"
+    is_blocking = is_gate and lineage_audit.current.blocking_verdict(node.name, {}) not in (None, "pending")
+    return Stage(node.section, node.name, decision.registered, text, needs, is_blocking)

@@ -1,5 +1,7 @@
 """What the forest plots of a gate or a hypothesis show: one plot for each estimate that its rules read."""
 
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from prereg.analyses.description import describe_estimate
@@ -9,88 +11,136 @@ from prereg.audit.evaluator import Evaluator
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.sensitivity import Sweep
 from prereg.registry.format.graph import Node
-from prereg.report.wording import phrases
+from prereg.report.wording.estimates import group_name
 
 
-class Row(Struct):
+class ForestRow(Struct):
+    """One group's value as registered and, only where that differs, its value now."""
+
     label: str
     registered: Value | None = None
     current: Value | None = None
-    """Only where it differs."""
+
+
+class VerdictStrip(NamedTuple):
+    """A band under a plot that gives the verdict at each place where a threshold could have stood."""
+
+    label: str
+    sweep: Sweep
 
 
 class Forest(Struct):
+    """The values of one estimate, against the thresholds that one decision's rules hold them to."""
+
     estimate: str
     definition: str
     redefinition: str
-    """If the current values are of another statistic."""
+    """The estimate's definition now, or an empty text if it has not changed."""
     unit: str | None
     levels: list[float]
-    rows: list[Row]
-    registered: list[ReferenceLine]
-    moved: list[ReferenceLine]
+    rows: list[ForestRow]
+    registered_lines: list[ReferenceLine]
+    moved_lines: list[ReferenceLine]
     anchors: dict[str, Value]
-    strips: list[tuple[str, Sweep]]
-    """Each with its label."""
+    strips: list[VerdictStrip]
 
 
-def forests(
+class _PlanReading:
+    """The values and the thresholds that a decision reads under one version of its plan."""
+
+    def __init__(self, evaluator: Evaluator, decision: Node) -> None:
+        self.evaluator = evaluator
+        self.values: dict[str, list[Value]] = {}
+        names = evaluator.graph.names_in_rules(decision)
+        for name in names:
+            values = evaluator.reported_values(name) if name in evaluator.plan.estimates else []
+            if values:
+                self.values[name] = values
+        # The lines are found without data, because one version may lack the results that the other has.
+        evidence = {
+            name: evaluator.threshold(name) if name in evaluator.plan.thresholds else list[Value]()
+            for name in names
+        }
+        self._lines = find_reference_lines(evaluator.graph.rules(decision), evidence) if evidence else []
+
+    def lines_of(self, estimate: str) -> list[ReferenceLine]:
+        return [line for line in self._lines if line.estimate == estimate]
+
+
+def build_forests(
     lineage_audit: LineageAudit, decision: Node, sweeps: list[Sweep], *, is_swept_as_registered: bool
 ) -> list[Forest]:
-    first, now = lineage_audit.registered(decision), lineage_audit.current
-    values = [_values(view, decision) for view in (first, now)]
-    lines = [_reference_lines(view, decision) for view in (first, now)]
-    found, when = [], "" if is_swept_as_registered else " now"
-    for name in {**values[0], **values[1]}:
-        view = first if name in values[0] else now
-        estimate = view.plan.estimates[name]
-        latest = now.plan.estimates[name] if name in values[1] else estimate
-        registered, current = ([line for line in each if line.estimate == name] for each in lines)
-        own = [sweep for sweep in sweeps if name in sweep.cutoff.estimates and sweep.stretches]
-        found.append(
-            Forest(
-                name,
-                describe_estimate(estimate),
-                describe_estimate(latest) if describe_estimate(latest) != describe_estimate(estimate) else "",
-                estimate.unit,
-                list(dict.fromkeys((estimate.level, latest.level))),
-                _rows(name, values[0].get(name, []), values[1].get(name, [])),
-                # The 0 of `x.low > 0` is drawn as the axis's own zero, unless it is the only threshold.
-                [line for line in registered if line.value or line.label] or registered,
-                [line for line in current if line.value not in {old.value for old in registered}],
-                _anchors(view, registered + current),
-                [((f"by {sweep.cutoff.name}" if own[1:] else "verdict") + when, sweep) for sweep in own],
-            )
-        )
-    return found
+    """Return a plot for each estimate with values that a decision reads, as registered or now."""
+    registered = _PlanReading(lineage_audit.registered(decision), decision)
+    current = _PlanReading(lineage_audit.current, decision)
+    forests = []
+    for name in {**registered.values, **current.values}:
+        strips = _strips(name, sweeps, is_swept_as_registered)
+        forests.append(_build_forest(name, registered, current, strips))
+    return forests
 
 
-def _values(view: Evaluator, decision: Node) -> dict[str, list[Value]]:
-    names = (name for name in view.graph.names_in_rules(decision) if name in view.plan.estimates)
-    return {name: values for name in names if (values := view.reported_values(name))}
+def _build_forest(
+    name: str, registered: _PlanReading, current: _PlanReading, strips: list[VerdictStrip]
+) -> Forest:
+    evaluator = registered.evaluator if name in registered.values else current.evaluator
+    estimate = evaluator.plan.estimates[name]
+    latest = current.evaluator.plan.estimates[name] if name in current.values else estimate
+    definition = describe_estimate(estimate)
+    latest_definition = describe_estimate(latest)
+    registered_lines = registered.lines_of(name)
+    current_lines = current.lines_of(name)
+    registered_places = {line.value for line in registered_lines}
+    return Forest(
+        estimate=name,
+        definition=definition,
+        redefinition="" if latest_definition == definition else latest_definition,
+        unit=estimate.unit,
+        levels=list(dict.fromkeys((estimate.level, latest.level))),
+        rows=_rows(name, registered.values.get(name, []), current.values.get(name, [])),
+        registered_lines=_without_bare_zero(registered_lines),
+        moved_lines=[line for line in current_lines if line.value not in registered_places],
+        anchors=_anchors(evaluator, registered_lines + current_lines),
+        strips=strips,
+    )
 
 
-def _reference_lines(view: Evaluator, decision: Node) -> list[ReferenceLine]:
-    """They need no data: a view may lack the results that the other one has."""
-    evidence = {
-        name: view.threshold(name) if name in view.plan.thresholds else list[Value]()
-        for name in view.graph.names_in_rules(decision)
-    }
-    return find_reference_lines(view.graph.rules(decision), evidence) if evidence else []
+def _without_bare_zero(lines: list[ReferenceLine]) -> list[ReferenceLine]:
+    """Leave out the 0 of `x.low > 0`, which the axis's own zero shows, unless it is the only threshold."""
+    return [line for line in lines if line.value or line.label] or lines
 
 
-def _rows(name: str, registered: list[Value], current: list[Value]) -> list[Row]:
-    rows: dict[str, Row] = {}
+def _strips(estimate: str, sweeps: list[Sweep], is_swept_as_registered: bool) -> list[VerdictStrip]:
+    own_sweeps = []
+    for sweep in sweeps:
+        if sweep.stretches and estimate in sweep.cutoff.estimates:
+            own_sweeps.append(sweep)
+    strips = []
+    for sweep in own_sweeps:
+        label = f"by {sweep.cutoff.name}" if len(own_sweeps) > 1 else "verdict"
+        strips.append(VerdictStrip(label if is_swept_as_registered else f"{label} now", sweep))
+    return strips
+
+
+def _rows(estimate: str, registered: list[Value], current: list[Value]) -> list[ForestRow]:
+    rows: dict[str, ForestRow] = {}
     for value in registered:
-        rows[str(value.group)] = Row(phrases.group_name(value.group) or name, value)
+        rows[str(value.group)] = ForestRow(group_name(value.group) or estimate, value)
     for value in current:
-        row = rows.setdefault(str(value.group), Row(phrases.group_name(value.group) or name))
+        row = rows.setdefault(str(value.group), ForestRow(group_name(value.group) or estimate))
         old = row.registered
         if old is None or (old.value, old.low, old.high) != (value.value, value.low, value.high):
             row.current = value
     return list(rows.values())
 
 
-def _anchors(view: Evaluator, lines: list[ReferenceLine]) -> dict[str, Value]:
-    named = {name for line in lines for name in line.thresholds}
-    return {item.anchor: item.span for item in view.anchorings if item.threshold in named and item.span}
+def _anchors(evaluator: Evaluator, lines: list[ReferenceLine]) -> dict[str, Value]:
+    """Return the span of each anchor of the thresholds that these lines are drawn for."""
+    thresholds: set[str] = set()
+    for line in lines:
+        thresholds.update(line.thresholds)
+    spans = {}
+    for anchoring in evaluator.anchorings:
+        if anchoring.span and anchoring.threshold in thresholds:
+            spans[anchoring.anchor] = anchoring.span
+    return spans

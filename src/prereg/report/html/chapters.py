@@ -1,30 +1,32 @@
-"""All that a report says of one plan, gathered before any of it is drawn."""
+"""All that the report says, gathered before any of it is drawn: a book, with a chapter for each plan."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
 from prereg.audit.deviation import Deviation
+from prereg.audit.lineage import Lineage
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.planned import additions, planned
 from prereg.audit.sensitivity import Sweep, sweeps
 from prereg.ledger.record import Record
 from prereg.registry.format.graph import GATES, PHASES, Node
-from prereg.report.figures.flow import Flow, flow
-from prereg.report.figures.forests import Forest, forests
-from prereg.report.html.timeline import Event, timeline
+from prereg.report.figures.flow import Flow, build_flow
+from prereg.report.figures.forests import Forest, build_forests
+from prereg.report.html.timeline import Event, build_timeline
 from prereg.report.summary.structs import AuditSummary, Decision, DeviationSummary
-from prereg.report.wording import phrases
+from prereg.report.wording.phases import describe_delivery, describe_promise
 from prereg.report.wording.seals import seal_lines
+from prereg.report.wording.verdicts import MEANINGS
 from prereg.verify.assurance import Assurance
 
 Differ = Callable[[str, str, str], list[str] | None]
-"""From a pinned path and two of its hashes to their line diff, if that may be shown."""
-Departure = tuple[DeviationSummary, dict[str, list[str]]]
-"""With the line diff of each pinned file that it changed."""
+"""A function from a pinned path and two of its hashes to their line diff, or None if it may not be shown."""
 
 
-class Evidence(Struct):
+class DecisionSection(Struct):
+    """A gate or a hypothesis, with its plots and with how its verdict would turn if a threshold moved."""
+
     kind: str
     name: str
     decision: Decision
@@ -33,7 +35,16 @@ class Evidence(Struct):
     is_swept_as_registered: bool
 
 
+class DeviationSection(Struct):
+    """A deviation or an amendment, with the line diff of each pinned file that it changed."""
+
+    summary: DeviationSummary
+    diffs: dict[str, list[str]]
+
+
 class Delivery(Struct):
+    """What one phase was planned to deliver, against what it did."""
+
     phase: str
     state: str
     planned: str
@@ -42,23 +53,28 @@ class Delivery(Struct):
 
 
 class Chapter(Struct):
+    """All that the report says of one plan."""
+
     audit: AuditSummary
     flow: Flow
-    evidence: list[Evidence]
+    decisions: list[DecisionSection]
     timeline: list[Event]
-    deviations: list[Departure]
-    amendments: list[Departure]
+    deviations: list[DeviationSection]
+    amendments: list[DeviationSection]
     deliveries: list[Delivery]
 
     def figures(self) -> dict[str, Flow | Forest]:
-        """By a name for their files."""
-        plots = {
-            f"{item.name}-{forest.estimate}": forest for item in self.evidence for forest in item.forests
-        }
-        return {"phases": self.flow, **plots}
+        """Return the chapter's figures, each under a name for its file."""
+        figures: dict[str, Flow | Forest] = {"phases": self.flow}
+        for section in self.decisions:
+            for forest in section.forests:
+                figures[f"{section.name}-{forest.estimate}"] = forest
+        return figures
 
 
 class Book(Struct):
+    """The whole report."""
+
     chapters: list[Chapter]
     left_out: int
     """How many of the ledger's plans it does not cover."""
@@ -68,64 +84,97 @@ class Book(Struct):
 
     @property
     def seals(self) -> list[str]:
-        return [text for _, text in seal_lines(self.ledger)] + self.ledger.notes
+        """The sentences that say who signed the ledger and what witnessed it."""
+        return [line.text for line in seal_lines(self.ledger)] + self.ledger.notes
 
     def glossary(self) -> dict[str, str]:
-        """Of the words that its verdicts use."""
-        decisions = (item.decision for chapter in self.chapters for item in chapter.evidence)
-        used = {word for item in decisions for word in (item.standing, item.registered, item.current)}
-        used.update(chapter.audit.standing for chapter in self.chapters)
-        return {word: meaning for word, meaning in phrases.MEANINGS.items() if word in used}
+        """Return the meaning of each standing and special verdict that the report uses."""
+        words = set()
+        for chapter in self.chapters:
+            words.add(chapter.audit.standing)
+            for section in chapter.decisions:
+                decision = section.decision
+                words.update((decision.standing, decision.registered, decision.current))
+        return {word: meaning for word, meaning in MEANINGS.items() if word in words}
 
 
 def build_chapter(
     lineage_audit: LineageAudit, audit: AuditSummary, entries: Iterable[Record], differ: Differ
 ) -> Chapter:
-    def with_diffs(summary: DeviationSummary, item: Deviation) -> Departure:
-        pins = {
-            change.detail: (change.before, change.after) for change in item.changes if change.field == "pins"
-        }
-        diffs = {path: lines for path, hashes in pins.items() if (lines := differ(path, *hashes))}
-        return summary, diffs
-
-    amendments = (item for item in lineage_audit.amendments_and_deviations if item.kind == "amendment")
+    """Return the chapter of a lineage. `entries` are its entries, with the notes about them."""
+    amendments = [item for item in lineage_audit.amendments_and_deviations if item.kind == "amendment"]
     return Chapter(
-        audit,
-        flow(lineage_audit, audit),
-        [_evidence(lineage_audit, audit, node) for node in lineage_audit.decisions()],
-        timeline(lineage_audit, entries),
-        list(map(with_diffs, audit.deviations, lineage_audit.deviations)),
-        list(map(with_diffs, audit.amendments, amendments)),
-        list(_deliveries(lineage_audit, audit)),
+        audit=audit,
+        flow=build_flow(lineage_audit, audit),
+        decisions=[_decision_section(lineage_audit, audit, node) for node in lineage_audit.decisions()],
+        timeline=build_timeline(lineage_audit, entries),
+        deviations=_deviation_sections(audit.deviations, lineage_audit.deviations, differ),
+        amendments=_deviation_sections(audit.amendments, amendments, differ),
+        deliveries=_deliveries(lineage_audit, audit),
     )
 
 
-def _evidence(lineage_audit: LineageAudit, audit: AuditSummary, node: Node) -> Evidence:
-    registered = sweeps(lineage_audit.registered(node), node)
-    swept = registered or sweeps(lineage_audit.current, node)
-    kind, decisions = ("Gate", audit.gates) if node.section == GATES else ("Hypothesis", audit.hypotheses)
-    plots = forests(lineage_audit, node, swept, is_swept_as_registered=bool(registered))
-    return Evidence(kind, node.name, decisions[node.name], plots, swept, bool(registered))
-
-
-def _deliveries(lineage_audit: LineageAudit, audit: AuditSummary) -> Iterator[Delivery]:
-    phases, versions, added = (
-        planned(lineage_audit).phases,
-        lineage_audit.lineage.versions,
-        additions(lineage_audit),
+def _decision_section(lineage_audit: LineageAudit, audit: AuditSummary, node: Node) -> DecisionSection:
+    registered_sweeps = sweeps(lineage_audit.registered(node), node)
+    is_registered = bool(registered_sweeps)
+    shown_sweeps = registered_sweeps or sweeps(lineage_audit.current, node)
+    is_gate = node.section == GATES
+    return DecisionSection(
+        kind="Gate" if is_gate else "Hypothesis",
+        name=node.name,
+        decision=audit.gates[node.name] if is_gate else audit.hypotheses[node.name],
+        forests=build_forests(lineage_audit, node, shown_sweeps, is_swept_as_registered=is_registered),
+        sweeps=shown_sweeps,
+        is_swept_as_registered=is_registered,
     )
-    tallies = [tally for _, tally in lineage_audit.lineage.tallies.values()]
-    for name in dict.fromkeys([*phases, *audit.phases, *lineage_audit.lineage.attempts]):
-        promise, done = [phrases.promise(phases[name])] if name in phases else [], audit.phases.get(name)
-        if (at := added.get(Node(PHASES, name))) is not None:
-            verb = "extended" if promise else "added"
-            promise.append(f"{verb} after results, by entry {lineage_audit.replay.name(versions[at].record)}")
-        own = [tally for tally in tallies if tally.phase == name]
-        starts = (
-            (gap, "Planned" if gap in own[-1].gaps else "Earlier, planned")
-            for tally in own
-            for gap in tally.gaps
+
+
+def _deviation_sections(
+    summaries: list[DeviationSummary], deviations: Iterable[Deviation], differ: Differ
+) -> list[DeviationSection]:
+    sections = []
+    for summary, deviation in zip(summaries, deviations, strict=True):
+        pin_changes = {change.detail: change for change in deviation.changes if change.field == "pins"}
+        diffs = {}
+        for path, change in pin_changes.items():
+            lines = differ(path, change.before, change.after)
+            if lines:
+                diffs[path] = lines
+        sections.append(DeviationSection(summary, diffs))
+    return sections
+
+
+def _deliveries(lineage_audit: LineageAudit, audit: AuditSummary) -> list[Delivery]:
+    """Return a delivery for every phase that was planned, is planned now, or has ever run."""
+    lineage = lineage_audit.lineage
+    planned_phases = planned(lineage_audit).phases
+    added_in = additions(lineage_audit)
+    deliveries = []
+    for name in dict.fromkeys([*planned_phases, *audit.phases, *lineage.attempts]):
+        promises = [describe_promise(planned_phases[name])] if name in planned_phases else []
+        version = added_in.get(Node(PHASES, name))
+        if version is not None:
+            verb = "extended" if promises else "added"
+            entry = lineage_audit.replay.name(lineage.versions[version].record)
+            promises.append(f"{verb} after results, by entry {entry}")
+        summary = audit.phases.get(name)
+        delivery = Delivery(
+            phase=name,
+            state=summary.state if summary else "removed",
+            planned="; ".join(promises),
+            delivered=describe_delivery(summary) if summary else "",
+            gaps=_gap_lines(lineage, name),
         )
-        gaps = (f"{start} {gap.planned}; delivered {gap.delivered}" for gap, start in starts)
-        state, delivered = (done.state, phrases.delivery(done)) if done else ("removed", "")
-        yield Delivery(name, state, "; ".join(promise), delivered, list(dict.fromkeys(gaps)))
+        deliveries.append(delivery)
+    return deliveries
+
+
+def _gap_lines(lineage: Lineage, phase: str) -> list[str]:
+    """Return a line for each way in which a phase fell short, including those that were later made good."""
+    tallies = [tally for _, tally in lineage.tallies.values() if tally.phase == phase]
+    lines = []
+    for tally in tallies:
+        for gap in tally.gaps:
+            start = "Planned" if gap in tallies[-1].gaps else "Earlier, planned"
+            lines.append(f"{start} {gap.planned}; delivered {gap.delivered}")
+    return list(dict.fromkeys(lines))

@@ -1,4 +1,4 @@
-"""HTML: the reviewer's report, and what a notebook shows. It holds no script, and fetches nothing."""
+"""HTML from the Jinja templates, in which users' text stays text."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from prereg.report.terminal.screen import plain
-from prereg.report.wording import meters, phrases
+from prereg.report.escaping import escape_controls
+from prereg.report.wording import deviations, entries, estimates, meters, phases, sweeps, verdicts
 from prereg.version import __version__
 from prereg.words import plural
 
@@ -21,50 +21,69 @@ if TYPE_CHECKING:
     from prereg.report.html.chapters import Book
     from prereg.report.summary.structs import AuditSummary
 
+# A template calls the shared wording by its module, as in `wording.verdicts.tone_of(word)`.
+_WORDING = {
+    "deviations": deviations,
+    "entries": entries,
+    "estimates": estimates,
+    "meters": meters,
+    "phases": phases,
+    "sweeps": sweeps,
+    "verdicts": verdicts,
+}
 
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("prereg.report", "pages"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: plain(value) if type(value) is str else value,
-    )
-    environment.globals.update(phrases=phrases, meters=meters, plural=plural, version=__version__)
-    return environment
+
+def report_page(book: Book) -> str:
+    """Return the reviewer's report as one page, with its figures inside it."""
+    from prereg.report.figures.canvas import drawing  # matplotlib is slow to import
+    from prereg.report.figures.rendering import render
+
+    urls: dict[bytes, str] = {}
+
+    def picture(subject: Flow | Forest) -> str:
+        """Return a figure as an image's URL. Inline SVGs would share their ids and styles."""
+        key = msgspec.json.encode(subject)
+        if key not in urls:
+            urls[key] = f"data:image/svg+xml;base64,{b64encode(render(subject, 'svg')).decode()}"
+        return urls[key]
+
+    with drawing():
+        return _render("report.html", book=book, picture=picture)
+
+
+def audits_fragment(audits: Sequence[AuditSummary]) -> str:
+    """Return audits as tables, for a notebook."""
+    return _render("audits.html", audits=audits)
+
+
+def rows_fragment(columns: Sequence[str], rows: Sequence[Sequence[str]], count: int) -> str:
+    """Return the first rows of a query's answer, for a notebook. `count` is how many it has in all."""
+    return _render("rows.html", columns=columns, rows=rows, count=count)
+
+
+def framed(page: str) -> str:
+    """Return a whole page inside a frame, so that it cannot touch a notebook's styles."""
+    return _render("frame.html", page=page)
 
 
 def _render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
 
 
-def report_page(book: Book) -> str:
-    from prereg.report.figures.canvas import drawing
-    from prereg.report.figures.rendering import render
-    from prereg.report.wording.sweeps import stretches
-
-    drawn: dict[bytes, str] = {}
-
-    def picture(subject: Flow | Forest) -> str:
-        """As an image, so that no two figures share a name or a style."""
-        if (key := msgspec.json.encode(subject)) not in drawn:
-            drawn[key] = f"data:image/svg+xml;base64,{b64encode(render(subject, 'svg')).decode()}"
-        return drawn[key]
-
-    with drawing():
-        return _render("report.html", book=book, picture=picture, stretches=stretches)
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("prereg.report.html"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_finalize,
+    )
+    environment.globals.update(wording=_WORDING, plural=plural, version=__version__)
+    return environment
 
 
-def audits_fragment(audits: Sequence[AuditSummary]) -> str:
-    return _render("audits.html", audits=audits)
-
-
-def rows_fragment(columns: Sequence[str], rows: Sequence[Sequence[str]], count: int) -> str:
-    return _render("rows.html", columns=columns, rows=rows, count=count)
-
-
-def framed(page: str) -> str:
-    """A whole page inside a notebook, whose styles it must not touch."""
-    return _render("frame.html", page=page)
+def _finalize(value: object) -> object:
+    """Escape the control characters of plain text. Jinja's own Markup is a subclass of str, and is left."""
+    return escape_controls(value) if type(value) is str else value

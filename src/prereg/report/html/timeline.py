@@ -1,83 +1,113 @@
 """What happened to one plan, in the ledger's order. Clocks only label it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import groupby
 
 from msgspec import Struct
 
-from prereg.audit.lineage import Lineage
+from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.replay import Replay
 from prereg.audit.wording import entry_kind, entry_text
 from prereg.ledger.record import Record
 from prereg.registry.format.records import Note
-from prereg.words import listing, plural
+from prereg.words import join_present, listing, plural
 
 
 class Event(Struct):
+    """One line of a timeline."""
+
     time: str
     title: str
     text: str
     state: str
-    """`flagged`, `entry`, or a word such as `done` or `failed`."""
+    """This is `flagged`, `entry`, or a word such as `done` or `failed`."""
+    kinds: list[str] = []
+    """The kinds of entry and of deviation that the title names."""
 
 
 def entries_by_lineage(replay: Replay) -> dict[str | None, list[Record]]:
-    """Notes that are about no plan are under None."""
-    found: dict[str | None, list[Record]] = {}
-    owners: dict[str | None, str | None] = {}
+    """Return the entries of each lineage by its id. Notes that are about no plan are under None."""
+    entries: dict[str | None, list[Record]] = {}
+    lineage_of_entry: dict[str | None, str | None] = {}
     for record, body in replay.entries.values():
-        lineage = replay.lineage_of(record.hash)
-        owner = owners.get(body.about) if isinstance(body, Note) else lineage.id if lineage else None
-        owners[replay.name(record)] = owners[record.entry] = owner
-        found.setdefault(owner, []).append(record)
-    return found
+        if isinstance(body, Note):
+            lineage_id = lineage_of_entry.get(body.about)
+        else:
+            lineage = replay.lineage_of(record.hash)
+            lineage_id = lineage.id if lineage else None
+        # After a merge, an entry's name may differ from the number by which an earlier note knew it.
+        lineage_of_entry[replay.name(record)] = lineage_id
+        lineage_of_entry[record.entry] = lineage_id
+        entries.setdefault(lineage_id, []).append(record)
+    return entries
 
 
 def entry_event(replay: Replay, record: Record) -> Event:
-    body = replay.entries[record.hash][1]
-    attached = f" Attached: {listing(body.attachments)}." if body.attachments else ""
-    return Event(
-        record.time,
-        f"Entry {replay.name(record)}: {entry_kind(record, body)}",
-        entry_text(body) + attached,
-        "entry",
-    )
+    """Return the event of adding an entry."""
+    _, body = replay.entries[record.hash]
+    kind = entry_kind(record, body)
+    text = entry_text(body)
+    if body.attachments:
+        text += f" Attached: {listing(body.attachments)}."
+    return Event(record.time, f"Entry {replay.name(record)}: {kind}", text, "entry", [kind])
 
 
-def timeline(lineage_audit: LineageAudit, entries: Iterable[Record]) -> list[Event]:
-    replay, lineage = lineage_audit.replay, lineage_audit.lineage
+def build_timeline(lineage_audit: LineageAudit, entries: Iterable[Record]) -> list[Event]:
+    """Return a lineage's entries, runs, gate verdicts and flags as events."""
+    replay = lineage_audit.replay
+    lineage = lineage_audit.lineage
     events = {record.hash: entry_event(replay, record) for record in entries}
-    for each in filter(None, (lineage, lineage.smoke)):
-        events.update(_work(replay, each))
-    for gate, decided in lineage.decided.items():
-        for _, same in groupby(decided, lambda pair: (pair[1].verdict, pair[1].working)):
-            record, body = next(same)
-            events[record.hash] = Event(
-                record.time, f"Gate {gate} {body.verdict}", body.working, body.verdict
-            )
+    events.update(_run_events(replay, lineage))
+    if lineage.smoke:
+        events.update(_run_events(replay, lineage.smoke))
+    events.update(_gate_events(lineage))
     for flag in lineage_audit.flags:
         event = events.setdefault(flag.record.hash, Event(flag.record.time, "", flag.done, ""))
-        if flag.kind not in event.title:
-            event.title = ", ".join(filter(None, (event.title, flag.kind)))
         event.state = "flagged"
+        if flag.kind not in event.kinds:
+            event.kinds.append(flag.kind)
+            event.title = join_present(event.title, flag.kind)
     return [events[digest] for digest in sorted(events, key=replay.order.position)]
 
 
-def _work(replay: Replay, lineage: Lineage) -> Iterator[tuple[str, Event]]:
-    """An event for each phase of each run."""
-    tries = [item for item in lineage.all_attempts() if not item.body.rereads]
-    tries.sort(key=lambda item: (item.record.path, item.body.phase, replay.order.position(item.record.hash)))
-    for (_, phase), same in groupby(tries, lambda item: (item.record.path, item.body.phase)):
-        items = list(same)
-        counts = Counter(item.status.replace("_", " ").replace("open", "not closed") for item in items)
-        text = listing(
-            f"{plural(count, 'cell')} {status}" if items[0].label else status
-            for status, count in counts.items()
-        )
-        title = f"{'Smoke run' if lineage.original else 'Run'} of {phase}"
-        yield (
-            items[0].record.hash,
-            Event(items[0].record.time, title, text, "done" if counts.keys() == {"done"} else "waiting"),
-        )
+def _gate_events(lineage: Lineage) -> dict[str, Event]:
+    """Return an event for each time that a gate came out differently from before, by its record's hash."""
+    events = {}
+    for gate, verdicts in lineage.decided.items():
+        previous = None
+        for record, body in verdicts:
+            if (body.verdict, body.working) != previous:
+                title = f"Gate {gate} {body.verdict}"
+                events[record.hash] = Event(record.time, title, body.working, body.verdict)
+            previous = (body.verdict, body.working)
+    return events
+
+
+def _run_events(replay: Replay, lineage: Lineage) -> dict[str, Event]:
+    """Return an event for each phase of each run, by the hash of its first attempt."""
+    attempts = [attempt for attempt in lineage.all_attempts() if not attempt.body.rereads]
+    attempts.sort(key=lambda attempt: (_run_and_phase(attempt), replay.order.position(attempt.record.hash)))
+    kind = "Smoke run" if lineage.original else "Run"
+    events = {}
+    for (_, phase), group in groupby(attempts, _run_and_phase):
+        of_phase = list(group)
+        first = of_phase[0].record
+        state = "done" if all(attempt.status == "done" for attempt in of_phase) else "waiting"
+        events[first.hash] = Event(first.time, f"{kind} of {phase}", _describe_statuses(of_phase), state)
+    return events
+
+
+def _run_and_phase(attempt: Attempt) -> tuple[str, str]:
+    """Return the file of the run that made an attempt, and the attempt's phase."""
+    return attempt.record.path, attempt.body.phase
+
+
+def _describe_statuses(attempts: list[Attempt]) -> str:
+    has_matrix = bool(attempts[0].label)
+    parts = []
+    for status, count in Counter(attempt.status for attempt in attempts).items():
+        words = "not closed" if status == "open" else status.replace("_", " ")
+        parts.append(f"{plural(count, 'cell')} {words}" if has_matrix else words)
+    return listing(parts)

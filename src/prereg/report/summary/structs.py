@@ -1,4 +1,7 @@
-"""An audit as plain data. It is what `--json` prints, and what every view shows."""
+"""The structs of an audit's summary. They are what `--json` prints, and what every view shows.
+
+A field that is UNSET is left out of the JSON.
+"""
 
 from msgspec import UNSET, Struct, UnsetType
 
@@ -9,18 +12,30 @@ from prereg.audit.evidence import Anchoring
 from prereg.registry.format.plan import Replication
 from prereg.verify.assurance import Assurance
 
+GATE_OUTCOME = "pass"
+"""The outcome of a gate's only rule. Views show such a rule without naming its outcome."""
 
-class Step(Struct):
+
+class RuleStep(Struct):
+    """One outcome of a gate or a hypothesis, with its rule and how that rule came out."""
+
     outcome: str
     rule: str
     working: str = ""
     """The rule with its values filled in."""
     holds: bool | None = None
     tallies: tuple[tuple[int, int], ...] = ()
-    """For each count over groups in the rule, in how many it holds, out of how many."""
+    """For each count over groups in the rule, in how many groups it holds, out of how many."""
+
+    @property
+    def has_working(self) -> bool:
+        """Whether the working says more than the rule does."""
+        return self.working not in ("", self.rule)
 
 
 class GroupVerdicts(Struct):
+    """The verdicts of one group, in a gate or a hypothesis that is decided by group."""
+
     group: dict[str, Label]
     registered: str
     current: str
@@ -28,30 +43,33 @@ class GroupVerdicts(Struct):
 
 
 class Decision(Struct, kw_only=True):
-    """A gate or a hypothesis."""
+    """A gate or a hypothesis, with its verdict as registered and its verdict now."""
 
     registered: str
     current: str
     standing: str
     attempts: int
-    """The most that any one cell behind it has had."""
+    """The most attempts that any one cell behind it has had."""
     claim: str | UnsetType = UNSET
     current_claim: str | UnsetType = UNSET
-    """Only if it was reworded after results."""
+    """This is set only if the claim was reworded after results."""
     if_failed: str | UnsetType = UNSET
     overridden: bool | UnsetType = UNSET
     conclusions: dict[str, str]
     """What was written beforehand about each registered verdict that it has."""
-    registered_steps: list[Step]
-    unreached: list[Step]
+    registered_steps: list[RuleStep]
+    unreached: list[RuleStep]
     """The registered outcomes that come after the one that held."""
-    current_steps: list[Step]
+    current_steps: list[RuleStep]
     registered_behind: list[str]
+    """The gates that keep the registered verdict untested or pending."""
     current_behind: list[str]
     groups: list[GroupVerdicts] | UnsetType = UNSET
 
 
 class PhaseSummary(Struct):
+    """How far a phase has got, and what it has delivered."""
+
     state: str
     attempts: int
     why: str
@@ -64,10 +82,12 @@ class PhaseSummary(Struct):
     facts: dict[str, dict[str, str]]
     """What a `uses` phase recorded of each finished cell."""
     logs: dict[str, str] = {}
-    """The log of each cell that is running on this machine, from the study's root."""
+    """The log of each cell that is running on this machine, as a path from the study's root."""
 
 
 class SmokeSummary(Struct):
+    """What a plan's smoke runs did."""
+
     attempts: int
     phases: dict[str, str]
     estimates: dict[str, list[Value]]
@@ -76,6 +96,8 @@ class SmokeSummary(Struct):
 
 
 class ChangeSummary(Struct):
+    """One difference between two versions of a plan."""
+
     subject: str
     before: str
     after: str
@@ -84,12 +106,16 @@ class ChangeSummary(Struct):
 
 
 class Effect(Struct):
+    """A gate or a hypothesis with its two verdicts, for a place that has no room for its rules."""
+
     name: str
     registered: str
     current: str
 
 
 class DeviationSummary(Struct):
+    """A deviation from the plan, or an amendment that was made before results."""
+
     kind: str
     flagged: bool
     reason: str
@@ -106,14 +132,18 @@ class DeviationSummary(Struct):
 
 
 class ThresholdSummary(Struct):
+    """A threshold as it was registered and as it is now."""
+
     registered: str
     current: str
     basis: str | None
     current_basis: str | None
-    """Only if it differs."""
+    """This is None unless it differs from `basis`."""
 
 
 class Related(Struct):
+    """Another lineage that shares code or data with this one."""
+
     entry: str
     title: str
     shares: list[str]
@@ -121,6 +151,8 @@ class Related(Struct):
 
 
 class AuditSummary(Struct, kw_only=True):
+    """All that is shown of one plan with its amendments."""
+
     entry: str
     current_entry: str
     title: str
@@ -129,7 +161,7 @@ class AuditSummary(Struct, kw_only=True):
     author: str
     hash: str
     stopped: str | None
-    """Why the lineage was ended."""
+    """Why the lineage was ended, or None if it was not."""
     competing: list[str]
     """Amendments from different branches that no entry has settled."""
     replicates: Replication | None
@@ -148,14 +180,16 @@ class AuditSummary(Struct, kw_only=True):
     changed_files: dict[str, str]
     """Files that are not pinned and had changed since registration when work ran."""
     touched_pins: list[str]
+    """Pinned files that were written to while a cell ran, and were unchanged at its end."""
     lost_attempts: int
     """Attempts that were followed by another without ever being closed, so their output is unknown."""
     diagnostics: list[Diagnosis] | UnsetType = UNSET
-    """Computed from the tables on this machine, and never recorded."""
+    """These are computed from the tables on this machine, and are never recorded."""
     ledger: Assurance | UnsetType = UNSET
     related: list[Related] = []
     related_count: int = 0
 
     @property
     def is_flagged(self) -> bool:
+        """Whether any deviation could change a verdict."""
         return any(deviation.flagged for deviation in self.deviations)

@@ -2,78 +2,78 @@
 
 from collections.abc import Sequence
 
-from prereg.report.summary.structs import AuditSummary, Decision, DeviationSummary, Step
-from prereg.report.terminal.screen import Part, Screen
-from prereg.report.wording import phrases
-from prereg.report.wording.meters import show_diagnosis
+from prereg.analyses.diagnostics import Diagnosis
+from prereg.report.summary.structs import GATE_OUTCOME, AuditSummary, Decision, RuleStep
+from prereg.report.terminal.deviations import show_deviations
+from prereg.report.terminal.marks import mark
+from prereg.report.terminal.screen import Screen, Styled, TableRow, bold, dim
+from prereg.report.wording.entries import background_lines, describe_time, warning_lines
+from prereg.report.wording.estimates import (
+    describe_anchoring,
+    describe_details,
+    describe_interval,
+    describe_number,
+    group_name,
+    indexed_name,
+)
+from prereg.report.wording.meters import extreme_lines, meter_findings
+from prereg.report.wording.phases import describe_delivery, fact_lines
 from prereg.report.wording.seals import seal_lines
+from prereg.report.wording.verdicts import (
+    describe_effects,
+    describe_group_verdicts,
+    describe_verdicts,
+    has_changed,
+)
 from prereg.verify.assurance import Assurance
-from prereg.words import listing, plural
+from prereg.words import plural
 
-_MARKS = {
-    "passed": "✓",
-    "done": "✓",
-    "failed": "✗",
-    "undecidable": "?",
-    "blocked": "■",
-    "untested": "■",
-    "running": "▶",
-    "waiting": "…",
-    "pending": "·",
-    "removed": "-",
-}
-_STYLES = {"good": "green", "bad": "red", "held": "yellow", "idle": "dim", "plain": "bold"}
-_MOST_GROUPS = 24
-_MOST_CHANGES = 12
-_MOST_IN_FULL = 10
-
-
-def mark(state: str) -> tuple[str, str]:
-    return _MARKS.get(state, "●"), _STYLES[phrases.tone(state)]
-
-
-def show_audit(screen: Screen, audit: AuditSummary) -> None:
-    show_title(screen, audit)
-    show_background(screen, audit)
-    show_decisions(screen, audit)
-    show_estimates(screen, audit)
-    show_phases(screen, audit)
-    show_deviations(screen, audit.deviations, "Deviations")
-    if not audit.deviations:
-        screen.heading("Deviations: none")
-    show_deviations(screen, audit.amendments, "Amendments, made before results")
-    show_related(screen, audit)
-    for diagnosis in audit.diagnostics or ():
-        show_diagnosis(screen, diagnosis)
-    if notes := phrases.side_notes(audit):
-        screen.heading("Warnings")
-        for note in notes:
-            screen.line(note, indent=2)
+_MOST_ROWS = 24
+_STATE_OF_ANCHOR = {"within": "passed", "beyond": "failed", "backwards": "failed"}
 
 
 def audits_text(audits: Sequence[AuditSummary]) -> str:
+    """Return whole audits as text without colour."""
     screen = Screen()
     for audit in audits:
         show_audit(screen, audit)
     return screen.text() or "No plan is registered yet."
 
 
+def show_audit(screen: Screen, audit: AuditSummary) -> None:
+    """Show every section of an audit."""
+    show_title(screen, audit)
+    show_background(screen, audit)
+    show_decisions(screen, audit)
+    show_estimates(screen, audit)
+    show_phases(screen, audit)
+    if audit.deviations:
+        show_deviations(screen, audit.deviations, "Deviations")
+    else:
+        screen.heading("Deviations: none")
+    show_deviations(screen, audit.amendments, "Amendments, made before results")
+    _show_related(screen, audit)
+    for diagnosis in audit.diagnostics or ():
+        _show_diagnosis(screen, diagnosis)
+    _show_warnings(screen, audit)
+
+
 def show_title(screen: Screen, audit: AuditSummary) -> None:
-    screen.gap()
+    """Show a plan's title, its standing, and who registered it when."""
     amended = f", as amended by {audit.current_entry}" if audit.current_entry != audit.entry else ""
-    screen.line((f"Entry {audit.entry}{amended}: {audit.title}", "bold"))
-    standing = (audit.standing, "red" if audit.standing == "deviated" else "")
-    screen.line(
-        "Standing: ", standing, (f". Registered {phrases.when(audit.time)} by {audit.author}.", "dim")
-    )
+    standing = Styled(audit.standing, "red" if audit.standing == "deviated" else "")
+    screen.heading(f"Entry {audit.entry}{amended}: {audit.title}")
+    screen.line("Standing: ", standing, dim(f". Registered {describe_time(audit.time)} by {audit.author}."))
 
 
 def show_background(screen: Screen, audit: AuditSummary) -> None:
-    for line in phrases.background(audit):
+    """Show whether a plan was stopped, what it replicates, and what its smoke runs did."""
+    for line in background_lines(audit):
         screen.line(line, indent=2)
 
 
 def show_decisions(screen: Screen, audit: AuditSummary) -> None:
+    """Show a plan's gates, hypotheses and anchors."""
     for heading, decisions in (("Gates", audit.gates), ("Hypotheses", audit.hypotheses)):
         if decisions:
             screen.heading(heading)
@@ -81,145 +81,127 @@ def show_decisions(screen: Screen, audit: AuditSummary) -> None:
             show_decision(screen, name, decision)
     if audit.anchors:
         screen.heading("Anchors")
-        for item in audit.anchors:
-            state = {"within": "passed", "beyond": "failed", "backwards": "failed"}.get(
-                item.verdict, item.verdict
-            )
-            screen.line(mark(state), " ", phrases.anchoring(item), indent=2)
+    for anchoring in audit.anchors:
+        state = _STATE_OF_ANCHOR.get(anchoring.verdict, anchoring.verdict)
+        screen.line(mark(state), " ", describe_anchoring(anchoring), indent=2)
 
 
 def show_decision(screen: Screen, name: str, decision: Decision) -> None:
-    registered, current = phrases.verdicts(decision)
-    attempts = f", {plural(decision.attempts, 'attempt')}" if decision.attempts else ""
-    about = (f"  ({decision.standing}{attempts})", "red" if decision.standing == "deviated" else "dim")
-    differ = (registered, decision.registered_steps) != (current, decision.current_steps)
-    head = f"as registered: {registered}" if differ else registered
-    screen.line(mark(decision.registered), " ", (name, "bold"), f" {head}", about, indent=2)
-    if isinstance(decision.claim, str) and decision.claim:
-        screen.line((decision.claim, "dim"), indent=6)
+    """Show a gate or a hypothesis as registered, and then as it is now if that differs."""
+    verdicts = describe_verdicts(decision)
+    is_changed = has_changed(decision)
+    verdict = f"as registered: {verdicts.registered}" if is_changed else verdicts.registered
+    screen.line(mark(decision.registered), " ", bold(name), f" {verdict}", _standing(decision), indent=2)
+    if decision.claim:
+        screen.line(dim(decision.claim), indent=6)
     _show_steps(screen, decision.registered_steps)
-    if differ:
-        screen.line(mark(decision.current), f" current: {current}", indent=4)
-        if decision.current_steps != decision.registered_steps:
-            _show_steps(screen, decision.current_steps)
-    if isinstance(decision.groups, list):
-        rows: list[list[Part]] = [
-            [
-                mark(item.registered),
-                phrases.group_name(item.group),
-                phrases.group_verdicts(item, decision.standing),
-            ]
-            for item in decision.groups
-        ]
-        _show_capped(screen, rows, indent=6)
+    if is_changed:
+        screen.line(mark(decision.current), f" current: {verdicts.current}", indent=4)
+    if decision.current_steps != decision.registered_steps:
+        _show_steps(screen, decision.current_steps)
+    _show_groups(screen, decision)
     for outcome, conclusion in decision.conclusions.items():
-        screen.line((f"written beforehand, for {outcome}: ", "dim"), conclusion, indent=6)
+        screen.line(dim(f"written beforehand, for {outcome}: "), conclusion, indent=6)
 
 
-def _show_steps(screen: Screen, steps: list[Step]) -> None:
+def _standing(decision: Decision) -> Styled:
+    attempts = f", {plural(decision.attempts, 'attempt')}" if decision.attempts else ""
+    return Styled(f"  ({decision.standing}{attempts})", "red" if decision.standing == "deviated" else "dim")
+
+
+def _show_steps(screen: Screen, steps: list[RuleStep]) -> None:
     for step in steps:
-        screen.line(step.rule if step.outcome == "pass" else f"{step.outcome}: {step.rule}", indent=6)
-        if step.working and step.working != step.rule:
-            screen.line(
-                (f"= {step.working}", "dim"), indent=6 if step.outcome == "pass" else 6 + len(step.outcome)
-            )
+        if step.outcome == GATE_OUTCOME:
+            screen.line(step.rule, indent=6)
+            working_indent = 6
+        else:
+            screen.line(f"{step.outcome}: {step.rule}", indent=6)
+            working_indent = 6 + len(step.outcome)
+        if step.has_working:
+            screen.line(dim(f"= {step.working}"), indent=working_indent)
 
 
-def _show_capped(
-    screen: Screen, rows: Sequence[Sequence[Part]], indent: int = 2, most: int = _MOST_GROUPS
-) -> None:
-    screen.table(rows[:most], indent)
-    if len(rows) > most:
-        screen.line((f"and {len(rows) - most:,} more; --json has them all", "dim"), indent=indent)
+def _show_groups(screen: Screen, decision: Decision) -> None:
+    groups = decision.groups or []
+    rows: list[TableRow] = []
+    for group in groups[:_MOST_ROWS]:
+        verdicts = describe_group_verdicts(group, decision.standing)
+        rows.append([mark(group.registered), group_name(group.group), verdicts])
+    screen.table(rows, indent=6)
+    if len(groups) > _MOST_ROWS:
+        screen.line(dim(f"and {len(groups) - _MOST_ROWS:,} more; --json has them all"), indent=6)
 
 
 def show_estimates(screen: Screen, audit: AuditSummary) -> None:
-    rows: list[Sequence[Part]] = []
+    """Show the current values of a plan's estimates."""
+    rows: list[TableRow] = []
     for name, values in audit.estimates.items():
-        rows += [
-            (
-                name + (f"[{phrases.group_name(value.group)}]" if value.group else ""),
-                phrases.number(value, audit.units.get(name)),
-                phrases.interval(value),
-                (phrases.details(value), "dim"),
-            )
-            for value in values[:_MOST_GROUPS]
-        ]
-        if len(values) > _MOST_GROUPS:
-            rows.append(
-                (
-                    name,
-                    "",
-                    "",
-                    (f"and {len(values) - _MOST_GROUPS:,} more groups; --json has them all", "dim"),
-                )
-            )
+        for value in values[:_MOST_ROWS]:
+            number = describe_number(value, audit.units.get(name))
+            details = dim(describe_details(value))
+            rows.append([indexed_name(name, value.group), number, describe_interval(value), details])
+        left_out = len(values) - _MOST_ROWS
+        if left_out > 0:
+            rows.append([name, "", "", dim(f"and {left_out:,} more groups; --json has them all")])
     if rows:
         screen.heading("Estimates")
         screen.table(rows)
 
 
-def phase_rows(audit: AuditSummary) -> list[Sequence[Part]]:
-    rows: list[Sequence[Part]] = []
+def phase_rows(audit: AuditSummary) -> list[TableRow]:
+    """Return a row of three columns for each phase, and one for the log of each running cell."""
+    rows: list[TableRow] = []
     for name, phase in audit.phases.items():
-        rows.append((mark(phase.state), f"{name} {phase.state}", (phrases.delivery(phase), "dim")))
-        for label, log in list(phase.logs.items())[:_MOST_GROUPS]:
-            rows.append(("", f"  {label}", (f"log: {log}", "dim")))
-        if (more := len(phase.logs) - _MOST_GROUPS) > 0:
-            rows.append(("", "", (f"and {more:,} more logs; --json has them all", "dim")))
+        rows.append([mark(phase.state), f"{name} {phase.state}", dim(describe_delivery(phase))])
+        for label, log in list(phase.logs.items())[:_MOST_ROWS]:
+            rows.append(["", f"  {label}", dim(f"log: {log}")])
+        left_out = len(phase.logs) - _MOST_ROWS
+        if left_out > 0:
+            rows.append(["", "", dim(f"and {left_out:,} more logs; --json has them all")])
     return rows
 
 
 def show_phases(screen: Screen, audit: AuditSummary) -> None:
+    """Show how far each phase has got, and the facts that phases recorded."""
     screen.heading("Phases")
     screen.table(phase_rows(audit))
-    if facts := [
-        (name, (line, "dim")) for name, phase in audit.phases.items() for line in phrases.facts(phase)
-    ]:
+    facts: list[TableRow] = []
+    for name, phase in audit.phases.items():
+        for line in fact_lines(phase):
+            facts.append([name, dim(line)])
+    if facts:
         screen.heading("Recorded by phases")
         screen.table(facts)
 
 
-def show_deviations(screen: Screen, deviations: list[DeviationSummary], heading: str) -> None:
-    if deviations:
-        screen.heading(heading)
-    if len(deviations) > _MOST_IN_FULL:
-        screen.table([_one_line(deviation) for deviation in deviations])
-        if effects := {effect.name: effect for deviation in deviations for effect in deviation.effects}:
-            screen.line(("marks: ", "dim"), phrases.effects(list(effects.values())), indent=2)
+def _show_related(screen: Screen, audit: AuditSummary) -> None:
+    if not audit.related:
         return
-    for deviation in deviations:
-        flag, kind = _label(deviation)
-        screen.line(flag, f" {kind}", (f"  ({phrases.origin(deviation)})", "dim"), indent=2)
-        _show_capped(screen, [[change.text] for change in deviation.changes], 6, _MOST_CHANGES)
-        for label, text in phrases.particulars(deviation).items():
-            screen.line((f"{label}: ", "dim"), text, indent=6)
+    screen.heading("Other entries on the same code or data")
+    for other in audit.related:
+        shares = dim(f" (same {' and '.join(other.shares)})")
+        screen.line(f"{other.entry}: {describe_effects(other.verdicts) or other.title}", shares, indent=2)
+    left_out = audit.related_count - len(audit.related)
+    if left_out:
+        screen.line(dim(f"and {left_out:,} more: prereg audit --entry {audit.entry}"), indent=2)
 
 
-def _label(deviation: DeviationSummary) -> tuple[Part, str]:
-    return ("⚑", "red") if deviation.flagged else ("·", "dim"), phrases.kind(deviation)
+def _show_diagnosis(screen: Screen, diagnosis: Diagnosis) -> None:
+    screen.heading(f"Meter: {diagnosis.column} in {diagnosis.phase}")
+    screen.table([[dim(row.heading), row.score, row.labels, row.text] for row in extreme_lines(diagnosis)])
+    for label, text in meter_findings(diagnosis).items():
+        screen.line(dim(f"{label}: "), text, indent=2)
 
 
-def _one_line(deviation: DeviationSummary) -> Sequence[Part]:
-    what = listing((change.text for change in deviation.changes), 1) or deviation.done
-    return (
-        *_label(deviation),
-        f"entry {deviation.entry}" if deviation.entry else "",
-        what,
-        (deviation.reason, "dim"),
-    )
+def _show_warnings(screen: Screen, audit: AuditSummary) -> None:
+    warnings = warning_lines(audit)
+    if warnings:
+        screen.heading("Warnings")
+    for warning in warnings:
+        screen.line(warning, indent=2)
 
 
-def show_related(screen: Screen, audit: AuditSummary) -> None:
-    if audit.related:
-        screen.heading("Other entries on the same code or data")
-        for item in audit.related:
-            shares = (f" (same {' and '.join(item.shares)})", "dim")
-            screen.line(f"{item.entry}: {phrases.effects(item.verdicts) or item.title}", shares, indent=2)
-        if more := audit.related_count - len(audit.related):
-            screen.line((f"and {more:,} more: prereg audit --entry {audit.entry}", "dim"), indent=2)
-
-
-def show_seals(screen: Screen, found: Assurance, indent: int = 0) -> None:
-    for state, text in seal_lines(found):
-        screen.line(mark(state), " ", (text, "dim" if state == "pending" else ""), indent=indent)
+def show_seals(screen: Screen, assurance: Assurance, indent: int = 0) -> None:
+    """Show who signed the ledger, and what witnessed it."""
+    for state, text in seal_lines(assurance):
+        screen.line(mark(state), " ", dim(text) if state == "pending" else text, indent=indent)

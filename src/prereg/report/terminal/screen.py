@@ -3,57 +3,84 @@
 Audits can run to thousands of lines, which rich lays out too slowly, so it draws only live progress.
 """
 
-import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33"}
+from prereg.report.escaping import escape_controls
 
-Part = str | tuple[str, str]
-"""Text, or text and a style."""
+_ANSI_CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33"}
+_WIDEST_PADDED_COLUMN = 60
 
 
-def plain(text: str) -> str:
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+class Styled(NamedTuple):
+    """Text with a style: `bold`, `dim`, a colour, or an empty text for none."""
+
+    text: str
+    style: str
+
+
+TextPart = str | Styled
+TableRow = Sequence[TextPart]
+
+
+def bold(text: str) -> Styled:
+    return Styled(text, "bold")
+
+
+def dim(text: str) -> Styled:
+    return Styled(text, "dim")
 
 
 class Screen:
+    """The lines that are gathered for one piece of output."""
+
     def __init__(self, colour: bool = False) -> None:
-        self._colour = colour
+        self._has_colour = colour
         self._lines: list[str] = []
 
-    def line(self, *parts: Part, indent: int = 0) -> None:
-        text = "".join(plain(part) if isinstance(part, str) else self._styled(*part) for part in parts)
+    def line(self, *parts: TextPart, indent: int = 0) -> None:
+        """Add a line that is made of these parts."""
+        text = "".join(map(self._render, parts))
         # A line break in users' text must not look like the start of one of prereg's own lines.
-        self._lines.append((" " * indent + text.replace("\n", "\n" + " " * (indent + 4) + "│ ")).rstrip())
-
-    def _styled(self, text: str, style: str) -> str:
-        return (
-            f"\x1b[{_CODES[style]}m{plain(text)}\x1b[0m" if self._colour and style and text else plain(text)
-        )
+        continuation = "\n" + " " * (indent + 4) + "│ "
+        self._lines.append((" " * indent + text.replace("\n", continuation)).rstrip())
 
     def gap(self) -> None:
+        """Add a blank line, unless it would be the first line or follow another."""
         if self._lines and self._lines[-1]:
             self._lines.append("")
 
     def heading(self, text: str) -> None:
         self.gap()
-        self.line((text, "bold"))
+        self.line(bold(text))
 
-    def table(self, rows: Sequence[Sequence[Part]], indent: int = 2) -> None:
-        cells = [[(part, "") if isinstance(part, str) else part for part in row] for row in rows]
-        widths = [max(len(text) for text, _ in column) for column in zip(*cells, strict=True)]
-        for row in cells:
-            padded = (
-                part
-                for (text, style), width in zip(row, widths, strict=True)
-                if width
-                for part in ((text, style), " " * (min(width, 60) - len(text)) + "  ")
-            )
-            self.line(*padded, indent=indent)
+    def table(self, rows: Sequence[TableRow], indent: int = 2) -> None:
+        """Add rows of equal length with their columns aligned. A column with no text is left out."""
+        widths = [max(map(_length, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            parts: list[TextPart] = []
+            for part, width in zip(row, widths, strict=True):
+                if width:
+                    padding = " " * (min(width, _WIDEST_PADDED_COLUMN) - _length(part))
+                    parts += (part, padding + "  ")
+            self.line(*parts, indent=indent)
 
     def is_empty(self) -> bool:
         return not self._lines
 
     def text(self) -> str:
+        """Return all the lines, with no line break at the end."""
         return "\n".join(self._lines).rstrip("\n")
+
+    def _render(self, part: TextPart) -> str:
+        if isinstance(part, str):
+            return escape_controls(part)
+        text, style = part
+        text = escape_controls(text)
+        if self._has_colour and style and text:
+            return f"\x1b[{_ANSI_CODES[style]}m{text}\x1b[0m"
+        return text
+
+
+def _length(part: TextPart) -> int:
+    return len(part if isinstance(part, str) else part[0])

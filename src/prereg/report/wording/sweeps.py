@@ -8,19 +8,34 @@ from prereg.words import listing
 _MOST_STRETCHES = 9
 
 
-def stretches(sweep: Sweep) -> list[str]:
-    """Such as `passed up to 0.012` and `failed above 0.012`. Of many, the nearest."""
-    found = sweep.stretches
-    if not found:
+def stretch_lines(sweep: Sweep) -> list[str]:
+    """Return lines such as `passed up to 0.012` and `failed above 0.012`.
+
+    Where there are many, only those nearest to the threshold's own value are given.
+    """
+    stretches = sweep.stretches
+    if not stretches:
         return ["not worked out: the rule is not linear in it, or has too many groups"]
-    here = next(at for at, item in enumerate(found) if sweep.cutoff.value <= item.high)
-    start = max(0, min(here - _MOST_STRETCHES // 2, len(found) - _MOST_STRETCHES))
-    return list(map(_stretch, found[start : start + _MOST_STRETCHES]))
+    own = next(position for position, stretch in enumerate(stretches) if sweep.cutoff.value <= stretch.high)
+    last_start = len(stretches) - _MOST_STRETCHES
+    start = max(0, min(own - _MOST_STRETCHES // 2, last_start))
+    return [_describe_stretch(stretch) for stretch in stretches[start : start + _MOST_STRETCHES]]
 
 
-def _stretch(item: Stretch) -> str:
-    groups = f" ({listing(f'{count} {word}' for word, count in item.groups.items())})" if item.groups else ""
-    low = f"{'from' if item.has_low else 'above'} {item.low:.4g}" if isfinite(item.low) else ""
-    high = f"{'up to' if item.has_high else 'below'} {item.high:.4g}" if isfinite(item.high) else ""
-    where = f"at {item.low:.4g}" if item.low == item.high else " and ".join(filter(None, (low, high)))
-    return f"{item.verdict}{groups} {where or 'at any value'}"
+def _describe_stretch(stretch: Stretch) -> str:
+    verdict = stretch.verdict
+    if stretch.groups:
+        counts = [f"{count} {word}" for word, count in stretch.groups.items()]
+        verdict += f" ({listing(counts)})"
+    return f"{verdict} {_describe_range(stretch)}"
+
+
+def _describe_range(stretch: Stretch) -> str:
+    if stretch.low == stretch.high:
+        return f"at {stretch.low:.4g}"
+    ends = []
+    if isfinite(stretch.low):
+        ends.append(f"{'from' if stretch.has_low else 'above'} {stretch.low:.4g}")
+    if isfinite(stretch.high):
+        ends.append(f"{'up to' if stretch.has_high else 'below'} {stretch.high:.4g}")
+    return " and ".join(ends) or "at any value"

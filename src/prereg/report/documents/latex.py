@@ -1,0 +1,56 @@
+"""Pieces of LaTeX that need no package, in which users' text stays text."""
+
+import re
+from collections.abc import Sequence
+
+from prereg.report.escaping import escape_controls
+
+# pylatexenc's forms of these need a package, or LaTeX would read them as the argument of a command before.
+_REPLACEMENTS = {
+    "→": r"$\rightarrow$",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "`": r"\`{}",
+    '"': r"\texttt{\char34}",
+}
+_ORDINARY_WORD = re.compile(r"[^\W\d_]{1,20}(-[^\W\d_]+)?\W?")
+_LONGEST_UNBROKEN = 12
+_BREAK_EVERY = 10
+
+
+def escape_latex(text: str) -> str:
+    """Return text as LaTeX. Paths and hashes may break between lines, and no two characters join."""
+    words = re.split(r"\s+", escape_controls(text).strip())
+    return " ".join(_escape_word(word) for word in words)
+
+
+def table_row(cells: Sequence[str]) -> str:
+    """Return a row of a table whose columns are paragraphs. The cells are plain text."""
+    escaped = [rf"\raggedright\hspace{{0pt}}{escape_latex(cell)}" for cell in cells]
+    return " & ".join(escaped) + r" \tabularnewline"
+
+
+def _escape_word(word: str) -> str:
+    from pylatexenc.latexencode import unicode_to_latex
+
+    is_code = len(word) > _LONGEST_UNBROKEN and not _ORDINARY_WORD.fullmatch(word)
+    parts = []
+    for position, character in enumerate(word):
+        if position > 0:
+            parts.append(_separator(word, position, is_code))
+        parts.append(_REPLACEMENTS.get(character) or unicode_to_latex(character, unknown_char_warning=False))
+    return "".join(parts)
+
+
+def _separator(word: str, position: int, is_code: bool) -> str:
+    """Return what goes before a word's character: a place to break the line, a guard, or nothing."""
+    previous = word[position - 1]
+    character = word[position]
+    starts_a_name = previous in "._/" and character.isalpha()
+    if is_code and (starts_a_name or position % _BREAK_EVERY == 0):
+        return r"\allowbreak{}"
+    if previous == character and character in "-',":  # TeX would join the two into a dash or a quote
+        return "{}"
+    return ""

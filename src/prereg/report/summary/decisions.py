@@ -1,0 +1,130 @@
+"""The summaries of gates and hypotheses, each with its verdict as registered and its verdict now."""
+
+from prereg.analyses.rules.syntax import Group
+from prereg.artifacts.columns import Label, label_text
+from prereg.audit.evaluator import Evaluator, Verdict
+from prereg.audit.lineage_audit import LineageAudit
+from prereg.registry.format.graph import GATES, Node
+from prereg.registry.format.plan import Plan
+from prereg.report.summary.structs import GATE_OUTCOME, Decision, Effect, GroupVerdicts, RuleStep
+
+
+def summarise_decisions(lineage_audit: LineageAudit, section: str) -> dict[str, Decision]:
+    """Return the summary of each of a lineage's gates, or of each of its hypotheses, by name."""
+    return {node.name: _summarise_decision(lineage_audit, node) for node in lineage_audit.decisions(section)}
+
+
+def summarise_effect(lineage_audit: LineageAudit, node: Node) -> Effect:
+    """Return only the name and the two verdicts of a gate or a hypothesis."""
+    registered, current = lineage_audit.verdicts(node)
+    return Effect(node.name, registered.verdict, current.verdict)
+
+
+def _summarise_decision(lineage_audit: LineageAudit, node: Node) -> Decision:
+    registered, current = lineage_audit.verdicts(node)
+    as_registered = lineage_audit.registered(node)
+    # A conclusion that was added on existing results was not written beforehand.
+    came_after_results = node in lineage_audit.amendments.on_existing_results
+    decision = Decision(
+        registered=registered.verdict,
+        current=current.verdict,
+        standing=lineage_audit.standing(node),
+        attempts=lineage_audit.attempts(node),
+        conclusions={} if came_after_results else _conclusions(as_registered, node),
+        unreached=[],
+        registered_steps=_steps(as_registered, node),
+        current_steps=_steps(lineage_audit.current, node),
+        registered_behind=registered.behind,
+        current_behind=current.behind,
+    )
+    plan = _latest_plan_with(lineage_audit, node)
+    if node.section == GATES:
+        decision.if_failed = plan.gates[node.name].if_failed
+        decision.overridden = bool(lineage_audit.current.overrides(node.name))
+    else:
+        latest = plan.hypotheses[node.name]
+        first = as_registered.plan.hypotheses.get(node.name, latest)
+        decision.claim = first.claim
+        if latest.claim != first.claim:
+            decision.current_claim = latest.claim
+        unreached = first.outcomes[len(decision.registered_steps) :]
+        decision.unreached = [RuleStep(outcome, rule) for outcome, rule in unreached]
+    if registered.groups or current.groups:
+        decision.groups = _summarise_groups(lineage_audit, node, registered, current)
+    return decision
+
+
+def _latest_plan_with(lineage_audit: LineageAudit, node: Node) -> Plan:
+    """Return the latest version of the plan that has this node, which an amendment may have removed."""
+    return next(version.plan for version in reversed(lineage_audit.lineage.versions) if node in version.graph)
+
+
+def _conclusions(evaluator: Evaluator, node: Node) -> dict[str, str]:
+    """Return what the plan says of each verdict that the decision, or any of its groups, has reached."""
+    if node not in evaluator.graph:
+        return {}
+    if node.section == GATES:
+        written = {"failed": evaluator.plan.gates[node.name].conclusion}
+    else:
+        written = evaluator.plan.hypotheses[node.name].conclusions
+    verdict = evaluator.verdict(node)
+    reached = {verdict.verdict, *verdict.groups.values()}
+    conclusions = {}
+    for outcome, text in written.items():
+        if text and outcome in reached:
+            conclusions[outcome] = text
+    return conclusions
+
+
+def _steps(evaluator: Evaluator, node: Node) -> list[RuleStep]:
+    """Return the outcomes that were tried. Before there are data, return all that the plan lists."""
+    tried = evaluator.verdict(node).steps
+    if tried:
+        return [
+            RuleStep(outcome, rule, ruling.working, ruling.truth, ruling.tallies)
+            for outcome, rule, ruling in tried
+        ]
+    if node not in evaluator.graph:
+        return []
+    if node.section == GATES:
+        return [RuleStep(GATE_OUTCOME, evaluator.plan.gates[node.name].rule)]
+    return [RuleStep(outcome, rule) for outcome, rule in evaluator.plan.hypotheses[node.name].outcomes]
+
+
+def _summarise_groups(
+    lineage_audit: LineageAudit, node: Node, registered: Verdict, current: Verdict
+) -> list[GroupVerdicts]:
+    """Return the verdicts of every group that either the registered or the current plan decides."""
+    keys_of_group = {}
+    typed_labels: dict[Group, dict[str, Label]] = {}
+    for evaluator in (lineage_audit.registered(node), lineage_audit.current):
+        for group in evaluator.verdict(node).groups:
+            keys_of_group[group] = evaluator.graph.by(node)
+        typed_labels.update(_typed_labels(evaluator, node))
+    summaries = []
+    for group, keys in keys_of_group.items():
+        labels = dict(zip(keys, group, strict=False))
+        summary = GroupVerdicts(
+            group=typed_labels.get(group, {**labels}),
+            registered=_verdict_of_group(registered, group),
+            current=_verdict_of_group(current, group),
+            standing=lineage_audit.standing(node, labels),
+        )
+        summaries.append(summary)
+    return summaries
+
+
+def _verdict_of_group(verdict: Verdict, group: Group) -> str:
+    if not verdict.groups:
+        return verdict.verdict
+    return verdict.groups.get(group, "removed")
+
+
+def _typed_labels(evaluator: Evaluator, node: Node) -> dict[Group, dict[str, Label]]:
+    """Return each group's labels as its table has them, so that a number is a number in the JSON."""
+    labels = {}
+    for name in evaluator.graph.names_in_rules(node):
+        for value in evaluator.values(name) or ():
+            group = tuple(label_text(label) for label in value.group.values())
+            labels[group] = value.group
+    return labels

@@ -1,0 +1,56 @@
+"""What is said of an entry as a whole: its time, its background and its warnings."""
+
+from collections.abc import Sequence
+
+from prereg.report.summary.structs import AuditSummary, SmokeSummary
+from prereg.words import figure, listing, plural
+
+
+def name_entries(names: Sequence[str]) -> str:
+    """Return `entry 1`, or `entries 1, 2`."""
+    noun = "entries" if len(names) > 1 else "entry"
+    return f"{noun} {listing(names)}"
+
+
+def describe_time(time: str) -> str:
+    """Return a record's ISO 8601 time to the minute, such as `2025-01-31 09:30 UTC`."""
+    return f"{time[:10]} {time[11:16]} UTC"
+
+
+def background_lines(audit: AuditSummary) -> list[str]:
+    """Return what a reader should know before the verdicts: a stop, a replicated paper, smoke runs."""
+    lines = []
+    if audit.stopped:
+        lines.append(f"Stopped: {audit.stopped}")
+    if audit.replicates:
+        lines.append(f"Replicates {audit.replicates.paper}")
+        lines.extend(f"Departs from it: {departure}" for departure in audit.replicates.departures)
+    if audit.cross_checks:
+        lines.append(f"Cross-checks, which cannot make a gate pass: {listing(audit.cross_checks)}")
+    if audit.smoke:
+        lines.extend(_smoke_lines(audit.smoke))
+    return lines
+
+
+def _smoke_lines(smoke: SmokeSummary) -> list[str]:
+    states = [f"{name} {state}" for name, state in smoke.phases.items()]
+    lines = [f"Smoke runs, {plural(smoke.attempts, 'attempt')}: {listing(states, 20)}"]
+    for name, values in smoke.estimates.items():
+        lines.append(f"Smoke value of {name}: {listing(figure(value.value) for value in values)}")
+    if smoke.counted:
+        lines.append(f"Computed on the real inputs, so they count as results: {listing(smoke.counted)}")
+    return lines
+
+
+def warning_lines(audit: AuditSummary) -> list[str]:
+    """Return the warnings from registration, and those about what happened during runs."""
+    lines = list(audit.warnings)
+    if audit.changed_files:
+        files = listing(audit.changed_files)
+        lines.append(f"Not pinned, and changed between registration and a run: {files}.")
+    if audit.lost_attempts:
+        attempts = plural(audit.lost_attempts, "attempt")
+        lines.append(f"Started, never closed and then run again, with output unknown: {attempts}.")
+    if audit.touched_pins:
+        lines.append(f"Written to while a cell ran, and unchanged at its end: {listing(audit.touched_pins)}.")
+    return lines

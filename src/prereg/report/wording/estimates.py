@@ -1,0 +1,73 @@
+"""The values of estimates, and the anchors of thresholds, in words."""
+
+from collections.abc import Mapping
+
+from prereg.analyses.estimate import Value
+from prereg.artifacts.columns import Label, label_text
+from prereg.audit.evidence import Anchoring
+from prereg.words import figure, join_present
+
+
+def group_name(group: Mapping[str, Label]) -> str:
+    """Return a group's labels, without their keys."""
+    return ", ".join(label_text(label) for label in group.values())
+
+
+def value_name(estimate: str, value: Value) -> str:
+    """Return the name of one of an estimate's values, such as `lift: llama`."""
+    return f"{estimate}: {group_name(value.group)}" if value.group else estimate
+
+
+def indexed_name(estimate: str, group: Mapping[str, Label]) -> str:
+    """Return the name of an estimate in one group as a rule would write it, such as `lift[llama]`."""
+    return f"{estimate}[{group_name(group)}]" if group else estimate
+
+
+def describe_number(value: Value, unit: str | None) -> str:
+    """Return the value itself, with its unit if it is known."""
+    if unit and value.value is not None:
+        return f"{figure(value.value)} {unit}"
+    return figure(value.value)
+
+
+def describe_interval(value: Value) -> str:
+    """Return a value's interval, or an empty text if it has none."""
+    if value.low is None and value.high is None:
+        return ""
+    return f"{figure(value.low)} to {figure(value.high)}"
+
+
+def describe_details(value: Value) -> str:
+    """Return a value's p-values, its counts, and how it was computed."""
+    parts = []
+    if value.p is not None:
+        parts.append(f"p = {figure(value.p)}")
+    if value.p_adjusted is not None:
+        parts.append(f"adjusted {figure(value.p_adjusted)}")
+    parts.append(f"n = {value.n:,}")
+    if value.missing:
+        parts.append(f"{value.missing:,} missing")
+    return join_present(*parts, value.design, value.method, value.note)
+
+
+def describe_anchoring(anchoring: Anchoring) -> str:
+    """Return how a threshold compares with its anchor, which shows the span of its meter."""
+    threshold = anchoring.threshold
+    span = anchoring.span
+    if span is None:
+        return f"{threshold} waits for its anchor, {anchoring.anchor}"
+    anchor = f"{anchoring.anchor} = {figure(span.value)}"
+    interval = describe_interval(span)
+    if interval:
+        anchor += f" ({interval})"
+    if anchoring.verdict == "backwards":
+        return f"{threshold} has an anchor that runs the other way: {anchor}"
+    if anchoring.value is None or not span.value:
+        return f"{threshold} has an anchor that shows no span: {anchor}"
+    ratio = figure(abs(anchoring.value / span.value), 2)
+    text = f"{threshold} = {figure(anchoring.value)} is {ratio}× its anchor, {anchor}"
+    if span.low is not None and span.high is not None and span.low <= 0 <= span.high:
+        text += ", whose interval includes no span at all"
+    if anchoring.verdict == "beyond":
+        text += ", which is beyond the meter's span"
+    return text

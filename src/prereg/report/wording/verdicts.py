@@ -1,0 +1,104 @@
+"""Verdicts and standings in words."""
+
+from typing import Literal, NamedTuple
+
+from prereg.analyses.rules.syntax import OTHERWISE
+from prereg.report.summary.structs import Decision, Effect, GroupVerdicts, RuleStep
+from prereg.words import listing
+
+Tone = Literal["good", "bad", "held", "idle", "plain"]
+
+MEANINGS = {
+    "confirmatory": "The plan came first, and was followed.",
+    "external_data": "It rests on a table that was made elsewhere, whose age the ledger cannot know.",
+    "existing_data": "Its data were already there when the plan was registered.",
+    "exploratory": "It was added on existing results, or went on past a gate that failed.",
+    "deviated": "Something that could change the verdict was changed after results, or fell short.",
+    "untested": "A gate did not pass, or its data were withdrawn or never made. This is not a null result.",
+    "undecidable": "A number that the rule needs is unknown.",
+}
+_WORDS_OF_TONE: dict[Tone, tuple[str, ...]] = {
+    "good": ("passed", "done", "confirmatory"),
+    "bad": ("failed", "undecidable", "deviated", "flagged"),
+    "held": ("blocked", "untested", "running", "waiting", "exploratory", "existing_data", "external_data"),
+    "idle": ("pending", "removed"),
+}
+
+
+class VerdictTexts(NamedTuple):
+    """The two verdicts of a gate or a hypothesis, each with its grounds."""
+
+    registered: str
+    current: str
+
+
+def tone_of(word: str) -> Tone:
+    """Return the tone that colours a verdict, a state or a standing.
+
+    A hypothesis's own outcomes are all `plain`, because none is better than another.
+    """
+    for tone, words in _WORDS_OF_TONE.items():
+        if word in words:
+            return tone
+    return "plain"
+
+
+def describe_verdicts(decision: Decision) -> VerdictTexts:
+    """Return both verdicts of a decision. The current one also says how work went past a failed gate."""
+    registered = _describe_verdict(decision.registered, decision.registered_steps, decision.registered_behind)
+    current = _describe_verdict(decision.current, decision.current_steps, decision.current_behind)
+    if decision.current != "passed" and decision.overridden is True:
+        current += ", overridden"
+    elif decision.current in ("failed", "undecidable") and decision.if_failed == "exploratory":
+        current += "; what follows is exploratory"
+    return VerdictTexts(registered, current)
+
+
+def has_changed(decision: Decision) -> bool:
+    """Say whether a decision's verdict, its rules or their numbers now differ from those as registered."""
+    verdicts = describe_verdicts(decision)
+    return verdicts.registered != verdicts.current or decision.registered_steps != decision.current_steps
+
+
+def _describe_verdict(verdict: str, steps: list[RuleStep], behind: list[str]) -> str:
+    """Return a verdict with its grounds, such as `0 of 6, artifact` or `untested, behind warm_enough`."""
+    grounds = describe_grounds(steps, behind)
+    if not grounds:
+        return verdict
+    return f"{verdict}, {grounds}" if behind else f"{grounds}, {verdict}"
+
+
+def describe_grounds(steps: list[RuleStep], behind: list[str]) -> str:
+    """Return what is said beside a verdict: the gates that it is behind, or the one tally that decided it."""
+    if behind:
+        return f"behind {listing(behind)}"
+    # `otherwise` holds because every rule before it did not, so all of those rules decided it.
+    fell_through = bool(steps) and steps[-1].rule == OTHERWISE
+    deciding_steps = steps if fell_through else steps[-1:]
+    tallies: set[tuple[int, int]] = set()
+    for step in deciding_steps:
+        tallies.update(step.tallies)
+    if len(tallies) != 1:
+        return ""
+    holding, groups = tallies.pop()
+    return f"{holding} of {groups}"
+
+
+def describe_group_verdicts(group: GroupVerdicts, overall_standing: str) -> str:
+    """Return a group's verdicts, with its standing where that is not the whole decision's."""
+    text = group.registered
+    if group.current != group.registered:
+        text += f", current: {group.current}"
+    if group.standing != overall_standing:
+        text += f" ({group.standing})"
+    return text
+
+
+def describe_turn(registered: str, current: str) -> str:
+    """Return `failed → passed`, or the one verdict if it has not changed."""
+    return registered if current == registered else f"{registered} → {current}"
+
+
+def describe_effects(effects: list[Effect]) -> str:
+    """Return each decision's name and verdicts, such as `warm_enough failed → passed; H1 supported`."""
+    return "; ".join(f"{item.name} {describe_turn(item.registered, item.current)}" for item in effects)
