@@ -5,7 +5,7 @@ import linecache
 import pytest
 
 import prereg
-from prereg.api.functions import source_for
+from prereg.authoring.function_source import source_for
 
 CELL = """\
 import functools, statistics as stats

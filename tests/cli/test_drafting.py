@@ -11,7 +11,7 @@ import duckdb
 import pytest
 from lab import Lab, prereg
 
-from prereg.api.drafting import draft_plan
+from prereg.authoring.draft import draft_plan
 from prereg.errors import PlanError, TableError, UsageError
 from prereg.registry.registration import read_plan
 

@@ -39,7 +39,7 @@ with atheris.instrument_imports(include=["prereg"]) if __name__ == "__main__" el
 ROOT = Path(__file__).parents[2]
 PLANS = [
     file.read_bytes()
-    for file in sorted(ROOT.glob("src/prereg/api/templates/*/analyses/*.yaml"))
+    for file in sorted(ROOT.glob("src/prereg/authoring/templates/*/analyses/*.yaml"))
     if file.stem != "full"
 ]
 ODD = [
@@ -147,7 +147,7 @@ def plan(data):
 @cache
 def names():
     return rule_symbols(
-        resolved(next(ROOT.glob("src/prereg/api/templates/personas/*/*.yaml")).read_bytes())[0]
+        resolved(next(ROOT.glob("src/prereg/authoring/templates/personas/*/*.yaml")).read_bytes())[0]
     )
 
 

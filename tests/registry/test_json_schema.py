@@ -15,7 +15,7 @@ from prereg.registry.planfile.schema import PhaseModel, PlanModel
 from prereg.registry.registration import read_plan
 
 ROOT = Path(__file__).parents[2]
-FOLDERS = [ROOT / "src/prereg/api/templates", ROOT / "examples", ROOT / "analyses"]
+FOLDERS = [ROOT / "src/prereg/authoring/templates", ROOT / "examples", ROOT / "analyses"]
 USES = """\
 title: Uses
 phases:

@@ -1,17 +1,22 @@
-"""The Python API, which the command line calls too. It returns data, and never prints or exits."""
+"""The Python API, which the command line calls too. It returns data, and never prints or exits.
+
+Start with `study.py`. Each method of `Study` opens a `Workspace` and passes it to a function in the module
+for its subject: `previews` and `registration` for plans, `remarks` for other entries, `runs`, `gates`,
+`audits`, `reports`, `history` and `queries`. Whatever adds an entry goes through `entries`, and whatever
+appends ends in `commits`. Only `new_study`, which returns a `Study`, imports it.
+
+The names below are those of the package `prereg`. This is the one `__init__.py` that gathers names.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from prereg.api.adding import Added, Filing
-from prereg.api.demonstration import demo
-from prereg.api.guard import require_gate
-from prereg.api.querying import Rows
-from prereg.api.running import GateAnswer, Outcome
-from prereg.api.scaffold import init
-from prereg.api.sealing import Sealing
+from prereg.api.entries import Added, Filing
+from prereg.api.gates import GateAnswer, require_gate
+from prereg.api.new_study import demo, init
+from prereg.api.queries import Rows
+from prereg.api.runs import Outcome
 from prereg.api.study import Study
-from prereg.api.witnessing import Trust
 from prereg.errors import (
     GateError,
     IntegrityError,
@@ -22,6 +27,8 @@ from prereg.errors import (
     UsageError,
 )
 from prereg.report.audits import Audit
+from prereg.verify.assurance import Trust
+from prereg.workspace.entries.seals import Sealing
 from prereg.workspace.watcher import Watcher
 
 __all__ = [
@@ -55,6 +62,7 @@ if TYPE_CHECKING:
     from prereg.power.assumptions import Assumptions
     from prereg.registry.json_schema import plan_schema
 else:
+    # These names load numpy or Pydantic, which most commands do without. Each is imported on first use.
     _HEAVY = {
         "power": "prereg.power.analysis",
         "Assumptions": "prereg.power.assumptions",

@@ -1,66 +1,100 @@
-"""Registering a plan, or an amendment to one."""
+"""Appending one entry, with all that follows from it: seals, the page, the commit and the database."""
 
-from __future__ import annotations
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from msgspec import Struct
 
-from msgspec.structs import replace
-
-from prereg.api.adding import PLAIN, Added, Filing, add
-from prereg.api.given import Entry, PathLike
-from prereg.api.plans import publishable
-from prereg.api.previews import Draft, preview_entry
+from prereg.api.commits import commit_records, open_page
 from prereg.errors import UsageError
+from prereg.registry.format.records import Body, Note, PlanEntry
+from prereg.workspace.entries.publication import with_attachments
+from prereg.workspace.entries.seals import UNSEALED, Sealing, add_seals, records_to_seal, resolve_sealing
+from prereg.workspace.location import PathLike
+from prereg.workspace.workspace import Workspace
 
-if TYPE_CHECKING:
-    from prereg.api.study import Study
+
+class Added(Struct, kw_only=True):
+    """An entry that is in the ledger."""
+
+    entry: str
+    kind: str
+    hash: str
+    lineage: str | None = None
+    """The name of the lineage that the entry belongs to. A note has none."""
 
 
-def add_entry(
-    study: Study,
-    plan: PathLike | Mapping[str, Any] | Draft | None = None,
-    *,
-    amends: Entry | None = None,
-    reason: str = "",
-    filing: Filing = PLAIN,
+class Filing(Struct, frozen=True):
+    """The options that every kind of entry takes."""
+
+    series: str = ""
+    """The letters before the entry's number, such as the G of G1."""
+    attach: Sequence[PathLike] = ()
+    sealing: Sealing = UNSEALED
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z]{0,16}", self.series):
+            raise UsageError(f"A series is named by up to 16 letters, such as G, and {self.series!r} is not.")
+        for path in self.attach:
+            if not os.path.isfile(path):
+                raise UsageError(f"There is no file {os.fspath(path)} to attach.")
+
+
+DEFAULT_FILING = Filing()
+
+
+def append_entry(
+    workspace: Workspace, body: Body, filing: Filing, summary: str, files: Sequence[str] = ()
 ) -> Added:
-    """Register a plan or an amendment: a file, a dict, or the draft that `preview_entry` made."""
-    if isinstance(plan, Mapping):
-        from prereg.api.composing import Composed
+    """Give an entry the next number, append it, and commit it with `files`.
 
-        composed = Composed(study, plan, amends)
-        if added := composed.registered_as(reason):
-            return added
-        with composed.written() as file:
-            plan = _checked(study, file, amends, reason)
-    return _register(
-        study, plan if isinstance(plan, Draft) else _checked(study, plan, amends, reason), filing
-    )
-
-
-def _checked(study: Study, plan: PathLike | None, amends: Entry | None, reason: str) -> Draft:
-    draft = preview_entry(study, plan, amends=amends, reason=reason)
-    for warning in draft.preview.warnings:
-        study.watcher.warning(warning)
-    for change in draft.preview.changes:
-        if change.flagged:
-            study.watcher.warning(f"This change is flagged as {change.kind}: {change.done}")
-    return draft
-
-
-def _register(study: Study, draft: Draft, filing: Filing) -> Added:
-    workspace, body = study.workspace, draft.body
+    The `summary` goes into the commit's message.
+    """
+    sealing = resolve_sealing(workspace, filing.sealing)
+    stands_alone = _stands_alone(body)
     with workspace.ledger.lock():
-        workspace.ledger.tip()
-        workspace.ledger.git.require_no_operation()
-        lineage = workspace.replay().lineage_of(body.amends) if body.amends else None
-        if lineage and lineage.current.record.hash != body.amends:
-            raise UsageError(
-                "Another amendment was added meanwhile. Look at it with `prereg log`, and try again."
-            )
-        shared, files = publishable(study, draft.file, body)
-        body = replace(body, shared=shared, commit=workspace.ledger.git.resolve("HEAD"))
-        if draft.preview.untracked:
-            study.watcher.committing(draft.preview.untracked)
-        return add(study, body, filing, body.reason or body.plan.title, files)
+        number = workspace.ledger.next_number(filing.series)
+        record = workspace.append(with_attachments(workspace, body, filing.attach), entry=number, files=files)
+        if stands_alone:
+            with suppress(OSError):  # Committing writes the page again, and says what is wrong.
+                open_page(workspace).extend(record)
+        try:
+            add_seals(workspace, record, sealing)
+        finally:
+            commit_records(workspace, f"entry {number}, {summary}")
+        lineage = None if stands_alone else workspace.replay().lineage_of(record.hash)
+        if lineage:
+            # Its verdicts may have changed. A database that stays stale is rebuilt when it is next read.
+            with suppress(OSError):
+                workspace.rebuild_database()
+
+    added = Added(entry=number, kind=record.kind, hash=record.hash)
+    if lineage:
+        added.lineage = workspace.replay().lineage_name(lineage)
+    elif isinstance(body, PlanEntry) and not body.amends:
+        added.lineage = number
+    return added
+
+
+def _stands_alone(body: Body) -> bool:
+    """Tell whether an entry depends on no earlier one, so that adding it needs no replay of a long ledger."""
+    if isinstance(body, PlanEntry):
+        return not body.amends and not body.plan.adoptions
+    return isinstance(body, Note)
+
+
+def seal(workspace: Workspace, names: Sequence[str], sealing: Sealing) -> list[str]:
+    """Seal entries and run files that are already in the ledger, and return their paths."""
+    sealing = resolve_sealing(workspace, sealing)
+    replay = workspace.replay()
+    if not sealing.key and not sealing.timestamp:
+        raise UsageError("Say how: --sign, --key FILE or --timestamp URL.")
+    records = records_to_seal(workspace, replay, names)
+    try:
+        for record in records:
+            add_seals(workspace, record, sealing)
+    finally:
+        commit_records(workspace, "seal")
+    return [record.path for record in records]

@@ -1,8 +1,8 @@
-"""What a study tells a program that gives it no watcher: it goes to the logger `prereg`."""
+"""Where a study's messages go if the program gives it no watcher: to the logger `prereg`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from logging import getLogger
+from logging import INFO, WARNING, getLogger
 from pathlib import Path
 
 from prereg.ledger.secrets.search import without_secrets
@@ -12,8 +12,8 @@ from prereg.workspace.watcher import Watcher
 _log = getLogger("prereg")
 
 
-class Logs(Watcher):
-    """Python shows warnings and problems unless logging is set up otherwise. Progress is at level INFO."""
+class LoggingWatcher(Watcher):
+    """A watcher that logs. Python shows its warnings and problems by default, and progress is at INFO."""
 
     @contextmanager
     def working(self, name: str, position: int, total: int, log: Path) -> Iterator[None]:
@@ -36,7 +36,8 @@ class Logs(Watcher):
         _log.info("%s %s in %.1f s", escape_controls(name), status, seconds)
 
     def decided(self, gate: str, verdict: str) -> None:
-        (_log.info if verdict == "passed" else _log.warning)("Gate %s: %s", gate, verdict)
+        level = INFO if verdict == "passed" else WARNING
+        _log.log(level, "Gate %s: %s", gate, verdict)
 
     def committing(self, untracked: list[str]) -> None:
         _log.info("Committing untracked files: %s", escape_controls(", ".join(untracked)))

@@ -1,31 +1,26 @@
-"""Checking a plan or an amendment, and saying what registering it would record."""
-
-from __future__ import annotations
+"""Checking a plan or an amendment, and saying what registering it would record. Nothing here writes."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from prereg.api.adding import required
-from prereg.api.given import Entry, Names, PathLike, as_names
-from prereg.api.plans import choose_plan, untracked_files
+from prereg.api.arguments import Entry, find_lineage_audit, required_text
+from prereg.api.commits import open_page
 from prereg.audit.lineage_audit import LineageAudit
+from prereg.authoring.plan_choice import choose_plan, named_plan
 from prereg.errors import UsageError
 from prereg.ledger.secrets.search import refuse_secrets, without_secrets
-from prereg.registry.format.graph import HYPOTHESES, Node
 from prereg.registry.format.phase import Pins
-from prereg.registry.format.plan import Plan
 from prereg.registry.format.records import PlanEntry
 from prereg.report.summary.builder import summarise_deviation
 from prereg.report.summary.structs import DeviationSummary
 from prereg.runner.selection import Selection, Step, preview
-
-if TYPE_CHECKING:
-    from prereg.api.study import Study
-    from prereg.registry.resolver.amendment import AmendedLineage
+from prereg.workspace.entries.amendments import audit_if_added, with_kept_cells
+from prereg.workspace.entries.publication import untracked_files
+from prereg.workspace.location import PathLike
+from prereg.workspace.workspace import Workspace
 
 
 class Preview(Struct, kw_only=True):
@@ -40,154 +35,124 @@ class Preview(Struct, kw_only=True):
     amends: str | None = None
     changes: list[DeviationSummary] = []
     steps: list[Step] = []
+    """What the next run would do after an amendment."""
     untracked: list[str] = []
     """The files that would go into git for the first time."""
 
 
-class Draft(Struct):
+class DraftEntry(Struct):
+    """A plan that is checked and pinned, and that `Study.add_entry` can register as it is."""
+
     preview: Preview
     file: Path
     body: PlanEntry
 
 
-def check(study: Study, plan: PathLike | None = None) -> Preview:
-    """Run the pre-launch checks. Raises PlanError or TableError; writes nothing, and contacts no hub."""
-    return _draft(study, choose_plan(study, plan, registered_too=True), online=False).preview
+def check(workspace: Workspace, plan: PathLike | None) -> Preview:
+    """Run the pre-launch checks on a plan file, without contacting a hub."""
+    file = _plan_file(workspace, plan, registered_too=True)
+    return _draft(workspace, file, online=False).preview
 
 
 def preview_entry(
-    study: Study,
-    plan: PathLike | None = None,
-    *,
-    amends: Entry | None = None,
-    reason: str = "",
-    keep: Names = (),
+    workspace: Workspace,
+    plan: PathLike | None,
+    amends: Entry | None,
+    reason: str,
+    keep: Sequence[str] = (),
     proof: str | None = None,
-) -> Draft:
-    """Check and pin a plan, and work out how an amendment would be classed. Writes nothing."""
-    study.workspace.ledger.tip()  # a damaged ledger outranks a bad plan
+) -> DraftEntry:
+    """Draft the entry for a new plan or, with `amends`, for an amendment."""
+    workspace.ledger.tip()  # It raises if the ledger is damaged, which matters more than a bad plan.
     if amends is not None:
-        draft = _amendment(study, study.lineage_audit(amends), plan, reason, as_names(keep), proof)
+        draft = _draft_amendment(workspace, find_lineage_audit(workspace, amends), plan, reason, keep, proof)
     elif reason or keep or proof:
         raise UsageError(
             "--reason, --keep and --proof go with --amends. For a remark, use `prereg add note`."
         )
     else:
-        draft = _new_plan(study, plan)
-    draft.preview.untracked = untracked_files(study, draft.file, draft.body)
+        draft = _draft_new_plan(workspace, plan)
+    draft.preview.untracked = untracked_files(workspace, draft.file, draft.body)
     return draft
 
 
-def _new_plan(study: Study, plan: PathLike | None) -> Draft:
-    draft = _draft(study, choose_plan(study, plan))
-    if (earlier := study.page.plans().get(draft.body.path)) and not study.page.is_stopped(earlier):
-        study.watcher.warning(
+def _plan_file(workspace: Workspace, plan: PathLike | None, *, registered_too: bool = False) -> Path:
+    if plan is not None:
+        return named_plan(workspace.root, plan)
+    registered = open_page(workspace).plans() if workspace.ledger.repository else {}
+    return choose_plan(workspace.root, registered, registered_too=registered_too)
+
+
+def _draft(
+    workspace: Workspace, file: Path, amended: LineageAudit | None = None, *, online: bool = True
+) -> DraftEntry:
+    from prereg.workspace.entries.plans import prepare_entry
+
+    body = prepare_entry(workspace, file, amended, online=online)
+    summary = Preview(
+        path=body.path,
+        title=body.plan.title,
+        pins=body.all_pins(),
+        revisions=body.plan.revisions(),
+        warnings=[without_secrets(warning) for warning in body.warnings],  # They may quote a table.
+    )
+    return DraftEntry(summary, file, body)
+
+
+def _draft_new_plan(workspace: Workspace, plan: PathLike | None) -> DraftEntry:
+    draft = _draft(workspace, _plan_file(workspace, plan))
+    page = open_page(workspace)
+    earlier = page.plans().get(draft.body.path)
+    if earlier and not page.is_stopped(earlier):
+        workspace.watcher.warning(
             f"{draft.body.path} is already entry {earlier}. This starts again beside it, and the audit "
             f"lists both. To change that entry instead, use --amends {earlier}."
         )
     return draft
 
 
-def _draft(study: Study, file: Path, amended: LineageAudit | None = None, *, online: bool = True) -> Draft:
-    from prereg.api.adoption import donors
-    from prereg.registry.registration import prepare
-
-    workspace = study.workspace
-    checked = prepare(
-        workspace.store,
-        file,
-        donors(study, amended.lineage if amended else None),
-        _past(study, amended) if amended else None,
-        online=online,
-    )
-    plan = checked.plan
-    sources = [workspace.replay().lineage(name) for name in plan.reuses]
-    sources += filter(None, (workspace.replay().lineage_of(adoption.version) for adoption in plan.adoptions))
-    body = PlanEntry(
-        plan=plan,
-        path=checked.path,
-        text=workspace.store.hash_file(file),
-        reused=sorted({lineage.id for lineage in sources}),
-        warnings=checked.warnings,
-        smoke=checked.smoke,
-        existing=_existing(study, plan, is_amendment=amended is not None),
-    )
-    return Draft(
-        Preview(
-            path=checked.path,
-            title=plan.title,
-            pins=body.all_pins(),
-            revisions=plan.revisions(),
-            warnings=[without_secrets(warning) for warning in checked.warnings],  # they may quote a table
-        ),
-        file,
-        body,
-    )
-
-
-def _existing(study: Study, plan: Plan, *, is_amendment: bool) -> list[str]:
-    """Someone who ran a script by hand has seen what it will write again. A run's own files do not count."""
-    files = (
-        study.root / path
-        for phase in plan.phases.values()
-        for path in phase.written_paths()
-        if study.exists(path)
-    )
-    earlier = (file for file in files if not (is_amendment and study.workspace.is_side_effect(file)))
-    return sorted(set(map(study.workspace.store.hash_file, earlier)))
-
-
-def _past(study: Study, lineage_audit: LineageAudit) -> AmendedLineage:
-    from prereg.registry.resolver.amendment import AmendedLineage
-
-    decided = {
-        name
-        for name in lineage_audit.plan.hypotheses
-        if lineage_audit.current.evidence(Node(HYPOTHESES, name))
-    }
-    plans = [version.plan for version in lineage_audit.lineage.versions]
-    return AmendedLineage(plans, lineage_audit.lineage.late_files(), decided, study.workspace.is_side_effect)
-
-
-def _amendment(
-    study: Study,
+def _draft_amendment(
+    workspace: Workspace,
     old: LineageAudit,
     plan: PathLike | None,
     reason: str,
     keep: Sequence[str],
     proof: str | None,
-) -> Draft:
-    from prereg.api.adoption import imagine, with_kept
-
-    reason, current = (
-        required(reason, "--amends needs --reason: say why the plan changes."),
-        old.lineage.current,
-    )
-    refuse_secrets(reason, "The reason")  # before a preview shows it
+) -> DraftEntry:
+    reason = required_text(reason, "--amends needs --reason: say why the plan changes.")
+    refuse_secrets(reason, "The reason")  # The ledger would refuse it too, but after the preview showed it.
     if old.lineage.stops:
         raise UsageError(
             f"Entry {old.name} was stopped. Register a new plan, which can `adopt` its finished cells."
         )
-    draft = _draft(study, choose_plan(study, plan) if plan else study.root / current.body.path, old)
-    draft.body = with_kept(
-        study, old, replace(draft.body, amends=current.record.hash, reason=reason), keep, proof
-    )
-    lineage_audit = imagine(study, old.lineage.id, draft.body)
-    made = [
-        item
-        for item in lineage_audit.amendments_and_deviations
-        if item.record is lineage_audit.lineage.current.record
-    ]
-    if not (
-        any(item.changes for item in made)
-        or draft.body.smoke != current.body.smoke
-        or old.replay.competing(old.lineage)
-    ):
+    current = old.lineage.current
+    file = named_plan(workspace.root, plan) if plan else workspace.root / current.body.path
+    draft = _draft(workspace, file, old)
+    draft.body = replace(draft.body, amends=current.record.hash, reason=reason)
+    if keep or proof:
+        # Cells can be kept only in a phase that the plan has both before and after.
+        phases = Selection((*keep, proof) if proof else tuple(keep))
+        unkept = audit_if_added(workspace, old, draft.body)
+        phases.check(old)
+        phases.check(unkept)
+        draft.body = with_kept_cells(workspace, old, draft.body, keep, proof)
+    _preview_changes(workspace, old, draft)
+    return draft
+
+
+def _preview_changes(workspace: Workspace, old: LineageAudit, draft: DraftEntry) -> None:
+    """Add to the preview how the amendment would be classed. Raises UsageError if it changes nothing."""
+    new = audit_if_added(workspace, old, draft.body)
+    record = new.lineage.current.record
+    amendments = [item for item in new.amendments_and_deviations if item.record is record]
+    changes_plan = any(amendment.changes for amendment in amendments)
+    changes_smoke = draft.body.smoke != old.lineage.current.body.smoke
+    # An amendment that changes nothing still has a use: it chooses between two that a merge brought together.
+    if not (changes_plan or changes_smoke or old.replay.competing(old.lineage)):
         raise UsageError(
             f"Nothing to amend: {draft.body.path} and its files "
             f"are as entry {old.current_name} registered them."
         )
-    draft.preview.amends = lineage_audit.name
-    draft.preview.changes = [summarise_deviation(lineage_audit, item) for item in made]
-    draft.preview.steps = list(preview(study.workspace, lineage_audit, Selection()))
-    return draft
+    draft.preview.amends = new.name
+    draft.preview.changes = [summarise_deviation(new, amendment) for amendment in amendments]
+    draft.preview.steps = list(preview(workspace, new, Selection()))

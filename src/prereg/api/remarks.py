@@ -1,157 +1,117 @@
-"""Entries that say something about a plan without changing it."""
+"""Entries that say something about a plan without changing it.
 
-from __future__ import annotations
+Each is checked and appended under one hold of the ledger's lock, so what was checked is still true.
+"""
 
-from typing import TYPE_CHECKING
-
-from prereg.api.adding import PLAIN, Added, Filing, add, required
-from prereg.api.given import Entry, LabelsLike, as_cell, entry_name
+from prereg.api.arguments import Entry, entry_name, find_lineage, find_lineage_audit, required_text
+from prereg.api.commits import commit_records
+from prereg.api.entries import Added, Filing, append_entry
+from prereg.api.gates import check_gate_and_labels
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import UsageError
 from prereg.registry.format.cells import Labels
-from prereg.registry.format.graph import GATES, Node
 from prereg.registry.format.records import Note, Override, ReportedDeviation, Stop, Void
 from prereg.runner.selection import Selection
 from prereg.words import suggestion
-
-if TYPE_CHECKING:
-    from prereg.api.study import Study
+from prereg.workspace.workspace import Workspace
 
 
-def add_note(study: Study, text: str, *, entry: Entry | None = None, filing: Filing = PLAIN) -> Added:
-    replay = study.workspace.replay() if entry else None
-    about = replay.name(replay.entry(entry_name(entry))) if replay and entry else None
-    return add(study, Note(text=required(text, "A note needs some text."), about=about), filing, "note")
+def add_note(workspace: Workspace, text: str, entry: Entry | None, filing: Filing) -> Added:
+    """Record a note, about an entry if one is given."""
+    about = None
+    if entry:
+        replay = workspace.replay()
+        about = replay.name(replay.entry(entry_name(entry)))
+    note = Note(text=required_text(text, "A note needs some text."), about=about)
+    return append_entry(workspace, note, filing, "note")
 
 
 def add_override(
-    study: Study,
-    *,
-    entry: Entry | None = None,
-    gate: str,
-    reason: str,
-    cell: LabelsLike | None = None,
-    filing: Filing = PLAIN,
+    workspace: Workspace, entry: Entry | None, gate: str, reason: str, labels: Labels, filing: Filing
 ) -> Added:
-    """Let work go past one gate that has not passed. Its verdict stays, and all below it is flagged."""
-    with study.workspace.ledger.lock():
-        lineage_audit = study.lineage_audit(entry)
-        labels = gate_labels(lineage_audit, gate, cell)
+    """Record an override. Raises UsageError unless the gate blocks some work with these labels."""
+    with workspace.ledger.lock():
+        lineage_audit = find_lineage_audit(workspace, entry)
+        check_gate_and_labels(lineage_audit, gate, labels)
         if lineage_audit.lineage.stops:
             raise UsageError(f"Entry {lineage_audit.name} was stopped, so no work can go on.")
-        if (verdict := lineage_audit.current.blocking_verdict(gate, labels)) is None:
-            why = (
-                "already lets that work go on"
-                if lineage_audit.current.not_passed(gate, labels)
-                else "has passed"
-            )
+        evaluator = lineage_audit.current
+        verdict = evaluator.blocking_verdict(gate, labels)
+        if verdict is None:
+            why = "already lets that work go on" if evaluator.not_passed(gate, labels) else "has passed"
             raise UsageError(f"{gate} {why}, so there is nothing to override.")
-        reason = required(reason, "An override needs --reason: say why work should go on.")
+        reason = required_text(reason, "An override needs --reason: say why work should go on.")
         body = Override(
             lineage=lineage_audit.lineage.id, gate=gate, verdict=verdict, reason=reason, cell=labels
         )
-        return add(study, body, filing, f"override {gate}")
-
-
-def gate_labels(lineage_audit: LineageAudit, gate: str, cell: LabelsLike | None) -> Labels:
-    """Check that there is such a gate, and that `cell` names some of its groups or of the plan's cells."""
-    if gate not in lineage_audit.plan.gates:
-        raise UsageError(
-            f"Entry {lineage_audit.name} has no gate {gate}. {suggestion(gate, lineage_audit.plan.gates)}"
-        )
-    asked, groups = as_cell(cell), lineage_audit.graph.group_labels(Node(GATES, gate))
-    if not any(asked.items() <= group.items() for group in groups):
-        Selection(cell=asked).check(lineage_audit)
-    return asked
+        return append_entry(workspace, body, filing, f"override {gate}")
 
 
 def add_deviation(
-    study: Study,
-    *,
-    entry: Entry | None = None,
-    reason: str,
-    minor: bool = False,
-    shortfall: str | None = None,
-    filing: Filing = PLAIN,
+    workspace: Workspace, entry: Entry | None, reason: str, minor: bool, shortfall: str | None, filing: Filing
 ) -> Added:
-    """Report a departure that prereg cannot see, or explain the `shortfall` that it found in a phase."""
-    with study.workspace.ledger.lock():
-        lineage = study.lineage(entry)
-        short = {tally.phase for _, tally in lineage.tallies.values() if tally.gaps}
-        if shortfall is not None and shortfall not in short:
+    """Record a deviation that the author reports, or the reason for a phase's shortfall."""
+    with workspace.ledger.lock():
+        lineage = find_lineage(workspace, entry)
+        short_phases = {tally.phase for _, tally in lineage.tallies.values() if tally.gaps}
+        if shortfall is not None and shortfall not in short_phases:
             raise UsageError(
-                f"No shortfall is on record for a phase {shortfall}. {suggestion(shortfall, short)}"
+                f"No shortfall is on record for a phase {shortfall}. {suggestion(shortfall, short_phases)}"
             )
         if shortfall and minor:
             raise UsageError("A reason does not lift a shortfall's flag. Drop --minor.")
-        reason = required(reason, "A deviation needs --reason: say what was done, and why.")
-        return add(
-            study,
-            ReportedDeviation(lineage=lineage.id, reason=reason, minor=minor, shortfall=shortfall),
-            filing,
-            "deviation",
-        )
+        reason = required_text(reason, "A deviation needs --reason: say what was done, and why.")
+        body = ReportedDeviation(lineage=lineage.id, reason=reason, minor=minor, shortfall=shortfall)
+        return append_entry(workspace, body, filing, "deviation")
 
 
 def add_void(
-    study: Study,
-    *,
-    entry: Entry | None = None,
-    phase: str,
-    reason: str,
-    cell: LabelsLike | None = None,
-    filing: Filing = PLAIN,
+    workspace: Workspace, entry: Entry | None, phase: str, reason: str, labels: Labels, filing: Filing
 ) -> Added:
-    """Withdraw finished cells from the current verdicts, for a defect found later. Registered ones stay."""
-    with study.workspace.ledger.lock():
-        lineage_audit, selection = study.lineage_audit(entry), Selection((phase,), as_cell(cell))
-        selection.check(lineage_audit)
-        finished = [
-            label
-            for label in selection.chosen(lineage_audit)[phase]
-            if lineage_audit.latest.result(phase, label)
-        ]
-        attempts = [
-            item.record.hash
-            for label in finished
-            if (item := lineage_audit.latest.last_attempt(phase, label))
-        ]
+    """Record that the finished cells of a phase with these labels no longer count."""
+    with workspace.ledger.lock():
+        lineage_audit = find_lineage_audit(workspace, entry)
+        attempts = _finished_attempts(lineage_audit, phase, labels)
         if not attempts:
             raise UsageError(
                 f"None of those cells of {phase} has a result that stands, so there is nothing to void."
             )
-        reason = required(reason, "Voiding needs --reason: say what the defect is.")
-        added = add(
-            study,
-            Void(lineage=lineage_audit.lineage.id, attempts=attempts, reason=reason),
-            filing,
-            f"void {phase}",
-        )
-    _decide(study, lineage_audit)
+        reason = required_text(reason, "Voiding needs --reason: say what the defect is.")
+        body = Void(lineage=lineage_audit.lineage.id, attempts=attempts, reason=reason)
+        added = append_entry(workspace, body, filing, f"void {phase}")
+    _record_verdicts(workspace, lineage_audit)
     return added
 
 
-def add_stop(study: Study, *, entry: Entry | None = None, reason: str, filing: Filing = PLAIN) -> Added:
-    """End a lineage for good. It keeps its verdicts, and what it had not reached is untested."""
-    with study.workspace.ledger.lock():
-        lineage_audit = study.lineage_audit(entry)
+def _finished_attempts(lineage_audit: LineageAudit, phase: str, labels: Labels) -> list[str]:
+    """Return the hashes of the attempts whose results stand for the cells with these labels."""
+    selection = Selection((phase,), labels)
+    selection.check(lineage_audit)
+    hashes = []
+    for label in selection.chosen(lineage_audit)[phase]:
+        attempt = lineage_audit.latest.last_attempt(phase, label)
+        if attempt and lineage_audit.latest.result(phase, label):
+            hashes.append(attempt.record.hash)
+    return hashes
+
+
+def add_stop(workspace: Workspace, entry: Entry | None, reason: str, filing: Filing) -> Added:
+    """Record that a lineage has ended. Raises UsageError if it already has."""
+    with workspace.ledger.lock():
+        lineage_audit = find_lineage_audit(workspace, entry)
         if lineage_audit.lineage.stops:
             raise UsageError(f"Entry {lineage_audit.name} is stopped already.")
-        reason = required(reason, "Stopping needs --reason: say why the study ends here.")
-        added = add(
-            study,
-            Stop(lineage=lineage_audit.lineage.id, reason=reason),
-            filing,
-            f"stop entry {lineage_audit.name}",
-        )
-    _decide(study, lineage_audit)
+        reason = required_text(reason, "Stopping needs --reason: say why the study ends here.")
+        body = Stop(lineage=lineage_audit.lineage.id, reason=reason)
+        added = append_entry(workspace, body, filing, f"stop entry {lineage_audit.name}")
+    _record_verdicts(workspace, lineage_audit)
     return added
 
 
-def _decide(study: Study, lineage_audit: LineageAudit) -> None:
-    """Record the verdicts of the groups that are whole, now that the others are known to be out."""
+def _record_verdicts(workspace: Workspace, lineage_audit: LineageAudit) -> None:
+    """Record the verdicts of the groups that are complete, now that the others will never be."""
     from prereg.runner.run import Runner
 
-    Runner(study.workspace, lineage_audit.lineage.id, Selection(), study.watcher).decide()
-    study.save(f"verdicts of entry {lineage_audit.name}")
-    study.workspace.rebuild_database(only_if_stale=True)
+    Runner(workspace, lineage_audit.lineage.id, Selection(), workspace.watcher).decide()
+    commit_records(workspace, f"verdicts of entry {lineage_audit.name}")
+    workspace.rebuild_database(only_if_stale=True)

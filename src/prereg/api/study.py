@@ -1,154 +1,251 @@
-"""Finding a study, and saving what a command has appended to it."""
+"""A study, with a method for each command."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from functools import cached_property, wraps
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Literal
 
-from prereg.api import (
-    artifacts,
-    auditing,
-    entries,
-    previews,
-    querying,
-    reading,
-    remarks,
-    reporting,
-    running,
-    sealing,
-    verifying,
-)
-from prereg.api.given import Entry, PathLike, entry_name
-from prereg.api.page import PAGE, Page
-from prereg.artifacts.tables.files.folders import table_files
-from prereg.audit.lineage import SMOKE, Lineage
-from prereg.audit.lineage_audit import LineageAudit
-from prereg.errors import UsageError
-from prereg.ledger.git.attributes import MARKER
-from prereg.ledger.git.repository import GitError, Repository
-from prereg.workspace.signals import uninterrupted
+from prereg.api import entries as ledger_entries
+from prereg.api import gates, history, previews, queries, registration, remarks, reports, runs
+from prereg.api.arguments import Entry, LabelsLike, Names, as_labels, as_names, entry_name, find_lineage
+from prereg.api.audits import audit, audit_all
+from prereg.api.commits import open_page
+from prereg.api.entries import DEFAULT_FILING, Added, Filing
+from prereg.api.logs import LoggingWatcher
+from prereg.ledger.checkpoints import Checkpoint
+from prereg.report.audits import Audit, Audits
+from prereg.runner.selection import Step
+from prereg.verify.assurance import NO_TRUST, Trust, Verification
+from prereg.verify.verification import verify
+from prereg.workspace import transfer
+from prereg.workspace.entries.seals import UNSEALED, Sealing, current_checkpoint
+from prereg.workspace.location import PathLike, find_root
+from prereg.workspace.transfer import Artifact
 from prereg.workspace.watcher import Watcher
 from prereg.workspace.workspace import Workspace
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
-
-def _command(function: Callable[Concatenate[Study, P], T]) -> Callable[Concatenate[Study, P], T]:
-    """It works on the study opened afresh, as a command does: git may have changed it since the last call."""
-
-    @wraps(function)
-    def afresh(study: Study, /, *given: P.args, **named: P.kwargs) -> T:
-        return function(Study(study.root, study.watcher), *given, **named)
-
-    return afresh
-
 
 class Study:
-    """A study, with a method for each command."""
+    """A study, with a method for each command.
+
+    An `entry` is a number, a name such as "G1", or what `add_entry` returned. It can be left out if the study
+    has one plan. Each call reads the study afresh, so one that is open follows a `git pull`.
+    """
 
     def __init__(self, folder: PathLike = ".", watcher: Watcher | None = None) -> None:
-        """Opens the study that holds `folder`. With no `watcher`, it reports to the logger `prereg`."""
-        if watcher is None:
-            from prereg.api.logs import Logs
-
-            watcher = Logs()
-        self.root, self.watcher = find_root(Path(folder).expanduser().resolve()), watcher
-
-    @cached_property
-    def workspace(self) -> Workspace:
-        return Workspace(self.root, self.watcher)
-
-    @cached_property
-    def page(self) -> Page:
-        return Page(self.workspace, self.watcher)
-
-    check = _command(previews.check)
-    preview_entry = _command(previews.preview_entry)
-    add_entry = _command(entries.add_entry)
-    add_note = _command(remarks.add_note)
-    add_override = _command(remarks.add_override)
-    add_deviation = _command(remarks.add_deviation)
-    add_void = _command(remarks.add_void)
-    add_stop = _command(remarks.add_stop)
-
-    run = _command(running.run)
-    dry_run = _command(running.dry_run)
-    gate = _command(running.gate)
-
-    audit = _command(auditing.audit)
-    audits = _command(auditing.audits)
-    report = _command(reporting.report)
-    log = _command(reading.log)
-    show = _command(reading.show)
-    diff = _command(reading.diff)
-    table = _command(querying.table)
-    sql = _command(querying.sql)
-    outputs = _command(querying.outputs)
-
-    verify = _command(verifying.verify)
-    checkpoint = _command(sealing.checkpoint)
-    seal = _command(sealing.seal)
-    export_artifacts = _command(artifacts.export_artifacts)
-    import_artifacts = _command(artifacts.import_artifacts)
-    artifacts = _command(artifacts.artifacts)
+        """Open the study that holds `folder`. With no `watcher`, it reports to the logger `prereg`."""
+        self.root = find_root(folder)
+        self.watcher = LoggingWatcher() if watcher is None else watcher
 
     def __repr__(self) -> str:
         return f"Study({str(self.root)!r})"
 
-    def lineage(self, entry: Entry | None) -> Lineage:
-        return self.workspace.replay().lineage(None if entry is None else entry_name(entry))
+    @cached_property
+    def workspace(self) -> Workspace:
+        """The study's ledger and store, opened once, for code that works below the commands."""
+        return self._open()
 
-    def lineage_audit(self, entry: Entry | None, *, smoke: bool = False) -> LineageAudit:
-        return self.workspace.lineage_audit(self.lineage(entry).id + SMOKE * smoke)
+    def _open(self) -> Workspace:
+        """Open the study as a new command would, since git may have changed it after the last call."""
+        return Workspace(find_root(self.root), self.watcher)
 
-    def exists(self, path: str) -> bool:
-        return self.workspace.store.bounds.holds(path) and bool(table_files(self.root, path))
+    # Adding entries
 
-    def save(self, message: str) -> None:
-        """Bring `PREREG.md` up to date, and commit it with all that is in the ledger and not yet in git."""
-        ledger = self.workspace.ledger
-        with ledger.lock(), uninterrupted():
-            try:
-                dropped = ledger.dropped_files(self.workspace.shared_files)
-                if not (dropped or ledger.uncommitted_files()):
-                    return
-                self.page.update()
-                ledger.commit(f"prereg: {' '.join(message.split())}"[:100], dropped, also=[PAGE])
-                if branch := ledger.git.branch_if_detached():
-                    self.watcher.warning(
-                        f"HEAD is detached, so the records are on the new branch {branch}. "
-                        "Merge it into yours."
-                    )
-            except (GitError, OSError) as error:
-                self.watcher.warning(
-                    f"The records are on disk, but git could not commit them: {error}\n"
-                    "Put that right, and the next `prereg run` or `prereg add` commits them."
-                )
+    def check(self, plan: PathLike | None = None) -> previews.Preview:
+        """Run the pre-launch checks. Raises PlanError or TableError; writes nothing, and contacts no hub."""
+        return previews.check(self._open(), plan)
 
+    def preview_entry(
+        self,
+        plan: PathLike | None = None,
+        *,
+        amends: Entry | None = None,
+        reason: str = "",
+        keep: Names = (),
+        proof: str | None = None,
+    ) -> previews.DraftEntry:
+        """Check and pin a plan, and work out how an amendment would be classed. Writes nothing."""
+        return previews.preview_entry(self._open(), plan, amends, reason, as_names(keep or ()), proof)
 
-def find_root(start: Path) -> Path:
-    if not start.is_dir():
-        raise UsageError(f"There is no folder {start}.")
-    for folder in (start, *start.parents):
-        if any((folder / sign).exists() for sign in (MARKER, "ledger/entries")) or once_held_a_ledger(
-            folder, start
-        ):
-            return folder
-        if (folder / ".git").exists():
-            break
-    raise UsageError(
-        f"{start} is not in a study. Start one with `prereg init`, or look at one with `prereg demo DIR`."
-    )
+    def add_entry(
+        self,
+        plan: PathLike | Mapping[str, Any] | previews.DraftEntry | None = None,
+        *,
+        amends: Entry | None = None,
+        reason: str = "",
+        filing: Filing = DEFAULT_FILING,
+    ) -> Added:
+        """Register a plan or an amendment: a file, a dict, or the draft that `preview_entry` made."""
+        return registration.add_entry(self._open(), plan, amends, reason, filing)
 
+    def add_note(self, text: str, *, entry: Entry | None = None, filing: Filing = DEFAULT_FILING) -> Added:
+        """Record some text, about one entry or about the study. It changes no verdict."""
+        return remarks.add_note(self._open(), text, entry, filing)
 
-def once_held_a_ledger(folder: Path, start: Path) -> bool:
-    """A study whose ledger was deleted is a damaged study, not the lack of one."""
-    if folder != start and not (folder / PAGE).exists():
-        return False
-    repository = Repository.around(folder)
-    return bool(
-        repository and repository.ask("rev-list", "-1", "--full-history", "HEAD", "--", MARKER, may_fail=True)
-    )
+    def add_override(
+        self,
+        *,
+        entry: Entry | None = None,
+        gate: str,
+        reason: str,
+        cell: LabelsLike | None = None,
+        filing: Filing = DEFAULT_FILING,
+    ) -> Added:
+        """Let work go past one gate that has not passed. Its verdict stays, and all below it is flagged."""
+        return remarks.add_override(self._open(), entry, gate, reason, as_labels(cell), filing)
+
+    def add_deviation(
+        self,
+        *,
+        entry: Entry | None = None,
+        reason: str,
+        minor: bool = False,
+        shortfall: str | None = None,
+        filing: Filing = DEFAULT_FILING,
+    ) -> Added:
+        """Report a deviation that prereg cannot see, or explain the `shortfall` that it found in a phase."""
+        return remarks.add_deviation(self._open(), entry, reason, minor, shortfall, filing)
+
+    def add_void(
+        self,
+        *,
+        entry: Entry | None = None,
+        phase: str,
+        reason: str,
+        cell: LabelsLike | None = None,
+        filing: Filing = DEFAULT_FILING,
+    ) -> Added:
+        """Withdraw finished cells from the current verdicts, for a defect. The registered verdicts stay."""
+        return remarks.add_void(self._open(), entry, phase, reason, as_labels(cell), filing)
+
+    def add_stop(self, *, entry: Entry | None = None, reason: str, filing: Filing = DEFAULT_FILING) -> Added:
+        """End a lineage for good. It keeps its verdicts, and what it had not reached is untested."""
+        return remarks.add_stop(self._open(), entry, reason, filing)
+
+    # Running
+
+    def run(
+        self,
+        entry: Entry | None = None,
+        *,
+        phases: Names = (),
+        cell: LabelsLike | None = None,
+        rerun: Names = (),
+        reason: str = "",
+        smoke: bool = False,
+        jobs: int | None = None,
+        executor: Literal["local", "slurm"] = "local",
+        sealing: Sealing = UNSEALED,
+    ) -> runs.Outcome:
+        """Do all that is left of a plan and that its gates allow.
+
+        A failed gate or phase raises nothing. It shows in the outcome's `exit_code`.
+        """
+        selection = runs.select(phases, cell, rerun, reason)
+        return runs.run(
+            self._open(), entry, selection, smoke=smoke, jobs=jobs, executor=executor, sealing=sealing
+        )
+
+    def dry_run(
+        self,
+        entry: Entry | None = None,
+        *,
+        phases: Names = (),
+        cell: LabelsLike | None = None,
+        rerun: Names = (),
+        reason: str = "",
+        smoke: bool = False,
+    ) -> list[Step]:
+        """Return what `run` would do, and why. Writes nothing."""
+        return runs.dry_run(self._open(), entry, runs.select(phases, cell, rerun, reason), smoke=smoke)
+
+    def gate(
+        self, name: str, *, entry: Entry | None = None, cell: LabelsLike | None = None
+    ) -> gates.GateAnswer:
+        """Tell whether work behind a gate may go on. That gate and every gate above it must be open."""
+        return gates.ask_gate(self._open(), name, entry, as_labels(cell))
+
+    # Reading
+
+    def audit(
+        self, entry: Entry | None = None, *, diagnostics: bool | None = False, trust: Trust = NO_TRUST
+    ) -> Audit:
+        """Audit one plan with its amendments. With None, `diagnostics` are added if its tables are small."""
+        return audit(self._open(), entry, diagnostics, trust)
+
+    def audits(self, *, diagnostics: bool | None = False, trust: Trust = NO_TRUST) -> Audits:
+        """Audit every plan. With None, `diagnostics` are added if there is one plan, with small tables."""
+        return audit_all(self._open(), diagnostics, trust)
+
+    def report(
+        self,
+        entry: Entry | None = None,
+        *,
+        diagnostics: bool | None = None,
+        with_text: bool = False,
+        trust: Trust = NO_TRUST,
+    ) -> reports.Report:
+        """Return the report of one plan, or of all.
+
+        It shows no row or code that is kept out of git, and shows scored texts only `with_text`.
+        """
+        return reports.report(self._open(), entry, diagnostics, with_text, trust)
+
+    def log(self) -> list[history.Row]:
+        """Return the entries, oldest first."""
+        return history.log(self._open())
+
+    def show(self, entry: Entry) -> history.EntryDetails:
+        """Return one entry in full. A plan comes with its pins and attempts."""
+        return history.show(self._open(), entry)
+
+    def diff(self, before: Entry, after: Entry | None = None) -> history.Diff:
+        """Compare two plan entries, or one with the latest version of its lineage."""
+        return history.diff(self._open(), before, after)
+
+    def table(self, name: str, *, entry: Entry | None = None) -> queries.Rows:
+        """Return the declared columns of a phase's finished cells, or one of the database's tables."""
+        return queries.table(self._open(), name, entry)
+
+    def sql(self, query: str, *, entry: Entry | None = None) -> queries.Rows:
+        """Query the database's tables, built afresh from the ledger, and those of one entry's phases."""
+        return queries.sql(self._open(), query, entry)
+
+    def outputs(self, phase: str, *, entry: Entry | None = None) -> dict[str, Path]:
+        """Return each finished cell's folder, by a label such as `arm=warm`, or "" if there is no matrix."""
+        return queries.outputs(self._open(), phase, entry)
+
+    # Evidence
+
+    def verify(
+        self, *, recompute: bool = False, run_code: bool = False, trust: Trust = NO_TRUST
+    ) -> Verification:
+        """Check the study, and return its problems. It runs the study's own code only with `run_code`."""
+        workspace = self._open()
+        return verify(workspace, open_page(workspace), recompute=recompute, run_code=run_code, trust=trust)
+
+    def checkpoint(self) -> Checkpoint:
+        """Return one line that stands for the whole ledger, to keep where the author cannot change it."""
+        return current_checkpoint(self._open())
+
+    def seal(self, entries: Sequence[Entry] = (), sealing: Sealing = UNSEALED) -> list[str]:
+        """Sign or timestamp these entries and run files, or else your own latest. Returns their files."""
+        return ledger_entries.seal(self._open(), [entry_name(entry) for entry in entries], sealing)
+
+    # Artifacts that are not in git
+
+    def artifacts(
+        self, entry: Entry | None = None, *, phases: Names = (), cell: LabelsLike | None = None
+    ) -> list[Artifact]:
+        """List the artifacts of every attempt, in one lineage or in all."""
+        workspace = self._open()
+        lineages = [find_lineage(workspace, entry)] if entry else list(workspace.replay().lineages.values())
+        return transfer.list_artifacts(workspace, lineages, as_names(phases), as_labels(cell))
+
+    def export_artifacts(self, wanted: list[Artifact], folder: PathLike) -> list[Artifact]:
+        """Copy the wanted artifacts that are on this machine into a folder, and return them."""
+        return transfer.export_artifacts(self._open().store, wanted, folder)
+
+    def import_artifacts(self, wanted: list[Artifact], folder: PathLike) -> list[Artifact]:
+        """Bring artifacts from an export or another copy of the study, and return those that came."""
+        return transfer.import_artifacts(self._open().store, wanted, folder)

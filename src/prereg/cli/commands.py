@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from prereg import api
-from prereg.api.reporting import FIGURE_FORMATS
-from prereg.api.scaffold import create
+from prereg.api.reports import FIGURE_FORMATS
+from prereg.authoring.scaffold import create_study
 from prereg.cli import views
 from prereg.cli.console import Console
 from prereg.errors import Exit, UsageError
@@ -21,8 +21,8 @@ from prereg.report.terminal.screen import Screen
 from prereg.words import listing, plural
 
 if TYPE_CHECKING:
-    from prereg.api.adding import Added
-    from prereg.api.artifacts import Artifact
+    from prereg.api.entries import Added
+    from prereg.workspace.transfer import Artifact
 
 
 def _study(console: Console) -> api.Study:
@@ -30,7 +30,7 @@ def _study(console: Console) -> api.Study:
 
 
 def init(options: Namespace, console: Console) -> None:
-    created = create(options.dir, options.template, options.table, options.encoding, options.rows_at)
+    created = create_study(options.dir, options.template, options.table, options.encoding, options.rows_at)
     console.result(
         created,
         lambda screen: views.created(screen, created, _cd(created.root), is_draft=bool(options.table)),

@@ -1,4 +1,7 @@
-"""Deriving every recorded number and verdict again from the stored tables."""
+"""Deriving every recorded number and verdict again from the stored tables.
+
+What cannot be derived on this machine is listed as skipped, and is never counted as checked.
+"""
 
 import math
 
@@ -17,129 +20,165 @@ from prereg.workspace.workspace import Workspace
 
 _NUMBERS = ("value", "low", "high", "p", "n")
 
+_DerivedValues = dict[str, list[Value]]
+"""The values that were derived again, by the key of their computation."""
+
 
 class Recomputation:
+    """The recomputing of a study, one lineage at a time. Findings collect in the public attributes."""
+
     def __init__(self, workspace: Workspace, run_code: bool) -> None:
-        self.workspace, self.run_code = workspace, run_code
+        self._workspace = workspace
+        self._run_code = run_code
+        self._checked_tables: set[tuple[str, str]] = set()
         self.counts = {"estimates": 0, "verdicts": 0}
         self.problems: list[str] = []
         self.skipped: list[str] = []
-        self._tables: set[tuple[str, str]] = set()
 
-    def lineage(self, lineage_audit: LineageAudit) -> None:
-        lineage = lineage_audit.lineage
-        earlier = [Evaluator.latest(lineage, version.graph) for version in lineage.versions[:-1]]
-        values: dict[str, list[Value]] = {}
-        seen: set[str] = set()
-        for view in (*lineage_audit.registered_evaluators.values(), lineage_audit.current, *earlier):
-            for task in filter(None, map(view.computation, view.plan.estimates)):
-                if task.key in lineage.measured and task.key not in seen:
-                    seen.add(task.key)
-                    self._estimate(lineage_audit, task, values)
-        for name in lineage_audit.plan.phases:
-            self._tally(lineage_audit, name)
+    def check_lineage(self, lineage_audit: LineageAudit) -> None:
+        """Check a lineage's estimates, then its shortfalls, and then its verdicts."""
+        computations = _recorded_computations(lineage_audit)
+        derived: _DerivedValues = {}
+        for key, computation in computations.items():
+            values = self._check_estimate(lineage_audit, computation)
+            if values is not None:
+                derived[key] = values
+
+        for phase in lineage_audit.plan.phases:
+            self._check_shortfall(lineage_audit, phase)
+
         for node in lineage_audit.decisions():
-            for view, which in (
-                (lineage_audit.registered(node), "registered"),
-                (lineage_audit.current, "current"),
-            ):
-                self._verdict(lineage_audit, view, node, which, values)
-        self._recorded_verdicts(lineage_audit)
-        if superseded := len(lineage.measured.keys() - seen):
+            self._check_verdict(lineage_audit, lineage_audit.registered(node), node, "registered", derived)
+            self._check_verdict(lineage_audit, lineage_audit.current, node, "current", derived)
+        self._check_verdict_records(lineage_audit)
+
+        superseded = len(lineage_audit.lineage.measured.keys() - computations.keys())
+        if superseded:
             self.skipped.append(
-                f"entry {lineage_audit.name}: {plural(superseded, 'estimate')} on output that was later replaced, "
-                "and behind neither verdict"
+                f"entry {lineage_audit.name}: {plural(superseded, 'estimate')} on output that was later "
+                "replaced, and behind neither verdict"
             )
 
-    def _estimate(
-        self, lineage_audit: LineageAudit, task: Computation, values: dict[str, list[Value]]
-    ) -> None:
-        subject = f"entry {lineage_audit.name}, {task.name}"
-        if task.estimate.function and not self.run_code:
+    def _check_estimate(self, lineage_audit: LineageAudit, computation: Computation) -> list[Value] | None:
+        """Derive an estimate again and compare it with its record. Return its values, or None if skipped."""
+        subject = f"entry {lineage_audit.name}, {computation.name}"
+        if computation.estimate.function and not self._run_code:
             self.skipped.append(f"{subject}: it is the study's own code; allow that with --run-code")
-            return
-        if not task.can_run_under(lineage_audit.plan):
+            return None
+        if not computation.can_run_under(lineage_audit.plan):
             self.skipped.append(f"{subject}: its custom statistic has since changed")
-            return
+            return None
         try:
-            values[task.key] = measure(self.workspace, lineage_audit, task)
+            values = measure(self._workspace, lineage_audit, computation)
         except PhaseError:
             self.skipped.append(
                 f"{subject}: its table is private, ignored or large, and is not on this machine"
             )
-            return
+            return None
         self.counts["estimates"] += 1
-        for table in (table for tables in task.tables.values() for table in tables):
-            self._table(subject, table)
-        if difference := _difference(lineage_audit.lineage.measured[task.key][1].values, values[task.key]):
+        for tables in computation.tables.values():
+            for table in tables:
+                self._check_table(subject, table)
+        _, recorded = lineage_audit.lineage.measured[computation.key]
+        difference = _describe_difference(recorded.values, values)
+        if difference:
             self.problems.append(f"{subject}: {difference}.")
+        return values
 
-    def _table(self, subject: str, table: Table) -> None:
-        path = self.workspace.store.find(table.file)
-        if path and (table.file, table.digest) not in self._tables:
-            self._tables.add((table.file, table.digest))
-            if fingerprint(self.workspace.engine, path, table.columns) != (table.rows, table.digest):
-                self.problems.append(
-                    f"{subject}: the rows of {table.file} are not those that its record describes."
-                )
-
-    def _tally(self, lineage_audit: LineageAudit, name: str) -> None:
-        if lineage_audit.plan.phases[name].expect == Expect() or not lineage_audit.current.is_settled(name):
+    def _check_table(self, subject: str, table: Table) -> None:
+        """Check that a table has the number of rows and the digest that its record gives."""
+        path = self._workspace.store.find(table.file)
+        if not path or (table.file, table.digest) in self._checked_tables:
             return
-        try:
-            gaps = find_gaps(self.workspace, lineage_audit.current, name)
-        except PhaseError:
-            self.skipped.append(
-                f"entry {lineage_audit.name}, the cells of {name}: its table is not on this machine"
-            )
-            return
-        recorded = lineage_audit.lineage.tallies.get(tally_key(lineage_audit.current, name))
-        if recorded and [gap.cells for gap in recorded[1].gaps] != [gap.cells for gap in gaps]:
+        self._checked_tables.add((table.file, table.digest))
+        if fingerprint(self._workspace.engine, path, table.columns) != (table.rows, table.digest):
             self.problems.append(
-                f"entry {lineage_audit.name}: the shortfalls on record for {name} are not those of its table."
-            )
-        elif gaps and not recorded:
-            self.skipped.append(
-                f"entry {lineage_audit.name}: {name} has a shortfall that the next run will record"
+                f"{subject}: the rows of {table.file} are not those that its record describes."
             )
 
-    def _verdict(
+    def _check_shortfall(self, lineage_audit: LineageAudit, phase: str) -> None:
+        """Check that the record of what a phase failed to deliver is what its table shows."""
+        evaluator = lineage_audit.current
+        if lineage_audit.plan.phases[phase].expect == Expect() or not evaluator.is_settled(phase):
+            return
+        entry = f"entry {lineage_audit.name}"
+        try:
+            gaps = find_gaps(self._workspace, evaluator, phase)
+        except PhaseError:
+            self.skipped.append(f"{entry}, the cells of {phase}: its table is not on this machine")
+            return
+        recorded = lineage_audit.lineage.tallies.get(tally_key(evaluator, phase))
+        if recorded:
+            _, tally = recorded
+            if [gap.cells for gap in tally.gaps] != [gap.cells for gap in gaps]:
+                self.problems.append(
+                    f"{entry}: the shortfalls on record for {phase} are not those of its table."
+                )
+        elif gaps:
+            self.skipped.append(f"{entry}: {phase} has a shortfall that the next run will record")
+
+    def _check_verdict(
         self,
         lineage_audit: LineageAudit,
-        view: Evaluator,
+        evaluator: Evaluator,
         node: Node,
         which: str,
-        values: dict[str, list[Value]],
+        values: _DerivedValues,
     ) -> None:
-        recorded, derived = view.verdict(node), view.with_values(values).verdict(node)
-        tasks = map(view.computation, view.graph.estimates_read(node))
-        self.counts["verdicts"] += bool(recorded.steps) and all(task and task.key in values for task in tasks)
+        """Check that a gate or hypothesis comes out the same on the derived values as on the recorded."""
+        recorded = evaluator.verdict(node)
+        derived = evaluator.with_values(values).verdict(node)
+        if recorded.steps and _reads_only(evaluator, node, values):
+            self.counts["verdicts"] += 1
         if (recorded.verdict, recorded.groups) != (derived.verdict, derived.groups):
             self.problems.append(
                 f"entry {lineage_audit.name}: {node.name} is {recorded.verdict} as {which}, "
                 f"but its tables give {derived.verdict}."
             )
 
-    def _recorded_verdicts(self, lineage_audit: LineageAudit) -> None:
-        """Each verdict record must follow from the estimates that it cites, by the plan that it cites."""
+    def _check_verdict_records(self, lineage_audit: LineageAudit) -> None:
+        """Check that each verdict record follows from the estimates and the plan that it cites."""
         for gate, records in lineage_audit.lineage.decided.items():
-            for record, decided in records:
-                graph = lineage_audit.replay.version(decided.version).graph
-                view = Evaluator.latest(lineage_audit.lineage, graph, lineage_audit.late_groups).citing(
-                    decided.evidence
-                )
-                if (derived := view.verdict(Node(GATES, gate)).verdict) != decided.verdict:
+            for record, body in records:
+                graph = lineage_audit.replay.version(body.version).graph
+                evaluator = Evaluator.latest(lineage_audit.lineage, graph, lineage_audit.late_groups)
+                derived = evaluator.citing(body.evidence).verdict(Node(GATES, gate)).verdict
+                if derived != body.verdict:
                     self.problems.append(
-                        f"{record.path} has {gate} as {decided.verdict}, but its estimates give {derived}."
+                        f"{record.path} has {gate} as {body.verdict}, but its estimates give {derived}."
                     )
 
 
-def _difference(recorded: list[Value], derived: list[Value]) -> str | None:
+def _recorded_computations(lineage_audit: LineageAudit) -> dict[str, Computation]:
+    """Return, by key, the recorded estimates behind the registered verdicts and each version of the plan."""
+    lineage = lineage_audit.lineage
+    earlier = [Evaluator.latest(lineage, version.graph) for version in lineage.versions[:-1]]
+    computations: dict[str, Computation] = {}
+    for evaluator in (*lineage_audit.registered_evaluators.values(), lineage_audit.current, *earlier):
+        for name in evaluator.plan.estimates:
+            computation = evaluator.computation(name)
+            if computation and computation.key in lineage.measured:
+                computations.setdefault(computation.key, computation)
+    return computations
+
+
+def _reads_only(evaluator: Evaluator, node: Node, values: _DerivedValues) -> bool:
+    """Tell whether every estimate that a gate or hypothesis reads was derived again."""
+    for name in evaluator.graph.estimates_read(node):
+        computation = evaluator.computation(name)
+        if computation is None or computation.key not in values:
+            return False
+    return True
+
+
+def _describe_difference(recorded: list[Value], derived: list[Value]) -> str | None:
+    """Describe the first way in which two lists of values differ, or return None if they agree."""
     if [value.group for value in recorded] != [value.group for value in derived]:
         return "the groups on record are not those of its table"
     for old, new in zip(recorded, derived, strict=True):
         for field in _NUMBERS:
-            before, after = getattr(old, field), getattr(new, field)
+            before = getattr(old, field)
+            after = getattr(new, field)
             if not _is_close(before, after):
                 return (
                     f"its {field} is on record as {figure(before, 8)}, but its table gives {figure(after, 8)}"
@@ -148,7 +187,7 @@ def _difference(recorded: list[Value], derived: list[Value]) -> str | None:
 
 
 def _is_close(first: float | None, second: float | None) -> bool:
-    """Other builds of the numerical libraries may differ in the last few digits."""
+    """Compare two numbers, allowing for other builds of the numerical libraries in the last few digits."""
     if first is None or second is None:
         return first is second
     return math.isclose(first, second, rel_tol=1e-7, abs_tol=1e-14)

@@ -6,7 +6,7 @@ import sys
 import pytest
 from lab import shared_studies
 
-from prereg.api.plans import TEMPLATES
+from prereg.authoring.template_files import TEMPLATES
 from prereg.registry.checks.prelaunch import check_plan
 from prereg.registry.registration import read_plan
 

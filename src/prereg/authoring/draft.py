@@ -13,12 +13,12 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from prereg.analyses.estimation.lookalikes import plain_form
-from prereg.api.roles import Roles, guess_roles, is_named_outcome, may_have_role
 from prereg.artifacts.columns import Column, Layout, layout_of
 from prereg.artifacts.engine import connect, identifier, parquet
 from prereg.artifacts.tables.formats import FORMATS, format_of, table_format
 from prereg.artifacts.tables.profiles import ColumnProfile, profile_table
 from prereg.artifacts.tables.reading import read_table
+from prereg.authoring.roles import Roles, guess_roles, is_named_outcome, may_have_role
 from prereg.errors import UsageError
 from prereg.registry.format.placeholders import PLACEHOLDER
 from prereg.registry.planfile.yaml_writer import as_yaml

@@ -15,8 +15,8 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from prereg.api.constants import expression
 from prereg.artifacts.boundary import repository_top
+from prereg.authoring.literals import expression
 from prereg.errors import PlanError
 from prereg.ledger.secrets.search import find_secrets
 

@@ -1,0 +1,54 @@
+"""Committing what a command has appended to the ledger, together with an up-to-date `PREREG.md`.
+
+The records are safe on disk before this starts. So a commit that fails is a warning, and the next one makes
+up for it.
+"""
+
+from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.replay import Replay
+from prereg.ledger.git.repository import GitError
+from prereg.workspace.page import PAGE, Page
+from prereg.workspace.signals import uninterrupted
+from prereg.workspace.workspace import Workspace
+
+_LONGEST_SUBJECT = 100
+
+
+def open_page(workspace: Workspace) -> Page:
+    """Return the study's `PREREG.md`, able to write itself."""
+    return Page(workspace, _render_page)
+
+
+def _render_page(replay: Replay, header: str) -> str:
+    from prereg.report.documents.ledger_page import render_page
+
+    # These audits know nothing of what is on this machine, so that every clone writes the same page.
+    lineage_audits = {key: LineageAudit(replay, lineage) for key, lineage in replay.lineages.items()}
+    return render_page(replay, lineage_audits, header=header)
+
+
+def commit_records(workspace: Workspace, message: str) -> None:
+    """Bring `PREREG.md` up to date, and commit it with all that is in the ledger and not yet in git."""
+    with workspace.ledger.lock(), uninterrupted():
+        try:
+            _commit(workspace, message)
+        except (GitError, OSError) as error:
+            workspace.watcher.warning(
+                f"The records are on disk, but git could not commit them: {error}\n"
+                "Put that right, and the next `prereg run` or `prereg add` commits them."
+            )
+
+
+def _commit(workspace: Workspace, message: str) -> None:
+    ledger = workspace.ledger
+    dropped = ledger.dropped_files(workspace.shared_files)
+    if not dropped and not ledger.uncommitted_files():
+        return
+    open_page(workspace).update()
+    one_line = " ".join(message.split())
+    ledger.commit(f"prereg: {one_line}"[:_LONGEST_SUBJECT], dropped, also=[PAGE])
+    branch = ledger.git.branch_if_detached()
+    if branch:
+        workspace.watcher.warning(
+            f"HEAD is detached, so the records are on the new branch {branch}. Merge it into yours."
+        )

@@ -1,0 +1,97 @@
+"""Asking a gate on behalf of work that prereg does not run itself."""
+
+from msgspec import Struct
+
+from prereg.api.arguments import Entry, LabelsLike, as_labels
+from prereg.api.logs import LoggingWatcher
+from prereg.api.runs import find_plan_in_force
+from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.progress import describe_blockers
+from prereg.errors import GateError, UsageError
+from prereg.registry.format.cells import Labels
+from prereg.registry.format.graph import GATES, Node
+from prereg.report.audits import build_audit
+from prereg.report.summary.structs import Decision
+from prereg.report.terminal.audit import show_decision
+from prereg.report.terminal.screen import Screen
+from prereg.runner.selection import Selection, check_settled
+from prereg.words import suggestion
+from prereg.workspace.location import PathLike, find_root
+from prereg.workspace.workspace import Workspace
+
+
+class GateAnswer(Struct):
+    """Whether work behind a gate may go on. It is true only if the work may."""
+
+    entry: str
+    gate: str
+    verdict: str
+    open: bool
+    why: str
+    decision: Decision
+    pending: bool
+    """Whether work waits only for gates or anchors that are not decided yet."""
+
+    def __bool__(self) -> bool:
+        return self.open
+
+    def draw(self, screen: Screen) -> None:
+        """Show the gate's decision, and what follows from it."""
+        show_decision(screen, self.gate, self.decision)
+        screen.line("Work may go on." if self.open else f"Work may not go on: {self.why}.")
+
+    def __repr__(self) -> str:
+        screen = Screen()
+        self.draw(screen)
+        return screen.text()
+
+
+def require_gate(
+    name: str, *, entry: Entry | None = None, cell: LabelsLike | None = None, study: PathLike = "."
+) -> GateAnswer:
+    """Raise GateError unless work behind this gate may go on, just as `prereg gate` would exit 3."""
+    workspace = Workspace(find_root(study), LoggingWatcher())
+    answer = ask_gate(workspace, name, entry, as_labels(cell))
+    if not answer.open:
+        command = "run" if answer.pending else "audit"
+        raise GateError(f"{answer}\nNext: prereg {command} --entry {answer.entry}")
+    return answer
+
+
+def ask_gate(workspace: Workspace, name: str, entry: Entry | None, labels: Labels) -> GateAnswer:
+    """Tell whether a gate, and every gate above it, lets work with these labels go on."""
+    from prereg.runner.decisions.decider import Decider
+
+    lineage_audit = find_plan_in_force(workspace, entry)
+    check_gate_and_labels(lineage_audit, name, labels)
+    check_settled(lineage_audit)
+    evaluator = lineage_audit.current
+    gates = [*lineage_audit.graph.gates_above(Node(GATES, name)), name]
+    blockers = {}
+    for gate in gates:
+        verdict = evaluator.blocking_verdict(gate, labels)
+        if verdict:
+            blockers[gate] = verdict
+    blockers.update(evaluator.anchors_out_of_scale())
+    decider = Decider(workspace, lineage_audit.lineage.id, workspace.watcher, workspace.append)
+    for gate in gates:
+        decider.confirm(lineage_audit, gate)
+    return GateAnswer(
+        entry=lineage_audit.name,
+        gate=name,
+        verdict=evaluator.gate(name),
+        open=not blockers,
+        why=describe_blockers(blockers) if blockers else "",
+        decision=build_audit(lineage_audit).gates[name],
+        pending=set(blockers.values()) == {"pending"},
+    )
+
+
+def check_gate_and_labels(lineage_audit: LineageAudit, gate: str, labels: Labels) -> None:
+    """Raise UsageError unless the gate exists, and the labels name some of its groups or the plan's cells."""
+    gates = lineage_audit.plan.gates
+    if gate not in gates:
+        raise UsageError(f"Entry {lineage_audit.name} has no gate {gate}. {suggestion(gate, gates)}")
+    groups = lineage_audit.graph.group_labels(Node(GATES, gate))
+    if not any(labels.items() <= group.items() for group in groups):
+        Selection(cell=labels).check(lineage_audit)

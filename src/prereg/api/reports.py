@@ -1,0 +1,223 @@
+"""The reviewer's report, and the other documents that are made from the same audits.
+
+A report shows no row or code that is kept out of git, and is never saved over part of the study's record.
+The modules that draw it are imported only when they are used, since they are slow to load.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args
+
+from msgspec.structs import replace
+
+from prereg.api.arguments import Entry, Names, as_names, find_lineage_audit
+from prereg.api.audits import build_audits
+from prereg.audit.lineage_audit import LineageAudit
+from prereg.errors import UsageError
+from prereg.ledger.disk import write_whole
+from prereg.ledger.record import Record
+from prereg.registry.pins.files import line_diff
+from prereg.registry.pins.references import REPORT, is_own
+from prereg.report.audits import Audit
+from prereg.verify.assurance import Trust
+from prereg.verify.witnesses import require_assurance
+from prereg.words import listing, suggestion
+from prereg.workspace.entries.seals import current_checkpoint
+from prereg.workspace.location import PathLike
+from prereg.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from prereg.report.html.chapters import Book, Chapter
+
+Format = Literal["html", "markdown", "latex", "csv", "model-card", "osf", "aspredicted"]
+FIGURE_FORMATS = ("png", "svg", "pdf")
+_FORMAT_BY_SUFFIX: dict[str, Format] = {
+    ".html": "html",
+    ".htm": "html",
+    ".md": "markdown",
+    ".tex": "latex",
+    ".csv": "csv",
+}
+_MOST_DIAGNOSED = 10
+"""A report of more lineages than this has diagnostics only if they are asked for."""
+_LONGEST_FIGURE_NAME = 100
+
+
+def report(
+    workspace: Workspace, entry: Entry | None, diagnostics: bool | None, with_text: bool, trust: Trust
+) -> Report:
+    """Return the report of one lineage or, if `entry` is None, of all. Raises UsageError if there is none."""
+    if entry is None and workspace.replay().lineages:
+        lineage_audits = list(workspace.lineage_audits().values())
+    else:
+        lineage_audits = [find_lineage_audit(workspace, entry)]
+    if diagnostics is None and len(lineage_audits) > _MOST_DIAGNOSED:
+        diagnostics = False
+    return Report(workspace, lineage_audits, diagnostics, with_text, trust)
+
+
+class Report:
+    """A snapshot of the ledger, which can be written in several formats."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        lineage_audits: list[LineageAudit],
+        diagnostics: bool | None,
+        with_text: bool,
+        trust: Trust,
+    ) -> None:
+        self._workspace = workspace
+        self._diagnostics = diagnostics
+        self._with_text = with_text
+        self._replay = lineage_audits[0].replay
+        self._assurance = require_assurance(workspace, trust)
+        # Only the HTML page shows diagnostics, so they are added when it is made.
+        self._audits = build_audits(workspace, lineage_audits, False, self._assurance)
+        self._lineages = list(zip(lineage_audits, self._audits, strict=True))
+        self._checkpoint = str(current_checkpoint(workspace))
+        self._left_out = len(self._replay.lineages) - len(lineage_audits)
+
+    def render(self, format: Format = "html") -> str:
+        """Return the report as text. The formats `markdown`, `latex` and `csv` give the deviations table."""
+        from prereg.report.documents import card, forms, paper
+
+        tables = {"markdown": paper.as_markdown, "latex": paper.as_latex, "csv": paper.as_csv}
+        if format in tables:
+            return tables[format](self._audits, self._checkpoint)
+        if format == "model-card":
+            return card.model_card(self._audits, self._checkpoint, self._left_out)
+        if format in ("osf", "aspredicted"):
+            filled = [
+                forms.form(format, lineage_audit, audit, self._checkpoint)
+                for lineage_audit, audit in self._lineages
+            ]
+            return "\n".join(filled)
+        if format == "html":
+            from prereg.report.html.pages import report_page
+
+            return report_page(self._book)
+        raise UsageError(f"There is no format {format}. {suggestion(format, get_args(Format))}")
+
+    def save(self, file: PathLike | None = None, format: Format | None = None) -> Path:
+        """Write the report, by default to report.html in the study, and return its path.
+
+        Without a `format`, the ending of the file's name decides it.
+        """
+        path = Path(file).absolute() if file else self._workspace.root / REPORT
+        format = format or _FORMAT_BY_SUFFIX.get(path.suffix.lower())
+        if not format:
+            raise UsageError(
+                f"The name {path.name} does not tell the format. "
+                f"End it in {listing(_FORMAT_BY_SUFFIX)}, or name a format."
+            )
+        # Excel reads a CSV file as UTF-8 only if it starts with a byte order mark.
+        encoding = "utf-8-sig" if format == "csv" else "utf-8"
+        self._write(path, self.render(format).encode(encoding))
+        return path
+
+    def save_figures(self, folder: PathLike, formats: Names = FIGURE_FORMATS) -> list[Path]:
+        """Write each figure, named for its entry, its gate or hypothesis, and its estimate."""
+        from prereg.report.figures.canvas import drawing
+        from prereg.report.figures.rendering import render
+
+        suffixes = as_names(formats)
+        for suffix in suffixes:
+            if suffix not in FIGURE_FORMATS:
+                raise UsageError(f"Figures cannot be saved as {suffix}. {suggestion(suffix, FIGURE_FORMATS)}")
+        files = []
+        taken: set[str] = set()
+        with drawing():
+            for chapter in self._chapters:
+                for name, subject in chapter.figures().items():
+                    stem = _take_file_stem(f"{chapter.audit.entry}-{name}", taken)
+                    for suffix in suffixes:
+                        path = Path(folder, f"{stem}.{suffix}").absolute()
+                        self._write(path, render(subject, suffix))
+                        files.append(path)
+        return files
+
+    def _repr_html_(self) -> str:
+        from prereg.report.html.pages import framed
+
+        return framed(self.render())
+
+    def _write(self, path: Path, content: bytes) -> None:
+        in_study = os.path.relpath(path.resolve(), self._workspace.root)
+        is_reserved = is_own(in_study) and in_study != REPORT
+        if is_reserved or in_study in self._registered_files:
+            raise UsageError(f"{in_study} is part of the study's record. Write to another file.")
+        if path.is_dir():
+            raise UsageError(f"{path} is a folder. Name a file.")
+        write_whole(path, content, synced=False)
+
+    @cached_property
+    def _registered_files(self) -> set[str]:
+        """The paths of all plans, and of all files that any version of a plan has pinned."""
+        paths: set[str] = set()
+        for lineage in self._replay.lineages.values():
+            paths.update(lineage.late_files())
+            for version in lineage.versions:
+                paths.add(version.body.path)
+                paths.update(version.body.all_pins())
+        return paths
+
+    @cached_property
+    def _entries(self) -> dict[str | None, list[Record]]:
+        """The entries of each lineage. Those under None belong to no lineage."""
+        from prereg.report.html.timeline import entries_by_lineage
+
+        return entries_by_lineage(self._replay)
+
+    @cached_property
+    def _chapters(self) -> list[Chapter]:
+        from prereg.report.html.chapters import build_chapter
+
+        return [
+            build_chapter(lineage_audit, audit, self._entries[lineage_audit.lineage.id], self._public_diff)
+            for lineage_audit, audit in self._lineages
+        ]
+
+    def _public_diff(self, path: str, before: str, after: str) -> list[str] | None:
+        """Return the diff between two versions of a pinned file, or None unless both are in git."""
+        if {before, after} <= self._replay.shared:
+            return line_diff(self._workspace.store, path, before, after)
+        return None
+
+    @cached_property
+    def _book(self) -> Book:
+        from prereg.report.html.chapters import Book
+        from prereg.report.html.timeline import entry_event
+
+        if self._diagnostics is not False:
+            for lineage_audit, audit in self._lineages:
+                self._add_diagnostics(lineage_audit, audit)
+        notes = [entry_event(self._replay, record) for record in self._entries.get(None, ())]
+        return Book(self._chapters, self._left_out, notes, self._checkpoint, self._assurance)
+
+    def _add_diagnostics(self, lineage_audit: LineageAudit, audit: Audit) -> None:
+        """Add diagnostics to an audit, with example rows only from tables that are in git."""
+        from prereg.workspace.diagnostics import diagnose_lineage
+
+        audit.diagnostics = diagnose_lineage(self._workspace, lineage_audit, any_size=bool(self._diagnostics))
+        for diagnosis in audit.diagnostics:
+            tables = lineage_audit.latest.tables(diagnosis.phase)
+            is_public = all(table.file in self._replay.shared for table in tables)
+            for rows in (diagnosis.highest, diagnosis.lowest):
+                if not is_public:
+                    rows.clear()
+                elif not self._with_text:
+                    rows[:] = [replace(row, text=None) for row in rows]
+
+
+def _take_file_stem(name: str, taken: set[str]) -> str:
+    """Return a safe file name that is not in `taken`, and add it there."""
+    stem = re.sub(r"[^\w@.-]", "_", name)[:_LONGEST_FIGURE_NAME]
+    while stem.casefold() in taken:  # Some file systems take H1 and h1 for one name.
+        stem += "_"
+    taken.add(stem.casefold())
+    return stem

@@ -1,0 +1,133 @@
+"""Running a plan. Whatever a run recorded is sealed and committed, however the run ends."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from prereg.api.arguments import Entry, LabelsLike, Names, as_labels, as_names, find_lineage_audit
+from prereg.api.commits import commit_records
+from prereg.audit.lineage import SMOKE
+from prereg.audit.lineage_audit import LineageAudit
+from prereg.errors import Exit, IntegrityError, UsageError
+from prereg.ledger.record import Record
+from prereg.ledger.secrets.search import refuse_secrets
+from prereg.report.audits import Audit, build_audit
+from prereg.runner.selection import Selection, Step, preview
+from prereg.workspace.entries.seals import Sealing, add_seals, resolve_sealing
+from prereg.workspace.location import has_file
+from prereg.workspace.watcher import Watcher
+from prereg.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from prereg.runner.executors.base import Executor
+
+_MOST_JOBS = 128
+
+
+class Outcome(Struct):
+    """How a run ended. It is true only if the command would exit 0."""
+
+    exit_code: Exit
+    attempts: int
+    """How many cells this run worked on."""
+    audit: Audit
+
+    def __bool__(self) -> bool:
+        return self.exit_code == Exit.OK
+
+    def __repr__(self) -> str:
+        return repr(self.audit)
+
+    def _repr_html_(self) -> str:
+        return self.audit._repr_html_()
+
+
+def select(phases: Names, cell: LabelsLike | None, rerun: Names, reason: str) -> Selection:
+    """Return the work that a caller asked for. Raises UsageError if the reason holds a secret."""
+    refuse_secrets(reason, "The reason")  # The ledger would refuse it too, but only after the run had begun.
+    return Selection(as_names(phases), as_labels(cell), as_names(rerun), reason)
+
+
+def find_plan_in_force(workspace: Workspace, entry: Entry | None, *, smoke: bool = False) -> LineageAudit:
+    """Return an entry's lineage, and warn if its plan file is no longer as it was registered."""
+    lineage_audit = find_lineage_audit(workspace, entry, smoke=smoke)
+    body = lineage_audit.lineage.current.body
+    if has_file(workspace, body.path) and workspace.store.hash_file(workspace.root / body.path) != body.text:
+        workspace.watcher.warning(
+            f"{body.path} has changed since entry {lineage_audit.current_name}. "
+            "Going by the plan as registered; "
+            f'to register the change: prereg add entry --amends {lineage_audit.name} --reason "..."'
+        )
+    return lineage_audit
+
+
+def run(
+    workspace: Workspace,
+    entry: Entry | None,
+    selection: Selection,
+    *,
+    smoke: bool,
+    jobs: int | None,
+    executor: str,
+    sealing: Sealing,
+) -> Outcome:
+    """Run the selected work, and return the outcome with the audit of the real lineage."""
+    from prereg.runner.run import Runner
+
+    lineage_audit = find_plan_in_force(workspace, entry, smoke=smoke)
+    lineage_id = lineage_audit.lineage.id
+    workspace.ledger.git.require_no_operation()
+    runner = Runner(
+        workspace, lineage_id, selection, workspace.watcher, _executor(workspace.watcher, executor, jobs)
+    )
+    sealing = resolve_sealing(workspace, sealing)
+    try:
+        exit_code = runner.run()
+    except BaseException:
+        # The error that ended the run is the one to show, so no later one may take its place.
+        try:
+            _seal_and_commit(workspace, lineage_audit, runner.last_record, sealing)
+        except UsageError as error:
+            workspace.watcher.warning(str(error))
+        except (IntegrityError, OSError):
+            pass
+        raise
+    _seal_and_commit(workspace, lineage_audit, runner.last_record, sealing)
+    real_lineage = workspace.lineage_audit(lineage_id.removesuffix(SMOKE))
+    return Outcome(exit_code, len(runner.attempted), build_audit(real_lineage, partial(has_file, workspace)))
+
+
+def _executor(watcher: Watcher, name: str, jobs: int | None) -> Executor:
+    from prereg.runner.executors.base import Parallel, Serial
+
+    if jobs is not None and not 1 <= jobs <= _MOST_JOBS:
+        raise UsageError(f"--jobs takes 1 to {_MOST_JOBS}.")
+    if name == "slurm":
+        from prereg.runner.executors.slurm import Slurm
+
+        return Slurm(watcher, jobs)
+    return Parallel(watcher, jobs) if jobs and jobs > 1 else Serial(watcher)
+
+
+def _seal_and_commit(
+    workspace: Workspace, lineage_audit: LineageAudit, last_record: Record | None, sealing: Sealing
+) -> None:
+    try:
+        if last_record:
+            add_seals(workspace, last_record, sealing)
+    finally:
+        what = "smoke run" if lineage_audit.lineage.original else "run"
+        commit_records(workspace, f"{what} entry {lineage_audit.name}")
+        workspace.rebuild_database(only_if_stale=True)
+
+
+def dry_run(workspace: Workspace, entry: Entry | None, selection: Selection, *, smoke: bool) -> list[Step]:
+    """Return the steps that `run` would take. It refuses whatever `run` would refuse."""
+    from prereg.runner.run import check_ready
+
+    lineage_audit = find_plan_in_force(workspace, entry, smoke=smoke)
+    check_ready(workspace, lineage_audit, selection)
+    return list(preview(workspace, lineage_audit, selection))
