@@ -6,8 +6,8 @@ is never taken for checked.
 
 from prereg.audit.replay import Replay
 from prereg.errors import IntegrityError
-from prereg.ledger.chain import Chain
 from prereg.ledger.git.attributes import MARKER, has_marker
+from prereg.ledger.inspection import Inspection
 from prereg.verify.assurance import Trust, Verification
 from prereg.verify.stored_files import check_artifacts, note_changed_pins
 from prereg.verify.witnesses import Examination
@@ -58,7 +58,7 @@ def verify(
     return result
 
 
-def _report_chain(chain: Chain, result: Verification) -> None:
+def _report_chain(chain: Inspection, result: Verification) -> None:
     result.problems += [str(damage) for damage in chain.damage]
     for path in chain.torn:
         result.notes.append(

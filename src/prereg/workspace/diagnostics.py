@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from prereg.analyses.diagnostics import Diagnosis, diagnose
 from prereg.analyses.estimate import Estimate
-from prereg.artifacts.columns import Column, ColumnType
+from prereg.artifacts.columns import Column, ColumnType, Label
 from prereg.artifacts.engine import connect, parquet
 from prereg.artifacts.tables.files.names import find_table
 from prereg.artifacts.tables.files.stages import TextTable
 from prereg.artifacts.tables.reading import open_table, read_table
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import TableError
-from prereg.registry.format.cells import Labels
 from prereg.registry.format.plan import Plan
 from prereg.workspace.workspace import AbsentArtifactError, Workspace
 
@@ -40,7 +39,7 @@ class _CellFile(NamedTuple):
 
     path: Path
     undeclared: set[str]
-    labels: Labels
+    labels: dict[str, Label]
 
 
 def diagnose_lineage(workspace: Workspace, lineage_audit: LineageAudit, *, any_size: bool) -> list[Diagnosis]:
