@@ -15,15 +15,15 @@ from prereg.verify.assurance import Assurance
 from prereg.words import listing, plural
 
 if TYPE_CHECKING:
-    from prereg.api.adding import Added
-    from prereg.api.artifacts import Artifact
+    from prereg.api.entries import Added
+    from prereg.api.history import Diff, EntryDetails, Row
     from prereg.api.previews import Preview
-    from prereg.api.querying import Rows
-    from prereg.api.reading import Diff, Row, Shown
-    from prereg.api.scaffold import Created
-    from prereg.api.verifying import Verification
+    from prereg.api.queries import Rows
+    from prereg.authoring.scaffold import CreatedStudy
     from prereg.report.summary.structs import AuditSummary
     from prereg.runner.selection import Step
+    from prereg.verify.assurance import Verification
+    from prereg.workspace.transfer import Artifact
 
 _MOST_LISTED = 30
 _NO_PLANS = "No plan is registered yet. Register one with: prereg add entry"
@@ -36,7 +36,7 @@ def _next(screen: Screen, rows: Sequence[tuple[str, str]]) -> None:
         screen.table([(command, (remark, "dim")) for command, remark in rows])
 
 
-def created(screen: Screen, found: Created, cd: str, *, is_draft: bool) -> None:
+def created(screen: Screen, found: CreatedStudy, cd: str, *, is_draft: bool) -> None:
     if not found.files:
         screen.line(f"{found.root} is already a study.")
         return
@@ -216,7 +216,7 @@ def log(screen: Screen, rows: list[Row]) -> None:
     )
 
 
-def shown(screen: Screen, found: Shown) -> None:
+def shown(screen: Screen, found: EntryDetails) -> None:
     row = found.entry
     screen.line(
         (f"Entry {row['entry']}: {row['kind']}", "bold"),
