@@ -9,7 +9,7 @@ import string
 import duckdb
 import pytest
 
-from prereg.ledger.secrets import search
+from prereg.ledger.secrets import providers
 from prereg.ledger.secrets.search import MASK, find_secrets, without_credentials, without_secrets
 from prereg.registry.pins import files as pins
 
@@ -106,7 +106,7 @@ def test_a_setting_beside_a_key_is_never_masked_in_a_pin(template):
 
 
 def test_an_ordinary_study_does_not_load_the_scanner(lab, monkeypatch):
-    monkeypatch.setattr(search, "_scanner", None)
+    monkeypatch.setattr(providers, "_scanner", None)
     lab.add()
     assert "warm_enough" in lab.run(expect=3).out
 

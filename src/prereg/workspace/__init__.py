@@ -1,0 +1,13 @@
+"""A study's ledger, artifact store and database, opened together and kept in step.
+
+The runner and the API work on a study through one `Workspace`. It guarantees that the replay and the audits
+that it hands out are those of the ledger as it stands, and that every record passes the check for secrets
+on its way in. Nothing here prints: news goes to a `Watcher`.
+
+Start with `workspace`. Then:
+
+- `secret_check` decides what a record may take into git, and `file_secrets` searches the files for it.
+- `sharing` decides which tables go into git.
+- `database` writes the ledger out as tables.
+- `watcher` is what the command line listens through, and `signals` holds Ctrl-C back during an append.
+"""

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 Rows = Mapping[str, Sequence[Mapping[str, object]]]
+"""The rows of each table, by the table's name."""
 
 IGNORE = b"*.duckdb*\n"
 TABLES = {
@@ -35,78 +36,100 @@ TABLES = {
     "deviations": "entry, made_in, kind, flagged BOOLEAN, time TIMESTAMP, reason, planned, done, "
     "affects VARCHAR[]",
 }
-"""Columns without a type are text."""
+"""The columns of each table. Those without a type are text."""
 
 
 class Database:
+    """One study's database file. `local` is the study's folder for state on this machine."""
+
     def __init__(self, root: Path, local: Path) -> None:
         self.path = root / "registry" / "prereg.duckdb"
-        self._log = self.path.with_suffix(".duckdb.wal")
-        self._built = local / "database"
+        self._write_ahead_log = self.path.with_suffix(".duckdb.wal")
+        self._state_file = local / "database"
+        """It holds `_state` as that was just after the last rebuild."""
 
-    def _mark(self, heads: list[str]) -> bytes:
-        written = stamp(self.path) if self.path.exists() else None
-        return msgspec.json.encode([heads, written, self._log.exists()])
+    def _state(self, heads: list[str]) -> bytes:
+        """Return bytes that change when the ledger grows, or when anything writes to the database."""
+        file_stamp = stamp(self.path) if self.path.exists() else None
+        return msgspec.json.encode([heads, file_stamp, self._write_ahead_log.exists()])
 
     def can_be_written(self) -> bool:
-        return can_write(self.path.parent) and can_write(self._built.parent)
+        """Return whether this user may rebuild it."""
+        return can_write(self.path.parent) and can_write(self._state_file.parent)
 
     def is_fresh(self, heads: list[str]) -> bool:
-        """Whether it was built from this ledger, and nothing has written to it since."""
-        return read_if_there(self._built) == self._mark(heads)
+        """Return whether it was built from the ledger with these heads, and is untouched since."""
+        return read_if_there(self._state_file) == self._state(heads)
 
     def gate(self, connection: DuckDBPyConnection, entry: str, gate: str) -> tuple[str, str | None] | None:
-        """A gate's verdict and the hash of its record. None unless exactly one row can be read."""
+        """Return a gate's verdict and the hash of its record, or None unless exactly one row can be read."""
         import duckdb
 
-        wanted = f"entry = {literal(entry)} AND gate = {literal(gate)}"
+        condition = f"entry = {literal(entry)} AND gate = {literal(gate)}"
+        query = f"SELECT verdict, record FROM file.gates WHERE {condition}"
         try:
             with _attached(connection, self.path, "READ_ONLY"):
-                rows = connection.execute(f"SELECT verdict, record FROM file.gates WHERE {wanted}").fetchall()
+                rows = connection.execute(query).fetchall()
         except duckdb.Error:
             return None
-        return (rows[0][0], rows[0][1]) if len(rows) == 1 else None
+        if len(rows) != 1:
+            return None
+        [(verdict, record)] = rows
+        return verdict, record
 
     def rebuild(self, connection: DuckDBPyConnection, rows: Rows, heads: list[str]) -> None:
-        ignore = self.path.with_name(".gitignore")
-        if not ignore.exists():
-            write_whole(ignore, IGNORE, synced=False)
+        """Replace the file with one that holds these rows, which come from the ledger with these heads."""
+        gitignore = self.path.with_name(".gitignore")
+        if not gitignore.exists():
+            write_whole(gitignore, IGNORE, synced=False)
         draft = self.path.with_name(f".{os.getpid()}.duckdb")
         draft.unlink(missing_ok=True)
         try:
-            with table_expressions(rows) as tables, _attached(connection, draft, "BLOCK_SIZE 16384"):
-                creates = (f"CREATE TABLE file.{name} AS FROM {table}" for name, table in tables.items())
-                connection.execute(f"BEGIN; {'; '.join(creates)}; COMMIT")
-            self._log.unlink(missing_ok=True)  # the old file's, which DuckDB would apply to the new one
+            _write_tables(connection, draft, rows)
+            # DuckDB would apply the old file's log to the new one.
+            self._write_ahead_log.unlink(missing_ok=True)
             draft.replace(self.path)
         finally:
             draft.unlink(missing_ok=True)
-        write_whole(self._built, self._mark(heads), synced=False)
+        write_whole(self._state_file, self._state(heads), synced=False)
+
+
+def _write_tables(connection: DuckDBPyConnection, path: Path, rows: Rows) -> None:
+    # The tables are small, and DuckDB's usual blocks would make the file many times larger.
+    with table_expressions(rows) as expressions, _attached(connection, path, "BLOCK_SIZE 16384"):
+        statements = [f"CREATE TABLE file.{name} AS FROM {source}" for name, source in expressions.items()]
+        connection.execute(f"BEGIN; {'; '.join(statements)}; COMMIT")
 
 
 @contextmanager
 def table_expressions(rows: Rows) -> Iterator[dict[str, str]]:
-    """A table expression for each table, good until the context ends."""
+    """Yield SQL for the rows of each table. It reads temporary files, which end with the context."""
     from tempfile import TemporaryDirectory
 
     with TemporaryDirectory(prefix="prereg-") as folder:
-        files = {name: Path(folder, name) for name in TABLES}
-        for name, file in files.items():
+        expressions = {}
+        for name, columns in TABLES.items():
+            file = Path(folder, name)
             file.write_bytes(msgspec.json.Encoder().encode_lines(rows[name]))
-        yield {name: _read_json(file, TABLES[name]) for name, file in files.items()}
+            expressions[name] = _json_lines_expression(file, columns)
+        yield expressions
 
 
-def _read_json(file: Path, columns: str) -> str:
-    pairs = (column.partition(" ") for column in columns.split(", "))
-    types = ", ".join(f"'{name}': '{kind or 'VARCHAR'}'" for name, _, kind in pairs)
+def _json_lines_expression(file: Path, columns: str) -> str:
+    types = []
+    for column in columns.split(", "):
+        name, _, column_type = column.partition(" ")
+        types.append(f"'{name}': '{column_type or 'VARCHAR'}'")
+    longest_row = max(file.stat().st_size, 1024)
     return (
-        f"read_json({file_literal(file)}, format = 'newline_delimited', columns = {{{types}}}, "
-        f"hive_partitioning = false, maximum_object_size = {max(file.stat().st_size, 1024)})"
+        f"read_json({file_literal(file)}, format = 'newline_delimited', columns = {{{', '.join(types)}}}, "
+        f"hive_partitioning = false, maximum_object_size = {longest_row})"
     )
 
 
 @contextmanager
 def _attached(connection: DuckDBPyConnection, path: Path, options: str) -> Iterator[None]:
+    """Open a database file under the name `file`, for as long as the context lasts."""
     connection.execute(f"ATTACH {literal(str(path))} AS file (TYPE duckdb, {options})")
     try:
         yield

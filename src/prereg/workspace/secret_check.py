@@ -7,139 +7,135 @@ refused: secrets in its record are masked, and a file or table that holds one st
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec.structs import replace
 
-from prereg.artifacts.engine import identifier, parquet
-from prereg.ledger.secrets.search import MASK, as_text, find_secrets, first_secret, refuse_secrets
+from prereg.artifacts.store import Store
+from prereg.ledger.ledger import Ledger
+from prereg.ledger.secrets.search import MASK, find_secrets, refuse_secrets
 from prereg.registry.format.records import Body, Note, PlanEntry, Seal
 from prereg.registry.pins.files import is_small
+from prereg.workspace.file_secrets import secret_in_file
+from prereg.workspace.watcher import Watcher
 
 if TYPE_CHECKING:
-    from prereg.workspace.workspace import Workspace
+    from duckdb import DuckDBPyConnection
 
 _DIGEST = re.compile(r"[0-9a-f]{32}|[0-9a-f]{64}")
-_ARCHIVE_STARTS = (b"PK\x03\x04", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
-"""Zip, which includes workbooks and Inspect logs, then gzip, bzip2 and xz."""
-_NOT_SEARCHED = ("plan", "smoke", "packages")
+_FIELDS_NOT_SEARCHED = ("plan", "smoke", "packages")
 """The plan's file is checked as it is read, where lines can be named. Packages are names and versions."""
 
 
 class SecretCheck:
-    def __init__(self, workspace: Workspace) -> None:
-        self._books = workspace
+    """Keeps secrets out of one study's records, and out of the files that are committed with them."""
+
+    def __init__(
+        self, ledger: Ledger, store: Store, watcher: Watcher, get_engine: Callable[[], DuckDBPyConnection]
+    ) -> None:
+        self._ledger = ledger
+        self._store = store
+        self._watcher = watcher
+        self._get_engine = get_engine
         self._withheld: set[str] = set()
-        """Stored files that were found to hold a secret, so that each is read and reported once."""
+        """The stored files that were found to hold a secret, so that each is read and reported once."""
 
     def admit(self, body: Body, files: Iterable[str]) -> tuple[Body, list[str]]:
-        """Return the record to append and the paths to commit with it. Its artifacts are shared."""
-        refuse_secrets(body.text if isinstance(body, Note) else "", "The note")
+        """Return the body to append and the paths to commit with it, and share its clean artifacts.
+
+        Raises UsageError if the user typed a secret into it.
+        """
+        if isinstance(body, Note):
+            refuse_secrets(body.text, "The note")
         refuse_secrets(getattr(body, "reason", ""), "The reason")
-        store = self._books.store
-        pins = body.all_pins() if isinstance(body, PlanEntry) else {}
-        admitted = []
-        for path in files:
-            if self._is_clean(store.root / path, path):
-                admitted.append(path)
-            elif path in pins:
-                self._withheld.add(pins[path])
-        attached = {digest: name for name, digest in body.attachments.items()}
-        shared = [name for name in body.shared if self._share(name, attached.get(name, "A table"))]
-        body = self._masked(replace(body, shared=shared))
-        return body, [*map(store.shared_path, shared), *admitted]
+        clean_files = self._clean_files(body, files)
+        shared = self._share_artifacts(body)
+        shared_paths = [self._store.shared_path(digest) for digest in shared]
+        return self._masked(replace(body, shared=shared)), shared_paths + clean_files
 
     def new_secret(self, value: object) -> str | None:
         """Say what secret there is in a part of a record, if there is one that git does not have yet."""
-        return next(iter(self._new_secrets(msgspec.to_builtins(value)).values()), None)
+        kinds = self._new_secrets(msgspec.to_builtins(value)).values()
+        return next(iter(kinds), None)
 
     def secret_in(self, file: Path, name: str) -> str | None:
         """Say what the first secret in a file is, and where. A stored file goes by its original `name`."""
-        content = file.read_bytes()
-        if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
-            return self._secret_in_table(file)
-        if content.startswith(_ARCHIVE_STARTS):
-            return _secret_in_archive(name, content)
-        return first_secret(as_text(content))
+        return secret_in_file(file, name, self._get_engine)
 
-    def _share(self, name: str, shown: str) -> bool:
-        store = self._books.store
-        if name in self._withheld or (path := store.find(name)) is None or not is_small(store, path):
+    def _clean_files(self, body: Body, paths: Iterable[str]) -> list[str]:
+        """Return the study's files that hold no secret. The stored copies of the others are withheld."""
+        pins = body.all_pins() if isinstance(body, PlanEntry) else {}
+        clean_files = []
+        for path in paths:
+            if self._is_clean(self._store.root / path, path):
+                clean_files.append(path)
+            elif path in pins:
+                self._withheld.add(pins[path])
+        return clean_files
+
+    def _share_artifacts(self, body: Body) -> list[str]:
+        """Share those of a record's artifacts that may go into git, and return their hashes."""
+        attachment_names = {digest: name for name, digest in body.attachments.items()}
+        shared = []
+        for digest in body.shared:
+            name = attachment_names.get(digest, "A table")
+            if self._may_share(digest, name) and self._store.share(digest):
+                shared.append(digest)
+        return shared
+
+    def _may_share(self, digest: str, name: str) -> bool:
+        if digest in self._withheld:
             return False
-        if not self._is_clean(Path(path), shown):
-            self._withheld.add(name)
+        path = self._store.find(digest)
+        if path is None or not is_small(self._store, path):
             return False
-        return bool(store.share(name))
+        if not self._is_clean(Path(path), name):
+            self._withheld.add(digest)
+            return False
+        return True
 
-    def _is_clean(self, file: Path, shown: str) -> bool:
-        if found := self.secret_in(file, shown):
-            self._books.watcher.warning(f"{shown} holds {found}, so it stays on this machine, out of git.")
-        return not found
-
-    def _secret_in_table(self, file: Path) -> str | None:
-        """Parquet is compressed, so its values are searched and not its bytes."""
-        import duckdb
-
-        engine, table = self._books.engine, parquet([file])
-        try:
-            columns = engine.execute(f"SELECT * FROM {table} LIMIT 0").description
-            names = [name for name, kind, *_ in columns if re.search("VARCHAR|JSON|BLOB|ENUM", str(kind))]
-            for name in names:
-                values = f"SELECT DISTINCT {identifier(name)}::VARCHAR AS value FROM {table}"
-                [(text,)] = engine.execute(f"SELECT string_agg(value, chr(10)) FROM ({values})").fetchall()
-                for secret in find_secrets(text or ""):
-                    return f"{secret.kind} in its column {name}"
-        except duckdb.Error:
-            return "Parquet data that could not be searched for secrets"
-        return None
+    def _is_clean(self, file: Path, name: str) -> bool:
+        """Return whether a file holds no secret, and warn if it does."""
+        description = self.secret_in(file, name)
+        if description:
+            self._watcher.warning(f"{name} holds {description}, so it stays on this machine, out of git.")
+        return description is None
 
     def _masked(self, body: Body) -> Body:
+        """Return a body with a mask in place of each secret that is not on record already."""
         if isinstance(body, Seal):  # signatures look like keys, and are public
             return body
         fields = msgspec.to_builtins(body)
-        kept = {name: fields.pop(name) for name in _NOT_SEARCHED if name in fields}
-        secrets = self._new_secrets(fields)
+        searched = {name: value for name, value in fields.items() if name not in _FIELDS_NOT_SEARCHED}
+        secrets = self._new_secrets(searched)
         if not secrets:
             return body
-
-        def mask(text: str) -> str:
-            for value in sorted(secrets, key=len, reverse=True):
-                text = text.replace(value, MASK)
-            return text
-
-        return msgspec.convert({**_with_each_text(fields, mask), **kept}, type(body))
+        longest_first = sorted(secrets, key=len, reverse=True)  # one may be a part of another
+        fields.update(_mask_values(searched, longest_first))
+        return msgspec.convert(fields, type(body))
 
     def _new_secrets(self, fields: Any) -> dict[str, str]:
-        """Return each secret's value and kind. Labels that are on record already stay as they are."""
+        """Return the kind of each secret in a record's fields, by its value.
+
+        Values that a plan or an estimate has recorded are left out. Git has them already, and they may be
+        labels that later records must match.
+        """
         text = "\n".join(_texts(fields))
-        found = {text[secret.start : secret.end]: secret.kind for secret in find_secrets(text)}
-        if not found:
-            return found
-        records = self._books.ledger.records()
-        known = [bytes(record.body) for record in records if record.kind in ("plan", "estimate")]
-        return {
-            value: kind
-            for value, kind in found.items()
-            if not any(msgspec.json.encode(value)[1:-1] in body for body in known)
-        }
+        kinds = {text[secret.start : secret.end]: secret.kind for secret in find_secrets(text)}
+        return {value: kind for value, kind in kinds.items() if not self._is_on_record(value)}
+
+    def _is_on_record(self, value: str) -> bool:
+        as_stored = msgspec.json.encode(value)[1:-1]  # escaped as in JSON, without the quotation marks
+        for record in self._ledger.records():
+            if record.kind in ("plan", "estimate") and as_stored in bytes(record.body):
+                return True
+        return False
 
 
-def _secret_in_archive(name: str, content: bytes) -> str | None:
-    from kingfisher_sdk import ScanInput, expand_archives
-
-    try:
-        for member in expand_archives([ScanInput(name, content)], depth=2):
-            if found := first_secret(as_text(member.data or b"")):
-                return f"{found} of a file inside it"
-    except RuntimeError:
-        return "compressed data that could not be searched for secrets"
-    return None
-
-
-def _texts(value: Any, name: str = "") -> Iterable[str]:
+def _texts(value: Any, name: str = "") -> Iterator[str]:
     """Yield the texts in a record's fields. Each comes with its name, which may say that it is a secret."""
     if isinstance(value, dict):
         for key, item in value.items():
@@ -152,9 +148,13 @@ def _texts(value: Any, name: str = "") -> Iterable[str]:
         yield f"{name}: {value}"
 
 
-def _with_each_text(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {_with_each_text(key, change): _with_each_text(item, change) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_with_each_text(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
+def _mask_values(fields: Any, secrets: list[str]) -> Any:
+    """Return a copy of a record's fields, with these secrets masked in every key and every text."""
+    if isinstance(fields, dict):
+        return {_mask_values(key, secrets): _mask_values(item, secrets) for key, item in fields.items()}
+    if isinstance(fields, list | tuple):
+        return [_mask_values(item, secrets) for item in fields]
+    if isinstance(fields, str):
+        for secret in secrets:
+            fields = fields.replace(secret, MASK)
+    return fields

@@ -12,29 +12,45 @@ from prereg.workspace.workspace import Workspace
 def share_tables(
     workspace: Workspace, graphs: Sequence[Graph], phase: str, tables: Iterable[Table]
 ) -> list[str]:
-    """Return those of a phase's tables that an estimate reads, that may be published, and that git lacks."""
+    """Return the hashes of those tables that an estimate reads, that may be published, and that git lacks.
+
+    `graphs` are versions of one plan. Any of them can make a table needed, and any can keep it local.
+    """
     graphs = [graph for graph in graphs if phase in graph.plan.phases]
-    estimates = (estimate for graph in graphs for estimate in graph.plan.estimates.values())
-    is_read = any(leaf.source == phase for estimate in estimates for leaf in estimate.leaves())
-    names = dict.fromkeys(table.file for table in tables if table.file not in workspace.replay().shared)
-    if not (is_read and names) or any(stays_local(workspace, graph, phase) for graph in graphs):
+    if not any(_is_read_by_an_estimate(graph, phase) for graph in graphs):
         return []
-    return list(names)
+    already_shared = workspace.replay().shared
+    digests = [table.file for table in tables if table.file not in already_shared]
+    if not digests or any(stays_local(workspace, graph, phase) for graph in graphs):
+        return []
+    return list(dict.fromkeys(digests))
 
 
-def _arrived_files(workspace: Workspace) -> Iterator[str]:
-    """Yield each file that some lineage recorded after it was registered."""
-    for lineage in workspace.replay().lineages.values():
-        yield from lineage.late_files()
+def _is_read_by_an_estimate(graph: Graph, phase: str) -> bool:
+    for estimate in graph.plan.estimates.values():
+        if any(leaf.source == phase for leaf in estimate.leaves()):
+            return True
+    return False
 
 
 def stays_local(workspace: Workspace, graph: Graph, name: str) -> bool:
+    """Return whether the tables of the phase with this name must be kept out of git."""
     phase = graph.plan.phases[name]
     if phase.kind == "file":
-        return file_table_stays_local(workspace.ledger.git, phase, _arrived_files(workspace))
+        return file_table_stays_local(workspace.ledger.git, phase, _late_files(workspace))
     if phase.private is not None:
         return phase.private
-    if phase.kind == "uses" and workspace.ledger.git.ignored(filter(table_format, phase.all_pins())):
-        return True
+    if phase.kind == "run":
+        return False
+    if phase.kind == "uses":
+        pinned_tables = [path for path in phase.all_pins() if table_format(path)]
+        if workspace.ledger.git.ignored(pinned_tables):
+            return True
     # A query can copy any row that it reads, and a phase type usually does.
-    return phase.kind != "run" and any(stays_local(workspace, graph, other) for other in phase.reads)
+    return any(stays_local(workspace, graph, source) for source in phase.reads)
+
+
+def _late_files(workspace: Workspace) -> Iterator[str]:
+    """Yield each file that some lineage recorded after it was registered."""
+    for lineage in workspace.replay().lineages.values():
+        yield from lineage.late_files()

@@ -10,15 +10,22 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
+    """Put off the signals that stop a command until the context ends, and then raise the first of them."""
     if threading.current_thread() is not threading.main_thread():
         yield  # Python delivers signals to the main thread only
         return
-    held: list[int] = []
-    before = {number: signal.signal(number, lambda got, _: held.append(got)) for number in STOP_SIGNALS}
+    received: list[int] = []
+
+    def hold(number: int, _frame: object) -> None:
+        received.append(number)
+
+    earlier_handlers = {}
+    for number in STOP_SIGNALS:
+        earlier_handlers[number] = signal.signal(number, hold)
     try:
         yield
     finally:
-        for number, handler in before.items():
+        for number, handler in earlier_handlers.items():
             signal.signal(number, handler)
-        if held:
-            signal.raise_signal(held[0])
+        if received:
+            signal.raise_signal(received[0])

@@ -8,39 +8,39 @@ from prereg.errors import Exit
 
 
 class Watcher:
-    """Ignores everything. Override what you want to show."""
+    """Hears what a command is doing. This one ignores everything, so override what you want to show."""
 
     @contextmanager
     def working(self, name: str, position: int, total: int, log: Path) -> Iterator[None]:
-        """Wraps the work on one cell, the `position`th of the `total` that its phase has to run."""
+        """Wrap the work on one cell, the `position`th of the `total` that its phase has to run."""
         yield
 
     def started(self, name: str, position: int, total: int) -> None:
-        """In place of `working`, for a cell that runs beside others."""
+        """Hear that a cell has started beside others. For such a cell, this takes the place of `working`."""
 
     def logs_to(self, name: str, log: Path) -> None:
         """Hear where a cell that has been started or submitted writes its log."""
 
     def sent(self, phase: str, what: str) -> None:
-        pass
+        """Hear that a phase's work has been handed to a scheduler. `what` says which work."""
 
     def progress(self, text: str) -> None:
-        """How far the cell in hand has got, if its phase says."""
+        """Hear how far the cell in hand has got, if its phase says."""
 
     def finished(self, name: str, status: str, seconds: float, rows: int | None) -> None:
-        pass
+        """Hear how a cell ended. `rows` is None if it gave no table."""
 
     def decided(self, gate: str, verdict: str) -> None:
-        pass
+        """Hear a verdict that has just been recorded."""
 
     def committing(self, untracked: list[str]) -> None:
-        """These files of the user's are about to go into git for the first time."""
+        """Hear which files of the user's are about to go into git for the first time."""
 
     def problem(self, message: str) -> None:
-        pass
+        """Hear of something that keeps a part of the work from being done."""
 
     def warning(self, message: str) -> None:
-        pass
+        """Hear of something that the user should know, and that stops no work."""
 
 
 class Notices:
@@ -52,10 +52,12 @@ class Notices:
         self.codes: set[Exit] = set()
 
     def problem(self, code: Exit, message: str) -> None:
+        """Report a problem, and note the exit code that it calls for."""
         self.codes.add(code)
         self._once(self._watcher.problem, message)
 
     def warning(self, message: str) -> None:
+        """Pass a warning on, unless it has been said already."""
         self._once(self._watcher.warning, message)
 
     def _once(self, say: Callable[[str], None], message: str) -> None:

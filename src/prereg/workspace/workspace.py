@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 SLURM_JOB_FILE = "slurm"
 """The file in an attempt's folder that names its Slurm job."""
+_FILE_TIME_LAG_S = 0.01
+"""The times of files are coarser than the clock, and lag it."""
 
 
 class AbsentArtifactError(PhaseError):
@@ -39,55 +41,72 @@ class AbsentArtifactError(PhaseError):
 
 
 class Workspace:
+    """One study, open for reading and appending. The database and its engine are opened on first use."""
+
     def __init__(self, root: Path, watcher: Watcher | None = None) -> None:
         self.root = root
         self.watcher = watcher or Watcher()
-        self.secret_check = SecretCheck(self)
         self.ledger = Ledger(root)
         self.store = Store(root)
-        self._records: list[Record] | None = None
+        self.secret_check = SecretCheck(self.ledger, self.store, self.watcher, lambda: self.engine)
+        self._replayed_records: list[Record] | None = None
         self._replay = Replay()
-        self._stories: dict[str, LineageAudit] = {}
+        self._lineage_audits: dict[str, LineageAudit] = {}
 
     @cached_property
     def database(self) -> Database:
-        self.store.within(self.root / "registry" / "prereg.duckdb")
+        """The copy of the ledger as tables."""
+        self.store.within(self.root / "registry" / "prereg.duckdb")  # this refuses a link out of the study
         return Database(self.root, self.ledger.local)
 
     @cached_property
     def engine(self) -> DuckDBPyConnection:
+        """The DuckDB connection for all of this study's queries."""
         if can_write(self.root / "artifacts" / "local"):
             return connect(spill=str(self.store.local / "spill"))
         from tempfile import gettempdir
 
-        # DuckDB makes the folder only if it needs it, and removes it again.
+        # The study is read-only. DuckDB makes this folder only if it needs it, and removes it again.
         return connect(spill=os.path.join(gettempdir(), f"prereg-spill-{os.urandom(8).hex()}"))
 
     def replay(self) -> Replay:
-        """The same object, brought up to date, until another process appends."""
+        """Return the replay of the ledger as it stands. Raises IntegrityError if the ledger is damaged.
+
+        It is the same object each time, brought up to date, until another process appends.
+        """
         records = self.ledger.records()
-        if records is not self._records:
-            self._records, self._replay, self._stories = records, Replay(), {}
+        if records is not self._replayed_records:
+            self._replayed_records = records
+            self._replay = Replay()
+            self._lineage_audits = {}
         if len(records) > self._replay.count:
             self._replay.extend(records[self._replay.count :])
-            self._stories = {}
+            self._lineage_audits = {}
         return self._replay
 
     def lineage_audit(self, lineage: str) -> LineageAudit:
+        """Return the audit of the lineage with this id. It is kept until the ledger grows."""
         return self.lineage_audits([lineage])[lineage]
 
     def lineage_audits(self, lineages: Iterable[str] | None = None) -> dict[str, LineageAudit]:
+        """Return the audit of each of these lineages by its id, or of every lineage."""
         replay = self.replay()
-        wanted = list(replay.lineages if lineages is None else lineages)
-        for lineage in wanted:
-            if lineage not in self._stories:
-                self._stories[lineage] = LineageAudit(
+        if lineages is None:
+            lineages = replay.lineages
+        audits = {}
+        for lineage in lineages:
+            if lineage not in self._lineage_audits:
+                self._lineage_audits[lineage] = LineageAudit(
                     replay, replay.by_id(lineage), self._is_running, self._is_here
                 )
-        return {lineage: self._stories[lineage] for lineage in wanted}
+            audits[lineage] = self._lineage_audits[lineage]
+        return audits
 
     def append(self, body: Body, *, entry: str | None = None, files: Iterable[str] = ()) -> Record:
-        """Add a record. `files` and the artifacts in `body.shared` go into git with it, if they may."""
+        """Add a record. `files` and the artifacts in `body.shared` go into git with it, if they may.
+
+        With a number as `entry` it is an entry, and otherwise a line of the open run file.
+        """
         with self.ledger.lock(), uninterrupted():
             body, attachments = self.secret_check.admit(body, files)
             return self.ledger.append(KINDS[type(body)], body, entry=entry, attachments=attachments)
@@ -98,45 +117,56 @@ class Workspace:
         return [self.store.shared_path(name) for name in names if self.store.is_shared(name)]
 
     def cell_lock(self, lineage: str, phase: str, label: str) -> Path:
-        """Held for as long as a process works on the cell."""
+        """Return the file that is locked for as long as a process works on a cell."""
         return self.ledger.local / "cells" / key_of(lineage, phase, label)
 
-    def _is_running(self, item: Attempt) -> bool:
-        lineage = self._replay.lineage_of(item.version.record.hash)
+    def _is_running(self, attempt: Attempt) -> bool:
+        """Return whether an attempt without an ending is with Slurm, or has a live process."""
+        lineage = self._replay.lineage_of(attempt.version.record.hash)
         if lineage is None or self.ledger.repository is None:
             return False
-        if (self.store.attempt(item.record.hash) / SLURM_JOB_FILE).exists():
+        if (self.store.attempt(attempt.record.hash) / SLURM_JOB_FILE).exists():
             return True
-        return is_locked(self.cell_lock(lineage.id, item.body.phase, item.label))
+        return is_locked(self.cell_lock(lineage.id, attempt.body.phase, attempt.label))
 
     def _is_here(self, result: Result, table_is_enough: bool) -> bool:
-        """Hashes are checked when it is used."""
+        """Return whether a result's output, or only its table, is at hand. Hashes are checked on use."""
         if not table_is_enough:
             return self.store.output(result.output or "").is_dir()
-        name = result.table.file if result.table else None
-        return not name or name in self._replay.shared or self.store.place_of("files", name).exists()
+        if result.table is None or result.table.file in self._replay.shared:
+            return True
+        return self.store.place_of("files", result.table.file).exists()
 
     def is_side_effect(self, file: Path) -> bool:
-        """Whether a file was last written while some attempt ran, as a script's own cache is."""
+        """Return whether a file was last written while some attempt ran, as a script's own cache is."""
         written = file.stat().st_mtime
-        # File times are coarser than the clock, and lag it.
-        begun = (item for item in self.replay().attempts.values() if _seconds(item.record) - 0.01 <= written)
-        return any(item.ending is None or written <= _seconds(item.ending) for item in begun)
+        for attempt in self.replay().attempts.values():
+            if written < _seconds(attempt.record) - _FILE_TIME_LAG_S:
+                continue
+            if attempt.ending is None or written <= _seconds(attempt.ending):
+                return True
+        return False
 
     def table_expression(self, phase: str, tables: Iterable[Table]) -> str:
-        """A table expression for some of a phase's tables, each checked against its hash."""
-        tables, paths = list(tables), []
-        for table in tables:
-            if (path := self.store.find(table.file)) is None:
-                if table.file in self._replay.shared:
-                    shared = self.store.shared_path(table.file)
-                    raise IntegrityError(f"{shared} is missing. Restore that one file from git.")
-                raise AbsentArtifactError(
-                    f"The table of {phase} is not in git, and not on this machine. Bring it with "
-                    f"`prereg artifacts import`, or make it again with --rerun {phase}."
-                )
-            paths.append(path)
+        """Return SQL for the rows of some of a phase's tables, each checked against its hash.
+
+        Raises IntegrityError if a shared table is missing, and AbsentArtifactError if a local one is.
+        """
+        tables = list(tables)
+        paths = [self._find_table(phase, table) for table in tables]
         return stacked_tables(paths, tables)
+
+    def _find_table(self, phase: str, table: Table) -> str:
+        path = self.store.find(table.file)
+        if path is not None:
+            return path
+        if table.file in self._replay.shared:
+            shared_path = self.store.shared_path(table.file)
+            raise IntegrityError(f"{shared_path} is missing. Restore that one file from git.")
+        raise AbsentArtifactError(
+            f"The table of {phase} is not in git, and not on this machine. Bring it with "
+            f"`prereg artifacts import`, or make it again with --rerun {phase}."
+        )
 
     def rebuild_database(self, *, only_if_stale: bool = False) -> None:
         """Write the database from the ledger. A read-only study goes without, since it is only a copy."""
@@ -144,9 +174,12 @@ class Workspace:
             return
         with self.ledger.lock():
             heads = self.ledger.tip().heads
-            if not (only_if_stale and self.database.is_fresh(heads)):
-                self.database.rebuild(self.engine, database_rows(self.replay(), self.lineage_audits()), heads)
+            if only_if_stale and self.database.is_fresh(heads):
+                return
+            rows = database_rows(self.replay(), self.lineage_audits())
+            self.database.rebuild(self.engine, rows, heads)
 
 
 def _seconds(record: Record) -> float:
+    """Return a record's time on the scale of files' times."""
     return datetime.fromisoformat(record.time).timestamp()

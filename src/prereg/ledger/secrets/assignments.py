@@ -1,4 +1,4 @@
-"""Secrets that are known by the name they are assigned to, whatever their format.
+"""Secrets that are known by the name that they are assigned to, whatever their format.
 
 Pins leave credentials out, so a setting that was taken for one could be changed unseen. Where a name could
 be either, as `DATASET_KEY` could, its value is kept out of git but still counts in the pin.
@@ -8,108 +8,162 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-# Names are matched in lower_snake_case.
+from prereg.ledger.secrets.heuristics import HEX, VALUE, is_placeholder, is_setting_name, looks_random
+from prereg.ledger.secrets.secret import Secret
+
+# These two are matched against names in lower_snake_case.
 _PASSWORD_NAME = re.compile(r"(password|passwd|passphrase)$")
 _CREDENTIAL_NAME = re.compile(
     r"((api|access|secret|private|auth|subscription)_?key(_id)?|secret|credentials?|^bearer|^login_key)$"
     r"|(^|(api|access|auth|bearer|refresh|session|bot|hf|hub|huggingface|gh|github)_)token$"
 )
-SETTING_NAME = re.compile(
-    r"(^|_)(pad|bos|eos|unk|sep|cls|mask|stop|start|end|special|trigger|canary)_token$"
-    r"|(^|_)(answer|cache|sort|primary|public)_key$"
-)
-PLACEHOLDER = re.compile(
-    r"your|change.?me|placeholder|dummy|redacted|needed|required|xxxx|\*{3}|\.{3}|^(password|secret)(\W|$)"
-)
 
-# A value stops at punctuation, so that masking it can hide no code and no other setting.
-VALUE = r"[\w+@^!*/-][\w+@^!*#%/.~-]*(?<!\.)=*"
 _ASSIGNMENT = re.compile(
+    # The last word of the name.
     r"(?:key(?:_id)?|token|secret|passw(?:or)?d|passphrase|credentials?|bearer)"
+    # What closes the name and then = or :, or else white space alone.
     r"(?P<sign>\\?[\"']?\]?(?:: str)?[ \t]*(?:=|:)[ \t]*|[ \t]+)"
+    # The value is only looked ahead at, since it may be the next name, as in `token: Bearer ...`.
     rf"(?P<quote>\\?[\"'`])?(?=(?P<value>{VALUE}))",
     re.IGNORECASE,
 )
-_NAME_BEFORE = re.compile(r"(login\(\s*)?[\w-]*\Z")
+_WHOLE_NAME = re.compile(r"(login\(\s*)?[\w-]*\Z")
+_BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|\W+")
+_ATTRIBUTE = re.compile(r"[a-z_]{1,15}(\.[a-z_]{1,30}\d?)+")
+# A password may hold punctuation, but these stop at whatever a shell or a format string would run.
 _QUOTED_PASSWORD = re.compile(r"(?:(?!\$[({])[^\"'`\\{\n]){,128}")
 _BARE_PASSWORD = re.compile(r"[^\s\"'`\\;(){}=]{,128}(?=\s|\Z)")
+_LONGEST_NAME = 80
 _SHORTEST_VALUE = 6
 
-HEX = re.compile(r"[0-9a-f]+")
-LONG_RUN = re.compile(r"[A-Za-z0-9]{16,}")
-_SYLLABLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 
+class _Assignment(NamedTuple):
+    """A name and the value that follows it, in code, in settings or in a command."""
 
-class Secret(NamedTuple):
-    """One place in a text that holds a secret."""
-
+    written_name: str
+    name: str
+    """The name in lower_snake_case."""
+    sign: str
+    """What stands between the name and the value."""
+    is_quoted: bool
+    value: str
     start: int
     end: int
-    kind: str
-    """What to call it in a message. It never holds the value."""
-    is_credential: bool = True
-    """Whether the text alone shows that it grants access, and is no setting of the experiment."""
+
+    @property
+    def has_sign(self) -> bool:
+        """Whether more than white space joins the name to the value."""
+        return not self.sign.isspace()
+
+    @property
+    def sets_a_variable(self) -> bool:
+        """Whether it is written as one sets a variable of the environment, like `API_KEY=...`."""
+        return self.written_name.isupper() and (self.is_quoted or self.sign == "=")
 
 
-def named_secrets(text: str) -> Iterator[Secret]:
-    """Yield the literal values that a text gives to credentials, in code, settings or a command."""
+def assigned_secrets(text: str) -> Iterator[Secret]:
+    """Yield the literal values that a text gives to credentials."""
     for match in _ASSIGNMENT.finditer(text):
-        before = _NAME_BEFORE.search(text, max(0, match.start("sign") - 80), match.start("sign"))
-        written = before[0] if before else ""
-        name = re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", written).lower().strip("_")
-        start, end = match.span("value")
-        if _PASSWORD_NAME.search(name) and not match["sign"].isspace():
-            rest = (_QUOTED_PASSWORD if match["quote"] else _BARE_PASSWORD).match(text, start)
-            end = max(end, rest.end()) if rest else end
-        value = text[start:end]
-        if len(value) < _SHORTEST_VALUE or PLACEHOLDER.search(text[start : end + 3].lower()):
+        assignment = _read_assignment(text, match)
+        if _is_harmless(text, assignment) or _is_expression(text, match, assignment):
             continue
-        is_path = value.startswith("/") and not name.endswith("access_key")  # AWS's may start so
-        if is_path or SETTING_NAME.search(name) or _is_code(match, text[end : end + 1]):
-            continue
-        kind = f"a secret assigned to {written.lstrip('-')}"
-        if _is_credential(match, written, name, value):
-            yield Secret(start, end, kind)
-        elif _may_be_a_key(written, name) and looks_random(value) and not HEX.fullmatch(value):
-            yield Secret(start, end, kind, is_credential=False)
+        kind = f"a secret assigned to {assignment.written_name.lstrip('-')}"
+        if _is_credential(assignment):
+            yield Secret(assignment.start, assignment.end, kind)
+        elif _is_key_or_setting(assignment):
+            yield Secret(assignment.start, assignment.end, kind, is_credential=False)
 
 
-def _is_code(match: re.Match[str], following: str) -> bool:
-    """Whether the value is an expression, as in `api_key = read_key()` or `password=args.password`."""
-    if match["quote"]:
+def _read_assignment(text: str, match: re.Match[str]) -> _Assignment:
+    """Widen a match to its whole name, and to the whole of a password."""
+    name_end = match.start("sign")
+    whole_name = _WHOLE_NAME.search(text, max(0, name_end - _LONGEST_NAME), name_end)
+    written_name = whole_name[0] if whole_name else ""
+    name = _BETWEEN_WORDS.sub("_", written_name).lower().strip("_")
+    is_quoted = bool(match["quote"])
+    start, end = match.span("value")
+    if _PASSWORD_NAME.search(name) and not match["sign"].isspace():
+        pattern = _QUOTED_PASSWORD if is_quoted else _BARE_PASSWORD
+        password = pattern.match(text, start)
+        if password:
+            end = max(end, password.end())
+    return _Assignment(written_name, name, match["sign"], is_quoted, text[start:end], start, end)
+
+
+def _is_harmless(text: str, assignment: _Assignment) -> bool:
+    """Return whether the value is short, a placeholder, a path or a known setting."""
+    if len(assignment.value) < _SHORTEST_VALUE or is_setting_name(assignment.name):
+        return True
+    if is_placeholder(text[assignment.start : assignment.end + len("...")]):
+        return True
+    # One of AWS's secret access keys may start with a slash.
+    return assignment.value.startswith("/") and not assignment.name.endswith("access_key")
+
+
+def _is_expression(text: str, match: re.Match[str], assignment: _Assignment) -> bool:
+    """Return whether the value is code, as in `api_key = read_key()` or `password=args.password`."""
+    if assignment.is_quoted:
         return False
-    is_attribute = re.fullmatch(r"[a-z_]{1,15}(\.[a-z_]{1,30}\d?)+", match["value"])
-    return following in ("(", "[") or bool(is_attribute)
+    is_called_or_indexed = text.startswith(("(", "["), assignment.end)
+    return is_called_or_indexed or bool(_ATTRIBUTE.fullmatch(match["value"]))
 
 
-def _is_credential(match: re.Match[str], written: str, name: str, value: str) -> bool:
-    is_variable, is_password = written.isupper(), bool(_PASSWORD_NAME.search(name))
-    digits = sum(character.isdigit() for character in value)
-    is_mixed = digits > 0 and any(character.isalpha() for character in value)
-    is_strong = looks_random(value) or (is_mixed and len(value) >= 16 and (digits >= 4 or len(value) >= 36))
-    if not (is_password or _CREDENTIAL_NAME.search(name)):
-        return is_variable and name.endswith("_token") and looks_random(value) and not match["sign"].isspace()
-    if match["sign"].isspace() and not written.startswith("--"):  # a sentence, or a header
-        return looks_random(value) and not HEX.fullmatch(value)
-    is_set_in_environment = is_variable and (bool(match["quote"]) or match["sign"] == "=")
-    if is_password:
-        return is_strong or is_set_in_environment or (is_mixed and " " not in value)
-    is_phrase = len(value) >= 12 and not value.lower().endswith(("key", "token"))  # those name a variable
-    return is_strong or (is_set_in_environment and (is_mixed or is_phrase))
+def _is_credential(assignment: _Assignment) -> bool:
+    """Return whether the value surely grants access. The vaguer the name, the more the value must show."""
+    is_password = bool(_PASSWORD_NAME.search(assignment.name))
+    if not is_password and not _CREDENTIAL_NAME.search(assignment.name):
+        return _is_token_variable(assignment)
+    is_option = assignment.written_name.startswith("--")
+    if not assignment.has_sign and not is_option:  # a sentence, or a header
+        return _is_random_and_no_hash(assignment.value)
+    if _is_strong(assignment.value):
+        return True
+    return _is_weak_password(assignment) if is_password else _is_weak_key(assignment)
 
 
-def _may_be_a_key(written: str, name: str) -> bool:
-    return name.endswith("_token") or (written.isupper() and name.endswith("key"))
+def _is_token_variable(assignment: _Assignment) -> bool:
+    """Recognise the token of a service that is not known here, as in `SERVICE_TOKEN=...`."""
+    if not assignment.written_name.isupper() or not assignment.name.endswith("_token"):
+        return False
+    return assignment.has_sign and looks_random(assignment.value)
 
 
-def looks_random(value: str) -> bool:
-    """Whether a text has a long run of letters and digits that is not made of words."""
-    return any(not is_identifier(run) for run in LONG_RUN.findall(value))
+def _is_weak_password(assignment: _Assignment) -> bool:
+    if assignment.sets_a_variable:
+        return True
+    return _has_letters_and_digits(assignment.value) and " " not in assignment.value
 
 
-def is_identifier(run: str) -> bool:
-    """Whether letters and digits make a few words, as in `AutoModelForCausalLM`."""
-    syllables = _SYLLABLE.findall(run)
-    lower_case = sum(character.islower() for character in run)
-    is_few = len(syllables) <= min(6, len(run) // 3)
-    return is_few and max(map(len, syllables)) <= 15 and lower_case > len(run) / 2
+def _is_weak_key(assignment: _Assignment) -> bool:
+    if not assignment.sets_a_variable:
+        return False
+    if _has_letters_and_digits(assignment.value):
+        return True
+    names_another_variable = assignment.value.lower().endswith(("key", "token"))
+    return len(assignment.value) >= 12 and not names_another_variable
+
+
+def _is_key_or_setting(assignment: _Assignment) -> bool:
+    """Return whether a random value has a name that could be either, such as `DATASET_KEY`."""
+    is_key_variable = assignment.written_name.isupper() and assignment.name.endswith("key")
+    if not is_key_variable and not assignment.name.endswith("_token"):
+        return False
+    return _is_random_and_no_hash(assignment.value)
+
+
+def _is_strong(value: str) -> bool:
+    """Return whether a value looks generated, even if dashes break it up as they do a UUID."""
+    if looks_random(value):
+        return True
+    if len(value) < 16 or not _has_letters_and_digits(value):
+        return False
+    digits = sum(map(str.isdigit, value))
+    return digits >= 4 or len(value) >= 36
+
+
+def _is_random_and_no_hash(value: str) -> bool:
+    return looks_random(value) and not HEX.fullmatch(value)
+
+
+def _has_letters_and_digits(value: str) -> bool:
+    return any(map(str.isalpha, value)) and any(map(str.isdigit, value))

@@ -1,0 +1,35 @@
+"""Secrets that are known because a variable of this process holds them under a telling name."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from prereg.ledger.secrets.heuristics import is_placeholder, is_setting_name, looks_random
+from prereg.ledger.secrets.secret import Secret, occurrences
+
+_SHORTEST_VALUE = 12
+_POSSIBLE_NAME = re.compile(r"(key|token|secret|password|passwd|credentials?)(_|$)")
+_CERTAIN_NAME = re.compile(r"api_?key|secret|passw")
+_STARTS_OF_MARKUP_AND_PATHS = ("<", "[", "/", "~", "./")
+
+
+def environment_secrets(text: str) -> Iterator[Secret]:
+    """Yield the places where a text holds the value of a secret variable."""
+    for variable, padded_value in os.environ.items():
+        value = padded_value.strip()
+        if len(value) < _SHORTEST_VALUE or value not in text:
+            continue
+        if _is_secret(variable.lower(), value):
+            # Another machine has other variables, and pins must come out the same there.
+            yield from occurrences(text, value, f"the value of ${variable}", is_credential=False)
+
+
+def _is_secret(name: str, value: str) -> bool:
+    if not _POSSIBLE_NAME.search(name) or is_setting_name(name):
+        return False
+    if value.startswith(_STARTS_OF_MARKUP_AND_PATHS) or is_placeholder(value):
+        return False
+    if _CERTAIN_NAME.search(name):
+        return True
+    # Under a name such as SPLIT_KEY, plain words are more likely a setting.
+    return looks_random(value) or bool(re.search(r"\d", value))

@@ -1,0 +1,45 @@
+"""Tests that tell a key from a word, a hash, a placeholder or a setting."""
+
+import re
+
+HEX = re.compile(r"[0-9a-f]+")
+LONG_RUN = re.compile(r"[A-Za-z0-9]{16,}")
+VALUE = r"[\w+@^!*/-][\w+@^!*#%/.~-]*(?<!\.)=*"
+"""A pattern for one value. It stops at punctuation, so masking it can hide no code and no other setting."""
+
+_SETTING_NAME = re.compile(
+    r"(^|_)(pad|bos|eos|unk|sep|cls|mask|stop|start|end|special|trigger|canary)_token$"
+    r"|(^|_)(answer|cache|sort|primary|public)_key$"
+)
+_PLACEHOLDER = re.compile(
+    r"your|change.?me|placeholder|dummy|redacted|needed|required|xxxx|\*{3}|\.{3}|^(password|secret)(\W|$)"
+)
+_WORD_OR_NUMBER = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+_MOST_WORDS = 6
+_LONGEST_WORD = 15
+
+
+def is_setting_name(name: str) -> bool:
+    """Return whether a name in lower_snake_case is one like `pad_token`, which only sounds secret."""
+    return bool(_SETTING_NAME.search(name))
+
+
+def is_placeholder(value: str) -> bool:
+    """Return whether a value only stands in for a key, as `your-key-here` does."""
+    return bool(_PLACEHOLDER.search(value.lower()))
+
+
+def looks_random(value: str) -> bool:
+    """Return whether a text has a long run of letters and digits that is not made of words."""
+    return any(not is_identifier(run) for run in LONG_RUN.findall(value))
+
+
+def is_identifier(run: str) -> bool:
+    """Return whether letters and digits make a few words, as in `AutoModelForCausalLM`."""
+    words = _WORD_OR_NUMBER.findall(run)
+    if len(words) > min(_MOST_WORDS, len(run) // 3):
+        return False
+    if max(map(len, words)) > _LONGEST_WORD:
+        return False
+    lower_case_letters = sum(map(str.islower, run))
+    return lower_case_letters > len(run) / 2

@@ -1,0 +1,72 @@
+"""Searching a file for secrets, also where compression would hide them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from prereg.artifacts.engine import identifier, parquet
+from prereg.ledger.secrets.search import as_text, find_secrets, first_secret
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_PARQUET_MARK = b"PAR1"
+_TYPE_WITH_TEXT = re.compile("VARCHAR|JSON|BLOB|ENUM")
+_ARCHIVE_STARTS = (b"PK\x03\x04", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
+"""Zip, which includes workbooks and Inspect logs, then gzip, bzip2 and xz."""
+
+
+def secret_in_file(file: Path, name: str, get_engine: Callable[[], DuckDBPyConnection]) -> str | None:
+    """Say what the first secret in a file is and where, or return None if it has none.
+
+    A stored file goes by its original `name`. The engine is asked for only if the file is a table.
+    """
+    content = file.read_bytes()
+    if _is_parquet(content):
+        return _secret_in_table(file, get_engine())
+    if content.startswith(_ARCHIVE_STARTS):
+        return _secret_in_archive(name, content)
+    return first_secret(as_text(content))
+
+
+def _is_parquet(content: bytes) -> bool:
+    return content.startswith(_PARQUET_MARK) and content.endswith(_PARQUET_MARK)
+
+
+def _secret_in_table(file: Path, engine: DuckDBPyConnection) -> str | None:
+    """Search a Parquet file's values, since its bytes are compressed."""
+    import duckdb
+
+    table = parquet([file])
+    try:
+        for column in _text_columns(engine, table):
+            values = f"SELECT DISTINCT {identifier(column)}::VARCHAR AS value FROM {table}"
+            [(text,)] = engine.execute(f"SELECT string_agg(value, chr(10)) FROM ({values})").fetchall()
+            secrets = find_secrets(text or "")
+            if secrets:
+                return f"{secrets[0].kind} in its column {column}"
+    except duckdb.Error:
+        return "Parquet data that could not be searched for secrets"
+    return None
+
+
+def _text_columns(engine: DuckDBPyConnection, table: str) -> list[str]:
+    """Return the columns that can hold text, at any depth of lists and structs."""
+    columns = engine.execute(f"SELECT * FROM {table} LIMIT 0").description
+    return [name for name, column_type, *_ in columns if _TYPE_WITH_TEXT.search(str(column_type))]
+
+
+def _secret_in_archive(name: str, content: bytes) -> str | None:
+    from kingfisher_sdk import ScanInput, expand_archives
+
+    try:
+        for member in expand_archives([ScanInput(name, content)], depth=2):
+            description = first_secret(as_text(member.data or b""))
+            if description:
+                return f"{description} of a file inside it"
+    except RuntimeError:
+        return "compressed data that could not be searched for secrets"
+    return None
