@@ -24,12 +24,22 @@ _WORDS: dict[Meaning, str] = {
     "duration runtime epoch step iteration trial attempt cost price usd temperature lr learning version "
     "threshold",
 }
-_MEANINGS = {word: meaning for meaning, words in _WORDS.items() for word in words.split()}
+
+
+def _meanings_by_word() -> dict[str, Meaning]:
+    meanings: dict[str, Meaning] = {}
+    for meaning, words in _WORDS.items():
+        meanings.update(dict.fromkeys(words.split(), meaning))
+    return meanings
+
+
+_MEANINGS = _meanings_by_word()
 _SUMMARIES = ("mean", "avg", "rate", "norm", "pct", "percent")
 """These leave a name's meaning as it was, as in `win_rate`."""
 _NAMING = ("id", "idx", "name", "no")
-"""So do these after an arm or a run, as in `model_name`."""
+"""After an arm or a run, these leave its meaning as it was, as in `model_name`."""
 _QUANTIFIERS = ("n", "num", "max", "min")
+"""A name that starts with one of these is of a count or a limit, as in `max_score`."""
 
 
 def meaning_of(steps: Sequence[str]) -> Meaning | None:
@@ -49,14 +59,18 @@ def meaning_of(steps: Sequence[str]) -> Meaning | None:
 
 
 def last_word(steps: Sequence[str]) -> str:
-    return "".join(_words_of(steps)[-1:])
+    """Return the word of a name that says what the thing is, or "" if the name has no words."""
+    words = _words_of(steps)
+    return words[-1] if words else ""
 
 
 def _words_of(steps: Sequence[str]) -> list[str]:
     """Split a name into words, without its numbers and whatever follows `per`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", " ".join(steps))
+    name = " ".join(steps)
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)  # `judgeScore` is two words.
+    name = re.sub(r"(?i)(?<=pass)[_ ]at(?![a-z])", "", name)  # `pass_at_1` is no time, as `created_at` is.
     words: list[str] = []
-    for word in re.findall(r"[^\W_]+", re.sub(r"(?i)(?<=pass)[_ ]at(?![a-z])", "", spaced).casefold()):
+    for word in re.findall(r"[^\W_]+", name.casefold()):
         if word == "per" and words:
             break
         if word in _MEANINGS or (word.isalpha() and word not in _SUMMARIES):

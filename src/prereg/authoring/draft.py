@@ -4,51 +4,19 @@ Guarantees: the plan sets no direction and no threshold, and is the same whichev
 once the user has made each choice that it leaves open as `CHOOSE(...)`.
 """
 
-from __future__ import annotations
-
-import re
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
-from prereg.analyses.estimation.lookalikes import plain_form
 from prereg.artifacts.columns import Column, Layout, layout_of
-from prereg.artifacts.engine import connect, identifier, parquet
+from prereg.artifacts.engine import connect
 from prereg.artifacts.tables.formats import FORMATS, format_of, table_format
 from prereg.artifacts.tables.profiles import ColumnProfile, profile_table
-from prereg.artifacts.tables.reading import read_table
 from prereg.authoring.roles import Roles, guess_roles, is_named_outcome, may_have_role
+from prereg.authoring.table_design import TableDesign, design_of
 from prereg.errors import UsageError
 from prereg.registry.format.placeholders import PLACEHOLDER
 from prereg.registry.planfile.yaml_writer import as_yaml
 from prereg.words import listing, plural
-
-_BASELINE = re.compile(
-    r"(?i)(base|control|ctrl|ref|orig|default|vanilla|placebo|before|untreated).*|none|no|false|0"
-)
-_FEWEST_ANSWERS = 6
-"""Five pairs of yes and no cannot exclude 0, however they fall."""
-
-
-class _Group(NamedTuple):
-    label: str
-    rows: int
-    missing: int
-    outcomes: int
-    """How many different values the outcome has."""
-    units: list[int]
-    """How many it has of each kind of unit."""
-
-
-class _Design(NamedTuple):
-    arms: list[str]
-    """The baseline comes last."""
-    stray_labels: list[str]
-    cluster: list[str] | None
-    missing: int
-    is_fixed_by_arm: bool
-    """Whether the outcome has one value in each arm, as a setting does."""
 
 
 def draft_plan(table: Path, path_in_study: str, layout: Layout | None = None) -> str:
@@ -56,24 +24,25 @@ def draft_plan(table: Path, path_in_study: str, layout: Layout | None = None) ->
     layout = layout or Layout()
     _check_arguments(table, path_in_study, layout)
     with connect() as connection:
-        surveyed = profile_table(connection, table, str(table), layout, may_have_role)
-    roles = guess_roles(surveyed)
-    columns = {name: _column(name, found, surveyed.layout) for name, found in roles.declared.items()}
-    design = _design(table, columns, roles)
+        profile = profile_table(connection, table, str(table), layout, may_have_role)
+    roles = guess_roles(profile)
+    columns = {name: _declaration(name, column, profile.layout) for name, column in roles.declared.items()}
+    design = design_of(table, columns, roles)
     if roles.outcome and design.is_fixed_by_arm and not is_named_outcome(roles.declared[roles.outcome]):
+        # It was only the likeliest column, and it turns out to be a setting of each arm.
         roles = roles._replace(outcome=None)
     lines = [
         "# Drafted from the table's names, types and labels, never its scores. Settle each DECIDE, then",
         "# run `prereg add entry`. The table came first, so its verdicts will be marked `existing_data`.",
-        f"title: {_flow(f'Analysis of {Path(path_in_study).name}')} # DECIDE: the question that you ask",
+        f"title: {_inline(f'Analysis of {Path(path_in_study).name}')} # DECIDE: the question that you ask",
         "",
-        *_phase(path_in_study, columns, roles, design),
+        *_phase_lines(path_in_study, columns, roles, design),
         "",
-        *_estimate(roles, design),
+        *_estimate_lines(roles, design),
         "",
-        *_gate(roles, design),
+        *_gate_lines(roles, design),
         "",
-        *_hypothesis(roles, design),
+        *_hypothesis_lines(roles, design),
     ]
     return "\n".join(lines) + "\n"
 
@@ -88,116 +57,68 @@ def _check_arguments(table: Path, path_in_study: str, layout: Layout) -> None:
     if layout.rows_at and not format_of(table).has_several_tables:
         raise UsageError(f"--rows-at is for .json and .xlsx, and the table is {table}. Leave it out.")
     if layout.encoding:
-        if not format_of(table).is_text:
-            raise UsageError(f"{table} is not a text file. Leave out --encoding.")
-        try:
-            "".encode(layout.encoding)
-        except LookupError:
-            raise UsageError(
-                f"{layout.encoding} is not an encoding. Give one such as cp1252 or utf-16."
-            ) from None
+        _check_encoding(table, layout.encoding)
 
 
-def _column(name: str, found: ColumnProfile, layout: Layout) -> Column:
-    return Column(found.type, field=None if found.field == name else found.field, layout=layout)
+def _check_encoding(table: Path, encoding: str) -> None:
+    if not format_of(table).is_text:
+        raise UsageError(f"{table} is not a text file. Leave out --encoding.")
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise UsageError(f"{encoding} is not an encoding. Give one such as cp1252 or utf-16.") from None
 
 
-def _design(table: Path, columns: dict[str, Column], roles: Roles) -> _Design:
-    groups, stray_labels = _without_strays(_groups(table, columns, roles))
-    arms = [group.label for group in groups if group.label.strip()]
-    baseline = next(filter(_BASELINE.fullmatch, arms), min(arms, default=""))
-    arms.sort(key=lambda label: label == baseline)
-    is_yes_or_no = bool(roles.outcome and columns[roles.outcome].type == "boolean")
-    return _Design(
-        arms=arms if len(arms) > 1 else [],
-        stray_labels=stray_labels,
-        cluster=_cluster(groups, roles.units, needed=_FEWEST_ANSWERS if roles.arm and is_yes_or_no else 2),
-        missing=sum(group.missing for group in groups),
-        is_fixed_by_arm=all(group.rows > 2 and group.outcomes <= 1 for group in groups),
-    )
+def _declaration(name: str, column: ColumnProfile, layout: Layout) -> Column:
+    """Return a column as the plan declares it. It has a `field` only if the table calls it something else."""
+    return Column(column.type, field=None if column.field == name else column.field, layout=layout)
 
 
-def _groups(table: Path, columns: dict[str, Column], roles: Roles) -> list[_Group]:
-    """Read the table as the plan will, and count what each arm has. Without an arm, there is one group."""
-    arm, outcome = (identifier(name) if name else "''" for name in (roles.arm, roles.outcome))
-    units = ", ".join(f"count(DISTINCT {identifier(name)})" for name in roles.units)
-    with TemporaryDirectory(prefix="prereg-") as folder, connect() as connection:
-        copy = Path(folder, "table.parquet")
-        read_table(connection, table, str(table), columns, {}, into=copy)
-        rows = connection.execute(
-            f"SELECT {arm}, count(*), count(*) - count({outcome}), count(DISTINCT {outcome}), [{units}] "
-            f"FROM {parquet([copy])} WHERE {arm} IS NOT NULL GROUP BY 1 ORDER BY 1"
-        ).fetchall()
-    return [_Group(*row) for row in rows]
-
-
-def _without_strays(groups: list[_Group]) -> tuple[list[_Group], list[str]]:
-    """Set aside the labels that are a rarer spelling of another, such as `BASE` beside `base`."""
-    kept, strays = [], []
-    for group in groups:
-        twins = [other for other in groups if plain_form(other.label) == plain_form(group.label)]
-        if any(twin.rows > group.rows for twin in twins):
-            strays.append(group.label)
-        else:
-            kept.append(group)
-    return kept, strays
-
-
-def _cluster(groups: list[_Group], units: list[str], needed: int) -> list[str] | None:
-    """Return the units that vary in every arm, or None if an arm has too few for an interval."""
-    usable = {}
-    for at, name in enumerate(units):
-        fewest = min(group.units[at] for group in groups)
-        if fewest > 1:
-            usable[name] = fewest
-    usable = usable or {"rows": min(group.rows for group in groups)}
-    innermost = list(usable.values())[-1]
-    return list(usable) if innermost >= needed else None
-
-
-def _phase(path: str, columns: dict[str, Column], roles: Roles, design: _Design) -> Iterator[str]:
-    yield from ("phases:", "  results:", f"    file: {_flow(path)}")
+def _phase_lines(path: str, columns: dict[str, Column], roles: Roles, design: TableDesign) -> Iterator[str]:
+    yield "phases:"
+    yield "  results:"
+    yield f"    file: {_inline(path)}"
     layout = layout_of(columns) or Layout()
     if layout.encoding:
-        yield f"    encoding: {_flow(layout.encoding)}"
+        yield f"    encoding: {_inline(layout.encoding)}"
     if layout.rows_at:
-        yield f"    rows_at: {_flow(layout.rows_at)} # DECIDE: the right rows? If not, use --rows-at"
+        yield f"    rows_at: {_inline(layout.rows_at)} # DECIDE: the right rows? If not, use --rows-at"
     yield "    columns: # these may go into git; `private: true` keeps them out"
     for name, column in columns.items():
-        written = {"type": column.type, "field": column.field} if column.field else column.type
-        strays = roles.declared[name].strays
-        remark = (
-            f" # DECIDE: text only because of {plural(strays, 'value')}; mend the table?" if strays else ""
-        )
-        yield f"      {_flow(name)}: {_flow(written)}{remark}"
+        yield _column_line(name, column, roles.declared[name].strays)
     if roles.undeclared:
         yield f"      # Not declared: {listing(roles.undeclared, 6)}"
     if design.stray_labels:
         spellings = listing(map(repr, design.stray_labels))
         yield f"    # DECIDE: some rows spell their arm as {spellings}. Mend the table, or add the arm."
     if design.arms:
-        yield f"    expect: {_flow({'cells': {roles.arm: design.arms}})} # DECIDE: the arms that you planned"
+        expected = {"cells": {roles.arm: design.arms}}
+        yield f"    expect: {_inline(expected)} # DECIDE: the arms that you planned"
 
 
-def _estimate(roles: Roles, design: _Design) -> Iterator[str]:
-    yield from ("estimates:", f"  {_estimate_name(roles, design)}:", "    from: results")
+def _column_line(name: str, column: Column, strays: int) -> str:
+    """Return a column's declaration. `strays` counts the values that keep it from being numbers."""
+    declaration = {"type": column.type, "field": column.field} if column.field else column.type
+    line = f"      {_inline(name)}: {_inline(declaration)}"
+    if strays:
+        line += f" # DECIDE: text only because of {plural(strays, 'value')}; mend the table?"
+    return line
+
+
+def _estimate_lines(roles: Roles, design: TableDesign) -> Iterator[str]:
+    yield "estimates:"
+    yield f"  {_estimate_name(roles, design)}:"
+    yield "    from: results"
     if not roles.possible_outcomes:
         yield "    count: rows # DECIDE: no outcome was found: plain numbers with no %, or yes and no"
         return
     if roles.outcome:
-        yield f"    mean: {_flow(roles.outcome)} # DECIDE: is this the outcome?"
+        yield f"    mean: {_inline(roles.outcome)} # DECIDE: is this the outcome?"
     else:
         yield f"    mean: {_open_choice(roles.possible_outcomes)} # DECIDE: which is the outcome?"
-    if len(roles.possible_arms) > 1:
-        yield "    # DECIDE: which holds the arms? Write {COLUMN: [first, second]}, or remove the next line."
-        yield f"    compare: {_open_choice(roles.possible_arms)}"
-    elif len(design.arms) == 2:
-        yield f"    compare: {_flow({roles.arm: design.arms})} # DECIDE: the first minus the second"
-    elif design.arms:
-        yield f"    compare: {_flow({roles.arm: design.arms[:-1]})}"
-        yield f"    against: {_flow(design.arms[-1])} # DECIDE: each arm is compared with this one"
+    yield from _comparison_lines(roles, design)
     if design.cluster:
-        units = _flow("rows" if design.cluster == ["rows"] else design.cluster)
+        units = _inline("rows" if design.cluster == ["rows"] else design.cluster)
         yield f"    cluster: {units} # DECIDE: the independent units; arms that share them are paired"
     else:
         yield "    # DECIDE: too few units for an interval. With more, name them under `cluster`."
@@ -207,39 +128,62 @@ def _estimate(roles: Roles, design: _Design) -> Iterator[str]:
         yield "    # max_missing: SHARE"
 
 
-def _gate(roles: Roles, design: _Design) -> Iterator[str]:
+def _comparison_lines(roles: Roles, design: TableDesign) -> Iterator[str]:
+    if len(roles.possible_arms) > 1:
+        yield "    # DECIDE: which holds the arms? Write {COLUMN: [first, second]}, or remove the next line."
+        yield f"    compare: {_open_choice(roles.possible_arms)}"
+    elif len(design.arms) == 2:
+        yield f"    compare: {_inline({roles.arm: design.arms})} # DECIDE: the first minus the second"
+    elif design.arms:
+        yield f"    compare: {_inline({roles.arm: design.arms[:-1]})}"
+        yield f"    against: {_inline(design.arms[-1])} # DECIDE: each arm is compared with this one"
+
+
+def _gate_lines(roles: Roles, design: TableDesign) -> Iterator[str]:
     name = _estimate_name(roles, design)
     yield "# DECIDE: if later work should wait on this, remove each # below and give the NUMBER. A phase"
     yield "# then takes `requires: [check]`, and a script of your own starts with `prereg gate check`."
-    yield from ("# gates:", "#   check:", f"#     pass: {name} >= NUMBER")
+    yield "# gates:"
+    yield "#   check:"
+    yield f"#     pass: {name} >= NUMBER"
 
 
-def _hypothesis(roles: Roles, design: _Design) -> Iterator[str]:
+def _hypothesis_lines(roles: Roles, design: TableDesign) -> Iterator[str]:
     name = _estimate_name(roles, design)
     if name == "effect" and design.cluster:
-        yield "# DECIDE: this only asks whether the arms differ. State the direction you predict, and the"
-        yield "# smallest effect that would matter, as in `supported: effect >= NUMBER and effect.low > 0`."
-        claim = f"{roles.outcome or 'The outcome'} differs by {roles.arm or 'arm'}."
-        yield from ("hypotheses:", "  H1:", f"    claim: {_flow(claim)}")
-        yield "    outcomes: # the first that holds"
-        yield from (
-            "      higher: effect.low > 0",
-            "      lower: effect.high < 0",
-            "      inconclusive: otherwise",
-        )
-        return
-    has_interval = design.cluster and roles.possible_outcomes
-    low, high = (f"{name}.low", f"{name}.high") if has_interval else (name, name)
+        return _two_sided_hypothesis(roles)
+    return _hypothesis_to_fill_in(name, has_interval=bool(design.cluster and roles.possible_outcomes))
+
+
+def _two_sided_hypothesis(roles: Roles) -> Iterator[str]:
+    """Yield a hypothesis that the arms differ, which needs no direction and no number from the user."""
+    yield "# DECIDE: this only asks whether the arms differ. State the direction you predict, and the"
+    yield "# smallest effect that would matter, as in `supported: effect >= NUMBER and effect.low > 0`."
+    claim = f"{roles.outcome or 'The outcome'} differs by {roles.arm or 'arm'}."
+    yield "hypotheses:"
+    yield "  H1:"
+    yield f"    claim: {_inline(claim)}"
+    yield "    outcomes: # the first that holds"
+    yield "      higher: effect.low > 0"
+    yield "      lower: effect.high < 0"
+    yield "      inconclusive: otherwise"
+
+
+def _hypothesis_to_fill_in(estimate: str, *, has_interval: bool) -> Iterator[str]:
+    """Yield a hypothesis as comments, since it means nothing until the user gives it a number."""
+    low = f"{estimate}.low" if has_interval else estimate
+    high = f"{estimate}.high" if has_interval else estimate
     yield "# DECIDE: what you predict, and the NUMBER that would show it. Then remove each # below."
-    yield from ("# hypotheses:", "#   H1:", "#     claim: What you predict.", "#     outcomes:")
-    yield from (
-        f"#       supported: {low} > NUMBER",
-        f"#       refuted: {high} < NUMBER",
-        "#       inconclusive: otherwise",
-    )
+    yield "# hypotheses:"
+    yield "#   H1:"
+    yield "#     claim: What you predict."
+    yield "#     outcomes:"
+    yield f"#       supported: {low} > NUMBER"
+    yield f"#       refuted: {high} < NUMBER"
+    yield "#       inconclusive: otherwise"
 
 
-def _estimate_name(roles: Roles, design: _Design) -> str:
+def _estimate_name(roles: Roles, design: TableDesign) -> str:
     if not roles.possible_outcomes:
         return "size"
     return "effect" if design.arms or len(roles.possible_arms) > 1 else "average"
@@ -250,6 +194,6 @@ def _open_choice(candidates: list[str]) -> str:
     return f"CHOOSE({', '.join(candidates)})"
 
 
-def _flow(value: object) -> str:
-    """A value as YAML on one line, quoted wherever it could be taken for something else."""
+def _inline(value: object) -> str:
+    """Return a value as YAML on one line, quoted wherever it could be taken for something else."""
     return as_yaml({"key": value}, on_one_line=True).removeprefix("{key: ").removesuffix("}\n")

@@ -18,74 +18,134 @@ _LONGEST_LABEL = 60
 _LARGEST_RATING = 100
 _MOST_RATINGS = 11
 _EARLIEST_TIMESTAMP = 1e9
+_WRAPPER_KEYS = ("scores", "value", "metadata")
+"""Keys under which harnesses nest their values. They are left out of a column's name."""
 
 Columns = dict[str, ColumnProfile]
 """Columns by the names that the plan gives them."""
 
 
 class Roles(NamedTuple):
+    """What each column is taken for. `arm` and `outcome` are None unless one column stands out."""
+
     declared: Columns
     undeclared: list[str]
     arm: str | None
     possible_arms: list[str]
     units: list[str]
-    """Outermost first."""
+    """The outermost comes first."""
     outcome: str | None
     possible_outcomes: list[str]
     """The likeliest come first."""
 
 
 def may_have_role(steps: Sequence[str]) -> bool:
+    """Tell whether a column's name makes it worth a look, even in a very wide table."""
     return meaning_of(steps) in ("arm", "group", "run", "id", "item", "outcome")
 
 
 def is_named_outcome(column: ColumnProfile) -> bool:
+    """Tell whether a column's name, or the harness that wrote it, says that it is an outcome."""
     return column.is_score or meaning_of(column.steps) == "outcome"
 
 
-def guess_roles(survey: TableProfile) -> Roles:
-    columns = _named(survey.columns)
-    labels = {name: column for name, column in columns.items() if not column.is_score}
-    arms = _named_arms(labels)
-    units = _units({name: column for name, column in labels.items() if name not in arms})
-    if not arms and len(labels) == len(columns):  # A harness's log is of one arm.
-        arms = [name for name, column in labels.items() if name not in units and _is_unnamed_arm(column)]
-    for name, column in labels.items():
-        if name in arms or _is_run(column) or _is_item(column):
+def guess_roles(table: TableProfile) -> Roles:
+    """Give roles to a table's columns, and choose those that the plan declares."""
+    columns = _by_plan_name(table.columns)
+    arms, units = _arms_and_units(columns)
+    for name, column in columns.items():
+        # A label is text, even if it is written in digits.
+        if not column.is_score and (name in arms or _is_run(column) or _is_item(column)):
             columns[name] = replace(column, type="text", strays=0)
 
     measures = [name for name, column in columns.items() if column.type != "text"]
-    measures.sort(key=lambda name: _unlikeliness(columns[name]))
-    outcome = _outcome(columns, measures, has_unread=bool(survey.unread))
-
+    measures.sort(key=lambda name: _outcome_rank(columns[name]))
+    outcome = _outcome(columns, measures, has_unread=bool(table.unread))
     if outcome and columns[outcome].type == "text":
         # Reading it as a number refuses the table at the first value that is none, with its line.
         columns[outcome] = replace(columns[outcome], type="number")
 
-    # Free text stays undeclared, because declared columns go into git.
-    others = [name for name, column in columns.items() if column.strays or _is_category(column)]
-    wanted = [*filter(None, [outcome]), *arms[: _MOST_DECLARED // 2], *units, *measures, *others]
-    chosen = list(dict.fromkeys(wanted or list(columns)[:1]))[:_MOST_DECLARED]
+    by_priority = [outcome] if outcome else []
+    by_priority += [*arms[: _MOST_DECLARED // 2], *units, *measures]
+    declared = _declared_columns(columns, by_priority)
     return Roles(
-        declared={name: column for name, column in columns.items() if name in chosen},
-        undeclared=[name for name in columns if name not in chosen] + survey.unread,
+        declared=declared,
+        undeclared=[name for name in columns if name not in declared] + table.unread,
         arm=arms[0] if len(arms) == 1 else None,
-        possible_arms=[name for name in arms if name in chosen],
+        possible_arms=[name for name in arms if name in declared],
         units=units,
         outcome=outcome,
-        possible_outcomes=[name for name in measures if name in chosen],
+        possible_outcomes=[name for name in measures if name in declared],
     )
 
 
-def _named(found: list[ColumnProfile]) -> Columns:
-    """Give names that need no quotes in a query, and that differ in more than letter case."""
+def _by_plan_name(profiles: list[ColumnProfile]) -> Columns:
+    """Give the columns names that need no quotes in a query, and that differ in more than letter case."""
     columns: Columns = {}
-    for column in found:
-        steps = [step for step in column.steps if step not in ("scores", "value", "metadata")] or column.steps
-        stem = "_".join(re.findall(r"[^\W_]+", " ".join(steps).casefold()))[:_LONGEST_LABEL] or "column"
-        names = (stem if number == 1 else f"{stem}_{number}" for number in range(1, len(found) + 2))
-        columns[next(name for name in names if name not in columns and name != "rows")] = column
+    for column in profiles:
+        steps = [step for step in column.steps if step not in _WRAPPER_KEYS] or column.steps
+        words = re.findall(r"[^\W_]+", " ".join(steps).casefold())
+        stem = "_".join(words)[:_LONGEST_LABEL] or "column"
+        name = stem
+        number = 1
+        while name in columns or name == "rows":  # In a plan, `rows` has a meaning of its own.
+            number += 1
+            name = f"{stem}_{number}"
+        columns[name] = column
     return columns
+
+
+def _declared_columns(columns: Columns, by_priority: list[str]) -> Columns:
+    """Return the columns to declare, in the table's order: those with a role first, then other labels."""
+    # Free text stays undeclared, because declared columns go into git.
+    others = [name for name, column in columns.items() if column.strays or _is_category(column)]
+    wanted = [*by_priority, *others] or list(columns)[:1]
+    chosen = list(dict.fromkeys(wanted))[:_MOST_DECLARED]
+    return {name: column for name, column in columns.items() if name in chosen}
+
+
+# The arm and the units
+
+
+def _arms_and_units(columns: Columns) -> tuple[list[str], list[str]]:
+    """Return the columns that may hold the arm, and those that hold the independent units."""
+    labels = {name: column for name, column in columns.items() if not column.is_score}
+    arms = _named_arms(labels)
+    units = _units({name: column for name, column in labels.items() if name not in arms})
+    is_harness_log = len(labels) < len(columns)
+    if not arms and not is_harness_log:  # A harness's log is of one arm.
+        for name, column in labels.items():
+            if name not in units and _is_unnamed_arm(column):
+                arms.append(name)
+    return arms, units
+
+
+def _named_arms(columns: Columns) -> list[str]:
+    """Return the columns that are called the arm or, failing that, something that often is one."""
+    for meaning in ("arm", "group"):
+        named = [name for name, column in columns.items() if meaning_of(column.steps) == meaning]
+        arms = [name for name in named if _has_few_labels(columns[name])]
+        if arms:
+            return arms
+    return []
+
+
+def _units(columns: Columns) -> list[str]:
+    """Return at most one column of runs, followed by at most one of items."""
+    varying = {name: column for name, column in columns.items() if column.distinct > 1}
+    runs = [name for name, column in varying.items() if _is_repeated_run(column)]
+    items = [name for name, column in varying.items() if _is_item(column)]
+    if not items:
+        for name, column in varying.items():
+            if name not in runs and _is_unnamed_item(column):
+                items.append(name)
+    items.sort(key=lambda name: _item_rank(varying[name]))
+    return [*runs[:1], *items[:1]]
+
+
+def _item_rank(column: ColumnProfile) -> tuple[bool, bool, int]:
+    """Sort the likeliest item first. One that recurs is best, since a row's own number hides the pairing."""
+    return column.distinct == column.filled, column.longest > _LONGEST_LABEL, -column.distinct
 
 
 def _has_few_labels(column: ColumnProfile) -> bool:
@@ -94,15 +154,6 @@ def _has_few_labels(column: ColumnProfile) -> bool:
 
 def _is_category(column: ColumnProfile) -> bool:
     return column.type == "text" and _has_few_labels(column) and 2 * column.distinct <= column.filled
-
-
-def _named_arms(columns: Columns) -> list[str]:
-    """Return the columns that are called the arm or, failing that, something that often is one."""
-    for meaning in ("arm", "group"):
-        named = [name for name, column in columns.items() if meaning_of(column.steps) == meaning]
-        if arms := [name for name in named if _has_few_labels(columns[name])]:
-            return arms
-    return []
 
 
 def _is_plain_label(column: ColumnProfile) -> bool:
@@ -119,26 +170,18 @@ def _is_run(column: ColumnProfile) -> bool:
     return meaning_of(column.steps) == "run" and column.type != "number"
 
 
+def _is_repeated_run(column: ColumnProfile) -> bool:
+    return _is_run(column) and column.distinct < column.filled
+
+
 def _is_item(column: ColumnProfile) -> bool:
-    """Fractions are measurements, unless they are called an id or plainly an item, as question 1.2 is."""
-    if column.type == "number" and last_word(column.steps) != "id" and not _is_bare(column):
+    """Tell whether a column's name says that it holds items.
+
+    Fractions are measurements, unless they are called an id or plainly an item, as question 1.2 is.
+    """
+    if column.type == "number" and last_word(column.steps) != "id" and not _has_one_word_name(column):
         return False
     return meaning_of(column.steps) in ("id", "item")
-
-
-def _units(columns: Columns) -> list[str]:
-    """Return a run and an item. An item that recurs is preferred: a row's own number hides the pairing."""
-    varying = {name: column for name, column in columns.items() if column.distinct > 1}
-    runs = [name for name, column in varying.items() if _is_run(column) and column.distinct < column.filled]
-    items = [name for name, column in varying.items() if _is_item(column)]
-    if not items:
-        items = [name for name, column in varying.items() if name not in runs and _is_unnamed_item(column)]
-
-    def unlikeliness(name: str) -> tuple[bool, bool, int]:
-        column = varying[name]
-        return column.distinct == column.filled, column.longest > _LONGEST_LABEL, -column.distinct
-
-    return [*runs[:1], *sorted(items, key=unlikeliness)[:1]]
 
 
 def _is_unnamed_item(column: ColumnProfile) -> bool:
@@ -146,46 +189,65 @@ def _is_unnamed_item(column: ColumnProfile) -> bool:
     return recurs and _is_plain_label(column) and column.longest <= _LONGEST_LABEL
 
 
+def _has_one_word_name(column: ColumnProfile) -> bool:
+    return column.field.strip().casefold() == last_word(column.steps)
+
+
+# The outcome
+
+
 def _outcome(columns: Columns, measures: list[str], *, has_unread: bool) -> str | None:
     """Return the outcome, if a harness, a name or the lack of any rival shows which it is."""
-    if scores := [name for name in measures if columns[name].is_score]:
-        return scores[0]  # That is the harness's own headline.
-    varying = [name for name in measures if columns[name].distinct > 1]
-    named = []
-    for name, column in columns.items():
-        # A constant is a setting, such as `passing_score`, unless it is a plain `score` or `is_correct`.
-        is_setting = column.distinct == 1 < column.filled and not (
-            _is_bare(column) or column.type == "boolean"
-        )
-        if is_named_outcome(column) and not is_setting and (name in measures or column.strays):
-            named.append(name)
-    if len({last_word(columns[name].steps) for name in named}) == 1 and len(named) > 1:
-        named = [name for name in named if _is_bare(columns[name])][:1] or named  # `loss` beside `eval_loss`
+    for name in measures:
+        if columns[name].is_score:
+            return name  # The first score is the harness's own headline.
+
+    named = _named_outcomes(columns, measures)
     if named:
         return named[0] if len(named) == 1 else None
-    has_rival = has_unread or any(column.strays or is_named_outcome(column) for column in columns.values())
-    if len(varying) == 1 and not has_rival and _looks_measured(columns[varying[0]]):
+
+    if has_unread or any(column.strays or is_named_outcome(column) for column in columns.values()):
+        return None
+    varying = [name for name in measures if columns[name].distinct > 1]
+    if len(varying) == 1 and _looks_measured(columns[varying[0]]):
         return varying[0]
     return None
 
 
-def _is_bare(column: ColumnProfile) -> bool:
-    return column.field.strip().casefold() == last_word(column.steps)
+def _named_outcomes(columns: Columns, measures: list[str]) -> list[str]:
+    """Return the columns of numbers that are named like an outcome. `loss` wins over `eval_loss`."""
+    named = []
+    for name, column in columns.items():
+        holds_numbers = name in measures or column.strays
+        if holds_numbers and is_named_outcome(column) and not _is_setting(column):
+            named.append(name)
+    last_words = {last_word(columns[name].steps) for name in named}
+    if len(last_words) == 1:
+        for name in named:
+            if _has_one_word_name(columns[name]):
+                return [name]
+    return named
+
+
+def _is_setting(column: ColumnProfile) -> bool:
+    """Tell whether a column is a constant such as `passing_score`. A plain `score` or `is_correct` is not."""
+    is_constant = column.distinct == 1 and column.filled > 1
+    return is_constant and not _has_one_word_name(column) and column.type != "boolean"
 
 
 def _looks_measured(column: ColumnProfile) -> bool:
     """Tell a measurement from a setting, a counter or a timestamp. Large whole numbers are seldom scores."""
     if column.distinct == 1 or meaning_of(column.steps) == "bookkeeping":
         return False
-    if column.type == "integer":
-        is_counter = column.is_consecutive and (
-            column.distinct == column.filled or column.distinct > _MOST_RATINGS
-        )
-        return column.largest <= _LARGEST_RATING and not is_counter
-    return column.largest < _EARLIEST_TIMESTAMP
+    if column.type != "integer":
+        return column.largest < _EARLIEST_TIMESTAMP
+    is_unlike_a_rating = column.distinct == column.filled or column.distinct > _MOST_RATINGS
+    is_counter = column.is_consecutive and is_unlike_a_rating
+    return column.largest <= _LARGEST_RATING and not is_counter
 
 
-def _unlikeliness(column: ColumnProfile) -> tuple[bool, bool, bool, bool]:
+def _outcome_rank(column: ColumnProfile) -> tuple[bool, bool, bool, bool]:
+    """Sort the likeliest outcome first."""
     return (
         not column.is_score,
         not is_named_outcome(column),
