@@ -4,22 +4,24 @@ from enum import IntEnum
 
 
 class Exit(IntEnum):
+    """The exit codes of the `prereg` command, on which users' scripts rely."""
+
     OK = 0
-    PHASE = 1
-    USAGE = 2
-    GATE = 3
-    INTEGRITY = 4
-    FLAGGED = 5
+    PHASE = 1  # a phase failed, or is waiting
+    USAGE = 2  # bad usage, plan or table
+    GATE = 3  # a gate did not pass
+    INTEGRITY = 4  # something is not what was recorded
+    FLAGGED = 5  # `audit --strict` found a flagged deviation
     INTERRUPTED = 130
 
 
 class PreregError(Exception):
-    """Its message states the object, the mismatch and the next step."""
+    """The base of every error that is no bug. Its message states the object, the mismatch and the next step."""
 
     exit_code = Exit.USAGE
 
     def _render_traceback_(self) -> list[str]:
-        """What a notebook shows, in place of prereg's own frames."""
+        """Return what a notebook shows, in place of prereg's own frames."""
         return [f"{type(self).__name__}: {self}"]
 
 
@@ -36,7 +38,10 @@ class TableError(PreregError):
 
 
 class FileFault(TableError):
-    """Its message goes on from the file's name, which the reader adds: `is empty`, `line 3: ...`."""
+    """A fault in a table's file.
+
+    Its message is the rest of a sentence, such as `is empty`. The reader puts the file's name in front.
+    """
 
 
 class PhaseError(PreregError):
@@ -46,7 +51,7 @@ class PhaseError(PreregError):
 
 
 class GateError(PreregError):
-    """Raised only by `require_gate`, whose job is to stop a script."""
+    """A gate that did not pass. It is raised only by `require_gate`, whose job is to stop a script."""
 
     exit_code = Exit.GATE
 

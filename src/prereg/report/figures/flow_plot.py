@@ -18,7 +18,7 @@ from prereg.report.figures.canvas import (
     width_of,
 )
 from prereg.report.figures.flow import Flow, Stage
-from prereg.report.wording.verdicts import tone_of
+from prereg.report.wording.tones import tone_of
 
 _ROW_HEIGHT = 24
 _BOLD_WIDENING = 1.15

@@ -11,7 +11,7 @@ import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from prereg.report.escaping import escape_controls
-from prereg.report.wording import deviations, entries, estimates, meters, phases, sweeps, verdicts
+from prereg.report.wording import deviations, entries, estimates, meters, phases, sweeps, tones, verdicts
 from prereg.version import __version__
 from prereg.words import plural
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from prereg.report.html.chapters import Book
     from prereg.report.summary.structs import AuditSummary
 
-# A template calls the shared wording by its module, as in `wording.verdicts.tone_of(word)`.
+# A template calls the shared wording by its module, as in `wording.tones.tone_of(word)`.
 _WORDING = {
     "deviations": deviations,
     "entries": entries,
@@ -29,6 +29,7 @@ _WORDING = {
     "meters": meters,
     "phases": phases,
     "sweeps": sweeps,
+    "tones": tones,
     "verdicts": verdicts,
 }
 

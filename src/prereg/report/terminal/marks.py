@@ -1,7 +1,7 @@
 """The coloured symbols that stand before a state or a verdict."""
 
 from prereg.report.terminal.screen import Styled
-from prereg.report.wording.verdicts import tone_of
+from prereg.report.wording.tones import tone_of
 
 FLAG = Styled("⚑", "red")
 

@@ -1,12 +1,10 @@
 """Verdicts and standings in words."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from prereg.analyses.rules.syntax import OTHERWISE
 from prereg.report.summary.structs import Decision, Effect, GroupVerdicts, RuleStep
 from prereg.words import listing
-
-Tone = Literal["good", "bad", "held", "idle", "plain"]
 
 MEANINGS = {
     "confirmatory": "The plan came first, and was followed.",
@@ -17,12 +15,6 @@ MEANINGS = {
     "untested": "A gate did not pass, or its data were withdrawn or never made. This is not a null result.",
     "undecidable": "A number that the rule needs is unknown.",
 }
-_WORDS_OF_TONE: dict[Tone, tuple[str, ...]] = {
-    "good": ("passed", "done", "confirmatory"),
-    "bad": ("failed", "undecidable", "deviated", "flagged"),
-    "held": ("blocked", "untested", "running", "waiting", "exploratory", "existing_data", "external_data"),
-    "idle": ("pending", "removed"),
-}
 
 
 class VerdictTexts(NamedTuple):
@@ -30,17 +22,6 @@ class VerdictTexts(NamedTuple):
 
     registered: str
     current: str
-
-
-def tone_of(word: str) -> Tone:
-    """Return the tone that colours a verdict, a state or a standing.
-
-    A hypothesis's own outcomes are all `plain`, because none is better than another.
-    """
-    for tone, words in _WORDS_OF_TONE.items():
-        if word in words:
-            return tone
-    return "plain"
 
 
 def describe_verdicts(decision: Decision) -> VerdictTexts:
