@@ -177,7 +177,8 @@ def test_a_run_that_is_stopped_signs_what_it_finished(lab, keys, monkeypatch):
     lab.add()
     with monkeypatch.context() as patch:
         patch.setattr(
-            "prereg.runner.scheduling.Schedule._follow", lambda *_: signal.raise_signal(signal.SIGINT)
+            "prereg.runner.scheduling.Schedule._queue_followers",
+            lambda *_: signal.raise_signal(signal.SIGINT),
         )
         lab.run("--key", keys / "evaluator", expect=130)
     assert lab("verify", "--json").json["signed"][0]["results"] == {"1": {"scores": 1}}

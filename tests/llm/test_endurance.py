@@ -84,7 +84,7 @@ WORDS = " word" * 10_000
 PEAK = """
 import os, sys
 from prereg.cli import main
-from prereg.runner.worker_client import Worker
+from prereg.runner.tasks.worker_client import Worker
 close = Worker.close
 def measured(self):
     if self._process:

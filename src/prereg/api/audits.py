@@ -59,7 +59,7 @@ def build_audits(
 
 def _live_logs(workspace: Workspace, lineage_audit: LineageAudit, phase: str) -> dict[str, str]:
     """Return the path of the log of each cell that is running on this machine, by the cell's label."""
-    from prereg.runner.tasks.task import LOG
+    from prereg.runner.tasks.endings import LOG
 
     logs = {}
     for attempt in lineage_audit.lineage.attempts_of(phase):

@@ -6,7 +6,7 @@ from prereg.api.arguments import Entry, LabelsLike, as_labels
 from prereg.api.logs import LoggingWatcher
 from prereg.api.runs import find_plan_in_force
 from prereg.audit.lineage_audit import LineageAudit
-from prereg.audit.progress import describe_blockers
+from prereg.audit.readiness import gate_blockers
 from prereg.errors import GateError, UsageError
 from prereg.registry.format.cells import Labels
 from prereg.registry.format.graph import GATES, Node
@@ -65,25 +65,18 @@ def ask_gate(workspace: Workspace, name: str, entry: Entry | None, labels: Label
     lineage_audit = find_plan_in_force(workspace, entry)
     check_gate_and_labels(lineage_audit, name, labels)
     check_settled(lineage_audit)
-    evaluator = lineage_audit.current
-    gates = [*lineage_audit.graph.gates_above(Node(GATES, name)), name]
-    blockers = {}
-    for gate in gates:
-        verdict = evaluator.blocking_verdict(gate, labels)
-        if verdict:
-            blockers[gate] = verdict
-    blockers.update(evaluator.anchors_out_of_scale())
+    blockers = gate_blockers(lineage_audit, name, labels)
     decider = Decider(workspace, lineage_audit.lineage.id, workspace.watcher, workspace.append)
-    for gate in gates:
+    for gate in [*lineage_audit.graph.gates_above(Node(GATES, name)), name]:
         decider.confirm(lineage_audit, gate)
     return GateAnswer(
         entry=lineage_audit.name,
         gate=name,
-        verdict=evaluator.gate(name),
+        verdict=lineage_audit.current.gate(name),
         open=not blockers,
-        why=describe_blockers(blockers) if blockers else "",
+        why=blockers.describe() if blockers else "",
         decision=build_audit(lineage_audit).gates[name],
-        pending=set(blockers.values()) == {"pending"},
+        pending=blockers.are_all_pending,
     )
 
 

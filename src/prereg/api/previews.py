@@ -16,7 +16,8 @@ from prereg.registry.format.phase import Pins
 from prereg.registry.format.records import PlanEntry
 from prereg.report.summary.builder import summarise_deviation
 from prereg.report.summary.structs import DeviationSummary
-from prereg.runner.selection import Selection, Step, preview
+from prereg.runner.dry_run import DryRunStep, preview
+from prereg.runner.selection import Selection
 from prereg.workspace.entries.amendments import audit_if_added, with_kept_cells
 from prereg.workspace.entries.publication import untracked_files
 from prereg.workspace.location import PathLike
@@ -34,7 +35,7 @@ class Preview(Struct, kw_only=True):
     warnings: list[str]
     amends: str | None = None
     changes: list[DeviationSummary] = []
-    steps: list[Step] = []
+    steps: list[DryRunStep] = []
     """What the next run would do after an amendment."""
     untracked: list[str] = []
     """The files that would go into git for the first time."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -15,16 +14,12 @@ from prereg.errors import Exit, IntegrityError, UsageError
 from prereg.ledger.record import Record
 from prereg.ledger.secrets.search import refuse_secrets
 from prereg.report.audits import Audit, build_audit
-from prereg.runner.selection import Selection, Step, preview
+from prereg.runner.dry_run import DryRunStep, preview
+from prereg.runner.executors import create_executor
+from prereg.runner.selection import Selection
 from prereg.workspace.entries.seals import Sealing, add_seals, resolve_sealing
 from prereg.workspace.location import has_file
-from prereg.workspace.watcher import Watcher
 from prereg.workspace.workspace import Workspace
-
-if TYPE_CHECKING:
-    from prereg.runner.executors.base import Executor
-
-_MOST_JOBS = 128
 
 
 class Outcome(Struct):
@@ -80,9 +75,8 @@ def run(
     lineage_audit = find_plan_in_force(workspace, entry, smoke=smoke)
     lineage_id = lineage_audit.lineage.id
     workspace.ledger.git.require_no_operation()
-    runner = Runner(
-        workspace, lineage_id, selection, workspace.watcher, _executor(workspace.watcher, executor, jobs)
-    )
+    chosen_executor = create_executor(executor, jobs, workspace.store, workspace.watcher)
+    runner = Runner(workspace, lineage_id, selection, workspace.watcher, chosen_executor)
     sealing = resolve_sealing(workspace, sealing)
     try:
         exit_code = runner.run()
@@ -97,19 +91,7 @@ def run(
         raise
     _seal_and_commit(workspace, lineage_audit, runner.last_record, sealing)
     real_lineage = workspace.lineage_audit(lineage_id.removesuffix(SMOKE))
-    return Outcome(exit_code, len(runner.attempted), build_audit(real_lineage, partial(has_file, workspace)))
-
-
-def _executor(watcher: Watcher, name: str, jobs: int | None) -> Executor:
-    from prereg.runner.executors.base import Parallel, Serial
-
-    if jobs is not None and not 1 <= jobs <= _MOST_JOBS:
-        raise UsageError(f"--jobs takes 1 to {_MOST_JOBS}.")
-    if name == "slurm":
-        from prereg.runner.executors.slurm import Slurm
-
-        return Slurm(watcher, jobs)
-    return Parallel(watcher, jobs) if jobs and jobs > 1 else Serial(watcher)
+    return Outcome(exit_code, runner.attempt_count, build_audit(real_lineage, partial(has_file, workspace)))
 
 
 def _seal_and_commit(
@@ -124,7 +106,9 @@ def _seal_and_commit(
         workspace.rebuild_database(only_if_stale=True)
 
 
-def dry_run(workspace: Workspace, entry: Entry | None, selection: Selection, *, smoke: bool) -> list[Step]:
+def dry_run(
+    workspace: Workspace, entry: Entry | None, selection: Selection, *, smoke: bool
+) -> list[DryRunStep]:
     """Return the steps that `run` would take. It refuses whatever `run` would refuse."""
     from prereg.runner.run import check_ready
 

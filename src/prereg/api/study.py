@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from prereg.api import entries as ledger_entries
 from prereg.api import gates, history, previews, queries, registration, remarks, reports, runs
@@ -14,7 +14,8 @@ from prereg.api.entries import DEFAULT_FILING, Added, Filing
 from prereg.api.logs import LoggingWatcher
 from prereg.ledger.checkpoints import Checkpoint
 from prereg.report.audits import Audit, Audits
-from prereg.runner.selection import Step
+from prereg.runner.dry_run import DryRunStep
+from prereg.runner.executors import DEFAULT_EXECUTOR
 from prereg.verify.assurance import NO_TRUST, Trust, Verification
 from prereg.verify.verification import verify
 from prereg.workspace import transfer
@@ -134,7 +135,7 @@ class Study:
         reason: str = "",
         smoke: bool = False,
         jobs: int | None = None,
-        executor: Literal["local", "slurm"] = "local",
+        executor: str = DEFAULT_EXECUTOR,
         sealing: Sealing = UNSEALED,
     ) -> runs.Outcome:
         """Do all that is left of a plan and that its gates allow.
@@ -155,7 +156,7 @@ class Study:
         rerun: Names = (),
         reason: str = "",
         smoke: bool = False,
-    ) -> list[Step]:
+    ) -> list[DryRunStep]:
         """Return what `run` would do, and why. Writes nothing."""
         return runs.dry_run(self._open(), entry, runs.select(phases, cell, rerun, reason), smoke=smoke)
 

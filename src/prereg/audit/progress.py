@@ -1,17 +1,15 @@
-"""Where each phase stands, and why. The runner and every view share these answers."""
+"""Where each phase stands, and why, in the words that the dry run and every report share."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 
 from prereg.audit.lineage import Attempt
 from prereg.audit.lineage_audit import LineageAudit
-from prereg.audit.proofs import awaited_proof
-from prereg.registry.format.graph import PHASES, Node
+from prereg.audit.readiness import Blockers, FileCheck, Obstacle, cell_readiness
 from prereg.registry.format.placeholders import fill
 from prereg.words import listing, plural
 
-VOID = "void"
 _FAILURES = {
     "crashed": "its last attempt crashed",
     "bad_table": "its last attempt gave a table that could not be read",
@@ -20,7 +18,10 @@ _FAILURES = {
 
 
 class Progress(Struct):
+    """How far one phase has got."""
+
     state: str
+    """One of `done`, `running`, `pending`, `blocked`, `waiting` (for a file) and `failed`."""
     why: str
     cells: int
     left: list[str]
@@ -31,144 +32,167 @@ class Progress(Struct):
     """The rows of the tables that it reads, where it has a table of its own."""
 
 
-def blockers(lineage_audit: LineageAudit, phase: str, label: str) -> dict[str, str]:
-    """Each gate, anchor, proof or void that keeps a cell from starting, with its verdict."""
-    if lineage_audit.lineage.original:
-        return _smoke_blockers(lineage_audit, phase, label)
-    view = lineage_audit.current
-    found = view.blocking_gates(Node(PHASES, phase), lineage_audit.graph.labels(phase)[label])
-    if phase not in lineage_audit.graph.anchor_phases:
-        found.update(view.anchors_out_of_scale())
-    if proof := awaited_proof(lineage_audit.lineage, lineage_audit.replay.order, phase):
-        found[f"the proof by {proof}"] = "pending"
-    if not found and lineage_audit.lineage.voids and view.is_held(phase, label):
-        found["its result" if lineage_audit.latest.is_void(phase, label) else "what it reads"] = VOID
-    return found
+class _PhaseState(Struct):
+    state: str
+    why: str = ""
 
 
-def is_held_only_by_its_void(lineage_audit: LineageAudit, phase: str, label: str) -> bool:
-    """Return whether all that holds a cell back is that its own result was voided, which a rerun mends."""
-    verdicts = set(blockers(lineage_audit, phase, label).values())
-    return verdicts == {VOID} and lineage_audit.latest.is_void(phase, label)
-
-
-def _smoke_blockers(lineage_audit: LineageAudit, phase: str, label: str) -> dict[str, str]:
-    """Real gates hold a smoke run too. Only on registered stand-ins may it go ahead of a pending one."""
-    shut = lineage_audit.original.current.blocking_gates(
-        Node(PHASES, phase), lineage_audit.graph.labels(phase)[label]
-    )
-    return {
-        gate: found
-        for gate, found in shut.items()
-        if found != "pending" or not lineage_audit.plan.phases[phase].stand_in
-    }
-
-
-def describe_blockers(found: dict[str, str]) -> str:
-    decided = {name: verdict for name, verdict in found.items() if verdict != "pending"}
-    words = {
-        "beyond": "is smaller than the threshold",
-        "backwards": "is negative",
-        "undecidable": "is undecidable",
-        "failed": "failed",
-        VOID: "was voided",
-    }
-    if decided:
-        return listing(f"{name} {words[verdict]}" for name, verdict in decided.items())
-    return f"waits for {listing(found)}"
-
-
-def progress(
-    lineage_audit: LineageAudit, phase: str, exists: Callable[[str], bool] = lambda _: True
-) -> Progress:
-    """`exists` says whether a study file is there."""
-    latest, cells = lineage_audit.latest, lineage_audit.graph.cells(phase)
-    finished = latest.finished(phase)
+def progress(lineage_audit: LineageAudit, phase: str, exists: FileCheck = lambda _: True) -> Progress:
+    """Return how far a phase has got. Without `exists`, every file is taken to be in the study."""
+    cells = lineage_audit.graph.cells(phase)
+    finished = lineage_audit.latest.finished(phase)
     left = [label for label in cells if label not in finished]
-    state, why = _state(lineage_audit, phase, left, exists) if left else ("done", "")
-    attempts = sum(not item.body.rereads for item in lineage_audit.lineage.attempts_of(phase))
-    rows = _rows(lineage_audit, [phase])
-    rows_read = _rows(lineage_audit, lineage_audit.plan.phases[phase].reads) if rows is not None else None
-    return Progress(state, why, len(cells), left, attempts, rows, rows_read)
+    state = _unfinished_state(lineage_audit, phase, left, exists) if left else _PhaseState("done")
+
+    attempts = sum(not attempt.body.rereads for attempt in lineage_audit.lineage.attempts_of(phase))
+    rows = _count_rows(lineage_audit, [phase])
+    rows_read = None
+    if rows is not None:
+        rows_read = _count_rows(lineage_audit, lineage_audit.plan.phases[phase].reads)
+    return Progress(state.state, state.why, len(cells), left, attempts, rows, rows_read)
 
 
-def _rows(lineage_audit: LineageAudit, phases: list[str]) -> int | None:
-    counts = [table.rows for phase in phases for table in lineage_audit.latest.tables(phase)]
-    return sum(counts) if counts else None
+def _count_rows(lineage_audit: LineageAudit, phases: list[str]) -> int | None:
+    """Return how many rows these phases have delivered, or None if they have delivered no table."""
+    tables = []
+    for phase in phases:
+        tables += lineage_audit.latest.tables(phase)
+    return sum(table.rows for table in tables) if tables else None
 
 
-def _state(
-    lineage_audit: LineageAudit, name: str, left: list[str], exists: Callable[[str], bool]
-) -> tuple[str, str]:
-    phase, latest = lineage_audit.plan.phases[name], lineage_audit.latest
-    last = [item for label in left if (item := latest.last_attempt(name, label))]
-    if any(item.status == "open" and lineage_audit.is_running(item) for item in last):
-        return "running", ""
-    held = {label: blockers(lineage_audit, name, label) for label in left}
-    if not (free := [label for label in left if not held[label]]):
-        found = {gate: verdict for cell in held.values() for gate, verdict in cell.items()}
-        return "pending" if set(found.values()) == {"pending"} else "blocked", describe_blockers(found)
-    if not (left := [label for label in free if latest.job(name, label)]):
-        return "pending", f"waits for {listing(other for other in phase.reads if not latest.is_done(other))}"
-    if phase.kind == "file":
-        paths = [fill(phase.source, lineage_audit.graph.cells(name)[label]) for label in left]
-        if absent := [path for path in dict.fromkeys(paths) if not exists(path)]:
-            return "waiting", f"{listing(absent, 3)} is not there yet"
-    if why := lacking_input(lineage_audit, name, left):
-        return "waiting", why
-    failed = [item for item in last if item.status in _FAILURES and not latest.rereadable(name, item.label)]
-    if failed:
-        count = f" ({plural(len(failed), 'cell')})" if failed[0].label else ""
-        return "failed", _FAILURES[failed[0].status] + count
-    return "pending", reason_to_run(lineage_audit, name, left[0])
+def _unfinished_state(
+    lineage_audit: LineageAudit, name: str, left: list[str], exists: FileCheck
+) -> _PhaseState:
+    """Return the state of a phase whose cells `left` are unfinished, going by those that are furthest on."""
+    if any(is_running(lineage_audit, name, label) for label in left):
+        return _PhaseState("running")
+
+    blockers = Blockers()
+    unblocked = {}
+    for label in left:
+        readiness = cell_readiness(lineage_audit, name, label, exists)
+        if readiness.blockers:
+            blockers |= readiness.blockers
+        else:
+            unblocked[label] = readiness.obstacle
+    if not unblocked:
+        return _PhaseState("pending" if blockers.are_all_pending else "blocked", blockers.describe())
+
+    due = [label for label, obstacle in unblocked.items() if obstacle is not Obstacle.UNFINISHED_INPUT]
+    if not due:
+        reads = lineage_audit.plan.phases[name].reads
+        awaited = [other for other in reads if not lineage_audit.latest.is_done(other)]
+        return _PhaseState("pending", f"waits for {listing(awaited)}")
+    if why := describe_absent_files(lineage_audit, name, due, exists):
+        return _PhaseState("waiting", why)
+    if why := describe_absent_outputs(lineage_audit, name, due):
+        return _PhaseState("waiting", why)
+    if why := _describe_failures(lineage_audit, name, left):
+        return _PhaseState("failed", why)
+    return _PhaseState("pending", reason_to_run(lineage_audit, name, due[0]))
 
 
-def lacking_input(lineage_audit: LineageAudit, name: str, labels: Collection[str]) -> str | None:
-    """Which artifact some of these cells cannot start without, if another machine has it."""
-    phase, graph = lineage_audit.plan.phases[name], lineage_audit.graph
-    kept = {label: found for label in labels if (found := lineage_audit.latest.rereadable(name, label))}
-    fresh = set(labels).difference(kept, phase.adopted)
-    absent = []
-    for other in phase.reads:
-        cells = lineage_audit.absent(other, tables_only=phase.kind == "sql")
-        if cells and any(not cells.isdisjoint(graph.matching_cells(name, label, other)) for label in fresh):
-            absent.append(other)
-    needed = (kept[label] for label in kept if phase.runs_code or label in phase.adopted)
-    if not all(map(lineage_audit.has_output, needed)):
+def is_running(lineage_audit: LineageAudit, name: str, label: str) -> bool:
+    """Return whether some process or Slurm job is working on this cell now."""
+    attempt = lineage_audit.latest.last_attempt(name, label)
+    return attempt is not None and attempt.status == "open" and lineage_audit.is_running(attempt)
+
+
+def _describe_failures(lineage_audit: LineageAudit, name: str, labels: list[str]) -> str | None:
+    """Say how the last attempts at these cells failed. Output that can be read again is no failure."""
+    latest = lineage_audit.latest
+    failed = []
+    for label in labels:
+        attempt = latest.last_attempt(name, label)
+        if attempt and attempt.status in _FAILURES and not latest.rereadable(name, label):
+            failed.append(attempt)
+    if not failed:
+        return None
+    count = f" ({plural(len(failed), 'cell')})" if failed[0].label else ""
+    return _FAILURES[failed[0].status] + count
+
+
+def describe_absent_files(
+    lineage_audit: LineageAudit, name: str, labels: Collection[str], exists: FileCheck
+) -> str | None:
+    """Name the files of these cells of a `file` phase that are not in the study, or return None."""
+    phase = lineage_audit.plan.phases[name]
+    if phase.kind != "file":
+        return None
+    cells = lineage_audit.graph.cells(name)
+    paths = dict.fromkeys(fill(phase.source, cells[label]) for label in labels)
+    absent = [path for path in paths if not exists(path)]
+    return f"{listing(absent, 3)} is not there yet" if absent else None
+
+
+def describe_absent_outputs(lineage_audit: LineageAudit, name: str, labels: Collection[str]) -> str | None:
+    """Name the phases whose output these cells need and only another machine has, or return None."""
+    phase = lineage_audit.plan.phases[name]
+    to_run = []
+    lacks_own_output = False
+    for label in labels:
+        kept = lineage_audit.latest.rereadable(name, label)
+        is_adopted = label in phase.adopted
+        if not kept and not is_adopted:
+            to_run.append(label)
+        elif kept and (phase.runs_code or is_adopted) and not lineage_audit.has_output(kept):
+            lacks_own_output = True
+
+    absent = [other for other in phase.reads if _reads_absent_output(lineage_audit, name, to_run, other)]
+    if lacks_own_output:
         absent.append(name)
-    advice = "is not on this machine: bring it with `prereg artifacts import`"
-    return f"the output of {listing(absent)} {advice}" if absent else None
+    if not absent:
+        return None
+    return f"the output of {listing(absent)} is not on this machine: bring it with `prereg artifacts import`"
+
+
+def _reads_absent_output(lineage_audit: LineageAudit, name: str, labels: list[str], source: str) -> bool:
+    """Return whether any of these cells reads a cell of `source` whose output is not on this machine."""
+    is_query = lineage_audit.plan.phases[name].kind == "sql"
+    absent = lineage_audit.absent(source, tables_only=is_query)
+    if not absent:
+        return False
+    graph = lineage_audit.graph
+    return any(absent.intersection(graph.matching_cells(name, label, source)) for label in labels)
 
 
 def reason_to_run(lineage_audit: LineageAudit, name: str, label: str) -> str:
-    """Why a cell that is not finished has to run."""
-    latest, tries = lineage_audit.latest, lineage_audit.lineage.attempts_at(name, label)
-    if not tries:
+    """Say why a cell that is not finished has to run."""
+    attempts = lineage_audit.lineage.attempts_at(name, label)
+    if not attempts:
         return "has not run"
-    if latest.rereadable(name, label):
+    if lineage_audit.latest.rereadable(name, label):
         return "its kept output is read again by the new columns"
-    if last := latest.last_attempt(name, label):
+    if last := lineage_audit.latest.last_attempt(name, label):
         return _FAILURES.get(last.status, "its last attempt was interrupted, and resumes")
-    return _what_changed(lineage_audit, tries[-1])
+    return _describe_changes_since(lineage_audit, attempts[-1])
 
 
-def _what_changed(lineage_audit: LineageAudit, item: Attempt) -> str:
-    old, new = item.planned, lineage_audit.plan.phases[item.body.phase]
-    before, after = old.pins_of(item.label), new.pins_of(item.label)
-    changed = [path for path in sorted({*before, *after}) if before.get(path) != after.get(path)]
-    changed += [
-        key
-        for key, text in lineage_audit.graph.cells(item.body.phase)[item.label].items()
-        if item.body.cell.get(key) != text
-    ]
-    before, after = old.method_of(item.label), new.method_of(item.label)
-    changed += [f"`{key}`" for key in {**before, **after} if before.get(key) != after.get(key)]
-    fields = {
+def _describe_changes_since(lineage_audit: LineageAudit, attempt: Attempt) -> str:
+    """Say what makes a cell's job under the current plan differ from the job of this earlier attempt."""
+    name = attempt.body.phase
+    label = attempt.label
+    old = attempt.planned
+    new = lineage_audit.plan.phases[name]
+
+    changed = sorted(_differing_keys(old.pins_of(label), new.pins_of(label)))
+    for key, text in lineage_audit.graph.cells(name)[label].items():
+        if attempt.body.cell.get(key) != text:
+            changed.append(key)
+    for key in _differing_keys(old.method_of(label), new.method_of(label)):
+        changed.append(f"`{key}`")
+    words_by_field = {
         "hub": "its `hub`",
         "writes": "its `writes`",
         "source": f"its `{new.kind}`",
         "seed": "the seed",
         "reads": "what it requires",
     }
-    changed += [words for field, words in fields.items() if getattr(old, field) != getattr(new, field)]
+    for field, words in words_by_field.items():
+        if getattr(old, field) != getattr(new, field):
+            changed.append(words)
     return f"{listing(changed or ['the output that it reads'], 3)} changed"
+
+
+def _differing_keys(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
+    return [key for key in {**old, **new} if old.get(key) != new.get(key)]

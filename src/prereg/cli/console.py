@@ -168,7 +168,7 @@ def _live(title: str, log: Path) -> Iterator[None]:
     from rich.spinner import Spinner
     from rich.text import Text
 
-    from prereg.runner.attempts.attempt import log_tail
+    from prereg.runner.tasks.logs import log_tail
 
     spinner, started = Spinner("dots", style="yellow"), time.monotonic()
 

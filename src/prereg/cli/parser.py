@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
 
+from prereg.runner.executors import DEFAULT_EXECUTOR, EXECUTOR_NAMES
 from prereg.version import __version__
 
 _EPILOG = """\
@@ -170,7 +171,7 @@ def _running(commands: Commands) -> None:
     run.add_argument("--rerun", action="append", default=[], metavar="P", help="run a finished phase afresh")
     run.add_argument("--reason", default="", metavar="TEXT", help="why it is rerun")
     run.add_argument("-j", "--jobs", type=int, metavar="N", help="cells at once; the GPUs are shared out")
-    run.add_argument("--executor", choices=("local", "slurm"), default="local", help="where cells run")
+    run.add_argument("--executor", choices=EXECUTOR_NAMES, default=DEFAULT_EXECUTOR, help="where cells run")
     _sealing(run)
     gate = commands.add("gate", "exit 0 only if work behind a gate may go on", entry=_WHICH)
     gate.add_argument("gate", metavar="GATE")

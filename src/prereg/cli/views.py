@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from prereg.api.queries import Rows
     from prereg.authoring.scaffold import CreatedStudy
     from prereg.report.summary.structs import AuditSummary
-    from prereg.runner.selection import Step
+    from prereg.runner.dry_run import DryRunStep
     from prereg.verify.assurance import Verification
     from prereg.workspace.transfer import Artifact
 
@@ -124,7 +124,7 @@ def registered(screen: Screen, added: Added, preview: Preview) -> None:
     _next(screen, [(f"prereg run --entry {added.lineage}", "")])
 
 
-def steps(screen: Screen, found: list[Step]) -> None:
+def steps(screen: Screen, found: list[DryRunStep]) -> None:
     screen.table(
         [
             (

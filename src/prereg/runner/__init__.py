@@ -1,1 +1,15 @@
-"""Orders cells, enforces gates, executes and resumes."""
+"""Carrying out a registered plan: ordering its cells, enforcing its gates, doing the work and resuming.
+
+No cell starts unless `prereg.audit.readiness` says that it may, and its attempt is in the ledger before
+its work begins. Work that has finished is never lost, however the run ends.
+
+Reading order, which is also the path of one cell:
+
+1. `run` goes through the phases that `selection` chose. `run_state` is what its parts share.
+2. `scheduling` orders the cells of a phase, and `starting` checks and records each one's attempt.
+3. `attempts` prepares the attempt's task, one of `executors` has it done, and `tasks` runs its process.
+4. `attempts` turns how the task ended into a result, and `decisions` records estimates and verdicts.
+
+`pin_checks` holds the study's files to their pins, `run_record` describes the machine and the working
+tree, and `dry_run` says what a run would do.
+"""

@@ -1,4 +1,4 @@
-"""Holding the study's files to their pins while it runs."""
+"""Holding the study's files to their pins before work uses them. Every check raises IntegrityError."""
 
 import glob
 from collections.abc import Collection, Iterable
@@ -14,83 +14,105 @@ from prereg.registry.pins.references import References, is_code
 from prereg.workspace.workspace import Workspace
 
 
-def refusal(lineage_audit: LineageAudit, problems: list[str]) -> str:
+def describe_refusal(lineage_audit: LineageAudit, problems: list[str]) -> str:
+    """Return the message that lists changed files, and says how to register the change."""
     advice = f'To register the change: prereg add entry --amends {lineage_audit.name} --reason "..."'
     return "\n".join([*dict.fromkeys(problems), advice])
 
 
-def _refuse(lineage_audit: LineageAudit, problems: list[str]) -> None:
-    if problems:
-        raise IntegrityError(refusal(lineage_audit, problems))
-
-
 def check_pins(store: Store, lineage_audit: LineageAudit, pins: Pins) -> None:
-    """Raises IntegrityError for a file that differs."""
-    found = (
-        describe_mismatch(store, path, digest, lineage_audit.current_name) for path, digest in pins.items()
-    )
-    _refuse(lineage_audit, [problem for problem in found if problem])
+    """Refuse if any of these files differs from its pin."""
+    problems = []
+    for path, pin in pins.items():
+        if problem := describe_mismatch(store, path, pin, lineage_audit.current_name):
+            problems.append(problem)
+    if problems:
+        raise IntegrityError(describe_refusal(lineage_audit, problems))
 
 
 def check_before_running(
     store: Store, lineage_audit: LineageAudit, phases: Collection[str], reruns: Collection[str]
 ) -> None:
-    """Fail now, rather than hours in. Of finished work, files that are absent or large are let be."""
-    pins: Pins = {}
-    settled: Pins = {}
+    """Check the pins of the selected phases as a run begins, so that it fails now rather than hours in.
+
+    The files that all cells of an unfinished phase share must be there. Any other file is checked only if
+    it is there and is small, so that a clone can go on without the data behind finished work.
+    """
+    required: Pins = {}
+    optional: Pins = {}
     for name in phases:
-        phase, finished = lineage_audit.plan.phases[name], lineage_audit.latest.finished(name)
+        phase = lineage_audit.plan.phases[name]
         if name in reruns or not lineage_audit.latest.is_done(name):
-            pins.update(phase.pins)
-        settled.update(phase.all_pins())
+            required.update(phase.pins)
+        optional.update(phase.all_pins())
         if name not in reruns:
-            settled.update(pin for result in finished.values() for pin in result.source.items())
-    settled.update(pin for pins in lineage_audit.plan.function_pins.values() for pin in pins.items())
-    present = {
-        path: pin for path, pin in settled.items() if (store.root / path).is_file() and is_small(store, path)
-    }
-    check_pins(store, lineage_audit, {**present, **pins})
+            for result in lineage_audit.latest.finished(name).values():
+                optional.update(result.source)
+    for pins in lineage_audit.plan.function_pins.values():
+        optional.update(pins)
+
+    at_hand = {}
+    for path, pin in optional.items():
+        if (store.root / path).is_file() and is_small(store, path):
+            at_hand[path] = pin
+    check_pins(store, lineage_audit, {**at_hand, **required})
 
 
 def check_nothing_new(
     workspace: Workspace, references: References, lineage_audit: LineageAudit, name: str, label: str
 ) -> None:
-    """A file that appears where a script looks for it is a change too, unless a run wrote it."""
-    phase, cell = lineage_audit.plan.phases[name], lineage_audit.graph.cells(name)[label]
-    if phase.kind == "file" and label not in phase.adopted and phase.pins_its_file(label, cell):
+    """Refuse if a cell would use a file that was not there at registration, which is a change too."""
+    phase = lineage_audit.plan.phases[name]
+    cell = lineage_audit.graph.cells(name)[label]
+    if phase.runs_code:
+        new_files = _new_files_of_code(workspace, references, lineage_audit, name, label)
+        refuse_new_files(lineage_audit, name, new_files)
+    elif phase.kind == "file" and phase.pins_its_file(label, cell):
         parts = set(table_files(workspace.root, fill(phase.source, cell)))
-        refuse_newcomers(
-            lineage_audit, name, parts.difference(phase.pins_of(label), lineage_audit.lineage.late_files())
-        )
-    if not phase.runs_code or label in phase.adopted:
-        return
+        new_parts = parts.difference(phase.pins_of(label), lineage_audit.lineage.late_files())
+        refuse_new_files(lineage_audit, name, new_parts)
+
+
+def _new_files_of_code(
+    workspace: Workspace, references: References, lineage_audit: LineageAudit, name: str, label: str
+) -> list[str]:
+    """Return the unpinned files that a cell's code would find, less the data that a run put there."""
+    phase = lineage_audit.plan.phases[name]
+    cell = lineage_audit.graph.cells(name)[label]
     try:
-        new = files_of(references, phase, cell).difference(phase.pins_of(label))
-        asked = inputs_of(references, phase, cell) if new else set()
+        unpinned = files_of(references, phase, cell).difference(phase.pins_of(label))
+        if not unpinned:
+            return []
+        declared_inputs = inputs_of(references, phase, cell)
     except MissingInputError as error:
         raise IntegrityError(str(error)) from None
-    read = lineage_audit.lineage.late_files() if new else {}
+    late_files = lineage_audit.lineage.late_files()
 
     def was_brought_by_a_run(path: str) -> bool:
         file = workspace.root / path
-        return not is_code(file) and (
-            workspace.is_side_effect(file) or read.get(path) == workspace.store.hash_file(file)
-        )
+        if is_code(file):
+            return False
+        return workspace.is_side_effect(file) or late_files.get(path) == workspace.store.hash_file(file)
 
-    refuse_newcomers(
-        lineage_audit, name, [path for path in new if path in asked or not was_brought_by_a_run(path)]
-    )
+    return [path for path in unpinned if path in declared_inputs or not was_brought_by_a_run(path)]
 
 
-def refuse_newcomers(lineage_audit: LineageAudit, user: str, paths: Iterable[str]) -> None:
+def refuse_new_files(lineage_audit: LineageAudit, user: str, paths: Iterable[str]) -> None:
+    """Refuse if there are any `paths`: files that `user`, a phase or an estimate, would use unpinned."""
     when = f"when entry {lineage_audit.current_name} was registered"
-    _refuse(
-        lineage_audit, [f"{user} would use {path}, which was not there {when}." for path in sorted(paths)]
-    )
+    problems = [f"{user} would use {path}, which was not there {when}." for path in sorted(paths)]
+    if problems:
+        raise IntegrityError(describe_refusal(lineage_audit, problems))
 
 
 def drop_bytecode(store: Store, pins: Pins) -> None:
-    """Python trusts cached bytecode if the source's size and second match, so it can be of other code."""
-    for file in (store.root / path for path in pins if path.endswith(".py")):
-        for cached in (file.parent / "__pycache__").glob(f"{glob.escape(file.stem)}.*.pyc"):
+    """Delete the cached bytecode of pinned Python files, since it may be that of other code.
+
+    Python trusts the cache as long as the source has the same size, and was written in the same second.
+    """
+    for path in pins:
+        if not path.endswith(".py"):
+            continue
+        source = store.root / path
+        for cached in (source.parent / "__pycache__").glob(f"{glob.escape(source.stem)}.*.pyc"):
             cached.unlink(missing_ok=True)

@@ -1,37 +1,34 @@
-"""Carrying a plan out: each phase in order, with gates decided in between, here and nowhere else."""
+"""One `prereg run`: each phase in order, with estimates and gates decided in between."""
 
-from __future__ import annotations
-
-from prereg.artifacts.tables.files.folders import table_files
 from prereg.audit.lineage_audit import LineageAudit
-from prereg.audit.progress import VOID, blockers, is_held_only_by_its_void
+from prereg.audit.readiness import cell_blockers
 from prereg.errors import Exit
 from prereg.ledger.record import Record
-from prereg.registry.format.placeholders import fill
-from prereg.registry.format.records import Body
-from prereg.runner.attempts.closing import Closer
-from prereg.runner.attempts.costs import Costs
-from prereg.runner.attempts.inputs import Inputs
-from prereg.runner.decisions.decider import Decider
-from prereg.runner.executors.base import Executor, Serial
+from prereg.runner.attempts.requests import check_installed
+from prereg.runner.executors.base import Executor
+from prereg.runner.executors.serial import SerialExecutor
 from prereg.runner.pin_checks import check_before_running
-from prereg.runner.run_record import describe_run
-from prereg.runner.scheduling import Overtaken, Schedule
+from prereg.runner.run_state import RunState
+from prereg.runner.scheduling import Schedule
 from prereg.runner.selection import Selection, check_settled
-from prereg.runner.worker_client import check_installed
+from prereg.runner.starting import Overtaken
 from prereg.workspace.watcher import Watcher
 from prereg.workspace.workspace import Workspace
 
-_PRECEDENCE = (Exit.INTEGRITY, Exit.USAGE, Exit.PHASE, Exit.GATE)
+_EXIT_PRECEDENCE = (Exit.INTEGRITY, Exit.USAGE, Exit.PHASE, Exit.GATE)
+"""A run that has met several kinds of trouble exits with the first of these that applies."""
 
 
 def check_ready(workspace: Workspace, lineage_audit: LineageAudit, selection: Selection) -> None:
+    """Raise the error, if there is one, with which a run would refuse to begin."""
     selection.check(lineage_audit)
     check_settled(lineage_audit)
     check_before_running(workspace.store, lineage_audit, selection.chosen(lineage_audit), selection.reruns)
 
 
 class Runner:
+    """Does all that is left of one lineage's plan, as far as the selection and the gates allow."""
+
     def __init__(
         self,
         workspace: Workspace,
@@ -40,119 +37,94 @@ class Runner:
         watcher: Watcher,
         executor: Executor | None = None,
     ) -> None:
-        self.workspace, self.lineage, self.selection, self.watcher = workspace, lineage, selection, watcher
-        self.decider = Decider(workspace, lineage, watcher, self.append)
-        self.notices = self.decider.notices
-        self.attempted: set[tuple[str, str, str | None]] = set()
-        self.executor, self.closer = executor or Serial(watcher), Closer(watcher, self.append)
-        self.inputs = Inputs(workspace, self.notices.warning, lasting=self.executor.outlives_the_run)
-        self.costs = Costs(workspace, self.inputs.output)
-        self.has_news = False
+        self._executor = executor or SerialExecutor(workspace.store, watcher)
+        self._state = RunState(
+            workspace, lineage, selection, watcher, keeps_inputs=self._executor.outlives_the_run
+        )
         self.last_record: Record | None = None
-        self.chosen: dict[str, dict[str, None]] = {}
-        self._opening: Body | None = None
-        self._opened = False
+        """The last record that the run wrote, once it has ended. None if it wrote nothing."""
 
-    def lineage_audit(self) -> LineageAudit:
-        return self.workspace.lineage_audit(self.lineage)
+    @property
+    def attempt_count(self) -> int:
+        """How many cells this run has worked on."""
+        return len(self._state.attempted)
 
     def run(self) -> Exit:
+        """Run the selected cells, and return the exit code. A failed phase or gate raises nothing."""
+        ledger = self._state.workspace.ledger
         try:
             while True:
                 try:
                     self._run_phases()
-                    return self._exit_code()
                 except Overtaken:
-                    continue
+                    continue  # Begin again from what the ledger says now. Finished cells stay finished.
+                return self._exit_code()
         finally:
-            self.inputs.clean_up()
-            self.last_record = self.workspace.ledger.last_of_run
-            self.workspace.ledger.close_run()
+            self._state.inputs.clean_up()
+            self.last_record = ledger.last_of_run
+            ledger.close_run()
 
     def decide(self) -> None:
-        """Record what the finished cells give, and start none."""
+        """Record the estimates and verdicts that the finished cells give, and start no cell."""
         try:
-            self.decider.settle()
+            self._state.decider.settle()
         finally:
-            self.workspace.ledger.close_run()
+            self._state.workspace.ledger.close_run()
 
     def _run_phases(self) -> None:
-        lineage_audit = self.lineage_audit()
-        check_ready(self.workspace, lineage_audit, self.selection)
-        self.decider.settle()
-        self.chosen = {
-            name: dict.fromkeys(labels) for name, labels in self.selection.chosen(lineage_audit).items()
-        }
+        state = self._state
+        lineage_audit = state.lineage_audit()
+        check_ready(state.workspace, lineage_audit, state.selection)
+        state.decider.settle()
+        state.choose_cells(lineage_audit)
         self._check_installed(lineage_audit)
-        # A proof may come later in the plan than the phases that wait for it.
-        passes = 2 if any(version.body.proof for version in lineage_audit.lineage.versions) else 1
-        for name in [*self.chosen] * passes:
-            if self.lineage_audit().lineage.current.record.hash != lineage_audit.lineage.current.record.hash:
+
+        phases = list(state.chosen)
+        if any(version.body.proof for version in lineage_audit.lineage.versions):
+            phases *= 2  # A proof may come later in the plan than the phases that wait for it.
+        for name in phases:
+            if state.lineage_audit().lineage.current.record.hash != lineage_audit.lineage.current.record.hash:
                 raise Overtaken
-            self.has_news = False
-            Schedule(self, name).run()
-            if self.has_news:
-                self.decider.settle()
+            state.has_new_results = False
+            Schedule(state, self._executor, name).run()
+            if state.has_new_results:
+                state.decider.settle()
 
     def _check_installed(self, lineage_audit: LineageAudit) -> None:
-        """Fail now, rather than hours in."""
-        for name in (name for name in self.chosen if lineage_audit.plan.phases[name].kind == "uses"):
-            if due := [label for label in self.chosen[name] if self.is_wanted(lineage_audit, name, label)]:
+        """Fail now, rather than hours in, if a `uses` phase that has work left lacks a package."""
+        state = self._state
+        for name, labels in state.chosen.items():
+            if lineage_audit.plan.phases[name].kind != "uses":
+                continue
+            if due := [label for label in labels if state.has_work_left(lineage_audit, name, label)]:
                 check_installed(lineage_audit, name, due)
 
-    def is_ready(self, lineage_audit: LineageAudit, name: str, label: str) -> bool:
-        if lineage_audit.latest.job(name, label) is None or not self.is_wanted(lineage_audit, name, label):
-            return False
-        if not blockers(lineage_audit, name, label):
-            return True
-        return name in self.selection.reruns and is_held_only_by_its_void(lineage_audit, name, label)
-
-    def is_wanted(self, lineage_audit: LineageAudit, name: str, label: str) -> bool:
-        phase = lineage_audit.plan.phases[name]
-        if (name, label, lineage_audit.latest.job(name, label)) in self.attempted:
-            return False
-        kept = lineage_audit.latest.rereadable(name, label)
-        if label in phase.adopted:
-            return kept is not None
-        if phase.kind == "file" and not (kept and kept.status == "done" and lineage_audit.has_output(kept)):
-            cell = lineage_audit.graph.cells(name)[label]
-            if not (
-                phase.pins_its_file(label, cell) or table_files(self.workspace.root, fill(phase.source, cell))
-            ):
-                return False
-        return name in self.selection.reruns or lineage_audit.latest.result(name, label) is None
-
-    def describe(self) -> Body:
-        self._opening = self._opening or describe_run(self.workspace, self.lineage_audit().lineage)
-        return self._opening
-
-    def open(self) -> None:
-        """The run file begins with the first thing to record, so a run with nothing to do leaves no trace."""
-        if not self._opened:
-            self.workspace.append(self.describe())
-            self._opened = True
-
-    def append(self, body: Body) -> Record:
-        self.open()
-        return self.workspace.append(body)
-
     def _exit_code(self) -> Exit:
-        lineage_audit = self.lineage_audit()
-        view, codes = lineage_audit.current, set(self.notices.codes)
-        shut = {view.blocking_verdict(gate, {}) for gate in lineage_audit.plan.gates}
-        shut.update(view.anchors_out_of_scale().values())
-        if shut - {None, "pending"} and not lineage_audit.lineage.original:
+        lineage_audit = self._state.lineage_audit()
+        codes = set(self._state.notices.codes)
+        if not lineage_audit.lineage.original and _has_shut_gate(lineage_audit):
             codes.add(Exit.GATE)
-        for name, labels in self.chosen.items():
-            for label in labels:
-                is_left = lineage_audit.latest.result(name, label) is None
-                held = (
-                    blockers(lineage_audit, name, label) if is_left or name in self.selection.reruns else {}
-                )
-                if lineage_audit.lineage.original and held:
-                    continue  # a smoke run is not expected to get past a gate
-                if set(held.values()) - {VOID}:
-                    codes.add(Exit.GATE)
-                elif is_left and not held:
-                    codes.add(Exit.PHASE)
-        return next((code for code in _PRECEDENCE if code in codes), Exit.OK)
+        for name, labels in self._state.chosen.items():
+            codes.update(self._cell_exit_code(lineage_audit, name, label) for label in labels)
+        return next((code for code in _EXIT_PRECEDENCE if code in codes), Exit.OK)
+
+    def _cell_exit_code(self, lineage_audit: LineageAudit, name: str, label: str) -> Exit:
+        """Return the exit code that one selected cell calls for, now that the run is over."""
+        is_finished = lineage_audit.latest.result(name, label) is not None
+        if is_finished and name not in self._state.selection.reruns:
+            return Exit.OK
+        blockers = cell_blockers(lineage_audit, name, label)
+        if not blockers:
+            return Exit.OK if is_finished else Exit.PHASE
+        # A void is the user's own doing, and a smoke run is not expected to get past a gate.
+        if blockers.are_all_voids or lineage_audit.lineage.original:
+            return Exit.OK
+        return Exit.GATE
+
+
+def _has_shut_gate(lineage_audit: LineageAudit) -> bool:
+    """Return whether any gate or anchor has been decided against the work, selected or not."""
+    evaluator = lineage_audit.current
+    verdicts = {evaluator.blocking_verdict(gate, {}) for gate in lineage_audit.plan.gates}
+    verdicts.update(evaluator.anchors_out_of_scale().values())
+    return bool(verdicts - {None, "pending"})

@@ -1,19 +1,23 @@
-"""The machine and the working tree as a run finds them. Environment variables are never recorded."""
+"""The record with which a run's file begins: the machine, the packages and the working tree as it finds them.
+
+Environment variables are never recorded.
+"""
 
 import os
 import re
 import shutil
-import subprocess
 import sys
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 from prereg.audit.lineage import Lineage, Version
+from prereg.ledger.record import Record
 from prereg.registry.format.placeholders import split_command
-from prereg.registry.format.records import Run
+from prereg.registry.format.records import Body, Run
 from prereg.registry.pins.files import pin_of
 from prereg.registry.pins.references import is_own
+from prereg.runner.tasks.machine import ask_program, describe_hardware
 from prereg.runner.tasks.process import search_path
 from prereg.version import __version__
 from prereg.workspace.workspace import Workspace
@@ -21,104 +25,126 @@ from prereg.workspace.workspace import Workspace
 _MOST_CHANGED = 200
 _MOST_HASHED_BYTES = 100_000_000
 _PYTHON = re.compile(r"python[\d.]*")
-_ASK_PYTHON = "import sys; print(sys.version.split()[0], *sys.path[1:], sep='\\n')"
+_PRINT_VERSION_AND_PATH = "import sys; print(sys.version.split()[0], *sys.path[1:], sep='\\n')"
 
 
-def describe_run(workspace: Workspace, lineage: Lineage) -> Run:
-    changed = _changed_since(workspace, lineage.current)
+class RunFile:
+    """Appends a run's records. The first begins the file, so a run with nothing to do leaves no trace."""
+
+    def __init__(self, workspace: Workspace, lineage: str) -> None:
+        self._workspace = workspace
+        self._lineage = lineage
+        self._description: Run | None = None
+        self._is_open = False
+
+    def prepare(self) -> Run:
+        """Work out the description of the run, once, without writing it."""
+        if self._description is None:
+            lineage = self._workspace.lineage_audit(self._lineage).lineage
+            self._description = _describe_run(self._workspace, lineage)
+        return self._description
+
+    def open(self) -> None:
+        """Begin the file with the description of the run, unless that has been done."""
+        if not self._is_open:
+            self._workspace.append(self.prepare())
+            self._is_open = True
+
+    def append(self, body: Body) -> Record:
+        self.open()
+        return self._workspace.append(body)
+
+
+def _describe_run(workspace: Workspace, lineage: Lineage) -> Run:
+    changed = _files_changed_since(workspace, lineage.current)
     return Run(
         lineage=(lineage.original or lineage).id,
         smoke=lineage.original is not None,
         prereg=__version__,
         host=os.uname().nodename,
-        hardware=hardware(),
-        packages=_packages(workspace.root, lineage.current),
+        hardware=describe_hardware(),
+        packages=_packages_by_python(workspace.root, lineage.current),
         commit=workspace.ledger.git.resolve("HEAD"),
-        changed={_printable(path): _content(workspace, path) for path in changed[:_MOST_CHANGED]},
+        changed={_printable(path): _describe_content(workspace, path) for path in changed[:_MOST_CHANGED]},
         changed_count=len(changed),
     )
 
 
 def _printable(path: str) -> str:
+    """Return a file's name as valid Unicode, which not every name on disk is."""
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
-def hardware() -> dict[str, str]:
-    system = os.uname()
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    found = {
-        "system": f"{system.sysname} {system.release} {system.machine}",
-        "cores": str(os.cpu_count()),
-        "memory": f"{memory / 2**30:.0f} GiB",
-    }
-    with suppress(OSError, StopIteration), open("/proc/cpuinfo") as lines:
-        found["cpu"] = next(line for line in lines if line.startswith("model name")).partition(":")[2].strip()
-    if names := _output("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"):
-        found["gpus"] = "; ".join(names)
-    return found
-
-
-def gpus() -> list[str]:
-    """Those that this process may use, as CUDA_VISIBLE_DEVICES names them."""
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [name for name in map(str.strip, visible.split(",")) if name not in ("", "-1")]
-    return _output("nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader")
-
-
-def _output(program: str, *arguments: str, folder: Path | None = None) -> list[str]:
-    """What a program prints. Describing the machine must never stop a run."""
-    command = os.path.join(folder or "", program) if "/" in program else program
-    if path := shutil.which(command, path=search_path()):
-        with suppress(OSError, subprocess.SubprocessError):
-            done = subprocess.run([path, *arguments], cwd=folder, capture_output=True, check=True, timeout=20)
-            return os.fsdecode(done.stdout).splitlines()
-    return []
-
-
-def _packages(root: Path, version: Version) -> dict[str, dict[str, str]]:
-    """For prereg's own Python, and for each other one that a command starts."""
-    found = {"prereg": _installed(sys.version.split()[0], sys.path)}
-    commands = (split_command(phase.source) for phase in version.plan.phases.values() if phase.kind == "run")
-    pythons = {word for words in commands for word in words if _PYTHON.fullmatch(os.path.basename(word))}
-    for program in sorted(pythons):
+def _packages_by_python(root: Path, version: Version) -> dict[str, dict[str, str]]:
+    """Return what is installed in prereg's own Python, and in each other one that a command starts."""
+    packages = {"prereg": _installed_versions(sys.version.split()[0], sys.path)}
+    for program in sorted(_pythons_in_commands(version)):
         path = shutil.which(program, path=search_path()) or ""
-        own = os.path.dirname(path) == os.path.dirname(sys.executable)
-        if not own and (lines := _output(program, "-c", _ASK_PYTHON, folder=root)):
-            found[program] = _installed(lines[0], lines[1:])
-    return found
+        if os.path.dirname(path) == os.path.dirname(sys.executable):
+            continue
+        if lines := ask_program(program, "-c", _PRINT_VERSION_AND_PATH, folder=root):
+            packages[program] = _installed_versions(lines[0], lines[1:])
+    return packages
 
 
-def _installed(python: str, folders: list[str]) -> dict[str, str]:
-    """Read from the names of the `.dist-info` folders: opening each one's metadata is 50 times slower."""
-    names = [name for folder in reversed(folders) if os.path.isdir(folder) for name in os.listdir(folder)]
-    pairs = (name.removesuffix(".dist-info").rpartition("-") for name in names if name.endswith(".dist-info"))
-    versions = {package.lower(): number for package, _, number in pairs}
-    return {"python": python, **dict(sorted(versions.items()))}
+def _pythons_in_commands(version: Version) -> set[str]:
+    pythons: set[str] = set()
+    for phase in version.plan.phases.values():
+        if phase.kind == "run":
+            words = split_command(phase.source)
+            pythons.update(word for word in words if _PYTHON.fullmatch(os.path.basename(word)))
+    return pythons
 
 
-def _changed_since(workspace: Workspace, version: Version) -> list[str]:
-    """Unpinned files that differ from the commit at registration and were written after it.
+def _installed_versions(python_version: str, import_path: list[str]) -> dict[str, str]:
+    """Return the version of a Python, and of each package on its import path.
+
+    They are read from the names of the `.dist-info` folders. Opening each one's metadata is 50 times slower.
+    """
+    versions = {}
+    for folder in reversed(import_path):  # An earlier folder has the last word, as it does in an import.
+        if not os.path.isdir(folder):
+            continue
+        for name in os.listdir(folder):
+            if name.endswith(".dist-info"):
+                package, _, number = name.removesuffix(".dist-info").rpartition("-")
+                versions[package.lower()] = number
+    return {"python": python_version, **dict(sorted(versions.items()))}
+
+
+def _files_changed_since(workspace: Workspace, version: Version) -> list[str]:
+    """Return the unpinned files that differ from the commit at registration, and were written after it."""
+    registered_at = datetime.fromisoformat(version.record.time).timestamp()
+    accounted_for = {version.body.path, *version.plan.all_pins()}
+    changed = []
+    for path in sorted(_files_differing_in_git(workspace, version.body.commit) - accounted_for):
+        if is_own(path):
+            continue
+        file = workspace.root / path
+        was_deleted = not os.path.lexists(file)
+        if was_deleted or (file.lstat().st_ctime >= registered_at and "__pycache__/" not in path):
+            changed.append(path)
+    return changed
+
+
+def _files_differing_in_git(workspace: Workspace, commit: str | None) -> set[str]:
+    """Return the files that differ from a commit, or from HEAD if git lacks it, relative to the study.
 
     Outside the study's own folder, only tracked files are looked at.
     """
-    git, commit = workspace.ledger.git, version.body.commit or ""
-    base = (re.fullmatch(r"[0-9a-f]+", commit) and git.resolve(f"{commit}^{{commit}}")) or "HEAD"
-    tracked = git.files_differing_from(base)
-    differing = [os.path.relpath(f"/{path}", f"/{git.prefix}") for path in tracked]
+    git = workspace.ledger.git
+    base = None
+    if commit and re.fullmatch(r"[0-9a-f]+", commit):  # It comes from a ledger, which anyone can write.
+        base = git.resolve(f"{commit}^{{commit}}")
+    tracked = [
+        os.path.relpath(f"/{path}", f"/{git.prefix}") for path in git.files_differing_from(base or "HEAD")
+    ]
     untracked = git.ask_for_list("ls-files", "--others", "--exclude-standard", "-z")
-    registered = datetime.fromisoformat(version.record.time).timestamp()
-    accounted = {version.body.path, *version.plan.all_pins()}
-
-    def is_news(path: str) -> bool:
-        file = workspace.root / path
-        if not os.path.lexists(file):
-            return True
-        return file.lstat().st_ctime >= registered and "__pycache__/" not in path
-
-    return sorted(path for path in {*differing, *untracked} - accounted if not is_own(path) and is_news(path))
+    return {*tracked, *untracked}
 
 
-def _content(workspace: Workspace, path: str) -> str:
+def _describe_content(workspace: Workspace, path: str) -> str:
+    """Return a file's hash, or a few words on why it has none."""
     file = workspace.root / path
     if not file.is_file():
         return "not a file" if os.path.lexists(file) else "deleted"

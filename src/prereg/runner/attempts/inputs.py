@@ -1,9 +1,13 @@
-"""Handing a cell the output of the cells that it reads."""
+"""Handing a cell the output of the cells that it reads.
+
+Each output is checked against its hash when it is handed over, so one cell cannot alter what the next reads.
+"""
 
 import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from prereg.artifacts.hub import fetch
 from prereg.artifacts.output_folders import links_out_of
@@ -17,11 +21,13 @@ from prereg.words import listing
 from prereg.workspace.workspace import AbsentArtifactError, Workspace
 
 OutputFinder = Callable[[str, str | None], Path]
-"""Takes a phase and the hash of one of its outputs, and gives the folder to read."""
+"""A function that takes a phase and the hash of one of its outputs, and returns the folder to read."""
 
 
 def find_output(workspace: Workspace, phase: str, digest: str | None) -> Output:
-    if (output := workspace.store.find_output(digest or "")) is None:
+    """Return the output that has this hash, or raise AbsentArtifactError if this machine lacks it."""
+    output = workspace.store.find_output(digest or "")
+    if output is None:
         raise AbsentArtifactError(
             f"The output of {phase} is not on this machine. Bring it with `prereg artifacts import`, "
             f"or make it again with --rerun {phase}."
@@ -36,89 +42,118 @@ def describe_added(workspace: Workspace, output: Output) -> str:
     return f"Added to {folder} after it was recorded, so no later phase is given it: {names}."
 
 
+class _StackContent(NamedTuple):
+    """What a stack holds, in a form that shows whether a cell has changed it."""
+
+    files_hash: str
+    link_targets: dict[str, str]
+
+
 class Inputs:
+    """Gives out the inputs of one run's cells.
+
+    A command that reads a phase with a matrix gets a stack: a folder that links to each cell's output, and
+    holds their tables as one.
+    """
+
     def __init__(self, workspace: Workspace, warn: Callable[[str], None], *, lasting: bool = False) -> None:
         """`lasting` keeps the folders that it puts together, for jobs that may outlive this run."""
-        self.workspace, self._warn, self._lasting = workspace, warn, lasting
+        self._workspace = workspace
+        self._warn = warn
+        self._lasting = lasting
         self._stacks: dict[str, Path] = {}
-        """The newest folder that this run has put together for each set of a matrix's cells."""
-        self._contents: dict[Path, tuple[str, list[str]]] = {}
-        """What each such folder held when it was made."""
+        """The newest stack that this run has made of each set of outputs."""
+        self._contents: dict[Path, _StackContent] = {}
+        """What each stack held when it was made."""
 
-    def variables(self, lineage_audit: LineageAudit, phase: str, label: str) -> dict[str, str]:
-        """Each output is checked against its hash, so one cell cannot alter what the next one reads."""
-        sources, cell = (
-            lineage_audit.latest.sources(phase, label) or {},
-            lineage_audit.graph.cells(phase)[label],
-        )
-        folders = {name: self._folder(lineage_audit, name, results) for name, results in sources.items()}
-        for name, address in lineage_audit.plan.phases[phase].hub.items():
-            folders[name] = fetch(fill(address, cell))
-        return {input_variable(name): str(folder) for name, folder in folders.items()}
+    def variables(self, lineage_audit: LineageAudit, name: str, label: str) -> dict[str, str]:
+        """Return a command's PREREG_IN_ variables, which name the folder of each of its inputs."""
+        folders = {}
+        for source, results in (lineage_audit.latest.sources(name, label) or {}).items():
+            folders[source] = self._folder_of(lineage_audit, source, results)
+        cell = lineage_audit.graph.cells(name)[label]
+        for source, address in lineage_audit.plan.phases[name].hub.items():
+            folders[source] = fetch(fill(address, cell))
+        return {input_variable(source): str(folder) for source, folder in folders.items()}
 
-    def tables(self, lineage_audit: LineageAudit, phase: str, label: str) -> dict[str, str]:
-        return {
-            name: self.workspace.table_expression(
-                name, [result.table for result in results.values() if result.table]
-            )
-            for name, results in (lineage_audit.latest.sources(phase, label) or {}).items()
-            if lineage_audit.plan.phases[name].table
-        }
+    def tables(self, lineage_audit: LineageAudit, name: str, label: str) -> dict[str, str]:
+        """Return a table expression for each phase with a table that a query reads."""
+        expressions = {}
+        for source, results in (lineage_audit.latest.sources(name, label) or {}).items():
+            if lineage_audit.plan.phases[source].table:
+                tables = [result.table for result in results.values() if result.table]
+                expressions[source] = self._workspace.table_expression(source, tables)
+        return expressions
 
     def output(self, phase: str, digest: str | None) -> Path:
         """Return a folder that holds the recorded files of an output, and no others."""
-        output = find_output(self.workspace, phase, digest)
+        output = find_output(self._workspace, phase, digest)
         if output.added:
-            self._warn(describe_added(self.workspace, output))
-        return self.workspace.store.as_recorded(output)
-
-    def _folder(self, lineage_audit: LineageAudit, name: str, results: dict[str, Result]) -> Path:
-        outputs = {label: self.output(name, result.output) for label, result in results.items()}
-        phase, store = lineage_audit.plan.phases[name], self.workspace.store
-        if not phase.matrix:
-            return outputs[""]
-        key = key_of({label: str(folder) for label, folder in outputs.items()}, phase.reading_key())
-        stack = self._stacks.get(key)
-        if stack is None or self._content(stack) != self._contents[stack]:
-            # The old one stays, since the cell that wrote to it may still be running.
-            stack = store.local / "stacks" / f"{os.urandom(4).hex()}-{key}"
-            self._stack(lineage_audit, name, outputs, stack)
-            self._stacks[key], self._contents[stack] = stack, self._content(stack)
-        return stack
-
-    def _content(self, stack: Path) -> tuple[str, list[str]]:
-        """Return the hash of a stack's files, and where its links to folders lead."""
-        links = [f"{link} {os.readlink(stack / link)}" for link in sorted(links_out_of(stack))]
-        return self.workspace.store.hash_folder(stack), links
-
-    def _stack(self, lineage_audit: LineageAudit, name: str, outputs: dict[str, Path], folder: Path) -> None:
-        """A link to each cell's folder, the cells' tables as one and, of a lone cell, links to its files."""
-        from prereg.artifacts.tables.stacks import write_stack
-
-        folder.mkdir(parents=True)
-        phase, cells = lineage_audit.plan.phases[name], lineage_audit.graph.cells(name)
-        for label, output in outputs.items():
-            (folder / label).symlink_to(output)
-        if phase.table and outputs:
-            parts = [
-                (output / find_table(output, phase.table_of(cells[label])), phase.labels(cells[label]))
-                for label, output in outputs.items()
-            ]
-            is_pattern = "{" in phase.table or "*" in phase.table
-            target = folder / (
-                f"{name}{table_suffix(parts[0][0]) or '.parquet'}" if is_pattern else phase.table
-            )
-            target.parent.mkdir(parents=True, exist_ok=True)
-            write_stack(self.workspace.engine, parts, phase.columns, target)
-        if len(outputs) == 1:
-            [output] = outputs.values()
-            for file in output.iterdir():
-                if not (folder / file.name).exists():
-                    (folder / file.name).symlink_to(file)
+            self._warn(describe_added(self._workspace, output))
+        return self._workspace.store.as_recorded(output)
 
     def clean_up(self) -> None:
+        """Remove the stacks and copies that this run made, unless they are to last."""
         if self._lasting:
             return
         for stack in self._contents:
             shutil.rmtree(stack, ignore_errors=True)
-        self.workspace.store.remove_copies()
+        self._workspace.store.remove_copies()
+
+    def _folder_of(self, lineage_audit: LineageAudit, source: str, results: dict[str, Result]) -> Path:
+        """Return the folder in which a command finds these results of the phase `source`."""
+        outputs = {label: self.output(source, result.output) for label, result in results.items()}
+        phase = lineage_audit.plan.phases[source]
+        if not phase.matrix:
+            return outputs[""]
+
+        key = key_of({label: str(folder) for label, folder in outputs.items()}, phase.reading_key())
+        stack = self._stacks.get(key)
+        if stack and self._content_of(stack) == self._contents[stack]:
+            return stack
+        # A stack that was changed stays where it is, since the cell that wrote to it may still be running.
+        stack = self._workspace.store.local / "stacks" / f"{os.urandom(4).hex()}-{key}"
+        self._make_stack(lineage_audit, source, outputs, stack)
+        self._contents[stack] = self._content_of(stack)
+        self._stacks[key] = stack
+        return stack
+
+    def _content_of(self, stack: Path) -> _StackContent:
+        link_targets = {link: os.readlink(stack / link) for link in links_out_of(stack)}
+        return _StackContent(self._workspace.store.hash_folder(stack), link_targets)
+
+    def _make_stack(
+        self, lineage_audit: LineageAudit, source: str, outputs: dict[str, Path], stack: Path
+    ) -> None:
+        stack.mkdir(parents=True)
+        for label, output in outputs.items():
+            (stack / label).symlink_to(output)
+        if outputs:
+            self._write_joint_table(lineage_audit, source, outputs, stack)
+        if len(outputs) == 1:
+            # A cell that reads just one finds its files where a phase without a matrix would have them.
+            [output] = outputs.values()
+            for file in output.iterdir():
+                if not (stack / file.name).exists():
+                    (stack / file.name).symlink_to(file)
+
+    def _write_joint_table(
+        self, lineage_audit: LineageAudit, source: str, outputs: dict[str, Path], folder: Path
+    ) -> None:
+        """Write the tables of these outputs into `folder` as one, if the phase has a table."""
+        from prereg.artifacts.tables.stacks import write_stack
+
+        phase = lineage_audit.plan.phases[source]
+        if not phase.table:
+            return
+        parts = []
+        for label, output in outputs.items():
+            cell = lineage_audit.graph.cells(source)[label]
+            parts.append((output / find_table(output, phase.table_of(cell)), phase.labels(cell)))
+
+        target = folder / phase.table
+        if "{" in phase.table or "*" in phase.table:  # Its name differs by cell, so the phase's is used.
+            first_table, _ = parts[0]
+            target = folder / f"{source}{table_suffix(first_table) or '.parquet'}"
+        target.parent.mkdir(parents=True, exist_ok=True)
+        write_stack(self._workspace.engine, parts, phase.columns, target)

@@ -1,0 +1,8 @@
+"""Recording what finished work makes decidable: shortfalls, estimates and the verdicts of gates.
+
+No verdict is on record before the shortfalls of the phases that it reads, and no recorded pass opens a
+gate until it has been computed again from its tables, where this machine has them.
+
+Read `decider` first. It calls `gaps` for what a phase failed to deliver, `estimates` for the numbers, and
+`overlaps` for scores that the ledger held before the plan was settled.
+"""

@@ -22,141 +22,167 @@ from prereg.workspace.workspace import AbsentArtifactError, Workspace
 
 
 class Decider:
+    """Computes the estimates of one lineage, each at most once, and records what follows from them."""
+
     def __init__(
         self, workspace: Workspace, lineage: str, watcher: Watcher, append: Callable[[Body], object]
     ) -> None:
-        self.workspace, self.lineage, self.watcher, self.append = workspace, lineage, watcher, append
+        self._workspace = workspace
+        self._lineage = lineage
+        self._watcher = watcher
+        self._append = append
         self.notices = Notices(watcher)
         self._computed: dict[str, list[Value]] = {}
+        """The values that this process has computed itself, by the key of their computation."""
         self._confirmed: set[tuple[str, str | None]] = set()
+        """Each gate that has been confirmed, with the hash of the record of its verdict."""
 
     def settle(self) -> None:
-        """Until nothing more follows: a gate that fails for one group settles the phases behind it."""
+        """Record all that can be decided, until nothing more follows.
+
+        One round is not enough: a gate that fails for one group settles the phases behind it.
+        """
         while True:
-            count = self.workspace.replay().count
-            self._settle(self.workspace.lineage_audit(self.lineage))
-            if self.workspace.replay().count == count:
+            count_before = self._workspace.replay().count
+            self._settle_once(self._workspace.lineage_audit(self._lineage))
+            if self._workspace.replay().count == count_before:
                 return
 
-    def _settle(self, lineage_audit: LineageAudit) -> None:
-        """Shortfalls first, so that no verdict is ever on record without its flag."""
-        is_smoke = lineage_audit.lineage.original is not None
+    def _settle_once(self, lineage_audit: LineageAudit) -> None:
+        if lineage_audit.lineage.original:  # A smoke run has estimates, but no shortfalls or verdicts.
+            self._record_estimates(lineage_audit)
+            return
         try:
-            for name, phase in lineage_audit.plan.phases.items():
-                if phase.expect != Expect() and not is_smoke and lineage_audit.current.is_settled(name):
-                    self._tally(lineage_audit, name)
+            # Shortfalls come first, so that no verdict is ever on record without its flag.
+            self._record_deliveries(lineage_audit)
         except AbsentArtifactError as error:
             self.notices.problem(error.exit_code, str(error))
             return
-        registered = (
-            ()
-            if is_smoke or not lineage_audit.lineage.attempts
-            else lineage_audit.registered_evaluators.values()
-        )
-        # All are chosen before any is computed, or one could become due whose phase has not been tallied.
-        due = [
-            (view, task)
-            for view in (lineage_audit.current, *registered)
-            for name in view.plan.estimates
-            if (task := view.computation(name)) and self._is_due(lineage_audit, view, task)
-        ]
-        for view, task in due:
-            if task.key not in self._computed:
-                self._measure(lineage_audit, view, task)
-        if not is_smoke:
-            self._record_verdicts(self.workspace.lineage_audit(self.lineage))
+        self._record_estimates(lineage_audit)
+        self._record_verdicts(self._workspace.lineage_audit(self._lineage))
 
-    def _tally(self, lineage_audit: LineageAudit, name: str) -> None:
-        if (key := tally_key(lineage_audit.current, name)) not in lineage_audit.lineage.tallies:
-            gaps = find_gaps(self.workspace, lineage_audit.current, name)
-            self.append(
-                DeliveryRecord(
-                    version=lineage_audit.lineage.current.record.hash, phase=name, key=key, gaps=gaps
+    def _record_deliveries(self, lineage_audit: LineageAudit) -> None:
+        """Record how each settled phase that has an `expect` met it, unless that is on record."""
+        evaluator = lineage_audit.current
+        for name, phase in lineage_audit.plan.phases.items():
+            if phase.expect == Expect() or not evaluator.is_settled(name):
+                continue
+            key = tally_key(evaluator, name)
+            if key not in lineage_audit.lineage.tallies:
+                gaps = find_gaps(self._workspace, evaluator, name)
+                version = lineage_audit.lineage.current.record.hash
+                self._append(DeliveryRecord(version=version, phase=name, key=key, gaps=gaps))
+
+    def _record_estimates(self, lineage_audit: LineageAudit) -> None:
+        """Record the estimates that are due, under the current plan and under each plan as registered."""
+        evaluators = [lineage_audit.current]
+        if lineage_audit.lineage.attempts and not lineage_audit.lineage.original:
+            evaluators += lineage_audit.registered_evaluators.values()
+
+        # All are chosen before any is computed, or one could become due whose delivery is not on record.
+        due = []
+        for evaluator in evaluators:
+            for name in evaluator.plan.estimates:
+                computation = evaluator.computation(name)
+                if computation and self._is_due(lineage_audit, evaluator, computation):
+                    due.append((evaluator, computation))
+        for evaluator, computation in due:
+            if computation.key not in self._computed:  # Two plans often need the very same numbers.
+                self._record_estimate(
+                    lineage_audit, computation, is_current=evaluator is lineage_audit.current
                 )
-            )
 
-    def _is_due(self, lineage_audit: LineageAudit, view: Evaluator, task: Computation) -> bool:
-        """An estimate waits for its whole phase, whose delivery is checked first."""
-        if task.key in lineage_audit.lineage.measured or task.key in self._computed:
+    def _is_due(self, lineage_audit: LineageAudit, evaluator: Evaluator, computation: Computation) -> bool:
+        if computation.key in lineage_audit.lineage.measured or computation.key in self._computed:
             return False
-        runnable = view is lineage_audit.current or task.can_run_under(lineage_audit.plan)
-        is_whole = all(map(view.is_settled, task.tables))
-        is_replaced = (
-            view is not lineage_audit.current
-            and not all(
-                lineage_audit.current.is_settled(name)
-                for name in task.tables
-                if name in lineage_audit.plan.phases
-            )
-            and bool(task.withheld)
-        )
-        return runnable and bool(task.tables) and is_whole and not is_replaced
+        # An estimate waits for its whole phase, whose delivery is checked first.
+        if not computation.tables or not all(map(evaluator.is_settled, computation.tables)):
+            return False
+        if evaluator is lineage_audit.current:
+            return True
+        if not computation.can_run_under(lineage_audit.plan):
+            return False
+        if not computation.withheld:
+            return True
+        # The current plan may yet run the cells that were blocked under the registered one.
+        still_planned = [name for name in computation.tables if name in lineage_audit.plan.phases]
+        return all(map(lineage_audit.current.is_settled, still_planned))
 
-    def _measure(self, lineage_audit: LineageAudit, view: Evaluator, task: Computation) -> None:
+    def _record_estimate(
+        self, lineage_audit: LineageAudit, computation: Computation, *, is_current: bool
+    ) -> None:
         try:
-            values = self._computed[task.key] = measure(self.workspace, lineage_audit, task)
+            values = measure(self._workspace, lineage_audit, computation)
         except PhaseError as error:
-            if view is lineage_audit.current:
+            if is_current:  # The user can do nothing about the estimate of an earlier plan.
                 self.notices.problem(error.exit_code, str(error))
             return
-        version = lineage_audit.lineage.current.record.hash
-        body = EstimateRecord(version=version, estimate=task.name, key=task.key, values=values)
-        if not lineage_audit.lineage.original:
+        self._computed[computation.key] = values
+
+        lineage = lineage_audit.lineage
+        body = EstimateRecord(
+            version=lineage.current.record.hash, estimate=computation.name, key=computation.key, values=values
+        )
+        if not lineage.original:
+            overlaps = find_overlaps(self._workspace, lineage_audit, computation)
             # A first output may be from any version, so each must allow it to be published.
-            versions = (
-                [lineage_audit.lineage.current]
-                if view is lineage_audit.current
-                else lineage_audit.lineage.versions
-            )
+            versions = [lineage.current] if is_current else lineage.versions
             graphs = [version.graph for version in versions]
-            overlaps = find_overlaps(self.workspace, lineage_audit, task)
-            shared = (share_tables(self.workspace, graphs, *tables) for tables in task.tables.items())
-            body = replace(body, overlaps=overlaps, shared=[name for names in shared for name in names])
-        self.append(body)
+            shared: list[str] = []
+            for phase, tables in computation.tables.items():
+                shared += share_tables(self._workspace, graphs, phase, tables)
+            body = replace(body, overlaps=overlaps, shared=shared)
+        self._append(body)
 
     def _record_verdicts(self, lineage_audit: LineageAudit) -> None:
         for gate in lineage_audit.plan.gates:
             verdict = lineage_audit.current.verdict(Node(GATES, gate))
-            if verdict.working is not None and verdict_record(lineage_audit, gate) is None:
-                self.append(
-                    VerdictRecord(
-                        version=lineage_audit.lineage.current.record.hash,
-                        gate=gate,
-                        verdict=verdict.verdict,
-                        working=verdict.working,
-                        evidence=evidence_keys(lineage_audit, gate),
-                    )
-                )
-                self.watcher.decided(gate, verdict.verdict)
+            if verdict.working is None or verdict_record(lineage_audit, gate) is not None:
+                continue
+            body = VerdictRecord(
+                version=lineage_audit.lineage.current.record.hash,
+                gate=gate,
+                verdict=verdict.verdict,
+                working=verdict.working,
+                evidence=evidence_keys(lineage_audit, gate),
+            )
+            self._append(body)
+            self._watcher.decided(gate, verdict.verdict)
 
     def confirm(self, lineage_audit: LineageAudit, gate: str) -> None:
-        """Hold the database's verdict against the ledger's, and a recorded pass against the tables."""
-        verdict, record = lineage_audit.current.gate(gate), verdict_record(lineage_audit, gate)
+        """Hold the database's verdict against the ledger's, and a recorded pass against its tables.
+
+        A database that differs is rebuilt. A pass that the tables do not give raises IntegrityError.
+        """
+        verdict = lineage_audit.current.verdict(Node(GATES, gate))
+        record = verdict_record(lineage_audit, gate)
         if (gate, record) in self._confirmed:
             return
-        if self.workspace.database.gate(self.workspace.engine, lineage_audit.name, gate) != (verdict, record):
-            self.workspace.rebuild_database()  # the ledger wins
-        if "passed" in (verdict, *lineage_audit.current.verdict(Node(GATES, gate)).groups.values()):
-            self._recompute(lineage_audit, gate)
+        workspace = self._workspace
+        if workspace.database.gate(workspace.engine, lineage_audit.name, gate) != (verdict.verdict, record):
+            workspace.rebuild_database()
+        if "passed" in (verdict.verdict, *verdict.groups.values()):
+            self._check_pass(lineage_audit, gate)
         self._confirmed.add((gate, record))
 
-    def _recompute(self, lineage_audit: LineageAudit, gate: str) -> None:
-        """Anyone can write a well-hashed record, so an earlier run's numbers open no gate unchecked."""
+    def _check_pass(self, lineage_audit: LineageAudit, gate: str) -> None:
+        """Decide a gate again from its tables, since anyone can write a well-hashed record of a pass."""
         node = Node(GATES, gate)
         for name in lineage_audit.graph.estimates_read(node):
-            if (task := lineage_audit.current.computation(name)) and task.key not in self._computed:
-                try:
-                    self._computed[task.key] = measure(self.workspace, lineage_audit, task)
-                except AbsentArtifactError:
-                    self.notices.warning(
-                        f"The table behind {name} is not on this machine, so its record is taken as it is."
-                    )
-        recorded, found = (
-            lineage_audit.current.verdict(node),
-            lineage_audit.current.with_values(self._computed).verdict(node),
-        )
-        if (found.verdict, found.groups) != (recorded.verdict, recorded.groups):
+            computation = lineage_audit.current.computation(name)
+            if not computation or computation.key in self._computed:
+                continue
+            try:
+                self._computed[computation.key] = measure(self._workspace, lineage_audit, computation)
+            except AbsentArtifactError:
+                self.notices.warning(
+                    f"The table behind {name} is not on this machine, so its record is taken as it is."
+                )
+
+        recorded = lineage_audit.current.verdict(node)
+        recomputed = lineage_audit.current.with_values(self._computed).verdict(node)
+        if (recomputed.verdict, recomputed.groups) != (recorded.verdict, recorded.groups):
             raise IntegrityError(
-                f"The ledger has a pass of {gate}, but its tables give {found.verdict}. "
+                f"The ledger has a pass of {gate}, but its tables give {recomputed.verdict}. "
                 "Run `prereg verify --recompute`."
             )

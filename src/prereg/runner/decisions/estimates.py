@@ -1,9 +1,9 @@
-"""Computing an estimate from stored tables."""
+"""Computing an estimate from stored tables, with the user's own statistic if it names one."""
 
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from prereg.analyses.estimate import Value
@@ -12,58 +12,76 @@ from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import PhaseError
 from prereg.registry.format.cells import labels_agree, labels_as_text
 from prereg.registry.pins.references import References
-from prereg.runner.pin_checks import check_pins, drop_bytecode, refuse_newcomers
+from prereg.runner.pin_checks import check_pins, drop_bytecode, refuse_new_files
 from prereg.workspace.workspace import Workspace
 
 
-def measure(workspace: Workspace, lineage_audit: LineageAudit, task: Computation) -> list[Value]:
+def measure(workspace: Workspace, lineage_audit: LineageAudit, computation: Computation) -> list[Value]:
+    """Return an estimate's value for each of its groups.
+
+    Raises PhaseError if it cannot be computed or recorded, and IntegrityError if a pinned file has changed.
+    """
     from prereg.analyses.estimation.from_tables import compute
 
-    tables = {phase: workspace.table_expression(phase, tables) for phase, tables in task.tables.items()}
-    with (
-        _custom_statistic(workspace, lineage_audit, task)
-        if task.estimate.function
-        else nullcontext() as function
-    ):
-        values = compute(workspace.engine, task.estimate, tables, task.groups, function)
-    if found := workspace.secret_check.new_secret([value.group for value in values]):
+    estimate = computation.estimate
+    tables = {
+        phase: workspace.table_expression(phase, tables) for phase, tables in computation.tables.items()
+    }
+    with ExitStack() as stack:
+        function = None
+        if estimate.function:
+            function = stack.enter_context(_custom_statistic(workspace, lineage_audit, computation))
+        values = compute(workspace.engine, estimate, tables, computation.groups, function)
+
+    if secret := workspace.secret_check.new_secret([value.group for value in values]):
         # Masked labels could no longer be told apart, so a gate might read the wrong group.
         raise PhaseError(
-            f"The estimate {task.name} was not recorded: a group's label holds {found}, and labels go into "
-            "git. Its tables are kept. Amend the plan to group by another column, or to mend that one."
+            f"The estimate {computation.name} was not recorded: a group's label holds {secret}, and labels "
+            "go into git. Its tables are kept. Amend the plan to group by another column, or to mend that one."
         )
-    withheld = [] if task.estimate.parts else task.withheld
-    return [
-        Value(group=value.group, note="its cells are blocked or void")
-        if any(labels_agree(group, labels_as_text(value.group)) for group in withheld)
-        else value
-        for value in values
-    ]
+    if estimate.parts:
+        return values
+    return [_unless_withheld(value, computation) for value in values]
+
+
+def _unless_withheld(value: Value, computation: Computation) -> Value:
+    """Return the value, or an unknown in its place if some cell of its group is blocked or void."""
+    if any(labels_agree(group, labels_as_text(value.group)) for group in computation.withheld):
+        return Value(group=value.group, note="its cells are blocked or void")
+    return value
 
 
 @contextmanager
 def _custom_statistic(
-    workspace: Workspace, lineage_audit: LineageAudit, task: Computation
+    workspace: Workspace, lineage_audit: LineageAudit, computation: Computation
 ) -> Iterator[Callable[..., Any]]:
-    """The pinned function. Its helpers are forgotten afterwards, as they may change before the next use."""
+    """Check the pins of the user's function, and yield it with its own imports in reach."""
     import runpy
 
-    check_pins(workspace.store, lineage_audit, task.pins)
-    drop_bytecode(workspace.store, task.pins)
-    path, _, name = (task.estimate.function or "").rpartition(":")
-    reached = References(workspace.root).reached([path]) - task.pins.keys()
-    refuse_newcomers(lineage_audit, task.name, reached)
-    file, search = workspace.root / path, list(sys.path)
+    check_pins(workspace.store, lineage_audit, computation.pins)
+    drop_bytecode(workspace.store, computation.pins)
+    path, _, name = (computation.estimate.function or "").rpartition(":")
+    unpinned = References(workspace.root).reached([path]) - computation.pins.keys()
+    refuse_new_files(lineage_audit, computation.name, unpinned)
+
+    file = workspace.root / path
+    import_path = list(sys.path)
     sys.path[:0] = [str(file.parent), str(workspace.root), str(workspace.root / "src")]
     try:
         try:
             function = runpy.run_path(str(file))[name]
         except (Exception, SystemExit) as error:
-            raise PhaseError(f"The estimate {task.name} cannot load {name} from {path}: {error!r}") from None
+            problem = f"The estimate {computation.name} cannot load {name} from {path}: {error!r}"
+            raise PhaseError(problem) from None
         yield function
     finally:
-        sys.path[:] = search
-        pinned = {os.path.join(workspace.root, pin) for pin in task.pins}
-        for key, module in list(sys.modules.items()):
-            if str(getattr(module, "__dict__", {}).get("__file__")) in pinned:
-                del sys.modules[key]
+        sys.path[:] = import_path
+        _forget_modules({os.path.join(workspace.root, pinned) for pinned in computation.pins})
+
+
+def _forget_modules(files: set[str]) -> None:
+    """Make Python import these files afresh next time, since an amendment may change them before then."""
+    for name, module in list(sys.modules.items()):
+        # Asking a lazy module for `__file__` itself could make it load.
+        if str(getattr(module, "__dict__", {}).get("__file__")) in files:
+            del sys.modules[name]

@@ -1,10 +1,8 @@
 """Sending tasks to Slurm as job arrays, and finding them again from any later run.
 
-A job's own note is the only evidence that it ended. Slurm is asked only whether it is still queued, by a
-name that is written down before it is submitted.
+The ending that a job writes is the only evidence that it ended. Slurm is asked only whether the job is
+still in its queue, by a ticket that is written down before the job is submitted.
 """
-
-from __future__ import annotations
 
 import getpass
 import os
@@ -14,81 +12,108 @@ import time
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
 
+from prereg.artifacts.store import Store
 from prereg.errors import Exit, UsageError
 from prereg.ledger.disk import write_whole
 from prereg.registry.format.phase import Resources
-from prereg.runner.executors.base import Executor, Landing, RunningTask
+from prereg.runner.executors.base import EndedTask, Executor, Position
 from prereg.runner.executors.slurm_job import SlurmJob
-from prereg.runner.tasks.task import Ending, left_in
+from prereg.runner.tasks.endings import Ending, Failure, read_ending
+from prereg.runner.tasks.task import Task
 from prereg.words import plural
 from prereg.workspace.watcher import Watcher
 from prereg.workspace.workspace import SLURM_JOB_FILE
 
 MOST_AT_ONCE = 200
-"""Each holds an open lock, and arrays have a limit too."""
+"""The run keeps a lock file open for each task, and Slurm limits the size of an array too."""
 NOTE_LAG_S = 30.0
-"""How long a shared file system may take to show another node's file."""
+"""How long a shared file system may take to show an ending that another node wrote."""
 _ASK_EVERY_S = 10.0
-_ALL = ("", -1)
-"""Stands for every job while Slurm does not answer."""
 
 
-class Queue:
+class _Ticket(NamedTuple):
+    """How Slurm lists one task. An attempt's folder holds it in the file SLURM_JOB_FILE."""
+
+    job_name: str
+    array_index: int
+
+
+class SlurmQueue:
     """This user's jobs, as Slurm last listed them."""
 
     def __init__(self) -> None:
-        self._listed: set[tuple[str, int]] = set()
-        self._asked = 0.0
-        self._missed: dict[Path, float] = {}
+        self._listed: set[_Ticket] = set()
+        self._is_answering = True
+        self._asked_at = 0.0
+        self._missing_since: dict[Path, float] = {}
 
-    def ask(self) -> None:
-        # Without --all, jobs in hidden partitions are left out. SQUEUE_PARTITION and its like filter too.
-        command = ["squeue", "--all", "--noheader", "--array", "--user", getpass.getuser()]
-        command += ["--format", "%K %j"]
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+    def refresh(self) -> None:
+        """Ask Slurm for its queue. Raises UsageError on a machine that cannot."""
         if not shutil.which("squeue"):
             raise UsageError(
                 "Cells of this plan were sent to Slurm. Run this where squeue is, to collect them."
             )
-        done = subprocess.run(command, capture_output=True, text=True, env=environment)
-        self._asked = time.monotonic()
-        if done.returncode:  # a controller that is restarting has lost no job
-            self._missed.clear()
-            self._listed.add(_ALL)
+        # Without --all, jobs in hidden partitions are left out. SQUEUE_PARTITION and its like filter too.
+        command = ["squeue", "--all", "--noheader", "--array", "--user", getpass.getuser()]
+        command += ["--format", "%K %j"]
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+        answer = subprocess.run(command, capture_output=True, text=True, env=environment)
+        self._asked_at = time.monotonic()
+        self._is_answering = answer.returncode == 0
+        if not self._is_answering:
+            self._missing_since.clear()  # A controller that is restarting has lost no job.
             return
-        lines = (line.strip().partition(" ") for line in done.stdout.splitlines())
-        self._listed = {(name, int(index) if index.isdigit() else 0) for index, _, name in lines}
 
-    def has(self, name: str) -> bool:
-        return any(name == listed for listed, _ in self._listed)
+        self._listed = set()
+        for line in answer.stdout.splitlines():
+            index, _, job_name = line.strip().partition(" ")
+            # A lone task is submitted as a plain job, which has no index.
+            self._listed.add(_Ticket(job_name, int(index) if index.isdigit() else 0))
 
-    def has_lost(self, folder: Path) -> bool:
-        """Whether its job has left the queue, and no note has come."""
-        if time.monotonic() - self._asked > _ASK_EVERY_S:
-            self.ask()
-        ticket = msgspec.json.decode((folder / SLURM_JOB_FILE).read_bytes(), type=tuple[str, int])
-        if self._listed & {ticket, _ALL}:
-            self._missed.pop(folder, None)
-            return False
-        return self._asked - self._missed.setdefault(folder, time.monotonic()) > NOTE_LAG_S
+    def has(self, job_name: str) -> bool:
+        """Return whether Slurm listed any job of this name."""
+        return any(ticket.job_name == job_name for ticket in self._listed)
 
     def wait(self, folders: list[Path]) -> dict[Path, Ending | None]:
-        """Until some of them have ended or are lost."""
+        """Wait until the jobs of some of these attempts are over, and return their endings by folder.
+
+        None means that the job left the queue without writing an ending.
+        """
         pause_s = 0.1
         while True:
-            endings = {folder: left_in(folder) for folder in folders}
-            if found := {folder: end for folder, end in endings.items() if end or self.has_lost(folder)}:
-                return found
-            time.sleep(pause_s := min(1.5 * pause_s, 2))
+            endings = {}
+            for folder in folders:
+                ending = read_ending(folder)
+                if ending or self._has_lost(folder):
+                    endings[folder] = ending
+            if endings:
+                return endings
+            pause_s = min(1.5 * pause_s, 2)
+            time.sleep(pause_s)
+
+    def _has_lost(self, folder: Path) -> bool:
+        """Return whether an attempt's job has been out of the queue too long for an ending still to come."""
+        if time.monotonic() - self._asked_at > _ASK_EVERY_S:
+            self.refresh()
+        ticket = msgspec.json.decode((folder / SLURM_JOB_FILE).read_bytes(), type=_Ticket)
+        if ticket in self._listed or not self._is_answering:
+            self._missing_since.pop(folder, None)
+            return False
+        missing_since = self._missing_since.setdefault(folder, time.monotonic())
+        return self._asked_at - missing_since > NOTE_LAG_S
 
 
-class Slurm(Executor):
+class SlurmExecutor(Executor):
+    """Gathers the tasks that are started, and submits them when the scheduler begins to wait."""
+
     outlives_the_run = True
 
-    def __init__(self, watcher: Watcher, jobs: int | None) -> None:
+    def __init__(self, store: Store, watcher: Watcher, jobs: int | None = None) -> None:
+        super().__init__(store, watcher, jobs)
         if not find_spec("submitit"):
             raise UsageError(
                 '--executor slurm needs submitit. Install it with: pip install "prereg-ledger[slurm]"'
@@ -97,79 +122,87 @@ class Slurm(Executor):
             raise UsageError(
                 "--executor slurm needs sbatch, which is not on the PATH. Run it on a login node."
             )
-        self._watcher, self._jobs, self._queue = watcher, jobs, Queue()
-        self._unsent: list[RunningTask] = []
-        self._sent: dict[Path, RunningTask] = {}
+        self._queue = SlurmQueue()
+        self._unsent: list[Task] = []
+        self._sent: dict[Path, Task] = {}
 
     def has_room(self, resources: Resources) -> bool:
-        """A new array waits until it can be a large one."""
-        count = len(self._sent) + len(self._unsent)
-        return count < MOST_AT_ONCE and (bool(self._unsent) or count <= MOST_AT_ONCE // 2)
+        if self._unsent:
+            return len(self._sent) + len(self._unsent) < MOST_AT_ONCE
+        return len(self._sent) <= MOST_AT_ONCE // 2  # A new array waits until it can be a large one.
 
-    def start(self, flight: RunningTask) -> None:
-        self._unsent.append(flight)
+    def start(self, task: Task, position: Position) -> None:
+        self._unsent.append(task)
 
-    def completed(self) -> Iterator[Landing]:
+    def completed(self) -> Iterator[EndedTask]:
         while self._unsent:
-            phase = self._unsent[0].attempt.item.body.phase
-            flights = [flight for flight in self._unsent if flight.attempt.item.body.phase == phase]
-            refusal = self._submit(phase, flights)
-            self._unsent = [flight for flight in self._unsent if flight not in flights]
+            # The jobs of an array all get the same resources, so each phase has its own.
+            phase = self._unsent[0].phase
+            tasks = [task for task in self._unsent if task.phase == phase]
+            refusal = self._submit(tasks)
+            self._unsent = [task for task in self._unsent if task.phase != phase]
             if refusal:
-                for flight in flights:
-                    yield flight, Ending(None, problem=(Exit.PHASE, refusal))
+                for task in tasks:
+                    yield EndedTask(task, Ending(None, problem=Failure(Exit.PHASE, refusal)))
                 return
         for folder, ending in self._queue.wait(list(self._sent)).items():
-            yield self._sent.pop(folder), ending
+            yield EndedTask(self._sent.pop(folder), ending)
 
-    def _submit(self, phase: str, flights: list[RunningTask]) -> str | None:
-        """Why Slurm refused them, if it did."""
+    def _submit(self, tasks: list[Task]) -> str | None:
+        """Submit tasks of one phase as an array. Return why Slurm refused them, or None if it took them."""
         import submitit
 
-        first, resources = flights[0].attempt, flights[0].task.resources
-        name = f"prereg-{phase}-{first.item.record.hash[:12]}"
-        for index, flight in enumerate(flights):
-            write_whole(flight.attempt.folder / SLURM_JOB_FILE, msgspec.json.encode((name, index)))
-        executor = submitit.SlurmExecutor(first.store.local / "slurm" / name)
-        executor.update_parameters(
-            job_name=name,
-            time=resources.minutes,
-            cpus_per_task=resources.cpus,
-            gpus_per_node=resources.gpus or None,
-            mem=resources.memory_gb and f"{round(resources.memory_gb * 1024)}M",
-            array_parallelism=self._jobs or MOST_AT_ONCE,
-            signal_delay_s=15 if (resources.minutes or 10) < 10 else 90,
-            stderr_to_stdout=True,
-            wckey=None,
-            additional_parameters={"requeue": True, **resources.slurm},
-        )
+        first = tasks[0]
+        job_name = f"prereg-{first.phase}-{first.attempt[:12]}"
+        for index, task in enumerate(tasks):
+            write_whole(Path(task.folder, SLURM_JOB_FILE), msgspec.json.encode(_Ticket(job_name, index)))
+        submitter = submitit.SlurmExecutor(self.store.local / "slurm" / job_name)
+        submitter.update_parameters(job_name=job_name, **self._job_parameters(first.resources))
+
         # This variable outranks the script's own option, and a job under another name would seem lost.
-        own_name = {"SBATCH_JOB_NAME": name} if "SBATCH_JOB_NAME" in os.environ else {}
+        variables = {"SBATCH_JOB_NAME": job_name} if "SBATCH_JOB_NAME" in os.environ else {}
         try:
-            with submitit.helpers.environment_variables(**own_name), executor.batch():
-                jobs = [executor.submit(SlurmJob(flight.task)) for flight in flights]
+            with submitit.helpers.environment_variables(**variables), submitter.batch():
+                jobs = [submitter.submit(SlurmJob(task)) for task in tasks]
         except submitit.core.utils.FailedJobError as error:
-            self._queue.ask()
-            if not self._queue.has(name):  # sbatch can time out and still have been heard
+            self._queue.refresh()
+            if not self._queue.has(job_name):  # sbatch can time out and still have been heard.
                 return f"Slurm refused the job: {' '.join(str(error).split())}"
         else:
-            array = jobs[0].job_id.partition("_")[0]
-            self._watcher.sent(phase, f"{plural(len(jobs), 'cell')} as Slurm job {array}")
-        for flight in flights:
-            self._sent[flight.attempt.folder] = flight
-            self._watcher.logs_to(flight.attempt.name, flight.attempt.log)
+            array_id = jobs[0].job_id.partition("_")[0]
+            self.watcher.sent(first.phase, f"{plural(len(jobs), 'cell')} as Slurm job {array_id}")
+
+        for task in tasks:
+            self._sent[Path(task.folder)] = task
+            self.watcher.logs_to(task.name, task.log)
         return None
 
-    def stop(self) -> Iterator[Landing]:
-        """The jobs go on."""
-        unsent = [flight for flight in self._unsent if not (flight.attempt.folder / SLURM_JOB_FILE).exists()]
-        if count := len(self._sent) + len(self._unsent) - len(unsent):
-            self._watcher.warning(
-                f"{plural(count, 'cell goes', 'cells go')} on under Slurm, "
+    def _job_parameters(self, resources: Resources) -> dict[str, Any]:
+        """Return a phase's resources as submitit's parameters."""
+        is_short = resources.minutes and resources.minutes < 10
+        return {
+            "time": resources.minutes,
+            "cpus_per_task": resources.cpus,
+            "gpus_per_node": resources.gpus or None,
+            "mem": resources.memory_gb and f"{round(resources.memory_gb * 1024)}M",
+            "array_parallelism": self.jobs or MOST_AT_ONCE,
+            # The job is warned this long before its time is up, which must leave a short one time to work.
+            "signal_delay_s": 15 if is_short else 90,
+            "stderr_to_stdout": True,
+            "wckey": None,
+            "additional_parameters": {"requeue": True, **resources.slurm},
+        }
+
+    def stop(self) -> Iterator[EndedTask]:
+        """Leave the jobs to go on, and yield only the tasks that Slurm cannot have been given."""
+        never_sent = [task for task in self._unsent if not Path(task.folder, SLURM_JOB_FILE).exists()]
+        going_on = len(self._sent) + len(self._unsent) - len(never_sent)
+        if going_on:
+            self.watcher.warning(
+                f"{plural(going_on, 'cell goes', 'cells go')} on under Slurm, "
                 "and the next `prereg run` collects them. To end them, use scancel."
             )
-        for flight in (*self._sent.values(), *self._unsent):
-            if flight in unsent:
-                yield flight, None
-            flight.lock.close()
-        self._sent, self._unsent = {}, []
+        self._sent = {}
+        self._unsent = []
+        for task in never_sent:
+            yield EndedTask(task, None)

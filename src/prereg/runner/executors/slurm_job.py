@@ -1,4 +1,7 @@
-"""What runs on the compute node: one task, begun again after each preemption. It never touches the ledger."""
+"""The program on a compute node: it does one task, and begins it again after each preemption.
+
+It never touches the ledger. It leaves an ending in the attempt's folder, which a run collects.
+"""
 
 import os
 import signal
@@ -9,57 +12,83 @@ from pathlib import Path
 import msgspec
 
 from prereg.artifacts.store import Store
-from prereg.runner.run_record import hardware
+from prereg.runner.tasks.endings import OUT, Ending, PinWatch, read_ending, write_ending
+from prereg.runner.tasks.machine import describe_hardware
 from prereg.runner.tasks.process import shield_from, was_stopped
-from prereg.runner.tasks.task import OUT, Ending, PinWatch, Task, leave, left_in, perform
-from prereg.runner.worker_client import Worker
+from prereg.runner.tasks.task import Task, perform
+from prereg.runner.tasks.worker_client import Worker
 from prereg.workspace.workspace import SLURM_JOB_FILE
 
-_BEGUN, _PREEMPTED = "begun", "preempted-"
+_BEGUN = "begun"
+_PREEMPTED = "preempted-"
 _FREE_REQUEUES = 3
+"""How often a job that saves nothing is requeued. More would go round for ever on too short a limit."""
 _SIGNAL_LAG_S = 2
 
 
-def preemptions(folder: Path) -> list[Path]:
-    """What each earlier start had written, oldest first."""
+def preempted_outputs(folder: Path) -> list[Path]:
+    """Return the folders that hold what each earlier start of an attempt's job wrote, oldest first."""
     return sorted(folder.glob(f"{_PREEMPTED}*"))
 
 
 class SlurmJob:
+    """What submitit pickles and the node calls. A queued job finds this class by its module and name."""
+
     def __init__(self, task: Task) -> None:
         self._task = msgspec.json.encode(task)
 
     def __call__(self) -> None:
         task = msgspec.json.decode(self._task, type=Task)
-        folder, heard, started = Path(task.folder), list[int](), time.time()
-        if left_in(folder) or not (folder / SLURM_JOB_FILE).exists():  # it has ended before, or was given up
+        folder = Path(task.folder)
+        started_at = time.time()
+        was_given_up = not (folder / SLURM_JOB_FILE).exists()
+        if was_given_up or read_ending(folder):
             return
-        if (folder / _BEGUN).exists():
-            (folder / OUT).mkdir(exist_ok=True)
-            (folder / OUT).rename(folder / f"{_PREEMPTED}{len(preemptions(folder)):04}")
-        (folder / OUT).mkdir(exist_ok=True)
-        (folder / _BEGUN).touch()
-
-        def stop(number: int, _: object) -> None:
-            heard.append(number)
-            if len(heard) == 1:
-                raise KeyboardInterrupt
-
-        # Slurm warns with USR2, which would kill the command before it could save. It gets TERM instead.
-        shield_from("USR2")
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        for number in (signal.SIGUSR2, signal.SIGTERM):
-            signal.signal(number, stop)
+        _begin_with_empty_output(folder)
+        signals = _interrupt_on_signals()
         try:
-            leave(folder, _perform(task))
+            write_ending(folder, _perform_on_node(task))
         except KeyboardInterrupt:
-            files = filter(Path.is_file, Path(task.work).rglob("*"))
-            has_saved = any(file.stat().st_mtime >= started for file in files)
-            if heard[0] == signal.SIGUSR2 and (has_saved or len(preemptions(folder)) < _FREE_REQUEUES):
-                subprocess.run(["scontrol", "requeue", _own_job()], check=False)
+            if signals[0] == signal.SIGUSR2 and _deserves_requeue(task, started_at):
+                subprocess.run(["scontrol", "requeue", _own_job_id()], check=False)
 
 
-def _own_job() -> str:
+def _begin_with_empty_output(folder: Path) -> None:
+    """Put aside what an earlier start of this job wrote, so that it can be recorded as an attempt."""
+    out = folder / OUT
+    if (folder / _BEGUN).exists():
+        out.mkdir(exist_ok=True)
+        out.rename(folder / f"{_PREEMPTED}{len(preempted_outputs(folder)):04}")
+    out.mkdir(exist_ok=True)
+    (folder / _BEGUN).touch()
+
+
+def _interrupt_on_signals() -> list[int]:
+    """Make the first signal from Slurm raise KeyboardInterrupt, and return the list that collects them."""
+    signals: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        signals.append(number)
+        if len(signals) == 1:
+            raise KeyboardInterrupt
+
+    # Slurm warns with USR2, which would kill the command before it could save. It gets TERM instead.
+    shield_from("USR2")
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGUSR2, interrupt)
+    signal.signal(signal.SIGTERM, interrupt)
+    return signals
+
+
+def _deserves_requeue(task: Task, started_at: float) -> bool:
+    """Return whether this start saved something in $PREREG_WORK, or is one of the first few."""
+    for path in Path(task.work).rglob("*"):
+        if path.is_file() and path.stat().st_mtime >= started_at:
+            return True
+    return len(preempted_outputs(Path(task.folder))) < _FREE_REQUEUES
+
+
+def _own_job_id() -> str:
     """Return the id that means this job alone. The last job of an array has the id of the whole array."""
     job = os.environ["SLURM_JOB_ID"]
     if job == os.environ.get("SLURM_ARRAY_JOB_ID"):
@@ -67,18 +96,25 @@ def _own_job() -> str:
     return job
 
 
-def _perform(task: Task) -> Ending:
-    """It may have waited for days, so the pins are checked again."""
+def _perform_on_node(task: Task) -> Ending:
+    """Do the task, and add to its ending the node that it ran on and how long it took."""
     pins = PinWatch(Store(Path(task.root)), task.pins)
-    started, worker = time.monotonic(), Worker(lambda _: None)
-    if changed := pins.changed():
+    started_at = time.monotonic()
+    # The job may have waited in the queue for days since the run checked these.
+    if changed := pins.changed_files():
         return Ending(None, changed=changed)
-    ending = pins.close(perform(task, worker, {}))
+
+    worker = Worker(on_progress=lambda _: None)
+    ending = pins.add_to(perform(task, worker, {}))
     worker.close()
     if ending.code == 0 or was_stopped(ending.code or 0):
-        time.sleep(_SIGNAL_LAG_S)  # Slurm may have signalled the command first, and it may exit with 0 then
-    machine = hardware()
+        # Slurm may have signalled the command before this process, and the command may then exit with 0.
+        time.sleep(_SIGNAL_LAG_S)
+
+    hardware = describe_hardware()
     ending.facts["node"] = os.uname().nodename
-    ending.facts.update((key, machine[key]) for key in ("cpu", "gpus") if key in machine)
-    ending.seconds = time.monotonic() - started
+    for key in ("cpu", "gpus"):
+        if key in hardware:
+            ending.facts[key] = hardware[key]
+    ending.seconds = time.monotonic() - started_at
     return ending

@@ -1,4 +1,7 @@
-"""Running one command so that nothing it started outlives it, or its runner."""
+"""Running one command so that nothing it started outlives it, or its runner.
+
+Every process that does a cell's work is started by `running_command`, which also sets its environment.
+"""
 
 import fcntl
 import os
@@ -15,54 +18,59 @@ from pathlib import Path
 from prereg.workspace.signals import STOP_SIGNALS
 
 _GRACE_S = 10
-NOT_STARTED = 127
+_NOT_STARTED = 127
+"""The exit code that a shell gives for a program that it cannot find."""
 
-# It leads the command's process group, and kills the group when its input closes. That happens when the
-# command ends, and also when the runner is killed outright.
+# The guard leads the command's process group, and kills the group when its own input closes. That happens
+# when the command ends, and also when the runner is killed outright.
 _GUARD = ["/bin/sh", "-c", "trap '' INT TERM HUP USR2; read _; kill -s KILL 0"]
 
+_process_groups: dict[subprocess.Popen[bytes], int] = {}
+"""The process group of each command that is running."""
+_command_prefix: list[str] = []
+"""What `shield_from` puts before each command."""
 
-_running: dict[subprocess.Popen[bytes], int] = {}
-"""Each command, with its process group."""
-_shield: list[str] = []
 
-
-def shield_from(name: str) -> None:
-    """From now on, commands start with this signal ignored."""
-    _shield[:] = ["/bin/sh", "-c", f"trap '' {name}; exec \"$@\"", "sh"]
+def shield_from(signal_name: str) -> None:
+    """Make every command from now on start with this signal ignored."""
+    _command_prefix[:] = ["/bin/sh", "-c", f"trap '' {signal_name}; exec \"$@\"", "sh"]
 
 
 def search_path() -> str:
-    """The user's PATH, then prereg's own Python, for machines that have no `python`."""
+    """Return the user's PATH, followed by prereg's own Python for machines that have no `python`."""
     return os.pathsep.join((os.environ.get("PATH", os.defpath), os.path.dirname(sys.executable)))
 
 
 def execute(arguments: list[str], folder: Path, variables: Mapping[str, str], log: Path) -> int:
-    """The exit code, negative for a signal. Ctrl-C is passed on, and then raised here."""
+    """Run a command in `folder`, and return its exit code, which is negative for a signal.
+
+    Ctrl-C is passed on to the command, and then raised here.
+    """
     try:
-        with started(arguments, folder, variables, log) as command:
+        with running_command(arguments, folder, variables, log) as command:
             return command.wait()
     except OSError as error:
         with log.open("ab") as output:
             output.write(os.fsencode(f"Cannot start {arguments[0]}: {error.strerror}.\n"))
-        return NOT_STARTED
+        return _NOT_STARTED
 
 
 @contextmanager
-def started(
+def running_command(
     arguments: list[str], folder: Path, variables: Mapping[str, str], log: Path, *, piped: bool = False
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """The command runs until the block ends. If `piped`, it is talked to, and only its errors are logged."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREREG_")}
-    environment = {"PYTHONUNBUFFERED": "1", **inherited, "PATH": search_path(), **variables}
+    """Start a command, and kill it and all that it started when the block ends.
+
+    If `piped`, the caller talks to it through its input and output, and only its errors are logged.
+    """
     with (
         log.open("ab") as output,
         _terminal_release() as release_terminal,
         subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0) as guard,
         subprocess.Popen(
-            [*_shield, *arguments],
+            [*_command_prefix, *arguments],
             cwd=folder,
-            env=environment,
+            env=_environment_with(variables),
             stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
             stdout=subprocess.PIPE if piped else output,
             stderr=output,
@@ -70,15 +78,21 @@ def started(
             preexec_fn=release_terminal,
         ) as command,
     ):
-        _running[command] = guard.pid
+        _process_groups[command] = guard.pid
         try:
             yield command
         except KeyboardInterrupt:
             stop_all()
             raise
         finally:
-            del _running[command]
+            del _process_groups[command]
             command.kill()
+
+
+def _environment_with(variables: Mapping[str, str]) -> dict[str, str]:
+    """Return a command's whole environment. An inherited PREREG_ variable would be another cell's."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREREG_")}
+    return {"PYTHONUNBUFFERED": "1", **inherited, "PATH": search_path(), **variables}
 
 
 @contextmanager
@@ -101,20 +115,24 @@ def _terminal_release() -> Iterator[Callable[[], object] | None]:
 
 
 def stop_all() -> None:
-    """Give each command time to save a checkpoint, unless Ctrl-C comes again."""
-    running, deadline = dict(_running), time.monotonic() + _GRACE_S
-    number = signal.SIGTERM if signal.getsignal(signal.SIGINT) == signal.SIG_IGN else signal.SIGINT
+    """Stop every running command. Each has time to save a checkpoint, unless Ctrl-C comes again."""
+    groups = dict(_process_groups)  # Other threads may change the original meanwhile.
+    deadline = time.monotonic() + _GRACE_S
+    # If this process ignores Ctrl-C, its commands have inherited that.
+    ignores_interrupts = signal.getsignal(signal.SIGINT) == signal.SIG_IGN
+    stop_signal = signal.SIGTERM if ignores_interrupts else signal.SIGINT
     with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
-        for group in running.values():
+        for group in groups.values():
             with suppress(ProcessLookupError):
-                os.killpg(group, number)
-        for command in running:
+                os.killpg(group, stop_signal)
+        for command in groups:
             command.wait(max(0, deadline - time.monotonic()))
-    for command in running:
+    for command in groups:
         command.kill()
         command.wait()
 
 
 def was_stopped(exit_code: int) -> bool:
-    """Whether something outside ended the command, such as a scheduler. A shell reports 128 + the signal."""
+    """Return whether something outside, such as a scheduler, ended the command that gave this exit code."""
+    # Python reports a signal as its negative, and a shell as 128 more than its number.
     return any(exit_code in (-number, 128 + number) for number in (*STOP_SIGNALS, signal.SIGKILL))

@@ -1,7 +1,7 @@
-"""The process that does a `uses` phase's cells one after another, so that a model is loaded once.
+"""The process that does the cells of a `uses` phase one after another, so that a model is loaded once.
 
-It reads an order a line, and answers each with progress and then a result. It ends at the first failure,
-so that no cell starts in what a failed one left behind.
+It reads one request from each line of its input, and answers with lines of progress and then a result.
+It ends at the first failure, so that no cell starts in what a failed one left behind.
 """
 
 import os
@@ -18,59 +18,74 @@ from prereg.ledger.secrets.search import without_secrets
 from prereg.registry.phases.job import Job, WorkRequest
 from prereg.workspace.signals import STOP_SIGNALS
 
+_STDIN = 0
+_STDOUT = 1
+_STDERR = 2
 
-class Answer(Struct, omit_defaults=True):
+
+class WorkerMessage(Struct, omit_defaults=True):
+    """One line from the worker. It reports progress, or else it is the result of the request."""
+
     progress: str = ""
     facts: dict[str, str] = {}
     problem: str = ""
     exit_code: Exit = Exit.OK
 
 
-def _send(answers: BinaryIO, answer: Answer) -> None:
-    """Secrets go before it is encoded, which would change how some are spelled."""
-    facts = {without_secrets(key): without_secrets(text) for key, text in answer.facts.items()}
-    clean = Answer(without_secrets(answer.progress), facts, without_secrets(answer.problem), answer.exit_code)
-    answers.write(msgspec.json.encode(clean) + b"\n")
-    answers.flush()
-
-
-def _carry_out(order: WorkRequest, answers: BinaryIO) -> Answer:
-    from prereg.registry.phases.entry_points import restore
-
-    def show(progress: str) -> None:
-        print(progress)
-        _send(answers, Answer(progress))
-
-    with open(order.log, "ab") as log:
-        os.dup2(log.fileno(), 1)
-        os.dup2(log.fileno(), 2)
-    job = Job(order, show)
-    try:
-        restore(order.uses, order.options).run(job)
-    except Exception as error:
-        print(without_secrets(traceback.format_exc()))
-        if isinstance(error, PreregError):
-            return Answer(problem=str(error), exit_code=error.exit_code)
-        return Answer(exit_code=Exit.PHASE)
-    return Answer(facts=job.facts)
-
-
 def serve() -> int:
-    orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    """Carry out requests until the input closes or one fails, and return the process's exit code."""
+    # The pipes move to descriptors of their own, so that a phase's code can neither read nor write them.
+    requests = os.fdopen(os.dup(_STDIN), "rb")
+    messages = os.fdopen(os.dup(_STDOUT), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), _STDIN)
     for number in STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)
     try:
-        for line in orders:
-            _send(answers, answer := _carry_out(msgspec.json.decode(line, type=WorkRequest), answers))
-            if answer.exit_code:
+        for line in requests:
+            result = _carry_out(msgspec.json.decode(line, type=WorkRequest), messages)
+            _send(messages, result)
+            if result.exit_code != Exit.OK:
                 break
     except KeyboardInterrupt:
         return Exit.INTERRUPTED
     return 0
 
 
+def _carry_out(request: WorkRequest, messages: BinaryIO) -> WorkerMessage:
+    """Run the phase's code on one cell, with all that it prints going to that cell's log."""
+    from prereg.registry.phases.entry_points import restore
+
+    def report_progress(text: str) -> None:
+        print(text)
+        _send(messages, WorkerMessage(progress=text))
+
+    with open(request.log, "ab") as log:
+        os.dup2(log.fileno(), _STDOUT)
+        os.dup2(log.fileno(), _STDERR)
+    job = Job(request, report_progress)
+    try:
+        restore(request.uses, request.options).run(job)
+    except Exception as error:
+        print(without_secrets(traceback.format_exc()))
+        if isinstance(error, PreregError):
+            return WorkerMessage(problem=str(error), exit_code=error.exit_code)
+        return WorkerMessage(exit_code=Exit.PHASE)
+    return WorkerMessage(facts=job.facts)
+
+
+def _send(messages: BinaryIO, message: WorkerMessage) -> None:
+    # Secrets are masked before the message is encoded, which would change how some are spelled.
+    masked = WorkerMessage(
+        progress=without_secrets(message.progress),
+        facts={without_secrets(key): without_secrets(text) for key, text in message.facts.items()},
+        problem=without_secrets(message.problem),
+        exit_code=message.exit_code,
+    )
+    messages.write(msgspec.json.encode(masked) + b"\n")
+    messages.flush()
+
+
 if __name__ == "__main__":
     code = serve()
     sys.stdout.flush()
-    os._exit(code)  # a library's threads must not hold it up
+    os._exit(code)  # An ordinary exit would wait for any thread that a library has left running.

@@ -1,0 +1,175 @@
+"""Whether a cell may start, and what keeps it back if it may not.
+
+This is the only place where that is decided. The runner, the dry run, a phase's progress and
+`prereg gate` all ask here, so they cannot disagree about a gate. The answer fails closed: a gate that
+has no verdict yet keeps work back, just as one that failed does.
+"""
+
+from collections.abc import Callable
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.proofs import awaited_proof
+from prereg.registry.format.cells import Labels
+from prereg.registry.format.graph import GATES, PHASES, Node
+from prereg.registry.format.placeholders import fill
+from prereg.words import listing
+
+FileCheck = Callable[[str], bool]
+"""A function that takes a path in the study, and says whether a table is there."""
+
+_PENDING = "pending"
+_VOID = "void"
+_VERDICT_WORDS = {
+    "beyond": "is smaller than the threshold",
+    "backwards": "is negative",
+    "undecidable": "is undecidable",
+    "failed": "failed",
+    _VOID: "was voided",
+}
+
+
+class Blockers(Struct, frozen=True):
+    """The gates, anchors, proofs and voids that keep some work back. It is false if there are none."""
+
+    verdicts: dict[str, str] = {}
+    """The verdict of each, under the name by which messages call it."""
+
+    def __bool__(self) -> bool:
+        return bool(self.verdicts)
+
+    def __or__(self, other: "Blockers") -> "Blockers":
+        return Blockers(self.verdicts | other.verdicts)
+
+    @property
+    def are_all_pending(self) -> bool:
+        """Whether the work is kept back, but only by what has not been decided yet."""
+        return set(self.verdicts.values()) == {_PENDING}
+
+    @property
+    def are_all_voids(self) -> bool:
+        """Whether the work is kept back, but only because a result was voided."""
+        return set(self.verdicts.values()) == {_VOID}
+
+    def describe(self) -> str:
+        """Say why the work is kept back. What is pending is named only if nothing else is in the way."""
+        reasons = []
+        for name, verdict in self.verdicts.items():
+            if verdict != _PENDING:
+                reasons.append(f"{name} {_VERDICT_WORDS[verdict]}")
+        return listing(reasons) if reasons else f"waits for {listing(self.verdicts)}"
+
+
+class Obstacle(Enum):
+    """Why a cell may not start. If several apply, the first of these is given."""
+
+    FINISHED = auto()
+    """It has a result, and no rerun is asked for."""
+    ADOPTED = auto()
+    """Its output comes from another entry, so it can only be read, and there is nothing new to read."""
+    BLOCKED = auto()
+    """It has blockers."""
+    UNFINISHED_INPUT = auto()
+    """A cell that it reads is not finished."""
+    AWAITED_FILE = auto()
+    """It takes its table from a file that is to arrive after registration, and has not arrived."""
+
+
+class Readiness(Struct, frozen=True):
+    """The answer to whether one cell may start."""
+
+    obstacle: Obstacle | None
+    blockers: Blockers = Blockers()
+    """What blocks the cell. This is not looked up for a finished one."""
+
+    @property
+    def may_start(self) -> bool:
+        return self.obstacle is None
+
+    @property
+    def has_work_left(self) -> bool:
+        """Whether the cell would run if all that it waits for were there, and its gates were open."""
+        return self.obstacle not in (Obstacle.FINISHED, Obstacle.ADOPTED)
+
+
+def cell_readiness(
+    lineage_audit: LineageAudit, name: str, label: str, exists: FileCheck, *, is_rerun: bool = False
+) -> Readiness:
+    """Return whether the cell `label` of the phase `name` may start.
+
+    `is_rerun` says that the user asked for the phase to run afresh. That sets aside the cell's result,
+    or the void of that result, and never a gate.
+    """
+    latest = lineage_audit.latest
+    is_adopted = label in lineage_audit.plan.phases[name].adopted
+    if latest.result(name, label) and (is_adopted or not is_rerun):
+        return Readiness(Obstacle.FINISHED)
+
+    blockers = cell_blockers(lineage_audit, name, label)
+    if is_rerun and blockers.are_all_voids and latest.is_void(name, label):
+        blockers = Blockers()
+
+    if is_adopted and not latest.rereadable(name, label):
+        return Readiness(Obstacle.ADOPTED, blockers)
+    if blockers:
+        return Readiness(Obstacle.BLOCKED, blockers)
+    if latest.job(name, label) is None:
+        return Readiness(Obstacle.UNFINISHED_INPUT)
+    if not is_adopted and _awaits_its_file(lineage_audit, name, label, exists):
+        return Readiness(Obstacle.AWAITED_FILE)
+    return Readiness(None)
+
+
+def cell_blockers(lineage_audit: LineageAudit, name: str, label: str) -> Blockers:
+    """Return the gates, anchors, proofs and voids that keep a cell back, whether or not it has run."""
+    if lineage_audit.lineage.original:
+        return _smoke_blockers(lineage_audit, name, label)
+
+    evaluator = lineage_audit.current
+    verdicts = evaluator.blocking_gates(Node(PHASES, name), lineage_audit.graph.labels(name)[label])
+    if name not in lineage_audit.graph.anchor_phases:
+        verdicts.update(evaluator.anchors_out_of_scale())
+    if proof := awaited_proof(lineage_audit.lineage, lineage_audit.replay.order, name):
+        verdicts[f"the proof by {proof}"] = _PENDING
+
+    if not verdicts and lineage_audit.lineage.voids and evaluator.is_held(name, label):
+        voided = "its result" if lineage_audit.latest.is_void(name, label) else "what it reads"
+        verdicts[voided] = _VOID
+    return Blockers(verdicts)
+
+
+def gate_blockers(lineage_audit: LineageAudit, gate: str, labels: Labels) -> Blockers:
+    """Return what keeps back another pipeline's work, which has these labels and lies behind `gate`."""
+    evaluator = lineage_audit.current
+    verdicts = evaluator.blocking_gates(Node(GATES, gate), labels)
+    if verdict := evaluator.blocking_verdict(gate, labels):
+        verdicts[gate] = verdict
+    verdicts.update(evaluator.anchors_out_of_scale())
+    return Blockers(verdicts)
+
+
+def _smoke_blockers(lineage_audit: LineageAudit, name: str, label: str) -> Blockers:
+    """Return the gates of the real run that keep back a cell of its smoke run.
+
+    A smoke run may go ahead of a pending gate only on registered stand-ins, which reveal no result.
+    """
+    labels = lineage_audit.graph.labels(name)[label]
+    verdicts = lineage_audit.original.current.blocking_gates(Node(PHASES, name), labels)
+    if lineage_audit.plan.phases[name].stand_in:
+        verdicts = {gate: verdict for gate, verdict in verdicts.items() if verdict != _PENDING}
+    return Blockers(verdicts)
+
+
+def _awaits_its_file(lineage_audit: LineageAudit, name: str, label: str, exists: FileCheck) -> bool:
+    phase = lineage_audit.plan.phases[name]
+    if phase.kind != "file":
+        return False
+    kept = lineage_audit.latest.rereadable(name, label)
+    if kept and kept.status == "done" and lineage_audit.has_output(kept):
+        return False  # The copy in the store is read again.
+    cell = lineage_audit.graph.cells(name)[label]
+    if phase.pins_its_file(label, cell):
+        return False  # A pinned file is not waited for. If it is absent, the check of its pin says so.
+    return not exists(fill(phase.source, cell))

@@ -1,0 +1,71 @@
+"""What a worker is sent for one cell of a `uses` phase, and the check that its packages are installed."""
+
+from collections.abc import Iterable
+
+from prereg.artifacts.tables.files.names import find_table
+from prereg.audit.lineage_audit import LineageAudit
+from prereg.errors import UsageError
+from prereg.registry.format.records import Result
+from prereg.registry.phases.job import Input, Part, WorkRequest
+from prereg.runner.attempts.inputs import OutputFinder
+from prereg.workspace.sharing import stays_local
+from prereg.workspace.workspace import Workspace
+
+
+def build_request(
+    workspace: Workspace, folder_of: OutputFinder, lineage_audit: LineageAudit, name: str, label: str
+) -> WorkRequest:
+    """Return the request for a cell, with its inputs, but without the folders of its attempt."""
+    phase = lineage_audit.plan.phases[name]
+    cell = lineage_audit.graph.cells(name)[label]
+    sources = lineage_audit.latest.sources(name, label) or {}
+    return WorkRequest(
+        uses=phase.source,
+        options=phase.options_of(label),
+        cell=phase.labels(cell),
+        seed=int(cell.get("seed", phase.seed or 0)),
+        smoke=lineage_audit.lineage.original is not None,
+        inputs={other: _input_from(folder_of, lineage_audit, other, sources[other]) for other in sources},
+        arms=_arm_columns(workspace, lineage_audit, name, sources),
+        root=str(workspace.root),
+        table=phase.table or "",
+    )
+
+
+def _input_from(
+    folder_of: OutputFinder, lineage_audit: LineageAudit, source: str, results: dict[str, Result]
+) -> Input:
+    """Describe the output of these cells of the phase `source`."""
+    phase = lineage_audit.plan.phases[source]
+    parts = []
+    for label, result in results.items():
+        cell = lineage_audit.graph.cells(source)[label]
+        folder = folder_of(source, result.output)
+        parts.append(Part(str(folder), find_table(folder, phase.table_of(cell)), phase.labels(cell)))
+    return Input(phase.types(), parts)
+
+
+def _arm_columns(
+    workspace: Workspace, lineage_audit: LineageAudit, name: str, sources: Iterable[str]
+) -> list[str]:
+    """Return the columns by which a cell's facts may break down its counts.
+
+    Facts go into git. So of a table that stays out of git, only columns whose labels the plan lists are used.
+    """
+    phases = lineage_audit.plan.phases
+    keys = [] if stays_local(workspace, lineage_audit.graph, name) else ["arm"]
+    for source in sources:
+        keys += [*phases[source].matrix, *phases[source].expect.cells]
+    phase = phases[name]
+    return [key for key in dict.fromkeys(keys) if key in phase.columns and key not in phase.matrix]
+
+
+def check_installed(lineage_audit: LineageAudit, name: str, labels: Iterable[str]) -> None:
+    """Raise UsageError, with the command to install it, if these cells need a package that is absent."""
+    from prereg.registry.phases.entry_points import install_advice, restore
+
+    phase = lineage_audit.plan.phases[name]
+    distinct_options = {repr(options): options for options in map(phase.options_of, labels)}
+    for options in distinct_options.values():
+        if advice := install_advice(phase.source, restore(phase.source, options)):
+            raise UsageError(f"{name}: {advice}")

@@ -1,0 +1,166 @@
+"""Recording an attempt's result, for each way that its work can end.
+
+Output is published only if the work succeeded and its pins held. Ctrl-C is held back meanwhile, because
+the work is done, and hours of it may be at stake.
+"""
+
+import shutil
+import signal
+from pathlib import Path
+from typing import NoReturn
+
+from prereg.artifacts.store import EMPTY_FOLDER
+from prereg.errors import Exit, IntegrityError
+from prereg.registry.format.placeholders import fill
+from prereg.registry.format.records import Result, Status
+from prereg.registry.pins.files import describe_mismatch
+from prereg.runner.attempts.attempt import CellAttempt
+from prereg.runner.attempts.output_table import read_output_table
+from prereg.runner.attempts.partial_output import discarded_attempts, repeated_attempt, salvage
+from prereg.runner.pin_checks import describe_refusal
+from prereg.runner.tasks.endings import Ending, Failure, write_ending
+from prereg.runner.tasks.fixed_paths import FixedPath
+from prereg.runner.tasks.process import was_stopped
+from prereg.workspace.sharing import share_tables
+from prereg.workspace.signals import uninterrupted
+
+
+def record_ending(attempt: CellAttempt, ending: Ending) -> Result:
+    """Record work that has ended. If a pinned file changed, record that, and raise IntegrityError."""
+    store = attempt.store
+    with uninterrupted():
+        attempt.exit_code = ending.code
+        attempt.facts = ending.facts
+        attempt.touched = ending.changed or ending.touched
+        attempt.seconds = ending.seconds
+        if ending.changed:
+            _refuse_changed_pins(attempt, ending.changed)
+
+        published = store.find_output(ending.output) if ending.output else None
+        if published:  # An earlier run died after it had moved the output, and before it recorded it.
+            return _deliver(attempt, store.as_recorded(published), ending.output)
+        if ending.code == 0 and attempt.out.is_dir():
+            ending.output = store.freeze(attempt.out)
+            if attempt.phase.runs_code:
+                write_ending(attempt.folder, ending)
+            return _deliver(attempt, store.publish(attempt.out, ending.output), ending.output)
+
+        attempt.problem = _failure_of(attempt, ending)
+        was_interrupted = ending.code is not None and was_stopped(ending.code)
+        return _record_unfinished(attempt, "interrupted" if was_interrupted else "crashed")
+
+
+def record_rereading(attempt: CellAttempt, earlier: Result, folder: Path) -> Result:
+    """Record the output of an earlier result, which lies in `folder`, as the plan now says to read it."""
+    assert earlier.output
+    attempt.late_files = earlier.source
+    attempt.facts = earlier.facts
+    with uninterrupted():
+        return _deliver(attempt, folder, earlier.output)
+
+
+def record_interruption(attempt: CellAttempt) -> Result:
+    """Record work that was stopped, either now or when its runner was killed."""
+    with uninterrupted():
+        if attempt.phase.writes:
+            FixedPath(attempt.store, fill(attempt.phase.writes, attempt.cell)).recover()
+        return _record_unfinished(attempt, "interrupted")
+
+
+def record_preemption(attempt: CellAttempt, output: Path) -> Result:
+    """Record one start of a job that Slurm preempted, and which had written the folder `output`."""
+    rows = salvage(attempt, [output])
+    attempt.seconds = 0
+    return attempt.record_result("preempted", wrote_rows=rows.wrote_rows, table=rows.table)
+
+
+def _record_unfinished(attempt: CellAttempt, status: Status) -> Result:
+    rows = salvage(attempt, [attempt.out, attempt.work])
+    return attempt.record_result(status, wrote_rows=rows.wrote_rows, table=rows.table)
+
+
+def _refuse_changed_pins(attempt: CellAttempt, changed: list[str]) -> NoReturn:
+    _record_unfinished(attempt, "pin_changed")
+    entry = attempt.lineage_audit.current_name
+    problems = []
+    for path in changed:
+        mismatch = describe_mismatch(attempt.store, path, attempt.pins[path], entry)
+        problems.append(mismatch or f"{path} was changed.")  # It may have been changed back since.
+    raise IntegrityError(
+        f"A pinned file changed while {attempt.name} ran, so its output was set aside in "
+        f"{attempt.in_study(attempt.out)}.\n{describe_refusal(attempt.lineage_audit, problems)}\n"
+        "If the phase itself writes that file, list it under `unpinned`."
+    )
+
+
+def _failure_of(attempt: CellAttempt, ending: Ending) -> Failure:
+    if ending.problem:
+        return Failure(ending.problem.exit_code, f"{attempt.name}: {ending.problem.message}")
+    return Failure(Exit.PHASE, f"{attempt.name} {_describe_exit(ending.code or 0)}.{attempt.describe_log()}")
+
+
+def _describe_exit(code: int) -> str:
+    if code == 0:
+        return "removed its $PREREG_OUT folder"
+    if code == -signal.SIGKILL:
+        return "was ended by signal 9 (Killed), as happens when a machine runs out of memory"
+    if code < 0:
+        return f"was ended by signal {-code} ({signal.strsignal(-code)})"
+    return f"failed with exit code {code}"
+
+
+def _deliver(attempt: CellAttempt, folder: Path, output: str) -> Result:
+    """Read the table of finished work and record it. `output` is the folder's name in the store."""
+    table = read_output_table(attempt, folder)
+    if isinstance(table, Failure):
+        return _record_bad_table(attempt, folder, output, table)
+
+    workspace = attempt.workspace
+    phase = attempt.phase
+    earlier = attempt.other_attempts()
+    tables_to_share = [table] if table and not attempt.is_smoke else []
+    result = attempt.record_result(
+        "done",
+        output=output,
+        reading=phase.reading_key(),
+        table=table,
+        wrote_rows=bool(table and table.rows),
+        existed=table is not None and _existed_at_registration(attempt, folder),
+        missing_files=[name for name in phase.expect.files if not any(folder.glob(fill(name, attempt.cell)))],
+        discards=discarded_attempts(workspace, earlier, table, output) if table else [],
+        repeats=repeated_attempt(workspace, earlier, table) if table and phase.kind == "sql" else None,
+        shared=share_tables(workspace, [attempt.lineage_audit.graph], attempt.phase_name, tables_to_share),
+    )
+    shutil.rmtree(attempt.work, ignore_errors=True)
+    return result
+
+
+def _existed_at_registration(attempt: CellAttempt, folder: Path) -> bool:
+    """Return whether the table that a command left at its fixed path was there before the plan."""
+    if not attempt.phase.writes:
+        return False
+    existing: set[str] = set()
+    for version in attempt.lineage_audit.lineage.versions:
+        existing.update(version.body.existing)
+    if not existing:
+        return False
+    return attempt.store.hash_file(folder / attempt.phase.table_of(attempt.cell)) in existing
+
+
+def _record_bad_table(attempt: CellAttempt, folder: Path, output: str, failure: Failure) -> Result:
+    """Record output whose table cannot be read. It stays in the store, but no phase or estimate gets it."""
+    rows = salvage(attempt, [folder, attempt.work], any_table=True)
+    message = failure.message
+    if attempt.phase.runs_code and output != EMPTY_FOLDER:
+        message += (
+            f"\nIts output is kept in {attempt.in_study(attempt.store.output(output))}. "
+            "If the plan is at fault, amend it: the output is read again, not remade."
+        )
+    attempt.problem = Failure(failure.exit_code, message)
+    return attempt.record_result(
+        "bad_table",
+        output=output,
+        reading=attempt.phase.reading_key(),
+        table=rows.table,
+        wrote_rows=rows.wrote_rows,
+    )

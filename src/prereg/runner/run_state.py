@@ -1,0 +1,68 @@
+"""What the parts of one run share: what it was asked for, what it has attempted, and its helpers."""
+
+from prereg.audit.lineage_audit import LineageAudit
+from prereg.runner.attempts.closing import Closer
+from prereg.runner.attempts.costs import Costs
+from prereg.runner.attempts.inputs import Inputs
+from prereg.runner.decisions.decider import Decider
+from prereg.runner.run_record import RunFile
+from prereg.runner.selection import Selection
+from prereg.workspace.watcher import Watcher
+from prereg.workspace.workspace import Workspace
+
+
+class RunState:
+    """The state of one run of one lineage. It lasts from the first phase to the last."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        lineage: str,
+        selection: Selection,
+        watcher: Watcher,
+        *,
+        keeps_inputs: bool,
+    ) -> None:
+        """`keeps_inputs` leaves the folders that cells are given in place, for jobs that outlive the run."""
+        self.workspace = workspace
+        self.lineage = lineage
+        self.selection = selection
+        self.watcher = watcher
+
+        self.run_file = RunFile(workspace, lineage)
+        self.decider = Decider(workspace, lineage, watcher, self.run_file.append)
+        self.notices = self.decider.notices
+        self.closer = Closer(watcher, self.run_file.append)
+        self.inputs = Inputs(workspace, self.notices.warning, lasting=keeps_inputs)
+        self.costs = Costs(workspace, self.inputs.output)
+
+        self.chosen: dict[str, dict[str, None]] = {}
+        """The labels of the selected cells of each phase. The inner dict serves as an ordered set."""
+        self.attempted: set[tuple[str, str, str | None]] = set()
+        """The phase, label and job of all that this run has attempted. It attempts no job twice."""
+        self.has_new_results = False
+        """Whether the phase in hand has added to the ledger, so that more may now be decidable."""
+
+    def lineage_audit(self) -> LineageAudit:
+        """Return the audit of the lineage, up to date with the ledger."""
+        return self.workspace.lineage_audit(self.lineage)
+
+    def choose_cells(self, lineage_audit: LineageAudit) -> None:
+        """Apply the selection to the plan as it now is."""
+        chosen = self.selection.chosen(lineage_audit)
+        self.chosen = {name: dict.fromkeys(labels) for name, labels in chosen.items()}
+
+    def may_start(self, lineage_audit: LineageAudit, name: str, label: str) -> bool:
+        """Return whether a cell is ready, and this run has not attempted its job before."""
+        if not self.selection.readiness(self.workspace, lineage_audit, name, label).may_start:
+            return False
+        return not self._has_attempted(lineage_audit, name, label)
+
+    def has_work_left(self, lineage_audit: LineageAudit, name: str, label: str) -> bool:
+        """Return whether this run would start a cell if nothing kept it back."""
+        if not self.selection.readiness(self.workspace, lineage_audit, name, label).has_work_left:
+            return False
+        return not self._has_attempted(lineage_audit, name, label)
+
+    def _has_attempted(self, lineage_audit: LineageAudit, name: str, label: str) -> bool:
+        return (name, label, lineage_audit.latest.job(name, label)) in self.attempted
