@@ -29,7 +29,8 @@ with atheris.instrument_imports(include=["prereg"]) if __name__ == "__main__" el
     from prereg.registry.format.validation import check_stored
     from prereg.registry.planfile.document import Document
     from prereg.registry.planfile.schema import validate
-    from prereg.registry.resolver.plan import resolve, rule_symbols
+    from prereg.registry.resolver.decisions import rule_symbols
+    from prereg.registry.resolver.plan import resolve
     from prereg.registry.resolver.surroundings import Surroundings
     from prereg.report.documents.ledger_page import render_page
     from prereg.report.summary.builder import summarise

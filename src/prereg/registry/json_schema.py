@@ -109,7 +109,7 @@ class _PlanGenerator(GenerateJsonSchema):
     """Widens the schema of each of Pydantic's types to all that prereg would read as that type."""
 
     def or_as_text(self, schema: Schema, spelling: str, what: str) -> Schema:
-        """Widen a number's or a truth's schema to text that spells one, such as `"0.5"`, `10_000` or `yes`."""
+        """Widen a schema of numbers or truths to text that spells one, such as `10_000` or `yes`."""
         kinds = [schema["type"], "string"]
         return {**schema, "type": kinds, "pattern": spelling, "patternErrorMessage": f"Expected {what}."}
 

@@ -1,0 +1,11 @@
+"""Pins: which files a phase depends on, and the hash that each had when the plan was registered.
+
+Guarantees: code is read and never run. A pin covers every byte of data, and all of code and settings but
+their credentials.
+
+Reading order:
+
+1. `files` pins a phase, and later says how a file differs from its pin.
+2. `references` follows a command to its files, with `python_source` for what Python code mentions.
+3. `privacy` decides whether the rows of a `file` phase may go into git.
+"""

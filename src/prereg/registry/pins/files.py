@@ -1,4 +1,7 @@
-"""Pinning a phase's files at registration, and saying later how one departs from its pin."""
+"""Pinning a phase's files at registration, and saying later how one differs from its pin.
+
+Guarantees: no file outside the study's boundary is pinned or shown, and no secret is shown.
+"""
 
 import difflib
 import glob
@@ -25,19 +28,25 @@ _MOST_MASKED_BYTES = 1_000_000
 
 
 class MissingInputError(UsageError):
-    pass
+    """An input that matches no file, or that lies outside the study."""
 
 
 def inputs_of(references: References, phase: Phase, cell: Cell, elsewhere: Collection[str] = ()) -> set[str]:
-    """`elsewhere` are files that are known to exist on another machine."""
-    named = set()
-    for pattern in (fill(text, cell) for text in phase.inputs_of(cell_label(cell))):
-        found = references.expand(pattern)
-        if not found and not any(matches(path, [pattern]) for path in elsewhere):
+    """Return the files that one cell's `inputs` stand for, or raise MissingInputError.
+
+    `elsewhere` are files that are known to exist on another machine, and so are not missing.
+    """
+    files = set()
+    for template in phase.inputs_of(cell_label(cell)):
+        pattern = fill(template, cell)
+        matched = references.expand(pattern)
+        if not matched and not any(matches(path, [pattern]) for path in elsewhere):
             raise MissingInputError(f"{pattern} matches no file. Paths start at the study's root.")
-        named.update(found)
-    _refuse_outside(references, [*named, *([fill(phase.source, cell)] if phase.kind == "file" else [])])
-    return named
+        files.update(matched)
+    _refuse_outside(references, files)
+    if phase.kind == "file":
+        _refuse_outside(references, [fill(phase.source, cell)])
+    return files
 
 
 def _refuse_outside(references: References, paths: Iterable[str]) -> None:
@@ -47,47 +56,59 @@ def _refuse_outside(references: References, paths: Iterable[str]) -> None:
 
 
 def files_of(references: References, phase: Phase, cell: Cell, elsewhere: Collection[str] = ()) -> set[str]:
-    """The files that one cell depends on, as they are now."""
-    named = inputs_of(references, phase, cell, elsewhere)
-    if phase.kind == "file" and (parts := table_files(references.root, fill(phase.source, cell))):
-        _refuse_outside(references, parts)
-        return {*parts, *named}
-    if phase.kind == "uses":  # its other files are data, and a name in a chat is no reference
-        return named | references.reached([], filter(has_code_suffix, named), skip=phase.unpinned)
+    """Return the files that one cell depends on, as they are now, or raise MissingInputError."""
+    inputs = inputs_of(references, phase, cell, elsewhere)
+    if phase.kind == "file":
+        parts = table_files(references.root, fill(phase.source, cell))
+        if parts:
+            _refuse_outside(references, parts)
+            return {*parts, *inputs}
+    if phase.kind == "uses":
+        # Only its code is searched. Its other files are data, and a name in a chat is no reference.
+        return inputs | references.reached([], filter(has_code_suffix, inputs), skip=phase.unpinned)
     words = [fill(word, cell) for word in split_command(phase.source)] if phase.kind == "run" else []
-    own = [glob.escape(fill(phase.writes, cell))] if phase.writes else []
-    found = references.reached(words, named, skip=[*phase.unpinned, *own])
-    # A script that builds the path names the other cells' tables too.
-    return found - phase.written_paths() if own and any(map(table_format, found)) else found
+    if not phase.writes:
+        return references.reached(words, inputs, skip=phase.unpinned)
+    own_table = glob.escape(fill(phase.writes, cell))
+    files = references.reached(words, inputs, skip=[*phase.unpinned, own_table])
+    # A script that builds its table's path names the other cells' tables too. Listing those goes through
+    # every cell, so it is done only where some table was found.
+    if any(map(table_format, files)):
+        return files - phase.written_paths()
+    return files
 
 
-def pinned(
+def pin_phase(
     references: References,
     store: Store,
     phase: Phase,
     earlier: Collection[str],
     elsewhere: Collection[str] = (),
 ) -> Phase:
-    found: dict[str, Pins] = {}
+    """Return the phase with each cell's pins. `earlier` is as in `pin_of`, and `elsewhere` in `inputs_of`."""
+    # Cells with the same command and inputs have the same pins, which are then worked out once.
+    by_command: dict[str, Pins] = {}
     by_cell = {}
     for label, cell in phase.cells().items():
-        if (filled := fill(" ".join([phase.source, *phase.inputs_of(label)]), cell)) not in found:
+        command = fill(" ".join([phase.source, *phase.inputs_of(label)]), cell)
+        if command not in by_command:
             files = sorted(files_of(references, phase, cell, elsewhere))
-            if phase.kind == "file":  # its rows are data, whatever they look like
-                found[filled] = {path: store.hash_file(store.root / path) for path in files}
+            if phase.kind == "file":  # Its rows are data, even those that look like credentials.
+                by_command[command] = {path: store.hash_file(store.root / path) for path in files}
             else:
-                found[filled] = hash_all(store, files, earlier)
-        by_cell[label] = found[filled]
+                by_command[command] = hash_all(store, files, earlier)
+        by_cell[label] = by_command[command]
     return with_pins(phase, by_cell)
 
 
 def with_pins(phase: Phase, by_cell: Mapping[str, Pins]) -> Phase:
-    """The pins that all cells share are stored once."""
+    """Return the phase with these pins. Those that all cells share are stored once."""
     common, own = common_and_own({label: dict(sorted(pins.items())) for label, pins in by_cell.items()})
     return replace(phase, pins=common, cell_pins=own)
 
 
 def hash_all(store: Store, paths: Iterable[str], earlier: Collection[str] = ()) -> Pins:
+    """Return the pin of each file, in the order of their paths."""
     return {path: pin_of(store, path, earlier) for path in sorted(paths)}
 
 
@@ -97,11 +118,14 @@ def pin_of(store: Store, path: str, earlier: Collection[str] = ()) -> str:
     A file that has one of the `earlier` pins keeps it, even if that pin covers a key.
     """
     exact = store.hash_file(store.root / path)
-    masked = None if exact in earlier else _masked_content(store, path)
+    if exact in earlier:
+        return exact
+    masked = _masked_content(store, path)
     return exact if masked is None else sha256(masked).hexdigest()
 
 
 def has_pin(store: Store, path: str, digest: str) -> bool:
+    """Return whether a file in the study is now what was pinned."""
     return pin_of(store, path, [digest]) == digest
 
 
@@ -118,16 +142,19 @@ def keep_copy(store: Store, path: str, digest: str) -> None:
     """Store what a pin is the hash of, so that a later change can be shown line by line."""
     if store.hash_file(store.root / path) == digest:
         store.keep(store.root / path)
-    elif (masked := _masked_content(store, path)) and sha256(masked).hexdigest() == digest:
+        return
+    masked = _masked_content(store, path)
+    if masked and sha256(masked).hexdigest() == digest:
         write_whole(store.local / "files" / digest, masked)
 
 
 def is_small(store: Store, path: str) -> bool:
+    """Return whether a file is small enough to go into git."""
     return (store.root / path).stat().st_size <= MOST_SHARED_BYTES
 
 
 def may_be_published(store: Store, path: str) -> bool:
-    """Code goes into git. Data and settings never do."""
+    """Return whether a pinned file's copy may go into git. Code may, and data and settings never do."""
     file = store.root / path
     return is_small(store, path) and is_code(file) and not file.is_symlink()
 
@@ -147,24 +174,30 @@ def shown_text(store: Store, path: str, digest: str) -> str | None:
 
 
 def line_diff(store: Store, path: str, before: str, after: str) -> list[str] | None:
-    """A unified diff between two versions of a text file, if both are stored or in place."""
-    old, new = shown_text(store, path, before), shown_text(store, path, after)
+    """Return a unified diff of two versions of a text file, or None unless both are stored or in place."""
+    old = shown_text(store, path, before)
+    new = shown_text(store, path, after)
     if old is None or new is None:
         return None
-    return list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm="", n=2))[2:]
+    diff = list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm="", n=2))
+    return diff[2:]  # The first two lines would name the files.
 
 
 def describe_mismatch(store: Store, path: str, digest: str, entry: str) -> str | None:
-    """How a file in the study differs from its pin, if it does."""
+    """Return a sentence on how a file in the study differs from its pin, or None if it does not."""
     if not (store.root / path).is_file():
         return f"{path}, which entry {entry} registered, is missing."
-    if (found := pin_of(store, path, [digest])) == digest:
+    current = pin_of(store, path, [digest])
+    if current == digest:
         return None
-    detail = ""
-    if diff := line_diff(store, path, digest, found):
-        count = max(sum(line.startswith(sign) for line in diff) for sign in "+-")
-        detail = f" ({plural(count, 'line differs', 'lines differ')})"
-    elif diff is not None:
-        has_secrets = MASK in (shown_text(store, path, found) or "")
-        detail = f" (only {'secrets or ' if has_secrets else ''}line endings differ)"
-    return f"{path} is not the file that entry {entry} registered{detail}."
+    sentence = f"{path} is not the file that entry {entry} registered"
+    diff = line_diff(store, path, digest, current)
+    if diff is None:
+        return f"{sentence}."
+    if diff:
+        added = sum(line.startswith("+") for line in diff)
+        removed = sum(line.startswith("-") for line in diff)
+        return f"{sentence} ({plural(max(added, removed), 'line differs', 'lines differ')})."
+    if MASK in (shown_text(store, path, current) or ""):
+        return f"{sentence} (only secrets or line endings differ)."
+    return f"{sentence} (only line endings differ)."

@@ -18,20 +18,29 @@ from prereg.registry.format.paths import has_code_suffix, matches
 from prereg.registry.pins.python_source import imports, texts_read
 
 _SETTINGS_SUFFIXES = frozenset((".yaml", ".yml", ".toml", ".cfg", ".ini", ".json"))
-_OWN = ("ledger/", "artifacts/shared/", "artifacts/local/", "registry/prereg.", "PREREG.md", ".git/")
+_OWN_PATHS = ("ledger/", "artifacts/shared/", "artifacts/local/", "registry/prereg.", "PREREG.md", ".git/")
 REPORT = "report.html"
 """Where `prereg report` writes by default."""
-_CLUTTER = ("__pycache__", ".git", ".ipynb_checkpoints")
+_CLUTTER_FOLDERS = ("__pycache__", ".git", ".ipynb_checkpoints")
 _MOST_SCANNED_BYTES = 1_000_000
+_LONGEST_FILE_NAME = 1000
+_LONGEST_FOLDER_NAME = 200
 _WORD = re.compile(r"[\w./@+-]+")
+_COMMENT_OR_REDIRECTION = re.compile(r"(?m)^\s*#.*$|(?<![-=<])>>?\s*\S+")
+_IMPORT_LINE = re.compile(r"(?m)^\s*(?:from\s+([\w.]+)\s+)?import\s+(.*)")
+_FILE_PATTERN = re.compile(r"[\w-][\w./*-]*\.\w+")
+
+_Folders = tuple[str, ...]
+"""The folders, relative to the study, in which a name is looked for."""
 
 
 def is_own(path: str) -> bool:
-    """Whether prereg itself writes this path."""
-    return path == REPORT or path.startswith(_OWN) or "../.git/" in path
+    """Return whether prereg itself, or git, writes this path."""
+    return path == REPORT or path.startswith(_OWN_PATHS) or "../.git/" in path
 
 
 def is_code(path: Path) -> bool:
+    """Return whether a file is code, by its suffix or, if it has none, by a `#!` at its start."""
     if path.suffix or not path.is_file():
         return has_code_suffix(path.name)
     with path.open("rb") as file:
@@ -39,81 +48,90 @@ def is_code(path: Path) -> bool:
 
 
 class References:
+    """Finds the files that a command depends on. Every path that it gives is relative to the study."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._top, self.bounds = repository_top(root), StudyBoundary(root)
-        self._direct: dict[tuple[str, tuple[str, ...]], set[str]] = {}
+        self.bounds = StudyBoundary(root)
+        self._top = repository_top(root)
+        self._direct_references: dict[tuple[str, _Folders], set[str]] = {}
 
     def reached(self, words: list[str], files: Iterable[str] = (), skip: Iterable[str] = ()) -> set[str]:
-        """All that a command's `words` lead to, with `files` and all that those lead to."""
-        top = os.path.relpath(self._top, self.root)
-        roots = ("", "src") if top == "." else ("", "src", top, f"{top}/src")
+        """Return all that a command's `words` lead to, with `files` and all that those lead to.
+
+        A file that matches a pattern in `skip` is left out, and is not searched.
+        """
+        roots = self._source_roots()
         queue = [*files, *self._in_command(words, roots)]
-        found: set[str] = set()
-        # Python puts the script's folder on its path, and scripts often add a few more.
-        folders = {*roots, *(os.path.dirname(path) for path in queue if path.endswith(".py"))}
-        for word in words:
-            if word.startswith("PYTHONPATH="):
-                folders.update(word.removeprefix("PYTHONPATH=").split(":"))
+        folders = _search_path(roots, queue, words)
+        reached: set[str] = set()
         while queue:
             path = queue.pop()
-            if path not in found and not matches(path, skip):
-                found.add(path)
-                key = (path, tuple(sorted(folders)))
-                if key not in self._direct:
-                    self._direct[key] = set(self._in_file(*key))
-                queue += self._direct[key]
-        return found
+            if path in reached or matches(path, skip):
+                continue
+            reached.add(path)
+            if (path, folders) not in self._direct_references:
+                self._direct_references[path, folders] = set(self._in_file(path, folders))
+            queue += self._direct_references[path, folders]
+        return reached
 
     def expand(self, pattern: str) -> list[str]:
-        """The files that one of a phase's `inputs` stands for."""
-        exact = (self.root / pattern).exists()
-        tops = [pattern] if exact else glob.glob(pattern, root_dir=self.root, recursive=True)
-        found: list[str] = []
-        for top in tops:
-            found += self._file(top)
-            for parent, folders, names in os.walk(self.root / top):
-                folders[:] = [name for name in folders if name not in _CLUTTER]
+        """Return the files that one of a phase's `inputs` stands for: a file, a folder or a pattern."""
+        if (self.root / pattern).exists():
+            starts = [pattern]
+        else:
+            starts = glob.glob(pattern, root_dir=self.root, recursive=True)
+        files: list[str] = []
+        for start in starts:
+            files += self._files_named(start)
+            for parent, folders, names in os.walk(self.root / start):
+                folders[:] = [name for name in folders if name not in _CLUTTER_FOLDERS]
                 for name in names:
-                    found += self._file(f"{parent}/{name}") if name != ".DS_Store" else ()
-        return found
+                    if name != ".DS_Store":
+                        files += self._files_named(f"{parent}/{name}")
+        return files
 
-    def _file(self, name: str, folders: Iterable[str] = ("",)) -> Iterator[str]:
+    def _source_roots(self) -> _Folders:
+        top = os.path.relpath(self._top, self.root)
+        return ("", "src") if top == "." else ("", "src", top, f"{top}/src")
+
+    def _files_named(self, name: str, folders: Iterable[str] = ("",)) -> Iterator[str]:
+        """Yield the file of this name in each folder that has one, if it is the researcher's to pin."""
         for folder in folders:
-            path = os.path.normpath(os.path.join(self.root, folder, name))
-            if os.path.isfile(path) and path.startswith(os.path.join(self._top, "")):
-                path = os.path.relpath(path, self.root)
-                if not is_own(path) and not self._in_environment(path):
+            absolute = os.path.normpath(os.path.join(self.root, folder, name))
+            if os.path.isfile(absolute) and absolute.startswith(os.path.join(self._top, "")):
+                path = os.path.relpath(absolute, self.root)
+                if not is_own(path) and not self._is_in_environment(path):
                     yield path
 
-    def _in_environment(self, path: str) -> bool:
+    def _is_in_environment(self, path: str) -> bool:
         """A virtual environment in the repository is software, which attempts record by its versions."""
         return any((self.root / folder / "pyvenv.cfg").exists() for folder in Path(path).parents[:-1])
 
-    def _in_command(self, words: list[str], folders: tuple[str, ...]) -> Iterator[str]:
+    def _in_command(self, words: list[str], folders: _Folders) -> Iterator[str]:
         for word in words:
-            yield from self._file(word.partition("=")[2])
+            yield from self._files_named(word.partition("=")[2])
             yield from self._in_text(word, folders)
         for option, value in pairwise(words):
             if option == "-c":
                 yield from self._in_python(value.encode(), "", folders)
             elif option == "-m":
-                yield from self._module(f"{value}.__main__", folders)
+                yield from self._module_files(f"{value}.__main__", folders)
 
-    def _in_text(self, text: str, folders: tuple[str, ...]) -> Iterator[str]:
-        if len(text) < 1000:
-            yield from self._file(text, folders)
+    def _in_text(self, text: str, folders: _Folders) -> Iterator[str]:
+        if len(text) < _LONGEST_FILE_NAME:
+            yield from self._files_named(text, folders)
         words = _WORD.findall(text)
         for word in set(words) - {text}:
             # In running text a bare word is seldom a file, and "$HERE/x.py" leaves HERE/x.py.
             if "." in word or "/" in word:
                 for name in {word, word.lstrip("/"), word.partition("/")[2]}:
-                    yield from self._file(name, folders)
+                    yield from self._files_named(name, folders)
         for option, value in pairwise(words):
             if option == "-m":
-                yield from self._module(f"{value}.__main__", folders)
+                yield from self._module_files(f"{value}.__main__", folders)
 
-    def _in_file(self, path: str, folders: tuple[str, ...]) -> Iterator[str]:
+    def _in_file(self, path: str, folders: _Folders) -> Iterator[str]:
         file = self.root / path
         is_settings = file.suffix.lower() in _SETTINGS_SUFFIXES
         if not (is_settings or is_code(file)) or file.stat().st_size > _MOST_SCANNED_BYTES:
@@ -123,34 +141,59 @@ class References:
         if file.suffix == ".py" or re.match(rb"#!.*python", content):
             yield from self._in_python(content, os.path.dirname(path), folders)
         else:
-            text = re.sub(r"(?m)^\s*#.*$|(?<![-=<])>>?\s*\S+", "", content.decode(errors="replace"))
+            # A file that a comment names is not read, and neither is one that output is sent to.
+            text = _COMMENT_OR_REDIRECTION.sub("", content.decode(errors="replace"))
             yield from self._in_text(text, folders)
 
-    def _in_python(self, content: bytes, package: str, folders: tuple[str, ...]) -> Iterator[str]:
+    def _in_python(self, content: bytes, package: str, folders: _Folders) -> Iterator[str]:
+        """Yield the files that some Python imports or names. `package` is the folder that it lies in."""
         try:
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(content)
-        except (SyntaxError, ValueError, RecursionError):  # perhaps written for a newer Python
-            text = content.decode(errors="replace")
-            for base, names in re.findall(r"(?m)^\s*(?:from\s+([\w.]+)\s+)?import\s+(.*)", text):
-                for name in re.findall(r"[\w.*]+", names) or ["*"]:
-                    yield from self._module(f"{base}.{name}".strip("."), folders)
-            yield from self._in_text(text, folders)
+        except (SyntaxError, ValueError, RecursionError):  # It may be written for a newer Python.
+            yield from self._in_unparsed_python(content.decode(errors="replace"), folders)
             return
         texts = texts_read(tree)
-        bases = {*folders, os.path.dirname(package)}
-        named = {os.path.join(base, text.lstrip("/")) for text in texts for base in bases if len(text) < 200}
-        folders = (*bases, *(folder for folder in named if os.path.isdir(self.root / folder)))
+        folders = self._with_named_folders({*folders, os.path.dirname(package)}, texts)
         for text in texts:
             yield from self._in_text(text, folders)
-            if "*" in text and re.fullmatch(r"[\w-][\w./*-]*\.\w+", text):
+            if "*" in text and _FILE_PATTERN.fullmatch(text):
                 yield from self.expand(text)
         for level, module in imports(tree):
-            relative_to = os.path.join(package, *[".."] * (level - 1))
-            yield from self._module(module, [relative_to] if level else folders)
+            if level:
+                relative_to = os.path.join(package, *[".."] * (level - 1))
+                yield from self._module_files(module, [relative_to])
+            else:
+                yield from self._module_files(module, folders)
 
-    def _module(self, module: str, folders: Iterable[str]) -> Iterator[str]:
+    def _with_named_folders(self, folders: set[str], texts: set[str]) -> _Folders:
+        """Add the folders that a script names, since it may put them on its path or join names to them."""
+        named: set[str] = set()
+        for text in texts:
+            if len(text) < _LONGEST_FOLDER_NAME:
+                named.update(os.path.join(folder, text.lstrip("/")) for folder in folders)
+        return (*folders, *(folder for folder in named if os.path.isdir(self.root / folder)))
+
+    def _in_unparsed_python(self, text: str, folders: _Folders) -> Iterator[str]:
+        for base, names in _IMPORT_LINE.findall(text):
+            for name in re.findall(r"[\w.*]+", names) or ["*"]:
+                yield from self._module_files(f"{base}.{name}".strip("."), folders)
+        yield from self._in_text(text, folders)
+
+    def _module_files(self, module: str, folders: Iterable[str]) -> Iterator[str]:
+        """Yield the files that importing a dotted name runs: those of its packages, and its own."""
         parts = module.split(".")
-        for stem in filter(None, ("/".join(parts[: end + 1]) for end in range(len(parts)))):
-            yield from self._file(f"{stem}.py", folders)
-            yield from self._file(f"{stem}/__init__.py", folders)
+        for count in range(1, len(parts) + 1):
+            if stem := "/".join(parts[:count]):
+                yield from self._files_named(f"{stem}.py", folders)
+                yield from self._files_named(f"{stem}/__init__.py", folders)
+
+
+def _search_path(roots: _Folders, files: list[str], words: list[str]) -> _Folders:
+    """Return where a command's imports are looked for: the roots, its scripts' folders, and PYTHONPATH."""
+    folders = set(roots)
+    folders.update(os.path.dirname(path) for path in files if path.endswith(".py"))
+    for word in words:
+        if word.startswith("PYTHONPATH="):
+            folders.update(word.removeprefix("PYTHONPATH=").split(":"))
+    return tuple(sorted(folders))

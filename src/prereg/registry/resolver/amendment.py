@@ -13,70 +13,97 @@ from prereg.registry.format.paths import matches
 from prereg.registry.format.phase import Phase, Pins
 from prereg.registry.format.placeholders import fill
 from prereg.registry.format.plan import Plan
-from prereg.registry.pins.files import inputs_of, pinned, with_pins
+from prereg.registry.pins.files import inputs_of, pin_phase, with_pins
 from prereg.registry.pins.references import References, is_code
 from prereg.registry.planfile.document import Document
 
 
 class AmendedLineage(Struct):
+    """What registering an amendment needs to know of the lineage that it amends."""
+
     plans: list[Plan]
+    """The versions so far, the oldest first."""
     late_files: Pins
-    """The late files that have been read."""
+    """The `file` tables that arrived after registration, as they were read."""
     decided_hypotheses: set[str]
     """The hypotheses that have their data."""
     is_side_effect: Callable[[Path], bool]
-    """Whether a file was written by a run."""
+    """Tells whether a file was written by a run."""
 
-    def carry_names_and_gates(self, plan: Plan, document: Document) -> None:
+    def check_names(self, plan: Plan, document: Document) -> None:
+        """Raise PlanError if a threshold has the name of an earlier estimate, or the other way round."""
         for section, other in ((THRESHOLDS, ESTIMATES), (ESTIMATES, THRESHOLDS)):
             for name in getattr(plan, section):
                 if any(name in getattr(earlier, other) for earlier in self.plans):
                     advice = f"this name was under {other}, and old rules still mean that. Choose another."
                     document.problem((section, name), advice)
         document.raise_problems()
-        # By default a hypothesis waits on every gate, but a follow-up's gate is no check on a finished one.
+
+    def keep_gates_of_decided(self, plan: Plan, document: Document) -> None:
+        """Keep new gates away from the hypotheses that are decided, unless their `requires` names them.
+
+        By default a hypothesis waits on every gate, but a follow-up's gate is no check on a finished one.
+        """
         for name in self.decided_hypotheses.intersection(plan.hypotheses):
-            before, now = self.plans[-1].hypotheses[name], plan.hypotheses[name]
+            before = self.plans[-1].hypotheses[name]
+            now = plan.hypotheses[name]
             has_the_default = document.data[HYPOTHESES][name].get("requires") is None
             if has_the_default and set(before.gates) <= set(now.gates):
                 plan.hypotheses[name] = replace(now, gates=before.gates)
 
-    def pinned(
+    def repin(
         self, references: References, store: Store, name: str, phase: Phase, earlier: Collection[str]
     ) -> Phase:
-        """Pin a phase afresh, but for files that are on another machine, and those that runs brought."""
+        """Pin a phase afresh, as `pin_phase` does, but with no change that the researcher did not make.
+
+        A file that is on another machine keeps its pin, and one that a run brought gets none.
+        """
         before = self.plans[-1].phases.get(name)
-        if before is None or _files_named(before) != _files_named(phase):
-            return pinned(references, store, phase, earlier)
-        old, written = before.all_pins(), phase.written_paths()
-        # Registering keeps a copy of each small file. Without one, this machine may never have had it.
-        elsewhere = {
-            path
-            for path, digest in old.items()
-            if not ((store.root / path).exists() or matches(path, phase.unpinned) or path in written)
-            and (phase.kind == "file" or not store.find(digest))
-        }
-        for cell in phase.cells().values() if phase.kind == "file" else ():
-            # Where a table's folder is here, a part that it lacks has been removed.
-            if (store.root / (table := fill(phase.source, cell))).is_dir():
-                elsewhere = {path for path in elsewhere if not is_part(path, table)}
-        fresh = pinned(references, store, phase, earlier, elsewhere)
+        if before is None or not _name_the_same_files(before, phase):
+            return pin_phase(references, store, phase, earlier)
+        old_pins = before.all_pins()
+        elsewhere = _files_elsewhere(store, phase, old_pins)
+        fresh = pin_phase(references, store, phase, earlier, elsewhere)
         by_cell = {}
         for label, cell in phase.cells().items():
             pins = fresh.pins_of(label)
-            new = pins.keys() - old.keys()
-            incidental = {path for path in new if self._is_incidental(store, phase, path, pins[path])}
-            incidental -= inputs_of(references, phase, cell, elsewhere) if incidental else set()
-            carried = {path: digest for path, digest in before.pins_of(label).items() if path in elsewhere}
-            by_cell[label] = {path: pins[path] for path in pins.keys() - incidental} | carried
+            new_paths = pins.keys() - old_pins.keys()
+            from_runs = {path for path in new_paths if self._came_with_a_run(store, phase, path, pins[path])}
+            if from_runs:
+                # What the plan lists under `inputs` is pinned, wherever it came from.
+                for path in from_runs - inputs_of(references, phase, cell, elsewhere):
+                    del pins[path]
+            for path, digest in before.pins_of(label).items():
+                if path in elsewhere:
+                    pins[path] = digest
+            by_cell[label] = pins
         return with_pins(phase, by_cell)
 
-    def _is_incidental(self, store: Store, phase: Phase, path: str, digest: str) -> bool:
-        file = store.root / path
+    def _came_with_a_run(self, store: Store, phase: Phase, path: str, digest: str) -> bool:
         if self.late_files.get(path) == digest:
             return True
+        file = store.root / path
         return phase.runs_code and not is_code(file) and self.is_side_effect(file)
 
 
-def _files_named(phase: Phase) -> tuple[str, str, list[str]]:
-    return phase.kind, phase.source, phase.inputs
+def _name_the_same_files(before: Phase, now: Phase) -> bool:
+    return (before.kind, before.source, before.inputs) == (now.kind, now.source, now.inputs)
+
+
+def _files_elsewhere(store: Store, phase: Phase, old_pins: Pins) -> set[str]:
+    """Return the pinned files that are missing here because this machine may never have had them."""
+    written = phase.written_paths()
+    elsewhere = set()
+    for path, digest in old_pins.items():
+        if (store.root / path).exists() or matches(path, phase.unpinned) or path in written:
+            continue
+        # Registering keeps a copy of each small file but a table. With a copy here, the file was removed.
+        if phase.kind == "file" or not store.find(digest):
+            elsewhere.add(path)
+    if phase.kind == "file":
+        for cell in phase.cells().values():
+            table = fill(phase.source, cell)
+            # Where a table's folder is here, a part that it lacks has been removed.
+            if (store.root / table).is_dir():
+                elsewhere = {path for path in elsewhere if not is_part(path, table)}
+    return elsewhere

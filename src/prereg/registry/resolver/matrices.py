@@ -6,81 +6,97 @@ from functools import partial
 
 from prereg.registry.format.cells import MOST_CELLS, Cell, combinations
 from prereg.registry.format.placeholders import PLACEHOLDER, texts_in
-from prereg.registry.planfile.schema import PhaseModel
+from prereg.registry.planfile.document import DocumentPart
+from prereg.registry.planfile.schema import Choices, PhaseModel
 from prereg.words import suggestion
 
-Problem = Callable[[str, str], None]
-Patterns = Sequence[Mapping[str, list[str]]]
+
+def matrix_values(model: PhaseModel) -> Choices:
+    """Return the values of each key. With `cells` and no `matrix`, the cells say what the values are."""
+    if model.matrix:
+        return {key: list(values) for key, values in model.matrix.items()}
+    mentions: Choices = {}
+    for pattern in model.cells:
+        for key, values in pattern.items():
+            mentions.setdefault(key, []).extend(values)
+    return {key: list(dict.fromkeys(values)) for key, values in mentions.items()}
 
 
-def values_of(given: PhaseModel) -> dict[str, list[str]]:
-    """With `cells` and no `matrix`, the cells say what the values are."""
-    if given.matrix:
-        return {key: list(values) for key, values in given.matrix.items()}
-    keys = dict.fromkeys(key for pattern in given.cells for key in pattern)
-    return {
-        key: list(dict.fromkeys(text for pattern in given.cells for text in pattern.get(key, ())))
-        for key in keys
-    }
+def size_fault(choices: Mapping[str, list[str]]) -> str | None:
+    """Return a message if there are more combinations of these choices than a phase may have."""
+    count = math.prod(map(len, choices.values()))
+    if count > MOST_CELLS:
+        return f"this makes {count:,} cells, and a phase may have {MOST_CELLS:,}."
+    return None
 
 
-def listed_cells(given: PhaseModel, matrix: dict[str, list[str]], problem: Problem) -> list[Cell]:
-    """Empty if every combination is a cell."""
+def listed_cells(model: PhaseModel, matrix: Choices, part: DocumentPart) -> list[Cell]:
+    """Return the cells that `cells` and `exclude` leave, or none if every combination is a cell."""
     for key in matrix:
         if not key.isidentifier():
-            problem("matrix", f"{key!r} cannot be a placeholder. Use letters, digits and _.")
-    if (count := math.prod(map(len, matrix.values()))) > MOST_CELLS:
-        problem("matrix", f"this makes {count:,} cells, and a phase may have {MOST_CELLS:,}.")
+            part.problem("matrix", f"{key!r} cannot be a placeholder. Use letters, digits and _.")
+    if fault := size_fault(matrix):
+        part.problem("matrix", fault)
         return []
-    if not (given.cells or given.exclude):
+    if not (model.cells or model.exclude):
         return []
-    cells = combinations(matrix)
-    wanted = matching(cells, given.cells, matrix, partial(problem, "cells")) if given.cells else cells
-    excluded = matching(cells, given.exclude, matrix, partial(problem, "exclude"))
-    unwanted = {tuple(cell.values()) for cell in excluded}
-    listed = [cell for cell in wanted if tuple(cell.values()) not in unwanted]
-    if not listed:
-        problem("exclude" if given.exclude else "cells", "this leaves the phase no cell.")
-    return listed if len(listed) < count else []
+    all_cells = combinations(matrix)
+    cells = all_cells
+    if model.cells:
+        cells = cells_matching(all_cells, model.cells, matrix, partial(part.problem, "cells"))
+    _check_patterns(model.exclude, matrix, partial(part.problem, "exclude"))
+    cells = [cell for cell in cells if not _matches_any(cell, model.exclude)]
+    if not cells:
+        part.problem("exclude" if model.exclude else "cells", "this leaves the phase no cell.")
+    return cells if len(cells) < len(all_cells) else []
 
 
-def matching(
-    cells: Iterable[Cell], patterns: Patterns, matrix: Mapping[str, list[str]], problem: Callable[[str], None]
+def cells_matching(
+    cells: Iterable[Cell], patterns: Sequence[Choices], matrix: Choices, report: Callable[[str], None]
 ) -> list[Cell]:
-    for key, texts in (item for pattern in patterns for item in pattern.items()):
-        if key not in matrix:
-            problem(f"{key} is not a key of the matrix. {suggestion(key, matrix)}")
-            continue
-        for text in texts:
-            if text not in matrix[key]:
-                problem(f"{text} is not a value of {key}. {suggestion(text, matrix[key])}")
-    return [
-        cell
-        for cell in cells
-        if any(all(cell.get(key) in texts for key, texts in pattern.items()) for pattern in patterns)
-    ]
+    """Return the cells that match any pattern, and report each key or value that the matrix lacks."""
+    _check_patterns(patterns, matrix, report)
+    return [cell for cell in cells if _matches_any(cell, patterns)]
 
 
-def settings_used(given: PhaseModel, problem: Problem) -> dict[str, Cell]:
-    """Only what the phase fills in, so that a shared matrix does not rerun it for another phase's setting."""
-    texts = (
-        given.run,
-        given.file,
-        given.sql,
-        given.table,
-        *given.inputs,
-        *given.hub.values(),
-        *given.expect.files,
-        *texts_in(given.options),
-    )
-    used = {name for text in texts for name in PLACEHOLDER.findall(text or "") if "." in name}
+def _matches_any(cell: Cell, patterns: Sequence[Choices]) -> bool:
+    return any(all(cell.get(key) in values for key, values in pattern.items()) for pattern in patterns)
+
+
+def _check_patterns(patterns: Sequence[Choices], matrix: Choices, report: Callable[[str], None]) -> None:
+    for pattern in patterns:
+        for key, values in pattern.items():
+            if key not in matrix:
+                report(f"{key} is not a key of the matrix. {suggestion(key, matrix)}")
+                continue
+            for value in values:
+                if value not in matrix[key]:
+                    report(f"{value} is not a value of {key}. {suggestion(value, matrix[key])}")
+
+
+def settings_used(model: PhaseModel, part: DocumentPart) -> dict[str, Cell]:
+    """Return the matrix's settings that the phase fills in somewhere, by `key=value`.
+
+    The others are left out, so that phases can share a matrix and not rerun for each other's settings.
+    """
     settings: dict[str, Cell] = {}
-    for name in sorted(used):
-        key, _, setting = name.partition(".")
-        for value, own in given.matrix.get(key, {}).items():
-            if setting in own:
-                settings.setdefault(f"{key}={value}", {})[name] = own[setting]
+    for placeholder in sorted(_placeholders_in(model)):
+        key, dot, setting = placeholder.partition(".")
+        if not dot:
+            continue
+        for value, own_settings in model.matrix.get(key, {}).items():
+            if setting in own_settings:
+                settings.setdefault(f"{key}={value}", {})[placeholder] = own_settings[setting]
             else:
-                hint = suggestion(setting, own)
-                problem(f"matrix.{key}.{value}", f"{value} has no setting {setting}. {hint}")
+                hint = suggestion(setting, own_settings)
+                part.problem(f"matrix.{key}.{value}", f"{value} has no setting {setting}. {hint}")
     return settings
+
+
+def _placeholders_in(model: PhaseModel) -> set[str]:
+    sources = [model.run, model.file, model.sql, model.options]
+    paths = [model.table, *model.inputs, *model.hub.values(), *model.expect.files]
+    placeholders = set()
+    for text in texts_in([sources, paths]):
+        placeholders.update(PLACEHOLDER.findall(text))
+    return placeholders

@@ -1,15 +1,13 @@
-"""One phase as written, on its way to being stored: what it runs, what it reads, and in which cells."""
-
-from __future__ import annotations
+"""Resolving one phase: what it runs, what it reads, and in which cells."""
 
 import os
 import re
-from functools import partial
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from prereg.artifacts.hub import ADDRESS
+from prereg.registry.format.graph import PHASES
 from prereg.registry.format.phase import Outline, Phase, Resources
 from prereg.registry.format.placeholders import (
     COMMON_VARIABLES,
@@ -21,168 +19,205 @@ from prereg.registry.format.placeholders import (
     variables_in,
 )
 from prereg.registry.format.plan import Plan
-from prereg.registry.planfile.document import Document, Place
+from prereg.registry.planfile.document import Document, DocumentPart
 from prereg.registry.planfile.schema import PhaseModel, PlanModel
-from prereg.registry.resolver.matrices import listed_cells, settings_used, values_of
-from prereg.registry.resolver.phase_table import TableDraft
-from prereg.registry.resolver.settings import Settings
-from prereg.registry.resolver.surroundings import Collector
+from prereg.registry.resolver.matrices import listed_cells, matrix_values, settings_used
+from prereg.registry.resolver.names import split_requires
+from prereg.registry.resolver.phase_table import TableResolver
+from prereg.registry.resolver.settings import SettingsResolver
+from prereg.registry.resolver.surroundings import Surroundings, leaves_folder
 from prereg.words import listing, suggestion
 
-if TYPE_CHECKING:
-    from prereg.registry.resolver.phases import Phases
-
-_SHELL_WORDS = frozenset(("|", "||", "&&", ";", ">", ">>", "<", "2>", "2>&1", "&"))
+_SHELL_OPERATORS = frozenset(("|", "||", "&&", ";", ">", ">>", "<", "2>", "2>&1", "&"))
+_OUTPUT_FOLDER = "$PREREG_OUT"
 
 
-def split_requires(
-    names: list[str], model: PlanModel, adopted: Plan, document: Document, place: Place
-) -> tuple[list[str], list[str]]:
-    """The phases and the gates among `names`."""
-    phases, gates = {*model.phases, *adopted.phases}, {*model.gates, *adopted.gates}
-    for name in set(names) - phases - gates:
-        document.problem(
-            place, f"{name} is neither a gate nor a phase. {suggestion(name, sorted(gates | phases))}"
+@dataclass
+class PhaseContext:
+    """What resolving one phase needs to know of the rest of its plan."""
+
+    model: PlanModel
+    adopted: Plan
+    document: Document
+    surroundings: Surroundings
+    phases: dict[str, Phase]
+    """The phases that are adopted, or resolved so far."""
+    outlines: dict[str, Outline]
+    """The table of each of those that has one."""
+
+
+class PhaseResolver:
+    """Resolves a phase in two steps. Making one finds what it `reads`, and `resolve` needs those resolved."""
+
+    def __init__(self, name: str, model: PhaseModel, context: PhaseContext) -> None:
+        self._name = name
+        self._model = model
+        self._context = context
+        self._part = DocumentPart(context.document, (PHASES, name))
+        self.reads, self._gates = split_requires(
+            model.requires, context.model, context.adopted, context.document, (PHASES, name, "requires")
         )
-    return sorted(phases.intersection(names)), sorted(gates.intersection(names))
-
-
-class Draft:
-    def __init__(self, name: str, given: PhaseModel, others: Phases) -> None:
-        self.name, self.given, self.others = name, given, others
-        self.document, self.earlier = others.document, others.resolved
-        self.reads, self.gates = split_requires(
-            given.requires, others.model, others.adopted, self.document, ("phases", name, "requires")
+        matrix = matrix_values(model)
+        self._matrix_only = Phase(
+            kind="run",
+            source="",
+            matrix=matrix,
+            listed=listed_cells(model, matrix, self._part),
+            settings=settings_used(model, self._part),
         )
-        self.matrix = values_of(given)
-        listed, settings = listed_cells(given, self.matrix, self.problem), settings_used(given, self.problem)
-        self.document.raise_problems()
-        self.sketch = Phase(kind="run", source="", matrix=self.matrix, listed=listed, settings=settings)
-        self.cells = list(self.sketch.cells().values())
-        self.settings = self.settings_of_type() if given.uses else None
-        self.reads = sorted({*self.reads, *(self.settings.reads if self.settings else ())})
+        context.document.raise_problems()
+        self._cells = list(self._matrix_only.cells().values())
+        self._settings: SettingsResolver | None = None
+        if model.uses:
+            self._settings = self._validate_settings()
+            self.reads = sorted({*self.reads, *self._settings.reads})
 
-    def problem(self, key: str, message: str) -> None:
-        self.document.problem(("phases", self.name, *key.split(".")), message)
-
-    def settings_of_type(self) -> Settings:
-        for key, value in self.given.options.items():
-            for text in texts_in(value):
-                if not any(char.isspace() for char in text):  # braces in a prompt are not placeholders
-                    self.check_placeholders(f"with.{key}", text)
-        for text in self.matrix.get("seed", ()):
-            if not re.fullmatch(r"[0-9]{1,18}", text):
-                self.problem("matrix.seed", f"this seeds the phase, so {text} must be a whole number.")
-        self.document.raise_problems()
-        known = [*self.others.adopted.phases, *self.others.model.phases]
-        collector = partial(Collector, self.others.around, known)
-        return Settings(self.name, self.given, self.sketch.cells(), self.document, collector)
-
-    def source(self) -> tuple[Literal["run", "file", "sql", "uses"], str, str | None]:
-        """Its kind, what it runs, and its table's name."""
-        given = self.given
-        if given.run is not None:
-            return "run", self.command(given.run), given.table
-        if given.file is not None:
-            return "file", (path := self.inside("file", given.file)), os.path.basename(path)
-        if given.uses is not None:
-            return "uses", given.uses, f"{self.name}.jsonl"
-        return "sql", (given.sql or "").strip(), given.table or f"{self.name}.parquet"
-
-    def phase(self) -> tuple[Phase, Outline]:
-        given, (kind, source, table) = self.given, self.source()
-        declared = TableDraft(
-            given, self.matrix, {name: self.earlier[name] for name in self.reads}, self.document, self.problem
-        )
-        declared.check(kind, table)
-        outline = Outline(is_open=kind != "sql" or bool(given.columns))
-        if self.settings:
-            self.document.raise_problems()
-            outline = self.settings.outline(self.reads, self.earlier, self.others.outlines)
-        columns = declared.columns(kind, source, table, outline, self.cells[0])
-        phase = replace(
-            self.sketch,
-            kind=kind,
-            source=source,
-            reads=self.reads,
-            gates=self.gates,
-            hub=self.hub(),
-            inputs=sorted(self.inside("inputs", path) for path in given.inputs),
-            unpinned=sorted(map(os.path.normpath, given.unpinned)),
-            writes=given.writes and self.inside("writes", given.writes),
-            seed=self.others.model.seed if kind in ("run", "uses") else None,
-            table=table and self.inside("table", table, "$PREREG_OUT"),
-            columns=columns,
-            expect=declared.expect(
-                columns, [self.inside("expect.files", path, "$PREREG_OUT") for path in given.expect.files]
-            ),
-            resources=Resources(**given.resources.model_dump()) if given.resources else Resources(),
-            private=given.private,
-        )
-        if self.settings:
-            # Its settings are stored filled in, so a matrix's are part of its recipe only through them.
-            own = settings_used(given.model_copy(update={"options": {}}), self.problem)
-            phase = replace(phase, settings=own, outline=replace(outline, columns={}))
-            phase = self.settings.stored(phase, self.others.around)
-            self.others.around.warnings += self.settings.warnings()
-        elif self.others.has_types and kind == "file":
-            outline = self.others.around.outline_of(self.name, phase)
+    def resolve(self) -> tuple[Phase, Outline]:
+        """Return the phase as it is stored, and what later phases can know of its table."""
+        phase = self._with_source()
+        required = {name: self._context.phases[name] for name in self.reads}
+        table = TableResolver(self._model, phase, required, self._part)
+        table.check_name()
+        if self._settings:
+            self._context.document.raise_problems()
+            outline = self._settings.outline(required, self._context.outlines)
+        else:
+            # A query gives exactly the columns that it selects, unless only some of them are declared.
+            outline = Outline(is_open=phase.kind != "sql" or bool(self._model.columns))
+        columns = table.columns(outline, self._cells[0])
+        files = [self._path("expect.files", path, _OUTPUT_FOLDER) for path in self._model.expect.files]
+        phase = replace(self._with_other_keys(phase), columns=columns, expect=table.expect(columns, files))
+        if self._settings:
+            phase = self._with_settings(phase, self._settings, outline)
+        elif phase.kind == "file" and self._plan_has_phase_types():
+            outline = self._context.surroundings.outline_of(self._name, phase)
         return phase, replace(outline, columns=columns)
 
-    def hub(self) -> dict[str, str]:
-        for name, address in self.given.hub.items():
-            self.check_placeholders(f"hub.{name}", address)
-            if not name.isidentifier() or input_variable(name) in map(input_variable, self.reads):
-                self.problem(
-                    f"hub.{name}", "this names a variable, so it must be a word that no required phase has."
-                )
-            elif not self.given.run:
-                self.problem("hub", "only a `run` phase reads from the hub.")
-            elif not all(ADDRESS.fullmatch(fill(address, cell)) for cell in self.cells):
-                advice = "Write [datasets/]owner/name@COMMIT[/path], with all 40 digits: a branch can move."
-                self.problem(f"hub.{name}", f"this is not a repository at a commit. {advice}")
-        return self.given.hub
+    def _plan_has_phase_types(self) -> bool:
+        """Only a phase type needs a file's undeclared columns, so a file is not opened for other plans."""
+        return any(phase.uses for phase in self._context.model.phases.values())
 
-    def command(self, command: str) -> str:
+    def _with_source(self) -> Phase:
+        """Return the phase with its kind, what it runs, and its table's name as that was written."""
+        model = self._model
+        phase = self._matrix_only
+        if model.run is not None:
+            self._check_command(model.run)
+            return replace(phase, kind="run", source=model.run.strip(), table=model.table)
+        if model.file is not None:
+            path = self._path("file", model.file)
+            return replace(phase, kind="file", source=path, table=os.path.basename(path))
+        if model.uses is not None:
+            return replace(phase, kind="uses", source=model.uses, table=f"{self._name}.jsonl")
+        query = (model.sql or "").strip()
+        return replace(phase, kind="sql", source=query, table=model.table or f"{self._name}.parquet")
+
+    def _with_other_keys(self, phase: Phase) -> Phase:
+        model = self._model
+        self._check_hub()
+        return replace(
+            phase,
+            reads=self.reads,
+            gates=self._gates,
+            hub=model.hub,
+            inputs=sorted(self._path("inputs", path) for path in model.inputs),
+            unpinned=sorted(map(os.path.normpath, model.unpinned)),
+            writes=self._path("writes", model.writes) if model.writes else None,
+            seed=self._context.model.seed if phase.runs_code else None,
+            table=self._path("table", phase.table, _OUTPUT_FOLDER) if phase.table else phase.table,
+            resources=Resources(**model.resources.model_dump()) if model.resources else Resources(),
+            private=model.private,
+        )
+
+    def _validate_settings(self) -> SettingsResolver:
+        for key, value in self._model.options.items():
+            for text in texts_in(value):
+                if _is_one_word(text):  # Braces in a prompt are not placeholders.
+                    self._check_placeholders(f"with.{key}", text)
+        for text in self._matrix_only.matrix.get("seed", ()):
+            if not re.fullmatch(r"[0-9]{1,18}", text):
+                self._part.problem("matrix.seed", f"this seeds the phase, so {text} must be a whole number.")
+        context = self._context
+        context.document.raise_problems()
+        phase_names = [*context.adopted.phases, *context.model.phases]
+        cells = self._matrix_only.cells()
+        return SettingsResolver(self._name, self._model, cells, self._part, context.surroundings, phase_names)
+
+    def _with_settings(self, phase: Phase, settings: SettingsResolver, outline: Outline) -> Phase:
+        # `with` is stored filled in, so the matrix's settings that only it uses need no storing of their own.
+        without_options = self._model.model_copy(update={"options": {}})
+        matrix_settings = settings_used(without_options, self._part)
+        phase = settings.add_to(
+            replace(phase, settings=matrix_settings, outline=replace(outline, columns={}))
+        )
+        self._context.surroundings.warnings += settings.warnings()
+        return phase
+
+    def _check_hub(self) -> None:
+        for name, address in self._model.hub.items():
+            key = f"hub.{name}"
+            self._check_placeholders(key, address)
+            if not name.isidentifier() or input_variable(name) in map(input_variable, self.reads):
+                self._part.problem(
+                    key, "this names a variable, so it must be a word that no required phase has."
+                )
+            elif not self._model.run:
+                self._part.problem("hub", "only a `run` phase reads from the hub.")
+            elif not all(ADDRESS.fullmatch(fill(address, cell)) for cell in self._cells):
+                advice = "Write [datasets/]owner/name@COMMIT[/path], with all 40 digits: a branch can move."
+                self._part.problem(key, f"this is not a repository at a commit. {advice}")
+
+    def _check_command(self, command: str) -> None:
         try:
             words = split_command(command)
         except ValueError as error:
-            self.problem("run", f"cannot split the command: {str(error).lower()}. Check its quotes.")
-            return command
-        if operators := _SHELL_WORDS.intersection(words):
-            self.problem(
+            self._part.problem("run", f"cannot split the command: {str(error).lower()}. Check its quotes.")
+            return
+        if operators := _SHELL_OPERATORS.intersection(words):
+            self._part.problem(
                 "run",
                 f"there is no shell to read `{min(operators)}`. Put the line in a script, and name "
                 "any table that it leaves in the study under `writes`.",
             )
-        if words and words[0].partition("=")[0].isidentifier() and "=" in words[0]:
-            self.problem("run", f"there is no shell to set {words[0]}. Start the command with `env`.")
+        if words and _is_assignment(words[0]):
+            self._part.problem("run", f"there is no shell to set {words[0]}. Start the command with `env`.")
         for word in words:
-            if not any(char.isspace() for char in word):  # braces in inline code are not placeholders
-                self.check_placeholders("run", word)
-        self.check_variables(words)
-        return command.strip()
+            if _is_one_word(word):  # Braces in inline code are not placeholders.
+                self._check_placeholders("run", word)
+        self._check_variables(words)
 
-    def check_variables(self, words: list[str]) -> None:
-        given = [*COMMON_VARIABLES, *map(input_variable, [*self.reads, *self.given.hub])]
+    def _check_variables(self, words: list[str]) -> None:
+        available = [*COMMON_VARIABLES, *map(input_variable, [*self.reads, *self._model.hub])]
         for name in variables_in(words):
-            if name not in given:
-                self.problem(
+            if name not in available:
+                self._part.problem(
                     "run",
-                    f"this phase is given no ${name}. It has {listing(given, 12)}. Correct the name, "
+                    f"this phase is given no ${name}. It has {listing(available, 12)}. Correct the name, "
                     "end it as in ${PREREG_OUT}_x, or add the phase that it reads to `requires`.",
                 )
 
-    def check_placeholders(self, key: str, text: str) -> None:
+    def _check_placeholders(self, key: str, text: str) -> None:
+        cell = self._cells[0]
         for name in PLACEHOLDER.findall(text):
-            if name not in self.cells[0] and name.partition(".")[0].isidentifier():
-                self.problem(
-                    key, f"{{{name}}} is not a key of this phase's matrix. {suggestion(name, self.cells[0])}"
-                )
+            could_be_key = name.partition(".")[0].isidentifier()  # `{3}` is not, as in a regular expression.
+            if could_be_key and name not in cell:
+                hint = suggestion(name, cell)
+                self._part.problem(key, f"{{{name}}} is not a key of this phase's matrix. {hint}")
 
-    def inside(self, key: str, path: str, folder: str = "the study") -> str:
-        self.check_placeholders(key, path)
-        for filled in {os.path.normpath(fill(path, cell)) for cell in (self.cells if "{" in path else [{}])}:
-            if os.path.isabs(filled) or filled.split("/")[0] in ("..", "~"):
-                self.problem(key, f"{filled} is outside {folder}. Give a path relative to it.")
+    def _path(self, key: str, path: str, folder: str = "the study") -> str:
+        """Return a path in its normal form, and report it if it leaves its folder in any cell."""
+        self._check_placeholders(key, path)
+        versions = {fill(path, cell) for cell in self._cells} if "{" in path else {path}
+        for version in map(os.path.normpath, versions):
+            if leaves_folder(version):
+                self._part.problem(key, f"{version} is outside {folder}. Give a path relative to it.")
         return os.path.normpath(path)
+
+
+def _is_one_word(text: str) -> bool:
+    return not any(char.isspace() for char in text)
+
+
+def _is_assignment(word: str) -> bool:
+    name, equals, _ = word.partition("=")
+    return bool(equals) and name.isidentifier()

@@ -1,9 +1,6 @@
-"""What a phase says of its table: the file, its columns, and the rows that are expected."""
+"""Resolving what a phase says of its table: the file, its columns, and the rows that are expected."""
 
 import codecs
-import math
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,169 +10,219 @@ from prereg.artifacts.tables.files.names import compression_of
 from prereg.artifacts.tables.formats import FORMATS, format_named, table_format
 from prereg.artifacts.tables.queries.execution import columns_of_query
 from prereg.errors import TableError
-from prereg.registry.format.cells import MOST_CELLS, Cell
+from prereg.registry.format.cells import Cell
 from prereg.registry.format.phase import Expect, Outline, Phase
 from prereg.registry.format.placeholders import fill_query
-from prereg.registry.planfile.document import Document
+from prereg.registry.planfile.document import DocumentPart
 from prereg.registry.planfile.schema import PhaseModel
+from prereg.registry.resolver.matrices import size_fault
 from prereg.words import listing, suggestion
 
+_INTEGER_LIMIT = 2**63
 
-@dataclass
-class TableDraft:
-    given: PhaseModel
-    matrix: dict[str, list[str]]
-    reads: dict[str, Phase]
-    document: Document
-    problem: Callable[[str, str], None]
-    """Takes the key at fault, within the phase, and the message."""
 
-    def check(self, kind: str, table: str | None) -> None:
-        given = self.given
-        if kind == "file" and given.table:
-            self.problem("table", "a `file` phase's table is the file itself. Remove `table`.")
-        if kind == "uses" and given.table:
-            self.problem("table", f"a `uses` phase's table is {table}. Remove `table`.")
-        if kind == "sql" and given.inputs:
-            self.problem("inputs", "a query reads no files. Add a `file` phase, and require that.")
-        may_be_folder = kind == "file" and not Path(table or "").suffix
-        if table and not table_format(table) and not may_be_folder:
-            key = "file" if kind == "file" else "table"
-            self.problem(key, f"{table} is not a table. Its name must end in one of {listing(FORMATS, 20)}.")
-        if "*" in (given.file or "") or (kind == "sql" and "*" in (table or "")):
-            self.problem(
-                "file" if kind == "file" else "table",
-                "only the `table` of a command may have a `*`. Choose the file's name in advance.",
+class TableResolver:
+    """Checks one phase's table. The `phase` need have only its kind, source, matrix and table's name."""
+
+    def __init__(
+        self, model: PhaseModel, phase: Phase, required: dict[str, Phase], part: DocumentPart
+    ) -> None:
+        self._model = model
+        self._kind = phase.kind
+        self._source = phase.source
+        self._table = phase.table
+        self._matrix = phase.matrix
+        self._required = required
+        self._part = part
+        self._is_made_outside_prereg = phase.kind in ("run", "file")
+
+    def check_name(self) -> None:
+        """Report a table that this kind of phase cannot have, or that lacks its columns."""
+        self._check_keys_fit_kind()
+        if self._table:
+            self._check_file_name(self._table)
+            if self._is_made_outside_prereg and not self._model.columns:
+                self._part.problem(
+                    "columns", "declare the table's columns, such as {arm: text, score: number}."
+                )
+        elif self._model.columns:
+            self._part.problem("columns", "add `table`: the file that the command writes into $PREREG_OUT.")
+
+    def _check_keys_fit_kind(self) -> None:
+        if self._kind == "file" and self._model.table:
+            self._part.problem("table", "a `file` phase's table is the file itself. Remove `table`.")
+        if self._kind == "uses" and self._model.table:
+            self._part.problem("table", f"a `uses` phase's table is {self._table}. Remove `table`.")
+        if self._kind == "sql" and self._model.inputs:
+            self._part.problem("inputs", "a query reads no files. Add a `file` phase, and require that.")
+
+    def _check_file_name(self, table: str) -> None:
+        key = "file" if self._kind == "file" else "table"
+        format_name = table_format(table)
+        may_be_folder = self._kind == "file" and not Path(table).suffix
+        if not format_name and not may_be_folder:
+            endings = listing(FORMATS, 20)
+            self._part.problem(key, f"{table} is not a table. Its name must end in one of {endings}.")
+        if "*" in (self._model.file or "") or (self._kind == "sql" and "*" in table):
+            self._part.problem(
+                key, "only the `table` of a command may have a `*`. Choose the file's name in advance."
             )
-        if (
-            kind == "sql"
-            and table
-            and (name := table_format(table))
-            and (compression_of(table) or format_named(name).stacked_suffix)
-        ):
-            self.problem("table", f"a query cannot write {table}. Name a .parquet, .csv or .jsonl file.")
-        if table and not given.columns and kind in ("run", "file"):
-            self.problem("columns", "declare the table's columns, such as {arm: text, score: number}.")
-        if given.columns and not table:
-            self.problem("columns", "add `table`: the file that the command writes into $PREREG_OUT.")
+        if self._kind != "sql" or not format_name:
+            return
+        if compression_of(table) or format_named(format_name).stacked_suffix:
+            self._part.problem(key, f"a query cannot write {table}. Name a .parquet, .csv or .jsonl file.")
 
-    def columns(
-        self, kind: str, source: str, table: str | None, outline: Outline, cell: Cell
-    ) -> dict[str, Column]:
-        columns = {name: Column(**column.model_dump()) for name, column in self.given.columns.items()}
-        self._check_fields(kind, columns)
-        if kind == "uses":
-            known = [*outline.columns, *outline.undeclared, *self.matrix]
-            for name in () if outline.is_open else columns.keys() - known:
-                self.problem(f"columns.{name}", f"{source} gives no such column. {suggestion(name, known)}")
-            columns = {**outline.columns, **columns}
-        if kind == "sql":
-            columns = self._query_columns(fill_query(source, cell), columns)
-        if table:
-            columns = {**{key: Column("text") for key in self.matrix}, **columns}
+    def columns(self, outline: Outline, cell: Cell) -> dict[str, Column]:
+        """Return the table's columns: the matrix's keys, those that its kind gives, and those declared.
+
+        `outline` is what a phase type gives, and `cell` is any cell, to fill in a query with.
+        """
+        columns = {name: Column(**column.model_dump()) for name, column in self._model.columns.items()}
+        self._check_fields(columns)
+        if self._kind == "uses":
+            self._check_required_tables_are_plain()
+            columns = self._phase_type_columns(outline, columns)
+        elif self._kind == "sql":
+            columns = self._query_columns(fill_query(self._source, cell), columns)
+        if self._table:
+            columns = dict.fromkeys(self._matrix, Column("text")) | columns
         if len({name.lower() for name in columns}) < len(columns):
-            self.problem("columns", "two columns differ only in letter case. Rename one.")
-        for key, texts in self.matrix.items():
+            self._part.problem("columns", "two columns differ only in letter case. Rename one.")
+        for key, texts in self._matrix.items():
             if key in columns:
-                self._typed(f"matrix.{key}", texts, columns[key].type)
-        if layout := self._layout(kind, table):
+                self._typed_labels(f"matrix.{key}", texts, columns[key].type)
+        if layout := self._layout():
             columns = {name: replace(column, layout=layout) for name, column in columns.items()}
         return columns
 
-    def _layout(self, kind: str, table: str | None) -> Layout | None:
-        encoding, rows_at = self.given.encoding, self.given.rows_at
+    def _check_fields(self, columns: dict[str, Column]) -> None:
+        for name, column in columns.items():
+            if column.field and not self._is_made_outside_prereg:
+                message = f"a `{self._kind}` phase names its own columns. Remove `field`."
+                self._part.problem(f"columns.{name}.field", message)
+
+    def _check_required_tables_are_plain(self) -> None:
+        """A phase type's job is known by the files that it reads, so it would not notice another `field`."""
+        for name, phase in self._required.items():
+            if layout_of(phase.columns):
+                feature = "`encoding` or `rows_at`"
+            elif any(column.field for column in phase.columns.values()):
+                feature = "columns with a `field`"
+            else:
+                continue
+            self._part.problem(
+                "uses",
+                f"{name} has {feature}, which only estimates and queries can read. "
+                f"Put a phase between the two, with `sql: SELECT * FROM {name}`.",
+            )
+
+    def _phase_type_columns(self, outline: Outline, declared: dict[str, Column]) -> dict[str, Column]:
+        if not outline.is_open:
+            available = [*outline.columns, *outline.undeclared, *self._matrix]
+            for name in declared.keys() - available:
+                hint = suggestion(name, available)
+                self._part.problem(f"columns.{name}", f"{self._source} gives no such column. {hint}")
+        return {**outline.columns, **declared}
+
+    def _query_columns(self, query: str, declared: dict[str, Column]) -> dict[str, Column]:
+        """Return the declared columns or, if there are none, all that the query selects."""
+        # A fault in a table that the query reads would show here as a misleading second one.
+        self._part.document.raise_problems()
+        tables = {name: phase.columns for name, phase in self._required.items() if phase.table}
+        try:
+            selected = columns_of_query(query, tables)
+        except TableError as error:
+            self._part.refuse("sql", str(error))
+        for name in declared.keys() - self._matrix.keys():
+            if name.lower() not in map(str.lower, selected):
+                hint = suggestion(name, selected)
+                self._part.problem(f"columns.{name}", f"the query gives no such column. {hint}")
+        return declared or selected
+
+    def _layout(self) -> Layout | None:
+        """Return how the file is to be read, or None if the plan says nothing unusual of that."""
+        encoding = self._model.encoding
+        rows_at = self._model.rows_at
+        table = self._table
         if not encoding and not rows_at:
             return None
-        if kind not in ("run", "file") or not table:
+        if not self._is_made_outside_prereg or not table:
             key = "encoding" if encoding else "rows_at"
-            self.problem(key, f"this is for a `file`, or the `table` of a command. Remove `{key}`.")
+            self._part.problem(key, f"this is for a `file`, or the `table` of a command. Remove `{key}`.")
             return None
-        table_kind = format_named(table_format(table) or "parquet")
-        if rows_at and not table_kind.has_several_tables:
-            self.problem("rows_at", f"this is for .json and .xlsx, and the table is {table}. Remove it.")
-        if encoding and not table_kind.is_text:
-            self.problem("encoding", f"{table} is not a text file. Remove `encoding`.")
-        encoding = encoding and self._codec(encoding)
-        return Layout(encoding, rows_at) if encoding or rows_at else None
+        file_format = format_named(table_format(table) or "parquet")  # A folder has no suffix.
+        if rows_at and not file_format.has_several_tables:
+            self._part.problem(
+                "rows_at", f"this is for .json and .xlsx, and the table is {table}. Remove it."
+            )
+        if encoding and not file_format.is_text:
+            self._part.problem("encoding", f"{table} is not a text file. Remove `encoding`.")
+        codec = self._codec(encoding) if encoding else None
+        return Layout(codec, rows_at) if codec or rows_at else None
 
     def _codec(self, encoding: str) -> str | None:
         """Return an encoding's usual name, so that another spelling is no change. UTF-8 needs none."""
         try:
-            "".encode(encoding)  # which refuses codecs that are not for text, such as base64
+            "".encode(encoding)  # This refuses codecs that are not for text, such as base64.
             name = codecs.lookup(encoding).name
         except (LookupError, ValueError):
-            self.problem("encoding", f"{encoding} is not an encoding. Give one such as cp1252 or utf-16.")
+            self._part.problem(
+                "encoding", f"{encoding} is not an encoding. Give one such as cp1252 or utf-16."
+            )
             return None
         return None if name in ("utf-8", "utf-8-sig") else name
 
-    def _check_fields(self, kind: str, columns: dict[str, Column]) -> None:
-        for name in [name for name, column in columns.items() if column.field]:
-            if kind not in ("run", "file"):
-                self.problem(
-                    f"columns.{name}.field", f"a `{kind}` phase names its own columns. Remove `field`."
-                )
-        # A phase type's job is known by the files that it reads, so it would not notice another `field`.
-        for name in self.reads if kind == "uses" else ():
-            read = self.reads[name].columns
-            if layout_of(read) or any(column.field for column in read.values()):
-                has = "`encoding` or `rows_at`" if layout_of(read) else "columns with a `field`"
-                self.problem(
-                    "uses",
-                    f"{name} has {has}, which only estimates and queries can read. "
-                    f"Put a phase between the two, with `sql: SELECT * FROM {name}`.",
-                )
-
-    def _query_columns(self, query: str, declared: dict[str, Column]) -> dict[str, Column]:
-        tables = {name: phase.columns for name, phase in self.reads.items() if phase.table}
-        self.document.raise_problems()
-        try:
-            found = columns_of_query(query, tables)
-        except TableError as error:
-            self.problem("sql", str(error))
-            self.document.raise_problems()
-        for name in declared.keys() - self.matrix.keys():
-            if name.lower() not in map(str.lower, found):
-                self.problem(f"columns.{name}", f"the query gives no such column. {suggestion(name, found)}")
-        return declared or found
-
-    def _typed(self, key: str, texts: list[str], kind: ColumnType) -> list[Label]:
+    def _typed_labels(self, key: str, texts: list[str], column_type: ColumnType) -> list[Label]:
+        """Return labels in their column's type. Report any that is not of it, and two that become one."""
         labels: list[Label] = []
         for text in texts:
             try:
-                labels.append(typed_label(text, kind))
-                if kind != "text" and not abs(float(labels[-1])) < 2**63:
-                    raise ValueError(text)
+                label = typed_label(text, column_type)
+                labels.append(label)
+                fits = column_type == "text" or abs(float(label)) < _INTEGER_LIMIT
             except (ValueError, OverflowError):
-                self.problem(key, f"this column is declared {kind}, and {text} is not. Change either.")
-        if len(set(map(label_text, labels))) < len(labels) and len(set(texts)) == len(texts):
-            self.problem(key, f"two of these are the same {kind}. Remove one.")
+                fits = False
+            if not fits:
+                message = f"this column is declared {column_type}, and {text} is not. Change either."
+                self._part.problem(key, message)
+        are_written_differently = len(set(texts)) == len(texts)
+        if are_written_differently and len(set(map(label_text, labels))) < len(labels):
+            self._part.problem(key, f"two of these are the same {column_type}. Remove one.")
         return labels
 
     def expect(self, columns: dict[str, Column], files: list[str]) -> Expect:
-        given = self.given.expect
-        self._check_choices("expect.cells", given.cells)
-        if not columns and (given.cells or given.rows or given.rows_per_cell or given.rows_from):
-            self.problem("expect", "cells and rows are counted in a table, and this phase has none.")
-        cells = {}
-        for key, texts in given.cells.items():
-            if key in columns:
-                cells[key] = self._typed(f"expect.cells.{key}", texts, columns[key].type)
-            elif columns:
-                self.problem(
-                    f"expect.cells.{key}", f"this is not a declared column. {suggestion(key, columns)}"
-                )
-        with_tables = [name for name, phase in self.reads.items() if phase.table]
-        if given.rows_from and given.rows_from not in with_tables:
-            hint = suggestion(given.rows_from, with_tables)
-            self.problem(
-                "expect.rows_from", f"{given.rows_from} is not a required phase with a table. {hint}"
-            )
-        return Expect(cells, given.rows_per_cell, given.rows, given.rows_from, given.max_loss, files)
+        """Return the phase's `expect`, given its resolved `columns` and the `files` that it promises."""
+        model = self._model.expect
+        cells = self._expected_cells(columns)
+        counts_rows = model.cells or model.rows or model.rows_per_cell or model.rows_from
+        if counts_rows and not columns:
+            self._part.problem("expect", "cells and rows are counted in a table, and this phase has none.")
+        with_tables = [name for name, phase in self._required.items() if phase.table]
+        if model.rows_from and model.rows_from not in with_tables:
+            hint = suggestion(model.rows_from, with_tables)
+            message = f"{model.rows_from} is not a required phase with a table. {hint}"
+            self._part.problem("expect.rows_from", message)
+        return Expect(cells, model.rows_per_cell, model.rows, model.rows_from, model.max_loss, files)
 
-    def _check_choices(self, key: str, choices: dict[str, list[str]]) -> None:
-        for column, labels in choices.items():
-            if len(set(labels)) < len(labels):
-                twice = next(label for at, label in enumerate(labels) if label in labels[:at])
-                self.problem(f"{key}.{column}", f"{twice} is listed twice. Remove one.")
-        if (count := math.prod(map(len, choices.values()))) > MOST_CELLS:
-            self.problem(key, f"this makes {count:,} cells, and a phase may have {MOST_CELLS:,}.")
+    def _expected_cells(self, columns: dict[str, Column]) -> dict[str, list[Label]]:
+        if fault := size_fault(self._model.expect.cells):
+            self._part.problem("expect.cells", fault)
+        cells = {}
+        for column, texts in self._model.expect.cells.items():
+            key = f"expect.cells.{column}"
+            if repeated := _first_repeated(texts):
+                self._part.problem(key, f"{repeated} is listed twice. Remove one.")
+            if column in columns:
+                cells[column] = self._typed_labels(key, texts, columns[column].type)
+            elif columns:
+                self._part.problem(key, f"this is not a declared column. {suggestion(column, columns)}")
+        return cells
+
+
+def _first_repeated(texts: list[str]) -> str | None:
+    seen = set()
+    for text in texts:
+        if text in seen:
+            return text
+        seen.add(text)
+    return None

@@ -3,170 +3,242 @@
 import inspect
 import json
 import os
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 from pydantic import ValidationError
 
 from prereg.errors import UsageError
 from prereg.registry.format.cells import Cell, common_and_own, labels_agree
+from prereg.registry.format.graph import PHASES
 from prereg.registry.format.phase import Outline, Phase
 from prereg.registry.format.placeholders import fill
 from prereg.registry.phases.entry_points import install_advice, phase_type
 from prereg.registry.phases.phase_type import PhaseType, SettingError, Upstream
 from prereg.registry.pins.references import References
-from prereg.registry.planfile.document import Document
+from prereg.registry.planfile.document import Document, DocumentPart
 from prereg.registry.planfile.schema import PhaseModel
 from prereg.registry.planfile.schema_errors import report_faults
-from prereg.registry.resolver.surroundings import Collector, Surroundings
+from prereg.registry.resolver.surroundings import CellRegistrar, Surroundings
 from prereg.words import suggestion
 
 
-def with_likeness(name: str, phases: Mapping[str, PhaseModel], document: Document) -> PhaseModel:
-    """`like: PHASE` takes that phase's settings and, if both read the same table, its cells."""
-    given, place = phases[name], ("phases", name, "with", "like")
-    if not given.uses or (like := given.options.get("like")) is None:
-        return given
-    others = [key for key, phase in phases.items() if phase.uses and "like" not in phase.options]
-    if like not in others:
-        hint = suggestion(str(like), others)
-        document.problem(place, f"name a `uses` phase that is not itself like another. {hint}")
-        document.raise_problems()
-    other, kind = phases[like], _load(name, given.uses, document)
-    keys = {field.alias or key for key, field in kind.model_fields.items()}
-    keys -= {"as"} if other.uses != given.uses else set()
-    keys -= {"where", "limit", "text"} if "from" in given.options else set()
-    options = {**{key: value for key, value in other.options.items() if key in keys}, **given.options}
+def expand_like(name: str, phases: Mapping[str, PhaseModel], document: Document) -> PhaseModel:
+    """Return a phase with `like: OTHER` spelled out.
+
+    It takes the other's settings and, if both read the same table and it has no cells of its own, its cells.
+    """
+    model = phases[name]
+    like = model.options.get("like")
+    if not model.uses or like is None:
+        return model
+    part = DocumentPart(document, (PHASES, name))
+    candidates = [other for other, phase in phases.items() if phase.uses and "like" not in phase.options]
+    if like not in candidates:
+        hint = suggestion(str(like), candidates)
+        part.refuse("with.like", f"name a `uses` phase that is not itself like another. {hint}")
+    other = phases[like]
+    options = {**_inherited_options(model, other, _load_type(model.uses, part)), **model.options}
     del options["like"]
-    has_own_cells = given.matrix or given.cells or given.exclude or "from" in given.options
-    cells = {} if has_own_cells else {key: getattr(other, key) for key in ("matrix", "cells", "exclude")}
-    return given.model_copy(update={"options": options, **cells})
+    changes: dict[str, Any] = {"options": options}
+    has_own_cells = model.matrix or model.cells or model.exclude
+    if not has_own_cells and "from" not in model.options:
+        changes.update(matrix=other.matrix, cells=other.cells, exclude=other.exclude)
+    return model.model_copy(update=changes)
 
 
-def _load(name: str, uses: str, document: Document) -> type[PhaseType]:
+def _inherited_options(model: PhaseModel, other: PhaseModel, own_type: type[PhaseType]) -> dict[str, Any]:
+    keys = {field.alias or key for key, field in own_type.model_fields.items()}
+    if other.uses != model.uses:
+        keys.discard("as")  # That named the column of another kind of measurement.
+    if "from" in model.options:
+        keys -= {"where", "limit", "text"}  # These were about another table.
+    return {key: value for key, value in other.options.items() if key in keys}
+
+
+def _load_type(uses: str, part: DocumentPart) -> type[PhaseType]:
     try:
         return phase_type(uses)
     except UsageError as error:
-        document.problem(("phases", name, "uses"), str(error))
-        document.raise_problems()
-        raise
+        part.refuse("uses", str(error))
 
 
-def _filled(value: Any, cell: Cell) -> Any:
-    """A setting that is left empty, as a cell's may be, has its default."""
-    if isinstance(value, dict):
-        items = ((fill(key, cell), _filled(item, cell)) for key, item in value.items())
-        return {key: item for key, item in items if item not in (None, "", {})}
+def _fill_settings(value: Any, cell: Cell) -> Any:
+    """Fill a cell into nested settings. One that comes out empty is dropped, and so has its default."""
+    if isinstance(value, str):
+        return fill(value, cell)
     if isinstance(value, list):
-        return [_filled(item, cell) for item in value]
-    return fill(value, cell) if isinstance(value, str) else value
+        return [_fill_settings(item, cell) for item in value]
+    if not isinstance(value, dict):
+        return value
+    mapping = {}
+    for key, item in value.items():
+        filled_item = _fill_settings(item, cell)
+        if filled_item not in (None, "", {}):
+            mapping[fill(key, cell)] = filled_item
+    return mapping
 
 
-class Settings:
+class _ValidSettings(NamedTuple):
+    settings: PhaseType
+    registrar: CellRegistrar
+    """It holds the files, phases and commits that the settings named."""
+
+
+class SettingsResolver:
+    """Resolves the `with` of one phase. Making one validates it; then call `outline`, and then `add_to`."""
+
     def __init__(
         self,
         name: str,
-        given: PhaseModel,
+        model: PhaseModel,
         cells: Mapping[str, Cell],
-        document: Document,
-        collector: Callable[[], Collector],
+        part: DocumentPart,
+        surroundings: Surroundings,
+        phase_names: Collection[str],
     ) -> None:
-        self.name, self.uses, self.cells, self.document = name, given.uses or "", cells, document
-        self.kind, self._collector = _load(name, self.uses, document), collector
-        self._validated: dict[str, tuple[PhaseType, Collector]] = {}
-        self._drafts = {label: self._validate(_filled(given.options, cell)) for label, cell in cells.items()}
-        self.reads = {phase for _, found in self._drafts.values() for phase in found.phases}
-        self.options: dict[str, PhaseType] = {}
-        self.elicits = False
+        self._name = name
+        self._uses = model.uses or ""
+        self._cells = cells
+        self._part = part
+        self._surroundings = surroundings
+        self._phase_names = phase_names
+        self._type = _load_type(self._uses, part)
+        self._validation_cache: dict[str, _ValidSettings] = {}
+        self._as_written: dict[str, _ValidSettings] = {}
+        self._completed: dict[str, PhaseType] = {}
+        """Each cell's settings, with those that were left open filled in by its `outline`."""
+        self._elicits = False
+        self.reads: set[str] = set()
+        """The phases that the settings name."""
+        for label, cell in cells.items():
+            self._as_written[label] = self._validate(_fill_settings(model.options, cell))
+            self.reads |= self._as_written[label].registrar.phases
 
-    def _validate(self, options: Mapping[str, Any]) -> tuple[PhaseType, Collector]:
-        if (key := json.dumps(options)) not in self._validated:
-            found = self._collector()
+    def _validate(self, options: Mapping[str, Any]) -> _ValidSettings:
+        """Validate one cell's settings. Many cells have the same, and looking up what they name is slow."""
+        key = json.dumps(options)
+        if key not in self._validation_cache:
+            registrar = CellRegistrar(self._surroundings, self._phase_names)
             try:
-                self._validated[key] = self.kind.model_validate(options, context=found), found
+                settings = self._type.model_validate(options, context=registrar)
             except ValidationError as error:
-                report_faults(error, self.document, self.kind, ("phases", self.name, "with"))
-        return self._validated[key]
+                report_faults(error, self._part.document, self._type, (*self._part.place, "with"))
+            self._validation_cache[key] = _ValidSettings(settings, registrar)
+        return self._validation_cache[key]
 
-    def outline(
-        self, reads: list[str], earlier: Mapping[str, Phase], outlines: Mapping[str, Outline]
-    ) -> Outline:
-        """Asks each cell for its table, which lets it fill in its settings."""
-        tables, cells = [], {name: earlier[name].cells() for name in reads}
-        for label, cell in self.cells.items():
-            upstream = {
-                name: _seen_from(cell, earlier[name], cells[name], outlines.get(name)) for name in cells
-            }
-            settings = self.options[label] = self._drafts[label][0].model_copy(deep=True)
+    def outline(self, required: Mapping[str, Phase], outlines: Mapping[str, Outline]) -> Outline:
+        """Return the table, which every cell must describe alike. Asking a cell completes its settings."""
+        required_cells = {name: phase.cells() for name, phase in required.items()}
+        tables = []
+        for label, cell in self._cells.items():
+            upstream = {}
+            for name, phase in required.items():
+                upstream[name] = _as_upstream(cell, phase, required_cells[name], outlines.get(name))
+            settings = self._as_written[label].settings.model_copy(deep=True)
+            self._completed[label] = settings
             try:
-                tables.append(self._traced(settings, settings.outline(upstream, cell), upstream))
+                table = settings.outline(upstream, cell)
             except SettingError as error:
-                self.document.problem(("phases", self.name, "with", *error.key.split(".")), str(error))
+                self._part.problem(f"with.{error.key}", str(error))
+            else:
+                tables.append(self._mark_new_observations(settings, table, upstream))
         if any(table != tables[0] for table in tables):
-            self.document.problem(("phases", self.name, "with"), "its cells would give different columns.")
-        self.document.raise_problems()
+            self._part.problem("with", "its cells would give different columns.")
+        self._part.document.raise_problems()
         return tables[0]
 
-    def _traced(self, settings: PhaseType, table: Outline, upstream: Mapping[str, Upstream]) -> Outline:
-        """Its own columns are new observations if it elicits them, or measures a text that was elicited."""
-        given = [found.table for found in upstream.values() if found.table]
-        made = {name for other in given for name in other.made}
-        passed = {name for other in given for name in (*other.columns, *other.undeclared)}
-        self.elicits = settings.elicits or getattr(settings, "text", None) in made
-        names = [*table.columns, *table.undeclared]
-        new = [name for name in names if name in made or (self.elicits and name not in passed)]
-        return replace(table, made=new)
+    def _mark_new_observations(
+        self, settings: PhaseType, table: Outline, upstream: Mapping[str, Upstream]
+    ) -> Outline:
+        """Fill in `made`. A phase's own columns count if it elicits them, or measures an elicited text."""
+        made_earlier: set[str] = set()
+        passed_through: set[str] = set()
+        for source in upstream.values():
+            if source.table:
+                made_earlier.update(source.table.made)
+                passed_through.update(source.table.columns, source.table.undeclared)
+        self._elicits = settings.elicits or getattr(settings, "text", None) in made_earlier
+        made = []
+        for name in (*table.columns, *table.undeclared):
+            is_own = name not in passed_through
+            if name in made_earlier or (is_own and self._elicits):
+                made.append(name)
+        return replace(table, made=made)
 
-    def stored(self, phase: Phase, around: Surroundings) -> Phase:
-        """The phase with each cell's settings, every default spelled out, and the files that they name."""
-        before = around.earlier[-1].phases.get(self.name) if around.earlier else None
-        known = {key for label in before.cells() for key in before.options_of(label)} if before else set()
-        options, files, revisions = {}, {}, {}
-        for label, settings in self.options.items():
-            # A setting that an upgrade brought, and that the plan leaves alone, is no change to it.
-            is_same_type = before is not None and before.source == self.uses
-            given = settings.stored(only_given=True)
-            options[label] = {
-                key: value
-                for key, value in settings.stored().items()
-                if key in given or key in known or not is_same_type
-            }
-            found = self._validate(options[label])[1]
-            files[label] = dict.fromkeys(sorted({*found.files, *self._own_code(around)}))
-            revisions.update({**self._drafts[label][1].revisions, **found.revisions})
-        (common, own), (inputs, cell_inputs) = common_and_own(options), common_and_own(files)
+    def add_to(self, phase: Phase) -> Phase:
+        """Return the phase with each cell's settings, every default spelled out, and the files they name."""
+        registered_keys = self._registered_keys()
+        plugin_files = self._plugin_files()
+        options = {}
+        files = {}
+        revisions = {}
+        for label, settings in self._completed.items():
+            options[label] = _options_to_store(settings, registered_keys)
+            # The completed settings may name more than the written ones, such as an inherited model.
+            registrar = self._validate(options[label]).registrar
+            files[label] = dict.fromkeys(sorted({*registrar.files, *plugin_files}))
+            revisions.update(self._as_written[label].registrar.revisions)
+            revisions.update(registrar.revisions)
+        common_options, cell_options = common_and_own(options)
+        common_files, cell_files = common_and_own(files)
         return replace(
             phase,
-            options=common,
-            cell_options=own,
-            incidental=self.kind.incidental(),
-            inputs=sorted({*phase.inputs, *inputs}),
-            cell_inputs={label: list(paths) for label, paths in cell_inputs.items()},
+            options=common_options,
+            cell_options=cell_options,
+            incidental=self._type.incidental(),
+            inputs=sorted({*phase.inputs, *common_files}),
+            cell_inputs={label: list(paths) for label, paths in cell_files.items()},
             revisions=revisions,
-            elicits=self.elicits,
+            elicits=self._elicits,
         )
 
-    def _own_code(self, around: Surroundings) -> list[str]:
-        """A plug-in that lives in the study's repository is pinned like any script there."""
-        if around.root is None or self.kind.__module__.startswith("prereg."):
+    def _registered_keys(self) -> set[str] | None:
+        """Return the settings' keys in the version being amended, or None if the phase or its type is new."""
+        before = self._surroundings.previous_phases().get(self._name)
+        if before is None or before.source != self._uses:
+            return None
+        keys: set[str] = set()
+        for label in before.cells():
+            keys.update(before.options_of(label))
+        return keys
+
+    def _plugin_files(self) -> list[str]:
+        """Return the plug-in's module if it lies in the study's repository, to be pinned like any script."""
+        root = self._surroundings.root
+        if root is None or self._type.__module__.startswith("prereg."):
             return []
-        return References(around.root).expand(os.path.relpath(inspect.getfile(self.kind), around.root))
+        return References(root).expand(os.path.relpath(inspect.getfile(self._type), root))
 
     def warnings(self) -> list[str]:
-        found = dict.fromkeys(install_advice(self.uses, settings) for settings, _ in self._validated.values())
-        return [self.document.describe(("phases", self.name, "uses"), text) for text in found if text]
+        """Return a warning for each set of packages that some cell needs and this machine lacks."""
+        advice = [install_advice(self._uses, valid.settings) for valid in self._validation_cache.values()]
+        place = (*self._part.place, "uses")
+        return [self._part.document.describe(place, text) for text in dict.fromkeys(advice) if text]
 
 
-def _seen_from(cell: Cell, phase: Phase, cells: Mapping[str, Cell], table: Outline | None) -> Upstream:
-    own = {key: text for key, text in cell.items() if key in phase.matrix}
-    read = [label for label, other in cells.items() if labels_agree(own, other)]
-    shared = {key: text for key, text in own.items() if text in phase.matrix[key]}
-    nearest = read or [label for label, other in cells.items() if labels_agree(shared, other)]
+def _options_to_store(settings: PhaseType, registered_keys: set[str] | None) -> dict[str, Any]:
+    options = settings.stored()
+    if registered_keys is None:
+        return options
+    # A setting that an upgrade brought, and that the plan leaves alone, is no change to the plan.
+    keys = registered_keys | settings.stored(only_given=True).keys()
+    return {key: value for key, value in options.items() if key in keys}
+
+
+def _as_upstream(cell: Cell, phase: Phase, its_cells: Mapping[str, Cell], table: Outline | None) -> Upstream:
+    """Return a required phase as one cell of the phase that reads it sees it."""
+    shared_labels = {key: text for key, text in cell.items() if key in phase.matrix}
+    cells_read = [label for label, other in its_cells.items() if labels_agree(shared_labels, other)]
+    if phase.kind != "uses":
+        return Upstream(table=table, keys=list(phase.matrix), cells=len(cells_read), uses=None, settings=[])
+    nearest = cells_read
+    if not nearest:
+        # A baseline arm, say, has no cell there. The nearest agree with it on the labels that both have.
+        known_labels = {key: text for key, text in shared_labels.items() if text in phase.matrix[key]}
+        nearest = [label for label, other in its_cells.items() if labels_agree(known_labels, other)]
+    settings = [phase.options_of(label) for label in nearest]
     return Upstream(
-        table=table,
-        keys=list(phase.matrix),
-        cells=len(read),
-        uses=phase.source if phase.kind == "uses" else None,
-        settings=[phase.options_of(label) for label in nearest] if phase.kind == "uses" else [],
+        table=table, keys=list(phase.matrix), cells=len(cells_read), uses=phase.source, settings=settings
     )
