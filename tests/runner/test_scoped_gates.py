@@ -253,3 +253,14 @@ def test_unblocking_a_group_takes_back_no_registered_verdict(scoped):
     scoped.amend()
     scoped.run("--cell", "family=b,seed=0")
     assert groups(scoped)[0][0] == "yes"
+
+
+def test_a_group_whose_gate_another_process_shuts_during_the_run_does_not_start(lab):
+    void = "$PREREG_PYTHON -m prereg add void --phase check --cell family=b --reason broken"
+    lab.write(
+        "s.py", f"{SCRIPT}if sys.argv[1:] == ['measure', 'a', '0']:\n    assert not os.system({void!r})\n"
+    )
+    lab.write("plan.yaml", PLAN)
+    lab.add()
+    lab.run("--phase", "check", "--phase", "measure", LUCK=1, expect=3)
+    assert lab.calls[4:] == ["measure a 0", "measure a 1"]
