@@ -36,8 +36,9 @@ def measure(workspace: Workspace, lineage_audit: LineageAudit, computation: Comp
     if secret := workspace.secret_check.new_secret([value.group for value in values]):
         # Masked labels could no longer be told apart, so a gate might read the wrong group.
         raise PhaseError(
-            f"The estimate {computation.name} was not recorded: a group's label holds {secret}, and labels "
-            "go into git. Its tables are kept. Amend the plan to group by another column, or to mend that one."
+            f"The estimate {computation.name} was not recorded: a group's label holds {secret}, "
+            "and labels go into git. Its tables are kept. "
+            "Amend the plan to group by another column, or to mend that one."
         )
     if estimate.parts:
         return values
