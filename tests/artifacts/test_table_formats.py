@@ -11,8 +11,9 @@ import pytest
 
 from prereg.artifacts.columns import Column, Layout
 from prereg.artifacts.engine import connect
-from prereg.artifacts.tables.faults import blamed
-from prereg.artifacts.tables.preparation import tidied
+from prereg.artifacts.tables.faults import naming_the_file
+from prereg.artifacts.tables.files.stages import ReadRequest
+from prereg.artifacts.tables.preparation import prepared_file
 from prereg.artifacts.tables.reading import read_table
 from prereg.artifacts.tables.stacks import write_stack
 from prereg.errors import TableError
@@ -73,7 +74,7 @@ def test_every_form_gives_the_same_rows(read, name):
 @pytest.mark.parametrize("name", [name for name in SAVED if name.endswith(".json") and name != "cut.json"])
 def test_the_rows_of_a_document_are_found_without_declared_columns(tmp_path, name):
     (tmp_path / name).write_text(SAVED[name])
-    with tidied(tmp_path / name) as file:
+    with prepared_file(tmp_path / name, ReadRequest(None)) as file:
         rows = map(json.loads, file.path.read_text().splitlines())
         assert [(row["arm"], row["score"]) for row in rows] == ROWS
 
@@ -109,7 +110,11 @@ def test_a_form_that_would_take_a_guess_is_refused(read, name, content, message)
 def test_a_header_of_several_rows_is_refused(tmp_path, statistics, as_index):
     path = tmp_path / "t.csv"
     FRAME.groupby("arm", as_index=as_index).agg({"score": statistics}).to_csv(path)
-    with pytest.raises(TableError, match="groupby"), blamed(path, "t.csv"), tidied(path):
+    with (
+        pytest.raises(TableError, match="groupby"),
+        naming_the_file(path, "t.csv"),
+        prepared_file(path, ReadRequest(None)),
+    ):
         pass
 
 

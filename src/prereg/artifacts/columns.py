@@ -1,4 +1,4 @@
-"""Declared columns and the labels that they hold."""
+"""The columns that a plan declares, and the labels that they hold."""
 
 import unicodedata
 from collections.abc import Mapping
@@ -21,33 +21,40 @@ MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none")
 
 
 class Layout(Struct, frozen=True, omit_defaults=True):
-    """What a phase says of its table's file, where the file cannot say it."""
+    """A layout is what a phase says about its table's file, where the file cannot say it."""
 
     encoding: str | None = None
     rows_at: str | None = None
-    """The path to the rows in a JSON document, or the name of a workbook's sheet."""
+    """This is the path to the rows in a JSON document, or the name of a workbook's sheet."""
 
 
 class Column(Struct, frozen=True, omit_defaults=True):
+    """A column says which values to take from a table's file, and what type they have."""
+
     type: ColumnType
     unit: str | None = None
     field: str | None = None
-    """What the file calls it, if not by its name: a header, or a path into nested values."""
+    """This is a header or a path into nested values, if the file does not use the column's own name."""
     layout: Layout | None = None
-    """That of its phase. Each column has it, so that a change to it is judged as one to `field` is."""
+    """Each column carries its phase's layout, so that a change to it is judged as one to `field` is."""
 
     def reads_as(self, other: "Column") -> bool:
-        """Whether the two give the same values from any file."""
+        """Return whether two columns give the same values from any file."""
         return (self.type, self.field, self.layout) == (other.type, other.field, other.layout)
 
 
 def layout_of(columns: Mapping[str, Column]) -> Layout | None:
-    return next((column.layout for column in columns.values() if column.layout), None)
+    """Return the layout that a table's columns carry, or None if its phase gave none."""
+    for column in columns.values():
+        if column.layout:
+            return column.layout
+    return None
 
 
 def typed_label(text: str, kind: ColumnType) -> Label:
-    """The value that `text`, as written in a plan, stands for in a column. Raises ValueError."""
+    """Return the value that a plan's text stands for in a column. Raises ValueError if there is none."""
     if kind == "text":
+        # Tables' labels are normalised in the same way when they are read, in `tables.values`.
         return unicodedata.normalize("NFC", text.replace("\xa0", " ")).strip(" ")
     if kind == "boolean":
         if text.lower() not in TRUE_WORDS + FALSE_WORDS:
@@ -57,4 +64,5 @@ def typed_label(text: str, kind: ColumnType) -> Label:
 
 
 def label_text(label: Label) -> str:
+    """Return a label as plans and SQL spell it, with `true` and `false` in lower case."""
     return str(label).lower() if isinstance(label, bool) else str(label)

@@ -1,4 +1,4 @@
-"""DuckDB connections that never reach the network, and quoting for the SQL sent to them."""
+"""DuckDB connections that never reach the network, and quoting for the SQL that is sent to them."""
 
 from __future__ import annotations
 
@@ -13,9 +13,11 @@ from prereg.artifacts.columns import Label, label_text
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+_ADVICE_STARTS = ("\n\nLINE ", "\nPossible fixes", "\nPossible Solution")
+
 
 def connect(spill: str = "") -> DuckDBPyConnection:
-    """An in-memory database, which may write what outgrows memory into the folder `spill`."""
+    """Open a database in memory. It may write what outgrows memory into the folder `spill`, if given."""
     import duckdb
 
     connection = duckdb.connect(
@@ -26,7 +28,8 @@ def connect(spill: str = "") -> DuckDBPyConnection:
             "temp_directory": spill,
         }
     )
-    # It is on in a notebook and under `python -c`. In Jupyter without ipywidgets, it is off and stuck.
+    # The bar is on in a notebook and under `python -c`. In Jupyter without ipywidgets it is already off,
+    # and setting it is an error.
     with suppress(duckdb.InvalidInputException):
         connection.execute("SET enable_progress_bar = false")
     return connection
@@ -41,11 +44,12 @@ def confine(connection: DuckDBPyConnection, allowed: tuple[str, ...] = ()) -> No
 
 
 def identifier(name: str) -> str:
+    """Quote the name of a column or a table."""
     return '"' + name.replace('"', '""') + '"'
 
 
 def literal(value: Label) -> str:
-    """A quoted constant, which DuckDB casts to the type of whatever it is compared with.
+    """Quote a constant, which DuckDB then casts to the type of whatever it is compared with.
 
     Bound parameters would do, but binding one makes DuckDB import pandas where that is installed.
     """
@@ -54,37 +58,44 @@ def literal(value: Label) -> str:
 
 def json_object(pairs: Iterable[tuple[str, str]]) -> str:
     """Return SQL for a JSON object, given each key with the SQL for its value."""
-    return f"json_object({', '.join(f'{literal(name)}, {value}' for name, value in pairs)})"
+    arguments = ", ".join(f"{literal(key)}, {value}" for key, value in pairs)
+    return f"json_object({arguments})"
 
 
 def file_literal(path: object) -> str:
-    """A path for DuckDB's readers, which would otherwise take `[`, `*` and `?` in it as a pattern."""
+    """Quote a path for DuckDB's readers, which would otherwise take `[`, `*` and `?` in it as a pattern."""
     return literal("".join(f"[{char}]" if char in "[*?" else char for char in str(path)))
 
 
 def parquet(paths: Iterable[object], file_column: str = "") -> str:
-    """A table expression for stored tables, stacked."""
+    """Return a table expression for the rows of Parquet files. `file_column` would hold each row's path."""
     files = ", ".join(map(file_literal, paths))
-    named = f", filename = {literal(file_column)}" if file_column else ""
-    return f"read_parquet([{files}], hive_partitioning = false, union_by_name = true{named})"
+    file_option = f", filename = {literal(file_column)}" if file_column else ""
+    return f"read_parquet([{files}], hive_partitioning = false, union_by_name = true{file_option})"
 
 
 def full_disk(error: BaseException) -> OSError | None:
-    """What an error of DuckDB's means, if that is a full disk."""
-    if type(error).__name__ in ("IOException", "FatalException", "TransactionException"):
-        for number in (errno.ENOSPC, errno.EDQUOT):
-            if os.strerror(number) in str(error):
-                return OSError(number, os.strerror(number))
+    """Return the OSError behind an error of DuckDB's if the disk is full, and otherwise None."""
+    # The classes are known by name so that this need not import DuckDB, whose errors carry no errno.
+    if type(error).__name__ not in ("IOException", "FatalException", "TransactionException"):
+        return None
+    for number in (errno.ENOSPC, errno.EDQUOT):
+        if os.strerror(number) in str(error):
+            return OSError(number, os.strerror(number))
     return None
 
 
 def refuse_full_disk(error: Exception) -> None:
-    """It is no fault of the table or the query, and must not be recorded as one."""
-    if found := full_disk(error):
-        raise found from None
+    """Raise OSError if the disk is full, which must not be recorded as a fault of a table or a query."""
+    disk_error = full_disk(error)
+    if disk_error:
+        raise disk_error from None
 
 
-def reason(error: Exception) -> str:
-    """DuckDB's message without its class name and its advice on options that users cannot set."""
-    text = str(error).split("\n\nLINE ")[0].split("\nPossible fixes")[0].split("\nPossible Solution")[0]
-    return " ".join(text.split(" Error: ", 1)[-1].split())
+def short_message(error: Exception) -> str:
+    """Return DuckDB's message on one line, without its class or its advice on options that users lack."""
+    text = str(error)
+    for start in _ADVICE_STARTS:
+        text = text.partition(start)[0]
+    without_class = text.split(" Error: ", 1)[-1]
+    return " ".join(without_class.split())

@@ -1,4 +1,4 @@
-"""Telling that a file has been written to, without reading it."""
+"""Stamps, which tell that a file has been written to without reading it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 
 class Stamp(NamedTuple):
-    """Changes whenever a file is written. Unlike its other times, `changed_ns` cannot be set back."""
+    """A stamp changes whenever its file is written. Unlike other times, `changed_ns` cannot be set back."""
 
     device: int
     inode: int
@@ -18,13 +18,15 @@ class Stamp(NamedTuple):
     links: int
 
     def was_written_since(self, earlier: Stamp | None) -> bool:
-        """Return whether the file may have been written. A new hard link also moves `changed_ns`."""
+        """Return whether the file may have been written. It may have been if there is no earlier stamp."""
         if earlier and self.links != earlier.links:
+            # Making a hard link moves `changed_ns` too, so here only the other fields can show a write.
             return self._replace(links=earlier.links, changed_ns=earlier.changed_ns) != earlier
         return self != earlier
 
 
 def stamp(file: Path | int) -> Stamp:
+    """Return the present stamp of a file, given its path or an open descriptor."""
     status = os.stat(file)
     return Stamp(
         status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_nlink

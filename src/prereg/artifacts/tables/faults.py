@@ -1,4 +1,4 @@
-"""The messages for a table that cannot be read: the file, the line, the value and the cause."""
+"""The messages for a table that cannot be read, which name the file, the line, the value and the cause."""
 
 from __future__ import annotations
 
@@ -11,39 +11,43 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from prereg.artifacts.columns import Column, ColumnType, Label
-from prereg.artifacts.engine import literal, reason, refuse_full_disk
+from prereg.artifacts.engine import literal, refuse_full_disk, short_message
 from prereg.artifacts.tables.files.stages import TextTable
 from prereg.artifacts.tables.formats import format_of
-from prereg.artifacts.tables.values import grouped
+from prereg.artifacts.tables.values import thousands_pattern
 from prereg.errors import FileFault, TableError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_CAUSES = {
-    "|".join(map(grouped, (",", ".", " \xa0\u202f"))): "may have a thousands separator. Save the table "
-    "without those, and with a point as its decimal mark",
+_MOST_SHOWN_CHARACTERS = 60
+_ANY_THOUSANDS = "|".join(thousands_pattern(marks) for marks in (",", ".", " \xa0\u202f"))
+_CAUSE_BY_PATTERN = {
+    _ANY_THOUSANDS: (
+        "may have a thousands separator. Save the table without those, and with a point as its decimal mark"
+    ),
     r".*\d ?%": "is a percentage. Write a plain number, and give the column a `unit`",
     r"[−–—][\d.,]+": "starts with a dash or a typographic minus. Write - instead",
 }
-_EXPECTED = {
+_EXPECTED_BY_TYPE = {
     "number": "a number. Write it like 1234.5, or leave it empty if it is missing",
-    "integer": "a whole number. Leave it empty if it is missing, or declare the column as number for "
-    "fractions",
+    "integer": (
+        "a whole number. Leave it empty if it is missing, or declare the column as number for fractions"
+    ),
     "boolean": "a yes or no. Write true or false, yes or no, 1 or 0",
 }
 
 
 @contextmanager
-def blamed(path: Path, shown: str) -> Iterator[None]:
-    """Whatever goes wrong in reading a file becomes a TableError that names it as `shown`."""
+def naming_the_file(path: Path, shown: str) -> Iterator[None]:
+    """Turn whatever goes wrong in reading a file into a TableError that calls it `shown`."""
     import duckdb
 
     try:
         yield
     except (duckdb.Error, json.JSONDecodeError) as error:
         refuse_full_disk(error)
-        raise TableError(f"{shown}: {reason(error).replace(str(path), shown)}") from None
+        raise TableError(f"{shown}: {short_message(error).replace(str(path), shown)}") from None
     except UnicodeDecodeError:
         raise TableError(
             f"{shown}: this is not UTF-8 text. Save it as UTF-8, or give its phase an `encoding`, such as "
@@ -55,37 +59,40 @@ def blamed(path: Path, shown: str) -> Iterator[None]:
         raise TableError(f"{shown}: {error}") from None
 
 
-def refuse_first_fault(
+def refuse_first_bad_value(
     connection: DuckDBPyConnection,
-    source: TextTable,
+    table: TextTable,
     faults: Mapping[str, str],
     columns: Mapping[str, Column],
     cell: Mapping[str, Label],
 ) -> None:
-    """`faults` has the SQL for whether each column's text is at fault."""
+    """Raise FileFault for the first value at fault, if any is. `faults` has each column's test as SQL."""
     cases = " ".join(
-        f"WHEN {fault} THEN [{literal(name)}, {source.fields[name]}, {source.row_name}]"
+        f"WHEN {fault} THEN [{literal(name)}, {table.fields[name]}, {table.row_name}]"
         for name, fault in faults.items()
     )
-    found = connection.execute(
-        f"SELECT * FROM (SELECT row_number() OVER () AS row, CASE WHEN {source.blank} THEN NULL {cases} END "
-        f"AS fault FROM {source.sql}) WHERE fault IS NOT NULL ORDER BY row LIMIT 1"
+    first = connection.execute(
+        f"SELECT * FROM (SELECT row_number() OVER () AS row, CASE WHEN {table.blank} THEN NULL {cases} END "
+        f"AS fault FROM {table.sql}) WHERE fault IS NOT NULL ORDER BY row LIMIT 1"
     ).fetchall()
-    for row, (name, text, place) in found:
-        complaint = (
-            f"is not {cell[name]}, the cell that wrote this table"
-            if name in cell
-            else _complaint(text, columns[name].type, is_graded=bool(place))
-        )
-        place = place or format_of(source.file.path).place_of(source, row)
-        raise FileFault(f"{place}: {name} is {(text or '')[:60]!r}, which {complaint}.")
+    if not first:
+        return
+    [(row, (name, text, row_name))] = first
+    if name in cell:
+        cause = f"is not {cell[name]}, the cell that wrote this table"
+    else:
+        cause = _cause(text, columns[name].type, is_in_harness_log=bool(row_name))
+    place = row_name or format_of(table.file.path).place_of(table, row)
+    excerpt = (text or "")[:_MOST_SHOWN_CHARACTERS]
+    raise FileFault(f"{place}: {name} is {excerpt!r}, which {cause}.")
 
 
-def _complaint(text: str, kind: ColumnType, *, is_graded: bool) -> str:
-    if is_graded and text == "P":
+def _cause(text: str, kind: ColumnType, *, is_in_harness_log: bool) -> str:
+    """Say why a text is no value of a type, and what to do about it."""
+    if is_in_harness_log and text == "P":
         return f"is not {kind}. Declare the column as number, in which partial credit is 0.5"
     if kind != "boolean":
-        for pattern, cause in _CAUSES.items():
+        for pattern, cause in _CAUSE_BY_PATTERN.items():
             if re.fullmatch(pattern, text):
                 return cause
-    return f"is not {_EXPECTED[kind]}"
+    return f"is not {_EXPECTED_BY_TYPE[kind]}"

@@ -1,6 +1,9 @@
 """Reading a table by its declared columns, and storing those columns as Parquet.
 
 Guarantees: every row is kept, and every value is read as its declared type or refused with its line.
+
+Throughout, `shown` is the file's name in messages, and `cell` has the columns that come from the matrix.
+`partial` accepts what a run that did not finish left behind. A file that cannot be read raises TableError.
 """
 
 from __future__ import annotations
@@ -14,20 +17,20 @@ from typing import TYPE_CHECKING, NamedTuple
 from prereg.artifacts.columns import Column, Label, layout_of
 from prereg.artifacts.engine import identifier, literal, parquet
 from prereg.artifacts.store import Store
-from prereg.artifacts.tables.faults import blamed, refuse_first_fault
-from prereg.artifacts.tables.files.stages import Request, TextTable
+from prereg.artifacts.tables.faults import naming_the_file, refuse_first_bad_value
+from prereg.artifacts.tables.files.stages import ReadRequest, TextTable
 from prereg.artifacts.tables.formats import format_of
-from prereg.artifacts.tables.preparation import tidied
+from prereg.artifacts.tables.preparation import prepared_file
 from prereg.artifacts.tables.table import Table, fingerprint
-from prereg.artifacts.tables.values import typed_columns, with_infinities
+from prereg.artifacts.tables.values import TypedColumns, typed_columns, with_infinities
 from prereg.artifacts.tables.whole_numbers import pointed_columns, with_one_spelling
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 
-class Findings(NamedTuple):
-    """What reading a file showed, which a `Table` records as `found_at` and `pointed`."""
+class ReadResult(NamedTuple):
+    """Reading a file shows these two things, which a `Table` records as `found_at` and `pointed`."""
 
     rows_at: str | None
     pointed: list[str]
@@ -43,20 +46,25 @@ def store_table(
     *,
     partial: bool = False,
 ) -> Table:
-    """`cell` gives the columns that come from the matrix. `shown` is the file's name in messages.
-
-    `partial` accepts the log of an evaluation that did not finish.
-    """
+    """Read a file's declared columns into the store, and return the ledger's record of them."""
     draft = store.local / f"table-{os.getpid()}.parquet"
     types = {name: column.type for name, column in columns.items()}
-    fields = {name: column.field for name, column in columns.items() if column.field}
     try:
-        found = read_table(connection, path, shown, columns, cell, into=draft, partial=partial)
+        result = read_table(connection, path, shown, columns, cell, into=draft, partial=partial)
         rows, digest = fingerprint(connection, draft, types)
         name = store.keep(draft, ".parquet")
-        return Table(name, types, rows, digest, fields, layout_of(columns), found.rows_at, found.pointed)
     finally:
         draft.unlink(missing_ok=True)
+    return Table(
+        file=name,
+        columns=types,
+        rows=rows,
+        digest=digest,
+        fields={name: column.field for name, column in columns.items() if column.field},
+        layout=layout_of(columns),
+        found_at=result.rows_at,
+        pointed=result.pointed,
+    )
 
 
 def read_table(
@@ -68,49 +76,28 @@ def read_table(
     into: Path | None = None,
     *,
     partial: bool = False,
-) -> Findings:
-    """Check every value and, given `into`, write the typed columns there. Raises TableError."""
+) -> ReadResult:
+    """Check every value of the declared columns and, given `into`, write them there as Parquet."""
     import duckdb
 
-    with open_table(connection, path, shown, columns, cell, partial=partial) as source:
-        values, faults = typed_columns(connection, source, columns, cell)
-        fault = " OR ".join(f"({fault})" for fault in faults.values()) or "false"
-        query = (
-            f"SELECT {', '.join(f'{value} AS {identifier(name)}' for name, value in values.items())} "
-            f"FROM {source.sql} WHERE CASE WHEN {source.blank} THEN false WHEN {fault} THEN error('') "
-            "ELSE true END"
-        )
-        kept = ", ".join(_stored_column(name, columns[name]) for name in values)
-        copy = _copy_to(into, f"SELECT {kept} FROM ({query})")
+    with open_table(connection, path, shown, columns, cell, partial=partial) as table:
+        typed = typed_columns(connection, table, columns, cell)
+        rows = _checked_rows(table, typed)
+        if into:
+            statement = _copy_to(into, _stored_columns(rows, typed, columns))
+        else:
+            statement = f"SELECT count(*) FROM ({rows})"
         try:
-            connection.execute(copy if into else f"SELECT count(*) FROM ({query})").fetchall()
+            connection.execute(statement).fetchall()
         except duckdb.Error:
-            refuse_first_fault(connection, source, faults, columns, cell)
+            # A sound file is read once. Only now is a second pass made, to find the value at fault.
+            refuse_first_bad_value(connection, table, typed.faults, columns, cell)
             raise
-    labels = [name for name, column in columns.items() if column.type == "text" and name not in cell]
-    return Findings(source.file.rows_at, _unify_whole_numbers(connection, into, labels) if into else [])
-
-
-def _unify_whole_numbers(connection: DuckDBPyConnection, path: Path, labels: list[str]) -> list[str]:
-    """Rewrite a file of typed columns if it has labels such as `7.0`, and return the columns that did."""
-    pointed = pointed_columns(connection, parquet([path]), labels)
-    if pointed:
-        unified = path.with_suffix(".unified")
-        try:
-            connection.execute(_copy_to(unified, f"FROM {with_one_spelling(parquet([path]), pointed)}"))
-            unified.replace(path)
-        finally:
-            unified.unlink(missing_ok=True)
-    return pointed
-
-
-def _copy_to(path: Path | None, query: str) -> str:
-    return f"COPY ({query}) TO {literal(str(path))} (FORMAT parquet, COMPRESSION zstd)"
-
-
-def _stored_column(name: str, column: Column) -> str:
-    value = with_infinities(identifier(name)) if column.type == "number" else identifier(name)
-    return f"{value} AS {identifier(name)}"
+    if not into:
+        return ReadResult(table.file.rows_at, [])
+    own_columns = [name for name in columns if name not in cell]
+    text_columns = [name for name in own_columns if columns[name].type == "text"]
+    return ReadResult(table.file.rows_at, _unify_whole_numbers(connection, into, text_columns))
 
 
 @contextmanager
@@ -124,16 +111,54 @@ def open_table(
     *,
     partial: bool = False,
 ) -> Iterator[TextTable]:
-    """A file's columns. Whatever goes wrong meanwhile becomes a TableError that names it."""
+    """Yield a file's columns as text. Whatever goes wrong meanwhile becomes a TableError that names it.
+
+    `sought` are undeclared columns that help to find a CSV's header.
+    """
     import duckdb
 
-    request = Request(columns, cell, sought, partial)
-    with blamed(path, shown), tidied(path, request) as file:
-        kind = format_of(file.path)
-        source = kind.open(connection, file, request)
+    request = ReadRequest(columns, optional=cell, sought=sought, partial=partial)
+    with naming_the_file(path, shown), prepared_file(path, request) as file:
+        reader = format_of(file.path)
+        table = reader.open(connection, file, request)
         try:
-            yield source
+            yield table
         except duckdb.Error:
-            if source.header:
-                kind.refuse_malformed(file.path, source.header)
+            if table.header:  # A format that needs no header for this is asked by `prepared_file`.
+                reader.refuse_malformed(file.path, table.header)
             raise
+
+
+def _checked_rows(table: TextTable, typed: TypedColumns) -> str:
+    """Return a query for the typed rows that are not blank. It fails at the first value that is at fault."""
+    values = ", ".join(f"{value} AS {identifier(name)}" for name, value in typed.values.items())
+    has_fault = " OR ".join(f"({fault})" for fault in typed.faults.values()) or "false"
+    is_kept = f"CASE WHEN {table.blank} THEN false WHEN {has_fault} THEN error('') ELSE true END"
+    return f"SELECT {values} FROM {table.sql} WHERE {is_kept}"
+
+
+def _stored_columns(rows: str, typed: TypedColumns, columns: Mapping[str, Column]) -> str:
+    """Return a query for typed rows as they are stored, in which the largest floats are infinite."""
+    selected = []
+    for name in typed.values:
+        value = with_infinities(identifier(name)) if columns[name].type == "number" else identifier(name)
+        selected.append(f"{value} AS {identifier(name)}")
+    return f"SELECT {', '.join(selected)} FROM ({rows})"
+
+
+def _unify_whole_numbers(connection: DuckDBPyConnection, path: Path, text_columns: list[str]) -> list[str]:
+    """Rewrite a file of typed columns if it has labels such as `7.0`, and return the columns that did."""
+    pointed = pointed_columns(connection, parquet([path]), text_columns)
+    if not pointed:
+        return []
+    unified = path.with_suffix(".unified")
+    try:
+        connection.execute(_copy_to(unified, f"FROM {with_one_spelling(parquet([path]), pointed)}"))
+        unified.replace(path)
+    finally:
+        unified.unlink(missing_ok=True)
+    return pointed
+
+
+def _copy_to(path: Path, query: str) -> str:
+    return f"COPY ({query}) TO {literal(str(path))} (FORMAT parquet, COMPRESSION zstd)"

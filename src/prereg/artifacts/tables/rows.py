@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from prereg.artifacts.columns import Column, ColumnType, Label
-from prereg.artifacts.engine import connect, literal
-from prereg.artifacts.tables.lookup.fields import match_columns
+from prereg.artifacts.engine import connect, json_object
+from prereg.artifacts.tables.files.stages import TextTable
+from prereg.artifacts.tables.lookup.fields import locate_columns
 from prereg.artifacts.tables.reading import open_table
 from prereg.artifacts.tables.values import typed_columns
 
 Row = dict[str, Any]
+
+_ROWS_AT_ONCE = 256
 
 
 def stream_rows(
@@ -23,25 +26,37 @@ def stream_rows(
     cell: Mapping[str, Label] = {},
     needs: Collection[str] = (),
 ) -> Iterator[Row]:
-    """In the file's order, and in constant memory. Raises TableError.
+    """Yield a table's rows in the file's order, in constant memory. Raises TableError.
 
     Declared columns have their types, but text is left as it was written. `needs` are columns that must be
     there, and they get the spelling given.
     """
-    plain = {name: Column(kind) for name, kind in columns.items()}
-    with connect() as connection, open_table(connection, path, shown, plain, cell, needs) as source:
-        wanted = [name for name in needs if name not in columns]
-        found = match_columns(source.undeclared, wanted, wanted if source.empty else ())
-        spelling = {source.undeclared[at]: name for name, at in found.items()}
-        names = {name: spelling.get(name, name) for name in source.undeclared}
-        values = typed_columns(connection, source, plain, cell)[0]
-        values.update({name: text for name, text in source.fields.items() if columns[name] == "text"})
-        declared = ", ".join(f"{literal(name)}, {value}" for name, value in values.items())
-        connection.execute("SET threads = 1")  # others would read ahead without limit
+    declared = {name: Column(kind) for name, kind in columns.items()}
+    with connect() as connection, open_table(connection, path, shown, declared, cell, needs) as table:
+        spellings = _undeclared_spellings(table, [name for name in needs if name not in columns])
+        values = typed_columns(connection, table, declared, cell).values
+        for name, text in table.fields.items():
+            if columns[name] == "text":
+                values[name] = text
+        connection.execute("SET threads = 1")  # Other threads would read ahead without limit.
         connection.execute(
-            f"SELECT json_object({declared}), {source.whole} FROM {source.sql} WHERE NOT ({source.blank})"
+            f"SELECT {json_object(values.items())}, {table.whole} FROM {table.sql} WHERE NOT ({table.blank})"
         )
-        while batch := connection.fetchmany(256):
-            for typed, whole in batch:
-                others = {names[key]: value for key, value in json.loads(whole).items() if key in names}
-                yield {**json.loads(typed), **others, **cell}
+        while batch := connection.fetchmany(_ROWS_AT_ONCE):
+            for declared_json, whole_json in batch:
+                row = json.loads(declared_json)
+                for key, value in json.loads(whole_json).items():
+                    if key in spellings:
+                        row[spellings[key]] = value
+                row.update(cell)
+                yield row
+
+
+def _undeclared_spellings(table: TextTable, needed: list[str]) -> dict[str, str]:
+    """Return what a row calls each undeclared column. Raises TableError if a needed one is missing."""
+    spellings = {name: name for name in table.undeclared}
+    wanted = {name: Column("text") for name in needed}
+    optional = needed if table.empty else ()
+    for name, place in locate_columns(table.undeclared, wanted, optional).items():
+        spellings[table.undeclared[place.position]] = name
+    return spellings

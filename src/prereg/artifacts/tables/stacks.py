@@ -1,4 +1,4 @@
-"""The tables of a matrix's cells as one file, undeclared columns included, for later phases to read."""
+"""A stack is the tables of a matrix's cells as one file, undeclared columns included, for later phases."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from prereg.artifacts.columns import Column, Label
 from prereg.artifacts.tables.files.compression import compress
 from prereg.artifacts.tables.files.names import compression_of, uncompressed_name
-from prereg.artifacts.tables.files.stages import Request
+from prereg.artifacts.tables.files.stages import ReadRequest
 from prereg.artifacts.tables.formats import format_of
-from prereg.artifacts.tables.preparation import tidied
+from prereg.artifacts.tables.formats.base import CellTable
+from prereg.artifacts.tables.preparation import prepared_file
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -28,16 +29,18 @@ def write_stack(
 
     If prereg does not write the tables' format, the target gets the suffix of one that it does.
     """
-    kind = format_of(tables[0][0])
-    plain = uncompressed_name(target)
-    if kind.stacked_suffix:
-        target = plain = plain.with_suffix(kind.stacked_suffix)
-    with ExitStack() as files:
-        parts = []
-        for path, cell in tables:
-            request = Request(declared, cell)
-            parts.append((files.enter_context(tidied(path, request)), request, cell))
-        kind.stack(connection, parts, plain)
+    first_path, _ = tables[0]
+    writer = format_of(first_path)
+    if writer.stacked_suffix:
+        target = uncompressed_name(target).with_suffix(writer.stacked_suffix)
+    uncompressed = uncompressed_name(target)
+    with ExitStack() as open_files:
+        cell_tables = []
+        for path, labels in tables:
+            request = ReadRequest(declared, optional=labels)
+            file = open_files.enter_context(prepared_file(path, request))
+            cell_tables.append(CellTable(file, request, labels))
+        writer.stack(connection, cell_tables, uncompressed)
     if compression_of(target):
-        compress(plain, target)
-        plain.unlink()
+        compress(uncompressed, target)
+        uncompressed.unlink()

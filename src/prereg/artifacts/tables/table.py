@@ -1,7 +1,4 @@
-"""Reading a table by its declared columns, and storing those columns as Parquet.
-
-Guarantees: every row is kept, and every value is read as its declared type or refused with its line.
-"""
+"""The ledger's record of a stored table. Reading a ledger imports this module, so it imports no reader."""
 
 from __future__ import annotations
 
@@ -20,40 +17,50 @@ if TYPE_CHECKING:
 
 
 class Table(Struct, frozen=True, gc=False, omit_defaults=True):
+    """A table is the declared columns of one cell's file, as they were read and stored."""
+
     file: str
-    """The name in the store of a Parquet file with the declared columns."""
+    """This is the name, in the store, of a Parquet file with the declared columns."""
     columns: dict[str, ColumnType]
     rows: int
     digest: str
-    """The same for the same rows in any order, whatever wrote the file."""
+    """This is the same for the same rows in any order, whatever wrote the file."""
     fields: dict[str, str] = {}
-    """Where those columns came from that the file does not have under their own names."""
+    """These say where each column came from that the file does not have under its own name."""
     layout: Layout | None = None
     found_at: str | None = None
-    """Where its rows were, in a JSON document or a workbook."""
+    """This is where the rows were, in a JSON document or a workbook."""
     pointed: list[str] = []
-    """The columns with labels such as `7.0`, which another cell's table may spell as `7`."""
+    """These columns had labels such as `7.0`, which another cell's table may spell as `7`."""
 
     def holds(self, name: str, column: Column | None) -> bool:
-        """Whether a column was read as it is declared."""
-        if column is None or name not in self.columns:
-            return column is None and name not in self.columns
-        return column.reads_as(Column(self.columns[name], field=self.fields.get(name), layout=self.layout))
+        """Return whether a column was read as it is declared. None declares that there is no such column."""
+        if column is None:
+            return name not in self.columns
+        if name not in self.columns:
+            return False
+        as_read = Column(self.columns[name], field=self.fields.get(name), layout=self.layout)
+        return column.reads_as(as_read)
 
 
 def fingerprint(
     connection: DuckDBPyConnection, path: Path | str, columns: Mapping[str, ColumnType]
 ) -> tuple[int, str]:
-    """The count of rows, and the sum of their hashes."""
-    fields = ", ".join(identifier(name) for name in sorted(columns))
-    [(rows, high, low)] = connection.execute(
+    """Return the count of a stored table's rows, and its digest: the sum of their MD5s, modulo 2**128."""
+    values = ", ".join(identifier(name) for name in sorted(columns))
+    # The halves of each hash are summed apart, because a sum of whole hashes would overflow.
+    [(rows, high_sum, low_sum)] = connection.execute(
         "SELECT count(*), sum((h >> 64)::UBIGINT), sum((h & 18446744073709551615)::UBIGINT) "
-        f"FROM (SELECT md5_number(json_array({fields})::VARCHAR) AS h FROM {parquet([path])})"
+        f"FROM (SELECT md5_number(json_array({values})::VARCHAR) AS h FROM {parquet([path])})"
     ).fetchall()
-    return rows, f"{(((high or 0) << 64) + (low or 0)) % 2**128:032x}"
+    total = (high_sum << 64) + low_sum if rows else 0
+    return rows, f"{total % 2**128:032x}"
 
 
 def stacked_tables(paths: Sequence[str], tables: Sequence[Table]) -> str:
     """Return a table expression for the stored tables of several cells, given the path of each."""
-    pointed = {name for table in tables for name in table.pointed} if len(tables) > 1 else set()
+    pointed: set[str] = set()
+    if len(tables) > 1:  # A single table was given one spelling when it was stored.
+        for table in tables:
+            pointed.update(table.pointed)
     return with_one_spelling(parquet(paths), sorted(pointed))

@@ -1,10 +1,12 @@
-"""SQL that gives a column's text its declared type, and that tells when it has none."""
+"""SQL that gives a column's text its declared type, and that tells when the text is no such value.
+
+Text must match a pattern before it is cast, because DuckDB's own casts are lenient: they round 0.6 to 1.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import compress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from prereg.artifacts.columns import (
     FALSE_WORDS,
@@ -28,41 +30,56 @@ _PATTERNS = {
 _DECIMAL_COMMA = r"(?i)[+-]?[\d.]*,\d*(e[+-]?\d+)?"
 
 
+class Conversion(NamedTuple):
+    """A conversion has the SQL for a typed value, and for whether its text is at fault."""
+
+    value: str
+    fault: str
+
+
+class TypedColumns(NamedTuple):
+    """These are a table's conversions by column. A column that only the matrix gives has no fault."""
+
+    values: dict[str, str]
+    faults: dict[str, str]
+
+
 def typed_columns(
     connection: DuckDBPyConnection,
-    source: TextTable,
+    table: TextTable,
     columns: Mapping[str, Column],
     cell: Mapping[str, Label],
-) -> tuple[dict[str, str], dict[str, str]]:
-    """SQL for each column's value, and for whether its text is at fault."""
-    values, faults = {}, {}
-    commas = decimal_comma_columns(connection, source, columns)
+) -> TypedColumns:
+    """Return the SQL for each declared column. One that is in both file and `cell` must agree with `cell`."""
+    values = {}
+    faults = {}
+    comma_columns = decimal_comma_columns(connection, table, columns)
     for name, column in columns.items():
-        text, kind = source.fields.get(name), column.type
+        text = table.fields.get(name)
         if text is not None:
-            values[name], faults[name] = typed(text, kind, name in commas)
-            if _may_group_by_points(source, kind, bool(commas)):
-                faults[name] += f" OR regexp_full_match({text}, '{grouped('.')}')"
+            values[name], faults[name] = convert(text, column.type, decimal_commas=name in comma_columns)
+            if _may_group_by_points(table, column.type, has_decimal_commas=bool(comma_columns)):
+                faults[name] += f" OR regexp_full_match({text}, '{thousands_pattern('.')}')"
         if name in cell:
             if text is not None:
                 faults[name] = f"({values[name]}) IS DISTINCT FROM {literal(cell[name])}"
-            values[name] = f"{literal(cell[name])}::{SQL_TYPES[kind]}"
-    return values, faults
+            values[name] = f"{literal(cell[name])}::{SQL_TYPES[column.type]}"
+    return TypedColumns(values, faults)
 
 
-def typed(text: str, kind: ColumnType, decimal_commas: bool) -> tuple[str, str]:
-    """SQL for a value, and for whether its text is at fault. DuckDB's own casts round 0.6 to 1."""
+def convert(text: str, kind: ColumnType, *, decimal_commas: bool = False) -> Conversion:
+    """Return the conversion of one column, given the SQL for its text."""
     if kind == "text":
         # Labels that look the same must be the same, or one unit would count as two.
-        return f"nullif(trim(nfc_normalize(replace({text}, chr(160), ' '))), '')", "false"
+        return Conversion(f"nullif(trim(nfc_normalize(replace({text}, chr(160), ' '))), '')", "false")
     word = f"lower(trim({text}))"
     if kind == "boolean":
         value = f"CASE WHEN {word} IN {TRUE_WORDS} THEN true WHEN {word} IN {FALSE_WORDS} THEN false END"
     else:
-        plain = f"translate({text}, ',.', '.,')" if decimal_commas else text
-        value = f"CASE WHEN regexp_full_match(trim({plain}), '{_PATTERNS[kind]}') "
-        value += f"THEN try_cast({plain} AS {SQL_TYPES[kind]}) END"
-    return value, f"({value}) IS NULL AND {word} NOT IN {MISSING_WORDS}"
+        with_points = f"translate({text}, ',.', '.,')" if decimal_commas else text
+        is_number = f"regexp_full_match(trim({with_points}), '{_PATTERNS[kind]}')"
+        value = f"CASE WHEN {is_number} THEN try_cast({with_points} AS {SQL_TYPES[kind]}) END"
+    return Conversion(value, f"({value}) IS NULL AND {word} NOT IN {MISSING_WORDS}")
 
 
 def with_infinities(number: str) -> str:
@@ -74,36 +91,48 @@ def with_infinities(number: str) -> str:
     return f"CASE WHEN {is_largest} THEN sign({number}) * 'inf'::DOUBLE ELSE {number} END"
 
 
-def grouped(mark: str) -> str:
-    """A pattern for a number whose thousands this mark could be separating."""
-    other = "," if mark == "." else "."
-    return rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{other}]\d*)?"
+def thousands_pattern(marks: str) -> str:
+    """Return a pattern for a number whose thousands could be separated by one of these marks."""
+    decimal_mark = "," if marks == "." else "."
+    return rf"[+-]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+([{decimal_mark}]\d*)?"
 
 
 def decimal_comma_columns(
-    connection: DuckDBPyConnection, source: TextTable, columns: Mapping[str, Column]
+    connection: DuckDBPyConnection, table: TextTable, columns: Mapping[str, Column]
 ) -> set[str]:
-    """Those in which a value, such as 0,5, rules out that commas separate thousands."""
-    if not source.header or source.header.delimiter == ",":
+    """Return the number columns in which a value, such as 0,5, rules out that commas separate thousands."""
+    if not table.header or table.header.delimiter == ",":
         return set()
-    proofs = {
-        name: f"CASE WHEN {text} LIKE '%,%' THEN regexp_full_match({text}, '{_DECIMAL_COMMA}') "
-        f"AND NOT regexp_full_match({text}, '{grouped(',')}') END"
-        for name, text in source.fields.items()
-        if columns[name].type == "number"
-    }
-    found: set[str] = set()
-    # Each query stops at its first proof, so a file is read to its end once at most.
-    while left := {name: proof for name, proof in proofs.items() if name not in found}:
-        query = f"SELECT {', '.join(left.values())} FROM {source.sql} WHERE {' OR '.join(left.values())}"
-        if not (rows := connection.execute(f"{query} LIMIT 1").fetchall()):
+    open_tests = {}
+    for name, text in table.fields.items():
+        if columns[name].type == "number":
+            open_tests[name] = _has_decimal_comma(text)
+    comma_columns = set()
+    # Each query stops at the first row that settles a column, so a file is read to its end once at most.
+    while open_tests:
+        tests = open_tests.values()
+        query = f"SELECT {', '.join(tests)} FROM {table.sql} WHERE {' OR '.join(tests)} LIMIT 1"
+        rows = connection.execute(query).fetchall()
+        if not rows:
             break
-        found.update(compress(left, rows[0]))
-    return found
+        for name, has_comma in zip(list(open_tests), rows[0], strict=True):
+            if has_comma:
+                comma_columns.add(name)
+                del open_tests[name]
+    return comma_columns
 
 
-def _may_group_by_points(source: TextTable, kind: ColumnType, has_decimal_commas: bool) -> bool:
-    """Where the comma is the decimal mark, 1.200 is twelve hundred. Semicolons hint at such a place."""
+def _has_decimal_comma(text: str) -> str:
+    return (
+        f"CASE WHEN {text} LIKE '%,%' THEN regexp_full_match({text}, '{_DECIMAL_COMMA}') "
+        f"AND NOT regexp_full_match({text}, '{thousands_pattern(',')}') END"
+    )
+
+
+def _may_group_by_points(table: TextTable, kind: ColumnType, *, has_decimal_commas: bool) -> bool:
+    """Return whether 1.200 could be twelve hundred, as it is where the comma is the decimal mark."""
     if kind == "integer":
-        return has_decimal_commas or bool(source.header and source.header.delimiter == ";")
+        # Semicolons between the fields hint at such a place, and whole numbers seldom have decimals.
+        has_semicolons = table.header is not None and table.header.delimiter == ";"
+        return has_decimal_commas or has_semicolons
     return kind == "number" and has_decimal_commas

@@ -1,6 +1,7 @@
 """Labels such as `7` and `7.0`, which are one id: pandas adds the point once a column has held a NaN.
 
-`7.0` becomes `7` only beside a `7`, so labels that are spelled in one way stay as the plan names them.
+A label like `7.0` is called pointed. It becomes `7` only beside a `7`, so labels that are spelled in one
+way stay as the plan names them.
 """
 
 from __future__ import annotations
@@ -21,21 +22,22 @@ def pointed_columns(connection: DuckDBPyConnection, table: str, names: Collectio
     if not names:
         return []
     tests = [f"bool_or({_is_pointed(identifier(name))})" for name in names]
-    [found] = connection.execute(f"SELECT {', '.join(tests)} FROM {table}").fetchall()
-    return [name for name, is_pointed in zip(names, found, strict=True) if is_pointed]
+    [answers] = connection.execute(f"SELECT {', '.join(tests)} FROM {table}").fetchall()
+    return [name for name, is_pointed in zip(names, answers, strict=True) if is_pointed]
 
 
 def with_one_spelling(table: str, names: Collection[str]) -> str:
     """Return a table expression in which these columns spell each whole number in one way."""
     if not names:
         return table
-    changes = []
+    replacements = []
     for column in map(identifier, names):
         bare = f"regexp_replace(own.{column}, '{_POINTED}', '\\1')"
         is_known = f"{bare} IN (SELECT {column} FROM {table})"
-        changes.append(f"CASE WHEN {is_known} THEN {bare} ELSE own.{column} END AS {column}")
-    return f"(SELECT * REPLACE ({', '.join(changes)}) FROM {table} AS own)"
+        replacements.append(f"CASE WHEN {is_known} THEN {bare} ELSE own.{column} END AS {column}")
+    return f"(SELECT * REPLACE ({', '.join(replacements)}) FROM {table} AS own)"
 
 
 def _is_pointed(column: str) -> str:
+    # `contains` spares most labels the slower pattern.
     return f"CASE WHEN contains({column}, '.0') THEN regexp_matches({column}, '{_POINTED}') END"

@@ -1,33 +1,42 @@
 """The headers that pandas and R write which are not one name above each column."""
 
-from itertools import islice
+from collections.abc import Iterator
 from pathlib import Path
 
-from prereg.artifacts.tables.delimited.headers import csv_rows, is_number
-from prereg.artifacts.tables.files.stages import Header
+from prereg.artifacts.tables.delimited.text import first_rows, is_number, is_number_or_missing
+from prereg.artifacts.tables.files.stages import CsvHeader
 from prereg.errors import FileFault
 
 _ROWS_LOOKED_AT = 20
+_MOST_HEADER_ROWS = 5
 
 
-def has_row_names(path: Path, header: Header) -> bool:
-    """Tell whether R's write.table numbered the rows, in a first column that the header does not name."""
+def has_row_names(path: Path, header: CsvHeader) -> bool:
+    """Return whether R's write.table numbered the rows, in a first column that the header does not name."""
     if header.rows_above:
         return False
     with path.open(encoding="utf-8-sig") as file:
-        names, first = file.readline(), file.readline()
-    rows = [row for _, row in islice(csv_rows(path, header.delimiter), 1, _ROWS_LOOKED_AT) if row]
-    if not (rows and names.startswith('"') and first.startswith('"')):
+        starts_with_quotes = file.readline().startswith('"') and file.readline().startswith('"')
+    if not starts_with_quotes:
         return False
-    is_numbered = all(len(row) == len(header.names) + 1 and row[0].isdigit() for row in rows)
-    # A delimiter at the end of each row makes it one field longer too.
-    return is_numbered and any(row[-1] for row in rows)
+    rows = [row for row in first_rows(path, header.delimiter, _ROWS_LOOKED_AT)[1:] if row]
+    for row in rows:
+        if len(row) != len(header.names) + 1 or not row[0].isdigit():
+            return False
+    # A delimiter at the end of each row makes it one field longer too, but that field is always empty.
+    return any(row[-1] for row in rows)
 
 
-def refuse_stacked_header(path: Path, header: Header, *, is_guess: bool) -> None:
+def lines_with_row_name_header(path: Path, header: CsvHeader) -> Iterator[str]:
+    """Yield a file's text with an empty name put before its header, for the column of row names."""
+    yield header.delimiter
+    with path.open(encoding="utf-8-sig") as file:
+        yield from file
+
+
+def refuse_stacked_header(path: Path, header: CsvHeader, *, is_guess: bool) -> None:
     """Refuse a header of several rows, unless the plan's columns are all named in the last of them."""
-    rows = [row for _, row in islice(csv_rows(path, header.delimiter), _ROWS_LOOKED_AT)]
-    height = _header_height(rows)
+    height = _header_height(first_rows(path, header.delimiter, _ROWS_LOOKED_AT))
     if height > 1 and (is_guess or header.rows_above < height - 1):
         raise FileFault(
             f"has a header of {height} rows, such as a row of units makes, or pandas after groupby().agg(). "
@@ -36,25 +45,38 @@ def refuse_stacked_header(path: Path, header: Header, *, is_guess: bool) -> None
 
 
 def _header_height(rows: list[list[str]]) -> int:
-    """pandas writes a row for each level of the columns' names, and then one with the index's names."""
-    if len(rows) < 3 or any(len(row) != len(rows[0]) for row in rows[:3]):
+    """Count the rows of a header. pandas writes one for each level of names, then one for the index's."""
+    if len(rows) < 3 or not len(rows[0]) == len(rows[1]) == len(rows[2]):
         return 1
-    top, second = rows[0], rows[1]
-    named = [at for at, name in enumerate(top) if name]
-    if not named or named != list(range(named[0], len(top))):  # a title fills only the first fields
+    top, second = rows[:2]
+    index_width = _count_leading_blanks(top)
+    names = top[index_width:]
+    if not names or not all(names):  # A title fills only the first fields.
         return 1
-    has_repeats = len({top[at] for at in named}) < len(named)
-    has_second_name = any(_is_word_above_numbers(rows[1:], at) for at in named)
-    if not (has_repeats or has_second_name):
+    has_repeated_name = len(set(names)) < len(names)
+    has_second_name = any(_is_word_above_numbers(rows[1:], column) for column in range(index_width, len(top)))
+    if not has_repeated_name and not has_second_name:
         return 1
-    for at, row in enumerate(rows[2:5], 2):
-        if any(row[: named[0]]) and not any(row[named[0] :]) and all(second[named[0] :]):
-            return at + 1
-    is_names = has_second_name and not second[0] and not any(map(is_number, second))
-    return 2 if is_names else 1
+    if all(second[index_width:]):
+        for height, row in enumerate(rows[2:_MOST_HEADER_ROWS], start=3):
+            names_only_the_index = any(row[:index_width]) and not any(row[index_width:])
+            if names_only_the_index:
+                return height
+    is_row_of_names = has_second_name and not second[0] and not any(map(is_number, second))
+    return 2 if is_row_of_names else 1
 
 
-def _is_word_above_numbers(rows: list[list[str]], at: int) -> bool:
-    word, *below = [row[at] if at < len(row) else "" for row in rows]
+def _count_leading_blanks(row: list[str]) -> int:
+    for position, text in enumerate(row):
+        if text:
+            return position
+    return len(row)
+
+
+def _is_word_above_numbers(rows: list[list[str]], column: int) -> bool:
+    """Return whether a column starts with a word, and has only numbers below it."""
+    word, *below = [row[column] if column < len(row) else "" for row in rows]
     values = [text for text in below if text]
-    return bool(word and values) and not is_number(word, or_missing=True) and all(map(is_number, values))
+    if not values or is_number_or_missing(word):
+        return False
+    return all(map(is_number, values))

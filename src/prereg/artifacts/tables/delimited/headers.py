@@ -1,97 +1,109 @@
-"""Which line of a CSV is its header, and which of a table's names is the column that a plan means."""
+"""Which row of delimited text is its header, and what separates its fields. Title lines may come first."""
 
-import csv
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
-from prereg.artifacts.columns import MISSING_WORDS
+from prereg.artifacts.tables.delimited.text import csv_rows, first_rows, is_number
 from prereg.artifacts.tables.files.names import delimiter_of
-from prereg.artifacts.tables.files.stages import Header
-from prereg.artifacts.tables.lookup.fields import fold
+from prereg.artifacts.tables.files.stages import CsvHeader, ReadRequest
+from prereg.artifacts.tables.lookup.fields import fields_by_column, fold
 from prereg.errors import FileFault
 from prereg.words import listing
 
-MOST_ROW_BYTES = 32_000_000
 MOST_TITLE_LINES = 20
-_NUMBER = re.compile(r'(?i)[ "]*[+-]?((\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?|inf)[ "]*')
-csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_BYTES))
 
 
-def blocks_of(path: Path, skip: int = 0, longest: int = MOST_ROW_BYTES) -> Iterator[bytes]:
-    """Yield a file in blocks of whole lines, after its first `skip` lines."""
-    with path.open("rb") as file:
-        for _ in range(skip):
-            file.readline()
-        while start := file.read(1 << 18):
-            rest = file.readline(longest + 1)
-            if len(rest) > longest and b"\r" not in rest:
-                raise FileFault(
-                    f"has a line of more than {longest:,} bytes, the most that a row may have. "
-                    "Check that it is delimited text."
-                )
-            yield start + rest
+class _HeaderGuess(NamedTuple):
+    """A guess is the header that one delimiter gives. Of several, the highest `rank` wins."""
+
+    header: CsvHeader
+    width: int
+    rows_as_wide: int
+
+    @property
+    def rank(self) -> tuple[bool, int, int]:
+        return self.width > 1, self.rows_as_wide, self.width
 
 
-def is_number(text: str, *, or_missing: bool = False) -> bool:
-    return bool(_NUMBER.fullmatch(text)) or (or_missing and text.strip().lower() in MISSING_WORDS)
+def header_of(path: Path, request: ReadRequest) -> CsvHeader:
+    """Return the header that has the requested columns, or a guess for a draft. Raises FileFault."""
+    if request.is_draft:
+        return guess_header(path)
+    wanted = {name: name for name in request.sought if name not in request.optional}
+    wanted.update(fields_by_column(request.required_columns()))
+    return _find_header(path, list(wanted.values()))
 
 
-def csv_rows(path: Path, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row with the line that it ends on."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        reader = csv.reader(file, delimiter=delimiter)
-        for row in reader:
-            yield reader.line_num, row
-
-
-def find_header(path: Path, wanted: Sequence[str]) -> Header:
-    """The first row that names every wanted column or, failing that, the most of them."""
-    folded = {fold(name) for name in wanted}
-    best, best_score = None, -1
+def _find_header(path: Path, wanted: Sequence[str]) -> CsvHeader:
+    """Return the first row that names every wanted column or, failing that, the most of them."""
+    folded = set(map(fold, wanted))
+    best = None
+    best_count = -1
     for delimiter in _delimiters(path):
-        for above, (_, row) in enumerate(islice(csv_rows(path, delimiter), MOST_TITLE_LINES)):
-            score = len(folded.intersection(map(fold, row)))
-            if any(row) and score > best_score:
-                best, best_score = Header(row, delimiter, above), score
-            if best and best_score == len(folded):
-                return best
+        for rows_above, row in enumerate(islice(csv_rows(path, delimiter), MOST_TITLE_LINES)):
+            if not any(row.fields):
+                continue
+            header = CsvHeader(row.fields, delimiter, rows_above)
+            count = len(folded.intersection(map(fold, row.fields)))
+            if count == len(folded):
+                return header
+            if count > best_count:
+                best = header
+                best_count = count
     if best is None:
         raise FileFault(f"is empty. Its first line must name the columns: {listing(wanted)}.")
     return best
 
 
-def guess_header(path: Path) -> Header:
-    """With no names to go by: the first row that is as wide as most are, and is mostly filled in."""
-    guesses = []
-    for delimiter in _delimiters(path):
-        rows = [row for _, row in islice(csv_rows(path, delimiter), 5 * MOST_TITLE_LINES)]
-        widths = Counter(len(row) for row in rows if any(row))
-        if not widths:
-            raise FileFault("is empty. Its first line must name the columns.")
-        width = max(widths, key=lambda width: (widths[width], width))
-        # A title fills the first field, and pandas leaves that one empty.
-        filled = {
-            at: sum(map(bool, row[1:])) for at, row in enumerate(rows) if len(row) == width and any(row)
-        }
-        above = next((at for at, count in filled.items() if 2 * count > max(filled.values())), min(filled))
-        if above and _names_all_but_row_names(rows[above - 1], rows[above]):
-            above -= 1
-        guesses.append(((width > 1, widths[width], width), Header(rows[above], delimiter, above)))
-    header = max(guesses, key=lambda guess: guess[0])[1]
-    if header.rows_above >= MOST_TITLE_LINES or not any(map(str.isalpha, "".join(header.names))):
+def guess_header(path: Path) -> CsvHeader:
+    """Return the likeliest header, with no names to go by. Raises FileFault if no row looks like one."""
+    guesses = [_guess_with(path, delimiter) for delimiter in _delimiters(path)]
+    header = max(guesses, key=lambda guess: guess.rank).header
+    has_letters = any(map(str.isalpha, "".join(header.names)))
+    if header.rows_above >= MOST_TITLE_LINES or not has_letters:
         raise FileFault("is not a table whose first lines name its columns. Add a header.")
     if len(header.names) == 1 and ' "' in header.names[0]:
         raise FileFault("has spaces between its fields. From R, use write.csv(x, row.names = FALSE).")
     return header
 
 
+def _guess_with(path: Path, delimiter: str) -> _HeaderGuess:
+    """Take for the header the first row that is as wide as most are, and is mostly filled in."""
+    rows = first_rows(path, delimiter, 5 * MOST_TITLE_LINES)
+    rows_by_width = Counter(len(row) for row in rows if any(row))
+    if not rows_by_width:
+        raise FileFault("is empty. Its first line must name the columns.")
+    width = max(rows_by_width, key=lambda width: (rows_by_width[width], width))
+    position = _first_mostly_filled(rows, width)
+    if position and _names_all_but_row_names(rows[position - 1], rows[position]):
+        position -= 1
+    return _HeaderGuess(CsvHeader(rows[position], delimiter, position), width, rows_by_width[width])
+
+
+def _first_mostly_filled(rows: list[list[str]], width: int) -> int:
+    """Return the position of the first row of a width that is more than half as full as the fullest."""
+    filled_by_position = {}
+    for position, row in enumerate(rows):
+        if len(row) == width and any(row):
+            # The first field does not count: a title fills it, and pandas leaves it empty.
+            filled_by_position[position] = sum(map(bool, row[1:]))
+    most_filled = max(filled_by_position.values())
+    for position, filled in filled_by_position.items():
+        if 2 * filled > most_filled:
+            return position
+    return min(filled_by_position)
+
+
 def _names_all_but_row_names(names: list[str], row: list[str]) -> bool:
-    """R's write.table gives no name to its first column, so its header is one field short of its rows."""
-    return len(names) == len(row) - 1 and all(names) and (len(names) > 1 or any(map(is_number, row)))
+    """Return whether `names` is a header from R's write.table, which is one field short of its rows."""
+    if len(names) != len(row) - 1 or not all(names):
+        return False
+    return len(names) > 1 or any(map(is_number, row))  # One name above words is likelier a title.
 
 
 def _delimiters(path: Path) -> list[str]:
-    return list(dict.fromkeys(delimiter_of(path) + ",;\t"))
+    """Return the delimiters to try, starting with the one that the file's name suggests."""
+    return list(dict.fromkeys([delimiter_of(path), ",", ";", "\t"]))

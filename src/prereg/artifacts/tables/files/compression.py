@@ -12,25 +12,29 @@ from prereg.errors import FileFault
 
 
 def decompress(source: Path, target: Path, *, partial: bool = False) -> None:
-    """With `partial`, a file that was cut off gives the whole lines that it holds. Raises TableError."""
-    stream, errors = _open(source, "rb")
-    whole_lines = 0
+    """Write a file's content to `target`. Raises FileFault if it is damaged.
+
+    With `partial`, a file that was cut off gives the whole lines that it holds.
+    """
+    stream, damage_errors = _open(source, "rb")
+    end_of_last_line = 0
     with stream, target.open("wb") as copy:
         try:
             while block := stream.read1(1 << 20):
                 if b"\n" in block:
-                    whole_lines = copy.tell() + block.rindex(b"\n") + 1
+                    end_of_last_line = copy.tell() + block.rindex(b"\n") + 1
                 copy.write(block)
-        except errors as error:
+        except damage_errors as error:
             if not partial:
                 raise FileFault(
                     f"is not a whole {compression_of(source)} file ({error}). Write or copy it again, or "
                     f"take {source.suffix} off its name if it is not compressed."
                 ) from None
-            copy.truncate(whole_lines)
+            copy.truncate(end_of_last_line)
 
 
 def compress(source: Path, target: Path) -> None:
+    """Write a file to `target`, compressed as that name says."""
     stream, _ = _open(target, "wb")
     with source.open("rb") as file, stream:
         shutil.copyfileobj(file, stream)

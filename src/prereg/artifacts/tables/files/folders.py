@@ -3,21 +3,24 @@
 import os
 from pathlib import Path
 
-from prereg.errors import TableError
+from prereg.errors import FileFault, TableError
 
-_NOT_DATA = ("_", ".")  # as in _SUCCESS, _temporary/ and .part-0.crc, which every Parquet reader skips
+_NOT_DATA = ("_", ".")
+"""Parquet readers skip names that start so, such as _SUCCESS, _temporary/ and .part-0.crc."""
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
 def parts_of(folder: Path) -> list[str]:
-    """Return the paths of a folder's data files, relative to it and sorted."""
+    """Return the paths of a folder's data files, relative to it and sorted. Raises TableError."""
     parts = []
     for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if "=" in name or not name.startswith(_NOT_DATA)]
+        folders[:] = [name for name in folders if _is_data_folder(name)]  # The walk enters only these.
         for name in folders:
-            if os.path.islink(link := os.path.join(parent, name)):
-                raise TableError(f"{link} links to a folder, within a table. Put the folder itself there.")
+            path = os.path.join(parent, name)
+            if os.path.islink(path):
+                raise TableError(f"{path} links to a folder, within a table. Put the folder itself there.")
         for name in names:
-            if not name.startswith(_NOT_DATA) and not name.lower().endswith(".md"):
+            if _is_data_file(name):
                 parts.append(os.path.relpath(os.path.join(parent, name), folder))
     return sorted(parts)
 
@@ -30,5 +33,21 @@ def table_files(root: Path, path: str) -> list[str]:
 
 
 def is_part(file: str, table: str) -> bool:
-    """Tell whether a path is that of a table, or lies in its folder."""
+    """Return whether a path is that of a table, or lies in its folder."""
     return file == table or file.startswith(f"{table}/")
+
+
+def refuse_lfs_pointer(path: Path) -> None:
+    """Raise FileFault if a file only stands in for data that Git LFS has not fetched."""
+    with path.open("rb") as file:
+        if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+            raise FileFault("is a Git LFS pointer, and not the data. Fetch the data with `git lfs pull`.")
+
+
+def _is_data_folder(name: str) -> bool:
+    is_partition = "=" in name
+    return is_partition or not name.startswith(_NOT_DATA)
+
+
+def _is_data_file(name: str) -> bool:
+    return not name.startswith(_NOT_DATA) and not name.lower().endswith(".md")

@@ -1,31 +1,41 @@
+"""What the name of a table's file says about it."""
+
 import glob
 from pathlib import Path
 
-COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
+_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
 
 
 def compression_of(path: Path | str) -> str | None:
-    return COMPRESSIONS.get(Path(path).suffix.lower())
-
-
-def table_suffix(path: Path | str) -> str:
-    """Return the part of a name that says how to read the file, such as `.csv` or `.csv.gz`."""
-    path = Path(path)
-    return path.with_suffix("").suffix + path.suffix if compression_of(path) else path.suffix
+    """Return `gzip` or `zstd`, or None if the name is not that of a compressed file."""
+    return _COMPRESSIONS.get(Path(path).suffix.lower())
 
 
 def uncompressed_name(path: Path | str) -> Path:
+    """Return a path without the suffix of its compression, if it has one."""
     return Path(path).with_suffix("") if compression_of(path) else Path(path)
+
+
+def format_suffix(path: Path | str) -> str:
+    """Return the suffix that names a file's format, in lower case: `.csv` for `Scores.CSV.gz`."""
+    return uncompressed_name(path).suffix.lower()
+
+
+def table_suffix(path: Path | str) -> str:
+    """Return all of a name that says how to read the file, such as `.csv` or `.csv.gz`."""
+    suffix = Path(path).suffix
+    return uncompressed_name(path).suffix + suffix if compression_of(path) else suffix
 
 
 def delimiter_of(path: Path) -> str:
     """Return the delimiter for a file that prereg writes. One that it reads may have any."""
-    return "\t" if uncompressed_name(path).suffix.lower() == ".tsv" else ","
+    return "\t" if format_suffix(path) == ".tsv" else ","
 
 
 def find_table(folder: Path, name: str) -> str:
-    """Return the one file that a name with `*` matches, or else the name: picking one is a guess."""
+    """Return the one file that a name with `*` matches, or else the name: picking one would be a guess."""
     if "*" not in name:
         return name
-    found = glob.glob("*".join(map(glob.escape, name.split("*"))), root_dir=folder, recursive=True)
-    return found[0] if len(found) == 1 else name
+    pattern = "*".join(map(glob.escape, name.split("*")))
+    matches = glob.glob(pattern, root_dir=folder, recursive=True)
+    return matches[0] if len(matches) == 1 else name

@@ -7,7 +7,7 @@ Read `base.py` first. `xlsx.py` is an example of a format that only converts its
 from importlib import import_module
 from pathlib import Path
 
-from prereg.artifacts.tables.files.names import uncompressed_name
+from prereg.artifacts.tables.files.names import format_suffix
 from prereg.artifacts.tables.formats.base import TableFormat
 from prereg.errors import FileFault
 from prereg.words import listing
@@ -22,16 +22,16 @@ FORMATS = {
     ".xlsx": "xlsx",
     ".eval": "inspect",
 }
-"""The module that reads each suffix."""
+"""This names the module that reads each suffix. A module is imported only when a file needs it."""
 
 
 def table_format(path: Path | str) -> str | None:
-    """Return the name of the format that a file's name stands for, if there is one."""
-    return FORMATS.get(uncompressed_name(path).suffix.lower())
+    """Return the name of the format that a file's name stands for, or None if it is no table."""
+    return FORMATS.get(format_suffix(path))
 
 
 def format_of(path: Path) -> TableFormat:
-    """Return the reader for a file, or for a folder of Parquet files. Raises TableError."""
+    """Return the reader for a file, or for a folder of Parquet files. Raises FileFault."""
     name = "parquet" if path.is_dir() else table_format(path)
     if name is None:
         raise FileFault(f"is not a table. Its name must end in one of {listing(FORMATS, 20)}.")
@@ -39,5 +39,6 @@ def format_of(path: Path) -> TableFormat:
 
 
 def format_named(name: str) -> TableFormat:
-    found: TableFormat = import_module(f"{__name__}.{name}").FORMAT
-    return found
+    """Return the reader for one of the names in `FORMATS`."""
+    reader: TableFormat = import_module(f"{__name__}.{name}").FORMAT
+    return reader

@@ -5,50 +5,57 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from prereg.artifacts.columns import Label
-from prereg.artifacts.tables.files.stages import Header, Request, TextTable, Tidy
+from prereg.artifacts.tables.files.stages import CsvHeader, PreparedFile, ReadRequest, TextTable
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-Parts = Sequence[tuple[Tidy, Request, Mapping[str, Label]]]
-"""The tidied table of each cell of a matrix, with its request and the cell's labels."""
+
+class CellTable(NamedTuple):
+    """This is the table of one cell of a matrix, ready to be stacked with the others."""
+
+    file: PreparedFile
+    request: ReadRequest
+    labels: Mapping[str, Label]
 
 
 class TableFormat(ABC):
-    """A file is read in two steps: `tidy` makes it fit for DuckDB, and `open` finds its columns.
+    """A format reads a file in two steps: `prepare` makes it fit for DuckDB, and `open` finds its columns.
 
-    The second step belongs to the format of the tidied file. A format that only converts its files
-    therefore subclasses the format that it converts them to, and overrides `tidy`.
+    The second step belongs to the format of the prepared file. A format that only converts its files
+    therefore subclasses the format that it converts them to, and overrides `prepare`.
+
+    Errors leave out the file's name, which the caller puts before their message.
     """
 
     is_text = True
-    """Whether a plan's `encoding` applies."""
+    """This is true if a plan's `encoding` applies."""
     has_several_tables = False
-    """Whether a plan's `rows_at` applies."""
+    """This is true if a plan's `rows_at` applies."""
     stacked_suffix: str | None = None
-    """The suffix of the file that `stack` writes, if prereg cannot write this format itself."""
+    """This is the suffix of the file that `stack` writes, if prereg cannot write the format itself."""
 
-    def tidy(self, path: Path, request: Request) -> Tidy:
-        """Return the file itself if it can be read as it is, or else a copy. It is uncompressed UTF-8."""
-        return Tidy(path)
-
-    @abstractmethod
-    def open(self, connection: DuckDBPyConnection, file: Tidy, request: Request) -> TextTable:
-        """Find the requested columns. Raises TableError, without the file's name, if one is missing."""
+    def prepare(self, path: Path, request: ReadRequest) -> PreparedFile:
+        """Return the file if DuckDB can read it as it is, or else a copy. It comes as uncompressed UTF-8."""
+        return PreparedFile(path)
 
     @abstractmethod
-    def stack(self, connection: DuckDBPyConnection, parts: Parts, target: Path) -> None:
+    def open(self, connection: DuckDBPyConnection, file: PreparedFile, request: ReadRequest) -> TextTable:
+        """Find the requested columns. Raises TableError if one is missing."""
+
+    @abstractmethod
+    def stack(self, connection: DuckDBPyConnection, tables: Sequence[CellTable], target: Path) -> None:
         """Write several tables as one, with their undeclared columns and their cells' labels."""
 
-    def place_of(self, source: TextTable, row: int) -> str:
+    def place_of(self, table: TextTable, row: int) -> str:
         """Return what a message calls a row, counting from 1."""
         return f"row {row}"
 
-    def refuse_malformed(self, path: Path, header: Header | None) -> None:
-        """After reading has failed, raise a TableError with the line at fault, if that can be found.
+    def refuse_malformed(self, path: Path, header: CsvHeader | None) -> None:
+        """After reading has failed, raise FileFault with the line at fault, if that can be found.
 
         Python looks for it, because DuckDB's line numbers cannot be relied on.
         """

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from prereg.artifacts.tables.files.stages import Header, Request, TextTable, Tidy
+from prereg.artifacts.tables.files.json_text import refuse_invalid_json, write_json_lines
+from prereg.artifacts.tables.files.stages import CsvHeader, PreparedFile, ReadRequest, TextTable
 from prereg.artifacts.tables.formats import inspect
-from prereg.artifacts.tables.formats.base import Parts
-from prereg.artifacts.tables.formats.jsonl import JsonLines, labelled_rows, refuse_invalid, write_rows
+from prereg.artifacts.tables.formats.base import CellTable
+from prereg.artifacts.tables.formats.jsonl import JsonLines, labelled_rows
 from prereg.artifacts.tables.harnesses.inspect_logs import is_inspect_log
 from prereg.artifacts.tables.lookup.documents import find_rows, parse_document
 from prereg.errors import FileFault
@@ -22,54 +24,56 @@ _ARRAY_OF_ARRAYS = re.compile(rb"\s*\[\s*\[")
 
 
 class Json(JsonLines):
+    """DuckDB streams an array or a run of rows. Any other document is loaded, and its rows are copied out."""
+
     has_several_tables = True
 
-    def tidy(self, path: Path, request: Request) -> Tidy:
+    def prepare(self, path: Path, request: ReadRequest) -> PreparedFile:
         if is_inspect_log(path):
-            return inspect.FORMAT.tidy(path, request)
-        file = super().tidy(path, request)
-        if file.log:
+            return inspect.FORMAT.prepare(path, request)
+        file = super().prepare(path, request)
+        if file.harness:
             return file
-        path = file.path
-        document = _document(path, must_load=bool(request.layout.rows_at))
-        if document is None:
-            return Tidy(path)
-        table, has_rivals = find_rows(document, request)
-        rows = write_rows(table.rows(), request)
-        return Tidy(rows, rows_at=table.place, needs_rows_at=has_rivals, is_converted=True)
+        if not request.layout.rows_at and not _may_be_one_object(file.path):
+            return file
+        text = file.path.read_text(encoding="utf-8").strip()
+        document, end = parse_document(text)
+        has_more_values = end < len(text)
+        del text  # It may be large.
+        if has_more_values and request.layout.rows_at:
+            raise FileFault(
+                "holds several JSON values, and `rows_at` is a path within one. Remove `rows_at`."
+            )
+        if has_more_values:
+            return file
+        table, needs_rows_at = find_rows(document, request)
+        rows = write_json_lines(table.rows(), request)
+        return PreparedFile(rows, rows_at=table.place, needs_rows_at=needs_rows_at, is_converted=True)
 
-    def stack(self, connection: DuckDBPyConnection, parts: Parts, target: Path) -> None:
+    def stack(self, connection: DuckDBPyConnection, tables: Sequence[CellTable], target: Path) -> None:
         with target.open("w", encoding="utf-8") as file:
-            json.dump(list(labelled_rows(connection, parts)), file)
+            json.dump(list(labelled_rows(connection, tables)), file)
 
-    def place_of(self, source: TextTable, row: int) -> str:
+    def place_of(self, table: TextTable, row: int) -> str:
         return f"row {row}"
 
-    def refuse_malformed(self, path: Path, header: Header | None) -> None:
-        refuse_invalid(path.read_text(encoding="utf-8-sig"))
+    def refuse_malformed(self, path: Path, header: CsvHeader | None) -> None:
+        refuse_invalid_json(path.read_text(encoding="utf-8-sig"))
 
 
-def _document(path: Path, *, must_load: bool) -> Any:
-    """Return the file's one value, or None if it is an array or a run of rows, which DuckDB streams."""
+def _may_be_one_object(path: Path) -> bool:
+    """Return whether a file starts with an object, and is not plainly JSON Lines under another name."""
     with path.open("rb") as file:
         start = file.read(4096)
-    if not must_load:
         if _ARRAY_OF_ARRAYS.match(start):
             raise FileFault(
                 'holds lists of values with no names for them. From pandas, use to_json(orient="records").'
             )
-        if not start.lstrip().startswith(b"{") or _is_json_lines(path):
-            return None
-    text = path.read_text(encoding="utf-8").strip()
-    document, end = parse_document(text)
-    if end < len(text) and must_load:
-        raise FileFault("holds several JSON values, and `rows_at` is a path within one. Remove `rows_at`.")
-    return document if end == len(text) else None
-
-
-def _is_json_lines(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.readline().rstrip().endswith(b"}") and file.read(1) == b"{"
+        if not start.lstrip().startswith(b"{"):
+            return False
+        file.seek(0)
+        is_json_lines = file.readline().rstrip().endswith(b"}") and file.read(1) == b"{"
+    return not is_json_lines
 
 
 FORMAT = Json()

@@ -2,60 +2,92 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 from prereg.artifacts.columns import label_text
 from prereg.artifacts.engine import connect, identifier, json_object, literal, parquet
-from prereg.artifacts.tables.files.folders import parts_of
-from prereg.artifacts.tables.files.stages import Request, TextTable, Tidy
-from prereg.artifacts.tables.formats.base import Parts, TableFormat
-from prereg.artifacts.tables.lookup.fields import locate, pointer, refuse_absent, undeclared_names
-from prereg.artifacts.tables.preparation import refuse_lfs_pointer
+from prereg.artifacts.tables.files.folders import parts_of, refuse_lfs_pointer
+from prereg.artifacts.tables.files.stages import PreparedFile, ReadRequest, TextTable
+from prereg.artifacts.tables.formats.base import CellTable, TableFormat
+from prereg.artifacts.tables.lookup.fields import (
+    json_pointer,
+    locate_columns,
+    refuse_absent_path,
+    undeclared_names,
+)
 from prereg.errors import FileFault
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+_MISSING_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
 
 class Parquet(TableFormat):
+    """Values pass through text like any other format's, so that the same rules give them their types."""
+
     is_text = False
 
-    def tidy(self, path: Path, request: Request) -> Tidy:
-        return Tidy(_joined(path, request) if path.is_dir() else path)
+    def prepare(self, path: Path, request: ReadRequest) -> PreparedFile:
+        return PreparedFile(_join_parts(path, request) if path.is_dir() else path)
 
-    def open(self, connection: DuckDBPyConnection, file: Tidy, request: Request) -> TextTable:
+    def open(self, connection: DuckDBPyConnection, file: PreparedFile, request: ReadRequest) -> TextTable:
         rows = parquet([file.path])
-        names = _names(connection, rows)
-        found = locate(names, request.columns or {}, request.optional)
+        names = _column_names(connection, rows)
+        places = locate_columns(names, request.columns or {}, request.optional)
         fields = {}
-        for name, (at, below) in found.items():
-            column = identifier(names[at])
-            refuse_absent(connection, rows, names[at], f"to_json({column})", below)
-            fields[name] = f"(to_json({column}) ->> {pointer(below)})" if below else f"{column}::VARCHAR"
+        for name, place in places.items():
+            column = identifier(names[place.position])
+            if place.below:
+                refuse_absent_path(connection, rows, names[place.position], f"to_json({column})", place.below)
+                fields[name] = f"(to_json({column}) ->> {json_pointer(place.below)})"
+            else:
+                fields[name] = f"{column}::VARCHAR"
         whole = json_object((name, identifier(name)) for name in names)
-        return TextTable(file, rows, fields, undeclared_names(names, found), whole)
+        return TextTable(file, rows, fields, undeclared_names(names, places), whole)
 
-    def stack(self, connection: DuckDBPyConnection, parts: Parts, target: Path) -> None:
-        selects = []
-        for file, _, cell in parts:
-            rows = parquet([file.path])
-            own, labels = _names(connection, rows), ""
-            for name, label in cell.items():
-                if name not in own:
-                    value = literal(label) if isinstance(label, str) else label_text(label)
-                    labels += f"{value} AS {identifier(name)}, "
-            selects.append(f"SELECT {labels}* FROM {rows}")
-        query = " UNION ALL BY NAME ".join(selects)
-        connection.execute(f"COPY ({query}) TO {literal(str(target))} (FORMAT parquet)")
+    def stack(self, connection: DuckDBPyConnection, tables: Sequence[CellTable], target: Path) -> None:
+        _write_union(connection, [_select_cell(connection, table) for table in tables], target)
 
 
-def _names(connection: DuckDBPyConnection, rows: str) -> list[str]:
+def _column_names(connection: DuckDBPyConnection, rows: str) -> list[str]:
     return [row[0] for row in connection.execute(f"DESCRIBE FROM {rows}").fetchall()]
 
 
-def _joined(folder: Path, request: Request) -> Path:
+def _write_union(connection: DuckDBPyConnection, selects: list[str], target: Path) -> None:
+    query = " UNION ALL BY NAME ".join(selects)
+    connection.execute(f"COPY ({query}) TO {literal(str(target))} (FORMAT parquet)")
+
+
+def _select_cell(connection: DuckDBPyConnection, table: CellTable) -> str:
+    """Return a query for a cell's rows, with a column for each of its labels that they lack."""
+    rows = parquet([table.file.path])
+    own_names = _column_names(connection, rows)
+    labels = []
+    for name, label in table.labels.items():
+        if name not in own_names:
+            value = literal(label) if isinstance(label, str) else label_text(label)
+            labels.append(f"{value} AS {identifier(name)}")
+    return f"SELECT {', '.join([*labels, '*'])} FROM {rows}"
+
+
+def _join_parts(folder: Path, request: ReadRequest) -> Path:
     """Write a folder's parts as one file, with a column for each `key=value` among its subfolders."""
+    partitions = _parts_by_subfolder(folder)
+    target = request.temporary_path("parts.parquet")
+    with connect(spill=str(target.parent)) as connection:
+        selects = [_select_partition(connection, subfolder, files) for subfolder, files in partitions.items()]
+        # Each union nests the query deeper, and DuckDB's default allows 1,000 levels.
+        connection.execute(f"SET max_expression_depth = {1000 + 2 * len(selects)}")
+        _write_union(connection, selects, target)
+    return target
+
+
+def _parts_by_subfolder(folder: Path) -> dict[Path, list[Path]]:
+    """Group a folder's parts. Raises FileFault unless they are all Parquet, and all rows of the table."""
     parts = parts_of(folder)
     if not parts:
         raise FileFault("is a folder with no Parquet files in it. Name a table, or a folder of its parts.")
@@ -68,27 +100,23 @@ def _joined(folder: Path, request: Request) -> Path:
             if file.read(4) != b"PAR1":
                 raise FileFault(f"holds {part}, which is not Parquet. Move it out of the folder.")
         partitions.setdefault(Path(part).parent, []).append(folder / part)
-    target = request.temporary("parts.parquet")
-    with connect(str(target.parent)) as connection:
-        selects = [_partition(connection, place, files) for place, files in partitions.items()]
-        query = " UNION ALL BY NAME ".join(selects)
-        connection.execute(f"SET max_expression_depth = {1000 + 2 * len(selects)}")
-        connection.execute(f"COPY ({query}) TO {literal(str(target))} (FORMAT parquet)")
-    return target
+    return partitions
 
 
-def _partition(connection: DuckDBPyConnection, place: Path, files: list[Path]) -> str:
-    """DuckDB's own reading of partitions would also take them from the folders above the table."""
-    from urllib.parse import unquote
+def _select_partition(connection: DuckDBPyConnection, subfolder: Path, files: list[Path]) -> str:
+    """Return a query for one subfolder's rows, with a column for each `key=value` in its path.
 
+    DuckDB's own reading of partitions would also take them from the folders above the table.
+    """
     rows = parquet(files)
-    own, labels = _names(connection, rows), ""
-    for step in place.parts:
+    own_names = _column_names(connection, rows)
+    selected = ["*"]
+    for step in subfolder.parts:
         key, is_partition, text = step.partition("=")
-        if is_partition and unquote(key) not in own:
-            value = "NULL::VARCHAR" if text == "__HIVE_DEFAULT_PARTITION__" else literal(unquote(text))
-            labels += f", {value} AS {identifier(unquote(key))}"
-    return f"SELECT *{labels} FROM {rows}"
+        if is_partition and unquote(key) not in own_names:
+            value = "NULL::VARCHAR" if text == _MISSING_PARTITION else literal(unquote(text))
+            selected.append(f"{value} AS {identifier(unquote(key))}")
+    return f"SELECT {', '.join(selected)} FROM {rows}"
 
 
 FORMAT = Parquet()

@@ -1,248 +1,172 @@
-"""The logs of evaluation harnesses as rows: one for each thing that was scored, and none left out."""
+"""The logs of Inspect, as `.eval` archives or as JSON, with a row for each sample and epoch."""
 
-import hashlib
-import io
 import json
 import mmap
 import re
 import sys
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-from prereg.artifacts.tables.formats import table_format
-from prereg.artifacts.tables.harnesses.inspect_reducers import Reduction
-from prereg.artifacts.tables.lookup.fields import field_of
-from prereg.errors import FileFault, TableError
-from prereg.words import listing, plural
+from prereg.artifacts.columns import ColumnType
+from prereg.artifacts.engine import literal
+from prereg.artifacts.tables.files.names import format_suffix
+from prereg.artifacts.tables.harnesses.inspect_epochs import EpochScores
+from prereg.artifacts.tables.harnesses.inspect_reducers import GRADES
+from prereg.artifacts.tables.lookup.document_shapes import JsonObject
+from prereg.artifacts.tables.lookup.fields import Steps
+from prereg.errors import FileFault
+from prereg.words import plural
 
-Row = dict[str, Any]
+SampleReader = Callable[[], Iterable[JsonObject]]
+"""A reader starts a pass over a log's samples. A log with a reducer takes two passes."""
 
-_INSPECT_START = re.compile(rb'\W*"version": ?\d+,\s*"status": ?"\w+",\s*"eval": ?\{')
-_INSPECT_SPEC = re.compile(rb'"eval"\s*:\s*\{')
-_TRANSCRIPT = ("events", "events_data", "attachments", "timelines")
-_HARNESS_KEYS = (b'"doc_id"', b'"filtered_resps"')
-_DOCUMENT_KEYS = ("doc_id", "doc", "target", "arguments", "resps", "doc_hash", "prompt_hash", "target_hash")
-_FILTER_KEYS = ("filter", "filtered_resps", "metrics")
+_START_OF_LOG = re.compile(rb'\W*"version": ?\d+,\s*"status": ?"\w+",\s*"eval": ?\{')
+_EVAL_KEY = re.compile(rb'"eval"\s*:\s*\{')
+_TRANSCRIPT_KEYS = ("events", "events_data", "attachments", "timelines")
 
 
 def is_inspect_log(path: Path) -> bool:
-    """Say whether Inspect wrote a file, even if a tool such as `jq` has since reordered its keys."""
-    if (kind := table_format(path)) != "json":
-        return kind == "inspect"
-    if not path.stat().st_size:
+    """Return whether Inspect wrote a file, even if a tool such as `jq` has since reordered its keys."""
+    if format_suffix(path) == ".eval":
+        return True
+    if format_suffix(path) != ".json" or not path.stat().st_size:
         return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        if _INSPECT_START.match(content):  # This also knows a log that is cut off.
+        if _START_OF_LOG.match(content):  # This also knows a log that is cut off.
             return True
-        if not _INSPECT_SPEC.search(content):
+        if not _EVAL_KEY.search(content):
             return False
     try:
-        log = json.loads(path.read_bytes())
+        return _has_keys_of_log(json.loads(path.read_bytes()))
     except (ValueError, RecursionError):
         return False
-    spec = log.get("eval") if isinstance(log, dict) else None
-    return (
-        isinstance(spec, dict) and "task" in spec and "model" in spec and bool({"status", "samples"} & {*log})
-    )
 
 
-def inspect_rows(path: Path, *, partial: bool = False) -> Iterator[Row]:
-    """One for each sample and epoch. All must be there, unless `partial` asks for those with a score."""
+def _has_keys_of_log(document: Any) -> bool:
+    if not isinstance(document, dict) or not isinstance(document.get("eval"), dict):
+        return False
+    names_task_and_model = "task" in document["eval"] and "model" in document["eval"]
+    return names_task_and_model and ("status" in document or "samples" in document)
+
+
+def sample_rows(path: Path, *, partial: bool = False) -> Iterator[JsonObject]:
+    """Yield a row for each sample and epoch. Raises FileFault unless all of them are there.
+
+    `partial` accepts a log that did not finish, and yields the samples that have a score.
+    """
+    # Inspect compresses with Zstandard, which the standard library's zipfile reads from Python 3.14.
     if sys.version_info >= (3, 14):
         import zipfile
 
         from compression.zstd import ZstdError
-    else:  # Inspect compresses with Zstandard
+    else:
         from backports.zstd import ZstdError, zipfile
 
+    rows_of = _scored_rows if partial else _all_rows
     try:
-        if table_format(path) == "json":
+        if format_suffix(path) == ".json":
             log = json.loads(path.read_bytes())
-            yield from _samples(log, lambda: log.get("samples") or [], partial)
-            return
-        with zipfile.ZipFile(path) as archive:
-            # A sample that was run again is in the archive twice, and Inspect too takes the later.
-            names = dict.fromkeys(archive.namelist())
-            header = "header.json" if "header.json" in names else "_journal/start.json"
-            log = json.loads(archive.read(header))
-            if "reductions.json" in names:
-                log["reductions"] = json.loads(archive.read("reductions.json"))
-            members = [name for name in names if re.match(r"samples/.*json$", name)]
-            yield from _samples(log, lambda: (json.loads(archive.read(name)) for name in members), partial)
+            yield from rows_of(log, lambda: log.get("samples") or [])
+        else:
+            with zipfile.ZipFile(path) as archive:
+                yield from rows_of(_header_in(archive), lambda: _samples_in(archive))
     except (zipfile.BadZipFile, zlib.error, ZstdError, EOFError, RuntimeError, ValueError) as error:
         raise FileFault(f"is not a whole Inspect log: {error}.") from None
     except (KeyError, TypeError, AttributeError) as error:
         raise FileFault(f"is not laid out as an Inspect log is: {error}.") from None
 
 
-def _samples(log: Row, samples: Callable[[], Iterable[Row]], partial: bool) -> Iterator[Row]:
-    """`samples` starts a pass over the samples, of which a reducer takes two."""
-    if not partial and (status := log.get("status", "started")) != "success":
-        raise FileFault(
-            f"is the log of an evaluation that did not finish: its status is {status!r}. "
-            "Finish it with `inspect eval-retry`."
-        )
-    if not partial and log.get("invalidated"):
-        raise FileFault("is a log with invalidated samples. Run them again with `inspect eval-retry`.")
-    reduction = Reduction(log)
-    reduces = reduction.is_needed and (not partial or reduction.is_computable())
-    if reduces:
-        for sample in samples():
-            reduction.add(sample)
-    spec, count = log["eval"], 0
-    for sample in samples():
+def _header_in(archive: Any) -> JsonObject:
+    """Return all of an archived log but its samples. Only a log that ended has a header.json."""
+    names = archive.namelist()
+    header_name = "header.json" if "header.json" in names else "_journal/start.json"
+    log: JsonObject = json.loads(archive.read(header_name))
+    if "reductions.json" in names:
+        log["reductions"] = json.loads(archive.read("reductions.json"))
+    return log
+
+
+def _samples_in(archive: Any) -> Iterator[JsonObject]:
+    # A sample that was run again is in the archive twice. Its name gives the later, as it does in Inspect.
+    for name in dict.fromkeys(archive.namelist()):
+        if re.match(r"samples/.*json$", name):
+            yield json.loads(archive.read(name))
+
+
+def _all_rows(log: JsonObject, read_samples: SampleReader) -> Iterator[JsonObject]:
+    """Yield the rows of a finished log, and then check that none is missing."""
+    _refuse_unfinished(log)
+    scores = EpochScores(log)
+    samples = scores.reduce(read_samples) if scores.needs_reducing else read_samples()
+    count = 0
+    for sample in samples:
         count += 1
-        if reduces:
-            reduction.apply(sample)
-        kept = {key: value for key, value in sample.items() if key not in _TRANSCRIPT}
-        if not partial or sample.get("scores"):
-            yield {"task": spec["task"], "model": spec["model"], **kept}
-    planned = max(
-        len(spec["dataset"].get("sample_ids") or ()) * (spec["config"].get("epochs") or 1),
-        (log.get("results") or {}).get("total_samples", 0),
-    )
-    if count < planned and not partial:
+        yield _as_row(log, sample)
+    planned = _planned_samples(log)
+    if count < planned:
         raise FileFault(
             f"is a log with {count:,} of its {plural(planned, 'sample')}. Run the evaluation to its end, "
             "without early stopping or --no-log-samples."
         )
-    if reduces and not partial:
-        reduction.refuse_other_figures()
+    if scores.needs_reducing:
+        scores.refuse_other_figures()
 
 
-def is_score(path: list[str]) -> bool:
-    """Whether a path in an Inspect sample leads to a score, and not to its answer or explanation."""
-    return path[0] == "scores" and len(path) > 2 and path[2] in ("value", "epoch_value", "reduced")
+def _scored_rows(log: JsonObject, read_samples: SampleReader) -> Iterator[JsonObject]:
+    """Yield the rows that have a score, from a log that may not have finished."""
+    scores = EpochScores(log)
+    is_reduced = scores.needs_reducing and scores.has_only_built_in_reducers
+    samples = scores.reduce(read_samples) if is_reduced else read_samples()
+    for sample in samples:
+        if sample.get("scores"):
+            yield _as_row(log, sample)
 
 
-def is_harness_samples(path: Path) -> bool:
-    """Say whether lm-evaluation-harness wrote a file. Its first versions wrote an array, and not lines."""
-    if table_format(path) not in ("json", "jsonl"):
-        return False
-    with path.open("rb") as file:
-        start = file.read(1 << 20) + file.readline(1 << 26)
-    if not all(key in start for key in _HARNESS_KEYS):
-        return False
-    try:
-        return _is_sample(_first_sample(path))
-    except (ValueError, RecursionError):
-        return False
+def _refuse_unfinished(log: JsonObject) -> None:
+    status = log.get("status", "started")
+    if status != "success":
+        raise FileFault(
+            f"is the log of an evaluation that did not finish: its status is {status!r}. "
+            "Finish it with `inspect eval-retry`."
+        )
+    if log.get("invalidated"):
+        raise FileFault("is a log with invalidated samples. Run them again with `inspect eval-retry`.")
 
 
-def metric_paths(path: Path) -> list[list[str]]:
-    """Return the keys that lead to each metric, in a file of lm-eval's samples or of `harness_rows`."""
-    row = _first_sample(path)
-    if _is_sample(row):
-        return [[metric] for metric in _metrics_of(row)]
-    return [[name, metric] for name, own in _filters_of(row).items() for metric in _metrics_of(own)]
+def _planned_samples(log: JsonObject) -> int:
+    """Return how many samples a log should have, counting each epoch."""
+    sample_ids = log["eval"]["dataset"].get("sample_ids") or ()
+    epochs: int = log["eval"]["config"].get("epochs") or 1
+    results = log.get("results") or {}
+    reported: int = results.get("total_samples", 0)
+    return max(len(sample_ids) * epochs, reported)
 
 
-def _filters_of(row: Row) -> dict[str, Row]:
-    return {key: own for key, own in row.items() if isinstance(own, dict) and own.get("filter") == key}
-
-
-def has_several_filters(path: Path) -> bool:
-    """Say whether a file of lm-eval's samples scores a document in more ways than one."""
-    filters, documents = set(), set()
-    with _sample_lines(path) as file:
-        for _, _, sample in _numbered_samples(file):
-            if "filter" in sample:
-                filters.add(str(sample["filter"]))
-            elif (document := _document_of(sample)) in documents:
-                return True
-            else:
-                documents.add(document)
-    return len(filters) > 1
-
-
-def harness_rows(path: Path) -> Iterator[Row]:
-    """One for each document, with what each filter made of it under the filter's name.
-
-    The file has a line for each document and filter, and a mean over those would mix the filters. Older
-    versions do not name the filter, but write the filters in the task's order, so they are numbered.
-    """
-    starts: dict[bytes, dict[str, int]] = {}
-    with _sample_lines(path) as file:
-        for number, start, sample in _numbered_samples(file):
-            own = starts.setdefault(_document_of(sample), {})
-            if (name := str(sample.get("filter", f"filter_{len(own) + 1}"))) in own:
-                raise FileFault(
-                    f"line {number}: document {sample['doc_id']} has the filter {name} twice. "
-                    "Keep each run in a file of its own, and read them with a `matrix`."
-                )
-            own[name] = start
-        for own in starts.values():
-            shared, filtered = {}, {}
-            for name, start in own.items():
-                file.seek(start)
-                shared = json.loads(file.readline())
-                keys = (*_FILTER_KEYS, *_metrics_of(shared))
-                filtered[name] = {key: shared.pop(key, None) for key in keys}
-                filtered[name]["filter"] = name
-            yield {**shared, **filtered}
-
-
-def _sample_lines(path: Path) -> BinaryIO:
-    """Open the samples as one JSON object a line."""
-    with path.open("rb") as file:
-        is_array = file.read(4096).lstrip().startswith(b"[")
-    if not is_array:
-        return path.open("rb")
-    return io.BytesIO("\n".join(map(json.dumps, json.loads(path.read_bytes()))).encode())
-
-
-def _first_sample(path: Path) -> Any:
-    with _sample_lines(path) as file:
-        return json.loads(next((line for line in file if line.strip()), b""))
-
-
-def _numbered_samples(file: BinaryIO) -> Iterator[tuple[int, int, Row]]:
-    """Yield each sample with its line's number and offset."""
-    for number, line in enumerate(file, 1):
-        if not line.strip():
-            continue
-        try:
-            sample = json.loads(line)
-        except ValueError:
-            raise FileFault(f"line {number}: this is not valid JSON. Was the file cut off?") from None
-        if not _is_sample(sample):
-            raise FileFault(f"line {number}: this is not a sample of lm-eval's, as the first line is.")
-        yield number, file.tell() - len(line), sample
-
-
-def _is_sample(row: object) -> bool:
-    return isinstance(row, dict) and "doc_id" in row and "filtered_resps" in row
-
-
-def _metrics_of(sample: Row) -> list[str]:
-    """Older versions do not list the metrics. Text beside them is a label that someone added."""
-    if isinstance(sample.get("metrics"), list):
-        return [str(name) for name in sample["metrics"]]
-    metrics = []
+def _as_row(log: JsonObject, sample: JsonObject) -> JsonObject:
+    row = {"task": log["eval"]["task"], "model": log["eval"]["model"]}
     for key, value in sample.items():
-        if key not in _DOCUMENT_KEYS + _FILTER_KEYS and not isinstance(value, str):
-            metrics.append(key)
-    return metrics
+        if key not in _TRANSCRIPT_KEYS:
+            row[key] = value
+    return row
 
 
-def _document_of(sample: Row) -> bytes:
-    """Return what the lines of one document share. An added label, such as the model, tells runs apart."""
-    identity = {"doc_id": sample["doc_id"], "doc": sample.get("doc_hash") or sample.get("doc")}
-    if "filter" not in sample:
-        for key in sample.keys() - {*_DOCUMENT_KEYS, *_FILTER_KEYS, *_metrics_of(sample)}:
-            identity[key] = sample[key]
-    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).digest()
+def is_score(steps: Steps) -> bool:
+    """Return whether a path in a sample leads to a score, and not to its answer or explanation."""
+    return steps[0] == "scores" and len(steps) > 2 and steps[2] in ("value", "epoch_value", "reduced")
 
 
-def refuse_unfiltered(rows: Path, fields: Mapping[str, str]) -> None:
-    """Given a file of `harness_rows`, say which filters there are to a plan that names none."""
-    with rows.open("rb") as file:
-        row = json.loads(file.readline())
-    filters = _filters_of(row)
-    for name, field in fields.items():
-        if paths := [field_of([key, field]) for key, own in filters.items() if field in own]:
-            raise TableError(
-                f"the task has several filters, so give {name} a `field` that names one: {listing(paths)}."
-            )
+def score_text(text: str, kind: ColumnType) -> str:
+    """Return SQL that spells a score's grade as its number, unless the column is declared as text.
+
+    Partial credit stays `P` in a column that cannot hold 0.5, and is refused under that name.
+    """
+    if kind == "text":
+        return text
+    cases = []
+    for grade, number in GRADES.items():
+        if kind == "number" or number.isdigit():
+            cases.append(f"WHEN {literal(grade)} THEN {literal(number)}")
+    word = f"CASE WHEN length({text}) = 1 THEN {text} ELSE lower({text}) END"
+    return f"CASE {word} {' '.join(cases)} ELSE {text} END"

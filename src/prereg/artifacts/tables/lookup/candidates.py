@@ -3,49 +3,65 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from prereg.artifacts.tables.files.stages import Request
+from prereg.artifacts.tables.files.stages import ReadRequest
 from prereg.artifacts.tables.lookup.fields import fold, steps_of
 from prereg.errors import TableError
 from prereg.words import listing
 
 
-class Candidate(NamedTuple):
+class TableCandidate(NamedTuple):
+    """A candidate is one part of a file that can be read as a table."""
+
     place: str
-    """What a plan's `rows_at` calls it."""
+    """This is what a plan's `rows_at` calls it."""
     names: Collection[str]
     weight: int
-    """How many numbers it holds. A draft takes the candidate with the most."""
+    """This is about how many numbers it holds. A draft takes the candidate with the most."""
     rows: Callable[[], Iterable[Any]]
 
 
-def columns_held(candidate: Candidate, request: Request) -> int:
+def heaviest(candidates: Iterable[TableCandidate]) -> TableCandidate:
+    """Return the first of the candidates that hold the most numbers."""
+    return max(candidates, key=lambda candidate: candidate.weight)
+
+
+def choose_table(candidates: Sequence[TableCandidate], request: ReadRequest) -> TableCandidate:
+    """Return the candidate that has every required column. Raises TableError if several places do.
+
+    If none does, the one with the most of them is returned, so that the reader can name what it lacks.
+    """
+    if request.is_draft:
+        return heaviest(candidates)
+    complete = [candidate for candidate in candidates if has_required_columns(candidate, request)]
+    places = {candidate.place for candidate in complete}
+    if len(places) > 1:
+        raise TableError(
+            f"the declared columns are in several places ({listing(sorted(places))}). Say which is the "
+            f"table, as in `rows_at: {heaviest(complete).place}` beside `columns`."
+        )
+    return max(candidates, key=lambda candidate: (_count_required(candidate, request), candidate.weight))
+
+
+def has_required_columns(candidate: TableCandidate, request: ReadRequest) -> bool:
+    """Return whether a candidate has all the columns that the file must have."""
+    return _count_required(candidate, request) == len(request.required_columns())
+
+
+def shares_a_column(chosen: TableCandidate, candidates: Sequence[TableCandidate]) -> bool:
+    """Return whether another place has a column of the same name as one of the chosen table's."""
+    names = set(map(fold, chosen.names))
+    for other in candidates:
+        if other.place != chosen.place and not names.isdisjoint(map(fold, other.names)):
+            return True
+    return False
+
+
+def _count_required(candidate: TableCandidate, request: ReadRequest) -> int:
     """Count the required columns that a candidate has, under their names or at the start of their paths."""
     names = set(map(fold, candidate.names))
     count = 0
-    for name, column in request.required().items():
-        spellings = (column.field, steps_of(column.field)[0]) if column.field else (name,)
-        count += any(fold(spelling) in names for spelling in spellings)
+    for name, column in request.required_columns().items():
+        spellings = [column.field, steps_of(column.field)[0]] if column.field else [name]
+        if not names.isdisjoint(map(fold, spellings)):
+            count += 1
     return count
-
-
-def choose(candidates: Sequence[Candidate], request: Request) -> Candidate:
-    """Return the one that has every required column or, for the error that will follow, the most of them."""
-    if request.columns is None:
-        return max(candidates, key=lambda candidate: candidate.weight)
-    wanted = len(request.required())
-    complete = [candidate for candidate in candidates if columns_held(candidate, request) == wanted]
-    places = list(dict.fromkeys(candidate.place for candidate in complete))
-    if len(places) > 1:
-        likeliest = max(complete, key=lambda candidate: candidate.weight)
-        raise TableError(
-            f"the declared columns are in several places ({listing(sorted(places))}). Say which is the "
-            f"table, as in `rows_at: {likeliest.place}` beside `columns`."
-        )
-    return max(candidates, key=lambda candidate: (columns_held(candidate, request), candidate.weight))
-
-
-def has_rivals(chosen: Candidate, candidates: Sequence[Candidate]) -> bool:
-    """Tell whether another place has a column of the same name as one of the chosen table's."""
-    names = set(map(fold, chosen.names))
-    others = (other for other in candidates if other.place != chosen.place)
-    return any(names.intersection(map(fold, other.names)) for other in others)

@@ -14,95 +14,122 @@ from prereg.words import suggestion
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-
-class Place(NamedTuple):
-    at: int
-    """Which of the table's own names it is, or lies under."""
-    below: list[str]
+Steps = list[str]
+"""Steps are the keys that lead to a nested value."""
 
 
-def written_as(columns: Mapping[str, Column]) -> dict[str, str]:
-    """What the file calls each column."""
+class FieldPlace(NamedTuple):
+    """A column is at a position among the table's own names, or some steps below that."""
+
+    position: int
+    below: Steps
+
+
+def fold(name: str) -> str:
+    """Return a name without what people vary in headers: letter case, and spaces, hyphens or underscores."""
+    return "_".join(name.casefold().replace("-", " ").split())
+
+
+def fields_by_column(columns: Mapping[str, Column]) -> dict[str, str]:
+    """Return what the file calls each column."""
     return {name: column.field or name for name, column in columns.items()}
 
 
-def steps_of(field: str) -> list[str]:
-    r"""Dots separate the steps of a path, and `\.` is a dot within one."""
+def steps_of(field: str) -> Steps:
+    r"""Split a field into steps. Dots separate them, and `\.` is a dot within one."""
     return [step.replace("\\.", ".") for step in re.split(r"(?<!\\)\.", field)]
 
 
 def field_of(steps: Iterable[str]) -> str:
+    """Join steps into a field, as a plan would write it."""
     return ".".join(step.replace(".", "\\.") for step in steps)
 
 
-def pointer(steps: Iterable[str]) -> str:
-    """A JSON Pointer, as SQL."""
+def json_pointer(steps: Iterable[str]) -> str:
+    """Return steps as a JSON Pointer (RFC 6901), quoted for SQL."""
     return literal("".join("/" + step.replace("~", "~0").replace("/", "~1") for step in steps))
 
 
-def locate(
-    names: Sequence[str], columns: Mapping[str, Column], optional: Collection[str], line: int | None = None
-) -> dict[str, Place]:
-    """`line` is that of a CSV's header. A field is a path only where no name spells all of it."""
-    flat, found = set(map(fold, names)), {}
-    others = [name for name in names if name not in written_as(columns).values()]
+def find_name(names: Sequence[str], wanted: str, header_line: int | None = None) -> int | None:
+    """Return the position of a name, or None if it is not there. Raises TableError if it is there twice.
+
+    A name that is spelled exactly so wins over those that only fold to the same.
+    """
+    positions = [position for position, name in enumerate(names) if name == wanted]
+    if not positions:
+        positions = [position for position, name in enumerate(names) if fold(name) == fold(wanted)]
+    if len(positions) > 1:
+        raise _header_error(header_line, f"the column {wanted} appears {len(positions)} times. Keep one.")
+    return positions[0] if positions else None
+
+
+def locate_columns(
+    names: Sequence[str],
+    columns: Mapping[str, Column],
+    optional: Collection[str],
+    header_line: int | None = None,
+) -> dict[str, FieldPlace]:
+    """Return where each declared column is. Raises TableError if one is missing and not `optional`.
+
+    `header_line` is given for delimited text, which has no nested values. Elsewhere a `field` is a path,
+    unless one of the table's names spells all of it.
+    """
+    folded_names = set(map(fold, names))
+    places = {}
     for name, column in columns.items():
-        field = column.field or name
-        top, *below = [field] if line or not column.field or fold(field) in flat else steps_of(field)
-        if matched := match_columns(names, [top], [top], line):
-            found[name] = Place(matched[top], below)
+        steps = [column.field or name]
+        if column.field and not header_line and fold(column.field) not in folded_names:
+            steps = steps_of(column.field)
+        position = find_name(names, steps[0], header_line)
+        if position is not None:
+            places[name] = FieldPlace(position, steps[1:])
         elif name not in optional:
-            why = f"from which the plan reads {name}" if column.field else "which the plan declares"
-            choices = [other for other in others if other.strip()] or names
-            raise fault_at(line, f"there is no column {top}, {why}. {suggestion(top, choices)}")
-    return found
+            raise _header_error(header_line, _missing_column_message(name, steps[0], names, columns))
+    return places
 
 
-def undeclared_names(names: Sequence[str], found: Mapping[str, Place]) -> list[str]:
-    """Return the table's other columns. One that is read from elsewhere hides the file's own of that name."""
-    taken = {place.at for place in found.values() if not place.below}
-    return [name for at, name in enumerate(names) if name.strip() and at not in taken and name not in found]
+def _missing_column_message(
+    name: str, sought: str, names: Sequence[str], columns: Mapping[str, Column]
+) -> str:
+    why = f"from which the plan reads {name}" if columns[name].field else "which the plan declares"
+    declared = set(fields_by_column(columns).values())
+    undeclared = [other for other in names if other not in declared]
+    choices = [other for other in undeclared if other.strip()]
+    return f"there is no column {sought}, {why}. {suggestion(sought, choices or names)}"
 
 
-def refuse_absent(connection: DuckDBPyConnection, rows: str, top: str, value: str, below: list[str]) -> None:
-    """A path that no row has is a slip, and not a column of missing values. `value` is `top` as JSON."""
-    for depth in range(len(below), -1, -1):
-        there = f"json_exists({value}, {pointer(below[:depth])})"
-        if depth == 0 or connection.execute(f"SELECT 1 FROM {rows} WHERE {there} LIMIT 1").fetchall():
-            break
-    if depth < len(below):
-        query = f"SELECT DISTINCT unnest(json_keys({value}, {pointer(below[:depth])})) FROM {rows} ORDER BY 1"
-        keys = [field_of([key]) for (key,) in connection.execute(f"{query} LIMIT 1000").fetchall()]
-        raise TableError(
-            f"no row has {below[depth]} under {field_of([top, *below[:depth]])}. "
-            + suggestion(below[depth], keys)
-        )
-
-
-def fault_at(line: int | None, message: str) -> TableError:
+def _header_error(line: int | None, message: str) -> TableError:
     return FileFault(f"line {line}: {message}") if line else TableError(message)
 
 
-def match_columns(
-    names: Sequence[str], declared: Collection[str], optional: Collection[str], line: int | None = None
-) -> dict[str, int]:
-    """Where each declared column is. Letter case and spaces matter only between two candidates."""
-    found = {}
-    for column in declared:
-        matches = [at for at, name in enumerate(names) if name == column] or [
-            at for at, name in enumerate(names) if fold(name) == fold(column)
-        ]
-        if len(matches) > 1:
-            raise fault_at(line, f"the column {column} appears {len(matches)} times. Keep one.")
-        if matches:
-            found[column] = matches[0]
-        elif column not in optional:
-            others = [name for name in names if name.strip() and name not in declared] or names
-            raise fault_at(
-                line, f"there is no column {column}, which the plan declares. {suggestion(column, others)}"
-            )
-    return found
+def undeclared_names(names: Sequence[str], places: Mapping[str, FieldPlace]) -> list[str]:
+    """Return the table's other columns. One that is read from elsewhere hides the file's own of that name."""
+    taken = {place.position for place in places.values() if not place.below}
+    undeclared = []
+    for position, name in enumerate(names):
+        if name.strip() and position not in taken and name not in places:
+            undeclared.append(name)
+    return undeclared
 
 
-def fold(name: str) -> str:
-    return "_".join(name.casefold().replace("-", " ").split())
+def refuse_absent_path(
+    connection: DuckDBPyConnection, rows: str, name: str, value: str, below: Steps
+) -> None:
+    """Raise TableError if no row has a path. It is a typing error, and not a column of missing values.
+
+    The path leads from the table's column `name`, and `value` is the SQL for that column as JSON.
+    """
+    reached = list(below)
+    while reached and not _any_row_has(connection, rows, value, reached):
+        reached.pop()
+    if reached == below:
+        return
+    missing = below[len(reached)]
+    query = f"SELECT DISTINCT unnest(json_keys({value}, {json_pointer(reached)})) FROM {rows} ORDER BY 1"
+    keys = [field_of([key]) for (key,) in connection.execute(f"{query} LIMIT 1000").fetchall()]
+    raise TableError(f"no row has {missing} under {field_of([name, *reached])}. {suggestion(missing, keys)}")
+
+
+def _any_row_has(connection: DuckDBPyConnection, rows: str, value: str, steps: Steps) -> bool:
+    query = f"SELECT 1 FROM {rows} WHERE json_exists({value}, {json_pointer(steps)}) LIMIT 1"
+    return bool(connection.execute(query).fetchall())

@@ -11,7 +11,7 @@ import json
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from prereg.artifacts.engine import identifier, literal, reason
+from prereg.artifacts.engine import identifier, literal, short_message
 from prereg.errors import TableError
 
 if TYPE_CHECKING:
@@ -45,11 +45,13 @@ def finite_query(connection: DuckDBPyConnection, query: str, tables: Iterable[st
         _clear_table(connection, table)
     rewriter = _Rewriter(connection)
     connection.execute(_MACROS)
-    rewritten = rewriter.text_of(rewriter.rewrite(rewriter.parse(query)))
-    return f"SELECT * FROM ({rewritten}) AS result({names})"
+    tree = rewriter.rewrite(rewriter.parse(query))
+    # The guards must not show in the names of the columns.
+    return f"SELECT * FROM ({rewriter.text_of(tree)}) AS result({names})"
 
 
 def _clear_table(connection: DuckDBPyConnection, table: str) -> None:
+    """Set the floats of a table that are not finite to NULL."""
     rows = connection.table(identifier(table))
     for name, kind in zip(rows.columns, rows.types, strict=True):
         if kind.id in ("double", "float"):
@@ -58,6 +60,8 @@ def _clear_table(connection: DuckDBPyConnection, table: str) -> None:
 
 
 class _Rewriter:
+    """A rewriter puts a guard around each expression that could make a float which is not finite."""
+
     def __init__(self, connection: DuckDBPyConnection) -> None:
         self._connection = connection
         self._float_functions = {name for (name,) in connection.execute(_FLOAT_FUNCTIONS).fetchall()}
@@ -65,6 +69,7 @@ class _Rewriter:
         self._template = self.parse("SELECT prereg_finite(argument)")
 
     def parse(self, query: str) -> Node:
+        """Return a query's syntax tree, as DuckDB's `json_serialize_sql` gives it."""
         [(text,)] = self._connection.execute(f"SELECT json_serialize_sql({literal(query)})").fetchall()
         tree: Node = json.loads(text)
         if tree["error"]:
@@ -72,6 +77,7 @@ class _Rewriter:
         return tree
 
     def text_of(self, tree: Node) -> str:
+        """Return the query that a syntax tree stands for."""
         import duckdb
 
         query = f"SELECT json_deserialize_sql({literal(json.dumps(tree))}::JSON)"
@@ -79,7 +85,7 @@ class _Rewriter:
             return str(self._connection.execute(query).fetchall()[0][0])
         except duckdb.Error as error:
             raise TableError(
-                f"the query cannot be checked for NaN: {reason(error)}. Split its longest expression."
+                f"the query cannot be checked for NaN: {short_message(error)}. Split its longest expression."
             ) from None
 
     def rewrite(self, node: Any, key: str = "", *, is_operand: bool = False) -> Any:
@@ -92,14 +98,18 @@ class _Rewriter:
         if not isinstance(node, dict):
             return node
         is_arithmetic = node.get("function_name") in ("+", "-", "*")
-        has_operands = is_arithmetic if "class" in node else is_operand
+        is_expression = "class" in node  # Any other node only wraps one, and passes on what it was told.
+        has_operands = is_arithmetic if is_expression else is_operand
         rewritten = {}
         for own_key, child in node.items():
             rewritten[own_key] = self.rewrite(child, own_key, is_operand=has_operands)
         is_table_function = key == "function"
-        if self._may_make_a_float(node) and not is_table_function and not (is_operand and is_arithmetic):
+        is_inside_a_chain = is_operand and is_arithmetic
+        if self._may_make_a_float(node) and not is_table_function and not is_inside_a_chain:
             rewritten = self._guarded(rewritten)
-        if key == "select_list" and rewritten != node and not node.get("alias") and not _has_star(node):
+        is_unnamed_column = key == "select_list" and not node.get("alias")
+        if is_unnamed_column and rewritten != node and not _has_star(node):
+            # An outer query may refer to the column by the name that it had.
             rewritten["alias"] = self._default_name(node)
         return rewritten
 
@@ -112,6 +122,7 @@ class _Rewriter:
         return is_call and node["function_name"].lower() in self._float_functions
 
     def _guarded(self, expression: Node) -> Node:
+        """Return a call of `prereg_finite` on an expression, under the expression's alias."""
         call = self._template["statements"][0]["node"]["select_list"][0]
         guarded: Node = _with_argument(call, {**expression, "alias": ""})
         guarded["alias"] = expression.get("alias", "")
@@ -137,7 +148,7 @@ def _with_argument(node: Any, argument: Node) -> Any:
 
 
 def _has_star(node: Any) -> bool:
-    """Say whether an expression stands for several columns, as `max(COLUMNS(*))` does."""
+    """Return whether an expression stands for several columns, as `max(COLUMNS(*))` does."""
     if isinstance(node, list):
         return any(map(_has_star, node))
     if not isinstance(node, dict) or node.get("class") == "SUBQUERY":

@@ -1,0 +1,73 @@
+"""The hashes of files and folders, and the check of an output folder against its name."""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from prereg.artifacts import listings
+from prereg.artifacts.boundary import StudyBoundary
+from prereg.artifacts.listings import Listing
+from prereg.artifacts.output_folders import files_in
+from prereg.artifacts.stamps import Stamp, stamp
+
+_ALWAYS_READ_BYTES = 5_000_000
+_COARSEST_CLOCK_NS = 2_000_000_000
+
+
+class Hasher:
+    """A hasher gives the SHA-256 of files, and follows no link out of the boundary of `root`."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._large_file_hashes: dict[Stamp, str] = {}
+
+    @cached_property
+    def boundary(self) -> StudyBoundary:
+        return StudyBoundary(self._root)
+
+    def hash_file(self, path: Path | str) -> str:
+        """Return a file's hash. A large file is read once, and again whenever it has been written to."""
+        with open(path, "rb", buffering=0) as file:
+            file_stamp = stamp(file.fileno())
+            if file_stamp.size <= _ALWAYS_READ_BYTES:
+                return hashlib.sha256(file.readall()).hexdigest()
+            if file_stamp in self._large_file_hashes:
+                return self._large_file_hashes[file_stamp]
+            # Some file systems keep whole seconds, so a fresh file could change again under the same stamp.
+            is_old_enough = time.time_ns() - file_stamp.changed_ns > _COARSEST_CLOCK_NS
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        if is_old_enough:
+            self._large_file_hashes[file_stamp] = digest
+        return digest
+
+    def list_folder(self, folder: Path) -> Listing:
+        """Return the listing of all that a folder holds now."""
+        return self.list_files(folder, files_in(folder))
+
+    def list_files(self, folder: Path, names: Iterable[str]) -> Listing:
+        """Return the listing of some of a folder's files."""
+        listing = {}
+        for name in names:
+            path = f"{folder}/{name}"
+            listing[name] = self.hash_file(path) if self._may_read(path) else listings.NOT_A_FILE
+        return listing
+
+    def recorded_listing(self, output: Path, present: list[str]) -> Listing:
+        """Check a folder that is named for its hash, and return the listing of its recorded files.
+
+        `present` names the files that it has now. Raises ChangedOutputError if a recorded one has changed.
+        """
+        recorded = listings.saved_listing(output)
+        if recorded is None:
+            return listings.recover_listing(output, self.list_files(output, present))
+        still_there = [path for path in present if path in recorded]
+        listings.refuse_changes(output, recorded, self.list_files(output, still_there))
+        return recorded
+
+    def _may_read(self, path: str) -> bool:
+        if os.path.islink(path) and not self.boundary.holds(path):
+            return False
+        return os.path.isfile(path)

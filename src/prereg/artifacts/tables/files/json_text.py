@@ -1,0 +1,76 @@
+"""JSON text as DuckDB needs it: mending it, writing rows as it, and naming the line where it is invalid."""
+
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from prereg.artifacts.engine import file_literal
+from prereg.artifacts.tables.files.lines import blocks_of
+from prereg.artifacts.tables.files.names import format_suffix
+from prereg.artifacts.tables.files.stages import ReadRequest
+from prereg.errors import FileFault
+
+_DEFAULT_OBJECT_BYTES = 1 << 24
+"""This is DuckDB's own limit for one row of JSON."""
+_MARK_OR_BARE_RETURN = re.compile(rb"^\xef\xbb\xbf|\r[^\n]")
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_ESCAPE = re.compile(r"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
+"""This matches an escaped backslash, a whole surrogate pair or, as its only group, half of a pair."""
+
+
+def json_rows(path: Path) -> str:
+    """Return a table expression for a prepared file, with each row in a column called `json`."""
+    with path.open("rb") as file:
+        if format_suffix(path) == ".json":
+            start = file.read(4096)
+            layout = "array" if start.lstrip().startswith(b"[") else "unstructured"
+        else:
+            start = file.readline()
+            layout = "newline_delimited"
+    return (
+        f"read_json_objects({file_literal(path)}, format = '{layout}', hive_partitioning = false, "
+        f"maximum_object_size = {max(_DEFAULT_OBJECT_BYTES, 2 * len(start))})"
+    )
+
+
+def write_json_lines(rows: Iterable[object], request: ReadRequest) -> Path:
+    """Write rows to a temporary file of JSON Lines, and return its path."""
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    return request.write_copy("rows.jsonl", (encode(row) + "\n" for row in rows))
+
+
+def mend_json(path: Path, request: ReadRequest) -> Path:
+    """Return the file, or a copy without the things that Python reads and DuckDB does not.
+
+    Those are a byte-order mark, bare carriage returns, and half an emoji from a text that was cut short,
+    which becomes U+FFFD.
+    """
+    with path.open("rb") as stream:
+        has_mark_or_return = _MARK_OR_BARE_RETURN.search(stream.read(1 << 16))
+    if not has_mark_or_return and not _has_half_an_emoji(path):
+        return path
+    with path.open(encoding="utf-8-sig") as file:
+        return request.write_copy(path.name, map(_without_half_emojis, file))
+
+
+def refuse_invalid_json(text: str, lines_above: int = 0) -> None:
+    """Raise FileFault with the line at fault, unless a text is blank or one JSON value."""
+    try:
+        json.loads(text.rstrip() or "{}")
+    except json.JSONDecodeError as error:
+        near = error.doc[max(0, error.pos - 15) : error.pos + 15].strip()
+        line = lines_above + error.lineno
+        raise FileFault(f"line {line}: not valid JSON near {near!r}: {error.msg}.") from None
+
+
+def _has_half_an_emoji(path: Path) -> bool:
+    for block in blocks_of(path, longest=path.stat().st_size):  # A whole document may be one line.
+        # Each test is slower than the one before it, and few blocks pass the first two.
+        if b"\\" in block and _SURROGATE.search(block) and any(_ESCAPE.findall(block.decode("latin-1"))):
+            return True
+    return False
+
+
+def _without_half_emojis(line: str) -> str:
+    return _ESCAPE.sub(lambda match: "\\ufffd" if match[1] else match[0], line)
