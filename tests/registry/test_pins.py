@@ -1,3 +1,5 @@
+"""All that a command names or imports is pinned, and a run stops when a pinned file changes."""
+
 import os
 import py_compile
 

@@ -9,8 +9,9 @@ from msgspec import Struct
 
 from prereg.analyses.estimate import Estimate, matches_filter
 from prereg.artifacts.columns import Label
-from prereg.registry.format.cells import Cell, Labels, combinations, common_and_own, labels_agree  # noqa: F401
-from prereg.registry.format.phase import Outline, Phase, Pins  # noqa: F401
+from prereg.registry.format.cells import Cell, combinations, labels_agree  # noqa: F401
+from prereg.registry.format.keys import key_of  # noqa: F401
+from prereg.registry.format.phase import Phase, Pins
 
 NOT_OUTCOMES = ("pending", "untested", "undecidable", "mixed", "removed")
 """What prereg says of a hypothesis when none of its own outcomes is the answer."""

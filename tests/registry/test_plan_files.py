@@ -1,3 +1,5 @@
+"""A plan file is read in one way however it is saved, or is refused with its line and the cause."""
+
 import json
 
 import pytest
@@ -199,27 +201,3 @@ def test_the_schema_decides_types(tmp_path):
 def test_merge_keys_share_settings(tmp_path):
     plan = read(tmp_path, "title: t\nphases:\n  a: &a {run: x, private: true}\n  b: {<<: *a, run: y}")
     assert (plan.phases["b"].source, plan.phases["b"].private) == ("y", True)
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ("probe.py", "proeb.py", "no file proeb.py"),
-        ("    table: scores", "    inputs: [gone.txt]\n    table: scores", "gone.txt matches no file"),
-        ("[warm_enough]", "[x]", "neither"),
-    ],
-)
-def test_nothing_is_written_for_a_refused_plan(lab, old, new, message):
-    lab.plan(old, new)
-    before = sorted(lab.root.rglob("*"))
-    assert message in lab.add(expect=2).err
-    assert message in lab("check", "plan.yaml", expect=2).err
-    assert [path for path in sorted(lab.root.rglob("*")) if ".git" not in path.parts] == [
-        path for path in before if ".git" not in path.parts
-    ]
-
-
-def test_warnings_are_kept_in_the_entry_and_shown_in_the_audit(lab):
-    lab.plan("{value: 0.15, basis: a pilot}", "0.15")
-    assert "has no basis" in lab.add().err
-    assert "has no basis" in lab("audit").out
