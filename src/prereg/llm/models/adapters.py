@@ -78,8 +78,13 @@ def _attach_adapter(model: Any, folder: Path) -> Any:
             raise PhaseError(f"the adapter is of the type {config.peft_type}, and only LoRA is supported.")
         config.inference_mode = True
         config.base_model_name_or_path = None
-        wrapper = get_peft_model(model, config, autocast_adapter_dtype=False)
-        report = wrapper.load_adapter(str(folder), "default", autocast_adapter_dtype=False)
+        # `low_cpu_mem_usage` skips drawing random weights for the file's to replace, which takes a second.
+        options: dict[str, Any] = {
+            "autocast_adapter_dtype": False,
+            "low_cpu_mem_usage": not _alters_model(config),
+        }
+        wrapper = get_peft_model(model, config, **options)
+        report = wrapper.load_adapter(str(folder), "default", torch_device=str(model.device), **options)
     except (ValueError, RuntimeError) as error:
         raise PhaseError(f"the adapter does not fit the model: {shorten(error)}") from None
     # peft would go on without these weights.
@@ -92,6 +97,10 @@ def _attach_adapter(model: Any, folder: Path) -> Any:
 def _detach_adapter(wrapper: Any) -> None:
     config = wrapper.peft_config["default"]
     wrapper.unload()
-    # Trained biases, and initialisations such as PiSSA, have written into the model's own weights.
-    if config.bias != "none" or config.init_lora_weights not in (True, False, "gaussian"):
+    if _alters_model(config):
         make_room()
+
+
+def _alters_model(config: Any) -> bool:
+    """Return whether the adapter writes into the model's own weights, as trained biases and PiSSA do."""
+    return config.bias != "none" or config.init_lora_weights not in (True, False, "gaussian")

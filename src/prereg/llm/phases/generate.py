@@ -15,10 +15,11 @@ from prereg.llm.prompts import prompt_key
 from prereg.llm.rows import holds_chat, read_chat, read_text, read_tools
 from prereg.llm.settings.adapter import AdapterPhase
 from prereg.plugins import Column, Incidental, Job, Outline, Row, SettingError, Upstream
-from prereg.registry.format.plan import Cell
+from prereg.registry.format.cells import Cell
 from prereg.registry.planfile.schema import Count
 
 if TYPE_CHECKING:
+    from prereg.llm.models.generation.engine import ReplyRequest
     from prereg.llm.models.generation.replies import Replier
 
 
@@ -124,8 +125,12 @@ class Generate(AdapterPhase):
     ) -> Iterator[Row]:
         """Generate one step's replies, and yield a row for each."""
         chats = [self._prompt_chat(rollout.row) for rollout in rollouts]
-        requests = []
+        requests: list[ReplyRequest] = []
         for rollout, chat in zip(rollouts, chats, strict=True):
+            if requests and rollout.number > 0:
+                # A row's rollouts follow each other, so its prompt is encoded only once.
+                requests.append(requests[-1]._replace(seed=rollout.seed))
+                continue
             tools = read_tools(rollout.row) if chat else None
             requests.append(replier.request(chat, tools, rollout.seed))
         for rollout, chat, reply in zip(rollouts, chats, replier.answer(requests), strict=True):

@@ -13,26 +13,30 @@ from typing import Any
 import numpy as np
 import torch
 
+from prereg.llm.models.acceleration.fused.layers import fused_layers
+from prereg.llm.models.acceleration.packing import packable_layers
 from prereg.llm.models.adapters import open_model
-from prereg.llm.models.batching import pad, run_within_memory, to_device
+from prereg.llm.models.batching import run_within_memory, to_device
+from prereg.llm.models.generation.batch import ReplyBatch
 from prereg.llm.models.generation.engine import EngineSetup, GenerationEngine, ReplyRequest, SamplingSettings
+from prereg.llm.models.generation.packed_batch import PackedBatch, max_packed_rows, packed_cache_bytes
+from prereg.llm.models.generation.padded_batch import PaddedBatch, padded_cache_bytes
+from prereg.llm.models.generation.sampling import draw_tokens
 from prereg.llm.models.loading import NAN_MESSAGE, context_length, load_stop_tokens
 from prereg.plugins import Job, PhaseError
 
 _NO_TOKEN = -1
 """This fills a reply's row after its stop token."""
-_USABLE_MEMORY_SHARE = 0.6
+_USABLE_MEMORY_SHARE = 0.8
 """A batch's cache and logits may take this share of the GPU memory that the weights leave."""
 _BYTES_PER_LOGIT = 16
 """Drawing a token makes several copies of the logits in float32."""
-_MIN_UNFINISHED_SHARE = 0.9
-"""Dropping rows copies the whole cache, so it waits until the unfinished ones are fewer than this share."""
 
 
 @contextmanager
 def open_transformers_engine(setup: EngineSetup, job: Job) -> Iterator[GenerationEngine]:
     """Yield an engine that runs the model in this process, under the cell's adapter."""
-    with open_model(setup.model, setup.adapter, job) as model:
+    with open_model(setup.model, setup.adapter, job) as model, fused_layers(model):
         job.note("engine", "transformers")
         stop_tokens = load_stop_tokens(setup.model, setup.end_of_turn_ids)
         yield TransformersEngine(model, setup.sampling, stop_tokens)
@@ -44,6 +48,7 @@ class TransformersEngine:
     def __init__(self, model: Any, sampling: SamplingSettings, stop_tokens: set[int]) -> None:
         self._model = model
         self._sampling = sampling
+        self._can_pack = bool(packable_layers(model))
         self.stop_tokens = stop_tokens
         self.context_length = context_length(model)
         self.step_size = 2048 if model.device.type == "cuda" else 64
@@ -70,120 +75,62 @@ class TransformersEngine:
         """
         if self._model.device.type != "cuda":
             return self.step_size
-        cache_bytes = _cache_bytes_per_token(self._model) * (prompt_length + self._sampling.max_tokens)
+        cache_bytes_of = packed_cache_bytes if self._can_pack else padded_cache_bytes
+        cache_bytes = cache_bytes_of(self._model, prompt_length + self._sampling.max_tokens)
         logit_bytes = _BYTES_PER_LOGIT * self._model.config.get_text_config().vocab_size
         spare_bytes = torch.cuda.get_device_properties().total_memory - self._model.get_memory_footprint()
-        return max(1, int(_USABLE_MEMORY_SHARE * spare_bytes / (cache_bytes + logit_bytes)))
+        rows = max(1, int(_USABLE_MEMORY_SHARE * spare_bytes / (cache_bytes + logit_bytes)))
+        return min(rows, max_packed_rows(self._model)) if self._can_pack else rows
 
     @torch.inference_mode()
     def _generate_batch(self, requests: list[ReplyRequest]) -> list[list[int]]:
         """Return the replies to requests that fit into memory together. Raises PhaseError on NaN."""
         device = self._model.device
         max_tokens = self._sampling.max_tokens
-        batch = _RunningBatch(self._model, requests)
+        batch = self._start_batch(requests)
         streams = [np.random.default_rng(request.seed).random(max_tokens) for request in requests]
         uniforms = to_device(np.stack(streams), device)
         stop_tokens = torch.tensor(sorted(self.stop_tokens), device=device)
         replies = torch.full((len(requests), max_tokens), _NO_TOKEN, device=device)
+        request_of_row = torch.arange(len(requests), device=device)
+        is_unfinished = torch.ones(len(requests), dtype=torch.bool, device=device)
         # This stays on the device until the end, so that checking it does not wait for the GPU at each step.
         is_finite = torch.ones((), dtype=torch.bool, device=device)
         for step in range(max_tokens):
             is_finite &= batch.logits.amax(1).isfinite().all()
-            tokens = draw_tokens(batch.logits, uniforms[batch.requests, step], self._sampling)
-            replies[batch.requests, step] = tokens.where(batch.is_unfinished, _NO_TOKEN)
-            batch.is_unfinished &= ~torch.isin(tokens, stop_tokens)
-            unfinished_count = int(batch.is_unfinished.sum())
-            if unfinished_count == 0 or step == max_tokens - 1:
+            tokens = draw_tokens(batch.logits, uniforms[request_of_row, step], self._sampling)
+            replies[request_of_row, step] = tokens.where(is_unfinished, _NO_TOKEN)
+            is_unfinished &= (tokens[:, None] != stop_tokens).all(1)
+            if step == max_tokens - 1:
                 break
-            if unfinished_count < _MIN_UNFINISHED_SHARE * len(tokens):
-                tokens = tokens[batch.drop_finished()]
+            if _is_time_to_check(step, device):
+                unfinished_count = int(is_unfinished.sum())
+                if unfinished_count == 0:
+                    break
+                if batch.is_worth_shrinking(unfinished_count):
+                    rows = is_unfinished.nonzero()[:, 0]
+                    batch.keep_rows(rows)
+                    tokens = tokens[rows]
+                    request_of_row = request_of_row[rows]
+                    is_unfinished = is_unfinished[rows]
             batch.advance(tokens)
         if not is_finite:
             raise PhaseError(NAN_MESSAGE)
         return [_without_filler(reply) for reply in replies.tolist()]
 
-
-class _RunningBatch:
-    """This is the model's state for the replies that are being generated, with a row for each."""
-
-    def __init__(self, model: Any, requests: list[ReplyRequest]) -> None:
-        """Read the prompts. A prompt that several rollouts share is read once, and its cache is copied."""
-        self._model = model
-        device = model.device
-        row_of_prompt: dict[tuple[int, ...], int] = {}
-        prompt_rows = []
-        for request in requests:
-            prompt_rows.append(row_of_prompt.setdefault(tuple(request.prompt), len(row_of_prompt)))
-        prompts = list(row_of_prompt)
-        mask = pad([[1] * len(prompt) for prompt in prompts], device, left=True)
-        output = model(
-            pad(prompts, device, left=True),
-            attention_mask=mask,
-            position_ids=(mask.cumsum(1) - 1).clamp(min=0),
-            use_cache=True,
-            logits_to_keep=1,
-        )
-        rows = to_device(np.array(prompt_rows), device)
-        self._cache = output.cache
-        self._cache.reorder_cache(rows)
-        self._mask = mask[rows]
-        self.logits: torch.Tensor = output.logits[rows, -1]
-        """These are the logits of each row's next token."""
-        self.requests = torch.arange(len(requests), device=device)
-        """This says which request each row answers."""
-        self.is_unfinished = torch.ones(len(requests), dtype=torch.bool, device=device)
-
-    def drop_finished(self) -> torch.Tensor:
-        """Remove the rows that have stopped, and return the former positions of those that are left."""
-        rows = self.is_unfinished.nonzero()[:, 0]
-        self._cache.reorder_cache(rows)
-        self._mask = self._mask[rows]
-        self.requests = self.requests[rows]
-        self.is_unfinished = self.is_unfinished[rows]
-        return rows
-
-    def advance(self, tokens: torch.Tensor) -> None:
-        """Append one token to each row, and compute the logits of the next."""
-        self._mask = torch.nn.functional.pad(self._mask, (0, 1), value=1)
-        positions = self._mask.sum(1, keepdim=True) - 1
-        output = self._model(
-            tokens[:, None], attention_mask=self._mask, position_ids=positions, cache=self._cache
-        )
-        self.logits = output.logits[:, -1]
+    def _start_batch(self, requests: list[ReplyRequest]) -> ReplyBatch:
+        """Read the prompts, in the fastest way that suits the model."""
+        if self._can_pack:
+            return PackedBatch(self._model, requests, self._sampling.max_tokens)
+        return PaddedBatch(self._model, requests)
 
 
-def draw_tokens(logits: torch.Tensor, uniforms: torch.Tensor, sampling: SamplingSettings) -> torch.Tensor:
-    """Return a token for each row of logits, after applying temperature, then top-k, then top-p.
+def _is_time_to_check(step: int, device: torch.device) -> bool:
+    """Return whether to count the unfinished replies after this step.
 
-    This is inverse transform sampling, in which each row's one uniform number in [0, 1) decides its token.
+    Counting leaves a GPU idle until Python has caught up, so it is done less often as the replies get longer.
     """
-    if not sampling.temperature:
-        return logits.argmax(1)
-    if not sampling.top_k and sampling.top_p == 1:
-        return _draw_columns(logits, uniforms, sampling)[:, 0]
-    vocabulary_size = logits.shape[1]
-    sorted_logits, tokens = logits.topk(min(sampling.top_k or vocabulary_size, vocabulary_size))
-    return tokens.gather(1, _draw_columns(sorted_logits, uniforms, sampling))[:, 0]
-
-
-def _draw_columns(logits: torch.Tensor, uniforms: torch.Tensor, sampling: SamplingSettings) -> torch.Tensor:
-    """Return the column that each row draws. If top-p applies, each row's logits must be in falling order."""
-    probabilities = (logits.float() / sampling.temperature).softmax(1)
-    cumulative = probabilities.cumsum(1)
-    if sampling.top_p < 1:
-        is_in_nucleus = cumulative - probabilities < sampling.top_p
-        cumulative = probabilities.where(is_in_nucleus, 0).cumsum(1)
-    # The target is above zero, so a token that has no probability is never drawn.
-    target = ((1 - uniforms[:, None]) * cumulative[:, -1:]).float()
-    return torch.searchsorted(cumulative, target).clamp(max=cumulative.shape[1] - 1)
-
-
-def _cache_bytes_per_token(model: Any) -> int:
-    """Return the size of one token's keys and values in all the layers."""
-    config = model.config.get_text_config()
-    cached_heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
-    head_size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-    return int(2 * config.num_hidden_layers * cached_heads * head_size * model.dtype.itemsize)
+    return device.type != "cuda" or step % min(8, 1 + step // 16) == 0
 
 
 def _without_filler(reply: list[int]) -> list[int]:

@@ -12,6 +12,7 @@ from trl.trainer.sft_config import SFTConfig
 
 from prereg.llm.chats import said_by
 from prereg.llm.fingerprint import fingerprint
+from prereg.llm.models.acceleration.packing import packable_layers
 from prereg.llm.models.adapters import write_trained_prompts
 from prereg.llm.models.chat_template import ChatTemplate
 from prereg.llm.models.devices import best_device, dtype_of, has_gpu, note_hardware
@@ -25,7 +26,7 @@ from prereg.llm.prompts import prompt_key
 from prereg.llm.rows import read_chat
 from prereg.llm.settings.training import TrainingSettings
 from prereg.plugins import Job, PhaseError, Row
-from prereg.registry.format.plan import key_of
+from prereg.registry.format.keys import key_of
 
 _CURVE_COLUMNS = ("step", "epoch", "loss", "learning_rate", "grad_norm")
 _ATTEMPT_ARGUMENTS = ("output_dir", "run_name", "logging_dir", "hub_token")
@@ -105,10 +106,12 @@ def _trainer_seed(job: Job) -> int:
 def _make_trainer(
     model: Any, dataset: Any, template: ChatTemplate, settings: TrainingSettings, job: Job
 ) -> MicroBatchTrainer:
+    can_pack = bool(packable_layers(model.get_base_model().eval()))
     config = _trl_config(settings, job)
     trainer = MicroBatchTrainer(model, config, train_dataset=dataset, processing_class=template.tokenizer)
     default_tokens = 8192 if has_gpu() else 1024
     trainer.micro_batch_tokens = settings.micro_batch_tokens or default_tokens
+    trainer.can_pack = can_pack
     trainer.remove_callback(PrinterCallback)
     return trainer
 

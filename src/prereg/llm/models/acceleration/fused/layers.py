@@ -1,0 +1,42 @@
+"""Swapping a model's layers for their fused forms, for as long as a cell runs."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+
+from prereg.llm.models.acceleration.fused import gated_mlp, lora, norms, rotary
+
+Forward = Callable[[Any, torch.Tensor], torch.Tensor]
+
+
+@contextmanager
+def fused_layers(model: Any, *, for_training: bool = False) -> Iterator[None]:
+    """Replace each layer's `forward` that has a faster equivalent, until the block ends."""
+    is_training_on_gpu = for_training and model.device.type == "cuda"
+    norm_formulas: dict[tuple[type, str], Forward | None] = {}
+    with ExitStack() as stack:
+        for layer in model.modules():
+            forward: Forward | None = None
+            if lora.is_plain_lora(layer):
+                forward = lora.forward
+            elif is_training_on_gpu and gated_mlp.is_swiglu(layer):
+                forward = gated_mlp.forward
+            elif type(layer).__name__.endswith("RMSNorm"):
+                kind = (type(layer), repr(layer))
+                if kind not in norm_formulas:
+                    norm_formulas[kind] = norms.matching_formula(layer)
+                forward = norm_formulas[kind]
+            if forward:
+                layer.forward = partial(forward, layer)
+                stack.callback(delattr, layer, "forward")
+        for name in {type(layer).__module__ for layer in model.modules()}:
+            source = sys.modules[name]
+            usual = getattr(source, rotary.FUNCTION_NAME, None)
+            if usual and rotary.rotates_halves(usual):
+                setattr(source, rotary.FUNCTION_NAME, partial(rotary.rotate_both, usual))
+                stack.callback(setattr, source, rotary.FUNCTION_NAME, usual)
+        yield

@@ -1,0 +1,279 @@
+"""Packing, fused layers and CUDA graphs change results only by rounding, on a processor and on a GPU.
+
+The expected values come from transformers' and peft's own code, on one sequence at a time in float32.
+"""
+
+import copy
+from functools import partial
+
+import pytest
+from jobs import chat
+
+ON_BOTH = [pytest.param("cpu", marks=pytest.mark.models), pytest.param("cuda", marks=pytest.mark.gpu)]
+PACKABLE = {
+    "llama": {},
+    "qwen2": {"num_key_value_heads": 1},
+    "qwen3": {"head_dim": 16, "num_key_value_heads": 4},
+    "gemma3_text": {
+        "head_dim": 8,
+        "sliding_window": 20,
+        "layer_types": ["sliding_attention", "full_attention", "sliding_attention"],
+    },
+    "mixtral": {"num_local_experts": 2},
+}
+UNPACKABLE = {
+    "gemma2": {"head_dim": 8},
+    "lfm2": {"layer_types": ["conv", "full_attention", "conv"]},
+    "bloom": {},
+    "llama4_text": {"head_dim": 8, "attention_chunk_size": 20, "intermediate_size_mlp": 32},
+}
+TOLERANCE = {"cpu": 1e-4, "cuda": 0.05}
+
+
+def small_model(torch, kind, **options):
+    """Return a model whose norms and biases have random values too, as a trained model's do."""
+    from transformers import AutoConfig, AutoModelForCausalLM
+
+    shape = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 3, "num_attention_heads": 4}
+    shape |= {"num_key_value_heads": 2, "vocab_size": 128, "initializer_range": 0.1}
+    config = AutoConfig.for_model(kind, pad_token_id=0, bos_token_id=1, eos_token_id=2, **shape | options)
+    torch.manual_seed(0)
+    model = AutoModelForCausalLM.from_config(config).eval().requires_grad_(False)
+    for weight in model.parameters():
+        if weight.dim() == 1:
+            weight += 0.2 * torch.randn_like(weight)
+    return model
+
+
+def with_adapter(model, **options):
+    from peft import LoraConfig, get_peft_model
+
+    layers = ["q_proj", "k_proj", "o_proj", "up_proj", "down_proj"][
+        : 3 if "Mixtral" in str(type(model)) else 5
+    ]
+    config = LoraConfig(r=8, lora_alpha=3, target_modules=layers, init_lora_weights=False, **options)
+    return get_peft_model(model, config).get_base_model().eval()
+
+
+def copy_to(torch, model, device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("it needs a GPU")
+    return copy.deepcopy(model).to(device, torch.bfloat16 if device == "cuda" else torch.float32)
+
+
+def relative_error(actual, expected):
+    return ((actual.float().cpu() - expected).norm() / expected.norm()).item()
+
+
+@pytest.mark.parametrize("device", ON_BOTH)
+@pytest.mark.parametrize("kind", PACKABLE)
+def test_a_packed_batch_gives_each_reply_the_logits_that_it_has_alone(torch, monkeypatch, kind, device):
+    from prereg.llm.models.acceleration.fused.layers import fused_layers
+    from prereg.llm.models.generation import packed_batch
+    from prereg.llm.models.generation.engine import ReplyRequest
+
+    monkeypatch.setattr(packed_batch, "_PROMPT_TOKENS_PER_PASS", 40)
+    plain = with_adapter(small_model(torch, kind, **PACKABLE[kind]))
+    model = copy_to(torch, plain, device)
+    lengths = torch.tensor([5, 30, 17, 30, 1])
+    ids = torch.randint(3, 128, (5, 60))
+    ids[3, :30] = ids[1, :30]
+    expected = plain(ids).logits.detach()
+    requests = [ReplyRequest(row[:length].tolist(), 0) for row, length in zip(ids, lengths, strict=True)]
+    rows = torch.arange(5)
+    with torch.inference_mode(), fused_layers(model):
+        batch = packed_batch.PackedBatch(model, requests, max_tokens=30)
+        for step in range(30):
+            assert relative_error(batch.logits, expected[rows, lengths[rows] + step - 1]) < TOLERANCE[device]
+            if step in (8, 20):
+                kept = torch.tensor([1, 3, 4] if step == 8 else [0, 1])
+                batch.keep_rows(kept.to(device))
+                rows = rows[kept]
+            batch.advance(ids[rows, lengths[rows] + step].to(device))
+    assert bool(batch._replay) == (device == "cuda") or kind == "mixtral"
+
+
+@pytest.mark.parametrize("device", ON_BOTH)
+@pytest.mark.parametrize("kind", PACKABLE)
+def test_a_packed_micro_batch_gives_the_gradients_of_its_chats_one_by_one(torch, kind, device):
+    from prereg.llm.models.acceleration.fused.layers import fused_layers
+    from prereg.llm.models.acceleration.packing import packed_attention
+    from prereg.llm.models.training.micro_batches import StepChats, packed_micro_batches
+
+    plain = with_adapter(small_model(torch, kind, **PACKABLE[kind]))
+    model = copy_to(torch, plain, device)
+    lengths = [50, 23, 4]
+    ids = torch.randint(3, 128, (3, 50))
+    for row, length in zip(ids, lengths, strict=True):
+        plain(row[None, :length], labels=row[None, :length], num_items_in_batch=1).loss.backward()
+    [batch] = packed_micro_batches(StepChats(ids.to(device), ids.to(device), lengths), 100)
+    with fused_layers(model, for_training=True), packed_attention(model):
+        model(**batch.inputs, num_items_in_batch=1).loss.backward()
+    actual, expected = (
+        torch.cat([weight.grad.flatten() for weight in each.parameters() if weight.requires_grad])
+        for each in (model, plain)
+    )
+    assert relative_error(actual, expected) < TOLERANCE[device]
+
+
+@pytest.mark.models
+def test_dropout_in_a_fused_layer_has_the_gradient_of_its_own_mask(torch):
+    from prereg.llm.models.acceleration.fused import lora
+
+    layer = with_adapter(small_model(torch, "qwen2"), lora_dropout=0.3).model.layers[0].self_attn.k_proj
+    layer.double().train()
+
+    def forward(inputs, *_):
+        torch.manual_seed(1)
+        return lora.forward(layer, inputs)
+
+    inputs = torch.randn(3, 32, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(
+        forward, (inputs, layer.lora_A.default.weight, layer.lora_B.default.weight)
+    )
+    with_dropout = forward(inputs)
+    layer.eval()
+    assert not torch.allclose(with_dropout, forward(inputs))
+    assert torch.allclose(layer(inputs), forward(inputs))
+
+
+@pytest.mark.models
+@pytest.mark.parametrize(
+    "options",
+    [{"use_dora": True}, {"init_lora_weights": "pissa"}, {"lora_bias": True}, {"modules_to_save": ["norm"]}],
+)
+def test_each_variant_of_lora_gives_the_logits_that_peft_gives(torch, tmp_path, options):
+    from peft import LoraConfig, get_peft_model
+
+    from prereg.llm.models.acceleration.fused.layers import fused_layers
+    from prereg.llm.models.adapters import _attach_adapter
+
+    trained = get_peft_model(small_model(torch, "qwen2"), LoraConfig(target_modules="all-linear", **options))
+    for weight in trained.parameters():
+        if weight.requires_grad:
+            weight.data += 0.1 * torch.randn_like(weight)
+    trained.save_pretrained(tmp_path, save_embedding_layers=False)
+    ids = torch.arange(3, 20)[None]
+    model = _attach_adapter(small_model(torch, "qwen2"), tmp_path)
+    with fused_layers(model):
+        assert relative_error(model(ids).logits, trained(ids).logits) < TOLERANCE["cpu"]
+
+
+@pytest.mark.parametrize("device", ON_BOTH)
+def test_an_update_too_small_for_bfloat16_weights_keeps_its_effect(torch, device):
+    from prereg.llm.models.acceleration.fused import lora
+
+    exact = with_adapter(small_model(torch, "llama")).model.layers[0].mlp.up_proj.requires_grad_(False)
+    exact.lora_B.default.weight *= 1e-3
+    layer = copy_to(torch, exact, device).bfloat16()
+    inputs = torch.randn(20_000, 32)
+    effect = exact(inputs) - exact.base_layer(inputs)
+    rounded = inputs.to(device, torch.bfloat16)
+
+    def surviving_share(outputs):
+        change = (outputs.float() - layer.base_layer(rounded).float()).cpu()
+        return ((change * effect).sum() / effect.square().sum()).item()
+
+    assert surviving_share(lora.forward(layer, rounded)) == pytest.approx(1, abs=0.05)
+    merged = layer.base_layer.weight + layer.get_delta_weight("default")
+    assert surviving_share(rounded @ merged.T) < 0.5
+
+
+@pytest.mark.models
+def test_only_layers_that_match_a_formula_are_fused_and_all_are_put_back(torch):
+    from transformers.models.cohere import modeling_cohere
+    from transformers.models.llama import modeling_llama
+
+    from prereg.llm.models.acceleration.fused import gated_mlp
+    from prereg.llm.models.acceleration.fused.layers import fused_layers
+
+    llama = with_adapter(small_model(torch, "llama"))
+    others = [with_adapter(small_model(torch, "cohere", hidden_act="gelu"), use_dora=True)]
+    model = torch.nn.ModuleList([llama, *others])
+
+    def fused(model):
+        return {type(layer).__name__ for layer in model.modules() if "forward" in vars(layer)}
+
+    before = fused(model), modeling_llama.apply_rotary_pos_emb
+    with fused_layers(model):
+        assert fused(llama) - before[0] == {"Linear", "LlamaRMSNorm"}
+        assert fused(others[0]) - before[0] == set()
+        assert isinstance(modeling_llama.apply_rotary_pos_emb, partial)
+        assert not isinstance(modeling_cohere.apply_rotary_pos_emb, partial)  # It pairs neighbours.
+    assert (fused(model), modeling_llama.apply_rotary_pos_emb) == before
+    assert [gated_mlp.is_swiglu(each.model.layers[0].mlp) for each in model] == [True, False]
+
+
+@pytest.mark.parametrize("device", ON_BOTH)
+@pytest.mark.parametrize("kind", [*UNPACKABLE, "llama"])
+def test_a_model_that_cannot_be_packed_is_padded_and_gives_the_replies_of_transformers(torch, kind, device):
+    from prereg.llm.models.acceleration.packing import packable_layers
+    from prereg.llm.models.generation.engine import ReplyRequest, SamplingSettings
+    from prereg.llm.models.generation.transformers_engine import TransformersEngine
+
+    # On a GPU, float32 alone rules packing out.
+    model = copy_to(torch, small_model(torch, kind, **UNPACKABLE.get(kind, {})), device).float()
+    assert bool(packable_layers(model)) == (kind == "llama" and device == "cpu")
+    stops = list(range(2, 12))
+    prompts = [torch.randint(12, 128, (1, length), device=device) for length in (3, 25, 9, 14)]
+    engine = TransformersEngine(model, SamplingSettings(0, 1, None, 20), set(stops))
+    replies = engine.complete([ReplyRequest(prompt[0].tolist(), 0) for prompt in prompts])
+    for prompt, reply in zip(prompts, replies, strict=True):
+        expected = model.generate(prompt, do_sample=False, max_new_tokens=20, eos_token_id=stops)
+        assert reply == expected[0, prompt.shape[1] :].tolist()
+
+
+@pytest.mark.models
+def test_a_model_that_cannot_be_packed_trains_to_the_same_loss_in_any_micro_batches(ml):
+    from tiny import tiny
+
+    tiny(ml.root / "recurrent", "lfm2", **UNPACKABLE["lfm2"])
+    rows = [{"messages": chat("Hi", "word " * count)} for count in range(1, 9)]
+    recipe = {"model": "./recurrent", "chats_per_step": 4, "learning_rate": 0.01}
+    one_by_one = ml("sft", rows, micro_batch_tokens=1, **recipe).column("loss")
+    assert ml("sft", rows, **recipe).column("loss") == pytest.approx(one_by_one, abs=1e-4)
+
+
+@pytest.mark.parametrize("device", ON_BOTH)
+@pytest.mark.parametrize("vocabulary_size", [1024, 1000, 997])
+def test_a_uniform_number_draws_the_token_at_that_point_of_the_distribution(torch, vocabulary_size, device):
+    from prereg.llm.models.generation.engine import SamplingSettings
+    from prereg.llm.models.generation.sampling import draw_tokens
+
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("it needs a GPU")
+    logits = torch.full((vocabulary_size,), -torch.inf)
+    logits[[3, 255, 256, 900]] = torch.tensor([0.1, 0.2, 0.3, 0.4]).log()
+    token_at = {0: 900, 0.39: 900, 0.41: 256, 0.69: 256, 0.71: 255, 0.89: 255, 0.91: 3, 1 - 2**-53: 3}
+    uniforms = torch.tensor(list(token_at), dtype=torch.float64, device=device)
+    tokens = draw_tokens(
+        logits.to(device).expand(len(uniforms), -1), uniforms, SamplingSettings(1, 1, None, 1)
+    )
+    assert tokens.tolist() == list(token_at.values())
+
+
+@pytest.mark.gpu
+def test_a_gpu_writes_the_same_files_when_a_cell_is_resumed_or_run_again(ml, torch):
+    if not torch.cuda.is_available():
+        pytest.skip("it needs a GPU")
+
+    def kill(progress):
+        if progress.startswith(("3 of", "100 of")):
+            raise KeyboardInterrupt
+
+    def check(uses, tables, **options):
+        whole = ml(uses, tables, model="./tiny", **options)
+        with pytest.raises(KeyboardInterrupt):
+            ml(uses, tables, model="./tiny", work=uses, on_progress=kill, **options)
+        resumed = ml(uses, tables, model="./tiny", work=uses, **options)
+        assert len(resumed.progress) < len(whole.progress)
+        for file in whole.out.iterdir():
+            assert (resumed.out / file.name).read_bytes() == file.read_bytes()
+        return whole
+
+    # The chats are long enough for several of the kernel's blocks to add to one gradient.
+    rows = [{"messages": chat("Count.", " ".join(map(str, range(start, 200))))} for start in range(20)]
+    trained = check("sft", rows, chats_per_step=4, dropout=0.1, learning_rate=0.01, checkpoint_seconds=0)
+    tables = {"given": [{"prompt": "Count."}, {"prompt": "Stop counting."}], "trained": trained.out}
+    replies = check("generate", tables, adapter="trained", rollouts=100, max_tokens=40, batch_size=100)
+    assert len(set(replies.column("generate"))) == 200
