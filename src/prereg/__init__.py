@@ -16,10 +16,12 @@ else:
     del globals()["power"]
 
     def __getattr__(name: str) -> object:
-        """The API loads on first use."""
-        api = import_module("prereg.api") if name == "__all__" or not name.startswith("_") else None
-        if api and name in ("__all__", *api.__all__):
-            return getattr(api, name)
+        """Return a name of the API, which is imported on first use so that `import prereg` stays fast."""
+        # Tools probe modules for private names such as `__wrapped__`. That must not load the API.
+        if name == "__all__" or not name.startswith("_"):
+            api = import_module("prereg.api")
+            if name == "__all__" or name in api.__all__:
+                return getattr(api, name)
         raise AttributeError(f"module 'prereg' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -8,6 +8,7 @@ from prereg.api.commits import commit_records
 from prereg.api.entries import Added, Filing, append_entry
 from prereg.api.gates import check_gate_and_labels
 from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.readiness import gate_blockers
 from prereg.errors import UsageError
 from prereg.registry.format.cells import Labels
 from prereg.registry.format.records import Note, Override, ReportedDeviation, Stop, Void
@@ -35,10 +36,10 @@ def add_override(
         check_gate_and_labels(lineage_audit, gate, labels)
         if lineage_audit.lineage.stops:
             raise UsageError(f"Entry {lineage_audit.name} was stopped, so no work can go on.")
-        evaluator = lineage_audit.current
-        verdict = evaluator.blocking_verdict(gate, labels)
+        verdict = gate_blockers(lineage_audit, gate, labels).verdicts.get(gate)
         if verdict is None:
-            why = "already lets that work go on" if evaluator.not_passed(gate, labels) else "has passed"
+            has_not_passed = lineage_audit.current.not_passed(gate, labels)
+            why = "already lets that work go on" if has_not_passed else "has passed"
             raise UsageError(f"{gate} {why}, so there is nothing to override.")
         reason = required_text(reason, "An override needs --reason: say why work should go on.")
         body = Override(
