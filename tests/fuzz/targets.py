@@ -187,7 +187,7 @@ def record(data):
         lineage_audits = {key: LineageAudit(replay, lineage) for key, lineage in replay.lineages.items()}
         for lineage_audit in lineage_audits.values():
             show_audit(Screen(), summarise(lineage_audit))
-        render_page(replay, lineage_audits)
+        render_page(replay, lineage_audits, header="")
         list(map(list, database_rows(replay, lineage_audits).values()))
         return True
     return False
