@@ -16,7 +16,7 @@ class Exit(IntEnum):
 
 
 class PreregError(Exception):
-    """The base of every error that is no bug. Its message states the object, the mismatch and the next step."""
+    """The base of prereg's own errors. Its message states the object, the mismatch and the next step."""
 
     exit_code = Exit.USAGE
 

@@ -1,23 +1,32 @@
 # PYTHON_ARGCOMPLETE_OK
-"""The `prereg` command: parse arguments, call the API, print. Nothing heavy loads before it is needed."""
+"""The `prereg` command. It parses arguments, calls the API and prints. No other package prints or exits.
 
-import gc
+Guarantees: data goes to standard output and all else to standard error. Help imports nothing heavy.
+
+Reading order:
+
+1. `commands` lists the commands and holds a file for each. `options` and `views` are what several share.
+2. `parser` and `completion` follow from that list.
+3. `dispatch` runs one command and turns its errors into exit codes, and `console` does the printing.
+"""
+
 import os
 import signal
 import sys
 from collections.abc import Sequence
 
+from prereg.errors import Exit
+
 
 def program() -> None:
-    """`main`, for a process that does nothing else."""
+    """Run `main` in a process that does nothing else, and end that process."""
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
         signal.signal(signal.SIGINT, _leave_at_once)
-    # Imports and records make many objects and almost no cycles, so collecting often only costs time.
-    gc.set_threshold(1_000_000)
     code = main()
     sys.stdout.flush()
     sys.stderr.flush()
-    os._exit(code)  # all is on disk, and freeing it object by object would take a tenth of the time
+    # All is on disk. Skipping Python's teardown saves a seventh of `status`, and a tenth of a short run.
+    os._exit(code)
 
 
 def _leave_at_once(number: int, _: object) -> None:
@@ -26,17 +35,21 @@ def _leave_at_once(number: int, _: object) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    from prereg.cli.parser import build_parser
+    """Run the command that the arguments name, and return its exit code. None stands for `sys.argv`."""
+    # These are imported only now, so that `program` is already handling Ctrl-C while they load.
+    from prereg.cli.parser import build_parser, commands_named_in
 
-    parser = build_parser()
     if "_ARGCOMPLETE" in os.environ:
         from prereg.cli.completion import complete
 
-        complete(parser)
-    options = parser.parse_args(arguments)
-    if not hasattr(options, "command"):
-        getattr(options, "parser", parser).print_help(sys.stderr)
-        return 2
+        complete()
+    if arguments is None:
+        arguments = sys.argv[1:]
+    options = build_parser(commands_named_in(arguments)).parse_args(arguments)
+    if options.command is None:
+        options.print_help(sys.stderr)
+        return int(Exit.USAGE)
+
     from prereg.cli.dispatch import dispatch
 
     return dispatch(options)

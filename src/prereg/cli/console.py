@@ -1,4 +1,4 @@
-"""Data goes to standard output. Progress and warnings go to standard error."""
+"""All printing. Data goes to standard output, and progress and warnings go to standard error."""
 
 import io
 import math
@@ -12,133 +12,113 @@ from typing import TextIO
 
 import msgspec
 
+from prereg.cli.live import describe_duration, show_live
 from prereg.errors import Exit
 from prereg.ledger.secrets.search import without_secrets
 from prereg.report.escaping import escape_controls
 from prereg.report.terminal.marks import mark
-from prereg.report.terminal.screen import Screen, TextPart
+from prereg.report.terminal.screen import Screen, Styled, TextPart, dim
 from prereg.words import plural
 from prereg.workspace.watcher import Watcher
 
-_PROGRESS_EVERY_S = 30
-_STATES = {"done": "done", "interrupted": "waiting", "preempted": "waiting"}
+_SECONDS_BETWEEN_PROGRESS = 30
+_STATE_OF_STATUS = {"done": "done", "interrupted": "waiting", "preempted": "waiting"}
 
-
-def _is_terminal(stream: TextIO) -> bool:
-    return stream.isatty() and os.environ.get("TERM") != "dumb"
-
-
-def _screen(stream: TextIO) -> Screen:
-    return Screen(colour=_is_terminal(stream) and not os.environ.get("NO_COLOR"))
-
-
-def _print(text: str, stream: TextIO) -> None:
-    """A reader that has left, as `head` does, must not stop a command from doing what it announced."""
-    try:
-        print(text, file=stream, flush=True)
-    except BrokenPipeError:
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), stream.fileno())
+View = Callable[[Screen], object]
+"""A function that draws something on a screen."""
 
 
 class Console(Watcher):
+    """Where a command sends its result. As a `Watcher`, it also shows how a run is going."""
+
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
-        self._progress_due = 0.0
+        self._next_progress_time = 0.0
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace", encoding="utf-8" if as_json else None)
 
-    def result(self, data: object, draw: Callable[[Screen], object]) -> None:
+    def result(self, data: object, view: View | None = None) -> None:
+        """Print a command's answer: the data under `--json`, and otherwise the view, if there is one."""
         if self.as_json:
-            text = msgspec.json.format(msgspec.json.encode(data, enc_hook=str), indent=2).decode()
-            _print(text, sys.stdout)
-        else:
-            self.draw(draw, sys.stdout)
+            encoded = msgspec.json.encode(data, enc_hook=str)
+            _print(msgspec.json.format(encoded, indent=2).decode(), sys.stdout)
+        elif view:
+            _draw(view, sys.stdout)
 
     def document(self, text: str) -> None:
-        """A file's content, for a pipe."""
+        """Print a file's content in UTF-8, for a pipe."""
         if self.as_json:
-            self.result({"text": text}, lambda _: None)
+            self.result({"text": text})
             return
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="replace")
         sys.stdout.write(text)
 
-    def draw(self, draw: Callable[[Screen], object], stream: TextIO | None = None) -> None:
-        stream = stream or sys.stderr
-        draw(screen := _screen(stream))
-        if not screen.is_empty():
-            _print(screen.text(), stream)
-
     def say(self, *parts: TextPart) -> None:
+        """Print a line on standard error."""
         with suppress(OSError):  # a terminal that has gone away must not cost a record
-            self.draw(lambda screen: screen.line(*parts))
-
-    def _message(self, message: str, style: str) -> None:
-        for line in without_secrets(message).split("\n"):
-            self.say((line, "" if line.startswith(" ") else style))
-
-    def warning(self, message: str) -> None:
-        self._message(message, "yellow")
-
-    def problem(self, message: str) -> None:
-        self._message(message, "red")
+            _draw(lambda screen: screen.line(*parts), sys.stderr)
 
     def fail(self, message: str, code: Exit) -> int:
+        """Print the error that ends a command, and return its exit code."""
         self.problem(message)
-        if self.as_json:
-            self.result(
-                {"error": escape_controls(without_secrets(message)), "exit_code": code}, lambda _: None
-            )
+        self.result({"error": escape_controls(without_secrets(message)), "exit_code": code})
         return int(code)
 
     def confirm(self, question: str) -> bool:
-        """Scripts are never asked."""
-        if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        """Ask a person a question, and say whether they agreed. A script is never asked, and agrees."""
+        is_interactive = sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()
+        if not is_interactive:
             return True
         print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
         return sys.stdin.readline().strip().lower() in ("y", "yes")
 
+    def warning(self, message: str) -> None:
+        self._say_in_colour(message, "yellow")
+
+    def problem(self, message: str) -> None:
+        self._say_in_colour(message, "red")
+
+    def _say_in_colour(self, message: str, colour: str) -> None:
+        """Print a message without any secrets in it. Its indented lines, such as a log's, stay plain."""
+        for line in without_secrets(message).split("\n"):
+            self.say(line if line.startswith(" ") else Styled(line, colour))
+
     @contextmanager
     def working(self, name: str, position: int, total: int, log: Path) -> Iterator[None]:
-        if _is_terminal(sys.stderr):
-            self._progress_due = math.inf  # the log's last line shows it
-            with _live(escape_controls(_title(name, position, total)), log):
-                yield
-            self._progress_due = 0.0
-        else:
+        if not _is_terminal(sys.stderr):
             self.started(name, position, total)
             yield
+            return
+        self._next_progress_time = math.inf  # the live display shows progress, as the log's last line
+        with show_live(_cell_title(name, position, total), log):
+            yield
+        self._next_progress_time = 0.0
 
     def started(self, name: str, position: int, total: int) -> None:
-        self.say(mark("running"), f" {_title(name, position, total)}")
-        self._progress_due = 0.0
+        self.say(mark("running"), f" {_cell_title(name, position, total)}")
+        self._next_progress_time = 0.0
 
     def logs_to(self, name: str, log: Path) -> None:
         if not _is_terminal(sys.stderr):
-            self.say((f"  log of {name}: {os.path.relpath(log)}", "dim"))
+            self.say(dim(f"  log of {name}: {os.path.relpath(log)}"))
 
     def sent(self, phase: str, what: str) -> None:
-        self.say(mark("running"), f" {phase}", (f"  {what}", "dim"))
+        self.say(mark("running"), f" {phase}", dim(f"  {what}"))
 
     def progress(self, text: str) -> None:
-        if time.monotonic() >= self._progress_due:
-            self._progress_due = time.monotonic() + _PROGRESS_EVERY_S
-            self.say((f"  {text}", "dim"))
+        if time.monotonic() >= self._next_progress_time:
+            self._next_progress_time = time.monotonic() + _SECONDS_BETWEEN_PROGRESS
+            self.say(dim(f"  {text}"))
 
     def finished(self, name: str, status: str, seconds: float, rows: int | None) -> None:
-        facts = (
-            [status.replace("_", " ")]
-            if status != "done"
-            else [plural(rows, "row")]
-            if rows is not None
-            else []
-        )
-        self.say(
-            mark(_STATES.get(status, "failed")),
-            f" {name}",
-            (f"  {', '.join([*facts, _duration(seconds)])}", "dim"),
-        )
+        facts = []
+        if status != "done":
+            facts.append(status.replace("_", " "))
+        elif rows is not None:
+            facts.append(plural(rows, "row"))
+        facts.append(describe_duration(seconds))
+        self.say(mark(_STATE_OF_STATUS.get(status, "failed")), f" {name}", dim(f"  {', '.join(facts)}"))
 
     def committing(self, untracked: list[str]) -> None:
         self.say(f"Committing {plural(len(untracked), 'untracked file')}: {', '.join(untracked)}")
@@ -147,45 +127,30 @@ class Console(Watcher):
         self.say(mark(verdict), f" {gate} {verdict}")
 
 
-def _title(name: str, position: int, total: int) -> str:
-    return name + (f" ({position:,} of {total:,})" if total > 1 else "")
+def discard_output(stream: TextIO) -> None:
+    """Send all that is still written to a stream nowhere, because its reader has left."""
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
-def _duration(seconds: float) -> str:
-    return (
-        f"{seconds:.1f} s"
-        if seconds < 60
-        else f"{seconds // 3600:.0f}:{seconds // 60 % 60:02.0f}:{int(seconds % 60):02}"
-    )
+def _draw(view: View, stream: TextIO) -> None:
+    screen = Screen(colour=_is_terminal(stream) and not os.environ.get("NO_COLOR"))
+    view(screen)
+    if not screen.is_empty():
+        _print(screen.text(), stream)
 
 
-@contextmanager
-def _live(title: str, log: Path) -> Iterator[None]:
-    """A spinner, the time so far, and the last line of the log."""
-    from rich.console import Console as RichConsole
-    from rich.console import Group
-    from rich.live import Live
-    from rich.spinner import Spinner
-    from rich.text import Text
+def _print(text: str, stream: TextIO) -> None:
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:
+        # A reader that has left, as `head` does, must not stop a command from doing what it announced.
+        discard_output(stream)
 
-    from prereg.runner.tasks.logs import log_tail
 
-    spinner, started = Spinner("dots", style="yellow"), time.monotonic()
+def _is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
 
-    def frame() -> Group:
-        spinner.update(text=Text.assemble(title, (f"  {_duration(time.monotonic() - started)}", "dim")))
-        lines = (Text.from_ansi(line).plain for line in log_tail(log, 1))
-        return Group(
-            spinner,
-            *(Text(f"  {escape_controls(line)}", "dim", no_wrap=True, overflow="ellipsis") for line in lines),
-        )
 
-    with Live(
-        console=RichConsole(stderr=True),
-        get_renderable=frame,
-        transient=True,
-        refresh_per_second=8,
-        redirect_stdout=False,
-        redirect_stderr=False,
-    ):
-        yield
+def _cell_title(name: str, position: int, total: int) -> str:
+    return f"{name} ({position:,} of {total:,})" if total > 1 else name

@@ -1,12 +1,12 @@
 """What a registered plan says on each topic that a registry's form asks about, as plain sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 from prereg.analyses.description import describe_estimate
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.rules.syntax import OTHERWISE
 from prereg.analyses.statistics import statistic_of
-from prereg.artifacts.columns import label_text
+from prereg.artifacts.columns import Label, label_text
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.planned import planned
 from prereg.audit.wording import describe_value
@@ -81,13 +81,14 @@ class FormAnswers:
 
     def conditions(self) -> Iterator[str]:
         """List the labels of each key that a matrix, an expectation or a comparison names."""
-        labels_by_key: dict[str, list[str]] = {}
+        listings: list[Mapping[str, Sequence[Label]]] = []
         for phase in self._plan.phases.values():
-            for key, labels in (*phase.matrix.items(), *phase.expect.cells.items()):
+            listings += [phase.matrix, phase.expect.cells]
+        listings += [leaf.compare for leaf in self._leaves]
+        labels_by_key: dict[str, list[str]] = {}
+        for choices in listings:
+            for key, labels in choices.items():
                 labels_by_key.setdefault(key, []).extend(map(label_text, labels))
-        for leaf in self._leaves:
-            for key, arms in leaf.compare.items():
-                labels_by_key.setdefault(key, []).extend(map(label_text, arms))
         for key, texts in labels_by_key.items():
             yield f"{key}: {listing(dict.fromkeys(texts), _MOST_LISTED)}."
 

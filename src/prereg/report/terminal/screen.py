@@ -75,12 +75,11 @@ class Screen:
     def _render(self, part: TextPart) -> str:
         if isinstance(part, str):
             return escape_controls(part)
-        text, style = part
-        text = escape_controls(text)
-        if self._has_colour and style and text:
-            return f"\x1b[{_ANSI_CODES[style]}m{text}\x1b[0m"
+        text = escape_controls(part.text)
+        if self._has_colour and part.style and text:
+            return f"\x1b[{_ANSI_CODES[part.style]}m{text}\x1b[0m"
         return text
 
 
 def _length(part: TextPart) -> int:
-    return len(part if isinstance(part, str) else part[0])
+    return len(part if isinstance(part, str) else part.text)

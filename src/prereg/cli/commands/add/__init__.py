@@ -1,0 +1,1 @@
+"""The commands under `prereg add`, each of which appends an entry to the ledger."""

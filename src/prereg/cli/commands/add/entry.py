@@ -1,0 +1,92 @@
+"""`prereg add entry` registers a plan or an amendment, and asks before it records a flagged change."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+import prereg
+from prereg.cli.options import add_filing_options, add_repeatable_option, read_filing
+from prereg.cli.views.next_steps import NextStep, show_next_steps
+from prereg.cli.views.previews import show_checked, show_pins, show_run_steps
+from prereg.errors import UsageError
+from prereg.report.terminal.screen import Screen, bold, dim
+
+if TYPE_CHECKING:
+    from prereg.api.entries import Added
+    from prereg.api.previews import Preview
+    from prereg.cli.console import Console
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add_filing_options(parser)
+    parser.add_argument(
+        "plan",
+        nargs="?",
+        metavar="PLAN",
+        help="by default the one unregistered plan, or the amended entry's own",
+    )
+    parser.add_argument("--amends", metavar="N", help="the entry that this changes")
+    parser.add_argument("--reason", default="", metavar="TEXT", help="why it changes")
+    add_repeatable_option(parser, "--keep", "PHASE", "do not redo this phase's finished cells")
+    parser.add_argument(
+        "--proof", metavar="PHASE", help="a phase whose unchanged output shows swapped code to be equivalent"
+    )
+    parser.add_argument("--dry-run", action="store_true", help="say what would be recorded, and stop")
+    parser.add_argument(
+        "-y", "--yes", action="store_true", help="do not ask before recording a flagged change"
+    )
+
+
+def run(options: Namespace, console: Console) -> None:
+    from msgspec.structs import asdict
+
+    study = prereg.Study(".", console)
+    filing = read_filing(options)
+    draft = study.preview_entry(
+        options.plan, amends=options.amends, reason=options.reason, keep=options.keep, proof=options.proof
+    )
+    preview = draft.preview
+    for warning in preview.warnings:
+        console.warning(warning)
+    if options.dry_run:
+        console.result(preview, lambda screen: _show_dry_run(screen, preview))
+        return
+    if preview.amends and not console.as_json:
+        console.result(None, lambda screen: _show_amendment(screen, preview))
+        console.say("")
+    is_flagged = any(change.flagged for change in preview.changes)
+    if is_flagged and not options.yes and not console.confirm("Record this flagged change?"):
+        raise UsageError("Nothing was recorded.")
+    added = study.add_entry(draft, filing=filing)
+    data = {**asdict(added), **asdict(preview), "flagged": is_flagged}
+    console.result(data, lambda screen: _show_registered(screen, added, preview))
+
+
+def _show_amendment(screen: Screen, preview: Preview) -> None:
+    from prereg.report.terminal.deviations import show_deviations
+
+    show_deviations(screen, preview.changes, f"Changes to entry {preview.amends}")
+    if preview.steps:
+        screen.heading("The next run")
+        show_run_steps(screen, preview.steps)
+
+
+def _show_dry_run(screen: Screen, preview: Preview) -> None:
+    if preview.amends:
+        _show_amendment(screen, preview)
+    else:
+        show_checked(screen, preview)
+    if preview.untracked:
+        screen.heading("Not in git yet, and would be committed")
+        screen.table([[path] for path in preview.untracked])
+    screen.gap()
+    screen.line("Nothing was recorded.")
+
+
+def _show_registered(screen: Screen, added: Added, preview: Preview) -> None:
+    what = f", amending {preview.amends}" if preview.amends else f": {preview.title}"
+    screen.line("Registered ", bold(f"entry {added.entry}"), what, dim(f"  {added.hash[:12]}"))
+    if not preview.amends:
+        show_pins(screen, preview)
+    show_next_steps(screen, [NextStep(f"prereg run --entry {added.lineage}")])

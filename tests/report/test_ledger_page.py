@@ -1,0 +1,48 @@
+from prereg.report.documents.ledger_page import _decision_row
+from prereg.report.summary.structs import Decision, GroupVerdicts
+
+
+def test_users_text_stays_text_in_the_terminal_and_the_page(failed):
+    from markdown_it import MarkdownIt
+
+    text = "<script>x</script> | [a](http://b) **c** \x1b[2J\n# Entry 9\n- '); drop table gates; --"
+    failed("add", "note", text)
+    failed.override(reason=text)
+    html = MarkdownIt().enable("table").render(failed.read("PREREG.md"))
+    assert not any(tag in html for tag in ("<script", "<a ", "<strong>c", "<h1>Entry", "<li>"))
+    assert "&lt;script&gt;x&lt;/script&gt; | [a](http://b) **c**" in html
+    assert "\x1b" not in failed("audit").out + failed("log").out + failed("show", 2).out
+    assert failed("sql", "select text from entries where entry = '2'", "--json").json == [{"text": text}]
+
+
+def test_page_is_the_same_whether_extended_or_regenerated(failed):
+    failed("add", "note", "1. first", "--entry", 1)
+    failed.add()
+    failed("add", "note", "last")
+    assert not any("PREREG.md" in note for note in failed("verify", "--recompute", "--json").json["notes"])
+    failed.edit("PREREG.md", "failed", "passed")
+    assert "PREREG.md is not what the ledger gives" in failed("verify", "--recompute").out
+
+
+def test_hand_edits_to_the_page_are_kept_aside(failed):
+    failed.write("PREREG.md", failed.read("PREREG.md") + "my own thoughts")
+    assert "your edits were moved" in failed("add", "note", "n").err
+    assert "my own thoughts" not in failed.read("PREREG.md")
+    assert "my own thoughts" in next((failed.root / "artifacts/local").glob("PREREG-*")).read_text()
+
+
+def test_a_groups_verdict_that_begins_like_the_registered_one_is_not_called_the_same():
+    decision = Decision(
+        registered="mixed",
+        current="mixed",
+        standing="deviated",
+        attempts=1,
+        conclusions={},
+        registered_steps=[],
+        unreached=[],
+        current_steps=[],
+        registered_behind=[],
+        current_behind=[],
+        groups=[GroupVerdicts({"family": "llama"}, "supported_weakly", "supported", "deviated")],
+    )
+    assert _decision_row("H1", decision)[2] == "**mixed**<br>llama: supported"
