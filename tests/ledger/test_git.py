@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 
 import duckdb
@@ -172,3 +173,20 @@ def test_competing_amendments_hold_the_run_until_one_entry_settles_them(lab):
     lab.amend(reason="b it is")
     lab.run(expect=3)
     assert lab.deviations() == []
+
+
+def test_a_git_that_is_killed_as_it_commits_leaves_the_records_for_the_next_command(lab, tmp_path):
+    real_git = shutil.which("git")
+    dying_git = tmp_path / "dying" / "git"
+    dying_git.parent.mkdir()
+    dying_git.write_text(
+        f'#!/bin/sh\ncase "$*" in *"update-index --add"*) kill -9 $$;; esac\nexec {real_git} "$@"\n'
+    )
+    dying_git.chmod(0o755)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(dying_git.parent), prepend=":")
+        said = lab("add", "note", "First").err
+    lab("verify")
+    assert "could not commit" in said
+    lab("add", "note", "Second")
+    assert lab.clone()("verify", "--json").json["entries"] == 2

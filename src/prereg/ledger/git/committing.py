@@ -28,12 +28,13 @@ def commit_paths(repository: Repository, paths: Collection[str], message: str) -
             _stage_and_commit(repository, paths, message)
             return
         except GitCommandError as error:
-            if not error.stderr:  # git's way to say that all of it is committed already
+            if error.status == 1 and not error.stderr:  # all of it is committed already
                 return
             # An editor's background `git status` holds the index for a moment.
             is_index_busy = ".lock" in error.stderr
             if not is_index_busy or time.monotonic() > deadline:
-                raise GitError(error.stderr.strip().removeprefix("stderr: ").strip("'")) from None
+                complaint = error.stderr.strip().removeprefix("stderr: ").strip("'")
+                raise GitError(complaint or f"git was stopped, with the status {error.status}") from None
         time.sleep(_RETRY_PAUSE_S)
 
 
