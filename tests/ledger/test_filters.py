@@ -106,3 +106,13 @@ def test_a_history_that_another_filter_made_unreadable_is_noted_and_mended(faile
     failed("add", "note", "Mended")
     assert_git_has_the_exact_bytes(failed)
     assert "could not be ruled out" in failed.clone()("verify", "--recompute").out
+
+
+def test_a_deleted_file_whose_only_copy_git_has_lost_is_noted(failed):
+    [file] = failed.files("runs")
+    path = str(file.relative_to(failed.root))
+    blob = failed.git("rev-parse", f"HEAD:./{path}").strip()
+    failed.git("rm", "-q", path)
+    failed.git("commit", "-qm", "Tidy up")
+    (failed.root / ".git" / "objects" / blob[:2] / blob[2:]).unlink()
+    assert any(path in note for note in failed("verify", "--json").json["notes"])

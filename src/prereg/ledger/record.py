@@ -18,6 +18,8 @@ import msgspec
 from msgspec import Raw, Struct
 
 FORMAT = 1
+RECORD_FOLDERS = ("ledger/entries/", "ledger/runs/")
+"""The folders under which `file_path` puts every record."""
 
 _BEFORE_HASH = b'{"sha256":"'
 _BEFORE_CONTENT = b'","record":'

@@ -23,6 +23,7 @@ from prereg.ledger.git.copies import FileCopy, advice_to_restore, compare_with_c
 from prereg.ledger.git.repository import Repository
 from prereg.ledger.git.versions import CommitWalk, FileVersion, read_versions
 from prereg.ledger.lfs import parse_pointer
+from prereg.ledger.record import RECORD_FOLDERS
 
 _INSERTED = "holds records that were inserted: git has never seen them and prereg did not write them here"
 _NOT_DOWNLOADED = "went into Git LFS as bytes that are not on this machine"
@@ -58,11 +59,11 @@ class History:
             on_disk = files.get(path)
             if _find_loss(path, on_disk, versions):
                 shortened.append(path)
-            elif on_disk is not None:
-                if _began_unreadable(path, versions):
-                    findings.filtered.append(path)
-                if path not in spares and _has_grown(path, on_disk, versions):
-                    grown.append(path)
+                continue
+            if _began_unreadable(path, versions):
+                findings.filtered.append(path)
+            if on_disk is not None and path not in spares and _has_grown(path, on_disk, versions):
+                grown.append(path)
 
         findings.uncommitted = self._staged_as_they_are(grown, files)
         unexplained = sorted(set(grown).difference(findings.uncommitted))
@@ -168,7 +169,10 @@ def _last_sound_copy(path: str, versions: list[FileVersion]) -> FileCopy | None:
 
 
 def _began_unreadable(path: str, versions: list[FileVersion]) -> bool:
-    return bool(versions) and not _is_sound(path, versions[0].content or b"")
+    """Return whether git's first version of a file cannot vouch for it, even if the file is now gone."""
+    if not versions or not path.startswith(RECORD_FOLDERS):  # a stray file never held records
+        return False
+    return not _is_sound(path, versions[0].content or b"")
 
 
 def _is_sound(path: str, data: bytes) -> bool:
