@@ -43,3 +43,10 @@ def test_a_read_only_study_and_a_read_only_clone_can_be_read(passed, tmp_path):
     finally:
         subprocess.run(["chmod", "-R", "u+w", *roots], check=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_nothing_is_appended_without_the_lock(lab, monkeypatch):
+    """In a shared repository, the lock's file may belong to a colleague."""
+    monkeypatch.setattr("prereg.ledger.ledger.can_write", lambda path: path.name != "prereg.lock")
+    assert "prereg.lock" in lab("add", "note", "Unguarded", expect=2).err
+    assert lab("verify", "--json").json["entries"] == 0

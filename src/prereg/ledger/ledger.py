@@ -48,6 +48,7 @@ class Ledger:
         self._run_file: str | None = None
         self._run_size = 0
         self._is_locked = False
+        self._may_write = False
         self._git_may_lack_files = False
         # The records and the tip are kept for as long as no other process appends.
         self._records: list[Record] | None = None
@@ -77,7 +78,7 @@ class Ledger:
         if self._is_locked or self.repository is None:
             yield
             return
-        with self._file_lock():
+        with self._take_lock():
             last_append = read_if_there(self.local / _LAST_APPEND)
             if last_append != self._last_append:
                 self._forget()
@@ -88,11 +89,21 @@ class Ledger:
             finally:
                 self._is_locked = False
 
-    def _file_lock(self) -> AbstractContextManager[object]:
-        file = self.git.common / "prereg.lock"
-        if not can_write(file):  # anyone may read a read-only copy
-            return nullcontext()
-        return locked(file)
+    def _take_lock(self) -> AbstractContextManager[object]:
+        """Lock the repository if this user may. Anyone may read a read-only copy without its lock."""
+        self._may_write = can_write(self._lock_file)
+        return locked(self._lock_file) if self._may_write else nullcontext()
+
+    @property
+    def _lock_file(self) -> Path:
+        return self.git.common / "prereg.lock"
+
+    def _require_lock(self) -> None:
+        if not self._may_write:
+            raise UsageError(
+                f"You may not write to {self._lock_file}, so nothing was recorded. "
+                "Ask its owner for that permission, or work in a clone of your own."
+            )
 
     def _forget(self) -> None:
         self._records = None
@@ -178,6 +189,7 @@ class Ledger:
         file, or opens one.
         """
         with self.lock():
+            self._require_lock()
             run_file = None if entry else self._run_file
             if run_file is None:  # a run that has begun goes on recording, whatever git is doing
                 self.git.require_no_operation()
@@ -257,6 +269,7 @@ class Ledger:
         git refuses, and then the next commit takes them.
         """
         with self.lock():
+            self._require_lock()
             tip = self.tip()
             is_history_checked = is_untouched_since(self.git, tip.commit)
             for path in self._outbox.spares():
