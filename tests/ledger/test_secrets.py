@@ -105,6 +105,13 @@ def test_a_setting_beside_a_key_is_never_masked_in_a_pin(template):
     )
 
 
+def test_a_variables_key_that_starts_with_a_slash_is_no_path(monkeypatch):
+    key = "/" + noise(39)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", key)
+    monkeypatch.setenv("SERVICE_CREDENTIALS", "/home/me/service-1.json")
+    assert without_secrets(f"{key}, /home/me/service-1.json") == f"{MASK}, /home/me/service-1.json"
+
+
 def test_an_ordinary_study_does_not_load_the_scanner(lab, monkeypatch):
     monkeypatch.setattr(providers, "_scanner", None)
     lab.add()

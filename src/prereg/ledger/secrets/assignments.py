@@ -8,7 +8,14 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from prereg.ledger.secrets.heuristics import HEX, VALUE, is_placeholder, is_setting_name, looks_random
+from prereg.ledger.secrets.heuristics import (
+    HEX,
+    VALUE,
+    is_path,
+    is_placeholder,
+    is_setting_name,
+    looks_random,
+)
 from prereg.ledger.secrets.secret import Secret
 
 # These two are matched against names in lower_snake_case.
@@ -96,8 +103,7 @@ def _is_harmless(text: str, assignment: _Assignment) -> bool:
         return True
     if is_placeholder(text[assignment.start : assignment.end + len("...")]):
         return True
-    # One of AWS's secret access keys may start with a slash.
-    return assignment.value.startswith("/") and not assignment.name.endswith("access_key")
+    return is_path(assignment.name, assignment.value)
 
 
 def _is_expression(text: str, match: re.Match[str], assignment: _Assignment) -> bool:

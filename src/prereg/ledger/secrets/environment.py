@@ -4,13 +4,13 @@ import os
 import re
 from collections.abc import Iterator
 
-from prereg.ledger.secrets.heuristics import is_placeholder, is_setting_name, looks_random
+from prereg.ledger.secrets.heuristics import is_path, is_placeholder, is_setting_name, looks_random
 from prereg.ledger.secrets.secret import Secret, occurrences
 
 _SHORTEST_VALUE = 12
 _POSSIBLE_NAME = re.compile(r"(key|token|secret|password|passwd|credentials?)(_|$)")
 _CERTAIN_NAME = re.compile(r"api_?key|secret|passw")
-_STARTS_OF_MARKUP_AND_PATHS = ("<", "[", "/", "~", "./")
+_STARTS_OF_MARKUP = ("<", "[")
 
 
 def environment_secrets(text: str) -> Iterator[Secret]:
@@ -27,7 +27,7 @@ def environment_secrets(text: str) -> Iterator[Secret]:
 def _is_secret(name: str, value: str) -> bool:
     if not _POSSIBLE_NAME.search(name) or is_setting_name(name):
         return False
-    if value.startswith(_STARTS_OF_MARKUP_AND_PATHS) or is_placeholder(value):
+    if value.startswith(_STARTS_OF_MARKUP) or is_path(name, value) or is_placeholder(value):
         return False
     if _CERTAIN_NAME.search(name):
         return True

@@ -29,6 +29,11 @@ def is_placeholder(value: str) -> bool:
     return bool(_PLACEHOLDER.search(value.lower()))
 
 
+def is_path(name: str, value: str) -> bool:
+    """Return whether a value only says where a key is kept. One of AWS's keys may start with a slash too."""
+    return value.startswith(("/", "~", "./")) and not name.endswith("access_key")
+
+
 def looks_random(value: str) -> bool:
     """Return whether a text has a long run of letters and digits that is not made of words."""
     return any(not is_identifier(run) for run in LONG_RUN.findall(value))
