@@ -1,4 +1,7 @@
-"""Searching a file for secrets, also where compression would hide them."""
+"""Searching a file for secrets, also where compression would hide them.
+
+Compressed data that cannot be searched to the bottom is reported like a secret, and so stays out of git.
+"""
 
 from __future__ import annotations
 
@@ -9,26 +12,27 @@ from typing import TYPE_CHECKING
 
 from prereg.artifacts.engine import identifier, parquet
 from prereg.ledger.secrets.search import as_text, find_secrets, first_secret
+from prereg.workspace.archives import ArchiveError, is_archive, unpack
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _PARQUET_MARK = b"PAR1"
 _TYPE_WITH_TEXT = re.compile("VARCHAR|JSON|BLOB|ENUM")
-_ARCHIVE_STARTS = (b"PK\x03\x04", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
-"""Zip, which includes workbooks and Inspect logs, then gzip, bzip2 and xz."""
+_MOST_UNPACKED_BYTES = 256 * 2**20
+_NOT_SEARCHED = "compressed data that could not be searched for secrets"
 
 
-def secret_in_file(file: Path, name: str, get_engine: Callable[[], DuckDBPyConnection]) -> str | None:
+def secret_in_file(file: Path, get_engine: Callable[[], DuckDBPyConnection]) -> str | None:
     """Say what the first secret in a file is and where, or return None if it has none.
 
-    A stored file goes by its original `name`. The engine is asked for only if the file is a table.
+    The engine is asked for only if the file is a table.
     """
     content = file.read_bytes()
     if _is_parquet(content):
         return _secret_in_table(file, get_engine())
-    if content.startswith(_ARCHIVE_STARTS):
-        return _secret_in_archive(name, content)
+    if is_archive(content):
+        return _secret_in_archive(content)
     return first_secret(as_text(content))
 
 
@@ -59,14 +63,14 @@ def _text_columns(engine: DuckDBPyConnection, table: str) -> list[str]:
     return [name for name, column_type, *_ in columns if _TYPE_WITH_TEXT.search(str(column_type))]
 
 
-def _secret_in_archive(name: str, content: bytes) -> str | None:
-    from kingfisher_sdk import ScanInput, expand_archives
-
+def _secret_in_archive(content: bytes) -> str | None:
     try:
-        for member in expand_archives([ScanInput(name, content)], depth=2):
-            description = first_secret(as_text(member.data or b""))
+        for member in unpack(content, _MOST_UNPACKED_BYTES):
+            if _is_parquet(member):
+                return _NOT_SEARCHED
+            description = first_secret(as_text(member))
             if description:
                 return f"{description} of a file inside it"
-    except RuntimeError:
-        return "compressed data that could not be searched for secrets"
+    except ArchiveError:
+        return _NOT_SEARCHED
     return None

@@ -61,9 +61,9 @@ class SecretCheck:
         kinds = self._new_secrets(msgspec.to_builtins(value)).values()
         return next(iter(kinds), None)
 
-    def secret_in(self, file: Path, name: str) -> str | None:
-        """Say what the first secret in a file is, and where. A stored file goes by its original `name`."""
-        return secret_in_file(file, name, self._get_engine)
+    def secret_in(self, file: Path) -> str | None:
+        """Say what the first secret in a file is, and where, or return None if it has none."""
+        return secret_in_file(file, self._get_engine)
 
     def _clean_files(self, body: Body, paths: Iterable[str]) -> list[str]:
         """Return the study's files that hold no secret. The stored copies of the others are withheld."""
@@ -99,7 +99,7 @@ class SecretCheck:
 
     def _is_clean(self, file: Path, name: str) -> bool:
         """Return whether a file holds no secret, and warn if it does."""
-        description = self.secret_in(file, name)
+        description = self.secret_in(file)
         if description:
             self._watcher.warning(f"{name} holds {description}, so it stays on this machine, out of git.")
         return description is None

@@ -53,7 +53,7 @@ def untracked_files(workspace: Workspace, file: Path, body: PlanEntry) -> list[s
     if not paths:
         return []
     untracked = workspace.ledger.git.ask_for_list("ls-files", "--others", "-z", "--", *paths)
-    return [path for path in untracked if not workspace.secret_check.secret_in(workspace.root / path, path)]
+    return [path for path in untracked if not workspace.secret_check.secret_in(workspace.root / path)]
 
 
 def _pins_here(workspace: Workspace, body: PlanEntry) -> Pins:
