@@ -25,7 +25,7 @@ from timing import PREREG, call, new_study, table
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from prereg.plugins import Job
-from prereg.registry.phases.entry_points import restore
+from prereg.registry.phases.entry_points import restore_phase
 from prereg.registry.phases.job import Input, Part, WorkRequest
 
 ON_GPU = torch.cuda.is_available()
@@ -96,7 +96,7 @@ def cell(uses, tables, on_progress=lambda _: None, **options):
     )
 
     def run():
-        restore(uses, {"from": next(iter(tables)), **options}).run(job)
+        restore_phase(uses, {"from": next(iter(tables)), **options}).run(job)
         return job
 
     return run

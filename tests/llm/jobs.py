@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from prereg.plugins import Job, Outline, Upstream
-from prereg.registry.phases.entry_points import phase_type, restore
+from prereg.registry.phases.entry_points import phase_type, restore_phase
 from prereg.registry.phases.job import Input, Part, WorkRequest
 
 GPT2 = "openai-community/gpt2"
@@ -71,7 +71,7 @@ class Bench:
             out=str(folder / "out"),
             work=str(work),
         )
-        return restore(uses, order.options), Job(order, on_progress or (lambda _: None))
+        return restore_phase(uses, order.options), Job(order, on_progress or (lambda _: None))
 
     def __call__(self, uses, tables, **options):
         progress = []

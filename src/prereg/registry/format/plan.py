@@ -9,8 +9,7 @@ from msgspec import Struct
 
 from prereg.analyses.estimate import Estimate, matches_filter
 from prereg.artifacts.columns import Label
-from prereg.registry.format.cells import Cell, combinations, labels_agree  # noqa: F401
-from prereg.registry.format.keys import key_of  # noqa: F401
+from prereg.registry.format.cells import combinations, labels_agree
 from prereg.registry.format.phase import Phase, Pins
 
 NOT_OUTCOMES = ("pending", "untested", "undecidable", "mixed", "removed")

@@ -40,7 +40,7 @@ def phase_type(name: str) -> type[PhaseType]:
     return loaded
 
 
-def restore(name: str, options: Mapping[str, Any]) -> PhaseType:
+def restore_phase(name: str, options: Mapping[str, Any]) -> PhaseType:
     """Return a phase from its registered settings. Raise UsageError if its type no longer accepts them."""
     try:
         # The order of keys is not registered, so it must not be able to affect the output.

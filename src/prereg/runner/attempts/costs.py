@@ -22,7 +22,7 @@ class Costs:
 
     def of(self, lineage_audit: LineageAudit, name: str, labels: Iterable[str]) -> dict[str, int]:
         """Return the most that these cells can spend, by unit. Those that lack their inputs are left out."""
-        from prereg.registry.phases.entry_points import phase_type, restore
+        from prereg.registry.phases.entry_points import phase_type, restore_phase
         from prereg.registry.phases.phase_type import PhaseType
 
         phase = lineage_audit.plan.phases[name]
@@ -36,16 +36,16 @@ class Costs:
                 continue
             if job not in self._cost_by_job:
                 request = build_request(self._workspace, self._folder_of, lineage_audit, name, label)
-                self._cost_by_job[job] = restore(request.uses, request.options).cost(Job(request))
+                self._cost_by_job[job] = restore_phase(request.uses, request.options).cost(Job(request))
             total.update(self._cost_by_job[job])
         return dict(total)
 
     def excess(self, lineage_audit: LineageAudit, name: str, label: str) -> str | None:
         """Say how all of a phase's cells together could pass the caps that this cell has, or return None."""
-        from prereg.registry.phases.entry_points import restore
+        from prereg.registry.phases.entry_points import restore_phase
 
         phase = lineage_audit.plan.phases[name]
-        caps = restore(phase.source, phase.options_of(label)).caps()
+        caps = restore_phase(phase.source, phase.options_of(label)).caps()
         if not caps:
             return None
         cost = self.of(lineage_audit, name, lineage_audit.graph.cells(name))

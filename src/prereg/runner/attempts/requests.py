@@ -62,10 +62,10 @@ def _arm_columns(
 
 def check_installed(lineage_audit: LineageAudit, name: str, labels: Iterable[str]) -> None:
     """Raise UsageError, with the command to install it, if these cells need a package that is absent."""
-    from prereg.registry.phases.entry_points import install_advice, restore
+    from prereg.registry.phases.entry_points import install_advice, restore_phase
 
     phase = lineage_audit.plan.phases[name]
     distinct_options = {repr(options): options for options in map(phase.options_of, labels)}
     for options in distinct_options.values():
-        if advice := install_advice(phase.source, restore(phase.source, options)):
+        if advice := install_advice(phase.source, restore_phase(phase.source, options)):
             raise UsageError(f"{name}: {advice}")

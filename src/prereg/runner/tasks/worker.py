@@ -53,7 +53,7 @@ def serve() -> int:
 
 def _carry_out(request: WorkRequest, messages: BinaryIO) -> WorkerMessage:
     """Run the phase's code on one cell, with all that it prints going to that cell's log."""
-    from prereg.registry.phases.entry_points import restore
+    from prereg.registry.phases.entry_points import restore_phase
 
     def report_progress(text: str) -> None:
         print(text)
@@ -64,7 +64,7 @@ def _carry_out(request: WorkRequest, messages: BinaryIO) -> WorkerMessage:
         os.dup2(log.fileno(), _STDERR)
     job = Job(request, report_progress)
     try:
-        restore(request.uses, request.options).run(job)
+        restore_phase(request.uses, request.options).run(job)
     except Exception as error:
         print(without_secrets(traceback.format_exc()))
         if isinstance(error, PreregError):
