@@ -238,3 +238,23 @@ def test_the_table_of_a_folder_whose_parts_git_ignores_stays_out_of_git(lab):
     lab.run()
     assert lab.verdicts("high")[0] == "passed"
     assert not list((lab.root / "artifacts/shared").rglob("*.parquet"))
+
+
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])
+def test_json_lines_with_no_line_ends_are_refused_before_they_are_read(read, tmp_path, start):
+    with (tmp_path / "t.jsonl").open("wb") as file:
+        file.write(start + b'{"arm": "')
+        file.truncate(40_000_000)
+    with pytest.raises(TableError, match="has a line of more than 32,000,000 bytes"):
+        read("t.jsonl")
+
+
+def test_any_row_of_json_lines_may_be_as_long_as_the_limit(read):
+    long_line = '{"arm": "a", "score": 1, "reply": "' + "x" * 31_000_000 + '"}\n'
+    assert len(read("t.jsonl", LINES + long_line * 2)) == 5
+
+
+def test_half_an_emoji_is_mended_wherever_a_block_of_a_document_ends(read, monkeypatch):
+    for size in range(1, 8):
+        monkeypatch.setattr("prereg.artifacts.tables.files.json_text.BLOCK_BYTES", size)
+        assert read("t.json", SAVED["cut.json"]) == ROWS

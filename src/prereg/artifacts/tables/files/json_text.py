@@ -2,17 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from prereg.artifacts.engine import file_literal
-from prereg.artifacts.tables.files.lines import blocks_of
+from prereg.artifacts.tables.files.lines import BLOCK_BYTES, MOST_ROW_BYTES, blocks_of
 from prereg.artifacts.tables.files.names import format_suffix
 from prereg.artifacts.tables.files.stages import ReadRequest
 from prereg.errors import FileFault
 
-_DEFAULT_OBJECT_BYTES = 1 << 24
-"""This is DuckDB's own limit for one row of JSON."""
 _MARK_OR_BARE_RETURN = re.compile(rb"^\xef\xbb\xbf|\r[^\n]")
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(r"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
@@ -26,11 +24,11 @@ def json_rows(path: Path) -> str:
             start = file.read(4096)
             layout = "array" if start.lstrip().startswith(b"[") else "unstructured"
         else:
-            start = file.readline()
+            start = file.readline()  # A whole document may have been converted to one row.
             layout = "newline_delimited"
     return (
         f"read_json_objects({file_literal(path)}, format = '{layout}', hive_partitioning = false, "
-        f"maximum_object_size = {max(_DEFAULT_OBJECT_BYTES, 2 * len(start))})"
+        f"maximum_object_size = {max(MOST_ROW_BYTES, 2 * len(start))})"
     )
 
 
@@ -44,11 +42,14 @@ def mend_json(path: Path, request: ReadRequest) -> Path:
     """Return the file, or a copy without the things that Python reads and DuckDB does not.
 
     Those are a byte-order mark, bare carriage returns, and half an emoji from a text that was cut short,
-    which becomes U+FFFD.
+    which becomes U+FFFD. Raises FileFault if a row of JSON Lines is too long.
     """
     with path.open("rb") as stream:
         has_mark_or_return = _MARK_OR_BARE_RETURN.search(stream.read(1 << 16))
-    if not has_mark_or_return and not _has_half_an_emoji(path):
+    has_half_an_emoji = False
+    for block in _blocks_of_json(path):  # Every block is read, so that every line's length is checked.
+        has_half_an_emoji = has_half_an_emoji or _has_half_an_emoji(block)
+    if not has_mark_or_return and not has_half_an_emoji:
         return path
     with path.open(encoding="utf-8-sig") as file:
         return request.write_copy(path.name, map(_without_half_emojis, file))
@@ -64,12 +65,28 @@ def refuse_invalid_json(text: str, lines_above: int = 0) -> None:
         raise FileFault(f"line {line}: not valid JSON near {near!r}: {error.msg}.") from None
 
 
-def _has_half_an_emoji(path: Path) -> bool:
-    for block in blocks_of(path, longest=path.stat().st_size):  # A whole document may be one line.
-        # Each test is slower than the one before it, and few blocks pass the first two.
-        if b"\\" in block and _SURROGATE.search(block) and any(_ESCAPE.findall(block.decode("latin-1"))):
-            return True
-    return False
+def _blocks_of_json(path: Path) -> Iterator[bytes]:
+    """Yield a file in blocks that do not end within an escape."""
+    if format_suffix(path) != ".json":
+        yield from blocks_of(path, advice="Put each row on a line of its own, or name the file .json.")
+        return
+    # A document may be one line of any length, so its blocks end at a quote instead.
+    with path.open("rb") as file:
+        pending = bytearray()
+        while block := file.read(BLOCK_BYTES):
+            head, quote, tail = block.rpartition(b'"')
+            if quote or len(pending) > MOST_ROW_BYTES:
+                yield bytes(pending) + head + quote
+                pending.clear()
+            pending += tail
+        yield bytes(pending)
+
+
+def _has_half_an_emoji(block: bytes) -> bool:
+    # Each test is slower than the one before it, and few blocks pass the first two.
+    if b"\\" not in block or not _SURROGATE.search(block):
+        return False
+    return any(_ESCAPE.findall(block.decode("latin-1")))
 
 
 def _without_half_emojis(line: str) -> str:

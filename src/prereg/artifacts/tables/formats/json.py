@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from prereg.artifacts.tables.files.json_text import refuse_invalid_json, write_json_lines
+from prereg.artifacts.tables.files.lines import MOST_ROW_BYTES
 from prereg.artifacts.tables.files.stages import CsvHeader, PreparedFile, ReadRequest, TextTable
 from prereg.artifacts.tables.formats import inspect
 from prereg.artifacts.tables.formats.base import CellTable
@@ -72,7 +73,7 @@ def _may_be_one_object(path: Path) -> bool:
         if not start.lstrip().startswith(b"{"):
             return False
         file.seek(0)
-        is_json_lines = file.readline().rstrip().endswith(b"}") and file.read(1) == b"{"
+        is_json_lines = file.readline(MOST_ROW_BYTES).rstrip().endswith(b"}") and file.read(1) == b"{"
     return not is_json_lines
 
 
