@@ -94,6 +94,8 @@ REFUSED = [
     ("t.tsv", 'arm\tscore\tr\na\t1\t"To\nb\t2\tbe\nor\nb\t3\tnot"\n', "line 2: a quote opens here"),
     ("t.csv", 'arm,score,reply\na,1,ok\na,2,"To be\nb,3,ok\n', "line 3: a field opens with a quote"),
     ("t.json", '{"a": {"rows": [{"arm": "a", "score": 1}], "rows": []}}', "the key rows appears twice"),
+    ("t.json", '{"arm": {"0": "a", "0": "b"}, "score": {"0": 1, "0": 2}}', "the key 0 appears twice"),
+    ("t.json", '{"arm": "a", "arm": "b", "score": [1, 2]}', "the key arm appears twice"),
     ("t.tsv", "arm\tscore\n1\tbase\t1.5\n", "row.names = FALSE"),
 ]
 

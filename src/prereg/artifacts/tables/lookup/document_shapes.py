@@ -103,6 +103,7 @@ def _from_lists(place: str, value: JsonObject) -> TableCandidate:
     shared = {key: inner for key, inner in value.items() if key not in lists}
 
     def rows() -> Iterator[JsonObject]:
+        _refuse_repeated_keys(value)
         if len(set(map(len, lists.values()))) > 1:
             lengths = listing(f"{key} has {len(inner):,}" for key, inner in lists.items())
             raise TableError(f"its lists differ in length ({lengths}). Give each a value for every row.")
@@ -161,6 +162,8 @@ def _by_inner_key(place: str, value: dict[str, JsonObject], *, weight: int) -> T
     """Read {"arm": {"0": ...}, "score": {"0": ...}}, whose inner objects all have the same keys."""
 
     def rows() -> Iterator[JsonObject]:
+        for column in value.values():
+            _refuse_repeated_keys(column)
         first_column = next(iter(value.values()))
         for label in first_column:
             row = {"index": label}
@@ -169,6 +172,15 @@ def _by_inner_key(place: str, value: dict[str, JsonObject], *, weight: int) -> T
             yield row
 
     return TableCandidate(place, {"index", *value}, weight, rows)
+
+
+def _refuse_repeated_keys(value: JsonObject) -> None:
+    """Refuse a repeat where the rows are built by looking keys up, which would drop all but the last."""
+    seen = set()
+    for key, _ in value.items():
+        if key in seen:
+            raise TableError(f"the key {key} appears twice in one object. Keep one.")
+        seen.add(key)
 
 
 def _are_row_numbers(keys: Iterable[str]) -> bool:
