@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import sys
 
 import duckdb
@@ -260,3 +261,18 @@ def test_half_an_emoji_is_mended_wherever_a_block_of_a_document_ends(read, monke
     for size in range(1, 8):
         monkeypatch.setattr("prereg.artifacts.tables.files.json_text.BLOCK_BYTES", size)
         assert read("t.json", SAVED["cut.json"]) == ROWS
+
+
+def test_a_folder_of_parquet_with_a_subfolder_that_cannot_be_listed_is_refused(lab, read, monkeypatch):
+    write_part(lab, "arm=base/0.parquet", 1)
+    locked = write_part(lab, "arm=warm/0.parquet", 5).parent
+    scandir = os.scandir
+
+    def scandir_without_permission(path):  # Permissions do not stop root, who may be running the tests.
+        if path == str(locked):
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", scandir_without_permission)
+    with pytest.raises(TableError, match="arm=warm is part of a table, and cannot be listed"):
+        read(lab.root / "parts")

@@ -13,7 +13,7 @@ _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 def parts_of(folder: Path) -> list[str]:
     """Return the paths of a folder's data files, relative to it and sorted. Raises TableError."""
     parts = []
-    for parent, folders, names in os.walk(folder):
+    for parent, folders, names in os.walk(folder, onerror=_refuse_unreadable):
         folders[:] = [name for name in folders if _is_data_folder(name)]  # The walk enters only these.
         for name in folders:
             path = os.path.join(parent, name)
@@ -42,6 +42,13 @@ def refuse_lfs_pointer(path: Path) -> None:
     with path.open("rb") as file:
         if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
             raise FileFault("is a Git LFS pointer, and not the data. Fetch the data with `git lfs pull`.")
+
+
+def _refuse_unreadable(error: OSError) -> None:
+    """Stop the walk, which would otherwise skip a folder that it cannot list, and so lose its rows."""
+    raise TableError(
+        f"{error.filename} is part of a table, and cannot be listed: {error.strerror}. Make it readable."
+    )
 
 
 def _is_data_folder(name: str) -> bool:
