@@ -276,3 +276,20 @@ def test_a_folder_of_parquet_with_a_subfolder_that_cannot_be_listed_is_refused(l
     monkeypatch.setattr(os, "scandir", scandir_without_permission)
     with pytest.raises(TableError, match="arm=warm is part of a table, and cannot be listed"):
         read(lab.root / "parts")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "stacked"),
+    [
+        ("x\n1\n\n2\n", "x\n3\n", "seed,x a,1 a, a,2 b,3"),
+        ("X,y\n1,p\n", "x,y\n3,q\n", "seed,X,y a,1,p b,3,q"),
+        ("x;y\n0,5;p\n", "x,y\n3.5,q\n", "seed,x,y a,0.5,p b,3.5,q"),
+    ],
+    ids=["blank value", "letter case", "decimal comma"],
+)
+def test_a_stack_has_every_row_and_value_that_its_cells_have(connection, tmp_path, first, second, stacked):
+    (tmp_path / "a.csv").write_text(first)
+    (tmp_path / "b.csv").write_text(second)
+    cells = [(tmp_path / f"{seed}.csv", {"seed": seed}) for seed in "ab"]
+    write_stack(connection, cells, {"x": Column("number")}, tmp_path / "all.csv")
+    assert (tmp_path / "all.csv").read_text().split() == stacked.split()

@@ -6,7 +6,7 @@ import csv
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from prereg.artifacts.columns import label_text
 from prereg.artifacts.engine import file_literal, json_object
@@ -25,11 +25,22 @@ from prereg.artifacts.tables.files.names import delimiter_of
 from prereg.artifacts.tables.files.stages import CsvHeader, PreparedFile, ReadRequest, TextTable
 from prereg.artifacts.tables.formats.base import CellTable, TableFormat
 from prereg.artifacts.tables.lookup.fields import locate_columns, undeclared_names
+from prereg.artifacts.tables.values import decimal_comma_columns
 from prereg.errors import FileFault
 from prereg.words import plural
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+
+class _StackPart(NamedTuple):
+    """This says how one cell's file goes into a stack."""
+
+    header: CsvHeader
+    names: list[str]
+    """These are what the stack calls the file's columns."""
+    comma_names: list[str]
+    """These columns have decimal commas."""
 
 
 class Csv(TableFormat):
@@ -68,18 +79,36 @@ class Csv(TableFormat):
         )
 
     def stack(self, connection: DuckDBPyConnection, tables: Sequence[CellTable], target: Path) -> None:
-        headers = [header_of(table.file.path, table.request) for table in tables]
+        """Write one table, with each declared column under one name and with points as decimal marks."""
+        spellings: dict[str, str] = {}
+        parts = [self._stack_part(connection, table, spellings) for table in tables]
         names = list(tables[0].labels)
-        for header in headers:
-            names += header.names
+        for part in parts:
+            names += part.names
         with target.open("w", encoding="utf-8", newline="") as file:
             writer = csv.DictWriter(file, list(dict.fromkeys(names)), delimiter=delimiter_of(target))
             writer.writeheader()
-            for table, header in zip(tables, headers, strict=True):
+            for table, part in zip(tables, parts, strict=True):
                 labels = {name: label_text(label) for name, label in table.labels.items()}
-                for row in rows_below(table.file.path, header):
-                    if row.fields:
-                        writer.writerow(dict(zip(header.names, row.fields, strict=False)) | labels)
+                for row in _rows_as_duckdb_counts(table.file.path, part.header):
+                    values = dict(zip(part.names, row.fields, strict=False))
+                    for name in part.comma_names:
+                        values[name] = values.get(name, "").replace(",", ".")
+                    writer.writerow(values | labels)
+
+    def _stack_part(
+        self, connection: DuckDBPyConnection, table: CellTable, spellings: dict[str, str]
+    ) -> _StackPart:
+        """Describe one cell's file. `spellings` gathers what the first file to have each column calls it."""
+        columns = table.request.columns or {}
+        header = header_of(table.file.path, table.request)
+        places = locate_columns(header.names, columns, table.request.optional, header.rows_above + 1)
+        names = list(header.names)
+        for name, place in places.items():
+            names[place.position] = spellings.setdefault(name, header.names[place.position])
+        text_table = self.open(connection, table.file, table.request)
+        comma_names = [spellings[name] for name in decimal_comma_columns(connection, text_table, columns)]
+        return _StackPart(header, names, comma_names)
 
     def place_of(self, table: TextTable, row: int) -> str:
         """Return the line of a row, allowing for blank lines and for line breaks in quoted text."""
