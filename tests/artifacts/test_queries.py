@@ -2,6 +2,7 @@ import duckdb
 import pytest
 
 from prereg.artifacts.tables.queries.execution import write_query
+from prereg.errors import TableError
 
 RATINGS = """(FROM (VALUES (1, 3, 'nan'), (2, 3, 'inf'), (3, 3, '0.5')) AS ratings(a, b, c)
     SELECT a, b::DOUBLE AS b, c::DOUBLE AS loss)"""
@@ -58,3 +59,9 @@ def test_an_ordinary_query_keeps_its_names_types_and_values(result):
     assert rows.columns == ["(a % 2)", "half", "total"]
     assert [kind.id for kind in rows.types] == ["integer", "double", "bigint"]
     assert rows.fetchall() == [(0, 1.5, 120), (1, 1.5, 240)]
+
+
+def test_an_expression_too_long_to_rewrite_is_refused_with_advice(tmp_path):
+    query = "SELECT " + " + ".join(["x"] * 600) + " AS total FROM t"
+    with pytest.raises(TableError, match="Split its longest expression"):
+        write_query(query, {"t": "(SELECT 1 AS x)"}, tmp_path / "out.csv")

@@ -97,6 +97,8 @@ REFUSED = [
     ("t.json", '{"a": {"rows": [{"arm": "a", "score": 1}], "rows": []}}', "the key rows appears twice"),
     ("t.json", '{"arm": {"0": "a", "0": "b"}, "score": {"0": 1, "0": 2}}', "the key 0 appears twice"),
     ("t.json", '{"arm": "a", "arm": "b", "score": [1, 2]}', "the key arm appears twice"),
+    ("t.jsonl", '{"arm": ' + "[" * 200_000, "t.jsonl is nested too deeply"),
+    ("t.jsonl", '{"id": ' + "1" * 5000 + "}\n{,", "line 2: not valid JSON"),
     ("t.tsv", "arm\tscore\n1\tbase\t1.5\n", "row.names = FALSE"),
 ]
 
@@ -293,3 +295,7 @@ def test_a_stack_has_every_row_and_value_that_its_cells_have(connection, tmp_pat
     cells = [(tmp_path / f"{seed}.csv", {"seed": seed}) for seed in "ab"]
     write_stack(connection, cells, {"x": Column("number")}, tmp_path / "all.csv")
     assert (tmp_path / "all.csv").read_text().split() == stacked.split()
+
+
+def test_an_arm_called_mean_is_kept_beside_numbers_too_large_to_add_up(read):
+    assert read("t.csv", "arm,score\nmax,1.79e308\nmax,1.79e308\nmean,1\n")[-1] == ("mean", 1)

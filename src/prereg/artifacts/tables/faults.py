@@ -53,6 +53,10 @@ def naming_the_file(path: Path, shown: str) -> Iterator[None]:
             f"{shown}: this is not UTF-8 text. Save it as UTF-8, or give its phase an `encoding`, such as "
             "`encoding: cp1252` or `encoding: utf-16`. `init --from` takes it as --encoding."
         ) from None
+    except RecursionError:
+        raise TableError(f"{shown} is nested too deeply to read. Save its rows with fewer levels.") from None
+    except MemoryError:
+        raise TableError(f"{shown} is too large to read at once. Save its rows as JSON Lines.") from None
     except FileFault as fault:
         raise TableError(f"{shown} {fault}") from None
     except (TableError, csv.Error) as error:

@@ -25,8 +25,8 @@ def refuse_total_row(path: Path, header: CsvHeader) -> None:
             stated = _as_number(text)
             numbers = [_as_number(row[column]) for row in others if row[column].strip()]
             total = math.fsum(numbers)
-        except (ValueError, IndexError):
-            continue  # This is no column of numbers.
+        except (ValueError, IndexError, OverflowError):
+            continue  # This is no column of numbers that can be added up.
         if any(numbers) and math.isclose(total, stated, rel_tol=1e-4):
             raise FileFault(f"line {last.line}: this row is the total of the others. Remove it.")
         is_mean = len(set(numbers)) > 1 and abs(total / len(numbers) - stated) < _rounding_error(text)

@@ -58,7 +58,7 @@ def mend_json(path: Path, request: ReadRequest) -> Path:
 def refuse_invalid_json(text: str, lines_above: int = 0) -> None:
     """Raise FileFault with the line at fault, unless a text is blank or one JSON value."""
     try:
-        json.loads(text.rstrip() or "{}")
+        json.loads(text.rstrip() or "{}", parse_int=str)  # Python refuses to convert a very long integer.
     except json.JSONDecodeError as error:
         near = error.doc[max(0, error.pos - 15) : error.pos + 15].strip()
         line = lines_above + error.lineno

@@ -45,9 +45,14 @@ def finite_query(connection: DuckDBPyConnection, query: str, tables: Iterable[st
         _clear_table(connection, table)
     rewriter = _Rewriter(connection)
     connection.execute(_MACROS)
-    tree = rewriter.rewrite(rewriter.parse(query))
+    try:
+        rewritten = rewriter.text_of(rewriter.rewrite(rewriter.parse(query)))
+    except RecursionError:
+        raise TableError(
+            "the query cannot be checked for NaN: it is nested too deeply. Split its longest expression."
+        ) from None
     # The guards must not show in the names of the columns.
-    return f"SELECT * FROM ({rewriter.text_of(tree)}) AS result({names})"
+    return f"SELECT * FROM ({rewritten}) AS result({names})"
 
 
 def _clear_table(connection: DuckDBPyConnection, table: str) -> None:
