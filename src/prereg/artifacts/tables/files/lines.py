@@ -19,6 +19,7 @@ def blocks_of(path: Path, skip: int = 0, advice: str = "Check that it is delimit
             # Lines that end in a bare carriage return look like one line here.
             if len(rest) > MOST_ROW_BYTES and b"\r" not in rest:
                 raise FileFault(
-                    f"has a line of more than {MOST_ROW_BYTES:,} bytes, the most that a row may have. {advice}"
+                    f"has a line of more than {MOST_ROW_BYTES:,} bytes, the most that a row may have. "
+                    + advice
                 )
             yield start + rest

@@ -1,3 +1,5 @@
+"""Within a query, NaN and infinity are missing values, and everything else is unchanged."""
+
 import duckdb
 import pytest
 

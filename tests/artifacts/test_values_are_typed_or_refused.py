@@ -1,3 +1,5 @@
+"""A value is read as its declared type however the file is saved, or is refused with its line."""
+
 import csv
 import io
 
