@@ -11,4 +11,8 @@ Start with `workspace`. Then:
 - `sharing` decides which tables go into git.
 - `database` writes the ledger out as tables.
 - `watcher` is what the command line listens through, and `signals` holds Ctrl-C back during an append.
+
+The rest builds on an open workspace. `location` finds a study, `entries` works out what goes into a new
+entry, `page` keeps `PREREG.md` in step, `transfer` moves local artifacts between machines, and `diagnostics`
+loads tables for a closer look.
 """
