@@ -44,7 +44,7 @@ _LONGEST_NAME = 80
 _SHORTEST_VALUE = 6
 
 
-class _Assignment(NamedTuple):
+class _NamedValue(NamedTuple):
     """A name and the value that follows it, in code, in settings or in a command."""
 
     written_name: str
@@ -81,7 +81,7 @@ def assigned_secrets(text: str) -> Iterator[Secret]:
             yield Secret(assignment.start, assignment.end, kind, is_credential=False)
 
 
-def _read_assignment(text: str, match: re.Match[str]) -> _Assignment:
+def _read_assignment(text: str, match: re.Match[str]) -> _NamedValue:
     """Widen a match to its whole name, and to the whole of a password."""
     name_end = match.start("sign")
     whole_name = _WHOLE_NAME.search(text, max(0, name_end - _LONGEST_NAME), name_end)
@@ -94,10 +94,10 @@ def _read_assignment(text: str, match: re.Match[str]) -> _Assignment:
         password = pattern.match(text, start)
         if password:
             end = max(end, password.end())
-    return _Assignment(written_name, name, match["sign"], is_quoted, text[start:end], start, end)
+    return _NamedValue(written_name, name, match["sign"], is_quoted, text[start:end], start, end)
 
 
-def _is_harmless(text: str, assignment: _Assignment) -> bool:
+def _is_harmless(text: str, assignment: _NamedValue) -> bool:
     """Return whether the value is short, a placeholder, a path or a known setting."""
     if len(assignment.value) < _SHORTEST_VALUE or is_setting_name(assignment.name):
         return True
@@ -106,7 +106,7 @@ def _is_harmless(text: str, assignment: _Assignment) -> bool:
     return is_path(assignment.name, assignment.value)
 
 
-def _is_expression(text: str, match: re.Match[str], assignment: _Assignment) -> bool:
+def _is_expression(text: str, match: re.Match[str], assignment: _NamedValue) -> bool:
     """Return whether the value is code, as in `api_key = read_key()` or `password=args.password`."""
     if assignment.is_quoted:
         return False
@@ -114,7 +114,7 @@ def _is_expression(text: str, match: re.Match[str], assignment: _Assignment) -> 
     return is_called_or_indexed or bool(_ATTRIBUTE.fullmatch(match["value"]))
 
 
-def _is_credential(assignment: _Assignment) -> bool:
+def _is_credential(assignment: _NamedValue) -> bool:
     """Return whether the value surely grants access. The vaguer the name, the more the value must show."""
     is_password = bool(_PASSWORD_NAME.search(assignment.name))
     if not is_password and not _CREDENTIAL_NAME.search(assignment.name):
@@ -127,20 +127,20 @@ def _is_credential(assignment: _Assignment) -> bool:
     return _is_weak_password(assignment) if is_password else _is_weak_key(assignment)
 
 
-def _is_token_variable(assignment: _Assignment) -> bool:
+def _is_token_variable(assignment: _NamedValue) -> bool:
     """Recognise the token of a service that is not known here, as in `SERVICE_TOKEN=...`."""
     if not assignment.written_name.isupper() or not assignment.name.endswith("_token"):
         return False
     return assignment.has_sign and looks_random(assignment.value)
 
 
-def _is_weak_password(assignment: _Assignment) -> bool:
+def _is_weak_password(assignment: _NamedValue) -> bool:
     if assignment.sets_a_variable:
         return True
     return _has_letters_and_digits(assignment.value) and " " not in assignment.value
 
 
-def _is_weak_key(assignment: _Assignment) -> bool:
+def _is_weak_key(assignment: _NamedValue) -> bool:
     if not assignment.sets_a_variable:
         return False
     if _has_letters_and_digits(assignment.value):
@@ -149,7 +149,7 @@ def _is_weak_key(assignment: _Assignment) -> bool:
     return len(assignment.value) >= 12 and not names_another_variable
 
 
-def _is_key_or_setting(assignment: _Assignment) -> bool:
+def _is_key_or_setting(assignment: _NamedValue) -> bool:
     """Return whether a random value has a name that could be either, such as `DATASET_KEY`."""
     is_key_variable = assignment.written_name.isupper() and assignment.name.endswith("key")
     if not is_key_variable and not assignment.name.endswith("_token"):
