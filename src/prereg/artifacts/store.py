@@ -59,13 +59,13 @@ class Store:
     # Where things lie
 
     @property
-    def bounds(self) -> StudyBoundary:
+    def boundary(self) -> StudyBoundary:
         return self._hasher.boundary
 
     def within(self, path: PathT) -> PathT:
         """Return a path if it stays inside the study, and otherwise raise IntegrityError."""
-        if not self.bounds.holds(path):
-            raise IntegrityError(self.bounds.complaint(path))
+        if not self.boundary.holds(path):
+            raise IntegrityError(self.boundary.complaint(path))
         return path
 
     @cached_property
@@ -125,7 +125,7 @@ class Store:
     def is_shared(self, name: str) -> bool:
         """Return whether a file is among the shared ones, with the bytes that its name says."""
         path = self.root / self.shared_path(name)
-        return path.is_file() and self.bounds.holds(path) and self.hash_file(path) == hash_in(name)
+        return path.is_file() and self.boundary.holds(path) and self.hash_file(path) == hash_in(name)
 
     def keep(self, source: Path, suffix: str = "") -> str:
         """Store a copy of a file on this machine, and return its name."""

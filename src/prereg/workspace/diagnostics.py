@@ -126,7 +126,7 @@ def _useful_columns(connection: DuckDBPyConnection, source: TextTable) -> list[s
         return source.undeclared
     values = (
         "SELECT unnest(json_keys(whole)) AS name, unnest(json_extract_string(whole, '$.*')) AS text "
-        f"FROM (SELECT {source.whole} AS whole FROM {source.sql})"
+        f"FROM (SELECT {source.row_json} AS whole FROM {source.sql})"
     )
     ranked = connection.execute(
         f"SELECT name FROM ({values}) WHERE text != '' AND try_cast(text AS DOUBLE) IS NULL "

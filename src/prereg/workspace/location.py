@@ -45,4 +45,4 @@ def once_held_a_ledger(folder: Path) -> bool:
 
 def has_file(workspace: Workspace, path: str) -> bool:
     """Tell whether a file or table that a plan names is in the study on this machine."""
-    return workspace.store.bounds.holds(path) and bool(table_files(workspace.root, path))
+    return workspace.store.boundary.holds(path) and bool(table_files(workspace.root, path))

@@ -133,7 +133,7 @@ def _checked_rows(table: TextTable, typed: TypedColumns) -> str:
     """Return a query for the typed rows that are not blank. It fails at the first value that is at fault."""
     values = ", ".join(f"{value} AS {identifier(name)}" for name, value in typed.values.items())
     has_fault = " OR ".join(f"({fault})" for fault in typed.faults.values()) or "false"
-    is_kept = f"CASE WHEN {table.blank} THEN false WHEN {has_fault} THEN error('') ELSE true END"
+    is_kept = f"CASE WHEN {table.is_blank} THEN false WHEN {has_fault} THEN error('') ELSE true END"
     return f"SELECT {values} FROM {table.sql} WHERE {is_kept}"
 
 

@@ -40,7 +40,7 @@ def stream_rows(
                 values[name] = text
         connection.execute("SET threads = 1")  # Other threads would read ahead without limit.
         connection.execute(
-            f"SELECT {json_object(values.items())}, {table.whole} FROM {table.sql} WHERE NOT ({table.blank})"
+            f"SELECT {json_object(values.items())}, {table.row_json} FROM {table.sql} WHERE NOT ({table.is_blank})"
         )
         while batch := connection.fetchmany(_ROWS_AT_ONCE):
             for declared_json, whole_json in batch:
@@ -56,7 +56,7 @@ def _undeclared_spellings(table: TextTable, needed: list[str]) -> dict[str, str]
     """Return what a row calls each undeclared column. Raises TableError if a needed one is missing."""
     spellings = {name: name for name in table.undeclared}
     wanted = {name: Column("text") for name in needed}
-    optional = needed if table.empty else ()
+    optional = needed if table.is_empty else ()
     for name, place in locate_columns(table.undeclared, wanted, optional).items():
         spellings[table.undeclared[place.position]] = name
     return spellings

@@ -58,7 +58,7 @@ def _counting_query(table: TextTable, names: list[str], *, decimal_commas: bool)
     texts = ", ".join(table.fields[name] for name in names)
     values = (
         f"SELECT unnest(range({len(names)})) AS place, unnest([{texts}]) AS text "
-        f"FROM {table.sql} WHERE NOT ({table.blank})"
+        f"FROM {table.sql} WHERE NOT ({table.is_blank})"
     )
     # Labels recur, so each distinct text is looked at once.
     distinct = f"SELECT place, text, count(*) AS n FROM ({values}) GROUP BY ALL"

@@ -163,7 +163,7 @@ def shown_text(store: Store, path: str, digest: str) -> str | None:
     """Return one version of a text file, if it is stored or in place. Whatever shows a file calls this."""
     stored = store.find(digest)
     file = Path(stored or store.root / path)
-    if not (store.bounds.holds(file) and file.is_file() and is_small(store, str(file))):
+    if not (store.boundary.holds(file) and file.is_file() and is_small(store, str(file))):
         return None
     if not (stored or has_pin(store, path, digest)):
         return None

@@ -72,7 +72,7 @@ class Surroundings:
                 connect() as connection,
                 open_table(connection, self.root / path, path, phase.columns, phase.labels(cell)) as source,
             ):
-                return Outline(undeclared=source.undeclared, is_open=source.empty)
+                return Outline(undeclared=source.undeclared, is_open=source.is_empty)
         return Outline(undeclared=sorted(self._text_columns_read_before(name)), is_open=True)
 
     def _text_columns_read_before(self, name: str) -> set[str]:

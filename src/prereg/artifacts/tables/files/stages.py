@@ -85,12 +85,12 @@ class TextTable(Struct):
     fields: dict[str, str]
     """This has the SQL for the text of each declared column that the file has."""
     undeclared: list[str]
-    whole: str
+    row_json: str
     """This is the SQL for a whole row, as a JSON object."""
-    blank: str = "false"
+    is_blank: str = "false"
     """This SQL is true of a row that holds nothing at all, as spreadsheets leave them."""
     header: CsvHeader | None = None
-    empty: bool = False
+    is_empty: bool = False
     """This is true of a JSON file with no rows, which says nothing about its columns."""
     row_name: str = "NULL"
     """This is the SQL for what a message calls a row, where its line would mean nothing."""

@@ -73,8 +73,8 @@ class Csv(TableFormat):
             sql=_read_csv(file.path, header, columns),
             fields={name: _trimmed(columns[place.position], file) for name, place in places.items()},
             undeclared=undeclared_names(header.names, places),
-            whole=json_object(zip(header.names, texts, strict=True)),
-            blank=f"coalesce({', '.join(columns)}) IS NULL" if len(columns) > 1 else "false",
+            row_json=json_object(zip(header.names, texts, strict=True)),
+            is_blank=f"coalesce({', '.join(columns)}) IS NULL" if len(columns) > 1 else "false",
             header=header,
         )
 

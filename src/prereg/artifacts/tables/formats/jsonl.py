@@ -54,7 +54,7 @@ class JsonLines(TableFormat):
         names = _keys_of_rows(connection, rows, columns)
         if names is None:
             no_values = dict.fromkeys(columns, "NULL::VARCHAR")
-            return TextTable(file, rows, no_values, undeclared=[], whole="json", empty=True)
+            return TextTable(file, rows, no_values, undeclared=[], row_json="json", is_empty=True)
         if file.harness == "lm-eval":
             lm_eval.refuse_field_without_filter(file.path, fields_by_column(columns))
         places = locate_columns(names, columns, request.optional)
@@ -71,7 +71,9 @@ class JsonLines(TableFormat):
         if pointers:  # All columns are picked at once, since each use of `->>` would parse the row again.
             rows = f"(SELECT json, json_extract_string(json, [{', '.join(pointers)}]) AS picked FROM {rows})"
         row_name = _ROW_NAMES[file.harness] if file.harness else "NULL"
-        return TextTable(file, rows, fields, undeclared_names(names, places), whole="json", row_name=row_name)
+        return TextTable(
+            file, rows, fields, undeclared_names(names, places), row_json="json", row_name=row_name
+        )
 
     def stack(self, connection: DuckDBPyConnection, tables: Sequence[CellTable], target: Path) -> None:
         with target.open("w", encoding="utf-8") as file:
