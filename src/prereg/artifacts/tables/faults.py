@@ -76,8 +76,9 @@ def refuse_first_bad_value(
         for name, fault in faults.items()
     )
     first = connection.execute(
-        f"SELECT * FROM (SELECT row_number() OVER () AS row, CASE WHEN {table.is_blank} THEN NULL {cases} END "
-        f"AS fault FROM {table.sql}) WHERE fault IS NOT NULL ORDER BY row LIMIT 1"
+        "SELECT * FROM (SELECT row_number() OVER () AS row, "
+        f"CASE WHEN {table.is_blank} THEN NULL {cases} END AS fault FROM {table.sql}) "
+        "WHERE fault IS NOT NULL ORDER BY row LIMIT 1"
     ).fetchall()
     if not first:
         return

@@ -40,7 +40,8 @@ def stream_rows(
                 values[name] = text
         connection.execute("SET threads = 1")  # Other threads would read ahead without limit.
         connection.execute(
-            f"SELECT {json_object(values.items())}, {table.row_json} FROM {table.sql} WHERE NOT ({table.is_blank})"
+            f"SELECT {json_object(values.items())}, {table.row_json} "
+            f"FROM {table.sql} WHERE NOT ({table.is_blank})"
         )
         while batch := connection.fetchmany(_ROWS_AT_ONCE):
             for declared_json, whole_json in batch:

@@ -11,6 +11,8 @@ from prereg.artifacts.tables.files.names import format_suffix
 from prereg.artifacts.tables.files.stages import ReadRequest
 from prereg.errors import FileFault
 
+_DEFAULT_OBJECT_BYTES = 1 << 24
+"""This is DuckDB's own limit for one row of JSON."""
 _MARK_OR_BARE_RETURN = re.compile(rb"^\xef\xbb\xbf|\r[^\n]")
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(r"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
@@ -19,17 +21,32 @@ _ESCAPE = re.compile(r"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]
 
 def json_rows(path: Path) -> str:
     """Return a table expression for a prepared file, with each row in a column called `json`."""
-    with path.open("rb") as file:
-        if format_suffix(path) == ".json":
-            start = file.read(4096)
-            layout = "array" if start.lstrip().startswith(b"[") else "unstructured"
-        else:
-            start = file.readline()  # A whole document may have been converted to one row.
-            layout = "newline_delimited"
+    if format_suffix(path) == ".json":
+        with path.open("rb") as file:
+            layout = "array" if file.read(4096).lstrip().startswith(b"[") else "unstructured"
+        object_bytes = _DEFAULT_OBJECT_BYTES
+    else:
+        layout = "newline_delimited"
+        object_bytes = _room_for_longest_line(path)
     return (
         f"read_json_objects({file_literal(path)}, format = '{layout}', hive_partitioning = false, "
-        f"maximum_object_size = {max(MOST_ROW_BYTES, 2 * len(start))})"
+        f"maximum_object_size = {object_bytes})"
     )
+
+
+def _room_for_longest_line(path: Path) -> int:
+    """Return a size that no line exceeds. DuckDB's memory grows with it, so it is raised only at need.
+
+    The file is probed at intervals, and not read: every line ends within an interval of its start, or
+    else a probe lands in it.
+    """
+    interval = _DEFAULT_OBJECT_BYTES // 2
+    longest_rest = 0
+    with path.open("rb") as file:
+        for offset in range(0, path.stat().st_size, interval):
+            file.seek(offset)
+            longest_rest = max(longest_rest, len(file.readline()))
+    return max(_DEFAULT_OBJECT_BYTES, interval + longest_rest)
 
 
 def write_json_lines(rows: Iterable[object], request: ReadRequest) -> Path:
