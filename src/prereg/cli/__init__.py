@@ -10,6 +10,7 @@ Reading order:
 3. `dispatch` runs one command and turns its errors into exit codes, and `console` does the printing.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -22,6 +23,9 @@ def program() -> None:
     """Run `main` in a process that does nothing else, and end that process."""
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
         signal.signal(signal.SIGINT, _leave_at_once)
+    # Records make many objects and almost no cycles. Collecting rarely saves a sixth of `verify`, `audit`
+    # and `status` on a ledger of 100 plans with their runs.
+    gc.set_threshold(1_000_000)
     code = main()
     sys.stdout.flush()
     sys.stderr.flush()
