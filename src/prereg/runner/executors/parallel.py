@@ -18,7 +18,7 @@ from prereg.runner.tasks.worker_client import Worker
 from prereg.workspace.watcher import Watcher
 
 
-class _Assignment(NamedTuple):
+class _Allocation(NamedTuple):
     """A task that is under way, and what it has been given."""
 
     task: Task
@@ -42,8 +42,8 @@ class ParallelExecutor(Executor):
         super().__init__(store, watcher, jobs)
         self._gpus = visible_gpus()
         self._workers = [Worker(watcher.progress) for _ in range(jobs or 1)]
-        self._busy: dict[Worker, _Assignment] = {}
-        self._ended = SimpleQueue[tuple[_Assignment, Ending | BaseException]]()
+        self._busy: dict[Worker, _Allocation] = {}
+        self._ended = SimpleQueue[tuple[_Allocation, Ending | BaseException]]()
 
     def has_room(self, resources: Resources) -> bool:
         return len(self._busy) < len(self._workers) and self._choose_gpus(resources) is not None
@@ -67,51 +67,51 @@ class ParallelExecutor(Executor):
         free = list(dict.fromkeys(free))  # CUDA_VISIBLE_DEVICES may name one twice.
         return free[:count] if len(free) >= count else None
 
-    def _users_of(self, gpu: str) -> list[_Assignment]:
-        return [assignment for assignment in self._busy.values() if gpu in assignment.gpus]
+    def _users_of(self, gpu: str) -> list[_Allocation]:
+        return [allocation for allocation in self._busy.values() if gpu in allocation.gpus]
 
     def _is_held_exclusively(self, gpu: str) -> bool:
-        return any(assignment.is_exclusive for assignment in self._users_of(gpu))
+        return any(allocation.is_exclusive for allocation in self._users_of(gpu))
 
     def start(self, task: Task, position: Position) -> None:
         worker, *other_idle_workers = (worker for worker in self._workers if worker not in self._busy)
         gpus = self._choose_gpus(task.resources) or []
-        assignment = _Assignment(task, worker, gpus, PinWatch(self.store, task.pins))
+        allocation = _Allocation(task, worker, gpus, PinWatch(self.store, task.pins))
         for other in other_idle_workers:
-            if other.uses_any(assignment.gpus):
+            if other.uses_any(allocation.gpus):
                 other.close()  # It would go on holding its model in their memory.
 
         self.watcher.started(task.name, *position)
         self.watcher.logs_to(task.name, task.log)
-        threading.Thread(target=self._perform, args=(assignment,), daemon=True).start()
-        self._busy[worker] = assignment
+        threading.Thread(target=self._perform, args=(allocation,), daemon=True).start()
+        self._busy[worker] = allocation
 
-    def _perform(self, assignment: _Assignment) -> None:
+    def _perform(self, allocation: _Allocation) -> None:
         """Do a task in this thread, and pass its ending, or what it raised, to the main thread."""
         try:
-            ending = perform(assignment.task, assignment.worker, self._share_variables(assignment))
+            ending = perform(allocation.task, allocation.worker, self._share_variables(allocation))
         except BaseException as error:
-            self._ended.put((assignment, error))
+            self._ended.put((allocation, error))
         else:
-            self._ended.put((assignment, ending))
+            self._ended.put((allocation, ending))
 
-    def _share_variables(self, assignment: _Assignment) -> dict[str, str]:
+    def _share_variables(self, allocation: _Allocation) -> dict[str, str]:
         """Return the environment variables that keep a task to its share of the machine."""
         # Libraries take every core by default, and several doing so at once are slower than one.
         even_share = max(1, usable_cores() // len(self._workers))
-        threads = assignment.task.resources.cpus or os.environ.get("OMP_NUM_THREADS") or even_share
+        threads = allocation.task.resources.cpus or os.environ.get("OMP_NUM_THREADS") or even_share
         variables = {"OMP_NUM_THREADS": str(threads)}
         if self._gpus:
-            variables["CUDA_VISIBLE_DEVICES"] = ",".join(assignment.gpus)
+            variables["CUDA_VISIBLE_DEVICES"] = ",".join(allocation.gpus)
         return variables
 
     def completed(self) -> Iterator[EndedTask]:
-        assignment, ending = self._ended.get()
-        del self._busy[assignment.worker]
+        allocation, ending = self._ended.get()
+        del self._busy[allocation.worker]
         if isinstance(ending, BaseException):
-            yield EndedTask(assignment.task, None)
+            yield EndedTask(allocation.task, None)
             raise ending
-        yield EndedTask(assignment.task, assignment.pins.add_to(ending))
+        yield EndedTask(allocation.task, allocation.pins.add_to(ending))
 
     def stop(self) -> Iterator[EndedTask]:
         # A command that is stopped may exit with 0 and half a table, so only earlier endings count.
@@ -119,14 +119,14 @@ class ParallelExecutor(Executor):
         while self._busy:
             stop_all()
             try:
-                assignment, ending = self._ended.get(timeout=0.1)
+                allocation, ending = self._ended.get(timeout=0.1)
             except Empty:
                 continue
-            self._busy.pop(assignment.worker, None)
+            self._busy.pop(allocation.worker, None)
             if earlier_endings > 0 and isinstance(ending, Ending):
-                yield EndedTask(assignment.task, assignment.pins.add_to(ending))
+                yield EndedTask(allocation.task, allocation.pins.add_to(ending))
             else:
-                yield EndedTask(assignment.task, None)
+                yield EndedTask(allocation.task, None)
             earlier_endings -= 1
         self.release()
 
