@@ -83,3 +83,10 @@ def test_links_lead_to_a_page_and_a_heading(page):
             "",
             *(re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings),
         ], (path, anchor)
+
+
+def test_the_architecture_page_names_files_that_exist():
+    page = (ROOT / "docs" / "architecture.md").read_text().partition("## Local state")[0]
+    paths = set(re.findall(r"`([\w/]+(?:/|\.py))`", page)) - {"src/prereg/"}
+    assert len(paths) > 50
+    assert [path for path in paths if not (ROOT / "src" / "prereg" / path).exists()] == []
