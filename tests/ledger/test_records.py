@@ -53,7 +53,7 @@ def test_every_reordering_repeat_or_inner_removal_of_lines_is_noticed(files):
 def test_a_record_from_a_later_format_asks_for_an_upgrade():
     with pytest.raises(ValueError, match="upgrade prereg"):
         decode_record(
-            encode_record(Record(format=2, kind="note", time="", author="", parents=[], body=Raw(b"{}")))
+            encode_record(Record(format=3, kind="note", time="", author="", parents=[], body=Raw(b"{}")))
         )
 
 

@@ -17,7 +17,8 @@ from hashlib import sha256
 import msgspec
 from msgspec import Raw, Struct
 
-FORMAT = 1
+FORMAT = 2
+"""New records are written in this format. Those of every earlier one are read, in any mixture."""
 RECORD_FOLDERS = ("ledger/entries/", "ledger/runs/")
 """The folders under which `file_path` puts every record."""
 
@@ -73,8 +74,10 @@ def decode_record(stored: bytes) -> Record:
         record = _CONTENT_DECODER.decode(content)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise ValueError(f"is not a record ({error})") from None
-    if record.format != FORMAT:
-        raise ValueError(f"is in format {record.format}, and this prereg reads {FORMAT}: upgrade prereg")
+    if not 1 <= record.format <= FORMAT:
+        raise ValueError(
+            f"is in format {record.format}, and this prereg reads up to {FORMAT}: upgrade prereg"
+        )
     record.hash = digest
     return record
 

@@ -26,9 +26,10 @@ class PlanPinner:
         self._store = store
         self._document = document
         self._references = References(store.root)
-        self._earlier_digests: set[str] = set()
+        self._earlier_pins: dict[str, list[str]] = {}
         for plan in forebears:
-            self._earlier_digests.update(plan.all_pins().values())
+            for path, digest in plan.all_pins().items():
+                self._earlier_pins.setdefault(path, []).append(digest)
         self.warnings: list[str] = []
 
     def pin(
@@ -53,9 +54,9 @@ class PlanPinner:
     def _pin_phase(self, name: str, phase: Phase, amended: AmendedLineage | None) -> Phase:
         try:
             if amended:
-                phase = amended.repin(self._references, self._store, name, phase, self._earlier_digests)
+                phase = amended.repin(self._references, self._store, name, phase, self._earlier_pins)
             else:
-                phase = pin_phase(self._references, self._store, phase, self._earlier_digests)
+                phase = pin_phase(self._references, self._store, phase, self._earlier_pins)
         except MissingInputError as error:
             self._document.problem((PHASES, name, "inputs"), str(error))
             return phase
@@ -67,7 +68,7 @@ class PlanPinner:
         script = os.path.normpath(function.rpartition(":")[0])
         if script in self._references.expand(script):
             files = self._references.reached([script])
-            plan.function_pins[name] = hash_all(self._store, files, self._earlier_digests)
+            plan.function_pins[name] = hash_all(self._store, files, self._earlier_pins)
         else:
             self._document.problem((ESTIMATES, name, "function"), f"there is no file {script} in the study.")
 

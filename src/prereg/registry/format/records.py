@@ -19,6 +19,7 @@ from prereg.ledger.record import Record
 from prereg.registry.format.cells import Cell, Labels
 from prereg.registry.format.phase import Phase, Pins
 from prereg.registry.format.plan import Plan
+from prereg.registry.format.reads import FileChange, Reads, Snapshot
 from prereg.registry.format.validation import check_stored
 
 
@@ -67,6 +68,10 @@ class PlanEntry(Body, frozen=True, kw_only=True):
     """The earlier attempts that are not to be run again."""
     proof: str | None = None
     """A phase whose output, if it stays the same, shows that the swapped code is equivalent."""
+    snapshot: Snapshot | None = None
+    """The repository as it stood. An entry of format 1 has none."""
+    changed_files: dict[str, FileChange] = {}
+    """The registered files that differ from those of the entry that this one amends."""
 
     def all_pins(self) -> Pins:
         """Return the pins of the plan and of its smoke run together."""
@@ -209,6 +214,8 @@ class Result(Body, frozen=True, kw_only=True):
     """What a `uses` phase says of its work, such as its engine, and the node that a Slurm job ran on."""
     touched: list[str] = []
     """Pinned files that were written to meanwhile. Unless the status says so, their bytes are as pinned."""
+    reads: Reads | None = None
+    """What it read. None means that it was not observed, and then its pins count as read."""
 
 
 class Gap(Struct, frozen=True, omit_defaults=True):

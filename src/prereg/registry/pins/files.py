@@ -22,9 +22,13 @@ from prereg.registry.format.paths import has_code_suffix, matches
 from prereg.registry.format.phase import Phase, Pins
 from prereg.registry.format.placeholders import fill, split_command
 from prereg.registry.pins.references import References, is_code
+from prereg.registry.pins.same_program import is_same_program
 from prereg.words import plural
 
 _MOST_MASKED_BYTES = 1_000_000
+
+EarlierPins = Mapping[str, Collection[str]]
+"""The pins that each path has had, and that it keeps unless it has really changed."""
 
 
 class MissingInputError(UsageError):
@@ -82,10 +86,10 @@ def pin_phase(
     references: References,
     store: Store,
     phase: Phase,
-    earlier: Collection[str],
+    earlier: EarlierPins,
     elsewhere: Collection[str] = (),
 ) -> Phase:
-    """Return the phase with each cell's pins. `earlier` is as in `pin_of`, and `elsewhere` in `inputs_of`."""
+    """Return the phase with each cell's pins. `elsewhere` is as in `inputs_of`."""
     # Cells with the same command and inputs have the same pins, which are then worked out once.
     by_command: dict[str, Pins] = {}
     by_cell = {}
@@ -107,21 +111,31 @@ def with_pins(phase: Phase, by_cell: Mapping[str, Pins]) -> Phase:
     return replace(phase, pins=common, cell_pins=own)
 
 
-def hash_all(store: Store, paths: Iterable[str], earlier: Collection[str] = ()) -> Pins:
+def hash_all(store: Store, paths: Iterable[str], earlier: EarlierPins) -> Pins:
     """Return the pin of each file, in the order of their paths."""
-    return {path: pin_of(store, path, earlier) for path in sorted(paths)}
+    return {path: pin_of(store, path, earlier.get(path, ())) for path in sorted(paths)}
 
 
 def pin_of(store: Store, path: str, earlier: Collection[str] = ()) -> str:
     """Return the hash of a file without its credentials, so that rotating a key is no change.
 
-    A file that has one of the `earlier` pins keeps it, even if that pin covers a key.
+    A file that has one of the `earlier` pins keeps it, even if that pin covers a key. So does Python
+    that differs from the stored copy of one only in comments and formatting.
     """
     exact = store.hash_file(store.root / path)
     if exact in earlier:
         return exact
     masked = _masked_content(store, path)
-    return exact if masked is None else sha256(masked).hexdigest()
+    if masked is None:
+        return exact
+    pin = sha256(masked).hexdigest()
+    if pin in earlier or not path.endswith(".py"):
+        return pin
+    for digest in earlier:
+        copy = store.find(digest)
+        if copy and is_same_program(path, without_credentials(Path(copy).read_bytes()), masked):
+            return digest
+    return pin
 
 
 def has_pin(store: Store, path: str, digest: str) -> bool:
@@ -132,10 +146,17 @@ def has_pin(store: Store, path: str, digest: str) -> bool:
 def _masked_content(store: Store, path: str) -> bytes | None:
     """Return code or settings without their credentials. In data every byte counts, so it gives None."""
     file = store.root / path
+    return without_credentials(file.read_bytes()) if _is_masked(file, file.stat().st_size) else None
+
+
+def pinned_content(path: str, content: bytes) -> bytes:
+    """Return what the pin of a file with this content is the hash of."""
+    return without_credentials(content) if _is_masked(Path(path), len(content)) else content
+
+
+def _is_masked(file: Path, size: int) -> bool:
     is_data = table_format(file) and file.suffix != ".json"
-    if is_data or file.stat().st_size > _MOST_MASKED_BYTES:
-        return None
-    return without_credentials(file.read_bytes())
+    return not is_data and size <= _MOST_MASKED_BYTES
 
 
 def keep_copy(store: Store, path: str, digest: str) -> None:

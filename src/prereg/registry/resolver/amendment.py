@@ -1,6 +1,6 @@
 """What an amendment takes over from its lineage, so that it changes only what the researcher changed."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,7 +13,7 @@ from prereg.registry.format.paths import matches
 from prereg.registry.format.phase import Phase, Pins
 from prereg.registry.format.placeholders import fill
 from prereg.registry.format.plan import Plan
-from prereg.registry.pins.files import inputs_of, pin_phase, with_pins
+from prereg.registry.pins.files import EarlierPins, inputs_of, pin_phase, with_pins
 from prereg.registry.pins.references import References, is_code
 from prereg.registry.planfile.document import Document
 
@@ -52,7 +52,7 @@ class AmendedLineage(Struct):
                 plan.hypotheses[name] = replace(now, gates=before.gates)
 
     def repin(
-        self, references: References, store: Store, name: str, phase: Phase, earlier: Collection[str]
+        self, references: References, store: Store, name: str, phase: Phase, earlier: EarlierPins
     ) -> Phase:
         """Pin a phase afresh, as `pin_phase` does, but with no change that the researcher did not make.
 

@@ -9,6 +9,7 @@ from prereg.registry.format.records import PlanEntry
 from prereg.registry.registration import prepare
 from prereg.registry.resolver.amendment import AmendedLineage
 from prereg.workspace.entries.donors import donors_for
+from prereg.workspace.entries.snapshots import with_snapshot
 from prereg.workspace.location import has_file
 from prereg.workspace.workspace import Workspace
 
@@ -23,7 +24,7 @@ def prepare_entry(
     donors = donors_for(workspace, amended.lineage if amended else None)
     past = _past_of(workspace, amended) if amended else None
     checked = prepare(workspace.store, file, donors, past, online=online)
-    return PlanEntry(
+    entry = PlanEntry(
         plan=checked.plan,
         path=checked.path,
         text=workspace.store.hash_file(file),
@@ -32,6 +33,7 @@ def prepare_entry(
         smoke=checked.smoke,
         existing=_existing_outputs(workspace, checked.plan, is_amendment=amended is not None),
     )
+    return with_snapshot(workspace, entry, amended)
 
 
 def _past_of(workspace: Workspace, amended: LineageAudit) -> AmendedLineage:

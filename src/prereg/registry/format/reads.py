@@ -1,0 +1,77 @@
+"""What the repository held at registration, and what an attempt read. Both came with format 2.
+
+These fields and their defaults are part of the ledger's format. Paths are relative to the study, except
+those of files outside its repository.
+"""
+
+import os
+from collections.abc import Iterator, Mapping
+
+from msgspec import Struct
+
+from prereg.registry.format.phase import Pins
+
+UNSET = "unset"
+"""This stands in place of a digest for a variable that had no value."""
+SECRET = "secret"
+"""This stands in place of a digest for a credential, whether it was set or not."""
+
+
+class Snapshot(Struct, frozen=True, omit_defaults=True):
+    """All files of the repository that git does not ignore, as they stood at registration."""
+
+    tree: str | None = None
+    """Git's tree of the last commit, or None if there was no commit."""
+    files: Pins = {}
+    """The files that were not in that tree, or differed from it."""
+    deleted: list[str] = []
+    """The files of that tree that were not there."""
+
+
+class FileChange(Struct, frozen=True, omit_defaults=True):
+    """The pins of one file before and after an amendment. None means that it was not there."""
+
+    before: str | None = None
+    after: str | None = None
+
+
+class Reads(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What one attempt read. A path that ends in a slash stands for many files below that folder."""
+
+    files: Pins = {}
+    """The registered files that it read, or must be assumed to have read."""
+    assumed: list[str] = []
+    """Those of `files` that it was not seen to read."""
+    other_files: dict[str, str] = {}
+    """The ignored, outside and `unpinned` files that it read, with their hashes."""
+    variables: dict[str, str] = {}
+    """The variables that the study's own code asked for, each with a keyed digest, `UNSET` or `SECRET`."""
+    variable_key: str = ""
+    """The name of the key behind those digests. Digests under different keys cannot be compared."""
+    packages: dict[str, str] = {}
+    """The packages that it imported, with their versions."""
+    unobserved: list[str] = []
+    """The programs that it started and whose reads could not be seen."""
+    native_code: bool = False
+    """Whether it loaded compiled code, which can read files unseen."""
+    pins_only: bool = False
+    """Whether it could be held only to its pins, since the entry's snapshot was not to be had."""
+
+    def includes(self, path: str) -> bool:
+        """Return whether a registered file is among those that were read."""
+        return is_listed(path, self.files)
+
+
+def is_listed(path: str, files: Mapping[str, str]) -> bool:
+    """Return whether a listing has this file, or a folder that stands for it."""
+    return path in files or any(folder in files for folder in folders_above(path))
+
+
+def folders_above(path: str) -> Iterator[str]:
+    """Yield each folder that a path lies in, the nearest first. `./` is for files that are in no other."""
+    folder = os.path.dirname(path.rstrip("/"))
+    if not folder:
+        yield "./"
+    while folder.strip("/"):
+        yield f"{folder}/"
+        folder = os.path.dirname(folder)

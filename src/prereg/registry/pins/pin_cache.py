@@ -1,0 +1,72 @@
+"""The present pins of files that git does not hold, remembered from one command to the next.
+
+Guarantee: a remembered pin is used only while its file has the same stamp, which no write leaves as it was.
+"""
+
+import os
+import time
+from contextlib import suppress
+from functools import cached_property
+from hashlib import sha256
+
+import msgspec
+
+from prereg.artifacts.stamps import stamp
+from prereg.artifacts.store import Store
+from prereg.ledger.disk import read_if_there, write_whole
+from prereg.ledger.git.repository import Repository
+from prereg.registry.pins.files import pin_of
+
+_COARSEST_CLOCK_NS = 2_000_000_000
+_Remembered = dict[str, tuple[tuple[int, ...], str]]
+"""The stamp and the pin of each path."""
+
+
+class PinCache:
+    """A checkpoint or a data folder that nobody told git to ignore would otherwise be read on every run."""
+
+    def __init__(self, store: Store, repository: Repository) -> None:
+        self._store = store
+        self._file = (
+            repository.private / "prereg" / f"pins-{sha256(os.fsencode(store.root)).hexdigest()[:12]}"
+        )
+        self._has_grown = False
+
+    @cached_property
+    def _remembered(self) -> _Remembered:
+        try:
+            return msgspec.msgpack.decode(read_if_there(self._file), type=_Remembered)
+        except msgspec.DecodeError:
+            return {}
+
+    def pin(self, path: str) -> str | None:
+        """Return a file's pin, or None if there is no file to read. A link's pin is that of its text."""
+        file = self._store.root / path
+        try:
+            if file.is_symlink():
+                return sha256(os.fsencode(os.readlink(file))).hexdigest()
+            return self._pin_of_file(path) if file.is_file() else None
+        except (FileNotFoundError, PermissionError):
+            return None
+
+    def _pin_of_file(self, path: str) -> str | None:
+        file_stamp = stamp(self._store.root / path)
+        known_stamp, pin = self._remembered.get(path, ((), ""))
+        if known_stamp == file_stamp:
+            return pin
+        if not self._store.boundary.holds(path):
+            return None
+        # Some file systems keep whole seconds, so a fresh file could change again under the same stamp.
+        is_old_enough = time.time_ns() - file_stamp.changed_ns > _COARSEST_CLOCK_NS
+        pin = pin_of(self._store, path)
+        if is_old_enough:
+            self._remembered[path] = (tuple(file_stamp), pin)
+            self._has_grown = True
+        return pin
+
+    def save(self) -> None:
+        """Keep what has been learned, unless the repository is read-only."""
+        if self._has_grown:
+            with suppress(OSError):
+                write_whole(self._file, msgspec.msgpack.encode(self._remembered), synced=False)
+            self._has_grown = False
