@@ -108,7 +108,7 @@ def test_waiting_behind_a_gate_is_not_reading_it(lab):
     lab.edit("effects.py", "0.05", "0.3")
     lab.add()
     lab.run("--phase", "scores")
-    lab.write("probe.py", lab.read("probe.py") + "# fixed\n")
+    lab.write("probe.py", lab.read("probe.py") + "FIXED = True\n")
     lab.plan("agreement >= 0.1", "agreement >= 0.5")
     lab.plan("title: Warmth", "title: Warmth and agreement")
     lab.amend()

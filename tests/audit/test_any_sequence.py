@@ -106,7 +106,7 @@ class Researcher(Branching):
     def write(self):
         self.lab.write("plan.yaml", json.dumps(plan_of(self.knobs), indent=1))
         self.lab.write("effects.py", f"LIFT = {self.knobs['lift']}\n")
-        self.lab.write("probe.py", self.probe + "#\n" * self.knobs["probe_edits"])
+        self.lab.write("probe.py", self.probe + "pass\n" * self.knobs["probe_edits"])
 
     def do(self, *command, **variables):
         print(*command, variables)  # pytest shows the sequence if it fails

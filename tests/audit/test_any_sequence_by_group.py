@@ -35,7 +35,7 @@ CHOICES = {
     "arms": [["warm"], ["warm", "cold"]],
     "level_of_b": [0, 1],
     "tokens": ["abc", "xyz"],
-    "comments": [0, 1, 2],
+    "idle_lines": [0, 1, 2],
     "conclusion": ["A", "B"],
 }
 
@@ -96,7 +96,7 @@ class Researcher(Branching):
         k = self.knobs
         self.lab.write("plan.yaml", json.dumps(plan_of(k), indent=1))
         constants = f"LEVEL_OF_B, TOKENS = {k['level_of_b']}, {k['tokens']!r}\n"
-        self.lab.write("s.py", constants + SCRIPT + "#\n" * k["comments"])
+        self.lab.write("s.py", constants + SCRIPT + "pass\n" * k["idle_lines"])
 
     def do(self, *command, **variables):
         print(*command, variables)  # pytest shows the sequence if it fails
@@ -132,7 +132,7 @@ class Researcher(Branching):
         knob = self.rng.choice(list(CHOICES))
         value = self.rng.choice([value for value in CHOICES[knob] if value != self.knobs[knob]])
         keeps = [[f"--keep={name}" for name in PHASES[1:end]] for end in (2, 3, 4)]
-        edits_code = knob in ("level_of_b", "tokens", "comments")
+        edits_code = knob in ("level_of_b", "tokens", "idle_lines")
         self.amend({knob: value}, *(self.some(*keeps, ["--proof=fingerprint"]) if edits_code else ()))
 
     def run(self, **variables):
@@ -214,7 +214,7 @@ def test_a_long_study_that_follows_its_plan_gets_no_flag(lab, seed):
         me.merge()
         me.do("run", "--phase", "fingerprint")
         if not me.audit["smoke"]:
-            me.amend({"comments": me.knobs["comments"] + 1}, "--proof", "fingerprint")
+            me.amend({"idle_lines": me.knobs["idle_lines"] + 1}, "--proof", "fingerprint")
 
     def start_afresh_before_any_score():
         me.merge()

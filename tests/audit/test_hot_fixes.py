@@ -127,7 +127,7 @@ def lucky(both):
 
 
 def swap_with_proof(lab):
-    lab.edit("both.py", "TOKENS, ", "# faster\nTOKENS, ")
+    lab.edit("both.py", "TOKENS, ", "FASTER = True\nTOKENS, ")
     amend(lab, "--proof", "fingerprint")
     lab.run()
 

@@ -43,7 +43,7 @@ def test_a_long_study_keeps_each_claims_standing_apart(lab):
     lab.run("--cell", "family=small", entry=8, expect=3)
 
     # Entry 9 swaps the trainer, with proof. Nothing is trained again.
-    lab.edit("trainer.py", "import json\n", "import json  # now resumes after preemption\n")
+    lab.edit("trainer.py", "import json\n", "import json\nRESUMES_AFTER_PREEMPTION = True\n")
     lab("add", "entry", "--amends", 8, "--reason", "A trainer that resumes.", "--proof", "fingerprint")
     lab.run(entry=9, expect=3)
     assert lab.audit(8)["phases"]["train"]["attempts"] == 15

@@ -2,7 +2,7 @@
 
 import pytest
 
-from prereg.registry.format.reads import SECRET, UNSET, is_listed
+from prereg.registry.format.reads import SECRET, UNSET, Reads
 from prereg.registry.pins.recording import MOST_LISTED_FILES, digest_variables, group_by_folder
 from prereg.registry.pins.same_program import is_same_program
 from prereg.workspace.entries.snapshots import registered_files
@@ -80,7 +80,7 @@ def test_a_hundred_thousand_reads_are_listed_by_folder_and_code_keeps_its_name()
     groups = group_by_folder([*paths, "data/train/load.py", "prompt.txt"])
     assert len(groups) <= MOST_LISTED_FILES
     assert {"data/train/load.py", "prompt.txt"} <= groups.keys()
-    assert is_listed(paths[-1], groups) and not is_listed("README.md", groups)
+    assert Reads(files=dict.fromkeys(groups, "")).among([paths[-1], "README.md"]) == {paths[-1]}
 
 
 def test_variables_are_digested_under_a_key_that_no_clone_has(lab):
@@ -90,3 +90,17 @@ def test_variables_are_digested_under_a_key_that_no_clone_has(lab):
     assert here == digest_variables(Workspace(lab.root).ledger.git, values)
     assert here.variables.pop("JUDGE") != there.variables.pop("JUDGE")
     assert here.variables == there.variables == {"STEER": UNSET, "HF_TOKEN": SECRET, "OTHER": SECRET}
+
+
+def test_a_linked_folder_inside_inputs_is_pinned_and_a_loop_is_not_followed(lab):
+    lab.write("store/v1/a.txt", "1")
+    lab.write("data/README", "The data")
+    (lab.root / "data/train").symlink_to("../store/v1")
+    (lab.root / "store/v1/again").symlink_to("../../data")
+    lab.plan("    table: scores.csv", "    inputs: [data]\n    table: scores.csv")
+    pins = lab("check", "plan.yaml", "--json").json["pins"]
+    assert [path for path in pins if path.startswith("data/")] == ["data/README", "data/train/a.txt"]
+
+    lab.write("../elsewhere/deep/b.txt", "2")
+    (lab.root / "data/test").symlink_to(lab.root.parent / "elsewhere")
+    assert "data/test/deep/b.txt leads out of the study" in lab.add(expect=2).text

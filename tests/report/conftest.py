@@ -63,7 +63,7 @@ def eventful_study(blank_study, tmp_path_factory):
         patch.setenv("CALLS", str(lab.root.parent / "calls"))
         lab.add()
         lab.run(expect=3)
-        lab.edit("probe.py", "import os", "import os  # </pre><img src=x>")
+        lab.edit("probe.py", "import os", "import os; NOTE = '</pre><img src=x>'")
         lab.amend(reason="mend the probe")
         lab.plan("value: 0.25", "value: 0.15")
         lab.amend(reason=NASTY)

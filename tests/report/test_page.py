@@ -87,7 +87,7 @@ def test_the_timeline_is_in_the_ledgers_order(page):
 
 def test_changes_come_with_their_diffs_and_shortfalls_with_their_counts(page):
     assert "thresholds.min_lift.value 0.25 → 0.15 (loosened)" in page.text
-    assert "-import os+import os # </pre><img src=x>" in page.text
+    assert "-import os+import os; NOTE = '</pre><img src=x>'" in page.text
     assert re.search(r"probe 30 rows done 20 rows shortfall Planned", page.text)
 
 
@@ -108,7 +108,7 @@ def test_rows_and_code_that_stay_out_of_git_stay_out_of_it(lab):
     lab.plan("    table: scores.csv", "    private: true\n    table: scores.csv")
     lab.add()
     lab.run(expect=3)
-    lab.edit("effects.py", "0.05", "0.05  # a trade secret")
+    lab.edit("effects.py", "0.05", "0.05; NOTE = 'a trade secret'")
     lab.amend()
     lab.run(expect=3)
     text = Page(lab("report", "-o", "-", "--with-text").out).text

@@ -15,7 +15,7 @@ from prereg.report.summary.structs import Decision
 from prereg.report.terminal.audit import show_decision
 from prereg.report.terminal.screen import Screen
 from prereg.runner.selection import Selection, check_settled
-from prereg.words import suggestion
+from prereg.words import listing, suggestion
 from prereg.workspace.location import PathLike, find_root
 from prereg.workspace.workspace import Workspace
 
@@ -31,6 +31,8 @@ class GateAnswer(Struct):
     decision: Decision
     pending: bool
     """Whether work waits only for gates or anchors that are not decided yet."""
+    changed_files: list[str] = []
+    """If work may go on, the files that were read to earn that and have changed since."""
 
     def __bool__(self) -> bool:
         return self.open
@@ -39,6 +41,12 @@ class GateAnswer(Struct):
         """Show the gate's decision, and what follows from it."""
         show_decision(screen, self.gate, self.decision)
         screen.line("Work may go on." if self.open else f"Work may not go on: {self.why}.")
+        if self.changed_files:
+            screen.line(self.describe_changes())
+
+    def describe_changes(self) -> str:
+        """Return the warning about `changed_files`."""
+        return f"{self.gate} was decided with other code. Changed since: {listing(self.changed_files)}."
 
     def __repr__(self) -> str:
         screen = Screen()
@@ -55,12 +63,15 @@ def require_gate(
     if not answer.open:
         command = "run" if answer.pending else "audit"
         raise GateError(f"{answer}\nNext: prereg {command} --entry {answer.entry}")
+    if answer.changed_files:
+        workspace.watcher.warning(answer.describe_changes())
     return answer
 
 
 def ask_gate(workspace: Workspace, name: str, entry: Entry | None, labels: Labels) -> GateAnswer:
     """Tell whether a gate, and every gate above it, lets work with these labels go on."""
     from prereg.runner.decisions.decider import Decider
+    from prereg.workspace.stale_code import changed_since_verdict
 
     lineage_audit = find_plan_in_force(workspace, entry)
     check_gate_and_labels(lineage_audit, name, labels)
@@ -69,6 +80,7 @@ def ask_gate(workspace: Workspace, name: str, entry: Entry | None, labels: Label
     decider = Decider(workspace, lineage_audit.lineage.id, workspace.watcher, workspace.append)
     for gate in [*lineage_audit.graph.gates_above(Node(GATES, name)), name]:
         decider.confirm(lineage_audit, gate)
+    changed_files = [] if blockers else changed_since_verdict(workspace, lineage_audit, Node(GATES, name))
     return GateAnswer(
         entry=lineage_audit.name,
         gate=name,
@@ -77,6 +89,7 @@ def ask_gate(workspace: Workspace, name: str, entry: Entry | None, labels: Label
         why=blockers.describe() if blockers else "",
         decision=build_audit(lineage_audit).gates[name],
         pending=blockers.are_all_pending,
+        changed_files=changed_files,
     )
 
 

@@ -6,12 +6,15 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from prereg.api.arguments import Entry, entry_name, find_lineage
 from prereg.audit.changes import Change, changes_between
+from prereg.audit.deviation import Deviation
 from prereg.audit.lineage import Version
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.replay import Replay
+from prereg.audit.revisions import Revision
 from prereg.audit.rows import entry_rows, run_rows
 from prereg.audit.wording import change_line, sides
 from prereg.errors import UsageError
@@ -37,6 +40,8 @@ class EntryDetails(Struct):
     changes: list[DeviationSummary] = []
     attempts: list[Row] = []
     pins: dict[str, str] = {}
+    revisions: dict[str, list[Revision]] = {}
+    """What differed between the attempts behind each gate and hypothesis, where anything did."""
 
 
 class Difference(Struct):
@@ -86,6 +91,7 @@ def show(workspace: Workspace, entry: Entry) -> EntryDetails:
     if isinstance(body, PlanEntry):
         details.pins = body.all_pins()
         details.attempts = [_with_local_paths(workspace, row) for row in run_rows(lineage_audit)]
+        details.revisions = {node.name: found for node, found in lineage_audit.all_revisions().items()}
         text = shown_text(workspace.store, body.path, body.text)
         details.plan_text = text.removeprefix("\ufeff") if text else None
     return details
@@ -111,10 +117,13 @@ def diff(workspace: Workspace, before: Entry, after: Entry | None) -> Diff:
     names = [replay.name(old.record), replay.name(new.record)]
     lineage_audits = list(workspace.lineage_audits(replay.lineage(name).id for name in names).values())
     is_one_lineage = len(lineage_audits) == 1
+    changes = changes_between(old.graph, new.graph)
+    if is_one_lineage:
+        changes += _changes_to_unpinned(lineage_audits[0], old, new, changes)
     return Diff(
         before=names[0],
         after=names[1],
-        changes=[_difference(workspace, change) for change in changes_between(old.graph, new.graph)],
+        changes=[_difference(workspace, change) for change in changes],
         deviations=_amendments_between(lineage_audits[0], old, new) if is_one_lineage else [],
         audits=[build_audit(lineage_audit, partial(has_file, workspace)) for lineage_audit in lineage_audits],
     )
@@ -129,6 +138,28 @@ def _version(replay: Replay, entry: Entry) -> Version:
     return replay.version(record.hash)
 
 
+def _changes_to_unpinned(
+    lineage_audit: LineageAudit, old: Version, new: Version, listed: list[Change]
+) -> list[Change]:
+    """Return the changes between two versions to files that cells read, and that the scan had not found."""
+    position = lineage_audit.replay.order.position
+    is_backwards = position(old.record.hash) > position(new.record.hash)
+    net_changes: dict[str, Change] = {}
+    for deviation in _deviations_between(lineage_audit, old, new):
+        for change in deviation.changes:
+            if change.field == "pins":
+                first = net_changes.get(change.subject, change)
+                net_changes[change.subject] = replace(change, before=first.before)
+    subjects = {change.subject for change in listed}
+    changes = []
+    for subject, change in net_changes.items():
+        if subject not in subjects and change.before != change.after:
+            changes.append(
+                replace(change, before=change.after, after=change.before) if is_backwards else change
+            )
+    return changes
+
+
 def _difference(workspace: Workspace, change: Change) -> Difference:
     lines = None
     if change.field == "pins" and change.before and change.after:
@@ -138,11 +169,17 @@ def _difference(workspace: Workspace, change: Change) -> Difference:
 
 
 def _amendments_between(lineage_audit: LineageAudit, one: Version, other: Version) -> list[DeviationSummary]:
+    return [
+        summarise_deviation(lineage_audit, item) for item in _deviations_between(lineage_audit, one, other)
+    ]
+
+
+def _deviations_between(lineage_audit: LineageAudit, one: Version, other: Version) -> list[Deviation]:
     """Return the amendments that lead from the earlier of two versions to the later."""
     position = lineage_audit.replay.order.position
     first, last = sorted([position(one.record.hash), position(other.record.hash)])
-    summaries = []
+    deviations = []
     for deviation in lineage_audit.amendments_and_deviations:
         if deviation.changes and first < position(deviation.record.hash) <= last:
-            summaries.append(summarise_deviation(lineage_audit, deviation))
-    return summaries
+            deviations.append(deviation)
+    return deviations

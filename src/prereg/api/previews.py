@@ -35,6 +35,8 @@ class Preview(Struct, kw_only=True):
     warnings: list[str]
     amends: str | None = None
     changes: list[DeviationSummary] = []
+    changed_files: list[str] = []
+    """The files that differ from those of the amended entry, whether or not any cell has read them."""
     steps: list[DryRunStep] = []
     """What the next run would do after an amendment."""
     untracked: list[str] = []
@@ -148,12 +150,22 @@ def _preview_changes(workspace: Workspace, old: LineageAudit, draft: DraftEntry)
     amendments = [item for item in new.amendments_and_deviations if item.record is record]
     changes_plan = any(amendment.changes for amendment in amendments)
     changes_smoke = draft.body.smoke != old.lineage.current.body.smoke
+    changed_files = _changed_files(draft.body)
     # An amendment that changes nothing still has a use: it chooses between two that a merge brought together.
-    if not (changes_plan or changes_smoke or old.replay.competing(old.lineage)):
+    if not (changes_plan or changes_smoke or changed_files or old.replay.competing(old.lineage)):
         raise UsageError(
             f"Nothing to amend: {draft.body.path} and its files "
             f"are as entry {old.current_name} registered them."
         )
     draft.preview.amends = new.name
+    draft.preview.changed_files = changed_files
     draft.preview.changes = [summarise_deviation(new, amendment) for amendment in amendments]
     draft.preview.steps = list(preview(workspace, new, Selection()))
+
+
+def _changed_files(amendment: PlanEntry) -> list[str]:
+    """Return the files that an amendment changes, less the plan itself and the tables that phases write."""
+    accounted_for = {amendment.path}
+    for phase in amendment.plan.phases.values():
+        accounted_for.update(phase.written_paths())
+    return [path for path in amendment.changed_files if path not in accounted_for]

@@ -7,8 +7,9 @@ from prereg.audit.changes import Change, changes_between
 from prereg.audit.classifier import ChangeClassifier
 from prereg.audit.deviation import Deviation, decisions_below
 from prereg.audit.exposure import Exposure
+from prereg.audit.file_changes import AmendedFiles, with_files_read
 from prereg.audit.joining import in_line
-from prereg.audit.lineage import Lineage, Version
+from prereg.audit.lineage import Attempt, Lineage, Version
 from prereg.audit.registered import Registered
 from prereg.ledger.order import CausalOrder
 from prereg.registry.format.graph import GATES, HYPOTHESES, PHASES, Graph, Node
@@ -29,6 +30,8 @@ class Amendments:
         self.late_groups: dict[Node, set[Group]] = {}
         """The groups that a decision gained after it had results."""
         self._touched = {node: [first] for node in first.graph.decisions}
+        self._amended_files: dict[str, str | None] = {}
+        """The last pin that an amendment gave each file."""
         self._line = in_line(lineage.versions, order)
         for old, new in pairwise(self._line):
             self._amend(old, new)
@@ -46,7 +49,7 @@ class Amendments:
         graphs = (old.graph, new.graph, *self.graphs)
         exposure = Exposure(self.lineage, self.order, graphs, new.record)
         classifier = ChangeClassifier(old.graph, new, self.graphs, exposure)
-        changes = changes_between(old.graph, new.graph)
+        changes = self._changes(old, new)
         groups = self._classed(classifier, changes, new)
         for deviation in groups:
             deviation.reached = decisions_below(deviation.nodes, graphs)
@@ -66,6 +69,22 @@ class Amendments:
             self.plans.append(Registered(new))
         for node in added:
             self._introduce(node, new.graph, exposure)
+
+    def _changes(self, old: Version, new: Version) -> list[Change]:
+        changes = changes_between(old.graph, new.graph)
+        if new.body.snapshot is None:
+            return changes
+        # An amendment that settles a merge finds the other branch's files changed, which were classed there.
+        changed = {}
+        for path, change in new.body.changed_files.items():
+            if self._amended_files.get(path, change.before) != change.after:
+                changed[path] = change
+            self._amended_files[path] = change.after
+
+        def is_later(attempt: Attempt) -> bool:
+            return self.order.precedes(new.record.hash, attempt.record.hash)
+
+        return with_files_read(AmendedFiles(self.lineage, changed, is_later), old.plan, new.plan, changes)
 
     def _note_late_groups(self, new: Version, exposure: Exposure) -> None:
         earlier = [version.graph for version in self._line[: self._line.index(new)]]

@@ -17,6 +17,7 @@ _SECTIONS = (THRESHOLDS, PHASES, ESTIMATES, GATES, HYPOTHESES)
 _COMPARED_APART = (
     "pins",
     "cell_pins",
+    "job_pins",
     "options",
     "cell_options",
     "incidental",

@@ -14,6 +14,7 @@ from prereg.registry.format.graph import Graph
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.phase import Phase, Pins
 from prereg.registry.format.plan import Plan
+from prereg.registry.format.reads import Reads
 from prereg.registry.format.records import (
     AttemptRecord,
     DeliveryRecord,
@@ -74,6 +75,16 @@ class Attempt(Struct):
         return self.result.table if self.result else None
 
     @property
+    def reads(self) -> Reads | None:
+        """What it read, or None if it was not observed."""
+        return self.result.reads if self.result else None
+
+    @property
+    def cell_name(self) -> str:
+        """Its phase and its cell, as `scores[arm=warm]`."""
+        return f"{self.body.phase}[{self.label}]" if self.label else self.body.phase
+
+    @property
     def status(self) -> str:
         """`open` means running, or killed along with its runner."""
         return self.result.status if self.result else "open"
@@ -82,9 +93,13 @@ class Attempt(Struct):
     def gave_results(self) -> bool:
         """Whether anything could have been learned. Of an attempt that was stopped, nobody can say not."""
         result = self.result
-        if result is None or result.status not in ("crashed", "bad_table"):
+        if result is None:
             return True
-        return result.wrote_rows
+        # An observed attempt is ended as it opens a changed file, which is no more telling than a crash.
+        met_a_changed_file = result.status == "pin_changed" and result.reads is not None
+        if met_a_changed_file or result.status in ("crashed", "bad_table"):
+            return result.wrote_rows
+        return True
 
 
 class Lineage:

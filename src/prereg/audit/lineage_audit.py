@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 from prereg.audit import conduct
 from prereg.audit.deviation import Deviation, decisions_below
@@ -11,7 +11,8 @@ from prereg.audit.inherited import AdoptionSource, inherited_exploration, inheri
 from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.audit.replay import Replay
-from prereg.audit.standing import STANDINGS, standing
+from prereg.audit.revisions import Revision, Revisions
+from prereg.audit.standing import STANDINGS, enters, standing
 from prereg.registry.format.cells import Labels
 from prereg.registry.format.graph import ESTIMATES, Node, Reach
 from prereg.registry.format.records import Result
@@ -37,6 +38,7 @@ class LineageAudit(LineageVerdicts):
         self.is_running = is_running
         self._is_here = is_here
         self._adopters = adopters | {lineage.id}
+        self._revisions = Revisions(self)
         self._absent: dict[tuple[str, bool], set[str]] = {}
 
     @cached_property
@@ -110,7 +112,24 @@ class LineageAudit(LineageVerdicts):
 
     def standing(self, decision: Node, group: Labels | None = None) -> str:
         """Return how far a decision's verdict, or that of one of its groups, can be trusted."""
-        return standing(self, self.flags, self.explored, decision, group or {})
+        word = standing(self, self.flags, self.explored, decision, group or {})
+        return "revised" if word == "confirmatory" and self.revisions(decision, group) else word
+
+    def revisions(self, decision: Node, group: Labels | None = None) -> list[Revision]:
+        """Return what differed between the attempts behind a decision's verdict, or that of one group."""
+        # Cells that enter the verdicts of different groups are behind no one verdict.
+        groups = [group] if group else self.graph.group_labels(decision) or [{}]
+        revisions: dict[tuple[str, str], Revision] = {}
+        for labels in groups:
+            for revision in self._revisions.behind(decision, partial(enters, self.graph, decision, labels)):
+                revisions.setdefault((revision.kind, revision.name), revision)
+        return list(revisions.values())
+
+    def all_revisions(self) -> dict[Node, list[Revision]]:
+        """Return the revisions of each decision that has any or, in a plan without one, of each estimate."""
+        nodes = self.decisions() or [Node(ESTIMATES, name) for name in self.plan.estimates]
+        revisions = {node: self.revisions(node) for node in nodes}
+        return {node: items for node, items in revisions.items() if items}
 
     @cached_property
     def entry_standing(self) -> str:

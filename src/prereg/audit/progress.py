@@ -175,7 +175,7 @@ def _describe_changes_since(lineage_audit: LineageAudit, attempt: Attempt) -> st
     old = attempt.planned
     new = lineage_audit.plan.phases[name]
 
-    changed = sorted(_differing_keys(old.pins_of(label), new.pins_of(label)))
+    changed = sorted(_differing_keys(old.job_pins_of(label), new.job_pins_of(label)))
     for key, text in lineage_audit.graph.cells(name)[label].items():
         if attempt.body.cell.get(key) != text:
             changed.append(key)

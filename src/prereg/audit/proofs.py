@@ -15,7 +15,7 @@ def swapped(lineage: Lineage, version: Version) -> dict[str, set[str]]:
     def changed(phase: str) -> set[tuple[str, str]]:
         if phase not in old or phase not in new:
             return set()
-        return old[phase].all_pins().items() ^ new[phase].all_pins().items()
+        return old[phase].all_job_pins().items() ^ new[phase].all_job_pins().items()
 
     found = {phase: {path for path, _ in changed(phase)} for phase in new if changed(phase) <= changed(name)}
     return {phase: paths for phase, paths in found.items() if paths}
@@ -26,8 +26,8 @@ def proof_state(lineage: Lineage, order: CausalOrder, version: Version) -> str:
     name, moment = version.body.proof or "", version.record.hash
 
     def is_under(item: Attempt) -> bool:
-        pins = version.plan.phases[item.body.phase].all_pins()
-        return order.precedes(moment, item.record.hash) and item.planned.all_pins() == pins
+        pins = version.plan.phases[item.body.phase].all_job_pins()
+        return order.precedes(moment, item.record.hash) and item.planned.all_job_pins() == pins
 
     states = set()
     for label in version.graph.cells(name):
@@ -55,7 +55,7 @@ def awaited_proof(lineage: Lineage, order: CausalOrder, phase: str) -> str | Non
     for version in lineage.versions:
         proof = version.body.proof
         if proof and proof != phase and proof in now and phase in swapped(lineage, version):
-            is_current = now[proof].all_pins() == version.plan.phases[proof].all_pins()
+            is_current = now[proof].all_job_pins() == version.plan.phases[proof].all_job_pins()
             if is_current and proof_state(lineage, order, version) == "pending":
                 return proof
     return None

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 
+from msgspec import to_builtins
+
 from prereg.audit.lineage import Attempt
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.replay import Replay
-from prereg.audit.wording import entry_kind, entry_text, made_in, planned_and_done
+from prereg.audit.wording import describe_revision, entry_kind, entry_text, made_in, planned_and_done
 from prereg.registry.format.graph import GATES, HYPOTHESES, Node
 
 Row = dict[str, object]
@@ -49,6 +51,7 @@ def run_rows(lineage_audit: LineageAudit) -> Iterator[Row]:
             "commit": item.run and item.run.commit,
             "reason": item.body.reason,
             "hash": item.record.hash,
+            "reads": to_builtins(item.reads),
         }
 
 
@@ -131,6 +134,18 @@ def _deviation_rows(lineage_audit: LineageAudit) -> Iterator[Row]:
         }
 
 
+def _revision_rows(lineage_audit: LineageAudit) -> Iterator[Row]:
+    for node, revisions in lineage_audit.all_revisions().items():
+        for revision in revisions:
+            yield {
+                "entry": lineage_audit.name,
+                "decision": node.name,
+                "kind": revision.kind,
+                "name": revision.name,
+                "text": describe_revision(revision),
+            }
+
+
 def database_rows(replay: Replay, lineage_audits: Mapping[str, LineageAudit]) -> dict[str, list[Row]]:
     makers = {
         "runs": run_rows,
@@ -138,6 +153,7 @@ def database_rows(replay: Replay, lineage_audits: Mapping[str, LineageAudit]) ->
         "gates": _gate_rows,
         "hypotheses": _hypothesis_rows,
         "deviations": _deviation_rows,
+        "revisions": _revision_rows,
     }
     rows = {
         name: [row for lineage_audit in lineage_audits.values() for row in make(lineage_audit)]

@@ -1,11 +1,12 @@
 """How far a verdict can be trusted, for a whole decision or for one of its groups."""
 
 from prereg.audit.deviation import Deviation
+from prereg.audit.lineage import Attempt
 from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.registry.format.cells import Labels, labels_agree
 from prereg.registry.format.graph import GATES, PHASES, Graph, Node, Reach, names_of
 
-STANDINGS = ("confirmatory", "external_data", "existing_data", "exploratory", "deviated")
+STANDINGS = ("confirmatory", "revised", "external_data", "existing_data", "exploratory", "deviated")
 
 
 def standing(
@@ -37,6 +38,14 @@ def standing(
     if is_adopted or decision in verdicts.declared_reuse or was_there:
         return "existing_data"
     return "external_data" if files else "confirmatory"
+
+
+def enters(graph: Graph, decision: Node, group: Labels, attempt: Attempt) -> bool:
+    """Return whether an attempt's output can enter a decision's verdict, or that of one of its groups."""
+    labels = graph.labels(attempt.body.phase)[attempt.label]
+    reach = graph.reach(attempt.body.phase, [labels])
+    cells = [cell for node in graph.reads(decision) for cell in reach.get(node, ())]
+    return _any_enters(graph, cells, decision, group)
 
 
 def _observed(graph: Graph, decision: Node) -> set[str]:

@@ -10,11 +10,13 @@ from prereg.artifacts.columns import Column, Layout, label_text
 from prereg.audit.changes import Change
 from prereg.audit.deviation import Deviation
 from prereg.audit.replay import Replay
+from prereg.audit.revisions import Revision
 from prereg.ledger.record import Record
 from prereg.registry.format import records as kinds
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.plan import Gate, Hypothesis, Replication, Threshold
 from prereg.registry.format.records import Body
+from prereg.words import listing
 
 
 def describe_value(value: Any) -> str:
@@ -83,6 +85,19 @@ def planned_and_done(deviation: Deviation) -> tuple[str, str]:
     planned = (f"{change.subject}: {sides(change)[0]}" for change in deviation.changes)
     done = (f"{change.subject}: {sides(change)[1]}{_direction(change)}" for change in deviation.changes)
     return "; ".join(planned), "; ".join((*done, *deviation.remarks))
+
+
+def describe_revision(revision: Revision) -> str:
+    """Return what differed between the attempts behind a verdict, and between which."""
+    sides = [listing(cells, 3) for cells in revision.sides]
+    if revision.kind == "amended_file":
+        return f"{revision.name} was amended after {sides[0]} ran, and then read by {sides[1]}"
+    if revision.versions:
+        sides = [f"{version} for {side}" for version, side in zip(revision.versions, sides, strict=True)]
+        return f"the package {revision.name} was {listing(sides, 4)}"
+    if len(set(sides)) == 1:
+        return f"the {revision.kind} {revision.name} differed between attempts at {sides[0]}"
+    return f"the {revision.kind} {revision.name} differed between {' and '.join(sides[:4])}"
 
 
 def entry_kind(record: Record, body: Body) -> str:

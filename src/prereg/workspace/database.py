@@ -28,13 +28,14 @@ IGNORE = b"*.duckdb*\n"
 TABLES = {
     "entries": "entry, kind, lineage, time TIMESTAMP, author, text, standing, hash",
     "runs": "entry, version, phase, cell, status, exit_code INTEGER, started TIMESTAMP, seconds DOUBLE, "
-    "rows BIGINT, output, host, commit, reason, hash",
+    "rows BIGINT, output, host, commit, reason, hash, reads JSON",
     "estimates": "entry, estimate, labels JSON, value DOUBLE, low DOUBLE, high DOUBLE, p DOUBLE, "
     "p_adjusted DOUBLE, n BIGINT, unit, design, note",
     "gates": "entry, current_entry, gate, verdict, registered, open BOOLEAN, standing, rule, working, record",
     "hypotheses": "entry, current_entry, hypothesis, outcome, registered, standing, claim",
     "deviations": "entry, made_in, kind, flagged BOOLEAN, time TIMESTAMP, reason, planned, done, "
     "affects VARCHAR[]",
+    "revisions": "entry, decision, kind, name, text",
 }
 """The columns of each table. Those without a type are text."""
 
@@ -51,7 +52,7 @@ class Database:
     def _state(self, heads: list[str]) -> bytes:
         """Return bytes that change when the ledger grows, or when anything writes to the database."""
         file_stamp = stamp(self.path) if self.path.exists() else None
-        return msgspec.json.encode([heads, file_stamp, self._write_ahead_log.exists()])
+        return msgspec.json.encode([heads, file_stamp, self._write_ahead_log.exists(), TABLES])
 
     def can_be_written(self) -> bool:
         """Return whether this user may rebuild it."""

@@ -50,6 +50,27 @@ def _show(screen: Screen, details: EntryDetails) -> None:
     if details.attempts:
         screen.heading("Attempts")
         screen.table([_attempt_row(attempt) for attempt in details.attempts])
+    _show_reads(screen, details)
+
+
+def _show_reads(screen: Screen, details: EntryDetails) -> None:
+    from msgspec import convert
+
+    from prereg.audit.wording import describe_revision
+    from prereg.registry.format.reads import Reads
+    from prereg.report.wording.reads import describe_reads
+
+    observed = [attempt for attempt in details.attempts if attempt["reads"]]
+    if observed:
+        screen.heading("Read by each attempt")
+    for attempt in observed:
+        screen.line(f"{attempt['phase']} {attempt['cell']}".strip(), dim(f"  {attempt['status']}"), indent=2)
+        screen.line(describe_reads(convert(attempt["reads"], Reads)), indent=4)
+    if details.revisions:
+        screen.heading("Revised")
+    for name, revisions in details.revisions.items():
+        for revision in revisions:
+            screen.line(f"{name}: {describe_revision(revision)}", indent=2)
 
 
 def _show_files(screen: Screen, heading: str, digests: dict[str, str] | None) -> None:

@@ -131,6 +131,8 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The pins that all cells share."""
     cell_pins: dict[str, Pins] = {}
     """The other pins, by the cell's label."""
+    job_pins: dict[str, Pins] = {}
+    """The pins that name a cell's job, where an amendment found that it reads other files than its pins."""
 
     @property
     def runs_code(self) -> bool:
@@ -169,6 +171,19 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
             pins.update(own)
         return pins
 
+    def job_pins_of(self, label: str) -> Pins:
+        """Return the pins that go into the key of one cell's job."""
+        return self.job_pins[label] if label in self.job_pins else self.pins_of(label)
+
+    def all_job_pins(self) -> Pins:
+        """Return the pins in the jobs of every cell together."""
+        if not self.job_pins:
+            return self.all_pins()
+        pins = {}
+        for label in self.cells():
+            pins.update(self.job_pins_of(label))
+        return pins
+
     def pins_its_file(self, label: str, cell: Cell) -> bool:
         """Return whether the table of a `file` phase's cell was there when the plan was registered."""
         table = fill(self.source, cell)
@@ -205,7 +220,7 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     def recipe(self, label: str, cell: Cell) -> tuple[object, ...]:
         """Return all that the plan says about how one cell's output is made. It goes into the job's key."""
-        recipe = (self.kind, self.source, self.seed, cell, self.pins_of(label), self.hub, self.reads)
+        recipe = (self.kind, self.source, self.seed, cell, self.job_pins_of(label), self.hub, self.reads)
         if self.kind == "uses":
             return (*recipe, self.method_of(label))
         if self.writes:

@@ -5,7 +5,7 @@ those of files outside its repository.
 """
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 
 from msgspec import Struct
 
@@ -57,14 +57,13 @@ class Reads(Struct, frozen=True, omit_defaults=True, kw_only=True):
     pins_only: bool = False
     """Whether it could be held only to its pins, since the entry's snapshot was not to be had."""
 
-    def includes(self, path: str) -> bool:
-        """Return whether a registered file is among those that were read."""
-        return is_listed(path, self.files)
-
-
-def is_listed(path: str, files: Mapping[str, str]) -> bool:
-    """Return whether a listing has this file, or a folder that stands for it."""
-    return path in files or any(folder in files for folder in folders_above(path))
+    def among(self, paths: Collection[str]) -> set[str]:
+        """Return those of these registered files that were read, or lie in a folder that stands for many."""
+        read = {path for path in self.files if path in paths}
+        folders = {path for path in self.files if path.endswith("/")}
+        if folders:
+            read.update(path for path in paths if not folders.isdisjoint(folders_above(path)))
+        return read
 
 
 def folders_above(path: str) -> Iterator[str]:

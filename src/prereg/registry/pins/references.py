@@ -84,8 +84,11 @@ class References:
         files: list[str] = []
         for start in starts:
             files += self._files_named(start)
-            for parent, folders, names in os.walk(self.root / start):
-                folders[:] = [name for name in folders if name not in _CLUTTER_FOLDERS]
+            for parent, folders, names in os.walk(self.root / start, followlinks=True):
+                folders[:] = [name for name in folders if _is_worth_entering(parent, name)]
+                if os.path.islink(parent) and not self.bounds.holds(parent):
+                    folders.clear()  # One file is enough to have it refused, and the disk may be large.
+                    names = _first_file_below(parent)
                 for name in names:
                     if name != ".DS_Store":
                         files += self._files_named(f"{parent}/{name}")
@@ -187,6 +190,22 @@ class References:
             if stem := "/".join(parts[:count]):
                 yield from self._files_named(f"{stem}.py", folders)
                 yield from self._files_named(f"{stem}/__init__.py", folders)
+
+
+def _is_worth_entering(parent: str, name: str) -> bool:
+    """Return whether a folder is neither clutter nor a link back to one that leads to it."""
+    if name in _CLUTTER_FOLDERS:
+        return False
+    folder = Path(parent, name)
+    return not folder.is_symlink() or not any(folder.samefile(above) for above in folder.parents)
+
+
+def _first_file_below(folder: str) -> list[str]:
+    """Return the path, from this folder, of one file in it at any depth, or none if it has no file."""
+    for parent, _, names in os.walk(folder):
+        if names:
+            return [os.path.relpath(os.path.join(parent, names[0]), folder)]
+    return []
 
 
 def _search_path(roots: _Folders, files: list[str], words: list[str]) -> _Folders:

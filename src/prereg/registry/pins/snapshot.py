@@ -229,7 +229,8 @@ class RegisteredFiles:
 
     def changes_to(self, later: "RegisteredFiles") -> dict[str, FileChange]:
         """Return how the files that have just been registered as `later` differ from these."""
-        paths = self.differing(self._suspects() | (self._pins.keys() & later._pins.keys()))
+        suspects = {*self._suspects(), *self._pins, *later._pins}
+        paths = self.differing(suspects)
         before = self.pins_of(path for path in paths if path in self)
         after = later.pins_of(path for path in paths if path in later)
         changes = {path: FileChange(before.get(path), after.get(path)) for path in sorted(paths)}

@@ -160,5 +160,6 @@ def _finished_phase(donor: Donor, name: str, entry: str) -> Phase:
         hub={},
         pins={},
         cell_pins={},
+        job_pins={},
         expect=Expect(phase.expect.cells, files=phase.expect.files),
     )

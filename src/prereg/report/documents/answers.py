@@ -14,6 +14,7 @@ from prereg.registry.format.graph import Graph
 from prereg.report.summary.structs import AuditSummary
 from prereg.report.wording.entries import background_lines, describe_time
 from prereg.report.wording.phases import describe_promise
+from prereg.report.wording.reads import phase_read_sentences
 from prereg.words import listing
 
 _MOST_LISTED = 50
@@ -166,6 +167,7 @@ class FormAnswers:
 
     def background(self) -> Iterator[str]:
         yield from background_lines(self._audit)
+        yield from phase_read_sentences(self._audit)
         yield f"This is entry {self._audit.entry} of a prereg ledger, with the hash {self._audit.hash}."
         yield f"The ledger's checkpoint is {self._checkpoint}"
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from prereg.report.documents.markdown import (
+    bullets,
     deviation_blocks,
     document,
     escape,
@@ -14,6 +15,7 @@ from prereg.report.documents.markdown import (
 from prereg.report.summary.structs import AuditSummary, Decision
 from prereg.report.wording.entries import background_lines, describe_time, name_entries
 from prereg.report.wording.estimates import describe_interval, describe_number, value_name
+from prereg.report.wording.reads import phase_read_sentences
 from prereg.report.wording.verdicts import MEANINGS, describe_verdicts
 
 _MOST_GROUPS = 24
@@ -49,6 +51,9 @@ def _plan_blocks(audit: AuditSummary) -> list[str]:
     if audit.amendments:
         entries = list(dict.fromkeys(amendment.entry or "" for amendment in audit.amendments))
         blocks.append(f"The plan was amended before results, in {escape(name_entries(entries))}.")
+    reads = phase_read_sentences(audit)
+    if reads:
+        blocks.append(bullets(reads))
     return blocks
 
 

@@ -37,6 +37,7 @@ from prereg.report.wording.estimates import (
     value_name,
 )
 from prereg.report.wording.phases import describe_delivery, fact_lines
+from prereg.report.wording.reads import read_rows
 from prereg.report.wording.verdicts import describe_verdicts
 from prereg.words import join_present
 
@@ -95,6 +96,7 @@ def _plan_blocks(lineage_audit: LineageAudit, audit: AuditSummary) -> list[str]:
     blocks += _threshold_blocks(audit)
     blocks += _estimate_blocks(lineage_audit.plan, audit)
     blocks += _phase_blocks(lineage_audit.plan, audit)
+    blocks += table_blocks(("Phase", "Read"), [escape_all(*row) for row in read_rows(audit)])
     blocks.append("### Deviations")
     blocks += deviation_blocks(audit.deviations) or ["None."]
     if audit.amendments:

@@ -10,6 +10,7 @@ from prereg.report.documents.spreadsheet import csv_text
 from prereg.report.summary.structs import AuditSummary
 from prereg.report.wording.deviations import DEVIATION_COLUMNS, deviation_row
 from prereg.report.wording.entries import name_entries
+from prereg.report.wording.reads import revision_lines
 
 _HEADER = ("Entry", *DEVIATION_COLUMNS)
 _COLUMN_SHARES = (0.07, 0.15, 0.16, 0.16, 0.13, 0.18, 0.15)
@@ -78,6 +79,10 @@ def _rows(audits: Sequence[AuditSummary]) -> list[list[str]]:
 
 def _caption(audits: Sequence[AuditSummary], checkpoint: str) -> str:
     plans = f"{name_entries([audit.entry for audit in audits])} of the pre-registration"
-    if not any(audit.deviations for audit in audits):
-        return f"No deviation is recorded from {plans}. Checkpoint: {checkpoint}"
-    return f"Deviations from {plans}. A flagged one could change a verdict. Checkpoint: {checkpoint}"
+    if any(audit.deviations for audit in audits):
+        sentences = [f"Deviations from {plans}. A flagged one could change a verdict."]
+    else:
+        sentences = [f"No deviation is recorded from {plans}."]
+    for audit in audits:
+        sentences += [f"Entry {audit.entry}: {line}." for line in revision_lines(audit)]
+    return " ".join([*sentences, f"Checkpoint: {checkpoint}"])

@@ -11,7 +11,17 @@ import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from prereg.report.escaping import escape_controls
-from prereg.report.wording import deviations, entries, estimates, meters, phases, sweeps, tones, verdicts
+from prereg.report.wording import (
+    deviations,
+    entries,
+    estimates,
+    meters,
+    phases,
+    reads,
+    sweeps,
+    tones,
+    verdicts,
+)
 from prereg.version import __version__
 from prereg.words import plural
 
@@ -28,6 +38,7 @@ _WORDING = {
     "estimates": estimates,
     "meters": meters,
     "phases": phases,
+    "reads": reads,
     "sweeps": sweeps,
     "tones": tones,
     "verdicts": verdicts,

@@ -12,6 +12,7 @@ from prereg.audit.wording import change_line, describe_value, made_in, planned_a
 from prereg.registry.format.graph import GATES, HYPOTHESES
 from prereg.registry.format.placeholders import fill
 from prereg.registry.format.plan import Plan
+from prereg.registry.format.reads import SECRET, UNSET
 from prereg.report.summary.decisions import summarise_decisions, summarise_effect
 from prereg.report.summary.phases import summarise_phase, summarise_smoke
 from prereg.report.summary.structs import (
@@ -51,6 +52,8 @@ def summarise(lineage_audit: LineageAudit, exists: Callable[[str], bool] = lambd
         hypotheses=summarise_decisions(lineage_audit, HYPOTHESES),
         deviations=[change for change in changes if change.kind != "amendment"],
         amendments=[change for change in changes if change.kind == "amendment"],
+        revisions={node.name: items for node, items in lineage_audit.all_revisions().items()},
+        uncompared_variables=_uncompared_variables(lineage),
         warnings=lineage.current.body.warnings,
         changed_files=_changed_files(lineage_audit),
         lost_attempts=_count_lost_attempts(lineage),
@@ -113,6 +116,17 @@ def _summarise_thresholds(lineage_audit: LineageAudit) -> dict[str, ThresholdSum
             current_basis=latest.basis if latest.basis != basis else None,
         )
     return summaries
+
+
+def _uncompared_variables(lineage: Lineage) -> list[str]:
+    """Return the variables whose values were digested under more than one clone's key."""
+    keys: dict[str, set[str]] = {}
+    for attempt in lineage.all_attempts():
+        if attempt.reads and attempt.gave_results:
+            for name, digest in attempt.reads.variables.items():
+                if digest not in (UNSET, SECRET):
+                    keys.setdefault(name, set()).add(attempt.reads.variable_key)
+    return sorted(name for name in keys if len(keys[name]) > 1)
 
 
 def _count_lost_attempts(lineage: Lineage) -> int:

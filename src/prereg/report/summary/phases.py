@@ -22,7 +22,20 @@ def summarise_phase(lineage_audit: LineageAudit, name: str, exists: Callable[[st
         rows_read=status.rows_read,
         made_by=_cells_made_by_other_code(lineage_audit, name),
         facts={label: result.facts for label, result in results.items() if result.facts},
+        reads={label: result.reads for label, result in results.items() if result.reads},
+        unobserved_cells=_count_unobserved(lineage_audit, name),
     )
+
+
+def _count_unobserved(lineage_audit: LineageAudit, name: str) -> int:
+    if not lineage_audit.plan.phases[name].runs_code:
+        return 0
+    count = 0
+    for label, result in lineage_audit.latest.finished(name).items():
+        attempt = None if result.reads else lineage_audit.latest.last_attempt(name, label)
+        if attempt and attempt.record.format > 1:
+            count += 1
+    return count
 
 
 def _cells_made_by_other_code(lineage_audit: LineageAudit, name: str) -> dict[str, str]:

@@ -9,7 +9,9 @@ from prereg.analyses.diagnostics import Diagnosis
 from prereg.analyses.estimate import Value
 from prereg.artifacts.columns import Label
 from prereg.audit.evidence import Anchoring
+from prereg.audit.revisions import Revision
 from prereg.registry.format.plan import Replication
+from prereg.registry.format.reads import Reads
 from prereg.verify.assurance import Assurance
 
 GATE_OUTCOME = "pass"
@@ -81,6 +83,10 @@ class PhaseSummary(Struct):
     """The entry whose code made each cell that was kept or adopted."""
     facts: dict[str, dict[str, str]]
     """What a `uses` phase recorded of each finished cell."""
+    reads: dict[str, Reads]
+    """What each finished cell read, if it was observed."""
+    unobserved_cells: int
+    """How many finished cells ran code unobserved, not counting those that were recorded in format 1."""
     logs: dict[str, str] = {}
     """The log of each cell that is running on this machine, as a path from the study's root."""
 
@@ -176,6 +182,10 @@ class AuditSummary(Struct, kw_only=True):
     hypotheses: dict[str, Decision]
     deviations: list[DeviationSummary]
     amendments: list[DeviationSummary]
+    revisions: dict[str, list[Revision]]
+    """What differed between the attempts behind each gate and hypothesis, where anything did."""
+    uncompared_variables: list[str]
+    """The variables that attempts found set in different clones, whose values cannot be compared."""
     warnings: list[str]
     changed_files: dict[str, str]
     """Files that are not pinned and had changed since registration when work ran."""

@@ -18,6 +18,7 @@ from prereg.report.wording.estimates import (
 )
 from prereg.report.wording.meters import extreme_lines, meter_findings
 from prereg.report.wording.phases import describe_delivery, fact_lines
+from prereg.report.wording.reads import read_rows
 from prereg.report.wording.seals import seal_lines
 from prereg.report.wording.verdicts import (
     describe_effects,
@@ -47,6 +48,7 @@ def show_audit(screen: Screen, audit: AuditSummary) -> None:
     show_decisions(screen, audit)
     show_estimates(screen, audit)
     show_phases(screen, audit)
+    _show_reads(screen, audit)
     if audit.deviations:
         show_deviations(screen, audit.deviations, "Deviations")
     else:
@@ -172,6 +174,13 @@ def show_phases(screen: Screen, audit: AuditSummary) -> None:
     if facts:
         screen.heading("Recorded by phases")
         screen.table(facts)
+
+
+def _show_reads(screen: Screen, audit: AuditSummary) -> None:
+    rows: list[TableRow] = [[name, dim(line)] for name, line in read_rows(audit)]
+    if rows:
+        screen.heading("Read by cells")
+        screen.table(rows)
 
 
 def _show_related(screen: Screen, audit: AuditSummary) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from prereg.report.summary.structs import AuditSummary, SmokeSummary
+from prereg.report.wording.reads import blind_spot_lines, revision_lines
 from prereg.words import figure, listing, plural
 
 
@@ -18,7 +19,7 @@ def describe_time(time: str) -> str:
 
 
 def background_lines(audit: AuditSummary) -> list[str]:
-    """Return what a reader should know before the verdicts: a stop, a replicated paper, smoke runs."""
+    """Return what a reader should know before the verdicts, such as a stop, smoke runs or a revision."""
     lines = []
     if audit.stopped:
         lines.append(f"Stopped: {audit.stopped}")
@@ -29,7 +30,7 @@ def background_lines(audit: AuditSummary) -> list[str]:
         lines.append(f"Cross-checks, which cannot make a gate pass: {listing(audit.cross_checks)}")
     if audit.smoke:
         lines.extend(_smoke_lines(audit.smoke))
-    return lines
+    return [*lines, *revision_lines(audit), *blind_spot_lines(audit)]
 
 
 def _smoke_lines(smoke: SmokeSummary) -> list[str]:

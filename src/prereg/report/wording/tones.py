@@ -4,10 +4,11 @@ from typing import Literal
 
 Tone = Literal["good", "bad", "held", "idle", "plain"]
 
+_WEAKER_STANDINGS = ("revised", "external_data", "existing_data", "exploratory")
 _WORDS_OF_TONE: dict[Tone, tuple[str, ...]] = {
     "good": ("passed", "done", "confirmatory"),
     "bad": ("failed", "undecidable", "deviated", "flagged"),
-    "held": ("blocked", "untested", "running", "waiting", "exploratory", "existing_data", "external_data"),
+    "held": ("blocked", "untested", "running", "waiting", *_WEAKER_STANDINGS),
     "idle": ("pending", "removed"),
 }
 

@@ -8,6 +8,7 @@ from prereg.words import listing
 
 MEANINGS = {
     "confirmatory": "The plan came first, and was followed.",
+    "revised": "The plan came first, but something that its cells read was not the same for all of them.",
     "external_data": "It rests on a table that was made elsewhere, whose age the ledger cannot know.",
     "existing_data": "Its data were already there when the plan was registered.",
     "exploratory": "It was added on existing results, or went on past a gate that failed.",

@@ -75,7 +75,8 @@ def _phases_covered_by(proof: str, old: LineageAudit, new: LineageAudit) -> set[
         )
     before = old.plan.phases[proof]
     after = new.plan.phases[proof]
-    if replace(before, pins=after.pins, cell_pins=after.cell_pins, resources=after.resources) != after:
+    repinned = replace(before, pins=after.pins, cell_pins=after.cell_pins, job_pins=after.job_pins)
+    if replace(repinned, resources=after.resources) != after:
         raise UsageError(f"{proof} can be the proof only if nothing about it changes but the swapped files.")
     phases = swapped(new.lineage, new.lineage.current).keys() - {proof}
     if not phases:

@@ -15,6 +15,7 @@ from prereg.registry.format.phase import Pins
 from prereg.registry.format.records import Body, PlanEntry
 from prereg.registry.pins.files import has_pin, is_small, keep_copy, may_be_published
 from prereg.registry.pins.snapshot import keep_uncommitted_code
+from prereg.workspace.entries.snapshots import keep_versions_for_diffs
 from prereg.workspace.location import PathLike, has_file
 from prereg.workspace.workspace import Workspace
 
@@ -43,6 +44,7 @@ def store_plan_files(workspace: Workspace, file: Path, body: PlanEntry) -> Publi
             keep_copy(store, path, digest)
     if body.snapshot:
         keep_uncommitted_code(store, body.snapshot)
+        keep_versions_for_diffs(workspace, body)
     files = _files_for_git(workspace, file, body)
     artifacts = set(files.values())
     if file != workspace.root / body.path:  # The plan file lies outside the study, so only its copy can go.

@@ -2,7 +2,10 @@
 
 from msgspec.structs import replace
 
+from prereg.audit.file_changes import AmendedFiles, with_job_pins
+from prereg.audit.lineage import Lineage
 from prereg.audit.lineage_audit import LineageAudit
+from prereg.registry.format.paths import could_be_settings
 from prereg.registry.format.records import PlanEntry
 from prereg.registry.pins.references import is_code
 from prereg.registry.pins.snapshot import RegisteredFiles, Registration, take_snapshot
@@ -28,4 +31,22 @@ def with_snapshot(workspace: Workspace, entry: PlanEntry, amended: LineageAudit 
         return path not in before and file.is_file() and not is_code(file) and workspace.is_side_effect(file)
 
     entry = replace(entry, snapshot=take_snapshot(workspace.store, repository, came_with_a_run))
-    return replace(entry, changed_files=before.changes_to(registered_files(workspace, entry)))
+    entry = replace(entry, changed_files=before.changes_to(registered_files(workspace, entry)))
+    return _with_jobs(entry, amended.lineage)
+
+
+def _with_jobs(amendment: PlanEntry, lineage: Lineage) -> PlanEntry:
+    """Return the amendment, such that only the cells which a changed file bears on would run again."""
+    old = lineage.current.body
+    changed = amendment.changed_files
+    phases = with_job_pins(AmendedFiles(lineage, changed), old.plan.phases, amendment.plan.phases)
+    smoke = with_job_pins(AmendedFiles(lineage.smoke or lineage, changed), old.smoke, amendment.smoke)
+    return replace(amendment, plan=replace(amendment.plan, phases=phases), smoke=smoke)
+
+
+def keep_versions_for_diffs(workspace: Workspace, amendment: PlanEntry) -> None:
+    """Keep local copies of the code and settings that an amendment changes, as they were and as they are."""
+    paths = list(filter(could_be_settings, amendment.changed_files))
+    if paths and amendment.amends:
+        for entry in (workspace.replay().version(amendment.amends).body, amendment):
+            registered_files(workspace, entry).keep_copies(paths)

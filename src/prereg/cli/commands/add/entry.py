@@ -11,6 +11,7 @@ from prereg.cli.views.next_steps import NextStep, show_next_steps
 from prereg.cli.views.previews import show_checked, show_pins, show_run_steps
 from prereg.errors import UsageError
 from prereg.report.terminal.screen import Screen, bold, dim
+from prereg.words import listing
 
 if TYPE_CHECKING:
     from prereg.api.entries import Added
@@ -67,6 +68,9 @@ def _show_amendment(screen: Screen, preview: Preview) -> None:
     from prereg.report.terminal.deviations import show_deviations
 
     show_deviations(screen, preview.changes, f"Changes to entry {preview.amends}")
+    if preview.changed_files:
+        screen.heading("Changed files, which count for the cells that read them")
+        screen.line(listing(preview.changed_files, 20), indent=2)
     if preview.steps:
         screen.heading("The next run")
         show_run_steps(screen, preview.steps)
