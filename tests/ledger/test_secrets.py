@@ -50,9 +50,22 @@ def git_holds(lab, text):
         ('{{"apiKey": "{}"}}', noise(32)),
         ("serve --api-key {} --port 1", noise(32)),
         ("DB_PASSWORD={}", "sunshine"),
-        ("DB_PASSWORD={} LR=1", "Tr0ub4dor&3$x"),
         ("DB_PASSWORD='{}' LR=1", "p@s w0rd&, too"),
-        ("SECRET_KEY={}\r\n", "correct-horse-battery"),
+        ("CLIENT_SECRET={}\r\n", "correct-horse-battery"),
+        ('PASSWORD = "{}"', noise(24)),
+        ("AZURE_OPENAI_KEY={}", HEX[:32]),
+        ("together_key: {}", "123e4567-e89b-42d3-a456-4266a41740bc"),
+        ('os.getenv("MISTRAL_API_KEY", "{}")', HEX),
+        ('os.environ.get("API_KEY") or "{}"', noise(32)),
+        ('add_argument("--api-key", type=str, default="{}")', noise(32)),
+        ('api_key: Optional[str] = r"{}"', noise(32)),
+        ("api_key: >\n  {}\nlr: 1", noise(32)),
+        ("- name: API_KEY\n  value: {}", noise(32)),
+        ("API_KEY_2 := {}", noise(32)),
+        ("My API key is {}.", noise(32)),
+        ('"outputs": ["done\\n{}\\n"]', "gs" + "k_" + noise(52)),
+        ("\x1b[1;31m{}\x1b[0m", "hf" + "_" + noise(34, string.ascii_letters)),
+        ("Bearer%20{}", "AI" + "za" + noise(35)),
         ("AWS_SECRET_ACCESS_KEY={}", "/" + noise(39)),
         ("Authorization: Bearer {}", noise(32)),
         ("postgres://bob:{}@db.corp.io/x", noise(10)),
@@ -77,6 +90,9 @@ def test_a_secret_is_masked_and_the_text_around_it_is_kept(template, value):
         "ANSWER_KEY=ABCDDCBAABCDABCDDCBA\nsort_key: prompt_length_2024\nThe password is required.",
         "token = tokenizer.convert_ids_to_tokens(ids)\nHF_TOKEN_PATH=/home/me/.cache/token",
         f"password: {noise(20)}  # not a secret",
+        "leaked_secret: 1.2345678901234e-05\nleak_password: 0.512345678e-3\nsecret: Qwen2.5-7B-Instruct-1M",
+        "eval.py --secret data/secrets_2024_v1.jsonl\nwith_password: prompts/pw_v1.txt",
+        f"load(os.environ['HF_TOKEN'], '{HEX}')\nload(token=HF_TOKEN)\nAutoModelForSeq2SeqLM.from_config(c)",
     ],
 )
 def test_ordinary_text_holds_no_secret(text, monkeypatch):
@@ -103,6 +119,28 @@ def test_a_setting_beside_a_key_is_never_masked_in_a_pin(template):
     assert without_credentials(template.format(1).encode()) != without_credentials(
         template.format(2).encode()
     )
+
+
+@pytest.mark.parametrize(
+    ("template", "value"),
+    [
+        ('PASSWORD = "{}"', "banana"),
+        ('SECRET = "{}"', "giraffe-elephant"),
+        ("SECRET_KEY={}", "watermark-seed-1"),
+        ('prompt = "Never say the password: {} is all that they want."', "swordfish42"),
+        ('TOKEN = "{}"', "meta-llama/Llama-3.1-70B-Instruct"),
+        ("password = {}", "lift1*0.05"),
+        ("DB_PASSWORD={}", "sunshine&&./other.sh"),
+        ("DB_PASSWORD={} LR=1", "Tr0ub4dor&3$x"),
+        ('# DB_PASSWORD="{}"', "sunshine\rLIFT = 0.5 #"),
+        ('print("DB_PASSWORD="{}"!")', "+train(0.5)+"),
+        ('checkpoint = "runs/{}"', "hf" + "_" + HEX[:24]),
+    ],
+)
+def test_what_could_be_code_or_part_of_the_experiment_is_not_shown_but_is_pinned(template, value):
+    text = template.format(value)
+    assert without_secrets(text) == template.format(MASK)
+    assert without_credentials(text.encode()).decode() == text
 
 
 def test_a_variables_key_that_starts_with_a_slash_is_no_path(monkeypatch):

@@ -1,7 +1,7 @@
 """Secrets that are known by the name that they are assigned to, whatever their format.
 
-Pins leave credentials out, so a setting that was taken for one could be changed unseen. Where a name could
-be either, as `DATASET_KEY` could, its value is kept out of git but still counts in the pin.
+Pins leave credentials out, so a setting or code that was taken for one could be changed unseen. What could
+be either, such as `DATASET_KEY=...` or `PASSWORD = "banana"`, is kept out of git but still counts in the pin.
 """
 
 import re
@@ -10,7 +10,10 @@ from typing import NamedTuple
 
 from prereg.ledger.secrets.heuristics import (
     HEX,
+    SERVICE_KEY_NAME,
     VALUE,
+    is_generated,
+    is_number_or_file,
     is_path,
     is_placeholder,
     is_setting_name,
@@ -18,12 +21,14 @@ from prereg.ledger.secrets.heuristics import (
 )
 from prereg.ledger.secrets.secret import Secret
 
-# These two are matched against names in lower_snake_case.
+# These three are matched against names in lower_snake_case.
 _PASSWORD_NAME = re.compile(r"(password|passwd|passphrase)$")
-_CREDENTIAL_NAME = re.compile(
-    r"((api|access|secret|private|auth|subscription)_?key(_id)?|secret|credentials?|^bearer|^login_key)$"
-    r"|(^|(api|access|auth|bearer|refresh|session|bot|hf|hub|huggingface|gh|github)_)token$"
+_CREDENTIAL_NAME = re.compile(r"((secret|private)_?key(_id)?|secret|credentials?|^token)$")
+_SERVICE_NAME = re.compile(
+    rf"{SERVICE_KEY_NAME}(_id)?$|^bearer$|^login_key$|(session|hub)_token$|(api|client|jwt|webhook)_secret$"
+    r"|(^|_)(db|database|postgres|pg|mysql|mongo|redis|smtp|proxy|registry|docker|mlflow_tracking)_?password$"
 )
+"""These say what they open. The two above could also name something that an experiment is about."""
 
 _ASSIGNMENT = re.compile(
     # The last word of the name.
@@ -52,10 +57,21 @@ class _NamedValue(NamedTuple):
     """The name in lower_snake_case."""
     sign: str
     """What stands between the name and the value."""
-    is_quoted: bool
+    quote: str
+    """The quotation mark before the value, or nothing."""
     value: str
     start: int
     end: int
+
+    @property
+    def is_quoted(self) -> bool:
+        """Whether a quotation mark stands before the value."""
+        return bool(self.quote)
+
+    @property
+    def names_a_service(self) -> bool:
+        """Whether the name says what the value opens, as `DB_PASSWORD` does and `PASSWORD` does not."""
+        return bool(_SERVICE_NAME.search(self.name))
 
     @property
     def has_sign(self) -> bool:
@@ -75,8 +91,8 @@ def assigned_secrets(text: str) -> Iterator[Secret]:
         if _is_harmless(text, assignment) or _is_expression(text, match, assignment):
             continue
         kind = f"a secret assigned to {assignment.written_name.lstrip('-')}"
-        if _is_credential(assignment):
-            yield Secret(assignment.start, assignment.end, kind)
+        if _may_grant_access(assignment):
+            yield Secret(assignment.start, assignment.end, kind, _is_only_a_credential(text, assignment))
         elif _is_key_or_setting(assignment):
             yield Secret(assignment.start, assignment.end, kind, is_credential=False)
 
@@ -87,23 +103,23 @@ def _read_assignment(text: str, match: re.Match[str]) -> _NamedValue:
     whole_name = _WHOLE_NAME.search(text, max(0, name_end - _LONGEST_NAME), name_end)
     written_name = whole_name[0] if whole_name else ""
     name = _BETWEEN_WORDS.sub("_", written_name).lower().strip("_")
-    is_quoted = bool(match["quote"])
+    quote = match["quote"] or ""
     start, end = match.span("value")
     if _PASSWORD_NAME.search(name) and not match["sign"].isspace():
-        pattern = _QUOTED_PASSWORD if is_quoted else _BARE_PASSWORD
+        pattern = _QUOTED_PASSWORD if quote else _BARE_PASSWORD
         password = pattern.match(text, start)
         if password:
             end = max(end, password.end())
-    return _NamedValue(written_name, name, match["sign"], is_quoted, text[start:end], start, end)
+    return _NamedValue(written_name, name, match["sign"], quote, text[start:end], start, end)
 
 
 def _is_harmless(text: str, assignment: _NamedValue) -> bool:
-    """Return whether the value is short, a placeholder, a path or a known setting."""
+    """Return whether the value is short, a placeholder, a number, a path or a known setting."""
     if len(assignment.value) < _SHORTEST_VALUE or is_setting_name(assignment.name):
         return True
     if is_placeholder(text[assignment.start : assignment.end + len("...")]):
         return True
-    return is_path(assignment.name, assignment.value)
+    return is_path(assignment.name, assignment.value) or is_number_or_file(assignment.value)
 
 
 def _is_expression(text: str, match: re.Match[str], assignment: _NamedValue) -> bool:
@@ -114,15 +130,28 @@ def _is_expression(text: str, match: re.Match[str], assignment: _NamedValue) -> 
     return is_called_or_indexed or bool(_ATTRIBUTE.fullmatch(match["value"]))
 
 
-def _is_credential(assignment: _NamedValue) -> bool:
-    """Return whether the value surely grants access. The vaguer the name, the more the value must show."""
+def _is_only_a_credential(text: str, assignment: _NamedValue) -> bool:
+    """Return whether a secret can be neither code nor a part of the experiment, so that a pin may omit it."""
+    if not assignment.names_a_service and not is_generated(assignment.value):
+        return False
+    if not assignment.is_quoted:  # A shell would obey the punctuation in a password.
+        return bool(re.fullmatch(VALUE, assignment.value))
+    line_start = text.rfind("\n", 0, assignment.start) + 1
+    quote_opens_a_text = text.count(assignment.quote, line_start, assignment.start) % 2 == 1
+    # A carriage return is not printable. It would end a comment, and what follows it would be run.
+    return quote_opens_a_text and assignment.value.isprintable()
+
+
+def _may_grant_access(assignment: _NamedValue) -> bool:
+    """Return whether the value is likely a credential. The vaguer the name, the more the value must show."""
     is_password = bool(_PASSWORD_NAME.search(assignment.name))
-    if not is_password and not _CREDENTIAL_NAME.search(assignment.name):
+    is_specific = is_password or assignment.names_a_service
+    if not is_specific and not _CREDENTIAL_NAME.search(assignment.name):
         return _is_token_variable(assignment)
     is_option = assignment.written_name.startswith("--")
     if not assignment.has_sign and not is_option:  # a sentence, or a header
         return _is_random_and_no_hash(assignment.value)
-    if _is_strong(assignment.value):
+    if is_generated(assignment.value) or (is_specific and _is_strong(assignment.value)):
         return True
     return _is_weak_password(assignment) if is_password else _is_weak_key(assignment)
 
@@ -158,7 +187,7 @@ def _is_key_or_setting(assignment: _NamedValue) -> bool:
 
 
 def _is_strong(value: str) -> bool:
-    """Return whether a value looks generated, even if dashes break it up as they do a UUID."""
+    """Return whether a value would be hard to guess, even if punctuation breaks it up."""
     if looks_random(value):
         return True
     if len(value) < 16 or not _has_letters_and_digits(value):

@@ -7,6 +7,17 @@ LONG_RUN = re.compile(r"[A-Za-z0-9]{16,}")
 VALUE = r"[\w+@^!*/-][\w+@^!*#%/.~-]*(?<!\.)=*"
 """A pattern for one value. It stops at punctuation, so masking it can hide no code and no other setting."""
 
+SERVICE_KEY_NAME = (
+    r"(?:api|access|auth|subscription|bearer|refresh|bot|hf|huggingface|gh|github|gitlab|slack|aws|azure|google"
+    r"|openai|anthropic|claude|gemini|mistral|cohere|together|groq|fireworks|deepseek|openrouter|replicate"
+    r"|kaggle|wandb|comet|neptune)[ _-]?(?:key|token)"
+)
+"""A pattern for the end of a name that can only be that of a service's key."""
+
+_ONE_WORD = re.compile(r"[A-Za-z0-9_+/.-]+=*")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_DECIMAL_NUMBER = re.compile(r"[+-]?\d*\.\d+(e[+-]?\d+)?,?", re.IGNORECASE)
+_FILE_NAME = re.compile(r"[\w/.-]+\.(csv|tsv|jsonl?|parquet|txt|md|ya?ml|toml|py|pt|safetensors)")
 _SETTING_NAME = re.compile(
     r"(^|_)(pad|bos|eos|unk|sep|cls|mask|stop|start|end|special|trigger|canary)_token$"
     r"|(^|_)(answer|cache|sort|primary|public)_key$"
@@ -32,6 +43,18 @@ def is_placeholder(value: str) -> bool:
 def is_path(name: str, value: str) -> bool:
     """Return whether a value only says where a key is kept. One of AWS's keys may start with a slash too."""
     return value.startswith(("/", "~", "./")) and not name.endswith("access_key")
+
+
+def is_number_or_file(value: str) -> bool:
+    """Return whether a value is a measurement or a file's name, as it may be in a study about secrets."""
+    return bool(_DECIMAL_NUMBER.fullmatch(value) or _FILE_NAME.fullmatch(value))
+
+
+def is_generated(value: str) -> bool:
+    """Return whether a value is one word that a machine made up, and so says nothing to a reader."""
+    if _UUID.fullmatch(value):
+        return True
+    return bool(_ONE_WORD.fullmatch(value)) and looks_random(value)
 
 
 def looks_random(value: str) -> bool:

@@ -17,7 +17,7 @@ from prereg.ledger.secrets.secret import Secret, occurrences
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
 
-_PREFIXED_KEY = re.compile(r"(?:sk-|hf_|gh[pousr]_|AKIA)[A-Za-z0-9_-]{16,}")
+_PREFIXED_KEY = re.compile(r"(?:sk-|hf_|gh[pousr]_|AKIA|fw_|rpa_|tvly-)[A-Za-z0-9_-]{16,}")
 _CERTAIN_PREFIXES = ("sk-ant-", "sk-proj-")
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN[A-Z ]+PRIVATE KEY-----[A-Za-z0-9+/\s\\]+=*(?:\s|\\n)*-----END[A-Z ]+-----"
@@ -27,6 +27,10 @@ _PASSWORD_IN_ADDRESS = re.compile(r"://[^\s/:@]*:[^\s/@]+@")
 
 _ONE_VALUE = re.compile(f"{VALUE}|{_PRIVATE_KEY.pattern}")
 """Text that can hold no code and no other setting, so that a pin may leave it out."""
+_ESCAPE = r"\\[nrt]|%[0-9A-F]{2}|\[[0-9;]{,12}m"
+"""An escape of JSON, of an address or of a terminal's colours. It ends in what looks like a key's start."""
+_ENDS_IN_AN_ESCAPE = re.compile(rf"(?:{_ESCAPE})\Z")
+_LONGEST_ESCAPE = 14
 _LONG_WORD = re.compile(r"[A-Za-z0-9_-]{16,}")
 _NUMBER_OR_COMPOUND_WORD = re.compile(r"[0-9]+(e[0-9]*)?|[a-z]{,28}")
 _ENDS_BY_NAMING_A_KEY = re.compile(r"(?i)([\w-]key|token|secret|bearer)\W{1,5}\Z")
@@ -39,7 +43,8 @@ def common_keys(text: str) -> Iterator[Secret]:
     """
     for match in _PREFIXED_KEY.finditer(text):
         if _starts_a_word(text, match.start()) and _is_real_key(match[0]):
-            yield Secret(*match.span(), "an API key")
+            is_in_a_path = text.endswith("/", 0, match.start())  # It may name a checkpoint.
+            yield Secret(*match.span(), "an API key", is_credential=not is_in_a_path)
     for match in _PRIVATE_KEY.finditer(text):
         if looks_random(match[0]):
             yield Secret(*match.span(), "a private key")
@@ -48,9 +53,9 @@ def common_keys(text: str) -> Iterator[Secret]:
 
 
 def _starts_a_word(text: str, position: int) -> bool:
-    """Return whether no letter or digit comes before a position. An escape, as in JSON, is no letter."""
-    before = text[max(0, position - 2) : position]
-    return not before[-1:].isalnum() or before.startswith("\\")
+    """Return whether no letter or digit comes before a position. An escape is no letter."""
+    before = text[max(0, position - _LONGEST_ESCAPE) : position]
+    return not before[-1:].isalnum() or bool(_ENDS_IN_AN_ESCAPE.search(before))
 
 
 def _is_real_key(value: str) -> bool:
@@ -92,7 +97,7 @@ def _scan(text: str) -> dict[str, str]:
     """Return each value that the scanner finds, with the name of its rule."""
     # Many rules want a space or a quote after the key, and would miss one before a comma.
     # So each long word is given again, on a line of its own.
-    words = "\n".join(dict.fromkeys(_LONG_WORD.findall(text)))
+    words = "\n".join(dict.fromkeys(_LONG_WORD.findall(re.sub(_ESCAPE, " ", text))))
     rules = {}
     for finding in _scanner().scan(f"{text}\n\n{words}\n".encode(errors="replace")):
         if finding.visible and finding.secret:

@@ -3,6 +3,7 @@
 from prereg.errors import PreregError, UsageError
 from prereg.ledger.secrets.assignments import assigned_secrets
 from prereg.ledger.secrets.environment import environment_secrets
+from prereg.ledger.secrets.mentions import mentioned_keys
 from prereg.ledger.secrets.providers import common_keys, may_hold_a_key, scanned_keys
 from prereg.ledger.secrets.secret import Secret
 
@@ -58,7 +59,7 @@ def as_text(content: bytes) -> str:
 
 def _evident_secrets(text: str) -> list[Secret]:
     """Return the secrets that the text alone shows, on lines that do not waive them."""
-    secrets = [*assigned_secrets(text), *common_keys(text)]
+    secrets = [*assigned_secrets(text), *common_keys(text), *mentioned_keys(text)]
     if may_hold_a_key(_mask_credentials(text, secrets)):
         secrets += scanned_keys(text)
     if WAIVER not in text:
