@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from prereg.artifacts.columns import Label, label_text
+from prereg.artifacts.columns import Label, TypedLabels, label_text
 
 Filter = dict[str, list[Label]]
 """For each of some columns, the labels that a row may have."""
@@ -89,8 +89,8 @@ class Estimate(Struct, frozen=True, omit_defaults=True, kw_only=True):
         ]
 
     def contrast_groups(
-        self, groups_by_leaf: Sequence[Sequence[dict[str, Label]] | None]
-    ) -> list[dict[str, Label]] | None:
+        self, groups_by_leaf: Sequence[Sequence[TypedLabels] | None]
+    ) -> list[TypedLabels] | None:
         """Return the groups of an estimate with `versus`, given those that the plan lists for each leaf.
 
         None means that the plan does not list them all.
@@ -152,7 +152,7 @@ class Estimate(Struct, frozen=True, omit_defaults=True, kw_only=True):
 class Value(Struct, frozen=True, kw_only=True):
     """One group's estimate. An unknown number is None, and never NaN or infinite."""
 
-    group: dict[str, Label]
+    group: TypedLabels
     value: float | None = None
     low: float | None = None
     high: float | None = None

@@ -23,19 +23,20 @@ from prereg.report.summary.structs import DeviationSummary
 from prereg.workspace.location import has_file
 from prereg.workspace.workspace import Workspace
 
-Row = dict[str, Any]
+JsonFields = dict[str, Any]
+"""An entry, a record's body or an attempt, with the fields that `--json` prints for it."""
 
 
 class EntryDetails(Struct):
     """One entry in full. Only a plan or an amendment has a text, attempts and pins."""
 
-    entry: Row
+    entry: JsonFields
     parents: list[str]
     path: str
-    body: Row
+    body: JsonFields
     plan_text: str | None = None
     changes: list[DeviationSummary] = []
-    attempts: list[Row] = []
+    attempts: list[JsonFields] = []
     pins: dict[str, str] = {}
 
 
@@ -62,7 +63,7 @@ class Diff(Struct):
     audits: list[Audit]
 
 
-def log(workspace: Workspace) -> list[Row]:
+def log(workspace: Workspace) -> list[JsonFields]:
     """Return a row for each entry, oldest first."""
     return list(entry_rows(workspace.replay(), workspace.lineage_audits()))
 
@@ -91,7 +92,7 @@ def show(workspace: Workspace, entry: Entry) -> EntryDetails:
     return details
 
 
-def _with_local_paths(workspace: Workspace, row: Row) -> Row:
+def _with_local_paths(workspace: Workspace, row: JsonFields) -> JsonFields:
     """Add to an attempt's row where its log and its output are. Each is None unless it is on this machine."""
 
     def path_if_here(path: Path) -> str | None:

@@ -10,7 +10,7 @@ import os
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -23,6 +23,7 @@ from prereg.ledger.record import Record
 from prereg.registry.pins.files import line_diff
 from prereg.registry.pins.references import REPORT, is_own
 from prereg.report.audits import Audit
+from prereg.report.formats import FIGURE_FORMATS, REPORT_FORMATS, Format
 from prereg.verify.assurance import Trust
 from prereg.verify.witnesses import require_assurance
 from prereg.words import listing, suggestion
@@ -31,10 +32,8 @@ from prereg.workspace.location import PathLike
 from prereg.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from prereg.report.html.chapters import Book, Chapter
+    from prereg.report.html.chapters import Chapter, ReportContents
 
-Format = Literal["html", "markdown", "latex", "csv", "model-card", "osf", "aspredicted"]
-FIGURE_FORMATS = ("png", "svg", "pdf")
 _FORMAT_BY_SUFFIX: dict[str, Format] = {
     ".html": "html",
     ".htm": "html",
@@ -84,13 +83,14 @@ class Report:
 
     def render(self, format: Format = "html") -> str:
         """Return the report as text. The formats `markdown`, `latex` and `csv` give the deviations table."""
-        from prereg.report.documents import card, forms, paper
+        from prereg.report.documents import forms, paper
+        from prereg.report.documents.model_card import model_card
 
         tables = {"markdown": paper.as_markdown, "latex": paper.as_latex, "csv": paper.as_csv}
         if format in tables:
             return tables[format](self._audits, self._checkpoint)
         if format == "model-card":
-            return card.model_card(self._audits, self._checkpoint, self._left_out)
+            return model_card(self._audits, self._checkpoint, self._left_out)
         if format in ("osf", "aspredicted"):
             filled = [
                 forms.form(format, lineage_audit, audit, self._checkpoint)
@@ -100,8 +100,8 @@ class Report:
         if format == "html":
             from prereg.report.html.pages import report_page
 
-            return report_page(self._book)
-        raise UsageError(f"There is no format {format}. {suggestion(format, get_args(Format))}")
+            return report_page(self._contents)
+        raise UsageError(f"There is no format {format}. {suggestion(format, REPORT_FORMATS)}")
 
     def save(self, file: PathLike | None = None, format: Format | None = None) -> Path:
         """Write the report, by default to report.html in the study, and return its path.
@@ -189,15 +189,15 @@ class Report:
         return None
 
     @cached_property
-    def _book(self) -> Book:
-        from prereg.report.html.chapters import Book
+    def _contents(self) -> ReportContents:
+        from prereg.report.html.chapters import ReportContents
         from prereg.report.html.timeline import entry_event
 
         if self._diagnostics is not False:
             for lineage_audit, audit in self._lineages:
                 self._add_diagnostics(lineage_audit, audit)
         notes = [entry_event(self._replay, record) for record in self._entries.get(None, ())]
-        return Book(self._chapters, self._left_out, notes, self._checkpoint, self._assurance)
+        return ReportContents(self._chapters, self._left_out, notes, self._checkpoint, self._assurance)
 
     def _add_diagnostics(self, lineage_audit: LineageAudit, audit: Audit) -> None:
         """Add diagnostics to an audit, with example rows only from tables that are in git."""

@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from prereg.api.arguments import Entry, LabelsLike, Names, as_labels, as_names, find_lineage_audit
 from prereg.api.commits import commit_records
-from prereg.audit.lineage import SMOKE
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import Exit, IntegrityError, UsageError
 from prereg.ledger.record import Record
@@ -90,8 +89,8 @@ def run(
             pass
         raise
     _seal_and_commit(workspace, lineage_audit, runner.last_record, sealing)
-    real_lineage = workspace.lineage_audit(lineage_id.removesuffix(SMOKE))
-    return Outcome(exit_code, runner.attempt_count, build_audit(real_lineage, partial(has_file, workspace)))
+    real_audit = workspace.lineage_audit(lineage_audit.original.lineage.id)
+    return Outcome(exit_code, runner.attempt_count, build_audit(real_audit, partial(has_file, workspace)))
 
 
 def _seal_and_commit(
@@ -101,7 +100,7 @@ def _seal_and_commit(
         if last_record:
             add_seals(workspace, last_record, sealing)
     finally:
-        what = "smoke run" if lineage_audit.lineage.original else "run"
+        what = "smoke run" if lineage_audit.lineage.is_smoke else "run"
         commit_records(workspace, f"{what} entry {lineage_audit.name}")
         workspace.rebuild_database(only_if_stale=True)
 

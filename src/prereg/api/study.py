@@ -192,7 +192,7 @@ class Study:
         """
         return reports.report(self._open(), entry, diagnostics, with_text, trust)
 
-    def log(self) -> list[history.Row]:
+    def log(self) -> list[history.JsonFields]:
         """Return the entries, oldest first."""
         return history.log(self._open())
 

@@ -8,6 +8,11 @@ from msgspec import Struct
 
 ColumnType = Literal["text", "number", "integer", "boolean"]
 Label = str | bool | int | float
+TypedLabels = dict[str, Label]
+"""A label for each of some columns, in that column's type. A plan's `Labels` hold them as text."""
+
+INTEGER_LIMIT = 2**63
+"""An integer column holds whole numbers whose size is less than this."""
 
 SQL_TYPES: dict[ColumnType, str] = {
     "text": "VARCHAR",

@@ -21,14 +21,14 @@ _EARLIEST_TIMESTAMP = 1e9
 _WRAPPER_KEYS = ("scores", "value", "metadata")
 """Keys under which harnesses nest their values. They are left out of a column's name."""
 
-Columns = dict[str, ColumnProfile]
+ColumnProfiles = dict[str, ColumnProfile]
 """Columns by the names that the plan gives them."""
 
 
 class Roles(NamedTuple):
     """What each column is taken for. `arm` and `outcome` are None unless one column stands out."""
 
-    declared: Columns
+    declared: ColumnProfiles
     undeclared: list[str]
     arm: str | None
     possible_arms: list[str]
@@ -79,9 +79,9 @@ def guess_roles(table: TableProfile) -> Roles:
     )
 
 
-def _by_plan_name(profiles: list[ColumnProfile]) -> Columns:
+def _by_plan_name(profiles: list[ColumnProfile]) -> ColumnProfiles:
     """Give the columns names that need no quotes in a query, and that differ in more than letter case."""
-    columns: Columns = {}
+    columns: ColumnProfiles = {}
     for column in profiles:
         steps = [step for step in column.steps if step not in _WRAPPER_KEYS] or column.steps
         words = re.findall(r"[^\W_]+", " ".join(steps).casefold())
@@ -95,7 +95,7 @@ def _by_plan_name(profiles: list[ColumnProfile]) -> Columns:
     return columns
 
 
-def _declared_columns(columns: Columns, by_priority: list[str]) -> Columns:
+def _declared_columns(columns: ColumnProfiles, by_priority: list[str]) -> ColumnProfiles:
     """Return the columns to declare, in the table's order: those with a role first, then other labels."""
     # Free text stays undeclared, because declared columns go into git.
     others = [name for name, column in columns.items() if column.strays or _is_category(column)]
@@ -107,7 +107,7 @@ def _declared_columns(columns: Columns, by_priority: list[str]) -> Columns:
 # The arm and the units
 
 
-def _arms_and_units(columns: Columns) -> tuple[list[str], list[str]]:
+def _arms_and_units(columns: ColumnProfiles) -> tuple[list[str], list[str]]:
     """Return the columns that may hold the arm, and those that hold the independent units."""
     labels = {name: column for name, column in columns.items() if not column.is_score}
     arms = _named_arms(labels)
@@ -120,7 +120,7 @@ def _arms_and_units(columns: Columns) -> tuple[list[str], list[str]]:
     return arms, units
 
 
-def _named_arms(columns: Columns) -> list[str]:
+def _named_arms(columns: ColumnProfiles) -> list[str]:
     """Return the columns that are called the arm or, failing that, something that often is one."""
     for meaning in ("arm", "group"):
         named = [name for name, column in columns.items() if meaning_of(column.steps) == meaning]
@@ -130,7 +130,7 @@ def _named_arms(columns: Columns) -> list[str]:
     return []
 
 
-def _units(columns: Columns) -> list[str]:
+def _units(columns: ColumnProfiles) -> list[str]:
     """Return at most one column of runs, followed by at most one of items."""
     varying = {name: column for name, column in columns.items() if column.distinct > 1}
     runs = [name for name, column in varying.items() if _is_repeated_run(column)]
@@ -196,7 +196,7 @@ def _has_one_word_name(column: ColumnProfile) -> bool:
 # The outcome
 
 
-def _outcome(columns: Columns, measures: list[str], *, has_unread: bool) -> str | None:
+def _outcome(columns: ColumnProfiles, measures: list[str], *, has_unread: bool) -> str | None:
     """Return the outcome, if a harness, a name or the lack of any rival shows which it is."""
     for name in measures:
         if columns[name].is_score:
@@ -214,7 +214,7 @@ def _outcome(columns: Columns, measures: list[str], *, has_unread: bool) -> str 
     return None
 
 
-def _named_outcomes(columns: Columns, measures: list[str]) -> list[str]:
+def _named_outcomes(columns: ColumnProfiles, measures: list[str]) -> list[str]:
     """Return the columns of numbers that are named like an outcome. `loss` wins over `eval_loss`."""
     named = []
     for name, column in columns.items():

@@ -8,6 +8,7 @@ Reading order:
 1. `commands` lists the commands and holds a file for each. `options` and `views` are what several share.
 2. `parser` and `completion` follow from that list.
 3. `dispatch` runs one command and turns its errors into exit codes, and `console` does the printing.
+   `live` is its display of a running cell.
 """
 
 import gc

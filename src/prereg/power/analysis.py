@@ -12,7 +12,7 @@ from prereg.power.results import Chance, Chances, PhaseSize, Power, TrueValue
 from prereg.power.sample_size import needed_sizes
 from prereg.power.simulation import Simulation, estimates_read_by_decisions
 from prereg.power.trials import Trials
-from prereg.power.verdicts import SimulatedView
+from prereg.power.verdicts import SimulatedEvaluator
 from prereg.registry.format.graph import GATES, HYPOTHESES, THRESHOLDS, Graph, Node
 from prereg.registry.registration import read_plan
 
@@ -86,11 +86,11 @@ def _count_verdicts(simulation: Simulation, trials: Trials, scenario: Scenario) 
     counts: dict[Node, Counter[str]] = defaultdict(Counter)
     for number in range(simulation.assumptions.simulations):
         values = trials.values(scenario, number)
-        for anchoring in SimulatedView(simulation.graph, values).anchorings:
+        for anchoring in SimulatedEvaluator(simulation.graph, values).anchorings:
             counts[Node(THRESHOLDS, anchoring.threshold)][anchoring.verdict] += 1
-        view = SimulatedView(simulation.decision_graph, values)
+        evaluator = SimulatedEvaluator(simulation.decision_graph, values)
         for decision in simulation.graph.decisions:
-            counts[decision][view.verdict(decision).verdict] += 1
+            counts[decision][evaluator.verdict(decision).verdict] += 1
     return counts
 
 

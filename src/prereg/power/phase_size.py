@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from prereg.artifacts.columns import TypedLabels
 from prereg.errors import UsageError
 from prereg.power.assumptions import Assumptions
-from prereg.power.sources.layout import Labels, TableSource
+from prereg.power.sources.layout import TableSource
 from prereg.power.sources.leaves import Leaves, label_columns
 from prereg.power.sources.pilot import PilotSource
 from prereg.registry.checks.sizes import planned_rows
@@ -60,5 +61,5 @@ def _planned_size(phase: Phase, leaves: Leaves, source: TableSource, unit: str) 
     return rows // (shares * source.rollouts)
 
 
-def _labels_outside(condition: Labels, columns: Collection[str]) -> tuple[object, ...]:
+def _labels_outside(condition: TypedLabels, columns: Collection[str]) -> tuple[object, ...]:
     return tuple(label for column, label in condition.items() if column not in columns)

@@ -6,7 +6,7 @@ import math
 
 from msgspec import Struct
 
-from prereg.artifacts.columns import Label
+from prereg.artifacts.columns import TypedLabels
 
 
 class Chance(Struct):
@@ -51,7 +51,7 @@ class Chances(Struct):
 class TrueValue(Struct):
     """What one group's estimate was simulated around. A value is None if the arms' means do not fix it."""
 
-    group: dict[str, Label]
+    group: TypedLabels
     effect: float | None
     null: float | None
     design: str

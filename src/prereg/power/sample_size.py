@@ -16,7 +16,7 @@ from prereg.power.phase import SimulatedPhase
 from prereg.power.results import Chance, SampleSize
 from prereg.power.simulation import Shapes, Simulation
 from prereg.power.trials import Trials
-from prereg.power.verdicts import EstimateValues, SimulatedView
+from prereg.power.verdicts import EstimateValues, SimulatedEvaluator
 from prereg.registry.format.graph import GATES, Node
 
 _BATCH = 50
@@ -51,7 +51,7 @@ def needed_sizes(simulation: Simulation, decision: Node) -> list[SampleSize]:
 
 
 def _verdict(simulation: Simulation, decision: Node, values: EstimateValues) -> str:
-    return SimulatedView(simulation.decision_graph, values, ignore_gates=True).verdict(decision).verdict
+    return SimulatedEvaluator(simulation.decision_graph, values, ignore_gates=True).verdict(decision).verdict
 
 
 class _GrowingLevel(NamedTuple):

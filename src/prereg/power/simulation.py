@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from prereg.analyses.estimate import Estimate, Value
 from prereg.analyses.estimation.from_tables import compute_across
+from prereg.artifacts.columns import TypedLabels
 from prereg.power.assumptions import Assumptions, Scenario, cannot_simulate, estimate_options
 from prereg.power.phase import SimulatedPhase
 from prereg.power.shortcuts import attributes_read, without_unseen_work
-from prereg.power.sources.layout import Labels
 from prereg.power.verdicts import EstimateValues
 from prereg.registry.format.graph import Graph, Node
 from prereg.registry.format.plan import Plan
@@ -143,6 +143,6 @@ def _without_checking_anchors(plan: Plan) -> Plan:
     return replace(plan, thresholds=thresholds)
 
 
-def _exact_value(group: Labels, value: float | None) -> Value:
+def _exact_value(group: TypedLabels, value: float | None) -> Value:
     """The p-value is left unknown, because only a simulation tells how a test behaves."""
     return Value(group=group, value=value, low=value, high=value, n=_ENDLESS_UNITS)

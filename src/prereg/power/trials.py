@@ -19,7 +19,7 @@ from prereg.errors import UsageError
 from prereg.power.assumptions import Scenario
 from prereg.power.phase import SimulatedPhase
 from prereg.power.simulation import Shapes, Simulation
-from prereg.power.sources.layout import Columns, GroupArms, RowLayout
+from prereg.power.sources.layout import GroupArms, RowLayout, SimulatedColumns
 from prereg.power.verdicts import EstimateValues
 
 _MAX_ROWS = 5_000_000
@@ -83,7 +83,7 @@ class _TableSampler:
             for conditions in condition_sets:
                 self._rows_to_shuffle.append((column, self.layout.rows_by_unit(conditions)))
 
-    def draw(self, rng: np.random.Generator, scenario: Scenario) -> Columns:
+    def draw(self, rng: np.random.Generator, scenario: Scenario) -> SimulatedColumns:
         table = self._draw_columns(rng, self._shifts[scenario])
         if scenario is Scenario.NULL:
             for column, rows in self._rows_to_shuffle:
@@ -109,7 +109,7 @@ class _GroupEstimator:
         units = [shared_by(self._observation, codes) for codes in levels]
         self._design = Design(shared_by(self._observation, arm), units)
 
-    def value(self, table: Columns, seed: int) -> Value:
+    def value(self, table: SimulatedColumns, seed: int) -> Value:
         """Return the group's value in one table. `seed` is for an estimate that resamples."""
         means = []
         for column in self.leaf.columns:

@@ -11,7 +11,7 @@ EstimateValues = dict[str, list[Value]]
 """One study's estimates by name, each with a value for every group."""
 
 
-class SimulatedView(Evaluator):
+class SimulatedEvaluator(Evaluator):
     """The verdicts of a study that ran to its end and gave these estimates.
 
     With `ignore_gates`, every gate counts as overridden, so that a hypothesis is decided whatever they say.

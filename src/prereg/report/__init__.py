@@ -7,6 +7,6 @@ Reading order:
 
 1. `summary` turns a lineage's audit into plain data, which is also what `--json` prints.
 2. `wording` turns that data into the plain phrases that all views share, and `escaping` makes them safe.
-3. `terminal`, `documents`, `figures` and `html` are the views.
+3. `terminal`, `documents`, `figures` and `html` are the views. `formats` names those that can be saved.
 4. `audits` holds the summaries that the API returns, which can show themselves in a notebook.
 """

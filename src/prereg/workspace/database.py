@@ -21,7 +21,7 @@ from prereg.ledger.disk import can_write, read_if_there, write_whole
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-Rows = Mapping[str, Sequence[Mapping[str, object]]]
+RowsByTable = Mapping[str, Sequence[Mapping[str, object]]]
 """The rows of each table, by the table's name."""
 
 IGNORE = b"*.duckdb*\n"
@@ -77,7 +77,7 @@ class Database:
         [(verdict, record)] = rows
         return verdict, record
 
-    def rebuild(self, connection: DuckDBPyConnection, rows: Rows, heads: list[str]) -> None:
+    def rebuild(self, connection: DuckDBPyConnection, rows: RowsByTable, heads: list[str]) -> None:
         """Replace the file with one that holds these rows, which come from the ledger with these heads."""
         gitignore = self.path.with_name(".gitignore")
         if not gitignore.exists():
@@ -94,7 +94,7 @@ class Database:
         write_whole(self._state_file, self._state(heads), synced=False)
 
 
-def _write_tables(connection: DuckDBPyConnection, path: Path, rows: Rows) -> None:
+def _write_tables(connection: DuckDBPyConnection, path: Path, rows: RowsByTable) -> None:
     # The tables are small, and DuckDB's usual blocks would make the file many times larger.
     with table_expressions(rows) as expressions, _attached(connection, path, "BLOCK_SIZE 16384"):
         statements = [f"CREATE TABLE file.{name} AS FROM {source}" for name, source in expressions.items()]
@@ -102,7 +102,7 @@ def _write_tables(connection: DuckDBPyConnection, path: Path, rows: Rows) -> Non
 
 
 @contextmanager
-def table_expressions(rows: Rows) -> Iterator[dict[str, str]]:
+def table_expressions(rows: RowsByTable) -> Iterator[dict[str, str]]:
     """Yield SQL for the rows of each table. It reads temporary files, which end with the context."""
     from tempfile import TemporaryDirectory
 

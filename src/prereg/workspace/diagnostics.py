@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from prereg.analyses.diagnostics import Diagnosis, diagnose
 from prereg.analyses.estimate import Estimate
-from prereg.artifacts.columns import Column, ColumnType, Label
+from prereg.artifacts.columns import Column, ColumnType, TypedLabels
 from prereg.artifacts.engine import connect, parquet
 from prereg.artifacts.tables.files.names import find_table
 from prereg.artifacts.tables.files.stages import TextTable
@@ -39,7 +39,7 @@ class _CellFile(NamedTuple):
 
     path: Path
     undeclared: set[str]
-    labels: dict[str, Label]
+    labels: TypedLabels
 
 
 def diagnose_lineage(workspace: Workspace, lineage_audit: LineageAudit, *, any_size: bool) -> list[Diagnosis]:

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from prereg.analyses.description import describe_estimate
 from prereg.analyses.estimate import AUTO_VERSION, UNDEFINED, Estimate, Function, Unknown, Value
 from prereg.analyses.estimation.lookalikes import lookalike_note
-from prereg.analyses.estimation.row_counts import Group, RowCounts
+from prereg.analyses.estimation.row_counts import RowCounts, TypedGroup
 from prereg.analyses.missing import check_missing
 from prereg.analyses.statistics import statistic_of
-from prereg.artifacts.columns import Label
+from prereg.artifacts.columns import Label, TypedLabels
 from prereg.errors import UsageError
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from prereg.analyses.estimation.observations import Observations
 
-ExpectedGroups = Sequence[dict[str, Label]] | None
+ExpectedGroups = Sequence[TypedLabels] | None
 """The groups that the plan expects of a leaf, or None for whichever ones the table holds."""
 
 
@@ -70,7 +70,7 @@ def compute_across(
 
     by = sorted(estimate.parts[0].by)
     numbers = [_numbers_by_group(part, by) for part in parts]
-    groups: list[Group] = sorted(set().union(*numbers))
+    groups: list[TypedGroup] = sorted(set().union(*numbers))
     complete = []
     for group in groups:
         if all(part.get(group) is not None for part in numbers):
@@ -88,11 +88,11 @@ def compute_across(
     return replace(value, missing=missing, design=f"across {' and '.join(by)}")
 
 
-def _numbers_by_group(values: Sequence[Value], by: Sequence[str]) -> dict[Group, float | None]:
+def _numbers_by_group(values: Sequence[Value], by: Sequence[str]) -> dict[TypedGroup, float | None]:
     return {_as_group(value.group, by): value.value for value in values}
 
 
-def _as_group(labels: Mapping[str, Label], by: Sequence[str]) -> Group:
+def _as_group(labels: Mapping[str, Label], by: Sequence[str]) -> TypedGroup:
     return tuple(labels[column] for column in by)
 
 
@@ -125,14 +125,14 @@ class _LeafOnTable:
             values.append(replace(value, group=dict(zip(by, group, strict=True)), missing=missing))
         return values
 
-    def _measure(self, group: Group) -> Value:
+    def _measure(self, group: TypedGroup) -> Value:
         try:
             self.counts.check(group)
             return self._from_aggregates(group) if self.aggregates else self._from_arrays(group)
         except Unknown as reason:
             return Value(group={}, note=str(reason))
 
-    def _from_aggregates(self, group: Group) -> Value:
+    def _from_aggregates(self, group: TypedGroup) -> Value:
         arms = self.counts.arms(group)
         numbers = [self.statistic.from_aggregates(arm.aggregates) for arm in arms]
         try:
@@ -143,7 +143,7 @@ class _LeafOnTable:
             raise Unknown(UNDEFINED)
         return Value(group={}, value=value + 0.0, n=sum(arm.usable for arm in arms))
 
-    def _from_arrays(self, group: Group) -> Value:
+    def _from_arrays(self, group: TypedGroup) -> Value:
         from prereg.analyses.estimation.from_arrays import infer
         from prereg.analyses.estimation.observations import without_missing
 
@@ -155,7 +155,7 @@ class _LeafOnTable:
         return value
 
     @cached_property
-    def _observations(self) -> dict[Group, Observations]:
+    def _observations(self) -> dict[TypedGroup, Observations]:
         from prereg.analyses.estimation.observations import read_observations
 
         return read_observations(self.connection, self.estimate, self.table, self.counts.groups)

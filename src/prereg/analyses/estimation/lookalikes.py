@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from prereg.analyses.estimate import Estimate, Filter
-from prereg.artifacts.columns import Label
+from prereg.artifacts.columns import TypedLabels
 from prereg.artifacts.engine import identifier
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def lookalike_note(
-    connection: DuckDBPyConnection, estimate: Estimate, table: str, groups: Sequence[dict[str, Label]] | None
+    connection: DuckDBPyConnection, estimate: Estimate, table: str, groups: Sequence[TypedLabels] | None
 ) -> str | None:
     """Return a note on the first such label in the table, or None if there is none.
 

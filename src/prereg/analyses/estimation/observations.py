@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.estimation.row_counts import Group
+from prereg.analyses.estimation.row_counts import TypedGroup
 from prereg.analyses.estimation.selection import aliases, all_present, rows_query
 from prereg.analyses.inference.design import Codes, Design, Floats
 from prereg.analyses.missing import check_missing
@@ -39,8 +39,8 @@ class Observations(NamedTuple):
 
 
 def read_observations(
-    connection: DuckDBPyConnection, estimate: Estimate, table: str, groups: list[Group]
-) -> dict[Group, Observations]:
+    connection: DuckDBPyConnection, estimate: Estimate, table: str, groups: list[TypedGroup]
+) -> dict[TypedGroup, Observations]:
     """Return the observations of each of `groups`, which must be all the table's groups, sorted."""
     arrays = connection.execute(_query(estimate, table)).fetchnumpy()
     # Popping lets each array be freed as soon as it has been averaged.

@@ -16,7 +16,7 @@ from prereg.artifacts.columns import Label
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-Group = tuple[Label, ...]
+TypedGroup = tuple[Label, ...]
 """The labels in an estimate's `by` columns."""
 _ArmKey = tuple[Label | None, ...]
 """A group followed by an arm's labels. None stands for a label that the rows lack."""
@@ -43,12 +43,12 @@ class RowCounts:
         self._counts = self._count(connection, table, aggregates)
         self._unlabelled = {key: counts.missing for key, counts in self._counts.items() if None in key}
         groups: set[Any] = {key[: len(estimate.by)] for key in self._counts}
-        self.groups: list[Group] = sorted(group for group in groups if None not in group)
+        self.groups: list[TypedGroup] = sorted(group for group in groups if None not in group)
         """Each group that has a row, usable or not. An estimate without `by` always has its one group."""
         if not estimate.by:
             self.groups = [()]
 
-    def arms(self, group: Group) -> list[ArmCounts]:
+    def arms(self, group: TypedGroup) -> list[ArmCounts]:
         """Return each arm's counts. A row that lacks a label is missing from every arm that it might fit."""
         arms = []
         for key in self._keys(group):
@@ -56,12 +56,12 @@ class RowCounts:
             arms.append(counts._replace(missing=counts.missing + self._unlabelled_rows([key])))
         return arms
 
-    def missing(self, group: Group) -> int:
+    def missing(self, group: TypedGroup) -> int:
         """Return the number of the group's missing rows, counting each one once."""
         keys = self._keys(group)
         return sum(self._counts.get(key, ArmCounts()).missing for key in keys) + self._unlabelled_rows(keys)
 
-    def check(self, group: Group) -> None:
+    def check(self, group: TypedGroup) -> None:
         """Raise Unknown unless every arm has rows, all of them in range, and few enough are missing."""
         for arm, counts in enumerate(self.arms(group)):
             total = counts.usable + counts.missing
@@ -92,7 +92,7 @@ class RowCounts:
             counts[row[: len(keys)]] = ArmCounts(usable, missing, out_of_range, results)
         return counts
 
-    def _keys(self, group: Group) -> list[_ArmKey]:
+    def _keys(self, group: TypedGroup) -> list[_ArmKey]:
         return [group + side for side in self.estimate.sides()]
 
     def _unlabelled_rows(self, keys: Sequence[_ArmKey]) -> int:

@@ -12,7 +12,7 @@ from prereg.cli.views.entries import lineage_if_other
 from prereg.report.terminal.screen import Screen, TableRow, bold, dim
 
 if TYPE_CHECKING:
-    from prereg.api.history import Row
+    from prereg.api.history import JsonFields
     from prereg.cli.console import Console
 
 
@@ -25,7 +25,7 @@ def run(options: Namespace, console: Console) -> None:
     console.result(entries, lambda screen: _show(screen, entries))
 
 
-def _show(screen: Screen, entries: list[Row]) -> None:
+def _show(screen: Screen, entries: list[JsonFields]) -> None:
     from prereg.report.wording.entries import describe_time
 
     if not entries:

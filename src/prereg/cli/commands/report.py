@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING
 
 import prereg
 from prereg.cli.options import add_entry_option, add_json_option, add_trust_options, read_trust
+from prereg.report.formats import FIGURE_FORMATS, REPORT_FORMATS
 from prereg.words import listing
 
 if TYPE_CHECKING:
     from prereg.cli.console import Console
-
-_FORMATS = ("html", "markdown", "latex", "csv", "model-card", "osf", "aspredicted")
-_FIGURE_FORMATS = ("png", "svg", "pdf")
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -25,12 +23,12 @@ def add_options(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--format",
-        choices=_FORMATS,
+        choices=REPORT_FORMATS,
         help="markdown, latex and csv give the deviations table; by default, it goes by --out's ending",
     )
     parser.add_argument("--figures", metavar="DIR", help="save each figure there")
     parser.add_argument(
-        "--figure-format", action="append", choices=_FIGURE_FORMATS, help="by default, all three"
+        "--figure-format", action="append", choices=FIGURE_FORMATS, help="by default, all three"
     )
     parser.add_argument(
         "--diagnostics",
@@ -54,7 +52,7 @@ def run(options: Namespace, console: Console) -> None:
     elif not wants_only_figures:
         files.append(report.save(options.out, options.format))
     if options.figures:
-        files += report.save_figures(options.figures, options.figure_format or _FIGURE_FORMATS)
+        files += report.save_figures(options.figures, options.figure_format or FIGURE_FORMATS)
     if files:
         console.say(f"Wrote {listing(map(os.path.relpath, files), 4)}.")
         console.result({"files": files})

@@ -11,7 +11,7 @@ from prereg.cli.views.entries import lineage_if_other
 from prereg.report.terminal.screen import Screen, TableRow, bold, dim
 
 if TYPE_CHECKING:
-    from prereg.api.history import EntryDetails, Row
+    from prereg.api.history import EntryDetails, JsonFields
     from prereg.cli.console import Console
 
 
@@ -58,7 +58,7 @@ def _show_files(screen: Screen, heading: str, digests: dict[str, str] | None) ->
         screen.table([[path, dim(digest)] for path, digest in digests.items()])
 
 
-def _attempt_row(attempt: Row) -> TableRow:
+def _attempt_row(attempt: JsonFields) -> TableRow:
     from prereg.report.wording.entries import describe_time
 
     return [

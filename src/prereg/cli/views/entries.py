@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from prereg.api.entries import Added
-    from prereg.api.history import Row
+    from prereg.api.history import JsonFields
     from prereg.cli.console import Console
 
 
@@ -16,7 +16,7 @@ def report_added(console: Console, added: Added, remark: str = "") -> None:
     console.result(added, lambda screen: screen.line(text))
 
 
-def lineage_if_other(row: Row) -> str | None:
+def lineage_if_other(row: JsonFields) -> str | None:
     """Return the lineage that an entry belongs to, or None if the entry began it or belongs to none."""
     lineage: str | None = row["lineage"]
     return None if lineage == row["entry"] else lineage

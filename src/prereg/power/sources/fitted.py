@@ -8,7 +8,14 @@ import numpy as np
 
 from prereg.analyses.inference.design import Codes, Floats
 from prereg.errors import UsageError
-from prereg.power.sources.layout import Columns, DrawColumns, RowLayout, Shifts, component_shapes, grid_layout
+from prereg.power.sources.layout import (
+    DrawColumns,
+    RowLayout,
+    Shifts,
+    SimulatedColumns,
+    component_shapes,
+    grid_layout,
+)
 from prereg.power.sources.pilot import PilotSource
 from prereg.power.sources.pilot_file import PilotRows
 
@@ -64,7 +71,7 @@ class FittedPilot(PilotSource):
     def sampler(self, shape: Sequence[int]) -> tuple[RowLayout, DrawColumns]:
         layout = grid_layout(shape, self.units, self._unit_sets)
 
-        def draw(rng: np.random.Generator, shifts: Shifts) -> Columns:
+        def draw(rng: np.random.Generator, shifts: Shifts) -> SimulatedColumns:
             terms = []
             for root, drawn_shape in zip(self._covariance_roots, component_shapes(shape), strict=True):
                 terms.append(np.tensordot(root, rng.standard_normal((len(root), *drawn_shape)), axes=1))

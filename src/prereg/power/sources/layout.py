@@ -13,16 +13,14 @@ import numpy as np
 
 from prereg.analyses.estimate import Estimate, Filter
 from prereg.analyses.inference.design import Codes, Floats
-from prereg.artifacts.columns import Label, label_text
+from prereg.artifacts.columns import Label, TypedLabels, label_text
 from prereg.errors import UsageError
 
-Labels = dict[str, Label]
-"""A label for each of some columns: a condition, or a group."""
-Columns = dict[str, Floats]
+SimulatedColumns = dict[str, Floats]
 """One table's measured columns, by name."""
 Shifts = Mapping[str, Floats]
 """For each measured column, how far each condition's mean is moved from its starting value."""
-DrawColumns = Callable[[np.random.Generator, Shifts], Columns]
+DrawColumns = Callable[[np.random.Generator, Shifts], SimulatedColumns]
 
 
 class RowLayout(NamedTuple):
@@ -52,7 +50,7 @@ class TableSource(Protocol):
 
     origin: str
     """What the model is, in a few words for the user."""
-    conditions: list[Labels]
+    conditions: list[TypedLabels]
     units: list[str]
     """The cluster columns, outermost first. It is empty when the rows themselves are the units."""
     rollouts: int
@@ -68,12 +66,14 @@ class TableSource(Protocol):
 class GroupArms(NamedTuple):
     """One group of an estimate."""
 
-    labels: Labels
+    labels: TypedLabels
     arms: list[list[int]]
     """The conditions in each arm, as indexes. An estimate that compares nothing has one arm."""
 
 
-def groups_of(leaf: Estimate, conditions: Sequence[Labels], listed: list[Labels] | None) -> list[GroupArms]:
+def groups_of(
+    leaf: Estimate, conditions: Sequence[TypedLabels], listed: list[TypedLabels] | None
+) -> list[GroupArms]:
     """Return an estimate's groups: those that the plan lists, or else those that the conditions have.
 
     Raises UsageError if some arm has no condition.
@@ -86,8 +86,8 @@ def groups_of(leaf: Estimate, conditions: Sequence[Labels], listed: list[Labels]
     return groups
 
 
-def _groups_present(leaf: Estimate, conditions: Sequence[Labels]) -> list[Labels]:
-    groups: dict[tuple[Label, ...], Labels] = {}
+def _groups_present(leaf: Estimate, conditions: Sequence[TypedLabels]) -> list[TypedLabels]:
+    groups: dict[tuple[Label, ...], TypedLabels] = {}
     for condition in conditions:
         if leaf.admits(condition):
             labels = {column: condition[column] for column in leaf.by}
@@ -95,7 +95,7 @@ def _groups_present(leaf: Estimate, conditions: Sequence[Labels]) -> list[Labels
     return list(groups.values())
 
 
-def _conditions_matching(leaf: Estimate, conditions: Sequence[Labels], arm: Filter) -> list[int]:
+def _conditions_matching(leaf: Estimate, conditions: Sequence[TypedLabels], arm: Filter) -> list[int]:
     indexes = []
     for index, condition in enumerate(conditions):
         if all(condition[column] in labels for column, labels in arm.items()):

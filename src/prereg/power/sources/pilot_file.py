@@ -11,10 +11,11 @@ import numpy as np
 
 from prereg.analyses.estimate import Unknown
 from prereg.analyses.estimation.row_counts import RowCounts
+from prereg.artifacts.columns import TypedLabels
 from prereg.artifacts.engine import connect, identifier, parquet
 from prereg.artifacts.tables.reading import read_table
 from prereg.errors import UsageError
-from prereg.power.sources.layout import Columns, Labels, RowLayout
+from prereg.power.sources.layout import RowLayout, SimulatedColumns
 from prereg.power.sources.leaves import Leaves, label_columns, measured_columns
 from prereg.registry.format.phase import Phase
 from prereg.words import plural
@@ -27,9 +28,9 @@ class PilotRows(NamedTuple):
     """The rows of a pilot that have no missing value."""
 
     file: str
-    conditions: list[Labels]
+    conditions: list[TypedLabels]
     layout: RowLayout
-    columns: Columns
+    columns: SimulatedColumns
     notes: list[str]
     """What the user should know about the rows that were left out."""
 
@@ -72,7 +73,7 @@ def _condition_key(labels: Sequence[str]) -> str:
     return ", ".join(map(identifier, labels)) or "NULL::INTEGER"
 
 
-def _read_conditions(connection: DuckDBPyConnection, table: str, labels: Sequence[str]) -> list[Labels]:
+def _read_conditions(connection: DuckDBPyConnection, table: str, labels: Sequence[str]) -> list[TypedLabels]:
     rows = connection.execute(
         f"SELECT DISTINCT {_condition_key(labels)} FROM {table} ORDER BY ALL"
     ).fetchall()
@@ -85,7 +86,7 @@ def _read_arrays(
     labels: Sequence[str],
     units: Sequence[str],
     measured: Sequence[str],
-) -> tuple[RowLayout, Columns]:
+) -> tuple[RowLayout, SimulatedColumns]:
     """Return the rows sorted, so that the order of a file's lines does not change a simulation."""
     fields = [f"dense_rank() OVER (ORDER BY {_condition_key(labels)}) - 1 AS f_condition"]
     for index, name in enumerate(units):

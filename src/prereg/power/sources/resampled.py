@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from prereg.analyses.inference.design import Codes, Floats
-from prereg.power.sources.layout import Columns, DrawColumns, RowLayout, Shifts
+from prereg.power.sources.layout import DrawColumns, RowLayout, Shifts, SimulatedColumns
 from prereg.power.sources.pilot import PilotSource
 from prereg.power.sources.pilot_file import PilotRows
 
@@ -76,7 +76,7 @@ class ResampledPilot(PilotSource):
         first_choice = stratum_starts[stratum_of_new_unit]
         choice_count = stratum_sizes[stratum_of_new_unit]
 
-        def draw(rng: np.random.Generator, shifts: Shifts) -> Columns:
+        def draw(rng: np.random.Generator, shifts: Shifts) -> SimulatedColumns:
             copied_unit = pilot_units[first_choice + rng.integers(choice_count)]
             observations = self._observation_at[condition, copied_unit[new_unit]]
             columns = {}

@@ -12,17 +12,16 @@ from prereg.analyses.description import describe_estimate
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.inference.design import Floats
 from prereg.analyses.statistics import statistic_of
-from prereg.artifacts.columns import Label
+from prereg.artifacts.columns import Label, TypedLabels
 from prereg.errors import UsageError
 from prereg.power.assumptions import Assumptions, key_for
 from prereg.power.sources.constraints import Constraint, VarianceComponent, contrast_weights, solve_variances
 from prereg.power.sources.layout import (
-    Columns,
     DrawColumns,
     GroupArms,
-    Labels,
     RowLayout,
     Shifts,
+    SimulatedColumns,
     component_shapes,
     grid_layout,
     groups_of,
@@ -37,7 +36,7 @@ from prereg.registry.format.plan import Plan
 class StatedSource:
     """A `TableSource` without data. Its columns are independent, and two levels of units are crossed."""
 
-    conditions: list[Labels]
+    conditions: list[TypedLabels]
     units: list[str]
     rollouts: int
     is_paired: Sequence[bool]
@@ -51,7 +50,7 @@ class StatedSource:
         return 0.0
 
     def sampler(self, shape: Sequence[int]) -> tuple[RowLayout, DrawColumns]:
-        def draw(rng: np.random.Generator, means: Shifts) -> Columns:
+        def draw(rng: np.random.Generator, means: Shifts) -> SimulatedColumns:
             return {name: self._draw_column(rng, name, means[name], shape) for name in self.components}
 
         one_set = np.zeros(len(self.conditions), dtype=int)
@@ -107,7 +106,7 @@ def stated_source(
     return StatedSource(conditions, units, assumptions.rollouts, is_paired, components, yes_no_columns)
 
 
-def _conditions(phase: Phase, leaves: Leaves) -> list[Labels]:
+def _conditions(phase: Phase, leaves: Leaves) -> list[TypedLabels]:
     """Return each combination of labels that some estimate reads."""
     listed = phase.listed_labels()
     choices = {}
@@ -134,7 +133,7 @@ def _labels_named(leaves: Leaves, column: str) -> list[Label]:
 def _variance_components(
     plan: Plan,
     leaves: Leaves,
-    conditions: list[Labels],
+    conditions: list[TypedLabels],
     is_level_paired: Sequence[bool],
     stated_sds: Mapping[str, list[float]],
 ) -> list[VarianceComponent]:

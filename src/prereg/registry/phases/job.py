@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from prereg.artifacts.columns import ColumnType, Label, label_text, typed_label
+from prereg.artifacts.columns import ColumnType, TypedLabels, label_text, typed_label
 from prereg.artifacts.tables.rows import Row, stream_rows
 from prereg.errors import PhaseError
 from prereg.ledger.disk import read_if_there, write_whole
@@ -29,7 +29,7 @@ class Part(Struct):
     folder: str
     table: str
     """The table's path within that folder."""
-    cell: dict[str, Label]
+    cell: TypedLabels
     """The cell's labels, which each of its rows is given."""
 
 
@@ -45,7 +45,7 @@ class WorkRequest(Struct, kw_only=True):
 
     uses: str
     options: dict[str, Any]
-    cell: dict[str, Label]
+    cell: TypedLabels
     seed: int
     smoke: bool
     inputs: dict[str, Input]

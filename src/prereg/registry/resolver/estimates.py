@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from prereg.analyses.estimate import Estimate, Filter
 from prereg.analyses.options import misfits, normalised
 from prereg.analyses.statistics import all_statistics, statistic_of
-from prereg.artifacts.columns import Column, Label, label_text, typed_label
+from prereg.artifacts.columns import INTEGER_LIMIT, Column, Label, label_text, typed_label
+from prereg.registry.planfile.document import Place
 from prereg.registry.planfile.estimate_schema import EstimateModel
 from prereg.words import listing, suggestion
 
-ReportProblem = Callable[[tuple[str | int, ...], str], None]
+ReportProblem = Callable[[Place, str], None]
 DeclaredTables = Mapping[str, Mapping[str, Column]]
 """The declared columns of each phase that has a table."""
 
@@ -28,7 +29,6 @@ _COPIED_KEYS = (
     "adjust",
     "max_missing",
 )
-_INTEGER_LIMIT = 2**63
 
 
 class _EstimateFault(Exception):
@@ -229,7 +229,7 @@ def _possible_label(text: str, column: Column) -> Label | None:
         label = typed_label(text, column.type)
     except ValueError:
         return None
-    limit = _INTEGER_LIMIT if column.type == "integer" else math.inf
+    limit = INTEGER_LIMIT if column.type == "integer" else math.inf
     return label if isinstance(label, str) or abs(label) < limit else None
 
 

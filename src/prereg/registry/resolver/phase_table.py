@@ -5,7 +5,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from prereg.artifacts.columns import Column, ColumnType, Label, Layout, label_text, layout_of, typed_label
+from prereg.artifacts.columns import (
+    INTEGER_LIMIT,
+    Column,
+    ColumnType,
+    Label,
+    Layout,
+    label_text,
+    layout_of,
+    typed_label,
+)
 from prereg.artifacts.tables.files.names import compression_of
 from prereg.artifacts.tables.formats import FORMATS, format_named, table_format
 from prereg.artifacts.tables.queries.execution import columns_of_query
@@ -17,8 +26,6 @@ from prereg.registry.planfile.document import DocumentPart
 from prereg.registry.planfile.schema import PhaseModel
 from prereg.registry.resolver.matrices import size_fault
 from prereg.words import listing, suggestion
-
-_INTEGER_LIMIT = 2**63
 
 
 class TableResolver:
@@ -179,7 +186,7 @@ class TableResolver:
             try:
                 label = typed_label(text, column_type)
                 labels.append(label)
-                fits = column_type == "text" or abs(float(label)) < _INTEGER_LIMIT
+                fits = column_type == "text" or abs(float(label)) < INTEGER_LIMIT
             except (ValueError, OverflowError):
                 fits = False
             if not fits:

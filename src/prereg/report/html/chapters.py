@@ -1,4 +1,4 @@
-"""All that the report says, gathered before any of it is drawn: a book, with a chapter for each plan."""
+"""All that the report says, gathered before any of it is drawn. It has a chapter for each plan."""
 
 from collections.abc import Callable, Iterable
 
@@ -72,7 +72,7 @@ class Chapter(Struct):
         return figures
 
 
-class Book(Struct):
+class ReportContents(Struct):
     """The whole report."""
 
     chapters: list[Chapter]

@@ -18,7 +18,7 @@ from prereg.words import plural
 if TYPE_CHECKING:
     from prereg.report.figures.flow import Flow
     from prereg.report.figures.forests import Forest
-    from prereg.report.html.chapters import Book
+    from prereg.report.html.chapters import ReportContents
     from prereg.report.summary.structs import AuditSummary
 
 # A template calls the shared wording by its module, as in `wording.tones.tone_of(word)`.
@@ -34,7 +34,7 @@ _WORDING = {
 }
 
 
-def report_page(book: Book) -> str:
+def report_page(contents: ReportContents) -> str:
     """Return the reviewer's report as one page, with its figures inside it."""
     from prereg.report.figures.canvas import drawing  # matplotlib is slow to import
     from prereg.report.figures.rendering import render
@@ -49,7 +49,7 @@ def report_page(book: Book) -> str:
         return urls[key]
 
     with drawing():
-        return _render("report.html", book=book, picture=picture)
+        return _render("report.html", contents=contents, picture=picture)
 
 
 def audits_fragment(audits: Sequence[AuditSummary]) -> str:

@@ -89,7 +89,7 @@ def _run_events(replay: Replay, lineage: Lineage) -> dict[str, Event]:
     """Return an event for each phase of each run, by the hash of its first attempt."""
     attempts = [attempt for attempt in lineage.all_attempts() if not attempt.body.rereads]
     attempts.sort(key=lambda attempt: (_run_and_phase(attempt), replay.order.position(attempt.record.hash)))
-    kind = "Smoke run" if lineage.original else "Run"
+    kind = "Smoke run" if lineage.is_smoke else "Run"
     events = {}
     for (_, phase), group in groupby(attempts, _run_and_phase):
         of_phase = list(group)

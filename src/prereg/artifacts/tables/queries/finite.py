@@ -17,7 +17,7 @@ from prereg.errors import TableError
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-Node = dict[str, Any]
+SqlNode = dict[str, Any]
 
 # A macro repeats its argument wherever it names it, which would double the work at each level of nesting.
 # The list of one item has it computed once. Any other type than a float passes through unchanged.
@@ -73,15 +73,15 @@ class _Rewriter:
         self._float_functions -= _NOT_VALUES
         self._template = self.parse("SELECT prereg_finite(argument)")
 
-    def parse(self, query: str) -> Node:
+    def parse(self, query: str) -> SqlNode:
         """Return a query's syntax tree, as DuckDB's `json_serialize_sql` gives it."""
         [(text,)] = self._connection.execute(f"SELECT json_serialize_sql({literal(query)})").fetchall()
-        tree: Node = json.loads(text)
+        tree: SqlNode = json.loads(text)
         if tree["error"]:
             raise TableError(f"the query cannot be checked for NaN: {tree['error_message']}")
         return tree
 
-    def text_of(self, tree: Node) -> str:
+    def text_of(self, tree: SqlNode) -> str:
         """Return the query that a syntax tree stands for."""
         import duckdb
 
@@ -118,7 +118,7 @@ class _Rewriter:
             rewritten["alias"] = self._default_name(node)
         return rewritten
 
-    def _may_make_a_float(self, node: Node) -> bool:
+    def _may_make_a_float(self, node: SqlNode) -> bool:
         if node.get("class") == "CAST":
             # An infinity that is written out is a bound, as in `x < 'inf'::DOUBLE`.
             child = node["child"]
@@ -126,14 +126,14 @@ class _Rewriter:
         is_call = node.get("class") in ("FUNCTION", "WINDOW")
         return is_call and node["function_name"].lower() in self._float_functions
 
-    def _guarded(self, expression: Node) -> Node:
+    def _guarded(self, expression: SqlNode) -> SqlNode:
         """Return a call of `prereg_finite` on an expression, under the expression's alias."""
         call = self._template["statements"][0]["node"]["select_list"][0]
-        guarded: Node = _with_argument(call, {**expression, "alias": ""})
+        guarded: SqlNode = _with_argument(call, {**expression, "alias": ""})
         guarded["alias"] = expression.get("alias", "")
         return guarded
 
-    def _default_name(self, expression: Node) -> str:
+    def _default_name(self, expression: SqlNode) -> str:
         """Return the name that DuckDB gives a column without an alias, which is its expression as text."""
         [statement] = self._template["statements"]
         select = {**statement["node"], "select_list": [expression]}
@@ -141,7 +141,7 @@ class _Rewriter:
         return self.text_of(tree).removeprefix("SELECT ")
 
 
-def _with_argument(node: Any, argument: Node) -> Any:
+def _with_argument(node: Any, argument: SqlNode) -> Any:
     """Copy a call, with `argument` in place of the column that it names."""
     if isinstance(node, list):
         return [_with_argument(item, argument) for item in node]
