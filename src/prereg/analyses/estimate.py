@@ -100,7 +100,9 @@ class Estimate(Struct, frozen=True, omit_defaults=True, kw_only=True):
             return None
         all_groups = []
         for label, groups in zip(self.versus, groups_by_leaf, strict=True):
-            for group in [{}] if groups is None else groups:
+            if groups is None:  # A leaf with no `by` has one group, which has no labels.
+                groups = [{}]
+            for group in groups:
                 all_groups.append({**group, compared_column: label})
         return all_groups
 

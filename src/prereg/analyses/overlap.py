@@ -128,15 +128,25 @@ def held_share(connection: DuckDBPyConnection, new: Scores, old: Scores) -> floa
 
     rows = connection.execute(_VALUES_QUERY.format(new=new.rows(arm_number), old=old.rows("0"))).fetchall()
     by_arm = [_ValueMatch(*row) for row in rows]
-    if len(by_arm) < len(arms) or any(match.held < _LEAST_SHARE * match.distinct for match in by_arm):
+    has_fresh_arm = any(match.held < _LEAST_SHARE * match.distinct for match in by_arm)
+    if len(by_arm) < len(arms) or has_fresh_arm:
         return None
     least_share = min(match.own_share() for match in by_arm)
     if least_share >= _LEAST_SHARE and sum(match.surprise() for match in by_arm) >= _LEAST_SURPRISE:
         return float(least_share)
 
+    # The values alone could agree by chance, as ratings from 1 to 5 always do.
+    return _share_by_counts_or_units(connection, new, arm_number, old)
+
+
+def _share_by_counts_or_units(
+    connection: DuckDBPyConnection, new: Scores, arm_number: str, old: Scores
+) -> float | None:
+    """Return the share held if each arm repeats an earlier arm's counts or its units' means, or None."""
+    arm_count = len(new.estimates[0].arms())
     for query in _arm_queries(new, arm_number, old):
         matches = [_ArmMatch(*row) for row in connection.execute(query).fetchall()]
-        share = _share_if_all_match(matches, len(arms))
+        share = _share_if_all_match(matches, arm_count)
         if share:
             return share
     return None

@@ -35,14 +35,15 @@ def choose_plan(root: Path, registered: Mapping[str, str], *, registered_too: bo
         return root / choices[0]
     if choices:
         raise UsageError(f"Say which plan: {listing(choices)}.")
-    for path in reversed(plans):
-        if path in registered:
-            entry = registered[path]
-            raise UsageError(
-                f"{path} is already entry {entry}. Run it with: prereg run --entry {entry}\n"
-                f'To register a change to it: prereg add entry --amends {entry} --reason "..."'
-            )
-    raise UsageError("There is no plan in analyses/. Write one there, or name a file.")
+    registered_plans = [path for path in plans if path in registered]
+    if not registered_plans:
+        raise UsageError("There is no plan in analyses/. Write one there, or name a file.")
+    path = registered_plans[-1]
+    entry = registered[path]
+    raise UsageError(
+        f"{path} is already entry {entry}. Run it with: prereg run --entry {entry}\n"
+        f'To register a change to it: prereg add entry --amends {entry} --reason "..."'
+    )
 
 
 def _plan_files(root: Path) -> list[str]:

@@ -53,10 +53,7 @@ def guess_roles(table: TableProfile) -> Roles:
     """Give roles to a table's columns, and choose those that the plan declares."""
     columns = _by_plan_name(table.columns)
     arms, units = _arms_and_units(columns)
-    for name, column in columns.items():
-        # A label is text, even if it is written in digits.
-        if not column.is_score and (name in arms or _is_run(column) or _is_item(column)):
-            columns[name] = replace(column, type="text", strays=0)
+    columns = _with_labels_as_text(columns, arms)
 
     measures = [name for name, column in columns.items() if column.type != "text"]
     measures.sort(key=lambda name: _outcome_rank(columns[name]))
@@ -93,6 +90,16 @@ def _by_plan_name(profiles: list[ColumnProfile]) -> ColumnProfiles:
             name = f"{stem}_{number}"
         columns[name] = column
     return columns
+
+
+def _with_labels_as_text(columns: ColumnProfiles, arms: list[str]) -> ColumnProfiles:
+    """Return the columns with arms, runs and items typed as text, even if they are written in digits."""
+    retyped = dict(columns)
+    for name, column in columns.items():
+        is_label = name in arms or _is_run(column) or _is_item(column)
+        if is_label and not column.is_score:
+            retyped[name] = replace(column, type="text", strays=0)
+    return retyped
 
 
 def _declared_columns(columns: ColumnProfiles, by_priority: list[str]) -> ColumnProfiles:
@@ -206,7 +213,9 @@ def _outcome(columns: ColumnProfiles, measures: list[str], *, has_unread: bool) 
     if named:
         return named[0] if len(named) == 1 else None
 
-    if has_unread or any(column.strays or is_named_outcome(column) for column in columns.values()):
+    # A column that was not read, or not as numbers, may be the real outcome.
+    has_rival = has_unread or any(column.strays or is_named_outcome(column) for column in columns.values())
+    if has_rival:
         return None
     varying = [name for name in measures if columns[name].distinct > 1]
     if len(varying) == 1 and _looks_measured(columns[varying[0]]):

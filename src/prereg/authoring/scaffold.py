@@ -91,7 +91,8 @@ def _set_up(root: Path, example: Mapping[str, bytes], *, is_optional: bool) -> C
         raise UsageError(f"The new plan needs {listing(in_the_way, 3)}, and {root} has that already.")
     root.mkdir(parents=True, exist_ok=True)
     repository = Repository.around(root)
-    is_study = (root / MARKER).exists() or once_held_a_ledger(root)
+    has_marker = (root / MARKER).exists()
+    is_study = has_marker or once_held_a_ledger(root)
     if is_study:
         Ledger(root).records()  # It raises if the ledger is damaged, which starting afresh must not hide.
     else:
@@ -99,7 +100,7 @@ def _set_up(root: Path, example: Mapping[str, bytes], *, is_optional: bool) -> C
     if is_optional and (in_the_way or is_study):
         example = {}
 
-    if repository and (root / MARKER).exists():
+    if repository and has_marker:
         return _add_to_study(root, repository, example)
     if repository and not _ignores_folder(repository):
         return start_study(root, repository, example, is_new_repository=False)

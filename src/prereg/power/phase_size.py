@@ -50,15 +50,23 @@ def _planned_size(phase: Phase, leaves: Leaves, source: TableSource, unit: str) 
     rows = planned_rows(phase, {}, [*label_columns(leaves), *other_units])
     if rows is None or any(other not in listed for other in other_units):
         return None
-    # Those rows are shared out among the labels of each column that `rows_per_cell` does not count by.
+    return rows // _rows_a_unit(phase, source, other_units)
+
+
+def _rows_a_unit(phase: Phase, source: TableSource, other_units: list[str]) -> int:
+    """Return how many of the planned rows one unit takes up.
+
+    It has its rollouts under each label of each column that `rows_per_cell` does not count by.
+    """
+    listed = phase.listed_labels()
     counted_by: Collection[str] = ()
     if phase.expect.rows_per_cell:
         counted_by = phase.expect.cells or listed
-    shares = len({_labels_outside(condition, counted_by) for condition in source.conditions})
+    combinations = len({_labels_outside(condition, counted_by) for condition in source.conditions})
     for other in other_units:
         if other not in counted_by:
-            shares *= len(listed[other])
-    return rows // (shares * source.rollouts)
+            combinations *= len(listed[other])
+    return combinations * source.rollouts
 
 
 def _labels_outside(condition: TypedLabels, columns: Collection[str]) -> tuple[object, ...]:

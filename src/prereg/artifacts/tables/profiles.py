@@ -90,14 +90,17 @@ def profile_table(
     if file.needs_rows_at or file.rows_at not in (None, TOP):
         layout = replace(layout, rows_at=file.rows_at)
 
-    leaf_by_field = {leaf.field: leaf for leaf in leaves}
     chosen = _fields_worth_reading(leaves, matters)
+    if not chosen:
+        raise TableError(f"{shown} gives each of its columns the name of another. Rename them.")
+    leaf_by_field = {leaf.field: leaf for leaf in leaves}
     columns = {}
+    unread = []
     for field in leaf_by_field:
         if field in chosen:
             columns[field] = Column("number", field=field, layout=layout)
-    if not columns:
-        raise TableError(f"{shown} gives each of its columns the name of another. Rename them.")
+        else:
+            unread.append(field)
 
     with open_table(connection, path, shown, columns, {}) as table:
         counts = count_values(connection, table, columns)
@@ -105,7 +108,6 @@ def profile_table(
     filled = [profile for profile in profiles if profile.filled]
     if not filled:
         raise TableError(f"{shown} has no rows, so nothing shows what its columns hold.")
-    unread = [field for field in leaf_by_field if field not in chosen]
     return TableProfile(filled, unread, layout)
 
 

@@ -115,11 +115,18 @@ def _sizes_as_planned(phase: Phase, estimate: Estimate) -> list[GroupSize]:
     elif units[0] == listed_units:
         # Arms that each have all of one list of units must share them.
         paired = True
-    most_n = min(sum(rows), phase.expect.rows or math.inf)
-    if estimate.cluster and estimate.cluster[-1] in listed:
-        most_n = min(most_n, len(listed[estimate.cluster[-1]]))
+    most_n = _most_innermost_units(phase, estimate, sum(rows))
     has_one_row_a_unit = unit is None or (paired is True and rows == units)
     return [GroupSize(tuple(map(int, units)), paired, _PLAN, most_n, has_one_row_a_unit)]
+
+
+def _most_innermost_units(phase: Phase, estimate: Estimate, rows_of_arms: float) -> float:
+    """Return a limit on an estimate's `n`, from its arms' rows, the table's rows and the listed units."""
+    most = min(rows_of_arms, phase.expect.rows or math.inf)
+    listed = phase.listed_labels()
+    if estimate.cluster and estimate.cluster[-1] in listed:
+        return min(most, len(listed[estimate.cluster[-1]]))
+    return most
 
 
 def _sizes_in_file(phase: Phase, estimate: Estimate, tables: FileTables) -> list[GroupSize]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from prereg.analyses.estimate import Estimate, Filter
 from prereg.analyses.options import misfits, normalised
 from prereg.analyses.statistics import all_statistics, statistic_of
+from prereg.analyses.statistics.base import StatisticOption
 from prereg.artifacts.columns import INTEGER_LIMIT, Column, Label, label_text, typed_label
 from prereg.registry.planfile.document import Place
 from prereg.registry.planfile.estimate_schema import EstimateModel
@@ -70,7 +71,8 @@ def _without_source(model: EstimateModel) -> Estimate:
     name = _statistic_name(model)
     written = getattr(model, name)
     columns = [written] if isinstance(written, str) else written
-    if all_statistics()[name].column_count == 2 and not len(columns) == len(set(columns)) == 2:
+    is_a_pair = len(columns) == 2 and columns[0] != columns[1]
+    if all_statistics()[name].column_count == 2 and not is_a_pair:
         raise _EstimateFault(name, f"{name} takes two different columns. Write {name}: [a, b].")
     if not columns:
         raise _EstimateFault(name, f"{name} names no columns. List those that the function takes.")
@@ -97,18 +99,23 @@ def _options(model: EstimateModel, name: str) -> dict[str, Any]:
     fields: dict[str, Any] = {"quantile": 0.5}  # A median has no `q`, and its record still says which it is.
     for owner, statistic in statistics.items():
         for option in statistic.options:
-            key = option.key
-            value = getattr(model, key)
-            if option not in statistics[name].options:
-                if value is not None:
-                    raise _EstimateFault(key, f"{key} goes with {owner}, not {name}. Remove it.")
-                continue
-            if value is None:
-                raise _EstimateFault(name, f"{name} needs {key}. Add, for example, {key}: {option.example}.")
-            if option.fault and (fault := option.fault(value)):
-                raise _EstimateFault(key, fault)
-            fields[option.field] = value
+            value = getattr(model, option.key)
+            if option in statistics[name].options:
+                _check_option(name, option, value)
+                fields[option.field] = value
+            elif value is not None:
+                raise _EstimateFault(option.key, f"{option.key} goes with {owner}, not {name}. Remove it.")
     return fields
+
+
+def _check_option(statistic: str, option: StatisticOption, value: Any) -> None:
+    key = option.key
+    if value is None:
+        advice = f"Add, for example, {key}: {option.example}."
+        raise _EstimateFault(statistic, f"{statistic} needs {key}. {advice}")
+    fault = option.fault(value) if option.fault else None
+    if fault:
+        raise _EstimateFault(key, fault)
 
 
 def _on_table(model: EstimateModel, estimate: Estimate, tables: DeclaredTables) -> Estimate:
@@ -236,7 +243,12 @@ def _possible_label(text: str, column: Column) -> Label | None:
 def _has_faulty_part(
     estimate: Estimate, models: Mapping[str, EstimateModel], sound: Mapping[str, Estimate]
 ) -> bool:
-    return any(part in models and not models[part].across for part in set(estimate.columns) - set(sound))
+    """Return whether an estimate across groups names an estimate of a table that was itself refused."""
+    for part in estimate.columns:
+        was_refused = part in models and part not in sound
+        if was_refused and not models[part].across:
+            return True
+    return False
 
 
 def _across_groups(
@@ -246,11 +258,7 @@ def _across_groups(
     sound: Mapping[str, Estimate],
 ) -> Estimate:
     """Return the estimate with the estimates that it names as its parts."""
-    for field in ("source", "where", "compare", "against", "by", "cluster"):
-        if getattr(model, field):
-            key = "from" if field == "source" else field
-            advice = "Put it on those that it names."
-            raise _EstimateFault(key, f"an estimate across groups takes no {key}. {advice}")
+    _refuse_keys_of_a_table(model)
     name = estimate.statistic
     statistic = statistic_of(estimate)
     if not statistic.works_across_groups:
@@ -258,6 +266,33 @@ def _across_groups(
         raise _EstimateFault(name, f"{name} cannot be taken across groups. Use one of: {choices}.")
 
     across = sorted(model.across or ())
+    _check_parts(estimate, across, models, sound)
+    parts = [sound[part] for part in estimate.columns]
+    unit = parts[0].unit if statistic.keeps_unit else None
+    return replace(estimate, source=parts[0].source, parts=parts, cluster=across, unit=unit)
+
+
+def _refuse_keys_of_a_table(model: EstimateModel) -> None:
+    """Refuse the keys that choose rows, since an estimate across groups reads no table of its own."""
+    written = {
+        "from": model.source,
+        "where": model.where,
+        "compare": model.compare,
+        "against": model.against,
+        "by": model.by,
+        "cluster": model.cluster,
+    }
+    for key, value in written.items():
+        if value:
+            advice = "Put it on those that it names."
+            raise _EstimateFault(key, f"an estimate across groups takes no {key}. {advice}")
+
+
+def _check_parts(
+    estimate: Estimate, across: list[str], models: Mapping[str, EstimateModel], sound: Mapping[str, Estimate]
+) -> None:
+    """Check that each estimate that this one names is a built-in statistic, grouped by just `across`."""
+    name = estimate.statistic
     grouped = [key for key, other in models.items() if _can_be_a_part(other)]
     for part in estimate.columns:
         if part not in grouped:
@@ -267,9 +302,6 @@ def _across_groups(
             raise _EstimateFault("across", f"{part} is grouped by {listing(sound[part].by)}. {advice}")
         if sound[part].function:
             raise _EstimateFault(name, f"{part} is a custom statistic. Compute it in a phase to use it here.")
-    parts = [sound[part] for part in estimate.columns]
-    unit = parts[0].unit if statistic.keeps_unit else None
-    return replace(estimate, source=parts[0].source, parts=parts, cluster=across, unit=unit)
 
 
 def _can_be_a_part(model: EstimateModel) -> bool:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from pydantic import ValidationError
 
 from prereg.errors import UsageError
-from prereg.registry.format.cells import Cell, common_and_own, labels_agree
+from prereg.registry.format.cells import Cell, Labels, common_and_own, labels_agree
 from prereg.registry.format.graph import PHASES
 from prereg.registry.format.phase import Outline, Phase
 from prereg.registry.format.placeholders import fill
@@ -230,15 +230,20 @@ def _options_to_store(settings: PhaseType, registered_keys: set[str] | None) -> 
 def _as_upstream(cell: Cell, phase: Phase, its_cells: Mapping[str, Cell], table: Outline | None) -> Upstream:
     """Return a required phase as one cell of the phase that reads it sees it."""
     shared_labels = {key: text for key, text in cell.items() if key in phase.matrix}
-    cells_read = [label for label, other in its_cells.items() if labels_agree(shared_labels, other)]
+    cells_read = _cells_agreeing_with(shared_labels, its_cells)
     if phase.kind != "uses":
         return Upstream(table=table, keys=list(phase.matrix), cells=len(cells_read), uses=None, settings=[])
     nearest = cells_read
     if not nearest:
         # A baseline arm, say, has no cell there. The nearest agree with it on the labels that both have.
         known_labels = {key: text for key, text in shared_labels.items() if text in phase.matrix[key]}
-        nearest = [label for label, other in its_cells.items() if labels_agree(known_labels, other)]
+        nearest = _cells_agreeing_with(known_labels, its_cells)
     settings = [phase.options_of(label) for label in nearest]
     return Upstream(
         table=table, keys=list(phase.matrix), cells=len(cells_read), uses=phase.source, settings=settings
     )
+
+
+def _cells_agreeing_with(labels: Labels, cells: Mapping[str, Cell]) -> list[str]:
+    """Return the name of each cell that agrees with these labels."""
+    return [name for name, cell in cells.items() if labels_agree(labels, cell)]

@@ -57,13 +57,21 @@ def _header_height(rows: list[list[str]]) -> int:
     has_second_name = any(_is_word_above_numbers(rows[1:], column) for column in range(index_width, len(top)))
     if not has_repeated_name and not has_second_name:
         return 1
-    if all(second[index_width:]):
-        for height, row in enumerate(rows[2:_MOST_HEADER_ROWS], start=3):
-            names_only_the_index = any(row[:index_width]) and not any(row[index_width:])
-            if names_only_the_index:
-                return height
+    height = _height_with_index_names(rows, index_width)
+    if height:
+        return height
     is_row_of_names = has_second_name and not second[0] and not any(map(is_number, second))
     return 2 if is_row_of_names else 1
+
+
+def _height_with_index_names(rows: list[list[str]], index_width: int) -> int | None:
+    """Return the height of a header whose last row names only the index, or None if it has no such row."""
+    if not all(rows[1][index_width:]):
+        return None
+    for height, row in enumerate(rows[2:_MOST_HEADER_ROWS], start=3):
+        if any(row[:index_width]) and not any(row[index_width:]):
+            return height
+    return None
 
 
 def _count_leading_blanks(row: list[str]) -> int:

@@ -20,18 +20,31 @@ def refuse_total_row(path: Path, header: CsvHeader) -> None:
         return
     last = rows[-1]
     others = [row.fields for row in rows[:-1]]
+    may_be_mean = _has_own_label(last.fields, others, label_column)
     for column, text in enumerate(last.fields):
         try:
-            stated = _as_number(text)
             numbers = [_as_number(row[column]) for row in others if row[column].strip()]
-            total = math.fsum(numbers)
+            is_total = _is_total(text, numbers)
+            is_mean = may_be_mean and _is_mean(text, numbers)
         except (ValueError, IndexError, OverflowError):
             continue  # This is no column of numbers that can be added up.
-        if any(numbers) and math.isclose(total, stated, rel_tol=1e-4):
+        if is_total:
             raise FileFault(f"line {last.line}: this row is the total of the others. Remove it.")
-        is_mean = len(set(numbers)) > 1 and abs(total / len(numbers) - stated) < _rounding_error(text)
-        if is_mean and _has_own_label(last.fields, others, label_column):
+        if is_mean:
             raise FileFault(f"line {last.line}: this row is the mean of the others. Remove it.")
+
+
+def _is_total(text: str, numbers: list[float]) -> bool:
+    """Return whether a field is the sum of the numbers above it. A column of zeros shows nothing."""
+    return any(numbers) and math.isclose(math.fsum(numbers), _as_number(text), rel_tol=1e-4)
+
+
+def _is_mean(text: str, numbers: list[float]) -> bool:
+    """Return whether a field is the mean of the numbers above it. A constant column shows nothing."""
+    if len(set(numbers)) < 2:
+        return False
+    mean = math.fsum(numbers) / len(numbers)
+    return abs(mean - _as_number(text)) < _rounding_error(text)
 
 
 def _column_with_total_word(path: Path, header: CsvHeader) -> int | None:
