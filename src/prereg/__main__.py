@@ -1,3 +1,5 @@
+"""`python -m prereg` runs the command line."""
+
 from prereg.cli import program
 
 program()

@@ -11,6 +11,7 @@ Reading order:
    `values` and `whole_numbers` give them their types, and `faults` words what went wrong.
 3. The formats draw on `lookup` to find the declared table and columns, on `delimited` for CSV's headers and
    quotes, on `harnesses` for the logs of Inspect and lm-eval, and on `files` for names, lines and folders.
-4. `rows` streams a table, `stacks` joins a matrix's tables, and `profiles` describes one for a draft.
+4. `rows` streams a table, `stacks` joins a matrix's tables, and `profiles` describes one for a draft,
+   from its `value_counts`.
 5. `queries` makes a table from SQL, and `return_values` from what a Python function returned.
 """
