@@ -1,3 +1,5 @@
+"""An amendment is classed by what it changes and by what was known, and the registered verdict stands."""
+
 import os
 
 import pytest

@@ -1,3 +1,5 @@
+"""A fix that keeps finished work hides no change to the scores."""
+
 import pytest
 
 BOTH = """\

@@ -1,3 +1,5 @@
+"""A new plan on known scores is flagged, and one on fresh scores is not."""
+
 import random
 import re
 

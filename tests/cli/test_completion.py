@@ -1,3 +1,5 @@
+"""Shell completion offers the commands and the study's own names."""
+
 import os
 
 import pytest

@@ -1,3 +1,5 @@
+"""Under `--json`, standard output holds only JSON, with the documented fields."""
+
 import json
 
 import pytest

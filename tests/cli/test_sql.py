@@ -1,3 +1,5 @@
+"""`prereg sql` reads the ledger and its tables, and can change nothing."""
+
 import pytest
 
 

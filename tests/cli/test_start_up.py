@@ -1,3 +1,5 @@
+"""Help, and commands that only read, import nothing heavy."""
+
 import subprocess
 import sys
 

@@ -1,3 +1,5 @@
+"""Entries are found by their numbers, and bad usage is refused with its cause."""
+
 import os
 import pty
 

@@ -1,3 +1,5 @@
+"""Any input to a parser gives a result or a clear error."""
+
 import os
 import random
 

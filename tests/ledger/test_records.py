@@ -1,3 +1,5 @@
+"""No record can be changed, reordered or removed unnoticed."""
+
 import hashlib
 import itertools
 import json

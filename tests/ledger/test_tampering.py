@@ -1,3 +1,5 @@
+"""Damage to a ledger is found, stops every append, and comes with a remedy."""
+
 import hashlib
 import json
 import re

@@ -1,3 +1,5 @@
+"""The paper's table, the forms and the model card give the plan as registered, with text as text."""
+
 import csv
 import io
 from html import unescape

@@ -1,3 +1,5 @@
+"""`PREREG.md` follows from the ledger, and users' text stays text in it."""
+
 from prereg.report.documents.ledger_page import _decision_row
 from prereg.report.summary.structs import Decision, GroupVerdicts
 

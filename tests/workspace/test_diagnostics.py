@@ -1,3 +1,5 @@
+"""An audit shows what each meter measured, and no private phase's text."""
+
 import pytest
 from lab import FILE_PLAN
 from scipy import stats

@@ -1,3 +1,5 @@
+"""`init` makes a study that runs as it is, and overwrites nothing."""
+
 from lab import Lab, prereg
 
 

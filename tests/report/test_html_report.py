@@ -1,3 +1,5 @@
+"""The HTML report leads with the registered verdict, and shows nothing that stays out of git."""
+
 import re
 from base64 import b64decode
 from html.parser import HTMLParser

@@ -1,3 +1,5 @@
+"""Records are committed whatever git's settings, and the user's other files are left alone."""
+
 import shutil
 import subprocess
 

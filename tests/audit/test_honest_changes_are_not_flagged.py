@@ -1,0 +1,99 @@
+"""Repairs and extensions that cannot move a verdict are not flagged, though they come after results."""
+
+import pytest
+
+RECALIBRATION = ("recalibration", True)
+METHOD = ("method", True)
+REPAIR = ("repair", False)
+COPY = "  copy: {run: python probe.py, table: answers.csv, columns: {arm: text, agreed: boolean}}\n"
+
+
+@pytest.mark.parametrize(("threshold", "found"), [("0.15", [REPAIR]), ("0.01", [RECALIBRATION, REPAIR])])
+def test_scores_under_the_wrong_table_name_are_results_but_naming_them_is_a_repair(lab, threshold, found):
+    lab.plan("table: scores.csv", "table: results.csv")
+    lab.add()
+    lab.run(expect=1)
+    lab.plan("table: results.csv", "table: scores.csv")
+    lab.plan("0.15", threshold)
+    lab.amend()
+    lab.run(expect=None)
+    assert (lab.deviations(), lab.verdicts("warm_enough")[0]) == (found, "failed")
+    assert lab.calls.count("scores warm") == 1
+
+
+def test_a_typo_below_scores_that_the_phase_does_not_pass_on_is_a_repair(lab):
+    lab.edit("effects.py", "0.05", "0.3")
+    lab.plan("[warm_enough]", "[warm_enough, scores]")
+    lab.edit("probe.py", "import os", "import so")
+    lab.add()
+    lab.run(expect=1)
+    lab.edit("probe.py", "import so", "import os")
+    lab.amend()
+    lab.run()
+    assert (lab.deviations(), lab.verdicts("H1")[2]) == ([REPAIR], "confirmatory")
+
+
+def test_unpinning_a_file_that_the_script_turned_out_to_write_is_a_repair(lab):
+    lab.write("last.txt", "from a try by hand")
+    lab.edit(
+        "score.py",
+        "sys.exit",
+        "def keep(name): os.system(f'echo {arm} > {name}')\nkeep('last.txt')\nsys.exit",
+    )
+    lab.add()
+    assert "`unpinned`" in lab.run(expect=4).err
+    lab.plan("    table: scores.csv", "    unpinned: [last.txt]\n    table: scores.csv")
+    lab.amend()
+    lab.run(expect=3)
+    assert (lab.deviations(), lab.verdicts("warm_enough")[2]) == ([REPAIR], "confirmatory")
+
+
+def test_a_declared_column_that_flows_through_a_query_is_no_rerun(lab):
+    lab.plan("  probe:", "  kept: {requires: [scores], sql: select * from scores}\n  probe:")
+    lab.plan("from: scores", "from: kept")
+    lab.add()
+    lab.run(expect=3)
+    lab.plan("prompt: text, score: number}", "prompt: text, score: number, reply: text}")
+    lab.amend()
+    lab.run(expect=3)
+    assert lab.deviations() == [("extension", False)]
+
+
+def test_changing_the_input_of_an_arm_that_nothing_reads_is_not_flagged(lab):
+    for arm in ("base", "warm", "cold"):
+        lab.write(f"p/{arm}.txt", arm)
+    lab.plan("[base, warm]}", "[base, warm, cold]}\n    inputs: ['p/{arm}.txt']")
+    lab.add()
+    lab.run(expect=3)
+    for arm, found in (("cold", [("method", False)]), ("warm", [("method", False), METHOD])):
+        lab.write(f"p/{arm}.txt", "changed")
+        lab.amend()
+        lab.run(expect=None, LUCK=1)
+        assert (lab.deviations(), lab.calls[-1 - (arm == "warm")]) == (found, f"scores {arm}")
+
+
+def test_a_gate_for_a_follow_up_leaves_a_finished_hypothesis_alone(passed):
+    passed.plan("estimates:", f"{COPY}estimates:\n  again: {{from: copy, mean: agreed}}")
+    passed.plan("gates:", "gates:\n  second: {pass: again > 0.9}")
+    passed.amend()
+    passed.run(expect=3)
+    assert passed.verdicts("H1") == ("supported", "supported", "confirmatory")
+
+
+def test_expected_rows_may_grow_with_an_added_arm(lab):
+    lab.plan("rows_per_cell: 20", "rows: 40")
+    lab.add()
+    lab.run(expect=3)
+    lab.plan("[base, warm]}", "[base, warm, cold]}")
+    lab.plan("rows: 40", "rows: 60")
+    lab.amend()
+    lab.run(expect=3)
+    assert lab.deviations() == [("extension", False)]
+
+
+def test_a_rerun_that_crashes_at_once_withdraws_nothing(lab):
+    lab.edit("score.py", "rng =", "assert 'CRASH' not in os.environ\nrng =")
+    lab.add()
+    lab.run(expect=3)
+    lab.run("--rerun", "scores", "--reason", "a check", expect=1, CRASH=1)
+    assert (lab.verdicts("warm_enough")[1], lab.states()["scores"]) == ("failed", "done")
