@@ -267,6 +267,34 @@ def test_a_key_in_a_groups_label_holds_back_its_estimate_until_the_plan_is_mende
     assert "warm_enough" in lab.run(expect=3).out and not git_holds(lab, KEY)
 
 
+@pytest.mark.parametrize("value", ["plain-words-1234", HEX[:32]])
+def test_what_a_variable_gave_away_is_still_held_back_without_that_variable(lab, value):
+    lab.edit("score.py", "an undeclared reply", "{os.environ['SERVICE_TOKEN']}")
+    lab.plan("{prompt: text, score: number}", "{prompt: text, score: number, reply: text}")
+    lab.plan("estimates:", "estimates:\n  replies: {from: scores, mean: score, by: [reply]}")
+    lab.add()
+    assert "label holds the value of $SERVICE_TOKEN" in lab.run(expect=None, SERVICE_TOKEN=value).err
+    assert "label holds a secret that an earlier command found" in lab.run(expect=None).err
+    lab.plan(", by: [reply]", "")
+    lab.amend()
+    lab.run(expect=3)
+    assert not lab.git("ls-files", "*.parquet") and not git_holds(lab, value)
+
+
+def test_a_file_that_was_withheld_is_shared_once_its_marker_is_deleted(lab, monkeypatch):
+    lab.write("debug.log", "sent plain-words-1234")
+    monkeypatch.setenv("SERVICE_TOKEN", "plain-words-1234")
+    lab("add", "note", "First.", "--attach=debug.log")
+    monkeypatch.delenv("SERVICE_TOKEN")
+    said = lab("add", "note", "Second.", "--attach=debug.log").err
+    assert not git_holds(lab, "plain-words")
+    [marker] = lab.root.glob("artifacts/local/withheld/*")
+    assert f"delete {marker.relative_to(lab.root)}" in said
+    marker.unlink()
+    lab("add", "note", "Third.", "--attach=debug.log")
+    assert git_holds(lab, "plain-words")
+
+
 def test_a_key_in_an_undeclared_column_is_masked_in_diagnostics(lab, monkeypatch):
     monkeypatch.setenv("ECHO", KEY)
     lab.edit("score.py", "an undeclared reply", "my key is {os.environ['ECHO']}")

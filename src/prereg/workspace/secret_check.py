@@ -2,12 +2,17 @@
 
 What a user typed is refused, since it can be typed again. What a run found out cannot, so it is never
 refused: secrets in its record are masked, and a file or table that holds one stays on this machine.
+
+Some secrets are known only from a variable, which the next process may lack. So each file or label that is
+held back leaves an empty marker in `artifacts/local/withheld/`, and is held back for as long as that exists.
 """
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +20,11 @@ import msgspec
 from msgspec.structs import replace
 
 from prereg.artifacts.store import Store
+from prereg.ledger.disk import write_whole
 from prereg.ledger.ledger import Ledger
+from prereg.ledger.secrets.environment import environment_secrets
 from prereg.ledger.secrets.search import MASK, find_secrets, refuse_secrets
+from prereg.registry.format.keys import key_of
 from prereg.registry.format.records import Body, Note, PlanEntry, Seal
 from prereg.registry.pins.files import is_small
 from prereg.workspace.file_secrets import secret_in_file
@@ -26,6 +34,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _DIGEST = re.compile(r"[0-9a-f]{32}|[0-9a-f]{64}")
+_MARKERS = "artifacts/local/withheld"
 _FIELDS_NOT_SEARCHED = ("plan", "smoke", "packages")
 """The plan's file is checked as it is read, where lines can be named. Packages are names and versions."""
 
@@ -58,12 +67,36 @@ class SecretCheck:
 
     def new_secret(self, value: object) -> str | None:
         """Say what secret there is in a part of a record, if there is one that git does not have yet."""
-        kinds = self._new_secrets(msgspec.to_builtins(value)).values()
-        return next(iter(kinds), None)
+        fields = msgspec.to_builtins(value)
+        kinds = self._new_secrets(fields)
+        texts = {text for _, text in _named_texts(fields)}
+        if not kinds:
+            return self._secret_found_earlier(map(key_of, texts))
+        for text in texts:
+            if any(secret in text for secret in kinds):
+                self._leave_marker(key_of(text))
+        return next(iter(kinds.values()))
 
     def secret_in(self, file: Path) -> str | None:
         """Say what the first secret in a file is, and where, or return None if it has none."""
-        return secret_in_file(file, self._get_engine)
+        description = secret_in_file(file, self._get_engine)
+        return description or self._secret_found_earlier([self._store.hash_file(file)])
+
+    def _secret_found_earlier(self, digests: Iterable[str]) -> str | None:
+        """Describe the secret of the first of these hashes that has a marker, or return None."""
+        try:
+            markers = set(os.listdir(self._store.root / _MARKERS))
+        except FileNotFoundError:
+            return None
+        for digest in digests:
+            if digest in markers:
+                return f"a secret that an earlier command found (if it is none, delete {_MARKERS}/{digest})"
+        return None
+
+    def _leave_marker(self, digest: str) -> None:
+        """Note that the content with this hash holds a secret. A full disk must not cost the record."""
+        with suppress(OSError):
+            write_whole(self._store.local / "withheld" / digest, b"")
 
     def _clean_files(self, body: Body, paths: Iterable[str]) -> list[str]:
         """Return the study's files that hold no secret. The stored copies of the others are withheld."""
@@ -101,6 +134,7 @@ class SecretCheck:
         """Return whether a file holds no secret, and warn if it does."""
         description = self.secret_in(file)
         if description:
+            self._leave_marker(self._store.hash_file(file))
             self._watcher.warning(f"{name} holds {description}, so it stays on this machine, out of git.")
         return description is None
 
@@ -123,8 +157,19 @@ class SecretCheck:
         Values that a plan or an estimate has recorded are left out. Git has them already, and they may be
         labels that later records must match.
         """
-        text = "\n".join(_texts(fields))
-        kinds = {text[secret.start : secret.end]: secret.kind for secret in find_secrets(text)}
+        lines = []
+        digests = []
+        for name, value in _named_texts(fields):
+            if _DIGEST.fullmatch(value):
+                digests.append(value)
+            else:
+                lines.append(f"{name}: {value}" if name else value)
+        # Records have hashes under all kinds of names, so only a variable can show that one is a key.
+        searches = [("\n".join(lines), find_secrets), ("\n".join(digests), environment_secrets)]
+        kinds = {}
+        for text, search in searches:
+            for secret in search(text):
+                kinds[text[secret.start : secret.end]] = secret.kind
         return {value: kind for value, kind in kinds.items() if not self._is_on_record(value)}
 
     def _is_on_record(self, value: str) -> bool:
@@ -135,17 +180,17 @@ class SecretCheck:
         return False
 
 
-def _texts(value: Any, name: str = "") -> Iterator[str]:
+def _named_texts(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
     """Yield the texts in a record's fields. Each comes with its name, which may say that it is a secret."""
     if isinstance(value, dict):
         for key, item in value.items():
-            yield str(key)
-            yield from _texts(item, str(key))
+            yield "", str(key)
+            yield from _named_texts(item, str(key))
     elif isinstance(value, list | tuple):
         for item in value:
-            yield from _texts(item)
-    elif isinstance(value, str) and not _DIGEST.fullmatch(value):
-        yield f"{name}: {value}"
+            yield from _named_texts(item)
+    elif isinstance(value, str):
+        yield name, value
 
 
 def _mask_values(fields: Any, secrets: list[str]) -> Any:
