@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from prereg.analyses.estimate import Unknown, Value
 from prereg.analyses.estimation.constancy import has_constant_column, has_no_width
 from prereg.analyses.inference.design import Sample
-from prereg.analyses.inference.intervals import NO_SPREAD, Interval, Tails
+from prereg.analyses.inference.intervals import Interval, NoSpread, Tails
 from prereg.analyses.inference.significance import named_test, p_value
 from prereg.analyses.statistics.base import Statistic
 
@@ -25,14 +25,14 @@ def with_interval_and_test(result: Value, value: float, statistic: Statistic, sa
     lacks_spread = False
     try:
         if statistic.needs_spread and has_constant_column(sample):
-            raise Unknown(NO_SPREAD)
+            raise NoSpread
         interval = statistic.interval(sample, value)
         result = _with_bounds(result, interval, statistic, sample)
         if estimate.test is None:
             return replace(result, p=_p_value(statistic, interval.tails))
     except Unknown as reason:
         result = replace(result, note=str(reason))
-        lacks_spread = result.note == NO_SPREAD
+        lacks_spread = isinstance(reason, NoSpread)
 
     # A t test would take the rounding error for spread, just as the interval would have.
     if estimate.test is None or (estimate.test == "t" and lacks_spread):
@@ -51,7 +51,7 @@ def _with_bounds(result: Value, interval: Interval, statistic: Statistic, sample
     if low is None or high is None:
         return replace(result, note="too few units to bound the estimate at this level")
     if not interval.may_be_one_value and has_no_width(statistic, sample, low, high):
-        raise Unknown(NO_SPREAD)
+        raise NoSpread
     return result
 
 

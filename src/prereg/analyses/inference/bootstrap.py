@@ -14,7 +14,7 @@ from prereg.analyses.contrasts import contrast, without_rounding
 from prereg.analyses.estimate import MOST_ENUMERATED, ROUNDING, Estimate, Unknown
 from prereg.analyses.inference import draws, jackknife
 from prereg.analyses.inference.design import Design, Floats, shared_by, sums_by
-from prereg.analyses.inference.intervals import NO_SPREAD, TOO_LARGE, Interval, from_bounds
+from prereg.analyses.inference.intervals import TOO_LARGE, Interval, NoSpread, from_bounds
 from prereg.analyses.inference.student import contributions, sum_of_cubes
 from prereg.analyses.inference.weighted import Weighted
 
@@ -38,7 +38,7 @@ class BootstrapDistribution:
         if undefined > _MOST_UNDEFINED * len(resampled):
             raise Unknown(f"the statistic is not defined on {undefined:,} of {len(resampled):,} resamples")
         if self._ordered[-1] - self._ordered[0] <= self._tolerance:
-            raise Unknown(NO_SPREAD)
+            raise NoSpread
         self.remark = f" ({undefined:,} undefined left out)" if undefined else ""
         self.least_p = 1 / (self._size + 1)
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from scipy.special import ndtr
 
-NO_SPREAD = "the units do not vary, so they give no interval"
+from prereg.analyses.estimate import Unknown
+
 TOO_LARGE = "the values are too large for an interval"
 
 Bounds = Callable[[float], tuple[float, float]]
@@ -18,6 +19,13 @@ Tails = Callable[[float], tuple[float, float]]
 _HALVINGS = 56
 """So many halvings use up all the digits of a double."""
 _LARGEST_Z = 12.0
+
+
+class NoSpread(Unknown):
+    """The units do not vary, so there is no interval from their spread. A rate may still have a score one."""
+
+    def __init__(self) -> None:
+        super().__init__("the units do not vary, so they give no interval")
 
 
 class Interval(NamedTuple):

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import chdtrc, expit, logit
 
-from prereg.analyses.estimate import ROUNDING, Unknown
+from prereg.analyses.estimate import ROUNDING
 from prereg.analyses.inference import jackknife
 from prereg.analyses.inference.design import Design, Sample
-from prereg.analyses.inference.intervals import NO_SPREAD, Interval, from_bounds
+from prereg.analyses.inference.intervals import Interval, NoSpread, from_bounds
 from prereg.analyses.inference.student import Uncertainty, t_interval
 from prereg.analyses.inference.weighted import Weighted
 
@@ -34,7 +34,7 @@ class Transform(NamedTuple):
         Raises Unknown if the value is at an end of the range.
         """
         if not self.least < value < self.most:
-            raise Unknown(NO_SPREAD)
+            raise NoSpread
         return self.forward(value), uncertainty._replace(error=uncertainty.error * self.derivative(value))
 
     def undo(self, transformed: Interval) -> Interval:
@@ -82,7 +82,7 @@ def nonzero_uncertainty(design: Design, value: float, statistic: Weighted) -> Un
     """Return the jackknife's uncertainty. Raises Unknown if the error is no more than rounding."""
     uncertainty = jackknife.uncertainty(design, statistic)
     if not uncertainty.error > ROUNDING * abs(value):
-        raise Unknown(NO_SPREAD)
+        raise NoSpread
     return uncertainty
 
 

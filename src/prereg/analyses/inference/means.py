@@ -7,15 +7,11 @@ import numpy as np
 
 from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
 from prereg.analyses.inference.design import Design, Floats
-from prereg.analyses.inference.intervals import NO_SPREAD, TOO_LARGE, Interval, bisect
+from prereg.analyses.inference.intervals import TOO_LARGE, Interval, NoSpread, bisect
 from prereg.analyses.inference.student import t_interval, uncertainty_of_means
 
 _MOST_DOUBLINGS = 40
 """A ratio's bound that lies further out than this many doublings is taken not to exist."""
-
-
-class NoSpread(Unknown):
-    """The units do not vary, so there is no t interval. A rate may still have a score interval."""
 
 
 def interval_of_means(
@@ -47,7 +43,7 @@ class _WeightedSums:
             raise Unknown(TOO_LARGE)
         spread_of_units = uncertainty.error * math.sqrt(self.design.outer.size)
         if spread_of_units <= ROUNDING * self.magnitude * min(map(abs, coefficients)):
-            raise NoSpread(NO_SPREAD)
+            raise NoSpread
         centre = float((self.means * coefficients).sum())
         method = "two-way t" if self.design.crossed else "t"
         return t_interval(centre, uncertainty, method, allow_for_skew=self.with_allowances)

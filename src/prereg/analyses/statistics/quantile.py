@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
+from prereg.analyses.estimate import ROUNDING, Estimate
 from prereg.analyses.statistics.base import Misfit, Statistic, StatisticOption
 
 if TYPE_CHECKING:
@@ -86,13 +86,13 @@ class Quantile(Statistic):
         import numpy as np
         from scipy.special import bdtr, bdtrc
 
-        from prereg.analyses.inference.intervals import NO_SPREAD, Interval
+        from prereg.analyses.inference.intervals import Interval, NoSpread
 
         q = self.estimate.quantile
         ordered = np.sort(sample.columns[0])
         size = len(ordered)
         if ordered[-1] - ordered[0] <= ROUNDING * np.abs(ordered).max():
-            raise Unknown(NO_SPREAD)
+            raise NoSpread
         padded = np.concatenate([[-math.inf], ordered, [math.inf]])
 
         def rank(tail: float, share: float) -> int:

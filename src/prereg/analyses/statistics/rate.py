@@ -30,7 +30,8 @@ class Rate(Mean):
         It is a score interval if each unit has one yes or no, or if nothing varies. Otherwise it is the
         interval of a mean, kept within the rate's range.
         """
-        from prereg.analyses.inference import means, rates
+        from prereg.analyses.inference import rates
+        from prereg.analyses.inference.intervals import NoSpread
 
         design = sample.design
         [values] = sample.columns
@@ -38,7 +39,7 @@ class Rate(Mean):
             return rates.score_interval(self.estimate, design, values)
         try:
             of_mean = super().auto_interval(sample, value)
-        except means.NoSpread:
+        except NoSpread:
             return rates.score_interval(self.estimate, design, values)
         least, most = self.contrast_range()
 
