@@ -304,6 +304,22 @@ def test_a_key_in_an_undeclared_column_is_masked_in_diagnostics(lab, monkeypatch
     assert f"my key is {MASK}" in shown and KEY[:30] not in shown
 
 
+def test_a_key_in_a_units_label_is_masked_in_diagnostics(lab):
+    lab.edit("score.py", 'f"p{prompt},', "f\"p{prompt} {os.environ['ECHO']},")
+    lab.add()
+    lab.run(expect=3, ECHO=KEY)
+    shown = lab("audit", "--diagnostics").out
+    assert MASK in shown and KEY[:30] not in shown
+
+
+def test_a_key_is_masked_before_a_bad_value_is_cut_short(lab):
+    lab.plan("{prompt: text, score: number}", "{prompt: text, score: number, reply: number}")
+    lab.edit("score.py", "an undeclared reply", "{os.environ['SERVICE_TOKEN']}")
+    lab.add()
+    said = lab.run(expect=None, SERVICE_TOKEN=noise(200)).text
+    assert f"reply is '{MASK}'" in said and noise(200)[:20] not in said
+
+
 def test_a_key_in_a_log_or_a_files_name_is_masked_and_the_run_is_recorded(lab, monkeypatch):
     monkeypatch.setenv("ECHO", KEY)
     lab.edit("score.py", "rng =", "print('sending', os.environ['ECHO'])\nrng =")

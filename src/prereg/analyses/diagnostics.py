@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
@@ -124,7 +124,9 @@ class _ScoredRows:
         query = f"SELECT {fields} FROM {self._rows} GROUP BY ALL ORDER BY ALL"
         arms = []
         for *labels, rows, missing, length in self._fetch(query):
-            arms.append(ArmSummary(dict(zip(self._arm_columns, labels, strict=True)), rows, missing, length))
+            arms.append(
+                ArmSummary(_shown_labels(zip(self._arm_columns, labels, strict=True)), rows, missing, length)
+            )
         return arms
 
     def extremes(self, direction: str, with_text: bool) -> list[ExtremeRow]:
@@ -136,9 +138,8 @@ class _ScoredRows:
         )
         rows = []
         for *labels, score, text in self._fetch(query):
-            rows.append(
-                ExtremeRow(score, dict(zip(self._label_columns, labels, strict=True)), _excerpt(text))
-            )
+            shown_labels = _shown_labels(zip(self._label_columns, labels, strict=True))
+            rows.append(ExtremeRow(score, shown_labels, _excerpt(text)))
         return rows
 
     def length_correlation(self) -> float | None:
@@ -190,6 +191,11 @@ def _wordiest_column(connection: DuckDBPyConnection, table: str, candidates: Seq
     return name if length >= _SHORTEST_TEXT else None
 
 
+def _shown_labels(labels: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Return these labels by their columns, with any secret in them masked."""
+    return {name: without_secrets(label) if isinstance(label, str) else label for name, label in labels}
+
+
 def _excerpt(text: str | None) -> str | None:
     """Return the start of a text. Secrets are masked first, since half of a key would not be recognised."""
     return None if text is None else without_secrets(text)[:_SHOWN_CHARACTERS]
@@ -221,7 +227,10 @@ def _per_seed(
             contrast="difference",
         )
         values = compute(connection, by_arm_and_seed, {leaf.source: table}, [None])
-    return [Value(group=value.group, value=value.value, n=value.n, missing=value.missing) for value in values]
+    return [
+        Value(group=_shown_labels(value.group.items()), value=value.value, n=value.n, missing=value.missing)
+        for value in values
+    ]
 
 
 def _grouped_by_seed(leaf: Estimate, types: Mapping[str, ColumnType]) -> Estimate | None:

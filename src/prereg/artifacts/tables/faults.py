@@ -16,6 +16,7 @@ from prereg.artifacts.tables.files.stages import TextTable
 from prereg.artifacts.tables.formats import format_of
 from prereg.artifacts.tables.values import thousands_pattern
 from prereg.errors import FileFault, TableError
+from prereg.ledger.secrets.search import without_secrets
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -88,7 +89,8 @@ def refuse_first_bad_value(
     else:
         cause = _cause(text, columns[name].type, is_in_harness_log=bool(row_name))
     place = row_name or format_of(table.file.path).place_of(table, row)
-    excerpt = (text or "")[:_MOST_SHOWN_CHARACTERS]
+    # Secrets are masked first, since half of a key would not be recognised.
+    excerpt = without_secrets(text or "")[:_MOST_SHOWN_CHARACTERS]
     raise FileFault(f"{place}: {name} is {excerpt!r}, which {cause}.")
 
 
