@@ -119,11 +119,20 @@ def test_a_real_spread_keeps_its_interval_beside_a_large_offset_or_outlier(rng, 
         assert compared(stacked(a=a, b=base), **keys).low > 0
 
 
-@pytest.mark.parametrize("cluster", [None, "rows"])
-def test_a_column_that_varies_only_by_rounding_has_no_correlation(cluster):
+def test_units_that_vary_only_by_rounding_have_no_correlation():
     columns = {"x": [0.3, 0.3, 0.1 + 0.2, 0.1 + 0.2], "y": [1.0, 2.0, 3.0, 4.0]}
-    assert value(columns, pearson=["x", "y"], cluster=cluster).value is None
-    assert value(columns, sd="x", cluster=cluster).value == 0
+    assert value(columns, pearson=["x", "y"], cluster="rows").value is None
+    assert value(columns, sd="x", cluster="rows").value == 0
+
+
+def test_without_units_a_small_spread_of_large_values_counts_as_stored_ledgers_have_it():
+    steps = np.array([0.0, 1.0, 3.0, 4.0]) * 2**16
+    columns = {"x": (2.0**60 + steps).tolist(), "y": steps.tolist()}
+    assert value(columns, sd="x").value == approx(steps.std(ddof=1), rel=0.01)
+    assert value(columns, pearson=["x", "y"]).value == approx(1, rel=0.01)
+    arms = stacked(a=2.0**60 + steps, b=2.0**60 - 2**24 + steps)
+    distance = value(arms, cohens_d="x", compare={"arm": ["a", "b"]}).value
+    assert distance == approx(2**24 / steps.std(ddof=1), rel=0.01)
 
 
 def test_without_units_values_are_ranked_exactly_as_they_are():

@@ -134,12 +134,15 @@ class _LeafOnTable:
 
     def _from_aggregates(self, group: TypedGroup) -> Value:
         arms = self.counts.arms(group)
+        for arm in arms:
+            if None in arm.aggregates or not all(map(math.isfinite, arm.aggregates)):
+                raise Unknown(UNDEFINED)
         numbers = [self.statistic.from_aggregates(arm.aggregates) for arm in arms]
         try:
             value = float(self.statistic.combine(numbers))
         except ZeroDivisionError:
             raise Unknown(UNDEFINED) from None
-        if not all(map(math.isfinite, [*numbers, value])):
+        if not math.isfinite(value):
             raise Unknown(UNDEFINED)
         return Value(group={}, value=value + 0.0, n=sum(arm.usable for arm in arms))
 

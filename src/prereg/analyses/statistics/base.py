@@ -241,10 +241,11 @@ class Statistic:
     def sql_aggregates(self) -> list[str]:
         """Return aggregates of x0, x1… that give an arm's number without arrays, if there are any.
 
-        They are used when the plan names no units, and so asks for no interval.
+        They are used when the plan names no units, and so asks for no interval. They take the values exactly
+        as they are, and stored estimates must recompute by them. ORDER BY fixes the order of a sum's terms.
         """
         return []
 
-    def from_aggregates(self, aggregates: Sequence[Any]) -> float:
-        """Return one arm's number, given the results of `sql_aggregates`."""
+    def from_aggregates(self, aggregates: Sequence[Any]) -> Any:
+        """Return what `combine` needs of one arm, given the results of `sql_aggregates`."""
         return float(aggregates[0])

@@ -27,6 +27,14 @@ class CohensD(Statistic):
         values = sample.columns[0][rows]
         return lambda weights: moments(weights, values)
 
+    def sql_aggregates(self) -> list[str]:
+        return ["count(*)", "favg(x0 ORDER BY x0)", "var_samp(x0 ORDER BY x0)"]
+
+    def from_aggregates(self, aggregates: Sequence[Any]) -> Moments:
+        from prereg.analyses.inference.weighted import Moments
+
+        return Moments(*aggregates)
+
     def combine(self, arms: Sequence[Moments]) -> Any:
         first, second = arms
         squares = (first.size - 1) * first.variance + (second.size - 1) * second.variance

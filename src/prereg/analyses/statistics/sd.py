@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from prereg.analyses.statistics.base import Statistic
 
@@ -30,6 +31,12 @@ class StandardDeviation(Statistic):
 
         values = sample.columns[0][rows]
         return lambda weights: np.sqrt(moments(weights, values).variance)
+
+    def sql_aggregates(self) -> list[str]:
+        return ["var_samp(x0 ORDER BY x0)"]
+
+    def from_aggregates(self, aggregates: Sequence[Any]) -> float:
+        return math.sqrt(aggregates[0])
 
     def auto_interval(self, sample: Sample, value: float) -> Interval:
         """Return version 1 of `auto`: a jackknife t interval, on the log unless it is of a difference."""
