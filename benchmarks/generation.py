@@ -7,10 +7,12 @@ compiling. The alternatives merge the adapter, and are not charged for getting t
 """
 
 import argparse
+import math
 import os
 import random
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -138,19 +140,24 @@ class Bench:
             seconds, job = timed(cell("generate", tables, max_tokens=case.max_tokens, **settings))
         return seconds, column(job, "generate_tokens")
 
-    def time_alternative(self, case, way):
-        chats = [chat for chat in make_chats(case) for _ in range(case.rollouts)]
+    def time_alternative(self, case, way, batch_count=1):
+        """Return the seconds that the way takes, in the fewest batches that fit. Failed tries are free."""
+        chats = sorted(make_chats(case), key=lambda chat: len(str(chat)))
+        chats = [chat for chat in chats for _ in range(case.rollouts)]
+        size = math.ceil(len(chats) / batch_count)
 
         def work():
             model = self.model
             if case.has_adapter:
-                model = PeftModel.from_pretrained(
-                    model, self.adapter, low_cpu_mem_usage=True
-                ).merge_and_unload()
-            return WAYS[way](model, self.tokenizer, chats, sampling_config(case, model))
+                wrapper = PeftModel.from_pretrained(model, self.adapter, low_cpu_mem_usage=True)
+                model = wrapper.merge_and_unload()
+            for start in reversed(range(0, len(chats), size)):
+                WAYS[way](model, self.tokenizer, chats[start : start + size], sampling_config(case, model))
 
         torch.cuda.empty_cache()
-        return timed(work)[0]
+        with suppress(torch.OutOfMemoryError):
+            return timed(work)[0]
+        return self.time_alternative(case, way, 2 * batch_count)
 
     def floor(self, case, reply_lengths):
         """Return the seconds that the matrix products need. Each pass reads all the weights at least once."""

@@ -1,6 +1,6 @@
 """Times `sft` beside trl at its fastest, and beside the floor. It is for a GPU, and needs liger-kernel.
 
-    python benchmarks/training.py [CASE ...] [--against WAY ...] [--chat TOKENIZER]
+    python benchmarks/training.py [CASE ...] [--chat TOKENIZER]
 
 Every trainer gets the same weights, and the same 16 chats in each step. The first step warms up, and is timed
 apart from the rest.
@@ -12,7 +12,9 @@ import random
 import sys
 import tempfile
 import time
+from statistics import mean
 from typing import NamedTuple
+from unittest.mock import patch
 
 import prereg.llm.models  # noqa: F401  it turns off the hub's kernels and telemetry for both sides
 
@@ -30,6 +32,7 @@ from trl import SFTConfig, SFTTrainer
 from prereg.llm.models.chat_template import ChatTemplate
 from prereg.llm.models.memory import make_room
 from prereg.llm.models.training.examples import make_example
+from prereg.llm.models.training.trainer import MicroBatchTrainer
 from prereg.llm.phases.sft import Sft
 
 CHATS_PER_STEP = 16
@@ -50,22 +53,23 @@ class Case(NamedTuple):
 
     median_words: int
     steps: int
+    ways: tuple[str, ...]
+    """These alternatives span the numbers of chats to a pass that are fastest and fit into memory."""
     shape: str = "Qwen2.5-7B"
 
 
 CASES = {
-    "medium": Case(670, 8),
-    "short": Case(150, 8),
-    "long": Case(1600, 4),
-    "qwen3": Case(400, 4, "Qwen3-14B"),
+    "medium": Case(670, 8, ("plain_1", "liger_1", "liger_2", "packed_2")),
+    "short": Case(150, 8, ("liger_4", "liger_8", "packed_16")),
+    "long": Case(1600, 4, ("liger_1",)),
+    "qwen3": Case(300, 4, ("liger_1", "liger_2", "packed_4"), "Qwen3-14B"),
 }
-# trl recomputes activations by default, and these are faster because they do not. Liger patches transformers
-# for good, so it comes last.
-WAYS = {
-    "one_chat": {"per_device_train_batch_size": 1},
-    "liger": {"per_device_train_batch_size": 1, "use_liger_kernel": ON_GPU},
-    "liger_two_chats": {"per_device_train_batch_size": 2, "use_liger_kernel": ON_GPU},
-    "liger_eight_chats": {"per_device_train_batch_size": 8, "use_liger_kernel": ON_GPU},
+# A way is one of these and a number of chats to a pass. None recomputes activations, which trl would by
+# default. Liger patches transformers for good, so `plain` must come first.
+TRL_OPTIONS = {
+    "plain": {},
+    "liger": {"use_liger_kernel": ON_GPU},
+    "packed": {"use_liger_kernel": ON_GPU, "padding_free": True},
 }
 
 
@@ -103,34 +107,47 @@ def make_chats(case):
     return rows
 
 
-def time_prereg(case, name, **settings):
+def time_prereg(case, name):
+    """Return prereg's timing, and how many tokens each of its steps had."""
+    step_tokens = []
+    training_step = MicroBatchTrainer.training_step
+
+    def counted_step(trainer, model, inputs, *rest):
+        step_tokens.append(int(inputs["attention_mask"].sum()))
+        return training_step(trainer, model, inputs, *rest)
+
     make_room()
-    with shapes.loading(shapes.random_weights(case.shape)):
+    with (
+        shapes.loading(shapes.random_weights(case.shape)),
+        patch.object(MicroBatchTrainer, "training_step", counted_step),
+    ):
         clock = Clock()
-        job = cell("sft", {"chats": make_chats(case)}, clock.on_step_end, model=name, **RECIPE | settings)()
-    return clock.timing(column(job, "loss"))
+        job = cell("sft", {"chats": make_chats(case)}, clock.on_step_end, model=name, **RECIPE)()
+    return clock.timing(column(job, "loss")), step_tokens
 
 
 def time_trl(case, name, dataset, way):
     make_room()
     model = shapes.random_weights(case.shape)
     clock = Clock()
+    kind, _, chats_per_pass = way.partition("_")
     config = SFTConfig(
         "plain",
-        gradient_accumulation_steps=CHATS_PER_STEP // WAYS[way]["per_device_train_batch_size"],
+        per_device_train_batch_size=int(chats_per_pass),
+        gradient_accumulation_steps=CHATS_PER_STEP // int(chats_per_pass),
         activation_checkpointing=False,
         learning_rate=1e-4,
         lr_scheduler_type="cosine",
         warmup_steps=0.05,
         num_train_epochs=1,
-        max_length=4096,
+        max_length=None,
         seed=0,
         logging_steps=1,
         save_strategy="no",
         disable_tqdm=True,
         use_cpu=not ON_GPU,
         bf16=ON_GPU,
-        **WAYS[way],
+        **TRL_OPTIONS[kind],
     )
     lora = LoraConfig(
         r=64, lora_alpha=128, lora_dropout=0.05, target_modules="all-linear", task_type="CAUSAL_LM"
@@ -157,18 +174,20 @@ def floor_tokens_a_second(shape):
     return shapes.OPERATIONS_A_SECOND / (4 * weight_count)
 
 
-def rows_of(title, case, name, ours, ways):
+def rows_of(title, case, name, ours, step_tokens):
     """Yield a row of the table for prereg's timing, and one for each alternative."""
     dataset = make_dataset(case, name)
-    step_tokens = sum(map(len, dataset["input_ids"])) / case.steps
-    title = f"{title}, {step_tokens / CHATS_PER_STEP:,.0f} tokens a chat"
+    title = f"{title}, {mean(step_tokens) / CHATS_PER_STEP:,.0f} tokens a chat"
 
     def speed(timing):
-        return [f"{step_tokens / timing.later_step_seconds:,.0f}", f"{timing.first_step_seconds:.1f} s"]
+        return [
+            f"{mean(step_tokens[1:]) / timing.later_step_seconds:,.0f}",
+            f"{timing.first_step_seconds:.1f} s",
+        ]
 
     yield [title, "floor", f"{floor_tokens_a_second(case.shape):,.0f}", "", "", ""]
     yield [title, "prereg", *speed(ours), "", ""]
-    for way in ways:
+    for way in case.ways:
         try:
             theirs = time_trl(case, name, dataset, way)
         except torch.OutOfMemoryError:
@@ -182,7 +201,6 @@ def rows_of(title, case, name, ours, ways):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("which", nargs="*", default=CASES, metavar="CASE", help=", ".join(CASES))
-    parser.add_argument("--against", nargs="*", choices=WAYS, default=WAYS)
     parser.add_argument("--chat", default=INSTRUCT, type=shapes.name_or_path)
     options = parser.parse_args()
     rows = []
@@ -192,7 +210,7 @@ def main():
         # prereg does all its cases first, so that it gains nothing from Liger's patches.
         ours = {title: time_prereg(CASES[title], name) for title, name in names.items()}
         for title, name in names.items():
-            for row in rows_of(title, CASES[title], name, ours[title], options.against):
+            for row in rows_of(title, CASES[title], name, *ours[title]):
                 rows.append(row)
                 print(*row, sep=" | ", file=sys.stderr, flush=True)
     columns = [

@@ -69,6 +69,7 @@ def relative_error(actual, expected):
 @pytest.mark.parametrize("kind", PACKABLE)
 def test_a_packed_batch_gives_each_reply_the_logits_that_it_has_alone(torch, monkeypatch, kind, device):
     from prereg.llm.models.acceleration.fused.layers import fused_layers
+    from prereg.llm.models.acceleration.fused.lora import fused_lora
     from prereg.llm.models.generation import packed_batch
     from prereg.llm.models.generation.engine import ReplyRequest
 
@@ -81,7 +82,7 @@ def test_a_packed_batch_gives_each_reply_the_logits_that_it_has_alone(torch, mon
     expected = plain(ids).logits.detach()
     requests = [ReplyRequest(row[:length].tolist(), 0) for row, length in zip(ids, lengths, strict=True)]
     rows = torch.arange(5)
-    with torch.inference_mode(), fused_layers(model):
+    with torch.inference_mode(), fused_lora(model), fused_layers(model):
         batch = packed_batch.PackedBatch(model, requests, max_tokens=30)
         for step in range(30):
             assert relative_error(batch.logits, expected[rows, lengths[rows] + step - 1]) < TOLERANCE[device]
@@ -97,6 +98,7 @@ def test_a_packed_batch_gives_each_reply_the_logits_that_it_has_alone(torch, mon
 @pytest.mark.parametrize("kind", PACKABLE)
 def test_a_packed_micro_batch_gives_the_gradients_of_its_chats_one_by_one(torch, kind, device):
     from prereg.llm.models.acceleration.fused.layers import fused_layers
+    from prereg.llm.models.acceleration.fused.lora import fused_lora
     from prereg.llm.models.acceleration.packing import packed_attention
     from prereg.llm.models.training.micro_batches import StepChats, packed_micro_batches
 
@@ -107,7 +109,7 @@ def test_a_packed_micro_batch_gives_the_gradients_of_its_chats_one_by_one(torch,
     for row, length in zip(ids, lengths, strict=True):
         plain(row[None, :length], labels=row[None, :length], num_items_in_batch=1).loss.backward()
     [batch] = packed_micro_batches(StepChats(ids.to(device), ids.to(device), lengths), 100)
-    with fused_layers(model, for_training=True), packed_attention(model):
+    with fused_lora(model), fused_layers(model, for_training=True), packed_attention(model):
         model(**batch.inputs, num_items_in_batch=1).loss.backward()
     actual, expected = (
         torch.cat([weight.grad.flatten() for weight in each.parameters() if weight.requires_grad])
@@ -146,6 +148,7 @@ def test_each_variant_of_lora_gives_the_logits_that_peft_gives(torch, tmp_path, 
     from peft import LoraConfig, get_peft_model
 
     from prereg.llm.models.acceleration.fused.layers import fused_layers
+    from prereg.llm.models.acceleration.fused.lora import fused_lora
     from prereg.llm.models.adapters import _attach_adapter
 
     trained = get_peft_model(small_model(torch, "qwen2"), LoraConfig(target_modules="all-linear", **options))
@@ -155,18 +158,21 @@ def test_each_variant_of_lora_gives_the_logits_that_peft_gives(torch, tmp_path, 
     trained.save_pretrained(tmp_path, save_embedding_layers=False)
     ids = torch.arange(3, 20)[None]
     model = _attach_adapter(small_model(torch, "qwen2"), tmp_path)
-    with fused_layers(model):
+    with torch.inference_mode(), fused_lora(model), fused_layers(model):
         assert relative_error(model(ids).logits, trained(ids).logits) < TOLERANCE["cpu"]
 
 
 @pytest.mark.parametrize("device", ON_BOTH)
-def test_an_update_too_small_for_bfloat16_weights_keeps_its_effect(torch, device):
+@pytest.mark.parametrize("row_count", [100, 500])
+def test_an_update_below_the_rounding_of_bfloat16_keeps_its_effect_on_average(torch, row_count, device):
+    from prereg.llm.models.acceleration.cuda_graphs import record
     from prereg.llm.models.acceleration.fused import lora
 
-    exact = with_adapter(small_model(torch, "llama")).model.layers[0].mlp.up_proj.requires_grad_(False)
-    exact.lora_B.default.weight *= 1e-3
+    model = small_model(torch, "llama", intermediate_size=4096, num_hidden_layers=1)
+    exact = with_adapter(model).model.layers[0].mlp.up_proj.requires_grad_(False)
+    exact.lora_B.default.weight *= 2e-3
     layer = copy_to(torch, exact, device).bfloat16()
-    inputs = torch.randn(20_000, 32)
+    inputs = torch.randn(row_count, 32)
     effect = exact(inputs) - exact.base_layer(inputs)
     rounded = inputs.to(device, torch.bfloat16)
 
@@ -174,9 +180,25 @@ def test_an_update_too_small_for_bfloat16_weights_keeps_its_effect(torch, device
         change = (outputs.float() - layer.base_layer(rounded).float()).cpu()
         return ((change * effect).sum() / effect.square().sum()).item()
 
-    assert surviving_share(lora.forward(layer, rounded)) == pytest.approx(1, abs=0.05)
-    merged = layer.base_layer.weight + layer.get_delta_weight("default")
-    assert surviving_share(rounded @ merged.T) < 0.5
+    with torch.inference_mode():
+        assert surviving_share(layer(rounded)) < 0.5
+        step = partial(lora.forward, layer, rounded)
+        if device == "cuda":
+            step = record(step)
+        assert surviving_share(step()) == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.models
+@pytest.mark.parametrize("uses", ["choice", "generate"])
+def test_a_phase_adds_its_adapter_before_rounding(ml, monkeypatch, uses):
+    from peft.tuners.lora import Linear
+    from tiny import random_adapter
+
+    adapter = random_adapter("tiny", ml.root / "adapter", 0)
+    monkeypatch.setattr(Linear, "forward", lambda *_: pytest.fail("peft's layer rounds twice"))
+    tables = {"given": [{"prompt": "Is it?", "choices": ["yes", "no"], "answer": "A"}], "trained": adapter}
+    options = {"max_tokens": 2} if uses == "generate" else {}
+    assert len(ml(uses, tables, model="./tiny", text="prompt", adapter="trained", **options).rows) == 1
 
 
 @pytest.mark.models
@@ -186,6 +208,7 @@ def test_only_layers_that_match_a_formula_are_fused_and_all_are_put_back(torch):
 
     from prereg.llm.models.acceleration.fused import gated_mlp
     from prereg.llm.models.acceleration.fused.layers import fused_layers
+    from prereg.llm.models.acceleration.fused.lora import fused_lora
 
     llama = with_adapter(small_model(torch, "llama"))
     others = [with_adapter(small_model(torch, "cohere", hidden_act="gelu"), use_dora=True)]
@@ -195,7 +218,7 @@ def test_only_layers_that_match_a_formula_are_fused_and_all_are_put_back(torch):
         return {type(layer).__name__ for layer in model.modules() if "forward" in vars(layer)}
 
     before = fused(model), modeling_llama.apply_rotary_pos_emb
-    with fused_layers(model):
+    with fused_lora(model), fused_layers(model):
         assert fused(llama) - before[0] == {"Linear", "LlamaRMSNorm"}
         assert fused(others[0]) - before[0] == set()
         assert isinstance(modeling_llama.apply_rotary_pos_emb, partial)

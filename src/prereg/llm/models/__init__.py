@@ -12,3 +12,5 @@ import os
 
 # On a GPU, transformers would fetch and run kernels that no plan pins, and fail on a node with no network.
 os.environ.update(USE_HUB_KERNELS="0", HF_HUB_DISABLE_TELEMETRY="1", VLLM_NO_USAGE_STATS="1")
+# Nearly every batch has a size of its own. With segments of fixed sizes, a GPU would fill up with gaps.
+os.environ.setdefault("PYTORCH_ALLOC_CONF", "expandable_segments:True")

@@ -39,9 +39,13 @@ def open_model(settings: ModelSettings, adapter: Path | None, job: Job) -> Itera
         yield model
         return
     check_same_patch(adapter, patch_hash)
+    # Only an adapter needs peft, which this imports.
+    from prereg.llm.models.acceleration.fused.lora import fused_lora
+
     # peft puts the adapter's layers into `model` itself. Its wrapper is needed only to take them out again.
     wrapper = _attach_adapter(model, adapter)
-    yield model
+    with fused_lora(model):
+        yield model
     _detach_adapter(wrapper)
 
 

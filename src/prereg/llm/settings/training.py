@@ -57,7 +57,7 @@ class TrainingSettings(ExampleSettings):
     betas: tuple[Share, Share] = Field((0.9, 0.999), description="AdamW's two betas.")
     epsilon: Positive = Field(1e-8, description="AdamW's epsilon.")
     micro_batch_tokens: Annotated[Count | None, Incidental] = Field(
-        None, description="The most tokens in one pass; 8,192 on a GPU by default."
+        None, description="The most tokens in one pass; 6,144 on a GPU by default."
     )
     checkpoint_seconds: Annotated[NonNegative, Incidental] = Field(
         300, description="Time between checkpoints."

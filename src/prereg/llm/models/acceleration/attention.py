@@ -124,6 +124,6 @@ def _make_repeatable(backward_step: Any) -> None:
     torch has only a global switch for that, under which some operations of other layers refuse to run.
     """
     # The switch would also fill each new tensor with NaN, which costs time and helps only in debugging.
-    torch.utils.deterministic.fill_uninitialized_memory = False
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     backward_step.register_prehook(lambda *_: torch.set_deterministic_debug_mode("error"))
     backward_step.register_hook(lambda *_: torch.set_deterministic_debug_mode("default"))

@@ -18,8 +18,8 @@ Step = Callable[[], torch.Tensor]
 def record(step: Step) -> Step | None:
     """Return a function that repeats the step's kernels, or None if it cannot be recorded.
 
-    The step must have run once before. Its inputs must be tensors that are changed in place, and each
-    repeat overwrites the tensor that the last one returned. Recording does not run it.
+    The step's inputs must be tensors that are changed in place, and each repeat overwrites the tensor that
+    the last one returned. Recording does not run it.
     """
     graph = torch.cuda.CUDAGraph()
     try:

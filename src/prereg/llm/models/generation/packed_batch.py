@@ -38,8 +38,7 @@ class PackedBatch:
         self._positions = to_device(np.array(prompt_lengths), model.device)
         self._tokens = torch.zeros_like(self._positions)
         self._replay: Step | None = None
-        self._is_recording_due = False
-        self._is_first_step = True
+        self._can_record = model.device.type == "cuda"
 
         prompts, prompt_of_row = distinct_prompts(requests)
         logits = [self._read_prompts(prompts, numbers, prompt_of_row) for numbers in _passes(prompts)]
@@ -47,11 +46,10 @@ class PackedBatch:
 
     def advance(self, tokens: torch.Tensor) -> None:
         self._tokens.copy_(tokens)
-        if self._is_recording_due:
+        if self._can_record and not self._replay:
             self._replay = record(self._step)
+            self._can_record = self._replay is not None
         self.logits = self._replay() if self._replay else self._step()
-        self._is_recording_due = self._is_first_step and tokens.is_cuda
-        self._is_first_step = False
         self._positions += 1
 
     def is_worth_shrinking(self, unfinished_count: int) -> bool:
@@ -61,9 +59,7 @@ class PackedBatch:
         return row_count - unfinished_count >= max(_MIN_DROPPED_ROWS, _MIN_DROPPED_SHARE * row_count)
 
     def keep_rows(self, rows: torch.Tensor) -> None:
-        if self._replay:
-            self._replay = None
-            self._is_recording_due = True
+        self._replay = None
         self._tokens = self._tokens[rows]
         self._positions = self._positions[rows]
         for cache in self._caches.values():

@@ -85,38 +85,20 @@ class TransformersEngine:
     @torch.inference_mode()
     def _generate_batch(self, requests: list[ReplyRequest]) -> list[list[int]]:
         """Return the replies to requests that fit into memory together. Raises PhaseError on NaN."""
-        device = self._model.device
         max_tokens = self._sampling.max_tokens
         batch = self._start_batch(requests)
-        streams = [np.random.default_rng(request.seed).random(max_tokens) for request in requests]
-        uniforms = to_device(np.stack(streams), device)
-        stop_tokens = torch.tensor(sorted(self.stop_tokens), device=device)
-        replies = torch.full((len(requests), max_tokens), _NO_TOKEN, device=device)
-        request_of_row = torch.arange(len(requests), device=device)
-        is_unfinished = torch.ones(len(requests), dtype=torch.bool, device=device)
-        # This stays on the device until the end, so that checking it does not wait for the GPU at each step.
-        is_finite = torch.ones((), dtype=torch.bool, device=device)
-        for step in range(max_tokens):
-            is_finite &= batch.logits.amax(1).isfinite().all()
-            tokens = draw_tokens(batch.logits, uniforms[request_of_row, step], self._sampling)
-            replies[request_of_row, step] = tokens.where(is_unfinished, _NO_TOKEN)
-            is_unfinished &= (tokens[:, None] != stop_tokens).all(1)
-            if step == max_tokens - 1:
-                break
-            if _is_time_to_check(step, device):
-                unfinished_count = int(is_unfinished.sum())
+        replies = _GrowingReplies(requests, self._sampling, self.stop_tokens, self._model.device)
+        replies.draw(batch.logits, step=0)
+        for step in range(1, max_tokens):
+            if _is_time_to_check(step, self._model.device):
+                unfinished_count = int(replies.is_unfinished.sum())
                 if unfinished_count == 0:
                     break
                 if batch.is_worth_shrinking(unfinished_count):
-                    rows = is_unfinished.nonzero()[:, 0]
-                    batch.keep_rows(rows)
-                    tokens = tokens[rows]
-                    request_of_row = request_of_row[rows]
-                    is_unfinished = is_unfinished[rows]
-            batch.advance(tokens)
-        if not is_finite:
-            raise PhaseError(NAN_MESSAGE)
-        return [_without_filler(reply) for reply in replies.tolist()]
+                    batch.keep_rows(replies.drop_finished())
+            batch.advance(replies.latest_tokens)
+            replies.draw(batch.logits, step)
+        return replies.to_lists()
 
     def _start_batch(self, requests: list[ReplyRequest]) -> ReplyBatch:
         """Read the prompts, in the fastest way that suits the model."""
@@ -125,8 +107,52 @@ class TransformersEngine:
         return PaddedBatch(self._model, requests)
 
 
+class _GrowingReplies:
+    """These are a batch's tokens so far. They stay on the device, so that no step has to wait for it."""
+
+    def __init__(
+        self,
+        requests: list[ReplyRequest],
+        sampling: SamplingSettings,
+        stop_tokens: set[int],
+        device: torch.device,
+    ) -> None:
+        self._sampling = sampling
+        self._stop_tokens = torch.tensor(sorted(stop_tokens), device=device)
+        streams = [np.random.default_rng(request.seed).random(sampling.max_tokens) for request in requests]
+        self._uniforms = to_device(np.stack(streams), device)
+        self._tokens = torch.full(self._uniforms.shape, _NO_TOKEN, device=device)
+        self._is_finite = torch.ones((), dtype=torch.bool, device=device)
+        # These three have an entry for each row that is still in the batch.
+        self._request_of_row = torch.arange(len(requests), device=device)
+        self.is_unfinished = torch.ones(len(requests), dtype=torch.bool, device=device)
+        self.latest_tokens = self._tokens[:, 0]
+
+    def draw(self, logits: torch.Tensor, step: int) -> None:
+        """Draw each row's next token from its logits, and add it to the reply unless that has stopped."""
+        self._is_finite &= logits.amax(1).isfinite().all()
+        tokens = draw_tokens(logits, self._uniforms[self._request_of_row, step], self._sampling)
+        self._tokens[self._request_of_row, step] = tokens.where(self.is_unfinished, _NO_TOKEN)
+        self.is_unfinished &= (tokens[:, None] != self._stop_tokens).all(1)
+        self.latest_tokens = tokens
+
+    def drop_finished(self) -> torch.Tensor:
+        """Forget the rows that have stopped, and return the former positions of those that are left."""
+        rows = self.is_unfinished.nonzero()[:, 0]
+        self._request_of_row = self._request_of_row[rows]
+        self.is_unfinished = self.is_unfinished[rows]
+        self.latest_tokens = self.latest_tokens[rows]
+        return rows
+
+    def to_lists(self) -> list[list[int]]:
+        """Return each request's reply. Raises PhaseError if the model ever gave NaN."""
+        if not self._is_finite:
+            raise PhaseError(NAN_MESSAGE)
+        return [_without_filler(reply) for reply in self._tokens.tolist()]
+
+
 def _is_time_to_check(step: int, device: torch.device) -> bool:
-    """Return whether to count the unfinished replies after this step.
+    """Return whether to count the unfinished replies before this step.
 
     Counting leaves a GPU idle until Python has caught up, so it is done less often as the replies get longer.
     """

@@ -108,8 +108,10 @@ def _make_trainer(
 ) -> MicroBatchTrainer:
     can_pack = bool(packable_layers(model.get_base_model().eval()))
     config = _trl_config(settings, job)
-    trainer = MicroBatchTrainer(model, config, train_dataset=dataset, processing_class=template.tokenizer)
-    default_tokens = 8192 if has_gpu() else 1024
+    # A GPU waits while each step's chats are fetched, and arrays are fetched faster than lists.
+    arrays = dataset.with_format("numpy")
+    trainer = MicroBatchTrainer(model, config, train_dataset=arrays, processing_class=template.tokenizer)
+    default_tokens = 6144 if has_gpu() else 1024
     trainer.micro_batch_tokens = settings.micro_batch_tokens or default_tokens
     trainer.can_pack = can_pack
     trainer.remove_callback(PrinterCallback)

@@ -12,6 +12,7 @@ from trl.trainer.sft_trainer import SFTTrainer
 
 from prereg.llm.fingerprint import IGNORED
 from prereg.llm.models.acceleration.fused.layers import fused_layers
+from prereg.llm.models.acceleration.fused.lora import fused_lora
 from prereg.llm.models.acceleration.packing import packed_attention
 from prereg.llm.models.memory import is_out_of_memory
 from prereg.llm.models.training.micro_batches import (
@@ -35,6 +36,7 @@ class MicroBatchTrainer(SFTTrainer):
         model: Any = self.model
         model.train()
         with ExitStack() as stack:
+            stack.enter_context(fused_lora(model))
             stack.enter_context(fused_layers(model, for_training=True))
             if self.can_pack:
                 stack.enter_context(packed_attention(model))

@@ -1,5 +1,5 @@
 """Common layers, done in fewer passes over memory than peft and transformers take.
 
-Read `layers`, which swaps them in. Each other module has one kind of layer, and the check that a given layer
-really is of that kind.
+Read `lora`, which every phase with an adapter uses, and `layers`, which swaps in the others for `generate`
+and `sft`. Each other module has one kind of layer, and the check that a given layer really is of that kind.
 """

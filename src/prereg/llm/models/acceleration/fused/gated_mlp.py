@@ -44,7 +44,8 @@ def is_swiglu(layer: torch.nn.Module) -> bool:
 
 def forward(layer: Any, inputs: torch.Tensor) -> torch.Tensor:
     """Return what the layer's own code would."""
-    outputs: torch.Tensor = layer.down_proj(_Gating.apply(layer.gate_proj(inputs), layer.up_proj(inputs)))
+    gated = _Gating.apply(layer.gate_proj(inputs), layer.up_proj(inputs))  # type: ignore[no-untyped-call]
+    outputs: torch.Tensor = layer.down_proj(gated)
     return outputs
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from prereg.llm.models.acceleration.fused import gated_mlp, lora, norms, rotary
+from prereg.llm.models.acceleration.fused import gated_mlp, norms, rotary
 
 Forward = Callable[[Any, torch.Tensor], torch.Tensor]
 
@@ -21,9 +21,7 @@ def fused_layers(model: Any, *, for_training: bool = False) -> Iterator[None]:
     with ExitStack() as stack:
         for layer in model.modules():
             forward: Forward | None = None
-            if lora.is_plain_lora(layer):
-                forward = lora.forward
-            elif is_training_on_gpu and gated_mlp.is_swiglu(layer):
+            if is_training_on_gpu and gated_mlp.is_swiglu(layer):
                 forward = gated_mlp.forward
             elif type(layer).__name__.endswith("RMSNorm"):
                 kind = (type(layer), repr(layer))

@@ -1,19 +1,39 @@
 """A linear layer with LoRA.
 
-The adapter is never merged into the weights, where bfloat16 would round a small update away. Its product is
-added to the frozen layer's inside one matrix product, which rounds the sum once where peft rounds each part.
+In bfloat16 a small update is easily rounded away. That happens if it is merged into the weights, and also if
+it is added to an output that is already rounded, as peft does. So the frozen layer's output and the adapter's
+are added in float32, and only their sum is rounded. Training alone may round as peft and trl do.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from peft.tuners.lora import Linear as LoraLinear
 
 _ADAPTER = "default"
 """This is peft's name for a model's only adapter."""
+_FEW_ROWS = 128
+"""With up to so many rows a GPU has room to spare, and outputs in float32 cost it little."""
 
 
-def is_plain_lora(layer: Any) -> bool:
+@contextmanager
+def fused_lora(model: torch.nn.Module) -> Iterator[None]:
+    """Have the model's plain LoRA layers use `forward`, until the block ends."""
+    layers = [layer for layer in model.modules() if _is_plain_lora(layer)]
+    for layer in layers:
+        layer.forward = partial(forward, layer)
+    try:
+        yield
+    finally:
+        for layer in layers:
+            del layer.forward
+
+
+def _is_plain_lora(layer: Any) -> bool:
     """Return whether this is a linear layer with LoRA, and with no variant of it such as DoRA."""
     if type(layer) is not LoraLinear or type(layer.base_layer) is not torch.nn.Linear:
         return False
@@ -23,16 +43,50 @@ def is_plain_lora(layer: Any) -> bool:
 def forward(layer: Any, inputs: torch.Tensor) -> torch.Tensor:
     """Return what peft's layer would."""
     frozen = layer.base_layer
-    dropout = getattr(layer.lora_dropout[_ADAPTER], "p", 0.0) if layer.training else 0.0
-    outputs: torch.Tensor = _LoraProduct.apply(
-        inputs.reshape(-1, inputs.shape[-1]).to(frozen.weight.dtype),
-        layer.lora_A[_ADAPTER].weight,
-        layer.lora_B[_ADAPTER].weight,
-        frozen,
-        layer.scaling[_ADAPTER],
-        dropout,
-    )
+    rows = inputs.reshape(-1, inputs.shape[-1]).to(frozen.weight.dtype)
+    down = layer.lora_A[_ADAPTER].weight
+    up = layer.lora_B[_ADAPTER].weight
+    scale = layer.scaling[_ADAPTER]
+    if torch.is_grad_enabled():
+        dropout = getattr(layer.lora_dropout[_ADAPTER], "p", 0.0) if layer.training else 0.0
+        product: Any = _LoraProduct.apply
+        outputs: torch.Tensor = product(rows, down, up, frozen, scale, dropout)
+    else:
+        outputs = _infer(rows, down, up, frozen, scale)
     return outputs.view(*inputs.shape[:-1], -1)
+
+
+def _infer(
+    rows: torch.Tensor, down: torch.Tensor, up: torch.Tensor, frozen: torch.nn.Linear, scale: float
+) -> torch.Tensor:
+    """Return the layer's output where there is no dropout and no gradient."""
+    if rows.is_cuda and len(rows) <= _FEW_ROWS and torch.cuda.is_current_stream_capturing():
+        outputs = _sum_side_by_side(rows, down, up, frozen.weight, scale)
+    else:
+        # The factor of 2 is exact. With a `beta` of 1, cuBLAS may round the product before it adds.
+        half_update = _scaled_product(rows, down.T, scale / 2) @ up.T
+        outputs = half_update.addmm_(rows, frozen.weight.T, beta=2)
+    if frozen.bias is not None:
+        outputs += frozen.bias
+    return outputs
+
+
+def _sum_side_by_side(
+    rows: torch.Tensor, down: torch.Tensor, up: torch.Tensor, weight: torch.Tensor, scale: float
+) -> torch.Tensor:
+    """Compute the update while the frozen product runs, which in a CUDA graph saves a tenth of a step."""
+    main_stream = torch.cuda.current_stream()
+    _side_stream().wait_stream(main_stream)
+    with torch.cuda.stream(_side_stream()):
+        update = rows @ down.T @ up.T
+    product = torch.mm(rows, weight.T, out_dtype=torch.float32)
+    main_stream.wait_stream(_side_stream())
+    return torch.add(product, update, alpha=scale, out=torch.empty_like(update))
+
+
+@cache
+def _side_stream() -> torch.cuda.Stream:
+    return torch.cuda.Stream()
 
 
 class _LoraProduct(torch.autograd.Function):
@@ -55,9 +109,7 @@ class _LoraProduct(torch.autograd.Function):
         up = up.to(rows.dtype)
         kept_rows, is_kept = torch.native_dropout(rows, dropout, train=True) if dropout else (rows, None)
         low_rank = _scaled_product(kept_rows, down.T, scale)
-        outputs = (low_rank @ up.T).addmm_(rows, frozen.weight.T)
-        if frozen.bias is not None:
-            outputs += frozen.bias
+        outputs = F.linear(low_rank, up, frozen.bias).addmm_(rows, frozen.weight.T)
         context.save_for_backward(kept_rows, is_kept, low_rank, down, up, frozen.weight)
         context.scale = scale
         context.dropout = dropout

@@ -30,7 +30,8 @@ def rotate_both(usual: Callable[..., Any], *arguments: Any, **options: Any) -> A
         return usual(*arguments)
     cos = cos.unsqueeze(1)
     sin = sin.unsqueeze(1)
-    return _Rotation.apply(queries, cos, sin), _Rotation.apply(keys, cos, sin)
+    rotate: Any = _Rotation.apply
+    return rotate(queries, cos, sin), rotate(keys, cos, sin)
 
 
 class _Rotation(torch.autograd.Function):
