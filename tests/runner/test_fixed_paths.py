@@ -139,3 +139,11 @@ def test_turning_an_estimate_round_after_a_first_try_is_flagged(lab):
     lab.amend()
     lab.run()
     assert lab.verdicts("warm_enough") == ("failed", "passed", "deviated")
+
+
+def test_a_folder_at_the_path_is_refused_with_advice_and_left_alone(lab):
+    lab.write("score.py", "import os; os.makedirs('results/scores.parquet/arm=warm', exist_ok=True)")
+    lab.plan("table: scores.csv", "writes: results/scores.parquet")
+    lab.add()
+    assert "`writes` takes one file" in lab.run(expect=1).err
+    assert (lab.root / "results/scores.parquet/arm=warm").is_dir()
