@@ -3,7 +3,9 @@
 import gzip
 import json
 import os
+import re
 import sys
+import zipfile
 
 import duckdb
 import openpyxl
@@ -161,6 +163,83 @@ def test_a_workbook_gives_the_values_of_the_sheet_with_the_columns(read, tmp_pat
     book.save(tmp_path / "t.xlsx")
     with pytest.raises(TableError, match="line 4: score is '#DIV/0!'"):
         read("t.xlsx", rows_at="Scores")
+
+
+def save_workbook(path, rows, xml_changes=None):
+    """Save rows as openpyxl does, then replace parts of the XML to give what other programs write."""
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(path)
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    for pattern, replacement in (xml_changes or {}).items():
+        changed = {name: re.sub(pattern, replacement, text) for name, text in parts.items()}
+        assert changed != parts
+        parts = changed
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, text in parts.items():
+            archive.writestr(name, text)
+
+
+NO_RESULT = r"<v ?/>|<v></v>"
+
+
+@pytest.mark.parametrize("changes", [{}, {NO_RESULT: "<v>0</v>"}], ids=["openpyxl", "XlsxWriter"])
+@pytest.mark.parametrize("row", [["warm", "=B2*2"], ["=A2", 1], ["=A2", "=B2"]])
+def test_a_formula_that_was_never_calculated_is_refused(read, tmp_path, row, changes):
+    save_workbook(tmp_path / "t.xlsx", [["arm", "score"], ["base", 1.5], row], changes)
+    with pytest.raises(TableError, match=r"line 3: .* is a formula that was never calculated"):
+        read("t.xlsx")
+
+
+def test_a_calculated_formula_gives_its_result_and_an_unread_one_does_no_harm(read, tmp_path):
+    calculated = {NO_RESULT: "<v>0</v>", 'fullCalcOnLoad="1"': ""}
+    save_workbook(tmp_path / "t.xlsx", [["arm", "score"], ["base", "=1-1"]], calculated)
+    assert read("t.xlsx") == [("base", 0)]
+    save_workbook(tmp_path / "t.xlsx", [["arm", "score", "reply"], ["base", 2, "=5"]])
+    assert read("t.xlsx") == [("base", 2)]
+
+
+def test_a_sheet_with_a_very_distant_cell_is_refused_unless_another_is_named(read, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["arm", "score"])
+    book.active.append(["base", 1])
+    book.active["XFD1048576"].number_format = "0%"  # Formatting alone takes no room.
+    book.create_sheet("Notes")["XFD1048576"] = "x"
+    book["Notes"]["A1"] = "x"
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(TableError, match="Notes reaches row 1,048,576 and column 16,384"):
+        read("t.xlsx")
+    assert read("t.xlsx", rows_at="Sheet") == [("base", 1)]
+
+
+def test_an_id_with_a_decimal_comma_is_the_same_id_only_in_a_file_that_has_those(read):
+    assert read("t.csv", "arm;score\n1;0,5\n1,0;1\n2,0;1\n") == [("1", 0.5), ("1", 1), ("2,0", 1)]
+    assert read("t.csv", 'arm,score\n1,1\n"1,0",1\n') == [("1", 1), ("1,0", 1)]
+
+
+def test_rows_that_spell_a_key_differently_all_give_their_values(read):
+    lines = LINES.replace('"score": 2.5', '"Score": 2.5').replace('"arm": "base"', '"ARM": "base"', 1)
+    assert read("t.jsonl", lines) == ROWS
+
+
+def test_keys_that_differ_in_case_stay_apart_if_a_row_or_the_plan_has_both(read, connection, tmp_path):
+    assert read("t.jsonl", '{"n": 1, "N": 2}\n{"N": 3}\n', {"n": "number"}) == [(1,), (None,)]
+    (tmp_path / "t.jsonl").write_text('{"n": 1}\n{"N": 3}\n')
+    columns = {"n": Column("number"), "total": Column("number", field="N")}
+    read_table(connection, tmp_path / "t.jsonl", "t.jsonl", columns, {}, into=tmp_path / "both.parquet")
+    assert connection.execute(f"FROM '{tmp_path}/both.parquet'").fetchall() == [(1, None), (None, 3)]
+
+
+def test_a_stack_of_json_spells_each_declared_key_in_one_way(connection, tmp_path):
+    cells = []
+    for number, key in enumerate(["score", "Score"]):
+        (tmp_path / f"{number}.jsonl").write_text(json.dumps({key: number}))
+        cells.append((tmp_path / f"{number}.jsonl", {"seed": "ab"[number]}))
+    write_stack(connection, cells, {"score": Column("number")}, tmp_path / "all.jsonl")
+    stacked = pd.read_json(tmp_path / "all.jsonl", lines=True)
+    assert stacked.to_dict("list") == {"score": [0, 1], "seed": ["a", "b"]}
 
 
 def test_compressed_tables_are_stacked_as_one_that_is_compressed(connection, tmp_path):

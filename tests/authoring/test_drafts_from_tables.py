@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -122,11 +123,11 @@ def test_types_come_from_every_row(tmp_path):
     assert "text only because of 1 value" in (tmp_path / "plan.yaml").read_text()
 
 
-def test_seeds_and_items_are_both_units_and_an_unnamed_arm_is_found(tmp_path):
+def test_seeds_and_items_are_both_units(tmp_path):
     rows = [
         {
             "id": f"{tuned}{seed}{item}",
-            "tuning": tuned,
+            "method": tuned,
             "seed": seed,
             "question": item,
             "out": {"correct": item > seed},
@@ -137,19 +138,35 @@ def test_seeds_and_items_are_both_units_and_an_unnamed_arm_is_found(tmp_path):
     ]
     plan = drafted(tmp_path, json.dumps(rows), "t.json")
     effect = plan.estimates["effect"]
-    assert (effect.compare, effect.cluster) == ({"tuning": ["sft", "dpo"]}, ["seed", "question"])
+    assert (effect.compare, effect.cluster) == ({"method": ["sft", "dpo"]}, ["seed", "question"])
     assert plan.phases["results"].columns[effect.columns[0]].field == "out.correct"
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("epochs.eval", 0.625), ("two_filters.jsonl", 0.4), ("one_error.json", None)]
+    ("name", "score", "value"),
+    [
+        ("epochs.eval", "match", 0.625),
+        ("two_filters.jsonl", "as_said_exact_match", 0.4),
+        ("one_error.json", "graded", None),
+    ],
 )
-def test_a_draft_of_a_harnesss_log_gives_its_first_score(lab, name, value):
-    lab.write("plan.yaml", draft_plan(Path(shutil.copy(LOGS / name, lab.root)), name))
+def test_a_log_with_several_scores_is_drafted_once_one_is_chosen(lab, name, score, value):
+    draft = draft_plan(Path(shutil.copy(LOGS / name, lab.root)), name)
+    lab.write("plan.yaml", draft)
+    assert score in lab.add(expect=2).err
+    lab.write("plan.yaml", re.sub(r"CHOOSE\(.*?\)", score, draft))
     lab.add()
     lab.run()
     assert lab.audit()["estimates"]["average"][0]["value"] == value
-    assert ("1 row has no outcome" in lab.read("plan.yaml")) == (value is None)
+
+
+def test_a_logs_only_score_is_the_outcome_and_its_missing_rows_are_named(tmp_path):
+    log = json.loads((LOGS / "one_error.json").read_text())
+    for sample in log["samples"]:
+        if sample.get("scores"):
+            sample["scores"] = {"graded": sample["scores"]["graded"]}
+    assert drafted(tmp_path, json.dumps(log), "t.json").estimates["average"].columns == ["graded"]
+    assert "1 row has no outcome" in (tmp_path / "plan.yaml").read_text()
 
 
 @pytest.mark.parametrize(
@@ -167,6 +184,8 @@ def test_a_table_too_thin_to_test_gives_a_valid_plan_with_no_hypothesis(lab, con
         ("t.csv", "", "is empty"),
         ("t.csv", "arm,score\n", "has no rows"),
         ("t.csv", "1,2\n3,4\n", "Add a header"),
+        ("t.csv", "base,0.5\nbase,0.7\nwarm,0.9\n", "line 1: this looks like a row of values"),
+        ("t.tsv", "q1\tTrue\nq2\tFalse\n", "line 1: this looks like a row of values"),
         ("t.csv", "arm,score\na,1\nb\na,2\n", "line 3: 1 field"),
         ("t.json", "[1, 2]", "no rows with plain values"),
         ("t.docx", "", "is not a table"),
@@ -252,6 +271,24 @@ def test_rival_arms_are_left_open(tmp_path):
     content = table_with(topic=lambda at: "xyz"[at % 3], score=fraction).replace("arm", "tuning")
     with pytest.raises(PlanError, match="your choice among: tuning, topic"):
         drafted(tmp_path, content)
+
+
+def test_a_lone_category_that_is_not_named_like_an_arm_is_left_open(tmp_path):
+    with pytest.raises(PlanError, match="your choice among: topic"):
+        drafted(tmp_path, table_with(score=fraction).replace("arm", "topic"))
+
+
+def test_lists_with_the_same_columns_leave_the_rows_open(tmp_path):
+    with pytest.raises(PlanError, match="your choice among: train, test 2"):
+        drafted(tmp_path, json.dumps({"train": ROWS * 2, "test #2": ROWS}), "t.json")
+
+
+def test_a_key_that_rows_spell_differently_is_one_column(tmp_path):
+    lines = [json.dumps(row) for row in ROWS]
+    lines[3] = lines[3].replace('"score"', '"Score"').replace('"arm"', '"Arm"')
+    plan = drafted(tmp_path, "\n".join(lines), "t.jsonl")
+    assert sorted(plan.phases["results"].columns) == ["arm", "item", "prompt_tokens", "score"]
+    assert "no outcome" not in (tmp_path / "plan.yaml").read_text()
 
 
 def test_a_plan_registers_only_once_its_open_choice_is_made(lab):

@@ -4,13 +4,14 @@ Guarantees: the plan sets no direction and no threshold, and is the same whichev
 once the user has made each choice that it leaves open as `CHOOSE(...)`.
 """
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from prereg.artifacts.columns import Column, Layout, layout_of
+from prereg.artifacts.columns import Column, Layout
 from prereg.artifacts.engine import connect
 from prereg.artifacts.tables.formats import FORMATS, format_of, table_format
-from prereg.artifacts.tables.profiles import ColumnProfile, profile_table
+from prereg.artifacts.tables.profiles import ColumnProfile, TableProfile, profile_table
 from prereg.authoring.roles import Roles, guess_roles, is_named_outcome, may_have_role
 from prereg.authoring.table_design import TableDesign, design_of
 from prereg.errors import UsageError
@@ -36,7 +37,8 @@ def draft_plan(table: Path, path_in_study: str, layout: Layout | None = None) ->
         "# run `prereg add entry`. The table came first, so its verdicts will be marked `existing_data`.",
         f"title: {_inline(f'Analysis of {Path(path_in_study).name}')} # DECIDE: the question that you ask",
         "",
-        *_phase_lines(path_in_study, columns, roles, design),
+        *_source_lines(path_in_study, profile),
+        *_content_lines(columns, roles, design),
         "",
         *_estimate_lines(roles, design),
         "",
@@ -74,15 +76,20 @@ def _declaration(name: str, column: ColumnProfile, layout: Layout) -> Column:
     return Column(column.type, field=None if column.field == name else column.field, layout=layout)
 
 
-def _phase_lines(path: str, columns: dict[str, Column], roles: Roles, design: TableDesign) -> Iterator[str]:
+def _source_lines(path: str, profile: TableProfile) -> Iterator[str]:
     yield "phases:"
     yield "  results:"
     yield f"    file: {_inline(path)}"
-    layout = layout_of(columns) or Layout()
+    layout = profile.layout
     if layout.encoding:
         yield f"    encoding: {_inline(layout.encoding)}"
-    if layout.rows_at:
+    if len(profile.possible_places) > 1:
+        yield f"    rows_at: {_open_choice(profile.possible_places)} # DECIDE: which of these is the table?"
+    elif layout.rows_at:
         yield f"    rows_at: {_inline(layout.rows_at)} # DECIDE: the right rows? If not, use --rows-at"
+
+
+def _content_lines(columns: dict[str, Column], roles: Roles, design: TableDesign) -> Iterator[str]:
     yield "    columns: # these may go into git; `private: true` keeps them out"
     for name, column in columns.items():
         yield _column_line(name, column, roles.declared[name].strays)
@@ -129,7 +136,7 @@ def _estimate_lines(roles: Roles, design: TableDesign) -> Iterator[str]:
 
 
 def _comparison_lines(roles: Roles, design: TableDesign) -> Iterator[str]:
-    if len(roles.possible_arms) > 1:
+    if _is_arm_open(roles):
         yield "    # DECIDE: which holds the arms? Write {COLUMN: [first, second]}, or remove the next line."
         yield f"    compare: {_open_choice(roles.possible_arms)}"
     elif len(design.arms) == 2:
@@ -186,12 +193,18 @@ def _hypothesis_to_fill_in(estimate: str, *, has_interval: bool) -> Iterator[str
 def _estimate_name(roles: Roles, design: TableDesign) -> str:
     if not roles.possible_outcomes:
         return "size"
-    return "effect" if design.arms or len(roles.possible_arms) > 1 else "average"
+    return "effect" if design.arms or _is_arm_open(roles) else "average"
+
+
+def _is_arm_open(roles: Roles) -> bool:
+    """Tell whether some column could hold the arms, and the user must say which, if any."""
+    return bool(roles.possible_arms) and not roles.arm
 
 
 def _open_choice(candidates: list[str]) -> str:
-    """Return a value that no plan accepts. The names that a draft gives need no quotes."""
-    return f"CHOOSE({', '.join(candidates)})"
+    """Return a value that no plan accepts. It has no quotes, so what would end it in YAML is left out."""
+    names = re.sub(r"[\s:#]+", " ", ", ".join(candidates))
+    return f"CHOOSE({names})"
 
 
 def _inline(value: object) -> str:

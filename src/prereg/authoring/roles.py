@@ -18,6 +18,7 @@ _LONGEST_LABEL = 60
 _LARGEST_RATING = 100
 _MOST_RATINGS = 11
 _EARLIEST_TIMESTAMP = 1e9
+_ARM_MEANINGS = ("arm", "group")
 _WRAPPER_KEYS = ("scores", "value", "metadata")
 """Keys under which harnesses nest their values. They are left out of a column's name."""
 
@@ -68,7 +69,7 @@ def guess_roles(table: TableProfile) -> Roles:
     return Roles(
         declared=declared,
         undeclared=[name for name in columns if name not in declared] + table.unread,
-        arm=arms[0] if len(arms) == 1 else None,
+        arm=_arm(columns, arms),
         possible_arms=[name for name in arms if name in declared],
         units=units,
         outcome=outcome,
@@ -127,9 +128,16 @@ def _arms_and_units(columns: ColumnProfiles) -> tuple[list[str], list[str]]:
     return arms, units
 
 
+def _arm(columns: ColumnProfiles, arms: list[str]) -> str | None:
+    """Return the arm, if only one column is named like one. Any other category could as well be a topic."""
+    if len(arms) == 1 and meaning_of(columns[arms[0]].steps) in _ARM_MEANINGS:
+        return arms[0]
+    return None
+
+
 def _named_arms(columns: ColumnProfiles) -> list[str]:
     """Return the columns that are called the arm or, failing that, something that often is one."""
-    for meaning in ("arm", "group"):
+    for meaning in _ARM_MEANINGS:
         named = [name for name, column in columns.items() if meaning_of(column.steps) == meaning]
         arms = [name for name in named if _has_few_labels(columns[name])]
         if arms:
@@ -205,11 +213,8 @@ def _has_one_word_name(column: ColumnProfile) -> bool:
 
 def _outcome(columns: ColumnProfiles, measures: list[str], *, has_unread: bool) -> str | None:
     """Return the outcome, if a harness, a name or the lack of any rival shows which it is."""
-    for name in measures:
-        if columns[name].is_score:
-            return name  # The first score is the harness's own headline.
-
-    named = _named_outcomes(columns, measures)
+    scores = [name for name in measures if columns[name].is_score]
+    named = scores or _named_outcomes(columns, measures)
     if named:
         return named[0] if len(named) == 1 else None
 

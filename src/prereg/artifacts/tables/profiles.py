@@ -18,9 +18,10 @@ from prereg.artifacts.tables.faults import naming_the_file
 from prereg.artifacts.tables.files.json_text import json_rows
 from prereg.artifacts.tables.files.stages import PreparedFile, ReadRequest
 from prereg.artifacts.tables.formats import table_format
+from prereg.artifacts.tables.formats.jsonl import keys_of_rows
 from prereg.artifacts.tables.harnesses import inspect_logs, lm_eval
 from prereg.artifacts.tables.lookup.document_shapes import TOP
-from prereg.artifacts.tables.lookup.fields import Steps, field_of
+from prereg.artifacts.tables.lookup.fields import Steps, field_of, fold
 from prereg.artifacts.tables.preparation import prepared_file
 from prereg.artifacts.tables.reading import open_table
 from prereg.artifacts.tables.value_counts import ValueCounts, count_values
@@ -63,6 +64,8 @@ class TableProfile(NamedTuple):
     unread: list[str]
     """These fields were not looked at, because their name repeats or the table is very wide."""
     layout: Layout
+    possible_places: list[str]
+    """These lists or sheets all have the columns, and the user must choose if there are several."""
 
 
 class _Leaf(NamedTuple):
@@ -87,7 +90,10 @@ def profile_table(
         leaves = _leaves_of(connection, file)
         if not leaves:
             raise FileFault("is empty: it has no rows with plain values.")
-    if file.needs_rows_at or file.rows_at not in (None, TOP):
+    names = {fold(leaf.steps[0]) for leaf in leaves}
+    possible_places = [] if layout.rows_at else _places_with_all(names, file)
+    shares_a_name = any(names & others for others in file.names_elsewhere.values())
+    if shares_a_name or file.rows_at not in (None, TOP):
         layout = replace(layout, rows_at=file.rows_at)
 
     chosen = _fields_worth_reading(leaves, matters)
@@ -108,7 +114,16 @@ def profile_table(
     filled = [profile for profile in profiles if profile.filled]
     if not filled:
         raise TableError(f"{shown} has no rows, so nothing shows what its columns hold.")
-    return TableProfile(filled, unread, layout)
+    return TableProfile(filled, unread, layout, possible_places)
+
+
+def _places_with_all(names: set[str], file: PreparedFile) -> list[str]:
+    """Return the place that was read, followed by any other that has all of its columns."""
+    places = [file.rows_at] if file.rows_at else []
+    for place, others in file.names_elsewhere.items():
+        if place != TOP and names <= others:  # The document's own values are a summary of its rows.
+            places.append(place)
+    return places
 
 
 def _fields_worth_reading(leaves: list[_Leaf], matters: Callable[[Steps], bool]) -> set[str]:
@@ -140,14 +155,28 @@ def _leaves_of(connection: DuckDBPyConnection, file: PreparedFile) -> list[_Leaf
         metrics = lm_eval.metric_paths(file.path)
         scores = [_Leaf(steps, is_score=True) for steps in paths if steps in metrics]
         return [*scores, _Leaf(["doc_id"])]
-    return [_Leaf(steps) for steps in paths]
+    return _leaves_spelled_once(connection, file, paths)
+
+
+def _leaves_spelled_once(
+    connection: DuckDBPyConnection, file: PreparedFile, paths: list[Steps]
+) -> list[_Leaf]:
+    """Return the leaves of JSON rows, with one for all the spellings of a key."""
+    if not paths:
+        return []
+    spellings = keys_of_rows(connection, json_rows(file.path), {}) or {}
+    leaves = {}
+    for key, *below in paths:
+        steps = [spellings[key][0], *below]
+        leaves[tuple(steps)] = _Leaf(steps)
+    return list(leaves.values())
 
 
 def _inspect_leaves(paths: list[Steps]) -> list[_Leaf]:
     scores = []
     labels = []
     for steps in paths:
-        if inspect_logs.is_score(steps) and steps[2] != "epoch_value":
+        if inspect_logs.is_score(steps) and steps[2] == "value":
             scores.append(_Leaf(steps, is_score=True))
         elif steps in (["id"], ["epoch"]) or steps[0] == "metadata":
             labels.append(_Leaf(steps))

@@ -97,7 +97,12 @@ def read_table(
         return ReadResult(table.file.rows_at, [])
     own_columns = [name for name in columns if name not in cell]
     text_columns = [name for name in own_columns if columns[name].type == "text"]
-    return ReadResult(table.file.rows_at, _unify_whole_numbers(connection, into, text_columns))
+    pointed = pointed_columns(
+        connection, parquet([into]), text_columns, decimal_commas=typed.may_have_decimal_commas
+    )
+    if pointed:
+        _unify_whole_numbers(connection, into, pointed)
+    return ReadResult(table.file.rows_at, pointed)
 
 
 @contextmanager
@@ -146,18 +151,14 @@ def _stored_columns(rows: str, typed: TypedColumns, columns: Mapping[str, Column
     return f"SELECT {', '.join(selected)} FROM ({rows})"
 
 
-def _unify_whole_numbers(connection: DuckDBPyConnection, path: Path, text_columns: list[str]) -> list[str]:
-    """Rewrite a file of typed columns if it has labels such as `7.0`, and return the columns that did."""
-    pointed = pointed_columns(connection, parquet([path]), text_columns)
-    if not pointed:
-        return []
+def _unify_whole_numbers(connection: DuckDBPyConnection, path: Path, pointed: list[str]) -> None:
+    """Rewrite a file of typed columns, some of which have labels such as `7.0`."""
     unified = path.with_suffix(".unified")
     try:
         connection.execute(_copy_to(unified, f"FROM {with_one_spelling(parquet([path]), pointed)}"))
         unified.replace(path)
     finally:
         unified.unlink(missing_ok=True)
-    return pointed
 
 
 def _copy_to(path: Path, query: str) -> str:

@@ -42,6 +42,7 @@ class TypedColumns(NamedTuple):
 
     values: dict[str, str]
     faults: dict[str, str]
+    may_have_decimal_commas: bool
 
 
 def typed_columns(
@@ -54,17 +55,18 @@ def typed_columns(
     values = {}
     faults = {}
     comma_columns = decimal_comma_columns(connection, table, columns)
+    has_commas = bool(comma_columns)
     for name, column in columns.items():
         text = table.fields.get(name)
         if text is not None:
             values[name], faults[name] = convert(text, column.type, decimal_commas=name in comma_columns)
-            if _may_group_by_points(table, column.type, has_decimal_commas=bool(comma_columns)):
+            if _may_group_by_points(table, column.type, has_decimal_commas=has_commas):
                 faults[name] += f" OR regexp_full_match({text}, '{thousands_pattern('.')}')"
         if name in cell:
             if text is not None:
                 faults[name] = f"({values[name]}) IS DISTINCT FROM {literal(cell[name])}"
             values[name] = f"{literal(cell[name])}::{SQL_TYPES[column.type]}"
-    return TypedColumns(values, faults)
+    return TypedColumns(values, faults, has_commas or _has_semicolons(table))
 
 
 def convert(text: str, kind: ColumnType, *, decimal_commas: bool = False) -> Conversion:
@@ -133,6 +135,9 @@ def _may_group_by_points(table: TextTable, kind: ColumnType, *, has_decimal_comm
     """Return whether 1.200 could be twelve hundred, as it is where the comma is the decimal mark."""
     if kind == "integer":
         # Semicolons between the fields hint at such a place, and whole numbers seldom have decimals.
-        has_semicolons = table.header is not None and table.header.delimiter == ";"
-        return has_decimal_commas or has_semicolons
+        return has_decimal_commas or _has_semicolons(table)
     return kind == "number" and has_decimal_commas
+
+
+def _has_semicolons(table: TextTable) -> bool:
+    return table.header is not None and table.header.delimiter == ";"

@@ -1,7 +1,7 @@
 """Labels such as `7` and `7.0`, which are one id: pandas adds the point once a column has held a NaN.
 
 A label like `7.0` is called pointed. It becomes `7` only beside a `7`, so labels that are spelled in one
-way stay as the plan names them.
+way stay as the plan names them. In a file with decimal commas, `7,0` is pointed too.
 """
 
 from __future__ import annotations
@@ -14,14 +14,17 @@ from prereg.artifacts.engine import identifier
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_POINTED = r"^(-?\d+)\.0+$"
+_POINTED = r"^(-?\d+)(\.0+|,0)$"
 
 
-def pointed_columns(connection: DuckDBPyConnection, table: str, names: Collection[str]) -> list[str]:
+def pointed_columns(
+    connection: DuckDBPyConnection, table: str, names: Collection[str], *, decimal_commas: bool
+) -> list[str]:
     """Return those of some text columns that have a label such as `7.0`."""
     if not names:
         return []
-    tests = [f"bool_or({_is_pointed(identifier(name))})" for name in names]
+    marks = ".," if decimal_commas else "."
+    tests = [f"bool_or({_is_pointed(identifier(name), marks)})" for name in names]
     [answers] = connection.execute(f"SELECT {', '.join(tests)} FROM {table}").fetchall()
     return [name for name, is_pointed in zip(names, answers, strict=True) if is_pointed]
 
@@ -38,6 +41,7 @@ def with_one_spelling(table: str, names: Collection[str]) -> str:
     return f"(SELECT * REPLACE ({', '.join(replacements)}) FROM {table} AS own)"
 
 
-def _is_pointed(column: str) -> str:
+def _is_pointed(column: str, marks: str) -> str:
     # `contains` spares most labels the slower pattern.
-    return f"CASE WHEN contains({column}, '.0') THEN regexp_matches({column}, '{_POINTED}') END"
+    has_mark = " OR ".join(f"contains({column}, '{mark}0')" for mark in marks)
+    return f"CASE WHEN {has_mark} THEN regexp_matches({column}, '{_POINTED}') END"

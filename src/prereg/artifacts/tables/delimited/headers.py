@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from prereg.artifacts.tables.delimited.text import csv_rows, first_rows, is_number
+from prereg.artifacts.tables.delimited.text import csv_rows, first_rows, is_number, rows_below
 from prereg.artifacts.tables.files.names import delimiter_of
 from prereg.artifacts.tables.files.stages import CsvHeader, ReadRequest
 from prereg.artifacts.tables.lookup.fields import fields_by_column, fold
@@ -14,6 +14,7 @@ from prereg.errors import FileFault
 from prereg.words import listing
 
 MOST_TITLE_LINES = 20
+_ROWS_COMPARED = 20
 
 
 class _HeaderGuess(NamedTuple):
@@ -67,7 +68,27 @@ def guess_header(path: Path) -> CsvHeader:
         raise FileFault("is not a table whose first lines name its columns. Add a header.")
     if len(header.names) == 1 and ' "' in header.names[0]:
         raise FileFault("has spaces between its fields. From R, use write.csv(x, row.names = FALSE).")
+    if _looks_like_data(path, header):
+        raise FileFault(
+            f"line {header.rows_above + 1}: this looks like a row of values, and not of names. "
+            "Add a header, or give each column of numbers a name with a letter in it."
+        )
     return header
+
+
+def _looks_like_data(path: Path, header: CsvHeader) -> bool:
+    """Return whether there are columns of numbers or booleans, and each has such a value for its name."""
+    rows = [row.fields for row in islice(rows_below(path, header), _ROWS_COMPARED)]
+    names = []
+    for position, name in enumerate(header.names):
+        values = [row[position] for row in rows if position < len(row)]
+        if name and any(map(_is_plain_value, values)):
+            names.append(name)
+    return bool(names) and all(map(_is_plain_value, names))
+
+
+def _is_plain_value(text: str) -> bool:
+    return is_number(text) or text.lower() in ("true", "false")
 
 
 def _guess_with(path: Path, delimiter: str) -> _HeaderGuess:

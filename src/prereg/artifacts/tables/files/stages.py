@@ -60,8 +60,8 @@ class PreparedFile(NamedTuple):
     """The rows were converted from a log of this harness."""
     rows_at: str | None = None
     """The rows were found here, in a document or workbook that could hold them in several places."""
-    needs_rows_at: bool = False
-    """This is true if another place has some of the same columns, so that a plan had better name this one."""
+    names_elsewhere: Mapping[str, set[str]] = {}
+    """This has the folded names of the columns at each of those other places."""
     is_converted: bool = False
     """This is true if the lines are no longer those of the user's file."""
     may_quote_returns: bool = False

@@ -47,9 +47,9 @@ class Json(JsonLines):
             )
         if has_more_values:
             return file
-        table, needs_rows_at = find_rows(document, request)
+        table, names_elsewhere = find_rows(document, request)
         rows = write_json_lines(table.rows(), request)
-        return PreparedFile(rows, rows_at=table.place, needs_rows_at=needs_rows_at, is_converted=True)
+        return PreparedFile(rows, rows_at=table.place, names_elsewhere=names_elsewhere, is_converted=True)
 
     def stack(self, connection: DuckDBPyConnection, tables: Sequence[CellTable], target: Path) -> None:
         with target.open("w", encoding="utf-8") as file:

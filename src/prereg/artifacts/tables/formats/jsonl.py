@@ -22,6 +22,7 @@ from prereg.artifacts.tables.lookup.fields import (
     fields_by_column,
     find_name,
     json_pointer,
+    key_spellings,
     locate_columns,
     refuse_absent_path,
     steps_of,
@@ -51,22 +52,26 @@ class JsonLines(TableFormat):
     def open(self, connection: DuckDBPyConnection, file: PreparedFile, request: ReadRequest) -> TextTable:
         rows = json_rows(file.path)
         columns = request.columns or {}
-        names = _keys_of_rows(connection, rows, columns)
-        if names is None:
+        spellings = keys_of_rows(connection, rows, columns)
+        if spellings is None:
             no_values = dict.fromkeys(columns, "NULL::VARCHAR")
             return TextTable(file, rows, no_values, undeclared=[], row_json="json", is_empty=True)
         if file.harness == "lm-eval":
             lm_eval.refuse_field_without_filter(file.path, fields_by_column(columns))
+        names = _one_name_each(spellings)
         places = locate_columns(names, columns, request.optional)
         fields = {}
         pointers = []
         for name, place in places.items():
             key = names[place.position]
-            refuse_absent_path(connection, rows, key, f"(json -> {json_pointer([key])})", place.below)
-            steps = [key, *place.below]
-            pointers.append(json_pointer(steps))
-            fields[name] = f"picked[{len(pointers)}]"
-            if file.harness == "inspect" and inspect_logs.is_score(steps):
+            values = [f"json -> {json_pointer([spelling])}" for spelling in spellings[key]]
+            refuse_absent_path(connection, rows, key, _first_present(values), place.below)
+            picks = []
+            for spelling in spellings[key]:
+                pointers.append(json_pointer([spelling, *place.below]))
+                picks.append(f"picked[{len(pointers)}]")
+            fields[name] = _first_present(picks)
+            if file.harness == "inspect" and inspect_logs.is_score([key, *place.below]):
                 fields[name] = inspect_logs.score_text(fields[name], columns[name].type)
         if pointers:  # All columns are picked at once, since each use of `->>` would parse the row again.
             rows = f"(SELECT json, json_extract_string(json, [{', '.join(pointers)}]) AS picked FROM {rows})"
@@ -99,18 +104,43 @@ class JsonLines(TableFormat):
 
 
 def labelled_rows(connection: DuckDBPyConnection, tables: Sequence[CellTable]) -> Iterator[dict[str, object]]:
-    """Yield the rows of each cell's table, with the cell's labels added."""
+    """Yield the rows of each cell's table, with its labels added and one spelling of each declared key."""
+    stacked_keys: dict[str, str] = {}
     for table in tables:
+        new_keys = _keys_in_stack(connection, table, stacked_keys)
         connection.execute(f"FROM {json_rows(table.file.path)}")
         while batch := connection.fetchmany(1000):
             for (text,) in batch:
-                yield {**json.loads(text), **table.labels}
+                row = {new_keys.get(key, key): value for key, value in json.loads(text).items()}
+                yield {**row, **table.labels}
 
 
-def _keys_of_rows(
+def _keys_in_stack(
+    connection: DuckDBPyConnection, table: CellTable, stacked_keys: dict[str, str]
+) -> dict[str, str]:
+    """Return what a stack calls a cell's declared keys.
+
+    `stacked_keys` gathers what the first file to have each column calls it.
+    """
+    columns = table.request.columns or {}
+    spellings = keys_of_rows(connection, json_rows(table.file.path), columns)
+    if spellings is None:
+        return {}
+    names = _one_name_each(spellings)
+    new_keys = {}
+    for name, place in locate_columns(names, columns, optional=columns).items():
+        key = names[place.position]
+        stacked_key = stacked_keys.setdefault(name, key)
+        is_another_column = stacked_key in spellings and stacked_key not in spellings[key]
+        if not is_another_column:
+            new_keys.update(dict.fromkeys(spellings[key], stacked_key))
+    return new_keys
+
+
+def keys_of_rows(
     connection: DuckDBPyConnection, rows: str, columns: Mapping[str, Column]
-) -> list[str] | None:
-    """Return the keys that any row has, or None if there are no rows.
+) -> dict[str, list[str]] | None:
+    """Return the keys that any row has, each with all of its spellings, or None if there are no rows.
 
     Raises TableError if a row is no object, or has a declared key twice.
     """
@@ -119,14 +149,22 @@ def _keys_of_rows(
     shapes = connection.execute(f"SELECT DISTINCT json_type(json), json_keys(json) FROM {rows}").fetchall()
     if not shapes:
         return None
-    names = set()
     for kind, keys in shapes:
         if kind != "OBJECT":
             raise TableError('each row must be a JSON object, such as {"arm": "warm", "score": 0.5}.')
         for name in sorted(declared):
             find_name(keys, name)  # This refuses a key that repeats.
-        names.update(keys)
-    return sorted(names)
+    return key_spellings([keys for _, keys in shapes], kept_apart=declared)
+
+
+def _one_name_each(spellings: Mapping[str, list[str]]) -> list[str]:
+    """Return the table's names, in which a key with several spellings has only the first."""
+    return sorted({alike[0] for alike in spellings.values()})
+
+
+def _first_present(values: list[str]) -> str:
+    """Return SQL for the first of some values that is not NULL."""
+    return f"({values[0]})" if len(values) == 1 else f"coalesce({', '.join(values)})"
 
 
 FORMAT = JsonLines()

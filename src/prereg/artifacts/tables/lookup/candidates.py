@@ -47,13 +47,13 @@ def has_required_columns(candidate: TableCandidate, request: ReadRequest) -> boo
     return _count_required(candidate, request) == len(request.required_columns())
 
 
-def shares_a_column(chosen: TableCandidate, candidates: Sequence[TableCandidate]) -> bool:
-    """Return whether another place has a column of the same name as one of the chosen table's."""
-    names = set(map(fold, chosen.names))
+def names_elsewhere(chosen: TableCandidate, candidates: Sequence[TableCandidate]) -> dict[str, set[str]]:
+    """Return the folded names of the columns at each place other than the chosen table's."""
+    names_by_place: dict[str, set[str]] = {}
     for other in candidates:
-        if other.place != chosen.place and not names.isdisjoint(map(fold, other.names)):
-            return True
-    return False
+        if other.place != chosen.place:
+            names_by_place.setdefault(other.place, set()).update(map(fold, other.names))
+    return names_by_place
 
 
 def _count_required(candidate: TableCandidate, request: ReadRequest) -> int:

@@ -10,7 +10,7 @@ from prereg.artifacts.tables.lookup.candidates import (
     choose_table,
     has_required_columns,
     heaviest,
-    shares_a_column,
+    names_elsewhere,
 )
 from prereg.artifacts.tables.lookup.document_shapes import (
     TOP,
@@ -29,10 +29,10 @@ _MOST_DEPTH = 8
 
 
 class DocumentTable(NamedTuple):
-    """This is the table that a plan means, and whether another place has some of its columns."""
+    """This is the table that a plan means, with the names of the columns at each other place."""
 
     table: TableCandidate
-    needs_rows_at: bool
+    names_elsewhere: dict[str, set[str]]
 
 
 def parse_document(text: str) -> tuple[Any, int]:
@@ -65,7 +65,7 @@ def find_rows(document: Any, request: ReadRequest) -> DocumentTable:
     if not isinstance(value, dict):
         if not tables:
             raise TableError(f"`rows_at` is {rows_at}, which holds no rows. Name a list of objects.")
-        return DocumentTable(tables[0], needs_rows_at=False)
+        return DocumentTable(tables[0], names_elsewhere={})
 
     single_row = _as_single_row(value, steps, request)
     if request.is_draft:
@@ -76,7 +76,7 @@ def find_rows(document: Any, request: ReadRequest) -> DocumentTable:
         chosen = choose_table([*tables, single_row], request)
     else:
         chosen = single_row._replace(names=list(value))
-    return DocumentTable(chosen, needs_rows_at=shares_a_column(chosen, [single_row, *tables]))
+    return DocumentTable(chosen, names_elsewhere(chosen, [single_row, *tables]))
 
 
 def _as_single_row(value: JsonObject, steps: Steps, request: ReadRequest) -> TableCandidate:

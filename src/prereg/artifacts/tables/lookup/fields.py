@@ -63,6 +63,28 @@ def find_name(names: Sequence[str], wanted: str, header_line: int | None = None)
     return positions[0] if positions else None
 
 
+def key_spellings(shapes: Sequence[Sequence[str]], kept_apart: Collection[str] = ()) -> dict[str, list[str]]:
+    """Return all the spellings of each key, such as `score` in some rows and `Score` in others.
+
+    `shapes` has the keys of each kind of row. Keys that fold to the same stay different columns if a row
+    has two of them, or if two of them are `kept_apart`.
+    """
+    keys_by_fold: dict[str, set[str]] = {}
+    for keys in shapes:
+        for key in keys:
+            keys_by_fold.setdefault(fold(key), set()).add(key)
+    spellings = {}
+    for alike in keys_by_fold.values():
+        are_different = len(alike) == 1 or _has_two_of(alike, [*shapes, kept_apart])
+        for key in alike:
+            spellings[key] = [key] if are_different else sorted(alike, reverse=True)  # Lower case first.
+    return spellings
+
+
+def _has_two_of(keys: set[str], collections: Iterable[Collection[str]]) -> bool:
+    return any(len(keys.intersection(collection)) > 1 for collection in collections)
+
+
 def locate_columns(
     names: Sequence[str],
     columns: Mapping[str, Column],
