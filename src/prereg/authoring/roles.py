@@ -18,17 +18,18 @@ _LONGEST_LABEL = 60
 _LARGEST_RATING = 100
 _MOST_RATINGS = 11
 _EARLIEST_TIMESTAMP = 1e9
+_ARM_MEANINGS = ("arm", "group")
 _WRAPPER_KEYS = ("scores", "value", "metadata")
 """Keys under which harnesses nest their values. They are left out of a column's name."""
 
-Columns = dict[str, ColumnProfile]
+ColumnProfiles = dict[str, ColumnProfile]
 """Columns by the names that the plan gives them."""
 
 
 class Roles(NamedTuple):
     """What each column is taken for. `arm` and `outcome` are None unless one column stands out."""
 
-    declared: Columns
+    declared: ColumnProfiles
     undeclared: list[str]
     arm: str | None
     possible_arms: list[str]
@@ -53,10 +54,7 @@ def guess_roles(table: TableProfile) -> Roles:
     """Give roles to a table's columns, and choose those that the plan declares."""
     columns = _by_plan_name(table.columns)
     arms, units = _arms_and_units(columns)
-    for name, column in columns.items():
-        # A label is text, even if it is written in digits.
-        if not column.is_score and (name in arms or _is_run(column) or _is_item(column)):
-            columns[name] = replace(column, type="text", strays=0)
+    columns = _with_labels_as_text(columns, arms)
 
     measures = [name for name, column in columns.items() if column.type != "text"]
     measures.sort(key=lambda name: _outcome_rank(columns[name]))
@@ -71,7 +69,7 @@ def guess_roles(table: TableProfile) -> Roles:
     return Roles(
         declared=declared,
         undeclared=[name for name in columns if name not in declared] + table.unread,
-        arm=arms[0] if len(arms) == 1 else None,
+        arm=_arm(columns, arms),
         possible_arms=[name for name in arms if name in declared],
         units=units,
         outcome=outcome,
@@ -79,9 +77,9 @@ def guess_roles(table: TableProfile) -> Roles:
     )
 
 
-def _by_plan_name(profiles: list[ColumnProfile]) -> Columns:
+def _by_plan_name(profiles: list[ColumnProfile]) -> ColumnProfiles:
     """Give the columns names that need no quotes in a query, and that differ in more than letter case."""
-    columns: Columns = {}
+    columns: ColumnProfiles = {}
     for column in profiles:
         steps = [step for step in column.steps if step not in _WRAPPER_KEYS] or column.steps
         words = re.findall(r"[^\W_]+", " ".join(steps).casefold())
@@ -95,7 +93,17 @@ def _by_plan_name(profiles: list[ColumnProfile]) -> Columns:
     return columns
 
 
-def _declared_columns(columns: Columns, by_priority: list[str]) -> Columns:
+def _with_labels_as_text(columns: ColumnProfiles, arms: list[str]) -> ColumnProfiles:
+    """Return the columns with arms, runs and items typed as text, even if they are written in digits."""
+    retyped = dict(columns)
+    for name, column in columns.items():
+        is_label = name in arms or _is_run(column) or _is_item(column)
+        if is_label and not column.is_score:
+            retyped[name] = replace(column, type="text", strays=0)
+    return retyped
+
+
+def _declared_columns(columns: ColumnProfiles, by_priority: list[str]) -> ColumnProfiles:
     """Return the columns to declare, in the table's order: those with a role first, then other labels."""
     # Free text stays undeclared, because declared columns go into git.
     others = [name for name, column in columns.items() if column.strays or _is_category(column)]
@@ -107,7 +115,7 @@ def _declared_columns(columns: Columns, by_priority: list[str]) -> Columns:
 # The arm and the units
 
 
-def _arms_and_units(columns: Columns) -> tuple[list[str], list[str]]:
+def _arms_and_units(columns: ColumnProfiles) -> tuple[list[str], list[str]]:
     """Return the columns that may hold the arm, and those that hold the independent units."""
     labels = {name: column for name, column in columns.items() if not column.is_score}
     arms = _named_arms(labels)
@@ -120,9 +128,16 @@ def _arms_and_units(columns: Columns) -> tuple[list[str], list[str]]:
     return arms, units
 
 
-def _named_arms(columns: Columns) -> list[str]:
+def _arm(columns: ColumnProfiles, arms: list[str]) -> str | None:
+    """Return the arm, if only one column is named like one. Any other category could as well be a topic."""
+    if len(arms) == 1 and meaning_of(columns[arms[0]].steps) in _ARM_MEANINGS:
+        return arms[0]
+    return None
+
+
+def _named_arms(columns: ColumnProfiles) -> list[str]:
     """Return the columns that are called the arm or, failing that, something that often is one."""
-    for meaning in ("arm", "group"):
+    for meaning in _ARM_MEANINGS:
         named = [name for name, column in columns.items() if meaning_of(column.steps) == meaning]
         arms = [name for name in named if _has_few_labels(columns[name])]
         if arms:
@@ -130,7 +145,7 @@ def _named_arms(columns: Columns) -> list[str]:
     return []
 
 
-def _units(columns: Columns) -> list[str]:
+def _units(columns: ColumnProfiles) -> list[str]:
     """Return at most one column of runs, followed by at most one of items."""
     varying = {name: column for name, column in columns.items() if column.distinct > 1}
     runs = [name for name, column in varying.items() if _is_repeated_run(column)]
@@ -196,17 +211,16 @@ def _has_one_word_name(column: ColumnProfile) -> bool:
 # The outcome
 
 
-def _outcome(columns: Columns, measures: list[str], *, has_unread: bool) -> str | None:
+def _outcome(columns: ColumnProfiles, measures: list[str], *, has_unread: bool) -> str | None:
     """Return the outcome, if a harness, a name or the lack of any rival shows which it is."""
-    for name in measures:
-        if columns[name].is_score:
-            return name  # The first score is the harness's own headline.
-
-    named = _named_outcomes(columns, measures)
+    scores = [name for name in measures if columns[name].is_score]
+    named = scores or _named_outcomes(columns, measures)
     if named:
         return named[0] if len(named) == 1 else None
 
-    if has_unread or any(column.strays or is_named_outcome(column) for column in columns.values()):
+    # A column that was not read, or not as numbers, may be the real outcome.
+    has_rival = has_unread or any(column.strays or is_named_outcome(column) for column in columns.values())
+    if has_rival:
         return None
     varying = [name for name in measures if columns[name].distinct > 1]
     if len(varying) == 1 and _looks_measured(columns[varying[0]]):
@@ -214,7 +228,7 @@ def _outcome(columns: Columns, measures: list[str], *, has_unread: bool) -> str 
     return None
 
 
-def _named_outcomes(columns: Columns, measures: list[str]) -> list[str]:
+def _named_outcomes(columns: ColumnProfiles, measures: list[str]) -> list[str]:
     """Return the columns of numbers that are named like an outcome. `loss` wins over `eval_loss`."""
     named = []
     for name, column in columns.items():
