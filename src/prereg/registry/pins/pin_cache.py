@@ -8,10 +8,10 @@ import time
 from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
+from stat import S_ISLNK, S_ISREG
 
 import msgspec
 
-from prereg.artifacts.stamps import stamp
 from prereg.artifacts.store import Store
 from prereg.ledger.disk import read_if_there, write_whole
 from prereg.ledger.git.repository import Repository
@@ -41,26 +41,27 @@ class PinCache:
 
     def pin(self, path: str) -> str | None:
         """Return a file's pin, or None if there is no file to read. A link's pin is that of its text."""
-        file = self._store.root / path
+        file = f"{self._store.root}/{path}"  # A Path for each of 20,000 files would take as long as the rest.
         try:
-            if file.is_symlink():
+            status = os.lstat(file)
+            if S_ISLNK(status.st_mode):
                 return sha256(os.fsencode(os.readlink(file))).hexdigest()
-            return self._pin_of_file(path) if file.is_file() else None
-        except (FileNotFoundError, PermissionError):
+            return self._pin_of_file(path, status) if S_ISREG(status.st_mode) else None
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
             return None
 
-    def _pin_of_file(self, path: str) -> str | None:
-        file_stamp = stamp(self._store.root / path)
+    def _pin_of_file(self, path: str, status: os.stat_result) -> str | None:
+        file_stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         known_stamp, pin = self._remembered.get(path, ((), ""))
         if known_stamp == file_stamp:
             return pin
         if not self._store.boundary.holds(path):
             return None
         # Some file systems keep whole seconds, so a fresh file could change again under the same stamp.
-        is_old_enough = time.time_ns() - file_stamp.changed_ns > _COARSEST_CLOCK_NS
+        is_old_enough = time.time_ns() - status.st_ctime_ns > _COARSEST_CLOCK_NS
         pin = pin_of(self._store, path)
         if is_old_enough:
-            self._remembered[path] = (tuple(file_stamp), pin)
+            self._remembered[path] = (file_stamp, pin)
             self._has_grown = True
         return pin
 

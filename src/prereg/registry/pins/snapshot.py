@@ -7,6 +7,7 @@ An entry of format 1 has only its pins. So has one whose tree git lacks, as a sh
 """
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from hashlib import sha256
@@ -20,7 +21,7 @@ from prereg.ledger.git.repository import Repository
 from prereg.ledger.git.trees import TreeFile, files_in_tree, files_to_compare, head_tree
 from prereg.ledger.lfs import MOST_POINTER_BYTES, parse_pointer
 from prereg.ledger.secrets.search import MASK
-from prereg.registry.format.paths import could_be_settings
+from prereg.registry.format.paths import could_be_settings, is_code_or_settings
 from prereg.registry.format.phase import Pins
 from prereg.registry.format.reads import FileChange, Snapshot
 from prereg.registry.format.records import PlanEntry
@@ -29,7 +30,9 @@ from prereg.registry.pins.pin_cache import PinCache
 from prereg.registry.pins.references import is_own
 from prereg.registry.pins.same_program import is_same_program
 
-_OWN_FOLDERS = ("/ledger/entries/", "/ledger/runs/", "/artifacts/shared/", "/__pycache__/")
+_MOST_COPIES = 500
+"""So many uncommitted files are a data set or a vendored library, and copying each would take seconds."""
+_OWN_FOLDER = re.compile(r"(^|/)(ledger/entries|ledger/runs|artifacts/shared|__pycache__)/")
 """Another study in the same repository writes the first three."""
 
 
@@ -74,15 +77,20 @@ def take_snapshot(store: Store, repository: Repository, leaves_out: Callable[[st
 
 def keep_uncommitted_code(store: Store, snapshot: Snapshot) -> None:
     """Keep local copies of the code and settings that git lacks, so that they can be run and compared."""
-    for path, pin in snapshot.files.items():
+    paths = sorted(filter(could_be_settings, snapshot.files), key=_likeliest_code_first)
+    for path in paths[:_MOST_COPIES]:
         file = store.root / path
-        if could_be_settings(path) and file.is_file() and not file.is_symlink() and is_small(store, path):
-            keep_copy(store, path, pin)
+        if file.is_file() and not file.is_symlink() and is_small(store, path):
+            keep_copy(store, path, snapshot.files[path])
+
+
+def _likeliest_code_first(path: str) -> tuple[bool, int]:
+    return not is_code_or_settings(path), path.count("/")
 
 
 def can_be_registered(path: str) -> bool:
     """Return whether a snapshot may hold this path. It is not prereg's own, and a record can spell it."""
-    if is_own(path) or any(folder in f"/{path}" for folder in _OWN_FOLDERS):
+    if is_own(path) or _OWN_FOLDER.search(path):
         return False
     return path.isascii() or os.fsencode(path).decode(errors="replace") == path
 
@@ -166,17 +174,17 @@ class RegisteredFiles:
         return differing
 
     def _differs(self, path: str) -> bool:
-        file = self._store.root / path
         if path in self._pins:
-            return not (file.is_file() and has_pin(self._store, path, self._pins[path]))
+            return not ((self._store.root / path).is_file() and has_pin(self._store, path, self._pins[path]))
         if path not in self:
-            return file.is_symlink() or file.is_file()
+            return (self._store.root / path).is_symlink() or (self._store.root / path).is_file()
         current = self._cache.pin(path)
         if current is None:
             return True
-        registered = self.pins_of([path])[path]
+        registered = self._hashed.get(path) or self._tracked_pins[path]
         if current == registered:
             return False
+        file = self._store.root / path
         if not path.endswith(".py") or file.is_symlink():
             return True
         before = self._pinned_content(path, registered)
