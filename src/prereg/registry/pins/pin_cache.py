@@ -60,10 +60,13 @@ class PinCache:
         # Some file systems keep whole seconds, so a fresh file could change again under the same stamp.
         is_old_enough = time.time_ns() - status.st_ctime_ns > _COARSEST_CLOCK_NS
         pin = pin_of(self._store, path)
-        if is_old_enough:
-            self._remembered[path] = (file_stamp, pin)
-            self._has_grown = True
+        self._remembered[path] = (file_stamp if is_old_enough else (), pin)
+        self._has_grown = True
         return pin
+
+    def has_seen(self, path: str) -> bool:
+        """Return whether this working tree is known to have had a file."""
+        return path in self._remembered
 
     def save(self) -> None:
         """Keep what has been learned, unless the repository is read-only."""

@@ -235,6 +235,17 @@ class RegisteredFiles:
         blob = self._blobs([path])[path]
         return blob if sha256(pinned_content(path, blob)).hexdigest() == pin else None
 
+    def files_elsewhere(self) -> Pins:
+        """Return the files that were registered uncommitted, and that this machine may never have had."""
+        if self._snapshot is None or self._repository is None:
+            return {}
+        elsewhere = {}
+        for path, pin in self._snapshot.files.items():
+            was_here = self._cache.has_seen(path) or path in (self._tree or {}) or self._store.find(pin)
+            if not (was_here or os.path.lexists(self._store.root / path)):
+                elsewhere[path] = pin
+        return elsewhere
+
     def changes_to(self, later: "RegisteredFiles") -> dict[str, FileChange]:
         """Return how the files that have just been registered as `later` differ from these."""
         suspects = {*self._suspects(), *self._pins, *later._pins}

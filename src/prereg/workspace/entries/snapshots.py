@@ -30,9 +30,32 @@ def with_snapshot(workspace: Workspace, entry: PlanEntry, amended: LineageAudit 
         file = workspace.root / path
         return path not in before and file.is_file() and not is_code(file) and workspace.is_side_effect(file)
 
-    entry = replace(entry, snapshot=take_snapshot(workspace.store, repository, came_with_a_run))
+    snapshot = take_snapshot(workspace.store, repository, came_with_a_run)
+    entry = replace(entry, snapshot=replace(snapshot, files={**before.files_elsewhere(), **snapshot.files}))
+    if amended.lineage.current.body.snapshot and not before.covers_repository:
+        before = _files_known_from_records(workspace, amended.lineage)
+        warning = (
+            f"Git lacks the tree that entry {amended.current_name} registered, so this amendment was "
+            "compared only with the files that were pinned, uncommitted or read."
+        )
+        entry = replace(entry, warnings=[*entry.warnings, warning])
     entry = replace(entry, changed_files=before.changes_to(registered_files(workspace, entry)))
     return _with_jobs(entry, amended.lineage)
+
+
+def _files_known_from_records(workspace: Workspace, lineage: Lineage) -> RegisteredFiles:
+    """Return those of the latest entry's files whose hashes are in the ledger itself."""
+    pins: dict[str, str | None] = {}
+    for version in lineage.versions:
+        pins.update({path: change.after for path, change in version.body.changed_files.items()})
+        for attempt in lineage.all_attempts():
+            if attempt.version is version and attempt.reads:
+                pins.update(attempt.reads.files)
+    entry = lineage.current.body
+    pins.update(entry.snapshot.files if entry.snapshot else {})
+    pins.update(Registration.of(entry).pins)
+    known = {path: pin for path, pin in pins.items() if pin and not path.endswith("/")}
+    return RegisteredFiles(workspace.store, Registration(None, known), workspace.ledger.repository)
 
 
 def _with_jobs(amendment: PlanEntry, lineage: Lineage) -> PlanEntry:
