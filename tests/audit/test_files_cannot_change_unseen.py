@@ -24,7 +24,7 @@ def test_an_exclusion_list_written_after_the_scores_is_a_change_of_method(lab, u
     lab.add()
     lab.run(expect=1)
     lab.write("drop.txt", "p1 p2")
-    assert "would use drop.txt" in lab.run(expect=4).err
+    assert "drop.txt was not there" in lab.run(expect=4).err
     if unpinned:
         lab.plan("f.py drop.txt,", "f.py drop.txt, unpinned: [drop.txt],")
     lab.amend()
@@ -58,7 +58,8 @@ def test_a_helper_above_the_study_in_its_repository_is_pinned(tmp_path, lab):
     study.run(expect=3)
     assert list(study.audit()["changed_files"]) == ["../notes.txt"]
     outer.edit("lib/effects.py", "0.05", "0.3")
-    assert "../lib/effects.py is not the file" in study.run(expect=4).err
+    rerun = ("--rerun", "scores", "--reason", "again")
+    assert "../lib/effects.py is not the file" in study.run(*rerun, expect=4).err
     study.amend()
     assert "effects" not in outer.git("status", "--porcelain").replace("__pycache__", "")
 

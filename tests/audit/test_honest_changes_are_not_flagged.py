@@ -38,7 +38,7 @@ def test_unpinning_a_file_that_the_script_turned_out_to_write_is_a_repair(lab):
     lab.edit(
         "score.py",
         "sys.exit",
-        "def keep(name): os.system(f'echo {arm} > {name}')\nkeep('last.txt')\nsys.exit",
+        "def keep(name): os.system(f'echo {arm} > {name}; cat {name}')\nkeep('last.txt')\nsys.exit",
     )
     lab.add()
     assert "`unpinned`" in lab.run(expect=4).err

@@ -166,14 +166,17 @@ def test_the_users_own_slurm_variables_do_not_make_a_running_job_seem_lost(lab, 
     assert [result["status"] for result in lab.records("result")] == ["done"]
 
 
-def test_code_that_is_edited_while_its_job_waits_never_runs(study, slurm):
-    slurm("scontrol", "update", "PartitionName=low", "State=DOWN")
-    running = study.start("run", "--executor", "slurm", *ONE)
-    wait_until(lambda: slurm("squeue", "-h"))
-    study.edit("work.py", "(arm == 'warm')", "9")
-    slurm("scontrol", "update", "PartitionName=low", "State=UP")
-    assert "work.py is not the file" in running.communicate(timeout=60)[1]
-    assert (running.returncode, study.calls) == (4, [])
+def test_thirty_cells_run_the_registered_code_though_it_is_edited_and_then_deleted(study, slurm):
+    running, hold = held(study)
+    study.edit("work.py", "(arm == 'warm')", "-9 * (arm == 'warm')")
+    wait_until(lambda: len(study.calls) >= 10, 120)
+    (study.root / "work.py").unlink()
+    hold.unlink()
+    shown = "".join(running.communicate(timeout=400))
+    assert running.returncode == 3, shown
+    results = study.records("result")
+    assert [(result["status"], *result["reads"]["files"]) for result in results] == [("done", "work.py")] * 30
+    assert study.verdicts("H1") == ("supported", "supported", "confirmatory")
 
 
 def test_a_job_that_slurm_refuses_says_why_and_is_mended_without_a_flag(study):

@@ -91,4 +91,5 @@ def test_a_judge_gets_each_rewrite_beside_its_own_original_though_rows_were_lost
     lab.run()
     assert [row["judge_facts_kept"] for row in table_of(lab, "checked")] == [True] * 4
     lab.write("warm.txt", "warmer.")
-    assert "warm.txt is not the file that entry 1 registered" in lab.run(expect=4).err
+    refusal = lab.run("--rerun", "rewritten", "--reason", "again", expect=4).err
+    assert "warm.txt is not the file that entry 1 registered" in refusal

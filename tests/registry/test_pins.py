@@ -18,17 +18,23 @@ def test_editing_a_script_or_its_helper_stops_the_run(lab, path):
     assert lab.calls == []
 
 
-def test_a_pin_that_changes_while_a_cell_runs_sets_its_output_aside(lab):
+def test_an_input_that_a_cells_own_shell_changes_stops_the_run(lab):
     lab.write("data.txt", "a")
     lab.edit("score.py", "sys.exit", "os.system('echo b >> da' + 'ta.txt')\nsys.exit")
     lab.plan("    table: scores.csv", "    inputs: [data.txt]\n    table: scores.csv")
     lab.add()
-    assert "changed while scores arm=base ran" in lab.run(expect=4).err
+    message = lab.run(expect=4).err
+    assert "data.txt is not the file" in message
+    assert "list it under `unpinned`" in message
     assert (lab.calls, lab.states()["scores"]) == (["scores base"], "failed")
 
 
 def test_a_pin_that_is_edited_and_put_back_during_a_cell_is_listed(lab):
-    lab.edit("score.py", "sys.exit", "os.utime(sys.modules['effects'].__file__)\nsys.exit")
+    lab.edit(
+        "score.py",
+        "sys.exit",
+        "with open('effects.py'): os.utime('effects.py', (1, random.random()))\nsys.exit",
+    )
     lab.add()
     lab.run(expect=3)
     assert lab.audit()["touched_pins"] == ["effects.py"]
@@ -50,7 +56,9 @@ def test_code_or_input_that_appears_after_registration_stops_the_run(lab, newcom
     lab.plan("    table: scores.csv", "    inputs: [data]\n    table: scores.csv")
     lab.add()
     lab.write(newcomer, "")
-    assert f"would use {newcomer}" in lab.run(expect=4).err
+    message = lab.run(expect=4).err
+    assert newcomer in message
+    assert "was not there when entry 1 was registered" in message
 
 
 def test_a_file_that_the_script_makes_for_itself_is_no_change_of_method(lab):

@@ -39,10 +39,12 @@ class Outcome(Struct):
         return self.audit._repr_html_()
 
 
-def select(phases: Names, cell: LabelsLike | None, rerun: Names, reason: str) -> Selection:
+def select(
+    phases: Names, cell: LabelsLike | None, rerun: Names, reason: str, *, as_registered: bool
+) -> Selection:
     """Return the work that a caller asked for. Raises UsageError if the reason holds a secret."""
     refuse_secrets(reason, "The reason")  # The ledger would refuse it too, but only after the run had begun.
-    return Selection(as_names(phases), as_labels(cell), as_names(rerun), reason)
+    return Selection(as_names(phases), as_labels(cell), as_names(rerun), reason, as_registered)
 
 
 def find_plan_in_force(workspace: Workspace, entry: Entry | None, *, smoke: bool = False) -> LineageAudit:
@@ -109,8 +111,11 @@ def dry_run(
     workspace: Workspace, entry: Entry | None, selection: Selection, *, smoke: bool
 ) -> list[DryRunStep]:
     """Return the steps that `run` would take. It refuses whatever `run` would refuse."""
+    from prereg.runner.file_checks import FileChecks
+    from prereg.runner.observing.working_tree import WorkingTrees
     from prereg.runner.run import check_ready
 
     lineage_audit = find_plan_in_force(workspace, entry, smoke=smoke)
-    check_ready(workspace, lineage_audit, selection)
+    file_checks = FileChecks(workspace, WorkingTrees(workspace.store), as_registered=selection.as_registered)
+    check_ready(lineage_audit, selection, file_checks)
     return list(preview(workspace, lineage_audit, selection))

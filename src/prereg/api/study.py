@@ -134,6 +134,7 @@ class Study:
         rerun: Names = (),
         reason: str = "",
         smoke: bool = False,
+        as_registered: bool = False,
         jobs: int | None = None,
         executor: str = DEFAULT_EXECUTOR,
         sealing: Sealing = UNSEALED,
@@ -142,7 +143,7 @@ class Study:
 
         A failed gate or phase raises nothing. It shows in the outcome's `exit_code`.
         """
-        selection = runs.select(phases, cell, rerun, reason)
+        selection = runs.select(phases, cell, rerun, reason, as_registered=as_registered)
         return runs.run(
             self._open(), entry, selection, smoke=smoke, jobs=jobs, executor=executor, sealing=sealing
         )
@@ -156,9 +157,11 @@ class Study:
         rerun: Names = (),
         reason: str = "",
         smoke: bool = False,
+        as_registered: bool = False,
     ) -> list[DryRunStep]:
         """Return what `run` would do, and why. Writes nothing."""
-        return runs.dry_run(self._open(), entry, runs.select(phases, cell, rerun, reason), smoke=smoke)
+        selection = runs.select(phases, cell, rerun, reason, as_registered=as_registered)
+        return runs.dry_run(self._open(), entry, selection, smoke=smoke)
 
     def gate(
         self, name: str, *, entry: Entry | None = None, cell: LabelsLike | None = None

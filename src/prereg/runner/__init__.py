@@ -10,6 +10,6 @@ Reading order, which is also the path of one cell:
 3. `attempts` prepares the attempt's task, one of `executors` has it done, and `tasks` runs its process.
 4. `attempts` turns how the task ended into a result, and `decisions` records estimates and verdicts.
 
-`pin_checks` holds the study's files to their pins, `run_record` describes the machine and the working
-tree, and `dry_run` says what a run would do.
+`file_checks` and `pin_checks` refuse changed files before work starts, and `observing` follows what a command
+then reads. `run_record` describes the machine, and `dry_run` says what a run would do.
 """

@@ -7,7 +7,7 @@ from prereg.ledger.record import Record
 from prereg.runner.attempts.requests import check_installed
 from prereg.runner.executors.base import Executor
 from prereg.runner.executors.serial import SerialExecutor
-from prereg.runner.pin_checks import check_before_running
+from prereg.runner.file_checks import FileChecks
 from prereg.runner.run_state import RunState
 from prereg.runner.scheduling import Schedule
 from prereg.runner.selection import Selection, check_settled
@@ -19,11 +19,17 @@ _EXIT_PRECEDENCE = (Exit.INTEGRITY, Exit.USAGE, Exit.PHASE, Exit.GATE)
 """A run that has met several kinds of trouble exits with the first of these that applies."""
 
 
-def check_ready(workspace: Workspace, lineage_audit: LineageAudit, selection: Selection) -> None:
+def check_ready(lineage_audit: LineageAudit, selection: Selection, file_checks: FileChecks) -> None:
     """Raise the error, if there is one, with which a run would refuse to begin."""
     selection.check(lineage_audit)
     check_settled(lineage_audit)
-    check_before_running(workspace.store, lineage_audit, selection.chosen(lineage_audit), selection.reruns)
+    cells_left = {}
+    for name, labels in selection.chosen(lineage_audit).items():
+        if name not in selection.reruns:
+            labels = [label for label in labels if lineage_audit.latest.result(name, label) is None]
+        if labels:
+            cells_left[name] = labels
+    file_checks.check_before_running(lineage_audit, cells_left)
 
 
 class Runner:
@@ -38,9 +44,7 @@ class Runner:
         executor: Executor | None = None,
     ) -> None:
         self._executor = executor or SerialExecutor(workspace.store, watcher)
-        self._state = RunState(
-            workspace, lineage, selection, watcher, keeps_inputs=self._executor.outlives_the_run
-        )
+        self._state = RunState(workspace, lineage, selection, watcher, self._executor)
         self.last_record: Record | None = None
         """The last record that the run wrote, once it has ended. None if it wrote nothing."""
 
@@ -74,7 +78,7 @@ class Runner:
     def _run_phases(self) -> None:
         state = self._state
         lineage_audit = state.lineage_audit()
-        check_ready(state.workspace, lineage_audit, state.selection)
+        check_ready(lineage_audit, state.selection, state.file_checks)
         state.decider.settle()
         state.choose_cells(lineage_audit)
         self._check_installed(lineage_audit)

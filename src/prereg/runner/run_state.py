@@ -5,6 +5,8 @@ from prereg.runner.attempts.closing import Closer
 from prereg.runner.attempts.costs import Costs
 from prereg.runner.attempts.inputs import Inputs
 from prereg.runner.decisions.decider import Decider
+from prereg.runner.executors.base import Executor
+from prereg.runner.file_checks import FileChecks
 from prereg.runner.run_record import RunFile
 from prereg.runner.selection import Selection
 from prereg.workspace.watcher import Watcher
@@ -20,20 +22,19 @@ class RunState:
         lineage: str,
         selection: Selection,
         watcher: Watcher,
-        *,
-        keeps_inputs: bool,
+        executor: Executor,
     ) -> None:
-        """`keeps_inputs` leaves the folders that cells are given in place, for jobs that outlive the run."""
         self.workspace = workspace
         self.lineage = lineage
         self.selection = selection
         self.watcher = watcher
+        self.file_checks = FileChecks(workspace, executor.trees, as_registered=selection.as_registered)
 
         self.run_file = RunFile(workspace, lineage)
         self.decider = Decider(workspace, lineage, watcher, self.run_file.append)
         self.notices = self.decider.notices
         self.closer = Closer(watcher, self.run_file.append)
-        self.inputs = Inputs(workspace, self.notices.warning, lasting=keeps_inputs)
+        self.inputs = Inputs(workspace, self.notices.warning, lasting=executor.outlives_the_run)
         self.costs = Costs(workspace, self.inputs.output)
 
         self.chosen: dict[str, dict[str, None]] = {}

@@ -14,13 +14,15 @@ from prereg.workspace.workspace import Workspace
 
 
 class Selection(Struct, frozen=True):
-    """The options `--phase`, `--cell`, `--rerun` and `--reason`. An empty one selects every cell."""
+    """The options of `run` that choose its work. An empty one selects every cell."""
 
     phases: tuple[str, ...] = ()
     cell: Labels = {}
     reruns: tuple[str, ...] = ()
     """The phases that are to run afresh, though they may have finished."""
     reason: str = ""
+    as_registered: bool = False
+    """Whether cells are given the registered bytes even of the files that differ as the run begins."""
 
     def check(self, lineage_audit: LineageAudit) -> None:
         """Raise UsageError if the options contradict each other, or name what the plan does not have."""

@@ -10,7 +10,6 @@ from prereg.audit.readiness import cell_blockers
 from prereg.errors import PhaseError, TableError
 from prereg.registry.format.graph import PHASES, Node
 from prereg.registry.format.records import AttemptRecord, Result
-from prereg.registry.pins.references import References
 from prereg.runner.attempts.attempt import CellAttempt
 from prereg.runner.attempts.requests import build_request
 from prereg.runner.attempts.work import (
@@ -24,7 +23,6 @@ from prereg.runner.attempts.work import (
     make_task,
 )
 from prereg.runner.executors.base import Position
-from prereg.runner.pin_checks import check_nothing_new, check_pins
 from prereg.runner.run_state import RunState
 from prereg.runner.selection import check_settled
 from prereg.runner.tasks.endings import Ending
@@ -52,7 +50,6 @@ class Starter:
     def __init__(self, state: RunState) -> None:
         self._state = state
         self._workspace = state.workspace
-        self._references = References(state.workspace.root)
         self.lineage_audit = state.lineage_audit()
 
     def may_start(self, name: str, label: str) -> bool:
@@ -82,7 +79,7 @@ class Starter:
             return None
 
     def _begin(self, name: str, label: str, position: Position) -> StartedCell | None:
-        self._check_pins(name, label)
+        self._state.file_checks.check_cell(self.lineage_audit, name, label)
         work = self._prepare_work(name, label)
         self._state.run_file.prepare()  # This is slow, so it is done before the ledger is locked.
         with self._workspace.ledger.lock():
@@ -142,12 +139,6 @@ class Starter:
             state.has_new_results = True
             self.lineage_audit.latest.forget(name, label)
 
-    def _check_pins(self, name: str, label: str) -> None:
-        phase = self.lineage_audit.plan.phases[name]
-        if label not in phase.adopted:
-            check_nothing_new(self._workspace, self._references, self.lineage_audit, name, label)
-            check_pins(self._workspace.store, self.lineage_audit, phase.pins_of(label))
-
     def _prepare_work(self, name: str, label: str) -> Work:
         """Find all that a cell's work needs. Raises PhaseError or TableError if something is wanting."""
         lineage_audit = self.lineage_audit
@@ -157,7 +148,8 @@ class Starter:
 
         kind = lineage_audit.plan.phases[name].kind
         if kind == "run":
-            return CommandWork(inputs.variables(lineage_audit, name, label))
+            rules = self._state.file_checks.rules_for(lineage_audit, name, label)
+            return CommandWork(inputs.variables(lineage_audit, name, label), rules)
         if kind == "uses":
             self._state.costs.check(lineage_audit, name, label)
             return RequestWork(build_request(self._workspace, inputs.output, lineage_audit, name, label))

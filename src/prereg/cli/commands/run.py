@@ -33,6 +33,9 @@ def add_options(parser: ArgumentParser) -> None:
     add_cell_option(parser)
     parser.add_argument("--smoke", action="store_true", help="try the phases out, apart from the real study")
     parser.add_argument("--dry-run", action="store_true", help="say what would run and why")
+    parser.add_argument(
+        "--as-registered", action="store_true", help="use the registered files in place of changed ones"
+    )
     add_repeatable_option(parser, "--rerun", "P", "run a finished phase afresh")
     parser.add_argument("--reason", default="", metavar="TEXT", help="why it is rerun")
     parser.add_argument("-j", "--jobs", type=int, metavar="N", help="cells at once; the GPUs are shared out")
@@ -52,6 +55,7 @@ def run(options: Namespace, console: Console) -> Exit:
         "rerun": options.rerun,
         "reason": options.reason,
         "smoke": options.smoke,
+        "as_registered": options.as_registered,
     }
     if options.dry_run:
         steps = study.dry_run(options.entry, **selection)

@@ -8,6 +8,7 @@ from prereg.audit.lineage import Attempt
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.phase import Pins
+from prereg.registry.format.reads import Reads
 from prereg.registry.format.records import Result, Status
 from prereg.runner.tasks.endings import LOG, OUT, Failure
 from prereg.runner.tasks.logs import log_tail
@@ -45,6 +46,7 @@ class CellAttempt:
         self.exit_code: int | None = None
         self.facts: dict[str, str] = {}
         self.touched: list[str] = []
+        self.reads: Reads | None = None
         self.late_files: Pins = {}
         self.seconds: float | None = None
         self._started_at = time.monotonic()
@@ -68,6 +70,7 @@ class CellAttempt:
             exit_code=self.exit_code,
             facts=self.facts,
             touched=self.touched,
+            reads=self.reads,
             # A late file is pinned only once it has been read, so that a faulty one may still be mended.
             source=self.late_files if status == "done" else {},
             **fields,

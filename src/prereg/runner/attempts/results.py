@@ -13,14 +13,14 @@ from prereg.artifacts.store import EMPTY_FOLDER
 from prereg.errors import Exit, IntegrityError
 from prereg.registry.format.placeholders import fill
 from prereg.registry.format.records import Result, Status
-from prereg.registry.pins.files import describe_mismatch
 from prereg.runner.attempts.attempt import CellAttempt
 from prereg.runner.attempts.output_table import read_output_table
 from prereg.runner.attempts.partial_output import discarded_attempts, repeated_attempt, salvage
-from prereg.runner.pin_checks import describe_refusal
+from prereg.runner.pin_checks import describe_changed_pins, describe_changed_reads, describe_refusal
 from prereg.runner.tasks.endings import Ending, Failure, write_ending
 from prereg.runner.tasks.fixed_paths import FixedPath
 from prereg.runner.tasks.process import was_stopped
+from prereg.words import listing
 from prereg.workspace.sharing import share_tables
 from prereg.workspace.signals import uninterrupted
 
@@ -31,8 +31,9 @@ def record_ending(attempt: CellAttempt, ending: Ending) -> Result:
     with uninterrupted():
         attempt.exit_code = ending.code
         attempt.facts = ending.facts
-        attempt.touched = ending.changed or ending.touched
+        attempt.touched = ending.touched
         attempt.seconds = ending.seconds
+        attempt.reads = ending.reads
         if ending.changed:
             _refuse_changed_pins(attempt, ending.changed)
 
@@ -55,6 +56,7 @@ def record_rereading(attempt: CellAttempt, earlier: Result, folder: Path) -> Res
     assert earlier.output
     attempt.late_files = earlier.source
     attempt.facts = earlier.facts
+    attempt.reads = earlier.reads
     with uninterrupted():
         return _deliver(attempt, folder, earlier.output)
 
@@ -81,16 +83,25 @@ def _record_unfinished(attempt: CellAttempt, status: Status) -> Result:
 
 def _refuse_changed_pins(attempt: CellAttempt, changed: list[str]) -> NoReturn:
     _record_unfinished(attempt, "pin_changed")
-    entry = attempt.lineage_audit.current_name
-    problems = []
-    for path in changed:
-        mismatch = describe_mismatch(attempt.store, path, attempt.pins[path], entry)
-        problems.append(mismatch or f"{path} was changed.")  # It may have been changed back since.
-    raise IntegrityError(
-        f"A pinned file changed while {attempt.name} ran, so its output was set aside in "
-        f"{attempt.in_study(attempt.out)}.\n{describe_refusal(attempt.lineage_audit, problems)}\n"
-        "If the phase itself writes that file, list it under `unpinned`."
-    )
+    store, lineage_audit = attempt.store, attempt.lineage_audit
+    if attempt.phase.kind != "run":
+        problems = describe_changed_pins(store, lineage_audit, {path: attempt.pins[path] for path in changed})
+        raise IntegrityError(
+            f"A pinned file changed while {attempt.name} ran, so its output was set aside in "
+            f"{attempt.in_study(attempt.out)}.\n{describe_refusal(lineage_audit, problems)}"
+        )
+    lines = [
+        f"{attempt.name} was stopped at a changed file. Its output is in {attempt.in_study(attempt.out)}."
+    ]
+    lines.append(describe_changed_reads(store, lineage_audit, changed))
+    if attempt.reads and (attempt.reads.unobserved or attempt.reads.native_code):
+        readers = listing(attempt.reads.unobserved) or "compiled code"
+        lines.append(
+            f"What {readers} reads cannot be seen or replaced. For such a read, restore the file itself."
+        )
+    if attempt.touched:
+        lines.append("If the phase itself writes that file, list it under `unpinned`.")
+    raise IntegrityError("\n".join(lines))
 
 
 def _failure_of(attempt: CellAttempt, ending: Ending) -> Failure:

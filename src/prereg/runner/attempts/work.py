@@ -17,6 +17,7 @@ from prereg.registry.format.records import Result
 from prereg.registry.phases.job import WorkRequest
 from prereg.runner.attempts.attempt import CellAttempt
 from prereg.runner.attempts.results import record_ending, record_interruption, record_rereading
+from prereg.runner.observing.referee import ReadRules
 from prereg.runner.pin_checks import drop_bytecode
 from prereg.runner.tasks.endings import Ending, PinWatch
 from prereg.runner.tasks.task import Command, Task
@@ -26,6 +27,7 @@ class CommandWork(Struct):
     """Running the command of a `run` phase."""
 
     input_variables: dict[str, str]
+    rules: ReadRules
 
 
 class RequestWork(Struct):
@@ -68,7 +70,7 @@ def make_task(attempt: CellAttempt, work: CommandWork | RequestWork) -> Task:
         resources=attempt.phase.resources,
     )
     if isinstance(work, CommandWork):
-        task.command = _command_of(attempt, work.input_variables)
+        task.command = _command_of(attempt, work)
     else:
         task.request = replace(work.request, out=str(attempt.out), work=task.work, log=str(attempt.log))
 
@@ -78,19 +80,19 @@ def make_task(attempt: CellAttempt, work: CommandWork | RequestWork) -> Task:
     return task
 
 
-def _command_of(attempt: CellAttempt, input_variables: dict[str, str]) -> Command:
+def _command_of(attempt: CellAttempt, work: CommandWork) -> Command:
     phase = attempt.phase
     variables = {
         "PREREG_OUT": str(attempt.out),
         "PREREG_WORK": str(attempt.work),
         "PREREG_PYTHON": sys.executable,
         "PREREG_SEED": attempt.cell.get("seed", str(phase.seed)),
-        **input_variables,
+        **work.input_variables,
     }
     if attempt.is_smoke:
         variables["PREREG_SMOKE"] = "1"
     writes = fill(phase.writes, attempt.cell) if phase.writes else None
-    return Command(command_arguments(phase.source, attempt.cell, variables), variables, writes)
+    return Command(command_arguments(phase.source, attempt.cell, variables), variables, writes, work.rules)
 
 
 def do_in_runner(attempt: CellAttempt, work: QueryWork | FileWork | RereadWork) -> Result:

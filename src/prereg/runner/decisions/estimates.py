@@ -4,14 +4,20 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 from prereg.analyses.estimate import Value
+from prereg.artifacts.store import Store
 from prereg.audit.evidence import Computation
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import PhaseError
+from prereg.ledger.disk import write_whole
 from prereg.registry.format.cells import labels_agree, labels_as_text
+from prereg.registry.format.keys import key_of
+from prereg.registry.format.phase import Pins
 from prereg.registry.pins.references import References
+from prereg.registry.pins.snapshot import RegisteredFiles, Registration
 from prereg.runner.pin_checks import check_pins, drop_bytecode, refuse_new_files
 from prereg.workspace.workspace import Workspace
 
@@ -59,15 +65,17 @@ def _custom_statistic(
     """Check the pins of the user's function, and yield it with its own imports in reach."""
     import runpy
 
-    check_pins(workspace.store, lineage_audit, computation.pins)
-    drop_bytecode(workspace.store, computation.pins)
     path, _, name = (computation.estimate.function or "").rpartition(":")
-    unpinned = References(workspace.root).reached([path]) - computation.pins.keys()
-    refuse_new_files(lineage_audit, computation.name, unpinned)
+    root = _copy_of_registered_code(workspace, computation.pins) or workspace.root
+    if root == workspace.root:
+        check_pins(workspace.store, lineage_audit, computation.pins)
+        drop_bytecode(workspace.store, computation.pins)
+        unpinned = References(root).reached([path]) - computation.pins.keys()
+        refuse_new_files(lineage_audit, computation.name, unpinned)
 
-    file = workspace.root / path
+    file = root / path
     import_path = list(sys.path)
-    sys.path[:0] = [str(file.parent), str(workspace.root), str(workspace.root / "src")]
+    sys.path[:0] = [str(file.parent), str(root), str(root / "src")]
     try:
         try:
             function = runpy.run_path(str(file))[name]
@@ -77,12 +85,43 @@ def _custom_statistic(
         yield function
     finally:
         sys.path[:] = import_path
-        _forget_modules({os.path.join(workspace.root, pinned) for pinned in computation.pins})
+        _forget_modules(root, computation.pins)
+        has_strayed = _forget_modules(workspace.root, computation.pins)
+    if has_strayed:  # The copy found its way back to the study's own files.
+        check_pins(workspace.store, lineage_audit, computation.pins)
 
 
-def _forget_modules(files: set[str]) -> None:
-    """Make Python import these files afresh next time, since an amendment may change them before then."""
+def _copy_of_registered_code(workspace: Workspace, pins: Pins) -> Path | None:
+    """Return a folder that holds a function's registered files, if some have changed and copies will do.
+
+    Copies will do only for Python in the study, since the function would open anything else where it lies.
+    """
+    registered = RegisteredFiles(workspace.store, Registration(None, pins))
+    if not all(path.endswith(".py") and not path.startswith("..") for path in pins):
+        return None
+    if not registered.differences():
+        return None
+    folder = workspace.store.local / "registered" / key_of(pins)
+    for path in pins:
+        content = registered.content(path)
+        if content is None:
+            return None
+        write_whole(folder / path, content, synced=False)
+    drop_bytecode(Store(folder), pins)
+    return folder
+
+
+def _forget_modules(root: Path, pins: Pins) -> bool:
+    """Make Python import these files afresh next time, since an amendment may change them before then.
+
+    Return whether any had been imported.
+    """
+    files = {os.path.abspath(root / path) for path in pins}
+    was_imported = False
     for name, module in list(sys.modules.items()):
         # Asking a lazy module for `__file__` itself could make it load.
-        if str(getattr(module, "__dict__", {}).get("__file__")) in files:
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(file, str) and os.path.abspath(file) in files:
             del sys.modules[name]
+            was_imported = True
+    return was_imported

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from prereg.artifacts.store import Store
 from prereg.registry.format.phase import Resources
+from prereg.runner.observing.working_tree import WorkingTrees
 from prereg.runner.tasks.endings import Ending
 from prereg.runner.tasks.task import Task
 from prereg.workspace.watcher import Watcher
@@ -37,6 +38,7 @@ class Executor(ABC):
         self.store = store
         self.watcher = watcher
         self.jobs = jobs
+        self.trees = WorkingTrees(store)
 
     @abstractmethod
     def has_room(self, resources: Resources) -> bool:

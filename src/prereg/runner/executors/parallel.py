@@ -10,7 +10,7 @@ from prereg.artifacts.store import Store
 from prereg.errors import UsageError
 from prereg.registry.format.phase import Resources
 from prereg.runner.executors.base import EndedTask, Executor, Position
-from prereg.runner.tasks.endings import Ending, PinWatch
+from prereg.runner.tasks.endings import Ending
 from prereg.runner.tasks.machine import usable_cores, visible_gpus
 from prereg.runner.tasks.process import stop_all
 from prereg.runner.tasks.task import Task, perform
@@ -24,7 +24,6 @@ class _Allocation(NamedTuple):
     task: Task
     worker: Worker
     gpus: list[str]
-    pins: PinWatch
 
     @property
     def is_exclusive(self) -> bool:
@@ -76,7 +75,7 @@ class ParallelExecutor(Executor):
     def start(self, task: Task, position: Position) -> None:
         worker, *other_idle_workers = (worker for worker in self._workers if worker not in self._busy)
         gpus = self._choose_gpus(task.resources) or []
-        allocation = _Allocation(task, worker, gpus, PinWatch(self.store, task.pins))
+        allocation = _Allocation(task, worker, gpus)
         for other in other_idle_workers:
             if other.uses_any(allocation.gpus):
                 other.close()  # It would go on holding its model in their memory.
@@ -89,7 +88,9 @@ class ParallelExecutor(Executor):
     def _perform(self, allocation: _Allocation) -> None:
         """Do a task in this thread, and pass its ending, or what it raised, to the main thread."""
         try:
-            ending = perform(allocation.task, allocation.worker, self._share_variables(allocation))
+            ending = perform(
+                allocation.task, allocation.worker, self.trees, self._share_variables(allocation)
+            )
         except BaseException as error:
             self._ended.put((allocation, error))
         else:
@@ -111,7 +112,7 @@ class ParallelExecutor(Executor):
         if isinstance(ending, BaseException):
             yield EndedTask(allocation.task, None)
             raise ending
-        yield EndedTask(allocation.task, allocation.pins.add_to(ending))
+        yield EndedTask(allocation.task, ending)
 
     def stop(self) -> Iterator[EndedTask]:
         # A command that is stopped may exit with 0 and half a table, so only earlier endings count.
@@ -124,7 +125,7 @@ class ParallelExecutor(Executor):
                 continue
             self._busy.pop(allocation.worker, None)
             if earlier_endings > 0 and isinstance(ending, Ending):
-                yield EndedTask(allocation.task, allocation.pins.add_to(ending))
+                yield EndedTask(allocation.task, ending)
             else:
                 yield EndedTask(allocation.task, None)
             earlier_endings -= 1

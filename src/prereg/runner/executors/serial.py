@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from prereg.artifacts.store import Store
 from prereg.registry.format.phase import Resources
 from prereg.runner.executors.base import EndedTask, Executor, Position
-from prereg.runner.tasks.endings import PinWatch
 from prereg.runner.tasks.task import Task, perform
 from prereg.runner.tasks.worker_client import Worker
 from prereg.workspace.watcher import Watcher
@@ -30,10 +29,9 @@ class SerialExecutor(Executor):
     def completed(self) -> Iterator[EndedTask]:
         task = self._task
         assert task
-        pins = PinWatch(self.store, task.pins)
         with self.watcher.working(task.name, *self._position, task.log):
             self.watcher.logs_to(task.name, task.log)
-            ending = pins.add_to(perform(task, self._worker, {}))
+            ending = perform(task, self._worker, self.trees, {})
         self._task = None
         yield EndedTask(task, ending)
 

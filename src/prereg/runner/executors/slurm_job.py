@@ -12,7 +12,8 @@ from pathlib import Path
 import msgspec
 
 from prereg.artifacts.store import Store
-from prereg.runner.tasks.endings import OUT, Ending, PinWatch, read_ending, write_ending
+from prereg.runner.observing.working_tree import WorkingTrees
+from prereg.runner.tasks.endings import OUT, Ending, read_ending, write_ending
 from prereg.runner.tasks.machine import describe_hardware
 from prereg.runner.tasks.process import shield_from, was_stopped
 from prereg.runner.tasks.task import Task, perform
@@ -98,14 +99,9 @@ def _own_job_id() -> str:
 
 def _perform_on_node(task: Task) -> Ending:
     """Do the task, and add to its ending the node that it ran on and how long it took."""
-    pins = PinWatch(Store(Path(task.root)), task.pins)
     started_at = time.monotonic()
-    # The job may have waited in the queue for days since the run checked these.
-    if changed := pins.changed_files():
-        return Ending(None, changed=changed)
-
     worker = Worker(on_progress=lambda _: None)
-    ending = pins.add_to(perform(task, worker, {}))
+    ending = perform(task, worker, WorkingTrees(Store(Path(task.root))), {})
     worker.close()
     if ending.code == 0 or was_stopped(ending.code or 0):
         # Slurm may have signalled the command before this process, and the command may then exit with 0.

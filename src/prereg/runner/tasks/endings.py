@@ -16,6 +16,7 @@ from prereg.artifacts.store import Store
 from prereg.errors import Exit
 from prereg.ledger.disk import read_if_there, sync, write_whole
 from prereg.registry.format.phase import Pins
+from prereg.registry.format.reads import Reads
 from prereg.registry.pins.files import describe_mismatch
 
 # These are in an attempt's folder.
@@ -40,9 +41,11 @@ class Ending(Struct, omit_defaults=True):
     problem: Failure | None = None
     """Why the work failed, if more is known than the exit code."""
     changed: list[str] = []
-    """The pinned files that differed from their pins as the work began or ended."""
+    """The files that differ from the registered ones, and that the work has or may have read."""
     touched: list[str] = []
-    """The pinned files that were written to meanwhile, though they match their pins again."""
+    """Those of them that it may have written itself. If none changed, those that were edited and put back."""
+    reads: Reads | None = None
+    """What a command read."""
     seconds: float | None = None
     """How long the work took, where the run could not time it."""
     output: str = ""
@@ -50,7 +53,7 @@ class Ending(Struct, omit_defaults=True):
 
 
 class PinWatch:
-    """Notices whether pinned files are changed or written to after it is made."""
+    """Notices changes to the files of work that is not observed, because its pins are all that it reads."""
 
     def __init__(self, store: Store, pins: Pins) -> None:
         self._store = store
@@ -65,6 +68,7 @@ class PinWatch:
         """Note in the ending what has happened to the pinned files, and return it."""
         ending.changed = self.changed_files()
         if ending.changed:
+            ending.touched = ending.changed
             return ending
         for path in self._pins:
             if stamp(self._store.root / path).was_written_since(self._stamps.get(path)):

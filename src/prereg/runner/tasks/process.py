@@ -41,13 +41,20 @@ def search_path() -> str:
     return os.pathsep.join((os.environ.get("PATH", os.defpath), os.path.dirname(sys.executable)))
 
 
-def execute(arguments: list[str], folder: Path, variables: Mapping[str, str], log: Path) -> int:
+def execute(
+    arguments: list[str],
+    folder: Path,
+    variables: Mapping[str, str],
+    log: Path,
+    on_start: Callable[[subprocess.Popen[bytes]], None],
+) -> int:
     """Run a command in `folder`, and return its exit code, which is negative for a signal.
 
     Ctrl-C is passed on to the command, and then raised here.
     """
     try:
         with running_command(arguments, folder, variables, log) as command:
+            on_start(command)
             return command.wait()
     except OSError as error:
         with log.open("ab") as output:

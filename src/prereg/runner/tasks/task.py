@@ -9,7 +9,11 @@ from msgspec import Struct
 from prereg.artifacts.store import Store
 from prereg.registry.format.phase import Pins, Resources
 from prereg.registry.phases.job import WorkRequest
-from prereg.runner.tasks.endings import LOG, OUT, Ending
+from prereg.runner.observing.launch import Launch, files_in_the_way
+from prereg.runner.observing.observation import Observation
+from prereg.runner.observing.referee import ReadRules
+from prereg.runner.observing.working_tree import WorkingTrees
+from prereg.runner.tasks.endings import LOG, OUT, Ending, PinWatch
 from prereg.runner.tasks.fixed_paths import FixedPath
 from prereg.runner.tasks.process import execute
 from prereg.runner.tasks.worker_client import Worker
@@ -22,6 +26,7 @@ class Command(Struct):
     variables: dict[str, str]
     writes: str | None
     """The path in the study to which it writes its table, or None if it writes into $PREREG_OUT."""
+    rules: ReadRules
 
 
 class Task(Struct, kw_only=True):
@@ -48,18 +53,33 @@ class Task(Struct, kw_only=True):
         return Path(self.folder, LOG)
 
 
-def perform(task: Task, worker: Worker, share: Mapping[str, str]) -> Ending:
-    """Do a task, and return how it ended. `share` holds the variables that limit its cores and GPUs."""
+def perform(task: Task, worker: Worker, trees: WorkingTrees, share: Mapping[str, str]) -> Ending:
+    """Do a task, and return how it ended. `share` holds the variables that limit its cores and GPUs.
+
+    The task may have waited in a queue for days, so its files are looked at afresh.
+    """
     if task.command:
-        return _run_command(task, task.command, share)
+        return _run_command(task, task.command, trees, share)
     assert task.request
-    return worker.carry_out(task.request, share)
+    pins = PinWatch(Store(Path(task.root)), task.pins)
+    if changed := pins.changed_files():
+        return Ending(None, changed=changed)
+    return pins.add_to(worker.carry_out(task.request, share))
 
 
-def _run_command(task: Task, command: Command, share: Mapping[str, str]) -> Ending:
+def _run_command(task: Task, command: Command, trees: WorkingTrees, share: Mapping[str, str]) -> Ending:
+    rules = command.rules
     with ExitStack() as stack:
         if command.writes:
             fixed_path = FixedPath(Store(Path(task.root)), command.writes)
             stack.enter_context(fixed_path.collect_into(Path(task.folder, OUT)))
-        variables = {**share, **command.variables}
-        return Ending(execute(command.arguments, Path(task.root), variables, task.log))
+        launch = Launch(rules, trees.of(rules.entry, lambda: rules.registration), command.arguments)
+        if changed := files_in_the_way(rules, launch.tree, launch.state.differing, command.arguments):
+            return Ending(None, changed=changed, touched=launch.written_by_cells(changed))
+
+        observation = stack.enter_context(Observation(launch))
+        variables = {**share, **command.variables, **observation.variables}
+        code = execute(observation.command, Path(task.root), variables, task.log, observation.on_start)
+        findings = observation.finish()
+        touched = launch.written_by_cells(findings.changed) if findings.changed else findings.touched
+        return Ending(code, changed=findings.changed, touched=touched, reads=findings.reads)

@@ -1,0 +1,80 @@
+"""Observing one cell, from the start of its command to the account of what it read."""
+
+import os
+import subprocess
+import threading
+from pathlib import Path
+from types import TracebackType
+
+from prereg.artifacts.store import Store
+from prereg.runner.observing.account import Account, Findings
+from prereg.runner.observing.launch import Launch
+from prereg.runner.observing.open_watch import OpenWatch
+from prereg.runner.observing.other_files import OtherFiles
+from prereg.runner.observing.programs import Programs
+from prereg.runner.observing.trace import Trace
+from prereg.runner.observing.writers import keep_if_needed, mark_alive
+
+_POLL_S = 0.1
+
+
+class Observation:
+    """A context in which to run `command` with `variables`, and then to call `finish`."""
+
+    def __init__(self, launch: Launch) -> None:
+        root = Path(launch.rules.root)
+        folder = Path(launch.rules.traces, os.urandom(6).hex())
+        folder.mkdir(parents=True)
+        self._launch = launch
+        self._trace = Trace(folder, Programs(root))
+        self._watch = OpenWatch()
+        self._other_files = OtherFiles(Store(root))
+        self._has_ended = threading.Event()
+        self._follower = threading.Thread(target=self._follow, daemon=True)
+        self._process: subprocess.Popen[bytes] | None = None
+
+        self.command = launch.traced_command()
+        self.variables = launch.tracing_variables(folder)
+        self._trace.note_command(launch.command)
+        self._account = Account(launch, self._trace, self._watch, self._other_files)
+
+    def __enter__(self) -> "Observation":
+        # Setting up the watch takes some milliseconds, which a cell of plain Python is spared.
+        if self._trace.has_blind_spots or self._launch.state.differing:
+            self._watch.start(self._launch.state.stamps)
+        self._follower.start()
+        return self
+
+    def on_start(self, process: subprocess.Popen[bytes]) -> None:
+        """Take the command's process, so as to end it as soon as its result can no longer count."""
+        self._process = process
+
+    def _follow(self) -> None:
+        while not self._has_ended.wait(_POLL_S):
+            mark_alive(self._trace)
+            self._watch.update()
+            self._trace.update()
+            if self._trace.has_blind_spots and not self._watch.has_started:
+                self._watch.start(self._launch.state.stamps)
+            if self._process and (self._trace.stopped_at or self._account.has_read_held_file_unseen()):
+                self._process.kill()
+            self._account.hash_other_files()
+
+    def _stop_following(self) -> None:
+        self._has_ended.set()
+        self._follower.join()
+        mark_alive(self._trace)
+        self._watch.update()
+        self._trace.update()
+
+    def finish(self) -> Findings:
+        """Return what the cell read. Its processes must have ended."""
+        self._stop_following()
+        return self._account.settle()
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._stop_following()
+        self._watch.close()
+        keep_if_needed(self._trace)

@@ -1,0 +1,94 @@
+"""Learning from Linux's inotify whether anything on this machine has read a file since it changed.
+
+inotify cannot say which process read a file. So its "no" clears a cell, and its "yes" only means "perhaps".
+It is called through ctypes, because the libraries for it leave out reads, or are slow to import.
+"""
+
+import os
+import struct
+import sys
+from collections.abc import Collection
+
+_READ = 0x01 | 0x10  # IN_ACCESS, IN_CLOSE_NOWRITE
+_CHANGED = 0x02 | 0x80 | 0x100  # IN_MODIFY, IN_MOVED_TO, IN_CREATE
+_OVERFLOW = 0x4000
+_EVENT = struct.Struct("iIII")
+"""The watch, the kind of event, a cookie, and the length of the name that follows."""
+
+
+class OpenWatch:
+    def __init__(self) -> None:
+        self.has_started = False
+        self._descriptor = -1
+        self._folders: dict[int, str] = {}
+        self._inodes: dict[str, int] = {}
+        self._read: set[str] = set()
+        self._changed: set[str] = set()
+        self._read_after_change: set[str] = set()
+
+    def start(self, paths: Collection[str]) -> None:
+        """Watch the folders of these files, as far as the system allows."""
+        self.has_started = True
+        if sys.platform != "linux":
+            return
+        import ctypes
+
+        library = ctypes.CDLL(None)
+        self._descriptor = library.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        for folder in sorted({os.path.dirname(path) for path in paths}):
+            watch = library.inotify_add_watch(self._descriptor, os.fsencode(folder), _READ | _CHANGED)
+            if watch >= 0 and watch not in self._folders:
+                self._folders[watch] = folder
+                self._inodes[folder] = _inode(folder)
+
+    def update(self) -> None:
+        """Take in the events since the last call."""
+        while self._descriptor >= 0:
+            try:
+                events = os.read(self._descriptor, 1 << 16)
+            except BlockingIOError:
+                return
+            position = 0
+            while position < len(events):
+                watch, kind, _, length = _EVENT.unpack_from(events, position)
+                position += _EVENT.size + length
+                self._add(watch, kind, os.fsdecode(events[position - length : position].rstrip(b"\0")))
+
+    def _add(self, watch: int, kind: int, name: str) -> None:
+        if kind & _OVERFLOW:
+            self._inodes.clear()
+            self.close()
+            return
+        path = f"{self._folders[watch]}/{name}"
+        if kind & _CHANGED:
+            self._changed.add(path)
+        elif kind & _READ:
+            self._read.add(path)
+            if path in self._changed:
+                self._read_after_change.add(path)
+
+    def was_read(self, path: str, *, only_since_change: bool) -> bool | None:
+        """Return whether any process has read a file, or None if the watch cannot tell."""
+        folder = os.path.dirname(path)
+        if os.path.islink(path) or not os.path.isfile(path) or self._inodes.get(folder) != _inode(folder):
+            return None
+        if not only_since_change:
+            return path in self._read
+        if path in self._changed:
+            return path in self._read_after_change
+        return None  # it was changed from another machine, or before the watch began
+
+    def has_seen_read(self, path: str) -> bool:
+        return path in self._read
+
+    def close(self) -> None:
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+            self._descriptor = -1
+
+
+def _inode(folder: str) -> int:
+    try:
+        return os.stat(folder).st_ino
+    except OSError:
+        return -1

@@ -1,0 +1,100 @@
+"""Reading the logs that a cell's Python processes leave."""
+
+import io
+import marshal
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from prereg.runner.observing.programs import Programs
+from prereg.runner.observing.startup.prereg_tracer import LOG_PREFIX
+
+FileStamp = tuple[int, int, int, int]
+"""A file's inode, size, and the times at which its content and its inode last changed."""
+
+
+@dataclass
+class Trace:
+    """What the tracers in a cell's processes have logged so far. Paths are absolute."""
+
+    folder: Path
+    programs: Programs
+    has_python: bool = False
+    has_native_code: bool = False
+    import_folders: set[str] = field(default_factory=set)
+    opened: Counter[str] = field(default_factory=Counter)
+    """The listed files that were read in place, with how often each was not seen to close unchanged."""
+    served: set[str] = field(default_factory=set)
+    """The changed files whose registered bytes were read."""
+    stopped_at: set[str] = field(default_factory=set)
+    unlisted: dict[str, FileStamp] = field(default_factory=dict)
+    """The other files that were read, as they were at the first read."""
+    written: set[str] = field(default_factory=set)
+    whole_folders: set[str] = field(default_factory=set)
+    listings: dict[str, bool] = field(default_factory=dict)
+    """The folders that were listed, with whether modules are imported from each."""
+    variables: set[str] = field(default_factory=set)
+    packages: set[tuple[str, str]] = field(default_factory=set)
+    """Each top-level module, with the folder that it was imported from."""
+    _positions: dict[Path, int] = field(default_factory=dict)
+
+    def update(self) -> None:
+        """Take in the events that have been logged since the last call."""
+        for log in self.folder.glob(f"{LOG_PREFIX}*"):
+            with log.open("rb") as file:
+                start = file.seek(self._positions.get(log, 0))
+                events = io.BytesIO(file.read())
+            while True:
+                try:
+                    event = marshal.load(events)
+                except EOFError:
+                    break
+                self._positions[log] = start + events.tell()
+                self._add(event)
+
+    def note_command(self, words: list[str]) -> None:
+        """Log the cell's own command, as a tracer logs those that it starts."""
+        (self.folder / LOG_PREFIX).write_bytes(marshal.dumps(("program", words, True)))
+        self.update()
+
+    def started_at_ns(self) -> int:
+        """Return when the cell's command was noted, by the clock of the file system."""
+        return (self.folder / LOG_PREFIX).stat().st_mtime_ns
+
+    @property
+    def has_blind_spots(self) -> bool:
+        return self.has_native_code or bool(self.programs.untraced)
+
+    def was_seen(self, path: str) -> bool:
+        return path in self.opened or path in self.served
+
+    def _add(self, event: tuple[Any, ...]) -> None:
+        match event:
+            case ("started", folders):
+                self.has_python = True
+                self.import_folders.update(folders)
+            case ("opened", path):
+                self.opened[path] += 1
+            case ("closed", path):
+                self.opened[path] -= 1
+            case ("served", path):
+                self.served.add(path)
+            case ("stopped", path):
+                self.stopped_at.add(path)
+            case ("read", path, stamp) if stamp and path not in self.written:
+                self.unlisted.setdefault(path, stamp)
+            case ("wrote", path):
+                self.written.add(path)
+            case ("folder", folder):
+                self.whole_folders.add(folder)
+            case ("listed", folder, is_import_folder):
+                self.listings[folder] = is_import_folder
+            case ("variable", name):
+                self.variables.add(name)
+            case ("package", name, folder):
+                self.packages.add((name, folder))
+            case ("native",):
+                self.has_native_code = True
+            case ("program", words, keeps_tracing):
+                self.programs.add(list(words), keeps_tracing=keeps_tracing)

@@ -1,0 +1,61 @@
+"""A result says what its cell read, and how much of the reading could not be seen."""
+
+import hashlib
+from importlib.metadata import version
+
+from observed import SAY, reads, register
+
+WORK = """\
+import subprocess, yaml_free
+os.environ.get('JUDGE'), dict(os.environ), os.environ.copy()
+import tempfile; tempfile.gettempdir()
+open('ignored.txt').read(), open(sys.argv[1]).read(), open('/etc/passwd').read()
+open('scratch.txt', 'w').write('x'); open('scratch.txt').read()
+subprocess.run(['git', 'status']); os.system('uname -a | head -1 2>/dev/null')
+import pluggy
+os._exit(0)
+"""
+
+
+def sha256(text):
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def test_an_ordinary_script_is_observed_in_full(lab, tmp_path):
+    outside = tmp_path / "outside.txt"
+    outside.write_text("far")
+    files = {"work.py": SAY + WORK, "yaml_free.py": "", ".gitignore": "ignored.txt", "ignored.txt": "near"}
+    register(lab, f"python work.py {outside}", files, unpinned=["ignored.txt"])
+    lab.run()
+    recorded = reads(lab)
+    assert list(recorded["files"]) == ["work.py", "yaml_free.py"]
+    assert recorded["other_files"] == {"ignored.txt": sha256("near"), str(outside): sha256("far")}
+    assert recorded["variables"] == {"JUDGE": "unset"}
+    assert recorded["packages"] == {"pluggy": version("pluggy")}
+    assert not {"assumed", "unobserved", "native_code"} & recorded.keys()
+
+
+def test_a_shell_is_named_as_unobserved_and_taken_to_read_all_settings(lab):
+    files = {"work.sh": 'echo "${JUDGE:-strict}"; python work.py', "work.py": "", "c.yaml": "", "a.csv": ""}
+    register(lab, "sh work.sh", files)
+    lab.run()
+    recorded = reads(lab)
+    assert (recorded["unobserved"], recorded["assumed"]) == (["sh"], ["c.yaml"])
+    assert (list(recorded["files"]), list(recorded["variables"])) == (
+        ["c.yaml", "work.py", "work.sh"],
+        ["JUDGE"],
+    )
+
+
+def test_thousands_of_files_are_recorded_as_their_folder_and_an_edit_to_one_shows(lab):
+    for number in range(1100):
+        lab.write(f"data/{number}", "a")
+    work = "import os\nfor n in range(1100): open(os.path.join('data', str(n))).read()"
+    register(lab, "python work.py {n}", {"work.py": work, ".gitignore": "data"}, matrix={"n": [1, 2]})
+    lab.run("--cell", "n=1")
+    before = reads(lab)["other_files"]
+    lab.write("data/1099", "b")
+    lab.run()
+    after = reads(lab)["other_files"]
+    assert list(before) == list(after) == ["data/"]
+    assert before != after
