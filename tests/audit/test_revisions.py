@@ -120,3 +120,19 @@ def test_an_earlier_attempt_counts_if_it_gave_results_that_were_not_reproduced(t
     history.attempt("base", variable("a"), **first)
     history.attempt("base", variable("b"), output="the same")
     assert history.audit().standing(GATE) == standing
+
+
+def test_every_view_names_the_difference_and_none_has_the_value(lab):
+    lab.write("effects.py", "import os\nLIFT = 0.3\nos.environ.get('JUDGE')\n")
+    lab.add()
+    lab.run("--cell", "arm=base", JUDGE="unforgiving")
+    lab.run(JUDGE="indulgent")
+    assert lab.verdicts("warm_enough") == ("passed", "passed", "revised")
+    views = [lab("audit", "--strict").out, lab("show", 1).out, lab.read("PREREG.md")]
+    views.append(lab("sql", "select text from revisions").out)
+    views += [lab("report", "--format", name).out for name in ("model-card", "osf", "aspredicted")]
+    lab("report")
+    for view in [*views, lab.read("report.html")]:
+        assert "the variable JUDGE differed" in " ".join(view.split())
+    assert "effects.py" in lab("sql", "select reads from runs", "--json").out
+    assert "indulgent" not in lab.everything_in_git()

@@ -4,6 +4,8 @@ import shutil
 
 from manual import ROOT
 
+from prereg.workspace.workspace import Workspace
+
 FORMATS = ROOT / "tests/formats"
 
 
@@ -42,3 +44,33 @@ def test_the_study_in_this_repositorys_root(lab):
     assert lab.verdicts("H1", 1) == ("supported", "supported", "confirmatory")
     assert lab.verdicts("warmth_implanted", 2) == ("failed", "failed", "existing_data")
     assert lab.verdicts("H1", 2) == ("artifact", "artifact", "existing_data")
+
+
+def test_format_1_takes_an_amendment_and_its_finished_cells_stay_finished(lab):
+    for folder in ("ledger", "artifacts/shared"):
+        shutil.copytree(ROOT / folder, lab.root / folder, dirs_exist_ok=True)
+    lab.git("add", "ledger", "artifacts")
+    lab.git("commit", "-qm", "The repository's own study")
+    workspace = Workspace(lab.root)
+    entry = workspace.replay().lineage("1").current.body
+    for path, digest in entry.all_pins().items():
+        lab.write(path, (lab.root / workspace.store.shared_path(digest)).read_text() + "# No change.\n")
+    lab.write(entry.path, (ROOT / entry.path).read_text().replace("title: ", "title: About "))
+    lab.amend()
+    assert set(lab.states(1).values()) == {"done"}
+    assert lab.verdicts("H1", 1) == ("supported", "supported", "confirmatory")
+    assert "not observed" not in lab.read("PREREG.md")
+    lab("verify", "--recompute")
+
+
+def test_a_study_of_format_2_keeps_its_changed_files_and_its_revision(lab):
+    shutil.copytree(FORMATS / "2", lab.root, dirs_exist_ok=True)
+    lab.git("add", "ledger", "artifacts")
+    lab.git("commit", "-qm", "A stored study")
+    found = lab("verify", "--recompute", "--json").json
+    assert (found["records"], found["not_recomputed"]) == (23, [])
+    (deviation,) = lab.audit(1)["deviations"]
+    assert [change["subject"] for change in deviation["changes"]] == ["conf/warm (pinned by scores)"]
+    assert lab.verdicts("warm_enough", 1) == ("failed", "passed", "deviated")
+    assert lab.verdicts("warm_enough", 3) == ("passed", "passed", "revised")
+    assert lab.states(1) == lab.states(3) == {"scores": "done"}
