@@ -108,13 +108,13 @@ class FileChecks:
         cell = lineage_audit.graph.cells(name)[label]
         pins = phase.pins_of(label)
         tree = self._tree(lineage_audit)
+        local = self._workspace.root / "artifacts" / "local"  # `Store.local` would write, as no dry run may.
         return ReadRules(
             root=str(self._workspace.root),
             entry=lineage.current.record.hash,
             registration=tree.registration,
-            traces=os.path.abspath(
-                self._workspace.root / "artifacts" / "local" / "traces" / key_of(lineage.id)
-            ),
+            traces=os.path.abspath(local / "traces" / key_of(lineage.id)),
+            copies=os.path.abspath(local / "registered"),
             held=[] if self._as_registered else tree.differing_at_first,
             pins=list(pins),
             inputs=[fill(pattern, cell) for pattern in phase.inputs_of(label)],

@@ -79,3 +79,20 @@ def test_settings_that_a_shell_rewrites_are_never_swapped_for_the_registered_one
     register(lab, "sh work.sh", {**files, "work.py": SAY + "say(open('c.yaml').read())"})
     assert "list it under `unpinned`" in lab.run(expect=4).err
     assert lab.calls == []
+
+
+def test_a_python_that_turns_out_not_to_be_traced_is_taken_to_read_all_code(lab, tmp_path):
+    wrapper = tmp_path / "python"
+    wrapper.write_text(f'#!/bin/sh\nexec {sys.executable} -E "$@"\n')
+    wrapper.chmod(0o755)
+    register(lab, f"{wrapper} work.py", {"work.py": "__import__('hel' + 'per')", "helper.py": "X = 1"})
+    lab.write("helper.py", "X = 2")
+    assert "helper.py is not the file" in lab.run("--as-registered", expect=4).err
+    assert reads(lab)["unobserved"] == ["python"]
+
+
+def test_a_script_that_checks_a_gate_is_not_taken_to_read_what_prereg_compares(lab):
+    work = "import prereg\nprereg.Study('.').dry_run(1)"
+    register(lab, "python work.py", {"work.py": work, "notes.txt": "a"})
+    lab.write("notes.txt", "b")
+    lab.run()

@@ -24,6 +24,8 @@ from prereg.runner.observing.writers import Writer
 
 
 class Findings(NamedTuple):
+    """What a cell read, and what is wrong with that. Files are named as in `WorkingTree`."""
+
     reads: Reads
     changed: list[str]
     """The files that differ from the registered ones, and that it has or may have read."""
@@ -32,15 +34,20 @@ class Findings(NamedTuple):
 
 
 class Account:
+    """Brings together the trace, the watch on files and the working tree, for one cell."""
+
     def __init__(self, launch: Launch, trace: Trace, watch: OpenWatch, other_files: OtherFiles) -> None:
-        self._launch, self._trace, self._watch, self._other_files = launch, trace, watch, other_files
-        self._tree, self._rules = launch.tree, launch.rules
+        self._launch = launch
+        self._trace = trace
+        self._watch = watch
+        self._other_files = other_files
+        self._tree = launch.tree
+        self._rules = launch.rules
         self._assumptions = Assumptions(trace, launch.rules.pins)
-        self._own_folders = launch.own_folders()
         self._started_at_ns = trace.started_at_ns()
 
     @cached_property
-    def _unspared(self) -> list[str]:
+    def _forbidden(self) -> list[str]:
         """The files that differed as the cell began, and that it is not allowed to read as they are."""
         referee = Referee(self._rules, self._tree.files)
         differing = self._launch.state.differing
@@ -50,7 +57,7 @@ class Account:
         """Return whether a file that differed at the start, and is untouched since, has been read."""
         if not self._trace.has_blind_spots:
             return False
-        for name in self._unspared:
+        for name in self._forbidden:
             path = self._tree.path_of(name)
             # A Python file may yet turn out to have been read by a tracer's process.
             if kind_of(name) is FileKind.PYTHON or not self._is_exposed(name, path):
@@ -74,17 +81,15 @@ class Account:
         return {os.path.dirname(path) for path in self._launch.state.stamps}
 
     def _is_worth_recording(self, path: str) -> bool:
-        if path.startswith(self._own_folders) or os.path.dirname(path) in self._summed_up_folders(path):
+        """Return whether to hash an unregistered file, or a folder that is given with a final slash."""
+        folder = os.path.dirname(path)
+        is_hashed_whole = folder in self._trace.whole_folders and folder not in self._registered_folders
+        if is_hashed_whole and not path.endswith("/"):
             return False
-        return not is_incidental(path, self._tree.top)
-
-    def _summed_up_folders(self, path: str) -> set[str]:
-        """Return the folders whose hash stands for their files. A folder does not stand for itself."""
-        if path.endswith("/") or not self._trace.whole_folders:
-            return set()
-        return self._trace.whole_folders - self._registered_folders
+        return not (path.startswith(self._tree.own_folders) or is_incidental(path, self._tree.top))
 
     def settle(self) -> Findings:
+        """Return the findings for a cell whose processes have all ended."""
         trace = self._trace
         now = self._tree.look()
         referee = Referee(self._rules, self._tree.files)
@@ -118,6 +123,7 @@ class Account:
         return digest_variables(repository, values) if repository else VariableDigests({}, "")
 
     def _changed_and_touched(self, now: TreeState, referee: Referee) -> tuple[set[str], set[str]]:
+        """Return the files that the cell may have read in another state: still changed, or put back."""
         before = self._launch.state
         changed = {self._tree.name_of(path) for path in self._trace.stopped_at}
         touched = set()
@@ -154,19 +160,16 @@ class Account:
         return was_read
 
     def _is_exposed(self, name: str, path: str) -> bool:
-        if (
-            name in (self._launch.replaced_script, self._rules.registration.plan_file)
-            and name not in self._named_plan
-        ):
+        """Return whether something that is not traced had the means to read a file."""
+        if name == self._launch.replaced_script:
+            return False
+        # Unless a command names it, the plan's file is settings for prereg alone.
+        if name == self._rules.registration.plan_file and name not in self._trace.programs.words:
             return False
         return self._assumptions.could_have_read(name, path)
 
-    @property
-    def _named_plan(self) -> set[str]:
-        """The plan's file, if the command names it. Otherwise it is settings for prereg alone."""
-        return {self._rules.registration.plan_file} & self._trace.programs.words
-
     def _was_missed_in_listing(self, name: str, path: str) -> bool:
+        """Return whether the cell went through the folder that a deleted file belongs in."""
         kind = kind_of(name)
         folder = os.path.dirname(path)
         if kind is FileKind.PROSE or name == self._rules.registration.plan_file:
@@ -197,7 +200,7 @@ class Account:
         return sorted(seen & registered), sorted(assumed & registered)
 
     def _is_run_made(self, name: str) -> bool:
-        return name in self._launch.state.differing and name not in self._unspared
+        return name in self._launch.state.differing and name not in self._forbidden
 
     def _is_taken_as_read(self, name: str, path: str) -> bool:
         if not self._is_exposed(name, path):

@@ -15,8 +15,11 @@ _NATIVE_SUFFIXES = (".parquet", ".arrow", ".feather", ".duckdb", ".h5", ".hdf5",
 
 
 class Assumptions:
+    """Answers for one cell. A file is given by its name in the study and by its absolute path."""
+
     def __init__(self, trace: Trace, pins: Collection[str]) -> None:
-        self._trace, self._programs = trace, trace.programs
+        self._trace = trace
+        self._programs = trace.programs
         self._pins = frozenset(pins)
 
     def could_have_read(self, name: str, path: str) -> bool:

@@ -9,7 +9,6 @@ from pathlib import Path
 import msgspec
 
 from prereg import version
-from prereg.artifacts.store import Store
 from prereg.registry.format.paths import matches
 from prereg.runner.observing import startup
 from prereg.runner.observing.file_kinds import FileKind, kind_of
@@ -131,17 +130,10 @@ class Launch:
             "root": self.tree.root,
             "top": self.tree.top,
             "own_package": os.path.join(own_package, ""),
-            "own_folders": self.own_folders(),
+            "own_folders": self.tree.own_folders,
             "runner_group": os.getpgrp(),
             "referee": [*_referee_command(os.path.dirname(own_package)), str(folder / _RULES)],
         }
-
-    def own_folders(self) -> tuple[str, ...]:
-        """Return the folders in which prereg keeps its records, the cells' outputs and their inputs."""
-        local = Store(Path(self.rules.root)).local
-        folders = [str(local), os.path.realpath(local), f"{self.tree.top}.git"]
-        folders += [f"{self.tree.root}/ledger", f"{self.tree.root}/artifacts/shared"]
-        return tuple(os.path.join(folder, "") for folder in folders)
 
 
 def _referee_command(import_folder: str) -> list[str]:

@@ -6,7 +6,6 @@ import threading
 from pathlib import Path
 from types import TracebackType
 
-from prereg.artifacts.store import Store
 from prereg.runner.observing.account import Account, Findings
 from prereg.runner.observing.launch import Launch
 from prereg.runner.observing.open_watch import OpenWatch
@@ -28,7 +27,7 @@ class Observation:
         self._launch = launch
         self._trace = Trace(folder, Programs(root))
         self._watch = OpenWatch()
-        self._other_files = OtherFiles(Store(root))
+        self._other_files = OtherFiles(launch.tree.store)
         self._has_ended = threading.Event()
         self._follower = threading.Thread(target=self._follow, daemon=True)
         self._process: subprocess.Popen[bytes] | None = None
@@ -39,9 +38,7 @@ class Observation:
         self._account = Account(launch, self._trace, self._watch, self._other_files)
 
     def __enter__(self) -> "Observation":
-        # Setting up the watch takes some milliseconds, which a cell of plain Python is spared.
-        if self._trace.has_blind_spots or self._launch.state.differing:
-            self._watch.start(self._launch.state.stamps)
+        self._watch.start(self._launch.state.stamps)
         self._follower.start()
         return self
 
@@ -54,8 +51,6 @@ class Observation:
             mark_alive(self._trace)
             self._watch.update()
             self._trace.update()
-            if self._trace.has_blind_spots and not self._watch.has_started:
-                self._watch.start(self._launch.state.stamps)
             if self._process and (self._trace.stopped_at or self._account.has_read_held_file_unseen()):
                 self._process.kill()
             self._account.hash_other_files()
@@ -70,6 +65,7 @@ class Observation:
     def finish(self) -> Findings:
         """Return what the cell read. Its processes must have ended."""
         self._stop_following()
+        self._trace.note_silent_python()
         return self._account.settle()
 
     def __exit__(

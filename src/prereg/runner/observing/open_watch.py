@@ -7,6 +7,7 @@ It is called through ctypes, because the libraries for it leave out reads, or ar
 import os
 import struct
 import sys
+import threading
 from collections.abc import Collection
 
 _READ = 0x01 | 0x10  # IN_ACCESS, IN_CLOSE_NOWRITE
@@ -17,8 +18,9 @@ _EVENT = struct.Struct("iIII")
 
 
 class OpenWatch:
+    """A watch that the system refused, or that lost events, can tell nothing."""
+
     def __init__(self) -> None:
-        self.has_started = False
         self._descriptor = -1
         self._folders: dict[int, str] = {}
         self._inodes: dict[str, int] = {}
@@ -28,7 +30,6 @@ class OpenWatch:
 
     def start(self, paths: Collection[str]) -> None:
         """Watch the folders of these files, as far as the system allows."""
-        self.has_started = True
         if sys.platform != "linux":
             return
         import ctypes
@@ -76,14 +77,15 @@ class OpenWatch:
             return path in self._read
         if path in self._changed:
             return path in self._read_after_change
-        return None  # it was changed from another machine, or before the watch began
+        return None  # it was changed from another machine
 
     def has_seen_read(self, path: str) -> bool:
         return path in self._read
 
     def close(self) -> None:
         if self._descriptor >= 0:
-            os.close(self._descriptor)
+            # The kernel takes over ten milliseconds to close it, which the next cell need not wait for.
+            threading.Thread(target=os.close, args=(self._descriptor,), daemon=True).start()
             self._descriptor = -1
 
 

@@ -75,6 +75,7 @@ class Programs:
         self._root = root
         self.untraced: set[str] = set()
         """The names of the programs whose reads cannot be seen."""
+        self.expects_tracing = False
         self.has_untraced_python = False
         self.reaches_other_machines = False
         self.words: set[str] = set()
@@ -92,6 +93,7 @@ class Programs:
         self.words.update(words)
         self.words.update(word.partition("=")[2] for word in words)
         if _PYTHON.fullmatch(name) or "python" in _first_line(self._root, words[0]):
+            self.expects_tracing = True
             if not keeps_tracing or _is_isolated(words):
                 self.untraced.add(name)
                 self.has_untraced_python = True

@@ -33,6 +33,8 @@ class ReadRules(Struct, kw_only=True):
     registration: Registration
     traces: str
     """The folder that holds the traces of this plan's cells."""
+    copies: str
+    """The folder for copies of registered files."""
     held: list[str]
     """The files that differed when the run began, and whose registered bytes are not to be used."""
     pins: list[str]
@@ -49,8 +51,11 @@ class ReadRules(Struct, kw_only=True):
 
 
 class Referee:
+    """Answers by the traces as they are when it is first asked, so each moment needs a new one."""
+
     def __init__(self, rules: ReadRules, registered: RegisteredFiles) -> None:
-        self._rules, self._registered = rules, registered
+        self._rules = rules
+        self._registered = registered
         self._held = frozenset(rules.held)
         self.writers = Writers(Path(rules.root), Path(rules.traces))
 
@@ -86,18 +91,19 @@ class Referee:
         return self.refuses(name, path) or self._registered.content(name) is None
 
     def copy_of(self, name: str) -> str | None:
-        """Return the path of a read-only copy of a registered file, or None if this machine has none."""
+        """Return the path of a copy of a registered file, or None if this machine has none."""
         content = self._registered.content(name)
         if content is None:
             return None
         digest = hashlib.sha256(content).hexdigest()
-        copy = Store(Path(self._rules.root)).local / "registered" / digest / os.path.basename(name)
+        copy = Path(self._rules.copies, digest, os.path.basename(name))
         if not (copy.is_file() and copy.read_bytes() == content):
             write_whole(copy, content, synced=False)
-        return os.path.realpath(copy)
+        return str(copy)
 
 
 def main() -> None:
+    """Print the answer for one file. The arguments are the file of rules, its name and its path."""
     rules_file, name, path = sys.argv[1:]
     rules = msgspec.json.decode(Path(rules_file).read_bytes(), type=ReadRules)
     registered = RegisteredFiles(Store(Path(rules.root)), rules.registration)

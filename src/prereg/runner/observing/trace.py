@@ -3,9 +3,10 @@
 import io
 import marshal
 from collections import Counter
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct, field
 
 from prereg.runner.observing.programs import Programs
 from prereg.runner.observing.startup.prereg_tracer import LOG_PREFIX
@@ -13,34 +14,38 @@ from prereg.runner.observing.startup.prereg_tracer import LOG_PREFIX
 FileStamp = tuple[int, int, int, int]
 """A file's inode, size, and the times at which its content and its inode last changed."""
 
+_UNTRACED_PYTHON = "untraced-python"
+"""`sitecustomize` leaves this file in a Python that is too old for the tracer."""
 
-@dataclass
-class Trace:
+
+class Trace(Struct):
     """What the tracers in a cell's processes have logged so far. Paths are absolute."""
 
     folder: Path
     programs: Programs
     has_python: bool = False
     has_native_code: bool = False
-    import_folders: set[str] = field(default_factory=set)
+    import_folders: set[str] = set()
     opened: Counter[str] = field(default_factory=Counter)
     """The listed files that were read in place, with how often each was not seen to close unchanged."""
-    served: set[str] = field(default_factory=set)
+    served: set[str] = set()
     """The changed files whose registered bytes were read."""
-    stopped_at: set[str] = field(default_factory=set)
-    unlisted: dict[str, FileStamp] = field(default_factory=dict)
+    stopped_at: set[str] = set()
+    unlisted: dict[str, FileStamp] = {}
     """The other files that were read, as they were at the first read."""
-    written: set[str] = field(default_factory=set)
-    whole_folders: set[str] = field(default_factory=set)
-    listings: dict[str, bool] = field(default_factory=dict)
+    written: set[str] = set()
+    whole_folders: set[str] = set()
+    listings: dict[str, bool] = {}
     """The folders that were listed, with whether modules are imported from each."""
-    variables: set[str] = field(default_factory=set)
-    packages: set[tuple[str, str]] = field(default_factory=set)
+    variables: set[str] = set()
+    packages: set[tuple[str, str]] = set()
     """Each top-level module, with the folder that it was imported from."""
-    _positions: dict[Path, int] = field(default_factory=dict)
+    _positions: dict[Path, int] = {}
 
     def update(self) -> None:
         """Take in the events that have been logged since the last call."""
+        if (self.folder / _UNTRACED_PYTHON).exists():
+            self.programs.add(["python"], keeps_tracing=False)
         for log in self.folder.glob(f"{LOG_PREFIX}*"):
             with log.open("rb") as file:
                 start = file.seek(self._positions.get(log, 0))
@@ -57,6 +62,15 @@ class Trace:
         """Log the cell's own command, as a tracer logs those that it starts."""
         (self.folder / LOG_PREFIX).write_bytes(marshal.dumps(("program", words, True)))
         self.update()
+
+    def note_silent_python(self) -> None:
+        """Once the cell has ended, count Python as untraced if it was started and never logged that.
+
+        A program of that name may be a script that goes into a container, for one.
+        """
+        if self.programs.expects_tracing and not self.has_python:
+            (self.folder / _UNTRACED_PYTHON).touch()
+            self.update()
 
     def started_at_ns(self) -> int:
         """Return when the cell's command was noted, by the clock of the file system."""

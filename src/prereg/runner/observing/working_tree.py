@@ -27,11 +27,16 @@ class WorkingTree:
 
     def __init__(self, store: Store, registration: Registration) -> None:
         root = store.root
+        self.store = store
         self.registration = registration
         self.repository = Repository.around(root)
         self.files = RegisteredFiles(store, registration, self.repository)
         self.root = os.path.realpath(root)
         self.top = os.path.join(os.path.realpath(repository_top(root)), "")
+        own_folders = [f"{self.top}.git", f"{self.root}/ledger", f"{self.root}/artifacts/shared"]
+        own_folders += [f"{root}/artifacts/local", os.path.realpath(root / "artifacts" / "local")]
+        self.own_folders = tuple(f"{folder}/" for folder in own_folders)
+        """Where git and prereg keep their records, and the cells' inputs and outputs."""
         self.registered = frozenset(self.files.paths())
         self.names: dict[str, str] = {}
         """The name for each absolute path. A pinned file behind a link has two such paths."""

@@ -54,8 +54,11 @@ def keep_if_needed(trace: Trace) -> None:
 
 
 class Writers:
+    """Reads the traces of one plan's cells, both running and ended."""
+
     def __init__(self, root: Path, traces: Path) -> None:
-        self._root, self._folder = root, traces
+        self._root = root
+        self._folder = traces
         self._traces: dict[Path, Trace] = {}
 
     def writer_of(self, path: str, *, only_running_cells: bool = False) -> Writer:

@@ -44,6 +44,8 @@ def stamp_of(path: str) -> FileStamp | None:
 
 
 class Tracer:
+    """The state of tracing in one process. A forked child goes on with its own copy."""
+
     def __init__(self, folder: str) -> None:
         with FileIO(os.path.join(folder, TABLE)) as file:
             table = marshal.loads(file.readall())
@@ -107,6 +109,7 @@ class Tracer:
         return path not in self.stamps and (_is_installed(path) or path.startswith(self._prefixes))
 
     def is_study_code(self, filename: str) -> bool:
+        """Return whether a code object's file is in the repository, or is the text of `python -c`."""
         if filename.startswith("<"):
             return filename in ("<string>", "<stdin>")
         path = os.path.abspath(filename)
@@ -127,6 +130,7 @@ class Tracer:
         return os.path.realpath(spelled)
 
     def note_write(self, spelled: str) -> None:
+        """Log a write. What the process then reads from that file is its own work."""
         path = self.locate(spelled)
         if path is not None and path not in self._written:
             self._written.add(path)

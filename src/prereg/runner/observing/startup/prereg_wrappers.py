@@ -56,6 +56,7 @@ def _stand_in(original: Any, replacement: Callable[..., Any]) -> Any:
 
 
 def _wrap_open(tracer: Tracer) -> None:
+    """Trace and redirect plain reads. Opens that may write are left to the audit hook."""
     real_open, whole_folders = io.open, tracer.whole_folders
 
     def traced_open(file: Any, mode: Any = "r", *arguments: Any, **options: Any) -> Any:
@@ -64,6 +65,8 @@ def _wrap_open(tracer: Tracer) -> None:
             return real_open(file, mode, *arguments, **options)
         if not isinstance(mode, str) or "r" not in mode or "+" in mode or "\0" in spelled:
             return real_open(file, mode, *arguments, **options)
+        if getattr(options.get("opener"), "__module__", "") == "pathlib":
+            del options["opener"]  # Before Python 3.10 it passes one that only calls `os.open`.
         listed = tracer.note_read(spelled, can_redirect=not options.get("opener"))
         if listed is None:
             return real_open(file, mode, *arguments, **options)
@@ -158,6 +161,7 @@ class _DeletedModuleFinder:
 
 
 def _wrap_environment(tracer: Tracer) -> None:
+    """Log the variables that the study's own code asks for by name."""
     environment_type: Any = type(os.environ)
     real_get, real_iterate = environment_type.__getitem__, environment_type.__iter__
     copying_at: list[object] = [None]

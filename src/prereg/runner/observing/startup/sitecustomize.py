@@ -9,7 +9,9 @@ import sys
 _HERE = os.path.dirname(os.path.abspath(__file__))
 _FOLDER = os.environ.get("PREREG_TRACE", "")
 
-if _FOLDER and hasattr(sys, "addaudithook") and os.path.isdir(_FOLDER):
+if os.path.isdir(_FOLDER) and not hasattr(sys, "addaudithook"):
+    open(os.path.join(_FOLDER, "untraced-python"), "w").close()
+elif os.path.isdir(_FOLDER):
     _TRACER = __import__("prereg_tracer").Tracer(_FOLDER)
     __import__("prereg_wrappers").install(_TRACER)
     __import__("prereg_audit").install(_TRACER)
