@@ -160,3 +160,55 @@ def test_a_clone_without_the_registered_tree_still_sees_a_change_to_what_was_rea
     shallow.write("conf/warm", "0.3")
     assert "Git lacks the tree" in amend(shallow).text
     assert shallow.deviations() == [("method", True)]
+
+
+def test_a_file_that_only_a_smoke_run_has_read_counts_once_that_gave_an_estimate(study):
+    study.plan("    table:", "    smoke: {cells: [{arm: base}, {arm: warm}]}\n    table:")
+    amend(study)
+    study.run("--smoke", expect=None)
+    study.write("conf/warm", "0.3")
+    assert "method, flagged" in amend(study).text
+
+
+def test_an_amendment_on_another_branch_is_flagged_once_it_meets_the_results(study):
+    study.git("add", "conf", "notes.md")
+    study.git("commit", "-qm", "Add the settings")
+    clone = study.clone()
+    study.run(expect=3)
+    clone.write("conf/warm", "0.3")
+    amend(clone)
+    assert clone.deviations() == []
+    clone.git("commit", "-qam", "Raise the offset")
+    clone.git("fetch", "-q")
+    clone.git("merge", "-q", "--no-edit", "-X", "ours", "@{upstream}")
+    assert clone.deviations() == [("method", True)]
+
+
+def test_a_new_script_is_no_flag_on_a_later_program_that_is_assumed_to_read_all_code(study):
+    study.plan(
+        "estimates:",
+        "  copy: {requires: [scores], run: sh copy.sh, table: t.csv, columns: {x: number}}\nestimates:",
+    )
+    study.plan("gates:", "  level: {from: copy, mean: x}\ngates:")
+    study.write("copy.sh", 'printf "x\\n1\\n2\\n" > "$PREREG_OUT/t.csv"')
+    amend(study)
+    study.run("--phase", "scores", expect=None)
+    study.write("plot.py", "x = 1")
+    amend(study)
+    study.run(expect=3)
+    assert "plot.py" in study.audit()["phases"]["copy"]["reads"][""]["assumed"]
+    assert study.deviations() == []
+
+
+def test_having_git_ignore_a_registered_file_does_not_free_it(study):
+    study.run("--cell", "arm=base")
+    study.write(".gitignore", "conf/warm\n")
+    amend(study)
+    study.write("conf/warm", "0.3")
+    assert "conf/warm is not the file" in study.run(expect=4).err
+
+    (study.root / "conf/warm").unlink()
+    amend(study)
+    study.write("conf/warm", "0.3")
+    study.run()
+    assert study.verdicts("warm_enough") == ("passed", "passed", "revised")

@@ -113,7 +113,8 @@ class Revisions:
             if not self._order.precedes(version.record.hash, attempt.record.hash):
                 before.append(attempt)
             elif attempt.reads and _has_cell(earlier, attempt):
-                for path in attempt.reads.among(changed) - attempt.planned.pins_of(attempt.label).keys():
+                read = attempt.reads.among(changed) | (changed & attempt.reads.other_files.keys())
+                for path in read - attempt.planned.pins_of(attempt.label).keys():
                     readers.setdefault(path, []).append(attempt)
         for path, later in readers.items():
             if before and not any(attempt.reads and attempt.reads.among([path]) for attempt in before):

@@ -235,6 +235,17 @@ class RegisteredFiles:
         blob = self._blobs([path])[path]
         return blob if sha256(pinned_content(path, blob)).hexdigest() == pin else None
 
+    def present_pins_outside(self, later: "RegisteredFiles") -> Pins:
+        """Return the present pins of the snapshot's files that `later` lacks, since git now ignores them."""
+        if self._snapshot is None or self._repository is None:
+            return {}
+        pins = {}
+        for path in sorted({*(self._tree or {}), *self._snapshot.files} - later.paths()):
+            pin = self._cache.pin(path)
+            if pin:
+                pins[path] = pin
+        return pins
+
     def files_elsewhere(self) -> Pins:
         """Return the files that were registered uncommitted, and that this machine may never have had."""
         if self._snapshot is None or self._repository is None:

@@ -31,7 +31,10 @@ def with_snapshot(workspace: Workspace, entry: PlanEntry, amended: LineageAudit 
         return path not in before and file.is_file() and not is_code(file) and workspace.is_side_effect(file)
 
     snapshot = take_snapshot(workspace.store, repository, came_with_a_run)
-    entry = replace(entry, snapshot=replace(snapshot, files={**before.files_elsewhere(), **snapshot.files}))
+    # A registered file stays so. Otherwise having git ignore it would free it between two arms.
+    now_ignored = before.present_pins_outside(registered_files(workspace, replace(entry, snapshot=snapshot)))
+    files = {**before.files_elsewhere(), **now_ignored, **snapshot.files}
+    entry = replace(entry, snapshot=replace(snapshot, files=files))
     if amended.lineage.current.body.snapshot and not before.covers_repository:
         before = _files_known_from_records(workspace, amended.lineage)
         warning = (
