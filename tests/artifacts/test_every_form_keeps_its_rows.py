@@ -101,6 +101,11 @@ REFUSED = [
     ("t.json", '{"arm": "a", "arm": "b", "score": [1, 2]}', "the key arm appears twice"),
     ("t.jsonl", '{"arm": ' + "[" * 200_000, "t.jsonl is nested too deeply"),
     ("t.jsonl", '{"id": ' + "1" * 5000 + "}\n{,", "line 2: not valid JSON"),
+    (
+        "t.csv",
+        FRAME.pivot_table(index="arm", aggfunc="sum", margins=True).to_csv(),
+        "line 4: this row is the",
+    ),
     ("t.tsv", "arm\tscore\n1\tbase\t1.5\n", "row.names = FALSE"),
 ]
 

@@ -240,6 +240,7 @@ def fraction(at):
         {"position": lambda at: at},
         {"gpu_mem": lambda at: 4000 + 7 * at},
         {"top_p": lambda at: [0.9, 0.95][at % 2]},
+        {"beta": lambda at: [0.1, 0.3, 0.5][at % 3]},
         {"score_version": lambda at: 2 + at % 3, "max_score": lambda at: 5 + at % 3},
         {"passing_score": lambda at: 0.5, "warmth": fraction, "fluency": fraction},
         {"loss": fraction, "accuracy": fraction},

@@ -253,8 +253,11 @@ def _looks_measured(column: ColumnProfile) -> bool:
     """Tell a measurement from a setting, a counter or a timestamp. Large whole numbers are seldom scores."""
     if column.distinct == 1 or meaning_of(column.steps) == "bookkeeping":
         return False
+    if column.type == "boolean":
+        return True
     if column.type != "integer":
-        return column.largest < _EARLIEST_TIMESTAMP
+        is_like_a_sweep = column.distinct <= _MOST_RATINGS and column.rarest > 1
+        return column.largest < _EARLIEST_TIMESTAMP and not is_like_a_sweep
     is_unlike_a_rating = column.distinct == column.filled or column.distinct > _MOST_RATINGS
     is_counter = column.is_consecutive and is_unlike_a_rating
     return column.largest <= _LARGEST_RATING and not is_counter

@@ -7,7 +7,7 @@ from prereg.artifacts.tables.delimited.text import rows_below
 from prereg.artifacts.tables.files.stages import CsvHeader
 from prereg.errors import FileFault
 
-_TOTAL_WORDS = (b"total", b"totals", b"grand total", b"sum", b"mean", b"average", b"avg", b"overall")
+_TOTAL_WORDS = (b"total", b"totals", b"grand total", b"sum", b"mean", b"average", b"avg", b"overall", b"all")
 
 
 def refuse_total_row(path: Path, header: CsvHeader) -> None:
