@@ -10,5 +10,5 @@ Imports point down this list, which is also the order to read it in:
 - `settings` has the settings that several phases share, or that `models` reads.
 - `corpora` reads and samples chats for the `corpus` phase, and `rubrics` has what a judge is asked.
 - `rows` reads chats and texts from a table's rows, and `chats` parses them. `prompts`, `spool`,
-  `fingerprint` and `extras` are small helpers.
+  `fingerprint`, `imports` and `extras` are small helpers.
 """

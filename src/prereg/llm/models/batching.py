@@ -12,15 +12,23 @@ Item = TypeVar("Item")
 T = TypeVar("T")
 Tokens = Sequence[int] | np.ndarray
 
+CPU_BATCH_TOKENS = 1024
+"""A batch of this many tokens stays within a CPU's cache."""
 
-def run_in_batches(lengths: Sequence[int], model: torch.nn.Module, work: Callable[[list[int]], T]) -> list[T]:
+
+def run_in_batches(
+    lengths: Sequence[int],
+    model: torch.nn.Module,
+    work: Callable[[list[int]], T],
+    cpu_tokens: int = CPU_BATCH_TOKENS,
+) -> list[T]:
     """Group sequences of these lengths into batches, and return what `work` gives for each batch.
 
     A batch is a list of positions in `lengths`. To keep a GPU busy, `work` should return tensors that are
     still on the device: then every batch has been started before any result is waited for.
     """
     results = []
-    for batch in _group_by_length(lengths, _batch_tokens(model)):
+    for batch in _group_by_length(lengths, _batch_tokens(model, cpu_tokens)):
         results += run_within_memory(batch, work)
     return results
 
@@ -44,11 +52,11 @@ def _group_by_length(lengths: Sequence[int], max_tokens: int) -> Iterator[list[i
         yield batch
 
 
-def _batch_tokens(model: torch.nn.Module) -> int:
-    """Return a batch's size in tokens, which is enough to fill a GPU, or stays within a CPU's cache."""
+def _batch_tokens(model: torch.nn.Module, cpu_tokens: int) -> int:
+    """Return a batch's size in tokens, which is enough to fill a GPU, or on a CPU is `cpu_tokens`."""
     embeddings = next(model.parameters())
     if not embeddings.is_cuda:
-        return 1024
+        return cpu_tokens
     hidden_size = embeddings.shape[-1]
     return 2**25 // hidden_size
 

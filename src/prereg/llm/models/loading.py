@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import torch
 import transformers
 
+from prereg.llm.imports import collector_paused
 from prereg.llm.models.memory import explain_out_of_memory
 from prereg.llm.settings.model import ModelSettings
 from prereg.plugins import PhaseError
@@ -53,7 +54,8 @@ def _from_pretrained(loader: Any, name: str, **options: Any) -> Any:
 @cache
 def load_tokenizer(name: str) -> Any:
     """Return a model's tokenizer. All callers share it, so none may alter it."""
-    tokenizer = _from_pretrained(transformers.AutoTokenizer, name)
+    with collector_paused():  # transformers imports much of its code only now.
+        tokenizer = _from_pretrained(transformers.AutoTokenizer, name)
     # Of a folder with no tokenizer files, transformers makes a tokenizer that has only special tokens.
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise PhaseError(f"{name} has no tokenizer files.")

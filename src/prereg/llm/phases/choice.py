@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from prereg.llm.imports import collector_paused
 from prereg.llm.prompts import ChoiceQuestion
 from prereg.llm.rows import describe_row, read_text
 from prereg.llm.settings.adapter import AdapterPhase
@@ -57,8 +58,9 @@ class Choice(AdapterPhase):
         # A fault in the table is reported before the seconds that it takes to import torch.
         notation = self._detect_notation(job)
 
-        from prereg.llm.models.adapters import open_model
-        from prereg.llm.models.scoring.choices import ChoiceScorer
+        with collector_paused():
+            from prereg.llm.models.adapters import open_model
+            from prereg.llm.models.scoring.choices import ChoiceScorer
 
         with open_model(self, self.adapter_folder(job), job) as model:
             scorer = ChoiceScorer(self, model, as_chat=self.chat)

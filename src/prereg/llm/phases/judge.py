@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr, WrapValidator, model_v
 
 from prereg.llm.chats import transcript
 from prereg.llm.extras import NEEDS_TORCH
+from prereg.llm.imports import collector_paused
 from prereg.llm.prompts import ChoiceQuestion, read_prompt, wrap_in_tags
 from prereg.llm.providers.claude.journal import Params, Reply
 from prereg.llm.providers.claude.phase import ClaudePhase
@@ -180,8 +181,9 @@ class Judge(ClaudePhase):
         )
 
     def _run_locally(self, job: Job, model_name: str) -> None:
-        from prereg.llm.models.adapters import open_model
-        from prereg.llm.models.scoring.choices import ChoiceScorer
+        with collector_paused():
+            from prereg.llm.models.adapters import open_model
+            from prereg.llm.models.scoring.choices import ChoiceScorer
 
         self.read_prompts(job)
         settings = ModelSettings.model_validate({"model": model_name})

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 from pydantic import Field
 
 from prereg.llm.fingerprint import IGNORED, fingerprint
+from prereg.llm.imports import collector_paused
 from prereg.llm.settings.training import ExampleSettings
 from prereg.llm.spool import Spool, open_spool
 from prereg.plugins import Column, Job, PhaseError, Row, RowPhase
@@ -55,7 +56,8 @@ class Preflight(ExampleSettings, RowPhase):
         return columns
 
     def run(self, job: Job) -> None:
-        from prereg.llm.models.chat_template import ChatTemplate
+        with collector_paused():
+            from prereg.llm.models.chat_template import ChatTemplate
 
         template = ChatTemplate(self)
         check = self._check_model(job, template)
@@ -73,11 +75,12 @@ class Preflight(ExampleSettings, RowPhase):
 
     def _check_model(self, job: Job, template: "ChatTemplate") -> _ModelCheck:
         """Load the model, to see which layers would be adapted and whether it could learn to end a turn."""
-        from prereg.llm.models.devices import CPU
-        from prereg.llm.models.patching import load_patched, note_patch
-        from prereg.llm.models.training.ceiling import head_name, probability_ceiling
-        from prereg.llm.models.training.examples import make_example
-        from prereg.llm.models.training.lora import adapted_modules, add_lora
+        with collector_paused():
+            from prereg.llm.models.devices import CPU
+            from prereg.llm.models.patching import load_patched, note_patch
+            from prereg.llm.models.training.ceiling import head_name, probability_ceiling
+            from prereg.llm.models.training.examples import make_example
+            from prereg.llm.models.training.lora import adapted_modules, add_lora
 
         first_row = next(self.rows(job), None)
         if first_row is None:

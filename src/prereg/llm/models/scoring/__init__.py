@@ -4,5 +4,6 @@ A text's score does not depend on its batch, beyond rounding. A text that cannot
 missing, and is never given a number.
 
 `likelihood` gives the log-probability of a sequence, and `shared_prefix` and `half_precision` give it faster.
-`choices` and `warmth` build on those. `hidden_states`, with `vectors`, and `toxicity` each stand alone.
+`choices`, with `cpu_products`, and `warmth` build on those. `hidden_states`, with `vectors`, and `toxicity`
+each stand alone.
 """

@@ -8,6 +8,7 @@ import numpy as np
 
 from prereg.llm.models.chat_template import ChatTemplate
 from prereg.llm.models.loading import NAN_MESSAGE, context_length, tokenizer_of
+from prereg.llm.models.scoring.cpu_products import fast_products
 from prereg.llm.models.scoring.shared_prefix import SharedPrefixScorer
 from prereg.llm.prompts import ChoiceQuestion
 from prereg.llm.settings.model import ModelSettings
@@ -51,7 +52,8 @@ class ChoiceScorer:
             spans.append(slice(len(sequences), len(sequences) + len(encoded.sequences)))
             sequences += encoded.sequences
             starts += [encoded.prompt_length] * len(encoded.sequences)
-        scores = self._scorer.log_probabilities(sequences, starts)
+        with fast_products(self._scorer.model):
+            scores = self._scorer.log_probabilities(sequences, starts)
         if np.isnan(scores).any():
             raise PhaseError(NAN_MESSAGE)
         return [None if span is None else _softmax(scores[span]) for span in spans]

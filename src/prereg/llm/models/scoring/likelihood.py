@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from transformers.activations import NewGELUActivation
 
-from prereg.llm.models.batching import Tokens, pad, run_in_batches, to_device
+from prereg.llm.models.batching import CPU_BATCH_TOKENS, Tokens, pad, run_in_batches, to_device
 
 
 class _BatchScores(NamedTuple):
@@ -37,6 +37,8 @@ class LikelihoodScorer:
 
     A subclass makes it faster by overriding `last_states` or `score_targets`.
     """
+
+    cpu_batch_tokens = CPU_BATCH_TOKENS
 
     def __init__(self, model: Any) -> None:
         _fuse_activations(model)
@@ -71,7 +73,8 @@ class LikelihoodScorer:
             return _BatchScores(np.array(positions), scores)
 
         input_lengths = [len(sequences[group[0]]) - 1 for group in groups]
-        return PendingScores(len(starts), run_in_batches(input_lengths, self.model, score_groups))
+        batches = run_in_batches(input_lengths, self.model, score_groups, self.cpu_batch_tokens)
+        return PendingScores(len(starts), batches)
 
     def _score_batch(
         self, sequences: list[Tokens], input_rows: np.ndarray, starts: np.ndarray, shared_length: int

@@ -9,6 +9,7 @@ import msgspec
 from pydantic import Field
 
 from prereg.llm.extras import NEEDS_ANTHROPIC
+from prereg.llm.imports import collector_paused
 from prereg.llm.providers.claude.journal import Journal, Params, Reply, RequestOrigin
 from prereg.plugins import Incidental, Job, Row, RowPhase
 from prereg.registry.planfile.schema import Count, Text
@@ -80,7 +81,8 @@ class ClaudePhase(RowPhase):
         return {unit: cap for unit, cap in caps.items() if cap}
 
     def run(self, job: Job) -> None:
-        from prereg.llm.providers.claude.client import answer_all
+        with collector_paused():
+            from prereg.llm.providers.claude.client import answer_all
 
         self.read_prompts(job)
         with closing(Journal(job.work / "calls.sqlite")) as journal:

@@ -1,0 +1,30 @@
+"""Pausing the garbage collector for an import leaves no garbage for good."""
+
+import gc
+import weakref
+
+import pytest
+
+from prereg.llm.imports import collector_paused
+
+
+class Model:
+    def __init__(self):
+        self.itself = self
+
+
+def test_a_model_that_was_held_during_a_pause_can_still_be_freed():
+    model = Model()
+    with collector_paused():
+        pass
+    reference = weakref.ref(model)
+    del model
+    gc.collect()
+    assert reference() is None
+
+
+def test_the_collector_runs_again_after_an_import_that_fails():
+    with pytest.raises(ImportError), collector_paused():
+        assert not gc.isenabled()
+        raise ImportError
+    assert gc.isenabled()
