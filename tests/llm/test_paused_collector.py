@@ -1,6 +1,7 @@
 """Pausing the garbage collector for an import leaves no garbage for good."""
 
 import gc
+import sys
 import weakref
 
 import pytest
@@ -13,10 +14,10 @@ class Model:
         self.itself = self
 
 
-def test_a_model_that_was_held_during_a_pause_can_still_be_freed():
+def test_a_model_that_was_held_during_a_pause_can_still_be_freed(monkeypatch):
     model = Model()
     with collector_paused():
-        pass
+        monkeypatch.setitem(sys.modules, "newly_imported", sys)
     reference = weakref.ref(model)
     del model
     gc.collect()
@@ -28,3 +29,11 @@ def test_the_collector_runs_again_after_an_import_that_fails():
         assert not gc.isenabled()
         raise ImportError
     assert gc.isenabled()
+
+
+def test_a_later_cell_that_imports_nothing_does_not_put_off_the_next_full_collection():
+    gc.collect()
+    gc.collect(1)  # A full collection is due after so many of these.
+    with collector_paused():
+        pass
+    assert gc.get_count()[2] == 1

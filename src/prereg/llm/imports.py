@@ -1,6 +1,7 @@
 """Importing a large library without waiting for the garbage collector."""
 
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,12 +14,15 @@ def collector_paused() -> Iterator[None]:
     transformers or Claude's SDK. Load no weights in the block: its garbage may wait long to be collected.
     """
     was_enabled = gc.isenabled()
+    module_count = len(sys.modules)
     gc.disable()
     try:
         yield
     finally:
-        # This pair moves every object to the oldest generation without a search. It can still be collected.
-        gc.freeze()
-        gc.unfreeze()
+        if len(sys.modules) > module_count:
+            # This pair moves every object to the oldest generation, where it can still be collected. It also
+            # puts off the next full collection, so it must not happen again for every cell.
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
