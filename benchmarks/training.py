@@ -54,20 +54,19 @@ class Case(NamedTuple):
     median_words: int
     steps: int
     ways: tuple[str, ...]
-    """These alternatives span the numbers of chats to a pass that are fastest and fit into memory."""
+    """These are trl's fastest settings for such chats, and some that come close or run out of memory."""
     shape: str = "Qwen2.5-7B"
 
 
 CASES = {
-    "medium": Case(670, 8, ("plain_1", "liger_1", "liger_2", "packed_2")),
-    "short": Case(150, 8, ("liger_4", "liger_8", "packed_16")),
-    "long": Case(1600, 4, ("liger_1",)),
-    "qwen3": Case(300, 4, ("liger_1", "liger_2", "packed_4"), "Qwen3-14B"),
+    "medium": Case(670, 8, ("liger_2", "packed_2", "packed_4")),
+    "short": Case(150, 8, ("packed_16",)),
+    "long": Case(1600, 4, ("liger_1", "packed_2")),
+    "qwen3": Case(300, 4, ("packed_4",), "Qwen3-14B"),
 }
 # A way is one of these and a number of chats to a pass. None recomputes activations, which trl would by
-# default. Liger patches transformers for good, so `plain` must come first.
+# default.
 TRL_OPTIONS = {
-    "plain": {},
     "liger": {"use_liger_kernel": ON_GPU},
     "packed": {"use_liger_kernel": ON_GPU, "padding_free": True},
 }

@@ -1,8 +1,8 @@
 """Splitting a step's chats into micro-batches, each of which is one pass of the model."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import partial
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import torch
@@ -30,40 +30,29 @@ class MicroBatch(NamedTuple):
 # Starting one more micro-batch takes about as long as working through so many tokens.
 _GPU_OVERHEAD_TOKENS = 768
 _CPU_OVERHEAD_TOKENS = 32
+_FULL_GPU_TOKENS = 3072
+"""A GPU is through fewer packed tokens than this before Python has launched their kernels."""
 
 
 def packed_micro_batches(chats: StepChats, max_tokens: int) -> list[MicroBatch]:
-    """Return micro-batches whose chats lie end to end, for a model under `packed_attention`."""
+    """Return micro-batches whose chats lie end to end, for a model under `packed_attention`.
+
+    Chats of like length go together. The repeatable gradient of attention shares a GPU equally among a
+    micro-batch's chats, so one long chat among many short ones would keep most of it waiting.
+    """
+    starts = [0, *accumulate(chats.lengths)]
+    least = _FULL_GPU_TOKENS if chats.ids.is_cuda else 0
     micro_batches = []
-    for rows in split_evenly(chats.lengths, max_tokens):
-        lengths = [chats.lengths[row] for row in rows]
-        ids = torch.cat([chats.ids[row, : chats.lengths[row]] for row in rows])
-        labels = torch.cat([chats.labels[row, : chats.lengths[row]] for row in rows])
+    for rows in _cheapest_split(chats, lambda first, end: starts[end] - starts[first], max_tokens, least):
+        lengths = chats.lengths[rows]
+        ids = torch.cat([row[:length] for row, length in zip(chats.ids[rows], lengths, strict=True)])
+        labels = torch.cat([row[:length] for row, length in zip(chats.labels[rows], lengths, strict=True)])
         positions = positions_within(lengths, ids.device)
         inputs = packed_inputs(ids, positions, partial(attend_causally, spans=Spans(lengths, ids.device)))
         # Otherwise the end of one chat would be trained to predict the start of the next.
         inputs["labels"] = labels.where(positions > 0, IGNORED)[None]
-        micro_batches.append(MicroBatch(inputs, len(rows)))
+        micro_batches.append(MicroBatch(inputs, len(lengths)))
     return micro_batches
-
-
-def split_evenly(lengths: Sequence[int], max_tokens: int) -> list[list[int]]:
-    """Split chats with these falling lengths into a few groups of about equal size, and return their rows.
-
-    A group has at most `max_tokens`, unless it is a single chat. Each chat joins the smallest group so far.
-    """
-    group_count = min(len(lengths), math.ceil(sum(lengths) / max_tokens))
-    groups: list[list[int]] = [[] for _ in range(group_count)]
-    sizes = [0] * group_count
-    for row, length in enumerate(lengths):
-        smallest = sizes.index(min(sizes))
-        if groups[smallest] and sizes[smallest] + length > max_tokens:
-            groups.append([row])
-            sizes.append(length)
-        else:
-            groups[smallest].append(row)
-            sizes[smallest] += length
-    return groups
 
 
 def padded_micro_batches(chats: StepChats, max_tokens: int) -> list[MicroBatch]:
@@ -71,30 +60,33 @@ def padded_micro_batches(chats: StepChats, max_tokens: int) -> list[MicroBatch]:
 
     Padding is on the right, where no token looks, so it needs no mask and gets the fastest attention.
     """
-    overhead = _GPU_OVERHEAD_TOKENS if chats.ids.is_cuda else _CPU_OVERHEAD_TOKENS
     micro_batches = []
-    for rows in split_by_length(chats.lengths, max_tokens, overhead):
+    for rows in _cheapest_split(chats, lambda first, end: chats.lengths[first] * (end - first), max_tokens):
         width = chats.lengths[rows.start]
         inputs = {"input_ids": chats.ids[rows, :width], "labels": chats.labels[rows, :width]}
         micro_batches.append(MicroBatch(inputs, rows.stop - rows.start))
     return micro_batches
 
 
-def split_by_length(lengths: Sequence[int], max_tokens: int, overhead: int) -> list[slice]:
-    """Return the cheapest split of chats with these lengths, which must be in falling order.
+def _cheapest_split(
+    chats: StepChats, count_tokens: Callable[[int, int], int], max_tokens: int, least_tokens: int = 0
+) -> list[slice]:
+    """Return the cheapest split of the chats into runs of neighbours.
 
-    A micro-batch costs its tokens, padding included, plus `overhead`. It has at most `max_tokens`, unless it
-    is a single chat. The method is dynamic programming over the first so many chats.
+    `count_tokens` gives the size of the micro-batch from one chat up to another. That is at most
+    `max_tokens`, unless it is a single chat. It costs its size or `least_tokens`, whichever is more, plus an
+    overhead. The method is dynamic programming over the first so many chats.
     """
+    overhead = _GPU_OVERHEAD_TOKENS if chats.ids.is_cuda else _CPU_OVERHEAD_TOKENS
     # Entry n of these lists is about the cheapest split of the first n chats.
     costs = [0]
     splits: list[list[slice]] = [[]]
-    for end in range(1, len(lengths) + 1):
+    for end in range(1, len(chats.lengths) + 1):
         cost_by_start = {}
         for start in range(end):
-            tokens = lengths[start] * (end - start)
+            tokens = count_tokens(start, end)
             if tokens <= max_tokens or end - start == 1:
-                cost_by_start[start] = costs[start] + tokens + overhead
+                cost_by_start[start] = costs[start] + max(tokens, least_tokens) + overhead
         best_start = min(cost_by_start, key=cost_by_start.__getitem__)
         costs.append(cost_by_start[best_start])
         splits.append([*splits[best_start], slice(best_start, end)])
