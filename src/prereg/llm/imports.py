@@ -1,0 +1,28 @@
+"""Importing a large library without waiting for the garbage collector."""
+
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Collect no garbage during this block, which should make only objects that last, as an import does.
+
+    Otherwise, searching the new objects over and over takes a quarter of the time that it takes to import
+    transformers or Claude's SDK. Load no weights in the block: its garbage may wait long to be collected.
+    """
+    was_enabled = gc.isenabled()
+    module_count = len(sys.modules)
+    gc.disable()
+    try:
+        yield
+    finally:
+        if len(sys.modules) > module_count:
+            # This pair moves every object to the oldest generation, where it can still be collected. It also
+            # puts off the next full collection, so it must not happen again for every cell.
+            gc.freeze()
+            gc.unfreeze()
+        if was_enabled:
+            gc.enable()
