@@ -5,7 +5,7 @@ Nothing here reads a table or imports numpy, because every audit decides rules.
 
 Reading order:
 
-1. `syntax` parses a rule, and `shapes` checks it against a plan's names.
+1. `syntax` parses a rule, `groups` finds the groups of its parts, and `shapes` checks it against a plan.
 2. `values` is the arithmetic and logic of unknowns, `evaluation` applies it to an expression,
    and `ruling` decides a whole rule and shows the working.
 3. `claims`, `ranges` and `prover` reason about a rule before there is any data.

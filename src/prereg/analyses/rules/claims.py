@@ -8,15 +8,16 @@ An expression that is decided by group becomes a claim about one group, which st
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from msgspec import Struct
 
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.rules.evaluation import SIGNS, evaluate
+from prereg.analyses.rules.groups import GroupLabels, groups_of_operands, split_by
 from prereg.analyses.rules.ranges import Range
-from prereg.analyses.rules.syntax import OVER_TRUTHS, Group, group_named, pools_groups, sides_of
+from prereg.analyses.rules.syntax import OVER_TRUTHS, Group, group_named, keys_kept, pools_groups, sides_of
 
 ANY_SIGN = frozenset({-1, 0, 1})
 
@@ -27,10 +28,15 @@ class Facts(Struct, frozen=True):
     thresholds: Mapping[str, float | None]
     """Each threshold's value. It is None for a fraction of an anchor, which is measured later."""
     estimates: Mapping[str, Estimate]
-    group_counts: Mapping[str, int]
-    """How many groups each estimate has, where the plan lists them."""
+    groups: Mapping[str, Sequence[GroupLabels]]
+    """Each estimate's groups, where the plan lists them."""
     limits: Mapping[tuple[str, str], Range] = {}
     """Bounds to assume, by estimate and attribute, beyond those that the statistic itself has."""
+
+    @property
+    def group_counts(self) -> dict[str, int]:
+        """Return how many groups each estimate has, where the plan lists them."""
+        return {name: len(groups) for name, groups in self.groups.items()}
 
 
 class Variable(Struct, frozen=True):
@@ -50,18 +56,30 @@ class Operation(Struct, frozen=True):
     operands: tuple[Term, ...]
 
 
+class Pool(Struct, frozen=True):
+    """The groups that a function goes over: all of them, or those that share their labels under `by`."""
+
+    by: tuple[str, ...]
+    picked: Group | None
+    """The labels that the rule picks. None means any one set of labels, or that there is no `by`."""
+    fewest: int
+    most: int
+    """It has from `fewest` to `most` groups. The two differ only if the plan excludes some cells."""
+
+
 class GroupSummary(Struct, frozen=True):
-    """A number over all groups, such as `mean(x)`. Its operands are about any one group."""
+    """A number over groups, such as `mean(x)`. Its operands are about any one group."""
 
     function: str
     operands: tuple[Term, ...]
+    pool: Pool
 
 
 class GroupCount(Struct, frozen=True):
     """The number of groups in which a claim holds."""
 
     claim: Claim
-    out_of: int
+    pool: Pool
 
 
 class Comparison(Struct, frozen=True):
@@ -111,9 +129,7 @@ def claim_of(node: ast.expr, facts: Facts, group: Group | None = None) -> Claim:
         case ast.Subscript(value=owner, slice=index):
             return claim_of(owner, facts, group_named(index))
         case ast.Call(func=ast.Name(id=function), args=[condition]):
-            count = _count_of(condition, facts)
-            needed = count.out_of if function == "all" else 1
-            return Comparison(count, SIGNS[ast.GtE], float(needed))
+            return _quantified(function, claim_of(condition, facts), _pool_of(node, facts, group))
     assert isinstance(node, ast.Compare)
     sides = [term_of(side, facts, group) for side in sides_of(node)]
     links = []
@@ -137,7 +153,7 @@ def term_of(node: ast.expr, facts: Facts, group: Group | None = None, attribute:
         case ast.Subscript(value=owner, slice=index):
             return term_of(owner, facts, group_named(index), attribute)
         case ast.Call(func=ast.Name(id=function), args=[condition]) if function in OVER_TRUTHS:
-            return _count_of(condition, facts)
+            return GroupCount(claim_of(condition, facts), _pool_of(node, facts, group))
     return _term_of_operation(node, facts, group)
 
 
@@ -152,7 +168,8 @@ def _term_of_name(name: str, facts: Facts, group: Group | None, attribute: str) 
 def _term_of_operation(node: ast.expr, facts: Facts, group: Group | None) -> Term:
     function, operands = _function_and_operands(node)
     if pools_groups(node):
-        return GroupSummary(function, tuple(term_of(operand, facts) for operand in operands))
+        of_any_group = tuple(term_of(operand, facts) for operand in operands)
+        return GroupSummary(function, of_any_group, _pool_of(node, facts, group))
     terms = tuple(term_of(operand, facts, group) for operand in operands)
     if all(isinstance(term, float) for term in terms):
         constant = evaluate(node, facts.thresholds)
@@ -170,18 +187,20 @@ def _function_and_operands(node: ast.expr) -> tuple[str, list[ast.expr]]:
     return node.func.id, node.args
 
 
-def _count_of(condition: ast.expr, facts: Facts) -> GroupCount:
-    claim = claim_of(condition, facts)
-    return GroupCount(claim, _number_of_groups(claim, facts))
+def _pool_of(call: ast.expr, facts: Facts, picked: Group | None) -> Pool:
+    keys = keys_kept(call)
+    pools = split_by(keys, groups_of_operands(call, lambda name: facts.groups.get(name, ())))
+    if picked in pools:
+        return Pool(keys, picked, len(pools[picked]), len(pools[picked]))
+    sizes = [len(members) for members in pools.values()] or [0]
+    return Pool(keys, None, min(sizes), max(sizes))
 
 
-def _number_of_groups(item: Claim | Term, facts: Facts) -> int:
-    """Return how many groups a claim or term is decided for, or 0 if it is decided once."""
-    match item:
-        case Variable(name, group=None):
-            return facts.group_counts.get(name, 0)
-        case Comparison(left, _, right):
-            return max(_number_of_groups(left, facts), _number_of_groups(right, facts))
-        case AllOf(parts) | AnyOf(parts) | Operation(_, parts):
-            return max(_number_of_groups(part, facts) for part in parts)
-    return 0
+def _quantified(function: str, claim: Claim, pool: Pool) -> Claim:
+    """Return `all` or `any` of a claim as a comparison of a count."""
+    if function == "any":
+        return Comparison(GroupCount(claim, pool), SIGNS[ast.GtE], 1.0)
+    if pool.fewest == pool.most:
+        return Comparison(GroupCount(claim, pool), SIGNS[ast.GtE], float(pool.most))
+    # No one number is the size of every pool, so the groups in which the claim fails are counted.
+    return Comparison(GroupCount(opposite(claim), pool), SIGNS[ast.LtE], 0.0)

@@ -57,7 +57,7 @@ def _structure(tree: ast.expr) -> list[object]:
     """Return everything about a rule but the values of its literal numbers, for comparison."""
     structure: list[object] = []
     for node in ast.walk(tree):
-        is_reference = isinstance(node, ast.Name | ast.Attribute | ast.Subscript)
+        is_reference = isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.keyword)
         structure.append(ast.dump(node) if is_reference else type(node))
     return structure
 

@@ -13,9 +13,9 @@ from typing import Any
 
 from prereg.analyses.estimate import Value
 from prereg.analyses.rules import values
-from prereg.analyses.rules.syntax import OVER_NUMBERS, Group, group_named, sides_of
+from prereg.analyses.rules.groups import GroupLabels, as_group, groups_of_operands, split_by
+from prereg.analyses.rules.syntax import Group, group_named, keys_kept, pools_groups, sides_of
 from prereg.analyses.rules.values import Number, Truth
-from prereg.artifacts.columns import label_text
 
 RuleInputs = Mapping[str, float | list[Value] | None]
 """Each threshold's number, and each estimate's values by group. A name that is None or absent is unknown."""
@@ -70,8 +70,8 @@ def evaluate(node: ast.expr, inputs: RuleInputs, attribute: str = "value") -> An
             return _apply_by_group(lambda *truths: join(truths), operands, inputs)
         case ast.Compare(ops=ops):
             return _apply_by_group(partial(_compare_chain, ops), sides_of(node), inputs)
-        case ast.Call(func=ast.Name(id=function), args=arguments):
-            return _call(function, arguments, inputs)
+        case ast.Call(func=ast.Name(id=function)):
+            return _call(function, node, inputs)
     return None
 
 
@@ -87,8 +87,7 @@ def _read_input(threshold_or_values: float | list[Value] | None, attribute: str)
         return float(threshold_or_values)
     by_group = {}
     for value in threshold_or_values:
-        group = tuple(map(label_text, value.group.values()))
-        by_group[group] = _read_attribute(value, attribute)
+        by_group[as_group(value.group)] = _read_attribute(value, attribute)
     # An estimate without `by` has one value, whose group has no labels.
     return by_group.get((), by_group)
 
@@ -133,16 +132,36 @@ def _absolute(number: Number) -> Number:
     return values.calculate(lambda first, _: abs(first), number, 0.0)
 
 
-def _call(function: str, arguments: list[ast.expr], inputs: RuleInputs) -> Any:
+def _call(function: str, call: ast.Call, inputs: RuleInputs) -> Any:
     if function == "abs":
-        return _apply_by_group(_absolute, arguments, inputs)
-    if function in OVER_NUMBERS and len(arguments) > 1:
-        return _apply_by_group(lambda *numbers: values.summarise(function, numbers), arguments, inputs)
-    # The other functions pool their arguments' groups. Make a table, with a column for each argument.
-    rows = _apply_by_group(lambda *row: row, arguments, inputs)
+        return _apply_by_group(_absolute, call.args, inputs)
+    if not pools_groups(call):
+        return _apply_by_group(lambda *numbers: values.summarise(function, numbers), call.args, inputs)
+    # Make a table, with a row for each group and a column for each argument.
+    rows = _apply_by_group(lambda *row: row, call.args, inputs)
     if not rows or not isinstance(rows, dict):
         return None
-    columns = list(zip(*rows.values(), strict=True))
+    keys = keys_kept(call)
+    if not keys:
+        return _pool(function, list(rows.values()))
+    columns = list(groups_of_operands(call, partial(_measured_groups, inputs))[0])
+    every_group = [dict(zip(columns, group, strict=True)) for group in rows]
+    by_pool = {}
+    for pool, members in split_by(keys, every_group).items():
+        by_pool[pool] = _pool(function, [rows[group] for group in members])
+    return by_pool
+
+
+def _measured_groups(inputs: RuleInputs, name: str) -> list[GroupLabels]:
+    measured = inputs.get(name)
+    if not isinstance(measured, list):
+        return []
+    return [value.group for value in measured if value.group]
+
+
+def _pool(function: str, rows: list[tuple[Any, ...]]) -> Any:
+    """Return a function's one result for several groups, given its arguments' results in each."""
+    columns = list(zip(*rows, strict=True))
     if function == "spearman":
         return values.spearman(*columns)
     if function in _OVER_TRUTHS:

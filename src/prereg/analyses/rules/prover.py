@@ -151,10 +151,13 @@ class Prover:
         """Return whether `lower <= upper` is known to hold whatever the data."""
         self._take_step()
         match lower, upper:
-            case GroupCount(), GroupCount() if lower.out_of == upper.out_of:
+            case GroupCount(), GroupCount() if lower.pool == upper.pool:
                 # One count is at most another if its claim implies the other's.
                 return not self._is_satisfiable(lower.claim, opposite(upper.claim))
-            case GroupSummary(), GroupSummary() if lower.operands == upper.operands:
+            case GroupSummary(), GroupSummary() if (lower.operands, lower.pool) == (
+                upper.operands,
+                upper.pool,
+            ):
                 return (lower.function, upper.function) in _ORDERED_SUMMARIES
             case Variable(), Variable() if (lower.name, lower.group) == (upper.name, upper.group):
                 return self._are_ordered_attributes(lower.name, (lower.attribute, upper.attribute))
@@ -211,8 +214,8 @@ class Prover:
         return Range()
 
     def _range_of_count(self, count: GroupCount) -> Range:
-        fewest = 0 if self._is_satisfiable(opposite(count.claim)) else count.out_of
-        most = count.out_of if fewest or self._is_satisfiable(count.claim) else 0
+        fewest = 0 if self._is_satisfiable(opposite(count.claim)) else count.pool.fewest
+        most = count.pool.most if fewest or self._is_satisfiable(count.claim) else 0
         return ranges.whole_numbers(fewest, most)
 
 

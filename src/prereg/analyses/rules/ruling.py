@@ -22,7 +22,7 @@ class Ruling(Struct, frozen=True):
     working: str
     """The rule with its values filled in."""
     tallies: tuple[tuple[int, int], ...] = ()
-    """For each `count`, `all` and `any` in the working, in how many groups it holds, out of how many."""
+    """For each `count`, `all` and `any` that has one result, in how many groups it holds, out of how many."""
 
 
 def decide(rule: str, inputs: RuleInputs) -> Ruling:
@@ -76,7 +76,9 @@ class _ValueFiller:
                 return ast.UnaryOp(node.op, self.fill(node.operand))
             case ast.Call(func=ast.Name(id="abs"), args=[argument]):
                 return ast.Call(node.func, [self.fill(argument)], [])
-            case ast.Call(func=ast.Name(id=function), args=[argument]) if function in OVER_TRUTHS:
+            case ast.Call(func=ast.Name(id=function), args=[argument], keywords=[]) if (
+                function in OVER_TRUTHS
+            ):
                 tally = self._tally(argument)
                 return ast.Name(tally if function == "count" else f"{function}({tally})")
         return self._value_of(node)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from prereg.analyses.rules.groups import split_by
 from prereg.analyses.rules.syntax import (
     ATTRIBUTES,
     FUNCTIONS,
@@ -17,9 +18,11 @@ from prereg.analyses.rules.syntax import (
     Group,
     RuleError,
     group_named,
+    keys_kept,
     names_in,
     normalise,
     parse,
+    pools_groups,
     sides_of,
 )
 from prereg.words import listing, plural, suggestion
@@ -102,8 +105,8 @@ class _ShapeChecker:
                 return self._of_operator(operands, takes_truths=True, gives_truth=True)
             case ast.Compare(ops=ops) if all(isinstance(op, _COMPARISONS) for op in ops):
                 return self._of_operator(sides_of(node), gives_truth=True)
-            case ast.Call(func=ast.Name(id=function), args=arguments, keywords=[]):
-                return self._of_call(function, arguments)
+            case ast.Call(func=ast.Name(id=function)):
+                return self._of_call(function, node)
         raise RuleError(
             f"`{ast.unparse(node)}` is not part of the rule language, which has numbers, comparisons, "
             f"+ - * / **, and, or, not, and the functions {listing(FUNCTIONS, 20)}."
@@ -165,9 +168,11 @@ class _ShapeChecker:
             result = Shape(gives_truth, shape.by, shape.groups)
         return result
 
-    def _of_call(self, function: str, arguments: list[ast.expr]) -> Shape:
+    def _of_call(self, function: str, call: ast.Call) -> Shape:
+        arguments = call.args
         if function not in FUNCTIONS:
             raise RuleError(f"there is no function {function}. {suggestion(function, FUNCTIONS)}")
+        _check_keywords(call)
         if function in ("min", "max") and len(arguments) > 1:
             return self._of_operator(arguments)
         expected = 2 if function == "spearman" else 1
@@ -182,4 +187,31 @@ class _ShapeChecker:
                     f"{function} goes over groups, and `{ast.unparse(argument)}` has none. Use `by`."
                 )
             _require_listed_groups(shape, argument)
-        return Shape(is_truth=function in ("all", "any"))
+        return _pooled_shape(call, shape, is_truth=function in ("all", "any"))
+
+
+def _check_keywords(call: ast.Call) -> None:
+    if not call.keywords:
+        return
+    if [keyword.arg for keyword in call.keywords] != ["by"] or not keys_kept(call):
+        advice = 'Write it like `any(x > 0, by="layer")`, which has one answer for each layer.'
+        raise RuleError(f"`{ast.unparse(call)}` may name only `by`, once, with a column. {advice}")
+    if not pools_groups(call):
+        raise RuleError(f"`{ast.unparse(call)}` does not go over groups. Remove its `by`.")
+
+
+def _pooled_shape(call: ast.Call, operands: Shape, is_truth: bool) -> Shape:
+    """Return the shape of a function over groups: one result, or one for each group of its `by`."""
+    keys = keys_kept(call)
+    if not keys:
+        return Shape(is_truth)
+    text = ast.unparse(call)
+    for key in keys:
+        if key not in operands.by:
+            raise RuleError(f"`{text}` has no groups by {key}. {suggestion(key, operands.by)}")
+    if len(set(keys)) < len(keys):
+        raise RuleError(f"`{text}` names a column twice. Name each once.")
+    if len(keys) == len(operands.by):
+        raise RuleError(f"`{text}` keeps every column, so it has none to go over. Leave one out of `by`.")
+    listed = [dict(zip(operands.by, group, strict=True)) for group in operands.groups or ()]
+    return Shape(is_truth, keys, frozenset(split_by(keys, listed)))

@@ -115,7 +115,7 @@ def names_under(node: ast.AST) -> list[str]:
     if isinstance(node, ast.Subscript):
         return names_under(node.value)
     names = []
-    for operand in _operands(node):
+    for operand in operands_of(node):
         names += names_under(operand)
     return list(dict.fromkeys(names))
 
@@ -129,31 +129,34 @@ def names_pooled(tree: ast.expr) -> set[str]:
     return names
 
 
-def names_by_group(node: ast.AST) -> list[str]:
-    """Return the names whose groups, if they have any, reach the expression's result one by one."""
-    if isinstance(node, ast.Name):
-        return [node.id]
-    if pools_groups(node) or isinstance(node, ast.Subscript):
-        return []
-    names = []
-    for operand in _operands(node):
-        names += names_by_group(operand)
-    return names
-
-
-def _operands(node: ast.AST) -> Iterable[ast.AST]:
-    """Return a node's children, leaving out the name of a function that it calls."""
+def operands_of(node: ast.AST) -> Iterable[ast.AST]:
+    """Return a node's children, leaving out the name of a function that it calls, and its `by`."""
     return node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
 
 
 def pools_groups(node: ast.AST) -> bool:
-    """Return whether this is a call that makes one result of all groups: `min(x)` is, `min(x, y)` is not."""
+    """Return whether this is a call that makes one result of many groups: `min(x)` is, `min(x, y)` not."""
     match node:
         case ast.Call(func=ast.Name(id="spearman")):
             return True
         case ast.Call(func=ast.Name(id=function), args=[_]):
             return function != "abs"
     return False
+
+
+def keys_kept(node: ast.AST) -> tuple[str, ...]:
+    """Return the columns that a call names, as in `by=("family", "layer")`, or raise RuleError."""
+    if not isinstance(node, ast.Call) or not node.keywords:
+        return ()
+    written = node.keywords[0].value
+    keys = []
+    for item in written.elts if isinstance(written, ast.Tuple | ast.List) else [written]:
+        match item:
+            case ast.Constant(value=str() as key):
+                keys.append(key)
+            case _:
+                raise RuleError(f'put the column in quotes: by="{ast.unparse(item)}".')
+    return tuple(keys)
 
 
 def comparisons(rule: str) -> list[ast.Compare]:

@@ -21,10 +21,10 @@ def placed_rules(plan: Plan) -> Iterator[tuple[Place, str]]:
 
 def facts_of(plan: Plan) -> Facts:
     """Return what is known of the plan's thresholds and estimates before there is any data."""
-    group_counts = {}
+    listed_groups = {}
     for name, estimate in plan.estimates.items():
         groups = plan.groups(estimate) if estimate.by else None
         if groups is not None:
-            group_counts[name] = len(groups)
+            listed_groups[name] = groups
     thresholds = {name: threshold.value for name, threshold in plan.thresholds.items()}
-    return Facts(thresholds, plan.estimates, group_counts)
+    return Facts(thresholds, plan.estimates, listed_groups)

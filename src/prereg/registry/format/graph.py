@@ -6,13 +6,14 @@ There are two kinds of edge. *Reading* carries data, and decides what a change b
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.rules.syntax import names_by_group, names_in, names_pooled, parse
+from prereg.analyses.rules.groups import GroupLabels, as_group, groups_of
+from prereg.analyses.rules.syntax import names_in, names_pooled, parse
 from prereg.artifacts.columns import label_text
 from prereg.registry.format.cells import Cell, Labels, combinations, labels_agree, labels_as_text
 from prereg.registry.format.plan import Plan
@@ -252,12 +253,14 @@ class Graph:
         if not by:
             return []
         for rule in self.rules(decision):
-            for name in names_by_group(parse(rule)):
-                estimate = self.plan.estimates.get(name)
-                if estimate is not None and estimate.by == by:
-                    groups = self.plan.groups(estimate) or []
-                    return [tuple(labels_as_text(group).values()) for group in groups]
+            groups = groups_of(parse(rule), self._listed_groups)
+            if groups and list(groups[0]) == by:
+                return list(map(as_group, groups))
         return []
+
+    def _listed_groups(self, name: str) -> Sequence[GroupLabels]:
+        estimate = self.plan.estimates.get(name)
+        return (self.plan.groups(estimate) or []) if estimate else []
 
     def group_labels(self, decision: Node) -> list[Labels]:
         """Return a decision's groups as labels by column."""
