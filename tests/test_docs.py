@@ -22,6 +22,7 @@ def test_the_readme_puts_a_gate_on_ones_own_script(tmp_path):
     assert "warm_enough passed" in follow(section, tmp_path) and (tmp_path / "trained").exists()
 
 
+@pytest.mark.slow
 def test_the_tutorial_prints_what_it_quotes(tmp_path):
     assert "derived again" in follow((ROOT / "docs/tutorial.md").read_text(), tmp_path)
     study = Lab(tmp_path / "noise")
@@ -31,6 +32,7 @@ def test_the_tutorial_prints_what_it_quotes(tmp_path):
     assert "recalibration" in study.read("deviations.tex")
 
 
+@pytest.mark.slow
 def test_the_python_pages_script_can_be_run_twice(tmp_path):
     guard, script = blocks("docs/python.md", "python")
     (tmp_path / "study.py").write_text(script)

@@ -155,6 +155,7 @@ def test_a_cell_may_not_write_rows_of_another_arm(tmp_path):
         load(tmp_path, "arm,x\nwarm,1\ncold,2\n", columns=columns, cell=cell)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=150, database=None)
 @given(st.lists(st.tuples(st.text("a,;\"\n\r\t#é\\'"), st.sampled_from(["\n", "\r\n"])), max_size=6))
 def test_no_text_or_line_ending_loses_or_moves_a_row(tmp_path_factory, rows):

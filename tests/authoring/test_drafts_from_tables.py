@@ -142,6 +142,7 @@ def test_seeds_and_items_are_both_units(tmp_path):
     assert plan.phases["results"].columns[effect.columns[0]].field == "out.correct"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "score", "value"),
     [

@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 EXAMPLE = Path(__file__).parents[2] / "examples" / "good-moments"
 ADDED_ARMS = {
     "own_voice": '        own_voice: {mix: "own_voice:1"}\n',
@@ -18,6 +20,7 @@ def plan_without(*arms):
     return plan
 
 
+@pytest.mark.slow
 def test_a_long_study_keeps_each_claims_standing_apart(lab):
     shutil.copytree(EXAMPLE, lab.root, dirs_exist_ok=True)
     assert len(lab.read("plan.yaml").splitlines()) <= 150

@@ -32,6 +32,7 @@ for number in range(int(sys.argv[1])):
 """
 
 
+@pytest.mark.slow
 def test_kills_at_random_moments_lose_nothing(passed, tmp_path):
     spans = []
     for command in (["add", "note", "timed"], ["run", "--rerun", "scores", "--reason", "timed"]):
@@ -63,6 +64,7 @@ def test_kills_at_random_moments_lose_nothing(passed, tmp_path):
     assert passed.verdicts("H1") == ("supported", "supported", "confirmatory")
 
 
+@pytest.mark.slow
 def test_sixteen_processes_appending_at_once_lose_nothing(lab):
     script = (
         f"import sys; from prereg.cli import main\nfor at in range({APPENDS}):"

@@ -11,6 +11,7 @@ def pull(lab, other):
     lab.git("pull", "-q", "--no-rebase", "--no-edit", str(other.root), "main")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["merge", "rebase", "squash"])
 def test_two_clones_work_survives_each_way_of_joining_it(lab, how):
     lab.add()
@@ -81,6 +82,7 @@ def test_amendments_of_different_things_are_settled_as_if_made_in_turn(lab, is_f
     assert lab.verdicts("warm_enough")[:2] == ("passed", "failed" if drops else "passed")
 
 
+@pytest.mark.slow
 def test_settling_on_the_threshold_that_passes_is_flagged(lab):
     lab.add()
     theirs = lab.clone()
@@ -134,6 +136,7 @@ def test_scores_written_before_a_crash_count_though_another_clone_ran_the_cell(l
     lab.clone("again")("verify", "--recompute")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_first", [True, False])
 def test_amendments_of_different_parts_of_one_phase_are_not_held_to_undo_each_other(lab, is_first):
     lab.add()

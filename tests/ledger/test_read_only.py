@@ -32,6 +32,7 @@ for root in sys.argv[2:]:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(bool(AS_A_READER) and not shutil.which("setpriv"), reason="root can write anywhere")
 def test_a_read_only_study_and_a_read_only_clone_can_be_read(passed, tmp_path):
     roots = [passed.root, passed.clone().root]

@@ -84,6 +84,7 @@ def test_a_plan_cannot_read_through_a_link_unless_its_owner_allows_that_folder(
     assert lab.verdicts("warm_enough")[1] == "passed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -128,6 +128,7 @@ def test_a_commit_that_git_refuses_loses_nothing_and_the_next_command_makes_it(l
     assert lab.clone()("verify", "--json").json["entries"] == 2
 
 
+@pytest.mark.slow
 def test_processes_appending_at_once_make_one_straight_line(lab):
     processes = [lab.start("add", "note", f"note {number}") for number in range(8)]
     assert [(process.communicate()[1], process.returncode) for process in processes] == [("", 0)] * 8

@@ -193,6 +193,7 @@ def test_another_tables_prompts_are_avoided(bench):
     assert (len(done.rows), done.facts["left out"]) == (3, "1 with a test prompt")
 
 
+@pytest.mark.slow
 def test_a_dataset_is_read_at_its_commit(lab, tmp_path, monkeypatch):
     """The hub's own cache stands in for the hub, which serves no datasets to CI."""
     snapshot = tmp_path / f"hub/datasets--lab--chats/snapshots/{'a' * 40}/data"

@@ -127,6 +127,7 @@ gates:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("high", "code"), [(5, 0), (2, 3)])
 def test_a_judge_that_cannot_tell_the_anchors_apart_is_not_paid_for_the_rest(lab, service, high, code):
     from prereg.llm.phases.anchors import Anchors

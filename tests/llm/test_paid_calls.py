@@ -223,6 +223,7 @@ def test_no_key_is_a_clear_error(bench, monkeypatch, tmp_path):
         bench("judge", ROWS, **JUDGE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_a_run_killed_in_mid_batch_reattaches(study, service, how):
     study.add()
@@ -238,6 +239,7 @@ def test_a_run_killed_in_mid_batch_reattaches(study, service, how):
     assert study.deviations() == []
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_direct_calls_in_flight(study, service):
     service.respond = lambda params, _: time.sleep(0.5) or rating(params)
     study.plan("warmth}", "warmth, via: direct, concurrency: 4}")
@@ -252,6 +254,7 @@ def test_ctrl_c_keeps_the_direct_calls_in_flight(study, service):
     assert paid_once(service)
 
 
+@pytest.mark.slow
 def test_a_dry_run_counts_and_a_cap_holds_until_it_is_raised(study, service):
     study.plan("warmth}", "warmth, max_tokens: 100, cap_requests: 11}")
     study.add()
@@ -280,6 +283,7 @@ def test_a_cap_is_on_all_cells_together(study, service):
     assert not service.requests
 
 
+@pytest.mark.slow
 def test_missing_values_are_counted_by_arm_and_can_fail_a_gate(study, service):
     service.respond = lambda params, _: (
         {1: said(None, "refusal"), 3: said("9")}.get(number(params)) or rating(params)
@@ -291,6 +295,7 @@ def test_missing_values_are_counted_by_arm_and_can_fail_a_gate(study, service):
     assert "reply 1" not in study.everything_in_git()
 
 
+@pytest.mark.slow
 def test_changing_the_rubric_after_answers_came_is_flagged(study, service):
     service.respond = lambda params, _: errored("billing_error") if number(params) == 7 else rating(params)
     study.add()
@@ -300,6 +305,7 @@ def test_changing_the_rubric_after_answers_came_is_flagged(study, service):
     assert study.deviations() == [("method", True)]
 
 
+@pytest.mark.slow
 def test_no_key_is_stored_or_shown(study, service, monkeypatch):
     wrong = "sk-ant-wrong-9876543210zyxwvu"
     service.respond = lambda params, _: said(f"your key is {KEY}") if number(params) == 2 else rating(params)

@@ -72,6 +72,7 @@ phases:
 """
 
 
+@pytest.mark.slow
 def test_a_judge_gets_each_rewrite_beside_its_own_original_though_rows_were_lost(lab, service):
     def either(params, turn):
         if "<original>" not in params["messages"][0]["content"]:

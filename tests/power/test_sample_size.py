@@ -28,6 +28,7 @@ def test_the_search_adds_the_units_that_it_is_told_to(power):
     assert needed["unit"] == "item" and needed["low"] <= exact <= needed["high"]
 
 
+@pytest.mark.slow
 def test_small_pilot_gives_the_size_for_its_sample_deviation(power, tmp_path):
     differences = np.array([-0.6, -0.1, 0.4, 0.98])
     rows = [(arm, i, 10 * i + d * (arm == "a")) for arm in "ab" for i, d in enumerate(differences)]

@@ -50,6 +50,7 @@ def test_a_threshold_may_be_a_fraction_of_its_anchor(anchored):
     assert anchored.clone()("verify", "--recompute", "--json").json["recomputed"]["estimates"] == 3
 
 
+@pytest.mark.slow
 def test_an_anchor_may_be_remeasured_before_the_results_but_not_after(anchored):
     anchored.plan("value: 0.15", "fraction: 0.9")
     anchored.add()

@@ -56,6 +56,7 @@ def lab(lab):
     return lab
 
 
+@pytest.mark.slow
 def test_functions_get_typed_settings_and_are_pinned_with_what_they_import(lab):
     pins = lab("add", "entry", "--json").json["pins"]
     assert set(pins) == {"my code/steps.py", "my code/sizes.py", "prompts.txt"}

@@ -56,6 +56,7 @@ def test_rows_written_there_before_a_crash_are_results(lab):
     assert lab.deviations() == [("method", True)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_loosened", [False, True])
 def test_naming_the_path_after_a_first_try_is_a_repair_but_moving_the_threshold_is_flagged(lab, is_loosened):
     lab.add()
@@ -92,6 +93,7 @@ def test_a_path_that_must_not_be_replaced_is_refused(lab, path, message):
     assert message in lab.add(expect=2).err
 
 
+@pytest.mark.slow
 def test_killing_the_runner_after_a_look_at_the_file_is_no_free_second_try(lab):
     name_the_path(lab)
     lab.edit("score.py", "{LIFT * (arm == 'warm')}", "{float(os.environ.get('LUCK', 0))}")
@@ -130,6 +132,7 @@ def test_a_table_that_was_made_by_hand_beforehand_is_existing_data(lab, lift, st
     assert (lab.verdicts("warm_enough")[2], lab.deviations()) == (standing, [])
 
 
+@pytest.mark.slow
 def test_turning_an_estimate_round_after_a_first_try_is_flagged(lab):
     lab.edit("effects.py", "0.05", "-0.3")
     lab.add()

@@ -114,6 +114,7 @@ def test_a_hand_edited_database_opens_no_gate_and_is_rebuilt(failed, command):
     assert database_verdicts(failed) == [("1", "warm_enough", "failed")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fate", ["edited", "deleted", "garbage", "read", "written"])
 def test_a_spoilt_or_locked_database_stops_no_honest_work(lab, fate):
     lab.edit("effects.py", "0.05", "0.3")

@@ -42,6 +42,7 @@ def test_each_cell_reads_its_matching_cells_as_soon_as_they_are_done(chain):
     ]
 
 
+@pytest.mark.slow
 def test_a_changed_setting_reruns_only_the_cells_that_use_it(chain):
     chain.add()
     chain.run()

@@ -27,6 +27,7 @@ program()
 """
 
 
+@pytest.mark.slow
 def test_on_a_terminal_a_phase_that_asks_for_a_password_fails_at_once(lab):
     lab.write("ask.py", "import getpass\ngetpass.getpass('Token: ')\n")
     lab.write("plan.yaml", "title: T\nphases: {ask: {run: python ask.py}}")
@@ -52,6 +53,7 @@ def test_without_a_terminal_run_says_where_each_log_is(lab, jobs):
     assert {word: lab.read(log) for word, log in logs.items()} == {"one": "one\n", "two": "two\n"}
 
 
+@pytest.mark.slow
 def test_status_says_where_a_running_cells_log_is(lab, tmp_path):
     hold = tmp_path / "hold"
     hold.touch()

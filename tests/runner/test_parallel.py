@@ -90,6 +90,7 @@ def test_more_jobs_than_gpus_are_spread_evenly_and_too_few_gpus_is_an_error(stud
     assert study.deviations() == []
 
 
+@pytest.mark.slow
 def test_ctrl_c_reaches_every_cell_and_none_counts_as_finished(study, monkeypatch):
     study.add()
     monkeypatch.setenv("MEET", "99")
@@ -104,6 +105,7 @@ def test_ctrl_c_reaches_every_cell_and_none_counts_as_finished(study, monkeypatc
     assert study.states() == {"train": "done", "measure": "done"}
 
 
+@pytest.mark.slow
 def test_two_parallel_runs_never_do_the_same_work_twice(study, monkeypatch):
     study.add()
     monkeypatch.setenv("MEET", "4")
@@ -122,6 +124,7 @@ def rented(study):
     return other
 
 
+@pytest.mark.slow
 def test_a_rented_machines_output_is_absent_until_it_is_brought_over(study, rented, tmp_path):
     assert "not on this machine" in study("verify").out
     assert [item["here"] for item in study("artifacts", "list", "--json").json] == [False]

@@ -136,6 +136,7 @@ def test_matrix_values_stay_single_arguments_and_each_cell_has_its_seed(lab):
     assert lab.calls == [f"['{value}'] True 3" for value in ("org/model", "a b; touch x", "1.10", "no")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "json", "parquet"])
 def test_a_later_phase_reads_the_stacked_table_with_its_undeclared_columns(lab, suffix):
     options = {"tsv": "(delimiter '\t')", "json": "(array)"}.get(suffix, "")
@@ -170,6 +171,7 @@ def test_a_phase_that_alters_its_input_is_caught_before_the_next_reads_it(lab):
     assert lab.calls == ["probe"]
 
 
+@pytest.mark.slow
 def test_sql_phase_queries_the_tables_that_it_requires(lab):
     query = "select arm, prompt, score * {k}::int as score from scores where prompt != 'p0' -- a comment"
     lab.plan(
@@ -182,6 +184,7 @@ def test_sql_phase_queries_the_tables_that_it_requires(lab):
     assert (lift["n"], lift["value"]) == (19, pytest.approx(0.25, abs=0.04))
 
 
+@pytest.mark.slow
 def test_a_file_waits_is_pinned_when_first_read_and_is_external_data(lab):
     lab.write("plan.yaml", FILE_PLAN)
     lab.add()
@@ -214,6 +217,7 @@ def test_a_run_records_its_machine_and_other_changed_files(lab):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_run_leaves_no_process_and_resumes_unflagged(slow, how):
     process, child = start_slow(slow)
@@ -239,6 +243,7 @@ def test_deleting_the_file_of_a_killed_run_is_noticed(slow):
     assert "was deleted" in slow.run(expect=4).err
 
 
+@pytest.mark.slow
 def test_status_notes_and_a_second_run_work_during_a_run(slow):
     process, _ = start_slow(slow)
     assert slow("status", "--json").json[0]["phases"]["slow"]["state"] == "running"
@@ -252,6 +257,7 @@ def test_status_notes_and_a_second_run_work_during_a_run(slow):
     assert len(slow.clone("later")("verify", "--json").json["heads"]) == 1
 
 
+@pytest.mark.slow
 def test_an_amendment_during_a_run_is_after_results_and_is_followed(slow):
     process, _ = start_slow(slow)
     slow.plan("m > 0", "m > 100")
@@ -261,6 +267,7 @@ def test_an_amendment_during_a_run_is_after_results_and_is_followed(slow):
     assert (process.returncode, slow.verdicts("g")) == (3, ("passed", "failed", "deviated"))
 
 
+@pytest.mark.slow
 def test_on_a_terminal_progress_shows_the_logs_last_line(slow):
     ours, theirs = pty.openpty()
     process, _ = start_slow(slow, stderr=theirs, env={**os.environ, "TERM": "xterm"})
@@ -292,6 +299,7 @@ def test_links_in_output_survive_publication_and_the_clearing_of_the_work_folder
     assert (lab.calls, lab("verify", "--json").json["notes"]) == (["a", "b"], [])
 
 
+@pytest.mark.slow
 def test_a_custom_statistic_is_pinned_and_a_reader_runs_it_only_on_request(lab):
     lab.write("stats.py", "from scale import K\ndef scaled(x):\n    return K * x.mean()\n")
     lab.write("scale.py", "K = 1\n")

@@ -86,6 +86,7 @@ def test_a_rerun_marks_its_own_group_only(scoped):
     assert groups(scoped) == [CLEAN, ("untested", "yes", "deviated")]
 
 
+@pytest.mark.slow
 def test_a_flag_is_on_every_group_of_a_rule_that_mixes_them(lab):
     lab.write("s.py", SCRIPT)
     lab.write(
@@ -98,6 +99,7 @@ def test_a_flag_is_on_every_group_of_a_rule_that_mixes_them(lab):
     assert groups(lab) == [("yes", "no", "deviated"), ("yes", "yes", "deviated")]
 
 
+@pytest.mark.slow
 def test_an_added_group_is_exploratory_and_has_no_say_in_the_old_verdicts(lab):
     lab.write("s.py", SCRIPT)
     lab.write(
@@ -127,6 +129,7 @@ def test_adding_a_group_and_never_running_it_hides_no_failure(scoped):
     assert scoped.verdicts("works")[0] == "failed"
 
 
+@pytest.mark.slow
 def test_a_group_added_to_a_count_is_flagged(lab):
     lab.write("s.py", SCRIPT)
     lab.write("plan.yaml", PLAN.replace("level > 0.5", "count(level > 0.5) >= 2"))
@@ -138,6 +141,7 @@ def test_a_group_added_to_a_count_is_flagged(lab):
     assert lab.verdicts("works") == ("failed", "passed", "deviated")
 
 
+@pytest.mark.slow
 def test_a_void_withdraws_current_results_and_leaves_the_registered_ones(scoped):
     override(scoped, "family=b")
     scoped.run()
@@ -158,6 +162,7 @@ def test_voiding_the_evidence_of_a_failed_gate_does_not_open_it(scoped):
     assert groups(scoped)[0] == CLEAN
 
 
+@pytest.mark.slow
 def test_a_void_after_a_stop_leaves_the_other_group_its_verdict(lab):
     lab.write("s.py", SCRIPT)
     lab.write("plan.yaml", PLAN)
@@ -196,6 +201,7 @@ def test_a_blocked_group_leaves_a_hypothesis_that_does_not_read_it(lab, family, 
     assert lab.verdicts("whole") == (verdict, verdict, "confirmatory")
 
 
+@pytest.mark.slow
 def test_stopping_before_the_last_cell_hides_no_verdict_of_a_whole_group(lab):
     lab.write("s.py", SCRIPT)
     lab.write("plan.yaml", PLAN)
@@ -208,6 +214,7 @@ def test_stopping_before_the_last_cell_hides_no_verdict_of_a_whole_group(lab):
     lab.clone()("verify", "--recompute")
 
 
+@pytest.mark.slow
 def test_an_added_contrast_cannot_unblock_a_claim_about_the_reference_arm_unflagged(lab):
     lab.write("s.py", SCRIPT)
     lab.write("plan.yaml", PLAN.replace("by: [family]}", "compare: {family: [b]}, against: a}", 1))
@@ -222,6 +229,7 @@ def test_an_added_contrast_cannot_unblock_a_claim_about_the_reference_arm_unflag
     assert groups(lab)[0] == ("untested", "yes", "deviated")
 
 
+@pytest.mark.slow
 def test_keeping_a_phase_whose_other_cells_are_blocked_is_unflagged_until_they_run(lab):
     lab.write("s.py", SCRIPT)
     lab.write("m.py", SCRIPT)
@@ -236,6 +244,7 @@ def test_keeping_a_phase_whose_other_cells_are_blocked_is_unflagged_until_they_r
     assert lab.deviations() == [("method", True), ("override", True)]
 
 
+@pytest.mark.slow
 def test_dropping_a_group_leaves_the_others_their_registered_verdicts(lab):
     lab.write("s.py", SCRIPT)
     lab.write("plan.yaml", PLAN)
@@ -255,6 +264,7 @@ def test_unblocking_a_group_takes_back_no_registered_verdict(scoped):
     assert groups(scoped)[0][0] == "yes"
 
 
+@pytest.mark.slow
 def test_a_group_whose_gate_another_process_shuts_during_the_run_does_not_start(lab):
     void = "$PREREG_PYTHON -m prereg add void --phase check --cell family=b --reason broken"
     lab.write(

@@ -42,6 +42,7 @@ def test_a_smoke_pass_opens_no_gate(lab):
     assert (lab.deviations(), lab.verdicts("warm_enough")) == ([], ("failed", "failed", "confirmatory"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("stand_in", "found"), [("", [("recalibration", True)]), (", inputs: [toy.txt]", [])]
 )
@@ -82,6 +83,7 @@ def test_a_gated_phase_is_smoked_only_on_stand_ins_and_never_past_a_failure(lab)
     assert (lab.calls.count("probe"), lab.verdicts("H1")[1]) == (1, "untested")
 
 
+@pytest.mark.slow
 def test_scores_of_a_toy_model_are_no_results(lab):
     shutil.copytree(Path(__file__).parents[2] / "examples/good-moments", lab.root, dirs_exist_ok=True)
     lab.add()

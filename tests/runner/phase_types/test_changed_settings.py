@@ -49,6 +49,7 @@ def test_an_incidental_setting_from_the_matrix_reruns_nothing(study):
     assert study.deviations() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("statistic", "change", "deviation"),
     [
@@ -67,6 +68,7 @@ def test_a_crash_is_no_licence_to_pick_among_known_scores(study, statistic, chan
     assert study.deviations() == [deviation]
 
 
+@pytest.mark.slow
 def test_blocked_work_under_another_column_name_keeps_its_flag(study):
     study.plan(
         "estimates:",

@@ -1,5 +1,6 @@
 """Private tables and secrets do not reach git through a phase type."""
 
+import pytest
 from sample_plugin import CHAIN, PLUGIN
 
 
@@ -11,6 +12,7 @@ def test_a_private_table_stays_private_through_a_phase_type(study):
     assert study.audit()["phases"]["measured"]["facts"][""]["long"] == "2 of 6"
 
 
+@pytest.mark.slow
 def test_an_adopted_phase_passes_on_the_same_rows_and_stays_private(study):
     study.write("plan.yaml", CHAIN.replace("arm: text}}", "arm: text}, private: true}"))
     study.add()

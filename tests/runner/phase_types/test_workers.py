@@ -27,6 +27,7 @@ def test_a_failed_cell_gives_its_message_and_loses_no_other(study):
     assert study.deviations() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_phase_goes_on_from_its_last_step(study, monkeypatch, how):
     study.add()
