@@ -10,7 +10,7 @@ from prereg.audit.exposure import Exposure
 from prereg.audit.file_changes import AmendedFiles, with_files_read
 from prereg.audit.joining import in_line
 from prereg.audit.lineage import Attempt, Lineage, Version
-from prereg.audit.registered import Registered
+from prereg.audit.verdicts.registered_plan import Registered
 from prereg.ledger.order import CausalOrder
 from prereg.registry.format.graph import GATES, HYPOTHESES, PHASES, Graph, Node
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from prereg.audit.deviation import Deviation, decisions_below
 from prereg.audit.lineage import Attempt, Lineage
-from prereg.audit.outputs import same_output
 from prereg.audit.replay import Replay
+from prereg.audit.verdicts.outputs import same_output
 from prereg.registry.format.cells import Labels, cell_label, labels_agree, labels_as_text
 from prereg.registry.format.graph import GATES, PHASES, Node, Reach
 from prereg.registry.format.records import Gap

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 from prereg.analyses.estimate import Estimate
-from prereg.audit.evaluator import Evaluator
 from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.smoke import smoke_results
+from prereg.audit.verdicts.evaluator import Evaluator
 from prereg.ledger.order import CausalOrder
 from prereg.ledger.record import Record
 from prereg.registry.format.graph import PHASES, Graph, Node, names_of

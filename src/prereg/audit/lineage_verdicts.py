@@ -8,14 +8,14 @@ from functools import cached_property
 from prereg.analyses.rules.syntax import Group
 from prereg.audit.amendments import Amendments
 from prereg.audit.deviation import Deviation
-from prereg.audit.evaluator import Evaluator, Verdict
 from prereg.audit.exposure import Exposure, anchors_only
 from prereg.audit.lineage import Attempt, Lineage
-from prereg.audit.outputs import FirstOutputs, LatestOutputs
 from prereg.audit.prior import prior_results
-from prereg.audit.registered import Registered
-from prereg.audit.registered_evaluator import RegisteredEvaluator
 from prereg.audit.replay import Replay
+from prereg.audit.verdicts.evaluator import Evaluator, Verdict
+from prereg.audit.verdicts.outputs import FirstOutputs, LatestOutputs
+from prereg.audit.verdicts.registered_evaluator import RegisteredEvaluator
+from prereg.audit.verdicts.registered_plan import Registered
 from prereg.registry.format.graph import GATES, PHASES, Graph, Node, names_of
 
 

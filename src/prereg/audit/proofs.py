@@ -1,7 +1,7 @@
 """A swap of code that comes with a check: some phase runs both versions, and their output is compared."""
 
 from prereg.audit.lineage import Attempt, Lineage, Version
-from prereg.audit.outputs import same_output
+from prereg.audit.verdicts.outputs import same_output
 from prereg.ledger.order import CausalOrder
 
 

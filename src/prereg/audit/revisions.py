@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from prereg.audit.lineage import Attempt, Version
 from prereg.audit.lineage_verdicts import LineageVerdicts
-from prereg.audit.outputs import same_output
+from prereg.audit.verdicts.outputs import same_output
 from prereg.registry.format.graph import PHASES, Node, names_of
 from prereg.registry.format.placeholders import fill, split_command
 from prereg.registry.format.reads import SECRET, UNSET

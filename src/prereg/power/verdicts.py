@@ -3,7 +3,7 @@
 from typing import Any, cast
 
 from prereg.analyses.estimate import Value
-from prereg.audit.evaluator import Evaluator
+from prereg.audit.verdicts.evaluator import Evaluator
 from prereg.registry.format.cells import Labels
 from prereg.registry.format.graph import Graph, Node
 

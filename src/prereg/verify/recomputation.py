@@ -7,9 +7,9 @@ import math
 
 from prereg.analyses.estimate import Value
 from prereg.artifacts.tables.table import Table, fingerprint
-from prereg.audit.evaluator import Evaluator
-from prereg.audit.evidence import Computation
 from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.verdicts.evaluator import Evaluator
+from prereg.audit.verdicts.evidence import Computation
 from prereg.errors import PhaseError
 from prereg.registry.format.graph import GATES, Node
 from prereg.registry.format.phase import Expect

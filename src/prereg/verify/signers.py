@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from prereg.audit.lineage import Attempt
-from prereg.audit.outputs import LatestOutputs
 from prereg.audit.replay import Replay
+from prereg.audit.verdicts.outputs import LatestOutputs
 from prereg.ledger.record import Record
 from prereg.verify.assurance import Signer
 

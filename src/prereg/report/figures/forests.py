@@ -7,9 +7,9 @@ from msgspec import Struct
 from prereg.analyses.description import describe_estimate
 from prereg.analyses.estimate import Value
 from prereg.analyses.rules.reference_lines import ReferenceLine, find_reference_lines
-from prereg.audit.evaluator import Evaluator
 from prereg.audit.lineage_audit import LineageAudit
-from prereg.audit.sensitivity import Sweep
+from prereg.audit.verdicts.evaluator import Evaluator
+from prereg.audit.verdicts.sensitivity import Sweep
 from prereg.registry.format.graph import Node
 from prereg.report.wording.estimates import group_name
 

@@ -2,8 +2,8 @@
 
 from prereg.analyses.rules.syntax import Group
 from prereg.artifacts.columns import Label, label_text
-from prereg.audit.evaluator import Evaluator, Verdict
 from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.verdicts.evaluator import Evaluator, Verdict
 from prereg.registry.format.graph import GATES, Node
 from prereg.registry.format.plan import Plan
 from prereg.report.summary.structs import GATE_OUTCOME, Decision, Effect, GroupVerdicts, RuleStep

@@ -8,8 +8,8 @@ from msgspec import UNSET, Struct, UnsetType
 from prereg.analyses.diagnostics import Diagnosis
 from prereg.analyses.estimate import Value
 from prereg.artifacts.columns import Label
-from prereg.audit.evidence import Anchoring
 from prereg.audit.revisions import Revision
+from prereg.audit.verdicts.evidence import Anchoring
 from prereg.registry.format.plan import Replication
 from prereg.registry.format.reads import Reads
 from prereg.verify.assurance import Assurance

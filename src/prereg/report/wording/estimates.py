@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from prereg.analyses.estimate import Value
 from prereg.artifacts.columns import Label, label_text
-from prereg.audit.evidence import Anchoring
+from prereg.audit.verdicts.evidence import Anchoring
 from prereg.words import figure, join_present
 
 

@@ -2,7 +2,7 @@
 
 from math import isfinite
 
-from prereg.audit.sensitivity import Stretch, Sweep
+from prereg.audit.verdicts.sensitivity import Stretch, Sweep
 from prereg.words import listing
 
 _MOST_STRETCHES = 9

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from prereg.analyses.estimate import Value
-from prereg.audit.evaluator import Evaluator
-from prereg.audit.evidence import Computation
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.rows import evidence_keys, verdict_record
+from prereg.audit.verdicts.evaluator import Evaluator
+from prereg.audit.verdicts.evidence import Computation
 from prereg.errors import IntegrityError, PhaseError
 from prereg.registry.format.graph import GATES, Node
 from prereg.registry.format.phase import Expect

@@ -9,8 +9,8 @@ from typing import Any
 
 from prereg.analyses.estimate import Value
 from prereg.artifacts.store import Store
-from prereg.audit.evidence import Computation
 from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.verdicts.evidence import Computation
 from prereg.errors import PhaseError
 from prereg.ledger.disk import write_whole
 from prereg.registry.format.cells import labels_agree, labels_as_text

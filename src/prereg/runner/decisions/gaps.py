@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from prereg.artifacts.columns import Label, label_text
 from prereg.artifacts.engine import identifier
-from prereg.audit.evaluator import Evaluator
+from prereg.audit.verdicts.evaluator import Evaluator
 from prereg.registry.format.cells import combinations
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.phase import Expect

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Set
 from prereg.analyses.estimate import Estimate
 from prereg.artifacts.engine import parquet
 from prereg.artifacts.tables.table import Table
-from prereg.audit.evidence import Computation
 from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.prior import holds_the_same
+from prereg.audit.verdicts.evidence import Computation
 from prereg.registry.format.graph import PHASES, Node
 from prereg.registry.format.records import Overlap
 from prereg.workspace.workspace import Workspace

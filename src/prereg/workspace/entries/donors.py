@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from prereg.audit.lineage import Lineage, Version
-from prereg.audit.outputs import LatestOutputs
 from prereg.audit.replay import Replay
+from prereg.audit.verdicts.outputs import LatestOutputs
 from prereg.errors import UsageError
 from prereg.registry.format.graph import Node
 from prereg.registry.format.plan import Plan

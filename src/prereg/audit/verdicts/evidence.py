@@ -13,7 +13,7 @@ from prereg.analyses.rules.values import compare
 from prereg.artifacts.columns import Label, label_text
 from prereg.artifacts.tables.table import Table
 from prereg.audit.lineage import Lineage
-from prereg.audit.outputs import FirstOutputs, LatestOutputs
+from prereg.audit.verdicts.outputs import FirstOutputs, LatestOutputs
 from prereg.registry.format.cells import Labels
 from prereg.registry.format.graph import Graph, Node
 from prereg.registry.format.keys import key_of

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 
 from prereg.analyses.estimate import Value
 from prereg.analyses.rules.syntax import Group
-from prereg.audit.evaluator import Evaluator
-from prereg.audit.evidence import Computation, partition
-from prereg.audit.outputs import FirstOutputs
-from prereg.audit.registered import Registered
+from prereg.audit.verdicts.evaluator import Evaluator
+from prereg.audit.verdicts.evidence import Computation, partition
+from prereg.audit.verdicts.outputs import FirstOutputs
+from prereg.audit.verdicts.registered_plan import Registered
 from prereg.ledger.order import CausalOrder
 from prereg.registry.format.cells import Labels, labels_as_text
 from prereg.registry.format.graph import GATES, Graph, Node

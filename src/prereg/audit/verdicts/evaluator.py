@@ -11,9 +11,9 @@ from msgspec import Struct
 from prereg.analyses.estimate import Value
 from prereg.analyses.rules.ruling import Ruling, decide
 from prereg.analyses.rules.syntax import Group
-from prereg.audit.evidence import Evidence
 from prereg.audit.lineage import Lineage
-from prereg.audit.outputs import FirstOutputs, LatestOutputs
+from prereg.audit.verdicts.evidence import Evidence
+from prereg.audit.verdicts.outputs import FirstOutputs, LatestOutputs
 from prereg.registry.format.cells import Labels, labels_agree
 from prereg.registry.format.graph import GATES, PHASES, Graph, Node
 

@@ -1,0 +1,1 @@
+"""From a plan and a choice of outputs to estimates and verdicts."""
