@@ -1,6 +1,7 @@
 """Runs an estimate, written as in a plan, on columns held in memory."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from prereg.analyses.estimation.from_tables import compute
 from prereg.artifacts.columns import SQL_TYPES, Column
@@ -50,10 +51,12 @@ def resolved(written, tables, seed=0):
     return resolve_estimates(models, tables, seed, lambda *problem: problems.append(problem)), problems
 
 
-def values(columns, groups=None, custom_function=None, seed=0, table="t", **keys):
+def values(columns, groups=None, custom_function=None, seed=0, table="t", old=False, **keys):
+    """With `old`, the estimate is as version 1 of the methods had it."""
     found, problems = resolved({"e": {"from": "t", **keys}}, {"t": load(columns)}, seed)
     assert not problems
-    return compute(CONNECTION, found["e"], {"t": table}, [groups], custom_function)
+    estimate = replace(found["e"], auto_version=1) if old else found["e"]
+    return compute(CONNECTION, estimate, {"t": table}, [groups], custom_function)
 
 
 def value(columns, **keys):

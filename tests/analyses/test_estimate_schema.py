@@ -79,7 +79,7 @@ def test_the_seed_is_kept_only_where_it_can_matter():
 def test_the_stored_form_names_the_version_of_auto_and_reads_back():
     estimate = lift(where={"seed": "1", "agreed": "yes", "y": "2"})
     stored = msgspec.json.encode(estimate)
-    assert b'"auto_version":1' in stored and b'{"agreed":[true],"seed":[1],"y":[2.0]}' in stored
+    assert b'"auto_version":2' in stored and b'{"agreed":[true],"seed":[1],"y":[2.0]}' in stored
     assert msgspec.json.decode(stored, type=Estimate) == estimate
 
 

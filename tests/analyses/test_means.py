@@ -95,7 +95,7 @@ def test_an_effect_of_items_is_not_averaged_away_by_runs(rng):
 def test_items_nested_in_unequal_runs_leave_a_t_test_on_the_runs(rng):
     run = np.repeat(range(4), [3, 30, 8, 5])
     x = rng.normal(size=46)
-    found = value({"run": run, "item": range(46), "x": x}, mean="x", cluster=RUNS)
+    found = value({"run": run, "item": range(46), "x": x}, mean="x", cluster=RUNS, weight="units")
     assert numbers(found) == of_test(stats.ttest_1samp([x[run == r].mean() for r in range(4)], 0))
     assert (found.n, found.design) == (46, "clustered by run, with item nested in it")
 

@@ -129,12 +129,14 @@ def test_without_units_a_small_spread_of_large_values_counts_as_stored_ledgers_h
     steps = np.array([0.0, 1.0, 3.0, 4.0]) * 2**16
     columns = {"x": (2.0**60 + steps).tolist(), "y": steps.tolist()}
     assert value(columns, sd="x").value == approx(steps.std(ddof=1), rel=0.01)
-    assert value(columns, pearson=["x", "y"]).value == approx(1, rel=0.01)
+    assert value(columns, pearson=["x", "y"], old=True).value == approx(1, rel=0.01)
     arms = stacked(a=2.0**60 + steps, b=2.0**60 - 2**24 + steps)
-    distance = value(arms, cohens_d="x", compare={"arm": ["a", "b"]}).value
+    distance = value(arms, cohens_d="x", compare={"arm": ["a", "b"]}, old=True).value
     assert distance == approx(2**24 / steps.std(ddof=1), rel=0.01)
 
 
-def test_without_units_values_are_ranked_exactly_as_they_are():
+def test_without_units_version_1_ranks_values_exactly_as_they_are():
     x, y = [0.1, 0.3, 0.1 + 0.2, 0.5], [1.0, 3.0, 2.0, 4.0]
-    assert value({"x": x, "y": y}, spearman=["x", "y"]).value == approx(stats.spearmanr(x, y).statistic)
+    assert value({"x": x, "y": y}, spearman=["x", "y"], old=True).value == approx(
+        stats.spearmanr(x, y).statistic
+    )

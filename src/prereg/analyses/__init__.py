@@ -6,7 +6,7 @@ Reading order:
 
 1. `estimate` has the stored `Estimate` and `Value`. `contrasts` and `missing` are arithmetic on them.
 2. `statistics` has a file for each statistic. `options` checks an estimate's settings against its
-   statistic, and `description` puts it in words.
+   statistic, `description` puts it in words, and `versions` says which version of the methods it gets.
 3. `estimation` computes values from a table, with the methods of `inference`. `corrections` then
    adjusts their p-values.
 4. `rules` decides from those values.

@@ -17,8 +17,8 @@ Filter = dict[str, list[Label]]
 Function = Callable[..., Any]
 """A custom statistic. It takes one array for each column, and returns a number."""
 
-AUTO_VERSION = 1
-"""What `interval: auto` means in new plans. A change to its numbers needs a new version beside the old."""
+AUTO_VERSION = 2
+"""The version of the methods that new plans get. A change to any number needs a new one beside the old."""
 
 ROUNDING = 1e-12
 """A difference below this share of the values' size is rounding error, as in the rule language."""
@@ -58,8 +58,11 @@ class Estimate(Struct, frozen=True, omit_defaults=True, kw_only=True):
     by: list[str] = []
     cluster: list[str] | None = None
     """The independent units, outermost first. It is empty for `rows`, and None if the plan names none."""
+    weight: str = "rows"
+    """What counts equally: `rows`, or `units`, whose rows are then averaged first. Version 1 ignores it."""
     interval: str = "auto"
     auto_version: int | None = None
+    """The version of the methods. None means 1, which was recorded only where `auto` chose an interval."""
     level: float = 0.95
     resamples: int = 10_000
     seed: int | None = None
@@ -77,6 +80,11 @@ class Estimate(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Every estimate, this one included, whose p-values are corrected together."""
     parts: list[Estimate] = []
     """For an estimate across groups, the estimates whose groups are its units."""
+
+    @property
+    def is_version_1(self) -> bool:
+        """Return whether the estimate was registered under the first version of the methods."""
+        return self.auto_version in (None, 1)
 
     def leaves(self) -> list[Estimate]:
         """Return the estimates that read a table: this one, or those that it is computed from."""

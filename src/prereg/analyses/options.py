@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from prereg.analyses.estimate import AUTO_VERSION, Estimate
+from prereg.analyses.estimate import Estimate
 from prereg.analyses.statistics import statistic_of
 from prereg.analyses.statistics.base import Misfit
 
@@ -16,6 +16,7 @@ def misfits(estimate: Estimate) -> Iterator[Misfit]:
     """Yield each setting that cannot work, the most basic first."""
     yield from _contrast_misfits(estimate)
     yield from _cluster_misfits(estimate)
+    yield from _weight_misfits(estimate)
     yield from statistic_of(estimate).misfits()
     yield from _equivalence_misfits(estimate)
     yield from _test_misfits(estimate)
@@ -27,11 +28,10 @@ def normalised(estimate: Estimate, seed: int) -> Estimate:
     Two estimates that are equal in this form give the same numbers, so a change between them is none.
     """
     estimate = statistic_of(estimate).normalised()
-    is_automatic = estimate.interval == "auto" and estimate.cluster is not None
     is_random = is_bootstrapped(estimate) or estimate.test == "permutation"
     return replace(
         estimate,
-        auto_version=AUTO_VERSION if is_automatic else None,
+        weight=estimate.weight if estimate.cluster and not estimate.parts else _DEFAULTS.weight,
         seed=seed if is_random else None,
         resamples=estimate.resamples if is_random else _DEFAULTS.resamples,
         parts=[_without_interval(part) for part in estimate.parts],
@@ -47,8 +47,9 @@ def is_bootstrapped(estimate: Estimate) -> bool:
 
 def _without_interval(part: Estimate) -> Estimate:
     """An estimate across groups reads no interval of its parts, so changing one must not amend it."""
-    defaults = {key: getattr(_DEFAULTS, key) for key in (*_KEYS_THAT_NEED_UNITS, "seed", "auto_version")}
-    return replace(replace(part, **defaults), family=[], interval="none")
+    defaults = {key: getattr(_DEFAULTS, key) for key in (*_KEYS_THAT_NEED_UNITS, "seed")}
+    version = None if part.is_version_1 else part.auto_version
+    return replace(replace(part, **defaults), family=[], interval="none", auto_version=version)
 
 
 def _contrast_misfits(estimate: Estimate) -> Iterator[Misfit]:
@@ -80,8 +81,17 @@ def _cluster_misfits(estimate: Estimate) -> Iterator[Misfit]:
                 advice = "Add cluster: [COLUMN], or cluster: rows."
                 yield Misfit(key, f"{key} needs the independent units. {advice}")
     elif len(estimate.cluster) > 2 and not estimate.parts:
-        advice = "Leave out the innermost: its rows are averaged."
+        advice = "Leave out the innermost: its rows stay together anyway."
         yield Misfit("cluster", f"cluster takes at most two levels. {advice}")
+
+
+def _weight_misfits(estimate: Estimate) -> Iterator[Misfit]:
+    if estimate.weight != "units":
+        return
+    if not estimate.cluster:
+        yield Misfit("weight", "weight: units needs to know the units. Add cluster: [COLUMN].")
+    if not statistic_of(estimate).allows_averaging:
+        yield Misfit("weight", f"{estimate.statistic} cannot average a unit's rows. Remove weight.")
 
 
 def _equivalence_misfits(estimate: Estimate) -> Iterator[Misfit]:

@@ -19,7 +19,7 @@ def infer(
     """Return the estimate on one group. A number that the data cannot give is None, with a note.
 
     `columns` has one flat, finite array for each measured column, laid out as `design` says. Rows are
-    already averaged within their units, and a rate's lie from 0 to 1.
+    already averaged within their units if the statistic asks for that, and a rate's lie from 0 to 1.
     """
     with np.errstate(all="ignore"):
         try:

@@ -42,7 +42,7 @@ def compute(
     if (estimate.auto_version or 0) > AUTO_VERSION:
         raise UsageError(
             f"The estimate of the {describe_estimate(estimate)} uses version {estimate.auto_version} of"
-            " `interval: auto`, which this prereg does not have. Upgrade prereg."
+            " the methods, which this prereg does not have. Upgrade prereg."
         )
     by_leaf = []
     for leaf, expected in zip(estimate.leaves(), groups, strict=True):

@@ -27,15 +27,18 @@ class Observations(NamedTuple):
     """One array for each column of `cluster`."""
     columns: list[Floats]
     """One array for each measured column. It has NaN where a unit has no usable row."""
+    sizes: Codes | None = None
+    """How many usable rows each entry averages, if it counts for so many."""
 
     def subset(self, rows: slice | NDArray[np.bool_]) -> Observations:
         """Return the observations that a slice or a mask picks."""
         units = [codes[rows] for codes in self.units]
-        return Observations(self.arm[rows], units, [values[rows] for values in self.columns])
+        columns = [values[rows] for values in self.columns]
+        return Observations(self.arm[rows], units, columns, None if self.sizes is None else self.sizes[rows])
 
     def design(self) -> Design:
         """Return the design of the observations. Without `cluster` columns, each is its own unit."""
-        return Design(self.arm, self.units or [np.arange(len(self.arm))])
+        return Design(self.arm, self.units or [np.arange(len(self.arm))], self.sizes)
 
 
 def read_observations(
@@ -46,11 +49,13 @@ def read_observations(
     # Popping lets each array be freed as soon as it has been averaged.
     keys = [np.asarray(arrays.pop(name)) for name in ("grp", "arm", *aliases("u", estimate.cluster))]
     columns = [np.asarray(arrays.pop(name)) for name in aliases("x", estimate.columns)]
-    if estimate.cluster and statistic_of(estimate).averages_rows:
-        keys, columns = _average_within_units(keys, columns)
+    statistic = statistic_of(estimate)
+    sizes = None
+    if estimate.cluster and statistic.averages_rows:
+        keys, columns, sizes = _average_within_units(keys, columns)
 
     group_numbers, arm, *units = keys
-    everything = Observations(arm, units, columns)
+    everything = Observations(arm, units, columns, sizes if statistic.weighs_rows else None)
     starts = np.searchsorted(group_numbers, np.arange(len(groups) + 1))
     return {group: everything.subset(slice(starts[at], starts[at + 1])) for at, group in enumerate(groups)}
 
@@ -58,7 +63,7 @@ def read_observations(
 def without_missing(estimate: Estimate, observations: Observations) -> Observations:
     """Return the usable observations. Raises Unknown if an arm lost more of its units than the plan allows.
 
-    Units count the same however many rows they have, so a few missing rows can be many missing units.
+    Units may differ in size, so a few missing rows can be many missing units.
     """
     is_usable = ~np.isnan(observations.columns[0])
     if is_usable.all():
@@ -72,8 +77,10 @@ def without_missing(estimate: Estimate, observations: Observations) -> Observati
     return observations.subset(is_usable)
 
 
-def _average_within_units(keys: list[Codes], columns: list[Floats]) -> tuple[list[Codes], list[Floats]]:
-    """Return the keys and means of each stretch of rows that have the same keys.
+def _average_within_units(
+    keys: list[Codes], columns: list[Floats]
+) -> tuple[list[Codes], list[Floats], Codes]:
+    """Return the keys, means and number of usable rows of each stretch of rows that have the same keys.
 
     Rows come sorted by value, which fixes the order of the sums. DuckDB's ordered aggregates would do
     the same, but they take 200 bytes for each unit.
@@ -83,13 +90,13 @@ def _average_within_units(keys: list[Codes], columns: list[Floats]) -> tuple[lis
     for key in keys:
         is_first[1:] |= key[1:] != key[:-1]
     if is_first.all():
-        return keys, columns
+        return keys, columns, np.ones(len(is_first), dtype=np.int8)
     starts = np.flatnonzero(is_first)
     is_usable = ~np.isnan(columns[0])
     counts = np.add.reduceat(is_usable, starts, dtype=np.int32)
     with np.errstate(all="ignore"):
         means = [np.add.reduceat(np.where(is_usable, values, 0.0), starts) / counts for values in columns]
-    return [key[starts] for key in keys], means
+    return [key[starts] for key in keys], means, counts
 
 
 def _query(estimate: Estimate, table: str) -> str:

@@ -78,9 +78,11 @@ def of_means(
     is_difference = estimate.contrast == "difference"
     pools = _contributions_by_pool(estimate, design, values)
     grid_size = design.inner.size * design.outer.per_arm.sum()
-    if is_difference and not design.crossed and not _can_enumerate(design):
+    # With units of unequal size a mean is a ratio of two sums, which only the general route resamples.
+    is_balanced = design.sizes is None
+    if is_balanced and is_difference and not design.crossed and not _can_enumerate(design):
         resampled = value + _resampled_shifts(estimate, pools)
-    elif design.crossed and grid_size <= _MOST_GRID_PER_VALUE * len(values):
+    elif is_balanced and design.crossed and grid_size <= _MOST_GRID_PER_VALUE * len(values):
         resampled = _resample_grid(estimate, design, values)
     else:
         resampled = _resample(estimate, design, make_statistic())

@@ -125,10 +125,13 @@ class Design:
 
     `arm` numbers each observation's arm, and `units` gives its label at each level, outermost first, as
     integers from 0. Every arm must have an observation. With two levels, the code calls the outer units
-    runs and the inner ones items.
+    runs and the inner ones items. Several observations may have the same arm and labels.
+
+    `sizes` says how many rows each observation stands for in a mean. Without it, every outer unit counts
+    the same.
     """
 
-    def __init__(self, arm: Codes, units: Sequence[Codes]) -> None:
+    def __init__(self, arm: Codes, units: Sequence[Codes], sizes: Codes | None = None) -> None:
         self.arm = arm
         self.arms = int(arm.max()) + 1
         self.levels = [Factor(codes, arm, self.arms) for codes in units]
@@ -137,6 +140,24 @@ class Design:
         self.crossed = len(units) > 1 and are_crossed(self.outer.codes, self.inner.codes)
         self.random_factors = self.levels if self.crossed else [self.outer]
         """The factors that an interval must allow for. Items nested in a run vary with that run."""
+        self.sizes = None if sizes is None or self._is_balanced(sizes) else sizes
+        """It is None wherever rows and units would be weighed alike."""
+
+    def _is_balanced(self, sizes: Codes) -> bool:
+        """Return whether, within each arm, all observations are of one size and so are all outer units."""
+        for rows in self.arm_rows:
+            if np.ptp(sizes[rows]):
+                return False
+            if len(self.levels) > 1:
+                items_by_run = np.bincount(self.outer.codes[rows])
+                if np.ptp(items_by_run[items_by_run > 0]):
+                    return False
+        return True
+
+    @property
+    def has_shared_units(self) -> bool:
+        """Return whether some outer unit has more than one observation in an arm."""
+        return len(self.arm) > int(self.outer.per_arm.sum())
 
     @classmethod
     def grid(cls, *shape: int, arms: int = 1, unpaired: Sequence[int] = ()) -> Design:
@@ -161,7 +182,9 @@ class Design:
 
     @cached_property
     def weight(self) -> Floats:
-        """Return each observation's share of its arm's mean, in which every outer unit counts the same."""
+        """Return each observation's share of its arm's mean."""
+        if self.sizes is not None:
+            return self.sizes / np.bincount(self.arm, self.sizes)[self.arm]
         if len(self.levels) == 1:
             return (1.0 / self.outer.per_arm)[self.arm]
         share_of_run = 1.0 / self.outer.per_arm[shared_by(self.run, self.arm)]
@@ -169,9 +192,15 @@ class Design:
 
     def means(self, values: Floats) -> Floats:
         """Return each arm's mean of these values."""
-        if len(self.levels) == 1:
+        if len(self.levels) == 1 and self.sizes is None:
             return np.array([values[rows].mean() for rows in self.arm_rows])
         return np.array([(values[rows] * self.weight[rows]).sum() for rows in self.arm_rows])
+
+    def run_means(self, values: Floats) -> Floats:
+        """Return the mean of these values in each outer unit of each arm, by the codes in `run`."""
+        if self.sizes is None:
+            return means_by(self.run, values)
+        return sums_by(self.run, values * self.weight) / sums_by(self.run, self.weight)
 
     def describe(self, cluster: Sequence[str]) -> str:
         """Return the design in words, given the names of the units' columns."""

@@ -8,7 +8,7 @@ from scipy.special import betainc, betaincinv, ndtr, ndtri
 
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.inference import exact_rates
-from prereg.analyses.inference.design import Design, Floats, Pairing, means_by, shared_by, sums_by
+from prereg.analyses.inference.design import Design, Floats, Pairing, shared_by, sums_by
 from prereg.analyses.inference.intervals import Bounds, Interval, bisect, from_bounds
 
 # These belong to version 1 of `auto`.
@@ -53,7 +53,7 @@ def score_interval(estimate: Estimate, design: Design, values: Floats) -> Interv
     Each outer unit is one trial. That errs on the wide side if its value is a share, and not a yes or no.
     """
     if len(design.levels) > 1:
-        values = means_by(design.run, values)
+        values = design.run_means(values)
         design = Design(shared_by(design.run, design.arm), [shared_by(design.run, design.outer.codes)])
     arms = list(map(_ArmRate, design.means(values).tolist(), design.outer.per_arm.tolist()))
     if len(arms) == 1:

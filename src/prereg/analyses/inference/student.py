@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from prereg.analyses.inference.design import Design, Factor, Floats, joint_codes, means_by, shared_by, sums_by
+from prereg.analyses.inference.design import Design, Factor, Floats, joint_codes, shared_by, sums_by
 from prereg.analyses.inference.intervals import Interval
 
 # These belong to version 1 of `auto`; benchmarks/calibration.py measures what they give.
@@ -89,13 +89,16 @@ def uncertainty_of_means(
     every unit in between. It assumes that the units are independent draws.
     """
     outer = design.outer
-    runs = sums_by(outer.codes, contributions(design, values, list(_bessel(outer) * coefficients)))
-    run_components = _components(outer, runs)
+    moves = contributions(design, values, list(_bessel(outer) * coefficients))
+    if design.sizes is not None:
+        moves *= _leverage_correction(design, outer)
+    runs = sums_by(outer.codes, moves)
+    run_components = _components(design, outer, runs)
     if not design.crossed:
         return pooled(run_components, sum_of_cubes(runs))
 
     items, interaction = _items_within_runs(design, values, coefficients)
-    factors = [run_components, _components(design.inner, items)]
+    factors = [run_components, _components(design, design.inner, items)]
     return _two_way(factors, interaction, sum_of_cubes(runs) + sum_of_cubes(items), allow_for_few_runs)
 
 
@@ -129,12 +132,28 @@ def _bessel(factor: Factor) -> Floats:
     return np.sqrt(factor.per_arm / (factor.per_arm - 1))
 
 
-def _components(factor: Factor, units: Floats) -> list[Component]:
-    """Return a component for each stratum. It bears its share of the degree of freedom that a mean took."""
+def _leverage_correction(design: Design, factor: Factor) -> Floats:
+    """Return what turns each observation's deviation into the jackknife's (CR3; Bell and McCaffrey 2002).
+
+    A large unit pulls the mean towards itself, and so hides its own deviation. For equal units this is 1.
+    """
+    unit_in_arm = joint_codes(design.arm, factor.codes)
+    share = sums_by(unit_in_arm, design.weight)[unit_in_arm]
+    return np.asarray((1 - 1 / factor.per_arm)[design.arm] / (1 - share))
+
+
+def _components(design: Design, factor: Factor, units: Floats) -> list[Component]:
+    """Return a component for each stratum. It bears its share of the degree of freedom that a mean took.
+
+    Units of unequal size are worth fewer (Kish 1965).
+    """
+    shares = None if design.sizes is None else sums_by(factor.codes, design.weight)
     components = []
     for stratum in factor.strata:
         is_in_arm = factor.member[:, stratum[0]]
         df = len(stratum) * (1 - 1 / factor.per_arm[is_in_arm].min())
+        if shares is not None:
+            df *= shares[stratum].mean() ** 2 / np.square(shares[stratum]).mean()
         components.append(Component(float(np.square(units[stratum]).sum()), df))
     return components
 
@@ -145,7 +164,7 @@ def _items_within_runs(
     """Return each item's contribution, and the variance of the interaction of runs with items."""
     outer = design.outer
     inner = design.inner
-    within_run = values - means_by(design.run, values)[design.run]
+    within_run = values - design.run_means(values)[design.run]
     within_run *= design.weight * (_bessel(inner) * coefficients)[design.arm]
 
     # A crossing is one run with one item. A column holds an item's crossings with one stratum of runs.

@@ -5,6 +5,7 @@ words, `prereg power` and the computation all ask it, and none of them tests for
 
 To add one, write a subclass of `base.Statistic` in a file named for its key in the plan, and add a line
 to the table below. Read `base` first, and then `pearson`, which is the smallest example.
+`version_1` has what the statistics did differently for entries that were registered under that version.
 
 Reading a ledger imports these files, so they import numpy, scipy and `analyses.inference` only inside
 the methods that compute.
@@ -14,6 +15,7 @@ from functools import cache
 from importlib import import_module
 
 from prereg.analyses.estimate import Estimate
+from prereg.analyses.statistics import version_1
 from prereg.analyses.statistics.base import Statistic
 from prereg.errors import UsageError
 
@@ -43,7 +45,13 @@ def all_statistics() -> dict[str, type[Statistic]]:
 
 def statistic_of(estimate: Estimate) -> Statistic:
     """Return the estimate's statistic. Raises UsageError if it is one that a later release added."""
-    return _class_of(estimate.statistic)(estimate)
+    class_of = _class_in_version_1 if estimate.is_version_1 else _class_of
+    return class_of(estimate.statistic)(estimate)
+
+
+@cache
+def _class_in_version_1(name: str) -> type[Statistic]:
+    return version_1.as_it_was(name, _class_of(name))
 
 
 @cache

@@ -23,7 +23,7 @@ class Auc(Statistic):
     least = 0.0
     most = 1.0
     kind = NumberKind("an AUC", ("auc", "probability"))
-    averages_rows = False
+    allows_averaging = False
     depends_on_ties = True
     needs_spread = False
 

@@ -106,13 +106,15 @@ class Statistic:
 
     is_smooth = True
     """False if one unit can make it jump. The jackknife then fails, and `auto` resamples."""
-    averages_rows = True
-    """Whether a unit's rows are averaged first. If not, they are left out and resampled together."""
+    allows_averaging = True
+    """Whether it has a meaning on the averages of units, which `weight: units` asks for. Labels have none."""
     depends_on_ties = False
     """Whether a simulation must keep a pilot's ties."""
     needs_spread = True
     """Whether a constant column leaves it without an interval."""
     can_be_simulated = True
+    checks_design = True
+    """Whether the table is held against the design that the plan states."""
 
     def __init__(self, estimate: Estimate) -> None:
         self.estimate = estimate
@@ -121,6 +123,21 @@ class Statistic:
     def is_rate(self) -> bool:
         """Return whether it is the mean of a column whose values lie from 0 to 1."""
         return self.is_mean and self.is_share
+
+    @property
+    def averages_rows(self) -> bool:
+        """Return whether the sample has one observation for each unit in each arm, and not one for each row.
+
+        Clusters decide only the uncertainty, so by default a statistic sees every row. `Design` says which
+        rows share a unit, and the jackknife and the bootstrap weight those together. A mean loses nothing
+        by averaging, and a pair needs one number from each arm.
+        """
+        return self.is_mean or self.needs_pairs or self.estimate.weight == "units"
+
+    @property
+    def weighs_rows(self) -> bool:
+        """Return whether an average counts for as many rows as went into it."""
+        return self.is_mean and self.estimate.weight == "rows"
 
     @property
     def is_unitless(self) -> bool:
@@ -179,7 +196,10 @@ class Statistic:
     # Computing.
 
     def of_arm(self, sample: Sample, rows: Codes) -> Weighted:
-        """Return the statistic of the arm that has these rows, in the form of `inference.weighted`."""
+        """Return the statistic of the arm that has these observations, in the form of `inference.weighted`.
+
+        The observations are the table's rows, unless `averages_rows` says otherwise.
+        """
         raise NotImplementedError
 
     def combine(self, arms: Sequence[Any]) -> Any:
@@ -213,15 +233,15 @@ class Statistic:
         return bootstrap.of_any_statistic(self.estimate, sample.design, value, self.weighted(sample))
 
     def auto_interval(self, sample: Sample, value: float) -> Interval:
-        """Return version 1 of `auto`: a jackknife t interval, for one arm on a scale that has no edge."""
+        """Return the `auto` interval: a jackknife t interval, for one arm on a scale that has no edge."""
         from prereg.analyses.inference import jackknife_intervals
 
         transform = jackknife_intervals.transform_for(self.least, self.most)
         if transform and sample.design.arms == 1:
             return jackknife_intervals.transformed(sample.design, value, self.weighted(sample), transform)
         # A unit's influence on a spread or a correlation is skewed even if the units are normal, so it is
-        # the values that must show a long tail. Rows that are not averaged hold categories, which cannot.
-        allow_for_skew = not self.averages_rows or jackknife_intervals.has_long_tail(sample)
+        # the values that must show a long tail. Categories cannot.
+        allow_for_skew = not self.allows_averaging or jackknife_intervals.has_long_tail(sample)
         return jackknife_intervals.plain(sample.design, value, self.weighted(sample), allow_for_skew)
 
     def infer(self, sample: Sample, standard: Callable[[Estimate, Sample], Value]) -> Value:
@@ -232,11 +252,8 @@ class Statistic:
         return standard(self.estimate, sample)
 
     def tie_tolerance(self) -> float:
-        """Return the share of their size by which tied values may differ.
-
-        The averages of units carry rounding error. Without `cluster`, rows are ranked exactly as they are.
-        """
-        return 0.0 if self.estimate.cluster is None else ROUNDING
+        """Return the share of their size by which tied values may differ, since they carry rounding error."""
+        return ROUNDING
 
     def sql_aggregates(self) -> list[str]:
         """Return aggregates of x0, x1… that give an arm's number without arrays, if there are any.

@@ -23,7 +23,7 @@ class Kappa(Statistic):
     least = -1.0
     most = 1.0
     kind = NumberKind("a kappa", ("kappa",))
-    averages_rows = False
+    allows_averaging = False
     depends_on_ties = True
     needs_spread = False
 

@@ -1,4 +1,4 @@
-"""The mean, in which each outer unit counts the same however many items it has."""
+"""The mean, in which every row counts the same or, with `weight: units`, every outer unit."""
 
 from __future__ import annotations
 

@@ -27,6 +27,3 @@ class Pearson(Statistic):
 
         x, y = (column[rows] for column in sample.columns)
         return lambda weights: correlation(weights, x, y)
-
-    def sql_aggregates(self) -> list[str]:
-        return ["corr(x0, x1 ORDER BY x0, x1)"]

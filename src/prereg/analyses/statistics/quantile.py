@@ -86,8 +86,11 @@ class Quantile(Statistic):
         import numpy as np
         from scipy.special import bdtr, bdtrc
 
+        from prereg.analyses.inference import bootstrap
         from prereg.analyses.inference.intervals import Interval, NoSpread
 
+        if sample.design.has_shared_units:
+            return bootstrap.of_any_statistic(self.estimate, sample.design, value, self.weighted(sample))
         q = self.estimate.quantile
         ordered = np.sort(sample.columns[0])
         size = len(ordered)

@@ -38,11 +38,11 @@ class RankCorrelation(Statistic):
         return self.fewest_units if self.estimate.has_one_level() and not self.estimate.compare else 2
 
     def auto_interval(self, sample: Sample, value: float) -> Interval:
-        """Return version 1 of `auto`. One arm of independent units has at least the normal error."""
+        """Return the `auto` interval. One arm of independent units has at least the normal error."""
         from prereg.analyses.inference.jackknife_intervals import of_rank_correlation
 
         design = sample.design
-        if design.arms > 1 or len(design.levels) > 1:
+        if design.arms > 1 or len(design.levels) > 1 or design.has_shared_units:
             return super().auto_interval(sample, value)
         size = design.outer.size
         if size < self.fewest_units:

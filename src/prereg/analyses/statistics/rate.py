@@ -35,7 +35,7 @@ class Rate(Mean):
 
         design = sample.design
         [values] = sample.columns
-        if len(design.levels) == 1 and design.arms <= 2 and rates.is_binary(values):
+        if len(design.levels) == 1 and design.arms <= 2 and design.sizes is None and rates.is_binary(values):
             return rates.score_interval(self.estimate, design, values)
         try:
             of_mean = super().auto_interval(sample, value)

@@ -25,7 +25,7 @@ def pilot_source(phase: Phase, leaves: Leaves, units: list[str], file: str) -> P
 def _crossed_source(rows: PilotRows, leaves: Leaves) -> FittedPilot:
     source = FittedPilot(rows)
     for name, leaf in leaves.items():
-        if not statistic_of(leaf).averages_rows:
+        if not statistic_of(leaf).allows_averaging:
             raise cannot_simulate(name, "categories over crossed units have no normal fit")
     return source
 

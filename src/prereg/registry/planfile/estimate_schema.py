@@ -63,6 +63,13 @@ class EstimateModel(_StatisticKeys):  # type: ignore[misc, valid-type]
     contrast: Literal["difference", "ratio"] = Field("difference", description="How arms are compared.")
     by: NameList = Field([], description="One estimate for each group of these columns.")
     cluster: NameList | None = Field(None, description="The independent units, outermost first, or `rows`.")
+    weight: Literal["rows", "units"] | None = Field(
+        None,
+        description="What counts equally: `rows`, by default, or `units`, whose rows are averaged first.",
+    )
+    version: Literal[2] | None = Field(
+        None, description="In an amendment, move an estimate from version 1 of the methods to this one."
+    )
     interval: Literal["auto", "t", "percentile", "bca"] = Field("auto", description="The interval's method.")
     level: float = Field(0.95, ge=0.5, lt=1, description="The two-sided interval's confidence level.")
     resamples: Annotated[int, BeforeValidator(whole_number)] = Field(

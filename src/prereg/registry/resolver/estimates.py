@@ -1,15 +1,16 @@
 """Checking a plan's estimates against its tables, and putting them in the form that the ledger stores."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from prereg.analyses.estimate import Estimate, Filter
+from prereg.analyses.estimate import AUTO_VERSION, Estimate, Filter
 from prereg.analyses.options import misfits, normalised
 from prereg.analyses.statistics import all_statistics, statistic_of
 from prereg.analyses.statistics.base import StatisticOption
+from prereg.analyses.versions import as_registered
 from prereg.artifacts.columns import INTEGER_LIMIT, Column, Label, label_text, typed_label
 from prereg.registry.planfile.document import Place
 from prereg.registry.planfile.estimate_schema import EstimateModel
@@ -41,9 +42,16 @@ class _EstimateFault(Exception):
 
 
 def resolve_estimates(
-    models: Mapping[str, EstimateModel], tables: DeclaredTables, seed: int, report: ReportProblem
+    models: Mapping[str, EstimateModel],
+    tables: DeclaredTables,
+    seed: int,
+    report: ReportProblem,
+    earlier: Sequence[Mapping[str, Estimate]] = (),
 ) -> dict[str, Estimate]:
-    """Return the estimates that are sound, in the plan's order. Each of the others is reported once."""
+    """Return the estimates that are sound, in the plan's order. Each of the others is reported once.
+
+    `earlier` has the estimates of each plan that this one amends, the oldest first.
+    """
     sound: dict[str, Estimate] = {}
     # Estimates across groups come last, because they are built from the others.
     for name, model in sorted(models.items(), key=lambda item: item[1].across is not None):
@@ -60,10 +68,22 @@ def resolve_estimates(
                 raise _EstimateFault(misfit.key, misfit.message)
             if model.against is not None:
                 estimate = _with_every_contrast(model, estimate, tables[estimate.source])
-            sound[name] = normalised(replace(estimate, family=_family(name, models)), seed)
+            estimate = normalised(replace(estimate, family=_family(name, models)), seed)
+            # Version 1 did not weigh rows, so asking for that is asking for version 2.
+            if model.version is None and model.weight != "rows":
+                estimate = as_registered(estimate, _forerunners(name, earlier))
+            sound[name] = estimate
         except _EstimateFault as fault:
             report(("estimates", name, fault.key) if fault.key else ("estimates", name), fault.message)
     return {name: sound[name] for name in models if name in sound}
+
+
+def _forerunners(name: str, earlier: Sequence[Mapping[str, Estimate]]) -> list[Estimate]:
+    """Return the earlier estimates of this name, the newest first. A new name may be any one's, renamed."""
+    namesakes = [estimates[name] for estimates in reversed(earlier) if name in estimates]
+    if namesakes or not earlier:
+        return namesakes
+    return list(earlier[-1].values())
 
 
 def _without_source(model: EstimateModel) -> Estimate:
@@ -78,7 +98,13 @@ def _without_source(model: EstimateModel) -> Estimate:
         raise _EstimateFault(name, f"{name} names no columns. List those that the function takes.")
     settings = {key: getattr(model, key) for key in _COPIED_KEYS}
     return Estimate(
-        source=model.source or "", statistic=name, columns=columns, **settings, **_options(model, name)
+        source=model.source or "",
+        statistic=name,
+        columns=columns,
+        weight=model.weight or "rows",
+        auto_version=AUTO_VERSION,
+        **settings,
+        **_options(model, name),
     )
 
 

@@ -36,7 +36,8 @@ def resolve(
     document.raise_problems()
 
     tables = {name: phase.columns for name, phase in phases.items() if phase.table}
-    estimates = resolve_estimates(model.estimates, tables, model.seed, document.problem)
+    earlier = [version.estimates for version in surroundings.versions]
+    estimates = resolve_estimates(model.estimates, tables, model.seed, document.problem, earlier)
     document.raise_problems()
 
     plan = replace(

@@ -38,6 +38,7 @@ class Surroundings:
         self, root: Path | None = None, versions: Sequence[Plan] = (), *, online: bool = False
     ) -> None:
         self.root = root
+        self.versions = versions
         self.previous_plan = versions[-1] if versions else None
         self.warnings: list[str] = []
         self._online = online

@@ -1,0 +1,42 @@
+"""Which version of the methods an estimate gets, when the plan that it is in amends an older one."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from prereg.analyses.estimate import AUTO_VERSION, Estimate
+from prereg.analyses.options import normalised
+
+
+def as_registered(estimate: Estimate, earlier: Iterable[Estimate]) -> Estimate:
+    """Return the estimate under the version of the first earlier one that asks for the same thing.
+
+    An amendment is resolved afresh, and so would move every estimate to the newest version by itself.
+    """
+    for other in earlier:
+        if other.is_version_1 and _request(_in_version_1(estimate)) == _request(other):
+            return _in_version_1(estimate)
+        if _request(estimate) == _request(other):
+            return estimate
+    return estimate
+
+
+def in_newest_version(estimate: Estimate) -> Estimate:
+    """Return what a plan would register today for this estimate, with its units weighed as they were."""
+    parts = [in_newest_version(part) for part in estimate.parts]
+    weight = "units" if estimate.is_version_1 and estimate.statistic in ("mean", "rate") else estimate.weight
+    newest = replace(estimate, auto_version=AUTO_VERSION, parts=parts, weight=weight)
+    return normalised(newest, estimate.seed or 0)
+
+
+def _in_version_1(estimate: Estimate) -> Estimate:
+    """Version 1 was recorded only where it chose an interval, and had no `weight`: units always counted."""
+    chooses_interval = estimate.interval == "auto" and estimate.cluster is not None
+    return replace(estimate, auto_version=1 if chooses_interval else None, weight="rows")
+
+
+def _request(estimate: Estimate) -> Estimate:
+    """Return the estimate without what follows from other parts of the plan."""
+    parts = [_request(part) for part in estimate.parts]
+    columns = [] if parts else estimate.columns
+    return replace(estimate, source="", unit=None, seed=None, family=[], parts=parts, columns=columns)
