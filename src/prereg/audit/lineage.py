@@ -22,6 +22,7 @@ from prereg.registry.format.records import (
     Override,
     PlanEntry,
     ReportedDeviation,
+    Reproduction,
     Result,
     Run,
     Stop,
@@ -30,6 +31,13 @@ from prereg.registry.format.records import (
 )
 
 SMOKE = ":smoke"
+
+
+def side_of(run: Run | None) -> str:
+    """Return the side of its lineage on which a run worked. It is empty for a real run."""
+    if run and run.reproduction:
+        return f":{run.reproduction}"
+    return SMOKE if run and run.smoke else ""
 
 
 def adopted_job(attempt: str) -> str:
@@ -103,11 +111,16 @@ class Attempt(Struct):
 
 
 class Lineage:
-    def __init__(self, first: Version, original: Lineage | None = None) -> None:
+    def __init__(self, first: Version, original: Lineage | None = None, side: str = "") -> None:
         self.versions = [first]
         self.original = original
-        """Smoke runs are kept in a lineage of their own, and this is the one that they try out."""
+        """Smoke runs, and each reproduction, are kept in a lineage of their own, beside this real one."""
+        self.side = side
+        """What the id of such a lineage has after the id of its original."""
         self.smoke: Lineage | None = None
+        self.reproductions: list[Lineage] = []
+        self.reproduces: tuple[Record, Reproduction] | None = None
+        """The record that began this lineage, if it holds a reproduction."""
         self.attempts: dict[str, dict[str, list[Attempt]]] = {}
         """By phase, then by cell."""
         self.runs: list[tuple[Record, Run]] = []
@@ -125,11 +138,11 @@ class Lineage:
     @property
     def is_smoke(self) -> bool:
         """Return whether this lineage holds another's smoke runs."""
-        return self.original is not None
+        return self.side == SMOKE
 
     @property
     def id(self) -> str:
-        return self.versions[0].record.hash + (SMOKE if self.is_smoke else "")
+        return self.versions[0].record.hash + self.side
 
     @property
     def current(self) -> Version:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from prereg.audit.lineage import SMOKE, Attempt, Lineage, Version, adopted_job
+from prereg.audit.lineage import SMOKE, Attempt, Lineage, Version, adopted_job, side_of
+from prereg.audit.reproductions import reproduction_lineage
 from prereg.audit.smoke import smoke_version
 from prereg.errors import IntegrityError, UsageError
 from prereg.ledger.order import CausalOrder
@@ -67,8 +68,12 @@ class Replay:
                 self._register(Version(record, body))
             case kinds.Run():
                 self._runs[record.path] = body
-                lineage = self.by_id(body.lineage + SMOKE) if body.smoke else self.lineages[body.lineage]
-                lineage.runs.append((record, body))
+                self.by_id(body.lineage + side_of(body)).runs.append((record, body))
+            case kinds.Reproduction():
+                original, version = self._versions[body.version]
+                lineage = reproduction_lineage(original, version, record, body, self.attempts)
+                original.reproductions.append(lineage)
+                self._versions[body.version + lineage.side] = lineage, version
             case kinds.DeliveryRecord():
                 self._under(record, body.version)[0].tallies.setdefault(body.key, (record, body))
             case kinds.EstimateRecord():
@@ -95,6 +100,8 @@ class Replay:
         if item.status not in ("open", "interrupted"):
             return
         item.result, item.ending, item.discards = result, record, list(result.discards)
+        if item.run and item.run.reproduction:  # It bears on no verdict, so nothing looks it up.
+            return
         self.results.append((record, item))
         if result.table:
             self.holding.setdefault(result.table.digest, []).append(item)
@@ -134,7 +141,7 @@ class Replay:
             self._take_up(lineage.smoke, lineage.smoke.current)
 
     def _take_up(self, lineage: Lineage, version: Version) -> None:
-        self._versions[version.record.hash + (SMOKE if lineage.is_smoke else "")] = lineage, version
+        self._versions[version.record.hash + lineage.side] = lineage, version
         for kept in version.body.kept:
             lineage.stand_in(self.attempts[kept.attempt], kept.job)
         for phase in version.plan.phases.values():
@@ -144,16 +151,15 @@ class Replay:
                     lineage.stand_in(self.attempts[digest], job)
 
     def _under(self, record: Record, version: str) -> tuple[Lineage, Version]:
-        run = self._runs.get(record.path)
-        return self._versions[version + SMOKE if run and run.smoke else version]
+        return self._versions[version + side_of(self._runs.get(record.path))]
 
     def by_id(self, identity: str) -> Lineage:
-        lineage = self.lineages[identity.removesuffix(SMOKE)]
+        lineage = self.lineages[identity.partition(":")[0]]
         if not identity.endswith(SMOKE):
-            return lineage
+            return {other.id: other for other in (lineage, *lineage.reproductions)}[identity]
         if lineage.smoke is None:
             first, *later = map(smoke_version, lineage.versions)
-            lineage.smoke = Lineage(first, original=lineage)
+            lineage.smoke = Lineage(first, lineage, SMOKE)
             lineage.smoke.versions += later
             for version in lineage.smoke.versions:
                 self._take_up(lineage.smoke, version)

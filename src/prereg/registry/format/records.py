@@ -138,6 +138,17 @@ class Note(Body, frozen=True, kw_only=True):
     """The number of the entry that it is about, if any."""
 
 
+class Reproduction(Body, frozen=True, kw_only=True):
+    """The record that finished cells are about to run again, apart from the results."""
+
+    version: str
+    """The plan entry that was in force."""
+    again: list[KeptAttempt]
+    """The finished attempts whose cells are to run again, each with the job that it stands for."""
+    reused: list[KeptAttempt] = []
+    """The other finished attempts, whose output is taken as it is."""
+
+
 class Run(Body, frozen=True, kw_only=True):
     """The record that opens a run file. It describes the machine for each attempt in that file."""
 
@@ -145,6 +156,8 @@ class Run(Body, frozen=True, kw_only=True):
     """The lineage's first plan entry."""
     smoke: bool = False
     """Whether this is a smoke run, in which case nothing in the file is part of the real study."""
+    reproduction: str | None = None
+    """The reproduction that this run works on. Nothing in such a file is part of the real study either."""
     prereg: str
     """The version of prereg."""
     host: str
@@ -301,6 +314,7 @@ KINDS: dict[type[Body], str] = {
     Void: "void",
     Stop: "stop",
     Note: "note",
+    Reproduction: "reproduction",
     Run: "run",
     AttemptRecord: "attempt",
     Result: "result",
