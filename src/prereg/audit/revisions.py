@@ -1,7 +1,6 @@
 """What differed between the attempts behind one verdict, although no plan could fix it beforehand.
 
-Such a difference is no deviation, and raises no flag. It gives the verdict the standing `revised`. Only
-what two attempts both read is compared, so a file or a variable of one cell alone is never a difference.
+Such a difference is no deviation, and raises no flag. It gives the verdict the standing `revised`.
 """
 
 import os
@@ -12,12 +11,13 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from prereg.audit.implied_reads import implied_reads
 from prereg.audit.lineage import Attempt, Version
 from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.audit.verdicts.outputs import same_output
 from prereg.registry.format.graph import PHASES, Node, names_of
 from prereg.registry.format.placeholders import fill, split_command
-from prereg.registry.format.reads import SECRET, UNSET
+from prereg.registry.format.reads import SECRET, UNSET, Reads
 
 _PYTHON = re.compile(r"python[\d.]*")
 _DEVICE_BUILD = re.compile(r"\+(cpu|cu\d|rocm|xpu).*")
@@ -128,8 +128,8 @@ def _has_cell(version: Version, attempt: Attempt) -> bool:
 
 def _differences(attempts: list[Attempt]) -> Iterator[Revision]:
     observed: dict[_Subject, dict[str, list[Attempt]]] = {}
-    for attempt in attempts:
-        for subject, value in _observations(attempt):
+    for attempt, reads in zip(attempts, implied_reads(attempts), strict=True):
+        for subject, value in _observations(attempt, reads):
             observed.setdefault(subject, {}).setdefault(value, []).append(attempt)
     _add_registered_versions(attempts, observed)
     for subject, by_value in observed.items():
@@ -138,9 +138,7 @@ def _differences(attempts: list[Attempt]) -> Iterator[Revision]:
             yield Revision(subject.kind, subject.name, list(map(_cell_names, by_value.values())), versions)
 
 
-def _observations(attempt: Attempt) -> Iterator[tuple[_Subject, str]]:
-    reads = attempt.reads
-    assert reads
+def _observations(attempt: Attempt, reads: Reads) -> Iterator[tuple[_Subject, str]]:
     for path, digest in reads.other_files.items():
         # A folder's digest starts with that of the names in it. Cells that read other files are not compared.
         names, _, content = digest.rpartition(":")

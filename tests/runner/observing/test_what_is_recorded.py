@@ -30,7 +30,9 @@ def test_an_ordinary_script_is_observed_in_full(lab, tmp_path):
     recorded = reads(lab)
     assert list(recorded["files"]) == ["work.py", "yaml_free.py"]
     assert recorded["other_files"] == {"ignored.txt": sha256("near"), str(outside): sha256("far")}
-    assert recorded["variables"] == {"JUDGE": "unset"}
+    # The script copies its environment, so each variable that it names may have been looked up in the copy.
+    assert list(recorded["variables"]) == ["CALLS", "JUDGE"]
+    assert recorded["variables"]["JUDGE"] == "unset"
     assert recorded["packages"] == {"pluggy": version("pluggy")}
     assert not {"assumed", "unobserved", "native_code"} & recorded.keys()
 
@@ -45,6 +47,21 @@ def test_a_shell_is_named_as_unobserved_and_taken_to_read_all_settings(lab):
         ["c.yaml", "work.py", "work.sh"],
         ["JUDGE"],
     )
+
+
+def test_neither_a_secret_nor_its_hash_is_stored(lab):
+    key = "q8Zr7Tn4Vb1Kd9Ws5Hy3Pj6"
+    settings = f"JUDGE=strict\nLAB_API_KEY={key}\n"
+    work = "import os\nopen('.ENV'.lower()).read()\nos.system('printf %.0s ' + os.environ['LAB_API_KEY'])"
+    register(lab, "python work.py", {"work.py": work, ".gitignore": ".env", ".env": settings})
+    lab.run(LAB_API_KEY=key)
+    assert (reads(lab)["variables"], list(reads(lab)["other_files"])) == ({"LAB_API_KEY": "secret"}, [".env"])
+    stored = lab.everything_in_git()
+    for file in lab.root.rglob("*"):
+        if file.is_file() and file.name != ".env":
+            stored += file.name + file.read_text(errors="replace")
+    for secret in (key, sha256(key), sha256(f"LAB_API_KEY={key}"), sha256(settings)):
+        assert secret not in stored
 
 
 def test_thousands_of_files_are_recorded_as_their_folder_and_an_edit_to_one_shows(lab):

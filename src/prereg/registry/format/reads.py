@@ -12,7 +12,7 @@ from msgspec import Struct
 from prereg.registry.format.phase import Pins
 
 UNSET = "unset"
-"""This stands in place of a digest for a variable that had no value."""
+"""This stands in place of a digest for a variable that had no value, or only named a place to write."""
 SECRET = "secret"
 """This stands in place of a digest for a credential, whether it was set or not."""
 
@@ -44,8 +44,14 @@ class Reads(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Those of `files` that it was not seen to read."""
     other_files: dict[str, str] = {}
     """The ignored, outside and `unpinned` files that it read, with their hashes."""
+    changed_at: dict[str, str] = {}
+    """When each of those last changed, unless a cell wrote it or it is `unpinned`."""
+    missing: list[str] = []
+    """The unregistered files that it looked for and did without."""
     variables: dict[str, str] = {}
     """The variables that the study's own code asked for, each with a keyed digest, `UNSET` or `SECRET`."""
+    mentioned_variables: dict[str, str] = {}
+    """Likewise, those that its code names but did not ask for this time."""
     variable_key: str = ""
     """The name of the key behind those digests. Digests under different keys cannot be compared."""
     packages: dict[str, str] = {}

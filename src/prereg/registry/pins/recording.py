@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,10 +28,10 @@ _INCIDENTAL_NAME = re.compile(
     r"""
     (PREREG|SLURM|SBATCH|SRUN|PBS|LSB|LSF|SGE|OMPI|PMIX?|MPI|TORCHELASTIC|KUBERNETES|GITHUB|RUNNER)_.*
     | (CUDA|NVIDIA|NCCL|GLOO|HIP|ROCR|ROCM|TPU|OMP|MKL|OPENBLAS|XDG|SSH|LC|CONDA|TQDM|WANDB|PYTEST)_.*
-    | (LOCAL_|GLOBAL_|NODE_|GROUP_|ROLE_)?(RANK|WORLD_SIZE) | MASTER_(ADDR|PORT) | JOB_(ID|NAME)
-    | (.*_)?(DEVICES?|GPU|GPU_IDS?|NUM_THREADS|ALLOC_CONF|PROXY|LOG_?LEVEL)
+    | (LOCAL_|GLOBAL_|NODE_|GROUP_|ROLE_)?(RANK|WORLD_SIZE) | MASTER_ADDR | JOB_(ID|NAME)
+    | (.*_)?(DEVICES?|GPU|GPU_IDS?|NUM_THREADS|ALLOC_CONF|PROXY|PORT|LOG_?LEVEL)
     | (.*_)?(TMP|TMP_?DIR|TEMP_?DIR|SCRATCH|SCRATCH_DIR|CACHE|CACHE_(DIR|HOME|PATH|ROOT)) | (HF|TORCH)_HOME
-    | TEMP | HOME | USER | USERNAME | LOGNAME | HOST | HOSTNAME | PWD | OLDPWD | SHELL | SHLVL | _ | CI
+    | HOME | USER | USERNAME | LOGNAME | HOST | HOSTNAME | PWD | OLDPWD | SHELL | SHLVL | _ | CI
     | PATH | PYTHONPATH | LD_LIBRARY_PATH | VIRTUAL_ENV | TERM | COLUMNS | LINES | DISPLAY | (NO|FORCE)_COLOR
     """,
     re.VERBOSE | re.IGNORECASE,
@@ -40,6 +41,7 @@ _SECRET_NAME = re.compile(
     r"(.*_)?((API|ACCESS|PRIVATE|AUTH)_?KEY(_ID|S)?|TOKEN|PAT|AUTH|CREDENTIALS?)|.*(SECRET|PASSW|PASSPHRASE).*",
     re.IGNORECASE,
 )
+_LOCAL_PORT = re.compile(r"\b(localhost|127\.0\.0\.1|0\.0\.0\.0):\d+")
 _KEY_BYTES = 32
 
 
@@ -50,8 +52,10 @@ class VariableDigests(NamedTuple):
     key_name: str
 
 
-def digest_variables(repository: Repository, values: Mapping[str, str | None]) -> VariableDigests:
+def digest_variables(repository: Repository | None, values: Mapping[str, str | None]) -> VariableDigests:
     """Return what may be recorded of the variables that a cell asked for. An unset one has None."""
+    if repository is None:  # The key has nowhere to lie.
+        return VariableDigests({}, "")
     variables = {}
     key = b""
     for name, value in sorted(values.items()):
@@ -59,11 +63,11 @@ def digest_variables(repository: Repository, values: Mapping[str, str | None]) -
             continue
         if _SECRET_NAME.fullmatch(name) or (value and find_secrets(f"{name}={value}")):
             variables[name] = SECRET
-        elif value is None:
+        elif value is None or (name == "TEMP" and os.path.isabs(value)):  # It may also be a temperature.
             variables[name] = UNSET
         else:
             key = key or _local_key(repository.common / "prereg" / "variable-key")
-            variables[name] = _digest(key, f"{name}={value}")
+            variables[name] = _digest(key, f"{name}={_LOCAL_PORT.sub('localhost', value)}")
     return VariableDigests(variables, _digest(key, "") if key else "")
 
 
@@ -99,6 +103,16 @@ def list_others(hashes: Mapping[str, str]) -> dict[str, str]:
     for name, members in sorted(group_by_folder(hashes).items()):
         is_alone = members == [name]
         listing[name] = hashes[name] if is_alone else _folder_digest({path: hashes[path] for path in members})
+    return listing
+
+
+def list_change_times(paths: Iterable[str], changed_ns: Mapping[str, int]) -> dict[str, str]:
+    """Return the value of `Reads.changed_at`, under the names that `list_others` gives these files."""
+    listing = {}
+    for name, members in sorted(group_by_folder(paths).items()):
+        times = [changed_ns[path] for path in members if path in changed_ns]
+        if times:
+            listing[name] = datetime.fromtimestamp(max(times) / 1e9, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     return listing
 
 

@@ -9,18 +9,19 @@ from functools import cached_property
 from typing import NamedTuple
 
 from prereg.registry.format.reads import Reads
-from prereg.registry.pins.recording import VariableDigests, digest_variables, list_others, list_registered
+from prereg.registry.pins.recording import digest_variables, list_change_times, list_others, list_registered
 from prereg.runner.observing.assumptions import Assumptions
-from prereg.runner.observing.file_kinds import FileKind, is_incidental, kind_of
+from prereg.runner.observing.file_kinds import FileKind, kind_of
 from prereg.runner.observing.launch import Launch
+from prereg.runner.observing.leads import Leads
 from prereg.runner.observing.open_watch import OpenWatch
 from prereg.runner.observing.other_files import OtherFiles
 from prereg.runner.observing.packages import package_versions
 from prereg.runner.observing.referee import Referee
 from prereg.runner.observing.startup.prereg_tracer import stamp_of
 from prereg.runner.observing.trace import FileStamp, Trace
+from prereg.runner.observing.variables import Variables
 from prereg.runner.observing.working_tree import TreeState
-from prereg.runner.observing.writers import Writer
 
 
 class Findings(NamedTuple):
@@ -44,7 +45,7 @@ class Account:
         self._tree = launch.tree
         self._rules = launch.rules
         self._assumptions = Assumptions(trace, launch.rules.pins)
-        self._started_at_ns = trace.started_at_ns()
+        self._leads = Leads(trace, watch, launch.tree)
 
     @cached_property
     def _forbidden(self) -> list[str]:
@@ -62,31 +63,12 @@ class Account:
             # A Python file may yet turn out to have been read by a tracer's process.
             if kind_of(name) is FileKind.PYTHON or not self._is_exposed(name, path):
                 continue
+            if not self._assumptions.is_assumed_read(name, path):
+                continue
             was_read = self._watch.was_read(path, only_since_change=False)
             if was_read and stamp_of(path) == self._launch.state.stamps[path]:
                 return True
         return False
-
-    def hash_other_files(self) -> None:
-        """Hash the unregistered files that have been logged so far."""
-        for folder in self._trace.whole_folders:
-            if self._is_worth_recording(f"{folder}/") and folder not in self._registered_folders:
-                self._other_files.add_folder(folder)
-        for path, stamp in self._trace.unlisted.items():
-            if path not in self._other_files.hashes and self._is_worth_recording(path):
-                self._other_files.add_file(path, stamp)
-
-    @cached_property
-    def _registered_folders(self) -> set[str]:
-        return {os.path.dirname(path) for path in self._launch.state.stamps}
-
-    def _is_worth_recording(self, path: str) -> bool:
-        """Return whether to hash an unregistered file, or a folder that is given with a final slash."""
-        folder = os.path.dirname(path)
-        is_hashed_whole = folder in self._trace.whole_folders and folder not in self._registered_folders
-        if is_hashed_whole and not path.endswith("/"):
-            return False
-        return not (path.startswith(self._tree.own_folders) or is_incidental(path, self._tree.top))
 
     def settle(self) -> Findings:
         """Return the findings for a cell whose processes have all ended."""
@@ -94,33 +76,28 @@ class Account:
         now = self._tree.look()
         referee = Referee(self._rules, self._tree.files)
         changed, touched = self._changed_and_touched(now, referee)
-        other_files = self._settle_other_files(referee)
-        changed.update(self._new_files_among(other_files, referee))
+        others = self._other_files.settle(referee.writers)
+        changed.update(self._new_files_among(others.hashes, referee))
+        hashes = {name: digest for name, digest in others.hashes.items() if name not in changed}
         seen, assumed = self._registered_files_read(now)
         listing = list_registered(self._tree.files, [*seen, *assumed])
-        variables = self._variables()
+        asked, mentioned = Variables(trace, referee.writers, self._tree.root).asked_and_mentioned()
+        digests, key_name = digest_variables(self._tree.repository, asked | mentioned)
         reads = Reads(
             files=listing,
             assumed=[name for name in listing if name not in seen],
-            other_files=list_others({name: other_files[name] for name in other_files.keys() - changed}),
-            variables=variables.variables,
-            variable_key=variables.key_name,
+            other_files=list_others(hashes),
+            changed_at=list_change_times(hashes, others.changed_ns),
+            missing=others.missing,
+            variables={name: digest for name, digest in digests.items() if name in asked},
+            mentioned_variables={name: digest for name, digest in digests.items() if name in mentioned},
+            variable_key=key_name,
             packages=package_versions(trace.packages, trace.import_folders),
             unobserved=sorted(trace.programs.untraced),
             native_code=trace.has_native_code,
             pins_only=not self._tree.files.covers_repository,
         )
         return Findings(reads, sorted(changed), sorted(touched))
-
-    def _variables(self) -> VariableDigests:
-        """Digest the values that the cell inherited. What it sets itself follows from those and its files."""
-        # A shell's own variables are mostly in lower case.
-        mentioned_in_shell = {
-            name for name in self._trace.programs.variables if name.isupper() or name in os.environ
-        }
-        values = {name: os.environ.get(name) for name in self._trace.variables | mentioned_in_shell}
-        repository = self._tree.repository
-        return digest_variables(repository, values) if repository else VariableDigests({}, "")
 
     def _changed_and_touched(self, now: TreeState, referee: Referee) -> tuple[set[str], set[str]]:
         """Return the files that the cell may have read in another state: still changed, or put back."""
@@ -157,7 +134,7 @@ class Account:
         was_read = self._watch.was_read(os.path.realpath(path), only_since_change=not differed)
         if was_read is None or (not was_read and trace.programs.reaches_other_machines):
             return self._assumptions.is_assumed_read(name, path)
-        return was_read
+        return was_read and (self._assumptions.is_assumed_read(name, path) or self._leads.lead_to(name))
 
     def _is_exposed(self, name: str, path: str) -> bool:
         """Return whether something that is not traced had the means to read a file."""
@@ -205,42 +182,9 @@ class Account:
     def _is_taken_as_read(self, name: str, path: str) -> bool:
         if not self._is_exposed(name, path):
             return False
-        return self._assumptions.is_assumed_read(name, path) or self._watch.has_seen_read(path)
-
-    def _settle_other_files(self, referee: Referee) -> dict[str, str]:
-        """Return the hashes of the files that are not held to the registration, less the run's own."""
-        stamps = dict(self._trace.unlisted)
-        for path in self._files_read_in_passing():
-            if stamp := stamp_of(path):
-                stamps.setdefault(path, stamp)
-                self._other_files.add_file(path, stamps[path])
-        self.hash_other_files()
-        written_folders = {os.path.join(os.path.dirname(path), "") for path in self._trace.written}
-        hashes = {}
-        for path, digest in self._other_files.hashes.items():
-            if path.endswith("/"):
-                if path not in written_folders:
-                    hashes[self._tree.name_of(path).rstrip("/") + "/"] = digest
-            elif self._is_worth_recording(path) and not self._is_own_work(path, stamps[path], referee):
-                hashes[self._tree.name_of(path)] = digest
-        return hashes
-
-    def _files_read_in_passing(self) -> list[str]:
-        """Return the new files that a tracer let pass, and the others that an untraced program was given."""
-        paths = [path for path in self._trace.opened if self._tree.names[path] not in self._tree.registered]
-        if self._trace.has_blind_spots:
-            for word in self._trace.programs.words:
-                path = os.path.realpath(os.path.join(self._tree.root, word))
-                is_held = path in self._tree.names and not self._rules.is_free(self._tree.names[path])
-                if not is_held and os.path.isfile(path) and not os.access(path, os.X_OK):
-                    paths.append(path)
-        return [path for path in paths if self._is_worth_recording(path)]
-
-    def _is_own_work(self, path: str, stamp_when_read: FileStamp, referee: Referee) -> bool:
-        writer = referee.writers.writer_of(path)
-        if writer is Writer.PERHAPS_CELL:
-            return stamp_when_read[3] >= self._started_at_ns
-        return writer is Writer.CELL
+        if self._assumptions.is_assumed_read(name, path):
+            return True
+        return path in self._watch.read and self._leads.lead_to(name)
 
     def _new_files_among(self, other_files: dict[str, str], referee: Referee) -> list[str]:
         """Return the files that a person has added to the repository since the run began."""

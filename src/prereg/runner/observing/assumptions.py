@@ -10,7 +10,7 @@ from collections.abc import Collection
 from prereg.runner.observing.file_kinds import FileKind, kind_of
 from prereg.runner.observing.trace import Trace
 
-_NATIVE_READERS = frozenset(("duckdb", "pyarrow", "polars", "h5py", "safetensors"))
+_NOTEBOOK_SUFFIXES = (".ipynb", ".rmd", ".qmd")
 _NATIVE_SUFFIXES = (".parquet", ".arrow", ".feather", ".duckdb", ".h5", ".hdf5", ".safetensors")
 
 
@@ -42,6 +42,8 @@ class Assumptions:
         kind = kind_of(name)
         if kind is FileKind.PYTHON:
             return self._programs.has_untraced_python or not self._trace.has_python
+        if name.lower().endswith(_NOTEBOOK_SUFFIXES):  # No program runs one without being told to.
+            return False
         return kind.is_code_or_settings or name.endswith(".json")
 
     def _is_left_to_native_code(self, name: str, path: str) -> bool:
@@ -49,5 +51,4 @@ class Assumptions:
             return False
         if name in self._pins:
             return True
-        has_reader = any(module in _NATIVE_READERS for module, _ in self._trace.packages)
-        return has_reader and os.path.splitext(name)[1] in _NATIVE_SUFFIXES
+        return self._trace.has_native_reader and os.path.splitext(name)[1] in _NATIVE_SUFFIXES

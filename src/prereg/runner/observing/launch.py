@@ -61,9 +61,12 @@ class Launch:
     def written_by_cells(self, names: Collection[str]) -> list[str]:
         """Return those of these changed files that a cell may have written, and not a person."""
         writers = Referee(self.rules, self.tree.files).writers
-        return sorted(
-            name for name in names if writers.writer_of(self.tree.path_of(name)) is not Writer.PERSON
-        )
+        written = []
+        for name in sorted(names):
+            writer = writers.writer_of(self.tree.path_of(name), is_registered=name in self.tree.registered)
+            if writer is not Writer.PERSON:
+                written.append(name)
+        return written
 
     def _answer(self, name: str, *, may_copy: bool) -> str:
         path = self.tree.path_of(name)

@@ -27,7 +27,7 @@ class Observation:
         self._launch = launch
         self._trace = Trace(folder, Programs(root))
         self._watch = OpenWatch()
-        self._other_files = OtherFiles(launch.tree.store)
+        self._other_files = OtherFiles(launch, self._trace)
         self._has_ended = threading.Event()
         self._follower = threading.Thread(target=self._follow, daemon=True)
         self._process: subprocess.Popen[bytes] | None = None
@@ -53,7 +53,7 @@ class Observation:
             self._trace.update()
             if self._process and (self._trace.stopped_at or self._account.has_read_held_file_unseen()):
                 self._process.kill()
-            self._account.hash_other_files()
+            self._other_files.update()
 
     def _stop_following(self) -> None:
         self._has_ended.set()

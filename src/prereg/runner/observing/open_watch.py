@@ -24,7 +24,7 @@ class OpenWatch:
         self._descriptor = -1
         self._folders: dict[int, str] = {}
         self._inodes: dict[str, int] = {}
-        self._read: set[str] = set()
+        self.read: set[str] = set()
         self._changed: set[str] = set()
         self._read_after_change: set[str] = set()
 
@@ -64,7 +64,7 @@ class OpenWatch:
         if kind & _CHANGED:
             self._changed.add(path)
         elif kind & _READ:
-            self._read.add(path)
+            self.read.add(path)
             if path in self._changed:
                 self._read_after_change.add(path)
 
@@ -74,13 +74,10 @@ class OpenWatch:
         if os.path.islink(path) or not os.path.isfile(path) or self._inodes.get(folder) != _inode(folder):
             return None
         if not only_since_change:
-            return path in self._read
+            return path in self.read
         if path in self._changed:
             return path in self._read_after_change
         return None  # it was changed from another machine
-
-    def has_seen_read(self, path: str) -> bool:
-        return path in self._read
 
     def close(self) -> None:
         if self._descriptor >= 0:

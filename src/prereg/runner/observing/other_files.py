@@ -3,71 +3,162 @@
 import hashlib
 import marshal
 import os
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from prereg.artifacts.store import Store
 from prereg.ledger.disk import read_if_there, write_whole
 from prereg.registry.pins.files import pin_of
+from prereg.runner.observing.file_kinds import is_incidental
+from prereg.runner.observing.launch import Launch
+from prereg.runner.observing.programs import is_python
 from prereg.runner.observing.startup.prereg_tracer import stamp_of
-from prereg.runner.observing.trace import FileStamp
+from prereg.runner.observing.trace import FileStamp, Trace
+from prereg.runner.observing.writers import Writer, Writers
 
 _MOST_QUICK_BYTES = 5_000_000
+
+
+class _Version(NamedTuple):
+    """A file or a folder, as the cell found it."""
+
+    digest: str
+    newest_file: str
+    changed_ns: int
+
+
+class OtherInputs(NamedTuple):
+    """What a cell took from outside the registration. A folder that was read whole ends with a slash."""
+
+    hashes: dict[str, str]
+    changed_ns: dict[str, int]
+    """When each last changed, if that was a person's doing and the plan does not leave it free."""
+    missing: list[str]
 
 
 class OtherFiles:
     """Each hash is taken as soon as the read is logged, so that a later edit is not laid to this cell."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self.hashes: dict[str, str] = {}
-        """By absolute path. A folder that was read as a whole ends with a slash."""
+    def __init__(self, launch: Launch, trace: Trace) -> None:
+        self._tree = launch.tree
+        self._rules = launch.rules
+        self._store = launch.tree.store
+        self._trace = trace
+        self._versions: dict[str, _Version] = {}
+        """By absolute path."""
+        self._considered: set[str] = set()
 
-    def add_file(self, path: str, stamp_when_read: FileStamp | None) -> None:
-        if path in self.hashes:
+    def update(self) -> None:
+        """Hash the files that have been logged since the last call."""
+        for folder in self._trace.whole_folders - self._considered:
+            self._considered.add(folder)
+            if self._is_worth_recording(f"{folder}/") and folder not in self._tree.folders:
+                self._add_folder(folder)
+        for path in self._trace.unlisted.keys() - self._considered:
+            self._add_file(path, self._trace.unlisted[path])
+
+    def settle(self, writers: Writers) -> OtherInputs:
+        """Return the inputs of a cell that has ended, less what the plan's own cells wrote."""
+        self.update()
+        for path in self._files_read_in_passing():
+            stamp = stamp_of(path)
+            if stamp and path not in self._considered:
+                self._add_file(path, stamp)
+
+        inputs = OtherInputs({}, {}, self._missing_files())
+        written_folders = {_folder_of(path) for path in self._trace.written}
+        for path, version in self._versions.items():
+            is_folder = path.endswith("/")
+            if path in written_folders or (not is_folder and _folder_of(path) in self._versions):
+                continue
+            writer = writers.writer_of(version.newest_file, changed_ns=version.changed_ns)
+            if not is_folder and self._is_own_work(path, version, writer):
+                continue
+            name = self._tree.name_of(path).rstrip("/") + ("/" if is_folder else "")
+            # A file that the cell rewrites can be hashed in time only by luck, and cells must agree on it.
+            inputs.hashes[name] = (
+                _stand_in(version.changed_ns) if path in self._trace.written else version.digest
+            )
+            if writer is Writer.PERSON and not self._rules.is_free(name):
+                inputs.changed_ns[name] = version.changed_ns
+        return inputs
+
+    def _is_own_work(self, path: str, version: _Version, writer: Writer) -> bool:
+        if writer is Writer.PERHAPS_CELL:
+            return version.changed_ns >= self._trace.started_at_ns
+        is_own_cache = path in self._trace.written and "cache" in os.path.basename(path).lower()
+        return writer is Writer.CELL or is_own_cache
+
+    def _missing_files(self) -> list[str]:
+        """Return the files that the cell looked for, and did without."""
+        paths = filter(self._is_worth_recording, self._trace.missing - self._trace.written)
+        return sorted(self._tree.name_of(path) for path in paths if not os.path.lexists(path))
+
+    def _files_read_in_passing(self) -> list[str]:
+        """Return the new files that a tracer let pass, and the others that an untraced program was given."""
+        tree = self._tree
+        paths = [path for path in self._trace.opened if tree.names[path] not in tree.registered]
+        if self._trace.has_blind_spots:
+            for word in self._trace.programs.named_files():
+                path = os.path.realpath(os.path.join(tree.root, word))
+                is_held = path in tree.names and not self._rules.is_free(tree.names[path])
+                if not is_held and os.path.isfile(path) and not is_python(tree.root, path):
+                    paths.append(path)
+        return paths
+
+    def _is_worth_recording(self, path: str) -> bool:
+        return not (path.startswith(self._tree.own_folders) or is_incidental(path, self._tree.top))
+
+    def _add_file(self, path: str, stamp_when_read: FileStamp) -> None:
+        self._considered.add(path)
+        if _folder_of(path) in self._versions or not self._is_worth_recording(path):
             return
+        _, size, _, changed_ns = stamp_when_read
         digest = None
         with suppress(OSError):
-            digest = self._hash_file(path, stamp_when_read)
+            if size <= _MOST_QUICK_BYTES:
+                digest = pin_of(self._store, path)
+            else:
+                digest = self._remembered(path, stamp_when_read, lambda: self._store.hash_file(path))
         if digest is None or stamp_of(path) != stamp_when_read:
-            # What was read is gone. The stamp tells it from every other version.
-            digest = hashlib.sha256(repr(stamp_when_read).encode()).hexdigest()
-        self.hashes[path] = digest
+            digest = _stand_in(changed_ns)
+        self._versions[path] = _Version(digest, path, changed_ns)
 
-    def _hash_file(self, path: str, stamp: FileStamp | None) -> str:
-        if stamp is None or stamp[1] <= _MOST_QUICK_BYTES:
-            return pin_of(self._store, path)
-        note = self._note_for(path, stamp)
-        if not read_if_there(note):
-            write_whole(note, self._store.hash_file(path).encode(), synced=False)
-        return note.read_text()
-
-    def add_folder(self, folder: str) -> None:
+    def _add_folder(self, folder: str) -> None:
         """Hash the names and contents of a folder's files. Their contents are read only if a stamp is new."""
-        if f"{folder}/" in self.hashes:
-            return
         stamps = []
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
                 if entry.is_file():
                     status = entry.stat()
-                    stamps.append((entry.name, status.st_size, status.st_ctime_ns))
-        note = self._note_for(folder, stamps)
-        if not read_if_there(note):
-            write_whole(
-                note, _hash_files(folder, sorted(name for name, _, _ in stamps)).encode(), synced=False
-            )
-        self.hashes[f"{folder}/"] = note.read_text()
+                    stamps.append((status.st_ctime_ns, entry.name, status.st_size))
+        digest = self._remembered(
+            folder, stamps, lambda: _hash_files(folder, [name for _, name, _ in stamps])
+        )
+        changed_ns, newest, _ = max(stamps, default=(0, "", 0))
+        self._versions[f"{folder}/"] = _Version(digest, f"{folder}/{newest}", changed_ns)
 
-    def _note_for(self, path: str, stamps: Any) -> Path:
-        """Return the file that remembers the hash of something large, for as long as its stamps stay."""
-        return self._store.local / "hashes" / hashlib.sha256(marshal.dumps((path, stamps), 2)).hexdigest()
+    def _remembered(self, path: str, stamps: object, compute: Callable[[], str]) -> str:
+        """Return the hash of something large, which is computed again only when its stamps change."""
+        key = hashlib.sha256(marshal.dumps((path, stamps), 2)).hexdigest()  # type: ignore[arg-type]
+        note = self._store.local / "hashes" / key
+        if not read_if_there(note):
+            write_whole(note, compute().encode(), synced=False)
+        return note.read_text()
+
+
+def _folder_of(path: str) -> str:
+    return os.path.join(os.path.dirname(path), "")
+
+
+def _stand_in(changed_ns: int) -> str:
+    """Return a digest for content that is gone. The time of its writing tells it from every other version."""
+    return hashlib.sha256(str(changed_ns).encode()).hexdigest()
 
 
 def _hash_files(folder: str, names: list[str]) -> str:
     digest = hashlib.sha256()
-    for name in names:
+    for name in sorted(names):
         with suppress(OSError), open(f"{folder}/{name}", "rb", buffering=0) as file:
             digest.update(os.fsencode(name) + b"\0%d\0" % os.fstat(file.fileno()).st_size)
             while block := file.read(1 << 16):

@@ -6,12 +6,17 @@ environment, which need not be the cell's. Folder names give nearly all the answ
 
 import os
 import re
+from base64 import urlsafe_b64encode
 from collections.abc import Collection, Iterable
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
 from prereg.ledger.disk import read_if_there
+from prereg.registry.pins.files import pinned_content
+from prereg.runner.observing.startup.prereg_tracer import stamp_of
+from prereg.runner.observing.trace import FileStamp
 
 
 class _Distribution(NamedTuple):
@@ -25,8 +30,36 @@ def package_versions(modules: Iterable[tuple[str, str]], import_folders: Collect
     versions = {}
     for module, folder in sorted(modules):
         for distribution in _providers(module, folder, import_folders):
-            versions[distribution.name] = distribution.version
+            versions[distribution.name] = _version_with_edits(distribution)
     return versions
+
+
+def _version_with_edits(distribution: _Distribution) -> str:
+    """Return a package's version, with a mark of any edits that its modules have had since."""
+    record = stamp_of(f"{distribution.metadata}/RECORD")
+    if record is None:
+        return distribution.version
+    edits = []
+    for path, installed_digest in _installed_modules(distribution.metadata, record):
+        stamp = stamp_of(path)
+        # An installer writes RECORD last, so the files that are older need not be read.
+        if stamp and stamp[2] >= record[2]:
+            content = read_if_there(Path(path))
+            if urlsafe_b64encode(sha256(content).digest()).decode().rstrip("=") != installed_digest:
+                edits.append(pinned_content(path, content))
+    if not edits:
+        return distribution.version
+    release, plus, build = distribution.version.partition("+")
+    return f"{release}.edited.{sha256(b''.join(edits)).hexdigest()[:8]}{plus}{build}"
+
+
+@cache
+def _installed_modules(metadata: Path, _stamp: FileStamp) -> list[tuple[str, str]]:
+    """Return the path of each Python file of a package, with the digest that it was installed with."""
+    listing = read_if_there(metadata / "RECORD").decode(errors="replace")
+    folder = str(metadata.parent)
+    modules = re.findall(r"(?m)^(\w[^,\n]*\.py),sha256=([\w-]+)", listing)
+    return [(f"{folder}/{name}", digest) for name, digest in modules]
 
 
 def _providers(module: str, folder: str, import_folders: Collection[str]) -> list[_Distribution]:

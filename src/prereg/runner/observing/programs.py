@@ -11,37 +11,13 @@ from prereg.runner.observing.file_kinds import MAKEFILES
 
 SHELLS = frozenset(("sh", "bash", "dash"))
 
-_HARMLESS = frozenset(
-    (
-        *(
-            "git",
-            "git-lfs",
-            "uname",
-            "hostname",
-            "whoami",
-            "id",
-            "nproc",
-            "lscpu",
-            "free",
-            "df",
-            "ps",
-            "date",
-        ),
-        *(
-            "nvidia-smi",
-            "rocm-smi",
-            "ldconfig",
-            "sysctl",
-            "sw_vers",
-            "getconf",
-            "file",
-            "which",
-            "stty",
-            "tput",
-        ),
-        *("echo", "true", "false", "sleep", "kill", "mkdir", "scontrol", "squeue", "sinfo"),
-        *("wandb-core", "torch_shm_manager"),
-    )
+_HARMLESS = re.compile(
+    r"""
+    git | git-lfs | uname | hostname | whoami | id | nproc | lscpu | free | df | ps | date | nvidia-smi
+    | ldconfig | sysctl | sw_vers | getconf | file | which | stty | tput | echo | true | false | sleep | kill
+    | mkdir | rocm-smi | scontrol | squeue | sinfo | wandb-core | torch_shm_manager
+    """,
+    re.VERBOSE,
 )
 """These programs report on the machine or the repository, and take no settings from the study's files."""
 _FILTERS = frozenset(("grep", "head", "tail", "wc", "cut", "sort", "tr", "uniq"))
@@ -50,6 +26,8 @@ _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
 _ISOLATING_OPTION = re.compile(r"-[a-zA-Z]*[IES][a-zA-Z]*")
 _ASSIGNMENT = re.compile(r"\w+=.*", re.DOTALL)
 _SHELL_VARIABLE = re.compile(r"\$[{(]?([A-Za-z_]\w*)")
+_SHELL_COMMENT = re.compile(r"(?m)(^|\s)#.*")
+_SHELL_WORD = re.compile(r"[^\s`;|&<>()=]+")
 _USES_FILES = re.compile(r"[<`(\n]|>(?!>?\s*(&|/dev/null|\"?\$\{?PREREG_))")
 _SEPARATORS = ("|", "||", "&&", ";", "&")
 _MOST_SCRIPT_BYTES = 1_000_000
@@ -80,19 +58,29 @@ class Programs:
         self.reaches_other_machines = False
         self.words: set[str] = set()
         """Every argument, since any may name a file."""
+        self.shell_code: list[str] = []
+        """The shell scripts, lines of shell and makefiles that were run."""
         self.variables: set[str] = set()
-        """The variables that shell code and makefiles mention."""
+        """The variables that those mention."""
+
+    def named_files(self) -> set[str]:
+        """Return every argument and every word of shell code, with variables filled in. Any may be a path."""
+        words = set(self.words)
+        for code in self.shell_code:
+            for word in _SHELL_WORD.findall(re.sub("[\"'\0]", "", code)):
+                words.add(os.path.expanduser(os.path.expandvars(word)))
+        return words
 
     def add(self, command: list[str], *, keeps_tracing: bool = True) -> None:
         words = _without_assignments(command)
         if not words:
             return
         name = os.path.basename(words[0])
-        if name in _HARMLESS or words[1:] == ["--version"]:
+        if _HARMLESS.fullmatch(name) or words[1:] == ["--version"]:
             return
         self.words.update(words)
         self.words.update(word.partition("=")[2] for word in words)
-        if _PYTHON.fullmatch(name) or "python" in _first_line(self._root, words[0]):
+        if is_python(self._root, words[0]):
             self.expects_tracing = True
             if not keeps_tracing or _is_isolated(words):
                 self.untraced.add(name)
@@ -121,11 +109,18 @@ class Programs:
             files = [name for name in MAKEFILES if (self._root / name).is_file()]
             self.words.update(files)
         for file in files:
-            self._note_shell_code(_start_of(self._root / file, _MOST_SCRIPT_BYTES))
+            self._note_shell_code(text_in(self._root / file))
 
     def _note_shell_code(self, code: str) -> None:
+        code = _SHELL_COMMENT.sub("", code)
+        self.shell_code.append(code)
         self.variables.update(_SHELL_VARIABLE.findall(code))
         self.reaches_other_machines |= bool(_LAUNCHERS.search(code))
+
+
+def is_python(root: Path | str, program: str) -> bool:
+    """Return whether a program is Python, or a script that Python runs."""
+    return bool(_PYTHON.fullmatch(os.path.basename(program))) or "python" in _first_line(Path(root), program)
 
 
 def shell_script(root: Path, words: list[str], first_line: str | None = None) -> ShellScript | None:
@@ -192,12 +187,13 @@ def _simple_commands(line: str) -> list[list[str]] | None:
 def _first_line(root: Path, program: str) -> str:
     """Return a script's `#!` line, or nothing if the program has none."""
     file = root / program if "/" in program else shutil.which(program)
-    start = _start_of(Path(file), 500) if file else ""
+    start = text_in(Path(file), 500) if file else ""
     return start.partition("\n")[0] if start.startswith("#!") else ""
 
 
-def _start_of(file: Path, size: int) -> str:
-    if not (file.is_file() and os.access(file, os.R_OK)):
+def text_in(file: Path, size: int = _MOST_SCRIPT_BYTES) -> str:
+    """Return the start of a file, or nothing if it cannot be read."""
+    if not (os.path.isfile(file) and os.access(file, os.R_OK)):
         return ""
     with file.open("rb") as stream:
         return stream.read(size).decode(errors="replace")

@@ -82,7 +82,8 @@ class Referee:
             return True
         # A cell that ended after its settings had changed was stopped, so they were no work of its own.
         is_settings = kind_of(name) is FileKind.SETTINGS
-        return self.writers.writer_of(path, only_running_cells=is_settings) is Writer.PERHAPS_CELL
+        writer = self.writers.writer_of(path, is_registered=True, only_running_cells=is_settings)
+        return writer is Writer.PERHAPS_CELL
 
     def stops(self, name: str, path: str) -> bool:
         """Return whether the answer would be STOP, without making a copy."""

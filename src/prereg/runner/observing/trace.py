@@ -3,6 +3,7 @@
 import io
 import marshal
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,9 @@ from prereg.runner.observing.startup.prereg_tracer import LOG_PREFIX
 FileStamp = tuple[int, int, int, int]
 """A file's inode, size, and the times at which its content and its inode last changed."""
 
+BEGAN = "began"
+"""This file is as old as the cell, by the clock of the file system."""
+_NATIVE_READERS = frozenset(("duckdb", "pyarrow", "polars", "h5py", "safetensors"))
 _UNTRACED_PYTHON = "untraced-python"
 """`sitecustomize` leaves this file in a Python that is too old for the tracer."""
 
@@ -23,6 +27,7 @@ class Trace(Struct):
 
     folder: Path
     programs: Programs
+    started_at_ns: int = 0
     has_python: bool = False
     has_native_code: bool = False
     import_folders: set[str] = set()
@@ -33,11 +38,13 @@ class Trace(Struct):
     stopped_at: set[str] = set()
     unlisted: dict[str, FileStamp] = {}
     """The other files that were read, as they were at the first read."""
+    missing: set[str] = set()
     written: set[str] = set()
     whole_folders: set[str] = set()
     listings: dict[str, bool] = {}
     """The folders that were listed, with whether modules are imported from each."""
     variables: set[str] = set()
+    has_copied_variables: bool = False
     packages: set[tuple[str, str]] = set()
     """Each top-level module, with the folder that it was imported from."""
     _positions: dict[Path, int] = {}
@@ -46,8 +53,9 @@ class Trace(Struct):
         """Take in the events that have been logged since the last call."""
         if (self.folder / _UNTRACED_PYTHON).exists():
             self.programs.add(["python"], keeps_tracing=False)
-        for log in self.folder.glob(f"{LOG_PREFIX}*"):
-            with log.open("rb") as file:
+        for log in self._logs():
+            events = io.BytesIO()
+            with suppress(FileNotFoundError), log.open("rb") as file:  # Its cell may have just ended.
                 start = file.seek(self._positions.get(log, 0))
                 events = io.BytesIO(file.read())
             while True:
@@ -58,8 +66,16 @@ class Trace(Struct):
                 self._positions[log] = start + events.tell()
                 self._add(event)
 
+    def _logs(self) -> list[Path]:
+        try:
+            return [file for file in self.folder.iterdir() if file.name.startswith(LOG_PREFIX)]
+        except FileNotFoundError:
+            return []
+
     def note_command(self, words: list[str]) -> None:
         """Log the cell's own command, as a tracer logs those that it starts."""
+        (self.folder / BEGAN).touch()
+        self.started_at_ns = (self.folder / BEGAN).stat().st_mtime_ns
         (self.folder / LOG_PREFIX).write_bytes(marshal.dumps(("program", words, True)))
         self.update()
 
@@ -72,9 +88,18 @@ class Trace(Struct):
             (self.folder / _UNTRACED_PYTHON).touch()
             self.update()
 
-    def started_at_ns(self) -> int:
-        """Return when the cell's command was noted, by the clock of the file system."""
-        return (self.folder / LOG_PREFIX).stat().st_mtime_ns
+    def summary_of_writes(self) -> bytes:
+        """Return a log of only what the cell may have written. A full one may hold a secret argument."""
+        events: list[tuple[str, ...]] = [("wrote", path) for path in self.written]
+        events += [("untraced", name) for name in self.programs.untraced]
+        if self.has_native_code:
+            events.append(("native",))
+        return b"".join(map(marshal.dumps, events))
+
+    @property
+    def has_native_reader(self) -> bool:
+        """Whether a library was imported that opens data files in compiled code."""
+        return any(module in _NATIVE_READERS for module, _ in self.packages)
 
     @property
     def has_blind_spots(self) -> bool:
@@ -98,6 +123,8 @@ class Trace(Struct):
                 self.stopped_at.add(path)
             case ("read", path, stamp) if stamp and path not in self.written:
                 self.unlisted.setdefault(path, stamp)
+            case ("missing", path):
+                self.missing.add(path)
             case ("wrote", path):
                 self.written.add(path)
             case ("folder", folder):
@@ -106,6 +133,10 @@ class Trace(Struct):
                 self.listings[folder] = is_import_folder
             case ("variable", name):
                 self.variables.add(name)
+            case ("copied variables",):
+                self.has_copied_variables = True
+            case ("untraced", name):
+                self.programs.untraced.add(name)
             case ("package", name, folder):
                 self.packages.add((name, folder))
             case ("native",):

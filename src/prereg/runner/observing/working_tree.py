@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 from prereg.artifacts.boundary import repository_top
@@ -72,6 +73,11 @@ class WorkingTree:
             if os.path.isfile(real) and real not in self.names:
                 self.names[real] = self.linked_names[real] = name
                 self._stamps[real] = self._stamps[path]
+
+    @cached_property
+    def folders(self) -> set[str]:
+        """The absolute paths of the folders that hold any of the files."""
+        return {os.path.dirname(path) for path in self.names}
 
     def path_of(self, name: str) -> str:
         return os.path.normpath(f"{self.root}/{name}")

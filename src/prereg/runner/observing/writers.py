@@ -6,7 +6,6 @@ times between which the cell ran.
 
 import os
 import shutil
-from contextlib import suppress
 from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
@@ -14,10 +13,11 @@ from typing import NamedTuple
 
 from prereg.runner.observing.file_kinds import FileKind, kind_of
 from prereg.runner.observing.programs import Programs
-from prereg.runner.observing.startup.prereg_tracer import LOG_PREFIX, TABLE, stamp_of
-from prereg.runner.observing.trace import Trace
+from prereg.runner.observing.startup.prereg_tracer import LOG_PREFIX, stamp_of
+from prereg.runner.observing.trace import BEGAN, Trace
 
 _ALIVE, _ENDED = "alive", ".ended"
+_SUMMARY = f"{LOG_PREFIX}.summary"
 _HEARTBEAT_SLACK_NS = 5_000_000_000
 
 
@@ -49,8 +49,11 @@ def keep_if_needed(trace: Trace) -> None:
         shutil.rmtree(trace.folder, ignore_errors=True)
         return
     mark_alive(trace)
-    (trace.folder / TABLE).unlink(missing_ok=True)
-    trace.folder.rename(trace.folder.with_suffix(_ENDED))
+    (trace.folder / _SUMMARY).write_bytes(trace.summary_of_writes())
+    ended = trace.folder.rename(trace.folder.with_suffix(_ENDED))
+    for file in ended.iterdir():
+        if file.name not in (BEGAN, _ALIVE, _SUMMARY):
+            file.unlink()
 
 
 class Writers:
@@ -61,17 +64,28 @@ class Writers:
         self._folder = traces
         self._traces: dict[Path, Trace] = {}
 
-    def writer_of(self, path: str, *, only_running_cells: bool = False) -> Writer:
-        """Return who last changed the file at an absolute path, or deleted it."""
-        stamp = stamp_of(path)
+    def writer_of(
+        self,
+        path: str,
+        *,
+        changed_ns: int | None = None,
+        is_registered: bool = False,
+        only_running_cells: bool = False,
+    ) -> Writer:
+        """Return who last changed or deleted the file at an absolute path, or who did at a given time."""
+        if changed_ns is None and (stamp := stamp_of(path)):
+            changed_ns = stamp[3]
         writer = Writer.PERSON
         for period in self._periods:
-            if stamp and not period.start_ns <= stamp[3] <= period.end_ns:
+            if changed_ns is not None and not period.start_ns <= changed_ns <= period.end_ns:
                 continue
             trace = self._trace(period.folder)
-            if path in trace.written:
+            # A folder is logged as written when it is renamed, as a finished checkpoint often is.
+            if path in trace.written or not trace.written.isdisjoint(map(str, Path(path).parents)):
                 return Writer.CELL
-            if _may_write_unseen(trace, path) and not (only_running_cells and period.has_ended):
+            if _may_write_unseen(trace, path, is_registered) and not (
+                only_running_cells and period.has_ended
+            ):
                 writer = Writer.PERHAPS_CELL
         return writer
 
@@ -80,7 +94,7 @@ class Writers:
         periods = []
         for name in os.listdir(self._folder) if self._folder.is_dir() else ():
             folder = self._folder / name
-            began, alive = stamp_of(f"{folder}/{LOG_PREFIX}"), stamp_of(f"{folder}/{_ALIVE}")
+            began, alive = stamp_of(f"{folder}/{BEGAN}"), stamp_of(f"{folder}/{_ALIVE}")
             if began:
                 slack = 0 if folder.suffix == _ENDED else _HEARTBEAT_SLACK_NS
                 periods.append(_Period(folder, began[2], (alive or began)[2] + slack))
@@ -89,16 +103,18 @@ class Writers:
     def _trace(self, folder: Path) -> Trace:
         if folder not in self._traces:
             trace = self._traces[folder] = Trace(folder, Programs(self._root))
-            with suppress(FileNotFoundError):
-                trace.update()
+            trace.update()
             if not folder.exists():  # its cell has just ended
                 trace.folder = folder.with_suffix(_ENDED)
                 trace.update()
         return self._traces[folder]
 
 
-def _may_write_unseen(trace: Trace, path: str) -> bool:
+def _may_write_unseen(trace: Trace, path: str, is_registered: bool) -> bool:
     kind = kind_of(path)
+    if kind.is_code or path.endswith(".env"):
+        return False
     if trace.programs.untraced:
-        return not kind.is_code
-    return trace.has_native_code and kind is FileKind.DATA
+        return True
+    # Compiled code saves text too, such as a tokenizer's JSON, but hardly over a registered file.
+    return trace.has_native_code and (kind is FileKind.DATA or (kind is FileKind.TEXT and not is_registered))

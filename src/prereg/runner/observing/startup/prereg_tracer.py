@@ -29,6 +29,7 @@ TABLE, LOG_PREFIX = "table", "log-"
 _HERE = os.path.dirname(__file__)
 _MOST_SINGLE_EVENTS = 1000
 _MOST_SINGLE_FILES_IN_FOLDER = 8
+_MOST_MISSING_FILES = 100
 _SIGKILL = 9
 
 
@@ -72,6 +73,7 @@ class Tracer:
         self._written: set[str] = set()
         self._files_by_folder: dict[str, set[str]] = {}
         self._file_events = 0
+        self._missing_files = 0
 
     def log(self, *event: Any) -> None:
         """Append an event. The log is not held open, because a program may close or reuse any descriptor."""
@@ -152,11 +154,22 @@ class Tracer:
             self.log("opened" if source == path else "served", path)
             self._count(spelled, path)
             return path, source
-        if ("read", path) not in self._logged and _is_file(path):
+        if ("read", path) in self._logged:
+            return None
+        if _is_file(path):
             self._logged.add(("read", path))
             self.log("read", path, stamp_of(path))
             self._count(spelled, path)
+        else:
+            self.note_missing(spelled)
         return None
+
+    def note_missing(self, spelled: str) -> None:
+        """Log that an unregistered file was looked for in vain, since another cell may have found it."""
+        path = self.locate(spelled) if self._missing_files < _MOST_MISSING_FILES else None
+        if path and path not in self.stamps and ("missing", path) not in self._logged:
+            self._missing_files += 1
+            self.log_once("missing", path)
 
     def note_module(self, name: str, filename: str) -> None:
         """Log the folder that a module's top-level package was imported from."""

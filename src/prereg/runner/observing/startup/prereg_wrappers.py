@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from prereg.runner.observing.startup.prereg_tracer import Tracer
 
-_SETTINGS_LIBRARIES = ("/omegaconf/", "/decouple.py", "/environs/")
+_SETTINGS_LIBRARIES = ("/omegaconf/", "/decouple.py", "/environs/", "/click/core.py", "/typer/")
 """These look a variable up only where the study's own code or settings name it."""
 
 
@@ -111,6 +111,8 @@ def _wrap_stat(tracer: Tracer) -> None:
             spelled = None if options.get("dir_fd") or sys.is_finalizing() else tracer.text_of(path)
             source = tracer.source_of_missing(spelled) if spelled else None
             if source is None:
+                if spelled:
+                    tracer.note_missing(spelled)
                 raise
         return real_stat(source)
 
@@ -168,7 +170,7 @@ def _wrap_environment(tracer: Tracer) -> None:
 
     def asking_place() -> tuple[str, int, int]:
         frame = sys._getframe(2)
-        while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc"):
+        while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc", "posixpath"):
             frame = frame.f_back
         return frame.f_code.co_filename, frame.f_code.co_firstlineno, frame.f_lasti
 
@@ -181,7 +183,9 @@ def _wrap_environment(tracer: Tracer) -> None:
             is_settings_library = any(library in filename for library in _SETTINGS_LIBRARIES)
             is_asked_by_study[filename] = is_settings_library or tracer.is_study_code(filename)
         # An instruction that goes through all the variables, as `dict(os.environ)` does, asks for none.
-        if is_asked_by_study[filename] and place != copying_at[0] and isinstance(name, (str, bytes)):
+        if is_asked_by_study[filename] and place == copying_at[0]:
+            tracer.log_once("copied variables")
+        elif is_asked_by_study[filename] and isinstance(name, (str, bytes)):
             tracer.log_once("variable", os.fsdecode(name))
         return real_get(environment, name)
 
