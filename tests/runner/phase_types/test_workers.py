@@ -14,6 +14,7 @@ def test_cells_share_a_worker_and_take_their_own_rows(study):
     study.run()
     assert rows_worked_on(study) == list("123456")
     assert len({call.split()[0] for call in study.calls}) == 1
+    assert "2 cells not observed: the pins count as read" in study("audit", "--no-diagnostics").out
 
 
 def test_a_failed_cell_gives_its_message_and_loses_no_other(study):
