@@ -76,3 +76,11 @@ def test_thousands_of_files_are_recorded_as_their_folder_and_an_edit_to_one_show
     after = reads(lab)["other_files"]
     assert list(before) == list(after) == ["data/"]
     assert before != after
+
+
+def test_a_plan_with_only_an_estimate_by_group_has_a_standing(lab):
+    plan = lab.read("plan.yaml").partition("  probe:")[0]
+    lab.write("plan.yaml", plan + "estimates:\n  level: {from: scores, mean: score, by: [arm]}\n")
+    lab.add()
+    lab.run()
+    assert lab.audit()["standing"] == "confirmatory"
