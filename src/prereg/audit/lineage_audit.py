@@ -118,7 +118,8 @@ class LineageAudit(LineageVerdicts):
     def revisions(self, decision: Node, group: Labels | None = None) -> list[Revision]:
         """Return what differed between the attempts behind a decision's verdict, or that of one group."""
         # Cells that enter the verdicts of different groups are behind no one verdict.
-        groups = [group] if group else self.graph.group_labels(decision) or [{}]
+        is_one_group = group or decision.section == ESTIMATES
+        groups = [group or {}] if is_one_group else self.graph.group_labels(decision) or [{}]
         revisions: dict[tuple[str, str], Revision] = {}
         for labels in groups:
             for revision in self._revisions.behind(decision, partial(enters, self.graph, decision, labels)):

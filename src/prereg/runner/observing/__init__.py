@@ -8,6 +8,7 @@ Reading order:
 - `observation`: one cell, from the preparation of its command to the account of what it read.
 - `startup`: the code that runs inside each Python process of the cell, and `trace`, which reads its log.
 - `working_tree` and `referee`: which files differ, and what happens to a cell that reads one.
-- `programs`, `assumptions`, `open_watch` and `leads`: other languages and native code, which no hook can see.
-- `other_files`, `variables`, `packages` and `file_kinds`: what is recorded beside the registered files.
+- `programs`, `open_watch` and `assumptions`: other languages and native code, which no hook can see.
+- `account`: what the cell read, once it has ended.
+- `other_files`, `packages` and `file_kinds`: what is recorded beside the registered files.
 """

@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 from types import TracebackType
 
-from prereg.runner.observing.account import Account, Findings
+from prereg.runner.observing.account.account import Account, Findings
 from prereg.runner.observing.launch import Launch
 from prereg.runner.observing.open_watch import OpenWatch
 from prereg.runner.observing.other_files import OtherFiles
@@ -27,7 +27,7 @@ class Observation:
         self._launch = launch
         self._trace = Trace(folder, Programs(root))
         self._watch = OpenWatch()
-        self._other_files = OtherFiles(launch, self._trace)
+        self._other_files = OtherFiles(launch.rules, launch.tree, self._trace)
         self._has_ended = threading.Event()
         self._follower = threading.Thread(target=self._follow, daemon=True)
         self._process: subprocess.Popen[bytes] | None = None

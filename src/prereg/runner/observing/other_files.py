@@ -10,10 +10,11 @@ from typing import NamedTuple
 from prereg.ledger.disk import read_if_there, write_whole
 from prereg.registry.pins.files import pin_of
 from prereg.runner.observing.file_kinds import is_incidental
-from prereg.runner.observing.launch import Launch
 from prereg.runner.observing.programs import is_python
+from prereg.runner.observing.referee import ReadRules
 from prereg.runner.observing.startup.prereg_tracer import stamp_of
 from prereg.runner.observing.trace import FileStamp, Trace
+from prereg.runner.observing.working_tree import WorkingTree
 from prereg.runner.observing.writers import Writer, Writers
 
 _MOST_QUICK_BYTES = 5_000_000
@@ -39,10 +40,10 @@ class OtherInputs(NamedTuple):
 class OtherFiles:
     """Each hash is taken as soon as the read is logged, so that a later edit is not laid to this cell."""
 
-    def __init__(self, launch: Launch, trace: Trace) -> None:
-        self._tree = launch.tree
-        self._rules = launch.rules
-        self._store = launch.tree.store
+    def __init__(self, rules: ReadRules, tree: WorkingTree, trace: Trace) -> None:
+        self._tree = tree
+        self._rules = rules
+        self._store = tree.store
         self._trace = trace
         self._versions: dict[str, _Version] = {}
         """By absolute path."""

@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 from prereg.registry.format.reads import Reads
 from prereg.registry.pins.recording import digest_variables, list_change_times, list_others, list_registered
+from prereg.runner.observing.account.leads import Leads
+from prereg.runner.observing.account.variables import Variables
 from prereg.runner.observing.assumptions import Assumptions
 from prereg.runner.observing.file_kinds import FileKind, kind_of
 from prereg.runner.observing.launch import Launch
-from prereg.runner.observing.leads import Leads
 from prereg.runner.observing.open_watch import OpenWatch
 from prereg.runner.observing.other_files import OtherFiles
 from prereg.runner.observing.packages import package_versions
 from prereg.runner.observing.referee import Referee
 from prereg.runner.observing.startup.prereg_tracer import stamp_of
 from prereg.runner.observing.trace import FileStamp, Trace
-from prereg.runner.observing.variables import Variables
 from prereg.runner.observing.working_tree import TreeState
 
 
