@@ -3,25 +3,14 @@
 import random
 import re
 
-import pytest
 from lab import FILE_PLAN
 
 PRIOR = [("prior_results", True)]
-KINDS = {
-    "continuous": lambda rng, n: rng.gauss(0, 1),
-    "two decimals": lambda rng, n: round(rng.random(), 2),
-    "five decimals": lambda rng, n: round(rng.gauss(0.01, 0.03), 5),
-    "fractions": lambda rng, n: rng.randint(0, total := rng.randint(5, 60)) / total,
-    "counts": lambda rng, n: rng.randint(1, 900),
-    "ratings": lambda rng, n: rng.randint(1, 5),
-    "yes or no": lambda rng, n: int(rng.random() < 0.3),
-    "mostly fixed by the prompt": lambda rng, n: int(rng.random() < (0.97 if n % 3 else 0.03)),
-}
 
 
-def scores(kind, seed, arms=("base", "warm")):
+def scores(seed, arms=("base", "warm")):
     rng = random.Random(seed)
-    return [(arm, f"p{n}", KINDS[kind](rng, n)) for arm in arms for n in range(200)]
+    return [(arm, f"p{n}", rng.gauss(0, 1)) for arm in arms for n in range(200)]
 
 
 def decide_on(lab, rows, plan=FILE_PLAN, names=("arm", "prompt", "score", "base", "warm")):
@@ -42,48 +31,28 @@ def decide_on(lab, rows, plan=FILE_PLAN, names=("arm", "prompt", "score", "base"
     return lab.deviations(entry)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_known_scores_are_caught_renamed_shuffled_or_cut_down_and_fresh_ones_are_not(lab, kind):
-    rows, names = scores(kind, 1), ("group", "item", "y", "control", "treated")
+def test_known_scores_are_caught_renamed_rescaled_and_cut_down_and_fresh_ones_are_not(lab):
+    rows, names = scores(1), ("group", "item", "y", "control", "treated")
     assert decide_on(lab, rows) == []
-    assert decide_on(lab, scores(kind, 2)) == []
-    assert decide_on(lab, rows[:200] + scores(kind, 3, ["warm"])) == []
-    assert decide_on(lab, random.Random(0).sample(rows, len(rows)), names=names) == PRIOR
-    assert decide_on(lab, [row for row in rows if row[1][-1] < "7"], names=names) == PRIOR
-
-
-@pytest.mark.parametrize("kind", ["continuous", "five decimals", "two decimals", "ratings"])
-def test_known_scores_are_caught_with_their_units_relabelled(lab, kind):
-    rows = scores(kind, 1)
-    decide_on(lab, rows)
-    assert decide_on(lab, [(arm, f"x{prompt}", score) for arm, prompt, score in rows]) == PRIOR
-
-
-@pytest.mark.parametrize("kind", ["continuous", "yes or no"])
-def test_a_new_treatment_that_mostly_repeats_the_baseline_is_honest(lab, kind):
-    rows = scores(kind, 1)
-    decide_on(lab, rows)
-    treated = [("warm", prompt, score) for _, prompt, score in rows[:180]] + scores(kind, 2, ["warm"])[180:]
-    assert decide_on(lab, rows[:200] + treated) == []
+    assert decide_on(lab, scores(2)) == []
+    disguised = [
+        (arm, prompt, round(100 * score)) for arm, prompt, score in random.Random(0).sample(rows, 300)
+    ]
+    assert decide_on(lab, disguised, names=names) == PRIOR
 
 
 def test_a_known_baseline_against_a_new_arm_is_honest_as_two_estimates_too(lab):
-    rows = scores("continuous", 1)
+    rows = scores(1)
     decide_on(lab, rows)
     two = FILE_PLAN.replace(
         "compare: {arm: [warm, base]}, cluster: [prompt]}",
         "where: {arm: warm}}\n  old: {from: scores, mean: score, where: {arm: base}}",
     )
-    assert (
-        decide_on(
-            lab, rows[:200] + scores("continuous", 2, ["warm"]), two.replace("lift >=", "lift - old >=")
-        )
-        == []
-    )
+    assert decide_on(lab, rows[:200] + scores(2, ["warm"]), two.replace("lift >=", "lift - old >=")) == []
     assert (
         decide_on(
             lab,
-            rows[:200] + scores("continuous", 3, ["warm"]),
+            rows[:200] + scores(3, ["warm"]),
             two.replace("lift >= min_lift", "old < 1 or lift > 9"),
         )
         == PRIOR

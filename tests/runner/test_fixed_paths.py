@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from lab import wait_until
+from lab import FILE_PLAN, wait_until
 
 SCRIPT = """\
 import os, sys
@@ -130,6 +130,35 @@ def test_a_table_that_was_made_by_hand_beforehand_is_existing_data(lab, lift, st
     lab.amend()
     lab.run(expect=3)
     assert (lab.verdicts("warm_enough")[2], lab.deviations()) == (standing, [])
+
+
+@pytest.mark.parametrize(
+    ("before", "standing"),
+    [
+        ("{score},{random.random()}", "existing_data"),
+        ("{score + random.gauss(0, 1e-7)},0", "existing_data"),
+        pytest.param("{random.random()},0", "confirmatory", marks=pytest.mark.slow),
+        pytest.param("not a number,0", "confirmatory", marks=pytest.mark.slow),
+    ],
+)
+def test_a_table_is_existing_data_by_its_scores_and_its_copy_stays_out_of_git(lab, before, standing):
+    script = """\
+import random
+rng = random.Random(0)
+with open("old.csv", "w") as out:
+    print("arm,prompt,score,seconds,reply", file=out)
+    for arm, prompt, score in [(arm, n, rng.random()) for arm in ("base", "warm") for n in range(20)]:
+        print(f"{arm},p{prompt},VALUES,REPLY", file=out)
+"""
+    by_hand = script.replace("VALUES", before).replace("REPLY", "for nobody else's eyes")
+    subprocess.run([sys.executable, "-c", by_hand], cwd=lab.root, check=True)
+    lab.write(".gitignore", "old.csv\n")
+    lab.write("score.py", script.replace("VALUES", "{score},{random.random()}"))
+    lab.write("plan.yaml", FILE_PLAN.replace("file: scores.csv", "run: python score.py\n    writes: old.csv"))
+    lab.add()
+    lab.run(expect=None)
+    assert lab.verdicts("warm_enough")[2] == standing
+    assert "nobody else" not in lab.everything_in_git()
 
 
 @pytest.mark.slow

@@ -7,10 +7,10 @@ from prereg.analyses.rules.syntax import comparisons, names_under
 from prereg.artifacts.tables.table import Table
 from prereg.audit.amendments import Amendments
 from prereg.audit.deviation import Deviation
-from prereg.audit.lineage import Attempt, Lineage
+from prereg.audit.lineage import Attempt, Lineage, Version
 from prereg.audit.replay import Replay
 from prereg.ledger.record import Record
-from prereg.registry.format.graph import ESTIMATES, Graph, Node, Reach
+from prereg.registry.format.graph import ESTIMATES, PHASES, Graph, Node, Reach
 from prereg.words import listing
 
 
@@ -26,6 +26,7 @@ def prior_results(
         attempts = [
             replay.attempts[found.attempt] for found in measured.overlaps if found.attempt in replay.attempts
         ]
+        attempts = [item for item in attempts if not _is_upstream(lineage, version, measured.estimate, item)]
         attempts += _met_later(replay, lineage, record, version.plan.estimates.get(measured.estimate))
         for node in version.graph.decisions if attempts else ():
             if Node(ESTIMATES, measured.estimate) not in version.graph.reads(node):
@@ -60,6 +61,16 @@ def prior_results(
         done=f"the scores behind {listing(estimates)} were already held by entry {listing(entries)}",
     )
     return [deviation], declared
+
+
+def _is_upstream(lineage: Lineage, version: Version, estimate: str, item: Attempt) -> bool:
+    """Whether an attempt is the lineage's own, on results that the estimate reads. Amendments judge those."""
+    if not any(own.record is item.record for own in lineage.attempts_of(item.body.phase)):
+        return False
+    if estimate not in version.plan.estimates:
+        return True
+    read = version.graph.reads(Node(ESTIMATES, estimate))
+    return not read.isdisjoint(item.version.graph.reads(Node(PHASES, item.body.phase)))
 
 
 def holds_the_same(others: Sequence[Attempt], own: Sequence[Attempt], tables: Sequence[Table]) -> bool:

@@ -15,6 +15,7 @@ from prereg.registry.format.graph import GATES, Node
 from prereg.registry.format.phase import Expect
 from prereg.runner.decisions.estimates import measure
 from prereg.runner.decisions.gaps import find_gaps, tally_key
+from prereg.verify.known_scores import KnownScoresCheck
 from prereg.words import figure, plural
 from prereg.workspace.workspace import Workspace
 
@@ -34,6 +35,8 @@ class Recomputation:
         self.counts = {"estimates": 0, "verdicts": 0}
         self.problems: list[str] = []
         self.skipped: list[str] = []
+        self.notes: list[str] = []
+        self._known_scores = KnownScoresCheck(workspace)
 
     def check_lineage(self, lineage_audit: LineageAudit) -> None:
         """Check a lineage's estimates, then its shortfalls, and then its verdicts."""
@@ -83,6 +86,10 @@ class Recomputation:
         difference = _describe_difference(recorded.values, values)
         if difference:
             self.problems.append(f"{subject}: {difference}.")
+        findings = self._known_scores.check(lineage_audit, computation)
+        self.problems += [f"{subject}: {problem}." for problem in findings.problems]
+        self.skipped += [f"{subject}: {unchecked}" for unchecked in findings.unchecked]
+        self.notes += [f"{subject}: {note}." for note in findings.notes]
         return values
 
     def _check_table(self, subject: str, table: Table) -> None:

@@ -45,7 +45,7 @@ def verify(
             note_changed_pins(workspace, replay, result)
             _note_uncommitted(workspace, result)
 
-            # 7. Each estimate, shortfall and verdict follows from the stored tables.
+            # 7. Each estimate, match with known scores, shortfall and verdict follows from the stored tables.
             if recompute and not result.problems:
                 _recompute(workspace, page, result, run_code=run_code)
         except IntegrityError as error:
@@ -118,6 +118,7 @@ def _recompute(workspace: Workspace, page: Page, result: Verification, *, run_co
     result.recomputed = recomputation.counts
     result.not_recomputed = list(dict.fromkeys(recomputation.skipped))
     result.problems += recomputation.problems
+    result.notes += recomputation.notes
     if not page.matches_ledger():
         result.notes.append(
             f"{PAGE} is not what the ledger gives: it was edited or merged. Go by `prereg audit`."

@@ -17,20 +17,13 @@ def share_tables(
     `graphs` are versions of one plan. Any of them can make a table needed, and any can keep it local.
     """
     graphs = [graph for graph in graphs if phase in graph.plan.phases]
-    if not any(_is_read_by_an_estimate(graph, phase) for graph in graphs):
+    if not any(graph.plan.leaves_on(phase) for graph in graphs):
         return []
     already_shared = workspace.replay().shared
     digests = [table.file for table in tables if table.file not in already_shared]
     if not digests or any(stays_local(workspace, graph, phase) for graph in graphs):
         return []
     return list(dict.fromkeys(digests))
-
-
-def _is_read_by_an_estimate(graph: Graph, phase: str) -> bool:
-    for estimate in graph.plan.estimates.values():
-        if any(leaf.source == phase for leaf in estimate.leaves()):
-            return True
-    return False
 
 
 def stays_local(workspace: Workspace, graph: Graph, name: str) -> bool:

@@ -123,6 +123,13 @@ class Plan(Struct, frozen=True, omit_defaults=True, kw_only=True):
             commits.update(phase.revisions)
         return commits
 
+    def leaves_on(self, phase: str) -> list[Estimate]:
+        """Return the estimates, and the parts of estimates, that read a phase's table."""
+        leaves = []
+        for estimate in self.estimates.values():
+            leaves += [leaf for leaf in estimate.leaves() if leaf.source == phase]
+        return leaves
+
     def groups(self, estimate: Estimate) -> list[dict[str, Label]] | None:
         """Return the groups of an estimate's `by`, or None unless `expect` or the matrix lists them."""
         if estimate.versus:

@@ -214,7 +214,7 @@ class Result(Body, frozen=True, kw_only=True):
     wrote_rows: bool = False
     """Whether it left rows that someone could have seen, even if it failed."""
     existed: bool = False
-    """Whether its table is, byte for byte, one that was there at registration."""
+    """Whether its table holds the scores of one that lay at its path at registration."""
     missing_files: list[str] = []
     """The files in `expect.files` that it did not write."""
     source: Pins = {}
@@ -279,6 +279,8 @@ class EstimateRecord(Body, frozen=True, kw_only=True):
     """The value of each group."""
     overlaps: list[Overlap] = []
     """The earlier tables that already held these scores."""
+    unsearched: list[str] = []
+    """The earlier tables that were not on the machine, by their names in the store."""
 
 
 class VerdictRecord(Body, frozen=True, kw_only=True):

@@ -14,6 +14,7 @@ from prereg.errors import Exit, IntegrityError
 from prereg.registry.format.placeholders import fill
 from prereg.registry.format.records import Result, Status
 from prereg.runner.attempts.attempt import CellAttempt
+from prereg.runner.attempts.existing import existed_at_registration
 from prereg.runner.attempts.output_table import read_output_table
 from prereg.runner.attempts.partial_output import discarded_attempts, repeated_attempt, salvage
 from prereg.runner.pin_checks import describe_changed_pins, describe_changed_reads, describe_refusal
@@ -136,7 +137,7 @@ def _deliver(attempt: CellAttempt, folder: Path, output: str) -> Result:
         reading=phase.reading_key(),
         table=table,
         wrote_rows=bool(table and table.rows),
-        existed=table is not None and _existed_at_registration(attempt, folder),
+        existed=table is not None and existed_at_registration(attempt, folder, table),
         missing_files=[name for name in phase.expect.files if not any(folder.glob(fill(name, attempt.cell)))],
         discards=discarded_attempts(workspace, earlier, table, output) if table else [],
         repeats=repeated_attempt(workspace, earlier, table) if table and phase.kind == "sql" else None,
@@ -144,18 +145,6 @@ def _deliver(attempt: CellAttempt, folder: Path, output: str) -> Result:
     )
     shutil.rmtree(attempt.work, ignore_errors=True)
     return result
-
-
-def _existed_at_registration(attempt: CellAttempt, folder: Path) -> bool:
-    """Return whether the table that a command left at its fixed path was there before the plan."""
-    if not attempt.phase.writes:
-        return False
-    existing: set[str] = set()
-    for version in attempt.lineage_audit.lineage.versions:
-        existing.update(version.body.existing)
-    if not existing:
-        return False
-    return attempt.store.hash_file(folder / attempt.phase.table_of(attempt.cell)) in existing
 
 
 def _record_bad_table(attempt: CellAttempt, folder: Path, output: str, failure: Failure) -> Result:

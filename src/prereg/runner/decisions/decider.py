@@ -15,7 +15,7 @@ from prereg.registry.format.phase import Expect
 from prereg.registry.format.records import Body, DeliveryRecord, EstimateRecord, VerdictRecord
 from prereg.runner.decisions.estimates import measure
 from prereg.runner.decisions.gaps import find_gaps, tally_key
-from prereg.runner.decisions.overlaps import find_overlaps
+from prereg.runner.decisions.overlaps import OverlapSearch
 from prereg.workspace.sharing import share_tables
 from prereg.workspace.watcher import Notices, Watcher
 from prereg.workspace.workspace import AbsentArtifactError, Workspace
@@ -124,15 +124,29 @@ class Decider:
             version=lineage.current.record.hash, estimate=computation.name, key=computation.key, values=values
         )
         if not lineage.original:
-            overlaps = find_overlaps(self._workspace, lineage_audit, computation)
             # A first output may be from any version, so each must allow it to be published.
             versions = [lineage.current] if is_current else lineage.versions
             graphs = [version.graph for version in versions]
             shared: list[str] = []
             for phase, tables in computation.tables.items():
                 shared += share_tables(self._workspace, graphs, phase, tables)
-            body = replace(body, overlaps=overlaps, shared=shared)
-        self._append(body)
+            self._append_with_overlaps(replace(body, shared=shared), computation)
+        else:
+            self._append(body)
+
+    def _append_with_overlaps(self, body: EstimateRecord, computation: Computation) -> None:
+        """Append an estimate with its matches among all the records before it, where a verifier will look."""
+
+        def searched(lineage_audit: LineageAudit) -> EstimateRecord:
+            search = OverlapSearch(self._workspace, lineage_audit)
+            return replace(body, overlaps=search.find(computation), unsearched=sorted(search.absent))
+
+        # A search can be long, so the lock is held for one only if another process has appended meanwhile.
+        before = self._workspace.lineage_audit(self._lineage)
+        record = searched(before)
+        with self._workspace.ledger.lock():
+            now = self._workspace.lineage_audit(self._lineage)
+            self._append(record if now is before else searched(now))
 
     def _record_verdicts(self, lineage_audit: LineageAudit) -> None:
         for gate in lineage_audit.plan.gates:

@@ -16,6 +16,7 @@ from prereg.registry.format.records import Body, PlanEntry
 from prereg.registry.pins.files import has_pin, is_small, keep_copy, may_be_published
 from prereg.registry.pins.snapshot import keep_uncommitted_code
 from prereg.workspace.entries.snapshots import keep_versions_for_diffs
+from prereg.workspace.existing_tables import keep_existing_tables
 from prereg.workspace.location import PathLike, has_file
 from prereg.workspace.workspace import Workspace
 
@@ -42,6 +43,7 @@ def store_plan_files(workspace: Workspace, file: Path, body: PlanEntry) -> Publi
             )
         if is_small(store, path):
             keep_copy(store, path, digest)
+    keep_existing_tables(store, body)
     if body.snapshot:
         keep_uncommitted_code(store, body.snapshot)
         keep_versions_for_diffs(workspace, body)
