@@ -1,5 +1,6 @@
-"""Git branches for the random sequences: work goes on along two of them, until they are merged."""
+"""Two clones for the random sequences: work goes on in each, unknown to the other, until they are merged."""
 
+import shutil
 from copy import deepcopy
 
 _PER_BRANCH = ("knobs", "overridden", "registered", "flags", "audit")
@@ -20,6 +21,19 @@ class Branching:
 
     base = other = None
 
+    @property
+    def other_root(self):
+        return self.lab.root.with_name("other")
+
+    def pull_with_outputs(self):
+        self.lab.git("pull", "-q", "--no-rebase", "--no-edit", "-X", "ours", str(self.other_root), "main")
+        for theirs in self.other_root.glob("artifacts/local/*/*"):
+            mine = self.lab.root / theirs.relative_to(self.other_root)
+            if not mine.exists():
+                mine.parent.mkdir(parents=True, exist_ok=True)
+                theirs.rename(mine)
+        shutil.rmtree(self.other_root)
+
     def state(self):
         return deepcopy({name: getattr(self, name) for name in _PER_BRANCH})
 
@@ -28,13 +42,15 @@ class Branching:
         self.lab.git("add", "-A")
         self.lab.git("commit", "-qm", "Work", "--allow-empty")
         if self.other:
-            self.lab.git("switch", "-q", "-")
+            aside = self.lab.root.rename(self.lab.root.with_name("aside"))
+            self.other_root.rename(self.lab.root)
+            aside.rename(self.other_root)
             mine = self.state()
             vars(self).update(self.other)
             self.other = mine
         else:
             self.base, self.other = self.state(), self.state()
-            self.lab.git("switch", "-qc", f"from-{self.lab.git('rev-parse', 'HEAD').strip()}")
+            shutil.copytree(self.lab.root, self.other_root, symlinks=True)  # a clone that has the outputs too
 
     def merge(self, keep_theirs=True):
         """If both have amended, it settles on this branch's changes, with or without the other's."""
@@ -44,7 +60,7 @@ class Branching:
         sides, base, self.other = (self.state(), self.other), self.base, None
         self.lab.git("add", "-A")
         self.lab.git("commit", "-qm", "Work", "--allow-empty")
-        self.lab.git("merge", "-q", "--no-edit", "-X", "ours", "-")
+        self.pull_with_outputs()
         mine, theirs = sides
         has_rivals = all(side["audit"]["current_entry"] != base["audit"]["current_entry"] for side in sides)
         if keep_theirs or not has_rivals:

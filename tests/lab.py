@@ -167,6 +167,10 @@ class Lab:
         self.git("clone", "-q", *options, ".", f"../{name}")
         return Lab(self.root.with_name(name))
 
+    def forget_copies(self):
+        """Delete the copies of records that prereg keeps in the git folder, as if an older one had run."""
+        shutil.rmtree(self.root / ".git" / "prereg-known")
+
     def write(self, path, content):
         file = self.root / path
         file.parent.mkdir(parents=True, exist_ok=True)

@@ -102,8 +102,8 @@ def test_an_open_study_follows_a_pull_and_a_checkout(passed):
     passed.git("pull", "-q", colleague.root)
     assert not study.gate("warm_enough") and study.add_note("seen").entry == "3"
     passed.git("checkout", "-qb", "earlier", "HEAD~3")
-    assert study.gate("warm_enough").verdict == "pending"
-    assert study.run() and study.verify()
+    assert not study.gate("warm_enough") and study.verify().lacking
+    assert study.add_note("back").entry == "4" and not study.verify().lacking
 
 
 @pytest.mark.tools

@@ -1,6 +1,9 @@
 """A fix that keeps finished work hides no change to the scores."""
 
+import shutil
+
 import pytest
+from lab import Lab
 
 BOTH = """\
 import os, pathlib, sys
@@ -142,11 +145,10 @@ def test_a_proven_swap_does_not_excuse_scores_that_a_crash_threw_away(lucky, luc
 
 
 def test_a_proven_swap_does_not_excuse_other_scores_on_another_branch(lucky):
-    lucky.git("branch", "other")
+    other = Lab(shutil.copytree(lucky.root, lucky.root.with_name("other")))
     swap_with_proof(lucky)
-    lucky.git("switch", "-q", "other")
-    lucky.run(LUCK=-1, expect=3)
-    lucky.git("merge", "-q", "--no-edit", "main")
+    other.run(LUCK=-1, expect=3)
+    lucky.git("pull", "-q", "--no-rebase", "--no-edit", other.root, "main")
     assert lucky.deviations() == [UNFLAGGED, ("rerun", True)]
 
 

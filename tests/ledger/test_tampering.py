@@ -115,6 +115,7 @@ def test_forged_estimates_in_a_rewritten_history_neither_open_the_gate_nor_recom
 
     with_lines(forge)(failed)
     failed.git("commit", "-qa", "--amend", "--no-edit")
+    failed.forget_copies()
     assert "but its tables give failed" in failed.run(expect=4).err
     failed("gate", "warm_enough", expect=4)
     assert "probe" not in failed.calls
@@ -124,6 +125,7 @@ def test_forged_estimates_in_a_rewritten_history_neither_open_the_gate_nor_recom
 def test_a_forged_verdict_record_opens_nothing(failed):
     with_lines(forge_pass)(failed)
     failed.git("commit", "-qa", "--amend", "--no-edit")
+    failed.forget_copies()
     assert "but its estimates give failed" in failed("verify", "--recompute", expect=4).out
     failed.run(expect=3)
     assert "probe" not in failed.calls

@@ -75,6 +75,7 @@ def test_restoring_a_file_keeps_the_records_that_git_has_no_copy_of(failed):
     file.write_bytes(b"".join(lines[:2]))
     failed.git("commit", "-qa", "--amend", "--no-edit")
     failed.git("reflog", "expire", "--expire=now", "--all")
+    failed.forget_copies()
     file.write_bytes(b" " + b"".join(lines))
     follow_advice(failed, "To restore it")
     assert lines[-1] in file.with_suffix(".jsonl.damaged").read_bytes()

@@ -137,11 +137,10 @@ def test_processes_appending_at_once_make_one_straight_line(lab):
 
 
 def test_branches_merge_without_conflict_and_clashing_numbers_are_told_apart(failed):
-    failed.git("switch", "-qc", "side")
-    failed("add", "note", "from the side")
-    failed.git("switch", "-q", "main")
+    side = failed.clone()
+    side("add", "note", "from the side")
     failed("add", "note", "from main")
-    failed.git("merge", "-q", "--no-commit", "side")
+    failed.git("pull", "-q", "--no-rebase", "--no-commit", side.root, "main")
     assert "merge is in progress" in failed("add", "note", "n", expect=2).err
     failed.git("commit", "-q", "--no-edit")
     assert "Say which" in failed("show", 2, expect=2).err
@@ -155,23 +154,22 @@ def test_branches_merge_without_conflict_and_clashing_numbers_are_told_apart(fai
 
 def test_a_change_on_one_branch_and_results_on_another_are_flagged_once_they_meet(lab):
     lab.add()
-    lab.git("switch", "-qc", "results")
-    lab.run(expect=3)
-    lab.git("switch", "-q", "main")
+    results = lab.clone()
+    results.run(expect=3)
     lab.plan("0.15", "0.01")
     lab.amend()
     assert lab.deviations() == []
-    lab.git("merge", "-q", "--no-edit", "results")
+    lab.git("pull", "-q", "--no-rebase", "--no-edit", results.root, "main")
     assert lab.verdicts("warm_enough") == ("failed", "passed", "deviated")
 
 
 def test_competing_amendments_hold_the_run_until_one_entry_settles_them(lab):
     lab.add()
-    for branch, value in (("a", "0.2"), ("b", "0.3")):
-        lab.git("switch", "-qc", branch, "main")
-        lab.write(f"{branch}.yaml", PLAN.replace("0.15", value))
-        lab("add", "entry", f"{branch}.yaml", "--amends", 1, "--reason", branch)
-    lab.git("merge", "-q", "--no-edit", "a")
+    theirs = lab.clone()
+    for study, name, value in ((theirs, "a", "0.2"), (lab, "b", "0.3")):
+        study.write(f"{name}.yaml", PLAN.replace("0.15", value))
+        study("add", "entry", f"{name}.yaml", "--amends", 1, "--reason", name)
+    lab.git("pull", "-q", "--no-rebase", "--no-edit", theirs.root, "main")
     assert "different branches" in lab.run(expect=2).err
     lab.amend(reason="b it is")
     lab.run(expect=3)

@@ -97,7 +97,7 @@ def test_every_changed_byte_dropped_suffix_and_removed_file_is_detected(failed):
         files = {name: content for name, content in {**whole, path: data}.items() if content is not None}
         chain, count = read_chain(files), count + 1
         assert chain.damage or checkpoints.find_mismatch(checkpoint, chain.records), (path, data)
-        assert chain.damage or history.compare(files, {}).damage, (path, data)
+        assert chain.damage or history.compare(files, announced=(), copied=()).damage, (path, data)
     assert count > 10_000
     for file in [*failed.root.glob("ledger/**/*.*"), *failed.root.glob("artifacts/shared/*/*")]:
         content = file.read_bytes()

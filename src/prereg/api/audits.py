@@ -35,6 +35,7 @@ def build_audits(
 ) -> Audits:
     """Return the full audits of these lineages. With None, `diagnostics` cover only the small tables."""
     relations = Relations(workspace.replay())
+    workspace.warn_of_lacking()
     by_id = {lineage_audit.lineage.id: lineage_audit for lineage_audit in lineage_audits}
     most_related = _MOST_RELATED if len(lineage_audits) > 1 else None
 

@@ -74,6 +74,7 @@ def ask_gate(workspace: Workspace, name: str, entry: Entry | None, labels: Label
     from prereg.workspace.stale_code import changed_since_verdict
 
     lineage_audit = find_plan_in_force(workspace, entry)
+    workspace.warn_of_lacking()
     check_gate_and_labels(lineage_audit, name, labels)
     check_settled(lineage_audit)
     blockers = gate_blockers(lineage_audit, name, labels)

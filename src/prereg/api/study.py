@@ -19,7 +19,7 @@ from prereg.runner.executors import DEFAULT_EXECUTOR
 from prereg.verify.assurance import NO_TRUST, Trust, Verification
 from prereg.verify.verification import verify
 from prereg.workspace import transfer
-from prereg.workspace.entries.seals import UNSEALED, Sealing, current_checkpoint
+from prereg.workspace.entries.seals import UNSEALED, Sealing, checkpoint_to_publish
 from prereg.workspace.location import PathLike, find_root
 from prereg.workspace.transfer import Artifact
 from prereg.workspace.watcher import Watcher
@@ -225,12 +225,12 @@ class Study:
         self, *, recompute: bool = False, run_code: bool = False, trust: Trust = NO_TRUST
     ) -> Verification:
         """Check the study, and return its problems. It runs the study's own code only with `run_code`."""
-        workspace = self._open()
+        workspace = Workspace(find_root(self.root), self.watcher, on_disk_only=True)
         return verify(workspace, open_page(workspace), recompute=recompute, run_code=run_code, trust=trust)
 
     def checkpoint(self) -> Checkpoint:
         """Return one line that stands for the whole ledger, to keep where the author cannot change it."""
-        return current_checkpoint(self._open())
+        return checkpoint_to_publish(self._open())
 
     def seal(self, entries: Sequence[Entry] = (), sealing: Sealing = UNSEALED) -> list[str]:
         """Sign or timestamp these entries and run files, or else your own latest. Returns their files."""

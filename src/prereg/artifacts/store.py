@@ -7,8 +7,8 @@ Guarantees: whatever the store finds has been checked against its name, and lies
 
 import hashlib
 import os
-import re
 import shutil
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -27,7 +27,8 @@ from prereg.artifacts.output_folders import (
     resolve_links,
 )
 from prereg.errors import IntegrityError
-from prereg.ledger.disk import sync, write_whole
+from prereg.ledger.disk import read_plain, sync, write_whole
+from prereg.ledger.git.artifacts import ARTIFACT_NAME, shared_path
 from prereg.ledger.lfs import MOST_POINTER_BYTES, download_command, parse_pointer
 
 MOST_SHARED_BYTES = 5_000_000
@@ -35,7 +36,6 @@ EMPTY_FOLDER = hashlib.sha256().hexdigest()
 """This is the name of an output with no files."""
 
 PathT = TypeVar("PathT", Path, str)
-_NAME = re.compile(r"[0-9a-f]{64}(\.parquet)?")
 
 
 class Output(NamedTuple):
@@ -50,8 +50,10 @@ class Output(NamedTuple):
 class Store:
     """A store keeps the artifacts of the study at `root`. Damage to one raises IntegrityError."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, copy_of: Callable[[str], Path | None] = lambda _: None) -> None:
+        """`copy_of` says where else to look for a file that the study lacks."""
         self.root = root
+        self._copy_of = copy_of
         self._hasher = Hasher(root)
         self._clean_copies: dict[str, list[Path]] = {}
         """These are the copies that `as_recorded` has made of each output, oldest first."""
@@ -81,7 +83,7 @@ class Store:
 
     def shared_path(self, name: str) -> str:
         """Return where a file lies if it is shared, relative to the study."""
-        return f"artifacts/shared/{name[:2]}/{_valid_name(name)}"
+        return shared_path(_valid_name(name))
 
     def place_of(self, kind: str, name: str) -> Path:
         """Return where an artifact lies if it is on this machine. `kind` is `outputs` or `files`."""
@@ -110,6 +112,9 @@ class Store:
             if self.hash_file(self.within(path)) != hash_in(name):
                 raise IntegrityError(self._explain_mismatch(relative, name))
             return path
+        copy = self._copy_of(name)
+        if copy and copy.is_file() and hashlib.sha256(read_plain(copy)).hexdigest() == hash_in(name):
+            return str(copy)
         return None
 
     def _explain_mismatch(self, relative: str, name: str) -> str:
@@ -245,6 +250,6 @@ def _frozen_copy_of(folder: Path) -> Path:
 
 def _valid_name(name: str) -> str:
     """Return a name if it is a hash. Names come from records, and a stranger's must not lead elsewhere."""
-    if not _NAME.fullmatch(name):
+    if not ARTIFACT_NAME.fullmatch(name):
         raise IntegrityError(f"A record names the artifact {name!r}, which is not a hash.")
     return name

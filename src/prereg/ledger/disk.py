@@ -77,6 +77,16 @@ def read_plain(path: Path | str) -> bytes:
         return b""
 
 
+def paths_under(root: Path, folder: str) -> Iterator[str]:
+    """Yield the path from `root` of each file in one of its folders, at any depth."""
+    # Paths stay text here, because making a Path for each of many small files costs more than reading it.
+    root_prefix = os.path.join(root, "")
+    for parent, _, names in os.walk(root / folder):
+        relative_parent = parent.removeprefix(root_prefix)
+        for name in names:
+            yield f"{relative_parent}/{name}"
+
+
 def can_write(path: Path) -> bool:
     """Return whether this user may write to a file or folder, or make it if it is not there."""
     for place in (path, *path.parents):

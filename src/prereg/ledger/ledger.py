@@ -1,7 +1,7 @@
 """A study's ledger on disk: reading it whole, appending to it and committing it.
 
-An append is on disk when it returns, follows every record that this working tree holds, and never extends
-a damaged ledger. Reading repairs nothing.
+An append is on disk when it returns, follows every record that is known in this repository, and never
+extends a damaged ledger. Reading repairs nothing, but it includes the records that the working tree lacks.
 
     ledger = Ledger(root)
     with ledger.lock():
@@ -9,38 +9,41 @@ a damaged ledger. Reading repairs nothing.
         ledger.commit("Add a note")
 """
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
-from zlib import crc32
 
 import msgspec
 from msgspec import Raw, Struct
 
 from prereg.errors import IntegrityError, UsageError
 from prereg.ledger.damage import describe_damage
-from prereg.ledger.disk import append_to, can_write, locked, read_if_there, remove_drafts, write_whole
+from prereg.ledger.disk import append_to, can_write, locked, read_plain, remove_drafts, write_whole
 from prereg.ledger.git.attributes import RULES, protect
 from prereg.ledger.git.blobs import forget_file_times
 from prereg.ledger.git.changes import is_untouched_since, not_in_git
 from prereg.ledger.git.committing import commit_paths
+from prereg.ledger.git.known import KnownFiles
+from prereg.ledger.git.lacking import Lacking, artifacts_of
 from prereg.ledger.git.outbox import Outbox
 from prereg.ledger.git.repository import Repository
 from prereg.ledger.inspection import Inspection, inspect_files, inspect_with_history
 from prereg.ledger.record import FORMAT, Record, decode_record, encode_record, file_path
 from prereg.ledger.tip import Tip, recall_tip, remember_tip
 
-_LAST_APPEND = "last-append"
-"""The local file with the hash of the last record that any process set out to write."""
-
 
 class Ledger:
     """One study's ledger. Several processes may each have one open at the same time."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(
+        self, root: Path, warn: Callable[[str], None] = lambda _: None, *, on_disk_only: bool = False
+    ) -> None:
+        """With `on_disk_only`, reading leaves out what the working tree lacks, as a clone of it would."""
         self.root = root
+        self._warn = warn
+        self._on_disk_only = on_disk_only
         self.repository = Repository.around(root)
         """None for a copy without git, which can be read but not appended to."""
         self.last_of_run: Record | None = None
@@ -53,7 +56,9 @@ class Ledger:
         # The records and the tip are kept for as long as no other process appends.
         self._records: list[Record] | None = None
         self._tip: Tip | None = None
-        self._last_append = b""
+        self._stamp = ""
+        self._unsettled: Inspection | None = None
+        """The last full inspection, until the working tree and the known files have what each lacked."""
 
     @property
     def git(self) -> Repository:
@@ -65,12 +70,16 @@ class Ledger:
     @property
     def local(self) -> Path:
         """The folder for this study's state on this machine, out of reach of `git clean`."""
-        study_id = crc32(os.fsencode(self.git.prefix))
-        return self.git.private / "prereg" / f"{study_id:08x}"
+        return self.git.private / "prereg" / self.git.study_id
+
+    @cached_property
+    def known(self) -> KnownFiles:
+        """The copies of this study's files, which all of the repository's working trees share."""
+        return KnownFiles(self.git)
 
     @property
     def _outbox(self) -> Outbox:
-        return Outbox(self.git, self.local)
+        return Outbox(self.root, self.local)
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -79,10 +88,10 @@ class Ledger:
             yield
             return
         with self._take_lock():
-            last_append = read_if_there(self.local / _LAST_APPEND)
-            if last_append != self._last_append:
+            stamp = self.known.stamp()
+            if stamp != self._stamp:
                 self._forget()
-                self._last_append = last_append
+                self._stamp = stamp
             self._is_locked = True
             try:
                 yield
@@ -108,13 +117,16 @@ class Ledger:
     def _forget(self) -> None:
         self._records = None
         self._tip = None
+        self._unsettled = None
 
     def inspect(self) -> Inspection:
         """Read and check every record, against git too where there is a repository. Damage is returned."""
         with self.lock():
             if self.repository is None:
                 return inspect_files(self.root)
-            return inspect_with_history(self.repository, self._outbox)
+            return inspect_with_history(
+                self.repository, self.known, self._outbox, on_disk_only=self._on_disk_only
+            )
 
     def records(self) -> list[Record]:
         """Return every record, parents first. Raises IntegrityError if the ledger is damaged.
@@ -139,22 +151,54 @@ class Ledger:
 
     def _load(self) -> None:
         """Read the records and the tip. Git's history is skipped if it is as prereg last checked it."""
-        is_as_left = self._recalled_tip() is not None
-        inspection = inspect_files(self.root) if is_as_left else self.inspect()
+        recalled = self._recalled_tip()
+        inspection = inspect_files(self.root) if recalled else self.inspect()
         if inspection.damage:
             raise IntegrityError(describe_damage(inspection.damage))
         head = self.repository.resolve("HEAD") if self.repository else None
-        self._tip = Tip(heads=inspection.heads(), commit=head)
+        self._tip = Tip(heads=inspection.heads(), commit=head, branches=(recalled or inspection).branches)
         for record in inspection.records:
             self._tip.count_entry(record)
         self._records = inspection.records
-        if not is_as_left:
+        if not recalled:
             self._git_may_lack_files = True
+            self._unsettled = inspection
 
     def _recalled_tip(self) -> Tip | None:
-        if self.repository is None or self._outbox.spares():
+        if self.repository is None or self._outbox.announced():
             return None
-        return recall_tip(self.local, self.repository)
+        return recall_tip(self.local, self.repository, self._stamp)
+
+    def lacking(self) -> Lacking:
+        """Return the known records that the working tree lacks, as of when the ledger was last read."""
+        return self._unsettled.lacking if self._unsettled else Lacking()
+
+    def _settle(self, inspection: Inspection) -> None:
+        """Copy what prereg had no copy of, and bring back what the working tree lacks."""
+        if self.git.is_in_an_operation():  # the working tree is git's until that is over
+            return
+        lacking = inspection.lacking
+        if lacking or inspection.unkept:
+            self._stamp = self.known.renew_stamp()
+        artifacts = artifacts_of(lacking, self.known, self.git, inspection.branches)
+        self.known.keep_artifacts(self.known.unkept_artifacts())
+        for path, content in (inspection.unkept | artifacts | lacking.files).items():
+            self.known.keep(path, content)
+
+        # Artifacts go first, so that a crash leaves no record without them.
+        self._outbox.attach([*artifacts, *lacking.files])
+        for path, content in (artifacts | lacking.files).items():
+            self._bring_back(path, content)
+        self._unsettled = None
+        if lacking:
+            self._warn(f"Brought back {lacking.describe()}, which this repository had recorded.")
+
+    def _bring_back(self, path: str, content: bytes) -> None:
+        file = self.root / path
+        if not file.resolve().is_relative_to(self.root.resolve()):
+            raise IntegrityError(f"{path} cannot be brought back, because a link leads it out of the study.")
+        if not read_plain(file).startswith(content):
+            write_whole(file, content)
 
     def next_number(self, series: str = "") -> str:
         """Return the number that the next entry of a series gets, such as `19` or `G3`."""
@@ -181,7 +225,7 @@ class Ledger:
         return decode_record(stored), stored
 
     def append(
-        self, kind: str, body: Struct, *, entry: str | None = None, attachments: Iterable[str] = ()
+        self, kind: str, body: Struct, *, entry: str | None = None, attachments: Sequence[str] = ()
     ) -> Record:
         """Write a record to disk. The paths in `attachments` will be committed with it.
 
@@ -194,17 +238,18 @@ class Ledger:
             if run_file is None:  # a run that has begun goes on recording, whatever git is doing
                 self.git.require_no_operation()
             record, stored = self.draft(kind, body, entry)
+            if self._unsettled:
+                self._settle(self._unsettled)
             record.path = run_file or file_path(record)
             self._write(record, stored, attachments, extends_run=run_file is not None)
             self._advance(record)
             return record
 
-    def _write(self, record: Record, stored: bytes, attachments: Iterable[str], *, extends_run: bool) -> None:
+    def _write(self, record: Record, stored: bytes, attachments: Sequence[str], *, extends_run: bool) -> None:
         """Announce a record and then write it, so that a crash at any point leaves it accounted for."""
-        outbox = self._outbox
-        outbox.announce(record.path, attachments)
-        self._last_append = record.hash.encode()
-        (self.local / _LAST_APPEND).write_bytes(self._last_append)
+        self._outbox.announce(record.path)
+        self._outbox.attach(attachments)
+        self._stamp = self.known.renew_stamp()
         try:
             if extends_run:
                 self._extend_run(record.path, stored)
@@ -213,7 +258,9 @@ class Ledger:
         except OSError:
             self._forget()  # the record may or may not be there, so the next caller must look
             raise
-        outbox.extend_spare(record.path, stored, offset=self._run_size if extends_run else 0)
+        with suppress(OSError):  # the record is safe by now, and committing it copies it again
+            self.known.keep_artifacts(attachments)
+            self.known.extend(record.path, stored, offset=self._run_size if extends_run else 0)
 
     def _extend_run(self, path: str, stored: bytes) -> None:
         file = self.root / path
@@ -247,6 +294,7 @@ class Ledger:
     def dropped_files(self, list_artifacts: Callable[[], list[str]]) -> list[str]:
         """Return the files that belong in git, and that a reset, `git rm` or a filter has taken from it.
 
+        Those that the working tree lacks too are brought back first.
         `list_artifacts` gives the shared files that the records name. It is called only if git is in doubt.
         """
         with self.lock():
@@ -254,9 +302,12 @@ class Ledger:
                 inspection = self.inspect()
                 if inspection.damage:
                     return []
+                self._settle(inspection)
                 records = inspection.records
             elif self._git_may_lack_files:
                 records = self.records()
+                if self._unsettled:
+                    self._settle(self._unsettled)
             else:
                 return []
             record_files = sorted({record.path for record in records})
@@ -272,14 +323,17 @@ class Ledger:
             self._require_lock()
             tip = self.tip()
             is_history_checked = is_untouched_since(self.git, tip.commit)
-            for path in self._outbox.spares():
+            for path in self._outbox.announced():
                 remove_drafts(self.root / path)
+                self.known.catch_up(path)
             paths = [*self.uncommitted_files(), *dropped, *also]
+            self.known.keep_artifacts(paths)
             paths += protect(self.git, paths)
             forget_file_times(self.git, dropped)
             commit_paths(self.git, paths, message)
             self._outbox.clear()
             self._git_may_lack_files = False
-            if is_history_checked:
+            if is_history_checked and not self._unsettled:
                 tip.commit = self.git.resolve("HEAD")
+                tip.stamp = self._stamp
                 remember_tip(self.local, tip)

@@ -82,6 +82,11 @@ def decode_record(stored: bytes) -> Record:
     return record
 
 
+def whole_lines(content: bytes) -> bytes:
+    """Return a file without any last line that a crash cut short."""
+    return content[: content.rfind(b"\n") + 1]
+
+
 def split_number(entry: str) -> tuple[str, int]:
     """Return the series and the position of an entry's number. `G2` gives `("G", 2)`."""
     series = entry.rstrip("0123456789")

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from prereg.ledger.disk import read_if_there, write_whole
+from prereg.ledger.git.branches import have_new_records
 from prereg.ledger.git.changes import has_edits, is_untouched_since
 from prereg.ledger.git.repository import Repository
 from prereg.ledger.record import Record, split_number
@@ -25,6 +26,10 @@ class Tip(Struct):
     """The position of the highest entry in each series."""
     commit: str | None = None
     """Git's HEAD when the ledger and its history were found whole."""
+    stamp: str | None = None
+    """The stamp of the known files, when the working tree had them all."""
+    branches: list[str] = []
+    """The last commits of the unmerged branches that have been searched for records."""
 
     def count_entry(self, record: Record) -> None:
         """Mark a record's number as taken, if it has one."""
@@ -38,14 +43,14 @@ def remember_tip(folder: Path, tip: Tip) -> None:
     write_whole(folder / _FILE_NAME, msgspec.json.encode(tip), synced=False)
 
 
-def recall_tip(folder: Path, repository: Repository) -> Tip | None:
+def recall_tip(folder: Path, repository: Repository, stamp: str) -> Tip | None:
     """Return the remembered tip. None means that there is none, or that the ledger may have changed since."""
     try:
         tip = msgspec.json.decode(read_if_there(folder / _FILE_NAME), type=Tip)
     except msgspec.DecodeError:
         return None
-    if not tip.commit or not is_untouched_since(repository, tip.commit):
+    if tip.stamp != stamp or not tip.commit or not is_untouched_since(repository, tip.commit):
         return None
-    if has_edits(repository):
+    if has_edits(repository) or have_new_records(repository, tip.branches):
         return None
     return tip

@@ -77,6 +77,8 @@ class Verification(Assurance, kw_only=True):
     heads: list[str] = []
     history: bool = False
     """Whether git's whole history was there to check against."""
+    lacking: list[str] = []
+    """The files with records that this repository knows of, and that the working tree lacks."""
     artifacts: int = 0
     problems: list[str] = []
     recomputed: dict[str, int] | None = None

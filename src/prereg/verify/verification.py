@@ -64,6 +64,9 @@ def _report_chain(chain: Inspection, result: Verification) -> None:
         result.notes.append(
             f"{path} ends in a line that a crash cut short. It was never a record, and is ignored."
         )
+    if chain.lacking:
+        result.lacking = sorted(chain.lacking.files)
+        result.notes.append(chain.lacking.notice())
     if chain.uncommitted:
         result.notes.append(
             f"Not in this branch's commits, as after a reset: {listing(chain.uncommitted, 3)}. "

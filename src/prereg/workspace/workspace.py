@@ -18,6 +18,7 @@ from prereg.audit.replay import Replay
 from prereg.audit.rows import database_rows
 from prereg.errors import IntegrityError, PhaseError
 from prereg.ledger.disk import can_write, is_locked
+from prereg.ledger.git.artifacts import shared_by, shared_path
 from prereg.ledger.ledger import Ledger
 from prereg.ledger.record import Record
 from prereg.registry.format.keys import key_of
@@ -43,11 +44,12 @@ class AbsentArtifactError(PhaseError):
 class Workspace:
     """One study, open for reading and appending. The database and its engine are opened on first use."""
 
-    def __init__(self, root: Path, watcher: Watcher | None = None) -> None:
+    def __init__(self, root: Path, watcher: Watcher | None = None, *, on_disk_only: bool = False) -> None:
+        """With `on_disk_only`, the known records that the working tree lacks are left out."""
         self.root = root
         self.watcher = watcher or Watcher()
-        self.ledger = Ledger(root)
-        self.store = Store(root)
+        self.ledger = Ledger(root, self.watcher.warning, on_disk_only=on_disk_only)
+        self.store = Store(root, self._copy_of_artifact)
         self.secret_check = SecretCheck(self.ledger, self.store, self.watcher, lambda: self.engine)
         self._replayed_records: list[Record] | None = None
         self._replay = Replay()
@@ -116,9 +118,20 @@ class Workspace:
         names = sorted(self.replay().shared)
         return [self.store.shared_path(name) for name in names if self.store.is_shared(name)]
 
+    def _copy_of_artifact(self, name: str) -> Path | None:
+        """Return where prereg keeps a shared artifact, if the working tree lacks it along with its record."""
+        if name not in shared_by(self.ledger.lacking().records):
+            return None
+        return self.ledger.known.folder / shared_path(name)
+
+    def warn_of_lacking(self) -> None:
+        """Say so if an answer rests on records that the working tree lacks."""
+        if lacking := self.ledger.lacking():
+            self.watcher.warning(lacking.notice())
+
     def cell_lock(self, lineage: str, phase: str, label: str) -> Path:
-        """Return the file that is locked for as long as a process works on a cell."""
-        return self.ledger.local / "cells" / key_of(lineage, phase, label)
+        """Return the file that is locked for as long as a process works on a cell, in any working tree."""
+        return self.ledger.known.folder / "cells" / key_of(lineage, phase, label)
 
     def _is_running(self, attempt: Attempt) -> bool:
         """Return whether an attempt without an ending is with Slurm, or has a live process."""
@@ -160,9 +173,8 @@ class Workspace:
         path = self.store.find(table.file)
         if path is not None:
             return path
-        if table.file in self._replay.shared:
-            shared_path = self.store.shared_path(table.file)
-            raise IntegrityError(f"{shared_path} is missing. Restore that one file from git.")
+        if table.file in self._replay.shared and not self._copy_of_artifact(table.file):
+            raise IntegrityError(f"{shared_path(table.file)} is missing. Restore that one file from git.")
         raise AbsentArtifactError(
             f"The table of {phase} is not in git, and not on this machine. Bring it with "
             f"`prereg artifacts import`, or make it again with --rerun {phase}."

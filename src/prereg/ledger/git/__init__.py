@@ -6,8 +6,12 @@ stranger's repository starts none of the programs that its settings name.
 
 `process` starts git, and `repository` asks it everyday questions. Read those two first.
 
-To check a ledger, `history` and `outbox` hold its files against earlier `copies`. The copies in git are
+To check a ledger, `history` holds its files against earlier `copies`. The copies in git are
 read by `versions` and `blobs`. `changes` says whether anything needs checking or committing again.
 
-To commit, `attributes` switches off conversions, and `committing` commits the chosen paths.
+So that git erases nothing, `known` keeps copies of the records and their `artifacts`, `branches` searches
+other branches, and `lacking` works out what a working tree should have back.
+
+To commit, `outbox` lists what is waiting, `attributes` switches off conversions, and `committing` commits
+the chosen paths.
 """

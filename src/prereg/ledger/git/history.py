@@ -4,7 +4,7 @@ Hashes cannot show that the newest records are gone, or that every hash was work
 by two rules:
 
 1. Nothing is lost. Each file still begins with all that was ever soundly committed to it.
-2. Nothing is inserted. Records beyond that come from somewhere: prereg wrote them in this working tree, or
+2. Nothing is inserted. Records beyond that come from somewhere: prereg wrote them or has a copy, or
    they are staged, or they are in a commit that HEAD has left, as after `git reset`.
 
 A version is sound if it passes `chain`'s rules for one file and extends the sound version before it. So a
@@ -12,7 +12,7 @@ bad edit that was committed and then restored does no lasting harm.
 """
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 
@@ -35,7 +35,7 @@ class HistoryFindings(Struct):
 
     damage: list[Damage] = []
     uncommitted: list[str] = []
-    """The files with records that git knows of, but not in HEAD's history."""
+    """The files with records that are accounted for, but not in HEAD's history."""
     filtered: list[str] = []
     """The files that first went into git in a form that cannot be read, as through a filter."""
 
@@ -49,8 +49,10 @@ class History:
         if self._walk.is_empty and repository.resolve("HEAD"):
             repository.ask("rev-list", "HEAD", "--")  # the repository is broken, and this raises git's reason
 
-    def compare(self, files: Mapping[str, bytes], spares: Mapping[str, bytes]) -> HistoryFindings:
-        """Apply both rules. `spares` are prereg's own copies of the files that it has not committed yet."""
+    def compare(
+        self, files: Mapping[str, bytes], announced: Collection[str], copied: Collection[str]
+    ) -> HistoryFindings:
+        """Apply both rules. prereg is still to commit the `announced` files, and has all of the `copied`."""
         findings = HistoryFindings()
         committed = self._versions_of_doubtful_files(files)
         shortened = []
@@ -62,10 +64,13 @@ class History:
                 continue
             if _began_unreadable(path, versions):
                 findings.filtered.append(path)
-            if on_disk is not None and path not in spares and _has_grown(path, on_disk, versions):
+            if on_disk is not None and path not in announced and _has_grown(path, on_disk, versions):
                 grown.append(path)
 
-        findings.uncommitted = self._staged_as_they_are(grown, files)
+        findings.uncommitted = [path for path in grown if path in copied]
+        findings.uncommitted += self._staged_as_they_are(
+            [path for path in grown if path not in copied], files
+        )
         unexplained = sorted(set(grown).difference(findings.uncommitted))
 
         # An undone commit may account for a file's growth, or hold a longer copy to restore it from.

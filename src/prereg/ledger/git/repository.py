@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from zlib import crc32
 
 from prereg.errors import PreregError, UsageError
 from prereg.ledger.git.process import EMPTY_VARIABLE, join_with_nuls, old_git_error, run_git, split_at_nuls
@@ -23,6 +24,7 @@ _OPERATIONS = {
     "rebase-apply": "rebase",
 }
 """What git keeps in its folder while each operation is unfinished."""
+_SQUASH = "SQUASH_MSG"
 
 
 class GitError(PreregError):
@@ -40,6 +42,11 @@ class Repository:
         """The git folder that all of the repository's working trees share."""
         self.prefix = prefix
         """The study's place in the working tree. It is empty, or ends in a slash."""
+
+    @property
+    def study_id(self) -> str:
+        """A short name for the study's place in the working tree."""
+        return f"{crc32(os.fsencode(self.prefix)):08x}"
 
     @classmethod
     def around(cls, root: Path) -> Repository | None:
@@ -199,6 +206,10 @@ class Repository:
         self.ask("update-ref", branch, "HEAD")
         return branch.removeprefix("refs/heads/")
 
+    def is_in_an_operation(self) -> bool:
+        """Return whether a merge, a rebase or the like is unfinished."""
+        return any((self.private / marker).exists() for marker in (*_OPERATIONS, _SQUASH))
+
     def require_no_operation(self) -> None:
         """Raise UsageError if a merge, a rebase or the like is unfinished.
 
@@ -210,7 +221,7 @@ class Repository:
                     f"A git {operation} is in progress, so nothing was recorded. "
                     f"Finish it with `git {operation} --continue`, or abort it."
                 )
-        if (self.private / "SQUASH_MSG").exists():
+        if (self.private / _SQUASH).exists():
             raise UsageError(
                 "A squash merge is staged, so nothing was recorded. Finish it with `git commit`, "
                 "or unstage it with `git reset`, which keeps its files."

@@ -95,3 +95,11 @@ def current_checkpoint(workspace: Workspace) -> Checkpoint:
         if not records:
             raise UsageError("The ledger is empty. Register a plan first.")
         return checkpoint_of(records, ledger.tip().heads)
+
+
+def checkpoint_to_publish(workspace: Workspace) -> Checkpoint:
+    """Return the current checkpoint. Raises UsageError if no clone of this branch would match it."""
+    checkpoint = current_checkpoint(workspace)
+    if lacking := workspace.ledger.lacking():
+        raise UsageError(f"{lacking.notice()} Take the checkpoint then.")
+    return checkpoint
