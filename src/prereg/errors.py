@@ -12,6 +12,7 @@ class Exit(IntEnum):
     GATE = 3  # a gate did not pass
     INTEGRITY = 4  # something is not what was recorded
     FLAGGED = 5  # `audit --strict` found a flagged deviation
+    NOT_REPRODUCED = 6  # `reproduce` got another verdict
     INTERRUPTED = 130
 
 

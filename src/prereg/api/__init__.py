@@ -2,8 +2,8 @@
 
 Start with `study.py`. Each method of `Study` opens a `Workspace` and passes it to a function in the module
 for its subject: `previews` and `registration` for plans, `remarks` for other entries, `runs`, `gates`,
-`audits`, `reports`, `history` and `queries`. Whatever adds an entry goes through `entries`, and whatever
-appends ends in `commits`. `arguments` reads what callers pass, and `logs` is where messages go by default.
+`reproductions`, `audits`, `reports`, `history` and `queries`. Whatever adds an entry goes through `entries`,
+and whatever appends ends in `commits`. `arguments` reads what callers pass, and `logs` takes the messages.
 Only `new_study`, which returns a `Study`, imports `study`.
 
 The names below are those of the package `prereg`. This is the one `__init__.py` that gathers names.
@@ -16,6 +16,7 @@ from prereg.api.entries import Added, Filing
 from prereg.api.gates import GateAnswer, require_gate
 from prereg.api.new_study import demo, init
 from prereg.api.queries import Rows
+from prereg.api.reproductions import Reproduced
 from prereg.api.runs import Outcome
 from prereg.api.study import Study
 from prereg.errors import (
@@ -44,6 +45,7 @@ __all__ = [
     "PhaseError",
     "PlanError",
     "PreregError",
+    "Reproduced",
     "Rows",
     "Sealing",
     "Study",

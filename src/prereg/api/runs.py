@@ -15,6 +15,7 @@ from prereg.ledger.secrets.search import refuse_secrets
 from prereg.report.audits import Audit, build_audit
 from prereg.runner.dry_run import DryRunStep, preview
 from prereg.runner.executors import create_executor
+from prereg.runner.executors.base import Executor
 from prereg.runner.selection import Selection
 from prereg.workspace.entries.seals import Sealing, add_seals, resolve_sealing
 from prereg.workspace.location import has_file
@@ -71,14 +72,26 @@ def run(
     sealing: Sealing,
 ) -> Outcome:
     """Run the selected work, and return the outcome with the audit of the real lineage."""
-    from prereg.runner.run import Runner
-
     lineage_audit = find_plan_in_force(workspace, entry, smoke=smoke)
-    lineage_id = lineage_audit.lineage.id
     workspace.ledger.git.require_no_operation()
     chosen_executor = create_executor(executor, jobs, workspace.store, workspace.watcher)
-    runner = Runner(workspace, lineage_id, selection, workspace.watcher, chosen_executor)
     sealing = resolve_sealing(workspace, sealing)
+    exit_code, attempts = run_lineage(workspace, lineage_audit, selection, chosen_executor, sealing)
+    real_audit = workspace.lineage_audit(lineage_audit.original.lineage.id)
+    return Outcome(exit_code, attempts, build_audit(real_audit, partial(has_file, workspace)))
+
+
+def run_lineage(
+    workspace: Workspace,
+    lineage_audit: LineageAudit,
+    selection: Selection,
+    executor: Executor,
+    sealing: Sealing,
+) -> tuple[Exit, int]:
+    """Run, seal and commit. Return the exit code, and how many cells were worked on."""
+    from prereg.runner.run import Runner
+
+    runner = Runner(workspace, lineage_audit.lineage.id, selection, workspace.watcher, executor)
     try:
         exit_code = runner.run()
     except BaseException:
@@ -91,8 +104,7 @@ def run(
             pass
         raise
     _seal_and_commit(workspace, lineage_audit, runner.last_record, sealing)
-    real_audit = workspace.lineage_audit(lineage_audit.original.lineage.id)
-    return Outcome(exit_code, runner.attempt_count, build_audit(real_audit, partial(has_file, workspace)))
+    return exit_code, runner.attempt_count
 
 
 def _seal_and_commit(
@@ -103,6 +115,8 @@ def _seal_and_commit(
             add_seals(workspace, last_record, sealing)
     finally:
         what = "smoke run" if lineage_audit.lineage.is_smoke else "run"
+        if lineage_audit.lineage.reproduces:
+            what = "reproduce"
         commit_records(workspace, f"{what} entry {lineage_audit.name}")
         workspace.rebuild_database(only_if_stale=True)
 

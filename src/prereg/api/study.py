@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from prereg.api import entries as ledger_entries
-from prereg.api import gates, history, previews, queries, registration, remarks, reports, runs
+from prereg.api import gates, history, previews, queries, registration, remarks, reports, reproductions, runs
 from prereg.api.arguments import Entry, LabelsLike, Names, as_labels, as_names, entry_name, find_lineage
 from prereg.api.audits import audit, audit_all
 from prereg.api.commits import open_page
@@ -162,6 +162,22 @@ class Study:
         """Return what `run` would do, and why. Writes nothing."""
         selection = runs.select(phases, cell, rerun, reason, as_registered=as_registered)
         return runs.dry_run(self._open(), entry, selection, smoke=smoke)
+
+    def reproduce(
+        self,
+        entry: Entry | None = None,
+        *,
+        phases: Names = (),
+        cell: LabelsLike | None = None,
+        jobs: int | None = None,
+        executor: str = DEFAULT_EXECUTOR,
+        sealing: Sealing = UNSEALED,
+    ) -> reproductions.Reproduced:
+        """Run finished cells again, and record how far they agree. No verdict or standing changes."""
+        selection = runs.select(phases, cell, (), "", as_registered=True)
+        return reproductions.reproduce(
+            self._open(), entry, selection, jobs=jobs, executor=executor, sealing=sealing
+        )
 
     def gate(
         self, name: str, *, entry: Entry | None = None, cell: LabelsLike | None = None

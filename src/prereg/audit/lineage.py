@@ -142,7 +142,7 @@ class Lineage:
 
     @property
     def id(self) -> str:
-        return self.versions[0].record.hash + self.side
+        return (self.original or self).versions[0].record.hash + self.side
 
     @property
     def current(self) -> Version:

@@ -124,8 +124,11 @@ def cell_readiness(
 
 def cell_blockers(lineage_audit: LineageAudit, name: str, label: str) -> Blockers:
     """Return the gates, anchors, proofs and voids that keep a cell back, whether or not it has run."""
-    if lineage_audit.lineage.original:
+    if lineage_audit.lineage.is_smoke:
         return _smoke_blockers(lineage_audit, name, label)
+    # A reproduction is kept back by its original's gates, and then by its own on the new rows.
+    if lineage_audit.lineage.original and (blockers := cell_blockers(lineage_audit.original, name, label)):
+        return blockers
 
     evaluator = lineage_audit.current
     verdicts = evaluator.blocking_gates(Node(PHASES, name), lineage_audit.graph.labels(name)[label])

@@ -71,9 +71,9 @@ class Replay:
                 self.by_id(body.lineage + side_of(body)).runs.append((record, body))
             case kinds.Reproduction():
                 original, version = self._versions[body.version]
-                lineage = reproduction_lineage(original, version, record, body, self.attempts)
+                lineage = reproduction_lineage(original, version, record, body)
                 original.reproductions.append(lineage)
-                self._versions[body.version + lineage.side] = lineage, version
+                self._versions[body.version + lineage.side] = lineage, lineage.current
             case kinds.DeliveryRecord():
                 self._under(record, body.version)[0].tallies.setdefault(body.key, (record, body))
             case kinds.EstimateRecord():

@@ -44,6 +44,15 @@ def read_cell(options: Namespace) -> dict[str, str]:
     return labels
 
 
+def add_executor_options(parser: ArgumentParser) -> None:
+    from prereg.runner.executors import DEFAULT_EXECUTOR, EXECUTOR_NAMES
+
+    parser.add_argument("-j", "--jobs", type=int, metavar="N", help="cells at once; the GPUs are shared out")
+    parser.add_argument(
+        "--executor", choices=EXECUTOR_NAMES, default=DEFAULT_EXECUTOR, help="where cells run"
+    )
+
+
 def add_sealing_options(parser: ArgumentParser) -> None:
     parser.add_argument("--sign", action="store_true", help="sign it with the SSH key in git's settings")
     parser.add_argument("--key", metavar="FILE", help="sign it with this SSH key")

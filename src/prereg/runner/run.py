@@ -68,6 +68,12 @@ class Runner:
             self.last_record = ledger.last_of_run
             ledger.close_run()
 
+    def check(self, lineage_audit: LineageAudit) -> None:
+        """Raise what a run of this lineage would raise before its first cell, and record nothing."""
+        check_ready(lineage_audit, self._state.selection, self._state.file_checks)
+        self._state.choose_cells(lineage_audit)
+        self._check_installed(lineage_audit)
+
     def decide(self) -> None:
         """Record the estimates and verdicts that the finished cells give, and start no cell."""
         try:
@@ -121,7 +127,7 @@ class Runner:
         if not blockers:
             return Exit.OK if is_finished else Exit.PHASE
         # A void is the user's own doing, and a smoke run is not expected to get past a gate.
-        if blockers.are_all_voids or lineage_audit.lineage.original:
+        if blockers.are_all_voids or lineage_audit.lineage.is_smoke:
             return Exit.OK
         return Exit.GATE
 

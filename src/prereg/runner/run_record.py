@@ -59,7 +59,8 @@ def _describe_run(workspace: Workspace, lineage: Lineage) -> Run:
     changed = _files_changed_since(workspace, lineage.current)
     return Run(
         lineage=(lineage.original or lineage).id,
-        smoke=lineage.original is not None,
+        smoke=lineage.is_smoke,
+        reproduction=lineage.reproduces[0].hash if lineage.reproduces else None,
         prereg=__version__,
         host=os.uname().nodename,
         hardware=describe_hardware(),

@@ -40,7 +40,7 @@ class Selection(Struct, frozen=True):
 
     def _describe_no_match(self, lineage_audit: LineageAudit) -> str:
         asked = ",".join(f"{key}={text}" for key, text in self.cell.items())
-        if lineage_audit.lineage.original:
+        if lineage_audit.lineage.is_smoke:
             return f"No smoke cell matches {asked}. List it under the phase's `smoke.cells`."
         labels = []
         for name in self.phases or lineage_audit.plan.phases:
@@ -55,6 +55,8 @@ class Selection(Struct, frozen=True):
                 continue
             cells = lineage_audit.graph.cells(name)
             labels = [label for label, cell in cells.items() if self.cell.items() <= cell.items()]
+            if reproduces := lineage_audit.lineage.reproduces:
+                labels = [label for label in labels if label in reproduces[1].again.get(name, ())]
             if labels:
                 chosen[name] = labels
         return chosen
@@ -75,16 +77,22 @@ def has_table(workspace: Workspace, path: str) -> bool:
     return bool(table_files(workspace.root, path))
 
 
-def check_settled(lineage_audit: LineageAudit) -> None:
-    """Raise UsageError unless there is one plan to go by: none competes with it, and it was not stopped."""
+def check_unrivalled(lineage_audit: LineageAudit) -> None:
+    """Raise UsageError if amendments from different branches compete to be the plan."""
     entry = lineage_audit.name
     if rivals := listing(lineage_audit.replay.competing(lineage_audit.lineage)):
         raise UsageError(
             f"Entries {rivals} amend entry {entry} on different branches. Settle on one plan with: "
             f'prereg add entry --amends {entry} --reason "..."'
         )
+
+
+def check_settled(lineage_audit: LineageAudit) -> None:
+    """Raise UsageError unless there is one plan to go by: none competes with it, and it was not stopped."""
+    check_unrivalled(lineage_audit)
     real_lineage = lineage_audit.lineage.original or lineage_audit.lineage
-    if real_lineage.stops:
+    if real_lineage.stops and not lineage_audit.lineage.reproduces:
         raise UsageError(
-            f"Entry {entry} was stopped. A new plan can take over its finished cells with `adopt`."
+            f"Entry {lineage_audit.name} was stopped. "
+            "A new plan can take over its finished cells with `adopt`."
         )

@@ -7,7 +7,9 @@ import math
 
 from prereg.analyses.estimate import Value
 from prereg.artifacts.tables.table import Table, fingerprint
+from prereg.audit.lineage import Lineage
 from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.reproductions import reproduced_results
 from prereg.audit.verdicts.evaluator import Evaluator
 from prereg.audit.verdicts.evidence import Computation
 from prereg.errors import PhaseError
@@ -62,6 +64,26 @@ class Recomputation:
                 "replaced, and behind neither verdict"
             )
 
+    def check_reproduction(self, lineage: Lineage) -> None:
+        """Check a reproduction's counts of rows, and the estimates on which its verdicts rest."""
+        lineage_audit = self._workspace.lineage_audit(lineage.id)
+        for phase, old, new in reproduced_results(lineage):
+            if new is None or new.table is None:
+                continue
+            subject = f"entry {lineage_audit.name}, a reproduction of {phase}"
+            self._check_table(subject, new.table)
+            same_rows = self._workspace.count_same_rows(old.table, new.table)
+            if same_rows is None:
+                self.skipped.append(f"{subject}: its table or the original is not on this machine")
+            elif new.same_rows not in (None, same_rows):
+                self.problems.append(
+                    f"{subject}: {new.same_rows} rows agree by its record, but {same_rows} by the tables."
+                )
+        for name in lineage_audit.plan.estimates:
+            computation = lineage_audit.current.computation(name)
+            if computation and computation.key in lineage.measured:
+                self._check_estimate(lineage_audit, computation)
+
     def _check_estimate(self, lineage_audit: LineageAudit, computation: Computation) -> list[Value] | None:
         """Derive an estimate again and compare it with its record. Return its values, or None if skipped."""
         subject = f"entry {lineage_audit.name}, {computation.name}"
@@ -86,6 +108,8 @@ class Recomputation:
         difference = _describe_difference(recorded.values, values)
         if difference:
             self.problems.append(f"{subject}: {difference}.")
+        if lineage_audit.lineage.reproduces:  # Its scores are meant to be known, and it records no matches.
+            return values
         findings = self._known_scores.check(lineage_audit, computation)
         self.problems += [f"{subject}: {problem}." for problem in findings.problems]
         self.skipped += [f"{subject}: {unchecked}" for unchecked in findings.unchecked]

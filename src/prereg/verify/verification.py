@@ -118,6 +118,8 @@ def _recompute(workspace: Workspace, page: Page, result: Verification, *, run_co
     recomputation = Recomputation(workspace, run_code)
     for lineage_audit in workspace.lineage_audits().values():
         recomputation.check_lineage(lineage_audit)
+        for reproduction in lineage_audit.lineage.reproductions:
+            recomputation.check_reproduction(reproduction)
     result.recomputed = recomputation.counts
     result.not_recomputed = list(dict.fromkeys(recomputation.skipped))
     result.problems += recomputation.problems

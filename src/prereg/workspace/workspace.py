@@ -169,6 +169,18 @@ class Workspace:
         paths = [self._find_table(phase, table) for table in tables]
         return stacked_tables(paths, tables)
 
+    def count_same_rows(self, earlier: Table | None, later: Table | None) -> int | None:
+        """Return how many rows two tables with the same columns share, or None unless both are at hand."""
+        from prereg.analyses.agreement import count_same_rows
+
+        if earlier is None or later is None:
+            return None
+        earlier_path = self.store.find(earlier.file)
+        later_path = self.store.find(later.file)
+        if earlier_path is None or later_path is None:
+            return None
+        return count_same_rows(self.engine, earlier_path, later_path, earlier.columns)
+
     def _find_table(self, phase: str, table: Table) -> str:
         path = self.store.find(table.file)
         if path is not None:

@@ -27,6 +27,7 @@ COMMANDS = {
     "add deviation": "report a departure that prereg cannot see",
     "add note": "add a note",
     "run": "run what is left of a plan, as far as its gates allow",
+    "reproduce": "run finished cells again, and record how far they agree",
     "gate": "exit 0 only if work behind a gate may go on",
     "status": "where each plan stands, and what to do next",
     "log": "list the entries",

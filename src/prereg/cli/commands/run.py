@@ -9,6 +9,7 @@ import prereg
 from prereg.cli.options import (
     add_cell_option,
     add_entry_option,
+    add_executor_options,
     add_json_option,
     add_repeatable_option,
     add_sealing_options,
@@ -19,7 +20,6 @@ from prereg.cli.views.next_steps import advise, show_next_steps
 from prereg.cli.views.previews import show_run_steps
 from prereg.errors import Exit
 from prereg.report.terminal.screen import Screen
-from prereg.runner.executors import DEFAULT_EXECUTOR, EXECUTOR_NAMES
 
 if TYPE_CHECKING:
     from prereg.cli.console import Console
@@ -38,10 +38,7 @@ def add_options(parser: ArgumentParser) -> None:
     )
     add_repeatable_option(parser, "--rerun", "P", "run a finished phase afresh")
     parser.add_argument("--reason", default="", metavar="TEXT", help="why it is rerun")
-    parser.add_argument("-j", "--jobs", type=int, metavar="N", help="cells at once; the GPUs are shared out")
-    parser.add_argument(
-        "--executor", choices=EXECUTOR_NAMES, default=DEFAULT_EXECUTOR, help="where cells run"
-    )
+    add_executor_options(parser)
     add_sealing_options(parser)
 
 

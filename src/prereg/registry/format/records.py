@@ -138,14 +138,18 @@ class Note(Body, frozen=True, kw_only=True):
     """The number of the entry that it is about, if any."""
 
 
+AttemptsByCell = dict[str, dict[str, str]]
+"""An attempt's record, by phase and then by the cell's label."""
+
+
 class Reproduction(Body, frozen=True, kw_only=True):
     """The record that finished cells are about to run again, apart from the results."""
 
     version: str
     """The plan entry that was in force."""
-    again: list[KeptAttempt]
-    """The finished attempts whose cells are to run again, each with the job that it stands for."""
-    reused: list[KeptAttempt] = []
+    again: AttemptsByCell
+    """The finished attempts whose cells are to run again."""
+    reused: AttemptsByCell = {}
     """The other finished attempts, whose output is taken as it is."""
 
 
@@ -229,6 +233,8 @@ class Result(Body, frozen=True, kw_only=True):
     """Pinned files that were written to meanwhile. Unless the status says so, their bytes are as pinned."""
     reads: Reads | None = None
     """What it read. None means that it was not observed, and then its pins count as read."""
+    same_rows: int | None = None
+    """In a reproduction, how many of the original's rows its table has too, if that was at hand."""
 
 
 class Gap(Struct, frozen=True, omit_defaults=True):

@@ -8,6 +8,7 @@ from prereg.audit.lineage import Lineage
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.planned import planned
 from prereg.audit.related import Relations
+from prereg.audit.reproductions import summarise_reproduction
 from prereg.audit.wording import change_line, describe_value, made_in, planned_and_done, sides
 from prereg.registry.format.graph import GATES, HYPOTHESES
 from prereg.registry.format.placeholders import fill
@@ -43,6 +44,9 @@ def summarise(lineage_audit: LineageAudit, exists: Callable[[str], bool] = lambd
         replicates=plan.replicates,
         cross_checks=plan.cross_checks,
         smoke=summarise_smoke(lineage_audit, exists),
+        reproductions=[
+            summarise_reproduction(item, lineage_audit.late_groups) for item in lineage.reproductions
+        ],
         phases={name: summarise_phase(lineage_audit, name, exists) for name in plan.phases},
         thresholds=_summarise_thresholds(lineage_audit),
         anchors=lineage_audit.current.anchorings,

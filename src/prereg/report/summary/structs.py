@@ -8,6 +8,7 @@ from msgspec import UNSET, Struct, UnsetType
 from prereg.analyses.diagnostics import Diagnosis
 from prereg.analyses.estimate import Value
 from prereg.artifacts.columns import Label
+from prereg.audit.reproductions import ReproductionSummary
 from prereg.audit.revisions import Revision
 from prereg.audit.verdicts.evidence import Anchoring
 from prereg.registry.format.plan import Replication
@@ -173,6 +174,7 @@ class AuditSummary(Struct, kw_only=True):
     replicates: Replication | None
     cross_checks: list[str]
     smoke: SmokeSummary | None
+    reproductions: list[ReproductionSummary]
     phases: dict[str, PhaseSummary]
     thresholds: dict[str, ThresholdSummary]
     anchors: list[Anchoring]

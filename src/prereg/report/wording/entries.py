@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from prereg.report.summary.structs import AuditSummary, SmokeSummary
 from prereg.report.wording.reads import blind_spot_lines, revision_lines
+from prereg.report.wording.reproductions import describe_reproduction
 from prereg.words import figure, listing, plural
 
 
@@ -30,6 +31,7 @@ def background_lines(audit: AuditSummary) -> list[str]:
         lines.append(f"Cross-checks, which cannot make a gate pass: {listing(audit.cross_checks)}")
     if audit.smoke:
         lines.extend(_smoke_lines(audit.smoke))
+    lines.extend(map(describe_reproduction, audit.reproductions))
     return [*lines, *revision_lines(audit), *blind_spot_lines(audit)]
 
 

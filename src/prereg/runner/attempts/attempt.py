@@ -53,7 +53,7 @@ class CellAttempt:
 
     @property
     def is_smoke(self) -> bool:
-        return self.lineage_audit.lineage.original is not None
+        return self.lineage_audit.lineage.is_smoke
 
     def other_attempts(self) -> list[Attempt]:
         """Return the other attempts at this cell, oldest first."""

@@ -24,7 +24,7 @@ def build_request(
         options=phase.options_of(label),
         cell=phase.labels(cell),
         seed=int(cell.get("seed", phase.seed or 0)),
-        smoke=lineage_audit.lineage.original is not None,
+        smoke=lineage_audit.lineage.is_smoke,
         inputs={other: _input_from(folder_of, lineage_audit, other, sources[other]) for other in sources},
         arms=_arm_columns(workspace, lineage_audit, name, sources),
         root=str(workspace.root),

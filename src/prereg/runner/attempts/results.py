@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from prereg.artifacts.store import EMPTY_FOLDER
+from prereg.artifacts.tables.table import Table
 from prereg.errors import Exit, IntegrityError
 from prereg.registry.format.placeholders import fill
 from prereg.registry.format.records import Result, Status
@@ -133,6 +134,7 @@ def _deliver(attempt: CellAttempt, folder: Path, output: str) -> Result:
     tables_to_share = [table] if table and not attempt.is_smoke else []
     result = attempt.record_result(
         "done",
+        same_rows=_rows_as_in_original(attempt, table),
         output=output,
         reading=phase.reading_key(),
         table=table,
@@ -145,6 +147,15 @@ def _deliver(attempt: CellAttempt, folder: Path, output: str) -> Result:
     )
     shutil.rmtree(attempt.work, ignore_errors=True)
     return result
+
+
+def _rows_as_in_original(attempt: CellAttempt, table: Table | None) -> int | None:
+    """Return how many of the original's rows a reproduction's table has. None for any other attempt."""
+    reproduces = attempt.lineage_audit.lineage.reproduces
+    if reproduces is None:
+        return None
+    original = attempt.lineage_audit.replay.attempts[reproduces[1].again[attempt.phase_name][attempt.label]]
+    return attempt.workspace.count_same_rows(original.table, table)
 
 
 def _record_bad_table(attempt: CellAttempt, folder: Path, output: str, failure: Failure) -> Result:

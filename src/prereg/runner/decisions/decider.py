@@ -49,7 +49,7 @@ class Decider:
                 return
 
     def _settle_once(self, lineage_audit: LineageAudit) -> None:
-        if lineage_audit.lineage.original:  # A smoke run has estimates, but no shortfalls or verdicts.
+        if lineage_audit.lineage.original:  # Smoke runs and reproductions record only estimates.
             self._record_estimates(lineage_audit)
             return
         try:

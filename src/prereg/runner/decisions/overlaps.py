@@ -134,6 +134,9 @@ class OverlapSearch:
 def earlier_attempts(lineage_audit: LineageAudit, source: str) -> Iterator[list[Attempt]]:
     """Yield the sets of attempts, of any lineage, that might hold the scores of the phase `source`."""
     lineages = list(lineage_audit.replay.lineages.values())
+    for other in lineage_audit.replay.lineages.values():
+        if other is not lineage_audit.lineage:  # A plan's own reproductions never count against it.
+            lineages += other.reproductions
     if lineage_audit.lineage.smoke:
         lineages.append(lineage_audit.lineage.smoke)
     for lineage in lineages:

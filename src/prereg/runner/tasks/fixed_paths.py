@@ -43,6 +43,20 @@ class FixedPath:
             if is_free:
                 self._end_turn()
 
+    def put_back(self, out: Path) -> None:
+        """Restore the file that the attempt with this output folder found at the path, if there was one.
+
+        What is there now is moved into the attempt's folder, since the user may have edited it.
+        """
+        aside = self._place_aside(out)
+        if not aside.exists():
+            return
+        with locked(self._lock):
+            self._end_turn()
+            if self._file.is_file():
+                shutil.move(self._file, out.parent / f"written-{self._name}")
+            shutil.move(aside, self._file)
+
     def _put_old_file_aside(self, out: Path) -> None:
         if not self._file.is_file():
             return
