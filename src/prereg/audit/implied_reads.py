@@ -6,7 +6,7 @@ Otherwise whatever only the last arm reads could be changed freely once the othe
 from msgspec.structs import replace
 
 from prereg.audit.lineage import Attempt
-from prereg.registry.format.reads import Reads
+from prereg.registry.format.reads import UNSET, Reads
 
 _MISSING = "missing"
 _AS_IT_WAS = "as it was before its last change"
@@ -20,20 +20,30 @@ def implied_reads(attempts: list[Attempt]) -> list[Reads]:
     for reads in all_reads:
         asked.update(reads.variables)
         found.update(reads.other_files)
+    compared = asked & _settings_among_variables(all_reads)
     late_files = _late_files(attempts)
 
     completed = []
     for attempt, reads in zip(attempts, all_reads, strict=True):
-        variables = {name: digest for name, digest in reads.mentioned_variables.items() if name in asked}
+        named = reads.mentioned_variables | reads.variables
+        variables = {name: digest for name, digest in named.items() if name in compared}
         files = dict.fromkeys(found.intersection(reads.missing), _MISSING)
         for path, (changed_at, digest) in late_files.items():
             if attempt.record.time < changed_at and path not in reads.files:
                 names, colon, _ = digest.rpartition(":")  # Folders are compared only under the same names.
                 files[path] = names + colon + _AS_IT_WAS
-        completed.append(
-            replace(reads, variables=variables | reads.variables, other_files=files | reads.other_files)
-        )
+        completed.append(replace(reads, variables=variables, other_files=files | reads.other_files))
     return completed
+
+
+def _settings_among_variables(all_reads: list[Reads]) -> set[str]:
+    """Return the variables that were more than a place to write for at least one attempt."""
+    names = set()
+    for reads in all_reads:
+        for name, digest in (reads.mentioned_variables | reads.variables).items():
+            if digest != UNSET and name not in reads.places_to_write:
+                names.add(name)
+    return names
 
 
 def _late_files(attempts: list[Attempt]) -> dict[str, tuple[str, str]]:

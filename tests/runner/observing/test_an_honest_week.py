@@ -89,3 +89,10 @@ def test_files_that_a_cell_has_no_way_to_may_be_edited_and_opened_as_it_runs(lab
 
     run_while_editing(lab, edit_and_look)
     assert statuses(lab) == ["done"]
+
+
+def test_a_path_that_stays_the_same_is_no_difference_though_its_file_goes(lab, tmp_path):
+    (hold := tmp_path / "hold").touch()
+    study = TwoArms(lab, "os.path.exists(os.environ['HOLD'])", HOLD=hold)
+    hold.unlink()
+    assert study.finish(HOLD=hold) == "confirmatory"

@@ -12,7 +12,7 @@ from msgspec import Struct
 from prereg.registry.format.phase import Pins
 
 UNSET = "unset"
-"""This stands in place of a digest for a variable that had no value, or only named a place to write."""
+"""This stands in place of a digest for a variable that had no value."""
 SECRET = "secret"
 """This stands in place of a digest for a credential, whether it was set or not."""
 
@@ -52,6 +52,8 @@ class Reads(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The variables that the study's own code asked for, each with a keyed digest, `UNSET` or `SECRET`."""
     mentioned_variables: dict[str, str] = {}
     """Likewise, those that its code names but did not ask for this time."""
+    places_to_write: list[str] = []
+    """Those of either kind that named a file or folder from which it took nothing."""
     variable_key: str = ""
     """The name of the key behind those digests. Digests under different keys cannot be compared."""
     packages: dict[str, str] = {}

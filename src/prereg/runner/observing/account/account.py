@@ -81,8 +81,10 @@ class Account:
         hashes = {name: digest for name, digest in others.hashes.items() if name not in changed}
         seen, assumed = self._registered_files_read(now)
         listing = list_registered(self._tree.files, [*seen, *assumed])
-        asked, mentioned = Variables(trace, referee.writers, self._tree.root).asked_and_mentioned()
-        digests, key_name = digest_variables(self._tree.repository, asked | mentioned)
+        variables = Variables(trace, referee.writers, self._tree.root)
+        asked, mentioned = variables.asked_and_mentioned()
+        values = {name: os.environ.get(name) for name in asked | mentioned}
+        digests, key_name = digest_variables(self._tree.repository, values)
         reads = Reads(
             files=listing,
             assumed=[name for name in listing if name not in seen],
@@ -91,6 +93,7 @@ class Account:
             missing=others.missing,
             variables={name: digest for name, digest in digests.items() if name in asked},
             mentioned_variables={name: digest for name, digest in digests.items() if name in mentioned},
+            places_to_write=variables.places_to_write(digests),
             variable_key=key_name,
             packages=package_versions(trace.packages, trace.import_folders),
             unobserved=sorted(trace.programs.untraced),

@@ -5,7 +5,7 @@ The values are those that the cell inherited. What it sets itself follows from t
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -28,7 +28,7 @@ class Variables:
         self._writers = writers
         self._root = root
 
-    def asked_and_mentioned(self) -> tuple[dict[str, str | None], dict[str, str | None]]:
+    def asked_and_mentioned(self) -> tuple[set[str], set[str]]:
         """Return the variables that the cell asked for, and the others that its Python code could ask for.
 
         Another cell may take the branch that does, and the two can be compared only if both have a value.
@@ -49,15 +49,13 @@ class Variables:
                 names = _CAPITALS.findall(code)
                 mentioned.update(names)
                 asked.update(os.environ.keys() & names)
-        return self._values(asked), self._values(mentioned - asked)
+        return asked, mentioned - asked
 
-    def _values(self, names: set[str]) -> dict[str, str | None]:
-        """A variable that only says where to write is as good as unset."""
-        values = {}
-        for name in names:
-            value = os.environ.get(name)
-            values[name] = None if value and self._is_place_to_write(value) else value
-        return values
+    def places_to_write(self, names: Iterable[str]) -> list[str]:
+        """Return those of these variables that only told the cell where to write."""
+        return sorted(
+            name for name in names if os.environ.get(name) and self._is_place_to_write(os.environ[name])
+        )
 
     def _is_place_to_write(self, value: str) -> bool:
         """Return whether a value is the path of a file or folder from which the cell took nothing."""
