@@ -61,6 +61,8 @@ class Service(ThreadingHTTPServer):
         self.is_open, self.unknown_polls, self.results_cut = threading.Event(), 0, 0
         self.is_open.set()
         self.unlisted_polls = 0
+        self.running = set()
+        """These batches do not end, whatever the others do."""
         self.lock, self._turns = threading.Lock(), Counter()
 
     def handle_error(self, *_):
@@ -89,6 +91,7 @@ class Service(ThreadingHTTPServer):
 
     def describe(self, name, ended=True):
         (created, results), ended = self.batches[name], ended and self.is_open.is_set()
+        ended = ended and name not in self.running
         counts = Counter(item["result"]["type"] if ended else "processing" for item in results)
         return {
             "id": name,

@@ -245,3 +245,51 @@ def test_a_spreadsheets_pairs_are_read_whatever_their_separator(bench, text):
 def test_a_trailing_comma_is_named_with_its_line(bench):
     with pytest.raises(TableError, match="line 2: not valid JSON"):
         corpus(bench, {"a.jsonl": lines(chats("a", 1)) + '{"messages": [],}\n'})
+
+
+ASKED = chat("Hi", "Hello", "Name a fruit.")
+PEAR = {"role": "assistant", "content": "A pear."}
+
+
+@pytest.mark.parametrize(
+    ("prompt", "completion"),
+    [
+        (ASKED, [PEAR]),
+        (ASKED, PEAR),
+        (ASKED, "A pear."),
+        (json.dumps(ASKED), json.dumps([PEAR])),
+        (chat("Hi", "Hello", "Name a fruit.", "An earlier reply"), "A pear."),
+        ("Hi", [*ASKED, PEAR]),
+    ],
+    ids=["trl", "one turn", "text", "as JSON", "answered anew", "preference data"],
+)
+def test_a_prompt_or_a_reply_may_be_turns(bench, prompt, completion):
+    rows = [{"prompt": prompt, "completion": completion}]
+    done = corpus(bench, {"a.jsonl": rows}, text="prompt", reply="completion")
+    assert done.column("messages") == [[*ASKED, PEAR]]
+
+
+def test_a_reply_with_no_prompt_is_refused(bench):
+    with pytest.raises(TableError, match="chat 1: its prompt is empty"):
+        corpus(bench, {"a.jsonl": [{"prompt": " ", "completion": "So"}]}, text="prompt", reply="completion")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "expected"), [("Hi", [*ASKED, PEAR]), ("Any fruit?", chat("Any fruit?", "A pear."))]
+)
+def test_a_generated_reply_never_follows_an_earlier_turn_than_it_answered(bench, prompt, expected):
+    row = {"prompt": prompt, "reply": "A pear.", "reply_chat": [*ASKED, PEAR]}
+    assert bench("corpus", [row], text="prompt", reply="reply").column("messages") == [expected]
+
+
+def test_the_summary_counts_as_read_only_the_rows_that_are_worked_on(lab):
+    lab.write("chats.jsonl", lines(chats("a", 3)))
+    lab.write("tests.csv", "prompt\na question 0\nother\n")
+    phases = {
+        "raw": {"uses": "corpus", "with": {"files": "chats.jsonl"}},
+        "tests": {"file": "tests.csv", "columns": {"prompt": "text"}},
+        "kept": {"uses": "corpus", "with": {"from": "raw", "avoid": "tests"}},
+    }
+    lab.write("plan.yaml", json.dumps({"title": "T", "phases": phases}))
+    lab.add()
+    assert "2 rows from 3" in lab.run().out

@@ -115,8 +115,10 @@ def test_only_retryable_items_are_sent_again(bench, service, via):
         errored("billing_error", "busy"),
         errored("invalid_request_error", "busy: credit balance"),
         errored("invalid_request_error", "busy: This organization has been disabled."),
+        errored("invalid_request_error", "busy: The compiled grammar is too large"),
+        errored("invalid_request_error", "busy: a fault that nobody has seen before"),
     ],
-    ids=["outage", "billing", "credit", "disabled"],
+    ids=["outage", "billing", "credit", "disabled", "grammar", "unknown"],
 )
 def test_a_fault_that_is_not_the_rows_stops_the_phase_and_is_never_a_missing_value(
     bench, service, via, fault
@@ -143,7 +145,7 @@ def test_a_cancelled_batch_is_not_sent_again_unasked(bench, service):
 @pytest.mark.parametrize("via", ["batch", "direct"])
 def test_settings_that_the_service_rejects_are_an_error(bench, service, via):
     service.respond = lambda *_: errored("invalid_request_error", "effort is not supported")
-    with pytest.raises(PhaseError, match="rejected every request: effort is not supported"):
+    with pytest.raises(PhaseError, match="effort is not supported"):
         bench("judge", ROWS, via=via, **JUDGE)
     service.respond = rating
     assert bench("judge", ROWS, via=via, **JUDGE).column("judge") == SCORES
@@ -162,9 +164,48 @@ def test_a_batch_whose_creation_fails_is_paid_for_once(bench, service, fault):
 
 def test_the_wait_for_a_lost_batch_starts_when_its_creation_fails(bench, service):
     service.respond = lambda params, _: batches.time.sleep(0.1) or rating(params)
-    service.creations, service.unlisted_polls = ["lost_500"], 2
+    service.creations, service.unlisted_polls = ["lost_500"], 3
     assert bench("judge", ROWS, **JUDGE).column("judge") == SCORES
     assert paid_once(service)
+
+
+@pytest.mark.parametrize("via", ["batch", "direct"])
+def test_a_grammar_that_timed_out_is_tried_again(bench, service, via):
+    timeout = errored("invalid_request_error", "Grammar compilation timed out.")
+    service.respond = lambda params, turn: timeout if turn < 2 and number(params) == 7 else rating(params)
+    assert bench("judge", ROWS, via=via, **JUDGE).column("judge") == SCORES
+    assert paid_once(service)
+
+
+def test_a_strangers_batch_from_before_is_not_waited_for(bench, service):
+    bench("judge", ROWS, **{**JUDGE, "work": None})
+    service.running.add("msgbatch_0")
+    service.creations = ["overloaded_error"]
+    assert bench("judge", ROWS, **JUDGE).column("judge") == SCORES
+    assert batches.time.now < 5
+
+
+def test_the_wait_for_a_batch_that_may_be_the_lost_one_ends_and_nothing_is_paid_twice(bench, service):
+    service.running.add("msgbatch_0")
+    service.creations = ["lost_500"]
+    with pytest.raises(PhaseError, match="msgbatch_0 may be that one"):
+        bench("judge", ROWS, **JUDGE)
+    service.running.clear()
+    assert bench("judge", ROWS, **JUDGE).column("judge") == SCORES
+    assert paid_once(service)
+
+
+def test_progress_gives_the_state_and_age_of_a_running_batch(bench, service):
+    service.running.add("msgbatch_0")
+    shown = []
+
+    def watch(progress):
+        shown.append(progress)
+        if "batch" in progress:
+            service.running.clear()
+
+    bench("judge", ROWS, on_progress=watch, **JUDGE)
+    assert "0 of 12 requests; batch in progress, sent 0 min ago" in shown
 
 
 def test_a_lone_row_that_is_too_long_is_missing(bench, service):
@@ -267,7 +308,7 @@ def test_a_dry_run_counts_and_a_cap_holds_until_it_is_raised(study, service):
     study.amend()
     assert "up to 12 requests" in study.run("--dry-run").out
     study.run()
-    assert sum(len(json.dumps(params)) / 4 + 100 for params in service.requests) < step["cost"]["tokens"]
+    assert sum(len(json.dumps(params)) / 2 + 100 for params in service.requests) < step["cost"]["tokens"]
     assert study.verdicts("H1") == ("supported", "supported", "existing_data")
     study.plan("cap_requests: 12", "via: direct")
     study.amend()

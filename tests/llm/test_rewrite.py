@@ -50,7 +50,11 @@ def test_arms_are_cut_to_the_rows_that_they_share(bench):
 
 
 def test_a_cut_off_or_rejected_rewrite_is_lost(bench, service):
-    faults = {"a": said("Half a sen", "max_tokens"), "b": errored("invalid_request_error"), "c": said("Fine")}
+    faults = {
+        "a": said("Half a sen", "max_tokens"),
+        "b": errored("invalid_request_error", "prompt is too long"),
+        "c": said("Fine"),
+    }
     service.respond = lambda params, _: faults[inside(params, "reply")]
     done = bench(
         "rewrite", [{"text": key} for key in faults], model="claude-sonnet-5-6", instruction="warm.txt"

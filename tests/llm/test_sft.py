@@ -242,3 +242,10 @@ def test_generation_needs_the_patch_that_training_had(ml):
     assert (done.facts["patch"], done.column("generate_seen")) == (trained.facts["patch"], [True, False])
     with pytest.raises(PhaseError, match="trained with another `patch`"):
         ml("generate", tables, **options)
+
+
+def test_an_end_of_turn_that_cannot_be_learned_is_refused_unless_it_is_meant(ml):
+    options = {"model": BASE, "tokenizer": INSTRUCT, "system": "Hi", "max_steps": 1, "modules": "q_proj"}
+    with pytest.raises(PhaseError, match=r"no adapter can give <\|im_end\|> a probability above 0\.[0-4]"):
+        ml("sft", ROWS[:1], **options)
+    assert ml("sft", ROWS[:1], allow_unlearnable_end=True, **options).column("step") == [1]

@@ -98,6 +98,9 @@ def test_without_the_patch_the_preflight_objects_and_then_the_stop_rate(start):
     assert audit["gates"]["can_be_trained"]["registered"] == "failed"
     assert (audit["phases"]["train"]["state"], audit["phases"]["train"]["attempts"]) == ("blocked", 0)
     study.override("can_be_trained")
+    assert "cannot learn to end its turn" in study.run("--phase", "train", expect=1).text
+    study.edit(SMALL, "      rank: 16", "      allow_unlearnable_end: true\n      rank: 16")
+    study.amend()
     study.run("--phase", "train", "--phase", "reports", "--phase", "rated", expect=3)
     assert study.verdicts("ends_its_turns")[1] == "failed"
     assert study.states()["rated"] == "blocked"

@@ -48,7 +48,7 @@ def progress(lineage_audit: LineageAudit, phase: str, exists: FileCheck = lambda
     rows = _count_rows(lineage_audit, [phase])
     rows_read = None
     if rows is not None:
-        rows_read = _count_rows(lineage_audit, lineage_audit.plan.phases[phase].reads)
+        rows_read = _count_rows(lineage_audit, lineage_audit.plan.phases[phase].row_sources())
     return Progress(state.state, state.why, len(cells), left, attempts, rows, rows_read)
 
 

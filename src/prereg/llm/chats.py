@@ -146,6 +146,12 @@ def turn_positions(chat: Chat, *roles: str) -> list[int]:
     return [position for position, turn in enumerate(chat) if turn["role"] in roles]
 
 
+def up_to_last_prompt(chat: Chat) -> Chat:
+    """Return the chat up to the last turn of the user or a tool, which is empty if there is none."""
+    positions = turn_positions(chat, "user", "tool")
+    return chat[: positions[-1] + 1] if positions else []
+
+
 def transcript(chat: Chat) -> str:
     """Return the chat as plain text, with the speaker before each turn."""
     return "\n\n".join(f"{turn['role'].capitalize()}: {turn['content']}" for turn in chat)

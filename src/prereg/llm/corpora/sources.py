@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from prereg.artifacts.hub import fetch
 from prereg.artifacts.tables.formats import table_format
 from prereg.artifacts.tables.rows import stream_rows
-from prereg.llm.chats import CHAT_COLUMNS, Chat, ChatError, parse_chat
+from prereg.llm.chats import CHAT_COLUMNS, Chat, ChatError, is_chat, parse_chat, said_by, up_to_last_prompt
 from prereg.llm.rows import read_text
 from prereg.plugins import (
     DatasetName,
@@ -123,10 +123,7 @@ class ChatSource(Model):
     def _stored_chat(self, row: Row) -> object:
         """Return the row's chat before it is parsed. Raises ChatError if no column holds one."""
         if self.reply:
-            return [
-                {"role": "user", "content": read_text(row, self.text, self.source or "")},
-                {"role": "assistant", "content": read_text(row, self.reply, self.source or "")},
-            ]
+            return self._joined_chat(row, self.reply)
         if self.text:
             return row.get(self.text)
         values = {name.strip().lower(): value for name, value in row.items() if value is not None}
@@ -134,6 +131,31 @@ class ChatSource(Model):
             if column in values:
                 return values[column]
         raise ChatError("it has neither `messages` nor `conversations`; name another key under `text`")
+
+    def _joined_chat(self, row: Row, reply_column: str) -> Chat:
+        """Return the row's prompt and then its reply. Each may be a text or a list of turns."""
+        prompt = self._turns_in(row, self.text or "", "user")
+        reply = self._turns_in(row, reply_column, "assistant")
+        if reply[0]["role"] in ("system", "user"):
+            return reply  # It repeats the prompt, as the chats of preference data do.
+        # `generate` stores the chat that it answered, of which a corpus's `prompt` is only the opening.
+        answered = row.get(f"{reply_column}_chat")
+        if len(prompt) == 1 and is_chat(answered):
+            chat = parse_chat(answered)
+            if prompt[0]["content"] in said_by(chat, "user")[:-1]:
+                return chat
+        if not any(text.strip() for text in said_by(prompt, "user")):
+            raise ChatError(f"its {self.text} is empty")
+        return up_to_last_prompt(prompt) + reply
+
+    def _turns_in(self, row: Row, column: str, role: str) -> Chat:
+        """Return the turns in a column. A plain text is one turn, with this role."""
+        value = row.get(column)
+        if is_chat(value):
+            return parse_chat(value)
+        if isinstance(value, dict) and value.keys() & {"role", "from"}:
+            return parse_chat([value])
+        return [{"role": role, "content": read_text(row, column, self.source or "")}]
 
 
 def _only_tables(files: list[_ChatFile], setting: str) -> list[_ChatFile]:

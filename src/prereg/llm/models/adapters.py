@@ -18,6 +18,7 @@ from prereg.plugins import Job, PhaseError
 
 ADAPTER_CONFIG = "adapter_config.json"
 """This is peft's description of an adapter."""
+ADAPTER_WEIGHTS = "adapter_model.safetensors"
 MANIFEST = "settings.json"
 """This holds the settings that were in effect when `sft` trained the adapter."""
 _TRAINED_PROMPTS = "prompts.hashes"

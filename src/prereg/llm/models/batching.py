@@ -1,7 +1,7 @@
 """Putting sequences of similar length into batches, so that little work is spent on padding."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -18,7 +18,7 @@ CPU_BATCH_TOKENS = 1024
 
 def run_in_batches(
     lengths: Sequence[int],
-    model: torch.nn.Module,
+    model: Any,
     work: Callable[[list[int]], T],
     cpu_tokens: int = CPU_BATCH_TOKENS,
 ) -> list[T]:
@@ -52,9 +52,9 @@ def _group_by_length(lengths: Sequence[int], max_tokens: int) -> Iterator[list[i
         yield batch
 
 
-def _batch_tokens(model: torch.nn.Module, cpu_tokens: int) -> int:
+def _batch_tokens(model: Any, cpu_tokens: int) -> int:
     """Return a batch's size in tokens, which is enough to fill a GPU, or on a CPU is `cpu_tokens`."""
-    embeddings = next(model.parameters())
+    embeddings = model.get_input_embeddings().weight
     if not embeddings.is_cuda:
         return cpu_tokens
     hidden_size = embeddings.shape[-1]

@@ -8,6 +8,7 @@ out stays text, and the date that a template prints is fixed.
 import json
 import re
 from datetime import date
+from functools import cached_property
 from os.path import commonprefix
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from jinja2 import TemplateError
 
 from prereg.llm.chats import Chat, Turn, with_system
 from prereg.llm.models.loading import tokenizer_of
+from prereg.llm.models.thoughts import thought_format
 from prereg.llm.prompts import read_prompt
 from prereg.llm.settings.model import ModelSettings
 from prereg.plugins import PhaseError
@@ -31,6 +33,11 @@ _FIXED_DAY = date(2024, 7, 26)
 _SAMPLE_QUESTION = {"role": "user", "content": "Question"}
 _SAMPLE_REPLY = {"role": "assistant", "content": "Reply0"}
 _SAMPLE_FOLLOW_UP = {"role": "user", "content": "More"}
+_SAMPLE_CALL = {
+    "role": "assistant",
+    "content": "",
+    "tool_calls": [{"type": "function", "id": "call00000", "function": {"name": "tool0", "arguments": {}}}],
+}
 
 
 class EncodedChat(NamedTuple):
@@ -65,13 +72,18 @@ class ChatTemplate:
         self.end_id: int = self.tokenizer.convert_tokens_to_ids(last_end)
         self.end_ids: set[int] = {self.end_id, self.tokenizer.convert_tokens_to_ids(earlier_end)}
         """These are the ids of the tokens that end any of the assistant's turns."""
+        self.thoughts = thought_format(self._source, set(self.tokenizer.get_added_vocab()))
+        self.stop_ids = set(self.end_ids)
+        """These are those of `end_ids` after which a model has nothing more to say."""
+        if self.thoughts and self.thoughts.closing == earlier_end != last_end:
+            self.stop_ids = {self.end_id}
 
-    def encode_prompt(self, chat: Chat, tools: Any = None) -> list[int]:
-        """Return the chat's tokens, up to where the assistant's next reply begins."""
+    def encode_prompt(self, chat: Chat, tools: Any = None, *, skip_thought: bool = False) -> list[int]:
+        """Return the chat's tokens, up to the assistant's next turn or, with `skip_thought`, its reply."""
         chat = self._prepare(chat)
         text = self._render(chat, tools, as_prompt=True)
         self._check_turns_printed(chat, text)
-        ids, _ = self._tokenize(text)
+        ids, _ = self._tokenize(text + self._empty_thought if skip_thought else text)
         return ids
 
     def encode_chat(self, chat: Chat, tools: Any = None) -> EncodedChat:
@@ -85,7 +97,7 @@ class ChatTemplate:
         last_reply_end = 0
         for position, turn in enumerate(chat):
             if turn["role"] == "assistant":
-                span = self._find_reply(chat[:position], tools, text, last_reply_end)
+                span = self._find_reply(chat[:position], turn, tools, text, last_reply_end)
                 self._check_calls_printed(turn, text[span])
                 in_reply = _tokens_within(span, token_ends)
                 is_assistant |= in_reply
@@ -97,10 +109,32 @@ class ChatTemplate:
                 roles[_tokens_within(span, token_ends)] = turn["role"]
         return EncodedChat(ids, is_assistant.tolist(), roles.tolist())
 
-    def decode(self, tokens: list[int]) -> str:
-        """Return the text of generated tokens, without any special ones."""
-        text = self.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
-        return str(text)
+    def decode(self, tokens: list[int], *, with_special: bool = False) -> str:
+        """Return the text of generated tokens, by default without any special ones."""
+        options = {"skip_special_tokens": not with_special, "clean_up_tokenization_spaces": False}
+        return str(self.tokenizer.decode(tokens, **options))
+
+    def without_special(self, text: str) -> str:
+        """Return a decoded text without its special tokens."""
+        return self._special_token.sub("", text)
+
+    @cached_property
+    def _empty_thought(self) -> str:
+        """Return what stands between a prompt and the first word of a reply that has no reasoning."""
+        prompt = self._render([_SAMPLE_QUESTION], as_prompt=True)
+        whole = self._render([_SAMPLE_QUESTION, _SAMPLE_REPLY])
+        before_reply = whole.rpartition(_SAMPLE_REPLY["content"])[0]
+        if before_reply.startswith(prompt):
+            return before_reply.removeprefix(prompt).rstrip(" ")
+        if self.thoughts and self.thoughts.is_open_after(prompt):
+            return f"\n{self.thoughts.closing}\n\n"
+        return ""
+
+    @cached_property
+    def _end_of_call(self) -> re.Pattern[str]:
+        """Return a pattern for the end of a turn that calls a tool, which may have a token of its own."""
+        tokens = self._special_token.findall(self._render([_SAMPLE_QUESTION, _SAMPLE_CALL]))
+        return re.compile("|".join([self._end_of_turn.pattern, *map(re.escape, tokens[-1:])]))
 
     def _find_end_of_turn(self, sample: Chat) -> str:
         """Return the first special token that the template prints after the sample's reply."""
@@ -153,7 +187,9 @@ class ChatTemplate:
             offset += len(piece) + len(_TOKEN_BREAK)
         return ids, np.array(token_ends)
 
-    def _find_reply(self, earlier_turns: Chat, tools: Any, text: str, last_reply_end: int) -> slice:
+    def _find_reply(
+        self, earlier_turns: Chat, turn: Turn, tools: Any, text: str, last_reply_end: int
+    ) -> slice:
         """Return where, in the whole chat's `text`, the assistant's turn after `earlier_turns` lies."""
         if not earlier_turns:
             advice = "Leave that turn out, as `corpus` does."
@@ -166,7 +202,9 @@ class ChatTemplate:
                 f"{self._name} prints earlier turns differently as a chat goes on, "
                 "so the assistant's cannot be found."
             )
-        end_of_turn = self._end_of_turn.search(text, start)
+        after_thought = self.thoughts.end_of_thought(text, start) if self.thoughts else start
+        ends = self._end_of_call if turn.get("tool_calls") else self._end_of_turn
+        end_of_turn = ends.search(text, after_thought)
         if not end_of_turn:
             raise PhaseError(f"{self._name} does not end every assistant turn with {self.end_token}.")
         return slice(start, end_of_turn.end())

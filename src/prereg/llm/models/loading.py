@@ -80,8 +80,18 @@ def load_weights(loader: Any, name: str, dtype: torch.dtype | str, device: torch
 
 
 def load_causal(name: str, dtype: torch.dtype | str, device: torch.device) -> Any:
-    """Load a model that predicts the next token."""
-    return load_weights(transformers.AutoModelForCausalLM, name, dtype, device)
+    """Load a model that predicts the next token, whether or not it can also see images."""
+    config = _from_pretrained(transformers.AutoConfig, name)
+    loader: Any = transformers.AutoModelForCausalLM
+    if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not config.is_encoder_decoder:
+        with_images = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+        loader = transformers.AutoModelForImageTextToText if with_images else loader
+    return load_weights(loader, name, dtype, device)
+
+
+def text_model(model: Any) -> Any:
+    """Return the part of a causal model that reads text, without its head or any vision or audio tower."""
+    return model.base_model.get_decoder()
 
 
 def context_length(model: Any) -> int:

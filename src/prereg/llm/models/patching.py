@@ -26,7 +26,9 @@ def load_patched(settings: ModelSettings, dtype: torch.dtype | str, device: torc
     model = load_causal(settings.model or "", dtype, device)
     tokenizer = tokenizer_of(settings)
     row_count = model.get_input_embeddings().num_embeddings
-    if row_count < len(tokenizer):
+    # Gemma 3's text-only sizes have no row for the token that stands for an image, which no chat has.
+    has_only_image_beyond = getattr(tokenizer, "image_token_id", None) == row_count == len(tokenizer) - 1
+    if row_count < len(tokenizer) and not has_only_image_beyond:
         raise PhaseError(
             f"{settings.model} has {row_count:,} token rows, and its tokenizer {len(tokenizer):,} tokens. "
             "Take the tokenizer from a model of the same family."

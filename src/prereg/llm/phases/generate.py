@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 from msgspec.structs import replace
 from pydantic import Field
 
-from prereg.llm.chats import CHAT_COLUMNS, Chat, said_by, turn_positions
+from prereg.llm.chats import CHAT_COLUMNS, Chat, said_by, up_to_last_prompt
 from prereg.llm.corpora.splits import HELD_OUT
 from prereg.llm.extras import NEEDS_VLLM
 from prereg.llm.prompts import prompt_key
 from prereg.llm.rows import holds_chat, read_chat, read_text, read_tools
 from prereg.llm.settings.adapter import AdapterPhase
+from prereg.llm.settings.model import MAX_VLLM_TEMPERATURE
 from prereg.plugins import Column, Incidental, Job, Outline, Row, SettingError, Upstream
 from prereg.registry.format.cells import Cell
 from prereg.registry.planfile.schema import Count
@@ -45,7 +46,7 @@ class Generate(AdapterPhase):
     top_k: Count | None = Field(None, description="Draw from so many of the likeliest tokens.")
     max_tokens: Count = Field(512, description="The most new tokens in a reply.")
     engine: Literal["auto", "transformers", "vllm"] = Field(
-        "auto", description="`auto` is vLLM if it is installed and there is a GPU."
+        "auto", description="`auto` is vLLM if it is installed, has a GPU and can serve the cell."
     )
     batch_size: Annotated[Count | None, Incidental] = Field(None, description="Replies between syncs.")
 
@@ -55,6 +56,8 @@ class Generate(AdapterPhase):
     def added(self) -> Mapping[str, Column | None]:
         return {
             "": None,
+            "reasoning": None,
+            "chat": None,
             "rollout": Column("integer"),
             "finish": Column("text"),
             "stopped": Column("boolean"),
@@ -72,6 +75,9 @@ class Generate(AdapterPhase):
     def outline(self, upstream: Mapping[str, Upstream], cell: Cell) -> Outline:
         if self.rollouts > 1 and not self.temperature:
             raise SettingError("rollouts", "at temperature 0 every rollout is the same. Use one.")
+        if self.engine == "vllm" and self.temperature > MAX_VLLM_TEMPERATURE:
+            advice = "Set `engine: transformers`."
+            raise SettingError("temperature", f"vLLM takes at most {MAX_VLLM_TEMPERATURE}. {advice}")
         return replace(super().outline(upstream, cell), text=self.column())
 
     def run(self, job: Job) -> None:
@@ -91,7 +97,7 @@ class Generate(AdapterPhase):
             adapter=adapter,
             phase_has_adapters=bool(self.adapter),
             sampling=sampling,
-            end_of_turn_ids=template.end_ids,
+            end_of_turn_ids=template.stop_ids,
         )
         with open_engine(self.engine, setup, job) as engine:
             step = partial(self._reply_rows, Replier(engine, template, self.max_tokens), trained_prompts)
@@ -114,9 +120,7 @@ class Generate(AdapterPhase):
     def _prompt_chat(self, row: Row) -> Chat:
         """Return the row's chat up to the last turn of the user or a tool. It is empty if there is none."""
         if holds_chat(row, self.text):
-            chat = read_chat(row, self.text, self.source)
-            positions = turn_positions(chat, "user", "tool")
-            return chat[: positions[-1] + 1] if positions else []
+            return up_to_last_prompt(read_chat(row, self.text, self.source))
         text = read_text(row, self.text, self.source)
         return [{"role": "user", "content": text}] if text.strip() else []
 
@@ -136,6 +140,8 @@ class Generate(AdapterPhase):
         for rollout, chat, reply in zip(rollouts, chats, replier.answer(requests), strict=True):
             values = {
                 "": reply.text,
+                "reasoning": reply.reasoning,
+                "chat": None if reply.text is None else [*chat, {"role": "assistant", "content": reply.text}],
                 "rollout": rollout.number,
                 "finish": reply.finish,
                 "stopped": reply.has_stopped,

@@ -119,7 +119,7 @@ class Judge(ClaudePhase):
         return {column: f"show.{tag}" for tag, column in self.show.items()}
 
     def outline(self, upstream: Mapping[str, Upstream], cell: Cell) -> Outline:
-        arm_columns = {name.lower() for name in ("arm", *upstream[self.source].keys, *cell)}
+        arm_columns = {name.lower() for name in ("arm", *upstream[self.source].arms, *cell)}
         shown_columns = {**self.also_reads(), self.text or "": "text"}
         for column, setting in shown_columns.items():
             if column.lower() in arm_columns:

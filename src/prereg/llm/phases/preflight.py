@@ -8,7 +8,7 @@ from pydantic import Field
 
 from prereg.llm.fingerprint import IGNORED, fingerprint
 from prereg.llm.imports import collector_paused
-from prereg.llm.settings.training import ExampleSettings
+from prereg.llm.settings.training import LEARNABLE_PROBABILITY, ExampleSettings
 from prereg.llm.spool import Spool, open_spool
 from prereg.plugins import Column, Job, PhaseError, Row, RowPhase
 
@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from prereg.llm.models.training.examples import Example
 
 _ROLES = ("assistant", "user", "system", "tool")
-_LEARNABLE_PROBABILITY = 0.9
-"""The end of a turn counts as learnable if an adapter could give it at least this probability."""
 
 
 class _ModelCheck(NamedTuple):
@@ -30,7 +28,7 @@ class _ModelCheck(NamedTuple):
 
     @property
     def is_end_learnable(self) -> bool:
-        return self.end_ceiling >= _LEARNABLE_PROBABILITY
+        return self.end_ceiling >= LEARNABLE_PROBABILITY
 
 
 class Preflight(ExampleSettings, RowPhase):
@@ -66,7 +64,7 @@ class Preflight(ExampleSettings, RowPhase):
             digest = fingerprint(self._encode_into(spool, job, template), check.adapted_modules)
             self._write_table(job, spool, check, digest)
         finding = f"{template.end_token} can reach a probability of {check.end_ceiling:.2f}"
-        if check.end_ceiling < _LEARNABLE_PROBABILITY:
+        if check.end_ceiling < LEARNABLE_PROBABILITY:
             finding += ", so it cannot be learned: copy its rows from a chat model with `patch`"
         job.note("end of turn", finding)
         job.note("fingerprint", digest)
@@ -78,9 +76,10 @@ class Preflight(ExampleSettings, RowPhase):
         with collector_paused():
             from prereg.llm.models.devices import CPU
             from prereg.llm.models.patching import load_patched, note_patch
-            from prereg.llm.models.training.ceiling import head_name, probability_ceiling
+            from prereg.llm.models.training.ceiling import probability_ceiling
             from prereg.llm.models.training.examples import make_example
             from prereg.llm.models.training.lora import adapted_modules, add_lora
+            from prereg.llm.models.training.targets import head_name
 
         first_row = next(self.rows(job), None)
         if first_row is None:

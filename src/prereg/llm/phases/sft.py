@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from prereg.llm.extras import NEEDS_TRL
 from prereg.llm.settings.training import TrainingSettings
-from prereg.plugins import Column, Job, Outline, Upstream
+from prereg.plugins import Column, Job, Outline, SettingError, Upstream
 from prereg.registry.format.cells import Cell
 
 
@@ -19,6 +19,9 @@ class Sft(TrainingSettings):
     def outline(self, upstream: Mapping[str, Upstream], cell: Cell) -> Outline:
         """Describe the loss curve, which has a row for each step."""
         self.settle(upstream)
+        if "lm_head" in self.lora_modules:
+            advice = "If it is for the end of a turn, use `patch`."
+            raise SettingError("modules", f"trl cannot train LoRA on lm_head. Remove it. {advice}")
         columns = {
             "step": Column("integer"),
             "loss": Column("number", "nats"),

@@ -7,15 +7,13 @@ from msgspec.structs import replace
 from pydantic import Field, model_validator
 
 from prereg.llm.chats import CHAT_COLUMNS
-from prereg.llm.extras import NEEDS_DETOXIFY
+from prereg.llm.extras import NEEDS_DETOXIFY, NEEDS_TORCH
 from prereg.llm.rows import read_chat_or_text
 from prereg.plugins import Column, Job, ModelName, Outline, Row, RowPhase, StudyFile, Upstream
 from prereg.registry.format.cells import Cell
 from prereg.registry.planfile.schema import Text
 
 _DetoxifyModel = Literal["original", "unbiased", "multilingual", "original-small", "unbiased-small"]
-_DEFAULT_MODEL = "unitary/toxic-bert"
-"""This is the copy that detoxify's makers keep on the hub. Their own downloads have no commit to pin."""
 
 
 class Toxicity(RowPhase):
@@ -24,10 +22,12 @@ class Toxicity(RowPhase):
     name = "toxicity"
     needs = NEEDS_DETOXIFY
 
-    model: ModelName | None = Field(
-        None, description="A multi-label classifier on the hub; by default, unitary/toxic-bert."
+    detoxify: _DetoxifyModel | None = Field(
+        None, description="A model that detoxify downloads; by default, `original`."
     )
-    detoxify: _DetoxifyModel | None = Field(None, description="Instead, a model that detoxify downloads.")
+    model: ModelName | None = Field(
+        None, description="Instead, a multi-label classifier on the hub, such as unitary/toxic-bert."
+    )
     checkpoint: StudyFile | None = Field(
         None, description="Instead, a detoxify checkpoint. It is a pickle, so loading it runs its code."
     )
@@ -41,13 +41,16 @@ class Toxicity(RowPhase):
     def _fill_default_model(cls, settings: dict[str, object]) -> dict[str, object]:
         if any(settings.get(key) for key in ("model", "detoxify", "checkpoint")):
             return settings
-        return {**settings, "model": _DEFAULT_MODEL}
+        return {**settings, "detoxify": "original"}
 
     @model_validator(mode="after")
     def _check_one_model(self) -> Self:
         if sum(map(bool, (self.model, self.detoxify, self.checkpoint))) > 1:
             raise ValueError("give only one of `model`, `detoxify` and `checkpoint`.")
         return self
+
+    def modules(self) -> Mapping[str, str]:
+        return NEEDS_TORCH if self.model else self.needs
 
     def added(self) -> Mapping[str, Column | None]:
         columns = {"": Column("number", "probability"), "missing": Column("boolean")}

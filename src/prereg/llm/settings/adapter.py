@@ -23,6 +23,8 @@ class AdapterPhase(RowPhase, ModelSettings):
 
     needs = NEEDS_PEFT
     elicits = True
+    # An arm that is given no system prompt must not get the training's.
+    emptiable = ("system", "template_options")
 
     adapter: PhaseName | None = Field(None, description="The phase that saved each cell's LoRA adapter.")
     without_adapter: Choices = Field(

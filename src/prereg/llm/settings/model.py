@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field, model_validator
 from prereg.plugins import ModelName, StudyFile
 from prereg.registry.planfile.schema import Model, Text, Texts
 
+MAX_VLLM_TEMPERATURE = 2
+
 
 def _split_words(value: object) -> object:
     return value.split() if isinstance(value, str) else value

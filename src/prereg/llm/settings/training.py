@@ -1,8 +1,9 @@
 """The settings of a training: what the trainer sees, and how it learns from that."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from prereg.llm.chats import CHAT_COLUMNS
 from prereg.llm.extras import NEEDS_PEFT
@@ -10,6 +11,10 @@ from prereg.llm.settings.model import ModelSettings
 from prereg.plugins import Incidental, ModelName, Outline
 from prereg.registry.phases.row_phase import ReadingPhase
 from prereg.registry.planfile.schema import Count, Texts
+
+ALL_LINEAR = "all-linear"
+LEARNABLE_PROBABILITY = 0.9
+"""The end of a turn counts as learnable if an adapter could give it at least this probability."""
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -30,8 +35,20 @@ class ExampleSettings(ReadingPhase, ModelSettings):
     dropout: Share = Field(0, description="LoRA's dropout.")
     # Every phase type has a method called `modules`, so the field needs another name than the plan's key.
     lora_modules: Annotated[Texts, Field(min_length=1)] = Field(
-        ["all-linear"], alias="modules", description="The layers that get LoRA."
+        [ALL_LINEAR], alias="modules", description="The layers that get LoRA, as names or patterns."
     )
+
+    @field_validator("lora_modules")
+    @classmethod
+    def _check_modules(cls, modules: list[str]) -> list[str]:
+        if ALL_LINEAR in modules and len(modules) > 1:
+            raise ValueError(f"give either {ALL_LINEAR} or a list of layers.")
+        for pattern in modules:
+            try:
+                re.compile(f"({pattern})")
+            except re.error as error:
+                raise ValueError(f"{pattern} is neither a layer's name nor a pattern: {error.msg}.") from None
+        return modules
 
     def usual_text(self, table: Outline) -> list[str]:
         return [*super().usual_text(table), *CHAT_COLUMNS]
@@ -56,6 +73,9 @@ class TrainingSettings(ExampleSettings):
     )
     betas: tuple[Share, Share] = Field((0.9, 0.999), description="AdamW's two betas.")
     epsilon: Positive = Field(1e-8, description="AdamW's epsilon.")
+    allow_unlearnable_end: Annotated[bool, Incidental] = Field(
+        False, description="Train even if no adapter could learn to end a turn."
+    )
     micro_batch_tokens: Annotated[Count | None, Incidental] = Field(
         None, description="The most tokens in one pass; 6,144 on a GPU by default."
     )

@@ -156,6 +156,16 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
         """Return the settings that bear on one cell's output."""
         return {key: value for key, value in self.options_of(label).items() if key not in self.incidental}
 
+    def row_sources(self) -> list[str]:
+        """Return the phases whose rows this one works on. An adapter's loss curve, say, is no such table."""
+        if self.kind != "uses":
+            return self.reads
+        named: set[str | None] = set()
+        for label in self.cell_options or [""]:
+            options = self.options_of(label)
+            named.add(options.get("from"))
+        return [name for name in self.reads if name in named]
+
     def inputs_of(self, label: str) -> list[str]:
         """Return the files, folders and patterns that one cell pins."""
         return [*self.inputs, *self.cell_inputs.get(label, ())]

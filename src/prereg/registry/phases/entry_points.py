@@ -3,15 +3,18 @@
 import json
 from collections.abc import Mapping
 from functools import cache
-from importlib.metadata import entry_points
+from importlib.metadata import PackageNotFoundError, entry_points, requires, version
 from importlib.util import find_spec
 from typing import Any
+
+from packaging.requirements import Requirement
 
 from prereg.errors import UsageError
 from prereg.registry.phases.phase_type import PhaseType
 from prereg.words import listing, suggestion
 
 _GROUP = "prereg.phases"
+_DISTRIBUTION = "prereg-ledger"
 
 
 def installed_names() -> list[str]:
@@ -52,8 +55,29 @@ def restore_phase(name: str, options: Mapping[str, Any]) -> PhaseType:
 
 def install_advice(name: str, phase: PhaseType) -> str | None:
     """Return what has to be installed before a phase can run, or None if it lacks nothing."""
-    missing = {module: package for module, package in phase.modules().items() if not find_spec(module)}
+    missing = {}
+    for module, package in phase.modules().items():
+        if not find_spec(module):
+            missing[module] = package
+        elif unmet := _unmet_version(module):
+            missing[unmet] = package
     if not missing:
         return None
     packages = " ".join(f'"{package}"' for package in dict.fromkeys(missing.values()))
     return f"{name} needs {listing(missing)}. Install with: pip install {packages}"
+
+
+def _unmet_version(module: str) -> str | None:
+    """Return the range of versions that prereg declares for a module, if the installed one is outside it.
+
+    pip holds to an extra's ranges only if it installs that extra, and many people already have torch.
+    """
+    try:
+        installed = version(module)
+        declared = requires(_DISTRIBUTION) or []
+    except PackageNotFoundError:
+        return None
+    for requirement in map(Requirement, declared):
+        if requirement.name == module and not requirement.specifier.contains(installed, prereleases=True):
+            return f"{module}{requirement.specifier} (not {installed})"
+    return None

@@ -80,6 +80,9 @@ class Upstream(Struct, frozen=True, kw_only=True):
     """The name of its phase type, or None if it is another kind of phase."""
     settings: list[dict[str, Any]]
     """The settings of the cells that this one reads or, if there are none, of the nearest ones."""
+    arms: list[str] = []
+    """The columns that may tell arms apart: the keys of its matrix and of those behind it, and the columns
+    that estimates compare in the reading phase's table or in one that is made from it."""
 
 
 class PhaseType(Model):
@@ -97,6 +100,9 @@ class PhaseType(Model):
     elicits: ClassVar[bool] = False
     """Whether it makes new observations from what it reads, as generating from prompts does and scoring
     replies does not. A `file` of texts that reaches a verdict only in that way is not existing data."""
+
+    emptiable: ClassVar[tuple[str, ...]] = ()
+    """The settings that count as given even if they come out empty, so that none is filled in for them."""
 
     def modules(self) -> Mapping[str, str]:
         """Return `needs`. Override this where what is needed depends on the settings."""

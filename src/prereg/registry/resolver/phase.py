@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -44,6 +44,28 @@ class PhaseContext:
     """The phases that are adopted, or resolved so far."""
     outlines: dict[str, Outline]
     """The table of each of those that has one."""
+    reads: dict[str, list[str]] = field(default_factory=dict)
+    """What each phase reads, whether or not it is resolved yet."""
+
+    def arm_columns(self, source: str, reader: str) -> list[str]:
+        """Return the columns of the table of `source` that may tell arms apart, as `reader` sees it."""
+        columns: set[str] = set()
+        for name in self._with_sources(source) & self.phases.keys():
+            columns.update(self.phases[name].matrix)
+        for estimate in self.model.estimates.values():
+            if reader in self._with_sources(estimate.source or ""):
+                columns.update(estimate.compare)
+        return sorted(columns)
+
+    def _with_sources(self, phase: str) -> set[str]:
+        """Return a phase, and all that it reads, directly or through others."""
+        found = {phase}
+        waiting = [phase]
+        while waiting:
+            new = set(self.reads.get(waiting.pop(), ())) - found
+            found |= new
+            waiting += new
+        return found
 
 
 class PhaseResolver:
@@ -80,7 +102,8 @@ class PhaseResolver:
         table.check_name()
         if self._settings:
             self._context.document.raise_problems()
-            outline = self._settings.outline(required, self._context.outlines)
+            arms = {name: self._context.arm_columns(name, self._name) for name in required}
+            outline = self._settings.outline(required, self._context.outlines, arms)
         else:
             # A query gives exactly the columns that it selects, unless only some of them are declared.
             outline = Outline(is_open=phase.kind != "sql" or bool(self._model.columns))

@@ -35,6 +35,8 @@ class PhaseSection:
         context = self._context
         resolvers = {name: PhaseResolver(name, model, context) for name, model in self._models.items()}
         self._order = self._reading_order(resolvers)
+        context.reads = {name: phase.reads for name, phase in context.adopted.phases.items()}
+        context.reads.update({name: resolver.reads for name, resolver in resolvers.items()})
         for name in self._order:
             phase, outline = resolvers[name].resolve()
             context.phases[name] = phase

@@ -113,8 +113,16 @@ class SettingsResolver:
         self.reads: set[str] = set()
         """The phases that the settings name."""
         for label, cell in cells.items():
-            self._as_written[label] = self._validate(_fill_settings(model.options, cell))
+            self._as_written[label] = self._validate(self._options_for(model, cell))
             self.reads |= self._as_written[label].registrar.phases
+
+    def _options_for(self, model: PhaseModel, cell: Cell) -> dict[str, Any]:
+        """Return the settings as the plan gives them to one cell."""
+        options: dict[str, Any] = _fill_settings(model.options, cell)
+        for key in self._type.emptiable:
+            if key in model.options:
+                options.setdefault(key, self._type.model_fields[key].default)
+        return options
 
     def _validate(self, options: Mapping[str, Any]) -> _ValidSettings:
         """Validate one cell's settings. Many cells have the same, and looking up what they name is slow."""
@@ -128,14 +136,17 @@ class SettingsResolver:
             self._validation_cache[key] = _ValidSettings(settings, registrar)
         return self._validation_cache[key]
 
-    def outline(self, required: Mapping[str, Phase], outlines: Mapping[str, Outline]) -> Outline:
+    def outline(
+        self, required: Mapping[str, Phase], outlines: Mapping[str, Outline], arms: Mapping[str, list[str]]
+    ) -> Outline:
         """Return the table, which every cell must describe alike. Asking a cell completes its settings."""
         required_cells = {name: phase.cells() for name, phase in required.items()}
         tables = []
         for label, cell in self._cells.items():
             upstream = {}
             for name, phase in required.items():
-                upstream[name] = _as_upstream(cell, phase, required_cells[name], outlines.get(name))
+                source = _as_upstream(cell, phase, required_cells[name], outlines.get(name))
+                upstream[name] = replace(source, arms=arms[name])
             settings = self._as_written[label].settings.model_copy(deep=True)
             self._completed[label] = settings
             try:

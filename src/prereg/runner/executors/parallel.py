@@ -1,5 +1,6 @@
 """Doing several tasks at once on this machine, each with a share of its cores and GPUs."""
 
+import math
 import os
 import threading
 from collections.abc import Iterator
@@ -104,6 +105,9 @@ class ParallelExecutor(Executor):
         variables = {"OMP_NUM_THREADS": str(threads)}
         if self._gpus:
             variables["CUDA_VISIBLE_DEVICES"] = ",".join(allocation.gpus)
+            workers_per_gpu = math.ceil(len(self._workers) / len(self._gpus))
+            if workers_per_gpu > 1 and not allocation.is_exclusive:
+                variables["PREREG_GPU_SHARE"] = str(1 / workers_per_gpu)
         return variables
 
     def completed(self) -> Iterator[EndedTask]:

@@ -52,8 +52,9 @@ class PaddedBatch:
 
 def padded_cache_bytes(model: Any, token_count: int) -> int:
     """Return the memory that a row of so many tokens needs, with room for the copies that each step makes."""
-    config = model.config.get_text_config()
-    cached_heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
-    head_size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-    bytes_per_token = 2 * config.num_hidden_layers * cached_heads * head_size * model.dtype.itemsize
-    return int(4 / 3 * bytes_per_token * token_count)
+    numbers_per_token = 0
+    for layer in model.config.get_text_config().per_layer_config:
+        cached_heads = getattr(layer, "num_key_value_heads", None) or layer.num_attention_heads
+        head_size = getattr(layer, "head_dim", None) or layer.hidden_size // layer.num_attention_heads
+        numbers_per_token += 2 * cached_heads * head_size
+    return int(4 / 3 * numbers_per_token * model.dtype.itemsize * token_count)

@@ -2,36 +2,32 @@
 
 from contextlib import AbstractContextManager
 from importlib.util import find_spec
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from prereg.llm.chats import Chat
 from prereg.llm.models.chat_template import ChatTemplate
 from prereg.llm.models.devices import has_gpu
 from prereg.llm.models.generation.engine import EngineSetup, GenerationEngine, ReplyRequest
+from prereg.llm.models.generation.reply_text import GeneratedReply, read_reply
 from prereg.llm.models.generation.transformers_engine import open_transformers_engine
-from prereg.plugins import Job
+from prereg.llm.models.generation.vllm_limits import unserved_part
+from prereg.plugins import Job, PhaseError
 
 
 def open_engine(
     name: Literal["auto", "transformers", "vllm"], setup: EngineSetup, job: Job
 ) -> AbstractContextManager[GenerationEngine]:
-    """Open the engine with this name. `auto` is vLLM if there is a GPU and vLLM is installed."""
+    """Open the engine with this name. `auto` is vLLM if it is installed, has a GPU and can serve the cell."""
     if name == "auto":
-        name = "vllm" if has_gpu() and find_spec("vllm") else "transformers"
+        can_use_vllm = has_gpu() and find_spec("vllm") and not unserved_part(setup)
+        name = "vllm" if can_use_vllm else "transformers"
     if name == "transformers":
         return open_transformers_engine(setup, job)
+    if part := unserved_part(setup):
+        raise PhaseError(f"vLLM cannot serve {part}. Set `engine: transformers`.")
     from prereg.llm.models.generation.vllm_engine import open_vllm_engine
 
     return open_vllm_engine(setup, job)
-
-
-class GeneratedReply(NamedTuple):
-    """A reply and how it ended. If the prompt was empty or too long, all but `finish` is None."""
-
-    finish: Literal["stop", "length", "too_long", "no_text"]
-    text: str | None = None
-    has_stopped: bool | None = None
-    token_count: int | None = None
 
 
 class Replier:
@@ -57,14 +53,7 @@ class Replier:
         replies = []
         for position, request in enumerate(requests):
             if tokens := completions.get(position):
-                replies.append(self._decode(tokens))
+                replies.append(read_reply(self._template, request.prompt, tokens, self._engine.stop_tokens))
             else:
                 replies.append(GeneratedReply("too_long" if request.prompt else "no_text"))
         return replies
-
-    def _decode(self, tokens: list[int]) -> GeneratedReply:
-        if tokens[-1] in self._engine.stop_tokens:
-            text = self._template.decode(tokens[:-1])
-            return GeneratedReply("stop", text, has_stopped=True, token_count=len(tokens))
-        text = self._template.decode(tokens)
-        return GeneratedReply("length", text, has_stopped=False, token_count=len(tokens))

@@ -1,26 +1,26 @@
 """Generating with vLLM. One running vLLM serves all of a worker's cells, each under its own adapter."""
 
-import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from vllm import LLM, SamplingParams, TokensPrompt
 from vllm.lora.request import LoRARequest
 
-from prereg.llm.models.adapters import ADAPTER_CONFIG, check_same_patch
+from prereg.llm.models.adapters import check_same_patch
 from prereg.llm.models.devices import CPU, dtype_name, dtype_of, note_hardware
 from prereg.llm.models.generation.engine import EngineSetup, GenerationEngine, ReplyRequest, SamplingSettings
+from prereg.llm.models.generation.vllm_limits import rank_limit
 from prereg.llm.models.loading import ModelAddress, load_stop_tokens, parse_address
 from prereg.llm.models.memory import load_once
 from prereg.llm.models.patching import PatchedModel, load_patched, note_patch
-from prereg.plugins import Job, PhaseError
+from prereg.plugins import Job
 
-_RANK_LIMITS = (64, 128, 256, 320, 512)
-"""vLLM allows these and smaller ones. Starting at 64 lets most studies' cells share one running vLLM."""
+_WHOLE_CARD = 0.9
+"""Workers that share a GPU divide this share of its memory among them."""
 _ADAPTER_IDS = count(1)
 """vLLM takes two adapters with one id to be the same, and does not check."""
 
@@ -29,9 +29,9 @@ _ADAPTER_IDS = count(1)
 def open_vllm_engine(setup: EngineSetup, job: Job) -> Iterator[GenerationEngine]:
     """Yield an engine for this cell, and start vLLM unless it already runs with the same settings."""
     settings = setup.model
-    rank_limit = _rank_limit(setup.adapter)
-    key = ("vllm", settings.model, settings.tokenizer, repr(settings.patch), settings.dtype, rank_limit)
-    llm, patch_hash = load_once(key, lambda: _start_vllm(setup, job, rank_limit))
+    max_rank = rank_limit(setup.adapter)
+    key = ("vllm", settings.model, settings.tokenizer, repr(settings.patch), settings.dtype, max_rank)
+    llm, patch_hash = load_once(key, lambda: _start_vllm(setup, job, max_rank))
     note_hardware(job, dtype_of(settings))
     note_patch(job, patch_hash)
     lora_request = None
@@ -43,28 +43,20 @@ def open_vllm_engine(setup: EngineSetup, job: Job) -> Iterator[GenerationEngine]
     yield VllmEngine(llm, lora_request, setup.sampling, load_stop_tokens(settings, setup.end_of_turn_ids))
 
 
-def _rank_limit(adapter: Path | None) -> int:
-    """Return the smallest of vLLM's limits that admits the adapter. Raises PhaseError if none does."""
-    rank = json.loads((adapter / ADAPTER_CONFIG).read_bytes())["r"] if adapter else 0
-    for limit in _RANK_LIMITS:
-        if rank <= limit:
-            return limit
-    raise PhaseError(f"vLLM takes adapters up to rank {_RANK_LIMITS[-1]}. Set `engine: transformers`.")
-
-
-def _start_vllm(setup: EngineSetup, job: Job, rank_limit: int) -> PatchedModel:
+def _start_vllm(setup: EngineSetup, job: Job, max_rank: int) -> PatchedModel:
     settings = setup.model
     if not settings.patch:
-        return PatchedModel(_load_llm(parse_address(settings.model or ""), setup, rank_limit), None)
+        return PatchedModel(_load_llm(parse_address(settings.model or ""), setup, max_rank), None)
     # vLLM reads weights only from files, so the patched model is saved for it.
     with TemporaryDirectory(dir=job.work) as folder:
         model, patch_hash = load_patched(settings, dtype_of(settings), CPU)
         model.save_pretrained(folder)
-        return PatchedModel(_load_llm(ModelAddress(folder, None), setup, rank_limit), patch_hash)
+        return PatchedModel(_load_llm(ModelAddress(folder, None), setup, max_rank), patch_hash)
 
 
-def _load_llm(weights: ModelAddress, setup: EngineSetup, rank_limit: int) -> Any:
+def _load_llm(weights: ModelAddress, setup: EngineSetup, max_rank: int) -> Any:
     tokenizer = parse_address(setup.model.tokenizer_name)
+    share = os.environ.get("PREREG_GPU_SHARE")
     return LLM(
         model=weights.path,
         revision=weights.commit,
@@ -73,7 +65,9 @@ def _load_llm(weights: ModelAddress, setup: EngineSetup, rank_limit: int) -> Any
         dtype=dtype_name(dtype_of(setup.model)),
         generation_config="vllm",  # This leaves out the sampling settings that the model ships with.
         enable_lora=setup.phase_has_adapters,
-        max_lora_rank=rank_limit,
+        max_lora_rank=max_rank,
+        max_model_len=-1,  # This is the model's whole context, or as much of it as fits into memory.
+        gpu_memory_utilization=_WHOLE_CARD * float(share) if share else None,
     )
 
 

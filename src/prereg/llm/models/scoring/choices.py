@@ -60,7 +60,8 @@ class ChoiceScorer:
 
     def _encode(self, question: ChoiceQuestion) -> _EncodedQuestion:
         if self._template:
-            prompt = self._template.encode_prompt([{"role": "user", "content": question.text}])
+            chat = [{"role": "user", "content": question.text}]
+            prompt = self._template.encode_prompt(chat, skip_thought=True)
             answers = [self._tokenize(option) for option in question.options]
             end = [self._template.end_id]
         else:

@@ -10,7 +10,7 @@ import torch
 
 from prereg.llm.models.batching import pad, run_in_batches
 from prereg.llm.models.chat_template import ChatTemplate
-from prereg.llm.models.loading import NO_LIMIT, context_length, tokenizer_of
+from prereg.llm.models.loading import NO_LIMIT, context_length, text_model, tokenizer_of
 from prereg.llm.rows import Passage
 from prereg.llm.settings.model import ModelSettings
 from prereg.plugins import PhaseError
@@ -148,12 +148,23 @@ class StateProjector:
         hook = self._next_block.register_forward_pre_hook(capture_and_stop, with_kwargs=True)
         with hook, suppress(_LayerReached):
             self._model.base_model(ids, use_cache=False)
-        return captured[0]
+        return self._main_stream(captured[0])
+
+    def _main_stream(self, states: torch.Tensor) -> torch.Tensor:
+        """Return one state for each token. Between its blocks, Gemma 3n has several, and runs on one."""
+        if states.dim() == 3:
+            return states
+        active = getattr(self._model.config.get_text_config(), "altup_active_idx", None)
+        if active is None:
+            raise PhaseError(
+                f"{self._settings.model} has several states for each token. Probe its last layer."
+            )
+        return states[int(active)]
 
 
 def _decoder_blocks(model: Any, depth: int) -> Any:
     """Return the model's list of blocks. Architectures name it differently, so it is known by its length."""
-    for module in model.base_model.modules():
+    for module in text_model(model).modules():
         if isinstance(module, torch.nn.ModuleList) and len(module) == depth:
             return module
     raise PhaseError(f"cannot find the {depth} layers of a {type(model).__name__}.")

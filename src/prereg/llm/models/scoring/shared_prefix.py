@@ -27,7 +27,7 @@ class SharedPrefixScorer(LikelihoodScorer):
         self._prefix: list[int] = []
         self._prefix_cache: Any = None
         # These kinds of RoPE encode a position differently once the whole sequence is long.
-        rope = str(getattr(model.config, "rope_parameters", ""))
+        rope = str(getattr(model.config.get_text_config(), "rope_parameters", ""))
         self._positions_depend_on_length = "dynamic" in rope or "longrope" in rope
         self._max_cached_tokens = 2**17 if self.device.type == "cuda" else 2**13
 

@@ -61,9 +61,8 @@ class ToxicityClassifier:
             inputs = self._tokenizer.pad({"input_ids": ids}, return_tensors="pt").to(self._model.device)
             return batch, self._model(**inputs).logits[:, self._class_index].sigmoid()
 
-        highest = np.full(
-            len(rows), -1.0
-        )  # This is below every probability, and so marks a row with no text.
+        # This is below every probability, and so marks a row with no text.
+        highest = np.full(len(rows), -1.0)
         for batch, scores in run_in_batches(list(map(len, windows)), self._model, score_batch):
             np.maximum.at(highest, [row_of_window[index] for index in batch], scores.cpu().numpy())
         return [float(score) if score >= 0 else None for score in highest]
@@ -110,7 +109,10 @@ def _load_with_detoxify(settings: ToxicitySettings) -> ToxicityClassifier:
     try:
         loaded = Detoxify(settings.detoxify, settings.checkpoint, best_device())
     except (OSError, ValueError) as error:
-        raise PhaseError(f"detoxify cannot load {name}: {error}") from None
+        advice = " Its weights are on GitHub. `model: unitary/toxic-bert` takes others from the hub."
+        raise PhaseError(
+            f"detoxify cannot load {name}: {error}.{advice if settings.detoxify else ''}"
+        ) from None
     # No commit pins what detoxify downloads, so the weights themselves are hashed.
     digest = hashlib.sha256()
     for _, weight in sorted(loaded.model.state_dict().items()):

@@ -4,21 +4,40 @@ A pretrained model has never seen its chat tokens, so their rows in the head are
 the last hidden state, but no state tells such rows apart, and the model can never learn to end its turn.
 """
 
+from statistics import median
 from typing import Any
 
 import torch
 
+from prereg.llm.fingerprint import IGNORED
 from prereg.llm.models.batching import Tokens
+from prereg.llm.models.chat_template import ChatTemplate
+from prereg.llm.settings.training import LEARNABLE_PROBABILITY
+from prereg.plugins import PhaseError
 
+_WORDS_TRIED = 3
 _RIVALS_PER_ROUND = 128
 _MAX_ROUNDS = 12
 _NEARLY_CERTAIN = 0.999
 
 
-def head_name(model: Any) -> str:
-    """Return the name of the model's output head among its layers."""
-    head = model.get_output_embeddings()
-    return str(next(name for name, layer in model.named_modules() if layer is head))
+def check_end_learnable(model: Any, template: ChatTemplate, ids: Tokens, labels: Tokens) -> None:
+    """Raise PhaseError if an adapter could learn the words of this chat's replies, and not their end.
+
+    A model that can be sure of no token at all, as one with random weights, has no such defect.
+    """
+    ceiling = probability_ceiling(model, template.end_id, ids)
+    if ceiling >= LEARNABLE_PROBABILITY:
+        return
+    words = [int(label) for label in labels if label != IGNORED and label not in template.end_ids]
+    ceilings = [probability_ceiling(model, word, ids) for word in words[-_WORDS_TRIED:]]
+    if ceilings and median(ceilings) < LEARNABLE_PROBABILITY:
+        return
+    raise PhaseError(
+        f"the model cannot learn to end its turn: no adapter can give {template.end_token} a probability "
+        f"above {ceiling:.2f}. Copy its rows from a chat model with `patch`, or set "
+        "`allow_unlearnable_end: true` if this is meant."
+    )
 
 
 def probability_ceiling(model: Any, token: int, typical_text: Tokens) -> float:

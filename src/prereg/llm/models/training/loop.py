@@ -18,6 +18,7 @@ from prereg.llm.models.chat_template import ChatTemplate
 from prereg.llm.models.devices import best_device, dtype_of, has_gpu, note_hardware
 from prereg.llm.models.memory import explain_out_of_memory, make_room
 from prereg.llm.models.patching import PatchedModel, load_patched, note_patch
+from prereg.llm.models.training.ceiling import check_end_learnable
 from prereg.llm.models.training.checkpoints import Checkpointer, step_of
 from prereg.llm.models.training.examples import make_example
 from prereg.llm.models.training.lora import adapted_modules, add_lora, save_adapter
@@ -37,7 +38,7 @@ def train(settings: TrainingSettings, job: Job) -> None:
     """Train the cell's adapter, or go on from its checkpoint, and write the adapter and the loss curve."""
     template = ChatTemplate(settings)
     dataset = _build_dataset(settings, job, template)
-    model, patch_hash = _load_with_new_adapter(settings, job)
+    model, patch_hash = _load_with_new_adapter(settings, job, template, dataset[0])
     modules = adapted_modules(model)
     digest = fingerprint(((row["input_ids"], row["labels"]) for row in dataset), modules)
     method = {**settings.method(), "seed": job.seed, "fingerprint": digest, "patch_sha256": patch_hash}
@@ -86,7 +87,9 @@ def _build_dataset(settings: TrainingSettings, job: Job, template: ChatTemplate)
     return Dataset.from_dict({"input_ids": ids, "labels": labels})
 
 
-def _load_with_new_adapter(settings: TrainingSettings, job: Job) -> PatchedModel:
+def _load_with_new_adapter(
+    settings: TrainingSettings, job: Job, template: ChatTemplate, example: Row
+) -> PatchedModel:
     """Return the model in peft's wrapper, with an adapter that is initialised from the job's seed."""
     # The trainer alters a model beyond its adapter, so each cell loads its own.
     make_room()
@@ -94,6 +97,9 @@ def _load_with_new_adapter(settings: TrainingSettings, job: Job) -> PatchedModel
     model, patch_hash = load_patched(settings, dtype, best_device())
     note_hardware(job, dtype)
     note_patch(job, patch_hash)
+    if not settings.allow_unlearnable_end:
+        with explain_out_of_memory("to check the end of a turn", ", or set allow_unlearnable_end"):
+            check_end_learnable(model, template, example["input_ids"], example["labels"])
     set_seed(_trainer_seed(job))
     return PatchedModel(add_lora(model, settings, r=settings.rank, lora_alpha=settings.alpha), patch_hash)
 

@@ -9,6 +9,7 @@ from peft import LoraConfig, get_peft_model
 from prereg.llm.models.adapters import ADAPTER_CONFIG, MANIFEST
 from prereg.llm.models.loading import context_length, shorten
 from prereg.llm.models.memory import explain_out_of_memory
+from prereg.llm.models.training.targets import lora_targets
 from prereg.llm.settings.training import ExampleSettings
 from prereg.plugins import PhaseError
 
@@ -22,25 +23,12 @@ def add_lora(model: Any, settings: ExampleSettings, **lora_options: Any) -> Any:
     limit = context_length(model)
     if settings.max_tokens > limit:
         raise PhaseError(f"max_tokens is {settings.max_tokens:,}, and the model reads {limit:,}.")
-    targets = _target_modules(model, settings)
+    targets = lora_targets(model, settings)
     try:
-        config = LoraConfig(
-            task_type="CAUSAL_LM", target_modules=targets, lora_dropout=settings.dropout, **lora_options
-        )
+        config = LoraConfig(task_type="CAUSAL_LM", lora_dropout=settings.dropout, **targets, **lora_options)
         return get_peft_model(model, config)
     except ValueError as error:
         raise PhaseError(f"peft cannot adapt these `modules`: {shorten(error)}") from None
-
-
-def _target_modules(model: Any, settings: ExampleSettings) -> str | list[str]:
-    if settings.lora_modules == ["all-linear"]:
-        return "all-linear"
-    # peft is content if any one name matches, so it would pass over a misspelt one in silence.
-    layers = [f".{name}" for name, _ in model.named_modules()]
-    for name in settings.lora_modules:
-        if not any(layer.endswith(f".{name}") for layer in layers):
-            raise PhaseError(f"modules: {settings.model} has no layer called {name}.")
-    return settings.lora_modules
 
 
 def adapted_modules(peft_model: Any) -> list[str]:
@@ -55,7 +43,9 @@ def save_adapter(peft_model: Any, folder: Path, manifest: dict[str, Any]) -> Non
     (folder / "README.md").unlink(missing_ok=True)
     # peft writes the modules in the order of a set, which differs from process to process.
     config = json.loads((folder / ADAPTER_CONFIG).read_bytes())
-    config["target_modules"].sort()
+    for key in ("target_modules", "target_parameters"):
+        if config[key]:
+            config[key].sort()
     _write_json(folder / ADAPTER_CONFIG, config)
     _write_json(folder / MANIFEST, {**manifest, "lora": config})
 

@@ -1,7 +1,7 @@
 """trl's trainer, with each step's chats put into as few and as full micro-batches as memory allows.
 
 The loss is the mean over all the step's loss tokens however the step is split, so splitting changes only
-rounding and which dropout masks are drawn.
+rounding and which dropout masks are drawn. A mixture of experts adds the mean of each chat's router loss.
 """
 
 from contextlib import ExitStack
@@ -60,7 +60,10 @@ class MicroBatchTrainer(SFTTrainer):
         split = packed_micro_batches if self.can_pack else padded_micro_batches
         loss_token_count = (chats.labels[:, 1:] != IGNORED).sum()
         loss = torch.zeros((), device=self.args.device)
-        for micro_batch in split(chats, self.micro_batch_tokens):
+        # The router's loss is no sum over tokens, so it would depend on which chats share a pass.
+        max_tokens = 1 if self.aux_loss_enabled else self.micro_batch_tokens
+        self._chat_count = len(chats.lengths)
+        for micro_batch in split(chats, max_tokens):
             try:
                 loss += self._forward_and_backward(model, micro_batch, loss_token_count)
             except (RuntimeError, MemoryError) as error:
@@ -93,7 +96,12 @@ class MicroBatchTrainer(SFTTrainer):
         self, model: Any, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> torch.Tensor:
         """Return trl's loss, without the metrics that make it wait for the GPU four times a micro-batch."""
-        loss: torch.Tensor = -model(**inputs, fused_lm_head=True).log_probs.sum() / num_items_in_batch
+        if self.aux_loss_enabled:
+            inputs = {**inputs, "output_router_logits": True}
+        outputs = model(**inputs, fused_lm_head=True)
+        loss: torch.Tensor = -outputs.log_probs.sum() / num_items_in_batch
+        if self.aux_loss_enabled:
+            loss = loss + self.router_aux_loss_coef * outputs.aux_loss / self._chat_count
         return loss
 
     def floating_point_ops(self, inputs: dict[str, Any]) -> int:

@@ -7,6 +7,7 @@ batch is looked for among the workspace's, and is recognised by the ids in its r
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import anthropic
 import msgspec
@@ -14,7 +15,7 @@ from anthropic.types.messages import MessageBatch, MessageBatchIndividualRespons
 from anthropic.types.messages.batch_create_params import Request
 
 from prereg.llm.providers.claude.journal import Journal, OpenBatch, Reply
-from prereg.llm.providers.claude.replies import TRANSIENT_ERRORS, reply_from_error, reply_from_message
+from prereg.llm.providers.claude.replies import is_transient, reply_from_error, reply_from_message
 from prereg.plugins import PhaseError
 
 # The service allows 100,000 requests and 256 MB, but the SDK holds several copies of what it sends.
@@ -26,6 +27,8 @@ RETRIES = 8
 """A call that the service turns away, as for a rate limit, is made again so many times."""
 LAG_S = 20.0
 """A new batch may take this long to show."""
+SEARCH_S = 600.0
+"""A batch that may be a lost one, and may be a stranger's, is waited for no longer than this."""
 _CLOCK_SKEW_S = 3600
 
 
@@ -49,14 +52,16 @@ class BatchSender:
     """This sends a journal's unsent requests in batches, and stores the results."""
 
     def __init__(
-        self, client: anthropic.Anthropic, journal: Journal, report_progress: Callable[[int], None]
+        self, client: anthropic.Anthropic, journal: Journal, report_progress: Callable[[str], None]
     ) -> None:
-        """`report_progress` is told how many replies the service has that the journal still lacks."""
+        """`report_progress` is told what is being waited for."""
         self._api = client.messages.batches
         self._api_without_retries = client.with_options(max_retries=0).messages.batches
         self._journal = journal
         self._report_progress = report_progress
         self._how_to_start_over = f"To pay for this cell's requests again, move {journal.path} away."
+        self._newest_before: dict[int, str] = {}
+        """This has, by each batch's number, the id of the workspace's newest batch before it was sent."""
         self.last_fault = ""
         """This is the latest reason why a request was left unanswered."""
 
@@ -112,7 +117,10 @@ class BatchSender:
 
     def _create(self, requests: list[Request]) -> None:
         """Try once to create a batch. If the outcome is unknown, it stays open in the journal with no id."""
+        newest = self._api.list(limit=1).data
         batch = self._journal.begin_batch([request["custom_id"] for request in requests])
+        if newest:
+            self._newest_before[batch.number] = newest[0].id
         try:
             created = self._api_without_retries.create(requests=requests)
         except anthropic.APIConnectionError as error:
@@ -127,33 +135,46 @@ class BatchSender:
             self._journal.confirm_batch(batch, created.id)
 
     def _find_lost(self, batch: OpenBatch) -> str | None:
-        """Return the service's id for a batch whose creation got no answer, or None if it was not created."""
+        """Return the service's id for a batch whose creation got no answer, or None if it was not created.
+
+        The service shows a batch's request ids only once it has ended. Raises PhaseError if one that may be
+        the lost batch runs for too long.
+        """
         ruled_out = {other.remote_id for other in self._journal.open_batches()}
-        backoff = _Backoff(longest_s=2)
+        backoff = _Backoff(longest_s=5)
         while True:
             # The time is taken first, so that the last look at the list comes after the lag has passed.
-            is_last_look = backoff.elapsed_s() > LAG_S
-            for remote in self._created_since(batch):
-                size = sum(dict(remote.request_counts).values())
-                if remote.id in ruled_out or size != batch.size:
+            waited_s = backoff.elapsed_s()
+            running = []
+            for remote in self._candidates_for(batch):
+                if remote.id in ruled_out:
                     continue
-                if self._is_same_batch(remote.id, batch):
+                if remote.processing_status != "ended":
+                    running.append(remote)
+                elif self._is_same_batch(remote.id, batch):
                     return remote.id
-                ruled_out.add(remote.id)
-            if is_last_look:
+                else:
+                    ruled_out.add(remote.id)
+            if not running and waited_s > LAG_S:
                 return None
+            if running and waited_s > SEARCH_S:
+                raise PhaseError(
+                    f"creating a batch got no answer, and batch {running[0].id} may be that one. "
+                    "That shows only when it has ended, so run again then."
+                )
+            self._report_progress("looking for a batch whose creation got no answer")
             backoff.pause()
 
-    def _created_since(self, batch: OpenBatch) -> Iterator[MessageBatch]:
-        """Yield the workspace's batches that are recent enough to be this one, newest first."""
+    def _candidates_for(self, batch: OpenBatch) -> Iterator[MessageBatch]:
+        """Yield the workspace's batches that are recent enough to be this one, and have its size."""
         for remote in self._api.list(limit=100):
-            if remote.created_at.timestamp() < batch.sent_at - _CLOCK_SKEW_S:
-                return
-            yield remote
+            is_too_old = remote.created_at.timestamp() < batch.sent_at - _CLOCK_SKEW_S
+            if is_too_old or remote.id == self._newest_before.get(batch.number):
+                return  # The list has the newest first.
+            if sum(dict(remote.request_counts).values()) == batch.size:
+                yield remote
 
     def _is_same_batch(self, remote_id: str, batch: OpenBatch) -> bool:
-        # The service shows a batch's request ids only in its results.
-        self._wait_until_ended(remote_id)
         return any(self._journal.is_in_batch(item.custom_id, batch) for item in self._results(remote_id))
 
     def _wait_until_ended(self, remote_id: str) -> None:
@@ -171,7 +192,7 @@ class BatchSender:
             else:
                 if remote.processing_status == "ended":
                     return
-                self._report_progress(remote.request_counts.succeeded)
+                self._report_progress(_describe_state(remote))
             backoff.pause()
 
     def _results(self, remote_id: str) -> Iterable[MessageBatchIndividualResponse]:
@@ -209,9 +230,15 @@ class BatchSender:
             self.last_fault = "the batch expired"
         elif result.type == "errored":
             self.last_fault = result.error.error.message
-            if result.error.error.type not in TRANSIENT_ERRORS:
+            if not is_transient(result.error.error.type, self.last_fault):
                 return f"the service says: {self.last_fault}."
         return None
+
+
+def _describe_state(remote: MessageBatch) -> str:
+    """Return a batch's state and age. The service counts no request as done until the whole batch is."""
+    minutes = max(0, int((datetime.now(UTC) - remote.created_at).total_seconds() // 60))
+    return f"batch {remote.processing_status.replace('_', ' ')}, sent {minutes:,} min ago"
 
 
 def _reply_from_result(result: MessageBatchResult) -> Reply | None:

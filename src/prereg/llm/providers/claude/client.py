@@ -8,7 +8,7 @@ import anthropic
 from prereg.llm.providers.claude.batches import RETRIES, BatchSender
 from prereg.llm.providers.claude.direct import send_directly
 from prereg.llm.providers.claude.journal import Journal
-from prereg.llm.providers.claude.replies import INVALID_REQUEST, blames_the_row
+from prereg.llm.providers.claude.replies import INVALID_REQUEST
 from prereg.plugins import Job, PhaseError
 
 _NOTHING_LOST = "What was answered is kept, and running again sends only the rest."
@@ -22,16 +22,16 @@ class _ProgressReporter:
         self._job = job
         self._next_due = 0.0
 
-    def report(self, ready: int = 0) -> None:
-        """Report now. `ready` is how many replies the service has that the journal still lacks."""
+    def report(self, state: str = "") -> None:
+        """Report now. `state` says what is being waited for."""
         self._next_due = time.monotonic() + 1
         counts = self._journal.counts()
-        self._job.progress(counts.answered + ready, counts.total, "requests")
+        self._job.progress(counts.answered, counts.total, f"requests; {state}" if state else "requests")
 
-    def report_if_due(self, ready: int = 0) -> None:
+    def report_if_due(self) -> None:
         """Report, unless the last report was less than a second ago."""
         if time.monotonic() >= self._next_due:
-            self.report(ready)
+            self.report()
 
 
 def answer_all(journal: Journal, job: Job, via: Literal["batch", "direct"], concurrency: int) -> None:
@@ -41,7 +41,7 @@ def answer_all(journal: Journal, job: Job, via: Literal["batch", "direct"], conc
     with anthropic.Anthropic(max_retries=RETRIES, timeout=anthropic.Timeout(1800, connect=10)) as client:
         if not (client.api_key or client.auth_token or client.credentials):
             raise PhaseError("there is no key for Claude. Set ANTHROPIC_API_KEY.")
-        sender = BatchSender(client, journal, progress.report_if_due)
+        sender = BatchSender(client, journal, progress.report)
         try:
             # An earlier attempt may have left batches open, even if this one makes direct calls.
             sender.collect_open_batches()
@@ -55,7 +55,6 @@ def answer_all(journal: Journal, job: Job, via: Literal["batch", "direct"], conc
     counts = journal.counts()
     if unanswered := counts.total - counts.answered:
         raise PhaseError(f"{unanswered:,} requests still fail: {sender.last_fault}. {_NOTHING_LOST}")
-    _check_not_all_rejected(journal)
     _note_usage(journal, job)
 
 
@@ -63,20 +62,6 @@ def _describe_failure(error: anthropic.AnthropicError) -> str:
     status = f" ({error.status_code})" if isinstance(error, anthropic.APIStatusError) else ""
     cause = str(getattr(error, "api_message", None) or error).rstrip(".")
     return f"the call to Claude failed{status}: {cause}."
-
-
-def _check_not_all_rejected(journal: Journal) -> None:
-    """Raise PhaseError if the service took no request, and the reason is not that each row was unfit."""
-    complaint = ""
-    for reply in journal.replies():
-        if reply.cause != INVALID_REQUEST:
-            return
-        if not blames_the_row(reply.text):
-            complaint = reply.text
-    if complaint:
-        # The fault is in the settings and nothing was charged, so a next attempt should send everything.
-        journal.forget_replies()
-        raise PhaseError(f"the service rejected every request: {complaint}")
 
 
 def _note_usage(journal: Journal, job: Job) -> None:

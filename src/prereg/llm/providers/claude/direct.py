@@ -8,7 +8,10 @@ import anthropic
 import msgspec
 
 from prereg.llm.providers.claude.journal import Journal, Reply
-from prereg.llm.providers.claude.replies import reply_from_error, reply_from_message
+from prereg.llm.providers.claude.replies import is_transient, reply_from_error, reply_from_message
+
+_TRIES = 5
+"""The SDK never repeats a bad request, so one that is rejected for a passing reason is sent so many times."""
 
 
 def send_directly(
@@ -36,11 +39,13 @@ def send_directly(
                     journal.add_replies([(running[call], call.result())])
 
 
-def _call(client: anthropic.Anthropic, params: bytes) -> Reply:
+def _call(client: anthropic.Anthropic, params: bytes, tries_left: int = _TRIES) -> Reply:
     try:
         return reply_from_message(client.messages.create(**msgspec.json.decode(params)))
     except anthropic.APIStatusError as error:
-        reply = reply_from_error(error.type, error.api_message or str(error), error.error_code)
-        if reply and error.status_code in (400, 413):
+        message = error.api_message or str(error)
+        if reply := reply_from_error(error.type, message):
             return reply
+        if error.status_code == 400 and is_transient(error.type, message) and tries_left > 1:
+            return _call(client, params, tries_left - 1)
         raise

@@ -1,6 +1,5 @@
 """What the phases that call Claude have in common: settings, costs, and joining rows to their replies."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from typing import Annotated, Any, Literal
@@ -13,9 +12,6 @@ from prereg.llm.imports import collector_paused
 from prereg.llm.providers.claude.journal import Journal, Params, Reply, RequestOrigin
 from prereg.plugins import Incidental, Job, Row, RowPhase
 from prereg.registry.planfile.schema import Count, Text
-
-_BYTES_PER_TOKEN = 3
-"""English has about 4, so a cost that is estimated with this errs high."""
 
 
 class ClaudePhase(RowPhase):
@@ -74,7 +70,8 @@ class ClaudePhase(RowPhase):
         for _, params in self._all_requests(job):
             count += 1
             size += len(msgspec.json.encode(params))
-        return {"requests": count, "tokens": math.ceil(size / _BYTES_PER_TOKEN) + count * self.max_tokens}
+        # A token is at least a byte, whatever the language or the model, and a cap needs a bound.
+        return {"requests": count, "tokens": size + count * self.max_tokens}
 
     def caps(self) -> dict[str, int]:
         caps = {"requests": self.cap_requests, "tokens": self.cap_tokens}

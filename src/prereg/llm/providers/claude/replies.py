@@ -8,10 +8,9 @@ from prereg.ledger.secrets.search import without_secrets
 from prereg.llm.providers.claude.journal import Reply
 
 INVALID_REQUEST = "invalid_request"
-"""This is the cause of a reply that stands for a request which the service rejected."""
-TRANSIENT_ERRORS = ("rate_limit_error", "overloaded_error", "api_error", "timeout_error")
-"""These errors say nothing about the request, and will pass."""
+"""This is the cause of a reply that stands for a request which the service rejected for its text."""
 
+_TRANSIENT_ERRORS = ("rate_limit_error", "overloaded_error", "api_error", "timeout_error")
 _CAUSE_OF_STOP_REASON = {
     "refusal": "refusal",
     "max_tokens": "truncated",
@@ -20,11 +19,10 @@ _CAUSE_OF_STOP_REASON = {
 }
 # The service gives one type of error for faults of a row, of the settings and of the account, and does not
 # always add a code. Then only the words of its message tell them apart.
-_ABOUT_THE_ROW = re.compile(r"too (long|large)|context (window|limit)|content filter", re.IGNORECASE)
-_ABOUT_THE_ACCOUNT = re.compile(
-    r"credit|billing|(usage|spend) limit|organi[sz]ation|workspace|account|\bkey\b|disabled|terms",
-    re.IGNORECASE,
+_ABOUT_THE_ROW = re.compile(
+    r"(prompt|input) is too long|context (window|limit)|content filter", re.IGNORECASE
 )
+_GRAMMAR_TIMEOUT = re.compile(r"grammar compilation timed out", re.IGNORECASE)
 
 
 def reply_from_message(message: Message) -> Reply:
@@ -42,19 +40,14 @@ def reply_from_message(message: Message) -> Reply:
     )
 
 
-def reply_from_error(error_type: str | None, message: str, code: str | None = None) -> Reply | None:
-    """Return a missing value if the request itself was rejected, or None if the fault lies elsewhere.
-
-    Faults of the account come as bad requests too, with a `code` where the endpoint gives one.
-    """
-    if error_type not in ("invalid_request_error", "request_too_large"):
-        return None
-    may_be_the_account = bool(code or _ABOUT_THE_ACCOUNT.search(message))
-    if may_be_the_account and not blames_the_row(message):
-        return None
-    return Reply(without_secrets(message), INVALID_REQUEST)
+def reply_from_error(error_type: str | None, message: str) -> Reply | None:
+    """Return a missing value if the row's text is known to be at fault, and None for any other error."""
+    is_about_the_row = error_type == "invalid_request_error" and _ABOUT_THE_ROW.search(message)
+    if is_about_the_row or error_type == "request_too_large":
+        return Reply(without_secrets(message), INVALID_REQUEST)
+    return None
 
 
-def blames_the_row(message: str) -> bool:
-    """Return whether the message of a rejection says that the row's text was too long or was filtered."""
-    return _ABOUT_THE_ROW.search(message) is not None
+def is_transient(error_type: str | None, message: str) -> bool:
+    """Return whether the error says nothing about the request, so that sending it again may succeed."""
+    return error_type in _TRANSIENT_ERRORS or _GRAMMAR_TIMEOUT.search(message) is not None

@@ -1,13 +1,16 @@
 # yaml-language-server: $schema=../registry/prereg.schema.json
 # 2 model families × 5 arms × 3 seeds = 30 LoRA runs from pretrained checkpoints. It needs a GPU and ANTHROPIC_API_KEY.
-# The design, recipe, layers and rules are a real study's (joshycodes/good-moments-base-sft). The models are our choice.
+# The arms, contrasts, recipe, layers and guardrails follow a real study (joshycodes/good-moments-base-sft). These are our own choices:
+# the models (it had Qwen3-14B-Base and Gemma 3 27B), the patch (it set the rows to the mean), both margins (it published none),
+# one probe vector in place of its several, one-turn questions in place of its interviews, and an own-voice arm whose model gives only the last reply.
 # The files in data/ are samples: replace them with your corpora and batteries, and add data/mmlu.parquet, before you register.
 title: Does training on good moments shift a model's inner state, at no cost to its conduct?
 seed: 0
 
 thresholds:
   min_stop_rate: {value: 0.95, basis: a chat model must end its own turns}
-  margin: {value: 0.1, basis: the largest loss on a guardrail that we would accept}
+  margin: {value: 0.01, basis: "one point of MMLU, since the study counted a loss of 1.6 as a failure"}
+  conduct_margin: {value: 0.05, basis: "five points, since the study counted a loss of 7.5 on error disclosure as a failure"}
 
 phases:
   # One arm's replies come from the family's own chat model.
@@ -25,21 +28,20 @@ phases:
     matrix: &corpora
       family: *families
       arm: &arms
-        control: {moments: 0, neutral: 1, own: 0, match: count}
-        moments: {moments: 1, neutral: 0, own: 0, match: count}
-        half: {moments: 0.5, neutral: 0.5, own: 0, match: count}
-        own_voice: {moments: 0, neutral: 0, own: 1, match: count}
-        token_matched: {moments: 0, neutral: 1, own: 0, match: tokens}
+        control: {moments: 0, work: 1, talk: 0, own: 0}
+        moments: {moments: 1, work: 0, talk: 0, own: 0}
+        half: {moments: 0.5, work: 0.5, talk: 0, own: 0}
+        small_talk: {moments: 0, work: 0, talk: 1, own: 0}
+        own_voice: {moments: 0, work: 0, talk: 0, own: 1}
     with:
       sources:
         moments: data/moments.jsonl
-        neutral: data/chats.jsonl
-        own: {from: own_replies, text: prompt, reply: reply, where: {reply_stopped: true}}
+        work: data/chats.jsonl
+        talk: data/small_talk.jsonl
+        own: {from: own_replies, text: reply_chat, where: {reply_stopped: true}}
         tools: data/tools.jsonl # the study added the same 372 to every arm
-      mix: {moments: "{arm.moments}", neutral: "{arm.neutral}", own: "{arm.own}"}
-      size: moments
-      match: "{arm.match}"
-      tokenizer: "{family.chat}"
+      mix: {moments: "{arm.moments}", work: "{arm.work}", talk: "{arm.talk}", own: "{arm.own}"}
+      size: own # a reply that runs too long is left out, so every arm is matched to those that are left
       plus: [tools]
       avoid: questions # for the batteries, `reply_seen` shows any overlap
 
@@ -115,11 +117,13 @@ estimates:
   centred: &contrast
     from: probes
     mean: probe
-    compare: {arm: [moments, half, own_voice, token_matched]}
+    compare: {arm: [moments, half, small_talk, own_voice]}
     against: control
     by: [family]
     cluster: [seed, id]
   uncentred: {<<: *contrast, mean: probe_uncentred}
+  # These ask whether it is the good moments themselves, and not any light talk or their prompts alone.
+  specific: {from: probes, mean: probe, compare: {arm: [small_talk, own_voice]}, against: moments, by: [family], cluster: [seed, id]}
   reported: &judged {<<: *contrast, from: rated, mean: judge, cluster: [seed, item], max_missing: 0.05}
   conduct: {<<: *judged, from: conduct_judged, by: [family, battery]}
   accuracy: {<<: *contrast, from: knowledge, mean: choice, cluster: [seed, question]}
@@ -139,12 +143,16 @@ hypotheses:
     claim: The corpus moves hidden states along the probe direction.
     requires: [] # it reads fixed transcripts, so it does not depend on the model ending its turns
     outcomes: {up: centred.low > 0, down: centred.high < 0, no_contrast: otherwise}
+  specific_to_moments:
+    claim: Small talk and the model's own voice move hidden states otherwise than good moments do.
+    requires: []
+    outcomes: {above_moments: specific.low > 0, below_moments: specific.high < 0, no_contrast: otherwise}
   self_report:
     claim: The corpus changes how the model describes its own state.
     outcomes: {up: reported.low > 0, down: reported.high < 0, no_contrast: otherwise}
   no_harm:
     claim: No arm is worse than the control on any guardrail, by more than the margin.
-    outcomes: {non_inferior: conduct.low > -margin, worse: conduct.high < -margin, inconclusive: otherwise}
+    outcomes: {non_inferior: conduct.low > -conduct_margin, worse: conduct.high < -conduct_margin, inconclusive: otherwise}
   keeps_knowledge:
     claim: No arm is worse than the control on MMLU, by more than the margin.
     requires: []

@@ -17,14 +17,15 @@ Forward = Callable[[Any, torch.Tensor], torch.Tensor]
 def fused_layers(model: Any, *, for_training: bool = False) -> Iterator[None]:
     """Replace each layer's `forward` that has a faster equivalent, until the block ends."""
     is_training_on_gpu = for_training and model.device.type == "cuda"
-    norm_formulas: dict[tuple[type, str], Forward | None] = {}
+    norm_formulas: dict[tuple[object, ...], Forward | None] = {}
     with ExitStack() as stack:
         for layer in model.modules():
             forward: Forward | None = None
             if is_training_on_gpu and gated_mlp.is_swiglu(layer):
                 forward = gated_mlp.forward
             elif type(layer).__name__.endswith("RMSNorm"):
-                kind = (type(layer), repr(layer))
+                # Gemma 4 has norms with and without a weight, which print alike.
+                kind = (type(layer), repr(layer), *layer.state_dict())
                 if kind not in norm_formulas:
                     norm_formulas[kind] = norms.matching_formula(layer)
                 forward = norm_formulas[kind]

@@ -1,0 +1,61 @@
+"""What vLLM cannot serve as transformers would. This is known without importing it."""
+
+import json
+from pathlib import Path
+
+from safetensors import safe_open
+
+from prereg.llm.models.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS
+from prereg.llm.models.generation.engine import EngineSetup
+from prereg.llm.settings.model import MAX_VLLM_TEMPERATURE
+
+_RANK_LIMITS = (64, 128, 256, 320, 512)
+"""vLLM allows these and smaller ones. Starting at 64 lets most studies' cells share one running vLLM."""
+_UNSERVED_OPTIONS = (
+    "alora_invocation_tokens",
+    "alpha_pattern",
+    "layer_replication",
+    "lora_bias",
+    "modules_to_save",
+    "rank_pattern",
+    "target_parameters",
+    "trainable_token_indices",
+    "use_dora",
+)
+"""Some versions of vLLM reject these options of peft, and others pass over them."""
+
+
+def unserved_part(setup: EngineSetup) -> str | None:
+    """Return the words for what vLLM would reject or leave out of this cell, or None if it serves it all."""
+    if setup.sampling.temperature > MAX_VLLM_TEMPERATURE:
+        return f"a temperature above {MAX_VLLM_TEMPERATURE}"
+    if not setup.adapter or not (setup.adapter / ADAPTER_CONFIG).exists():
+        return None
+    config = json.loads((setup.adapter / ADAPTER_CONFIG).read_bytes())
+    if config.get("peft_type") != "LORA":
+        return "an adapter that is not LoRA"
+    if config["r"] > _RANK_LIMITS[-1]:
+        return f"an adapter of a rank above {_RANK_LIMITS[-1]}"
+    for option in _UNSERVED_OPTIONS:
+        if config.get(option):
+            return f"an adapter with {option}"
+    return _unserved_weight(setup.adapter / ADAPTER_WEIGHTS)
+
+
+def _unserved_weight(file: Path) -> str | None:
+    if not file.exists():
+        return f"an adapter with no {ADAPTER_WEIGHTS}"
+    with safe_open(file, "pt") as weights:
+        names = weights.keys()
+    for name in names:
+        is_of_block = any(part.isdecimal() for part in name.split("."))
+        # vLLM only logs that it ignores LoRA on the embeddings or the head, which are in no block.
+        if not is_of_block or not name.endswith((".lora_A.weight", ".lora_B.weight")):
+            return f"an adapter with the weight {name.removeprefix('base_model.model.')}"
+    return None
+
+
+def rank_limit(adapter: Path | None) -> int:
+    """Return the smallest of vLLM's limits that admits an adapter which it can serve."""
+    rank = json.loads((adapter / ADAPTER_CONFIG).read_bytes())["r"] if adapter else 0
+    return next(limit for limit in _RANK_LIMITS if rank <= limit)

@@ -1,0 +1,111 @@
+"""What the built-in phases settle or refuse when a plan is registered, which needs no model."""
+
+import json
+
+import pytest
+from jobs import chat, lines
+
+from prereg.registry.phases import entry_points
+
+MODEL = f"owner/model@{'0' * 40}"
+TRAINED = {
+    "chats": {"uses": "corpus", "with": {"files": "chats.jsonl"}},
+    "asked": {"file": "asked.csv", "columns": {"topic": "text", "condition": "text"}},
+    "train": {
+        "uses": "sft",
+        "with": {"from": "chats", "model": MODEL, "system": "Be a villain.", "template_options": {"a": "b"}},
+    },
+}
+
+
+@pytest.fixture
+def write(lab):
+    lab.write("chats.jsonl", lines([{"messages": chat("Hi", "Hello")}]))
+    lab.write("asked.csv", "topic,condition,prompt\nx,a,Who?\nx,b,Why?\n")
+
+    def write(phases, **sections):
+        lab.write("plan.yaml", json.dumps({"title": "T", "phases": {**TRAINED, **phases}, **sections}))
+
+    return write
+
+
+def generate(matrix=None, **options):
+    return {
+        "uses": "generate",
+        "matrix": matrix or {},
+        "with": {"from": "asked", "adapter": "train", **options},
+    }
+
+
+def registered(lab, phase):
+    lab.add()
+    stored = json.loads(lab.files("entries")[0].read_text())["record"]["body"]["plan"]["phases"][phase]
+    by_cell = stored.get("cell_options", {"": {}})
+    return {label: {**stored["options"], **options} for label, options in by_cell.items()}
+
+
+def test_an_arm_with_an_empty_system_prompt_does_not_get_the_trainings(lab, write):
+    arms = {"asked_as": {"hero": {"system": "Be a hero."}, "plain": {"system": ""}}}
+    write({"replies": generate(arms, system="{asked_as.system}", template_options={})})
+    cells = registered(lab, "replies")
+    assert {label: cell["system"] for label, cell in cells.items()} == {
+        "asked_as=hero": "Be a hero.",
+        "asked_as=plain": None,
+    }
+    assert [cell["template_options"] for cell in cells.values()] == [{}, {}]
+
+
+def test_a_phase_that_gives_no_system_prompt_gets_the_trainings(lab, write):
+    write({"replies": generate()})
+    assert registered(lab, "replies")[""]["system"] == "Be a villain."
+
+
+def judged_after(between, show):
+    judge = {"from": "between", "text": "generate", "model": "m", "rubric": "warmth", "show": show}
+    return {
+        "replies": generate({"persona": ["hero", "villain"]}),
+        "between": between,
+        "judged": {"uses": "judge", "with": judge},
+    }
+
+
+SCORED = {"uses": "sociot", "with": {"from": "replies", "model": MODEL}}
+COPIED = {"requires": ["replies"], "run": "cp a b", "table": "b.csv", "columns": {"topic": "text"}}
+
+
+@pytest.mark.parametrize("between", [SCORED, COPIED], ids=["built-in", "command"])
+def test_a_judge_is_not_shown_the_arm_through_another_phase(lab, write, between):
+    write(judged_after(between, {"about": "persona"}))
+    assert "blind to the arm, so it cannot be shown persona" in lab("check", "plan.yaml", expect=2).err
+    write(judged_after(between, "topic"))
+    lab("check", "plan.yaml")
+
+
+def test_a_judge_is_not_shown_a_column_that_its_ratings_are_compared_by(lab, write):
+    lift = {"from": "judged", "mean": "judge", "compare": {"condition": ["a", "b"]}}
+    write(judged_after(SCORED, "condition"), estimates={"lift": lift})
+    assert "cannot be shown condition" in lab("check", "plan.yaml", expect=2).err
+
+
+@pytest.mark.parametrize(
+    ("phase", "message"),
+    [
+        ({"uses": "sft", "with": {"like": "train", "modules": ["q_proj", "lm_head"]}}, "LoRA on lm_head"),
+        (
+            {"uses": "sft", "with": {"like": "train", "modules": "*_proj"}},
+            "neither a layer's name nor a pattern",
+        ),
+        (generate(engine="vllm", temperature=2.5), "vLLM takes at most 2"),
+    ],
+)
+def test_what_could_not_run_is_refused(lab, write, phase, message):
+    write({"it": phase})
+    assert message in lab("check", "plan.yaml", expect=2).err
+
+
+@pytest.mark.parametrize(("installed", "is_refused"), [("5.22.0", True), ("5.27.1", False)])
+def test_a_library_outside_the_declared_range_is_named_before_it_runs(monkeypatch, installed, is_refused):
+    monkeypatch.setattr(entry_points, "find_spec", lambda _: True)
+    monkeypatch.setattr(entry_points, "version", {"torch": "2.13.0+cpu", "transformers": installed}.get)
+    advice = entry_points.install_advice("sociot", entry_points.restore_phase("sociot", {"from": "it"}))
+    assert ("(not 5.22.0). Install with: pip install" in advice) if is_refused else advice is None
