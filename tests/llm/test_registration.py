@@ -109,3 +109,35 @@ def test_a_library_outside_the_declared_range_is_named_before_it_runs(monkeypatc
     monkeypatch.setattr(entry_points, "version", {"torch": "2.13.0+cpu", "transformers": installed}.get)
     advice = entry_points.install_advice("sociot", entry_points.restore_phase("sociot", {"from": "it"}))
     assert ("(not 5.22.0). Install with: pip install" in advice) if is_refused else advice is None
+
+
+SAVED = {"adapter": None, "model": MODEL, "saved_adapter": MODEL}
+
+
+@pytest.mark.parametrize(
+    ("phase", "message"),
+    [
+        (generate(checkpoint=3), "train does not keep step 3"),
+        (generate(**SAVED, checkpoint=3), "this goes with an `sft` phase"),
+        (generate(saved_adapter=MODEL), "give either `adapter`"),
+        (generate(**SAVED, subfolder="../other"), "give a folder inside"),
+        (generate(adapter=None, model=MODEL, subfolder="warm"), "this goes with `adapter`"),
+        (
+            generate(
+                {"kind": {"a": {"at": MODEL}, "b": {"at": ""}}}, **SAVED | {"saved_adapter": "{kind.at}"}
+            ),
+            "this is empty for kind=b",
+        ),
+        (generate(patch={"tokens": "a", "mean": True, "from": MODEL}), "either `from`"),
+        (generate(follow_ups="Sure?", follow_ups_column="topic"), "give either `follow_ups`"),
+        (generate(follow_ups_column="later"), "the table has no column later"),
+    ],
+)
+def test_an_adapter_or_a_script_that_is_unclear_is_refused(lab, write, phase, message):
+    write({"it": phase})
+    assert message in lab("check", "plan.yaml", expect=2).err
+
+
+def test_a_patch_that_copies_rows_is_stored_as_it_always_was(lab, write):
+    write({"it": generate(patch={"tokens": "a", "from": MODEL})})
+    assert registered(lab, "it")[""]["patch"] == {"tokens": ["a"], "from": MODEL, "rows": "both"}

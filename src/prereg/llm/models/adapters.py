@@ -76,7 +76,9 @@ def _attach_adapter(model: Any, folder: Path) -> Any:
     from peft import PeftConfig, get_peft_model
 
     if not (folder / ADAPTER_CONFIG).exists():
-        raise PhaseError(f"the `adapter` phase left no {ADAPTER_CONFIG} at the top of its output.")
+        raise PhaseError(
+            f"the adapter's folder has no {ADAPTER_CONFIG}. If that is further in, give `subfolder`."
+        )
     try:
         config = PeftConfig.from_pretrained(str(folder))
         if config.peft_type != "LORA":

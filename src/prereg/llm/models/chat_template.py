@@ -48,6 +48,8 @@ class EncodedChat(NamedTuple):
     """This is true from after each assistant turn's header up to and including its end-of-turn token."""
     roles: list[str]
     """Whose words the token is, or empty for the template's own. It is a check on `is_assistant`."""
+    last_reply_start: int
+    """The position of the first token of the assistant's last turn."""
 
 
 class ChatTemplate:
@@ -94,6 +96,7 @@ class ChatTemplate:
         ids, token_ends = self._tokenize(text)
         is_assistant = np.zeros(len(ids), bool)
         roles = np.full(len(ids), "", object)
+        last_reply_start = 0
         last_reply_end = 0
         for position, turn in enumerate(chat):
             if turn["role"] == "assistant":
@@ -103,11 +106,12 @@ class ChatTemplate:
                 is_assistant |= in_reply
                 # A token that is already another speaker's stays so, which lets `preflight` see a loss on it.
                 roles[in_reply & (roles == "")] = "assistant"
+                last_reply_start = int(in_reply.argmax())
                 last_reply_end = span.stop
             else:
                 span = _find_content(turn, text, last_reply_end)
                 roles[_tokens_within(span, token_ends)] = turn["role"]
-        return EncodedChat(ids, is_assistant.tolist(), roles.tolist())
+        return EncodedChat(ids, is_assistant.tolist(), roles.tolist(), last_reply_start)
 
     def decode(self, tokens: list[int], *, with_special: bool = False) -> str:
         """Return the text of generated tokens, by default without any special ones."""

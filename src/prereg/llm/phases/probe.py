@@ -35,6 +35,7 @@ class Probe(AdapterPhase):
     )
     normalise: bool = Field(True, description="Scale each vector to length 1.")
     pool: Literal["mean", "last"] = Field("mean", description="Which of the tokens read give the state.")
+    turns: Literal["all", "last"] = Field("all", description="Which of a chat's assistant turns are read.")
     max_tokens: Count | None = Field(
         None, description="Where a text is cut; by default, the model's context."
     )
@@ -91,7 +92,13 @@ class Probe(AdapterPhase):
         vectors = read_vectors(file, description, self.names, normalise=self.normalise)
         with open_model(self, self.adapter_folder(job), job) as model:
             projector = StateProjector(
-                self, model, vectors, layer=self.layer, pool=self.pool, max_tokens=self.max_tokens
+                self,
+                model,
+                vectors,
+                layer=self.layer,
+                pool=self.pool,
+                turns=self.turns,
+                max_tokens=self.max_tokens,
             )
             centres = self._neutral_means(job, projector)
 

@@ -10,11 +10,13 @@ from typing import Any
 
 from pydantic import Field
 
+from prereg.artifacts.hub import fetch
 from prereg.llm.extras import NEEDS_PEFT
 from prereg.llm.settings.model import ModelSettings
-from prereg.plugins import Job, Outline, PhaseName, RowPhase, SettingError, Upstream
+from prereg.llm.settings.training import kept_folder
+from prereg.plugins import Job, ModelName, Outline, PhaseName, RowPhase, SettingError, Upstream
 from prereg.registry.format.cells import Cell, cell_label
-from prereg.registry.planfile.schema import Choices
+from prereg.registry.planfile.schema import Choices, Text
 from prereg.words import suggestion
 
 
@@ -24,15 +26,23 @@ class AdapterPhase(RowPhase, ModelSettings):
     needs = NEEDS_PEFT
     elicits = True
     # An arm that is given no system prompt must not get the training's.
-    emptiable = ("system", "template_options")
+    emptiable = ("system", "template_options", "saved_adapter")
 
     adapter: PhaseName | None = Field(None, description="The phase that saved each cell's LoRA adapter.")
+    saved_adapter: ModelName | None = Field(
+        None, description="Instead, a LoRA adapter on the hub or in a folder of the study."
+    )
+    subfolder: Text | None = Field(None, description="The folder within either that holds the adapter.")
+    checkpoint: int | None = Field(
+        None, ge=0, description="One of the `keep_steps` of the `sft` phase, or 0 for the bare model."
+    )
     without_adapter: Choices = Field(
         {}, description="The cells that run the bare model. Any other that has no adapter is a mistake."
     )
 
     def outline(self, upstream: Mapping[str, Upstream], cell: Cell) -> Outline:
         self._check_without_adapter(cell)
+        self._check_adapter_place(upstream, cell)
         if self.adapter:
             training = upstream[self.adapter]
             self._check_one_adapter(training, cell)
@@ -49,9 +59,45 @@ class AdapterPhase(RowPhase, ModelSettings):
 
     def adapter_folder(self, job: Job) -> Path | None:
         """Return the folder that holds this cell's adapter, or None if the cell runs the bare model."""
-        if not self.adapter or self.without_adapter:
+        if self.without_adapter or self.checkpoint == 0:
             return None
-        return job.folders(self.adapter)[0]
+        inside = kept_folder(self.checkpoint) if self.checkpoint else self.subfolder or ""
+        if self.adapter:
+            return job.folders(self.adapter)[0] / inside
+        if not self.saved_adapter:
+            return None
+        if self.saved_adapter.startswith("./"):
+            return job.root / self.saved_adapter / inside
+        return fetch(f"{self.saved_adapter}/{inside}".rstrip("/"))
+
+    @property
+    def has_adapters(self) -> bool:
+        """Return whether any of the phase's cells may have an adapter, even if this one has none."""
+        return bool(self.adapter or self.saved_adapter or self.without_adapter)
+
+    def _check_adapter_place(self, upstream: Mapping[str, Upstream], cell: Cell) -> None:
+        if self.adapter and self.saved_adapter:
+            raise SettingError("saved_adapter", "give either `adapter`, a phase, or `saved_adapter`.")
+        if self._is_bare(cell):
+            return
+        if not self.adapter and not self.saved_adapter and "saved_adapter" in self.model_fields_set:
+            advice = "If it runs the bare model, list it under `without_adapter`."
+            raise SettingError("saved_adapter", f"this is empty for {_describe(cell)}. {advice}")
+        if self.subfolder and not self.has_adapters:
+            raise SettingError("subfolder", "this goes with `adapter` or `saved_adapter`.")
+        if self.subfolder and (self.subfolder.startswith("/") or ".." in self.subfolder):
+            raise SettingError("subfolder", "give a folder inside the repository or the output.")
+        if self.checkpoint is not None:
+            self._check_step_kept(upstream)
+
+    def _check_step_kept(self, upstream: Mapping[str, Upstream]) -> None:
+        if not self.adapter or upstream[self.adapter].uses != "sft" or self.subfolder:
+            advice = "For any other adapter, give only `subfolder`."
+            raise SettingError("checkpoint", f"this goes with an `sft` phase as `adapter`. {advice}")
+        for training in upstream[self.adapter].settings:
+            if self.checkpoint not in (0, *training.get("keep_steps", ())):
+                fault = f"{self.adapter} does not keep step {self.checkpoint}."
+                raise SettingError("checkpoint", f"{fault} Add it to that phase's `keep_steps`.")
 
     def _is_bare(self, cell: Cell) -> bool:
         if not self.without_adapter:
@@ -64,8 +110,8 @@ class AdapterPhase(RowPhase, ModelSettings):
             key = min(unknown)
             advice = suggestion(key, cell)
             raise SettingError("without_adapter", f"{key} is not a key of the matrix. {advice}")
-        if self.without_adapter and not self.adapter:
-            raise SettingError("without_adapter", "this goes with `adapter`: the phase that trained them.")
+        if self.without_adapter and not (self.adapter or "saved_adapter" in self.model_fields_set):
+            raise SettingError("without_adapter", "this goes with `adapter` or `saved_adapter`.")
 
     def _check_one_adapter(self, training: Upstream, cell: Cell) -> None:
         if self._is_bare(cell) or training.cells == 1:

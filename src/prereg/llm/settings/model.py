@@ -15,13 +15,17 @@ def _split_words(value: object) -> object:
 
 
 class Patch(Model):
-    """Rows of the embeddings and the output head that are copied from another model."""
+    """Rows of the embeddings and the output head that are copied from another model, or set to the mean."""
 
     tokens: Annotated[Texts, Field(min_length=1), BeforeValidator(_split_words)] = Field(
-        description="The tokens whose rows are copied."
+        description="The tokens whose rows are replaced."
     )
     source: ModelName | None = Field(
         None, alias="from", description="The model that has the rows; by default, the `tokenizer`."
+    )
+    # It is stored only if it is set, so that a patch which was registered without it stays the same.
+    mean: bool = Field(
+        False, exclude_if=lambda mean: not mean, description="Instead, take the mean of the trained rows."
     )
     rows: Literal["both", "head"] = Field(
         "both", description="The embeddings' and the head's, or the head's."
@@ -39,7 +43,7 @@ class ModelSettings(Model):
     template_options: dict[Text, Annotated[bool | Text, Field(union_mode="left_to_right")]] = Field(
         {}, description="Variables for the template, such as `enable_thinking`."
     )
-    patch: Patch | None = Field(None, description="Token rows to copy from another model.")
+    patch: Patch | None = Field(None, description="Token rows to replace.")
     system: Text | None = Field(None, description="The system prompt of each chat that has none.")
     dtype: Literal["auto", "float32", "bfloat16"] = Field(
         "auto", description="The weights' precision; `auto` is bfloat16 on a GPU that has it."
@@ -47,7 +51,9 @@ class ModelSettings(Model):
 
     @model_validator(mode="after")
     def _fill_patch_source(self) -> Self:
-        if self.patch and not self.patch.source:
+        if self.patch and self.patch.mean and self.patch.source:
+            raise ValueError("`patch` takes either `from`, a model whose rows are copied, or `mean`.")
+        if self.patch and not self.patch.mean and not self.patch.source:
             if not self.tokenizer:
                 raise ValueError("`patch` needs `from`, the model whose rows are copied, or a `tokenizer`.")
             self.patch.source = self.tokenizer

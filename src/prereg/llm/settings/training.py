@@ -3,14 +3,14 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from prereg.llm.chats import CHAT_COLUMNS
 from prereg.llm.extras import NEEDS_PEFT
 from prereg.llm.settings.model import ModelSettings
 from prereg.plugins import Incidental, ModelName, Outline
 from prereg.registry.phases.row_phase import ReadingPhase
-from prereg.registry.planfile.schema import Count, Texts
+from prereg.registry.planfile.schema import Count, Texts, as_list
 
 ALL_LINEAR = "all-linear"
 LEARNABLE_PROBABILITY = 0.9
@@ -19,6 +19,11 @@ LEARNABLE_PROBABILITY = 0.9
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+def kept_folder(step: int) -> str:
+    """Return the folder, within an `sft` cell's output, of the adapter as it was after this step."""
+    return f"step-{step}"
 
 
 class ExampleSettings(ReadingPhase, ModelSettings):
@@ -73,6 +78,9 @@ class TrainingSettings(ExampleSettings):
     )
     betas: tuple[Share, Share] = Field((0.9, 0.999), description="AdamW's two betas.")
     epsilon: Positive = Field(1e-8, description="AdamW's epsilon.")
+    keep_steps: Annotated[list[Count], BeforeValidator(as_list)] = Field(
+        [], description="The steps after which the adapter is kept too, for a later phase's `checkpoint`."
+    )
     allow_unlearnable_end: Annotated[bool, Incidental] = Field(
         False, description="Train even if no adapter could learn to end a turn."
     )

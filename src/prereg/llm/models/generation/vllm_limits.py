@@ -29,8 +29,10 @@ def unserved_part(setup: EngineSetup) -> str | None:
     """Return the words for what vLLM would reject or leave out of this cell, or None if it serves it all."""
     if setup.sampling.temperature > MAX_VLLM_TEMPERATURE:
         return f"a temperature above {MAX_VLLM_TEMPERATURE}"
-    if not setup.adapter or not (setup.adapter / ADAPTER_CONFIG).exists():
+    if not setup.adapter:
         return None
+    if not (setup.adapter / ADAPTER_CONFIG).exists():
+        return f"an adapter with no {ADAPTER_CONFIG}"
     config = json.loads((setup.adapter / ADAPTER_CONFIG).read_bytes())
     if config.get("peft_type") != "LORA":
         return "an adapter that is not LoRA"

@@ -49,6 +49,7 @@ class StateProjector:
         *,
         layer: int,
         pool: Literal["mean", "last"],
+        turns: Literal["all", "last"],
         max_tokens: int | None,
     ) -> None:
         """Raises PhaseError if the model has no such layer, or its states are not the vectors' size."""
@@ -65,6 +66,7 @@ class StateProjector:
         self._model = model
         self._vectors = vectors.to(model.device)
         self._pool = pool
+        self._turns = turns
         self._max_tokens = min(max_tokens or NO_LIMIT, context_length(model))
         blocks = _decoder_blocks(model, depth)
         # A layer's states are the input of the next block. No block follows the last layer.
@@ -103,7 +105,8 @@ class StateProjector:
         if isinstance(passage.content, str):
             return self._encode_text(passage.content)
         encoded = self._template.encode_chat(passage.content, passage.tools)
-        return _MaskedTokens(encoded.ids, encoded.is_assistant)
+        start = encoded.last_reply_start if self._turns == "last" else 0
+        return _MaskedTokens(encoded.ids, [False] * start + encoded.is_assistant[start:])
 
     def _encode_text(self, text: str) -> _MaskedTokens:
         if not text.strip():

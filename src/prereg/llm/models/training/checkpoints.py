@@ -14,6 +14,8 @@ from typing import Any
 from transformers import TrainerCallback
 
 from prereg.ledger.disk import read_if_there, sync, write_whole
+from prereg.llm.models.training.lora import save_adapter
+from prereg.llm.settings.training import kept_folder
 from prereg.plugins import Job, PhaseError
 
 _SEAL = "prereg.seal"
@@ -23,6 +25,37 @@ _SEAL = "prereg.seal"
 def step_of(checkpoint: Path) -> int:
     """Return the step after which transformers saved a folder, which it names `checkpoint-STEP`."""
     return int(checkpoint.name.removeprefix("checkpoint-"))
+
+
+class StepKeeper(TrainerCallback):
+    """This callback saves the adapter after chosen steps, in the work folder, which outlives a kill."""
+
+    def __init__(self, job: Job, model: Any, steps: list[int], manifest: dict[str, Any]) -> None:
+        self._job = job
+        self._model = model
+        self._steps = sorted(set(steps))
+        self._manifest = manifest
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        """Raise PhaseError if the training is too short to reach a step that is to be kept."""
+        if self._steps and self._steps[-1] > state.max_steps:
+            raise PhaseError(
+                f"keep_steps has {self._steps[-1]}, and the training has {state.max_steps} steps."
+            )
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        """Save the adapter if this step is kept. This comes before any checkpoint of the same step."""
+        if state.global_step not in self._steps:
+            return
+        folder = self._job.work / kept_folder(state.global_step)
+        save_adapter(self._model, folder, {**self._manifest, "step": state.global_step})
+        for file in folder.iterdir():
+            sync(file)
+
+    def copy_to_output(self) -> list[Path]:
+        """Copy the kept adapters into the job's output, and return their folders there."""
+        names = [kept_folder(step) for step in self._steps]
+        return [shutil.copytree(self._job.work / name, self._job.out / name) for name in names]
 
 
 class Checkpointer(TrainerCallback):

@@ -19,7 +19,7 @@ from prereg.llm.models.devices import best_device, dtype_of, has_gpu, note_hardw
 from prereg.llm.models.memory import explain_out_of_memory, make_room
 from prereg.llm.models.patching import PatchedModel, load_patched, note_patch
 from prereg.llm.models.training.ceiling import check_end_learnable
-from prereg.llm.models.training.checkpoints import Checkpointer, step_of
+from prereg.llm.models.training.checkpoints import Checkpointer, StepKeeper, step_of
 from prereg.llm.models.training.examples import make_example
 from prereg.llm.models.training.lora import adapted_modules, add_lora, save_adapter
 from prereg.llm.models.training.trainer import MicroBatchTrainer
@@ -37,7 +37,7 @@ _ATTEMPT_ARGUMENTS = ("output_dir", "run_name", "logging_dir", "hub_token")
 def train(settings: TrainingSettings, job: Job) -> None:
     """Train the cell's adapter, or go on from its checkpoint, and write the adapter and the loss curve."""
     template = ChatTemplate(settings)
-    dataset = _build_dataset(settings, job, template)
+    dataset, prompt_keys = _build_dataset(settings, job, template)
     model, patch_hash = _load_with_new_adapter(settings, job, template, dataset[0])
     modules = adapted_modules(model)
     digest = fingerprint(((row["input_ids"], row["labels"]) for row in dataset), modules)
@@ -47,18 +47,23 @@ def train(settings: TrainingSettings, job: Job) -> None:
     order = [zlib.crc32(repr(row).encode()) for row in dataset]
     trainer = _make_trainer(model, dataset, template, settings, job)
     checkpointer = Checkpointer(job, key_of(method, order), settings.checkpoint_seconds)
+    manifest = {**method, "modules": modules}
+    keeper = StepKeeper(job, model, settings.keep_steps, manifest)
+    trainer.add_callback(keeper)
     _run_trainer(trainer, model, checkpointer, job)
     _check_finite(model)
 
-    save_adapter(model, job.out, {**method, "modules": modules, "trl": _effective_arguments(trainer)})
+    save_adapter(model, job.out, {**manifest, "trl": _effective_arguments(trainer)})
+    for folder in (job.out, *keeper.copy_to_output()):
+        write_trained_prompts(folder, prompt_keys)
     curve = _loss_curve(trainer)
     job.write(curve)
     job.note("fingerprint", digest)
     job.note("steps", len(curve))
 
 
-def _build_dataset(settings: TrainingSettings, job: Job, template: ChatTemplate) -> Any:
-    """Return the chats that have a loss, as tokens and labels, and record their counts and prompts."""
+def _build_dataset(settings: TrainingSettings, job: Job, template: ChatTemplate) -> tuple[Any, set[str]]:
+    """Return the chats that have a loss, as tokens and labels, and their prompts' keys. Record the counts."""
     ids = []
     labels = []
     prompt_keys: set[str] = set()
@@ -83,8 +88,7 @@ def _build_dataset(settings: TrainingSettings, job: Job, template: ChatTemplate)
     for name, count in counts.items():
         if count:
             job.note(name, f"{count:,}")
-    write_trained_prompts(job.out, prompt_keys)
-    return Dataset.from_dict({"input_ids": ids, "labels": labels})
+    return Dataset.from_dict({"input_ids": ids, "labels": labels}), prompt_keys
 
 
 def _load_with_new_adapter(
