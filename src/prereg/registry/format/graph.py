@@ -250,7 +250,7 @@ class Graph:
     def groups(self, decision: Node) -> list[tuple[str, ...]]:
         """Return the groups that a decision is made for one by one, or none unless the plan lists them."""
         by = self.by(decision)
-        if not by:
+        if not by or decision.section == ESTIMATES:  # An estimate stands for a plan that has no decision.
             return []
         for rule in self.rules(decision):
             groups = groups_of(parse(rule), self._listed_groups)
