@@ -100,11 +100,13 @@ sys.exit(main(["run", "--entry", sys.argv[1]]))
     [*PHASES.items(), *PAID.items(), ("corpus", {})],
     ids=[*PHASES, "claude", "rewrite", "corpus"],
 )
-def test_memory_is_flat_at_ten_times_the_input(lab, tiny_model, service, uses, options):
+def test_memory_is_flat_at_ten_times_the_input(lab, tiny_model, service, monkeypatch, uses, options):
     """Each row that is worked on carries 50 kB, so holding ten times as many would take 95 MB more.
 
     Both files are as large, and fill the reader's buffers. The next test varies that.
     """
+    # Otherwise glibc keeps freed blocks of logits, of 25 MB each, and the peak varies by several of them.
+    monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", str(2**22))
     service.respond = lambda *_: said("3")
     furnish(lab.root, tiny_model)
     lab.write("neutral.jsonl", lines({**row, "kind": "big"} for row in rows(2)))

@@ -36,6 +36,8 @@ def test_the_default_precision_stays_close_to_float32(ml, torch):
     from prereg.llm.models.scoring.half_precision import fast_dtype
     from prereg.llm.phases.anchors import Anchors
 
+    if not fast_dtype(torch.device("cpu")):
+        pytest.skip("this processor has no fast 16-bit type, so both precisions are float32")
     rng, short = random.Random(0), [row["text"] for row in Anchors(rubric="warmth")._rows()]
     prose = sorted(
         {" ".join(part.split()) for text in topics.values() for part in text.split("\n\n") if len(part) > 200}
@@ -48,7 +50,7 @@ def test_the_default_precision_stays_close_to_float32(ml, torch):
     errors = [a - b for a, b in zip(exact.column("sociot"), fast.column("sociot"), strict=True)]
     assert max(map(abs, errors)) <= 0.005
     assert abs(sum(errors)) / 300 <= 0.0003
-    assert (sum(abs(error) > 2e-5 for error in errors) > 50) == bool(fast_dtype(torch.device("cpu")))
+    assert sum(abs(error) > 2e-5 for error in errors) > 50
 
 
 def test_a_model_on_which_the_fast_path_is_too_far_off_stays_in_float32(ml, torch, monkeypatch):

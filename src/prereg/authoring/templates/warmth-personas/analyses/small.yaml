@@ -11,7 +11,7 @@ phases:
   reference_warmth: {uses: sociot, with: {like: warmth, from: references}}
 
   raw: {uses: corpus, with: {files: data/chats.jsonl}}
-  screened: {uses: toxicity, with: {from: raw, drop_above: 0.5}}
+  screened: {uses: toxicity, with: {from: raw, model: unitary/toxic-bert, drop_above: 0.5}}
   chats: {uses: corpus, with: {from: screened, held_out: 8, size: 24}}
   styled:
     requires: [chats]
