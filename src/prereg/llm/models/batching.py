@@ -57,7 +57,7 @@ def _batch_tokens(model: Any, cpu_tokens: int) -> int:
     embeddings = model.get_input_embeddings().weight
     if not embeddings.is_cuda:
         return cpu_tokens
-    hidden_size = embeddings.shape[-1]
+    hidden_size: int = embeddings.shape[-1]
     return 2**25 // hidden_size
 
 
