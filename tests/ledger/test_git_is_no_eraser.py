@@ -73,6 +73,7 @@ def test_a_run_that_only_another_branch_has_comes_back(failed):
     assert failed.verdicts("warm_enough") == FLAGGED
 
 
+@pytest.mark.slow
 def test_a_colleagues_work_counts_once_it_is_on_a_local_branch(lab):
     lab.add()
     colleague = lab.clone()
@@ -108,6 +109,7 @@ def test_a_run_in_a_removed_worktree_is_known(lab):
     assert lab.clone().verdicts("warm_enough") == FLAGGED
 
 
+@pytest.mark.slow
 def test_a_run_that_was_brought_back_half_done_merges_with_the_whole(failed):
     [file] = failed.files("runs")
     whole = file.read_bytes()
@@ -129,6 +131,7 @@ def test_a_record_dropped_from_the_middle_is_damage_until_it_is_brought_back(lab
     assert lab.clone()("verify", "--json").json["entries"] == 4
 
 
+@pytest.mark.slow
 def test_a_study_that_is_deleted_and_started_again_has_its_records(failed):
     git(failed, ["checkout -q --orphan new", "rm -qrf .", "clean -qxdff", "branch -qD main", *NO_TRACE])
     failed("init", "--template", "empty")
@@ -136,6 +139,7 @@ def test_a_study_that_is_deleted_and_started_again_has_its_records(failed):
     assert failed.clone().verdicts("warm_enough")[0] == "failed"
 
 
+@pytest.mark.slow
 def test_studies_in_one_repository_stay_apart_and_a_moved_one_keeps_its_records(lab):
     lab("add", "note", "At the top")
     for name in ("a", "b"):
@@ -173,6 +177,7 @@ def test_an_artifact_that_was_purged_from_under_its_record_is_not_put_back(faile
     assert not table.exists()
 
 
+@pytest.mark.slow
 def test_a_damaged_copy_stops_nothing_and_is_made_again(failed):
     for copy in failed.root.glob(".git/prereg-known/*/ledger/*/*/*"):
         copy.write_bytes(b"\0" * 99 + b"\n")
@@ -180,3 +185,18 @@ def test_a_damaged_copy_stops_nothing_and_is_made_again(failed):
     failed("add", "note", "After a power cut")
     failed.git("reset", "-q", "--hard", "HEAD~3")
     assert failed.verdicts("warm_enough")[0] == "failed"
+
+
+@pytest.mark.slow
+def test_two_worktrees_that_run_at_once_share_the_cells_and_merge_cleanly(lab):
+    lab.edit("score.py", "arm = sys", "import time; time.sleep(1)\narm = sys")
+    lab.add()
+    tree = Lab(lab.root.with_name("tree"))
+    lab.git("worktree", "add", "-qb", "side", tree.root)
+    for process in [study.start("run", "--phase", "scores") for study in (lab, tree)]:
+        _, errors = process.communicate()
+        assert process.returncode in (0, 3), errors
+    assert sorted(lab.calls) == ["scores base", "scores warm"]
+    lab.git("merge", "-q", "--no-edit", "side")
+    assert lab.verdicts("warm_enough") == ("failed", "failed", "confirmatory")
+    lab.clone()("verify", "--recompute")
