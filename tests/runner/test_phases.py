@@ -235,12 +235,14 @@ def test_a_stopped_run_leaves_no_process_and_resumes_unflagged(slow, how):
     assert slow.git("status", "--porcelain") == ""
 
 
-def test_deleting_the_file_of_a_killed_run_is_noticed(slow):
+def test_deleting_the_file_of_a_killed_run_is_noticed_and_loses_no_attempt(slow):
     process, _ = start_slow(slow)
     process.kill()
     process.communicate()
     slow.files("runs")[0].unlink()
-    assert "was deleted" in slow.run(expect=4).err
+    assert "was deleted" in slow("verify", expect=4).out
+    assert "Brought back 1 run" in slow("add", "note", "After").err
+    assert slow.clone().audit()["phases"]["slow"]["attempts"] == 1
 
 
 @pytest.mark.slow
