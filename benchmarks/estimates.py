@@ -23,7 +23,15 @@ from prereg.analyses.inference.design import Design
 from prereg.artifacts.engine import connect, file_literal, parquet
 
 RESAMPLES = 10_000
-MEAN = Estimate(source="t", statistic="mean", columns=["x"], cluster=["item"], interval="percentile", seed=0)
+MEAN = Estimate(
+    source="t",
+    statistic="mean",
+    columns=["x"],
+    cluster=["item"],
+    interval="percentile",
+    seed=0,
+    auto_version=2,
+)
 ARMS = ["control", "a", "b", "c", "d"]
 MEASURES = [f"m{index}" for index in range(8)]
 

@@ -69,7 +69,9 @@ def test_the_plug_in_pages_example_runs(lab, tmp_path, monkeypatch):
     (info.parent / "word_meter.py").write_text(blocks("docs/plugins.md", "python")[0])
     monkeypatch.syspath_prepend(info.parent)
     monkeypatch.setenv("PYTHONPATH", str(info.parent))
-    lab.write("data/replies.csv", "arm,prompt,reply\nwarm,1,a b c\nbaseline,1,a\n")
+    lab.write(
+        "data/replies.csv", "arm,prompt,reply\nwarm,1,a b c\nbaseline,1,a\nwarm,2,a b c\nbaseline,2,a\n"
+    )
     lab.write("plan.yaml", "title: T\n" + blocks("docs/phases.md", "yaml")[0].replace("sociot", "words"))
     lab.add()
     lab.run()

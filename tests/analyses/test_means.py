@@ -50,7 +50,7 @@ def test_partly_paired_uses_every_unit_and_matches_cluster_robust_regression(rng
 
     item, first = np.r_[0:200, 100:300], np.repeat([1.0, 0.0], 200)
     x = rng.normal(size=300)[item] + rng.normal(0, 0.3, 400)
-    found = compared({"arm": np.where(first, "a", "b"), "item": item, "x": x}, interval="t")
+    found = compared({"arm": np.where(first, "a", "b"), "item": item, "x": x}, interval="t", max_missing=0.5)
     fit = OLS(x, np.c_[first, np.ones(400)]).fit(cov_type="cluster", cov_kwds={"groups": item}, use_t=True)
     assert found.value == approx(fit.params[0])
     assert found.high - found.low == approx(np.ptp(fit.conf_int()[0]), rel=0.005)
@@ -60,7 +60,7 @@ def test_partly_paired_uses_every_unit_and_matches_cluster_robust_regression(rng
 @pytest.mark.parametrize("interval", ["t", "percentile", "bca"])
 def test_a_lone_unpaired_unit_widens_the_interval(rng, interval):
     a, b = rng.normal(0, 0.1, (2, 20))
-    found = compared(stacked(a=np.append(a, 100.0), b=b), interval=interval)
+    found = compared(stacked(a=np.append(a, 100.0), b=b), interval=interval, max_missing=0.05)
     assert found.value == approx((a.sum() + 100) / 21 - b.mean())
     assert found.low < 0.2
 
@@ -100,8 +100,8 @@ def test_items_nested_in_unequal_runs_leave_a_t_test_on_the_runs(rng):
     assert (found.n, found.design) == (46, "clustered by run, with item nested in it")
 
 
-def test_one_run_an_arm_gives_no_interval(rng):
-    found = compared(stacked(a=rng.normal(size=50), b=rng.normal(size=50)), RUNS)
+def test_under_version_1_one_run_an_arm_gives_a_value_but_no_interval(rng):
+    found = compared(stacked(a=rng.normal(size=50), b=rng.normal(size=50)), RUNS, old=True)
     assert found.value is not None and numbers(found)[1:] == (None, None, None)
     assert "two run units" in found.note
 
@@ -199,8 +199,11 @@ def test_pairs_that_all_agree_still_have_a_width():
     assert numbers(found) == approx((0, -reach, reach, 1))
 
 
-def test_a_rate_of_zero_over_runs_rests_on_the_number_of_runs():
-    found = value(stacked(a=np.zeros((3, 40), dtype=bool)), rate="x", cluster=RUNS)
+def test_a_rate_of_zero_over_runs_rests_on_the_items_and_under_version_1_on_the_runs():
+    columns = stacked(a=np.zeros((3, 40), dtype=bool))
+    wilson = stats.binomtest(0, 40).proportion_ci(method="wilson")
+    assert value(columns, rate="x", cluster=RUNS).high == approx(wilson.high)
+    found = value(columns, rate="x", cluster=RUNS, old=True)
     assert (found.low, found.high) == approx(tuple(stats.binomtest(0, 3).proportion_ci()))
 
 

@@ -107,14 +107,16 @@ def test_perfect_results_have_a_lower_bound():
         value(columns, cluster="rows", **keys)
         for keys in ({"auc": ["x", "a"]}, {"kappa": ["a", "b"]}, {"spearman": ["x", "y"]})
     )
-    assert auc.low == approx(stats.binomtest(20, 20).proportion_ci().low)
+    rightly_labelled = stats.binomtest(20, 20).proportion_ci().low
+    assert auc.low == approx(rightly_labelled + (1 - rightly_labelled) / 2)
+    assert value(columns, cluster="rows", auc=["x", "a"], old=True).low == approx(rightly_labelled)
     assert agreement.low == approx(2 * stats.binomtest(40, 40).proportion_ci().low - 1)
     assert 0.99 < ranks.low < ranks.high == auc.high == agreement.high == 1
 
 
 def test_improved_counts_ties_against_and_lone_units_as_missing():
     columns = stacked(a=[0.1 + 0.2, 2, 2, 2, 2, 0, 9], b=[0.3, 1, 1, 1, 1, 1])
-    assert "1 of 7 pairs" in compared(columns, improved="x").note
+    assert "1 of 7 item units" in compared(columns, improved="x").note
     found = compared(columns, improved="x", max_missing=0.2)
     assert (found.value, found.n, found.missing) == (approx(4 / 6), 6, 1)
 

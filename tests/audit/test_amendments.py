@@ -187,6 +187,7 @@ def test_an_added_arm_runs_alone_and_leaves_the_old_contrast_alone(passed):
 
 def test_seeds_added_to_an_estimate_are_a_change_of_method(lab):
     lab.plan("[base, warm]}", "[base, warm], seed: [1]}")
+    lab.plan("cluster: [prompt]", "cluster: [prompt], fixed: [seed]")
     lab.add()
     lab.run(expect=3)
     lab.plan("seed: [1]", "seed: [1, 2]")

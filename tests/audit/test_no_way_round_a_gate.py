@@ -57,6 +57,7 @@ def test_known_scores_recast_by_a_query_are_prior_results(failed):
 
 def test_a_hypothesis_added_after_a_flagged_change_is_registered_with_that_change(lab):
     lab.plan("[base, warm]}", "[base, warm], seed: [1]}")
+    lab.plan("cluster: [prompt]", "cluster: [prompt], fixed: [seed]")
     lab.add()
     lab.run(expect=3)
     lab.plan("seed: [1]", "seed: [1, 2]")

@@ -32,7 +32,7 @@ phases:
 estimates:
   match: {from: log, rate: match, by: [right], cluster: [id]}
   graded: {from: log, mean: graded, by: [right], cluster: [id]}
-  shy: {from: log, mean: shy, by: [right], cluster: [id], max_missing: 0.2}
+  shy: {from: log, mean: shy, by: [right], cluster: [id], weight: units, max_missing: 0.2}
   strict: {from: log, mean: shy, by: [right], cluster: [id]}
   stacked: {from: copy, mean: rows}
 """

@@ -26,7 +26,8 @@ def scored(lab):
     lab.write("plan.yaml", FILE_PLAN.replace("score: number", "seed: integer, score: number"))
     lab.plan("cluster: [prompt]", "max_missing: 0.5")
     lab.plan(
-        "estimates:", "estimates:\n  level: {from: scores, mean: score, cluster: [prompt], max_missing: 0.5}"
+        "estimates:",
+        "estimates:\n  level: {from: scores, mean: score, cluster: [prompt], fixed: seed, max_missing: 0.5}",
     )
     return lab
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from prereg.analyses.estimate import Estimate, Value
+from prereg.analyses.estimation.tail_signs import TailSign, find_tail_signs
 from prereg.analyses.statistics import statistic_of
 from prereg.artifacts.columns import ColumnType, Label
 from prereg.artifacts.engine import identifier
@@ -55,6 +56,8 @@ class Diagnosis(Struct, kw_only=True):
     identical_rows: int | None
     """The rows whose text (or score, if there is no text) another arm has for the same unit."""
     per_seed: dict[str, list[Value]]
+    tail_signs: dict[str, list[TailSign]] = {}
+    """The units that stand far apart from the others, for each estimate that has any."""
 
 
 def diagnose(
@@ -74,10 +77,13 @@ def diagnose(
     rows = _ScoredRows(connection, table, types, column, leaves)
     has_extremes = types[column] != "boolean"
     per_seed = {}
+    tail_signs: dict[str, list[TailSign]] = {}
     for name, leaf in estimates.items():
         values = _per_seed(connection, table, types, leaf)
         if values:
             per_seed[name] = values
+        for sign in find_tail_signs(connection, leaf, table):
+            tail_signs.setdefault(name, []).append(replace(sign, group=_shown_labels(sign.group.items())))
     return Diagnosis(
         phase=leaves[0].source,
         column=column,
@@ -88,6 +94,7 @@ def diagnose(
         length_correlation=rows.length_correlation(),
         identical_rows=rows.identical_rows(),
         per_seed=per_seed,
+        tail_signs=tail_signs,
     )
 
 
@@ -244,4 +251,5 @@ def _grouped_by_seed(leaf: Estimate, types: Mapping[str, ColumnType]) -> Estimat
     inner_units = [name for name in cluster if name != seed]
     if statistic_of(leaf).needs_pairs and not inner_units:  # A seed is then a single pair.
         return None
-    return replace(leaf, by=[*leaf.by, seed], cluster=inner_units or None, interval="none")
+    whole = replace(leaf, fixed_arm={}, folds=0, row_key=[], interval="none")
+    return replace(whole, by=[*leaf.by, seed], cluster=inner_units or None)

@@ -60,6 +60,20 @@ class Estimate(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The independent units, outermost first. It is empty for `rows`, and None if the plan names none."""
     weight: str = "rows"
     """What counts equally: `rows`, or `units`, whose rows are then averaged first. Version 1 ignores it."""
+    has_runs: bool = False
+    """Whether the outer units are runs of one procedure, such as seeds, and not items that differ in kind."""
+    fixed: list[str] = []
+    """Columns whose labels are all that the claim is about, so the interval need not allow for others."""
+    fixed_arm: Filter = {}
+    """The compared column and one of its labels, if that arm is one fixed model beside the other's runs."""
+    unpaired: list[str] = []
+    """Columns of `cluster` in which the same label is a different unit in each arm."""
+    folds: float = 0
+    """If the units are a cross-validation's folds, one over the share of the data that each one tests on."""
+    row_key: list[str] = []
+    """With `cluster: rows`, the columns that together name a row's item, and so must not repeat."""
+    score_range: list[float] = []
+    """The least and the most that a row of a mean can be, if the plan says."""
     interval: str = "auto"
     auto_version: int | None = None
     """The version of the methods. None means 1, which was recorded only where `auto` chose an interval."""
@@ -139,7 +153,7 @@ class Estimate(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def columns_read(self) -> set[str]:
         """Return every column of a table that the estimate depends on, labels included."""
         if not self.parts:
-            return {*self.columns, *self.where, *self.compare, *self.by, *(self.cluster or ())}
+            return {*self.columns, *self.where, *self.compare, *self.by, *(self.cluster or ()), *self.row_key}
         columns = set()
         for part in self.parts:
             columns |= part.columns_read()

@@ -17,6 +17,8 @@ def misfits(estimate: Estimate) -> Iterator[Misfit]:
     yield from _contrast_misfits(estimate)
     yield from _cluster_misfits(estimate)
     yield from _weight_misfits(estimate)
+    yield from _design_misfits(estimate)
+    yield from _fold_misfits(estimate)
     yield from statistic_of(estimate).misfits()
     yield from _equivalence_misfits(estimate)
     yield from _test_misfits(estimate)
@@ -49,7 +51,7 @@ def _without_interval(part: Estimate) -> Estimate:
     """An estimate across groups reads no interval of its parts, so changing one must not amend it."""
     defaults = {key: getattr(_DEFAULTS, key) for key in (*_KEYS_THAT_NEED_UNITS, "seed")}
     version = None if part.is_version_1 else part.auto_version
-    return replace(replace(part, **defaults), family=[], interval="none", auto_version=version)
+    return replace(replace(part, **defaults), family=[], row_key=[], interval="none", auto_version=version)
 
 
 def _contrast_misfits(estimate: Estimate) -> Iterator[Misfit]:
@@ -86,12 +88,48 @@ def _cluster_misfits(estimate: Estimate) -> Iterator[Misfit]:
 
 
 def _weight_misfits(estimate: Estimate) -> Iterator[Misfit]:
+    if estimate.score_range and estimate.statistic != "mean":
+        yield Misfit("range", f"range goes with a mean of numbers, not a {estimate.statistic}. Remove it.")
     if estimate.weight != "units":
         return
     if not estimate.cluster:
         yield Misfit("weight", "weight: units needs to know the units. Add cluster: [COLUMN].")
     if not statistic_of(estimate).allows_averaging:
         yield Misfit("weight", f"{estimate.statistic} cannot average a unit's rows. Remove weight.")
+
+
+def _design_misfits(estimate: Estimate) -> Iterator[Misfit]:
+    statistic = statistic_of(estimate)
+    cluster = estimate.cluster or []
+    if estimate.fixed and estimate.cluster is None:
+        yield Misfit("fixed", "fixed says what an interval may ignore. Add cluster, or remove it.")
+    if not set(estimate.unpaired) <= set(cluster) or (estimate.unpaired and not estimate.compare):
+        yield Misfit("unpaired", "unpaired takes columns of cluster, and needs compare.")
+    if estimate.unpaired and (statistic.needs_pairs or estimate.fixed_arm or estimate.folds):
+        yield Misfit("unpaired", "this estimate needs its arms paired. Remove unpaired.")
+    if not estimate.fixed_arm:
+        return
+    [(column, labels), *others] = estimate.fixed_arm.items()
+    is_one_arm = not others and len(labels) == 1 and labels[0] in estimate.compare.get(column, ())
+    if not is_one_arm or len(estimate.compare) > 1:
+        yield Misfit("fixed", "a fixed arm is one of the two in compare. Write fixed: {COLUMN: LABEL}.")
+    if not cluster:
+        yield Misfit("fixed", "a fixed arm needs the other arm's runs. Add cluster: [seed, item].")
+    if not (statistic.is_mean or statistic.needs_pairs):
+        yield Misfit(
+            "fixed", "a fixed arm goes with a mean, a rate or pairs. Compute one number for each run."
+        )
+
+
+def _fold_misfits(estimate: Estimate) -> Iterator[Misfit]:
+    if not estimate.folds:
+        return
+    if estimate.cluster is None or estimate.parts:
+        yield Misfit("folds", "folds needs to know the folds. Add cluster: [fold], or [repeat, fold].")
+    if not statistic_of(estimate).is_mean or estimate.contrast == "ratio":
+        yield Misfit("folds", "folds goes with a mean or a difference of means. Score each fold first.")
+    if estimate.interval != "auto" or estimate.test:
+        yield Misfit("folds", "only the corrected t interval allows for folds. Remove interval and test.")
 
 
 def _equivalence_misfits(estimate: Estimate) -> Iterator[Misfit]:

@@ -14,25 +14,28 @@ def as_registered(estimate: Estimate, earlier: Iterable[Estimate]) -> Estimate:
     An amendment is resolved afresh, and so would move every estimate to the newest version by itself.
     """
     for other in earlier:
+        # A column that is declared later may add to the key, which is no change to the estimate.
+        if set(other.row_key) <= set(estimate.row_key):
+            same_key = replace(estimate, row_key=other.row_key)
+            if _request(same_key) == _request(other):
+                return same_key
         if other.is_version_1 and _request(_in_version_1(estimate)) == _request(other):
             return _in_version_1(estimate)
-        if _request(estimate) == _request(other):
-            return estimate
     return estimate
 
 
 def in_newest_version(estimate: Estimate) -> Estimate:
-    """Return what a plan would register today for this estimate, with its units weighed as they were."""
-    parts = [in_newest_version(part) for part in estimate.parts]
-    weight = "units" if estimate.is_version_1 and estimate.statistic in ("mean", "rate") else estimate.weight
-    newest = replace(estimate, auto_version=AUTO_VERSION, parts=parts, weight=weight)
-    return normalised(newest, estimate.seed or 0)
+    """Return the estimate under the newest version, with its parts."""
+    parts = [replace(part, auto_version=AUTO_VERSION) for part in estimate.parts]
+    return normalised(replace(estimate, auto_version=AUTO_VERSION, parts=parts), estimate.seed or 0)
 
 
 def _in_version_1(estimate: Estimate) -> Estimate:
     """Version 1 was recorded only where it chose an interval, and had no `weight`: units always counted."""
     chooses_interval = estimate.interval == "auto" and estimate.cluster is not None
-    return replace(estimate, auto_version=1 if chooses_interval else None, weight="rows")
+    return replace(
+        estimate, auto_version=1 if chooses_interval else None, weight="rows", has_runs=False, row_key=[]
+    )
 
 
 def _request(estimate: Estimate) -> Estimate:

@@ -54,6 +54,10 @@ def build_audits(
             from prereg.workspace.diagnostics import diagnose_lineage
 
             summary.diagnostics = diagnose_lineage(workspace, lineage_audit, any_size=bool(diagnostics))
+            if any(estimate.is_version_1 for estimate in lineage_audit.plan.estimates.values()):
+                from prereg.runner.decisions.newest_methods import differences
+
+                summary.warnings += differences(workspace, lineage_audit, any_size=bool(diagnostics))
         audits.append(summary)
     return audits
 

@@ -9,5 +9,6 @@ Reading order:
    `checked_copies` and `output_folders`. `stamps` tells whether a file has been written to.
 2. `boundary` says where a study ends, and `hub` fetches inputs from Hugging Face.
 3. `columns` has the types of columns and labels, and `engine` connects to DuckDB. All packages use both.
+   `column_names` says what a name suggests that a column holds.
 4. `tables` reads tables, and has a reading order of its own.
 """

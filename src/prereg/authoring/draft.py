@@ -127,12 +127,24 @@ def _estimate_lines(roles: Roles, design: TableDesign) -> Iterator[str]:
     if design.cluster:
         units = _inline("rows" if design.cluster == ["rows"] else design.cluster)
         yield f"    cluster: {units} # DECIDE: the independent units; arms that share them are paired"
+        yield from _design_lines(design)
     else:
         yield "    # DECIDE: too few units for an interval. With more, name them under `cluster`."
     if design.missing:
         rows = plural(design.missing, "row has", "rows have")
         yield f"    # DECIDE: {rows} no outcome, so this is unknown unless you allow for a share of them:"
         yield "    # max_missing: SHARE"
+
+
+def _design_lines(design: TableDesign) -> Iterator[str]:
+    if design.folds:
+        yield f"    folds: {design.folds} # DECIDE: is this a cross-validation with so many folds a round?"
+    if design.fixed:
+        yield f"    fixed: {_inline(design.fixed)} # DECIDE: the interval allows for no other runs of this"
+    if design.partly_shared:
+        yield "    # DECIDE: one arm lacks units that another has, so this is unknown. If they were lost,"
+        yield "    # allow for a share of them with max_missing. If each arm has its own, write:"
+        yield f"    # unpaired: {_inline(design.partly_shared)}"
 
 
 def _comparison_lines(roles: Roles, design: TableDesign) -> Iterator[str]:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from prereg.artifacts.column_names import last_word, meaning_of
 from prereg.artifacts.tables.profiles import ColumnProfile, TableProfile
-from prereg.authoring.column_names import last_word, meaning_of
 
 _MOST_ARMS = 12
 _MOST_DECLARED = 12

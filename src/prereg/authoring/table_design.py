@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from prereg.analyses.estimation.lookalikes import plain_form
+from prereg.artifacts.column_names import cross_validation_units, is_fold, is_seed, meaning_of
 from prereg.artifacts.columns import Column
 from prereg.artifacts.engine import connect, identifier, parquet
 from prereg.artifacts.tables.reading import read_table
@@ -31,6 +32,12 @@ class TableDesign(NamedTuple):
     """Rarer spellings of an arm, such as `BASE` beside `base`."""
     cluster: list[str] | None
     """The independent units, or None if some arm has too few for an interval."""
+    folds: int
+    """How many folds a cross-validation has, or 0 if the table is of none."""
+    fixed: list[str] | dict[str, str]
+    """The seeds that the interval leaves out or, by its column, an arm that has only one run."""
+    partly_shared: list[str]
+    """The columns of `cluster` in which the arms have some labels in common, but not all."""
     missing: int
     """How many rows have no outcome."""
     is_fixed_by_arm: bool
@@ -55,10 +62,26 @@ def design_of(table: Path, columns: dict[str, Column], roles: Roles) -> TableDes
     labels = _baseline_last([arm.label for arm in arms if arm.label.strip()])
     is_yes_or_no = bool(roles.outcome and columns[roles.outcome].type == "boolean")
     needed = _FEWEST_ANSWERS if roles.arm and is_yes_or_no else _FEWEST_UNITS
+    cluster = _cluster(arms, roles.units, needed)
+    folds = 0
+    fixed: list[str] | dict[str, str] = []
+    models = cross_validation_units(
+        [name for name in roles.declared if name not in (roles.arm, roles.outcome)]
+    )
+    if any(map(is_fold, models)) and roles.declared[models[-1]].distinct > 1:
+        cluster, folds = models[-2:], roles.declared[models[-1]].distinct
+        fixed = models[:-2]
+    elif roles.arm and _has_one_run_in_baseline(arms, labels, roles.units):
+        cluster, fixed = roles.units, {roles.arm: labels[-1]}
+    elif cluster:
+        fixed = [name for name in models if name not in cluster and (is_seed(name) or is_fold(name))]
     return TableDesign(
         arms=labels if len(labels) > 1 else [],
         stray_labels=[arm.label for arm in strays],
-        cluster=_cluster(arms, roles.units, needed),
+        cluster=cluster,
+        folds=folds,
+        fixed=fixed,
+        partly_shared=[] if folds or isinstance(fixed, dict) else _partly_shared(arms, roles, cluster or []),
         missing=sum(arm.missing for arm in arms),
         is_fixed_by_arm=all(arm.rows > 2 and arm.outcomes <= 1 for arm in arms),
     )
@@ -89,6 +112,27 @@ def _baseline_last(labels: list[str]) -> list[str]:
     named = [label for label in labels if _BASELINE.fullmatch(label)]
     baseline = named[0] if named else min(labels, default="")
     return sorted(labels, key=lambda label: label == baseline)
+
+
+def _has_one_run_in_baseline(arms: list[_ArmProfile], labels: list[str], units: list[str]) -> bool:
+    """Tell whether the baseline is one model, and each other arm has several runs."""
+    if len(labels) < 2 or not units or meaning_of(units[:1]) != "run":
+        return False
+    for arm in arms:
+        has_one_run = arm.units[0] <= 1
+        if has_one_run != (arm.label == labels[-1]) or min(arm.units[1:], default=2) < 2:
+            return False
+    return True
+
+
+def _partly_shared(arms: list[_ArmProfile], roles: Roles, cluster: list[str]) -> list[str]:
+    """Return the units that the arms neither all share nor all have to themselves."""
+    partly = []
+    for index, name in enumerate(roles.units):
+        counts = [arm.units[index] for arm in arms]
+        if name in cluster and min(counts) < roles.declared[name].distinct < sum(counts):
+            partly.append(name)
+    return partly
 
 
 def _cluster(arms: list[_ArmProfile], units: list[str], needed: int) -> list[str] | None:

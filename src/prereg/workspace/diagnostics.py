@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,6 +14,7 @@ from prereg.artifacts.engine import connect, parquet
 from prereg.artifacts.tables.files.names import find_table
 from prereg.artifacts.tables.files.stages import TextTable
 from prereg.artifacts.tables.reading import open_table, read_table
+from prereg.artifacts.tables.table import Table
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import TableError
 from prereg.registry.format.plan import Plan
@@ -47,10 +49,14 @@ def diagnose_lineage(workspace: Workspace, lineage_audit: LineageAudit, *, any_s
     diagnoses = []
     for phase, meters in _meters_by_phase(lineage_audit.plan).items():
         tables = lineage_audit.latest.tables(phase)
-        is_quick = len(tables) <= _QUICK_CELLS and sum(table.rows for table in tables) <= _QUICK_ROWS
-        if lineage_audit.current.is_settled(phase) and (any_size or is_quick):
+        if lineage_audit.current.is_settled(phase) and (any_size or is_quick(tables)):
             diagnoses += _diagnose_phase(workspace, lineage_audit, phase, meters)
     return diagnoses
+
+
+def is_quick(tables: Sequence[Table]) -> bool:
+    """Return whether a phase's tables are small enough for an audit to read without being asked to."""
+    return len(tables) <= _QUICK_CELLS and sum(table.rows for table in tables) <= _QUICK_ROWS
 
 
 def _meters_by_phase(plan: Plan) -> dict[str, _Meters]:

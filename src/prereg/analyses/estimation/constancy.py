@@ -6,10 +6,10 @@ An interval from such units would be as narrow as the rounding, and almost any r
 import math
 
 import numpy as np
-from scipy.special import stdtrit
 
 from prereg.analyses.estimate import ROUNDING
 from prereg.analyses.inference.design import Floats, Sample
+from prereg.analyses.inference.distributions import stdtrit
 from prereg.analyses.statistics.base import Statistic
 
 _SINGLE_ROUNDING = 2.0**-23

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from prereg.analyses.description import describe_estimate
 from prereg.analyses.estimate import AUTO_VERSION, UNDEFINED, Estimate, Function, Unknown, Value
 from prereg.analyses.estimation.lookalikes import lookalike_note
+from prereg.analyses.estimation.repeats import repeats_note, repeats_query
 from prereg.analyses.estimation.row_counts import RowCounts, TypedGroup
 from prereg.analyses.missing import check_missing
 from prereg.analyses.statistics import statistic_of
@@ -147,15 +148,46 @@ class _LeafOnTable:
         return Value(group={}, value=value + 0.0, n=sum(arm.usable for arm in arms))
 
     def _from_arrays(self, group: TypedGroup) -> Value:
-        from prereg.analyses.estimation.from_arrays import infer
         from prereg.analyses.estimation.observations import without_missing
 
         observations = without_missing(self.estimate, self._observations[group])
-        value = infer(self.estimate, observations.design(), observations.columns, self.function)
+        value = self._as_designed(group, observations)
         # Records give an `n` of 0 to an undefined built-in statistic without units, and `n` is verified.
         if value.value is None and self.estimate.cluster is None and not self.estimate.function:
             raise Unknown(value.note)
         return value
+
+    def _as_designed(self, group: TypedGroup, observations: Observations) -> Value:
+        """Return the value, without whatever the table shows the plan's design to be wrong for."""
+        from prereg.analyses.estimation import stated_design
+        from prereg.analyses.estimation.from_arrays import infer
+
+        estimate = self.estimate
+        observations = stated_design.with_fixed_arm_in_every_run(estimate, observations)
+        design = observations.design(estimate)
+        if not self.statistic.checks_design or estimate.cluster is None:
+            return infer(estimate, design, observations.columns, self.function)
+        try:
+            lacking = stated_design.count_lacking_units(estimate, design)
+        except stated_design.LackingUnits as reason:
+            return Value(group={}, missing=reason.count, note=str(reason))
+
+        doubt = None
+        if group in self._groups_with_repeats:
+            doubt = repeats_note(estimate)
+        elif not estimate.cluster and estimate.interval != "none":
+            doubt = stated_design.duplicates_note(estimate, observations)
+        if doubt:
+            estimate = replace(estimate, interval="none")
+        value = infer(estimate, design, observations.columns, self.function)
+        return replace(value, missing=max(value.missing, lacking), note=value.note or doubt or "")
+
+    @cached_property
+    def _groups_with_repeats(self) -> set[TypedGroup]:
+        if not self.estimate.row_key:
+            return set()
+        rows = self.connection.execute(repeats_query(self.estimate, self.table)).fetchall()
+        return {row[:-1] for row in rows}
 
     @cached_property
     def _observations(self) -> dict[TypedGroup, Observations]:

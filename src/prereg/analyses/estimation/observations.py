@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,18 +27,19 @@ class Observations(NamedTuple):
     """One array for each column of `cluster`."""
     columns: list[Floats]
     """One array for each measured column. It has NaN where a unit has no usable row."""
-    sizes: Codes | None = None
-    """How many usable rows each entry averages, if it counts for so many."""
+    sizes: Codes
+    """How many usable rows each entry averages."""
 
-    def subset(self, rows: slice | NDArray[np.bool_]) -> Observations:
-        """Return the observations that a slice or a mask picks."""
+    def subset(self, rows: slice | NDArray[Any]) -> Observations:
+        """Return the observations that a slice, a mask or some positions pick."""
         units = [codes[rows] for codes in self.units]
         columns = [values[rows] for values in self.columns]
-        return Observations(self.arm[rows], units, columns, None if self.sizes is None else self.sizes[rows])
+        return Observations(self.arm[rows], units, columns, self.sizes[rows])
 
-    def design(self) -> Design:
+    def design(self, estimate: Estimate) -> Design:
         """Return the design of the observations. Without `cluster` columns, each is its own unit."""
-        return Design(self.arm, self.units or [np.arange(len(self.arm))], self.sizes)
+        units = self.units or [np.arange(len(self.arm))]
+        return Design(self.arm, units, self.sizes, statistic_of(estimate).weighs_rows)
 
 
 def read_observations(
@@ -49,13 +50,12 @@ def read_observations(
     # Popping lets each array be freed as soon as it has been averaged.
     keys = [np.asarray(arrays.pop(name)) for name in ("grp", "arm", *aliases("u", estimate.cluster))]
     columns = [np.asarray(arrays.pop(name)) for name in aliases("x", estimate.columns)]
-    statistic = statistic_of(estimate)
-    sizes = None
-    if estimate.cluster and statistic.averages_rows:
+    sizes: Codes = np.ones(len(keys[0]), dtype=np.int8)
+    if estimate.cluster and statistic_of(estimate).averages_rows:
         keys, columns, sizes = _average_within_units(keys, columns)
 
     group_numbers, arm, *units = keys
-    everything = Observations(arm, units, columns, sizes if statistic.weighs_rows else None)
+    everything = Observations(arm, units, columns, sizes)
     starts = np.searchsorted(group_numbers, np.arange(len(groups) + 1))
     return {group: everything.subset(slice(starts[at], starts[at + 1])) for at, group in enumerate(groups)}
 

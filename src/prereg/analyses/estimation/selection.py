@@ -24,6 +24,8 @@ def rows_query(estimate: Estimate, table: str) -> str:
         **_fields("u", estimate.cluster or ()),
         **_fields("w", estimate.where),
     }
+    if estimate.fixed_arm and estimate.cluster:
+        labels["u0"] = _run_with_one_for_fixed_arm(estimate.fixed_arm, estimate.cluster[0], table)
     cast = "" if statistic_of(estimate).reads_categories else "::DOUBLE"
     fields = {**labels, **_fields("x", estimate.columns, cast)}
     select = ", ".join(f"{sql} AS {alias}" for alias, sql in fields.items()) or "1"
@@ -32,6 +34,13 @@ def rows_query(estimate: Estimate, table: str) -> str:
         f"SELECT *, {all_present(labels)} AS placed, {all_present(fields)} AS usable"
         f" FROM (SELECT {select} FROM {table}) WHERE {' AND '.join(conditions) or 'true'}"
     )
+
+
+def _run_with_one_for_fixed_arm(fixed_arm: Filter, run: str, table: str) -> str:
+    """Return SQL for a row's run. A fixed model has one, whatever labels its rows have or lack."""
+    [(column, [label])] = fixed_arm.items()
+    any_run = f"(SELECT min({identifier(run)}) FROM {table})"
+    return f"if({identifier(column)} = {literal(label)}, {any_run}, {_finite(run)})"
 
 
 def all_present(columns: Iterable[str]) -> str:

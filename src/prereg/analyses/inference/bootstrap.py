@@ -8,12 +8,12 @@ import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
 
 from prereg.analyses.contrasts import contrast, without_rounding
 from prereg.analyses.estimate import MOST_ENUMERATED, ROUNDING, Estimate, Unknown
 from prereg.analyses.inference import draws, jackknife
 from prereg.analyses.inference.design import Design, Floats, shared_by, sums_by
+from prereg.analyses.inference.distributions import ndtr, ndtri, stdtrit
 from prereg.analyses.inference.intervals import TOO_LARGE, Interval, NoSpread, from_bounds
 from prereg.analyses.inference.student import contributions, sum_of_cubes
 from prereg.analyses.inference.weighted import Weighted

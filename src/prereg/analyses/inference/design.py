@@ -127,11 +127,13 @@ class Design:
     integers from 0. Every arm must have an observation. With two levels, the code calls the outer units
     runs and the inner ones items. Several observations may have the same arm and labels.
 
-    `sizes` says how many rows each observation stands for in a mean. Without it, every outer unit counts
-    the same.
+    `rows` says how many of the table's rows each observation averages, if that is not one. Those rows
+    count equally in a mean. Without them, or without `weighs_rows`, the outer units do.
     """
 
-    def __init__(self, arm: Codes, units: Sequence[Codes], sizes: Codes | None = None) -> None:
+    def __init__(
+        self, arm: Codes, units: Sequence[Codes], rows: Codes | None = None, weighs_rows: bool = True
+    ) -> None:
         self.arm = arm
         self.arms = int(arm.max()) + 1
         self.levels = [Factor(codes, arm, self.arms) for codes in units]
@@ -140,8 +142,10 @@ class Design:
         self.crossed = len(units) > 1 and are_crossed(self.outer.codes, self.inner.codes)
         self.random_factors = self.levels if self.crossed else [self.outer]
         """The factors that an interval must allow for. Items nested in a run vary with that run."""
-        self.sizes = None if sizes is None or self._is_balanced(sizes) else sizes
-        """It is None wherever rows and units would be weighed alike."""
+        self.rows = np.ones(len(arm), dtype=np.int8) if rows is None else rows
+        self.weighs_rows = weighs_rows and rows is not None
+        self.sizes = self.rows if self.weighs_rows and not self._is_balanced(self.rows) else None
+        """What each observation counts for in a mean, or None if the outer units all count the same."""
 
     def _is_balanced(self, sizes: Codes) -> bool:
         """Return whether, within each arm, all observations are of one size and so are all outer units."""
@@ -195,6 +199,10 @@ class Design:
         if len(self.levels) == 1 and self.sizes is None:
             return np.array([values[rows].mean() for rows in self.arm_rows])
         return np.array([(values[rows] * self.weight[rows]).sum() for rows in self.arm_rows])
+
+    def relabelled(self, units: Sequence[Codes]) -> Design:
+        """Return the design of the same observations, with other units."""
+        return Design(self.arm, units, self.rows, self.weighs_rows)
 
     def run_means(self, values: Floats) -> Floats:
         """Return the mean of these values in each outer unit of each arm, by the codes in `run`."""

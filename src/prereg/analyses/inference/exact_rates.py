@@ -7,7 +7,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betainc, gammaln
 
 from prereg.analyses.inference.intervals import Interval, Tails, bisect
 
@@ -32,6 +31,8 @@ class ExactTest(NamedTuple):
 
 def sign_tails(gained: int, lost: int, chance: float = 0.5) -> tuple[float, float]:
     """Return the binomial probabilities of at least so many gains, and of at least so many losses."""
+    from scipy.special import betainc
+
     greater = float(betainc(gained, lost + 1, chance)) if gained else 1.0
     less = float(betainc(lost, gained + 1, 1 - chance)) if lost else 1.0
     return greater, less
@@ -49,6 +50,8 @@ def mcnemar(gained: int, lost: int, both: int) -> ExactTest:
 
 def fisher(first_yeses: int, margins: Margins) -> ExactTest:
     """Return Fisher's test for unpaired arms, at the expected table's odds ratio (Thomas and Gart 1977)."""
+    from scipy.special import gammaln
+
     first_size, second_size, yeses = margins
     least = max(yeses - second_size, 0)
     most = min(yeses, first_size)

@@ -4,9 +4,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from scipy.special import ndtr
-
 from prereg.analyses.estimate import Unknown
+from prereg.analyses.inference.distributions import ndtr
 
 TOO_LARGE = "the values are too large for an interval"
 
@@ -73,3 +72,27 @@ def from_bounds(method: str, bounds: Bounds, least_p: float = 0.0) -> Interval:
         return (1 - smaller, smaller) if is_above_estimate else (smaller, 1 - smaller)
 
     return Interval(method, limited_bounds, tails)
+
+
+def no_narrower(first: Interval, second: Interval) -> Interval:
+    """Return an interval that excludes a value only if both of these do."""
+
+    def bounds(tail: float) -> tuple[float, float]:
+        lows, highs = zip(first.bounds(tail), second.bounds(tail), strict=True)
+        return min(lows), max(highs)
+
+    def tails(null: float) -> tuple[float, float]:
+        greater, less = zip(first.tails(null), second.tails(null), strict=True)
+        return max(greater), max(less)
+
+    return Interval(f"{first.method}, no narrower than {second.method}", bounds, tails)
+
+
+def within(interval: Interval, least: float, most: float) -> Interval:
+    """Return the interval with its bounds kept in the range that the estimate can have."""
+
+    def bounds(tail: float) -> tuple[float, float]:
+        low, high = interval.bounds(tail)
+        return max(low, least), min(high, most)
+
+    return interval._replace(bounds=bounds)

@@ -19,7 +19,7 @@ def interval_of_means(
 ) -> Interval:
     """Return the t interval of the estimate's contrast, or Fieller's if that is a ratio.
 
-    The allowances are those that version 1 of `auto` makes, for skew and for few runs.
+    The allowances are those that `auto` makes, for skew and for few runs.
     """
     sums = _WeightedSums(design, values, with_allowances)
     if estimate.contrast == "ratio":

@@ -1,17 +1,18 @@
 """Score intervals for rates. Unlike t intervals, they keep a width when every answer is the same."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy.special import betainc, betaincinv, ndtr, ndtri
 
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.inference import exact_rates
 from prereg.analyses.inference.design import Design, Floats, Pairing, shared_by, sums_by
+from prereg.analyses.inference.distributions import ndtr, ndtri
 from prereg.analyses.inference.intervals import Bounds, Interval, bisect, from_bounds
 
-# These belong to version 1 of `auto`.
+# Every version of `auto` uses these.
 FEW_UNITS = 20
 """With fewer units than this in an arm, a score interval may be no narrower than an exact one."""
 FEW_EXPECTED = 5
@@ -29,9 +30,23 @@ class PairCounts(NamedTuple):
     both: int
 
 
+class BoundedRate(Protocol):
+    """One arm's rate and its own bounds, from which those of a contrast are built."""
+
+    @property
+    def rate(self) -> float: ...
+
+    def bounds(self, tail: float) -> tuple[float, float]: ...
+
+
 class _ArmRate(NamedTuple):
     rate: float
     size: int
+
+    def bounds(self, tail: float) -> tuple[float, float]:
+        if self.size >= FEW_UNITS:
+            return _plain_wilson_bounds(self, tail)
+        return _wilson(self).bounds(tail)
 
 
 def is_binary(values: Floats) -> bool:
@@ -62,6 +77,12 @@ def score_interval(estimate: Estimate, design: Design, values: Floats) -> Interv
         return _two_binary_arms(estimate, design, values, arms)
     # No exact test fits, but units that all agree show no more than as many tosses of a coin would.
     return _hybrid(estimate, arms, correlation=0.0, least_p=0.5**design.outer.size)
+
+
+def of_independent_rows(estimate: Estimate, rates: Floats, rows: Floats) -> Interval:
+    """Return the score interval that arms with these rates would have if each row were one trial."""
+    arms = [_ArmRate(float(rate), int(size)) for rate, size in zip(rates, rows, strict=True)]
+    return _wilson(arms[0]) if len(arms) == 1 else _hybrid(estimate, arms, correlation=0.0)
 
 
 def _two_binary_arms(estimate: Estimate, design: Design, values: Floats, arms: list[_ArmRate]) -> Interval:
@@ -105,6 +126,8 @@ def _wilson(arm: _ArmRate) -> Interval:
     few = FEW_EVENTS if size >= FEW_UNITS else math.inf
     has_few_successes = 0 < successes < few
     has_few_failures = 0 < failures < few
+    if has_few_successes or has_few_failures:
+        from scipy.special import betainc, betaincinv  # Few intervals need these, and the import is slow.
 
     def bounds(tail: float) -> tuple[float, float]:
         low, high = _plain_wilson_bounds(arm, tail)
@@ -115,7 +138,7 @@ def _wilson(arm: _ArmRate) -> Interval:
         return low, high
 
     def tails(null: float) -> tuple[float, float]:
-        greater, less = _normal_tails(rate - null, null * (1 - null) / size)
+        greater, less = normal_tails(rate - null, null * (1 - null) / size)
         if has_few_successes and 0 < null < 1:
             greater = max(greater, float(betainc(successes, failures + 1, null)))
         if has_few_failures and 0 < null < 1:
@@ -138,14 +161,7 @@ def _plain_wilson_bounds(arm: _ArmRate, tail: float) -> tuple[float, float]:
     return low, high
 
 
-def _arm_bounds(arm: _ArmRate, tail: float) -> tuple[float, float]:
-    """Return one arm's bounds, as the interval of a contrast uses them."""
-    if arm.size >= FEW_UNITS:
-        return _plain_wilson_bounds(arm, tail)
-    return _wilson(arm).bounds(tail)
-
-
-def _normal_tails(excess: float, variance: float) -> tuple[float, float]:
+def normal_tails(excess: float, variance: float) -> tuple[float, float]:
     if variance > 0:
         z = excess / math.sqrt(variance)
     elif excess:
@@ -164,7 +180,7 @@ def _tango(gained: int, lost: int, size: int) -> Interval:
         linear = (2 * size - gained + lost) * null - gained - lost
         root = math.sqrt(max(linear**2 + 8 * size * lost * null * (1 - null), 0.0))
         variance = ((root - linear) / (2 * size) + null * (1 - null)) / size
-        return _normal_tails(difference - null, variance)
+        return normal_tails(difference - null, variance)
 
     def bounds(tail: float) -> tuple[float, float]:
         low = bisect(lambda null: tails(null)[0] < tail, -1.0, difference)
@@ -187,12 +203,12 @@ def _phi(pairs: PairCounts) -> float:
 def _hybrid(estimate: Estimate, arms: list[_ArmRate], correlation: float, least_p: float = 0.0) -> Interval:
     """Return an interval for a contrast that is built from each arm's own score interval."""
     if estimate.contrast == "ratio":
-        return from_bounds("Donner–Zou score", _donner_zou(arms[0], arms[1], correlation), least_p)
-    return from_bounds("Newcombe score", _newcombe(arms, estimate.signs(), correlation), least_p)
+        return from_bounds("Donner–Zou score", donner_zou(arms[0], arms[1], correlation), least_p)
+    return from_bounds("Newcombe score", newcombe(arms, estimate.signs(), correlation), least_p)
 
 
-def _newcombe(arms: list[_ArmRate], signs: tuple[int, ...], correlation: float) -> Bounds:
-    """Return Newcombe's (1998) bounds for a difference: the arms' Wilson errors, added in quadrature."""
+def newcombe(arms: Sequence[BoundedRate], signs: tuple[int, ...], correlation: float) -> Bounds:
+    """Return Newcombe's (1998) bounds for a difference: the arms' own errors, added in quadrature."""
     difference = sum(sign * arm.rate for sign, arm in zip(signs, arms, strict=True))
 
     def combined(errors: list[float]) -> float:
@@ -202,7 +218,7 @@ def _newcombe(arms: list[_ArmRate], signs: tuple[int, ...], correlation: float) 
         downward = []
         upward = []
         for arm, sign in zip(arms, signs, strict=True):
-            low, high = _arm_bounds(arm, tail)
+            low, high = arm.bounds(tail)
             if sign < 0:  # An arm that is subtracted lowers the difference by being high.
                 low, high = high, low
             downward.append(abs(low - arm.rate))
@@ -212,7 +228,7 @@ def _newcombe(arms: list[_ArmRate], signs: tuple[int, ...], correlation: float) 
     return bounds
 
 
-def _donner_zou(numerator: _ArmRate, denominator: _ArmRate, correlation: float) -> Bounds:
+def donner_zou(numerator: BoundedRate, denominator: BoundedRate, correlation: float) -> Bounds:
     """Return Donner and Zou's (2012) bounds: the ratios r for which Newcombe's of a − r·b hold 0."""
     top = numerator.rate
     bottom = denominator.rate
@@ -223,8 +239,8 @@ def _donner_zou(numerator: _ArmRate, denominator: _ArmRate, correlation: float) 
         return middle + math.sqrt(max(middle**2 - ends, 0.0))
 
     def bounds(tail: float) -> tuple[float, float]:
-        top_low, top_high = _arm_bounds(numerator, tail)
-        bottom_low, bottom_high = _arm_bounds(denominator, tail)
+        top_low, top_high = numerator.bounds(tail)
+        bottom_low, bottom_high = denominator.bounds(tail)
         low = top_low * (2 * top - top_low) / root(top_low, bottom_high) if top else 0.0
         high = root(top_high, bottom_low) / (bottom_low * (2 * bottom - bottom_low))
         return low, high

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
-from prereg.analyses.inference import draws, exact_rates, means, rates
+from prereg.analyses.inference import exact_rates, means, rates
 from prereg.analyses.inference.design import Design, Floats, Pairing
 from prereg.analyses.inference.intervals import Tails
 
@@ -119,6 +119,8 @@ def _random_subset_sums(estimate: Estimate, values: Floats, subset_size: int | N
 
     scipy's sampled test would tie the result to its version.
     """
+    from prereg.analyses.inference import draws  # It imports numpy.random, which no other test needs.
+
     source = draws.random_bits((estimate.seed or 0, 0, 0, 0))
     sums = []
     for rows in draws.chunks(estimate.resamples, len(values)):

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from prereg.analyses.inference.design import Design, Factor, Floats, joint_codes, shared_by, sums_by
+from prereg.analyses.inference.distributions import stdtr, stdtrit
 from prereg.analyses.inference.intervals import Interval
 
-# These belong to version 1 of `auto`; benchmarks/calibration.py measures what they give.
+# Every version of `auto` uses these; benchmarks/calibration.py measures what they give.
 MATERIAL_SKEW = 0.07
 """Below this skewness of the estimate, a t tail of 2.5% is off by less than 0.6 points."""
 EVIDENT_SKEW = 2 * math.sqrt(6)
@@ -38,6 +38,8 @@ class Uncertainty(NamedTuple):
     df: float
     skew: float = 0.0
     """The skewness of the estimate, which is that of the units over the root of their number."""
+    components: Sequence[Component] = ()
+    """The parts whose variances were added, before any was taken out again."""
 
 
 def t_interval(
@@ -48,7 +50,7 @@ def t_interval(
     The allowance is the first Cornish–Fisher term of the studentised mean (Johnson 1978), which is
     skew × (2t² + 1) / 6. It is made only when the skew is both material and evident.
     """
-    error, df, skew = uncertainty
+    error, df, skew, _ = uncertainty
     if not allow_for_skew or abs(skew) <= max(MATERIAL_SKEW, EVIDENT_SKEW / (df + 1)):
         skew = 0.0
     allowance_below = SKEW_ALLOWANCE * max(-skew, 0.0) / 6
@@ -115,7 +117,7 @@ def pooled(
         return Uncertainty(variance, 1.0)
     df = 1 / sum((component.variance / variance) ** 2 / component.df for component in components)
     error = math.sqrt(variance)
-    return Uncertainty(error, max(df, 1.0), third_moment / variance / error)
+    return Uncertainty(error, max(df, 1.0), third_moment / variance / error, components)
 
 
 def sum_of_cubes(units: Floats) -> float:
@@ -194,6 +196,7 @@ def _two_way(
     variance = sum(max(_total_variance(factor), interaction.variance) for factor in factors)
     variance -= interaction.variance
     uncertainty = pooled([*factors[0], *factors[1], interaction], third_moment, variance)
+    uncertainty = uncertainty._replace(components=[*factors[0], *factors[1]])
     if not allow_for_few_runs:
         return uncertainty
 

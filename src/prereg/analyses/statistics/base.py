@@ -112,6 +112,8 @@ class Statistic:
     """Whether a simulation must keep a pilot's ties."""
     needs_spread = True
     """Whether a constant column leaves it without an interval."""
+    divides_by_spread = False
+    """Whether a constant column leaves it undefined, even if rounding error makes that column vary."""
     can_be_simulated = True
     checks_design = True
     """Whether the table is held against the design that the plan states."""

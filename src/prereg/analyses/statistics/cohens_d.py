@@ -19,6 +19,7 @@ class CohensD(Statistic):
     help = "Difference of means over the pooled standard deviation."
     phrase = "Cohen's d of {columns}"
     compares_arms = True
+    divides_by_spread = True
     kind = NumberKind("a Cohen's d", ("d", "cohen s d", "sd", "standard deviation"))
 
     def of_arm(self, sample: Sample, rows: Codes) -> Weighted:
@@ -26,14 +27,6 @@ class CohensD(Statistic):
 
         values = sample.columns[0][rows]
         return lambda weights: moments(weights, values)
-
-    def sql_aggregates(self) -> list[str]:
-        return ["count(*)", "favg(x0 ORDER BY x0)", "var_samp(x0 ORDER BY x0)"]
-
-    def from_aggregates(self, aggregates: Sequence[Any]) -> Moments:
-        from prereg.analyses.inference.weighted import Moments
-
-        return Moments(*aggregates)
 
     def combine(self, arms: Sequence[Moments]) -> Any:
         first, second = arms

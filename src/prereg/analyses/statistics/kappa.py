@@ -48,7 +48,7 @@ class Kappa(Statistic):
         return evaluate
 
     def auto_interval(self, sample: Sample, value: float) -> Interval:
-        """Return version 1 of `auto`. If the raters always agree, each unit is one successful trial."""
+        """Return the `auto` interval. If the raters always agree, each unit is one successful trial."""
         import numpy as np
 
         from prereg.analyses.inference.jackknife_intervals import of_perfect_result

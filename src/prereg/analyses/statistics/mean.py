@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from prereg.analyses.contrasts import without_rounding
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.statistics.base import Statistic
+from prereg.analyses.statistics.base import Misfit, RowCheck, Statistic
 from prereg.artifacts.columns import Column
 
 if TYPE_CHECKING:
@@ -27,6 +28,22 @@ class Mean(Statistic):
     keeps_unit = True
     is_location = True
     is_mean = True
+
+    def __init__(self, estimate: Estimate) -> None:
+        super().__init__(estimate)
+        if estimate.score_range:
+            self.least, self.most = estimate.score_range
+            condition = f"x0 BETWEEN {self.least!r} AND {self.most!r}"
+            self.row_check = RowCheck(
+                condition, f"a score is outside the range {self.least:g} to {self.most:g}"
+            )
+            self.needs_spread = False
+
+    def misfits(self) -> Iterator[Misfit]:
+        if self.least >= self.most:
+            yield Misfit("range", "range is empty. Write range: [LEAST, MOST].")
+        if self.estimate.score_range and self.least and self.estimate.contrast == "ratio":
+            yield Misfit("range", "a ratio can use only a range that starts at 0. Remove range.")
 
     def for_columns(self, columns: Mapping[str, Column]) -> Estimate:
         """Return the mean of a boolean column as a rate."""
@@ -61,10 +78,16 @@ class Mean(Statistic):
         return bootstrap.of_means(self.estimate, sample.design, values, value, lambda: self.weighted(sample))
 
     def auto_interval(self, sample: Sample, value: float) -> Interval:
-        """Return version 1 of `auto`: the t interval, with allowances for skew and for few runs."""
-        from prereg.analyses.inference.means import interval_of_means
+        """Return a t interval or, if the scores have a known range, an interval that makes use of it."""
+        from prereg.analyses.inference import automatic
+        from prereg.analyses.inference.intervals import within
 
-        return interval_of_means(self.estimate, sample.design, sample.columns[0], with_allowances=True)
+        [values] = sample.columns
+        if self.estimate.folds:
+            return within(automatic.of_folds(self.estimate, sample.design, values), *self.contrast_range())
+        if math.isinf(self.most):
+            return automatic.of_mean(self.estimate, sample.design, values)
+        return automatic.of_scores(self.estimate, sample.design, values, self.least, self.most)
 
     def sql_aggregates(self) -> list[str]:
         """Let DuckDB take a plain mean, which is what most gates read.

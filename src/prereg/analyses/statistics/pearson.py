@@ -21,6 +21,7 @@ class Pearson(Statistic):
     least = -1.0
     most = 1.0
     kind = CORRELATION
+    divides_by_spread = True
 
     def of_arm(self, sample: Sample, rows: Codes) -> Weighted:
         from prereg.analyses.inference.weighted import correlation

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Quantile(Statistic):
-    """One arm of independent units has an exact interval. Any other design is bootstrapped."""
+    """One arm with one level of units has an interval from its order statistics. Others are bootstrapped."""
 
     help = "Quantile `q` of a column."
     phrase = "{estimate.quantile:g} quantile of {columns}"
@@ -51,13 +51,18 @@ class Quantile(Statistic):
         """A bound exists once it is unlikely that every unit lies on the quantile's other side."""
         q = self.estimate.quantile
         other_side = 1 - q if attribute == "low" else q
-        if self.auto_resamples() or attribute not in ("low", "high") or not 0 < other_side < 1:
+        if (
+            self.auto_resamples()
+            or self.estimate.has_runs
+            or attribute not in ("low", "high")
+            or not 0 < other_side < 1
+        ):
             return 2
         tail = (1 - self.estimate.level) / 2
         return max(2, math.ceil(math.log(tail, other_side) - 1e-6))
 
     def exact_test_chance(self) -> float | None:
-        if self.estimate.interval != "auto" or self.auto_resamples():
+        if self.estimate.interval != "auto" or self.auto_resamples() or self.estimate.has_runs:
             return None
         return min(self.estimate.quantile, 1 - self.estimate.quantile)
 
@@ -86,16 +91,16 @@ class Quantile(Statistic):
         import numpy as np
         from scipy.special import bdtr, bdtrc
 
-        from prereg.analyses.inference import bootstrap
         from prereg.analyses.inference.intervals import Interval, NoSpread
+        from prereg.analyses.inference.quantiles import of_clustered_rows
 
-        if sample.design.has_shared_units:
-            return bootstrap.of_any_statistic(self.estimate, sample.design, value, self.weighted(sample))
         q = self.estimate.quantile
         ordered = np.sort(sample.columns[0])
         size = len(ordered)
         if ordered[-1] - ordered[0] <= ROUNDING * np.abs(ordered).max():
             raise NoSpread
+        if sample.design.has_shared_units:
+            return of_clustered_rows(self.estimate, sample.design, sample.columns[0])
         padded = np.concatenate([[-math.inf], ordered, [math.inf]])
 
         def rank(tail: float, share: float) -> int:

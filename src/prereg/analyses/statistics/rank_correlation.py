@@ -20,6 +20,7 @@ class RankCorrelation(Statistic):
     least = -1.0
     most = 1.0
     kind = CORRELATION
+    divides_by_spread = True
     depends_on_ties = True
 
     fewest_units: int

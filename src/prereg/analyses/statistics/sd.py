@@ -39,7 +39,7 @@ class StandardDeviation(Statistic):
         return math.sqrt(aggregates[0])
 
     def auto_interval(self, sample: Sample, value: float) -> Interval:
-        """Return version 1 of `auto`: a jackknife t interval, on the log unless it is of a difference."""
+        """Return the `auto` interval: a jackknife t interval, on the log unless it is of a difference."""
         from prereg.analyses.inference.jackknife_intervals import LOG, has_long_tail, nonzero_uncertainty
         from prereg.analyses.inference.student import t_interval
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from prereg.registry.checks.coverage import check_coverage
+from prereg.registry.checks.designs import check_designs
 from prereg.registry.checks.file_tables import FileTables
 from prereg.registry.checks.findings import Finding
 from prereg.registry.checks.labels import check_labels
@@ -43,6 +44,7 @@ def _run_checks(plan: Plan, root: Path | None) -> list[Finding]:
             *check_loose_ends(plan),
             *check_coverage(plan),
             *check_labels(plan, tables),
+            *check_designs(plan, tables),
             *check_units(plan, facts),
             *check_reachability(plan, facts),
             *check_enough_units(plan, facts, tables),

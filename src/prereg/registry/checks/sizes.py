@@ -61,7 +61,12 @@ def sizes_of(plan: Plan, estimate: Estimate, tables: FileTables) -> list[GroupSi
             sizes += leaf_sizes
         return sizes
     phase = plan.phases[estimate.source]
-    return _sizes_in_file(phase, estimate, tables) or _sizes_as_planned(phase, estimate)
+    sizes = _sizes_in_file(phase, estimate, tables) or _sizes_as_planned(phase, estimate)
+    if estimate.fixed_arm:  # That arm is paired with each of the other's runs.
+        return [size._replace(arms=(max(size.arms),) * 2, paired=True) for size in sizes]
+    if estimate.cluster and estimate.cluster[0] in estimate.unpaired:
+        return [size._replace(paired=False) for size in sizes]
+    return sizes
 
 
 def _sizes_across_groups(plan: Plan, estimate: Estimate) -> list[GroupSize]:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
-from prereg.analyses.estimate import MOST_RESAMPLES
+from prereg.analyses.estimate import AUTO_VERSION, MOST_RESAMPLES
 from prereg.analyses.statistics import all_statistics
 from prereg.artifacts.columns import Label
 from prereg.registry.planfile.yaml_lint import whole_number
@@ -67,8 +67,25 @@ class EstimateModel(_StatisticKeys):  # type: ignore[misc, valid-type]
         None,
         description="What counts equally: `rows`, by default, or `units`, whose rows are averaged first.",
     )
-    version: Literal[2] | None = Field(
-        None, description="In an amendment, move an estimate from version 1 of the methods to this one."
+    fixed: dict[str, LabelList] | NameList = Field(
+        [],
+        description="Columns, such as `seed`, whose labels are all that the claim is about."
+        " Or `{arm: base}`, if that arm is one fixed model against the other's runs.",
+    )
+    unpaired: NameList = Field(
+        [], description="Columns of `cluster` whose labels mean other units in each arm."
+    )
+    folds: float | None = Field(
+        None, gt=1, description="How many folds a cross-validation has in each round."
+    )
+    range: list[float] = Field(
+        [], min_length=2, max_length=2, description="The least and the most that a mean's scores can be."
+    )
+    version: int | None = Field(
+        None,
+        ge=AUTO_VERSION,
+        le=AUTO_VERSION,
+        description="In an amendment, move an estimate from an older version of the methods to this one.",
     )
     interval: Literal["auto", "t", "percentile", "bca"] = Field("auto", description="The interval's method.")
     level: float = Field(0.95, ge=0.5, lt=1, description="The two-sided interval's confidence level.")

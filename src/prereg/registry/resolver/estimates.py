@@ -14,6 +14,7 @@ from prereg.analyses.versions import as_registered
 from prereg.artifacts.columns import INTEGER_LIMIT, Column, Label, label_text, typed_label
 from prereg.registry.planfile.document import Place
 from prereg.registry.planfile.estimate_schema import EstimateModel
+from prereg.registry.resolver.design import are_runs, with_design
 from prereg.words import listing, suggestion
 
 ReportProblem = Callable[[Place, str], None]
@@ -102,6 +103,9 @@ def _without_source(model: EstimateModel) -> Estimate:
         statistic=name,
         columns=columns,
         weight=model.weight or "rows",
+        score_range=model.range,
+        unpaired=sorted(model.unpaired),
+        folds=model.folds or 0,
         auto_version=AUTO_VERSION,
         **settings,
         **_options(model, name),
@@ -162,22 +166,27 @@ def _on_table(model: EstimateModel, estimate: Estimate, tables: DeclaredTables) 
     measured = statistic.measured_columns()
     cluster = [] if model.cluster == ["rows"] else model.cluster
     roles = {estimate.statistic: measured, "compare": list(compare), "by": model.by, "cluster": cluster or []}
-    _check_declared({**roles, "where": list(model.where)}, model.source, declared)
+    fixed_arm = model.fixed if isinstance(model.fixed, dict) else {}
+    roles["fixed"] = [] if fixed_arm else sorted(model.fixed)
+    _check_declared({**roles, "where": list(model.where), "fixed": list(model.fixed)}, model.source, declared)
     _check_one_role_each(roles, model.where)
     measured_types = {column: declared[column] for column in measured}
     _check_types(estimate, measured_types)
 
     where = _typed_filter("where", model.where, declared)
     keeps_unit = statistic.keeps_unit and model.contrast == "difference"
-    return replace(
+    estimate = replace(
         statistic.for_columns(measured_types),
         columns=measured,
         where={column: sorted(where[column]) for column in sorted(where)},
         compare=dict(sorted(_typed_filter("compare", compare, declared).items())),
         by=model.by,
         cluster=cluster,
+        fixed=roles["fixed"],
+        fixed_arm=_typed_filter("fixed", fixed_arm, declared),
         unit=declared[measured[0]].unit if keeps_unit else None,
     )
+    return with_design(estimate, declared)
 
 
 def _first_contrast(model: EstimateModel) -> Filter:
@@ -196,6 +205,8 @@ def _with_every_contrast(
     """Return the estimate with a group for each label that is compared with `against`."""
     [(column, labels)] = model.compare.items()
     typed = _typed_filter("against", {column: [*labels, model.against or ""]}, declared)
+    if estimate.fixed_arm and estimate.fixed_arm[column] != typed[column][-1:]:
+        raise _EstimateFault("fixed", f"only {model.against} is in every contrast, so only it can be fixed.")
     return replace(estimate, versus=typed[column][:-1], by=[*estimate.by, column])
 
 
@@ -295,7 +306,9 @@ def _across_groups(
     _check_parts(estimate, across, models, sound)
     parts = [sound[part] for part in estimate.columns]
     unit = parts[0].unit if statistic.keeps_unit else None
-    return replace(estimate, source=parts[0].source, parts=parts, cluster=across, unit=unit)
+    return replace(
+        estimate, source=parts[0].source, parts=parts, cluster=across, unit=unit, has_runs=are_runs(across)
+    )
 
 
 def _refuse_keys_of_a_table(model: EstimateModel) -> None:
@@ -307,6 +320,7 @@ def _refuse_keys_of_a_table(model: EstimateModel) -> None:
         "against": model.against,
         "by": model.by,
         "cluster": model.cluster,
+        "fixed": model.fixed,
     }
     for key, value in written.items():
         if value:

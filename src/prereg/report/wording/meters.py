@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from prereg.analyses.diagnostics import Diagnosis
+from prereg.analyses.estimation.tail_signs import TailSign
 from prereg.artifacts.columns import Label, label_text
 from prereg.words import figure, listing
 
@@ -48,7 +49,16 @@ def meter_findings(diagnosis: Diagnosis) -> dict[str, str]:
         seed_column = list(values[0].group)[-1]
         texts = [f"{_describe_labels(value.group)}: {figure(value.value)}" for value in values]
         findings[f"{name} by {seed_column}"] = listing(texts, 12)
+    for name, signs in diagnosis.tail_signs.items():
+        warning = "More like it may be unseen, and the interval cannot allow for those"
+        findings[f"{name} has a long tail"] = f"{listing(map(_describe_tail_sign, signs), 3)}. {warning}"
     return findings
+
+
+def _describe_tail_sign(sign: TailSign) -> str:
+    place = f"in {_describe_labels(sign.group)}, " if sign.group else ""
+    unit = f"one {sign.unit} of {sign.units:,}"
+    return f"{place}{unit} makes {sign.share:.0%} of their variance and moves it by {figure(sign.shift, 2)}"
 
 
 def _describe_missing(diagnosis: Diagnosis) -> str:

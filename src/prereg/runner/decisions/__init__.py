@@ -4,5 +4,6 @@ No verdict is on record before the shortfalls of the phases that it reads, and n
 gate until it has been computed again from its tables, where this machine has them.
 
 Read `decider` first. It calls `gaps` for what a phase failed to deliver, `estimates` for the numbers, and
-`overlaps` for scores that the ledger held before the plan was settled.
+`overlaps` for scores that the ledger held before the plan was settled. `newest_methods` tells an audit
+where estimates that are registered under an old version of the methods would decide otherwise today.
 """

@@ -16,7 +16,8 @@ _WORDS: dict[Meaning, str] = {
     "group": "group method model system persona policy",
     "run": "seed run replicate fold",
     "id": "id uuid qid idx index",
-    "item": "item prompt question sample example doc subject participant claim problem",
+    "item": "item prompt question sample example doc subject participant claim problem task scenario "
+    "conversation dialogue instance query patient",
     "outcome": "outcome score correct acc accuracy match reward success passed pass rating value loss "
     "preference win f1",
     "answer": "answer label pred prediction verdict grade result target status reply error",
@@ -38,6 +39,8 @@ _SUMMARIES = ("mean", "avg", "rate", "norm", "pct", "percent")
 """These leave a name's meaning as it was, as in `win_rate`."""
 _NAMING = ("id", "idx", "name", "no")
 """After an arm or a run, these leave its meaning as it was, as in `model_name`."""
+_ROUNDS = ("repeat", "rep", "repetition", "iteration")
+"""Beside runs, these name the rounds of a repeated cross-validation."""
 _QUANTIFIERS = ("n", "num", "max", "min")
 """A name that starts with one of these is of a count or a limit, as in `max_score`."""
 
@@ -56,6 +59,22 @@ def meaning_of(steps: Sequence[str]) -> Meaning | None:
     if last not in ("outcome", "id") and "bookkeeping" in meanings:
         return "bookkeeping"  # as in `tokens_prompt`
     return last
+
+
+def is_seed(name: str) -> bool:
+    """Return whether a column's name says that it holds seeds."""
+    return meaning_of([name]) == "run" and "seed" in name.casefold()
+
+
+def is_fold(name: str) -> bool:
+    """Return whether a column's name says that it holds the folds of a cross-validation."""
+    return meaning_of([name]) == "run" and "fold" in name.casefold()
+
+
+def cross_validation_units(names: Sequence[str]) -> list[str]:
+    """Return the columns that may tell a cross-validation's fitted models apart, with the folds last."""
+    units = [name for name in names if meaning_of([name]) == "run" or last_word([name]) in _ROUNDS]
+    return sorted(units, key=is_fold)
 
 
 def last_word(steps: Sequence[str]) -> str:
