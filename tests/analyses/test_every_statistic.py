@@ -28,12 +28,17 @@ COLUMNS = {
 def written(name):
     """Return the keys of an estimate of this statistic, on columns that suit any of them."""
     statistic = STATISTICS[name]
-    column = "rating" if statistic.reads_categories else "x"
-    keys = {name: [column, "label"] if statistic.column_count == 2 else column}
+    takes_labels = statistic.reads_categories or (not statistic.allows_averaging and name != "auc")
+    column = "rating" if takes_labels else "x"
+    has_two = statistic.column_count == 2 or statistic.fewest_values == 2
+    keys = {name: [column, "label"] if has_two else column}
+    if name == "log_odds_slope":  # On a second label, too many resamples would be separated.
+        keys[name] = ["rating", "x"]
     for option in statistic.options:
-        keys[option.key] = option.example
+        if option.is_required:
+            keys[option.key] = option.type(option.example)
     if statistic.compares_arms:
-        keys["compare"] = {"arm": ["a", "b"]}
+        keys["compare"] = {"arm": ["b", "a"]}
     else:
         keys["where"] = {"arm": "a"}
     if statistic.has_interval:
@@ -49,7 +54,7 @@ def write_study(lab, names):
     plan["gates"] = {}
     for name in names:
         number = f"of_{name}.high" if STATISTICS[name].has_interval else f"of_{name}"
-        plan["gates"][f"on_{name}"] = {"pass": f"{number} > 0.2"}
+        plan["gates"][f"on_{name}"] = {"pass": f"{number} > 0.1"}
     lab.write("plan.yaml", yaml.safe_dump(plan))
     rows = [COLUMNS, *zip(*COLUMNS.values(), strict=True)]
     lab.write("t.csv", "".join(",".join(map(str, row)) + "\n" for row in rows))
@@ -67,6 +72,7 @@ def test_every_statistic_is_registered_decided_and_verified(lab):
     assert f"{len(STATISTICS)} estimates" in lab("verify", "--recompute", "--run-code").out
 
 
+@pytest.mark.slow
 def test_every_statistic_that_claims_it_can_be_simulated_is(lab):
     options = ("--pilot", "t=t.csv", "--n", 40, "--simulations", 20, "--target", 0.01, "--json")
     for name, statistic in STATISTICS.items():

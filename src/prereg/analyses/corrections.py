@@ -1,4 +1,4 @@
-"""P-values corrected for multiple tests. This is pure Python, because every audit calls it."""
+"""P-values and intervals corrected for multiple tests. This is pure Python, because every audit calls it."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -34,6 +34,23 @@ def adjusted(
     for value, corrected in zip(own, correct(p_values), strict=False):
         results.append(replace(value, p_adjusted=None if value.p is None else corrected))
     return results
+
+
+def adjusts_intervals(estimate: Estimate) -> bool:
+    """Return whether the estimate's intervals allow for its family. Version 1 corrected only p-values."""
+    return estimate.adjust is not None and not estimate.is_version_1
+
+
+def at_family_level(estimate: Estimate, groups: int) -> Estimate:
+    """Return the estimate as each of its groups is computed, given how many there are.
+
+    The level is Bonferroni's, at which all of a family's intervals hold together however they depend on each
+    other. Holm's and Benjamini and Hochberg's steps give no bounds that could be held against any threshold.
+    """
+    family_size = groups + estimate.others_in_family
+    if not adjusts_intervals(estimate) or family_size < 2:
+        return estimate
+    return replace(estimate, level=1 - (1 - estimate.level) / family_size, others_in_family=family_size - 1)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -8,8 +8,7 @@ from prereg.artifacts.columns import label_text
 def describe_estimate(estimate: Estimate) -> str:
     """Return a phrase such as "mean of score, warm minus baseline, by persona"."""
     statistic = statistic_of(estimate)
-    columns = " and ".join(estimate.columns) or "rows"
-    clauses = [statistic.phrase.format(estimate=estimate, columns=columns)]
+    clauses = [statistic.describe()]
 
     relation = "over" if estimate.contrast == "ratio" else "minus"
     if statistic.compares_arms:

@@ -49,6 +49,14 @@ class Estimate(Struct, frozen=True, omit_defaults=True, kw_only=True):
     columns: list[str]
     """The measured columns. For an estimate across groups, they are the names of its parts."""
     quantile: float = 0.5
+    k: int | None = None
+    """The number of samples that pass@k tries."""
+    distance: str | None = None
+    """How far apart a measure of agreement takes two ratings to be."""
+    covariates: list[str] = []
+    """The last of `columns`, which a regression holds fixed."""
+    categories: list[str] = []
+    """The covariates that are text."""
     where: Filter = {}
     compare: Filter = {}
     """One column gives a contrast, and two give a difference of differences."""
@@ -92,6 +100,8 @@ class Estimate(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The `path.py:name` of a custom statistic."""
     family: list[str] = []
     """Every estimate, this one included, whose p-values are corrected together."""
+    others_in_family: int = 0
+    """How many values the family's other estimates have between them, which its intervals allow for."""
     parts: list[Estimate] = []
     """For an estimate across groups, the estimates whose groups are its units."""
 

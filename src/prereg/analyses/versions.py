@@ -42,4 +42,5 @@ def _request(estimate: Estimate) -> Estimate:
     """Return the estimate without what follows from other parts of the plan."""
     parts = [_request(part) for part in estimate.parts]
     columns = [] if parts else estimate.columns
-    return replace(estimate, source="", unit=None, seed=None, family=[], parts=parts, columns=columns)
+    alone = replace(estimate, family=[], others_in_family=0)
+    return replace(alone, source="", unit=None, seed=None, parts=parts, columns=columns)

@@ -18,7 +18,7 @@ from prereg.power.phase_size import choose_shape
 from prereg.power.shifts import ConditionShifts, can_be_set
 from prereg.power.sources.choice import pilot_source
 from prereg.power.sources.layout import TableSource, groups_of
-from prereg.power.sources.leaves import Leaves, unit_columns
+from prereg.power.sources.leaves import Leaves, reads_single_rows, unit_columns
 from prereg.power.sources.stated import stated_source
 from prereg.registry.format.plan import Plan
 
@@ -39,7 +39,7 @@ class SimulatedPhase:
         self._assumptions = assumptions
         self._has_pilot = name in assumptions.pilot
 
-        _require_numeric_statistics(plan, name, leaves)
+        _require_simulable(leaves)
         self.source = self._choose_source(plan)
         self.levels = self.source.units or ["rows"]
         """The name of each level of units, outermost first."""
@@ -57,6 +57,7 @@ class SimulatedPhase:
         """The number of units in one condition, at each level."""
         self.shifts = ConditionShifts(self.source, leaves, self.groups, tested, assumptions)
         self._note_rates_without_spread()
+        self._note_effects_that_stay()
 
     def _choose_source(self, plan: Plan) -> TableSource:
         units = unit_columns(self.name, self.leaves)
@@ -68,14 +69,12 @@ class SimulatedPhase:
         return source
 
     def _require_averages_suffice(self) -> None:
-        """A simulated row is the average of a unit's rollouts, so no estimate may need them one by one."""
-        if self.source.rollouts <= 1 or not self.source.units:
+        """A stated source draws the average of a unit's rollouts, so no estimate may need them one by one."""
+        if self._has_pilot or self.source.rollouts <= 1 or not self.source.units:
             return
         for name, leaf in self.leaves.items():
-            statistic = statistic_of(leaf)
-            has_rows_as_units = leaf.cluster == [] or (leaf.cluster is None and not statistic.is_mean)
-            if has_rows_as_units or not statistic.averages_rows:
-                raise cannot_simulate(name, "it reads single rows, and a unit here has several")
+            if reads_single_rows(leaf):
+                raise cannot_simulate(name, "it reads single rows, and a unit here has several. Give a pilot")
 
     def _check_option(self, use: EstimateOption) -> None:
         option = f"--{use.option} {use.key}"
@@ -87,6 +86,12 @@ class SimulatedPhase:
         if not can_be_set(self.leaves[use.estimate]):
             raise UsageError(f"{option}: only a mean, rate or quantile can be set. Set one on its column.")
 
+    def _note_effects_that_stay(self) -> None:
+        """A reader would take the chance without the effect for a rate of false passes, and it is none."""
+        for name, leaf in self.leaves.items():
+            if not self.shifts.is_removed_by_null(leaf):
+                self.notes.append(f"{name} is as in the pilot, also in the figures without the effect.")
+
     def _note_rates_without_spread(self) -> None:
         """The spread of units' true rates matters only if a unit gives more than one answer."""
         rates = [name for name, leaf in self.leaves.items() if statistic_of(leaf).is_rate]
@@ -97,11 +102,13 @@ class SimulatedPhase:
             self.notes.append(f"Without --sd {rates[0]}=..., {assumption}.")
 
 
-def _require_numeric_statistics(plan: Plan, phase: str, leaves: Leaves) -> None:
-    types = plan.phases[phase].types()
-    advice = "Leave it out of a copy of the plan"
+def _require_simulable(leaves: Leaves) -> None:
     for name, leaf in leaves.items():
+        if leaf.fixed_arm:
+            raise cannot_simulate(
+                name, "one of its arms is a fixed model. Give a copy of the plan runs in both"
+            )
         if not statistic_of(leaf).can_be_simulated:
-            raise cannot_simulate(name, f"it is a {leaf.statistic} statistic. {advice}")
-        if any(types[column] == "text" for column in leaf.columns):
-            raise cannot_simulate(name, f"it is read from text. {advice}")
+            raise cannot_simulate(
+                name, f"it is a {leaf.statistic} statistic. Leave it out of a copy of the plan"
+            )

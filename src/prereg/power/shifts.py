@@ -18,7 +18,7 @@ from prereg.errors import UsageError
 from prereg.power.assumptions import Assumptions, Scenario, estimates_named, key_for
 from prereg.power.sources.constraints import Constraint, contrast_weights, solve_shifts
 from prereg.power.sources.layout import GroupArms, Shifts, TableSource
-from prereg.power.sources.leaves import Leaves, leaves_on, measured_columns
+from prereg.power.sources.leaves import Leaves, leaves_on, measured_columns, shifted_column
 from prereg.power.sources.pilot import PilotSource
 from prereg.power.sources.resampled import ResampledPilot
 from prereg.words import figure
@@ -27,8 +27,9 @@ _RATE_TOLERANCE = 1e-6
 
 
 def can_be_set(leaf: Estimate) -> bool:
-    """Return whether a statistic moves with its arms' means, so that a shift can give it any value."""
-    return statistic_of(leaf).is_location
+    """Return whether a statistic moves with its arms' shifts, so that they can give it any value."""
+    statistic = statistic_of(leaf)
+    return statistic.is_location or statistic.is_slope
 
 
 class ConditionShifts:
@@ -49,7 +50,12 @@ class ConditionShifts:
         self._leaves = leaves
         self._groups = groups
         self._assumptions = assumptions
-        columns = measured_columns(leaves)
+        self.slopes = {}
+        """Each slope's copy of its outcome, with the outcome and the predictor that it is made from."""
+        for leaf in leaves.values():
+            if statistic_of(leaf).is_slope:
+                self.slopes[str(shifted_column(leaf))] = leaf.columns[:2]
+        columns = [*measured_columns(leaves), *self.slopes]
         effect = {column: self._with_effect(column) for column in columns}
         null = {column: self._without_effect(column, effect[column], tested) for column in columns}
         self._shifts = {Scenario.EFFECT: effect, Scenario.NULL: null}
@@ -72,11 +78,12 @@ class ConditionShifts:
     def true_value(self, name: str, group: GroupArms, scenario: Scenario) -> float | None:
         """Return one group's estimate with endless data, or None if the conditions' means do not fix it."""
         leaf = self._leaves[name]
-        if not can_be_set(leaf):
+        column = shifted_column(leaf)
+        if column is None or not can_be_set(leaf):
             return None
-        column = leaf.columns[0]
         shifts = self._shifts[scenario][column]
-        means = [self._source.starting_value(leaf, arm) + shifts[arm].mean() for arm in group.arms]
+        starts = self._source.starting_values(leaf, group.arms)
+        means = [start + shifts[arm].mean() for start, arm in zip(starts, group.arms, strict=True)]
         with np.errstate(all="ignore"):
             value = float(contrasts.contrast(leaf, means))
         # Solving for the shifts leaves errors far above those that a rule forgives, so they are rounded off.
@@ -84,6 +91,10 @@ class ConditionShifts:
         if leaf.contrast != "ratio" and abs(value) < 1e-7 * largest_shift:
             return 0.0
         return float(f"{value:.7g}") if np.isfinite(value) else None
+
+    def is_removed_by_null(self, leaf: Estimate) -> bool:
+        """Return whether the tables without the effect have none in this estimate."""
+        return can_be_set(leaf) or _default_null(leaf, is_tested=True) is not None
 
     def _groups_on(self, column: str) -> Iterator[tuple[str, Estimate, GroupArms]]:
         """Yield each group of each estimate that measures only this column, after its name and estimate."""
@@ -123,14 +134,18 @@ class ConditionShifts:
 
     def _without_effect(self, column: str, with_effect: Floats, tested: Collection[str]) -> Floats:
         nulls = self._assumptions.null
-        constraints = []
+        constraints: list[Constraint] = []
+        defaults: list[Constraint] = []
         for name, leaf, group in self._groups_on(column):
             key = key_for(nulls, name, group.labels)
             value = nulls[key] if key else _default_null(leaf, is_tested=name in tested)
             if value is not None:
-                constraints.append(
-                    self._value_constraint(f"--null {key or name}={value:g}", leaf, group, value)
-                )
+                constraint = self._value_constraint(f"--null {key or name}={value:g}", leaf, group, value)
+                (constraints if key else defaults).append(constraint)
+        # No shift takes both a pilot's mean and its median to 0, so only the first on the same arms holds.
+        for default in defaults:
+            if not any(np.array_equal(default.weights, other.weights) for other in constraints):
+                constraints.append(default)
         return self._solve(column, with_effect, constraints)
 
     def _value_constraint(self, option: str, leaf: Estimate, group: GroupArms, value: float) -> Constraint:
@@ -143,7 +158,7 @@ class ConditionShifts:
         else:
             coefficients = leaf.signs()
             total = value
-        starts = [self._source.starting_value(leaf, arm) for arm in group.arms]
+        starts = self._source.starting_values(leaf, group.arms)
         weights = contrast_weights(len(self._source.conditions), group.arms, coefficients)
         return Constraint(option, weights, total - float(np.dot(coefficients, starts)))
 
@@ -151,7 +166,7 @@ class ConditionShifts:
         """Return the constraint that a group's last arm has the true value `level`."""
         reference = group.arms[-1]
         weights = contrast_weights(len(self._source.conditions), [reference], [1])
-        return Constraint(option, weights, level - self._source.starting_value(leaf, reference))
+        return Constraint(option, weights, level - self._source.starting_values(leaf, group.arms)[-1])
 
     def _solve(self, column: str, start: Floats, constraints: list[Constraint]) -> Floats:
         reference_conditions = []
@@ -173,7 +188,7 @@ class ConditionShifts:
             return []
         condition_sets: list[set[int]] = []
         for _, leaf, group in self._groups_on(column):
-            if statistic_of(leaf).needs_pairs:
+            if statistic_of(leaf).needs_pairs and not can_be_set(leaf):
                 for pair in zip(*group.arms, strict=False):
                     condition_sets = _merge_into(condition_sets, set(pair))
         return list(map(sorted, condition_sets))
@@ -181,7 +196,7 @@ class ConditionShifts:
     def _require_possible_rates(self, name: str, leaf: Estimate) -> None:
         for scenario in Scenario:
             for condition, shift in enumerate(self._shifts[scenario][leaf.columns[0]]):
-                rate = self._source.starting_value(leaf, [condition]) + shift
+                rate = self._source.starting_values(leaf, [[condition]])[0] + shift
                 if not -_RATE_TOLERANCE <= rate <= 1 + _RATE_TOLERANCE:
                     fault = f"a rate of {figure(rate)}, outside 0 to 1"
                     raise UsageError(f"These effects give an arm of {name} {fault}.")
@@ -205,7 +220,9 @@ def _default_null(leaf: Estimate, *, is_tested: bool) -> float | None:
     None leaves it as it is: a drop rate or a correlation has no value that means "no effect".
     """
     if leaf.compare:
-        if not can_be_set(leaf) and not statistic_of(leaf).compares_arms:
+        statistic = statistic_of(leaf)
+        # Equal means leave no effect in a comparison of scores, such as Cohen's d. Labels have no shift.
+        if not can_be_set(leaf) and not (statistic.compares_arms and statistic.allows_averaging):
             return None
         return 1.0 if leaf.contrast == "ratio" else 0.0
     if not is_tested or not can_be_set(leaf):

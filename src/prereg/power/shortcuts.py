@@ -45,7 +45,7 @@ def without_unseen_work(plan: Plan, name: str, attributes: Collection[str]) -> E
 def _enough_resamples(plan: Plan, name: str) -> int:
     """Return enough resamples for the smallest tail that a rule turns on, and no more than the plan's."""
     estimate = plan.estimates[name]
-    smallest_level = min([1 - estimate.level, *_levels_tested(plan, name)])
+    smallest_level = min([1 - facts_of(plan).estimates[name].level, *_levels_tested(plan, name)])
     # A two-sided level is shared between two tails.
     enough = 2 * _RESAMPLES_IN_A_TAIL / max(smallest_level, _SMALLEST_LEVEL)
     return round(min(estimate.resamples, enough))

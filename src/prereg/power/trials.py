@@ -11,15 +11,18 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from prereg.analyses.estimate import Estimate, Value
-from prereg.analyses.estimation.from_arrays import infer
+from prereg.analyses.corrections import at_family_level
+from prereg.analyses.estimate import Estimate
 from prereg.analyses.estimation.from_tables import compute_across
-from prereg.analyses.inference.design import Codes, Design, joint_codes, shared_by, sums_by
+from prereg.analyses.inference.design import Codes
+from prereg.analyses.statistics import statistic_of
 from prereg.errors import UsageError
 from prereg.power.assumptions import Scenario
 from prereg.power.phase import SimulatedPhase
 from prereg.power.simulation import Shapes, Simulation
-from prereg.power.sources.layout import GroupArms, RowLayout, SimulatedColumns
+from prereg.power.sources.estimator import GroupEstimator
+from prereg.power.sources.layout import GroupArms, SimulatedTable
+from prereg.power.sources.leaves import shifted_column
 from prereg.power.verdicts import EstimateValues
 
 _MAX_ROWS = 5_000_000
@@ -31,7 +34,7 @@ class Trials:
     def __init__(self, simulation: Simulation, shapes: Shapes, names: Sequence[str]) -> None:
         self._seed = simulation.assumptions.seed
         self._samplers: dict[str, _TableSampler] = {}
-        self._estimators: dict[str, list[_GroupEstimator]] = {}
+        self._estimators: dict[str, list[GroupEstimator]] = {}
         self._across_groups = {
             name: simulation.estimates[name] for name in names if simulation.estimates[name].parts
         }
@@ -41,10 +44,7 @@ class Trials:
             self._samplers[phase.name] = sampler
             for name, leaf in phase.leaves.items():
                 if name in wanted:
-                    groups = phase.groups[name]
-                    self._estimators[name] = [
-                        _GroupEstimator(leaf, group, sampler.layout) for group in groups
-                    ]
+                    self._estimators[name] = _estimators(leaf, phase.groups[name])
 
     @property
     def rows(self) -> int:
@@ -64,8 +64,15 @@ class Trials:
             ]
         for name, estimate in self._across_groups.items():
             parts = [values[part] for part in estimate.columns]
-            values[name] = [compute_across(replace(estimate, seed=number), parts)]
+            values[name] = [compute_across(replace(at_family_level(estimate, 1), seed=number), parts)]
         return values
+
+
+def _estimators(leaf: Estimate, groups: list[GroupArms]) -> list[GroupEstimator]:
+    as_computed = at_family_level(leaf, len(groups))
+    if statistic_of(leaf).is_slope:
+        as_computed = replace(as_computed, columns=[str(shifted_column(leaf)), *leaf.columns[1:]])
+    return [GroupEstimator(as_computed, group) for group in groups]
 
 
 class _TableSampler:
@@ -76,43 +83,21 @@ class _TableSampler:
         if rows > _MAX_ROWS:
             size = f"{rows:,.0f} units in all its arms"
             raise UsageError(f"{phase.name} would have {size}; {_MAX_ROWS:,} is the most.")
-        self.layout, self._draw_columns = phase.source.sampler(shape)
+        self.layout, self._draw_table = phase.source.sampler(shape)
         self._shifts = {scenario: phase.shifts.for_drawing(scenario) for scenario in Scenario}
+        self._slopes = phase.shifts.slopes
         self._rows_to_shuffle: list[tuple[str, Codes]] = []
         for column, condition_sets in phase.shifts.exchangeable.items():
             for conditions in condition_sets:
                 self._rows_to_shuffle.append((column, self.layout.rows_by_unit(conditions)))
 
-    def draw(self, rng: np.random.Generator, scenario: Scenario) -> SimulatedColumns:
-        table = self._draw_columns(rng, self._shifts[scenario])
+    def draw(self, rng: np.random.Generator, scenario: Scenario) -> SimulatedTable:
+        table = self._draw_table(rng, self._shifts[scenario])
         if scenario is Scenario.NULL:
             for column, rows in self._rows_to_shuffle:
-                table[column][rows] = rng.permuted(table[column][rows], axis=0)
+                table.columns[column][rows] = rng.permuted(table.columns[column][rows], axis=0)
+        for copy, (outcome, predictor) in self._slopes.items():
+            steps = table.columns[predictor] - table.columns[predictor].mean()
+            rises = self._shifts[scenario][copy][table.layout.condition]
+            table.columns[copy] = table.columns[outcome] + rises * steps
         return table
-
-
-class _GroupEstimator:
-    """Computes one group of one estimate. Its design is found once, and serves every table of a layout."""
-
-    def __init__(self, leaf: Estimate, group: GroupArms, layout: RowLayout) -> None:
-        self.leaf = leaf
-        self._labels = group.labels
-        rows_by_arm = [np.flatnonzero(np.isin(layout.condition, conditions)) for conditions in group.arms]
-        self._rows = np.concatenate(rows_by_arm)
-        arm: Codes = np.repeat(np.arange(len(rows_by_arm)), list(map(len, rows_by_arm)))
-        levels = [layout.units[name][self._rows] for name in leaf.cluster or () if name in layout.units]
-        if not levels:
-            levels = [np.arange(len(arm))]
-        # An observation is one unit in one arm. It averages that unit's rows in all of the arm's conditions.
-        self._observation = joint_codes(arm, *levels)
-        self._rows_per_observation = np.bincount(self._observation)
-        units = [shared_by(self._observation, codes) for codes in levels]
-        self._design = Design(shared_by(self._observation, arm), units)
-
-    def value(self, table: SimulatedColumns, seed: int) -> Value:
-        """Return the group's value in one table. `seed` is for an estimate that resamples."""
-        means = []
-        for column in self.leaf.columns:
-            means.append(sums_by(self._observation, table[column][self._rows]) / self._rows_per_observation)
-        leaf = self.leaf if self.leaf.seed is None else replace(self.leaf, seed=seed)
-        return replace(infer(leaf, self._design, means), group=self._labels)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from prereg.analyses.corrections import adjusts_intervals, at_family_level
 from prereg.analyses.description import describe_estimate
 from prereg.analyses.estimate import AUTO_VERSION, UNDEFINED, Estimate, Function, Unknown, Value
 from prereg.analyses.estimation.lookalikes import lookalike_note
@@ -45,6 +46,8 @@ def compute(
             f"The estimate of the {describe_estimate(estimate)} uses version {estimate.auto_version} of"
             " the methods, which this prereg does not have. Upgrade prereg."
         )
+    if adjusts_intervals(estimate):
+        estimate = at_family_level(estimate, _number_of_groups(connection, estimate, tables, groups))
     by_leaf = []
     for leaf, expected in zip(estimate.leaves(), groups, strict=True):
         by_leaf.append(_LeafOnTable(connection, leaf, tables[leaf.source], function).values(expected))
@@ -58,6 +61,21 @@ def compute(
         for value in values:
             contrasts.append(replace(value, group={**value.group, estimate.by[-1]: label}))
     return contrasts
+
+
+def _number_of_groups(
+    connection: DuckDBPyConnection,
+    estimate: Estimate,
+    tables: Mapping[str, str],
+    groups: Sequence[ExpectedGroups],
+) -> int:
+    """Return how many values the estimate will have, known or not."""
+    if not estimate.by:
+        return 1
+    count = 0
+    for leaf, expected in zip(estimate.leaves(), groups, strict=True):
+        count += len(expected or RowCounts(connection, leaf, tables[leaf.source]).groups)
+    return count
 
 
 def compute_across(

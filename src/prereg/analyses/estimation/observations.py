@@ -26,7 +26,7 @@ class Observations(NamedTuple):
     units: list[Codes]
     """One array for each column of `cluster`."""
     columns: list[Floats]
-    """One array for each measured column. It has NaN where a unit has no usable row."""
+    """One array for each measured column. All have NaN where a unit has no usable row."""
     sizes: Codes
     """How many usable rows each entry averages."""
 
@@ -65,7 +65,7 @@ def without_missing(estimate: Estimate, observations: Observations) -> Observati
 
     Units may differ in size, so a few missing rows can be many missing units.
     """
-    is_usable = ~np.isnan(observations.columns[0])
+    is_usable = ~np.logical_and.reduce([np.isnan(values) for values in observations.columns])
     if is_usable.all():
         return observations
     for name, codes in zip(estimate.cluster or (), observations.units, strict=True):
@@ -112,14 +112,15 @@ def _query(estimate: Estimate, table: str) -> str:
     if by:
         joins.append(_join_ranks("picked", by, "grp"))
 
+    coded = [measured[estimate.columns.index(name)] for name in statistic_of(estimate).category_columns()]
     for column in measured:
         value = column
-        if statistic_of(estimate).reads_categories:
+        if column in coded:
             # All the columns are ranked together, so that a category has one number.
-            categories = " UNION ".join(f"SELECT {other} AS {column} FROM picked" for other in measured)
+            categories = " UNION ".join(f"SELECT {other} AS {column} FROM picked" for other in coded)
             joins.append("LEFT " + _join_ranks(f"({categories})", [column], f"{column}_rank"))
             value = f"{column}_rank::DOUBLE"
-        fields.append(f"if(usable, {value}, 'NaN'::DOUBLE) AS {column}")
+        fields.append(f"if(usable AND {column} IS NOT NULL, {value}, 'NaN'::DOUBLE) AS {column}")
 
     # A unit whose rows are all unusable must still be read, to be counted as missing.
     return (

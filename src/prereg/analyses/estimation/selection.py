@@ -16,7 +16,7 @@ def rows_query(estimate: Estimate, table: str) -> str:
     """Return a query for each row that belongs to the estimate, or might if its labels were all there.
 
     Its columns are g0… (`by`), c0… (`compare`), u0… (`cluster`), w0… (`where`), x0… (measured), `placed`
-    (no label is missing) and `usable` (nor is any value).
+    (no label is missing) and `usable` (nor is any value that the statistic needs).
     """
     labels = {
         **_fields("g", estimate.by),
@@ -26,12 +26,14 @@ def rows_query(estimate: Estimate, table: str) -> str:
     }
     if estimate.fixed_arm and estimate.cluster:
         labels["u0"] = _run_with_one_for_fixed_arm(estimate.fixed_arm, estimate.cluster[0], table)
-    cast = "" if statistic_of(estimate).reads_categories else "::DOUBLE"
-    fields = {**labels, **_fields("x", estimate.columns, cast)}
+    categories = statistic_of(estimate).category_columns()
+    fields = dict(labels)
+    for alias, column in zip(aliases("x", estimate.columns), estimate.columns, strict=True):
+        fields[alias] = _finite(column) + ("" if column in categories else "::DOUBLE")
     select = ", ".join(f"{sql} AS {alias}" for alias, sql in fields.items()) or "1"
     conditions = _conditions("c", estimate.compare) + _conditions("w", estimate.where)
     return (
-        f"SELECT *, {all_present(labels)} AS placed, {all_present(fields)} AS usable"
+        f"SELECT *, {all_present(labels)} AS placed, placed AND {_has_values(estimate)} AS usable"
         f" FROM (SELECT {select} FROM {table}) WHERE {' AND '.join(conditions) or 'true'}"
     )
 
@@ -48,9 +50,18 @@ def all_present(columns: Iterable[str]) -> str:
     return "(" + (" AND ".join(f"{name} IS NOT NULL" for name in columns) or "true") + ")"
 
 
-def _fields(prefix: str, columns: Iterable[str], cast: str = "") -> dict[str, str]:
+def _has_values(estimate: Estimate) -> str:
+    statistic = statistic_of(estimate)
+    measured = dict(zip(aliases("x", estimate.columns), estimate.columns, strict=True))
+    required = [alias for alias, column in measured.items() if column not in statistic.optional_columns()]
+    filled = " + ".join(f"({alias} IS NOT NULL)::INTEGER" for alias in measured)
+    has_enough = f" AND {filled} >= {statistic.fewest_values}" if statistic.fewest_values and filled else ""
+    return all_present(required) + has_enough
+
+
+def _fields(prefix: str, columns: Iterable[str]) -> dict[str, str]:
     """Return the SQL for each column, by its alias."""
-    return {f"{prefix}{index}": _finite(column) + cast for index, column in enumerate(columns)}
+    return {f"{prefix}{index}": _finite(column) for index, column in enumerate(columns)}
 
 
 def _conditions(prefix: str, allowed: Filter) -> list[str]:

@@ -47,7 +47,10 @@ def with_interval_and_test(result: Value, value: float, statistic: Statistic, sa
 def _with_bounds(result: Value, interval: Interval, statistic: Statistic, sample: Sample) -> Value:
     """Return `result` with the interval's bounds. Raises Unknown if only rounding error parts them."""
     low, high = map(_finite_or_none, interval.bounds((1 - statistic.estimate.level) / 2))
-    result = replace(result, low=low, high=high, method=interval.method)
+    method = interval.method
+    if statistic.estimate.others_in_family:
+        method += f", widened for a family of {statistic.estimate.others_in_family + 1:,}"
+    result = replace(result, low=low, high=high, method=method)
     if low is None or high is None:
         return replace(result, note="too few units to bound the estimate at this level")
     if not interval.may_be_one_value and has_no_width(statistic, sample, low, high):

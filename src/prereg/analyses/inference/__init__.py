@@ -12,4 +12,5 @@ Reading order:
    `jackknife_intervals` its interval.
 4. `bootstrap` resamples, with the random numbers of `draws`.
 5. `significance` gives p-values.
+6. `regression`, `dirichlet` and `pairs` serve regressions, statistics of labels, and paired differences.
 """

@@ -5,6 +5,7 @@ words, `prereg power` and the computation all ask it, and none of them tests for
 
 To add one, write a subclass of `base.Statistic` in a file named for its key in the plan, and add a line
 to the table below. Read `base` first, and then `pearson`, which is the smallest example.
+`regression`, `bounded`, `classifier` and `agreement` have what several statistics share.
 `version_1` has what the statistics did differently for entries that were registered under that version.
 
 Reading a ledger imports these files, so they import numpy, scipy and `analyses.inference` only inside
@@ -25,15 +26,28 @@ _CLASSES = {
     "rate": "Rate",
     "median": "Median",
     "quantile": "Quantile",
+    "iqm": "InterquartileMean",
     "sd": "StandardDeviation",
     "count": "ExactCount",
     "cohens_d": "CohensD",
     "improved": "ShareImproved",
+    "median_difference": "MedianDifference",
+    "adjusted_difference": "AdjustedDifference",
+    "log_odds_ratio": "LogOddsRatio",
+    "slope": "Slope",
+    "log_odds_slope": "LogOddsSlope",
     "spearman": "Spearman",
     "pearson": "Pearson",
     "kendall": "Kendall",
     "kappa": "Kappa",
+    "weighted_kappa": "WeightedKappa",
+    "krippendorff": "KrippendorffAlpha",
     "auc": "Auc",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "pass_at_k": "PassAtK",
+    "corrected_rate": "CorrectedRate",
     "custom": "CustomStatistic",
 }
 

@@ -26,7 +26,7 @@ class Misfit(NamedTuple):
 
 
 class StatisticOption(NamedTuple):
-    """A key that a plan must give with this statistic, and may give with no other."""
+    """A key that a plan gives with this statistic, and may give with none that lacks it."""
 
     key: str
     field: str
@@ -38,6 +38,12 @@ class StatisticOption(NamedTuple):
     """A number must lie strictly between these."""
     fault: Callable[[Any], str | None] | None = None
     """It returns what is wrong with a value, or None."""
+    is_required: bool = True
+
+
+def one_of(*choices: str) -> Callable[[Any], str | None]:
+    """Return the `fault` of an option that takes one of these words."""
+    return lambda word: None if word in choices else f"{word} is not one of: {', '.join(choices)}."
 
 
 class NumberKind(NamedTuple):
@@ -75,6 +81,8 @@ class Statistic:
     reads_categories = False
     """Whether values are only matched or counted. They may then be text, and must be of one type."""
     row_check: RowCheck | None = None
+    fewest_values = 0
+    """How many of its columns a row must fill, which matters only if some are `optional_columns`."""
 
     # Which other settings it goes with.
 
@@ -97,6 +105,8 @@ class Statistic:
     """What it is when it has no unit, if that is known."""
     is_location = False
     """Whether it lies among its values and shifts with them, so that `power` can set it to a number."""
+    is_slope = False
+    """Whether adding a multiple of its second column to its first adds as much to it, as `power` does."""
     is_mean = False
     """Whether it is a plain mean of units. Only those have the named tests."""
     is_share = False
@@ -151,6 +161,23 @@ class Statistic:
     def measured_columns(self) -> list[str]:
         """Return the table's columns that it measures, given what the plan wrote."""
         return self.estimate.columns
+
+    def optional_columns(self) -> list[str]:
+        """Return the measured columns that may be empty in a usable row. The sample then has NaN there."""
+        return []
+
+    def text_columns(self) -> list[str]:
+        """Return the measured columns that may be text."""
+        return self.category_columns()
+
+    def category_columns(self) -> list[str]:
+        """Return the measured columns whose values are only matched. The sample has a code for each."""
+        return self.estimate.columns if self.reads_categories else []
+
+    def describe(self) -> str:
+        """Return what a report calls it, with its columns."""
+        columns = " and ".join(self.estimate.columns) or "rows"
+        return self.phrase.format(estimate=self.estimate, columns=columns)
 
     def for_columns(self, columns: Mapping[str, Column]) -> Estimate:
         """Return the estimate as it is meant for measured columns of these declared types."""

@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from prereg.analyses.contrasts import without_rounding
-from prereg.analyses.estimate import Estimate, Unknown, Value
-from prereg.analyses.missing import check_missing
+from prereg.analyses.estimate import Estimate, Value
 from prereg.analyses.statistics.base import SHARE, Misfit, Statistic
 
 if TYPE_CHECKING:
-    from prereg.analyses.inference.design import Design, Floats, Sample
+    from prereg.analyses.inference.design import Sample
 
 
 class ShareImproved(Statistic):
@@ -49,12 +47,16 @@ class ShareImproved(Statistic):
         return 0.5 if is_sign_test else None
 
     def infer(self, sample: Sample, standard: Callable[[Estimate, Sample], Value]) -> Value:
+        import numpy as np
+
         from prereg.analyses.inference.design import Sample
         from prereg.analyses.inference.exact_rates import sign_tails
+        from prereg.analyses.inference.pairs import pairs_of
         from prereg.analyses.inference.significance import p_value
 
         estimate = self.estimate
-        pairs, signs, unpaired = self._pairs(sample)
+        pairs, gains, unpaired = pairs_of(estimate, sample)
+        signs = np.sign(gains)
         rate = replace(estimate, statistic="rate", compare={}, margin=self.null())
         result = replace(standard(rate, Sample(pairs, [(signs > 0).astype(float)])), missing=unpaired)
         if estimate.margin is not None or estimate.interval == "none" or pairs.outer.size < 2:
@@ -66,24 +68,3 @@ class ShareImproved(Statistic):
         # The pairs of one run are not independent, so the design's own test is used, with a tie as half.
         with_half_ties = standard(rate, Sample(pairs, [(signs + 1) / 2]))
         return replace(result, p=with_half_ties.p, note=result.note or with_half_ties.note)
-
-    def _pairs(self, sample: Sample) -> tuple[Design, Floats, int]:
-        """Return the design of the pairs, the sign of each one's gain, and how many units have no pair."""
-        import numpy as np
-
-        from prereg.analyses.inference.design import Design, joint_codes, shared_by, sums_by
-
-        design = sample.design
-        [values] = sample.columns
-        pair = joint_codes(design.outer.codes, design.inner.codes)
-        is_complete = np.bincount(pair) == 2
-        if not is_complete.any():
-            raise Unknown("the arms share no units, so there are no pairs")
-        unpaired = len(is_complete) - int(is_complete.sum())
-        check_missing(self.estimate, unpaired, len(is_complete), "pairs")
-
-        gains = sums_by(pair, values * (1 - 2 * design.arm))[is_complete]
-        magnitudes = sums_by(pair, np.abs(values))[is_complete] / 2
-        units = [shared_by(pair, level.codes)[is_complete] for level in design.levels]
-        pairs = Design(np.zeros(len(gains), dtype=np.int8), units)
-        return pairs, np.sign(without_rounding(gains, magnitudes)), unpaired

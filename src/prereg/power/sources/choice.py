@@ -1,44 +1,53 @@
 """Choosing the model for a pilot, from the way that its units are laid out."""
 
-from prereg.analyses.inference.design import are_crossed
+import numpy as np
+
+from prereg.analyses.inference.design import are_crossed, joint_codes
 from prereg.analyses.statistics import statistic_of
-from prereg.power.assumptions import cannot_simulate
 from prereg.power.sources.fitted import FittedPilot
 from prereg.power.sources.layout import RowLayout
-from prereg.power.sources.leaves import Leaves, measured_columns
+from prereg.power.sources.leaves import Leaves, measured_columns, reads_single_rows
 from prereg.power.sources.pilot import PilotSource
 from prereg.power.sources.pilot_file import PilotRows, read_pilot
 from prereg.power.sources.resampled import ColumnRoles, ResampledPilot
+from prereg.power.sources.whole_units import WholeUnitsPilot
 from prereg.registry.format.phase import Phase
 
 
 def pilot_source(phase: Phase, leaves: Leaves, units: list[str], file: str) -> PilotSource:
-    """Read a pilot, and return its model. Raise UsageError if some estimate cannot be simulated from it."""
+    """Read a pilot, and return its model. The models of averages are much the faster, where they will do."""
     rows = read_pilot(phase, leaves, units, file)
-    if len(units) < 2:
-        return ResampledPilot(rows, _column_roles(phase, leaves))
-    if are_crossed(*rows.layout.units.values()):
-        return _crossed_source(rows, leaves)
-    return _nested_source(rows, phase, leaves, outer_unit=units[0])
+    roles = _column_roles(phase, leaves)
+    is_crossed = len(units) == 2 and are_crossed(*rows.layout.units.values())
+    averaged = rows
+    if len(units) == 2 and not is_crossed:
+        # Items that are nested in a run vary with it, so the run's mean is all that a mean's interval sees.
+        by_run = RowLayout(rows.layout.condition, {units[0]: rows.layout.units[units[0]]})
+        averaged = rows._replace(layout=by_run)
+    if not _averages_will_do(leaves, averaged):
+        return WholeUnitsPilot(rows, roles)
+    return FittedPilot(averaged) if is_crossed else ResampledPilot(averaged, roles)
 
 
-def _crossed_source(rows: PilotRows, leaves: Leaves) -> FittedPilot:
-    source = FittedPilot(rows)
-    for name, leaf in leaves.items():
-        if not statistic_of(leaf).allows_averaging:
-            raise cannot_simulate(name, "categories over crossed units have no normal fit")
-    return source
-
-
-def _nested_source(rows: PilotRows, phase: Phase, leaves: Leaves, outer_unit: str) -> ResampledPilot:
-    """Items that are nested in a run vary with it, so the run's mean is all that an interval sees."""
-    by_outer_unit = RowLayout(rows.layout.condition, {outer_unit: rows.layout.units[outer_unit]})
-    source = ResampledPilot(rows._replace(layout=by_outer_unit), _column_roles(phase, leaves))
-    for name, leaf in leaves.items():
-        is_by_outer_unit = not leaf.cluster or leaf.cluster[0] == outer_unit
-        if not statistic_of(leaf).is_mean or not is_by_outer_unit:
-            raise cannot_simulate(name, "of nested units, only means by the outer one can be")
-    return source
+def _averages_will_do(leaves: Leaves, rows: PilotRows) -> bool:
+    """Return whether every estimate can be computed from these units' averages, stretched or refitted."""
+    units = rows.layout.units
+    sizes = np.bincount(joint_codes(rows.layout.condition, *units.values())) if units else np.ones(1)
+    for leaf in leaves.values():
+        statistic = statistic_of(leaf)
+        if leaf.covariates or statistic.optional_columns() or statistic.category_columns():
+            return False
+        if len(units) == 2 and not statistic.allows_averaging:
+            return False
+        if leaf.cluster and leaf.cluster[0] not in units:
+            return False
+        if leaf.cluster and leaf.cluster[-1] not in units and not statistic.is_mean:
+            return False
+        if sizes.max() > 1 and reads_single_rows(leaf):
+            return False
+        if statistic.weighs_rows and sizes.max() > sizes.min():
+            return False
+    return True
 
 
 def _column_roles(phase: Phase, leaves: Leaves) -> ColumnRoles:

@@ -9,10 +9,10 @@ import numpy as np
 from prereg.analyses.inference.design import Codes, Floats
 from prereg.errors import UsageError
 from prereg.power.sources.layout import (
-    DrawColumns,
+    DrawTable,
     RowLayout,
     Shifts,
-    SimulatedColumns,
+    SimulatedTable,
     component_shapes,
     grid_layout,
 )
@@ -68,10 +68,10 @@ class FittedPilot(PilotSource):
         of_items = item_means @ item_means.T / (items - 1) * share_items - of_residuals / runs
         return [of_runs, of_items, of_residuals]
 
-    def sampler(self, shape: Sequence[int]) -> tuple[RowLayout, DrawColumns]:
+    def sampler(self, shape: Sequence[int]) -> tuple[RowLayout, DrawTable]:
         layout = grid_layout(shape, self.units, self._unit_sets)
 
-        def draw(rng: np.random.Generator, shifts: Shifts) -> SimulatedColumns:
+        def draw(rng: np.random.Generator, shifts: Shifts) -> SimulatedTable:
             terms = []
             for root, drawn_shape in zip(self._covariance_roots, component_shapes(shape), strict=True):
                 terms.append(np.tensordot(root, rng.standard_normal((len(root), *drawn_shape)), axes=1))
@@ -80,7 +80,7 @@ class FittedPilot(PilotSource):
             columns = {}
             for name, noise in zip(self._values, noise_by_column, strict=True):
                 columns[name] = noise + (self._means[name] + shifts[name])[layout.condition]
-            return columns
+            return SimulatedTable(layout, columns, self.rollouts)
 
         return layout, draw
 

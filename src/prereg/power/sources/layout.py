@@ -1,7 +1,8 @@
 """A simulated table: which conditions and units it has, and which of them each estimate reads.
 
-A condition is one combination of the labels that estimates filter, compare or group by. A row is one unit
-in one condition, with its rollouts already averaged, so every estimate of a phase reads the same draw.
+A condition is one combination of the labels that estimates filter, compare or group by. Every estimate of a
+phase reads the same draw. A row is one unit in one condition, with its rollouts already averaged, unless
+some statistic needs them one by one.
 """
 
 from __future__ import annotations
@@ -20,11 +21,10 @@ SimulatedColumns = dict[str, Floats]
 """One table's measured columns, by name."""
 Shifts = Mapping[str, Floats]
 """For each measured column, how far each condition's mean is moved from its starting value."""
-DrawColumns = Callable[[np.random.Generator, Shifts], SimulatedColumns]
 
 
 class RowLayout(NamedTuple):
-    """The labels of a table's rows, as whole numbers. They are the same in every table of one size."""
+    """The labels of a table's rows, as whole numbers."""
 
     condition: Codes
     """Each row's condition, as an index into its source's `conditions`."""
@@ -45,6 +45,18 @@ class RowLayout(NamedTuple):
         return np.asarray(rows[:, is_in_all])
 
 
+class SimulatedTable(NamedTuple):
+    """One draw. Tables with the same rows share one `layout` object, so that their design is found once."""
+
+    layout: RowLayout
+    columns: SimulatedColumns
+    rollouts: int = 1
+    """How many real rows each of its rows averages."""
+
+
+DrawTable = Callable[[np.random.Generator, Shifts], SimulatedTable]
+
+
 class TableSource(Protocol):
     """A model from which one phase's tables are drawn."""
 
@@ -54,13 +66,13 @@ class TableSource(Protocol):
     units: list[str]
     """The cluster columns, outermost first. It is empty when the rows themselves are the units."""
     rollouts: int
-    """How many real rows one simulated row averages."""
+    """How many real rows one unit has in one condition."""
 
-    def starting_value(self, leaf: Estimate, conditions: Sequence[int]) -> float:
-        """Return the mean of these conditions before any is shifted; for a quantile, that quantile."""
+    def starting_values(self, leaf: Estimate, arms: Sequence[list[int]]) -> list[float]:
+        """Return a number for each arm, whose contrast is the estimate before any condition is shifted."""
 
-    def sampler(self, shape: Sequence[int]) -> tuple[RowLayout, DrawColumns]:
-        """Return the layout of tables with so many units a condition at each level, and a way to draw one."""
+    def sampler(self, shape: Sequence[int]) -> tuple[RowLayout, DrawTable]:
+        """Return a typical layout with so many units a condition at each level, and a way to draw a table."""
 
 
 class GroupArms(NamedTuple):

@@ -30,6 +30,14 @@ def measured_columns(leaves: Leaves, wanted: Callable[[Statistic], bool] | None 
     return list(dict.fromkeys(columns))
 
 
+def reads_single_rows(leaf: Estimate) -> bool:
+    """Return whether an estimate would change if each unit's rows were replaced by their average."""
+    statistic = statistic_of(leaf)
+    if leaf.cluster is None:
+        return not statistic.is_mean
+    return not leaf.cluster or not statistic.averages_rows
+
+
 def unit_columns(phase: str, leaves: Leaves) -> list[str]:
     """Return the cluster columns, outermost first. Raise UsageError if no one table can have them all."""
     # An estimate that names two levels gives their order, so it comes first.
@@ -43,6 +51,16 @@ def unit_columns(phase: str, leaves: Leaves) -> list[str]:
     return units
 
 
+def shifted_column(leaf: Estimate) -> str | None:
+    """Return the column whose shifts move an estimate, or None if it reads several and is no slope.
+
+    A slope reads a copy of its outcome, which is shifted by so much for each step of its predictor.
+    """
+    if statistic_of(leaf).is_slope:
+        return f"{leaf.columns[0]} per {leaf.columns[1]}"
+    return leaf.columns[0] if len(leaf.columns) == 1 + len(leaf.covariates) else None
+
+
 def leaves_on(leaves: Leaves, column: str) -> Leaves:
-    """Return the estimates that measure this column and no other."""
-    return {name: leaf for name, leaf in leaves.items() if leaf.columns == [column]}
+    """Return the estimates that this column's shifts move."""
+    return {name: leaf for name, leaf in leaves.items() if shifted_column(leaf) == column}

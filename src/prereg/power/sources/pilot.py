@@ -1,4 +1,4 @@
-"""What the two models of a pilot share: its rows, averaged to one observation for each unit and condition."""
+"""What the models of a pilot share: its rows, averaged to one observation for each unit and condition."""
 
 from __future__ import annotations
 
@@ -6,12 +6,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
+from prereg.analyses.description import describe_estimate
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.inference.design import Factor, joint_codes, means_by, shared_by
 from prereg.analyses.statistics import statistic_of
 from prereg.errors import UsageError
-from prereg.power.sources.layout import DrawColumns, RowLayout
+from prereg.power.sources.estimator import GroupEstimator
+from prereg.power.sources.layout import DrawTable, GroupArms, RowLayout, SimulatedTable
 from prereg.power.sources.pilot_file import PilotRows
 
 _SMALL_PILOT = 20
@@ -28,6 +31,8 @@ class PilotSource(ABC):
         row_condition = rows.layout.condition
         row_units = list(rows.layout.units.values()) or [np.arange(len(row_condition))]
         observation = joint_codes(row_condition, *row_units)
+        self._observation = observation
+        """Each row's observation."""
         self._row_counts = np.bincount(observation)
         """How many rows each observation averages."""
         self._condition = shared_by(observation, row_condition)
@@ -59,13 +64,26 @@ class PilotSource(ABC):
                     "or state the spread with --sd."
                 )
 
-    def starting_value(self, leaf: Estimate, conditions: Sequence[int]) -> float:
-        values = self._values[leaf.columns[0]][np.isin(self._condition, conditions)]
-        statistic = statistic_of(leaf)
-        if statistic.is_location and not statistic.is_mean:
-            return float(np.quantile(values, leaf.quantile))
-        return float(values.mean())
+    def pilot_table(self) -> SimulatedTable:
+        """Return the table that the draws vary about."""
+        units = {name: level.codes for name, level in zip(self.units, self._levels, strict=False)}
+        return SimulatedTable(RowLayout(self._condition, units), self._values)
+
+    def starting_values(self, leaf: Estimate, arms: Sequence[list[int]]) -> list[float]:
+        if not statistic_of(leaf).compares_arms:
+            one_arm = replace(leaf, compare={}, contrast="difference")
+            return [self._value_on_pilot(one_arm, [arm]) for arm in arms]
+        # It has no number for one arm, so the second is put at its mean, and the first that much higher.
+        reference = float(self._means[leaf.columns[0]][arms[-1]].mean())
+        return [reference + self._value_on_pilot(leaf, arms), reference]
+
+    def _value_on_pilot(self, leaf: Estimate, arms: Sequence[list[int]]) -> float:
+        estimator = GroupEstimator(replace(leaf, interval="none"), GroupArms({}, list(arms)))
+        result = estimator.value(self.pilot_table(), seed=0)
+        if result.value is None:
+            raise UsageError(f"The pilot gives no {describe_estimate(leaf)}: {result.note}. Give another.")
+        return result.value
 
     @abstractmethod
-    def sampler(self, shape: Sequence[int]) -> tuple[RowLayout, DrawColumns]:
+    def sampler(self, shape: Sequence[int]) -> tuple[RowLayout, DrawTable]:
         """See `TableSource.sampler`."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,6 +11,7 @@ import numpy as np
 
 from prereg.analyses.estimate import Unknown
 from prereg.analyses.estimation.row_counts import RowCounts
+from prereg.analyses.statistics import statistic_of
 from prereg.artifacts.columns import TypedLabels
 from prereg.artifacts.engine import connect, identifier, parquet
 from prereg.artifacts.tables.reading import read_table
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class PilotRows(NamedTuple):
-    """The rows of a pilot that have no missing value."""
+    """The rows of a pilot that have no missing value, except as NaN where some statistic allows one."""
 
     file: str
     conditions: list[TypedLabels]
@@ -46,26 +47,39 @@ def read_pilot(phase: Phase, leaves: Leaves, units: Sequence[str], file: str) ->
         typed_copy = Path(folder, "pilot.parquet")
         read_table(connection, Path(file), file, declared, {}, into=typed_copy)
         all_rows = parquet([typed_copy])
-        complete_rows = _complete_rows(all_rows, [*labels, *units], measured)
+        numbers = {name: _as_number(name, phase.types()[name]) for name in measured}
+        required = [numbers[name] for name in measured if name not in _optional_columns(leaves)]
+        complete_rows = _complete_rows(all_rows, [*labels, *units], required)
         conditions = _read_conditions(connection, complete_rows, labels)
         if not conditions:
             raise UsageError(f"{file} has no complete row.")
-        layout, columns = _read_arrays(connection, complete_rows, labels, units, measured)
+        layout, columns = _read_arrays(connection, complete_rows, labels, units, numbers)
         notes = _notes_on_missing_rows(connection, leaves, all_rows, len(layout.condition), file)
     for name in measured_columns(leaves, lambda statistic: statistic.is_rate):
-        if columns[name].min() < 0 or columns[name].max() > 1:
+        if (columns[name] < 0).any() or (columns[name] > 1).any():
             raise UsageError(f"{file}: {name} is read as a rate, so it needs values from 0 to 1.")
     return PilotRows(file, conditions, layout, columns, notes)
 
 
-def _complete_rows(table: str, labels: Sequence[str], measured: Sequence[str]) -> str:
-    """Return SQL for the rows that have every label, and a finite number in every measured column."""
-    tests = []
-    for name in labels:
-        tests.append(f"{identifier(name)} IS NOT NULL")
-    for name in measured:
-        tests.append(f"isfinite({identifier(name)}::DOUBLE)")
-    return f"(SELECT * FROM {table} WHERE {' AND '.join(tests)})"
+def _optional_columns(leaves: Leaves) -> set[str]:
+    columns = set()
+    for leaf in leaves.values():
+        columns.update(statistic_of(leaf).optional_columns())
+    return columns
+
+
+def _as_number(column: str, column_type: str) -> str:
+    """Return SQL for a column as numbers, with NaN for a missing one. Text, only matched, is hashed."""
+    name = identifier(column)
+    number = f"(hash({name}) >> 32)::DOUBLE" if column_type == "text" else f"{name}::DOUBLE"
+    return f"if({name} IS NOT NULL AND isfinite({number}), {number}, 'NaN'::DOUBLE)"
+
+
+def _complete_rows(table: str, labels: Sequence[str], numbers: Sequence[str]) -> str:
+    """Return SQL for the rows that have every label, and every one of these numbers."""
+    tests = [f"{identifier(name)} IS NOT NULL" for name in labels]
+    tests += [f"isfinite({number})" for number in numbers]
+    return f"(SELECT * FROM {table} WHERE {' AND '.join(tests) or 'true'})"
 
 
 def _condition_key(labels: Sequence[str]) -> str:
@@ -85,14 +99,14 @@ def _read_arrays(
     table: str,
     labels: Sequence[str],
     units: Sequence[str],
-    measured: Sequence[str],
+    measured: Mapping[str, str],
 ) -> tuple[RowLayout, SimulatedColumns]:
     """Return the rows sorted, so that the order of a file's lines does not change a simulation."""
     fields = [f"dense_rank() OVER (ORDER BY {_condition_key(labels)}) - 1 AS f_condition"]
     for index, name in enumerate(units):
         fields.append(f"dense_rank() OVER (ORDER BY {identifier(name)}) - 1 AS f_unit{index}")
-    for index, name in enumerate(measured):
-        fields.append(f"{identifier(name)}::DOUBLE AS f_value{index}")
+    for index, number in enumerate(measured.values()):
+        fields.append(f"{number} AS f_value{index}")
     arrays = connection.execute(f"SELECT {', '.join(fields)} FROM {table} ORDER BY ALL").fetchnumpy()
     unit_codes = {name: np.asarray(arrays[f"f_unit{index}"]) for index, name in enumerate(units)}
     columns = {name: np.asarray(arrays[f"f_value{index}"]) for index, name in enumerate(measured)}

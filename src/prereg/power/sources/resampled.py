@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prereg.analyses.inference.design import Codes, Floats
-from prereg.power.sources.layout import DrawColumns, RowLayout, Shifts, SimulatedColumns
+from prereg.analyses.inference.design import Codes, Factor, Floats
+from prereg.power.sources.layout import DrawTable, RowLayout, Shifts, SimulatedTable
 from prereg.power.sources.pilot import PilotSource
 from prereg.power.sources.pilot_file import PilotRows
 
@@ -24,11 +24,37 @@ class ColumnRoles(NamedTuple):
     """Those whose ties matter."""
 
 
-class ResampledPilot(PilotSource):
-    """A unit is drawn with all its conditions and columns, which keeps pairing, skew, ties and correlations.
+class UnitDraw:
+    """Draws `growth` times as many units as a pilot has at one level.
 
     Units that are in the same conditions form a stratum, and each stratum keeps its share of the units.
     """
+
+    def __init__(self, level: Factor, growth: float) -> None:
+        stratum_of_unit = np.unique(level.member, axis=1, return_inverse=True)[1].ravel()
+        stratum_sizes = np.bincount(stratum_of_unit)
+        stratum_starts = np.cumsum(stratum_sizes) - stratum_sizes
+        self._pilot_units = np.argsort(stratum_of_unit, kind="stable")
+        # Whether each condition has the units of each stratum.
+        has_stratum = level.member[:, self._pilot_units[stratum_starts]]
+        units_to_draw = np.rint(stratum_sizes * growth).astype(int)
+        # Rounding must leave no condition empty, so its largest stratum keeps at least one unit.
+        largest = (has_stratum * stratum_sizes).argmax(axis=1)
+        units_to_draw[largest] = np.maximum(units_to_draw[largest], 1)
+
+        stratum_of_new_unit = np.repeat(np.arange(len(stratum_sizes)), units_to_draw)
+        self.member = has_stratum[:, stratum_of_new_unit]
+        """Whether each condition has each new unit."""
+        self._first_choice = stratum_starts[stratum_of_new_unit]
+        self._choice_count = stratum_sizes[stratum_of_new_unit]
+
+    def draw(self, rng: np.random.Generator) -> Codes:
+        """Return the pilot's unit that each new unit copies."""
+        return np.asarray(self._pilot_units[self._first_choice + rng.integers(self._choice_count)])
+
+
+class ResampledPilot(PilotSource):
+    """A unit is drawn with all its conditions and columns, which keeps pairing, skew and ties."""
 
     def __init__(self, rows: PilotRows, roles: ColumnRoles) -> None:
         super().__init__(rows, "resampled")
@@ -37,10 +63,6 @@ class ResampledPilot(PilotSource):
         self._observation_at = np.zeros((len(self.conditions), level.size), dtype=np.intp)
         """The observation of each condition and unit."""
         self._observation_at[self._condition, level.codes] = np.arange(len(self._condition))
-        stratum_of_unit = np.unique(level.member, axis=1, return_inverse=True)[1].ravel()
-        self._strata = [
-            np.flatnonzero(stratum_of_unit == number) for number in range(stratum_of_unit.max() + 1)
-        ]
         self._stretch_to_sample_variance()
 
     def _stretch_to_sample_variance(self) -> None:
@@ -60,47 +82,44 @@ class ResampledPilot(PilotSource):
             centre = self._means[name][self._condition]
             self._values[name] = centre + stretch * (values - centre)
 
-    def sampler(self, shape: Sequence[int]) -> tuple[RowLayout, DrawColumns]:
-        stratum_sizes = np.array(list(map(len, self._strata)))
-        # Whether each condition has the units of each stratum.
-        has_stratum = self._levels[0].member[:, [units[0] for units in self._strata]]
-        units_to_draw = np.rint(stratum_sizes * shape[0] / self.shape[0]).astype(int)
-        # Rounding must leave no condition empty, so its largest stratum keeps at least one unit.
-        largest = (has_stratum * stratum_sizes).argmax(axis=1)
-        units_to_draw[largest] = np.maximum(units_to_draw[largest], 1)
+    def sampler(self, shape: Sequence[int]) -> tuple[RowLayout, DrawTable]:
+        unit_draw = UnitDraw(self._levels[0], shape[0] / self.shape[0])
+        condition, new_unit = np.nonzero(unit_draw.member)
+        layout = RowLayout(condition, dict.fromkeys(self.units, new_unit))
 
-        stratum_of_new_unit = np.repeat(np.arange(len(self._strata)), units_to_draw)
-        condition, new_unit = np.nonzero(has_stratum[:, stratum_of_new_unit])
-        pilot_units = np.concatenate(self._strata)
-        stratum_starts = np.cumsum(stratum_sizes) - stratum_sizes
-        first_choice = stratum_starts[stratum_of_new_unit]
-        choice_count = stratum_sizes[stratum_of_new_unit]
-
-        def draw(rng: np.random.Generator, shifts: Shifts) -> SimulatedColumns:
-            copied_unit = pilot_units[first_choice + rng.integers(choice_count)]
-            observations = self._observation_at[condition, copied_unit[new_unit]]
+        def draw(rng: np.random.Generator, shifts: Shifts) -> SimulatedTable:
+            observations = self._observation_at[condition, unit_draw.draw(rng)[new_unit]]
             columns = {}
             for name, values in self._values.items():
                 if name in self._roles.rates and shifts[name].any():
-                    columns[name] = self._shifted_rates(rng, name, observations, shifts[name])
+                    answers = self._row_counts[observations] if name in self._roles.yes_no else None
+                    moves = (self._means[name], shifts[name], condition)
+                    columns[name] = shifted_rates(rng, values[observations], *moves, answers)
                 else:
                     columns[name] = values[observations] + shifts[name][condition]
-            return columns
+            return SimulatedTable(layout, columns, self.rollouts)
 
-        return RowLayout(condition, dict.fromkeys(self.units, new_unit)), draw
+        return layout, draw
 
-    def _shifted_rates(
-        self, rng: np.random.Generator, name: str, observations: Codes, shifts: Floats
-    ) -> Floats:
-        """A rate rises by turning a share of its noes into yeses, and falls by the reverse."""
-        condition = self._condition[observations]
-        rates = self._values[name][observations]
-        room_to_move = np.where(shifts > 0, 1 - self._means[name], self._means[name])
-        share_to_turn = np.minimum(np.abs(shifts) / np.maximum(room_to_move, 1e-12), 1.0)[condition]
-        direction = np.sign(shifts[condition])
-        turnable = np.where(direction > 0, 1 - rates, rates)
-        if name not in self._roles.yes_no:
-            return np.asarray(rates + direction * turnable * share_to_turn)
-        answers = self._row_counts[observations]
-        turned = rng.binomial(np.rint(turnable * answers).astype(int), share_to_turn)
-        return np.asarray(rates + direction * turned / answers)
+
+def shifted_rates(
+    rng: np.random.Generator,
+    rates: Floats,
+    means: Floats,
+    shifts: Floats,
+    condition: Codes,
+    answers: Codes | None,
+) -> Floats:
+    """Return rates whose conditions' `means` have moved by `shifts`.
+
+    A rate rises by turning a share of its noes into yeses, and falls by the reverse. If it averages so many
+    `answers`, whole ones are turned at random.
+    """
+    room_to_move = np.where(shifts > 0, 1 - means, means)
+    share_to_turn = np.minimum(np.abs(shifts) / np.maximum(room_to_move, 1e-12), 1.0)[condition]
+    direction = np.sign(shifts[condition])
+    turnable = np.nan_to_num(np.where(direction > 0, 1 - rates, rates))
+    if answers is None:
+        return np.asarray(rates + direction * turnable * share_to_turn)
+    turned = rng.binomial(np.rint(turnable * answers).astype(int), share_to_turn)
+    return np.asarray(rates + direction * turned / answers)

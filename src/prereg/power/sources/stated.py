@@ -17,11 +17,11 @@ from prereg.errors import UsageError
 from prereg.power.assumptions import Assumptions, key_for
 from prereg.power.sources.constraints import Constraint, VarianceComponent, contrast_weights, solve_variances
 from prereg.power.sources.layout import (
-    DrawColumns,
+    DrawTable,
     GroupArms,
     RowLayout,
     Shifts,
-    SimulatedColumns,
+    SimulatedTable,
     component_shapes,
     grid_layout,
     groups_of,
@@ -46,17 +46,20 @@ class StatedSource:
     yes_no_columns: Collection[str]
     origin: str = "stated spreads"
 
-    def starting_value(self, leaf: Estimate, conditions: Sequence[int]) -> float:
-        return 0.0
+    def starting_values(self, leaf: Estimate, arms: Sequence[list[int]]) -> list[float]:
+        return [0.0] * len(arms)
 
-    def sampler(self, shape: Sequence[int]) -> tuple[RowLayout, DrawColumns]:
-        def draw(rng: np.random.Generator, means: Shifts) -> SimulatedColumns:
-            return {name: self._draw_column(rng, name, means[name], shape) for name in self.components}
-
+    def sampler(self, shape: Sequence[int]) -> tuple[RowLayout, DrawTable]:
         one_set = np.zeros(len(self.conditions), dtype=int)
         a_set_each = np.arange(len(self.conditions))
         unit_sets = [one_set if is_paired else a_set_each for is_paired in self.is_paired]
-        return grid_layout(shape, self.units, unit_sets), draw
+        layout = grid_layout(shape, self.units, unit_sets)
+
+        def draw(rng: np.random.Generator, means: Shifts) -> SimulatedTable:
+            columns = {name: self._draw_column(rng, name, means[name], shape) for name in self.components}
+            return SimulatedTable(layout, columns, self.rollouts)
+
+        return layout, draw
 
     def _draw_column(
         self, rng: np.random.Generator, name: str, means: Floats, shape: Sequence[int]
@@ -87,14 +90,15 @@ def stated_source(
     """Return the source for a phase with no pilot. Raise UsageError if the assumptions do not fix one."""
     phase = plan.phases[phase_name]
     for name, leaf in leaves.items():
-        if not statistic_of(leaf).is_location or leaf.quantile != 0.5:
+        if not statistic_of(leaf).is_location or leaf.quantile != 0.5 or leaf.covariates:
             raise UsageError(
                 f"{name} is the {describe_estimate(leaf)}, which a mean and a spread do not fix. "
                 f"Give a pilot: --pilot {phase_name}=FILE."
             )
     conditions = _conditions(phase, leaves)
     # Without cluster columns, each row is a unit that no other condition has.
-    is_paired = [unit not in assumptions.unpaired for unit in units] or [False]
+    unpaired = set(assumptions.unpaired).union(*(leaf.unpaired for leaf in leaves.values()))
+    is_paired = [unit not in unpaired for unit in units] or [False]
     yes_no_columns = [column for column in measured_columns(leaves) if phase.types()[column] == "boolean"]
     components = {}
     for column in measured_columns(leaves):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from prereg.analyses.corrections import at_family_level
 from prereg.analyses.rules.claims import Facts
 from prereg.analyses.rules.syntax import OTHERWISE
 from prereg.registry.format.graph import GATES, HYPOTHESES
@@ -22,9 +23,11 @@ def placed_rules(plan: Plan) -> Iterator[tuple[Place, str]]:
 def facts_of(plan: Plan) -> Facts:
     """Return what is known of the plan's thresholds and estimates before there is any data."""
     listed_groups = {}
+    as_computed = {}
     for name, estimate in plan.estimates.items():
         groups = plan.groups(estimate) if estimate.by else None
         if groups is not None:
             listed_groups[name] = groups
+        as_computed[name] = at_family_level(estimate, len(groups or [{}]))
     thresholds = {name: threshold.value for name, threshold in plan.thresholds.items()}
-    return Facts(thresholds, plan.estimates, listed_groups)
+    return Facts(thresholds, as_computed, listed_groups)

@@ -40,10 +40,8 @@ def _statistic_fields() -> dict[str, Any]:
         fields[name] = (columns | None, Field(None, description=statistic.help))
         for option in statistic.options:
             above, below = option.between or (None, None)
-            fields[option.key] = (
-                option.type | None,
-                Field(None, gt=above, lt=below, description=option.help),
-            )
+            values: Any = NameList if option.type is list else option.type
+            fields[option.key] = (values | None, Field(None, gt=above, lt=below, description=option.help))
     return fields
 
 
@@ -99,6 +97,8 @@ class EstimateModel(_StatisticKeys):  # type: ignore[misc, valid-type]
         "two-sided", description="What a small p-value shows, relative to `margin`."
     )
     margin: float | None = Field(None, description="The value tested against; by default, no effect.")
-    adjust: Literal["holm", "bh"] | None = Field(None, description="Correct p-values for multiple tests.")
+    adjust: Literal["holm", "bh"] | None = Field(
+        None, description="Correct p-values and intervals for multiple tests."
+    )
     family: str | None = Field(None, description="Estimates with the same family are corrected together.")
     max_missing: float = Field(0.0, ge=0, lt=1, description="The share of each arm that may be missing.")

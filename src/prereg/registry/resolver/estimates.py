@@ -127,14 +127,18 @@ def _options(model: EstimateModel, name: str) -> dict[str, Any]:
     """Return the values of the statistic's own options, by the fields of `Estimate` that store them."""
     statistics = all_statistics()
     fields: dict[str, Any] = {"quantile": 0.5}  # A median has no `q`, and its record still says which it is.
+    owners: dict[StatisticOption, list[str]] = {}
     for owner, statistic in statistics.items():
         for option in statistic.options:
-            value = getattr(model, option.key)
-            if option in statistics[name].options:
-                _check_option(name, option, value)
-                fields[option.field] = value
-            elif value is not None:
-                raise _EstimateFault(option.key, f"{option.key} goes with {owner}, not {name}. Remove it.")
+            owners.setdefault(option, []).append(owner)
+    for option, names in owners.items():
+        value = getattr(model, option.key)
+        if value is not None and name not in names:
+            fault = f"{option.key} goes with {' or '.join(names)}, not {name}."
+            raise _EstimateFault(option.key, f"{fault} Remove it.")
+        if name in names and (value is not None or option.is_required):
+            _check_option(name, option, value)
+            fields[option.field] = value
     return fields
 
 
@@ -235,13 +239,12 @@ def _check_one_role_each(roles: Mapping[str, list[str]], where: Filter) -> None:
 
 def _check_types(estimate: Estimate, measured: Mapping[str, Column]) -> None:
     name = estimate.statistic
-    if statistic_of(estimate).reads_categories:
-        if len({column.type for column in measured.values()}) > 1:
-            advice = "Declare both with the same one."
-            raise _EstimateFault(name, f"{' and '.join(measured)} differ in type. {advice}")
-        return
+    statistic = statistic_of(estimate)
+    if statistic.reads_categories and len({column.type for column in measured.values()}) > 1:
+        advice = "Declare them with the same one."
+        raise _EstimateFault(name, f"{' and '.join(measured)} differ in type. {advice}")
     for column_name, column in measured.items():
-        if column.type == "text":
+        if column.type == "text" and column_name not in statistic.text_columns():
             need = f"{name} needs a number, integer or boolean column."
             raise _EstimateFault(name, f"{column_name} is text. {need}")
 

@@ -12,6 +12,7 @@ from prereg.registry.planfile.schema import PlanModel
 from prereg.registry.resolver.adoption import Adopter, Donors
 from prereg.registry.resolver.decisions import add_decisions
 from prereg.registry.resolver.estimates import resolve_estimates
+from prereg.registry.resolver.families import add_family_sizes
 from prereg.registry.resolver.names import check_names, refuse_cycle
 from prereg.registry.resolver.phase_section import PhaseSection
 from prereg.registry.resolver.surroundings import Surroundings
@@ -50,6 +51,7 @@ def resolve(
         estimates={**adopted.estimates, **estimates},
     )
     adopter.adopt_cells(plan)
+    add_family_sizes(plan, estimates, document)
     document.raise_problems()
 
     add_decisions(model, plan, document)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from prereg.analyses.corrections import adjusts_intervals
 from prereg.analyses.description import describe_estimate
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.rules.syntax import OTHERWISE
@@ -183,5 +184,6 @@ def _describe_inference(estimate: Estimate) -> str:
         f"Test: {test}, {estimate.alternative}, against {statistic_of(estimate).null():g}.",
     ]
     if estimate.adjust:
-        sentences.append(f"P-values are adjusted by {estimate.adjust}.")
+        intervals = ", and intervals by Bonferroni's method" if adjusts_intervals(estimate) else ""
+        sentences.append(f"P-values are adjusted by {estimate.adjust}{intervals}.")
     return " ".join(sentences)
