@@ -1,6 +1,6 @@
 """How often each interval misses the truth, in each tail, and how wide it is.
 
-    python benchmarks/calibration.py [--simulations 4000] [--scores CSV] [--only TEXT]
+    python benchmarks/calibration.py [--simulations N] [--scores CSV] [--only TEXT]
 
 Prints Markdown tables. Exits with 1 if `auto` misses more than 3.5% in a tail on a target design.
 """
@@ -34,6 +34,7 @@ SECTIONS = (
     ("Other statistics", designs.other_statistics, ("`auto`",)),
 )
 TARGET_SECTIONS = 2
+SLOWER = (hard_designs.tuned_on, hard_designs.held_out)
 
 
 def simulated(case, method, simulations):
@@ -80,7 +81,7 @@ def table(title, cases, methods, simulations):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--simulations", type=int, default=4000)
+    parser.add_argument("--simulations", type=int, help="by default 5,000, or 2,000 for the slower sections")
     default = Path(__file__).parents[2] / "shared/studies/data/warmth_sft_scores.csv"
     parser.add_argument("--scores", type=Path, default=default, help="real scores: arm, prompt, sociot")
     parser.add_argument("--only", default="", help="run the designs or sections whose names hold this text")
@@ -92,11 +93,12 @@ def main():
     worst = []
     for title, cases, methods in SECTIONS:
         chosen = [one for one in cases(arguments.scores) if arguments.only in f"{title}: {one.name}"]
-        worst.append(table(title, chosen, methods, arguments.simulations) if chosen else 0.0)
+        simulations = arguments.simulations or (2000 if cases in SLOWER else 5000)
+        worst.append(table(title, chosen, methods, simulations) if chosen else 0.0)
     print("\n## Ties\n\n| Design, with no effect | p < 0.05 |\n|---|--:|")
     for one in designs.tied_ratings():
         if arguments.only in f"Ties: {one.name}":
-            rejected = [value.p < 0.05 for value in simulated(one, "`auto`", arguments.simulations)]
+            rejected = [value.p < 0.05 for value in simulated(one, "`auto`", arguments.simulations or 5000)]
             print(f"| {one.name} | {np.mean(rejected):.1%} |")
     return int(max(worst[:TARGET_SECTIONS]) > LIMIT)
 

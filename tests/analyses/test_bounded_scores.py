@@ -72,6 +72,8 @@ def test_one_jailbreak_in_a_thousand_does_not_pass_where_none_fails():
     item, rollout = np.indices((100, 10)).reshape(2, -1)
     columns = {"item": item, "x": item + rollout == 0}
     assert value(columns, rate="x", cluster="item").high > stats.binomtest(0, 100).proportion_ci().high
+    as_numbers = {**columns, "x": columns["x"] * 1.0}
+    assert value(as_numbers, mean="x", cluster="item").high == value(columns, rate="x", cluster="item").high
     assert value(columns, rate="x", cluster="item", old=True).high < 0.01
 
 

@@ -47,6 +47,7 @@ def test_a_custom_function_gets_whole_units_of_rows():
 def test_weight_units_averages_each_unit_first():
     means = np.bincount(UNIT, Y) / np.bincount(UNIT)
     assert value(ROWS, mean="y", cluster="unit", weight="units").value == approx(means.mean())
+    assert value(ROWS, mean="y", cluster="unit", test="wilcoxon").value == approx(means.mean())
     assert value(ROWS, sd="y", cluster="unit", weight="units").value == approx(means.std(ddof=1))
     assert value(ROWS, mean="y", cluster="unit", old=True).value == approx(means.mean())
 

@@ -77,7 +77,13 @@ def test_a_fixed_model_is_subtracted_from_every_run(base_run):
     assert numbers(found) == approx(
         numbers(value(stacked(a=tuned - base), mean="x", cluster=["run", "item"]))
     )
-    by_run = compared(columns, "run", fixed={"arm": "b"})
+    assert "cluster: [seed, item]" in compared(columns, "run", fixed={"arm": "b"}).note
+    scores = {
+        "arm": [*"aaaab"],
+        "run": [0, 1, 2, 3, base_run],
+        "x": [*tuned.mean(axis=1).tolist(), float(base.mean())],
+    }
+    by_run = compared(scores, "run", fixed={"arm": "b"})
     assert (by_run.low, by_run.high) == approx(
         stats.ttest_1samp(tuned.mean(axis=1) - base.mean(), 0).confidence_interval()
     )

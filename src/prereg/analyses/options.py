@@ -8,6 +8,9 @@ from prereg.analyses.estimate import Estimate
 from prereg.analyses.statistics import statistic_of
 from prereg.analyses.statistics.base import Misfit
 
+TESTS_OF_UNITS = ("permutation", "wilcoxon", "mcnemar")
+"""These tests count every unit the same, however many rows it has."""
+
 _DEFAULTS = Estimate(source="", statistic="", columns=[])
 _KEYS_THAT_NEED_UNITS = ("interval", "level", "resamples", "test", "alternative", "margin", "adjust")
 
@@ -90,6 +93,15 @@ def _cluster_misfits(estimate: Estimate) -> Iterator[Misfit]:
 def _weight_misfits(estimate: Estimate) -> Iterator[Misfit]:
     if estimate.score_range and estimate.statistic != "mean":
         yield Misfit("range", f"range goes with a mean of numbers, not a {estimate.statistic}. Remove it.")
+    if (
+        estimate.weight == "rows"
+        and estimate.test in TESTS_OF_UNITS
+        and estimate.cluster
+        and not estimate.parts
+    ):
+        yield Misfit(
+            "weight", f"the {estimate.test} test counts units equally. Remove weight, or use test: t."
+        )
     if estimate.weight != "units":
         return
     if not estimate.cluster:

@@ -181,6 +181,7 @@ class _LeafOnTable:
         from prereg.analyses.estimation.from_arrays import infer
 
         estimate = self.estimate
+        doubt = stated_design.fixed_arm_note(estimate, observations)
         observations = stated_design.with_fixed_arm_in_every_run(estimate, observations)
         design = observations.design(estimate)
         if not self.statistic.checks_design or estimate.cluster is None:
@@ -190,7 +191,6 @@ class _LeafOnTable:
         except stated_design.LackingUnits as reason:
             return Value(group={}, missing=reason.count, note=str(reason))
 
-        doubt = None
         if group in self._groups_with_repeats:
             doubt = repeats_note(estimate)
         elif not estimate.cluster and estimate.interval != "none":

@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import permutations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from prereg.analyses.estimate import Estimate, Unknown
 from prereg.analyses.estimation.observations import Observations
@@ -30,14 +31,27 @@ def with_fixed_arm_in_every_run(estimate: Estimate, observations: Observations) 
     """
     if not estimate.fixed_arm:
         return observations
-    [(column, [label])] = estimate.fixed_arm.items()
-    is_fixed = observations.arm == estimate.compare[column].index(label)
+    is_fixed = _is_in_fixed_arm(estimate, observations)
     runs = np.unique(observations.units[0][~is_fixed])
     own = np.flatnonzero(~is_fixed)
     fixed = np.flatnonzero(is_fixed)
     copied = observations.subset(np.concatenate([own, np.tile(fixed, len(runs))]))
     copied.units[0][len(own) :] = np.repeat(runs, len(fixed))
     return copied
+
+
+def fixed_arm_note(estimate: Estimate, observations: Observations) -> str | None:
+    """Return a note if a fixed arm's score is a mean of rows, whose noise the runs alone would not show."""
+    if not estimate.fixed_arm or len(observations.units) > 1:
+        return None
+    if observations.sizes[_is_in_fixed_arm(estimate, observations)].max() == 1:
+        return None
+    return "the fixed arm has several rows, which vary too. Add their units, as in cluster: [seed, item]"
+
+
+def _is_in_fixed_arm(estimate: Estimate, observations: Observations) -> NDArray[np.bool_]:
+    [(column, [label])] = estimate.fixed_arm.items()
+    return np.asarray(observations.arm == estimate.compare[column].index(label))
 
 
 def count_lacking_units(estimate: Estimate, design: Design) -> int:

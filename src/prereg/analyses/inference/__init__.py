@@ -11,6 +11,8 @@ Reading order:
 3. `weighted` is the form in which any other statistic is written. `jackknife` finds its error, and
    `jackknife_intervals` its interval.
 4. `bootstrap` resamples, with the random numbers of `draws`.
-5. `significance` gives p-values.
+5. `automatic` chooses the interval of a mean or a rate. `bounded`, on `saddlepoint`, is that of scores with a
+   range, and `quantiles` inverts it. `distributions` has the normal and t distributions.
+6. `significance` gives p-values.
 6. `regression`, `dirichlet` and `pairs` serve regressions, statistics of labels, and paired differences.
 """

@@ -84,6 +84,14 @@ def of_folds(estimate: Estimate, design: Design, values: Floats) -> Interval:
     return student.t_interval(centre, uncertainty._replace(error=error), "Nadeau–Bengio corrected t")
 
 
+def are_yeses_and_noes(design: Design, values: Floats) -> bool:
+    """Return whether the values are averages of zeros and ones, which a number column may hold too."""
+    if values.min() < 0 or values.max() > 1:
+        return False
+    yeses = values * design.rows
+    return bool((np.abs(yeses - np.rint(yeses)) <= ROUNDING * design.rows).all())
+
+
 def of_scores(estimate: Estimate, design: Design, values: Floats, least: float, most: float) -> Interval:
     """Return the interval of scores that lie from `least` to `most`, as that of a rate on another scale."""
     found = of_rate(estimate, design, np.clip((values - least) / (most - least), 0, 1))

@@ -85,9 +85,11 @@ class Mean(Statistic):
         [values] = sample.columns
         if self.estimate.folds:
             return within(automatic.of_folds(self.estimate, sample.design, values), *self.contrast_range())
-        if math.isinf(self.most):
-            return automatic.of_mean(self.estimate, sample.design, values)
-        return automatic.of_scores(self.estimate, sample.design, values, self.least, self.most)
+        if math.isfinite(self.most):
+            return automatic.of_scores(self.estimate, sample.design, values, self.least, self.most)
+        if automatic.are_yeses_and_noes(sample.design, values):
+            return automatic.of_rate(self.estimate, sample.design, values)
+        return automatic.of_mean(self.estimate, sample.design, values)
 
     def sql_aggregates(self) -> list[str]:
         """Let DuckDB take a plain mean, which is what most gates read.

@@ -5,7 +5,7 @@ from prereg.analyses.statistics.mean import Mean
 
 
 class Rate(Mean):
-    """Only the plan makes a rate. A mean whose scores are 1.0 throughout is just constant data."""
+    """Unlike a mean, it has an interval even if every answer is the same, since the plan gave its range."""
 
     help = "Share of true values, or of ones."
     row_check = RowCheck("x0 BETWEEN 0 AND 1", "a rate needs values from 0 to 1")

@@ -92,9 +92,12 @@ def _ignored_runs(estimate: Estimate, phase: Phase) -> str | None:
 
 def _unequal_runs(estimate: Estimate, phase: Phase) -> str | None:
     """A matrix may give two arms some labels in common and not others, which is neither paired nor not."""
-    if not estimate.cluster or len(estimate.compare) != 1 or estimate.fixed_arm:
+    if not estimate.cluster or len(estimate.compare) != 1:
         return None
     unit = estimate.cluster[0]
+    if estimate.fixed_arm:
+        is_item = meaning_of([unit]) == "item"
+        return f"with a fixed arm, the runs come first. Write cluster: [seed, {unit}]." if is_item else None
     [(column, arms)] = estimate.compare.items()
     if unit not in phase.matrix or column not in phase.matrix:
         return None

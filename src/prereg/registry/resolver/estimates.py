@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from prereg.analyses.estimate import AUTO_VERSION, Estimate, Filter
-from prereg.analyses.options import misfits, normalised
+from prereg.analyses.options import TESTS_OF_UNITS, misfits, normalised
 from prereg.analyses.statistics import all_statistics, statistic_of
 from prereg.analyses.statistics.base import StatisticOption
 from prereg.analyses.versions import as_registered
@@ -102,7 +102,7 @@ def _without_source(model: EstimateModel) -> Estimate:
         source=model.source or "",
         statistic=name,
         columns=columns,
-        weight=model.weight or "rows",
+        weight=model.weight or _default_weight(model),
         score_range=model.range,
         unpaired=sorted(model.unpaired),
         folds=model.folds or 0,
@@ -110,6 +110,12 @@ def _without_source(model: EstimateModel) -> Estimate:
         **settings,
         **_options(model, name),
     )
+
+
+def _default_weight(model: EstimateModel) -> str:
+    """Rows count equally, unless the value would then not be the one that the plan's test is of."""
+    has_units = model.cluster not in (None, ["rows"])
+    return "units" if has_units and model.test in TESTS_OF_UNITS else "rows"
 
 
 def _statistic_name(model: EstimateModel) -> str:
