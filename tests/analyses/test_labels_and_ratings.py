@@ -110,3 +110,9 @@ def test_one_more_true_label_never_lowers_a_bound_of_the_corrected_rate():
         assert found.low >= earlier[0] and found.high > earlier[1]
         earlier = (found.low, found.high)
         labels[row] = True
+
+
+def test_disagreements_count_though_a_third_rater_skipped_them():
+    """Ten rows split two raters. Of 80 ratings half are 1, so alpha is 1 − 79 × 20 / (2 × 40 × 40)."""
+    table = {"a": [0, 1] * 15, "b": [0, 1] * 10 + [1, 0] * 5, "c": [0, 1] * 10 + [None] * 10}
+    assert value(table, krippendorff=list("abc"), scale="interval").value == pytest.approx(0.50625)
