@@ -98,7 +98,7 @@ def test_several_contrasts_in_one_estimate_are_each_the_plain_contrast(lab):
     warm, cold = lab.audit()["estimates"]["lift"]
     for found, factor in ((warm, 2), (cold, 1)):
         expected = stats.ttest_rel(scores[found["group"]["arm"]], scores["base"])
-        assert (found["low"], found["high"]) == pytest.approx(tuple(expected.confidence_interval()))
+        assert (found["low"], found["high"]) == pytest.approx(tuple(expected.confidence_interval(0.975)))
         assert found["p_adjusted"] == pytest.approx(expected.pvalue * factor)
 
 
