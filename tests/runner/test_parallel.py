@@ -21,7 +21,8 @@ phases:
 # A cell ends only once MEET cells have begun, which they cannot do one at a time.
 WORK = """\
 import json, os, pathlib, time
-calls, shown = pathlib.Path(os.environ["CALLS"]), ("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS")
+calls = pathlib.Path(os.environ["CALLS"])
+shown = ("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "PREREG_GPU_SHARE")
 def say(event):
     with calls.open("a") as file:
         print(json.dumps([event, *map(os.environ.get, shown)]), file=file)
@@ -78,12 +79,14 @@ def test_the_gpus_are_shared_out(study, resources, jobs, meet, shares, expected)
     study.run("--phase", "train", "-j", jobs, MEET=meet, CUDA_VISIBLE_DEVICES="a,b,c,d")
     assert {json.loads(call)[1] for call in study.calls} == shares
     assert most_at_once(study) == expected
+    assert {json.loads(call)[3] for call in study.calls} == {None}
 
 
 def test_more_jobs_than_gpus_are_spread_evenly_and_too_few_gpus_is_an_error(study):
     study.add()
     study.run("--phase", "train", "-j", 4, MEET=4, CUDA_VISIBLE_DEVICES="a,b")
     assert most_at_once(study) == (4, 2)
+    assert {json.loads(call)[3] for call in study.calls} == {"0.5"}
     study.plan("    matrix: *", "    resources: {gpus: 3}\n    matrix: *")
     study.amend()
     assert "needs 3 GPUs" in study.run("-j", 2, CUDA_VISIBLE_DEVICES="a,b", expect=2).err

@@ -33,11 +33,6 @@ _FIXED_DAY = date(2024, 7, 26)
 _SAMPLE_QUESTION = {"role": "user", "content": "Question"}
 _SAMPLE_REPLY = {"role": "assistant", "content": "Reply0"}
 _SAMPLE_FOLLOW_UP = {"role": "user", "content": "More"}
-_SAMPLE_CALL = {
-    "role": "assistant",
-    "content": "",
-    "tool_calls": [{"type": "function", "id": "call00000", "function": {"name": "tool0", "arguments": {}}}],
-}
 
 
 class EncodedChat(NamedTuple):
@@ -134,10 +129,9 @@ class ChatTemplate:
             return f"\n{self.thoughts.closing}\n\n"
         return ""
 
-    @cached_property
-    def _end_of_call(self) -> re.Pattern[str]:
-        """Return a pattern for the end of a turn that calls a tool, which may have a token of its own."""
-        tokens = self._special_token.findall(self._render([_SAMPLE_QUESTION, _SAMPLE_CALL]))
+    def _end_of_call(self, chat: Chat, tools: Any) -> re.Pattern[str]:
+        """Return a pattern for the end of the chat's last turn, a tool call, which may have its own token."""
+        tokens = self._special_token.findall(self._render(chat, tools))
         return re.compile("|".join([self._end_of_turn.pattern, *map(re.escape, tokens[-1:])]))
 
     def _find_end_of_turn(self, sample: Chat) -> str:
@@ -207,7 +201,9 @@ class ChatTemplate:
                 "so the assistant's cannot be found."
             )
         after_thought = self.thoughts.end_of_thought(text, start) if self.thoughts else start
-        ends = self._end_of_call if turn.get("tool_calls") else self._end_of_turn
+        ends = self._end_of_turn
+        if turn.get("tool_calls"):
+            ends = self._end_of_call([*earlier_turns, turn], tools)
         end_of_turn = ends.search(text, after_thought)
         if not end_of_turn:
             raise PhaseError(f"{self._name} does not end every assistant turn with {self.end_token}.")
