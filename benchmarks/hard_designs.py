@@ -99,7 +99,7 @@ def tuned_on(_):
 
 
 def held_out(_):
-    """These were written after the methods were chosen, and no method was changed for them."""
+    """These were written after the methods were chosen, and no constant was tuned to them."""
     yield of_rollouts("A rate of 0.003, 500 prompts × 4", 0.003, Design.grid(500), 4, beta(0.003, 500, 2))
     name = "A rate of 0.054 from 6% of 200 prompts × 5"
     yield of_rollouts(name, 0.054, Design.grid(200), 5, few_cause_it(0.06, 0.9, 200))

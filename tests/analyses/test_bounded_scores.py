@@ -68,6 +68,20 @@ def test_seeds_that_happen_to_agree_show_no_more_than_their_rows():
     assert (found.low, found.high) == approx(stats.binomtest(30, 600).proportion_ci(method="wilson"))
 
 
+@pytest.mark.parametrize(
+    ("units", "worse", "better"),
+    [
+        ([0, 1, 2] * 2, [1, 0, 0, 0, 0, 0], [1, 1, 0, 0, 0, 0]),
+        (range(120), [1] * 9 + [0] * 11 + [1] * 21 + [0] * 79, [1] * 9 + [0] * 11 + [1] * 20 + [0] * 80),
+    ],
+)
+def test_the_exact_test_leaves_no_step_in_a_lower_bound(units, worse, better):
+    size = 3 if len(worse) == 6 else 20
+    design = Design((np.arange(len(worse)) >= size) * 1, [np.array(units)])
+    lows = [infer(Estimate(**RATE, **ARMS), design, [np.array(x, dtype=float)]).low for x in (worse, better)]
+    assert lows == sorted(lows)
+
+
 def test_one_jailbreak_in_a_thousand_does_not_pass_where_none_fails():
     item, rollout = np.indices((100, 10)).reshape(2, -1)
     columns = {"item": item, "x": item + rollout == 0}

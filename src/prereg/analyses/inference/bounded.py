@@ -8,8 +8,8 @@ published bounds are combined here. Each rises with every unit's score, so their
 2. Gaffke's (2005) bound, which adds a whole unit at the very end of the range. It assumes nothing, and on
    yeses and noes it is Clopper and Pearson's. It is too wide to use throughout, so it reaches only as far
    as the estimate would move if every arm were `_NEAR_EDGE` units' worth from the edge.
-3. The score intervals of `rates`. Rounding every score down, or every one up, gives yeses and noes, and a
-   bound must lie between those two results. Scores that are all 0 or 1 thus get the score interval itself.
+3. The score intervals of `monotone_scores`. Rounding every score down, or every one up, gives yeses and
+   noes, and a bound must lie between those two results. Scores that are all 0 or 1 thus get just that.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from msgspec.structs import replace
 
 from prereg.analyses.contrasts import contrast
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.inference import rates
+from prereg.analyses.inference import monotone_scores, rates
 from prereg.analyses.inference.design import Design, Floats, Pairing, shared_by, sums_by
 from prereg.analyses.inference.distributions import ndtr, ndtri
 from prereg.analyses.inference.intervals import Interval
@@ -43,7 +43,7 @@ def interval(estimate: Estimate, design: Design, values: Floats) -> Interval:
     design, values = by_outer_unit(design, values)
     has_score_interval = design.sizes is None and design.arms <= 2
     if has_score_interval and rates.is_binary(values):
-        return rates.score_interval(estimate, design, values)
+        return monotone_scores.interval(estimate, design, values)
 
     if design.outer.pairing is Pairing.UNPAIRED:
         found = _of_independent_arms(estimate, design, values)
@@ -54,7 +54,7 @@ def interval(estimate: Estimate, design: Design, values: Floats) -> Interval:
     is_subtracted = design.arm == 1
     worse = np.where(is_subtracted, np.ceil(values), np.floor(values))
     better = np.where(is_subtracted, np.floor(values), np.ceil(values))
-    return _between(found, *(rates.score_interval(estimate, design, each) for each in (worse, better)))
+    return _between(found, *(monotone_scores.interval(estimate, design, each) for each in (worse, better)))
 
 
 def range_of(estimate: Estimate) -> tuple[float, float]:

@@ -62,10 +62,13 @@ def pair_counts(design: Design, values: Floats) -> PairCounts:
     return PairCounts(*np.bincount(kinds[is_in_both].astype(np.intp), minlength=4).tolist())
 
 
-def score_interval(estimate: Estimate, design: Design, values: Floats) -> Interval:
+def score_interval(
+    estimate: Estimate, design: Design, values: Floats, always_exact: bool = False
+) -> Interval:
     """Return the score interval of a rate, or of a contrast of rates.
 
     Each outer unit is one trial. That errs on the wide side if its value is a share, and not a yes or no.
+    With `always_exact`, two arms are held against an exact test however many answers they have.
     """
     if len(design.levels) > 1:
         values = design.run_means(values)
@@ -74,7 +77,7 @@ def score_interval(estimate: Estimate, design: Design, values: Floats) -> Interv
     if len(arms) == 1:
         return _wilson(arms[0])
     if len(arms) == 2 and is_binary(values):
-        return _two_binary_arms(estimate, design, values, arms)
+        return _two_binary_arms(estimate, design, values, arms, always_exact)
     # No exact test fits, but units that all agree show no more than as many tosses of a coin would.
     return _hybrid(estimate, arms, correlation=0.0, least_p=0.5**design.outer.size)
 
@@ -85,7 +88,9 @@ def of_independent_rows(estimate: Estimate, rates: Floats, rows: Floats) -> Inte
     return _wilson(arms[0]) if len(arms) == 1 else _hybrid(estimate, arms, correlation=0.0)
 
 
-def _two_binary_arms(estimate: Estimate, design: Design, values: Floats, arms: list[_ArmRate]) -> Interval:
+def _two_binary_arms(
+    estimate: Estimate, design: Design, values: Floats, arms: list[_ArmRate], always_exact: bool
+) -> Interval:
     """Return the score interval of two rates, held against an exact test if there are few answers."""
     first, second = arms
     pairs = pair_counts(design, values)
@@ -104,7 +109,7 @@ def _two_binary_arms(estimate: Estimate, design: Design, values: Floats, arms: l
         expected = (pairs.first_only + pairs.second_only) / 2
     else:
         expected = min(margins.yeses, units - margins.yeses) * smaller_arm / units
-    if smaller_arm >= FEW_UNITS and expected >= FEW_EXPECTED:
+    if smaller_arm >= FEW_UNITS and expected >= FEW_EXPECTED and not always_exact:
         return interval
 
     if is_paired:
