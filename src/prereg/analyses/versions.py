@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from prereg.analyses.estimate import AUTO_VERSION, Estimate
-from prereg.analyses.options import normalised
+from prereg.analyses.options import TESTS_OF_UNITS, normalised
 
 
 def as_registered(estimate: Estimate, earlier: Iterable[Estimate]) -> Estimate:
@@ -27,7 +27,9 @@ def as_registered(estimate: Estimate, earlier: Iterable[Estimate]) -> Estimate:
 def in_newest_version(estimate: Estimate) -> Estimate:
     """Return the estimate under the newest version, with its parts."""
     parts = [replace(part, auto_version=AUTO_VERSION) for part in estimate.parts]
-    return normalised(replace(estimate, auto_version=AUTO_VERSION, parts=parts), estimate.seed or 0)
+    weight = "units" if estimate.test in TESTS_OF_UNITS else estimate.weight
+    newest = replace(estimate, auto_version=AUTO_VERSION, parts=parts, weight=weight)
+    return normalised(newest, estimate.seed or 0)
 
 
 def _in_version_1(estimate: Estimate) -> Estimate:

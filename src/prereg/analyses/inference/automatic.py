@@ -6,7 +6,7 @@ import numpy as np
 
 from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
 from prereg.analyses.inference import bounded, rates, student
-from prereg.analyses.inference.design import Design, Floats, Pairing
+from prereg.analyses.inference.design import Design, Floats, Pairing, sums_by
 from prereg.analyses.inference.distributions import stdtrit
 from prereg.analyses.inference.intervals import Interval, NoSpread, from_bounds, no_narrower, within
 from prereg.analyses.inference.means import interval_of_means
@@ -114,7 +114,7 @@ def of_rate(estimate: Estimate, design: Design, values: Floats) -> Interval:
     """
     if not design.crossed and not estimate.has_runs:
         return bounded.interval(estimate, design, values)
-    rows_per_arm = np.bincount(design.arm, design.rows)
+    rows_per_arm = sums_by(design.arm, design.rows.astype(float))
     if design.crossed:
         runs, items = sorted(design.levels, key=lambda factor: factor.size)
         floor = bounded.interval(estimate, design.relabelled([items.codes, runs.codes]), values)

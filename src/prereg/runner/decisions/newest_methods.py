@@ -21,7 +21,7 @@ def differences(workspace: Workspace, lineage_audit: LineageAudit, *, any_size: 
     """Return a sentence for each decision that could come out otherwise. Large tables need `any_size`."""
     evaluator = lineage_audit.current
     graph = lineage_audit.graph
-    old_names = set()
+    old_names: set[str] = set()
     for decision in graph.decisions:
         old_names.update(
             name for name in graph.estimates_read(decision) if graph.plan.estimates[name].is_version_1
