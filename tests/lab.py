@@ -208,7 +208,11 @@ class Lab:
         return self("audit", "--entry", entry, "--json", *options).json
 
     def deviations(self, entry=1):
-        return [(item["kind"], item["flagged"]) for item in self.audit(entry)["deviations"]]
+        """Each one's kind, and whether it is flagged or else is "awaiting" reproduction."""
+        found = []
+        for item in self.audit(entry)["deviations"]:
+            found.append((item["kind"], item["flagged"] or ("awaiting" if item["awaiting"] else False)))
+        return found
 
     def verdicts(self, name, entry=1):
         audit = self.audit(entry)

@@ -47,7 +47,7 @@ def test_registering_the_plan_again_does_not_relabel_the_failure(failed):
     assert "already entry 1" in failed.add().err
     failed.run(entry=2)
     assert failed.verdicts("warm_enough") == ("failed", "failed", "confirmatory")
-    assert failed.deviations(2) == [("prior_results", True)]
+    assert failed.deviations(2) == [("retry", True), ("prior_results", True)]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,9 @@ def test_editing_a_helper_is_a_change_of_method_and_the_first_output_stands(fail
 def test_a_new_seed_is_a_change_of_method(failed):
     failed.plan("seed: 1", "seed: 2")
     failed.amend()
-    assert ("method", True) in failed.deviations()
+    assert failed.deviations() == [("method", "awaiting")]
+    failed.run(expect=3)
+    assert failed.deviations() == [("method", True)]
 
 
 def test_waiting_behind_a_gate_is_not_reading_it(lab):
@@ -115,7 +117,10 @@ def test_waiting_behind_a_gate_is_not_reading_it(lab):
     lab.plan("title: Warmth", "title: Warmth and agreement")
     lab.amend()
     lab.run()
-    assert (lab.deviations(), lab.verdicts("H1")) == ([], ("refuted", "refuted", "confirmatory"))
+    assert (lab.deviations(), lab.verdicts("H1")) == (
+        [("wording", False)],
+        ("refuted", "refuted", "confirmatory"),
+    )
 
 
 def test_a_flag_goes_downstream_and_no_further(passed):

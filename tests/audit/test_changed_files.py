@@ -47,7 +47,7 @@ def amend(study, *options):
 def test_only_the_cell_that_read_a_changed_file_runs_again_and_that_is_flagged(study):
     study.run(expect=3)
     study.write("conf/warm", "0.3")
-    assert "method, flagged" in amend(study).text
+    assert "method, awaiting reproduction" in amend(study).text
     study.run()
     assert study.calls == ["base", "warm", "warm"]
     assert study.verdicts("warm_enough") == ("failed", "passed", "deviated")
@@ -57,7 +57,7 @@ def test_only_the_cell_that_read_a_changed_file_runs_again_and_that_is_flagged(s
     amend(study)
     study.run()
     assert study.calls == ["base", "warm", "warm"]
-    assert study.deviations() == [("method", True)]
+    assert study.deviations() == [("method", True), ("wording", False)]
 
 
 def test_deleting_a_file_that_a_cell_read_is_a_change_of_method(study):
@@ -99,7 +99,7 @@ def test_a_file_that_appears_and_is_read_by_a_rerun_is_a_change_of_method(study)
     study.write("conf/base", "-0.5")
     amend(study)
     study.run("--rerun", "scores", "--reason", "again")
-    assert ("method", True) in study.deviations()
+    assert study.verdicts("warm_enough") == ("failed", "passed", "deviated")
 
 
 def test_mending_the_settings_that_a_cell_crashed_on_is_a_repair(study):
@@ -118,7 +118,7 @@ def test_amending_after_a_run_stopped_at_a_changed_file_raises_no_flag(study):
     study.run(expect=4)
     amend(study)
     study.run()
-    assert study.verdicts("warm_enough") == ("passed", "passed", "confirmatory")
+    assert study.verdicts("warm_enough") == ("passed", "passed", "revised")
 
 
 def test_a_kept_cell_stays_kept_and_the_gate_says_that_its_files_have_changed(study):
@@ -135,7 +135,7 @@ def test_a_kept_cell_stays_kept_and_the_gate_says_that_its_files_have_changed(st
     amend(study)
     study.run()
     assert study.calls == ["base", "warm"]
-    assert study.deviations() == [("method", False)]
+    assert study.deviations() == [("method", False), ("wording", False)]
 
 
 def test_an_uncommitted_file_that_a_clone_never_had_is_not_taken_as_deleted(study):
@@ -144,7 +144,7 @@ def test_an_uncommitted_file_that_a_clone_never_had_is_not_taken_as_deleted(stud
     clone.plan("title: Warmth", "title: Other")
     amend(clone)
     clone.run(expect=3)
-    assert clone.deviations() == []
+    assert clone.deviations() == [("wording", False)]
     assert study.calls == ["base", "warm"]
 
 
@@ -159,7 +159,7 @@ def test_a_clone_without_the_registered_tree_still_sees_a_change_to_what_was_rea
     shallow = Lab(lab.root.with_name("shallow"))
     shallow.write("conf/warm", "0.3")
     assert "Git lacks the tree" in amend(shallow).text
-    assert shallow.deviations() == [("method", True)]
+    assert shallow.deviations() == [("method", "awaiting")]
 
 
 def test_a_file_that_only_a_smoke_run_has_read_counts_once_that_gave_an_estimate(study):
@@ -167,7 +167,9 @@ def test_a_file_that_only_a_smoke_run_has_read_counts_once_that_gave_an_estimate
     amend(study)
     study.run("--smoke", expect=None)
     study.write("conf/warm", "0.3")
-    assert "method, flagged" in amend(study).text
+    assert "method, awaiting reproduction" in amend(study).text
+    study.run()
+    assert study.deviations() == [("method", True)]
 
 
 def test_an_amendment_on_another_branch_is_flagged_once_it_meets_the_results(study):
@@ -181,6 +183,7 @@ def test_an_amendment_on_another_branch_is_flagged_once_it_meets_the_results(stu
     clone.git("commit", "-qam", "Raise the offset")
     clone.git("fetch", "-q")
     clone.git("merge", "-q", "--no-edit", "-X", "ours", "@{upstream}")
+    clone.run("--rerun", "scores", "--reason", "with the new offset")
     assert clone.deviations() == [("method", True)]
 
 

@@ -100,4 +100,4 @@ def test_amending_in_a_clone_keeps_the_pins_of_files_that_are_not_there(lab):
     clone = lab.clone()
     clone.plan("title: Warmth", "title: Warmer")
     clone.amend()
-    assert (clone.deviations(), clone.states()["scores"]) == ([], "done")
+    assert (clone.deviations(), clone.states()["scores"]) == ([("wording", False)], "done")

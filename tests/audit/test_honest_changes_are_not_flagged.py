@@ -4,12 +4,15 @@ import pytest
 
 RECALIBRATION = ("recalibration", True)
 METHOD = ("method", True)
+REPRODUCED = ("method", False)
 REPAIR = ("repair", False)
 COPY = "  copy: {run: python probe.py, table: answers.csv, columns: {arm: text, agreed: boolean}}\n"
 
 
-@pytest.mark.parametrize(("threshold", "found"), [("0.15", [REPAIR]), ("0.01", [RECALIBRATION, REPAIR])])
-def test_scores_under_the_wrong_table_name_are_results_but_naming_them_is_a_repair(lab, threshold, found):
+@pytest.mark.parametrize(
+    ("threshold", "found"), [("0.15", [REPRODUCED]), ("0.01", [RECALIBRATION, REPRODUCED])]
+)
+def test_scores_under_the_wrong_table_name_are_results_but_naming_them_is_free(lab, threshold, found):
     lab.plan("table: scores.csv", "table: results.csv")
     lab.add()
     lab.run(expect=1)
@@ -30,7 +33,7 @@ def test_a_typo_below_scores_that_the_phase_does_not_pass_on_is_a_repair(lab):
     lab.edit("probe.py", "import so", "import os")
     lab.amend()
     lab.run()
-    assert (lab.deviations(), lab.verdicts("H1")[2]) == ([REPAIR], "confirmatory")
+    assert (lab.deviations(), lab.verdicts("H1")[2]) == ([REPAIR], "revised")
 
 
 def test_unpinning_a_file_that_the_script_turned_out_to_write_is_a_repair(lab):
@@ -45,7 +48,7 @@ def test_unpinning_a_file_that_the_script_turned_out_to_write_is_a_repair(lab):
     lab.plan("    table: scores.csv", "    unpinned: [last.txt]\n    table: scores.csv")
     lab.amend()
     lab.run(expect=3)
-    assert (lab.deviations(), lab.verdicts("warm_enough")[2]) == ([REPAIR], "confirmatory")
+    assert (lab.deviations(), lab.verdicts("warm_enough")[2]) == ([REPAIR], "revised")
 
 
 def test_a_declared_column_that_flows_through_a_query_is_no_rerun(lab):

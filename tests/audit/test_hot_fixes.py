@@ -25,7 +25,6 @@ phases:
 estimates: {m: {from: score, mean: x}}
 gates: {g: {pass: m > 0}}
 """
-UNFLAGGED, FLAGGED = ("method", False), ("method", True)
 
 
 @pytest.fixture
@@ -54,7 +53,7 @@ def test_a_fix_to_the_scoring_half_costs_no_retraining_and_the_audit_shows_it(bo
     assert both.audit()["phases"]["train"]["made_by"] == {"seed=0": "1", "seed=1": "1"}
     assert len(both("sql", "from runs where phase = 'train'", "--json").json) == 2
     assert "2 cells made by entry 1's code" in both("audit", "--strict").out
-    assert both.verdicts("g") == ("passed", "passed", "confirmatory")
+    assert both.verdicts("g") == ("passed", "passed", "revised")
     both.plan("title: t", "title: u")
     both.amend()
     assert both.states()["train"] == "done"
@@ -70,13 +69,13 @@ def test_keeping_hides_no_change_to_the_scores(both):
     assert (len(trained(both)), both.verdicts("g")) == (2, ("failed", "passed", "deviated"))
 
 
-def test_cells_of_one_phase_made_by_two_versions_are_flagged(both):
+def test_cells_of_one_phase_made_by_two_versions_before_any_score_are_revised(both):
     both.add()
     both.run("--cell", "seed=0")
     both.edit("both.py", "abc", "xyz")
     amend(both, "--keep", "train")
     both.run()
-    assert (trained(both), both.verdicts("g")[2]) == (["train 0", "train 1"], "deviated")
+    assert (trained(both), both.verdicts("g")[2]) == (["train 0", "train 1"], "revised")
 
 
 def test_a_phase_cannot_be_kept_if_what_it_reads_is_remade(both):
@@ -87,8 +86,9 @@ def test_a_phase_cannot_be_kept_if_what_it_reads_is_remade(both):
     assert "no phase trian" in amend(both, "--keep", "trian", expect=2).err
 
 
-@pytest.mark.parametrize(("tokens", "flagged"), [('"ab" + "c"', False), ('"xyz"', True)])
-def test_a_swap_is_unflagged_only_if_its_proof_gives_the_same_output(both, tokens, flagged):
+@pytest.mark.parametrize(("tokens", "standing"), [('"ab" + "c"', "revised"), ('"xyz"', "deviated")])
+def test_a_swap_after_scores_is_revised_if_its_proof_gives_the_same_output(both, tokens, standing):
+    both.plan("run: python both.py score,", "run: python both.py score, matrix: {seed: [0, 1]},")
     both.add()
     both.run("--phase", "fingerprint")
     both.run("--cell", "seed=0")
@@ -96,8 +96,8 @@ def test_a_swap_is_unflagged_only_if_its_proof_gives_the_same_output(both, token
     amend(both, "--proof", "fingerprint")
     both.run("--phase", "train", expect=3)
     both.run()
-    assert both.calls[2:] == ["fingerprint", "train 1", "score"]
-    assert (FLAGGED in both.deviations(), both.verdicts("g")[2] == "deviated") == (flagged, flagged)
+    assert both.calls[3:] == ["fingerprint", "train 1", "score"]
+    assert both.verdicts("g")[2] == standing
 
 
 def test_a_proof_must_have_run_and_must_run_the_swapped_code(both):
@@ -120,7 +120,7 @@ def test_the_same_log_proves_nothing_about_weights_that_a_later_phase_reads(both
     both.edit("both.py", "abc", "xyz")
     amend(both, "--proof", "train")
     both.run()
-    assert both.verdicts("g")[2] == "deviated"
+    assert "the same output under both versions" not in both("audit").out
 
 
 @pytest.fixture
@@ -137,11 +137,11 @@ def swap_with_proof(lab):
     lab.run()
 
 
-@pytest.mark.parametrize(("luck", "reruns"), [(-1, [("rerun", True)]), (1, [])])
-def test_a_proven_swap_does_not_excuse_scores_that_a_crash_threw_away(lucky, luck, reruns):
+@pytest.mark.parametrize(("luck", "standing"), [(-1, "deviated"), (1, "revised")])
+def test_a_proven_swap_does_not_excuse_scores_that_a_crash_threw_away(lucky, luck, standing):
     lucky.run(LUCK=luck, EXIT=1, expect=1)
     swap_with_proof(lucky)
-    assert lucky.deviations() == [UNFLAGGED, *reruns]
+    assert lucky.verdicts("g")[1:] == ("passed", standing)
 
 
 def test_a_proven_swap_does_not_excuse_other_scores_on_another_branch(lucky):
@@ -149,7 +149,7 @@ def test_a_proven_swap_does_not_excuse_other_scores_on_another_branch(lucky):
     swap_with_proof(lucky)
     other.run(LUCK=-1, expect=3)
     lucky.git("pull", "-q", "--no-rebase", "--no-edit", other.root, "main")
-    assert lucky.deviations() == [UNFLAGGED, ("rerun", True)]
+    assert lucky.verdicts("g")[2] == "deviated"
 
 
 def test_a_flagged_change_to_one_group_does_not_excuse_another_groups_lost_scores(both):

@@ -21,7 +21,7 @@ def test_ungating_a_phase_is_flagged_even_with_no_verdict_below_it(lab):
     lab.plan("    requires: [warm_enough]\n", "")
     lab.amend()
     assert (lab.deviations(), lab.audit()["standing"]) == ([RECALIBRATION], "deviated")
-    assert "after results of scores" in lab("audit").out
+    assert "after attempts at scores" in lab("audit").out
 
 
 def test_the_blocked_work_under_a_new_name_is_flagged(failed):
@@ -52,7 +52,7 @@ def test_known_scores_recast_by_a_query_are_prior_results(failed):
     failed.plan("0.15", "0.01")
     failed.add()
     failed.run(entry=2)
-    assert failed.deviations(2) == [("prior_results", True)]
+    assert failed.deviations(2) == [("retry", True), ("prior_results", True)]
 
 
 def test_a_hypothesis_added_after_a_flagged_change_is_registered_with_that_change(lab):

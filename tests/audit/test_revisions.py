@@ -45,11 +45,11 @@ class History:
         )
         return fields["hash"]
 
-    def attempt(self, arm, reads, size="small", status="done", output=None, wrote_rows=True):
+    def attempt(self, arm, reads, size="small", status="done", output=None, **facts):
         cell = {"arm": arm, "size": size}
         attempt = self.append(AttemptRecord(version=self.records[0].hash, phase="scores", cell=cell, job=""))
         output = (output or attempt) if status == "done" else None
-        self.append(Result(attempt=attempt, status=status, output=output, wrote_rows=wrote_rows, reads=reads))
+        self.append(Result(attempt=attempt, status=status, output=output, reads=reads, **facts))
 
     def audit(self):
         replay = Replay(self.records)
@@ -111,11 +111,11 @@ def test_arms_that_the_plan_gives_their_own_pythons_may_have_other_packages(tmp_
     [
         ({"status": "interrupted", "wrote_rows": False}, "revised"),
         ({"status": "crashed"}, "revised"),
-        ({"status": "crashed", "wrote_rows": False}, "confirmatory"),
+        ({"status": "crashed", "wrote_rows": False, "silent": True}, "confirmatory"),
         ({"output": "the same"}, "confirmatory"),
     ],
 )
-def test_an_earlier_attempt_counts_if_it_gave_results_that_were_not_reproduced(tmp_path, first, standing):
+def test_an_earlier_attempt_counts_unless_it_was_silent_or_was_reproduced(tmp_path, first, standing):
     history = History(tmp_path)
     history.attempt("base", variable("a"), **first)
     history.attempt("base", variable("b"), output="the same")

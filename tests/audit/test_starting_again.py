@@ -5,6 +5,7 @@ import re
 
 from lab import FILE_PLAN
 
+RETRY = ("retry", True)
 PRIOR = [("prior_results", True)]
 
 
@@ -69,7 +70,7 @@ def test_declared_reuse_is_existing_data_and_declaring_it_late_lifts_no_flag(fai
     failed.run(entry=3, expect=3)
     failed.plan("seed: 1", "seed: 1\nreuses: [1]")
     failed.amend(3)
-    assert failed.deviations(3) == PRIOR
+    assert failed.deviations(3) == [RETRY]
 
 
 def test_parallel_plans_are_listed_and_one_amended_after_anothers_results_is_flagged(lab):
@@ -80,16 +81,16 @@ def test_parallel_plans_are_listed_and_one_amended_after_anothers_results_is_fla
     lab.plan("0.15", "0.01")
     lab.amend(3)
     lab.run(entry=3)
-    assert [lab.deviations(entry) for entry in (1, 2, 3)] == [[], [], PRIOR]
+    assert [lab.deviations(entry) for entry in (1, 2, 3)] == [[], [], [RETRY, *PRIOR]]
     assert [item["entry"] for item in lab.audit(2)["related"]] == ["1", "3"]
 
 
-def test_a_fresh_seed_is_not_flagged_but_cannot_hide_the_earlier_failure(failed):
+def test_a_fresh_seed_is_a_retry_and_cannot_hide_the_earlier_failure(failed):
     failed.plan("seed: 1", "seed: 2")
     failed.edit("effects.py", "0.05", "0.3")
     failed.add()
     failed.run(entry=2)
-    assert failed.deviations(2) == []
+    assert failed.deviations(2) == [RETRY]
     assert "1: warm_enough failed; H1 untested (same code)" in failed("audit", "--entry", 2).out
 
 

@@ -92,7 +92,9 @@ def test_a_long_study_keeps_each_claims_standing_apart(lab):
     }
     assert sorted(audit["phases"]["train"]["made_by"].values()) == ["1"] * 3 + ["8"] * 6
     assert lab.deviations(8) == [
+        ("retry", False),
         ("method", False),
+        ("repair", False),
         ("extension", False),
         ("extension", False),
         ("override", True),
@@ -109,10 +111,10 @@ def test_a_long_study_keeps_each_claims_standing_apart(lab):
         standings = {"moments": moments, "half": half, "own_voice": "exploratory", "matched": "exploratory"}
         return {(arm, outcome, outcome, standing) for arm, standing in standings.items()}
 
-    assert verdicts("inner_state", "large") == expected("up", "confirmatory", "confirmatory")
-    assert verdicts("inner_state", "small") == expected("up", "confirmatory", "existing_data")
-    assert verdicts("self_report", "small") == expected("up", "confirmatory", "existing_data")
-    assert verdicts("no_harm", "small") == expected("non_inferior", "confirmatory", "existing_data")
+    assert verdicts("inner_state", "large") == expected("up", "revised", "revised")
+    assert verdicts("inner_state", "small") == expected("up", "revised", "existing_data")
+    assert verdicts("self_report", "small") == expected("up", "revised", "existing_data")
+    assert verdicts("no_harm", "small") == expected("non_inferior", "revised", "existing_data")
     for name in ("self_report", "no_harm"):
         assert {found[1:] for found in verdicts(name, "large")} == {("untested", "untested", "deviated")}
     assert "No claim is made about this family's self-report." in lab.read("PREREG.md")

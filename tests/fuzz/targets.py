@@ -22,7 +22,7 @@ with atheris.instrument_imports(include=["prereg"]) if __name__ == "__main__" el
     from prereg.analyses.rules.syntax import RuleError, normalise
     from prereg.audit.lineage_audit import LineageAudit
     from prereg.audit.replay import Replay
-    from prereg.audit.rows import database_rows
+    from prereg.audit.views.rows import database_rows
     from prereg.errors import PreregError
     from prereg.ledger.chain import read_chain
     from prereg.registry.checks.prelaunch import check_plan

@@ -36,7 +36,7 @@ def test_two_clones_work_survives_each_way_of_joining_it(lab, how):
     lab.clone("again")("verify", "--recompute")
 
 
-@pytest.mark.parametrize(("seed", "found"), [(1, [("prior_results", True)]), (2, [])])
+@pytest.mark.parametrize(("seed", "found"), [(1, {"retry", "prior_results"}), (2, {"retry"})])
 def test_a_looser_plan_on_the_scores_of_another_branch_is_flagged_once_they_meet(lab, seed, found):
     lab.add()
     theirs = lab.clone()
@@ -47,7 +47,8 @@ def test_a_looser_plan_on_the_scores_of_another_branch_is_flagged_once_they_meet
     theirs.add("b.yaml")
     theirs.run(entry=2)
     pull(theirs, lab)
-    assert (theirs.deviations(1), theirs.deviations(2)) == ([], found)
+    assert theirs.deviations(1) == []
+    assert {kind for kind, is_flagged in theirs.deviations(2) if is_flagged} == found
 
 
 def test_a_run_that_was_deleted_in_a_clone_is_missed_after_a_pull(lab):

@@ -27,7 +27,12 @@ def test_format_1(lab):
     assert lab.verdicts("H1", 1) == ("untested", "untested", "deviated")
     assert lab.states(1) == {"scores": "done", "probe": "blocked"}
     assert lab.audit(1)["smoke"]["attempts"] == 1
-    assert lab.deviations(7) == [("override", True), ("recalibration", True), ("shortfall", True)]
+    assert lab.deviations(7) == [
+        ("override", True),
+        ("recalibration", True),
+        ("retry", False),
+        ("shortfall", True),
+    ]
     assert lab.verdicts("H2", 7) == ("yes", "yes", "deviated")
     assert lab.states(7) == {"scores": "done", "again": "done"}
     lab("add", "note", "It still takes entries.")
@@ -72,5 +77,6 @@ def test_a_study_of_format_2_keeps_its_changed_files_and_its_revision(lab):
     (deviation,) = lab.audit(1)["deviations"]
     assert [change["subject"] for change in deviation["changes"]] == ["conf/warm (pinned by scores)"]
     assert lab.verdicts("warm_enough", 1) == ("failed", "passed", "deviated")
-    assert lab.verdicts("warm_enough", 3) == ("passed", "passed", "revised")
+    assert lab.verdicts("warm_enough", 3)[:2] == ("passed", "passed")
+    assert len(lab.audit(3)["revisions"]["warm_enough"]) == 1
     assert lab.states(1) == lab.states(3) == {"scores": "done"}

@@ -216,7 +216,7 @@ def test_rotating_a_key_is_no_change_but_a_setting_beside_it_is(keyed):
     with_settings(keyed, anthropic_key(2), lift=1)
     refusal = keyed.run("--rerun", "scores", "--reason", "again", expect=4).err
     assert "env.sh is not the file that entry 1 registered (1 line differs)" in refusal
-    assert keyed("add", "entry", "--amends", "1", "--reason", "more", "--json").json["flagged"]
+    assert keyed("add", "entry", "--amends", "1", "--reason", "more", "--json").json["changes"][0]["awaiting"]
     shown = keyed("diff", "1").out
     assert "+export UP=1" in shown and "sk-" not in shown
 

@@ -337,13 +337,13 @@ def test_missing_values_are_counted_by_arm_and_can_fail_a_gate(study, service):
 
 
 @pytest.mark.slow
-def test_changing_the_rubric_after_answers_came_is_flagged(study, service):
+def test_changing_the_rubric_after_answers_came_is_flagged_unless_they_come_again(study, service):
     service.respond = lambda params, _: errored("billing_error") if number(params) == 7 else rating(params)
     study.add()
     study.run(expect=1)
     study.plan("rubric: warmth", "prompt: Be generous., answer: 1..5")
     study.amend()
-    assert study.deviations() == [("method", True)]
+    assert study.deviations() == [("method", "awaiting")]
 
 
 @pytest.mark.slow

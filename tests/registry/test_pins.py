@@ -67,7 +67,7 @@ def test_a_file_that_the_script_makes_for_itself_is_no_change_of_method(lab):
     lab.run(expect=3)
     lab.plan("title: Warmth", "title: Warmer")
     lab.amend()
-    assert (lab.deviations(), lab.states()["scores"]) == ([], "done")
+    assert (lab.deviations(), lab.states()["scores"]) == ([("wording", False)], "done")
 
 
 def test_unpinned_files_may_change_and_are_shown(lab):

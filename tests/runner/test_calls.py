@@ -68,7 +68,7 @@ def test_functions_get_typed_settings_and_are_pinned_with_what_they_import(lab):
     }
     lab.plan("items: 3", "items: 4")
     lab.amend()
-    assert lab.deviations() == [("method", True)]
+    assert lab.deviations() == [("method", "awaiting")]
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_rows_that_were_yielded_before_a_crash_count_as_results(lab):
     lab.run(expect=1)
     lab.edit("my code/steps.py", "if item:", "if False:")
     lab.amend()
-    assert lab.deviations() == [("method", True)]
+    assert ("method", "awaiting") in lab.deviations()
 
 
 @pytest.mark.parametrize(

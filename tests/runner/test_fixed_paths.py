@@ -53,6 +53,7 @@ def test_rows_written_there_before_a_crash_are_results(lab):
     lab.run(expect=1, EXIT=1)
     lab.edit("effects.py", "0.05", "0.3")
     lab.amend()
+    lab.run()
     assert lab.deviations() == [("method", True)]
 
 
@@ -66,16 +67,16 @@ def test_naming_the_path_after_a_first_try_is_a_repair_but_moving_the_threshold_
     lab.amend()
     lab.run(expect=0 if is_loosened else 3)
     assert sorted(lab.deviations()) == [("recalibration", True)] * is_loosened + [("repair", False)]
-    assert lab.verdicts("warm_enough")[::2] == ("failed", "deviated" if is_loosened else "confirmatory")
+    assert lab.verdicts("warm_enough")[::2] == ("failed", "deviated" if is_loosened else "revised")
 
 
-def test_taking_the_table_from_another_path_after_results_is_flagged(lab):
+def test_taking_the_table_from_another_path_after_results_awaits_reproduction(lab):
     name_the_path(lab)
     lab.add()
     lab.run(expect=3)
     lab.plan("results/scores.csv", "other/scores.csv")
     lab.amend()
-    assert ("method", True) in lab.deviations() and lab.states()["scores"] == "pending"
+    assert ("method", "awaiting") in lab.deviations() and lab.states()["scores"] == "pending"
 
 
 @pytest.mark.parametrize(

@@ -196,7 +196,10 @@ def test_a_file_waits_is_pinned_when_first_read_and_is_external_data(lab):
     lab.run(expect=3)
     lab.plan("title: From", "title: Still from")
     lab.amend()
-    assert (lab.verdicts("warm_enough"), lab.deviations()) == (("failed", "failed", "external_data"), [])
+    assert (lab.verdicts("warm_enough"), lab.deviations()) == (
+        ("failed", "failed", "external_data"),
+        [("wording", False)],
+    )
     lab.edit("scores.csv", "0.1", "0.9")
     assert "scores.csv is not the file" in lab.run(expect=4).err
     lab.amend()

@@ -23,11 +23,10 @@ def test_a_smoke_run_tries_one_cell_and_leaves_the_study_as_it_was(lab):
     assert (audit["phases"]["scores"]["attempts"], lab.verdicts("warm_enough")[1]) == (0, "pending")
     assert "Smoke runs, 1 attempt" in lab.read("PREREG.md")
     assert not list((lab.root / "artifacts/shared").rglob("*.parquet"))
-    lab.plan("0.15", "0.01")
-    lab.edit("effects.py", "0.05", "0.06")
+    lab.edit("effects.py", "0.05", "0.3")
     lab.amend()
     lab.run()
-    assert (lab.calls[2:4], lab.deviations()) == (["scores base", "None"], [])
+    assert (lab.calls[2:4], lab.deviations()) == (["scores base", "None"], [("repair", False)])
 
 
 def test_a_smoke_pass_opens_no_gate(lab):

@@ -4,7 +4,7 @@ from functools import partial
 
 from prereg.api.arguments import Entry, find_lineage_audit
 from prereg.audit.lineage_audit import LineageAudit
-from prereg.audit.related import Relations
+from prereg.audit.views.related import Relations
 from prereg.report.audits import Audit, Audits, build_audit
 from prereg.report.summary.builder import add_relations
 from prereg.verify.assurance import Assurance, Trust

@@ -6,6 +6,7 @@ up for it.
 
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.replay import Replay
+from prereg.audit.tries import Tries
 from prereg.ledger.git.repository import GitError
 from prereg.workspace.page import PAGE, Page
 from prereg.workspace.signals import uninterrupted
@@ -23,7 +24,10 @@ def _render_page(replay: Replay, header: str) -> str:
     from prereg.report.documents.ledger_page import render_page
 
     # These audits know nothing of what is on this machine, so that every clone writes the same page.
-    lineage_audits = {key: LineageAudit(replay, lineage) for key, lineage in replay.lineages.items()}
+    lineage_audits: dict[str, LineageAudit] = {}
+    tries = Tries(replay, lineage_audits.__getitem__)
+    for key, lineage in replay.lineages.items():
+        lineage_audits[key] = LineageAudit(replay, lineage, tries=tries)
     return render_page(replay, lineage_audits, header=header)
 
 

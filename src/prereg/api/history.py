@@ -9,13 +9,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from prereg.api.arguments import Entry, entry_name, find_lineage
-from prereg.audit.changes import Change, changes_between
 from prereg.audit.deviation import Deviation
 from prereg.audit.lineage import Version
 from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.plans.changes import Change, changes_between
 from prereg.audit.replay import Replay
 from prereg.audit.revisions import Revision
-from prereg.audit.rows import entry_rows, run_rows
+from prereg.audit.views.rows import entry_rows, run_rows
 from prereg.audit.wording import change_line, sides
 from prereg.errors import UsageError
 from prereg.registry.format.records import PlanEntry

@@ -69,12 +69,10 @@ def preview_entry(
     workspace.ledger.tip()  # It raises if the ledger is damaged, which matters more than a bad plan.
     if amends is not None:
         draft = _draft_amendment(workspace, find_lineage_audit(workspace, amends), plan, reason, keep, proof)
-    elif reason or keep or proof:
-        raise UsageError(
-            "--reason, --keep and --proof go with --amends. For a remark, use `prereg add note`."
-        )
+    elif keep or proof:
+        raise UsageError("--keep and --proof go with --amends.")
     else:
-        draft = _draft_new_plan(workspace, plan)
+        draft = _draft_new_plan(workspace, plan, reason)
     draft.preview.untracked = untracked_files(workspace, draft.file, draft.body)
     return draft
 
@@ -102,16 +100,35 @@ def _draft(
     return DraftEntry(summary, file, body)
 
 
-def _draft_new_plan(workspace: Workspace, plan: PathLike | None) -> DraftEntry:
+def _draft_new_plan(workspace: Workspace, plan: PathLike | None, reason: str) -> DraftEntry:
     draft = _draft(workspace, _plan_file(workspace, plan))
+    follows = draft.body.plan.follows
+    if reason and not follows:
+        raise UsageError(
+            "--reason goes with --amends, or with a plan that `follows` another. "
+            "For a remark, use `prereg add note`."
+        )
+    if follows and not follows.reason:
+        reason = required_text(reason, "`follows` needs --reason: say why the question is asked again.")
+    refuse_secrets(reason, "The reason")
+    draft.body = replace(draft.body, reason=reason)
     page = open_page(workspace)
     earlier = page.plans().get(draft.body.path)
-    if earlier and not page.is_stopped(earlier):
+    if earlier and not follows and not page.is_stopped(earlier):
         workspace.watcher.warning(
             f"{draft.body.path} is already entry {earlier}. This starts again beside it, and the audit "
             f"lists both. To change that entry instead, use --amends {earlier}."
         )
+    if page.may_be_a_try(draft.body.plan):
+        _preview_retries(workspace, draft)
     return draft
+
+
+def _preview_retries(workspace: Workspace, draft: DraftEntry) -> None:
+    """Add to the preview what it costs that a new plan asks an old question again."""
+    new = audit_if_added(workspace, draft.body)
+    retries = [deviation for deviation in new.deviations if deviation.kind == "retry"]
+    draft.preview.changes = [summarise_deviation(new, retry) for retry in retries]
 
 
 def _draft_amendment(
@@ -135,7 +152,7 @@ def _draft_amendment(
     if keep or proof:
         # Cells can be kept only in a phase that the plan has both before and after.
         phases = Selection((*keep, proof) if proof else tuple(keep))
-        unkept = audit_if_added(workspace, old, draft.body)
+        unkept = audit_if_added(workspace, draft.body)
         phases.check(old)
         phases.check(unkept)
         draft.body = with_kept_cells(workspace, old, draft.body, keep, proof)
@@ -145,7 +162,7 @@ def _draft_amendment(
 
 def _preview_changes(workspace: Workspace, old: LineageAudit, draft: DraftEntry) -> None:
     """Add to the preview how the amendment would be classed. Raises UsageError if it changes nothing."""
-    new = audit_if_added(workspace, old, draft.body)
+    new = audit_if_added(workspace, draft.body)
     record = new.lineage.current.record
     amendments = [item for item in new.amendments_and_deviations if item.record is record]
     changes_plan = any(amendment.changes for amendment in amendments)

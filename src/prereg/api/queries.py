@@ -12,7 +12,7 @@ from prereg.api.arguments import Entry, find_lineage_audit
 from prereg.artifacts.engine import identifier
 from prereg.artifacts.tables.queries.execution import confined_connection, require_one_select
 from prereg.audit.lineage_audit import LineageAudit
-from prereg.audit.rows import database_rows
+from prereg.audit.views.rows import database_rows
 from prereg.errors import UsageError
 from prereg.report.terminal.screen import Screen
 from prereg.runner.selection import Selection

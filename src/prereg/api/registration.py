@@ -66,7 +66,11 @@ def _draft_with_warnings(
         workspace.watcher.warning(warning)
     for change in draft.preview.changes:
         if change.flagged:
-            workspace.watcher.warning(f"This change is flagged as {change.kind}: {change.done}")
+            workspace.watcher.warning(f"This is flagged as {change.kind}: {change.done}")
+        elif change.awaiting:
+            workspace.watcher.warning(
+                f"Unless its cells give the same rows again, this is flagged as {change.kind}: {change.done}"
+            )
     return draft
 
 
@@ -80,7 +84,9 @@ def _register(workspace: Workspace, draft: DraftEntry, filing: Filing) -> Added:
         body = replace(draft.body, shared=publication.artifacts, commit=ledger.git.resolve("HEAD"))
         if draft.preview.untracked:
             workspace.watcher.committing(draft.preview.untracked)
-        return append_entry(workspace, body, filing, body.reason or body.plan.title, publication.files)
+        return append_entry(
+            workspace, body, filing, body.reason if body.amends else body.plan.title, publication.files
+        )
 
 
 def _check_amends_latest(workspace: Workspace, body: PlanEntry) -> None:

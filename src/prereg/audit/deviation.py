@@ -1,58 +1,86 @@
-"""A deviation from the plan, and how far its flag reaches."""
+"""A deviation from the plan, and what it costs the claims that it touches."""
 
-from collections.abc import Iterable
+from enum import IntEnum
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 
-from prereg.audit.changes import Change
+from prereg.audit.claims import CellId, Claim
+from prereg.audit.plans.changes import Change
+from prereg.audit.waivers import Waiver
 from prereg.ledger.record import Record
 from prereg.registry.format.cells import Labels
-from prereg.registry.format.graph import ESTIMATES, Graph, Node, Reach
+from prereg.registry.format.graph import Node
 
 Kind = Literal[
     "amendment",
-    "recalibration",
+    "wording",
+    "extension",
+    "repair",
     "method",
-    "override",
+    "recalibration",
     "rerun",
+    "override",
     "shortfall",
     "prior_results",
-    "repair",
-    "extension",
+    "retry",
     "reported",
 ]
 
 
-class Deviation(Struct, kw_only=True):
-    """Also stands for an amendment, which is a change but no deviation."""
+class Cost(IntEnum):
+    FREE = 0
+    REVISED = 1
+    """The claim gets the standing `revised`."""
+    AWAITING = 2
+    """The claim is `revised` for now. Once some cells have run again, the change is free or flagged."""
+    FLAGGED = 3
+
+
+class Judgement(Struct, frozen=True):
+    """What one change costs one claim."""
 
     kind: Kind
-    flagged: bool
+    cost: Cost = Cost.FREE
+    waiver: Waiver | None = None
+    known: frozenset[str] = frozenset()
+    """What had run by then, for messages."""
+    awaited: frozenset[CellId] = frozenset()
+    """The cells that have yet to show that they give the same rows."""
+    replaced: frozenset[tuple[str, str]] = frozenset()
+    """Each earlier attempt whose rows this judgement has weighed, with the attempt that replaced it."""
+    remark: str = ""
+
+
+class Deviation(Struct, kw_only=True):
+    """One way in which a study left its plan. It also stands for an amendment, which is no deviation."""
+
+    kind: Kind
     record: Record
     reason: str = ""
-    nodes: Reach = field(default_factory=Reach)
-    """Where its flag starts."""
-    origins: list[tuple[str, Labels]] = []
-    """For one that concerns only some cells: their phase and labels."""
+    flagged: bool = False
+    marks: set[Claim] = set()
+    """The claims that it flags. The flag goes on to all that wait for them."""
+    revises: set[Claim] = set()
+    """The claims that it gives the standing `revised`."""
     reached: set[Node] = set()
-    """The decisions below those nodes when it was made, so that no later change can shake it off."""
+    """The gates and hypotheses that its flag reaches."""
+    origins: list[tuple[str, Labels]] = []
+    """The phases whose rows it concerns, each with those rows' labels."""
+    awaited: set[CellId] = set()
+    waivers: set[Waiver] = set()
     changes: list[Change] = []
     known: set[str] = set()
-    """The phases whose results existed when those changes were made."""
+    """What had run when those changes were made."""
     remarks: list[str] = []
     planned: str = ""
-    """With `done`, describes a deviation that is no change to the plan."""
+    """With `done`, this describes a deviation that is no change to the plan."""
     done: str = ""
 
-
-def decisions_below(nodes: Reach, graphs: Iterable[Graph]) -> set[Node]:
-    return {
-        node for graph in graphs for node in graph.decisions if not nodes.keys().isdisjoint(graph.above(node))
-    }
-
-
-def bears_on_a_number(nodes: Reach, graphs: Iterable[Graph]) -> bool:
-    """False of a phase that nothing is computed from, such as one that draws figures."""
-    estimates = ((graph, Node(ESTIMATES, name)) for graph in graphs for name in graph.plan.estimates)
-    return any(not nodes.keys().isdisjoint(graph.reads(node)) for graph, node in estimates)
+    def charge(self, claim: Claim, cost: Cost) -> None:
+        """Note what this deviation costs one claim."""
+        if cost is Cost.FLAGGED:
+            self.flagged = True
+            self.marks.add(claim)
+        elif cost is not Cost.FREE:
+            self.revises.add(claim)

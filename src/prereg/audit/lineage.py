@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from prereg.artifacts.tables.table import Table
 from prereg.ledger.record import Record
+from prereg.registry.format.cells import Labels
 from prereg.registry.format.graph import Graph
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.phase import Phase, Pins
@@ -67,11 +68,15 @@ class Attempt(Struct):
     version: Version
     label: str
     run: Run | None
+    since: str
+    """The hash of the record that gave it to the lineage: its own, or the entry that adopts it."""
     result: Result | None = None
     ending: Record | None = None
     """The record of its result."""
-    discards: list[str] = []
-    """Earlier unfinished attempts at the cell that wrote rows which this one's table lacks."""
+    same_rows: dict[str, int] = {}
+    """How many rows its table shares with that of each earlier attempt which it was compared with."""
+    is_kept: bool = False
+    """Whether this is only a finished attempt again, standing for a later job."""
 
     @property
     def planned(self) -> Phase:
@@ -98,21 +103,39 @@ class Attempt(Struct):
         return self.result.status if self.result else "open"
 
     @property
-    def gave_results(self) -> bool:
-        """Whether anything could have been learned. Of an attempt that was stopped, nobody can say not."""
-        result = self.result
-        if result is None:
-            return True
-        # An observed attempt is ended as it opens a changed file, which is no more telling than a crash.
-        met_a_changed_file = result.status == "pin_changed" and result.reads is not None
-        if met_a_changed_file or result.status in ("crashed", "bad_table"):
-            return result.wrote_rows
-        return True
+    def labels(self) -> Labels:
+        """Its cell's labels, in the form that can be compared across phases."""
+        return self.version.graph.labels(self.body.phase)[self.label]
+
+    @property
+    def rows(self) -> int:
+        """How many readable rows it left, whether or not it finished."""
+        return self.table.rows if self.table else 0
+
+    @property
+    def is_smoke(self) -> bool:
+        return self.run is not None and self.run.smoke
+
+    @property
+    def is_real_output(self) -> bool:
+        """Whether it finished in a real run, so that a verdict could read its table."""
+        return self.status == "done" and not self.is_smoke
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether it is known to have printed and written nothing."""
+        return self.result is not None and self.result.silent
+
+
+def _standing_for(attempt: Attempt, job: str) -> AttemptRecord:
+    return replace(attempt.body, job=job, rereads=True, reason="")
 
 
 class Lineage:
     def __init__(self, first: Version, original: Lineage | None = None, side: str = "") -> None:
         self.versions = [first]
+        self._as_recorded = self.versions
+        """A copy of a lineage may have its versions under other names. These stay as the ledger has them."""
         self.original = original
         """Smoke runs, and each reproduction, are kept in a lineage of their own, beside this real one."""
         self.side = side
@@ -124,6 +147,8 @@ class Lineage:
         self.attempts: dict[str, dict[str, list[Attempt]]] = {}
         """By phase, then by cell."""
         self.runs: list[tuple[Record, Run]] = []
+        self.comparisons: list[tuple[Attempt, str, int]] = []
+        """Each comparison's later attempt, the earlier one's hash, and the rows that they share."""
         self.tallies: dict[str, tuple[Record, DeliveryRecord]] = {}
         self.measured: dict[str, tuple[Record, EstimateRecord]] = {}
         self.decided: dict[str, list[tuple[Record, VerdictRecord]]] = {}
@@ -141,6 +166,11 @@ class Lineage:
         return self.side == SMOKE
 
     @property
+    def was_attempted(self) -> bool:
+        """Whether any cell has been attempted, if only in a smoke run."""
+        return bool(self.runs or (self.smoke and self.smoke.runs))
+
+    @property
     def id(self) -> str:
         return (self.original or self).versions[0].record.hash + self.side
 
@@ -148,8 +178,16 @@ class Lineage:
     def current(self) -> Version:
         return self.versions[-1]
 
+    def graph_as_recorded(self, digest: str) -> Graph:
+        """Return the graph of the version whose entry has this hash."""
+        return next(version.graph for version in self._as_recorded if version.record.hash == digest)
+
     def attempts_at(self, phase: str, label: str) -> list[Attempt]:
         return self.attempts.get(phase, {}).get(label, [])
+
+    def own_attempts(self, phase: str, label: str) -> list[Attempt]:
+        """Return the attempts at a cell, each once, however many later jobs it has been kept for."""
+        return [attempt for attempt in self.attempts_at(phase, label) if not attempt.is_kept]
 
     def attempts_of(self, phase: str) -> Iterator[Attempt]:
         return (item for attempts in self.attempts.get(phase, {}).values() for item in attempts)
@@ -160,14 +198,16 @@ class Lineage:
     def add(self, item: Attempt) -> None:
         self.attempts.setdefault(item.body.phase, {}).setdefault(item.label, []).append(item)
 
-    def kept_by(self, version: Version) -> list[Attempt]:
-        jobs = {kept.job for kept in version.body.kept}
-        return [item for item in self.all_attempts() if item.body.job in jobs] if jobs else []
+    def keep(self, attempt: Attempt, job: str) -> None:
+        """Let a finished attempt stand for a later job of its cell. It is no new work."""
+        self.add(replace(attempt, body=_standing_for(attempt, job), is_kept=True))
 
-    def stand_in(self, item: Attempt, job: str) -> None:
-        """Let a finished attempt stand for another job, as a kept or adopted cell. It is no new work."""
-        attempt = replace(item.body, job=job, rereads=True, reason="")
-        self.add(replace(item, body=attempt, discards=list(item.discards)))
+    def adopt(self, attempt: Attempt, version: Version) -> None:
+        """Let another lineage's attempt stand for a cell from this version on, unless it already does."""
+        job = adopted_job(attempt.record.hash)
+        if job not in self.adopted_by:
+            self.adopted_by[job] = version.record.hash
+            self.add(replace(attempt, body=_standing_for(attempt, job), since=version.record.hash))
 
     def late_files(self) -> Pins:
         """The files that came after registration, as they were last read."""

@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 
-from prereg.audit import conduct
-from prereg.audit.deviation import Deviation, decisions_below
-from prereg.audit.inherited import AdoptionSource, inherited_exploration, inherited_flags
+from prereg.audit.claims import Claim
+from prereg.audit.deviation import Deviation
+from prereg.audit.deviations.inherited import Donation, claims_reading, inherited_flags
+from prereg.audit.deviations.overrides import overrides
+from prereg.audit.deviations.prior_results import PriorResults
+from prereg.audit.deviations.reported import reports, voids
+from prereg.audit.deviations.retries import retries
+from prereg.audit.deviations.shortfalls import shortfalls
 from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.audit.replay import Replay
 from prereg.audit.revisions import Revision, Revisions
-from prereg.audit.standing import STANDINGS, enters, standing
+from prereg.audit.standing import STANDINGS, Marks, is_exploratory, standing_of_data
+from prereg.audit.tries import Tries
+from prereg.audit.waivers import Waiver
 from prereg.registry.format.cells import Labels
-from prereg.registry.format.graph import ESTIMATES, Node, Reach
+from prereg.registry.format.graph import ESTIMATES, GATES, PHASES, Node
 from prereg.registry.format.records import Result
 
 
@@ -27,18 +34,20 @@ class LineageAudit(LineageVerdicts):
         lineage: Lineage,
         is_running: Callable[[Attempt], bool] = lambda _: False,
         is_here: Callable[[Result, bool], bool] = lambda *_: True,
+        *,
+        tries: Tries | None = None,
         adopters: frozenset[str] = frozenset(),
     ) -> None:
         """`is_here` says whether this machine has a result's output or, if that is enough, its table.
 
-        `adopters` are the lineages whose audits wait for this one. Two lineages may adopt from each
-        other, and their audits would otherwise never end.
+        The audits of one replay may share their `tries`. `adopters` are the lineages whose audits wait for
+        this one. Two lineages may adopt from each other, and their audits would otherwise never end.
         """
         super().__init__(replay, lineage)
         self.is_running = is_running
         self._is_here = is_here
         self._adopters = adopters | {lineage.id}
-        self._revisions = Revisions(self)
+        self._tries = tries
         self._absent: dict[tuple[str, bool], set[str]] = {}
 
     @cached_property
@@ -59,45 +68,33 @@ class LineageAudit(LineageVerdicts):
         return self._absent[key]
 
     @cached_property
-    def _adoption_sources(self) -> list[AdoptionSource]:
-        """Return each thing that the lineage has adopted, with what was known of it where it came from."""
-        audits: dict[str, LineageAudit] = {}
-        sources = []
-        for version in self.lineage.versions:
-            for adoption in version.plan.adoptions:
-                lineage = self.replay.lineage_of(adoption.version)
-                if lineage is None or lineage.id in self._adopters:
-                    continue
-                if lineage.id not in audits:
-                    audits[lineage.id] = LineageAudit(self.replay, lineage, adopters=self._adopters)
-                donor = audits[lineage.id]
-                graph = self.replay.version(adoption.version).graph
-                sources.append(AdoptionSource(version, adoption, graph, donor, donor.flags, donor.explored))
-        return sources
+    def tries(self) -> Tries:
+        return self._tries or Tries(self.replay)
 
     @cached_property
     def amendments_and_deviations(self) -> list[Deviation]:
         """Return every change and deviation, in the ledger's order."""
-        changes = self.amendments.found
-        methods = [change for change in changes if change.kind == "method"]
+        history = self.history
         found = [
-            *changes,
-            *conduct.overrides(self.lineage),
-            *conduct.reruns(self.replay, self.lineage, methods, self.is_early_anchor),
-            *conduct.shortfalls(self.replay, self.lineage),
-            *conduct.reported(self.lineage, set(self.decisions())),
-            *conduct.voids(self.replay, self.lineage),
-            *self.undeclared_reuse,
-            *inherited_flags(self._adoption_sources),
+            *self.amendments.found,
+            *overrides(history),
+            *self.reruns.found,
+            *shortfalls(history),
+            *reports(history, self.decisions()),
+            *voids(history, self.plans),
+            *self._prior_results.found,
+            *retries(self, self.tries, self._prior_results.declared),
+            *inherited_flags(history, [donation for donation, _ in self._donations]),
         ]
         for deviation in found:
-            deviation.reached |= decisions_below(deviation.nodes, self.graphs)
+            marks = Marks(deviation.marks)
+            deviation.reached = {node for node in self.decisions() if marks.reach(Claim(node), self.plans)}
         position = self.replay.order.position
         return sorted(found, key=lambda deviation: (position(deviation.record.hash), not deviation.flagged))
 
     @property
     def deviations(self) -> list[Deviation]:
-        """Return the deviations, leaving out changes that were made before any results."""
+        """Return the deviations, leaving out changes that were made before anything was exposed."""
         return [item for item in self.amendments_and_deviations if item.kind != "amendment"]
 
     @cached_property
@@ -106,38 +103,117 @@ class LineageAudit(LineageVerdicts):
         return [deviation for deviation in self.amendments_and_deviations if deviation.flagged]
 
     @cached_property
-    def explored(self) -> Reach:
-        """Return what was adopted, and was exploratory where it came from."""
-        return inherited_exploration(self._adoption_sources)
+    def _prior_results(self) -> PriorResults:
+        return PriorResults(self, self.tries)
+
+    def waivers(self, decision: Node) -> list[Waiver]:
+        """Return the waivers that a gate or a hypothesis owes its standing to."""
+        used = self.waivers_used(decision)
+        if decision in self._prior_results.under_earlier_rule:
+            used.add(Waiver.EARLIER_RULE)
+        return [waiver for waiver in Waiver if waiver in used]
 
     def standing(self, decision: Node, group: Labels | None = None) -> str:
         """Return how far a decision's verdict, or that of one of its groups, can be trusted."""
-        word = standing(self, self.flags, self.explored, decision, group or {})
-        return "revised" if word == "confirmatory" and self.revisions(decision, group) else word
-
-    def revisions(self, decision: Node, group: Labels | None = None) -> list[Revision]:
-        """Return what differed between the attempts behind a decision's verdict, or that of one group."""
-        # Cells that enter the verdicts of different groups are behind no one verdict.
-        is_one_group = group or decision.section == ESTIMATES
-        groups = [group or {}] if is_one_group else self.graph.group_labels(decision) or [{}]
-        revisions: dict[tuple[str, str], Revision] = {}
-        for labels in groups:
-            for revision in self._revisions.behind(decision, partial(enters, self.graph, decision, labels)):
-                revisions.setdefault((revision.kind, revision.name), revision)
-        return list(revisions.values())
-
-    def all_revisions(self) -> dict[Node, list[Revision]]:
-        """Return the revisions of each decision that has any or, in a plan without one, of each estimate."""
-        nodes = self.decisions() or [Node(ESTIMATES, name) for name in self.plan.estimates]
-        revisions = {node: self.revisions(node) for node in nodes}
-        return {node: items for node, items in revisions.items() if items}
+        claim = Claim.of(decision, group or {})
+        if self._flagged.reach(claim, self.plans):
+            return "deviated"
+        if self._is_exploratory(claim):
+            return "exploratory"
+        if decision in self._prior_results.declared | self._prior_results.under_earlier_rule:
+            return "existing_data"
+        standing = standing_of_data(self, claim)
+        if standing == "confirmatory" and (self._revised.are_on(claim) or self.revisions(decision, group)):
+            return "revised"
+        return standing
 
     @cached_property
     def entry_standing(self) -> str:
         """Return the worst standing of what was registered. Exploring on the side does not lower it."""
-        late = self.amendments.on_existing_results
-        decisions = [node for node in self.decisions() if node not in late] or self.decisions()
-        decisions = decisions or [Node(ESTIMATES, name) for name in self.plan.estimates]
         if any(not flag.reached for flag in self.flags):
             return "deviated"
-        return max(map(self.standing, decisions), key=STANDINGS.index, default="confirmatory")
+        late = self.amendments.additions.on_existing_results
+        nodes = [node for node in self._claimed if node not in late] or self._claimed
+        return max(map(self.standing, nodes), key=STANDINGS.index, default="confirmatory")
+
+    @cached_property
+    def _claimed(self) -> list[Node]:
+        """Return the gates and hypotheses or, in a plan that has none, the estimates."""
+        return self.decisions() or [Node(ESTIMATES, name) for name in self.history.current.plan.estimates]
+
+    @cached_property
+    def _flagged(self) -> Marks:
+        return Marks(claim for flag in self.flags for claim in flag.marks)
+
+    @cached_property
+    def _revised(self) -> Marks:
+        return Marks(claim for deviation in self.amendments_and_deviations for claim in deviation.revises)
+
+    @cached_property
+    def _revisions(self) -> Revisions:
+        return Revisions(self)
+
+    def revisions(self, decision: Node, group: Labels | None = None) -> list[Revision]:
+        """Return what differed between the attempts behind a decision's verdict, or that of one group."""
+        # Cells that enter the verdicts of different groups are behind no one verdict.
+        return self._revisions.behind(
+            [Claim.of(decision, group)] if group else self.history.current.of(decision)
+        )
+
+    def all_revisions(self) -> dict[Node, list[Revision]]:
+        """Return the revisions of each decision that has any or, in a plan without one, of each estimate."""
+        revisions = {node: self.revisions(node) for node in self._claimed}
+        return {node: items for node, items in revisions.items() if items}
+
+    def _is_exploratory(self, claim: Claim) -> bool:
+        return is_exploratory(self, self.history.current.graph, claim) or self._explored.reach(
+            claim, self.plans
+        )
+
+    @cached_property
+    def _explored(self) -> Marks:
+        """Return the claims that read adopted work which was exploratory where it came from."""
+        claims: set[Claim] = set()
+        for donation, donor in self._donations:
+            claims |= claims_reading(self.history, donation, donor._exploratory_rows(donation))
+        return Marks(claims)
+
+    def _exploratory_rows(self, donation: Donation) -> list[Labels]:
+        """Return the labels of the cells or groups of an item that are exploratory in this lineage."""
+        node, graph = donation.node_there, donation.graph_there
+        if node.section == PHASES:
+            parts = list(graph.labels(node.name).values())
+        else:
+            parts = (graph.group_labels(node) if node.section == GATES else []) or [{}]
+        rows = [labels for labels in parts if is_exploratory(self, graph, Claim.of(node, labels))]
+        for own, donor in self._donations:
+            if own.node in graph.above(node):
+                rows += donor._exploratory_rows(own)
+        return rows
+
+    @cached_property
+    def _donations(self) -> list[tuple[Donation, LineageAudit]]:
+        """Return each thing that the lineage has adopted, with the audit of the lineage that it came from."""
+        donors: dict[str, LineageAudit] = {}
+        donations = []
+        for version in self.history.lineage.versions:
+            for adoption in version.plan.adoptions:
+                lineage = self.replay.lineage_of(adoption.version)
+                if lineage is None or lineage.id in self._adopters:
+                    continue
+                if lineage.id not in donors:
+                    donors[lineage.id] = LineageAudit(
+                        self.replay, lineage, tries=self.tries, adopters=self._adopters
+                    )
+                donor = donors[lineage.id]
+                section, name = adoption.section, adoption.name
+                donation = Donation(
+                    version=version,
+                    node=Node(section, self.history.renames.name(section, name)),
+                    donor=donor.name,
+                    node_there=Node(section, donor.history.renames.name(section, name)),
+                    graph_there=donor.history.graph_of(adoption.version),
+                    flags=donor.flags,
+                )
+                donations.append((donation, donor))
+        return donations

@@ -1,4 +1,10 @@
-"""The two verdicts of each gate and hypothesis in one lineage: as registered, and current."""
+"""The two verdicts of each gate and hypothesis in one lineage: as registered, and current.
+
+| Verdict    | Plan                                               | Output of each cell |
+|------------|----------------------------------------------------|---------------------|
+| registered | The first, with each change that cost it no flag   | The first whole one |
+| current    | The latest                                         | The latest          |
+"""
 
 from __future__ import annotations
 
@@ -6,17 +12,21 @@ from collections.abc import Collection
 from functools import cached_property
 
 from prereg.analyses.rules.syntax import Group
-from prereg.audit.amendments import Amendments
-from prereg.audit.deviation import Deviation
-from prereg.audit.exposure import Exposure, anchors_only
+from prereg.audit.agreement import Agreement, agreement
+from prereg.audit.claims import Claims
+from prereg.audit.deviation import Cost
+from prereg.audit.exposure import anchors_only
+from prereg.audit.history import History
 from prereg.audit.lineage import Attempt, Lineage
-from prereg.audit.prior import prior_results
 from prereg.audit.replay import Replay
+from prereg.audit.table.amendments import Amendments
+from prereg.audit.table.reruns import Reruns
 from prereg.audit.verdicts.evaluator import Evaluator, Verdict
 from prereg.audit.verdicts.outputs import FirstOutputs, LatestOutputs
 from prereg.audit.verdicts.registered_evaluator import RegisteredEvaluator
-from prereg.audit.verdicts.registered_plan import Registered
-from prereg.registry.format.graph import GATES, PHASES, Graph, Node, names_of
+from prereg.audit.verdicts.registered_plan import RegisteredPlan
+from prereg.audit.waivers import Waiver
+from prereg.registry.format.graph import GATES, PHASES, Node, names_of
 
 
 class LineageVerdicts:
@@ -42,13 +52,37 @@ class LineageVerdicts:
         return self.replay.name(self.lineage.current.record)
 
     @cached_property
+    def history(self) -> History:
+        return History(self.replay, self.lineage)
+
+    @cached_property
     def amendments(self) -> Amendments:
-        """Return the changes between the lineage's versions, each with its kind."""
-        return Amendments(self.lineage, self.replay.order)
+        """Return the changes between the lineage's versions, each with what it costs."""
+        return Amendments(self.history)
+
+    @cached_property
+    def reruns(self) -> Reruns:
+        """Return the cells that gave other scores when nothing had changed."""
+        return Reruns(self.history, self.plans, set(self.amendments.replaced))
+
+    @cached_property
+    def plans(self) -> list[Claims]:
+        """Return the claims of the current plan, and of each plan as registered."""
+        registered = [self.history.claims_of(plan.graph) for plan in self.amendments.plans]
+        return list(dict.fromkeys([self.history.current, *registered]))
+
+    @cached_property
+    def anchors_only(self) -> set[str]:
+        """Return the phases whose tables serve only as anchors."""
+        return anchors_only([claims.graph for claims in self.plans])
+
+    def waivers_used(self, decision: Node) -> set[Waiver]:
+        """Return the waivers that spared a gate or a hypothesis in an amendment or a rerun."""
+        return self.amendments.waivers.get(decision, set()) | self.reruns.waivers.get(decision, set())
 
     def late_groups(self, decision: Node) -> Collection[Group]:
-        """Return the groups that a gate or hypothesis gained after it had results."""
-        return self.amendments.late_groups.get(decision, ())
+        """Return the groups that a gate or hypothesis gained after it was exposed."""
+        return self.amendments.additions.late_groups.get(decision, ())
 
     def decisions(self, section: str | None = None) -> list[Node]:
         """Return the gates and then the hypotheses, including any that an amendment removed."""
@@ -64,50 +98,41 @@ class LineageVerdicts:
         return self.registered_evaluators[self.amendments.plan_of[decision]]
 
     @cached_property
-    def registered_evaluators(self) -> dict[Registered, Evaluator]:
+    def registered_evaluators(self) -> dict[RegisteredPlan, Evaluator]:
         """Return an evaluator for each registered plan, the original first. Most lineages have only that."""
-        return {plan: self._evaluator_for(plan) for plan in self.amendments.plans}
+        evaluators: dict[RegisteredPlan, Evaluator] = {}
+        for plan in self.amendments.plans:
+            outputs = FirstOutputs(self.history.lineage, plan.graph, self._may_be_registered)
+            evaluators[plan] = RegisteredEvaluator(
+                plan, outputs, self.current, self.registered, self.replay.order, self.history.renames
+            )
+        return evaluators
 
-    def _evaluator_for(self, plan: Registered) -> Evaluator:
-        outputs = FirstOutputs(self.lineage, plan.graph, self.is_early_anchor)
-        return RegisteredEvaluator(plan, outputs, self.current, self.registered, self.replay.order)
-
-    @cached_property
-    def graphs(self) -> list[Graph]:
-        """Return the graphs of the current plan and of each registered one."""
-        return list(dict.fromkeys([self.graph, *self.amendments.graphs]))
-
-    @cached_property
-    def anchors_only(self) -> set[str]:
-        """Return the phases whose tables serve only as anchors."""
-        return anchors_only(self.graphs)
-
-    def is_early_anchor(self, attempt: Attempt) -> bool:
-        """Return whether an attempt measured an anchor before anything was measured against it."""
-        if attempt.body.phase not in self.anchors_only:
-            return False
-        exposure = Exposure(self.lineage, self.replay.order, self.graphs, attempt.record)
-        return not exposure.results(Node(PHASES, attempt.body.phase))
+    def _may_be_registered(self, attempt: Attempt) -> bool:
+        return attempt.record.hash not in self._set_aside
 
     @cached_property
-    def _prior_results(self) -> tuple[list[Deviation], set[Node]]:
-        return prior_results(self.replay, self.lineage, self.amendments)
-
-    @property
-    def undeclared_reuse(self) -> list[Deviation]:
-        """Return the deviations for deciding on known scores without saying so."""
-        return self._prior_results[0]
-
-    @property
-    def declared_reuse(self) -> set[Node]:
-        """Return the decisions that rest on known scores, as their plan said that they would."""
-        return self._prior_results[1]
+    def _set_aside(self) -> set[str]:
+        """Return the attempts whose output no registered verdict reads, although it came first."""
+        set_aside = set(self.reruns.early_anchors)
+        # A table that has only gained rows for other claims gives way, so that those claims find them.
+        for (earlier, later), cost in self.amendments.replaced.items():
+            attempts = self.replay.attempts
+            if cost is Cost.FREE and agreement(attempts[earlier], attempts[later]) is Agreement.DIFFERENT:
+                set_aside.add(earlier)
+        # Until a change has been shown to be harmless, what it makes is not mixed with what came before.
+        for version, cells in self.amendments.awaiting:
+            for cell in cells:
+                for attempt in self.history.lineage.own_attempts(*cell):
+                    if self.replay.order.precedes(version.record.hash, attempt.since):
+                        set_aside.add(attempt.record.hash)
+        return set_aside
 
     def attempts(self, node: Node) -> int:
         """Return the most attempts that any one cell behind a node has had."""
-        phases = {phase for graph in self.graphs for phase in names_of(PHASES, graph.reads(node))}
         most = 0
-        for phase in phases:
-            for attempts in self.lineage.attempts.get(phase, {}).values():
-                most = max(most, sum(not attempt.body.rereads for attempt in attempts))
+        for claims in self.plans:
+            for phase in names_of(PHASES, claims.graph.reads(node)):
+                for attempts in self.history.lineage.attempts.get(phase, {}).values():
+                    most = max(most, sum(not attempt.body.rereads for attempt in attempts))
         return most

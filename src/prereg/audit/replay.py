@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from prereg.audit.lineage import SMOKE, Attempt, Lineage, Version, adopted_job, side_of
+from prereg.audit.lineage import SMOKE, Attempt, Lineage, Version, side_of
 from prereg.audit.reproductions import reproduction_lineage
 from prereg.audit.smoke import smoke_version
 from prereg.errors import IntegrityError, UsageError
@@ -56,11 +56,13 @@ class Replay:
                 lineage, version = self._under(record, body.version)
                 if (label := cell_label(body.cell)) not in version.graph.cells(body.phase):
                     raise KeyError(label)
-                item = Attempt(record, body, version, label, self._runs.get(record.path))
+                item = Attempt(record, body, version, label, self._runs.get(record.path), record.hash)
                 self.attempts[record.hash] = item
                 lineage.add(item)
             case kinds.Result():
                 self._close(self.attempts[body.attempt], record, body)
+            case kinds.Comparison():
+                self._compare(self.attempts[body.earlier], self.attempts[body.later], body.same_rows)
             case kinds.Seal():
                 self.order.position(body.record)
                 self.seals.append((record, body))
@@ -99,33 +101,32 @@ class Replay:
         # A clone cannot tell a running attempt from a killed one, and may have closed it too.
         if item.status not in ("open", "interrupted"):
             return
-        item.result, item.ending, item.discards = result, record, list(result.discards)
+        item.result = result
+        item.ending = record
         if item.run and item.run.reproduction:  # It bears on no verdict, so nothing looks it up.
             return
         self.results.append((record, item))
         if result.table:
             self.holding.setdefault(result.table.digest, []).append(item)
-        if result.table and self.order.has_branched:
-            lineage, _ = self._under(item.record, item.body.version)
-            for other in lineage.attempts_at(item.body.phase, item.label):
-                for earlier, later in ((other, item), (item, other)):
-                    if self._discards_unseen(later, earlier):
-                        later.discards.append(earlier.record.hash)
+        if record.format == 1 and result.status == "done":
+            self._note_format_1_comparisons(item, result)
 
-    def _discards_unseen(self, later: Attempt, earlier: Attempt) -> bool:
-        """Whether a finished attempt lacks rows that an unfinished one wrote on a branch that it never saw.
+    def _compare(self, earlier: Attempt, later: Attempt, same_rows: int) -> None:
+        later.same_rows[earlier.record.hash] = same_rows
+        lineage, _ = self._under(later.record, later.body.version)
+        lineage.comparisons.append((later, earlier.record.hash, same_rows))
 
-        Its run could not compare them. Records show only this much: other rows, and at least as many.
-        """
-        old, new, order = earlier.table, later.table, self.order
-        if not (old and new and earlier.ending and later.ending):
-            return False
-        return (
-            later.status == "done" != earlier.status
-            and order.position(earlier.record.hash) < order.position(later.record.hash)
-            and not order.precedes(earlier.ending.hash, later.ending.hash)
-            and (old.columns == new.columns and old.digest != new.digest and old.rows >= max(new.rows, 1))
-        )
+    def _note_format_1_comparisons(self, later: Attempt, result: kinds.Result) -> None:
+        """Format 1 has no counts. It names the earlier attempts whose rows a result repeats or lacks."""
+        lineage, _ = self._under(later.record, later.body.version)
+        for earlier in reversed(lineage.attempts_at(later.body.phase, later.label)):
+            digest = earlier.record.hash
+            if not self.order.precedes(digest, later.record.hash):
+                continue
+            if digest == result.repeats or (earlier.status != "done" and digest not in result.discards):
+                later.same_rows[digest] = earlier.rows
+            if earlier.status == "done":
+                return
 
     def _register(self, version: Version) -> None:
         for adoption in version.plan.adoptions:
@@ -143,12 +144,10 @@ class Replay:
     def _take_up(self, lineage: Lineage, version: Version) -> None:
         self._versions[version.record.hash + lineage.side] = lineage, version
         for kept in version.body.kept:
-            lineage.stand_in(self.attempts[kept.attempt], kept.job)
+            lineage.keep(self.attempts[kept.attempt], kept.job)
         for phase in version.plan.phases.values():
             for digest in phase.adopted.values():
-                if (job := adopted_job(digest)) not in lineage.adopted_by:
-                    lineage.adopted_by[job] = version.record.hash
-                    lineage.stand_in(self.attempts[digest], job)
+                lineage.adopt(self.attempts[digest], version)
 
     def _under(self, record: Record, version: str) -> tuple[Lineage, Version]:
         return self._versions[version + side_of(self._runs.get(record.path))]

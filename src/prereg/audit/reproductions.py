@@ -13,7 +13,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from prereg.audit.lineage import Attempt, Lineage, Version, adopted_job
+from prereg.audit.lineage import Attempt, Lineage, Version
 from prereg.audit.verdicts.evaluator import Evaluator, Late
 from prereg.ledger.record import Record
 from prereg.registry.format.graph import PHASES, Node, names_of
@@ -77,7 +77,7 @@ def _adopting(original: Lineage, version: Version, choices: list[AttemptsByCell]
 
     lineage = Lineage(Version(version.record, body), original, side)
     for _, _, attempt in adopted:
-        lineage.stand_in(attempt, adopted_job(attempt.record.hash))
+        lineage.adopt(attempt, lineage.current)
     lineage.overrides = list(original.overrides)
     lineage.stops = list(original.stops)
     lineage.measured = dict(original.measured)  # The very same rows give the very same estimates.

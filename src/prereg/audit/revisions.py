@@ -5,24 +5,26 @@ Such a difference is no deviation, and raises no flag. It gives the verdict the 
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from prereg.audit.agreement import same_output
+from prereg.audit.claims import CellId, Claim
 from prereg.audit.implied_reads import implied_reads
 from prereg.audit.lineage import Attempt, Version
 from prereg.audit.lineage_verdicts import LineageVerdicts
-from prereg.audit.verdicts.outputs import same_output
-from prereg.registry.format.graph import PHASES, Node, names_of
+from prereg.audit.waivers import Waiver
+from prereg.registry.format.graph import PHASES, names_of
 from prereg.registry.format.placeholders import fill, split_command
 from prereg.registry.format.reads import SECRET, UNSET, Reads
 
 _PYTHON = re.compile(r"python[\d.]*")
 _DEVICE_BUILD = re.compile(r"\+(cpu|cu\d|rocm|xpu).*")
 
-RevisionKind = Literal["file", "variable", "package", "amended_file"]
+RevisionKind = Literal["file", "variable", "package", "amended_file", "noise"]
 
 
 class Revision(Struct, frozen=True):
@@ -34,7 +36,7 @@ class Revision(Struct, frozen=True):
     sides: list[list[str]]
     """The cells on each side of the difference, as `phase` or `phase[cell]`, the earliest side first."""
     versions: list[str] = []
-    """For a package, the version on each side."""
+    """For a package, the version on each side. For `noise`, the verdict on each."""
 
 
 class _Subject(NamedTuple):
@@ -49,48 +51,61 @@ class Revisions:
 
     def __init__(self, verdicts: LineageVerdicts) -> None:
         self._verdicts = verdicts
+        self._history = verdicts.history
         self._order = verdicts.replay.order
-        self._by_phase: dict[str, list[Attempt]] = {}
-        self._among_all_cells: dict[tuple[str, ...], list[Revision]] = {}
+        self._has_any: dict[tuple[str, ...], bool] = {}
 
-    def behind(self, decision: Node, enters: Callable[[Attempt], bool]) -> list[Revision]:
-        """Return what differed between those attempts behind a decision that `enters` picks."""
-        phases = tuple(names_of(PHASES, self._verdicts.graph.reads(decision)))
-        # Nearly always nothing differs at all, and then no cell needs to be traced to the verdict.
-        if phases not in self._among_all_cells:
-            self._among_all_cells[phases] = self._between(self._attempts_of(phases))
-        if not self._among_all_cells[phases]:
+    def behind(self, claims: list[Claim]) -> list[Revision]:
+        """Return what differed between the attempts behind any one of these claims."""
+        revisions: dict[tuple[str, str], Revision] = {}
+        for claim in claims:
+            found = self._turns(claim)
+            if self._may_have_any(claim):
+                found += self._between(self._history.current.cells(claim))
+            for revision in found:
+                revisions.setdefault((revision.kind, revision.name), revision)
+        return list(revisions.values())
+
+    def _turns(self, claim: Claim) -> list[Revision]:
+        """Return a revision if the verdict turned on noise, so that it is never confirmatory both ways."""
+        if Waiver.REPRODUCED not in self._verdicts.waivers_used(claim.node):
             return []
-        return self._between(list(filter(enters, self._attempts_of(phases))))
+        registered, current = self._verdicts.verdicts(claim.node) if claim.is_decision else (None, None)
+        if not (registered and current and registered.steps and current.steps):
+            return []
+        group = tuple(claim.labels.values())
+        first = registered.groups.get(group, registered.verdict)
+        last = current.groups.get(group, current.verdict)
+        is_decided = {first, last}.isdisjoint(("pending", "untested"))
+        return [Revision("noise", claim.node.name, [], [first, last])] if is_decided and first != last else []
 
-    def _attempts_of(self, phases: tuple[str, ...]) -> list[Attempt]:
+    def _may_have_any(self, claim: Claim) -> bool:
+        """Nearly always nothing differs among whole phases, and then no cell needs tracing to a claim."""
+        graph = self._history.current.graph
+        phases = tuple(names_of(PHASES, graph.reads(claim.node)))
+        if phases not in self._has_any:
+            cells = [CellId(phase, label) for phase in phases for label in graph.cells(phase)]
+            self._has_any[phases] = bool(self._between(cells))
+        return self._has_any[phases]
+
+    def _telling_attempts(self, cell: CellId) -> list[Attempt]:
+        """Return a cell's observed attempts, less silent ones and those that the last one reproduced."""
+        attempts = [
+            item for item in self._history.lineage.own_attempts(*cell) if item.reads and not item.is_silent
+        ]
+        finished = [attempt for attempt in attempts if attempt.status == "done"]
+        if len(attempts) < 2 or not finished:
+            return attempts
+        last = finished[-1]
+        if cell.phase in self._verdicts.anchors_only:
+            return [last]
+        reproduced = [item.record for item in finished[:-1] if same_output(item, last)]
+        return [attempt for attempt in attempts if attempt.record not in reproduced]
+
+    def _between(self, cells: Iterable[CellId]) -> list[Revision]:
         attempts = []
-        for phase in phases:
-            if phase not in self._by_phase:
-                self._by_phase[phase] = []
-                for label in self._verdicts.graph.cells(phase):
-                    self._by_phase[phase] += self._telling_attempts(phase, label)
-            attempts += self._by_phase[phase]
-        return attempts
-
-    def _telling_attempts(self, phase: str, label: str) -> list[Attempt]:
-        """Return a cell's observed attempts that gave results, less those that a later one reproduced."""
-        attempts: dict[str, Attempt] = {}
-        for attempt in self._verdicts.lineage.attempts_at(phase, label):
-            if attempt.reads and attempt.gave_results:
-                attempts.setdefault(attempt.record.hash, attempt)
-        finished = [attempt for attempt in attempts.values() if attempt.status == "done"]
-        for attempt in attempts.copy().values():
-            if finished and attempt is not finished[-1] and self._is_replaced_freely(attempt, finished[-1]):
-                del attempts[attempt.record.hash]
-        return list(attempts.values())
-
-    def _is_replaced_freely(self, attempt: Attempt, last: Attempt) -> bool:
-        if attempt.status == "done" and same_output(attempt, last):
-            return True
-        return self._verdicts.is_early_anchor(last)
-
-    def _between(self, attempts: list[Attempt]) -> list[Revision]:
+        for cell in cells:
+            attempts += self._telling_attempts(cell)
         if len(attempts) < 2:
             return []
         attempts = sorted(attempts, key=lambda attempt: self._order.position(attempt.record.hash))

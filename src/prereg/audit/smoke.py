@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from prereg.audit.lineage import Lineage, Version
+from prereg.audit.lineage import Attempt, Lineage, Version
 from prereg.ledger.record import Record
 from prereg.registry.format.cells import Cell, cell_label, combinations, labels_agree
-from prereg.registry.format.graph import ESTIMATES, PHASES, Node, names_of
+from prereg.registry.format.graph import ESTIMATES, PHASES, Graph, Node, names_of
 from prereg.registry.format.phase import Expect, Phase
 
 
@@ -32,20 +32,29 @@ def _one_cell(phase: Phase, upstream: list[Phase]) -> list[Cell]:
 
 
 def smoke_results(lineage: Lineage) -> Iterator[tuple[Record, str, set[str]]]:
-    """Each estimate that a smoke run computed on the real inputs, with the phases whose tables it read."""
+    """Yield each estimate that a smoke run computed on the real inputs, with the phases that it reads."""
     if lineage.smoke is None:
         return
-    versions = {version.record.hash: version for version in lineage.smoke.versions}
-    originals = {version.record.hash: version.plan.phases for version in lineage.versions}
     for record, measured in lineage.smoke.measured.values():
-        graph, real = versions[measured.version].graph, originals[measured.version]
+        graph = lineage.smoke.graph_as_recorded(measured.version)
         phases = names_of(PHASES, graph.reads(Node(ESTIMATES, measured.estimate)))
-        sources = {leaf.source for leaf in graph.plan.estimates[measured.estimate].leaves()}
-        is_real = not any(_stands_in(graph.plan.phases[name], real[name]) for name in phases)
-        if is_real and any(value.value is not None for value in measured.values):
-            yield record, measured.estimate, sources
+        has_a_value = any(value.value is not None for value in measured.values)
+        if has_a_value and not _has_stand_in(graph, lineage.graph_as_recorded(measured.version), phases):
+            yield record, measured.estimate, set(phases)
 
 
-def _stands_in(smoke: Phase, real: Phase) -> bool:
-    """Another command may give real rows, only fewer. If it gives none, it makes a toy for later phases."""
-    return smoke.stand_in or (smoke.source != real.source and not smoke.table)
+def is_on_real_inputs(attempt: Attempt, lineage: Lineage) -> bool:
+    """Return whether an attempt of a lineage's smoke run used no stand-in, directly or not."""
+    graph = attempt.version.graph
+    phases = names_of(PHASES, graph.reads(Node(PHASES, attempt.body.phase)))
+    return not _has_stand_in(graph, lineage.graph_as_recorded(attempt.version.record.hash), phases)
+
+
+def _has_stand_in(smoke: Graph, real: Graph, phases: list[str]) -> bool:
+    for name in phases:
+        phase = smoke.plan.phases[name]
+        # Another command may give real rows, only fewer. If it gives none, it makes a toy for later phases.
+        makes_a_toy = phase.source != real.plan.phases[name].source and not phase.table
+        if phase.stand_in or makes_a_toy:
+            return True
+    return False

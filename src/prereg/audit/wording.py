@@ -7,14 +7,14 @@ import msgspec
 from prereg.analyses.description import describe_estimate
 from prereg.analyses.estimate import Estimate
 from prereg.artifacts.columns import Column, Layout, label_text
-from prereg.audit.changes import Change
 from prereg.audit.deviation import Deviation
+from prereg.audit.plans.changes import Change
 from prereg.audit.replay import Replay
 from prereg.audit.revisions import Revision
 from prereg.ledger.record import Record
 from prereg.registry.format import records as kinds
 from prereg.registry.format.phase import Phase
-from prereg.registry.format.plan import Gate, Hypothesis, Replication, Threshold
+from prereg.registry.format.plan import Gate, Hypothesis, Precursor, Replication, Threshold
 from prereg.registry.format.records import Body
 from prereg.words import listing
 
@@ -40,6 +40,8 @@ def describe_value(value: Any) -> str:
             )
         case Replication():
             return f"{value.paper}, departing in: {describe_value(value.departures)}"
+        case Precursor():
+            return f"entry {value.entry}"
         case Column():
             kind = f"{value.type} ({value.unit})" if value.unit else value.type
             layout = value.layout or Layout()
@@ -90,6 +92,9 @@ def planned_and_done(deviation: Deviation) -> tuple[str, str]:
 def describe_revision(revision: Revision) -> str:
     """Return what differed between the attempts behind a verdict, and between which."""
     sides = [listing(cells, 3) for cells in revision.sides]
+    if revision.kind == "noise":
+        first, last = revision.versions
+        return f"its verdict went from {first} to {last} on rows that differ only by noise"
     if revision.kind == "amended_file":
         return f"{revision.name} was amended after {sides[0]} ran, and then read by {sides[1]}"
     if revision.versions:

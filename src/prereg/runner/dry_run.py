@@ -9,8 +9,13 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from prereg.audit.lineage_audit import LineageAudit
-from prereg.audit.progress import describe_absent_files, describe_absent_outputs, is_running, reason_to_run
 from prereg.audit.readiness import Obstacle
+from prereg.audit.views.progress import (
+    describe_absent_files,
+    describe_absent_outputs,
+    is_running,
+    reason_to_run,
+)
 from prereg.runner.selection import Selection, has_table
 from prereg.words import listing
 from prereg.workspace.workspace import AbsentArtifactError, Workspace

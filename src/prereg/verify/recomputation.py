@@ -17,6 +17,7 @@ from prereg.registry.format.graph import GATES, Node
 from prereg.registry.format.phase import Expect
 from prereg.runner.decisions.estimates import measure
 from prereg.runner.decisions.gaps import find_gaps, tally_key
+from prereg.verify.comparisons import check_comparisons
 from prereg.verify.known_scores import KnownScoresCheck
 from prereg.words import figure, plural
 from prereg.workspace.workspace import Workspace
@@ -51,6 +52,10 @@ class Recomputation:
 
         for phase in lineage_audit.plan.phases:
             self._check_shortfall(lineage_audit, phase)
+
+        problems, skipped = check_comparisons(self._workspace, lineage_audit)
+        self.problems += problems
+        self.skipped += skipped
 
         for node in lineage_audit.decisions():
             self._check_verdict(lineage_audit, lineage_audit.registered(node), node, "registered", derived)

@@ -10,9 +10,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from prereg.audit.questions import marks_of
 from prereg.audit.replay import Replay
 from prereg.ledger.disk import read_if_there, write_whole
 from prereg.ledger.record import Record
+from prereg.registry.format.graph import Graph
+from prereg.registry.format.plan import Plan
 from prereg.workspace.workspace import Workspace
 
 PAGE = "PREREG.md"
@@ -36,6 +39,8 @@ class PageIndex(Struct):
     plans: dict[str, str] = {}
     """The name of the latest lineage that each plan file belongs to."""
     stopped: list[str] = []
+    questions: set[str] | None = None
+    """The marks of the questions that attempted plans have asked."""
 
 
 class Page:
@@ -54,6 +59,10 @@ class Page:
         """Tell whether a lineage was stopped."""
         return lineage_name in self._current_index().stopped
 
+    def may_be_a_try(self, plan: Plan) -> bool:
+        """Tell whether a new plan may ask what an earlier one has tried. Only a replay can be sure."""
+        return not marks_of(Graph(plan)).isdisjoint(self._current_index().questions or ())
+
     def matches_ledger(self) -> bool:
         """Tell whether the file is exactly what the records give."""
         return self._content() == self._render()
@@ -65,6 +74,9 @@ class Page:
         if index.heads != record.parents or index.checksum != crc32(content):
             return
         record_alone = Replay([replace(record, parents=[])])
+        for lineage in record_alone.lineages.values():
+            if index.questions is None or not index.questions.isdisjoint(marks_of(lineage.current.graph)):
+                return  # Its section has to show the earlier tries.
         index.plans.update(_index_of(record_alone).plans)
         self._write(content + self._renderer(record_alone, "").encode(), index)
 
@@ -103,7 +115,7 @@ class Page:
 
     def _current_index(self) -> PageIndex:
         index = self._stored_index()
-        if index.heads == self._workspace.ledger.tip().heads:
+        if index.heads == self._workspace.ledger.tip().heads and index.questions is not None:
             return index
         return _index_of(self._workspace.replay())
 
@@ -115,11 +127,14 @@ class Page:
 
 
 def _index_of(replay: Replay) -> PageIndex:
-    index = PageIndex()
+    questions: set[str] = set()
+    index = PageIndex(questions=questions)
     for lineage in replay.lineages.values():
         name = replay.lineage_name(lineage)
         for version in lineage.versions:
             index.plans[version.body.path] = name
+            if lineage.was_attempted:
+                questions |= marks_of(version.graph)
         if lineage.stops:
             index.stopped.append(name)
     return index

@@ -15,7 +15,8 @@ from prereg.artifacts.tables.table import Table, stacked_tables
 from prereg.audit.lineage import Attempt
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.replay import Replay
-from prereg.audit.rows import database_rows
+from prereg.audit.tries import Tries
+from prereg.audit.views.rows import database_rows
 from prereg.errors import IntegrityError, PhaseError
 from prereg.ledger.disk import can_write, is_locked
 from prereg.ledger.git.artifacts import shared_by, shared_path
@@ -54,6 +55,7 @@ class Workspace:
         self._replayed_records: list[Record] | None = None
         self._replay = Replay()
         self._lineage_audits: dict[str, LineageAudit] = {}
+        self._tries: Tries | None = None
 
     @cached_property
     def database(self) -> Database:
@@ -80,11 +82,15 @@ class Workspace:
         if records is not self._replayed_records:
             self._replayed_records = records
             self._replay = Replay()
-            self._lineage_audits = {}
+            self._forget_audits()
         if len(records) > self._replay.count:
             self._replay.extend(records[self._replay.count :])
-            self._lineage_audits = {}
+            self._forget_audits()
         return self._replay
+
+    def _forget_audits(self) -> None:
+        self._lineage_audits = {}
+        self._tries = None
 
     def lineage_audit(self, lineage: str) -> LineageAudit:
         """Return the audit of the lineage with this id. It is kept until the ledger grows."""
@@ -95,11 +101,12 @@ class Workspace:
         replay = self.replay()
         if lineages is None:
             lineages = replay.lineages
+        self._tries = self._tries or Tries(replay, self.lineage_audit)
         audits = {}
         for lineage in lineages:
             if lineage not in self._lineage_audits:
                 self._lineage_audits[lineage] = LineageAudit(
-                    replay, replay.by_id(lineage), self._is_running, self._is_here
+                    replay, replay.by_id(lineage), self._is_running, self._is_here, tries=self._tries
                 )
             audits[lineage] = self._lineage_audits[lineage]
         return audits

@@ -54,7 +54,7 @@ def test_an_incidental_setting_from_the_matrix_reruns_nothing(study):
     ("statistic", "change", "deviation"),
     [
         ("length", "scale: 2", ("repair", False)),
-        ("length", "where: {again_long: true}", ("method", True)),
+        ("length", "where: {again_long: true}", ("repair", False)),
         ("again_long", "limit: 4", ("method", True)),
     ],
 )
@@ -65,6 +65,7 @@ def test_a_crash_is_no_licence_to_pick_among_known_scores(study, statistic, chan
     study.run(FAIL=1, expect=1)
     study.plan("from: first", f"from: first, {change}")
     study.amend()
+    study.run(expect=None)
     assert study.deviations() == [deviation]
 
 

@@ -38,7 +38,7 @@ def test_a_model_stays_at_the_commit_that_it_was_registered_at(study, monkeypatc
     study.run()
     study.plan("title: Lengths", "title: Lengths again")
     study.amend()
-    assert study.deviations() == []
+    assert study.deviations() == [("wording", False)]
     study.plan("org/model", "org/model@v2")
     assert f"org/model@{'1' * 40} → org/model@{'2' * 40}" in study.amend().text
     assert asked == [("org/model", None, "model"), ("org/model", "v2", "model")]

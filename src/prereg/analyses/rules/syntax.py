@@ -6,7 +6,8 @@ Guarantees: rules use Python's expression syntax, and are parsed but never execu
 import ast
 import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
 from functools import cache
 
 from prereg.artifacts.columns import label_text
@@ -118,6 +119,34 @@ def names_under(node: ast.AST) -> list[str]:
     for operand in operands_of(node):
         names += names_under(operand)
     return list(dict.fromkeys(names))
+
+
+def with_names(rule: str, rename: Callable[[str], str]) -> str:
+    """Return a rule with another name for each threshold and estimate."""
+    tree = deepcopy(parse(rule))
+    queue: list[ast.AST] = [tree]
+    while queue:
+        node = queue.pop()
+        if isinstance(node, ast.Name) and node.id != OTHERWISE:
+            node.id = rename(node.id)
+        queue += [node.value] if isinstance(node, ast.Subscript) else operands_of(node)
+    return ast.unparse(tree)
+
+
+@cache
+def picks_of(rule: str, name: str) -> tuple[Group | None, ...]:
+    """Return the group that each use of an estimate picks with square brackets, or None for a plain use."""
+    picks: list[Group | None] = []
+    queue: list[ast.AST] = [parse(rule)]
+    while queue:
+        node = queue.pop()
+        if isinstance(node, ast.Subscript) and names_under(node.value) == [name]:
+            picks.append(group_named(node.slice))
+        elif isinstance(node, ast.Name) and node.id == name:
+            picks.append(None)
+        else:
+            queue += operands_of(node)
+    return tuple(picks)
 
 
 def names_pooled(tree: ast.expr) -> set[str]:

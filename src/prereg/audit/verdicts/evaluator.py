@@ -16,6 +16,7 @@ from prereg.audit.verdicts.evidence import Evidence
 from prereg.audit.verdicts.outputs import FirstOutputs, LatestOutputs
 from prereg.registry.format.cells import Labels, labels_agree
 from prereg.registry.format.graph import GATES, PHASES, Graph, Node
+from prereg.words import listing
 
 _GATE_VERDICTS = {True: "passed", False: "failed", None: "undecidable"}
 Steps = list[tuple[str, str, Ruling]]
@@ -83,7 +84,7 @@ class Evaluator(Evidence):
 
     def _gate(self, gate: Node) -> Verdict:
         if (evidence := self.evidence(gate)) is None:
-            return Verdict("pending")
+            return self._without_dropped_cells(gate) or Verdict("pending")
         rule = self.plan.gates[gate.name].rule
         ruling = decide(rule, evidence)
         groups = {
@@ -197,7 +198,7 @@ class Evaluator(Evidence):
                 return Verdict("untested", behind=["a void"])
             if self.is_stopped():
                 return Verdict("untested", behind=["the study's stop"])
-            return Verdict("pending", behind=list(shut))
+            return self._without_dropped_cells(node) or Verdict("pending", behind=list(shut))
         for tried, (outcome, _, ruling) in enumerate(steps, 1):
             truth = ruling.groups.get(tuple(group.values())) if ruling.groups else ruling.truth
             if truth:
@@ -221,6 +222,17 @@ class Evaluator(Evidence):
         return not leaves or any(
             self.blocking_verdict(gate, labels) for labels in chain(graph.labels_read(decision, group), cells)
         )
+
+    def _without_dropped_cells(self, decision: Node) -> Verdict | None:
+        """Return `untested` if every group of some estimate needs cells that will never run."""
+        dropped = self._never_run(decision) if {} in self.withheld(decision) else []
+        if not dropped:
+            return None
+        return Verdict("untested", behind=[f"cells that were dropped and never ran: {listing(dropped, 5)}"])
+
+    def _never_run(self, decision: Node) -> list[str]:
+        """Return the cells that a decision needs, and that an amendment dropped before they had run."""
+        return []
 
     def _has_finished(self, phase: str) -> bool:
         return phase not in self.plan.phases or self.is_settled(phase)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 
 from prereg.artifacts.tables.table import Table
+from prereg.audit.agreement import Agreement, agreement
 from prereg.audit.lineage import Attempt, Lineage, adopted_job
 from prereg.ledger.order import CausalOrder
 from prereg.registry.format.graph import PHASES, Graph, Node
@@ -126,48 +127,38 @@ class LatestOutputs:
 
 
 class FirstOutputs:
-    """Each cell's first output, whatever code made it and whatever came after."""
+    """Each cell's first whole output, whatever code made it and whatever came after."""
 
-    def __init__(
-        self,
-        lineage: Lineage,
-        graph: Graph,
-        is_free: Callable[[Attempt], bool],
-        counts: Callable[[Attempt], bool] = lambda _: True,
-    ) -> None:
-        self.lineage, self.graph, self._is_free, self._counts = lineage, graph, is_free, counts
+    def __init__(self, lineage: Lineage, graph: Graph, counts: Callable[[Attempt], bool]) -> None:
+        """`counts` says whether an attempt may give a registered output at all."""
+        self.lineage = lineage
+        self.graph = graph
+        self._counts = counts
         self._finished: dict[str, dict[str, Result]] = {}
 
     def before(self, moment: str, order: CausalOrder) -> FirstOutputs:
-        """As it stood when this record was written."""
-        return FirstOutputs(
-            self.lineage, self.graph, self._is_free, lambda item: order.precedes(item.record.hash, moment)
-        )
+        """Return the outputs as they stood when the record with this hash was written."""
+
+        def counts(attempt: Attempt) -> bool:
+            return order.precedes(attempt.record.hash, moment) and self._counts(attempt)
+
+        return FirstOutputs(self.lineage, self.graph, counts)
 
     def is_void(self, phase: str, label: str) -> bool:
         """Voiding is a deviation, so it leaves the registered verdict as it was."""
         return False
 
     def results(self, phase: str, label: str) -> list[Result]:
-        """The first output that stood or was thrown away, in each way that it has been read."""
-        attempts = [
-            item
-            for item in self.lineage.attempts_at(phase, label)
-            if item.status != "pin_changed" and self._counts(item)
-        ]
-        discarded = {digest for item in attempts for digest in item.discards}
-        finished = [item for item in attempts if item.status == "done" or item.record.hash in discarded]
-        # An anchor may be measured again freely until other results exist, and then the last one stands.
-        free = [item for item in finished if item.status == "done" and self._is_free(item)]
-        readable = [item.result for item in free[-1:] or finished if item.result]
-        readable = [result for result in readable if result.table or result.status == "done"]
-        if not readable or readable[0].output is None:
-            return readable[:1]
-        same: dict[str | None, Result] = {}
-        for item in finished:
-            if item.result and (item.result.output == readable[0].output or item.result.repeats in same):
-                same[item.record.hash] = item.result
-        return list(same.values())
+        """Return a cell's first output, in each way that it has been read."""
+        attempts = [item for item in self.lineage.own_attempts(phase, label) if self._counts(item)]
+        first = _first_whole_output(attempts)
+        if first is None:
+            return []
+        readings = [first]
+        for attempt in attempts[attempts.index(first) + 1 :]:
+            if attempt.status == "done" and any(_is_same_again(item, attempt) for item in readings):
+                readings.append(attempt)
+        return [attempt.result for attempt in readings if attempt.result]
 
     def finished(self, phase: str) -> dict[str, Result]:
         if phase not in self._finished:
@@ -176,7 +167,7 @@ class FirstOutputs:
         return self._finished[phase]
 
     def table(self, phase: str, label: str, columns: Collection[str]) -> Table | None:
-        """As it was read under the registered plan, or else first read with these columns."""
+        """Return the table as read under the registered plan, or else as first read with these columns."""
         declared = self.graph.plan.phases[phase]
         results = self.results(phase, label)
         if len(results) > 1:
@@ -188,12 +179,24 @@ class FirstOutputs:
         return None
 
 
-def same_output(earlier: Attempt, later: Attempt) -> bool:
-    """The same rows are the same output, unless a later command reads the whole folder."""
+def _first_whole_output(attempts: list[Attempt]) -> Attempt | None:
+    """Return the first finished attempt that has rows, or else the first finished one.
+
+    An earlier attempt that wrote all its rows and only then failed takes its place, unless they are the same.
+    """
+    finished = [attempt for attempt in attempts if attempt.status == "done"]
+    if len(attempts) == 1 or not finished:
+        return next(iter(finished), None)
+    first = next((attempt for attempt in finished if attempt.rows), finished[0])
+    for earlier in attempts[: attempts.index(first)]:
+        is_whole = earlier.rows >= first.rows > 0 and earlier.status not in ("pin_changed", "preempted")
+        if is_whole and agreement(earlier, first) is Agreement.DIFFERENT:
+            return earlier
+    return first
+
+
+def _is_same_again(earlier: Attempt, later: Attempt) -> bool:
     assert earlier.result and later.result
-    if earlier.result.output == later.result.output or later.result.repeats == earlier.record.hash:
+    if earlier.result.output is not None and earlier.result.output == later.result.output:
         return True
-    phases, name = later.version.plan.phases, later.body.phase
-    if phases[name].runs_code and any(name in other.reads and other.runs_code for other in phases.values()):
-        return False
-    return bool(earlier.table and later.table and earlier.table.digest == later.table.digest)
+    return bool(earlier.table and later.table) and agreement(earlier, later) is Agreement.SAME

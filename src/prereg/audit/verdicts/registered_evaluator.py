@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator
 
 from prereg.analyses.estimate import Value
 from prereg.analyses.rules.syntax import Group
+from prereg.audit.plans.renames import Renames
 from prereg.audit.verdicts.evaluator import Evaluator
 from prereg.audit.verdicts.evidence import Computation, partition
 from prereg.audit.verdicts.outputs import FirstOutputs
-from prereg.audit.verdicts.registered_plan import Registered
+from prereg.audit.verdicts.registered_plan import RegisteredPlan
 from prereg.ledger.order import CausalOrder
 from prereg.registry.format.cells import Labels, labels_as_text
-from prereg.registry.format.graph import GATES, Graph, Node
+from prereg.registry.format.graph import GATES, PHASES, Graph, Node
 
 
 class RegisteredEvaluator(Evaluator):
@@ -21,15 +22,17 @@ class RegisteredEvaluator(Evaluator):
 
     def __init__(
         self,
-        plan: Registered,
+        plan: RegisteredPlan,
         outputs: FirstOutputs,
         current: Evaluator,
         evaluator_of: Callable[[Node], Evaluator],
         order: CausalOrder,
+        renames: Renames,
     ) -> None:
-        super().__init__(current.lineage, plan.graph, outputs, current._late)
+        super().__init__(outputs.lineage, plan.graph, outputs, current._late)
         self._waits, self._current, self._evaluator_of = plan.waits, current, evaluator_of
         self._history, self._first, self._order = plan.history, outputs, order
+        self._renames = renames
         self._bases: dict[str, Computation | None] = {}
 
     def gates_above(self, node: Node) -> list[str]:
@@ -41,9 +44,23 @@ class RegisteredEvaluator(Evaluator):
         )
 
     def _is_held(self, phase: str, label: str) -> bool:
-        current = self._current
-        is_planned = phase in current.plan.phases and label in current.graph.cells(phase)
-        return not is_planned or current.is_held(phase, label) or super()._is_held(phase, label)
+        if self._was_dropped(phase, label):
+            return True
+        return self._current.is_held(self._renames.latest(PHASES, phase), label) or super()._is_held(
+            phase, label
+        )
+
+    def _was_dropped(self, phase: str, label: str) -> bool:
+        name = self._renames.latest(PHASES, phase)
+        return name not in self._current.plan.phases or label not in self._current.graph.cells(name)
+
+    def _never_run(self, decision: Node) -> list[str]:
+        names = []
+        for leaf in self.graph.leaves(decision):
+            for label in self.graph.cells_admitted(leaf):
+                if self._was_dropped(leaf.source, label) and label not in self.outputs.finished(leaf.source):
+                    names.append(f"{leaf.source}[{label}]" if label else leaf.source)
+        return list(dict.fromkeys(names))
 
     def _was_skipped(self, hypothesis: Node, gate: str) -> bool:
         """Whether the study went on to this hypothesis's data with a registered gate still undecided."""
@@ -94,5 +111,6 @@ class RegisteredEvaluator(Evaluator):
         """As it was listed by some entry that ran it."""
         finished = self.outputs.finished(phase).keys() if phase in self.plan.phases else set()
         return super()._has_finished(phase) or any(
-            finished >= item.version.graph.cells(phase).keys() for item in self.lineage.attempts_of(phase)
+            finished >= item.version.graph.cells(item.body.phase).keys()
+            for item in self.lineage.attempts_of(phase)
         )

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from graphlib import TopologicalSorter
+from itertools import product
 from typing import NamedTuple
 
 from prereg.analyses.estimate import Estimate
@@ -24,6 +25,7 @@ THRESHOLDS = "thresholds"
 ESTIMATES = "estimates"
 GATES = "gates"
 HYPOTHESES = "hypotheses"
+SECTIONS = (THRESHOLDS, PHASES, ESTIMATES, GATES, HYPOTHESES)
 
 
 class Node(NamedTuple):
@@ -36,29 +38,6 @@ class Node(NamedTuple):
 def names_of(section: str, nodes: Iterable[Node]) -> list[str]:
     """Return the sorted names of those nodes that are in one section."""
     return sorted(node.name for node in nodes if node.section == section)
-
-
-class Reach(dict[Node, list[Labels]]):
-    """The nodes that something bears on, each with the labels of the rows concerned. `{}` is every row."""
-
-    def add(self, other: Mapping[Node, list[Labels]]) -> Reach:
-        """Add another reach to this one, and return this one."""
-        for node, labels in other.items():
-            self.setdefault(node, []).extend(labels)
-        return self
-
-    @classmethod
-    def whole(cls, *nodes: Node) -> Reach:
-        """Return the reach of something that bears on every row of these nodes."""
-        return cls({node: [{}] for node in nodes})
-
-    @classmethod
-    def of(cls, graphs: Iterable[Graph], phase: str, cells: list[Labels]) -> Reach:
-        """Return the estimates that some rows of a phase can enter, in any of several versions of a plan."""
-        reach = cls()
-        for graph in dict.fromkeys(graphs):
-            reach.add(graph.reach(phase, cells))
-        return reach
 
 
 class Graph:
@@ -183,22 +162,29 @@ class Graph:
             self._cell_indexes[phase, keys] = index
         return self._cell_indexes[phase, keys]
 
-    def reach(self, phase: str, cells: Iterable[Labels]) -> Reach:
-        """Return the estimates that rows with these labels can enter, directly or through later phases."""
-        cells = list(cells)
-        reach = self._direct_reach(phase, cells)
-        if cells and phase in self.plan.phases:
-            for reader in self.phases_reading(phase):
-                reach.add(self.reach(reader, self._labels_passed_on(phase, cells, reader)))
-        return reach
+    def cells_admitted(self, leaf: Estimate) -> list[str]:
+        """Return the cells whose rows an estimate's `where` and `compare` can let in."""
+        if leaf.source not in self.plan.phases:
+            return []
+        filters = {**leaf.where, **leaf.compare}
+        keys = tuple(sorted(filters.keys() & self.plan.phases[leaf.source].matrix.keys()))
+        index = self._cell_index(leaf.source, keys)
+        admitted = []
+        for labels in product(*(dict.fromkeys(map(label_text, filters[key])) for key in keys)):
+            admitted += index.get(labels, [])
+        return admitted
 
-    def _direct_reach(self, phase: str, cells: list[Labels]) -> Reach:
-        reach = Reach()
+    def reach(self, phase: str, rows: list[Labels]) -> dict[str, list[Labels]]:
+        """Return the estimates that a phase's rows can enter, directly or not, with their labels there."""
+        reach: dict[str, list[Labels]] = {}
+        if not rows or phase not in self.plan.phases:
+            return reach
         for name, estimate in self.plan.estimates.items():
-            leaves = [leaf for leaf in estimate.leaves() if leaf.source == phase]
-            entering = [labels for labels in cells if any(leaf.admits(labels) for leaf in leaves)]
-            if entering:
-                reach[Node(ESTIMATES, name)] = entering
+            if any(leaf.source == phase for leaf in estimate.leaves()):
+                reach[name] = list(rows)
+        for reader in self.phases_reading(phase):
+            for name, labels in self.reach(reader, self._labels_passed_on(phase, rows, reader)).items():
+                reach.setdefault(name, []).extend(labels)
         return reach
 
     def _labels_passed_on(self, phase: str, cells: list[Labels], reader: str) -> list[Labels]:
@@ -288,10 +274,6 @@ class Graph:
             return True
         return any(estimate in names_pooled(parse(rule)) for rule in self.rules(decision))
 
-    def picks_groups(self, decision: Node) -> bool:
-        """Return whether any of a decision's rules picks out a group with square brackets."""
-        return any("[" in rule for rule in self.rules(decision))
-
     def reference_arms(self, decision: Node) -> Labels:
         """Return, for each estimate of several contrasts that a decision reads, the arm that they share."""
         arms = {}
@@ -308,14 +290,14 @@ class Graph:
     def anchor_phases(self) -> set[str]:
         """The phases that must run for the anchors to be measured."""
         phases: set[str] = set()
-        for anchor in self._anchors():
+        for anchor in self.anchors:
             phases.update(names_of(PHASES, self.above(Node(ESTIMATES, anchor))))
         return phases
 
     @cached_property
     def evidence_phases(self) -> set[str]:
         """The phases that some estimate reads other than as an anchor."""
-        only_anchors = self._anchors()
+        only_anchors = set(self.anchors)
         for decision in self.decisions:
             only_anchors.difference_update(self.names_in_rules(decision))
         phases: set[str] = set()
@@ -323,7 +305,9 @@ class Graph:
             phases.update(names_of(PHASES, self.reads(Node(ESTIMATES, name))))
         return phases
 
-    def _anchors(self) -> set[str]:
+    @cached_property
+    def anchors(self) -> set[str]:
+        """The estimates that thresholds name as their anchors."""
         return {threshold.anchor for threshold in self.plan.thresholds.values() if threshold.anchor}
 
     @cached_property

@@ -81,6 +81,15 @@ class Replication(Struct, frozen=True, omit_defaults=True):
     """How this study knowingly differs from it."""
 
 
+class Precursor(Struct, frozen=True, omit_defaults=True):
+    """An earlier try of a plan's question."""
+
+    entry: str
+    """Its number, as the researcher wrote it."""
+    reason: str = ""
+    """Why the question is asked again."""
+
+
 class Plan(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """One version of what a study will do, and of how it will decide."""
 
@@ -88,6 +97,8 @@ class Plan(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """What the study asks or claims."""
     reuses: list[str] = []
     """The entries whose results this plan knowingly decides on again, as the researcher wrote them."""
+    follows: Precursor | None = None
+    """The earlier try of the same question that this plan says it follows, if any."""
     adoptions: list[Adoption] = []
     """What was taken from other lineages."""
     replicates: Replication | None = None

@@ -58,6 +58,8 @@ class PlanEntry(Body, frozen=True, kw_only=True):
     """Why the plan was amended."""
     reused: list[str] = []
     """The lineages that the plan's `reuses` named, by hash, since a merge can make a number ambiguous."""
+    followed: str | None = None
+    """The lineage that the plan's `follows` named, by hash."""
     warnings: list[str] = []
     """What the pre-launch checks warned of."""
     smoke: dict[str, Phase] = {}
@@ -217,6 +219,8 @@ class Result(Body, frozen=True, kw_only=True):
     """The table, if there is one and it could be read."""
     wrote_rows: bool = False
     """Whether it left rows that someone could have seen, even if it failed."""
+    silent: bool = False
+    """Whether it is known to have printed nothing and written nothing before it was stopped."""
     existed: bool = False
     """Whether its table holds the scores of one that lay at its path at registration."""
     missing_files: list[str] = []
@@ -224,9 +228,9 @@ class Result(Body, frozen=True, kw_only=True):
     source: Pins = {}
     """A `file` that arrived after registration, pinned as it was read."""
     discards: list[str] = []
-    """The earlier unfinished attempts at this cell that wrote rows which this one's table lacks."""
+    """In format 1, the cell's earlier unfinished attempts that wrote rows which this table lacks."""
     repeats: str | None = None
-    """An earlier attempt that gave the same rows, with fewer columns or more."""
+    """In format 1, an earlier attempt that gave the same rows, with fewer columns or more."""
     facts: dict[str, str] = {}
     """What a `uses` phase says of its work, such as its engine, and the node that a Slurm job ran on."""
     touched: list[str] = []
@@ -235,6 +239,17 @@ class Result(Body, frozen=True, kw_only=True):
     """What it read. None means that it was not observed, and then its pins count as read."""
     same_rows: int | None = None
     """In a reproduction, how many of the original's rows its table has too, if that was at hand."""
+
+
+class Comparison(Body, frozen=True, kw_only=True):
+    """The record of comparing the tables of two attempts at one cell."""
+
+    earlier: str
+    """The earlier attempt's record."""
+    later: str
+    """The later attempt's record."""
+    same_rows: int
+    """How many of the earlier rows the later table has, within float32's noise."""
 
 
 class Gap(Struct, frozen=True, omit_defaults=True):
@@ -326,6 +341,7 @@ KINDS: dict[type[Body], str] = {
     Run: "run",
     AttemptRecord: "attempt",
     Result: "result",
+    Comparison: "comparison",
     DeliveryRecord: "tally",
     EstimateRecord: "estimate",
     VerdictRecord: "verdict",

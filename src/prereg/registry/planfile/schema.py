@@ -129,6 +129,18 @@ class AdoptModel(Model):
         return self
 
 
+class PrecursorModel(Model):
+    entry: Text = Field(description="The earlier try.")
+    reason: Text | None = Field(
+        None, description="Why the question is asked again, if --reason does not say."
+    )
+
+
+def _as_precursor(written: Any) -> Any:
+    """Return `follows: 18` as the mapping that it is short for."""
+    return {"entry": written} if isinstance(written, str) else written
+
+
 class ReplicationModel(Model):
     paper: Text = Field(description="The study that this one replicates.")
     departures: Texts = Field([], description="How this study knowingly differs from it.")
@@ -242,6 +254,9 @@ class PlanModel(Model):
         0, description="Given to commands, and seeds resampling."
     )
     reuses: Texts = Field([], description="Entries whose results this plan knowingly decides on again.")
+    follows: Annotated[PrecursorModel | None, BeforeValidator(_as_precursor)] = Field(
+        None, description="An earlier try of the same question, which this plan asks again on fresh data."
+    )
     adopt: list[AdoptModel] = Field([], description="Finished work to take from other entries.")
     replicates: ReplicationModel | None = Field(None, description="The paper that this replicates, if any.")
     cross_checks: Texts = Field(

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from prereg.registry.format.graph import Graph
 from prereg.registry.format.phase import Phase
-from prereg.registry.format.plan import Plan, Replication
+from prereg.registry.format.plan import Plan, Precursor, Replication
 from prereg.registry.planfile.document import Document
 from prereg.registry.planfile.schema import PlanModel
 from prereg.registry.resolver.adoption import Adopter, Donors
@@ -45,6 +45,7 @@ def resolve(
         adopted,
         title=model.title.strip(),
         reuses=model.reuses,
+        follows=model.follows and Precursor(model.follows.entry, model.follows.reason or ""),
         replicates=_replication(model),
         cross_checks=sorted(model.cross_checks),
         phases=phases,

@@ -9,7 +9,7 @@ from prereg.analyses.rules.syntax import OTHERWISE
 from prereg.analyses.statistics import statistic_of
 from prereg.artifacts.columns import Label, label_text
 from prereg.audit.lineage_audit import LineageAudit
-from prereg.audit.planned import planned
+from prereg.audit.views.planned import planned
 from prereg.audit.wording import describe_value
 from prereg.registry.format.graph import Graph
 from prereg.report.summary.structs import AuditSummary
@@ -62,7 +62,7 @@ class FormAnswers:
         lineage = self._lineage_audit.lineage
         phases = []
         for name in lineage.attempts:
-            if any(attempt.gave_results for attempt in lineage.attempts_of(name)):
+            if any(attempt.rows or attempt.status == "done" for attempt in lineage.attempts_of(name)):
                 phases.append(name)
         since = f"Since it was registered, on {describe_time(self._audit.time)}"
         if phases:

@@ -16,7 +16,7 @@ from prereg.report.summary.structs import AuditSummary, Decision
 from prereg.report.wording.entries import background_lines, describe_time, name_entries
 from prereg.report.wording.estimates import describe_interval, describe_number, value_name
 from prereg.report.wording.reads import phase_read_sentences
-from prereg.report.wording.verdicts import MEANINGS, describe_verdicts
+from prereg.report.wording.verdicts import MEANINGS, describe_standing, describe_verdicts
 
 _MOST_GROUPS = 24
 
@@ -63,7 +63,7 @@ def _decision_row(title: str, decision: Decision) -> list[str]:
         escape(f"{title}: {decision.claim}" if decision.claim else title),
         f"**{escape(registered)}**",
         "<br>".join(rule(step) for step in decision.registered_steps + decision.unreached),
-        escape(decision.standing.replace("_", " ")),
+        escape(describe_standing(decision).replace("_", " ")),
         escape("the same" if current == registered else current),
     ]
 

@@ -7,8 +7,8 @@ from msgspec import Struct
 from prereg.audit.deviation import Deviation
 from prereg.audit.lineage import Lineage
 from prereg.audit.lineage_audit import LineageAudit
-from prereg.audit.planned import additions, planned
 from prereg.audit.verdicts.sensitivity import Sweep, sweeps
+from prereg.audit.views.planned import additions, planned
 from prereg.ledger.record import Record
 from prereg.registry.format.graph import GATES, PHASES, Node
 from prereg.report.figures.flow import Flow, build_flow

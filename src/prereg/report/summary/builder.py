@@ -6,9 +6,9 @@ from pathlib import PurePath
 from prereg.audit.deviation import Deviation
 from prereg.audit.lineage import Lineage
 from prereg.audit.lineage_audit import LineageAudit
-from prereg.audit.planned import planned
-from prereg.audit.related import Relations
 from prereg.audit.reproductions import summarise_reproduction
+from prereg.audit.views.planned import planned
+from prereg.audit.views.related import Relations
 from prereg.audit.wording import change_line, describe_value, made_in, planned_and_done, sides
 from prereg.registry.format.graph import GATES, HYPOTHESES
 from prereg.registry.format.placeholders import fill
@@ -34,7 +34,8 @@ def summarise(lineage_audit: LineageAudit, exists: Callable[[str], bool] = lambd
     return AuditSummary(
         entry=lineage_audit.name,
         current_entry=lineage_audit.current_name,
-        title=plan.title,
+        title=lineage_audit.amendments.plans[0].title,
+        current_title=plan.title,
         standing=lineage_audit.entry_standing,
         time=registration.time,
         author=registration.author,
@@ -88,6 +89,9 @@ def summarise_deviation(lineage_audit: LineageAudit, deviation: Deviation) -> De
         changes=changes,
         effects=effects,
         known=sorted(deviation.known),
+        revises=sorted({claim.node.name for claim in deviation.revises}),
+        awaiting=sorted(map(str, deviation.awaited)),
+        waivers=sorted(waiver.value for waiver in deviation.waivers),
         remarks=deviation.remarks,
     )
 
@@ -126,7 +130,7 @@ def _uncompared_variables(lineage: Lineage) -> list[str]:
     """Return the variables whose values were digested under more than one clone's key."""
     keys: dict[str, set[str]] = {}
     for attempt in lineage.all_attempts():
-        if attempt.reads and attempt.gave_results:
+        if attempt.reads and not attempt.is_silent:
             for name, digest in attempt.reads.variables.items():
                 if digest not in (UNSET, SECRET):
                     keys.setdefault(name, set()).add(attempt.reads.variable_key)

@@ -1,12 +1,17 @@
 """The summaries of gates and hypotheses, each with its verdict as registered and its verdict now."""
 
+from itertools import islice
+
 from prereg.analyses.rules.syntax import Group
 from prereg.artifacts.columns import Label, label_text
 from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.tries import Try
 from prereg.audit.verdicts.evaluator import Evaluator, Verdict
 from prereg.registry.format.graph import GATES, Node
 from prereg.registry.format.plan import Plan
-from prereg.report.summary.structs import GATE_OUTCOME, Decision, Effect, GroupVerdicts, RuleStep
+from prereg.report.summary.structs import GATE_OUTCOME, Decision, Effect, GroupVerdicts, OtherTry, RuleStep
+
+_MOST_OTHER_TRIES = 10
 
 
 def summarise_decisions(lineage_audit: LineageAudit, section: str) -> dict[str, Decision]:
@@ -24,12 +29,17 @@ def _summarise_decision(lineage_audit: LineageAudit, node: Node) -> Decision:
     registered, current = lineage_audit.verdicts(node)
     as_registered = lineage_audit.registered(node)
     # A conclusion that was added on existing results was not written beforehand.
-    came_after_results = node in lineage_audit.amendments.on_existing_results
+    came_after_results = node in lineage_audit.amendments.additions.on_existing_results
+    try_number, tries = lineage_audit.tries.number(Try(lineage_audit, node))
     decision = Decision(
         registered=registered.verdict,
         current=current.verdict,
         standing=lineage_audit.standing(node),
         attempts=lineage_audit.attempts(node),
+        try_number=try_number,
+        tries=tries,
+        other_tries=_other_tries(lineage_audit, node),
+        waivers=[waiver.value for waiver in lineage_audit.waivers(node)],
         conclusions={} if came_after_results else _conclusions(as_registered, node),
         unreached=[],
         registered_steps=_steps(as_registered, node),
@@ -52,6 +62,14 @@ def _summarise_decision(lineage_audit: LineageAudit, node: Node) -> Decision:
     if registered.groups or current.groups:
         decision.groups = _summarise_groups(lineage_audit, node, registered, current)
     return decision
+
+
+def _other_tries(lineage_audit: LineageAudit, node: Node) -> list[OtherTry]:
+    others = []
+    for verdicts, decision in islice(lineage_audit.tries.others(Try(lineage_audit, node)), _MOST_OTHER_TRIES):
+        registered, current = verdicts.verdicts(decision)
+        others.append(OtherTry(verdicts.name, decision.name, registered.verdict, current.verdict))
+    return others[::-1]
 
 
 def _latest_plan_with(lineage_audit: LineageAudit, node: Node) -> Plan:

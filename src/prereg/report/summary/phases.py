@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from prereg.audit.lineage_audit import LineageAudit
-from prereg.audit.progress import progress
 from prereg.audit.smoke import smoke_results
+from prereg.audit.views.progress import progress
 from prereg.report.summary.structs import PhaseSummary, SmokeSummary
 
 

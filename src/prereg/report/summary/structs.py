@@ -3,7 +3,7 @@
 A field that is UNSET is left out of the JSON.
 """
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Struct, UnsetType, field
 
 from prereg.analyses.diagnostics import Diagnosis
 from prereg.analyses.estimate import Value
@@ -45,6 +45,15 @@ class GroupVerdicts(Struct):
     standing: str
 
 
+class OtherTry(Struct):
+    """How another plan that asked the same question ended."""
+
+    entry: str
+    name: str
+    registered: str
+    current: str
+
+
 class Decision(Struct, kw_only=True):
     """A gate or a hypothesis, with its verdict as registered and its verdict now."""
 
@@ -53,6 +62,13 @@ class Decision(Struct, kw_only=True):
     standing: str
     attempts: int
     """The most attempts that any one cell behind it has had."""
+    try_number: int = field(name="try")
+    """Which try of its question this is, in the order of registration."""
+    tries: int
+    other_tries: list[OtherTry]
+    """The latest ten of the others."""
+    waivers: list[str]
+    """The waivers that it owes its standing to."""
     claim: str | UnsetType = UNSET
     current_claim: str | UnsetType = UNSET
     """This is set only if the claim was reworded after results."""
@@ -134,7 +150,12 @@ class DeviationSummary(Struct):
     changes: list[ChangeSummary]
     effects: list[Effect]
     known: list[str]
-    """For a flagged change, the phases whose results already existed."""
+    """What had run when the change was made."""
+    revises: list[str]
+    """The gates and hypotheses that it gives the standing `revised`."""
+    awaiting: list[str]
+    """The cells that must give the same rows again, or else the change is flagged."""
+    waivers: list[str]
     remarks: list[str]
 
 
@@ -163,6 +184,8 @@ class AuditSummary(Struct, kw_only=True):
     entry: str
     current_entry: str
     title: str
+    """The title as registered."""
+    current_title: str
     standing: str
     time: str
     author: str

@@ -23,11 +23,11 @@ from prereg.report.wording.seals import seal_lines
 from prereg.report.wording.verdicts import (
     describe_effects,
     describe_group_verdicts,
+    describe_standing,
     describe_verdicts,
     has_changed,
 )
 from prereg.verify.assurance import Assurance
-from prereg.words import plural
 
 _MOST_ROWS = 24
 _STATE_OF_ANCHOR = {"within": "passed", "beyond": "failed", "backwards": "failed"}
@@ -107,8 +107,7 @@ def show_decision(screen: Screen, name: str, decision: Decision) -> None:
 
 
 def _standing(decision: Decision) -> Styled:
-    attempts = f", {plural(decision.attempts, 'attempt')}" if decision.attempts else ""
-    return Styled(f"  ({decision.standing}{attempts})", "red" if decision.standing == "deviated" else "dim")
+    return Styled(f"  ({describe_standing(decision)})", "red" if decision.standing == "deviated" else "dim")
 
 
 def _show_steps(screen: Screen, steps: list[RuleStep]) -> None:

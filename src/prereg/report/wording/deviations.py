@@ -2,7 +2,7 @@
 
 from prereg.report.summary.structs import DeviationSummary
 from prereg.report.wording.entries import describe_time
-from prereg.report.wording.verdicts import describe_effects
+from prereg.report.wording.verdicts import describe_effects, describe_waivers
 from prereg.words import listing
 
 DEVIATION_COLUMNS = ("Kind", "Planned", "Done", "When", "Why", "Verdicts, registered → current")
@@ -24,6 +24,8 @@ def describe_kind(deviation: DeviationSummary) -> str:
     """Return a deviation's kind, and whether it is flagged. An amendment never is."""
     if deviation.kind == "amendment":
         return deviation.kind
+    if deviation.awaiting and not deviation.flagged:
+        return f"{deviation.kind}, awaiting reproduction"
     flag = "flagged" if deviation.flagged else "not flagged"
     return f"{deviation.kind}, {flag}"
 
@@ -35,7 +37,7 @@ def describe_origin(deviation: DeviationSummary) -> str:
         parts.append(f"entry {deviation.entry}")
     parts.append(describe_time(deviation.time))
     if deviation.known:
-        parts.append(f"after results of {listing(deviation.known)}")
+        parts.append(f"after attempts at {listing(deviation.known)}")
     return ", ".join(parts)
 
 
@@ -46,6 +48,10 @@ def deviation_details(deviation: DeviationSummary) -> dict[str, str]:
         details["planned"] = deviation.planned
         details["done"] = deviation.done
     details["but"] = "; ".join(deviation.remarks)
+    if deviation.awaiting:
+        details["awaits"] = f"the same rows again from {listing(deviation.awaiting)}, or else it is flagged"
+    details["waived"] = describe_waivers(deviation.waivers)
+    details["revises"] = listing(deviation.revises)
     details["why"] = deviation.reason
     details["marks"] = describe_effects(deviation.effects)
     return {label: text for label, text in details.items() if text}

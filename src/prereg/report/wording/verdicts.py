@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from prereg.analyses.rules.syntax import OTHERWISE
+from prereg.audit.waivers import WAIVER_MEANINGS, Waiver
 from prereg.report.summary.structs import Decision, Effect, GroupVerdicts, RuleStep
-from prereg.words import listing
+from prereg.words import listing, plural
 
 MEANINGS = {
     "confirmatory": "The plan came first, and was followed.",
-    "revised": "The plan came first, but something that its cells read was not the same for all of them.",
+    "revised": "The work changed after it had begun, but before its scores were known.",
     "external_data": "It rests on a table that was made elsewhere, whose age the ledger cannot know.",
     "existing_data": "Its data were already there when the plan was registered.",
     "exploratory": "It was added on existing results, or went on past a gate that failed.",
@@ -74,6 +75,20 @@ def describe_group_verdicts(group: GroupVerdicts, overall_standing: str) -> str:
     if group.standing != overall_standing:
         text += f" ({group.standing})"
     return text
+
+
+def describe_standing(decision: Decision) -> str:
+    """Return a standing with all that must stand beside it, such as `revised, try 2 of 2, 3 attempts`."""
+    parts = [decision.standing]
+    if decision.tries > 1:
+        parts.append(f"try {decision.try_number} of {decision.tries}")
+    if decision.attempts:
+        parts.append(plural(decision.attempts, "attempt"))
+    return ", ".join(parts)
+
+
+def describe_waivers(waivers: list[str]) -> str:
+    return "; ".join(WAIVER_MEANINGS[Waiver(waiver)] for waiver in waivers)
 
 
 def describe_turn(registered: str, current: str) -> str:

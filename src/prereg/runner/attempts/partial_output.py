@@ -1,28 +1,29 @@
 """The rows that an unfinished attempt left behind.
 
-Writing the scores and then crashing must be no way to try again for free, and being preempted
-must be no flag. The difference is whether the rows that had been written survive into the final table.
+Writing the scores and then crashing must be no way to try again unseen. So the rows are kept, and are later
+compared with the cell's final table.
 """
 
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from prereg.artifacts.engine import identifier, parquet
 from prereg.artifacts.output_folders import files_in
 from prereg.artifacts.tables.files.names import compression_of, table_suffix
 from prereg.artifacts.tables.formats import table_format
 from prereg.artifacts.tables.harnesses.inspect_logs import is_inspect_log
 from prereg.artifacts.tables.reading import store_table
 from prereg.artifacts.tables.table import Table
-from prereg.audit.lineage import Attempt
 from prereg.errors import TableError
 from prereg.runner.attempts.attempt import CellAttempt
-from prereg.workspace.workspace import Workspace
+from prereg.runner.tasks.endings import WROTE_NOTHING_ELSE
 
 _MOST_OTHER_TABLES = 50
 _MOST_BYTES_SEARCHED = 1_000_000
+_BARE_INTERRUPT = re.compile(rb"Traceback \(most recent call last\):\n(?:  .*\n)+KeyboardInterrupt\n")
+"""Python itself prints this when it is stopped, and it holds nothing but lines of the program."""
 
 
 class Salvage(NamedTuple):
@@ -123,55 +124,14 @@ def _seems_to_hold_a_row(file: Path, format_name: Path, *, was_read: bool) -> bo
     return len(lines) > header_lines
 
 
-def discarded_attempts(workspace: Workspace, earlier: list[Attempt], table: Table, output: str) -> list[str]:
-    """Return the hashes of the unfinished attempts since the cell last finished whose rows `table` lacks."""
-    discarded = []
-    for attempt in reversed(earlier):
-        if attempt.status == "done":
-            break
-        result = attempt.result
-        if not result or not result.wrote_rows or result.output == output:
-            continue
-        if _has_lost_rows(workspace, attempt, table):
-            discarded.append(attempt.record.hash)
-    return discarded
-
-
-def _has_lost_rows(workspace: Workspace, unfinished: Attempt, table: Table) -> bool:
-    before = unfinished.table
-    was_interrupted = unfinished.status in ("interrupted", "preempted")
-    if before is None:
-        return not was_interrupted  # A file cut off in mid-write is unreadable, and that is nobody's doing.
-    if before.digest == table.digest:
+def is_silent(attempt: CellAttempt) -> bool:
+    """Return whether an attempt that did not finish is known to have left nothing for anyone to read."""
+    if attempt.phase.kind == "run" and not (attempt.folder / WROTE_NOTHING_ELSE).exists():
         return False
-    # Sampling is seldom repeatable, so a job that is preempted early will often write other rows next time.
-    if was_interrupted and 2 * before.rows < table.rows:
-        return False
-    return _has_rows_beyond(workspace, before, table)
-
-
-def repeated_attempt(workspace: Workspace, earlier: list[Attempt], table: Table) -> str | None:
-    """Return the hash of the last finished attempt, if it gave these rows with fewer columns or more."""
-    finished = [attempt for attempt in earlier if attempt.status == "done"]
-    before = finished[-1].table if finished else None
-    if not before or before.rows != table.rows or before.columns == table.columns:
-        return None
-    narrow, wide = sorted((before.columns.items(), table.columns.items()), key=len)
-    if narrow <= wide and not _has_rows_beyond(workspace, before, table):
-        return finished[-1].record.hash
-    return None
-
-
-def _has_rows_beyond(workspace: Workspace, before: Table, table: Table) -> bool:
-    """Return whether `before` has a row that `table` lacks, in the columns that both have.
-
-    If they cannot be compared, it is taken to have one.
-    """
-    old_path = workspace.store.find(before.file)
-    new_path = workspace.store.find(table.file)
-    shared = [identifier(name) for name, kind in before.columns.items() if table.columns.get(name) == kind]
-    if old_path is None or new_path is None or not shared:
-        return True
-    old_rows = f"SELECT {', '.join(shared)} FROM {parquet([old_path])}"
-    new_rows = f"SELECT {', '.join(shared)} FROM {parquet([new_path])}"
-    return bool(workspace.engine.execute(f"FROM ({old_rows} EXCEPT ALL {new_rows}) LIMIT 1").fetchall())
+    for folder in (attempt.out, attempt.work):
+        if any((folder / path).lstat().st_size for path in files_in(folder)):
+            return False
+    size = attempt.log.stat().st_size if attempt.log.exists() else 0
+    return not size or (
+        size < _MOST_BYTES_SEARCHED and bool(_BARE_INTERRUPT.fullmatch(attempt.log.read_bytes()))
+    )

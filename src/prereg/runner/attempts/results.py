@@ -4,6 +4,7 @@ Output is published only if the work succeeded and its pins held. Ctrl-C is held
 the work is done, and hours of it may be at stake.
 """
 
+import os
 import shutil
 import signal
 from pathlib import Path
@@ -17,7 +18,8 @@ from prereg.registry.format.records import Result, Status
 from prereg.runner.attempts.attempt import CellAttempt
 from prereg.runner.attempts.existing import existed_at_registration
 from prereg.runner.attempts.output_table import read_output_table
-from prereg.runner.attempts.partial_output import discarded_attempts, repeated_attempt, salvage
+from prereg.runner.attempts.partial_output import is_silent, salvage
+from prereg.runner.comparisons import compare_with_earlier
 from prereg.runner.pin_checks import describe_changed_pins, describe_changed_reads, describe_refusal
 from prereg.runner.tasks.endings import Ending, Failure, write_ending
 from prereg.runner.tasks.fixed_paths import FixedPath
@@ -80,7 +82,11 @@ def record_preemption(attempt: CellAttempt, output: Path) -> Result:
 
 def _record_unfinished(attempt: CellAttempt, status: Status) -> Result:
     rows = salvage(attempt, [attempt.out, attempt.work])
-    return attempt.record_result(status, wrote_rows=rows.wrote_rows, table=rows.table)
+    if status == "interrupted" and "SLURM_JOB_ID" in os.environ:
+        status = "preempted"  # The whole run is a scheduler's job, which may be stopped at any time.
+    return attempt.record_result(
+        status, wrote_rows=rows.wrote_rows, table=rows.table, silent=is_silent(attempt)
+    )
 
 
 def _refuse_changed_pins(attempt: CellAttempt, changed: list[str]) -> NoReturn:
@@ -130,7 +136,9 @@ def _deliver(attempt: CellAttempt, folder: Path, output: str) -> Result:
 
     workspace = attempt.workspace
     phase = attempt.phase
-    earlier = attempt.other_attempts()
+    # The comparisons come first, so that no result is ever on record without them.
+    for comparison in compare_with_earlier(workspace, attempt.lineage_audit, attempt.recorded, table):
+        workspace.append(comparison)
     tables_to_share = [table] if table and not attempt.is_smoke else []
     result = attempt.record_result(
         "done",
@@ -141,8 +149,6 @@ def _deliver(attempt: CellAttempt, folder: Path, output: str) -> Result:
         wrote_rows=bool(table and table.rows),
         existed=table is not None and existed_at_registration(attempt, folder, table),
         missing_files=[name for name in phase.expect.files if not any(folder.glob(fill(name, attempt.cell)))],
-        discards=discarded_attempts(workspace, earlier, table, output) if table else [],
-        repeats=repeated_attempt(workspace, earlier, table) if table and phase.kind == "sql" else None,
         shared=share_tables(workspace, [attempt.lineage_audit.graph], attempt.phase_name, tables_to_share),
     )
     shutil.rmtree(attempt.work, ignore_errors=True)

@@ -6,13 +6,14 @@ from msgspec.structs import replace
 
 from prereg.analyses.estimate import Value
 from prereg.audit.lineage_audit import LineageAudit
-from prereg.audit.rows import evidence_keys, verdict_record
 from prereg.audit.verdicts.evaluator import Evaluator
 from prereg.audit.verdicts.evidence import Computation
+from prereg.audit.views.rows import evidence_keys, verdict_record
 from prereg.errors import IntegrityError, PhaseError
 from prereg.registry.format.graph import GATES, Node
 from prereg.registry.format.phase import Expect
 from prereg.registry.format.records import Body, DeliveryRecord, EstimateRecord, VerdictRecord
+from prereg.runner.comparisons import missing_comparisons
 from prereg.runner.decisions.estimates import measure
 from prereg.runner.decisions.gaps import find_gaps, tally_key
 from prereg.runner.decisions.overlaps import OverlapSearch
@@ -34,6 +35,7 @@ class Decider:
         self.notices = Notices(watcher)
         self._computed: dict[str, list[Value]] = {}
         """The values that this process has computed itself, by the key of their computation."""
+        self._has_compared = False
         self._confirmed: set[tuple[str, str | None]] = set()
         """Each gate that has been confirmed, with the hash of the record of its verdict."""
 
@@ -42,6 +44,12 @@ class Decider:
 
         One round is not enough: a gate that fails for one group settles the phases behind it.
         """
+        if not self._has_compared:
+            self._has_compared = True
+            for comparison in missing_comparisons(
+                self._workspace, self._workspace.lineage_audit(self._lineage)
+            ):
+                self._append(comparison)
         while True:
             count_before = self._workspace.replay().count
             self._settle_once(self._workspace.lineage_audit(self._lineage))
@@ -125,7 +133,7 @@ class Decider:
         )
         if not lineage.original:
             # A first output may be from any version, so each must allow it to be published.
-            versions = [lineage.current] if is_current else lineage.versions
+            versions = [lineage.current] if is_current else lineage_audit.history.lineage.versions
             graphs = [version.graph for version in versions]
             shared: list[str] = []
             for phase, tables in computation.tables.items():

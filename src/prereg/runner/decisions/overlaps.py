@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 from prereg.analyses.estimate import Estimate
 from prereg.artifacts.tables.table import Table
+from prereg.audit.deviations.prior_results import holds_the_same
 from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.lineage_audit import LineageAudit
-from prereg.audit.prior import holds_the_same
 from prereg.audit.verdicts.evidence import Computation
 from prereg.registry.format.records import Overlap
 from prereg.workspace.workspace import Workspace

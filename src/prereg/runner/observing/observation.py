@@ -7,6 +7,7 @@ from pathlib import Path
 from types import TracebackType
 
 from prereg.runner.observing.account.account import Account, Findings
+from prereg.runner.observing.file_kinds import is_incidental
 from prereg.runner.observing.launch import Launch
 from prereg.runner.observing.open_watch import OpenWatch
 from prereg.runner.observing.other_files import OtherFiles
@@ -67,6 +68,19 @@ class Observation:
         self._stop_following()
         self._trace.note_silent_python()
         return self._account.settle()
+
+    def wrote_nothing(self) -> bool:
+        """Return whether the cell, which has ended, was seen to put nothing into any file but a cache."""
+        if self._trace.programs.untraced:
+            return False
+        for path in self._trace.written:
+            if (
+                os.path.isfile(path)
+                and os.path.getsize(path)
+                and not is_incidental(path, self._launch.tree.top)
+            ):
+                return False
+        return True
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None

@@ -23,6 +23,8 @@ from prereg.registry.pins.files import describe_mismatch
 OUT = "out"
 LOG = "log.txt"
 _ENDING = "ending"
+WROTE_NOTHING_ELSE = "wrote-nothing-else"
+"""This empty file says that a command was seen to write nothing outside its own folders."""
 
 
 class Failure(NamedTuple):

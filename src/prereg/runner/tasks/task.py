@@ -13,7 +13,7 @@ from prereg.runner.observing.launch import Launch, files_in_the_way
 from prereg.runner.observing.observation import Observation
 from prereg.runner.observing.referee import ReadRules
 from prereg.runner.observing.working_tree import WorkingTrees
-from prereg.runner.tasks.endings import LOG, OUT, Ending, PinWatch
+from prereg.runner.tasks.endings import LOG, OUT, WROTE_NOTHING_ELSE, Ending, PinWatch
 from prereg.runner.tasks.fixed_paths import FixedPath
 from prereg.runner.tasks.process import execute
 from prereg.runner.tasks.worker_client import Worker
@@ -75,11 +75,19 @@ def _run_command(task: Task, command: Command, trees: WorkingTrees, share: Mappi
             stack.enter_context(fixed_path.collect_into(Path(task.folder, OUT)))
         launch = Launch(rules, trees.of(rules.entry, lambda: rules.registration), command.arguments)
         if changed := files_in_the_way(rules, launch.tree, launch.state.differing, command.arguments):
+            Path(task.folder, WROTE_NOTHING_ELSE).touch()
             return Ending(None, changed=changed, touched=launch.written_by_cells(changed))
 
-        observation = stack.enter_context(Observation(launch))
+        observation = Observation(launch)
+        stack.callback(_note_if_nothing_was_written, task, observation)  # Ctrl-C leaves no ending.
+        stack.enter_context(observation)
         variables = {**share, **command.variables, **observation.variables}
         code = execute(observation.command, Path(task.root), variables, task.log, observation.on_start)
         findings = observation.finish()
         touched = launch.written_by_cells(findings.changed) if findings.changed else findings.touched
         return Ending(code, changed=findings.changed, touched=touched, reads=findings.reads)
+
+
+def _note_if_nothing_was_written(task: Task, observation: Observation) -> None:
+    if observation.wrote_nothing():
+        Path(task.folder, WROTE_NOTHING_ELSE).touch()

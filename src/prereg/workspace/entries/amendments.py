@@ -13,16 +13,18 @@ from prereg.registry.format.records import KINDS, KeptAttempt, PlanEntry
 from prereg.workspace.workspace import Workspace
 
 
-def audit_if_added(workspace: Workspace, old: LineageAudit, amendment: PlanEntry) -> LineageAudit:
-    """Return the audit that a lineage would have after an amendment, without recording it.
+def audit_if_added(workspace: Workspace, entry: PlanEntry) -> LineageAudit:
+    """Return the audit that a lineage would have after a plan or an amendment, without recording it.
 
     It replays the ledger with one more record, so a preview cannot differ from the audit that follows.
     """
     ledger = workspace.ledger
     with ledger.lock():
-        record, _ = ledger.draft(KINDS[PlanEntry], amendment, ledger.next_number())
+        record, _ = ledger.draft(KINDS[PlanEntry], entry, ledger.next_number())
         replay = Replay([*ledger.records(), record])
-    return LineageAudit(replay, replay.lineages[old.lineage.id])
+    lineage = replay.lineage_of(record.hash)
+    assert lineage
+    return LineageAudit(replay, lineage)
 
 
 def with_kept_cells(
@@ -34,7 +36,7 @@ def with_kept_cells(
     """
     if proof:
         amendment = replace(amendment, proof=proof)
-    new = audit_if_added(workspace, old, amendment)
+    new = audit_if_added(workspace, amendment)
     phases = set(keep)
     if proof:
         phases |= _phases_covered_by(proof, old, new)
@@ -42,7 +44,7 @@ def with_kept_cells(
         if name not in phases:
             continue
         # A cell's job depends on what it reads, so the phases above it must have been kept already.
-        kept = _cells_to_keep(old, audit_if_added(workspace, old, amendment), name)
+        kept = _cells_to_keep(old, audit_if_added(workspace, amendment), name)
         if not kept and name in keep:
             raise UsageError(f"No finished cell of {name} would run again, so there is nothing to keep.")
         amendment = replace(amendment, kept=[*amendment.kept, *kept])

@@ -29,6 +29,7 @@ def prepare_entry(
         path=checked.path,
         text=workspace.store.hash_file(file),
         reused=_reused_lineages(workspace, checked.plan),
+        followed=workspace.replay().lineage(checked.plan.follows.entry).id if checked.plan.follows else None,
         warnings=checked.warnings,
         smoke=checked.smoke,
         existing=_existing_outputs(workspace, checked.plan, is_amendment=amended is not None),

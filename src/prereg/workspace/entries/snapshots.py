@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from prereg.audit.file_changes import AmendedFiles, with_job_pins
 from prereg.audit.lineage import Lineage
 from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.plans.file_changes import AmendedFiles, with_job_pins
 from prereg.registry.format.paths import could_be_settings
 from prereg.registry.format.records import PlanEntry
 from prereg.registry.pins.references import is_code

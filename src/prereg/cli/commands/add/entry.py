@@ -28,7 +28,9 @@ def add_options(parser: ArgumentParser) -> None:
         help="by default the one unregistered plan, or the amended entry's own",
     )
     parser.add_argument("--amends", metavar="N", help="the entry that this changes")
-    parser.add_argument("--reason", default="", metavar="TEXT", help="why it changes")
+    parser.add_argument(
+        "--reason", default="", metavar="TEXT", help="why it changes, or follows an earlier try"
+    )
     add_repeatable_option(parser, "--keep", "PHASE", "do not redo this phase's finished cells")
     parser.add_argument(
         "--proof", metavar="PHASE", help="a phase whose unchanged output shows swapped code to be equivalent"
@@ -53,21 +55,26 @@ def run(options: Namespace, console: Console) -> None:
     if options.dry_run:
         console.result(preview, lambda screen: _show_dry_run(screen, preview))
         return
-    if preview.amends and not console.as_json:
-        console.result(None, lambda screen: _show_amendment(screen, preview))
+    if (preview.amends or preview.changes) and not console.as_json:
+        console.result(None, lambda screen: _show_changes(screen, preview))
         console.say("")
     is_flagged = any(change.flagged for change in preview.changes)
-    if is_flagged and not options.yes and not console.confirm("Record this flagged change?"):
+    question = (
+        "Record this, with its flag?" if is_flagged else "Record this? It is flagged unless it reproduces."
+    )
+    needs_consent = is_flagged or any(change.awaiting for change in preview.changes)
+    if needs_consent and not options.yes and not console.confirm(question):
         raise UsageError("Nothing was recorded.")
     added = study.add_entry(draft, filing=filing)
     data = {**asdict(added), **asdict(preview), "flagged": is_flagged}
     console.result(data, lambda screen: _show_registered(screen, added, preview))
 
 
-def _show_amendment(screen: Screen, preview: Preview) -> None:
+def _show_changes(screen: Screen, preview: Preview) -> None:
     from prereg.report.terminal.deviations import show_deviations
 
-    show_deviations(screen, preview.changes, f"Changes to entry {preview.amends}")
+    heading = f"Changes to entry {preview.amends}" if preview.amends else "This plan is a further try"
+    show_deviations(screen, preview.changes, heading)
     if preview.changed_files:
         screen.heading("Changed files, which count for the cells that read them")
         screen.line(listing(preview.changed_files, 20), indent=2)
@@ -77,10 +84,9 @@ def _show_amendment(screen: Screen, preview: Preview) -> None:
 
 
 def _show_dry_run(screen: Screen, preview: Preview) -> None:
-    if preview.amends:
-        _show_amendment(screen, preview)
-    else:
+    if not preview.amends:
         show_checked(screen, preview)
+    _show_changes(screen, preview)
     if preview.untracked:
         screen.heading("Not in git yet, and would be committed")
         screen.table([[path] for path in preview.untracked])

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from prereg.audit.changes import Change
 from prereg.audit.lineage import Attempt, Lineage
+from prereg.audit.plans.changes import Change
+from prereg.audit.plans.roles import Role
 from prereg.registry.format.cells import Cell
 from prereg.registry.format.graph import PHASES, Node
 from prereg.registry.format.paths import could_be_settings, matches
@@ -199,5 +200,6 @@ def _with_phase_files(
         for path in paths:
             cells_by_path.setdefault(path, []).append(label)
     for path, labels in sorted(cells_by_path.items()):
-        revised.append(Change(phase, "pins", changed[path].before, changed[path].after, path, cells=labels))
+        file = changed[path]
+        revised.append(Change(phase, "pins", file.before, file.after, Role.WORK, path, cells=labels))
     return revised

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from prereg.audit.changes import PLAN
 from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.plans.changes import PLAN
 from prereg.registry.format.graph import Node
 from prereg.registry.format.plan import Plan
 
@@ -14,8 +14,7 @@ def additions(lineage_audit: LineageAudit) -> dict[Node, int]:
     found: dict[Node, int] = {}
     for deviation in lineage_audit.deviations:
         for change in deviation.changes:
-            is_new = not change.field and change.before is None
-            if change.node != PLAN and (is_new or deviation.kind == "extension"):
+            if change.node != PLAN and (change.adds_an_item or deviation.kind == "extension"):
                 found.setdefault(change.node, places[deviation.record.hash])
     return found
 
@@ -24,7 +23,9 @@ def planned(lineage_audit: LineageAudit) -> Plan:
     plan = next(iter(lineage_audit.registered_evaluators.values())).plan
     for (section, name), at in additions(lineage_audit).items():
         parts = dict(getattr(plan, section))
-        if (before := getattr(lineage_audit.lineage.versions[at - 1].plan, section).get(name)) is None:
+        if (
+            before := getattr(lineage_audit.history.lineage.versions[at - 1].plan, section).get(name)
+        ) is None:
             parts.pop(name, None)
         else:
             parts[name] = before

@@ -1,0 +1,1 @@
+"""The deviations that are no change to a plan, with a file for each kind."""

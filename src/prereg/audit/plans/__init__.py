@@ -1,0 +1,6 @@
+"""How the versions of one plan differ. Nothing here says what a difference costs.
+
+`roles` says what kind of thing each field is, and `changes` compares two versions field by field.
+`file_changes` finds the cells that a changed file bears on. Before versions are compared, `joining` puts
+those from two branches in one line, and `renames` gives each part one name throughout.
+"""

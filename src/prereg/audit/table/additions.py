@@ -1,0 +1,40 @@
+"""The claims that were added once their answers could be guessed. They are `exploratory`, and not flagged."""
+
+from prereg.analyses.rules.syntax import Group
+from prereg.audit.table.step import Step
+from prereg.registry.format.graph import GATES, HYPOTHESES, Node
+
+
+class Additions:
+    def __init__(self) -> None:
+        self.on_existing_results: set[Node] = set()
+        """The gates and hypotheses that were added after an attempt at something that they read."""
+        self.late_groups: dict[Node, set[Group]] = {}
+        """The groups that a decision gained after it was exposed. They have no say in its overall verdict."""
+        self.gates_left_out: dict[Node, list[str]] = {}
+        """For a hypothesis that was added later, the exposed gates that it does not wait for."""
+        self._groups: dict[Node, set[Group]] = {}
+        """Every group that each decision has had."""
+
+    def note(self, step: Step, added: list[Node]) -> None:
+        """Take in the decisions and the groups that an amendment adds."""
+        old, new = step.old.graph, step.new.graph
+        for decision in added:
+            if step.known_of([decision]):
+                self.on_existing_results.add(decision)
+            if decision.section == HYPOTHESES:
+                self.gates_left_out[decision] = _exposed_gates_left_out(step, decision)
+        for decision in old.decisions:
+            known_groups = self._groups.setdefault(decision, set())
+            known_groups.update(old.groups(decision))
+            gained = set(new.groups(decision)) - known_groups
+            if gained and new.by(decision) == old.by(decision) and step.known_of([decision]):
+                self.late_groups.setdefault(decision, set()).update(gained)
+
+
+def _exposed_gates_left_out(step: Step, hypothesis: Node) -> list[str]:
+    gates: set[str] = set()
+    for claims in (*step.earlier, step.new):
+        gates.update(claims.plan.gates)
+    gates.difference_update(step.new.graph.gates_above(hypothesis))
+    return [gate for gate in sorted(gates) if step.known_of([Node(GATES, gate)])]

@@ -1,0 +1,225 @@
+"""Plans that ask the same question are tries of it. Each verdict is shown with the others beside it.
+
+A plan is a try once it has been attempted. So registering again hides no failure, whatever is renamed.
+"""
+
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import accumulate
+from operator import or_
+from typing import NamedTuple
+
+from prereg.audit.lineage import Lineage
+from prereg.audit.lineage_verdicts import LineageVerdicts
+from prereg.audit.questions import Question, question_of
+from prereg.audit.replay import Replay
+from prereg.registry.format.graph import GATES, Node
+
+
+class Try(NamedTuple):
+    """The gate or hypothesis by which one lineage asked a question."""
+
+    verdicts: LineageVerdicts
+    decision: Node
+
+
+class _Asked(NamedTuple):
+    """One way in which some version of a lineage put a question."""
+
+    question: Question
+    title: str
+    decision: Node
+    """The gate or hypothesis, under the name that it had then."""
+
+
+class Tries:
+    """The tries of every question in a ledger.
+
+    A set of lineages is held as a number with a bit for each, because a thousand plans may ask one question.
+    """
+
+    def __init__(self, replay: Replay, verdicts_of: Callable[[str], LineageVerdicts] | None = None) -> None:
+        """`verdicts_of` gives the verdicts of the lineage with some id, if the caller keeps those."""
+        self._replay = replay
+        self._lineages = list(replay.lineages.values())
+        self._positions = {lineage.id: position for position, lineage in enumerate(self._lineages)}
+        self._verdicts_of = verdicts_of
+        self._verdicts: dict[str, LineageVerdicts] = {}
+        self._askers_of: dict[Question, int] = {}
+        self._checked: dict[tuple[Question, Node], int] = defaultdict(int)
+        self._failed: dict[tuple[Question, Node], int] = defaultdict(int)
+        self._matches: dict[tuple[int, Question, Node], Try] = {}
+
+    def verdicts(self, lineage: Lineage) -> LineageVerdicts:
+        if self._verdicts_of:
+            return self._verdicts_of(lineage.id)
+        if lineage.id not in self._verdicts:
+            self._verdicts[lineage.id] = LineageVerdicts(self._replay, lineage)
+        return self._verdicts[lineage.id]
+
+    def number(self, own: Try) -> tuple[int, int]:
+        """Return which try this is, counting from 1 in the order of registration, and how many there are."""
+        others = self._others(own)
+        earlier = others & (self._bit(own.verdicts.lineage) - 1) if others else 0
+        return earlier.bit_count() + 1, others.bit_count() + 1
+
+    def others(self, own: Try) -> Iterator[Try]:
+        """Yield the other tries of the same question, the latest first."""
+        return (other for _, other in self._among(self._others(own), own))
+
+    def failures(self, own: Try, moment: str) -> Iterator[Try]:
+        """Yield the other tries that began before some record and did not pass, the latest first."""
+        candidates = self._others(own)
+        if not candidates:
+            return
+        candidates &= self._begun_before(moment)
+        question = self._own_questions(own)[-1].question
+        key = (question, own.decision)
+        for bit, other in self._among(candidates & ~self._checked[key], own):
+            self._checked[key] |= bit
+            if not _has_passed(other, question):
+                self._failed[key] |= bit
+        for _, other in self._among(candidates & self._failed[key], own):
+            yield other
+
+    def _among(self, lineages: int, own: Try) -> Iterator[tuple[int, Try]]:
+        """Yield the bit and the try of each of these lineages, the latest first."""
+        question = self._own_questions(own)[-1].question if lineages else None
+        while lineages and question:
+            position = lineages.bit_length() - 1
+            lineages ^= 1 << position
+            key = (position, question, own.decision)
+            if key not in self._matches:
+                self._matches[key] = self._closest(self._lineages[position], own)
+            yield 1 << position, self._matches[key]
+
+    def _begun_before(self, moment: str) -> int:
+        """Return the lineages that may have been run before a record. With branches, any may have."""
+        order = self._replay.order
+        positions, lineages = self._beginnings
+        return lineages[-1] if order.has_branched else lineages[bisect(positions, order.position(moment))]
+
+    @cached_property
+    def _beginnings(self) -> tuple[list[int], list[int]]:
+        """The places of the lineages' first runs, and the lineages that had begun before each."""
+        beginnings = []
+        for lineage in self._lineages:
+            runs = [*lineage.runs[:1], *(lineage.smoke.runs[:1] if lineage.smoke else ())]
+            beginnings += [
+                (self._replay.order.position(record.hash), self._bit(lineage)) for record, _ in runs
+            ]
+        beginnings.sort()
+        return [position for position, _ in beginnings], list(
+            accumulate((bit for _, bit in beginnings), or_, initial=0)
+        )
+
+    def _bit(self, lineage: Lineage) -> int:
+        return 1 << self._positions[lineage.id]
+
+    def _others(self, own: Try) -> int:
+        lineage = own.verdicts.lineage
+        if len(self._lineages) < 2 or lineage.id not in self._positions:
+            return 0
+        found = 0
+        for asked in self._own_questions(own):
+            found |= self._askers(asked.question) | self._by_title.get(
+                (asked.title, asked.question.wording), 0
+            )
+        return found & ~self._bit(lineage)
+
+    def _own_questions(self, own: Try) -> list[_Asked]:
+        renames = own.verdicts.history.renames
+        found = []
+        for asked in self._asked[self._positions[own.verdicts.lineage.id]]:
+            if Node(asked.decision.section, renames.name(*asked.decision)) == own.decision:
+                found.append(asked)
+        return found
+
+    def _askers(self, question: Question) -> int:
+        """Return the attempted lineages that ask a question, in whatever way."""
+        if question not in self._askers_of:
+            self._askers_of[question] = 0
+            for mark in question.marks():
+                for other in self._by_mark.get(mark, ()):
+                    if question.is_same_as(other):
+                        self._askers_of[question] |= self._by_question[other]
+        return self._askers_of[question]
+
+    def _closest(self, lineage: Lineage, own: Try) -> Try:
+        """Return the decision of a lineage that is most like another's, among those that ask its question."""
+        questions = self._own_questions(own)
+
+        def likeness(other: _Asked) -> tuple[bool, ...]:
+            return (
+                any(asked.question.is_same_as(other.question) for asked in questions),
+                other.decision.section == own.decision.section,
+                any(asked.question.wording == other.question.wording for asked in questions),
+                other.decision.name == own.decision.name,
+            )
+
+        closest = max(self._asked[self._positions[lineage.id]], key=likeness).decision
+        verdicts = self.verdicts(lineage)
+        return Try(verdicts, Node(closest.section, verdicts.history.renames.name(*closest)))
+
+    @cached_property
+    def _asked(self) -> list[list[_Asked]]:
+        return [list(dict.fromkeys(questions_in(lineage))) for lineage in self._lineages]
+
+    def _attempted(self) -> Iterator[tuple[int, _Asked]]:
+        for lineage, questions in zip(self._lineages, self._asked, strict=True):
+            for asked in questions if lineage.was_attempted else ():
+                yield self._bit(lineage), asked
+
+    @cached_property
+    def _by_question(self) -> dict[Question, int]:
+        askers: dict[Question, int] = defaultdict(int)
+        for bit, asked in self._attempted():
+            askers[asked.question] |= bit
+        return askers
+
+    @cached_property
+    def _by_title(self) -> dict[tuple[str, str], int]:
+        """The same words under the same title are the same question, even about arms with other names."""
+        askers: dict[tuple[str, str], int] = defaultdict(int)
+        for bit, asked in self._attempted():
+            if asked.question.wording:
+                askers[asked.title, asked.question.wording] |= bit
+        return askers
+
+    @cached_property
+    def _by_mark(self) -> dict[str, list[Question]]:
+        questions = defaultdict(list)
+        for question in self._by_question:
+            for mark in question.marks():
+                questions[mark].append(question)
+        return questions
+
+
+def _has_passed(other: Try, question: Question) -> bool:
+    """Return whether a try passed as registered, in all the groups that a question asks about.
+
+    A hypothesis passes if it comes out as the first of its outcomes.
+    """
+    evaluator = other.verdicts.registered(other.decision)
+    if other.decision not in evaluator.graph:
+        return True  # It was withdrawn before anything was known.
+    verdict = evaluator.verdict(other.decision)
+    is_gate = other.decision.section == GATES
+    passing = "passed" if is_gate else evaluator.plan.hypotheses[other.decision.name].outcomes[0][0]
+    outcomes = set()
+    for group, outcome in verdict.groups.items():
+        labels = dict(zip(evaluator.graph.by(other.decision), group, strict=False))
+        if any(measure.admits(labels) for measure in question.measures):
+            outcomes.add(outcome)
+    return (outcomes or {verdict.verdict}) == {passing}
+
+
+def questions_in(lineage: Lineage) -> Iterator[_Asked]:
+    """Yield the question of each gate and hypothesis in each version. An adopted gate asks nothing anew."""
+    for version in lineage.versions:
+        adopted = {Node(item.section, item.name) for item in version.plan.adoptions}
+        for decision in version.graph.decisions:
+            if decision not in adopted:
+                yield _Asked(question_of(version.graph, decision), version.plan.title, decision)

@@ -1,0 +1,1 @@
+"""What other packages show of an audit. Nothing here judges."""
