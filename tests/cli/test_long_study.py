@@ -94,7 +94,7 @@ def test_a_long_study_keeps_each_claims_standing_apart(lab):
     assert lab.deviations(8) == [
         ("retry", False),
         ("method", False),
-        ("repair", False),
+        ("method", False),
         ("extension", False),
         ("extension", False),
         ("override", True),

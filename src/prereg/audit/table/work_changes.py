@@ -60,8 +60,13 @@ def _judge(step: Step, change: Change, claim: Claim, changed: set[CellId]) -> Ju
         is_waived = glimpses.waived or bool(glimpses.attempts)
         return Judgement("amendment", waiver=Waiver.NOTHING_EXPOSED if is_waived else None)
 
-    kept = set() if change.changes_the_cells else changed & step.history.cells_kept(step.version)
-    remark = f"{change.node.name} keeps {plural(len(kept), 'cell')} from before the change" if kept else ""
+    kept_in_phase = {cell for cell in step.history.cells_kept(step.version) if cell.phase == change.node.name}
+    kept = set() if change.changes_the_cells else changed & kept_in_phase
+    remark = (
+        f"{change.node.name} keeps {plural(len(kept_in_phase), 'cell')} from before the change"
+        if kept
+        else ""
+    )
     if kept and all(map(step.history.is_ruled_out, changed - kept)):
         return Judgement("method", waiver=Waiver.KEPT, remark=remark)
 
