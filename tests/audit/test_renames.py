@@ -1,0 +1,65 @@
+"""A new name is wording: it costs nothing, and it hides nothing."""
+
+import pytest
+from simulator import GATE, H1, HIGH, Simulator, scores
+
+from prereg.registry.format.graph import Node
+
+RENAMES = {
+    "threshold": [("min_lift", "bar")],
+    "estimate": [("  lift:", "  gain:"), ("pass: lift", "pass: gain")],
+    "phase": [("  scores:", "  ratings:"), ("from: scores", "from: ratings")],
+    "gate": [("warm_enough", "is_warm")],
+    "hypothesis": [("H1", "agrees")],
+}
+RENAMES["everything"] = [edit for edits in RENAMES.values() for edit in edits]
+
+
+def names_in(study):
+    """Return what the latest plan calls the gate, the hypothesis, and the phase that gives the scores."""
+    plan = study.audit().plan
+    [gate], [hypothesis] = plan.gates, plan.hypotheses
+    return Node(GATE.section, gate), Node(H1.section, hypothesis), next(iter(plan.phases))
+
+
+@pytest.mark.parametrize("part", RENAMES)
+def test_a_renamed_part_keeps_its_verdicts(part):
+    study = Simulator()
+    study.register()
+    study.run(warm=HIGH)
+    study.attempt({}, scores(0.9), phase="probe")
+    study.estimate()
+    study.amend(*RENAMES[part])
+    gate, hypothesis, phase = names_in(study)
+    study.run(warm=HIGH, phase=phase)
+    assert study.deviations() == [("wording", False)]
+    assert study.audit().decisions() == [gate, hypothesis]
+    assert study.verdicts(gate) == ("passed", "passed", "confirmatory")
+    assert study.verdicts(hypothesis) == ("supported", "supported", "confirmatory")
+
+
+@pytest.mark.parametrize("part", RENAMES)
+def test_a_rename_does_not_hide_other_scores(part):
+    study = Simulator()
+    study.register()
+    study.run()
+    study.amend(*RENAMES[part])
+    gate, _, phase = names_in(study)
+    study.run(warm=HIGH, phase=phase)
+    assert study.verdicts(gate) == ("failed", "passed", "deviated")
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+@pytest.mark.parametrize("part", RENAMES)
+def test_a_rename_does_not_hide_a_loosened_threshold(part, at_once):
+    study = Simulator()
+    study.register()
+    study.run()
+    if at_once:
+        study.amend(*RENAMES[part], ("0.15", "0.01"))
+    else:
+        study.amend(*RENAMES[part])
+        study.amend(("0.15", "0.01"))
+    gate, _, phase = names_in(study)
+    study.run(phase=phase)
+    assert study.verdicts(gate) == ("failed", "passed", "deviated")
