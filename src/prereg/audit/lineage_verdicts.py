@@ -40,6 +40,7 @@ class LineageVerdicts:
         self.latest = LatestOutputs(lineage, self.graph)
         self.current = Evaluator(lineage, self.graph, self.latest, self.late_groups)
         """It decides the latest plan on the latest outputs. The runner goes by it."""
+        self._verdicts: dict[Node, tuple[Verdict, Verdict]] = {}
 
     @property
     def name(self) -> str:
@@ -91,7 +92,12 @@ class LineageVerdicts:
 
     def verdicts(self, decision: Node) -> tuple[Verdict, Verdict]:
         """Return a decision's verdict as registered, and its current one."""
-        return self.registered(decision).verdict(decision), self.current.verdict(decision)
+        if decision not in self._verdicts:
+            self._verdicts[decision] = (
+                self.registered(decision).verdict(decision),
+                self.current.verdict(decision),
+            )
+        return self._verdicts[decision]
 
     def registered(self, decision: Node) -> Evaluator:
         """Return the evaluator that gives a decision its registered verdict."""

@@ -50,7 +50,7 @@ class Tries:
         self._askers_of: dict[Question, int] = {}
         self._checked: dict[tuple[Question, Node], int] = defaultdict(int)
         self._failed: dict[tuple[Question, Node], int] = defaultdict(int)
-        self._matches: dict[tuple[int, Question, Node], Try] = {}
+        self._matches: dict[tuple[Question, Node], dict[int, Try]] = defaultdict(dict)
 
     def verdicts(self, lineage: Lineage) -> LineageVerdicts:
         if self._verdicts_of:
@@ -86,14 +86,15 @@ class Tries:
 
     def _among(self, lineages: int, own: Try) -> Iterator[tuple[int, Try]]:
         """Yield the bit and the try of each of these lineages, the latest first."""
-        question = self._own_questions(own)[-1].question if lineages else None
-        while lineages and question:
+        if not lineages:
+            return
+        matches = self._matches[self._own_questions(own)[-1].question, own.decision]
+        while lineages:
             position = lineages.bit_length() - 1
             lineages ^= 1 << position
-            key = (position, question, own.decision)
-            if key not in self._matches:
-                self._matches[key] = self._closest(self._lineages[position], own)
-            yield 1 << position, self._matches[key]
+            if position not in matches:
+                matches[position] = self._closest(self._lineages[position], own)
+            yield 1 << position, matches[position]
 
     def _begun_before(self, moment: str) -> int:
         """Return the lineages that may have been run before a record. With branches, any may have."""
@@ -119,21 +120,22 @@ class Tries:
         return 1 << self._positions[lineage.id]
 
     def _others(self, own: Try) -> int:
+        """Return the other lineages that are tries of the same question."""
         lineage = own.verdicts.lineage
         if len(self._lineages) < 2 or lineage.id not in self._positions:
             return 0
         found = 0
         for asked in self._own_questions(own):
-            found |= self._askers(asked.question) | self._by_title.get(
-                (asked.title, asked.question.wording), 0
-            )
+            found |= self._askers(asked.question)
+            found |= self._by_title.get((asked.title, asked.question.wording), 0)
         return found & ~self._bit(lineage)
 
     def _own_questions(self, own: Try) -> list[_Asked]:
-        renames = own.verdicts.history.renames
+        """Return each way in which a gate or a hypothesis has put its question, oldest first."""
+        names = own.verdicts.history.renames.all_names(*own.decision)
         found = []
         for asked in self._asked[self._positions[own.verdicts.lineage.id]]:
-            if Node(asked.decision.section, renames.name(*asked.decision)) == own.decision:
+            if asked.decision.section == own.decision.section and asked.decision.name in names:
                 found.append(asked)
         return found
 

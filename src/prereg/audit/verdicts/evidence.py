@@ -20,6 +20,9 @@ from prereg.registry.format.keys import key_of
 from prereg.registry.format.phase import Pins
 from prereg.registry.format.plan import Plan
 
+Inputs = dict[str, float | list[Value] | None]
+"""The value of each threshold and estimate that some rules name."""
+
 
 class Computation(Struct):
     """All that decides an estimate's numbers."""
@@ -39,6 +42,8 @@ class Computation(Struct):
 
 
 class Anchoring(Struct, frozen=True):
+    """How a threshold compares with the span of its meter."""
+
     threshold: str
     anchor: str
     verdict: str
@@ -48,7 +53,7 @@ class Anchoring(Struct, frozen=True):
 
 
 def partition(graph: Graph, leaf: Estimate) -> dict[tuple[tuple[str, str], ...], list[str]]:
-    """A leaf's cells, by their group. If none can enter it, all do, and it comes out unknown."""
+    """Return a leaf's cells, by their group. If none can enter it, all do, and it comes out unknown."""
     cells = graph.labels(leaf.source)
     parts: dict[tuple[tuple[str, str], ...], list[str]] = {}
     for label in [label for label, cell in cells.items() if leaf.admits(cell)] or cells:
@@ -58,9 +63,14 @@ def partition(graph: Graph, leaf: Estimate) -> dict[tuple[tuple[str, str], ...],
 
 
 class Evidence:
+    """Finds the recorded estimates that belong to one plan and one choice of outputs."""
+
     def __init__(self, lineage: Lineage, graph: Graph, outputs: LatestOutputs | FirstOutputs) -> None:
-        self.lineage, self.graph, self.plan, self.outputs = lineage, graph, graph.plan, outputs
-        self._tasks: dict[str, Computation | None] = {}
+        self.lineage = lineage
+        self.graph = graph
+        self.plan = graph.plan
+        self.outputs = outputs
+        self._computations: dict[str, Computation | None] = {}
         self._recomputed: Mapping[str, list[Value]] = {}
         self._cited: Mapping[str, str] | None = None
 
@@ -75,70 +85,82 @@ class Evidence:
         return self.is_stopped() or self.is_held(phase, label)
 
     def is_settled(self, phase: str) -> bool:
+        """Return whether a phase has some output, and will get no more."""
         finished = self.outputs.finished(phase)
         return bool(finished) and all(
             label in finished or self._is_given_up(phase, label) for label in self.graph.cells(phase)
         )
 
     def computation(self, name: str) -> Computation | None:
-        """None until each cell that the estimate reads has a table, or is held."""
-        if name not in self._tasks and name in self.plan.estimates:
-            self._tasks[name] = self._task(name, self.graph, self.outputs, self._is_given_up)
-        return self._tasks.get(name)
+        """Return what decides an estimate, or None until each cell that it reads has a table or is held."""
+        if name not in self._computations and name in self.plan.estimates:
+            self._computations[name] = self._computation_on(name, self.graph, self.outputs, self._is_given_up)
+        return self._computations.get(name)
 
     def _basis(self, name: str) -> Computation | None:
-        """The task whose record gives the estimate's values."""
+        """Return the computation whose record gives an estimate's values."""
         return self.computation(name)
 
-    def _task(
+    def _computation_on(
         self,
         name: str,
         graph: Graph,
         outputs: LatestOutputs | FirstOutputs,
         is_held: Callable[[str, str], bool],
     ) -> Computation | None:
-        plan, estimate = graph.plan, graph.plan.estimates[name]
+        plan = graph.plan
+        estimate = plan.estimates[name]
         tables: dict[str, dict[str, Table]] = {}
         withheld: list[Labels] = []
         for leaf in estimate.leaves():
             if leaf.source not in self.lineage.attempts or leaf.source not in plan.phases:
                 return None
             for group, labels in partition(graph, leaf).items():
-                found = {label: outputs.table(leaf.source, label, leaf.columns_read()) for label in labels}
-                absent = [label for label, table in found.items() if table is None]
-                if any(is_held(leaf.source, label) for label in absent):
+                present = {}
+                for label in labels:
+                    if table := outputs.table(leaf.source, label, leaf.columns_read()):
+                        present[label] = table
+                if len(present) == len(labels):
+                    tables.setdefault(leaf.source, {}).update(present)
+                elif any(is_held(leaf.source, label) for label in labels if label not in present):
                     contrast = {estimate.by[-1]: label_text(leaf.sides()[0][0])} if estimate.versus else {}
                     withheld.append({**dict(group), **contrast})
-                elif absent:
-                    return None
                 else:
-                    present = {label: table for label, table in found.items() if table}
-                    tables.setdefault(leaf.source, {}).update(present)
+                    return None
+
         groups = [plan.groups(leaf) for leaf in estimate.leaves()]
         pins = plan.function_pins.get(name, {})
-        digests = {
-            phase: {label: table.digest for label, table in cells.items()} for phase, cells in tables.items()
-        }
+        digests = {}
+        for phase, cells in tables.items():
+            digests[phase] = {label: table.digest for label, table in cells.items()}
         key = key_of(name, estimate, list(estimate.compare), digests, groups, pins, withheld)
         if any(leaf.source not in tables for leaf in estimate.leaves()):
-            tables, withheld = {}, [{}]
+            return Computation(key, name, estimate, {}, groups, pins, withheld=[{}])
         stacks = {phase: list(cells.values()) for phase, cells in tables.items()}
         return Computation(key, name, estimate, stacks, groups, pins, withheld)
 
     def withheld(self, decision: Node) -> list[Labels]:
-        tasks = map(self._basis, self.graph.estimates_read(decision))
-        return [group for task in tasks if task for group in task.withheld]
+        """Return the groups of a decision's estimates that are left out, because a cell of theirs is held."""
+        groups = []
+        for name in self.graph.estimates_read(decision):
+            if computation := self._basis(name):
+                groups += computation.withheld
+        return groups
 
     def _measured(self, name: str) -> list[Value] | None:
+        """Return an estimate's values as they are on record, before any correction for its family."""
         if self._cited is None:
-            task = self._basis(name)
-            found = task and self.lineage.measured.get(task.key)
+            computation = self._basis(name)
+            key = computation.key if computation else ""
         else:
-            found = self.lineage.measured.get(self._cited.get(name, ""))
-        return self._recomputed.get(found[1].key, found[1].values) if found else None
+            key = self._cited.get(name, "")
+        if key not in self.lineage.measured:
+            return None
+        _, recorded = self.lineage.measured[key]
+        return self._recomputed.get(key, recorded.values)
 
     def values(self, name: str) -> list[Value] | None:
-        """None until they have been computed."""
+        """Return an estimate's values, or None until they have been computed."""
         if (own := self._measured(name)) is None or not self.plan.estimates[name].family:
             return own
         family = {member: self._measured(member) for member in self.plan.estimates[name].family}
@@ -164,31 +186,34 @@ class Evidence:
 
     @cached_property
     def anchorings(self) -> list[Anchoring]:
-        found = []
-        for name, threshold in self.plan.thresholds.items():
-            if threshold.anchor:
-                value, span = self.threshold(name), self._measured(threshold.anchor)
-                if span is None:
-                    verdict = "pending"
-                elif not span[0].value:
-                    verdict = "undecidable"
-                elif value is None or span[0].value < 0 <= value:
-                    verdict = "backwards"
-                else:
-                    verdict = "beyond" if compare((1,), abs(value), abs(span[0].value)) else "within"
-                found.append(Anchoring(name, threshold.anchor, verdict, value, span[0] if span else None))
-        return found
+        """How each threshold that has an anchor compares with it."""
+        thresholds = self.plan.thresholds.items()
+        return [self._anchoring(name, threshold.anchor) for name, threshold in thresholds if threshold.anchor]
+
+    def _anchoring(self, name: str, anchor: str) -> Anchoring:
+        value = self.threshold(name)
+        values = self._measured(anchor)
+        if values is None:
+            return Anchoring(name, anchor, "pending", value)
+        span = values[0]
+        if not span.value:
+            verdict = "undecidable"
+        elif value is None or span.value < 0 <= value:
+            verdict = "backwards"
+        else:
+            verdict = "beyond" if compare((1,), abs(value), abs(span.value)) else "within"
+        return Anchoring(name, anchor, verdict, value, span)
 
     def anchors_out_of_scale(self) -> dict[str, str]:
-        """Those that have not been shown to span their thresholds, each with its verdict."""
+        """Return the anchors that have not been shown to span their thresholds, each with its verdict."""
         return {
             f"the anchor of {item.threshold}": item.verdict
             for item in self.anchorings
             if item.verdict != "within"
         }
 
-    def evidence(self, decision: Node) -> dict[str, float | list[Value] | None] | None:
-        """What a decision's rules read, or None while any of it is still to be computed."""
+    def evidence(self, decision: Node) -> Inputs | None:
+        """Return what a decision's rules read, or None while any of it is still to be computed."""
         if any(self._measured(name) is None for name in self.graph.estimates_read(decision)):
             return None
         return {

@@ -21,7 +21,8 @@ class LatestOutputs:
     """
 
     def __init__(self, lineage: Lineage, graph: Graph) -> None:
-        self.lineage, self.graph = lineage, graph
+        self.lineage = lineage
+        self.graph = graph
         self._readings: dict[str, str] = {}
         self._inputs: dict[str, dict[tuple[str, ...], str | None]] = {}
         self._results: dict[str, dict[str, Result | None]] = {}
@@ -38,7 +39,7 @@ class LatestOutputs:
                     self._results.pop(name, None)
 
     def job(self, name: str, label: str) -> str | None:
-        """None until the cells that it reads are finished."""
+        """Return the key of a cell's job, or None until the cells that it reads are finished."""
         phase = self.graph.plan.phases[name]
         if label in phase.adopted:
             return adopted_job(phase.adopted[label])
@@ -49,7 +50,7 @@ class LatestOutputs:
         return known[chain] and key_of(phase.recipe(label, self.graph.cells(name)[label]), known[chain])
 
     def sources(self, name: str, label: str) -> dict[str, dict[str, Result]] | None:
-        """The results that a cell reads, by phase and cell. None unless they are all there."""
+        """Return the results that a cell reads, by phase and cell, or None unless they are all there."""
         found: dict[str, dict[str, Result]] = {}
         for other in self.graph.plan.phases[name].reads:
             found[other] = {}
@@ -72,7 +73,7 @@ class LatestOutputs:
         return key_of({other: content(results) for other, results in sources.items()})
 
     def last_attempt(self, phase: str, label: str) -> Attempt | None:
-        """The last attempt at the cell's present job. A rerun that came to nothing withdraws no result."""
+        """Return the last attempt at a cell's job. A rerun that came to nothing withdraws no result."""
         attempts = self.lineage.attempts_at(phase, label)
         job = self.job(phase, label) if attempts else None
         attempts = [item for item in attempts if item.body.job == job]
@@ -100,7 +101,7 @@ class LatestOutputs:
         return known[label]
 
     def rereadable(self, phase: str, label: str) -> Result | None:
-        """Output that the work gave, but that has not been read as the plan now says."""
+        """Return output that the work gave, but that has not been read as the plan now says."""
         found = self._output(phase, label)
         return found if found and found.output and found.reading != self.reading(phase) else None
 

@@ -1,6 +1,6 @@
 """The verdicts as registered, which nothing that happens later may move or take back."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from prereg.analyses.estimate import Value
 from prereg.analyses.rules.syntax import Group
@@ -30,25 +30,27 @@ class RegisteredEvaluator(Evaluator):
         renames: Renames,
     ) -> None:
         super().__init__(outputs.lineage, plan.graph, outputs, current._late)
-        self._waits, self._current, self._evaluator_of = plan.waits, current, evaluator_of
-        self._history, self._first, self._order = plan.history, outputs, order
+        self._rulings = current._rulings
+        self._registered = plan
+        self._first_outputs = outputs
+        self._current = current
+        self._evaluator_of = evaluator_of
+        self._order = order
         self._renames = renames
         self._bases: dict[str, Computation | None] = {}
 
     def gates_above(self, node: Node) -> list[str]:
-        return self._waits[node] if node in self._waits else super().gates_above(node)
+        waits = self._registered.waits
+        return waits[node] if node in waits else super().gates_above(node)
 
     def blocking_verdict(self, gate: str, labels: Labels) -> str | None:
-        return next(
-            (found for _, found in self._evaluator_of(Node(GATES, gate)).not_passed(gate, labels)), None
-        )
+        shut = self._evaluator_of(Node(GATES, gate)).not_passed(gate, labels)
+        return shut[0][1] if shut else None
 
     def _is_held(self, phase: str, label: str) -> bool:
-        if self._was_dropped(phase, label):
+        if self._was_dropped(phase, label) or super()._is_held(phase, label):
             return True
-        return self._current.is_held(self._renames.latest(PHASES, phase), label) or super()._is_held(
-            phase, label
-        )
+        return self._current.is_held(self._renames.latest(PHASES, phase), label)
 
     def _was_dropped(self, phase: str, label: str) -> bool:
         name = self._renames.latest(PHASES, phase)
@@ -63,35 +65,41 @@ class RegisteredEvaluator(Evaluator):
         return list(dict.fromkeys(names))
 
     def _was_skipped(self, hypothesis: Node, gate: str) -> bool:
-        """Whether the study went on to this hypothesis's data with a registered gate still undecided."""
         return bool(self.overrides(gate)) or gate not in self._current.gates_above(hypothesis)
 
     def _basis(self, name: str) -> Computation | None:
-        if (own := self.computation(name)) and own.key in self.lineage.measured:
+        own = self.computation(name)
+        if own and own.key in self.lineage.measured:
             return own
         if name not in self._bases:
-            self._bases[name] = next(self._earlier_tasks(name), own)
+            self._bases[name] = self._earlier_computation(name) or own
         return self._bases[name]
 
-    def _earlier_tasks(self, name: str) -> Iterator[Computation]:
-        """The estimate as registered, each time that it was computed, latest first."""
+    def _earlier_computation(self, name: str) -> Computation | None:
+        """Return the last time that an estimate was computed as registered, when it had fewer groups."""
         for record, measured in reversed(self.lineage.measured.values()):
-            graph = self._history.get(measured.version)
+            graph = self._registered.history.get(measured.version)
             if measured.estimate == name and graph and self._only_gained_groups(name, graph):
-                task = self._task(name, graph, self._first.before(record.hash, self._order), lambda *_: True)
-                if task and task.key == measured.key:
-                    yield task
+                outputs = self._first_outputs.before(record.hash, self._order)
+                computation = self._computation_on(name, graph, outputs, is_held=lambda *_: True)
+                if computation and computation.key == measured.key:
+                    return computation
+        return None
 
     def _only_gained_groups(self, name: str, earlier: Graph) -> bool:
-        then, now = earlier.plan.estimates.get(name), self.plan.estimates.get(name)
+        then = earlier.plan.estimates.get(name)
+        now = self.plan.estimates.get(name)
         if not (then and now and now.by) or now.family or now.source not in self.lineage.attempts:
             return False
-        return all(
-            leaf in now.leaves() and partition(earlier, leaf).items() <= partition(self.graph, leaf).items()
-            for leaf in then.leaves()
-        )
+        for leaf in then.leaves():
+            if leaf not in now.leaves():
+                return False
+            if not partition(earlier, leaf).items() <= partition(self.graph, leaf).items():
+                return False
+        return True
 
     def _awaited(self, name: str) -> list[Value]:
+        """Return an unknown value for each group that an estimate has gained since it was last computed."""
         if self._basis(name) is self.computation(name):
             return []
         known = [labels_as_text(value.group) for value in super()._measured(name) or ()]
@@ -103,14 +111,15 @@ class RegisteredEvaluator(Evaluator):
         return values and [*values, *self._awaited(name)]
 
     def _is_awaited(self, decision: Node, group: Group) -> bool:
-        names = self.graph.estimates_read(decision) if group else ()
-        awaited = (value.group for name in names for value in self._awaited(name))
-        return any(tuple(labels_as_text(labels).values()) == group for labels in awaited)
+        for name in self.graph.estimates_read(decision) if group else ():
+            if any(tuple(labels_as_text(value.group).values()) == group for value in self._awaited(name)):
+                return True
+        return False
 
     def _has_finished(self, phase: str) -> bool:
-        """As it was listed by some entry that ran it."""
-        finished = self.outputs.finished(phase).keys() if phase in self.plan.phases else set()
-        return super()._has_finished(phase) or any(
-            finished >= item.version.graph.cells(item.body.phase).keys()
-            for item in self.lineage.attempts_of(phase)
-        )
+        """Return whether a phase has finished all the cells that it had under some entry which ran it."""
+        if super()._has_finished(phase):
+            return True
+        finished = self.outputs.finished(phase).keys()
+        attempts = self.lineage.attempts_of(phase)
+        return any(finished >= attempt.version.graph.cells(attempt.body.phase).keys() for attempt in attempts)
