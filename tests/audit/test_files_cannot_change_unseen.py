@@ -66,7 +66,7 @@ def test_a_helper_above_the_study_in_its_repository_is_pinned(tmp_path, lab):
 
 def test_moving_a_file_away_and_back_does_not_make_it_new(lab):
     lab.write("plan.yaml", FILE_PLAN)
-    file = lab.write("scores.csv", "arm,prompt,score\nbase,a,0\nwarm,a,1\n")
+    file = lab.write("scores.csv", "arm,prompt,score\nbase,a,0\nwarm,a,1\nbase,b,0\nwarm,b,2\n")
     lab.add()
     file.rename(lab.root / "aside")
     lab.plan("title: From", "title: Still from")

@@ -190,7 +190,7 @@ def test_a_file_waits_is_pinned_when_first_read_and_is_external_data(lab):
     lab.add()
     lab.run(expect=1)
     assert lab.states() == {"scores": "waiting", "probe": "pending"}
-    lab.write("scores.csv", "arm,prompt,score\nbase,a,0\nwarm,a,oops\n")
+    lab.write("scores.csv", "arm,prompt,score\nbase,a,0\nwarm,a,oops\nbase,b,0\nwarm,b,0\n")
     assert "scores.csv line 3: score is 'oops'" in lab.run(expect=2).err
     lab.edit("scores.csv", "oops", "0.1")
     lab.run(expect=3)

@@ -1,7 +1,7 @@
 """The claims of one version of a plan, and what each of them reads.
 
-A *claim* is one verdict: a gate or a hypothesis or, if that is decided by group, one of its groups. An
-estimate that no rule reads is a claim too, so that changing its data is never unseen.
+A *claim* is one verdict: a gate or a hypothesis or, if that is decided by group, one of its groups. In a
+plan that has neither, the estimates are the claims.
 
 Everything in the audit is asked of a claim. An added arm changes no old claim that does not read it, and a
 new group is simply a new claim.
@@ -57,13 +57,9 @@ class Claims:
 
     @cached_property
     def all(self) -> list[Claim]:
-        """The claims of the gates and hypotheses, and then those of the estimates that no rule reads."""
-        read: set[Node] = set()
-        for decision in self.graph.decisions:
-            read |= self.graph.reads(decision)
-        unread = [Node(ESTIMATES, name) for name in self.plan.estimates if Node(ESTIMATES, name) not in read]
+        """The claims of the gates and hypotheses or, in a plan that has none, those of the estimates."""
         claims = []
-        for node in [*self.graph.decisions, *unread]:
+        for node in self.graph.decisions or [Node(ESTIMATES, name) for name in self.plan.estimates]:
             claims += self.of(node)
         return claims
 

@@ -5,10 +5,11 @@ A change to a decision alters a claim just if the claim's definition differs at 
 
 from fractions import Fraction
 
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.rules.syntax import with_names
+from prereg.analyses.rules.syntax import in_standard_order, with_names
 from prereg.artifacts.columns import Label
 from prereg.audit.claims import Claim, Claims
 from prereg.audit.plans.changes import Change
@@ -23,9 +24,44 @@ def alters(change: Change, claim: Claim, old: Claims, new: Claims) -> bool:
     """Return whether a change to a decision alters what a claim of the plan `old` means."""
     if change.node not in old.graph.reads(claim.node):
         return False
-    if change.node not in new.graph.reads(claim.node):
+    if claim.node not in new.graph:
         return True
+    if concerns_a_rules_text(change):
+        return _moves_an_outcome(change) or _meaning(old.graph, claim.node) != _meaning(new.graph, claim.node)
+    if change.node not in new.graph.reads(claim.node):
+        # Whatever read a removed phase has changed too, and is judged for that.
+        return change.node.section != PHASES
     return _definition_at(change, claim, old) != _definition_at(change, claim, new)
+
+
+def concerns_a_rules_text(change: Change) -> bool:
+    """Return whether a change is to a rule, or removes a threshold that a rule may now spell out."""
+    return change.field in ("rule", "outcomes") or (change.node.section == THRESHOLDS and not change.field)
+
+
+def _meaning(graph: Graph, decision: Node) -> list[str]:
+    """Return a decision's rules with each threshold spelled out, so that naming a number changes nothing."""
+
+    def spelled_out(name: str) -> str:
+        threshold = graph.plan.thresholds.get(name)
+        if threshold is None:
+            return name
+        if threshold.anchor:
+            return f"({threshold.value}, {threshold.fraction}, {threshold.anchor})"
+        return f"({threshold.value!r}".removesuffix(".0") + ")"
+
+    return [in_standard_order(with_names(rule, spelled_out)) for rule in graph.rules(decision)]
+
+
+def _moves_an_outcome(change: Change) -> bool:
+    """Return whether a change gives an old outcome's name to another outcome's rule."""
+    if change.field != "outcomes" or change.detail:
+        return False
+    old_names = list(dict(change.before))
+    for place, name in enumerate(dict(change.after)):
+        if name in old_names and old_names.index(name) != place:
+            return True
+    return False
 
 
 def _definition_at(change: Change, claim: Claim, claims: Claims) -> object:
@@ -38,11 +74,11 @@ def _definition_at(change: Change, claim: Claim, claims: Claims) -> object:
         return [_decisions_in(leaf) for leaf in leaves], whole, claims.plan.function_pins.get(name)
     if section == PHASES and change.field == "expect":
         return _expectation(item, change.detail, claims.leaves(claim))
-    return _decisions_in(item)
+    return getattr(item, change.field) if change.field else _decisions_in(item)
 
 
-def _decisions_in(item: object) -> dict[str, object]:
-    fields = asdict(item)  # type: ignore[arg-type]
+def _decisions_in(item: Struct) -> dict[str, object]:
+    fields = asdict(item)
     return {name: fields[name] for name in fields if role_of(item, name) is Role.DECISION}
 
 

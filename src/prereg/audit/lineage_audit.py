@@ -123,9 +123,12 @@ class LineageAudit(LineageVerdicts):
         if decision in self._prior_results.declared | self._prior_results.under_earlier_rule:
             return "existing_data"
         standing = standing_of_data(self, claim)
-        if standing == "confirmatory" and (self._revised.are_on(claim) or self.revisions(decision, group)):
-            return "revised"
-        return standing
+        if standing != "confirmatory":
+            return standing
+        is_revised = (
+            self._revised.are_on(claim) or self.revisions(decision, group) or self._revisions.turn_of(claim)
+        )
+        return "revised" if is_revised else "confirmatory"
 
     @cached_property
     def entry_standing(self) -> str:

@@ -4,17 +4,19 @@ Thresholds, seeds, statistics and the names of files, phases and estimates play 
 """
 
 import re
+from itertools import product
 from typing import NamedTuple
 
 from prereg.analyses.estimate import Estimate
 from prereg.artifacts.columns import label_text
 from prereg.registry.format.cells import Labels
-from prereg.registry.format.graph import GATES, Graph, Node
+from prereg.registry.format.graph import GATES, PHASES, Graph, Node, names_of
 from prereg.registry.format.paths import has_code_suffix
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.placeholders import texts_in
 
 _WORD = re.compile(r"[^\s=,'\"]+")
+_PYTHON = re.compile(r"python[\d.]*$")
 _NUMBER = re.compile(r"[-+]?[\d._]+(e[-+]?\d+)?")
 
 
@@ -23,13 +25,19 @@ class Program(NamedTuple):
 
     scripts: frozenset[str]
     """The path and the pin of each script that its command names."""
+    imports: frozenset[str]
+    """The pins of all its code, which hold the script behind a wrapper."""
     words: frozenset[str]
     """What else it is told, such as which model to score. Numbers are left out, since a seed is one."""
 
+    def shares_a_script_with(self, other: "Program") -> bool:
+        return bool((self.scripts & (other.scripts | other.imports)) | (other.scripts & self.imports))
+
     def is_same_as(self, other: "Program") -> bool:
         """Editing a script, moving it or adding an option leaves it the same. Another subject does not."""
-        shares_a_script = not self.scripts.isdisjoint(other.scripts) or not (self.scripts or other.scripts)
-        return shares_a_script and (self.words <= other.words or other.words <= self.words)
+        if (self.scripts or other.scripts) and not self.shares_a_script_with(other):
+            return False
+        return self.words <= other.words or other.words <= self.words
 
 
 class Measure(NamedTuple):
@@ -40,6 +48,7 @@ class Measure(NamedTuple):
     """The labels that it compares."""
     where: tuple[tuple[str, frozenset[str]], ...]
     programs: frozenset[Program]
+    is_query: bool
 
     def admits(self, labels: Labels) -> bool:
         """Return whether it reads rows with these labels."""
@@ -51,8 +60,10 @@ class Measure(NamedTuple):
     def is_same_as(self, other: "Measure", *, is_worded_alike: bool) -> bool:
         other_where = dict(other.where)
         reads_other_rows = any(labels.isdisjoint(other_where.get(key, labels)) for key, labels in self.where)
-        if self.arms != other.arms or reads_other_rows:
+        if reads_other_rows:
             return False
+        if self.arms != other.arms:
+            return is_worded_alike and self.has_same_code_as(other)
         # A column called `score` says little by itself, and so does a gate called `works`.
         signs = [self.columns == other.columns, is_worded_alike]
         return any(signs) and sum([*signs, bool(self.arms), self.has_same_code_as(other)]) >= 2
@@ -62,6 +73,8 @@ class Question(NamedTuple):
     measures: frozenset[Measure]
     wording: str
     """A gate's name, or a hypothesis's claim."""
+    treatments: frozenset[Program]
+    """The programs further up, such as training, which make what is measured."""
 
     def is_same_as(self, other: "Question") -> bool:
         """Return whether one of the two measures nothing that the other does not."""
@@ -77,7 +90,32 @@ class Question(NamedTuple):
         return False
 
     def has_same_code_as(self, other: "Question") -> bool:
+        """Return whether both measure with the same code, unless they differ in words and treatment."""
+        if (
+            self.wording != other.wording
+            and self._has_own_treatment(other)
+            and other._has_own_treatment(self)
+        ):
+            return False
         return any(own.has_same_code_as(measure) for own in self.measures for measure in other.measures)
+
+    def shares_a_script_with(self, other: "Question") -> bool:
+        return any(
+            own.shares_a_script_with(program) for own in self._programs() for program in other._programs()
+        )
+
+    def _programs(self) -> list[Program]:
+        return [program for measure in self.measures for program in measure.programs]
+
+    def may_have_same_arms_as(self, other: "Question") -> bool:
+        """Return whether both compare the same labels, or one has a query that may do its comparing."""
+        for own, measure in product(self.measures, other.measures):
+            if own.arms == measure.arms or any(item.is_query and not item.arms for item in (own, measure)):
+                return True
+        return False
+
+    def _has_own_treatment(self, other: "Question") -> bool:
+        return any(not any(map(own.is_same_as, other.treatments)) for own in self.treatments)
 
     def marks(self) -> set[str]:
         """Return some words of which two questions share at least one, if they are the same."""
@@ -93,7 +131,13 @@ def question_of(graph: Graph, decision: Node) -> Question:
     for name in graph.plan.estimates.keys() & graph.names_in_rules(decision):
         measures.update(_measure_of(graph, leaf) for leaf in graph.plan.estimates[name].leaves())
     wording = decision.name if decision.section == GATES else graph.plan.hypotheses[decision.name].claim
-    return Question(frozenset(measures), wording)
+    sources = {leaf.source for leaf in graph.leaves(decision)}
+    treatments = set()
+    for name in set(names_of(PHASES, graph.reads(decision))) - sources:
+        phase = graph.plan.phases[name]
+        if phase.runs_code:
+            treatments.add(_program_of(phase, set(phase.matrix)))
+    return Question(frozenset(measures), wording, frozenset(treatments))
 
 
 def _measure_of(graph: Graph, leaf: Estimate) -> Measure:
@@ -102,7 +146,8 @@ def _measure_of(graph: Graph, leaf: Estimate) -> Measure:
     arms = frozenset(label_text(label) for sides in leaf.compare.values() for label in sides)
     where = tuple((key, frozenset(map(label_text, labels))) for key, labels in leaf.where.items())
     repeats = {"seed", *leaf.compare, *(leaf.cluster or ())}
-    return Measure(columns, arms, where, frozenset(_programs_behind(graph, leaf.source, repeats)))
+    programs = frozenset(_programs_behind(graph, leaf.source, repeats))
+    return Measure(columns, arms, where, programs, is_query=graph.plan.phases[leaf.source].kind == "sql")
 
 
 def _programs_behind(graph: Graph, name: str, repeats: set[str]) -> list[Program]:
@@ -123,14 +168,16 @@ def _program_of(phase: Phase, repeats: set[str]) -> Program:
     for key, labels in phase.matrix.items():
         if key not in repeats:
             words.update(labels)
+    code = {path: pin for path, pin in phase.pins.items() if has_code_suffix(path)}
     scripts: set[str] = set()
-    for path, pin in phase.pins.items():
-        spellings = {path, f"./{path}"} & words
-        if spellings and has_code_suffix(path):
+    for path, pin in code.items():
+        module = path.removeprefix("src/").removesuffix(".py").replace("/", ".")
+        spellings = words & {path, f"./{path}", *([module] if "-m" in words else [])}
+        if spellings:
             scripts.update((path, pin))
             words -= spellings
-    words = {word for word in words if not _NUMBER.fullmatch(word) and not re.search(r"python[\d.]*$", word)}
-    return Program(frozenset(scripts), frozenset(words))
+    words = {word for word in words if not _NUMBER.fullmatch(word) and not _PYTHON.search(word)}
+    return Program(frozenset(scripts), frozenset(code.values()), frozenset(words - {"-m"}))
 
 
 def marks_of(graph: Graph) -> set[str]:

@@ -59,25 +59,26 @@ class Revisions:
         """Return what differed between the attempts behind any one of these claims."""
         revisions: dict[tuple[str, str], Revision] = {}
         for claim in claims:
-            found = self._turns(claim)
+            found = []
+            was_reproduced = Waiver.REPRODUCED in self._verdicts.waivers_used(claim.node)
+            if was_reproduced and (turn := self.turn_of(claim)):
+                found.append(Revision("noise", claim.node.name, [], list(turn)))
             if self._may_have_any(claim):
                 found += self._between(self._history.current.cells(claim))
             for revision in found:
                 revisions.setdefault((revision.kind, revision.name), revision)
         return list(revisions.values())
 
-    def _turns(self, claim: Claim) -> list[Revision]:
-        """Return a revision if the verdict turned on noise, so that it is never confirmatory both ways."""
-        if Waiver.REPRODUCED not in self._verdicts.waivers_used(claim.node):
-            return []
-        registered, current = self._verdicts.verdicts(claim.node) if claim.is_decision else (None, None)
-        if not (registered and current and registered.steps and current.steps):
-            return []
+    def turn_of(self, claim: Claim) -> tuple[str, str] | None:
+        """Return a claim's registered and current verdicts, if both are decided and they differ."""
+        if claim.node not in self._verdicts.amendments.plan_of:
+            return None
+        registered, current = self._verdicts.verdicts(claim.node)
         group = tuple(claim.labels.values())
         first = registered.groups.get(group, registered.verdict)
         last = current.groups.get(group, current.verdict)
-        is_decided = {first, last}.isdisjoint(("pending", "untested"))
-        return [Revision("noise", claim.node.name, [], [first, last])] if is_decided and first != last else []
+        is_decided = {first, last}.isdisjoint(("pending", "untested", "removed"))
+        return (first, last) if is_decided and first != last else None
 
     def _may_have_any(self, claim: Claim) -> bool:
         """Nearly always nothing differs among whole phases, and then no cell needs tracing to a claim."""
@@ -89,7 +90,7 @@ class Revisions:
         return self._has_any[phases]
 
     def _telling_attempts(self, cell: CellId) -> list[Attempt]:
-        """Return a cell's observed attempts, less silent ones and those that the last one reproduced."""
+        """Return a cell's observed attempts, less those that were silent, reproduced or came to nothing."""
         attempts = [
             item for item in self._history.lineage.own_attempts(*cell) if item.reads and not item.is_silent
         ]
@@ -100,7 +101,9 @@ class Revisions:
         if cell.phase in self._verdicts.anchors_only:
             return [last]
         reproduced = [item.record for item in finished[:-1] if same_output(item, last)]
-        return [attempt for attempt in attempts if attempt.record not in reproduced]
+        since_last = attempts[attempts.index(last) + 1 :]
+        left_out = reproduced + [attempt.record for attempt in since_last if not attempt.rows]
+        return [attempt for attempt in attempts if attempt.record not in left_out]
 
     def _between(self, cells: Iterable[CellId]) -> list[Revision]:
         attempts = []

@@ -69,6 +69,11 @@ class Tries:
         """Yield the other tries of the same question, the latest first."""
         return (other for _, other in self._among(self._others(own), own))
 
+    def earlier(self, own: Try) -> Iterator[Try]:
+        """Yield the tries that were registered before this one, the latest first."""
+        earlier = self._others(own) & (self._bit(own.verdicts.lineage) - 1)
+        return (other for _, other in self._among(earlier, own))
+
     def failures(self, own: Try, moment: str) -> Iterator[Try]:
         """Yield the other tries that began before some record and did not pass, the latest first."""
         candidates = self._others(own)

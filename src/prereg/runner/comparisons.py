@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from prereg.artifacts.columns import ColumnType
 from prereg.artifacts.tables.table import Table
 from prereg.audit.agreement import count_same_rows, rows_on_show
+from prereg.audit.claims import Claims
 from prereg.audit.lineage import Attempt
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.registry.format.graph import PHASES
@@ -78,15 +79,16 @@ def same_rows_of(workspace: Workspace, earlier: Attempt, table: Table) -> int | 
 
 
 def _columns_that_matter(attempt: Attempt) -> list[str]:
-    """Return the columns that estimates read, or all of them if none does or a query reads the table too.
+    """Return the columns that verdicts read, or all of them if none does or a query reads the table too.
 
     So a column of timings, which never comes out the same, does not make two runs differ.
     """
     assert attempt.table
-    plan, phase = attempt.version.plan, attempt.body.phase
+    graph, phase = attempt.version.graph, attempt.body.phase
+    plan = graph.plan
     read: set[str] = set()
-    for estimate in plan.estimates.values():
-        for leaf in estimate.leaves():
+    for node in dict.fromkeys(claim.node for claim in Claims(graph).all):
+        for leaf in graph.leaves(node):
             if leaf.source == phase:
                 read |= leaf.columns_read()
     has_query = any(plan.phases[name].kind == "sql" for name in attempt.version.graph.phases_reading(phase))

@@ -121,6 +121,15 @@ def names_under(node: ast.AST) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def in_standard_order(rule: str) -> str:
+    """Return a rule in its standard spelling, with the parts of each `and` and `or` sorted."""
+    tree = deepcopy(parse(rule))
+    for node in reversed(list(ast.walk(tree))):
+        if isinstance(node, ast.BoolOp):
+            node.values.sort(key=ast.unparse)
+    return ast.unparse(tree)
+
+
 def with_names(rule: str, rename: Callable[[str], str]) -> str:
     """Return a rule with another name for each threshold and estimate."""
     tree = deepcopy(parse(rule))

@@ -80,7 +80,7 @@ class PriorResults:
     def _settled(self, decision: Node, version: str) -> str:
         """Return the last entry, up to the one with this hash, that changed what a decision depends on."""
         position = self._replay.order.position
-        entries = [entry.record.hash for entry, _ in self._verdicts.amendments.settled[decision]]
+        entries = [entry.record.hash for entry in self._verdicts.amendments.settled[decision]]
         return max(
             (entry for entry in entries if position(entry) <= position(version)),
             key=position,

@@ -4,7 +4,8 @@
 |----------------------------------------------------------|-----------------|
 | Says so with `follows`, or the earlier plan was stopped  | `revised`       |
 | Has the same rule, and the earlier try gave no scores    | `revised`       |
-| Does neither                                             | flagged `retry` |
+| Has the same words, but another arm or argument          | `revised`       |
+| Does none of these                                       | flagged `retry` |
 """
 
 from collections.abc import Iterator
@@ -15,7 +16,6 @@ from prereg.audit.deviation import Cost, Deviation
 from prereg.audit.exposure import Exposure
 from prereg.audit.lineage import Version
 from prereg.audit.lineage_verdicts import LineageVerdicts
-from prereg.audit.plans.roles import Role
 from prereg.audit.questions import Question, question_of
 from prereg.audit.tries import Tries, Try
 from prereg.registry.format.graph import GATES, Graph, Node
@@ -29,17 +29,15 @@ def retries(verdicts: LineageVerdicts, tries: Tries, on_declared_data: set[Node]
         own = Try(verdicts, decision)
         if decision in on_declared_data or tries.number(own) == (1, 1):
             continue
-        # Changing a rule after another plan has failed is as good as registering it then.
-        settled = [entry for entry, role in verdicts.amendments.settled[decision] if role is Role.DECISION][
-            -1
-        ]
-        earlier = _last_failure(own, tries, settled)
-        if earlier is None:
+        # Changing a plan after another has failed is as good as registering it then.
+        settled = verdicts.amendments.last_registered[decision]
+        worst = _worst_precedent(own, tries, settled)
+        if worst is None:
             continue
+        earlier, cost = worst
         is_reused = any(earlier.verdicts.lineage.id in item.body.reused for item in verdicts.lineage.versions)
         if is_reused and not verdicts.current.verdict(decision).steps:
             continue  # Only its scores will show whether it is reuse or a fresh try.
-        cost = _cost(own, earlier, settled)
         first = Deviation(kind="retry", record=settled.record, reason=_reason(verdicts))
         deviation, names = found.setdefault((settled.record.hash, earlier.verdicts.name), (first, []))
         deviation.charge(Claim(decision), cost)
@@ -48,20 +46,52 @@ def retries(verdicts: LineageVerdicts, tries: Tries, on_declared_data: set[Node]
         if cost is Cost.FLAGGED:
             deviation.remarks = [f"a change takes --amends {entry}, and a fresh try takes `follows: {entry}`"]
         deviation.planned = "ask each question once"
-        deviation.done = f"{listing(names)} asked again with the same code, after entry {entry} did not pass"
+        registered, _ = earlier.verdicts.verdicts(earlier.decision)
+        ending = (
+            f"after entry {entry} came out {registered.verdict}"
+            if registered.steps
+            else f"after entry {entry} had begun"
+        )
+        deviation.done = f"{listing(names)} asked again with the same code, {ending}"
     for deviation, _ in found.values():
         yield deviation
 
 
-def _last_failure(own: Try, tries: Tries, settled: Version) -> Try | None:
-    """Return the latest try with the same code that began before this one was settled, and did not pass."""
+def _worst_precedent(own: Try, tries: Tries, settled: Version) -> tuple[Try, Cost] | None:
+    """Return the earlier try with the same code that costs this one most, with that cost."""
     question = _question(own)
+    worst = None
     for other in tries.failures(own, settled.record.hash):
-        if not question.has_same_code_as(_question(other)):
+        earlier = _question(other)
+        has_same_code = question.has_same_code_as(earlier)
+        has_same_title = _graph(own).plan.title == _graph(other).plan.title
+        is_alike = has_same_code or (has_same_title and question.shares_a_script_with(earlier))
+        if not is_alike or not _had_begun(other, settled):
             continue
-        if _exposure_at(other, settled).glimpses(_cells_behind(other)).attempts:
-            return other
-    return None
+        if _is_acknowledged(own, other, tries, settled):
+            return worst or (other, Cost.REVISED)
+        is_surely_again = has_same_code and question.may_have_same_arms_as(earlier)
+        if is_surely_again and not _is_only_a_repair(own, other, settled):
+            return other, Cost.FLAGGED
+        worst = worst or (other, Cost.REVISED)
+    return worst or _other_outcome(own, tries, settled)
+
+
+def _other_outcome(own: Try, tries: Tries, settled: Version) -> tuple[Try, Cost] | None:
+    """Return the last try of a hypothesis if it ended otherwise, since a plan may list its null first."""
+    last = next(tries.earlier(own), None) if own.decision.section != GATES else None
+    if last is None or last.decision.section == GATES:
+        return None
+    before, _ = last.verdicts.verdicts(last.decision)
+    _, now = own.verdicts.verdicts(own.decision)
+    if not (before.steps and now.steps) or before.verdict == now.verdict:
+        return None
+    is_retry = _question(own).has_same_code_as(_question(last)) and _had_begun(last, settled)
+    return (last, Cost.REVISED) if is_retry else None
+
+
+def _had_begun(other: Try, settled: Version) -> bool:
+    return bool(_exposure_at(other, settled).glimpses(_cells_behind(other)).attempts)
 
 
 def _graph(one: Try) -> Graph:
@@ -89,18 +119,29 @@ def _cells_behind(other: Try) -> set[CellId]:
     return cells
 
 
-def _cost(own: Try, earlier: Try, settled: Version) -> Cost:
-    lineage = earlier.verdicts.lineage
+def _is_acknowledged(own: Try, failure: Try, tries: Tries, settled: Version) -> bool:
+    """Return whether a plan follows a failure or any later try, or came after one of those was stopped."""
+    declared = _declared(own.verdicts)
     order = own.verdicts.replay.order
-    is_stopped = any(order.precedes(record.hash, settled.record.hash) for record, _ in lineage.stops)
-    if is_stopped or lineage.id in _declared(own.verdicts):
-        return Cost.REVISED
+    for other in tries.others(own):
+        lineage = other.verdicts.lineage
+        if lineage.id in declared or any(
+            order.precedes(stop.hash, settled.record.hash) for stop, _ in lineage.stops
+        ):
+            return True
+        if lineage is failure.verdicts.lineage:
+            break
+    return False
+
+
+def _is_only_a_repair(own: Try, earlier: Try, settled: Version) -> bool:
+    """Return whether a plan keeps the rule and the gates of an earlier try that gave no scores."""
     old, new = _graph(earlier), _graph(own)
     keeps_its_gates = len(new.gates_above(own.decision)) >= len(old.gates_above(earlier.decision))
     is_same_rule = keeps_its_gates and rule_key(old, earlier.decision) == rule_key(new, own.decision)
     score_cells = earlier.verdicts.history.claims_of(old).score_cells(Claim(earlier.decision))
     had_scores = any(map(_exposure_at(earlier, settled).shown, score_cells))
-    return Cost.REVISED if is_same_rule and not had_scores else Cost.FLAGGED
+    return is_same_rule and not had_scores
 
 
 def _declared(verdicts: LineageVerdicts) -> set[str]:

@@ -1,7 +1,8 @@
 """One name for each part of a plan throughout its lineage, so that renaming a part changes nothing else.
 
-A part is taken as renamed if it leaves in the amendment in which an equal part arrives. A wrong guess hides
-nothing, because the two are then compared like any two versions of one part.
+A part is taken as renamed if it leaves in the amendment in which an equal part arrives, or a phase that
+takes over its estimates. A wrong guess hides nothing, because the two are then compared like any two
+versions of one part.
 
 Gates and hypotheses go by their last names, under which they are shown. The other parts go by their first,
 because the keys of recorded estimates hold those.
@@ -112,10 +113,21 @@ def _renamed_parts(old: Plan, new: Plan) -> Iterator[tuple[Node, str]]:
         arrivals = [name for name in new_parts if name not in old_parts]
         for name in old_parts:
             for arrival in arrivals if name not in new_parts else ():
-                if _substance(old, section, name, blanked) == _substance(new, section, arrival, blanked):
+                is_equal = _substance(old, section, name, blanked) == _substance(
+                    new, section, arrival, blanked
+                )
+                if is_equal or (section == PHASES and _takes_over_estimates(old, name, new, arrival)):
                     arrivals.remove(arrival)
                     yield Node(section, name), arrival
                     break
+
+
+def _takes_over_estimates(old: Plan, phase: str, new: Plan, arrival: str) -> bool:
+    """Return whether an estimate that read a phase now reads the new one."""
+    for name in old.estimates.keys() & new.estimates.keys():
+        if (old.estimates[name].source, new.estimates[name].source) == (phase, arrival):
+            return True
+    return False
 
 
 def _substance(plan: Plan, section: str, name: str, naming: Naming) -> dict[str, object]:

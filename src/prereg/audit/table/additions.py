@@ -1,6 +1,7 @@
 """The claims that were added once their answers could be guessed. They are `exploratory`, and not flagged."""
 
 from prereg.analyses.rules.syntax import Group
+from prereg.audit.questions import question_of
 from prereg.audit.table.step import Step
 from prereg.registry.format.graph import GATES, HYPOTHESES, Node
 
@@ -8,7 +9,7 @@ from prereg.registry.format.graph import GATES, HYPOTHESES, Node
 class Additions:
     def __init__(self) -> None:
         self.on_existing_results: set[Node] = set()
-        """The gates and hypotheses that were added after an attempt at something that they read."""
+        """The gates and hypotheses that were added after an attempt at what they read, or ask."""
         self.late_groups: dict[Node, set[Group]] = {}
         """The groups that a decision gained after it was exposed. They have no say in its overall verdict."""
         self.gates_left_out: dict[Node, list[str]] = {}
@@ -20,7 +21,7 @@ class Additions:
         """Take in the decisions and the groups that an amendment adds."""
         old, new = step.old.graph, step.new.graph
         for decision in added:
-            if step.known_of([decision]):
+            if step.known_of([decision]) or _asks_again(step, decision):
                 self.on_existing_results.add(decision)
             if decision.section == HYPOTHESES:
                 self.gates_left_out[decision] = _exposed_gates_left_out(step, decision)
@@ -30,6 +31,21 @@ class Additions:
             gained = set(new.groups(decision)) - known_groups
             if gained and new.by(decision) == old.by(decision) and step.known_of([decision]):
                 self.late_groups.setdefault(decision, set()).update(gained)
+
+
+def _asks_again(step: Step, added: Node) -> bool:
+    """Return whether a new decision asks what an exposed one did, with the same code on other cells."""
+    question = question_of(step.new.graph, added)
+    for claims in step.earlier:
+        for decision in claims.graph.decisions:
+            earlier = question_of(claims.graph, decision)
+            if (
+                question.is_same_as(earlier)
+                and question.has_same_code_as(earlier)
+                and step.known_of([decision])
+            ):
+                return True
+    return False
 
 
 def _exposed_gates_left_out(step: Step, hypothesis: Node) -> list[str]:

@@ -26,6 +26,7 @@ from prereg.audit.table.decision_changes import (
     judge_added_phase,
     judge_changed_groups,
     judge_decision_change,
+    judge_wording,
 )
 from prereg.audit.table.step import Step
 from prereg.audit.table.work_changes import judge_work_change
@@ -54,15 +55,17 @@ class Amendments:
         """The registered plan of every gate and hypothesis that there has ever been."""
         self.additions = Additions()
         self.waivers: dict[Node, set[Waiver]] = defaultdict(set)
-        self.settled: dict[Node, list[tuple[Version, Role]]] = defaultdict(list)
-        """The entries that registered each decision or changed it, with the role of what they changed."""
+        self.settled: dict[Node, list[Version]] = defaultdict(list)
+        """The entries that registered each decision, or changed what it depends on."""
+        self.last_registered = dict.fromkeys(first.graph.decisions, first)
+        """The last of those entries for each decision, leaving out repairs to work that had begun."""
         self.replaced: dict[tuple[str, str], Cost] = {}
         """Each attempt whose rows a change replaced, with its successor, and the most that this cost."""
         self.awaiting: list[tuple[Version, set[CellId]]] = []
         """Each amendment that awaits reproduction, with the cells behind the claims that wait."""
 
         for decision in first.graph.decisions:
-            self.settled[decision].append((first, Role.DECISION))
+            self.settled[decision].append(first)
         for old, new in pairwise(history.versions):
             registered = [history.claims_of(plan.graph) for plan in self.plans]
             self._take(Step(history, old, new, registered))
@@ -112,7 +115,7 @@ class Amendments:
         if self._is_new(change):
             return {}
         if change.role is Role.WORDING:
-            return _judge_wording(step, change)
+            return judge_wording(step, change)
         if change.role is Role.INCIDENTAL:
             return {
                 THE_PLAN: Judgement("amendment", waiver=Waiver.NOTHING_EXPOSED if step.has_begun else None)
@@ -148,7 +151,9 @@ class Amendments:
             for pair in judgement.replaced:
                 self.replaced[pair] = max(judgement.cost, self.replaced.get(pair, Cost.FREE))
             if change.role in (Role.DECISION, Role.WORK) and judgement.waiver not in _LEAVE_SETTLED:
-                self.settled[claim.node].append((step.version, change.role))
+                self.settled[claim.node].append(step.version)
+                if change.role is Role.DECISION or judgement.kind == "amendment":
+                    self.last_registered[claim.node] = step.version
         if deviation.flagged and change.node.section == PHASES:
             labels = step.old.graph.labels(change.node.name) if change.cells else {}
             deviation.origins += [(change.node.name, labels.get(cell, {})) for cell in change.cells or [""]]
@@ -164,14 +169,8 @@ class Amendments:
             self.plans.append(RegisteredPlan(step.version))
         for decision in added:
             self.plan_of[decision] = self.plans[-1]
-            self.settled[decision].append((step.version, Role.DECISION))
-
-
-def _judge_wording(step: Step, change: Change) -> dict[Claim, Judgement]:
-    """Wording is free. But once its verdict is exposed, the registered wording stays in front."""
-    described = [node for node in step.old.graph.decisions if change.node in step.old.graph.reads(node)]
-    is_exposed = bool(step.known_of(described)) if described else step.has_begun
-    return {THE_PLAN: Judgement("wording" if is_exposed else "amendment")}
+            self.settled[decision].append(step.version)
+            self.last_registered[decision] = step.version
 
 
 def _judge_unread(step: Step, change: Change) -> Judgement:

@@ -5,12 +5,12 @@ Even a crash may have printed a score. A verdict's groups share its rule, so the
 """
 
 from prereg.audit.claims import Claim, Claims
-from prereg.audit.definitions import alters, contrasts_that_open
+from prereg.audit.definitions import alters, concerns_a_rules_text, contrasts_that_open
 from prereg.audit.deviation import Cost, Judgement
 from prereg.audit.plans.changes import PLAN, Change
 from prereg.audit.table.step import Step
 from prereg.audit.waivers import Waiver
-from prereg.registry.format.graph import GATES, PHASES, Node
+from prereg.registry.format.graph import ESTIMATES, GATES, PHASES, Node
 
 THE_PLAN = Claim(PLAN)
 """This takes a flag that reaches no verdict, and so lowers the standing of the whole entry."""
@@ -21,16 +21,37 @@ def judge_decision_change(step: Step, change: Change) -> dict[Claim, Judgement]:
     if change.node == PLAN:
         return _judge_replication(step)
     altered = _claims_altered(step, change)
+    is_read = any(change.node in step.old.graph.reads(node) for node in step.old.graph.decisions)
+    if is_read and not altered and concerns_a_rules_text(change):
+        return judge_wording(step, change)  # Only a name has changed, such as that of an outcome.
     nodes = {claim.node for claim in altered if claim.is_decision and claim != THE_PLAN}
     # Waiting is not reading. But whoever drops a gate knows how that gate is going.
     known = step.known_of(_gates_dropped(step, change))
     if change.field != "gates" or change.node.section != PHASES:
         known |= step.known_of(nodes)
+    if known and _has_same_numbers(step, change, altered):
+        return dict.fromkeys(altered, Judgement("recalibration", waiver=Waiver.REPRODUCED, known=known))
     if known:
         return dict.fromkeys(altered, Judgement("recalibration", Cost.FLAGGED, known=known))
     is_waived = any(step.glimpses(Claim(node)).waived for node in nodes)
     return dict.fromkeys(
         altered, Judgement("amendment", waiver=Waiver.NOTHING_EXPOSED if is_waived else None)
+    )
+
+
+def judge_wording(step: Step, change: Change) -> dict[Claim, Judgement]:
+    """Wording is free. But once its verdict is exposed, the registered wording stays in front."""
+    described = [node for node in step.old.graph.decisions if change.node in step.old.graph.reads(node)]
+    is_exposed = bool(step.known_of(described)) if described else step.has_begun
+    return {THE_PLAN: Judgement("wording" if is_exposed else "amendment")}
+
+
+def _has_same_numbers(step: Step, change: Change, claims: list[Claim]) -> bool:
+    """Return whether a changed estimate gave the very same numbers again, as after renaming a column."""
+    if change.node.section != ESTIMATES or change.field == "waits" or not claims:
+        return False
+    return all(
+        step.history.has_same_numbers(claim, step.old_version, step.version, set()) for claim in claims
     )
 
 
