@@ -44,7 +44,7 @@ def test_undoing_a_change_erases_no_flag(failed):
 
 def test_registering_the_plan_again_does_not_relabel_the_failure(failed):
     failed.plan("0.15", "0.01")
-    assert "already entry 1" in failed.add().err
+    assert "--amends 1" in failed.add().out
     failed.run(entry=2)
     assert failed.verdicts("warm_enough") == ("failed", "failed", "confirmatory")
     assert failed.deviations(2) == [("retry", True), ("prior_results", True)]

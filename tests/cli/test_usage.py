@@ -57,7 +57,8 @@ def test_on_a_terminal_a_flagged_change_is_shown_and_can_be_declined(failed):
     assert (process.returncode, failed.deviations()) == (2, [])
 
 
-def test_starting_again_is_remarked_on_unless_the_first_attempt_was_stopped(failed):
-    assert "is already entry 1" in failed.add().err
-    failed("add", "stop", "--entry", 2, "--reason", "a bug")
-    assert "is already entry" not in failed.add().err
+def test_starting_again_is_remarked_on_unless_the_first_attempt_was_stopped(lab):
+    lab.add()
+    assert "is already entry 1" in lab.add().err
+    lab("add", "stop", "--entry", 2, "--reason", "a bug")
+    assert "is already entry" not in lab.add().err

@@ -20,7 +20,7 @@ def test_users_text_stays_text_in_markdown_and_no_deviation_is_left_out(eventful
 
 def test_the_forms_give_the_plan_as_registered_and_say_that_data_exist(eventful_study):
     form = eventful_study("report", "--format", "aspredicted").out
-    assert form.count("\n## ") == 9
+    assert form.count("\n## ") == 10
     assert "min_lift is 0.25" in form and "min_lift is 0.15" not in form
     assert (
         "existed at registration: references.csv" in form

@@ -38,8 +38,8 @@ def page(report_file):
 
 def test_it_opens_with_the_registered_verdict_and_standing(page):
     opening = page.text.partition("Phases and gates")[0]
-    assert "untested behind warm_enough deviated supported" in opening
-    assert "Gate warm_enough failed 1 of 3 deviated 2 of 3, passed" in opening
+    assert "untested behind warm_enough deviated 1 attempt supported" in opening
+    assert "Gate warm_enough failed 1 of 3 deviated 1 attempt 2 of 3, passed" in opening
     assert "This is not a null result" in opening
 
 

@@ -43,6 +43,8 @@ def test_a_groups_verdict_that_begins_like_the_registered_one_is_not_called_the_
         tries=1,
         other_tries=[],
         waivers=[],
+        awaiting=[],
+        diffs=[],
         conclusions={},
         registered_steps=[],
         unreached=[],

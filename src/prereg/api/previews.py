@@ -1,11 +1,13 @@
 """Checking a plan or an amendment, and saying what registering it would record. Nothing here writes."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from prereg.api.advice import Alternative, amendment_alternatives, latest_changes, retry_alternatives
 from prereg.api.arguments import Entry, find_lineage_audit, required_text
 from prereg.api.commits import open_page
 from prereg.audit.lineage_audit import LineageAudit
@@ -16,6 +18,7 @@ from prereg.registry.format.phase import Pins
 from prereg.registry.format.records import PlanEntry
 from prereg.report.summary.builder import summarise_deviation
 from prereg.report.summary.structs import DeviationSummary
+from prereg.report.wording.deviations import cost_lines
 from prereg.runner.dry_run import DryRunStep, preview
 from prereg.runner.selection import Selection
 from prereg.workspace.entries.amendments import audit_if_added, with_kept_cells
@@ -35,6 +38,10 @@ class Preview(Struct, kw_only=True):
     warnings: list[str]
     amends: str | None = None
     changes: list[DeviationSummary] = []
+    cost: list[str] = []
+    """What those changes would cost, in sentences. It is empty if they cost nothing."""
+    alternatives: list[Alternative] = []
+    """The commands that would make them cost less, or spare finished work."""
     changed_files: list[str] = []
     """The files that differ from those of the amended entry, whether or not any cell has read them."""
     steps: list[DryRunStep] = []
@@ -73,6 +80,7 @@ def preview_entry(
         raise UsageError("--keep and --proof go with --amends.")
     else:
         draft = _draft_new_plan(workspace, plan, reason)
+    draft.preview.cost = cost_lines(draft.preview.changes)
     draft.preview.untracked = untracked_files(workspace, draft.file, draft.body)
     return draft
 
@@ -113,14 +121,15 @@ def _draft_new_plan(workspace: Workspace, plan: PathLike | None, reason: str) ->
     refuse_secrets(reason, "The reason")
     draft.body = replace(draft.body, reason=reason)
     page = open_page(workspace)
+    if page.may_be_a_try(draft.body.plan):
+        _preview_retries(workspace, draft)
     earlier = page.plans().get(draft.body.path)
-    if earlier and not follows and not page.is_stopped(earlier):
+    # The advice on a flagged retry says all that this warning would.
+    if earlier and not follows and not page.is_stopped(earlier) and not draft.preview.alternatives:
         workspace.watcher.warning(
             f"{draft.body.path} is already entry {earlier}. This starts again beside it, and the audit "
             f"lists both. To change that entry instead, use --amends {earlier}."
         )
-    if page.may_be_a_try(draft.body.plan):
-        _preview_retries(workspace, draft)
     return draft
 
 
@@ -129,6 +138,7 @@ def _preview_retries(workspace: Workspace, draft: DraftEntry) -> None:
     new = audit_if_added(workspace, draft.body)
     retries = [deviation for deviation in new.deviations if deviation.kind == "retry"]
     draft.preview.changes = [summarise_deviation(new, retry) for retry in retries]
+    draft.preview.alternatives = list(retry_alternatives(retries, _as_typed(draft)))
 
 
 def _draft_amendment(
@@ -163,8 +173,7 @@ def _draft_amendment(
 def _preview_changes(workspace: Workspace, old: LineageAudit, draft: DraftEntry) -> None:
     """Add to the preview how the amendment would be classed. Raises UsageError if it changes nothing."""
     new = audit_if_added(workspace, draft.body)
-    record = new.lineage.current.record
-    amendments = [item for item in new.amendments_and_deviations if item.record is record]
+    amendments = latest_changes(new)
     changes_plan = any(amendment.changes for amendment in amendments)
     changes_smoke = draft.body.smoke != old.lineage.current.body.smoke
     changed_files = _changed_files(draft.body)
@@ -178,6 +187,14 @@ def _preview_changes(workspace: Workspace, old: LineageAudit, draft: DraftEntry)
     draft.preview.changed_files = changed_files
     draft.preview.changes = [summarise_deviation(new, amendment) for amendment in amendments]
     draft.preview.steps = list(preview(workspace, new, Selection()))
+    alternatives = amendment_alternatives(workspace, old, new, draft.body, _as_typed(draft))
+    draft.preview.alternatives = list(alternatives)
+
+
+def _as_typed(draft: DraftEntry) -> str:
+    """Return the plan file's path for a command that is typed in the working directory."""
+    path = os.path.relpath(draft.file)
+    return os.fspath(draft.file) if path.startswith("..") else path
 
 
 def _changed_files(amendment: PlanEntry) -> list[str]:

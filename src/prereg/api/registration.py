@@ -64,13 +64,9 @@ def _draft_with_warnings(
     draft = preview_entry(workspace, plan, amends, reason)
     for warning in draft.preview.warnings:
         workspace.watcher.warning(warning)
-    for change in draft.preview.changes:
-        if change.flagged:
-            workspace.watcher.warning(f"This is flagged as {change.kind}: {change.done}")
-        elif change.awaiting:
-            workspace.watcher.warning(
-                f"Unless its cells give the same rows again, this is flagged as {change.kind}: {change.done}"
-            )
+    if draft.preview.cost:
+        lines = [f"{item.effect}\n  {item.command}" for item in draft.preview.alternatives]
+        workspace.watcher.warning("\n".join([*draft.preview.cost, *lines]))
     return draft
 
 

@@ -73,6 +73,8 @@ class Deviation(Struct, kw_only=True):
     known: set[str] = set()
     """What had run when those changes were made."""
     remarks: list[str] = []
+    earlier_try: str = ""
+    """The entry whose question a `retry` asks again."""
     planned: str = ""
     """With `done`, this describes a deviation that is no change to the plan."""
     done: str = ""

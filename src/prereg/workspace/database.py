@@ -25,14 +25,17 @@ RowsByTable = Mapping[str, Sequence[Mapping[str, object]]]
 """The rows of each table, by the table's name."""
 
 IGNORE = b"*.duckdb*\n"
+_BESIDE_A_STANDING = "try INTEGER, tries INTEGER, attempts INTEGER, awaiting VARCHAR[], waivers VARCHAR[]"
 TABLES = {
     "entries": "entry, kind, lineage, time TIMESTAMP, author, text, standing, hash",
     "runs": "entry, version, phase, cell, status, exit_code INTEGER, started TIMESTAMP, seconds DOUBLE, "
     "rows BIGINT, output, host, commit, reason, hash, reads JSON",
     "estimates": "entry, estimate, labels JSON, value DOUBLE, low DOUBLE, high DOUBLE, p DOUBLE, "
     "p_adjusted DOUBLE, n BIGINT, unit, design, note",
-    "gates": "entry, current_entry, gate, verdict, registered, open BOOLEAN, standing, rule, working, record",
-    "hypotheses": "entry, current_entry, hypothesis, outcome, registered, standing, claim",
+    "gates": "entry, current_entry, gate, verdict, registered, open BOOLEAN, standing, rule, working, "
+    f"record, {_BESIDE_A_STANDING}",
+    "hypotheses": "entry, current_entry, hypothesis, outcome, registered, standing, claim, "
+    f"{_BESIDE_A_STANDING}",
     "deviations": "entry, made_in, kind, flagged BOOLEAN, time TIMESTAMP, reason, planned, done, "
     "affects VARCHAR[]",
     "revisions": "entry, decision, kind, name, text",

@@ -42,9 +42,7 @@ def retries(verdicts: LineageVerdicts, tries: Tries, on_declared_data: set[Node]
         deviation, names = found.setdefault((settled.record.hash, earlier.verdicts.name), (first, []))
         deviation.charge(Claim(decision), cost)
         names.append(decision.name)
-        entry = earlier.verdicts.name
-        if cost is Cost.FLAGGED:
-            deviation.remarks = [f"a change takes --amends {entry}, and a fresh try takes `follows: {entry}`"]
+        entry = deviation.earlier_try = earlier.verdicts.name
         deviation.planned = "ask each question once"
         registered, _ = earlier.verdicts.verdicts(earlier.decision)
         ending = (

@@ -1,11 +1,21 @@
 """What a lineage can be said to have planned: its registered plan, less all that was added after results."""
 
+from typing import TypeVar
+
 from msgspec.structs import replace
 
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.plans.changes import PLAN
 from prereg.registry.format.graph import Node
 from prereg.registry.format.plan import Plan
+
+Part = TypeVar("Part")
+
+
+def under_latest_names(lineage_audit: LineageAudit, section: str, parts: dict[str, Part]) -> dict[str, Part]:
+    """Return some parts by the names that they have now. A registered plan keeps their first names."""
+    renames = lineage_audit.history.renames
+    return {renames.latest(section, name): part for name, part in parts.items()}
 
 
 def additions(lineage_audit: LineageAudit) -> dict[Node, int]:

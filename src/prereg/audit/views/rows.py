@@ -7,6 +7,8 @@ from msgspec import to_builtins
 from prereg.audit.lineage import Attempt
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.replay import Replay
+from prereg.audit.tries import Try
+from prereg.audit.views.revised import awaited_cells
 from prereg.audit.wording import describe_revision, entry_kind, entry_text, made_in, planned_and_done
 from prereg.registry.format.graph import GATES, HYPOTHESES, Node
 
@@ -74,11 +76,17 @@ def verdict_record(lineage_audit: LineageAudit, gate: str) -> str | None:
 
 
 def _decision_row(lineage_audit: LineageAudit, node: Node) -> Row:
+    try_number, tries = lineage_audit.tries.number(Try(lineage_audit, node))
     return {
         "entry": lineage_audit.name,
         "current_entry": lineage_audit.current_name,
         "registered": lineage_audit.verdicts(node)[0].verdict,
         "standing": lineage_audit.standing(node),
+        "try": try_number,
+        "tries": tries,
+        "attempts": lineage_audit.attempts(node),
+        "awaiting": awaited_cells(lineage_audit, node),
+        "waivers": lineage_audit.waivers(node),
     }
 
 

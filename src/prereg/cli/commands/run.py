@@ -20,6 +20,7 @@ from prereg.cli.views.next_steps import advise, show_next_steps
 from prereg.cli.views.previews import show_run_steps
 from prereg.errors import Exit
 from prereg.report.terminal.screen import Screen
+from prereg.words import listing
 
 if TYPE_CHECKING:
     from prereg.cli.console import Console
@@ -75,8 +76,11 @@ def run(options: Namespace, console: Console) -> Exit:
 def _show_run(screen: Screen, audit: AuditSummary) -> None:
     from prereg.report.terminal.audit import show_decisions, show_estimates, show_phases, show_title
     from prereg.report.terminal.deviations import show_deviations
+    from prereg.report.wording.reads import revision_lines
 
     show_title(screen, audit)
+    for line in revision_lines(audit):
+        screen.line(line, indent=2)
     show_decisions(screen, audit)
     show_estimates(screen, audit)
     show_phases(screen, audit)
@@ -92,3 +96,8 @@ def _show_smoke_run(screen: Screen, audit: AuditSummary) -> None:
     show_background(screen, audit)
     screen.gap()
     screen.line("A smoke run feeds no verdict, and opens no gate.")
+    if audit.smoke and audit.smoke.fixed:
+        screen.line(
+            f"It ran on the real inputs, so these decisions are now fixed: {listing(audit.smoke.fixed)}. "
+            "A change to their rules, thresholds or estimates would be flagged."
+        )

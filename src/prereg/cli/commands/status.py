@@ -39,7 +39,7 @@ def _show(screen: Screen, audits: Sequence[AuditSummary]) -> None:
     for audit in audits:
         rows = phase_rows(audit)
         for name, decision in (*audit.gates.items(), *audit.hypotheses.items()):
-            rows.append(_decision_row(name, decision))
+            rows += _decision_rows(name, decision)
         flags = sum(deviation.flagged for deviation in audit.deviations)
         if flags:
             rows.append([FLAG, plural(flags, "flagged deviation"), ""])
@@ -48,10 +48,13 @@ def _show(screen: Screen, audits: Sequence[AuditSummary]) -> None:
     show_next_steps(screen, advise(audits[-1]))
 
 
-def _decision_row(name: str, decision: Decision) -> TableRow:
-    from prereg.report.wording.verdicts import describe_verdicts
+def _decision_rows(name: str, decision: Decision) -> list[TableRow]:
+    from prereg.report.wording.verdicts import describe_standing, describe_verdicts, standing_notes
 
     registered, current = describe_verdicts(decision)
-    if registered == current:
-        return [mark(decision.registered), f"{name} {registered}", ""]
-    return [mark(decision.registered), f"{name} as registered: {registered}", f"current: {current}"]
+    verdict = registered if registered == current else f"as registered: {registered}"
+    notes = standing_notes(decision)
+    if registered != current:
+        notes.insert(0, f"current: {current}")
+    first: TableRow = [mark(decision.registered), f"{name} {verdict}", describe_standing(decision)]
+    return [first, *(["", "", note] for note in notes)]

@@ -47,7 +47,7 @@ def advise(audit: AuditSummary) -> list[NextStep]:
         return [NextStep(amend, f"settle entries {entries}, which come from different branches")]
     steps = []
     if any(anchoring.verdict not in ("within", "pending") for anchoring in audit.anchors):
-        steps.append(NextStep(amend, "move the threshold; before other results, that is not flagged"))
+        steps.append(NextStep(amend, "move the threshold; before other attempts, that is not flagged"))
     for name, gate in audit.gates.items():
         if _stops_work(gate):
             return steps + _steps_at_failed_gate(audit.entry, name)

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.report.documents.answers import FormAnswers
-from prereg.report.documents.markdown import bullets, deviation_blocks, document, escape
+from prereg.report.documents.markdown import bullets, deviation_blocks, document, escape, verdict_blocks
 from prereg.report.summary.structs import AuditSummary
+from prereg.report.wording.deviations import HARMLESS_HEADING
 
 _UNANSWERED = "*The plan does not say. Answer this yourself.*"
 
@@ -54,7 +55,7 @@ _FORMS = {"aspredicted": _ASPREDICTED, "osf": _OSF}
 
 
 def form(kind: str, lineage_audit: LineageAudit, audit: AuditSummary, checkpoint: str) -> str:
-    """Return one plan's answers to the form `osf` or `aspredicted`, followed by its deviations."""
+    """Return one plan's answers to the form `osf` or `aspredicted`, and then what has become of it."""
     answers = FormAnswers(lineage_audit, audit, checkpoint)
     blocks = [f"# Entry {escape(audit.entry)}: {escape(audit.title)}"]
     for question, topics in _FORMS[kind].items():
@@ -63,6 +64,13 @@ def form(kind: str, lineage_audit: LineageAudit, audit: AuditSummary, checkpoint
             lines.extend(topic(answers))
         distinct_lines = dict.fromkeys(lines)
         blocks += [f"## {question}", bullets(distinct_lines) or _UNANSWERED]
-    if audit.deviations:
-        blocks += ["## Deviations since registration", *deviation_blocks(audit.deviations)]
+    if audit.real_deviations:
+        blocks += ["## Deviations since registration", *deviation_blocks(audit.real_deviations)]
+    # The answers already hold the amendments, but not what was reworded or added after work had begun.
+    late_changes = [deviation for deviation in audit.deviations if deviation.is_harmless]
+    if late_changes:
+        blocks += [f"## {HARMLESS_HEADING}", *deviation_blocks(late_changes)]
+    decisions = [*audit.gates.values(), *audit.hypotheses.values()]
+    if any(decision.attempts or decision.tries > 1 for decision in decisions):
+        blocks += ["## Verdicts so far", *verdict_blocks(audit)]
     return document(blocks)

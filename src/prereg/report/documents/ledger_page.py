@@ -25,8 +25,8 @@ from prereg.report.documents.markdown import (
     table_blocks,
 )
 from prereg.report.summary.builder import summarise
-from prereg.report.summary.structs import AuditSummary, Decision, DeviationSummary, RuleStep
-from prereg.report.wording.deviations import describe_origin
+from prereg.report.summary.structs import AuditSummary, Decision, RuleStep
+from prereg.report.wording.deviations import HARMLESS_HEADING
 from prereg.report.wording.entries import background_lines, describe_time, warning_lines
 from prereg.report.wording.estimates import (
     describe_anchoring,
@@ -38,7 +38,7 @@ from prereg.report.wording.estimates import (
 )
 from prereg.report.wording.phases import describe_delivery, fact_lines
 from prereg.report.wording.reads import read_rows
-from prereg.report.wording.verdicts import describe_verdicts
+from prereg.report.wording.verdicts import caveats, describe_verdicts, standing_notes
 from prereg.words import join_present
 
 _MOST_ROWS = 200
@@ -98,9 +98,9 @@ def _plan_blocks(lineage_audit: LineageAudit, audit: AuditSummary) -> list[str]:
     blocks += _phase_blocks(lineage_audit.plan, audit)
     blocks += table_blocks(("Phase", "Read"), [escape_all(*row) for row in read_rows(audit)])
     blocks.append("### Deviations")
-    blocks += deviation_blocks(audit.deviations) or ["None."]
-    if audit.amendments:
-        blocks += ["### Amendments, made before results", *_amendment_blocks(audit.amendments)]
+    blocks += deviation_blocks(audit.real_deviations) or ["None."]
+    if audit.harmless_changes:
+        blocks += [f"### {HARMLESS_HEADING}", *deviation_blocks(audit.harmless_changes)]
     warnings = warning_lines(audit)
     if warnings:
         blocks += ["### Warnings", bullets(warnings)]
@@ -119,7 +119,7 @@ def _decision_row(name: str, decision: Decision) -> list[str]:
         title.append(escape(decision.claim))
     registered = _verdict_lines(verdicts.registered, decision.registered_steps)
     current = _verdict_lines(verdicts.current, decision.current_steps)
-    standings = [decision.standing]
+    standings = [", ".join([decision.standing, *caveats(decision)]), *escape_all(*standing_notes(decision))]
     for group in (decision.groups or [])[:_MOST_ROWS]:
         label = group_name(group.group)
         registered.append(escape(f"{label}: {group.registered}"))
@@ -196,8 +196,3 @@ def _pin_lines(phase: Phase) -> list[str]:
         _kind, _, repository = key.partition("/")
         lines.append(f"{escape(repository)} `{commit[:8]}`")
     return lines
-
-
-def _amendment_blocks(amendments: list[DeviationSummary]) -> list[str]:
-    rows = [escape_all(item.planned, item.done, describe_origin(item), item.reason) for item in amendments]
-    return table_blocks(("Planned", "Amended to", "When", "Why"), rows)

@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from prereg.report.escaping import escape_controls
-from prereg.report.summary.structs import GATE_OUTCOME, DeviationSummary, RuleStep
+from prereg.report.summary.structs import GATE_OUTCOME, AuditSummary, Decision, DeviationSummary, RuleStep
 from prereg.report.wording.deviations import DEVIATION_COLUMNS, deviation_row
+from prereg.report.wording.verdicts import describe_standing, describe_verdicts, standing_notes
 
 _SPECIAL = re.compile(
     r"[\\`*\[\]<>|#&~$@!]"
@@ -73,6 +74,24 @@ def deviation_blocks(deviations: Sequence[DeviationSummary]) -> list[str]:
         kind, *others = escape_all(*deviation_row(deviation))
         rows.append([f"**{kind}**" if deviation.flagged else kind, *others])
     return table_blocks(DEVIATION_COLUMNS, rows)
+
+
+def verdict_blocks(audit: AuditSummary) -> list[str]:
+    """Return the table of a plan's hypotheses and gates, each with all that goes with its standing."""
+    rows = [_verdict_row(f"Hypothesis {name}", item) for name, item in audit.hypotheses.items()]
+    rows += [_verdict_row(f"Gate {name}", item) for name, item in audit.gates.items()]
+    return table_blocks(("", "As registered", "Rule", "Standing", "Now"), rows)
+
+
+def _verdict_row(title: str, decision: Decision) -> list[str]:
+    registered, current = describe_verdicts(decision)
+    return [
+        escape(f"{title}: {decision.claim}" if decision.claim else title),
+        f"**{escape(registered)}**",
+        "<br>".join(rule(step) for step in decision.registered_steps + decision.unreached),
+        "<br>".join(escape_all(describe_standing(decision).replace("_", " "), *standing_notes(decision))),
+        escape("the same" if current == registered else current),
+    ]
 
 
 def document(blocks: Iterable[str]) -> str:

@@ -9,14 +9,14 @@ from prereg.report.documents.markdown import (
     escape,
     escape_all,
     paragraph,
-    rule,
     table_blocks,
+    verdict_blocks,
 )
-from prereg.report.summary.structs import AuditSummary, Decision
+from prereg.report.summary.structs import AuditSummary
 from prereg.report.wording.entries import background_lines, describe_time, name_entries
 from prereg.report.wording.estimates import describe_interval, describe_number, value_name
 from prereg.report.wording.reads import phase_read_sentences
-from prereg.report.wording.verdicts import MEANINGS, describe_standing, describe_verdicts
+from prereg.report.wording.verdicts import MEANINGS
 
 _MOST_GROUPS = 24
 
@@ -41,31 +41,18 @@ def _plan_blocks(audit: AuditSummary) -> list[str]:
         f"**{audit.standing.replace('_', ' ')}**. {MEANINGS[audit.standing]}",
     ]
     blocks += [paragraph(line) for line in background_lines(audit)]
-    decisions = [_decision_row(f"Hypothesis {name}", item) for name, item in audit.hypotheses.items()]
-    decisions += [_decision_row(f"Gate {name}", item) for name, item in audit.gates.items()]
-    blocks += table_blocks(("", "As registered", "Rule", "Standing", "Now"), decisions)
+    blocks += verdict_blocks(audit)
     thresholds = [escape_all(name, item.registered, item.current) for name, item in audit.thresholds.items()]
     blocks += table_blocks(("Threshold", "As registered", "Now"), thresholds)
     blocks += table_blocks(("Current estimate", "Value", "Interval", "n"), _estimate_rows(audit))
-    blocks += deviation_blocks(audit.deviations) or ["There were no deviations."]
-    if audit.amendments:
-        entries = list(dict.fromkeys(amendment.entry or "" for amendment in audit.amendments))
-        blocks.append(f"The plan was amended before results, in {escape(name_entries(entries))}.")
+    blocks += deviation_blocks(audit.real_deviations) or ["There were no deviations."]
+    if audit.harmless_changes:
+        entries = list(dict.fromkeys(change.entry or "" for change in audit.harmless_changes))
+        blocks.append(f"The plan was changed, at no cost to any verdict, in {escape(name_entries(entries))}.")
     reads = phase_read_sentences(audit)
     if reads:
         blocks.append(bullets(reads))
     return blocks
-
-
-def _decision_row(title: str, decision: Decision) -> list[str]:
-    registered, current = describe_verdicts(decision)
-    return [
-        escape(f"{title}: {decision.claim}" if decision.claim else title),
-        f"**{escape(registered)}**",
-        "<br>".join(rule(step) for step in decision.registered_steps + decision.unreached),
-        escape(describe_standing(decision).replace("_", " ")),
-        escape("the same" if current == registered else current),
-    ]
 
 
 def _estimate_rows(audit: AuditSummary) -> list[list[str]]:

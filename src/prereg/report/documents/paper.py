@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from textwrap import wrap
 
+from prereg.audit.wording import describe_revision
 from prereg.report.documents import markdown
 from prereg.report.documents.latex import escape_latex, table_row
 from prereg.report.documents.spreadsheet import csv_text
@@ -11,6 +12,7 @@ from prereg.report.summary.structs import AuditSummary
 from prereg.report.wording.deviations import DEVIATION_COLUMNS, deviation_row
 from prereg.report.wording.entries import name_entries
 from prereg.report.wording.reads import revision_lines
+from prereg.report.wording.verdicts import describe_standing, describe_turn, standing_notes
 
 _HEADER = ("Entry", *DEVIATION_COLUMNS)
 _COLUMN_SHARES = (0.07, 0.15, 0.16, 0.16, 0.13, 0.18, 0.15)
@@ -74,15 +76,32 @@ def _rows(audits: Sequence[AuditSummary]) -> list[list[str]]:
     for audit in audits:
         for deviation in audit.deviations:
             rows.append([audit.entry, *deviation_row(deviation)])
+        rows += _verdict_rows(audit)
+    return rows
+
+
+def _verdict_rows(audit: AuditSummary) -> list[list[str]]:
+    """Return a row for each verdict that a reader would trust too far if told only of the deviations."""
+    rows = []
+    for name, decision in [*audit.gates.items(), *audit.hypotheses.items()]:
+        notes = standing_notes(decision) + [describe_revision(item) for item in audit.revisions.get(name, ())]
+        if notes or decision.standing == "revised" or decision.attempts > 1:
+            verdict = f"{name} {describe_turn(decision.registered, decision.current)}"
+            standing = describe_standing(decision)
+            rows.append(
+                [audit.entry, "standing", decision.claim or name, standing, "", ". ".join(notes), verdict]
+            )
     return rows
 
 
 def _caption(audits: Sequence[AuditSummary], checkpoint: str) -> str:
     plans = f"{name_entries([audit.entry for audit in audits])} of the pre-registration"
-    if any(audit.deviations for audit in audits):
+    if any(audit.real_deviations for audit in audits):
         sentences = [f"Deviations from {plans}. A flagged one could change a verdict."]
     else:
         sentences = [f"No deviation is recorded from {plans}."]
+    if any(map(_verdict_rows, audits)):
+        sentences.append("A row of the kind standing is no deviation: it says how a verdict was reached.")
     for audit in audits:
         sentences += [f"Entry {audit.entry}: {line}." for line in revision_lines(audit)]
     return " ".join([*sentences, f"Checkpoint: {checkpoint}"])

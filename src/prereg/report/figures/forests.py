@@ -5,12 +5,13 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from prereg.analyses.description import describe_estimate
-from prereg.analyses.estimate import Value
+from prereg.analyses.estimate import Estimate, Value
 from prereg.analyses.rules.reference_lines import ReferenceLine, find_reference_lines
 from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.plans.renames import Renames
 from prereg.audit.verdicts.evaluator import Evaluator
 from prereg.audit.verdicts.sensitivity import Sweep
-from prereg.registry.format.graph import Node
+from prereg.registry.format.graph import ESTIMATES, Node
 from prereg.report.wording.estimates import group_name
 
 
@@ -46,16 +47,20 @@ class Forest(Struct):
 
 
 class _PlanReading:
-    """The values and the thresholds that a decision reads under one version of its plan."""
+    """The values and the thresholds that a decision reads under one version of its plan.
 
-    def __init__(self, evaluator: Evaluator, decision: Node) -> None:
+    Estimates go by their latest names here, so that a renamed one has a single plot.
+    """
+
+    def __init__(self, evaluator: Evaluator, decision: Node, renames: Renames) -> None:
         self.evaluator = evaluator
+        self._own_names = {renames.latest(ESTIMATES, name): name for name in evaluator.plan.estimates}
         self.values: dict[str, list[Value]] = {}
         names = evaluator.graph.names_in_rules(decision)
         for name in names:
             values = evaluator.reported_values(name) if name in evaluator.plan.estimates else []
             if values:
-                self.values[name] = values
+                self.values[renames.latest(ESTIMATES, name)] = values
         # The lines are found without data, because one version may lack the results that the other has.
         evidence = {
             name: evaluator.threshold(name) if name in evaluator.plan.thresholds else list[Value]()
@@ -64,18 +69,22 @@ class _PlanReading:
         self._lines = find_reference_lines(evaluator.graph.rules(decision), evidence) if evidence else []
 
     def lines_of(self, estimate: str) -> list[ReferenceLine]:
-        return [line for line in self._lines if line.estimate == estimate]
+        return [line for line in self._lines if line.estimate == self._own_names.get(estimate)]
+
+    def estimate(self, name: str) -> Estimate:
+        return self.evaluator.plan.estimates[self._own_names[name]]
 
 
 def build_forests(
     lineage_audit: LineageAudit, decision: Node, sweeps: list[Sweep], *, is_swept_as_registered: bool
 ) -> list[Forest]:
     """Return a plot for each estimate with values that a decision reads, as registered or now."""
-    registered = _PlanReading(lineage_audit.registered(decision), decision)
-    current = _PlanReading(lineage_audit.current, decision)
+    renames = lineage_audit.history.renames
+    registered = _PlanReading(lineage_audit.registered(decision), decision, renames)
+    current = _PlanReading(lineage_audit.current, decision, renames)
     forests = []
     for name in {**registered.values, **current.values}:
-        strips = _strips(name, sweeps, is_swept_as_registered)
+        strips = _strips(renames.all_names(ESTIMATES, name), sweeps, is_swept_as_registered)
         forests.append(_build_forest(name, registered, current, strips))
     return forests
 
@@ -83,9 +92,9 @@ def build_forests(
 def _build_forest(
     name: str, registered: _PlanReading, current: _PlanReading, strips: list[VerdictStrip]
 ) -> Forest:
-    evaluator = registered.evaluator if name in registered.values else current.evaluator
-    estimate = evaluator.plan.estimates[name]
-    latest = current.evaluator.plan.estimates[name] if name in current.values else estimate
+    reading = registered if name in registered.values else current
+    estimate = reading.estimate(name)
+    latest = current.estimate(name) if name in current.values else estimate
     definition = describe_estimate(estimate)
     latest_definition = describe_estimate(latest)
     registered_lines = registered.lines_of(name)
@@ -100,7 +109,7 @@ def _build_forest(
         rows=_rows(name, registered.values.get(name, []), current.values.get(name, [])),
         registered_lines=_without_bare_zero(registered_lines),
         moved_lines=[line for line in current_lines if line.value not in registered_places],
-        anchors=_anchors(evaluator, registered_lines + current_lines),
+        anchors=_anchors(reading.evaluator, registered_lines + current_lines),
         strips=strips,
     )
 
@@ -110,10 +119,10 @@ def _without_bare_zero(lines: list[ReferenceLine]) -> list[ReferenceLine]:
     return [line for line in lines if line.value or line.label] or lines
 
 
-def _strips(estimate: str, sweeps: list[Sweep], is_swept_as_registered: bool) -> list[VerdictStrip]:
+def _strips(names: list[str], sweeps: list[Sweep], is_swept_as_registered: bool) -> list[VerdictStrip]:
     own_sweeps = []
     for sweep in sweeps:
-        if sweep.stretches and estimate in sweep.cutoff.estimates:
+        if sweep.stretches and any(name in sweep.cutoff.estimates for name in names):
             own_sweeps.append(sweep)
     strips = []
     for sweep in own_sweeps:

@@ -8,7 +8,7 @@ from prereg.audit.deviation import Deviation
 from prereg.audit.lineage import Lineage
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.verdicts.sensitivity import Sweep, sweeps
-from prereg.audit.views.planned import additions, planned
+from prereg.audit.views.planned import additions, planned, under_latest_names
 from prereg.ledger.record import Record
 from prereg.registry.format.graph import GATES, PHASES, Node
 from prereg.report.figures.flow import Flow, build_flow
@@ -60,7 +60,7 @@ class Chapter(Struct):
     decisions: list[DecisionSection]
     timeline: list[Event]
     deviations: list[DeviationSection]
-    amendments: list[DeviationSection]
+    harmless_changes: list[DeviationSection]
     deliveries: list[Delivery]
 
     def figures(self) -> dict[str, Flow | Forest]:
@@ -103,13 +103,15 @@ def build_chapter(
 ) -> Chapter:
     """Return the chapter of a lineage. `entries` are its entries, with the notes about them."""
     amendments = [item for item in lineage_audit.amendments_and_deviations if item.kind == "amendment"]
+    changes = _deviation_sections(audit.amendments, amendments, differ)
+    changes += _deviation_sections(audit.deviations, lineage_audit.deviations, differ)
     return Chapter(
         audit=audit,
         flow=build_flow(lineage_audit, audit),
         decisions=[_decision_section(lineage_audit, audit, node) for node in lineage_audit.decisions()],
         timeline=build_timeline(lineage_audit, entries),
-        deviations=_deviation_sections(audit.deviations, lineage_audit.deviations, differ),
-        amendments=_deviation_sections(audit.amendments, amendments, differ),
+        deviations=[section for section in changes if not section.summary.is_harmless],
+        harmless_changes=[section for section in changes if section.summary.is_harmless],
         deliveries=_deliveries(lineage_audit, audit),
     )
 
@@ -147,12 +149,13 @@ def _deviation_sections(
 def _deliveries(lineage_audit: LineageAudit, audit: AuditSummary) -> list[Delivery]:
     """Return a delivery for every phase that was planned, is planned now, or has ever run."""
     lineage = lineage_audit.lineage
-    planned_phases = planned(lineage_audit).phases
+    planned_phases = under_latest_names(lineage_audit, PHASES, planned(lineage_audit).phases)
+    attempted = under_latest_names(lineage_audit, PHASES, lineage.attempts)
     added_in = additions(lineage_audit)
     deliveries = []
-    for name in dict.fromkeys([*planned_phases, *audit.phases, *lineage.attempts]):
+    for name in dict.fromkeys([*planned_phases, *audit.phases, *attempted]):
         promises = [describe_promise(planned_phases[name])] if name in planned_phases else []
-        version = added_in.get(Node(PHASES, name))
+        version = added_in.get(Node(PHASES, lineage_audit.history.renames.name(PHASES, name)))
         if version is not None:
             verb = "extended" if promises else "added"
             entry = lineage_audit.replay.name(lineage.versions[version].record)

@@ -7,10 +7,11 @@ from prereg.audit.deviation import Deviation
 from prereg.audit.lineage import Lineage
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.reproductions import summarise_reproduction
-from prereg.audit.views.planned import planned
+from prereg.audit.table.decision_changes import THE_PLAN
+from prereg.audit.views.planned import planned, under_latest_names
 from prereg.audit.views.related import Relations
 from prereg.audit.wording import change_line, describe_value, made_in, planned_and_done, sides
-from prereg.registry.format.graph import GATES, HYPOTHESES
+from prereg.registry.format.graph import GATES, HYPOTHESES, THRESHOLDS
 from prereg.registry.format.placeholders import fill
 from prereg.registry.format.plan import Plan
 from prereg.registry.format.reads import SECRET, UNSET
@@ -89,7 +90,7 @@ def summarise_deviation(lineage_audit: LineageAudit, deviation: Deviation) -> De
         changes=changes,
         effects=effects,
         known=sorted(deviation.known),
-        revises=sorted({claim.node.name for claim in deviation.revises}),
+        revises=sorted({claim.node.name for claim in deviation.revises if claim != THE_PLAN}),
         awaiting=sorted(map(str, deviation.awaited)),
         waivers=sorted(waiver.value for waiver in deviation.waivers),
         remarks=deviation.remarks,
@@ -112,7 +113,7 @@ def add_relations(
 
 
 def _summarise_thresholds(lineage_audit: LineageAudit) -> dict[str, ThresholdSummary]:
-    registered = planned(lineage_audit).thresholds
+    registered = under_latest_names(lineage_audit, THRESHOLDS, planned(lineage_audit).thresholds)
     current = lineage_audit.plan.thresholds
     summaries = {}
     for name, latest in {**registered, **current}.items():

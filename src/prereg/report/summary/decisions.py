@@ -7,6 +7,7 @@ from prereg.artifacts.columns import Label, label_text
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.tries import Try
 from prereg.audit.verdicts.evaluator import Evaluator, Verdict
+from prereg.audit.views.revised import awaited_cells, revising_entries
 from prereg.registry.format.graph import GATES, Node
 from prereg.registry.format.plan import Plan
 from prereg.report.summary.structs import GATE_OUTCOME, Decision, Effect, GroupVerdicts, OtherTry, RuleStep
@@ -40,6 +41,8 @@ def _summarise_decision(lineage_audit: LineageAudit, node: Node) -> Decision:
         tries=tries,
         other_tries=_other_tries(lineage_audit, node),
         waivers=[waiver.value for waiver in lineage_audit.waivers(node)],
+        awaiting=awaited_cells(lineage_audit, node),
+        diffs=revising_entries(lineage_audit, node),
         conclusions={} if came_after_results else _conclusions(as_registered, node),
         unreached=[],
         registered_steps=_steps(as_registered, node),

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
+from prereg.audit.claims import Claim
 from prereg.audit.lineage_audit import LineageAudit
-from prereg.audit.smoke import smoke_results
+from prereg.audit.smoke import is_on_real_inputs, smoke_results
 from prereg.audit.views.progress import progress
 from prereg.report.summary.structs import PhaseSummary, SmokeSummary
 
@@ -75,4 +76,20 @@ def summarise_smoke(lineage_audit: LineageAudit, exists: Callable[[str], bool]) 
         phases={name: progress(smoke_audit, name, exists).state for name in smoke_audit.plan.phases},
         estimates=estimates,
         counted=sorted({estimate for _, estimate, _ in smoke_results(lineage_audit.lineage)}),
+        fixed=_decisions_glimpsed_in_smoke_runs(lineage_audit),
     )
+
+
+def _decisions_glimpsed_in_smoke_runs(lineage_audit: LineageAudit) -> list[str]:
+    history = lineage_audit.history
+    smoke = history.lineage.smoke
+    assert smoke
+    names = []
+    for decision in history.current.graph.decisions:
+        attempts = []
+        for cell in history.current.cells(Claim(decision)):
+            if cell.phase not in lineage_audit.anchors_only:
+                attempts += smoke.attempts_at(*cell)
+        if any(is_on_real_inputs(attempt, history.lineage) for attempt in attempts):
+            names.append(decision.name)
+    return names

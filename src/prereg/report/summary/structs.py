@@ -69,6 +69,10 @@ class Decision(Struct, kw_only=True):
     """The latest ten of the others."""
     waivers: list[str]
     """The waivers that it owes its standing to."""
+    awaiting: list[str]
+    """The cells that must give the same rows again, or else it is flagged."""
+    diffs: list[tuple[str, str]]
+    """The pairs of entries between which the changes were made that revise it."""
     claim: str | UnsetType = UNSET
     current_claim: str | UnsetType = UNSET
     """This is set only if the claim was reworded after results."""
@@ -116,6 +120,8 @@ class SmokeSummary(Struct):
     estimates: dict[str, list[Value]]
     counted: list[str]
     """The estimates that were computed on the real inputs, which makes later changes to them deviations."""
+    fixed: list[str]
+    """The gates and hypotheses whose real inputs it has touched, so that changing their rules is flagged."""
 
 
 class ChangeSummary(Struct):
@@ -137,7 +143,7 @@ class Effect(Struct):
 
 
 class DeviationSummary(Struct):
-    """A deviation from the plan, or an amendment that was made before results."""
+    """A deviation from the plan, or an amendment that cost nothing."""
 
     kind: str
     flagged: bool
@@ -157,6 +163,11 @@ class DeviationSummary(Struct):
     """The cells that must give the same rows again, or else the change is flagged."""
     waivers: list[str]
     remarks: list[str]
+
+    @property
+    def is_harmless(self) -> bool:
+        """Whether it is of a kind that alters no verdict. Views list those apart from the deviations."""
+        return self.kind in ("amendment", "wording", "extension")
 
 
 class ThresholdSummary(Struct):
@@ -223,6 +234,16 @@ class AuditSummary(Struct, kw_only=True):
     ledger: Assurance | UnsetType = UNSET
     related: list[Related] = []
     related_count: int = 0
+
+    @property
+    def real_deviations(self) -> list[DeviationSummary]:
+        """The deviations, less rewordings and extensions."""
+        return [deviation for deviation in self.deviations if not deviation.is_harmless]
+
+    @property
+    def harmless_changes(self) -> list[DeviationSummary]:
+        """The amendments, and then the rewordings and extensions."""
+        return [*self.amendments, *(deviation for deviation in self.deviations if deviation.is_harmless)]
 
     @property
     def is_flagged(self) -> bool:

@@ -7,6 +7,7 @@ from prereg.report.summary.structs import GATE_OUTCOME, AuditSummary, Decision, 
 from prereg.report.terminal.deviations import show_deviations
 from prereg.report.terminal.marks import mark
 from prereg.report.terminal.screen import Screen, Styled, TableRow, bold, dim
+from prereg.report.wording.deviations import HARMLESS_HEADING
 from prereg.report.wording.entries import background_lines, describe_time, warning_lines
 from prereg.report.wording.estimates import (
     describe_anchoring,
@@ -26,6 +27,7 @@ from prereg.report.wording.verdicts import (
     describe_standing,
     describe_verdicts,
     has_changed,
+    standing_notes,
 )
 from prereg.verify.assurance import Assurance
 
@@ -49,11 +51,11 @@ def show_audit(screen: Screen, audit: AuditSummary) -> None:
     show_estimates(screen, audit)
     show_phases(screen, audit)
     _show_reads(screen, audit)
-    if audit.deviations:
-        show_deviations(screen, audit.deviations, "Deviations")
+    if audit.real_deviations:
+        show_deviations(screen, audit.real_deviations, "Deviations")
     else:
         screen.heading("Deviations: none")
-    show_deviations(screen, audit.amendments, "Amendments, made before results")
+    show_deviations(screen, audit.harmless_changes, HARMLESS_HEADING)
     _show_related(screen, audit)
     for diagnosis in audit.diagnostics or ():
         _show_diagnosis(screen, diagnosis)
@@ -94,6 +96,8 @@ def show_decision(screen: Screen, name: str, decision: Decision) -> None:
     is_changed = has_changed(decision)
     verdict = f"as registered: {verdicts.registered}" if is_changed else verdicts.registered
     screen.line(mark(decision.registered), " ", bold(name), f" {verdict}", _standing(decision), indent=2)
+    for note in standing_notes(decision):
+        screen.line(note, indent=6)
     if decision.claim:
         screen.line(dim(decision.claim), indent=6)
     _show_steps(screen, decision.registered_steps)

@@ -3,9 +3,10 @@
 from prereg.report.summary.structs import DeviationSummary
 from prereg.report.wording.entries import describe_time
 from prereg.report.wording.verdicts import describe_effects, describe_waivers
-from prereg.words import listing
+from prereg.words import join_present, listing
 
 DEVIATION_COLUMNS = ("Kind", "Planned", "Done", "When", "Why", "Verdicts, registered → current")
+HARMLESS_HEADING = "Changes that cost nothing"
 
 
 def deviation_row(deviation: DeviationSummary) -> list[str]:
@@ -16,14 +17,48 @@ def deviation_row(deviation: DeviationSummary) -> list[str]:
         deviation.done,
         describe_origin(deviation),
         deviation.reason,
-        describe_effects(deviation.effects) or "none",
+        _describe_consequences(deviation) or "none",
     ]
+
+
+def _describe_consequences(deviation: DeviationSummary) -> str:
+    revised = f"{listing(names)} revised" if (names := _only_revised(deviation)) else ""
+    waived = f"waived: {describe_waivers(deviation.waivers)}" if deviation.waivers else ""
+    return join_present(describe_effects(deviation.effects), revised, waived, separator="; ")
+
+
+def _only_revised(deviation: DeviationSummary) -> list[str]:
+    """Return the verdicts that a deviation revises, less those that its flag reaches as well."""
+    flagged = {effect.name for effect in deviation.effects}
+    return [name for name in deviation.revises if name not in flagged]
+
+
+def cost_lines(changes: list[DeviationSummary]) -> list[str]:
+    """Return what the changes in an entry would cost, the gravest first. A free change has no line."""
+    flagged, awaiting, revising = [], [], []
+    for change in changes:
+        revised = listing(change.revises)
+        if change.flagged:
+            deviated = listing(effect.name for effect in change.effects) or "the entry"
+            flagged.append(
+                f"This is flagged as {change.kind}, which makes {deviated} deviated for good: {change.done}"
+            )
+        elif change.awaiting:
+            awaiting.append(
+                f"This is flagged as {change.kind} unless these give the same rows again: "
+                f"{listing(change.awaiting)}. Until then it makes {revised} revised."
+            )
+        elif revised:
+            revising.append(f"This {change.kind} has no flag, but it makes {revised} revised.")
+    return [*flagged, *awaiting, *revising]
 
 
 def describe_kind(deviation: DeviationSummary) -> str:
     """Return a deviation's kind, and whether it is flagged. An amendment never is."""
     if deviation.kind == "amendment":
         return deviation.kind
+    if deviation.is_harmless:
+        return f"{deviation.kind}, free"
     if deviation.awaiting and not deviation.flagged:
         return f"{deviation.kind}, awaiting reproduction"
     flag = "flagged" if deviation.flagged else "not flagged"
@@ -51,7 +86,7 @@ def deviation_details(deviation: DeviationSummary) -> dict[str, str]:
     if deviation.awaiting:
         details["awaits"] = f"the same rows again from {listing(deviation.awaiting)}, or else it is flagged"
     details["waived"] = describe_waivers(deviation.waivers)
-    details["revises"] = listing(deviation.revises)
+    details["revises"] = listing(_only_revised(deviation))
     details["why"] = deviation.reason
     details["marks"] = describe_effects(deviation.effects)
     return {label: text for label, text in details.items() if text}

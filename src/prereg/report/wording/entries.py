@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from prereg.report.summary.structs import AuditSummary, SmokeSummary
 from prereg.report.wording.reads import blind_spot_lines, revision_lines
 from prereg.report.wording.reproductions import describe_reproduction
-from prereg.report.wording.verdicts import describe_turn, describe_waivers
 from prereg.words import figure, listing, plural
 
 
@@ -35,27 +34,7 @@ def background_lines(audit: AuditSummary) -> list[str]:
     if audit.smoke:
         lines.extend(_smoke_lines(audit.smoke))
     lines.extend(map(describe_reproduction, audit.reproductions))
-    return [*lines, *_decision_lines(audit), *revision_lines(audit), *blind_spot_lines(audit)]
-
-
-def _decision_lines(audit: AuditSummary) -> list[str]:
-    """Return a line for the other tries of each question, and one for the waivers behind each standing."""
-    lines = []
-    for name, decision in [*audit.gates.items(), *audit.hypotheses.items()]:
-        if decision.tries > 1:
-            endings = [
-                f"entry {item.entry} {describe_turn(item.registered, item.current)}"
-                for item in decision.other_tries
-            ]
-            unlisted = decision.tries - 1 - len(endings)
-            if unlisted:
-                endings.insert(0, plural(unlisted, "earlier one"))
-            lines.append(
-                f"{name} is try {decision.try_number} of {decision.tries}. The others: {'; '.join(endings)}"
-            )
-        if decision.waivers:
-            lines.append(f"Waived for {name}: {describe_waivers(decision.waivers)}")
-    return lines
+    return [*lines, *revision_lines(audit), *blind_spot_lines(audit)]
 
 
 def _smoke_lines(smoke: SmokeSummary) -> list[str]:

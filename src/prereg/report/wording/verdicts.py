@@ -5,11 +5,11 @@ from typing import NamedTuple
 from prereg.analyses.rules.syntax import OTHERWISE
 from prereg.audit.waivers import WAIVER_MEANINGS, Waiver
 from prereg.report.summary.structs import Decision, Effect, GroupVerdicts, RuleStep
-from prereg.words import listing, plural
+from prereg.words import join_present, listing, plural
 
 MEANINGS = {
     "confirmatory": "The plan came first, and was followed.",
-    "revised": "The work changed after it had begun, but before its scores were known.",
+    "revised": "The work changed once it had begun but before its scores were known, or it is a later try.",
     "external_data": "It rests on a table that was made elsewhere, whose age the ledger cannot know.",
     "existing_data": "Its data were already there when the plan was registered.",
     "exploratory": "It was added on existing results, or went on past a gate that failed.",
@@ -79,12 +79,48 @@ def describe_group_verdicts(group: GroupVerdicts, overall_standing: str) -> str:
 
 def describe_standing(decision: Decision) -> str:
     """Return a standing with all that must stand beside it, such as `revised, try 2 of 2, 3 attempts`."""
-    parts = [decision.standing]
-    if decision.tries > 1:
-        parts.append(f"try {decision.try_number} of {decision.tries}")
+    return join_present(decision.standing, describe_qualifiers(decision), separator=", ")
+
+
+def describe_qualifiers(decision: Decision) -> str:
+    """Return what must stand beside a standing, such as `try 2 of 2, 3 attempts`."""
+    parts = caveats(decision)
     if decision.attempts:
         parts.append(plural(decision.attempts, "attempt"))
     return ", ".join(parts)
+
+
+def caveats(decision: Decision) -> list[str]:
+    """Return `awaiting reproduction` and `try 2 of 2`, as far as they apply."""
+    parts = ["awaiting reproduction"] if decision.awaiting else []
+    if decision.tries > 1:
+        parts.append(f"try {decision.try_number} of {decision.tries}")
+    return parts
+
+
+def standing_notes(decision: Decision) -> list[str]:
+    """Return the lines that go with a standing: the other tries, what revised it, and its waivers."""
+    notes = []
+    if decision.tries > 1:
+        notes.append(f"Other tries: {_describe_other_tries(decision)}")
+    if decision.awaiting:
+        notes.append(f"Flagged unless these give the same rows again: {listing(decision.awaiting)}")
+    if decision.diffs:
+        commands = [f"prereg diff {before} {after}" for before, after in decision.diffs]
+        notes.append(f"What was revised: {listing(commands)}")
+    if decision.waivers:
+        notes.append(f"Waived: {describe_waivers(decision.waivers)}")
+    return notes
+
+
+def _describe_other_tries(decision: Decision) -> str:
+    endings = []
+    unlisted = decision.tries - 1 - len(decision.other_tries)
+    if unlisted:
+        endings.append(plural(unlisted, "earlier one"))
+    for other in decision.other_tries:
+        endings.append(f"entry {other.entry} {describe_turn(other.registered, other.current)}")
+    return "; ".join(endings)
 
 
 def describe_waivers(waivers: list[str]) -> str:

@@ -74,6 +74,10 @@ def _show_changes(screen: Screen, preview: Preview) -> None:
     from prereg.report.terminal.deviations import show_deviations
 
     heading = f"Changes to entry {preview.amends}" if preview.amends else "This plan is a further try"
+    if preview.amends or preview.changes:
+        screen.heading("What this costs")
+        for line in preview.cost or ["Nothing: no flag, and every verdict keeps its standing."]:
+            screen.line(line, indent=2)
     show_deviations(screen, preview.changes, heading)
     if preview.changed_files:
         screen.heading("Changed files, which count for the cells that read them")
@@ -81,12 +85,18 @@ def _show_changes(screen: Screen, preview: Preview) -> None:
     if preview.steps:
         screen.heading("The next run")
         show_run_steps(screen, preview.steps)
+    if preview.alternatives:
+        screen.heading("Cheaper ways")
+    for alternative in preview.alternatives:
+        screen.line(alternative.effect, indent=2)
+        screen.line(bold(alternative.command), indent=4)
 
 
 def _show_dry_run(screen: Screen, preview: Preview) -> None:
-    if not preview.amends:
-        show_checked(screen, preview)
     _show_changes(screen, preview)
+    if not preview.amends:
+        screen.gap()
+        show_checked(screen, preview)
     if preview.untracked:
         screen.heading("Not in git yet, and would be committed")
         screen.table([[path] for path in preview.untracked])

@@ -5,6 +5,7 @@ title: A classifier that learns a shortcut fails when the shortcut breaks
 seed: 7 # commands get it as $PREREG_SEED
 
 # Name the numbers that decide things, and say where each comes from.
+# Moving one after any attempt at its data is flagged, even after a crash or a smoke run.
 thresholds:
   min_reliance:
     value: 0.2

@@ -1,0 +1,29 @@
+"""What makes a gate or a hypothesis `revised`, for a reader who wants to look at it."""
+
+from prereg.audit.deviation import Deviation
+from prereg.audit.lineage_audit import LineageAudit
+from prereg.registry.format.graph import Node
+
+
+def awaited_cells(lineage_audit: LineageAudit, decision: Node) -> list[str]:
+    """Return the cells that must give the same rows again, or else a decision is flagged."""
+    cells: set[str] = set()
+    for deviation in _revising(lineage_audit, decision):
+        cells.update(map(str, deviation.awaited))
+    return sorted(cells)
+
+
+def revising_entries(lineage_audit: LineageAudit, decision: Node) -> list[tuple[str, str]]:
+    """Return each entry that revises a decision, after the entry that it departs from."""
+    replay = lineage_audit.replay
+    pairs = []
+    for deviation in _revising(lineage_audit, decision):
+        if deviation.earlier_try:
+            pairs.append((deviation.earlier_try, replay.name(deviation.record)))
+        elif deviation.changes and (amended := replay.version(deviation.record.hash).body.amends):
+            pairs.append((replay.name(replay.version(amended).record), replay.name(deviation.record)))
+    return list(dict.fromkeys(pairs))
+
+
+def _revising(lineage_audit: LineageAudit, decision: Node) -> list[Deviation]:
+    return [item for item in lineage_audit.deviations if decision in {claim.node for claim in item.revises}]
