@@ -13,9 +13,7 @@ def test_reading_commands_import_nothing_heavy(failed):
         .split()
     )
     assert "prereg.cli" in loaded
-    assert not {"duckdb", "pydantic", "numpy", "scipy", "git", "rich", "torch", "matplotlib", "jinja2"} & set(
-        loaded
-    )
+    assert not {"duckdb", "pydantic", "numpy", "scipy", "rich", "torch", "matplotlib", "jinja2"} & set(loaded)
 
 
 def test_the_help_of_every_command_imports_neither_the_api_nor_any_library():

@@ -2,13 +2,16 @@
 
 import time
 from collections.abc import Collection
+from subprocess import CompletedProcess
 
-from prereg.ledger.git.process import git_for_commits, join_with_nuls
+from prereg.ledger.git.process import join_with_nuls, run_git
 from prereg.ledger.git.repository import GitError, Repository
 from prereg.ledger.secrets.search import as_text, find_secrets, without_secrets
 
 _INDEX_LOCK_PATIENCE_S = 3.0
 _RETRY_PAUSE_S = 0.05
+_KEEP_LINE_ENDINGS = ("-c", "core.autocrlf=false")
+"""Pinned code goes in with the line endings that its hash covers."""
 _CHECKED_WHEN_MADE = ("ledger/", "artifacts/shared/", "PREREG.md")
 """Records, their artifacts and the page that is made from them. Holding one back would lose it."""
 
@@ -18,23 +21,19 @@ def commit_paths(repository: Repository, paths: Collection[str], message: str) -
 
     It is no error if all of them are committed already. Raises GitError if git refuses.
     """
-    from git import GitCommandError
-
     paths = [path for path in paths if _may_go_in(repository, path)]
     message = without_secrets(message)
     deadline = time.monotonic() + _INDEX_LOCK_PATIENCE_S
     while True:
-        try:
-            _stage_and_commit(repository, paths, message)
+        answer = _stage_and_commit(repository, paths, message)
+        complaint = answer.stderr.decode(errors="replace").strip()
+        is_committed_already = answer.returncode == 1 and not complaint
+        if answer.returncode == 0 or is_committed_already:
             return
-        except GitCommandError as error:
-            if error.status == 1 and not error.stderr:  # all of it is committed already
-                return
-            # An editor's background `git status` holds the index for a moment.
-            is_index_busy = ".lock" in error.stderr
-            if not is_index_busy or time.monotonic() > deadline:
-                complaint = error.stderr.strip().removeprefix("stderr: ").strip("'")
-                raise GitError(complaint or f"git was stopped, with the status {error.status}") from None
+        # An editor's background `git status` holds the index for a moment.
+        is_index_busy = ".lock" in complaint
+        if not is_index_busy or time.monotonic() > deadline:
+            raise GitError(complaint or f"git was stopped, with the status {answer.returncode}")
         time.sleep(_RETRY_PAUSE_S)
 
 
@@ -46,26 +45,31 @@ def _may_go_in(repository: Repository, path: str) -> bool:
     return not find_secrets(as_text(file.read_bytes()))
 
 
-def _stage_and_commit(repository: Repository, paths: Collection[str], message: str) -> None:
+def _stage_and_commit(
+    repository: Repository, paths: Collection[str], message: str
+) -> CompletedProcess[bytes]:
     """Make one attempt. `git add` and `--only` each go through the whole index, so they are avoided."""
-    git = git_for_commits(repository.root)
+    root = repository.root
+    listed = join_with_nuls(paths)
+    staging = run_git(root, *_KEEP_LINE_ENDINGS, "update-index", "--add", "-z", "--stdin", stdin=listed)
+    if staging.returncode:
+        return staging
+
+    identity = {}
     if not repository.identity:
         name = repository.author
-        git.update_environment(
-            GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL="", GIT_COMMITTER_NAME=name, GIT_COMMITTER_EMAIL=""
-        )
-
-    paths_file = repository.private / "prereg-commit-paths"
-    paths_file.write_bytes(join_with_nuls(paths))
-    with paths_file.open("rb") as stream:
-        git.update_index("--add", "-z", "--stdin", istream=stream)
-
+        identity = {
+            "GIT_AUTHOR_NAME": name,
+            "GIT_AUTHOR_EMAIL": "",
+            "GIT_COMMITTER_NAME": name,
+            "GIT_COMMITTER_EMAIL": "",
+        }
     message_file = repository.private / "prereg-commit-message"
     message_file.write_text(message, encoding="utf-8")  # as an argument it would depend on the locale
     options = ["--quiet", f"--file={message_file}"]
     if not _is_all_that_is_staged(repository, paths):
-        options += ["--only", f"--pathspec-from-file={paths_file}", "--pathspec-file-nul"]
-    git.commit(*options)
+        options += ["--only", "--pathspec-from-file=-", "--pathspec-file-nul"]
+    return run_git(root, *_KEEP_LINE_ENDINGS, "commit", *options, stdin=listed, variables=identity)
 
 
 def _is_all_that_is_staged(repository: Repository, paths: Collection[str]) -> bool:

@@ -1,21 +1,11 @@
-"""How prereg starts git. No other module does, so every git gets the same settings and environment.
-
-Questions go straight to git's plumbing, because commands that only read must start fast, and importing
-GitPython takes longer than verifying a small ledger. Commits go through GitPython.
-"""
-
-from __future__ import annotations
+"""How prereg starts git. No other module does, so every git gets the same settings and environment."""
 
 import os
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from prereg.errors import UsageError
-
-if TYPE_CHECKING:
-    import git
 
 OLDEST_GIT = "2.31"
 """This version brought `--config-env`, without which a repository's filters cannot be switched off."""
@@ -29,30 +19,23 @@ _SETTINGS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}")
 
 
 def run_git(
-    root: Path, *arguments: str, stdin: bytes = b"", literal_paths: bool = True
+    root: Path,
+    *arguments: str,
+    stdin: bytes = b"",
+    literal_paths: bool = True,
+    variables: Mapping[str, str] = {},
 ) -> subprocess.CompletedProcess[bytes]:
     """Run git in `root`. The caller looks at the exit code. Raises UsageError if there is no git."""
     command = ["git"]
     for setting in _SETTINGS:
         command += ["-c", setting]
-    environment = {**os.environ, **_variables(root, literal_paths=literal_paths)}
+    environment = {**os.environ, **_variables(root, literal_paths=literal_paths), **variables}
     try:
         return subprocess.run(
             [*command, *arguments], cwd=root, input=stdin, capture_output=True, env=environment
         )
     except FileNotFoundError:
         raise UsageError(f"prereg needs git {OLDEST_GIT} or later, and there is none on the PATH.") from None
-
-
-def git_for_commits(root: Path) -> git.Git:
-    """Return GitPython's command runner for `root`, with the same settings and environment."""
-    import git
-
-    runner = git.Git(root)
-    runner.update_environment(**_variables(root, literal_paths=True))
-    # Pinned code goes in with the line endings that its hash covers.
-    runner.set_persistent_git_options(c=[*_SETTINGS, "core.autocrlf=false"])
-    return runner
 
 
 def _variables(root: Path, *, literal_paths: bool) -> dict[str, str]:
