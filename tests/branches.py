@@ -3,23 +3,24 @@
 import shutil
 from copy import deepcopy
 
-_PER_BRANCH = ("knobs", "overridden", "registered", "flags", "audit")
+_PER_BRANCH = ("knobs", "overridden", "registered", "flags", "audit", "memory")
 _OPEN = ("pending", "removed", "untested")
 
 
 def decisions(audit):
-    """Each gate and hypothesis, and each of their groups."""
-    return {
-        (name, str(found.get("group"))): found
-        for name, whole in {**audit["gates"], **audit["hypotheses"]}.items()
-        for found in (whole, *whole.get("groups", ()))
-    }
+    """Return each gate and hypothesis, and each of their groups. Gates get renamed, so they go by number."""
+    found = {}
+    for name, whole in (*enumerate(audit["gates"].values()), *audit["hypotheses"].items()):
+        for part in (whole, *whole.get("groups", ())):
+            found[name, str(part.get("group"))] = part
+    return found
 
 
 class Branching:
     """For a researcher who has `lab`, `write`, `do`, `check_the_audit`, and the state in `_PER_BRANCH`."""
 
     base = other = None
+    memory = frozenset()
 
     @property
     def other_root(self):
@@ -71,6 +72,7 @@ class Branching:
             assert "on different branches" in self.lab.run(entry=self.entry, expect=2).err
             self.lab.amend(self.entry)
         self.overridden = [*mine["overridden"], *theirs["overridden"]]
+        self.memory = mine["memory"] | theirs["memory"]
         self.registered, self.flags = {}, []
         self.do("run", "--phase", self.first_phase)
         self.check_that_nothing_was_shed(sides)
@@ -80,7 +82,10 @@ class Branching:
         now = decisions(self.audit)
         for audit in (side["audit"] for side in sides):
             for label, before in decisions(audit).items():
-                found = now.get(label) or now[label[0], "None"]  # a group may have been dropped
+                # A group may have been dropped, and a second gate may have turned out to be the first.
+                found = now.get(label) or now.get((label[0], "None"))
+                if found is None:
+                    continue
                 if before["registered"] not in _OPEN and found["registered"] != before["registered"]:
                     assert found["standing"] == "deviated", label
                 if before["standing"] == "deviated":

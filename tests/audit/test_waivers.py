@@ -164,3 +164,17 @@ def test_known_scores_under_a_later_rule_are_flagged_unless_declared(study):
     study.register(("0.01", "0.02"))
     study.run(overlaps=known)
     assert ("prior_results", True) in study.deviations()
+
+
+@pytest.mark.parametrize("sequel", ["an amendment", "a crash"])
+def test_nothing_that_follows_sheds_the_flag_for_keeping_one_arm(study, sequel):
+    study.attempt("warm", LOW)
+    study.amend(files=NEW_CODE, keep=["scores"])
+    study.attempt("base", BASE)
+    study.estimate()
+    if sequel == "a crash":
+        study.attempt("warm", LOW[:1], "crashed")
+    else:
+        study.amend(files={"score.py": "yet other code"})
+    assert study.deviations()[0] == ("method", True)
+    assert study.verdicts() == ("failed", "pending", "deviated")

@@ -69,13 +69,24 @@ class History:
             self._evaluators[graph] = Evaluator.latest(self.as_recorded, graph)
         return self._evaluators[graph]
 
-    def standing_attempt(self, cell: CellId) -> Attempt | None:
-        """Return the finished attempt that stands for a cell under the current plan, if there is one."""
-        outputs = self._evaluator(self.lineage.current).outputs
-        assert isinstance(outputs, LatestOutputs)
-        phase = self.renames.latest(PHASES, cell.phase)
-        if self.current.has_cell(cell) and outputs.result(phase, cell.label):
-            return outputs.last_attempt(phase, cell.label)
+    def standing_attempt(self, cell: CellId, since: Version) -> Attempt | None:
+        """Return a finished attempt that stands for a cell under some version from this one on, if any does.
+
+        A crash or an amendment that comes afterwards does not undo that, so it takes back no judgement.
+        """
+        for version in self.versions[self.versions.index(since) :]:
+            outputs = self._evaluator(version).outputs
+            assert isinstance(outputs, LatestOutputs)
+            for phase in outputs.graph.plan.phases.keys() & self.renames.all_names(PHASES, cell.phase):
+                if cell.label not in outputs.graph.cells(phase):
+                    continue
+                wanted = ("done", outputs.job(phase, cell.label), outputs.reading(phase))
+                for attempt in reversed(self.as_recorded.attempts_at(phase, cell.label)):
+                    if (
+                        attempt.result
+                        and (attempt.status, attempt.body.job, attempt.result.reading) == wanted
+                    ):
+                        return attempt
         return None
 
     def is_ruled_out(self, cell: CellId) -> bool:
@@ -96,7 +107,7 @@ class History:
         return verdicts == {"passed"}
 
     def cells_kept(self, version: Version) -> set[CellId]:
-        """Return the cells that an amendment kept, and that have not been run since."""
+        """Return the cells that an amendment kept, and that have not run to their end since."""
         digest = version.record.hash
         if digest not in self._kept:
             self._kept[digest] = set()
@@ -107,7 +118,7 @@ class History:
                     for item in self.lineage.own_attempts(*cell)
                     if self.order.precedes(digest, item.since)
                 ]
-                if all(attempt.body.rereads for attempt in later):
+                if all(attempt.body.rereads or attempt.status != "done" for attempt in later):
                     self._kept[digest].add(cell)
         return self._kept[digest]
 
@@ -116,7 +127,9 @@ class History:
 
         A table that has gained another arm's rows is no longer the same, but the rows of this claim are.
         """
-        before = self._numbers(claim, old)
+        # A version that was amended before it ran has no numbers, and the known ones are an earlier one's.
+        earlier = reversed(self.versions[: self.versions.index(old) + 1])
+        before = next(filter(None, (self._numbers(claim, version) for version in earlier)), None)
         if before is None or not all(
             self.order.precedes(record, new.record.hash) for record in before.records
         ):

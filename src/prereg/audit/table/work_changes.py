@@ -159,7 +159,7 @@ class _Scores:
         later = self._step.exposure.next_output(cell)
         if later is None:
             # A cell need not run again if the change was undone, or if what it reads came out the same.
-            later = history.standing_attempt(cell)
+            later = history.standing_attempt(cell, self._step.version)
             if not history.current.has_cell(cell) or (later and self._keeps_cells):
                 self.cannot_be_checked = True
                 return
