@@ -61,6 +61,7 @@ def write_study(lab, names):
     lab.write("analyses/stats.py", "def name(x):\n    return x.mean()\n")
 
 
+@pytest.mark.slow
 def test_every_statistic_is_registered_decided_and_verified(lab):
     write_study(lab, STATISTICS)
     lab.add()

@@ -49,6 +49,7 @@ def test_ranks_in_perfect_order_have_a_lower_bound_from_five_units_on():
     assert -1 < five.low < five.value == five.high == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [8, 30])
 def test_the_default_interval_seldom_misses_in_either_tail(size):
     rng = np.random.default_rng(2)

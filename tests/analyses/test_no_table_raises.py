@@ -65,6 +65,7 @@ def random_estimate(rng):
     return {"from": "t", **statistic, **chosen, "cluster": cluster, "max_missing": 0.5, **resamples}
 
 
+@pytest.mark.slow
 def test_awkward_tables_never_raise_or_give_a_non_finite_number(tables=80):
     rng, known = random.Random(0), 0
     for _ in range(tables):

@@ -70,6 +70,7 @@ def test_a_notebook_shows_audits_and_tables_with_text_as_text(failed):
     assert "<script" not in DisplayFormatter().format(study.report())[0]["text/html"]
 
 
+@pytest.mark.slow
 def test_one_line_stops_a_script_until_the_gate_lets_it_go_on(lab):
     def script():
         code = "import prereg; prereg.require_gate('warm_enough', entry=1); print('trained')"

@@ -32,6 +32,7 @@ def test_an_adopted_gate_that_failed_still_blocks(failed):
     assert "probe" not in failed.calls
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("what", ["gate: warm_enough", "estimate: lift", "phase: scores"])
 def test_adoption_sheds_no_flag(failed, what):
     failed.run("--rerun", "scores", "--reason", "luck", LUCK=1)
@@ -137,6 +138,7 @@ def test_a_cross_check_can_only_weaken_a_gate_under_any_name_or_amendment(lab, r
     assert ("is a cross-check" in lab.amend(expect=code).err) == bool(code)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("what", ["gate: second", "estimate: agreement", "phase: probe"])
 def test_what_was_exploratory_stays_so_when_it_is_adopted(lab, what):
     lab.plan("min_lift\nhyp", "min_lift\n    if_failed: exploratory\n  second: {pass: agreement > 0}\nhyp")

@@ -50,6 +50,7 @@ def test_registering_the_plan_again_does_not_relabel_the_failure(failed):
     assert failed.deviations(2) == [("retry", True), ("prior_results", True)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new"),
     [
@@ -212,6 +213,7 @@ def test_a_new_hypothesis_on_existing_results_is_exploratory_and_costs_the_entry
     assert passed.audit()["standing"] == "confirmatory"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("lift", "standing"), [("0.3", "confirmatory"), ("0.05", "exploratory")])
 def test_a_new_hypothesis_on_new_data_is_confirmatory_unless_it_avoids_a_failed_gate(lab, lift, standing):
     lab.write("effects.py", f"LIFT = {lift}\n")
@@ -240,6 +242,7 @@ def test_repointing_an_estimate_at_an_ungated_copy_is_flagged(lab):
     assert lab.verdicts("H1") == ("untested", "supported", "deviated")
 
 
+@pytest.mark.slow
 def test_peeking_through_a_twin_phase_is_flagged(lab):
     lab.add()
     job = "run: 'python score.py {arm}', matrix: {arm: [base, warm]}"
@@ -269,6 +272,7 @@ def test_declaring_another_column_reads_the_kept_output_again(passed):
     assert passed.verdicts("H1") == ("supported", "supported", "confirmatory")
 
 
+@pytest.mark.slow
 def test_a_long_chain_of_amendments_keeps_the_first_verdict_and_stays_short(failed):
     count = int(os.environ.get("PREREG_AMENDMENTS", 20))
     for step in range(count):

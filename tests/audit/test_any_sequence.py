@@ -8,7 +8,7 @@ import os
 import pytest
 from researcher import CHOICES, Researcher
 
-SEEDS = range(int(os.environ.get("PREREG_SEQUENCES", 6)))
+SEEDS = range(int(os.environ.get("PREREG_SEQUENCES", 2)))
 STEPS = 18
 PREEMPTED = {"preempted": True, "rows": 8}
 

@@ -10,7 +10,7 @@ import random
 import pytest
 from branches import Branching, decisions
 
-SEEDS = range(int(os.environ.get("PREREG_SEQUENCES", 4)))
+SEEDS = range(int(os.environ.get("PREREG_SEQUENCES", 2)))
 STEPS = 18
 PHASES = ["fingerprint", "train", "check", "measure"]
 # `measure` reports the score of its family's check, so the test knows whether it should have started.

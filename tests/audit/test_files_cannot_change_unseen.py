@@ -15,6 +15,7 @@ with open(os.environ["PREREG_OUT"] + "/t.csv", "w") as out:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unpinned", [False, True])
 def test_an_exclusion_list_written_after_the_scores_is_a_change_of_method(lab, unpinned):
     lab.write("f.py", FILTER)

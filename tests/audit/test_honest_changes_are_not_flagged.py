@@ -9,6 +9,7 @@ REPAIR = ("repair", False)
 COPY = "  copy: {run: python probe.py, table: answers.csv, columns: {arm: text, agreed: boolean}}\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("threshold", "found"), [("0.15", [REPRODUCED]), ("0.01", [RECALIBRATION, REPRODUCED])]
 )
@@ -62,6 +63,7 @@ def test_a_declared_column_that_flows_through_a_query_is_no_rerun(lab):
     assert lab.deviations() == [("extension", False)]
 
 
+@pytest.mark.slow
 def test_changing_the_input_of_an_arm_that_nothing_reads_is_not_flagged(lab):
     for arm in ("base", "warm", "cold"):
         lab.write(f"p/{arm}.txt", arm)

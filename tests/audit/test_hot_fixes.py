@@ -42,6 +42,7 @@ def trained(lab):
     return [call for call in lab.calls if call.startswith("train")]
 
 
+@pytest.mark.slow
 def test_a_fix_to_the_scoring_half_costs_no_retraining_and_the_audit_shows_it(both):
     both.edit("both.py", "{SCALE}", "{SCAEL}")
     both.add()
@@ -86,6 +87,7 @@ def test_a_phase_cannot_be_kept_if_what_it_reads_is_remade(both):
     assert "no phase trian" in amend(both, "--keep", "trian", expect=2).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("tokens", "standing"), [('"ab" + "c"', "revised"), ('"xyz"', "deviated")])
 def test_a_swap_after_scores_is_revised_if_its_proof_gives_the_same_output(both, tokens, standing):
     both.plan("run: python both.py score,", "run: python both.py score, matrix: {seed: [0, 1]},")
@@ -137,6 +139,7 @@ def swap_with_proof(lab):
     lab.run()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("luck", "standing"), [(-1, "deviated"), (1, "revised")])
 def test_a_proven_swap_does_not_excuse_scores_that_a_crash_threw_away(lucky, luck, standing):
     lucky.run(LUCK=luck, EXIT=1, expect=1)
@@ -152,6 +155,7 @@ def test_a_proven_swap_does_not_excuse_other_scores_on_another_branch(lucky):
     assert lucky.verdicts("g")[2] == "deviated"
 
 
+@pytest.mark.slow
 def test_a_flagged_change_to_one_group_does_not_excuse_another_groups_lost_scores(both):
     both.plan("run: python both.py score,", 'run: "python both.py score {arm}.txt", matrix: {arm: [a, b]},')
     both.plan("mean: x}", "mean: x, by: [arm]}")

@@ -1,5 +1,6 @@
 """Renaming, ungating or recasting work does not get it past a gate unflagged."""
 
+import pytest
 from lab import FILE_PLAN
 
 RECALIBRATION = ("recalibration", True)
@@ -55,6 +56,7 @@ def test_known_scores_recast_by_a_query_are_prior_results(failed):
     assert failed.deviations(2) == [("retry", True), ("prior_results", True)]
 
 
+@pytest.mark.slow
 def test_a_hypothesis_added_after_a_flagged_change_is_registered_with_that_change(lab):
     lab.plan("[base, warm]}", "[base, warm], seed: [1]}")
     lab.plan("cluster: [prompt]", "cluster: [prompt], fixed: [seed]")

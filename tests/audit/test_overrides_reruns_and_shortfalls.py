@@ -71,6 +71,7 @@ def test_writing_the_scores_and_then_crashing_is_no_free_try(lab):
     assert lab.clone()("verify", "--recompute", "--json").json["not_recomputed"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "ending", [f"os.kill(os.getpid(), {signal.SIGKILL:d})", "os.rename(out.name, out.name + '.tmp'); 1 / 0"]
 )
@@ -118,6 +119,7 @@ def test_a_shortfall_flags_only_the_verdicts_that_read_it(lab):
     assert (lab.deviations(), lab.verdicts("warm_enough")[2]) == ([("shortfall", False)], "confirmatory")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "found"), [(18, []), (17, [("shortfall", True)]), (21, [("shortfall", True)])]
 )

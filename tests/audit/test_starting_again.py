@@ -3,6 +3,7 @@
 import random
 import re
 
+import pytest
 from lab import FILE_PLAN
 
 RETRY = ("retry", True)
@@ -73,6 +74,7 @@ def test_declared_reuse_is_existing_data_and_declaring_it_late_lifts_no_flag(fai
     assert failed.deviations(3) == [RETRY]
 
 
+@pytest.mark.slow
 def test_parallel_plans_are_listed_and_one_amended_after_anothers_results_is_flagged(lab):
     for _ in range(3):
         lab.add()

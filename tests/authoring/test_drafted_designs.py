@@ -11,6 +11,7 @@ RUNS = [("base", 0), ("tuned", 0), ("tuned", 1), ("tuned", 2)]
 ARMS = ("base", "tuned")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("header", "rows", "design"),
     [

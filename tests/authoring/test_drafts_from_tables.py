@@ -318,6 +318,7 @@ def test_a_training_history_is_drafted_and_not_the_settings_around_it(tmp_path):
     assert plan.phases["results"].columns["loss"].layout.rows_at == "log_history"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["t.csv.gz", "t.csv", "t.json", "parts"])
 def test_init_copies_and_reads_a_table_however_it_was_saved(tmp_path, name):
     table, options = tmp_path / name, []

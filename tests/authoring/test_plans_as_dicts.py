@@ -46,6 +46,7 @@ def study(lab):
     return prereg.Study(lab.root)
 
 
+@pytest.mark.slow
 def test_a_constant_that_a_function_uses_is_pinned_with_it(study, lab, caplog):
     entry = study.add_entry(plan())
     assert study.run(entry).audit.hypotheses["H1"].registered == "yes"

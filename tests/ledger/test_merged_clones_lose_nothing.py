@@ -36,6 +36,7 @@ def test_two_clones_work_survives_each_way_of_joining_it(lab, how):
     lab.clone("again")("verify", "--recompute")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "found"), [(1, {"retry", "prior_results"}), (2, {"retry"})])
 def test_a_looser_plan_on_the_scores_of_another_branch_is_flagged_once_they_meet(lab, seed, found):
     lab.add()
@@ -63,6 +64,7 @@ def test_a_run_that_was_deleted_in_a_clone_is_missed_after_a_pull(lab):
     lab("add", "note", "More", expect=4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_first", [True, False])
 @pytest.mark.parametrize("drops", [False, True])
 def test_amendments_of_different_things_are_settled_as_if_made_in_turn(lab, is_first, drops):
@@ -121,6 +123,7 @@ def test_a_copied_study_has_no_changed_files(lab):
     assert copy.audit()["changed_files"] == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("crash", "retry", "found"),
     [({}, {"LUCK": 0.4}, [("rerun", True)]), ({}, {}, []), ({"ROWS": 5}, {}, [])],

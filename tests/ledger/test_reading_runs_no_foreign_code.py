@@ -8,7 +8,7 @@ import pytest
 from lab import FILE_PLAN
 
 READERS = [("verify", "--recompute"), ("audit",), ("status",), ("log",), ("show", 1), ("checkpoint",)]
-SCORES = "arm,prompt,score\nwarm,1,1\nbase,1,0\n"
+SCORES = "arm,prompt,score\nwarm,1,1\nbase,1,0\nwarm,2,2\nbase,2,0\n"
 
 
 @pytest.fixture

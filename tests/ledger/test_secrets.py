@@ -268,6 +268,7 @@ def test_a_key_in_a_groups_label_holds_back_its_estimate_until_the_plan_is_mende
     assert "warm_enough" in lab.run(expect=3).out and not git_holds(lab, KEY)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("value", ["plain-words-1234", HEX[:32]])
 def test_what_a_variable_gave_away_is_still_held_back_without_that_variable(lab, value):
     lab.edit("score.py", "an undeclared reply", "{os.environ['SERVICE_TOKEN']}")

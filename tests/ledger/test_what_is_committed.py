@@ -64,6 +64,7 @@ def test_only_the_declared_columns_of_a_file_are_committed(lab):
     assert shared_tables(lab) == [["arm", "prompt", "score"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["ignored", "private", "queried", "large"])
 def test_ignored_private_and_large_tables_stay_local_and_recompute_says_so(lab, how, monkeypatch):
     lab.write("plan.yaml", FILE_PLAN)

@@ -107,6 +107,7 @@ def test_only_retryable_items_are_sent_again(bench, service, via):
     assert sent == [3, 3, 3, 1, 1, 3, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("via", ["batch", "direct"])
 @pytest.mark.parametrize(
     "fault",
@@ -151,6 +152,7 @@ def test_settings_that_the_service_rejects_are_an_error(bench, service, via):
     assert bench("judge", ROWS, via=via, **JUDGE).column("judge") == SCORES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["lost", "lost_500", "dropped", "overloaded_error", "rate_limit_error"])
 def test_a_batch_whose_creation_fails_is_paid_for_once(bench, service, fault):
     for _ in range(3):  # other jobs' batches of the same size, with the same texts

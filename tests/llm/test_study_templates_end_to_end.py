@@ -21,6 +21,7 @@ def start(tmp_path, monkeypatch):
     return start
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plan", ["analyses/full.yaml", SMALL])
 @pytest.mark.parametrize("template", TEMPLATES)
 def test_each_plan_passes_the_checks_with_no_network(start, template, plan, monkeypatch):

@@ -9,6 +9,7 @@ SUB_PACKAGE = "from prereg.power.assumptions import Assumptions"
 API = "from prereg import power as first"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("imports", [(SUB_PACKAGE, API), (API, SUB_PACKAGE)])
 def test_power_is_the_function_in_any_order_of_imports(imports):
     checks = [

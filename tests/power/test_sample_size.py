@@ -9,6 +9,7 @@ from scipy import stats
 from statsmodels.stats.power import TTestPower
 
 
+@pytest.mark.slow
 def test_paired_power_and_sample_size_match_statsmodels(power, tmp_path):
     found, exact = power(STATED, search=True), {"alpha": 0.025, "alternative": "larger"}
     assert passes(found) == near(TTestPower().power(0.5, 20, **exact))
@@ -20,6 +21,7 @@ def test_paired_power_and_sample_size_match_statsmodels(power, tmp_path):
     assert [file.name for file in tmp_path.iterdir()] == ["p.yaml"]
 
 
+@pytest.mark.slow
 def test_the_search_adds_the_units_that_it_is_told_to(power):
     options = "--effect lift=0.2 --sd lift=0,0.5,1 --n run=4 --n item=25 --grow item --target 0.7"
     found = power(options, CROSSED, ("lift.low > 0", "lift > 0.1"), search=True)
@@ -40,6 +42,7 @@ def test_small_pilot_gives_the_size_for_its_sample_deviation(power, tmp_path):
     assert 0.7 * exact < needed["low"] <= exact <= needed["high"] < 1.4 * exact
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("threshold", "stated"), [("value: 0.1", False), ("value: 0.1", True), ("fraction: 0.1", True)]
 )

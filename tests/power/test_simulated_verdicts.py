@@ -17,6 +17,7 @@ def test_hypothesis_is_untested_behind_a_failed_gate_that_stops(power, if_failed
     assert shares == pytest.approx(stopped if if_failed == "stop" else {"up": 1, "not_up": 0})
 
 
+@pytest.mark.slow
 def test_same_seed_gives_the_same_answer_here_and_through_the_api(power, tmp_path):
     first, again, other = (
         power(f"{STATED} --seed {seed}", simulations=40, search=True) for seed in (1, 1, 2)

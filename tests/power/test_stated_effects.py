@@ -4,6 +4,7 @@ import math
 from itertools import permutations
 
 import numpy as np
+import pytest
 from power.plans import GROUPS, RATE, STATED, near, passes
 from scipy import stats
 from statsmodels.stats.power import TTestIndPower
@@ -15,6 +16,7 @@ def test_unpaired_power_matches_statsmodels(power):
     assert found["estimates"]["lift"][0]["design"] == "unpaired by item"
 
 
+@pytest.mark.slow
 def test_estimates_that_share_an_arm_are_correlated(power):
     # Sheppard's formula: at a correlation of one half, both are positive a third of the time, not a quarter.
     found = power("--sd lift=1", ("lift.low > 0", "lift > 0 and other > 0"), simulations=1500)

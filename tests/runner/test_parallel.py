@@ -64,6 +64,7 @@ def test_parallel_cells_give_a_serial_runs_verdicts_and_respect_the_gate(lab):
     lab("verify", "--recompute")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("resources", "jobs", "meet", "shares", "expected"),
     [

@@ -192,6 +192,7 @@ def test_a_cell_that_its_gate_does_not_measure_is_refused(lab, old, new):
     lab.add()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("family", "verdict"), [("a", "yes"), ("b", "untested"), ("[a, b]", "untested")])
 def test_a_blocked_group_leaves_a_hypothesis_that_does_not_read_it(lab, family, verdict):
     lab.write("s.py", SCRIPT)

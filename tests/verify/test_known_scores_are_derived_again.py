@@ -24,6 +24,7 @@ def verified(lab, expect=0):
     return lab("verify", "--recompute", "--json", expect=expect).json
 
 
+@pytest.mark.slow
 def test_a_match_that_the_record_omits_is_a_problem(lab, monkeypatch):
     decide_on(lab, "first", 1)
     decide_on(lab, "percent", 1, 100)

@@ -76,6 +76,7 @@ def test_a_checkpoint_that_is_cut_short_or_claims_more_is_refused(failed):
     failed("verify", "--checkpoint", line.replace("prereg1:1:", "prereg1:9:"), expect=4)
 
 
+@pytest.mark.slow
 def test_every_changed_byte_dropped_suffix_and_removed_file_is_detected(failed):
     failed("add", "note", "The last word")
     checkpoint, history = checkpoints.parse(line_of(failed)), History(Repository.around(failed.root))
@@ -146,6 +147,7 @@ def test_openssh_accepts_a_signature_and_only_the_readers_file_names_its_owner(l
     assert lab("verify", "--signers", keys / "signers", "--json").json["signed"][0]["name"] is None
 
 
+@pytest.mark.slow
 def test_an_evaluator_adds_results_under_their_own_key(lab, keys):
     lab.git("config", "prereg.signingKey", str(keys / "author"))
     lab.edit("effects.py", "0.05", "0.3")

@@ -49,7 +49,7 @@ def test_a_verdict_of_version_1_stands_and_the_audit_says_what_version_2_gives(l
     lab.plan("A second look", "Another title")
     lab.amend()
     audit = lab.audit(options=())
-    assert audit["hypotheses"]["H1"]["current"] == "supported" and not lab.deviations()
+    assert audit["hypotheses"]["H1"]["current"] == "supported" and lab.deviations() == [("wording", False)]
     assert any("Under version 2 it would be open" in warning for warning in audit["warnings"])
 
     lab.plan("cluster: [prompt]", "cluster: [prompt], version: 2")

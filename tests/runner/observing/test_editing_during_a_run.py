@@ -27,6 +27,7 @@ def delete(lab):
         (lab.root / name).unlink()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("edit", "jobs", "cells"), [(rewrite, 1, 3), (delete, 2, 30)])
 def test_running_and_queued_cells_finish_under_the_registered_code(lab, edit, jobs, cells):
     files = {**FILES, "work.py": SAY + PAUSE + WORK, "work.sh": ""}
@@ -42,6 +43,7 @@ def test_a_shell_script_that_is_rewritten_as_it_runs_goes_on_as_registered(lab):
     assert lab.calls == ["work.sh 1", "work.sh 2"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("reading", "expect"), [("open('rows.txt').read()", 0), ("open('rows.txt')", 4)])
 def test_an_edit_harms_a_cell_only_while_it_has_the_file_open(lab, reading, expect):
     register(lab, "python work.py", {"work.py": f"{SAY}rows = {reading}\n{PAUSE}", "rows.txt": "old"})

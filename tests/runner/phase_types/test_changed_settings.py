@@ -4,6 +4,7 @@ import pytest
 from sample_plugin import BY_ARM, CHAIN, PLUGIN, REPLIES, forget, rows_worked_on
 
 
+@pytest.mark.slow
 def test_a_setting_changed_after_results_is_flagged_and_the_first_verdict_stands(study):
     study.plan("lift >= 2", "lift >= 6")
     study.add()
@@ -25,6 +26,7 @@ def test_spelling_out_a_default_an_incidental_setting_or_an_upgrade_changes_no_m
     assert study.deviations() == []
 
 
+@pytest.mark.slow
 def test_an_added_arm_with_settings_of_its_own_changes_no_other(study):
     study.write("replies.csv", REPLIES + "7,cold,a\n")
     study.plan(BY_ARM[0], "    uses: length\n    matrix: {arm: {base: {scale: 1}, warm: {scale: ''}}}\n")
@@ -83,6 +85,7 @@ def test_blocked_work_under_another_column_name_keeps_its_flag(study):
     assert study.deviations() == [("recalibration", True)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "standing"),
     [

@@ -28,6 +28,7 @@ def test_a_file_in_the_study_cannot_stand_in_for_a_library(study):
     assert study.audit()["estimates"]["lift"][0]["value"] == 4
 
 
+@pytest.mark.slow
 def test_a_model_stays_at_the_commit_that_it_was_registered_at(study, monkeypatch):
     asked = []
     monkeypatch.setattr(surroundings, "commit_of", lambda *name: asked.append(name) or str(len(asked)) * 40)

@@ -54,6 +54,7 @@ def test_two_packages_cannot_provide_one_name(study, tmp_path, monkeypatch):
     assert "provided by length_meter:Length, rival:Length" in study.add(expect=2).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "content"),
     [

@@ -17,6 +17,7 @@ def test_cells_share_a_worker_and_take_their_own_rows(study):
     assert "2 cells not observed: the pins count as read" in study("audit", "--no-diagnostics").out
 
 
+@pytest.mark.slow
 def test_a_failed_cell_gives_its_message_and_loses_no_other(study):
     study.plan(*BY_ARM)
     study.add()
