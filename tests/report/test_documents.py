@@ -15,6 +15,7 @@ def test_users_text_stays_text_in_markdown_and_no_deviation_is_left_out(eventful
     html = MARKDOWN.render(eventful_study("report", "--format", kind).out)
     assert f"<td>{nasty}</td>" in unescape(html)
     assert not any(tag in html for tag in ("<script", "<a ", "<i>", "<b>", "<em>b"))
+    assert "UTC by Tester" in html
     assert "recalibration, flagged" in html and "shortfall, flagged" in html
 
 

@@ -64,7 +64,7 @@ def test_the_forest_plot_has_each_group_both_thresholds_and_the_anchor(page):
         "moved to 0.15 (min_lift)",
         "the anchor's span: 0.41",
     }
-    assert "verdict" in texts and "verdict now" in page.figures()[3]
+    assert "if threshold moved" in texts and "now, if threshold moved" in page.figures()[3]
     assert {"registered 0.25", "registered -0.25"} <= set(page.figures()[2])
 
 
@@ -209,7 +209,7 @@ def test_two_strips_on_one_plot_share_their_colours_and_say_what_moves(passed):
     passed("report", "--entry", 2, "--figures", "f", "--figure-format", "svg")
     svg = passed.read("f/2-H1-agreement.svg")
     first, second, third, fourth = re.findall(r"fill: (#c9dcf8|#fbe3b5)", svg)[:4]
-    assert first == fourth != second == third and ">by 0.1<" in svg and ">by 0.6<" in svg
+    assert first == fourth != second == third and ">if 0.1 moved<" in svg and ">if 0.6 moved<" in svg
 
 
 def test_a_plan_with_no_verdicts_on_existing_data_is_not_called_confirmatory(lab):

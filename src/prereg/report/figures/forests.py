@@ -126,8 +126,9 @@ def _strips(names: list[str], sweeps: list[Sweep], is_swept_as_registered: bool)
             own_sweeps.append(sweep)
     strips = []
     for sweep in own_sweeps:
-        label = f"by {sweep.cutoff.name}" if len(own_sweeps) > 1 else "verdict"
-        strips.append(VerdictStrip(label if is_swept_as_registered else f"{label} now", sweep))
+        # A bare "verdict" would read as the verdict at each value of the estimate.
+        label = f"if {sweep.cutoff.name} moved" if len(own_sweeps) > 1 else "if threshold moved"
+        strips.append(VerdictStrip(label if is_swept_as_registered else f"now, {label}", sweep))
     return strips
 
 

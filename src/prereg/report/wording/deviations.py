@@ -66,11 +66,11 @@ def describe_kind(deviation: DeviationSummary) -> str:
 
 
 def describe_origin(deviation: DeviationSummary) -> str:
-    """Return in which entry a deviation was made, when, and after which results."""
+    """Return in which entry a deviation was made, when, by whom, and after which results."""
     parts = []
     if deviation.entry:
         parts.append(f"entry {deviation.entry}")
-    parts.append(describe_time(deviation.time))
+    parts.append(f"{describe_time(deviation.time)} by {deviation.author}")
     if deviation.known:
         parts.append(f"after attempts at {listing(deviation.known)}")
     return ", ".join(parts)
