@@ -92,9 +92,11 @@ class HonestPlayer(Researcher):
             self.amend({"gate": "renamed" if self.knobs["gate"] == "warm_enough" else "warm_enough"})
 
     def add_to_the_work(self):
-        additions = [{"plots": self.knobs["plots"] + 1}, {"reply_declared": True}]
-        # If each of two clones runs the query without the arm and then with it, their merge is a rerun.
-        additions.append({"title": "C"} if self.other else {"arms": CHOICES["arms"][1]})
+        additions = [
+            {"plots": self.knobs["plots"] + 1},
+            {"reply_declared": True},
+            {"arms": CHOICES["arms"][1]},
+        ]
         self.amend(self.rng.choice(additions))
 
     def think_again(self):

@@ -21,8 +21,8 @@ Invariants:
 1. The registered verdict goes by the first plan and each cell's first whole output, with only those changes
    that were not flagged. No later record takes it back.
 2. A verdict that differs from its registered one is never `confirmatory`.
-3. A flag reaches every verdict that waits for the flagged one, and is never shed: not by undoing the change,
-   nor by removing the gate, nor by adopting the work elsewhere.
+3. A flag reaches every verdict that waits for the flagged one, and is not shed by undoing the change,
+   removing the gate or adopting the work elsewhere. Only showing that the rows are the same can lift it.
 4. Where the records cannot tell a repair from a look at the scores, the verdict is `revised`.
 
 An example. A gate compares the cells `base` and `warm`. `base` finishes, and `warm` runs out of memory. An

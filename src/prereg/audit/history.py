@@ -82,10 +82,8 @@ class History:
                     continue
                 wanted = ("done", outputs.job(phase, cell.label), outputs.reading(phase))
                 for attempt in reversed(self.as_recorded.attempts_at(phase, cell.label)):
-                    if (
-                        attempt.result
-                        and (attempt.status, attempt.body.job, attempt.result.reading) == wanted
-                    ):
+                    reading = attempt.result.reading if attempt.result else None
+                    if (attempt.status, attempt.body.job, reading) == wanted:
                         return attempt
         return None
 
@@ -93,9 +91,8 @@ class History:
         """Return whether a cell has never been attempted, and a gate that did not pass keeps it so."""
         if self.lineage.attempts_at(*cell) or not self.current.has_cell(cell):
             return False
-        return self._evaluator(self.lineage.current).is_held(
-            self.renames.latest(PHASES, cell.phase), cell.label
-        )
+        phase = self.renames.latest(PHASES, cell.phase)
+        return self._evaluator(self.lineage.current).is_held(phase, cell.label)
 
     def had_passed(self, gate: str, version: Version) -> bool:
         """Return whether a gate had been decided before an entry, and had passed every time."""
@@ -113,12 +110,8 @@ class History:
             self._kept[digest] = set()
             for kept in version.body.kept:
                 cell = self.cell_of(self.replay.attempts[kept.attempt])
-                later = [
-                    item
-                    for item in self.lineage.own_attempts(*cell)
-                    if self.order.precedes(digest, item.since)
-                ]
-                if all(attempt.body.rereads or attempt.status != "done" for attempt in later):
+                outputs = [item for item in self.lineage.own_attempts(*cell) if item.status == "done"]
+                if all(item.body.rereads or not self.order.precedes(digest, item.since) for item in outputs):
                     self._kept[digest].add(cell)
         return self._kept[digest]
 
@@ -130,35 +123,25 @@ class History:
         # A version that was amended before it ran has no numbers, and the known ones are an earlier one's.
         earlier = reversed(self.versions[: self.versions.index(old) + 1])
         before = next(filter(None, (self._numbers(claim, version) for version in earlier)), None)
-        if before is None or not all(
-            self.order.precedes(record, new.record.hash) for record in before.records
-        ):
+        if before is None:
+            return False
+        if not all(self.order.precedes(record, new.record.hash) for record in before.records):
             return False
         for version in self.versions[self.versions.index(new) :]:
             after = self._numbers(claim, version)
-            if (
-                after
-                and after.records != before.records
-                and outputs <= self._standing_under(version, outputs)
-            ):
-                return len(before.values) == len(after.values) and all(
-                    map(_is_same_value, before.values, after.values)
-                )
+            if after is None or after.records == before.records:
+                continue
+            if all(self._stands_under(version, self.replay.attempts[digest]) for digest in outputs):
+                is_as_long = len(before.values) == len(after.values)
+                return is_as_long and all(map(_is_same_value, before.values, after.values))
         return False
 
-    def _standing_under(self, version: Version, attempts: set[str]) -> set[str]:
-        """Return those of these attempts whose output stands for its cell under one version."""
+    def _stands_under(self, version: Version, attempt: Attempt) -> bool:
+        """Return whether an attempt's output is the one that stands for its cell under a version."""
         evaluator = self._evaluator(version)
-        standing = set()
-        for digest in attempts:
-            attempt = self.replay.attempts[digest]
-            phase = attempt.body.phase
-            if (
-                phase in evaluator.plan.phases
-                and evaluator.outputs.finished(phase).get(attempt.label) is attempt.result
-            ):
-                standing.add(digest)
-        return standing
+        phase = attempt.body.phase
+        finished = evaluator.outputs.finished(phase) if phase in evaluator.plan.phases else {}
+        return finished.get(attempt.label) is attempt.result
 
     def _numbers(self, claim: Claim, version: Version) -> _Numbers | None:
         """Return the values that a claim reads under one version, or None unless they are all on record."""

@@ -58,13 +58,12 @@ class PriorResults:
             return
         version = replay.version(measured.version)
         graph = history.graph_of(measured.version)
-        holders = [
-            replay.attempts[item.attempt] for item in measured.overlaps if item.attempt in replay.attempts
-        ]
-        holders = [holder for holder in holders if not history.is_own_input(holder, graph, name)]
-        holders += _met_later(
-            replay, history.as_recorded, record, version.plan.estimates.get(measured.estimate)
-        )
+        estimate = version.plan.estimates.get(measured.estimate)
+        holders = _met_later(replay, history.as_recorded, record, estimate)
+        for overlap in measured.overlaps:
+            holder = replay.attempts.get(overlap.attempt)
+            if holder and not history.is_own_input(holder, graph, name):
+                holders.append(holder)
         for decision in graph.decisions if holders else ():
             if Node(ESTIMATES, name) not in graph.reads(decision):
                 continue
@@ -81,11 +80,8 @@ class PriorResults:
         """Return the last entry, up to the one with this hash, that changed what a decision depends on."""
         position = self._replay.order.position
         entries = [entry.record.hash for entry in self._verdicts.amendments.settled[decision]]
-        return max(
-            (entry for entry in entries if position(entry) <= position(version)),
-            key=position,
-            default=version,
-        )
+        earlier = [entry for entry in entries if position(entry) <= position(version)]
+        return earlier[-1] if earlier else version
 
     def _lineage_of(self, attempt: Attempt) -> Lineage:
         lineage = self._replay.lineage_of(attempt.version.record.hash)

@@ -52,8 +52,13 @@ class Reruns:
         for phase, cells in lineage.attempts.items():
             for label in cells:
                 attempts = lineage.own_attempts(phase, label) if len(cells[label]) > 1 else []
+                given: set[str] = set()
                 for position, later in enumerate(attempts):
-                    for earlier in rows_on_show(attempts[:position]) if later.status == "done" else ():
+                    # Rows that the cell has delivered before are no new try, as when two clones both ran it.
+                    if later.status != "done" or (later.table and later.table.digest in given):
+                        continue
+                    given.add(later.table.digest if later.table else "")
+                    for earlier in rows_on_show(attempts[:position]):
                         yield CellId(phase, label), earlier, later
 
     def _is_early_anchor(self, cell: CellId, later: Attempt) -> bool:

@@ -62,11 +62,9 @@ def _judge(step: Step, change: Change, claim: Claim, changed: set[CellId]) -> Ju
 
     kept_in_phase = {cell for cell in step.history.cells_kept(step.version) if cell.phase == change.node.name}
     kept = set() if change.changes_the_cells else changed & kept_in_phase
-    remark = (
-        f"{change.node.name} keeps {plural(len(kept_in_phase), 'cell')} from before the change"
-        if kept
-        else ""
-    )
+    remark = ""
+    if kept:
+        remark = f"{change.node.name} keeps {plural(len(kept_in_phase), 'cell')} from before the change"
     if kept and all(map(step.history.is_ruled_out, changed - kept)):
         return Judgement("method", waiver=Waiver.KEPT, remark=remark)
 
@@ -75,10 +73,8 @@ def _judge(step: Step, change: Change, claim: Claim, changed: set[CellId]) -> Ju
     known = frozenset(glimpses.names)
 
     def judgement(kind: Kind, cost: Cost, waiver: Waiver | None = None) -> Judgement:
-        awaited = scores.awaited if cost is Cost.AWAITING else set()
-        return Judgement(
-            kind, cost, waiver, known, frozenset(awaited), frozenset(scores.replaced), proof or remark
-        )
+        awaited = frozenset(scores.awaited if cost is Cost.AWAITING else ())
+        return Judgement(kind, cost, waiver, known, awaited, frozenset(scores.replaced), proof or remark)
 
     if scores.are_all_reproduced:
         return judgement("method", Cost.FREE, Waiver.REPRODUCED)
@@ -100,11 +96,10 @@ def _picks_from_finished_output(step: Step, change: Change, changed: set[CellId]
     """Return whether a change takes other values from a table that was whole, but could not be read."""
     if change.field != "columns" or not change.after or change.before.field == change.after.field:
         return False
-    attempts = step.exposure.glimpses(changed).attempts
-    return any(
-        attempt.result and attempt.result.output and attempt.result.wrote_rows and not attempt.rows
-        for attempt in attempts
-    )
+    for attempt in step.exposure.glimpses(changed).attempts:
+        if attempt.result and attempt.result.output and attempt.result.wrote_rows and not attempt.rows:
+            return True
+    return False
 
 
 class _Scores:
@@ -137,9 +132,8 @@ class _Scores:
 
         # These changes put known scores to another use, without making them again.
         reused: set[CellId] = set()
-        if change.node.section == ESTIMATES or (
-            change.changes_the_cells and self._resizes(reached & source_cells)
-        ):
+        is_resized = change.changes_the_cells and self._resizes(reached & source_cells)
+        if is_resized or change.node.section == ESTIMATES:
             reused = {cell for cell in score_cells if cell.phase in self.phases}
         for cell in changed & score_cells:
             if not change.changes_the_cells and not step.exposure.shown(cell):
