@@ -171,7 +171,7 @@ class History:
         """
         if self.replay.lineage_of(holder.version.record.hash) is not self.as_recorded:
             return False
-        if holder.is_smoke and not is_on_real_inputs(holder, self.lineage):
+        if not is_on_real_inputs(holder, self.lineage):
             return False
         above_holder = self.graph_at(holder).reads(Node(PHASES, self.cell_of(holder).phase))
         return not above_holder.isdisjoint(graph.reads(Node(ESTIMATES, estimate)))

@@ -45,6 +45,8 @@ def smoke_results(lineage: Lineage) -> Iterator[tuple[Record, str, set[str]]]:
 
 def is_on_real_inputs(attempt: Attempt, lineage: Lineage) -> bool:
     """Return whether an attempt of a lineage's smoke run used no stand-in, directly or not."""
+    if not attempt.is_smoke:
+        return True  # It was adopted from a real run.
     graph = attempt.version.graph
     phases = names_of(PHASES, graph.reads(Node(PHASES, attempt.body.phase)))
     return not _has_stand_in(graph, lineage.graph_as_recorded(attempt.version.record.hash), phases)
