@@ -203,7 +203,8 @@ class Researcher(Branching):
                 assert found["standing"] in ("deviated", "exploratory") or was_preempted, label
                 assert found["standing"] != "confirmatory", label
             # A claim that was reached by skipping a check is untested only until that check is decided.
-            awaited = [audit["gates"][gate]["registered"] for gate in found["registered_behind"]]
+            behind = found["registered_behind"]
+            awaited = [gate["registered"] for name, gate in audit["gates"].items() if name in behind]
             is_final = found["registered"] not in ("pending", "removed") and set(awaited) != {"pending"}
             if is_final or label in self.registered:
                 assert self.registered.setdefault(label, found["registered"]) == found["registered"], label

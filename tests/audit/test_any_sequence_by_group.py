@@ -238,3 +238,21 @@ def test_a_long_study_that_follows_its_plan_gets_no_flag(lab, seed):
         assert me.flags == []
     assert me.do("run").code == 3
     lab("audit", "--strict")
+
+
+def test_a_registered_verdict_never_mixes_an_arms_later_rows_with_the_baselines_first(lab):
+    me = Researcher(lab, seed=0)
+    me.do("run", LUCK=1)  # It raises every arm alike, so the effect is the same without it.
+    me.amend({"arms": ["warm", "cold"]})
+    me.amend({"tokens": "xyz"}, "--proof=fingerprint")
+    me.do("run")
+    me.do("run", "--rerun", "check", "--cell", "family=a", "--reason", "r")
+    assert me.audit["hypotheses"]["H"]["registered"] == "yes"
+
+
+def test_a_smoke_run_may_follow_adopted_work(lab):
+    me = Researcher(lab, seed=0)
+    me.do("run", "--phase", "train")
+    me.start_afresh(["train"])
+    assert me.do("run", "--smoke").code == 0
+    assert me.audit["smoke"]["fixed"] == ["works", "H"]

@@ -14,7 +14,6 @@ from functools import cached_property
 from prereg.analyses.rules.syntax import Group
 from prereg.audit.agreement import Agreement, agreement
 from prereg.audit.claims import Claims
-from prereg.audit.deviation import Cost
 from prereg.audit.exposure import anchors_only
 from prereg.audit.history import History
 from prereg.audit.lineage import Attempt, Lineage
@@ -122,9 +121,9 @@ class LineageVerdicts:
         """Return the attempts whose output no registered verdict reads, although it came first."""
         set_aside = set(self.reruns.early_anchors)
         # A table that has only gained rows for other claims gives way, so that those claims find them.
-        for (earlier, later), cost in self.amendments.replaced.items():
-            attempts = self.replay.attempts
-            if cost is Cost.FREE and agreement(attempts[earlier], attempts[later]) is Agreement.DIFFERENT:
+        attempts = self.replay.attempts
+        for earlier, later in self.amendments.replaced_freely():
+            if agreement(attempts[earlier], attempts[later]) is Agreement.DIFFERENT:
                 set_aside.add(earlier)
         # Until a change has been shown to be harmless, what it makes is not mixed with what came before.
         for version, cells in self.amendments.awaiting:

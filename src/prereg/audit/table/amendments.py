@@ -61,6 +61,7 @@ class Amendments:
         """The last of those entries for each decision, leaving out repairs to work that had begun."""
         self.replaced: dict[tuple[str, str], Cost] = {}
         """Each attempt whose rows a change replaced, with its successor, and the most that this cost."""
+        self._replaced_together: set[frozenset[tuple[str, str]]] = set()
         self.awaiting: list[tuple[Version, set[CellId]]] = []
         """Each amendment that awaits reproduction, with the cells behind the claims that wait."""
 
@@ -69,6 +70,14 @@ class Amendments:
         for old, new in pairwise(history.versions):
             registered = [history.claims_of(plan.graph) for plan in self.plans]
             self._take(Step(history, old, new, registered))
+
+    def replaced_freely(self) -> set[tuple[str, str]]:
+        """Return the replacements that cost nothing, and that no claim reads beside one that did."""
+        pairs = set(self.replaced)
+        for together in self._replaced_together:
+            if any(self.replaced[pair] is not Cost.FREE for pair in together):
+                pairs -= together
+        return pairs
 
     def _take(self, step: Step) -> None:
         changes = self._changes_in(step)
@@ -148,6 +157,7 @@ class Amendments:
                 self.waivers[claim.node].add(judgement.waiver)
             if judgement.awaited:
                 self.awaiting.append((step.version, step.cells(claim)))
+            self._replaced_together.add(judgement.replaced)
             for pair in judgement.replaced:
                 self.replaced[pair] = max(judgement.cost, self.replaced.get(pair, Cost.FREE))
             if change.role in (Role.DECISION, Role.WORK) and judgement.waiver not in _LEAVE_SETTLED:
