@@ -103,3 +103,11 @@ def test_a_plan_that_was_never_attempted_is_no_try():
     study.run()
     assert study.verdicts() == ("passed", "passed", "confirmatory")
     assert tries(study) == (1, 1, [])
+
+
+def test_amending_a_retry_leaves_its_flag_with_the_entry_that_earned_it(study):
+    study.register(NEW_SEED)
+    [before] = study.audit().deviations
+    study.amend(("0.15", "0.01"))
+    [after] = study.audit().deviations
+    assert (after.kind, after.flagged, after.record.hash) == ("retry", True, before.record.hash)

@@ -112,11 +112,11 @@ def test_a_long_study_keeps_each_claims_standing_apart(lab, tmp_path, monkeypatc
     }
     assert sorted(audit["phases"]["train"]["made_by"].values()) == ["1"] * 3 + ["8"] * 6
     assert lab.deviations(8) == [
-        ("method", False),
-        ("method", False),
-        ("method", False),
-        ("method", False),
         ("retry", False),
+        ("method", False),
+        ("method", False),
+        ("method", False),
+        ("method", False),
         ("extension", False),
         ("extension", False),
         ("override", True),

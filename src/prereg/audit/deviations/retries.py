@@ -30,11 +30,14 @@ def retries(verdicts: LineageVerdicts, tries: Tries, on_declared_data: set[Node]
         if decision in on_declared_data or tries.number(own) == (1, 1):
             continue
         # Changing a plan after another has failed is as good as registering it then.
-        settled = verdicts.amendments.last_registered[decision]
-        worst = _worst_precedent(own, tries, settled)
-        if worst is None:
+        precedents = []
+        for version in verdicts.amendments.registrations[decision]:
+            if worst := _worst_precedent(own, tries, version):
+                precedents.append((version, *worst))
+        if not precedents:
             continue
-        earlier, cost = worst
+        # The first entry that cost the most answers for it, so a later amendment sheds nothing.
+        settled, earlier, cost = max(precedents, key=lambda precedent: precedent[2])
         is_reused = any(earlier.verdicts.lineage.id in item.body.reused for item in verdicts.lineage.versions)
         if is_reused and not verdicts.current.verdict(decision).steps:
             continue  # Only its scores will show whether it is reuse or a fresh try.

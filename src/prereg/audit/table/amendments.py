@@ -57,8 +57,8 @@ class Amendments:
         self.waivers: dict[Node, set[Waiver]] = defaultdict(set)
         self.settled: dict[Node, list[Version]] = defaultdict(list)
         """The entries that registered each decision, or changed what it depends on."""
-        self.last_registered = dict.fromkeys(first.graph.decisions, first)
-        """The last of those entries for each decision, leaving out repairs to work that had begun."""
+        self.registrations = {decision: [first] for decision in first.graph.decisions}
+        """Those entries for each decision, leaving out repairs to work that had begun."""
         self.replaced: dict[tuple[str, str], Cost] = {}
         """Each attempt whose rows a change replaced, with its successor, and the most that this cost."""
         self._replaced_together: set[frozenset[tuple[str, str]]] = set()
@@ -163,7 +163,7 @@ class Amendments:
             if change.role in (Role.DECISION, Role.WORK) and judgement.waiver not in _LEAVE_SETTLED:
                 self.settled[claim.node].append(step.version)
                 if change.role is Role.DECISION or judgement.kind == "amendment":
-                    self.last_registered[claim.node] = step.version
+                    self.registrations.setdefault(claim.node, []).append(step.version)
         if deviation.flagged and change.node.section == PHASES:
             labels = step.old.graph.labels(change.node.name) if change.cells else {}
             deviation.origins += [(change.node.name, labels.get(cell, {})) for cell in change.cells or [""]]
@@ -180,7 +180,7 @@ class Amendments:
         for decision in added:
             self.plan_of[decision] = self.plans[-1]
             self.settled[decision].append(step.version)
-            self.last_registered[decision] = step.version
+            self.registrations.setdefault(decision, []).append(step.version)
 
 
 def _judge_unread(step: Step, change: Change) -> Judgement:
