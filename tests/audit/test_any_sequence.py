@@ -107,6 +107,7 @@ class HonestPlayer(Researcher):
             self.amend(self.pick(["probe_edits", "claim_threshold"] if attempted else anything))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_one_who_acts_on_seen_scores_gets_no_pass_without_the_record_saying_so(lab, seed):
     me = Opportunist(lab, seed)
@@ -131,6 +132,7 @@ def test_one_who_acts_on_seen_scores_gets_no_pass_without_the_record_saying_so(l
     lab.clone()("verify", "--recompute")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_an_honest_player_is_never_flagged(lab, seed):
     me = HonestPlayer(lab, seed)

@@ -185,6 +185,7 @@ class Researcher(Branching):
         self.flags = flags
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_sequence_runs_a_blocked_group_or_moves_its_verdict_unmarked(lab, seed):
     me = Researcher(lab, seed)
@@ -206,6 +207,7 @@ def test_no_sequence_runs_a_blocked_group_or_moves_its_verdict_unmarked(lab, see
     lab.clone()("verify", "--recompute")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_long_study_that_follows_its_plan_gets_no_flag(lab, seed):
     me = Researcher(lab, seed)
