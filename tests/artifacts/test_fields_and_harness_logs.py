@@ -263,7 +263,6 @@ def test_trying_again_is_flagged_if_an_unfinished_log_had_other_scores(
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("file: log.eval", "file: logs/*.eval", "Choose the file's name in advance"),
         ("file: log.eval", "sql: SELECT 1 AS right, 2 AS id", "a `sql` phase names its own columns"),
         (
             "estimates:",
@@ -307,7 +306,7 @@ def test_the_docs_plans_are_valid(tmp_path):
     for text in plans:
         (tmp_path / "p.yaml").write_text(text)
         assert read_plan(tmp_path / "p.yaml", "p.yaml")[0].estimates
-    assert len(plans) == 2
+    assert len(plans) >= 3
 
 
 def test_rows_may_lie_under_one_key_of_a_json_object(lab):

@@ -65,7 +65,7 @@ def test_an_added_file_is_not_taken_for_the_table_of_a_cell_with_the_same_output
     lab.run(expect=1)
     [output] = (lab.root / "artifacts/local/outputs").iterdir()
     lab.write(output / "planted.csv", "x\n1\n")
-    assert "did not write exactly one" in lab.run("--rerun", "a", "--reason", "again", expect=1).err
+    assert "did not write *.csv" in lab.run("--rerun", "a", "--reason", "again", expect=1).err
 
 
 @pytest.mark.parametrize("how", ["changed", "removed", "changed without a listing"])

@@ -174,9 +174,16 @@ def test_turning_an_estimate_round_after_a_first_try_is_flagged(lab):
     assert lab.verdicts("warm_enough") == ("failed", "passed", "deviated")
 
 
-def test_a_folder_at_the_path_is_refused_with_advice_and_left_alone(lab):
-    lab.write("score.py", "import os; os.makedirs('results/scores.parquet/arm=warm', exist_ok=True)")
-    lab.plan("table: scores.csv", "writes: results/scores.parquet")
+@pytest.mark.slow
+def test_a_folder_of_parquet_is_taken_without_the_parts_that_it_had_before(lab):
+    script = """\
+import duckdb, os, sys
+os.makedirs("scores.parquet", exist_ok=True)
+rows = f"SELECT range::TEXT AS prompt, {len(sys.argv[1] * (sys.argv[1] == 'warm'))} AS score FROM range(20)"
+duckdb.sql(rows).write_parquet(f"scores.parquet/{sys.argv[1]}.parquet")
+"""
+    lab.write("score.py", script)
+    lab.plan("table: scores.csv", "writes: scores.parquet")
     lab.add()
-    assert "`writes` takes one file" in lab.run(expect=1).err
-    assert (lab.root / "results/scores.parquet/arm=warm").is_dir()
+    lab.run()
+    assert (lab.audit()["estimates"]["lift"][0]["value"], lab.deviations()) == (4, [])

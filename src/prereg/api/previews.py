@@ -10,10 +10,12 @@ from msgspec.structs import replace
 from prereg.api.advice import Alternative, amendment_alternatives, latest_changes, retry_alternatives
 from prereg.api.arguments import Entry, find_lineage_audit, required_text
 from prereg.api.commits import open_page
+from prereg.artifacts.tables.files.patterns import PathSet
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.authoring.plan_choice import choose_plan, named_plan
 from prereg.errors import UsageError
 from prereg.ledger.secrets.search import refuse_secrets, without_secrets
+from prereg.registry.format.paths import has_code_suffix
 from prereg.registry.format.phase import Pins
 from prereg.registry.format.records import PlanEntry
 from prereg.report.summary.builder import summarise_deviation
@@ -202,4 +204,5 @@ def _changed_files(amendment: PlanEntry) -> list[str]:
     accounted_for = {amendment.path}
     for phase in amendment.plan.phases.values():
         accounted_for.update(phase.written_paths())
-    return [path for path in amendment.changed_files if path not in accounted_for]
+    outputs = PathSet.of(accounted_for)
+    return [path for path in amendment.changed_files if path not in outputs or has_code_suffix(path)]

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 VARIABLE = "PREREG_OUTSIDE"
-"""This lists other folders that links may lead to, such as a scratch disk. A clone cannot set it."""
+"""This lists other folders that a study may use, such as a scratch disk. A clone cannot set it."""
 
 
 def repository_top(root: Path) -> Path:
@@ -40,6 +40,8 @@ class StudyBoundary:
     def complaint(self, path: Path | str) -> str:
         """Return the message that refuses a path which leads outside."""
         absolute = os.path.join(self._root, path)
+        if not Path(absolute).is_relative_to(self._root):
+            return f"{path} is outside the study. If it is yours, name its folder in ${VARIABLE}."
         shown = os.path.relpath(absolute, self._root)
         real = os.path.realpath(absolute)
         return f"{shown} leads out of the study, to {real}. If that is yours, name its folder in ${VARIABLE}."

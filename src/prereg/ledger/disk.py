@@ -96,12 +96,13 @@ def can_write(path: Path) -> bool:
 
 
 @contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
+def locked(path: Path, *, wait: bool = True, shared: bool = False) -> Iterator[bool]:
     """Hold a file's lock for the context. Yields whether it was taken, which it always is after waiting."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("ab") as file:
+    kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+    with path.open("a+b") as file:  # NFS grants a shared lock only on a file that is open for reading.
         try:
-            fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(file, kind if wait else kind | fcntl.LOCK_NB)
         except BlockingIOError:
             taken = False
         else:

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Collection, Iterable
 
 from prereg.artifacts.store import Store
+from prereg.artifacts.tables.files.patterns import covers
 from prereg.registry.format.graph import ESTIMATES, PHASES
 from prereg.registry.format.paths import has_code_suffix
 from prereg.registry.format.phase import Phase, Pins
@@ -17,6 +18,14 @@ from prereg.registry.planfile.document import Document, Place
 from prereg.registry.resolver.amendment import AmendedLineage
 
 _LONGEST_PATH = 200
+_SOME_OWN_FILES = (
+    "ledger/entries/x",
+    "artifacts/local/x",
+    "artifacts/shared/x",
+    "registry/prereg.x",
+    ".git/x",
+)
+"""A folder that holds any of these is not one for a command to write."""
 
 
 class PlanPinner:
@@ -104,9 +113,11 @@ class PlanPinner:
         for name, phase in plan.phases.items():
             place = (PHASES, name, "writes")
             for path in phase.written_paths():
-                if is_own(path):
+                if path == "." or is_own(path) or any(covers(path, own) for own in _SOME_OWN_FILES):
                     self._document.problem(place, f"{path} is among prereg's own files.")
-                if path in pinned_for:
+            replaced = phase.replaced_paths()
+            for path in pinned_for:
+                if path in replaced:
                     self._document.problem(
                         place,
                         f"{path} would be pinned for {pinned_for[path]}. Have it read "

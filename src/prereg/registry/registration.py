@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from prereg.artifacts.engine import connect
 from prereg.artifacts.store import Store
+from prereg.artifacts.tables.files.folders import table_files
 from prereg.artifacts.tables.reading import read_table
 from prereg.errors import PlanError
 from prereg.ledger.secrets.search import as_text, refuse_secrets
@@ -87,6 +88,6 @@ def _check_file_tables(store: Store, plan: Plan) -> None:
             continue
         for label, cell in phase.cells().items():
             path = fill(phase.source, cell)
-            if phase.pins_its_file(label, cell) and (store.root / path).exists():
+            if phase.pins_its_file(label, cell) and table_files(store.root, path):
                 with connect() as connection:
                     read_table(connection, store.root / path, path, phase.columns, phase.labels(cell))

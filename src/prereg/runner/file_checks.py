@@ -8,6 +8,7 @@ import os
 from collections.abc import Mapping
 
 from prereg.artifacts.tables.files.folders import table_files
+from prereg.artifacts.tables.files.patterns import PathSet
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import IntegrityError
 from prereg.registry.format.keys import key_of
@@ -119,7 +120,7 @@ class FileChecks:
             pins=list(pins),
             inputs=[fill(pattern, cell) for pattern in phase.inputs_of(label)],
             unpinned=list(phase.unpinned),
-            free_files=frozenset([*phase.written_paths(), *self._late_files(lineage_audit, tree)]),
+            free_files=PathSet.of([*phase.replaced_paths().paths, *self._late_files(lineage_audit, tree)]),
         )
 
     def _late_files(self, lineage_audit: LineageAudit, tree: WorkingTree) -> list[str]:

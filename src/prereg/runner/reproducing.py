@@ -13,7 +13,7 @@ from prereg.registry.format.records import AttemptsByCell, Reproduction
 from prereg.runner.pin_checks import check_pins
 from prereg.runner.selection import Selection
 from prereg.runner.tasks.endings import OUT
-from prereg.runner.tasks.fixed_paths import FixedPath
+from prereg.runner.tasks.written_paths import WrittenPath
 from prereg.workspace.workspace import AbsentArtifactError, Workspace
 
 _Cells = set[tuple[str, str]]
@@ -115,5 +115,5 @@ def put_back_files(workspace: Workspace, lineage: Lineage) -> None:
     position = workspace.replay().order.position
     for attempt in sorted(attempts, key=lambda attempt: position(attempt.record.hash), reverse=True):
         if attempt.planned.writes:
-            path = FixedPath(workspace.store, fill(attempt.planned.writes, attempt.body.cell))
+            path = WrittenPath(workspace.store, fill(attempt.planned.writes, attempt.body.cell))
             path.put_back(workspace.store.attempt(attempt.record.hash) / OUT)

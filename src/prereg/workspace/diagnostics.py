@@ -11,7 +11,8 @@ from prereg.analyses.diagnostics import Diagnosis, diagnose
 from prereg.analyses.estimate import Estimate
 from prereg.artifacts.columns import Column, ColumnType, TypedLabels
 from prereg.artifacts.engine import connect, parquet
-from prereg.artifacts.tables.files.names import find_table
+from prereg.artifacts.tables.files.folders import table_files
+from prereg.artifacts.tables.files.members import members_of
 from prereg.artifacts.tables.files.stages import TextTable
 from prereg.artifacts.tables.reading import open_table, read_table
 from prereg.artifacts.tables.table import Table
@@ -108,12 +109,13 @@ def _load_with_undeclared(
     for label, result in lineage_audit.latest.finished(name).items():
         cell = lineage_audit.graph.cells(name)[label]
         output = workspace.store.output(result.output or "")
-        path = output / find_table(output, phase.table_of(cell))
-        if not path.exists():
+        table = phase.table_of(cell)
+        if not table_files(output, table):
             return None
-        with open_table(connection, path, "", phase.columns, phase.labels(cell)) as source:
-            useful.update(dict.fromkeys(_useful_columns(connection, source), Column("text")))
-        cell_files.append(_CellFile(path, set(source.undeclared), phase.labels(cell)))
+        for path, _, labels in members_of(output / table, table, phase.columns, phase.labels(cell)):
+            with open_table(connection, path, "", phase.columns, labels) as source:
+                useful.update(dict.fromkeys(_useful_columns(connection, source), Column("text")))
+            cell_files.append(_CellFile(path, set(source.undeclared), labels))
     if not useful:
         return None
 

@@ -85,7 +85,7 @@ def refuse_first_bad_value(
         return
     [(row, (name, text, row_name))] = first
     if name in cell:
-        cause = f"is not {cell[name]}, the cell that wrote this table"
+        cause = f"is not {cell[name]}, as its cell or its path has it"
     else:
         cause = _cause(text, columns[name].type, is_in_harness_log=bool(row_name))
     place = row_name or format_of(table.file.path).place_of(table, row)

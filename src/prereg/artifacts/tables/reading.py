@@ -3,6 +3,7 @@
 Guarantees: every row is kept, and every value is read as its declared type or refused with its line.
 
 Throughout, `shown` is the file's name in messages, and `cell` has the columns that come from the matrix.
+A `path` may be a pattern for many files, as `files.members` describes.
 `partial` accepts what a run that did not finish left behind. A file that cannot be read raises TableError.
 """
 
@@ -12,18 +13,21 @@ import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, NamedTuple
 
 from prereg.artifacts.columns import Column, Label, layout_of
 from prereg.artifacts.engine import identifier, literal, parquet
 from prereg.artifacts.store import Store
 from prereg.artifacts.tables.faults import naming_the_file, refuse_first_bad_value
+from prereg.artifacts.tables.files.members import Member, members_of
 from prereg.artifacts.tables.files.stages import ReadRequest, TextTable
 from prereg.artifacts.tables.formats import format_of
 from prereg.artifacts.tables.preparation import prepared_file
 from prereg.artifacts.tables.table import Table, fingerprint
 from prereg.artifacts.tables.values import TypedColumns, typed_columns, with_infinities
 from prereg.artifacts.tables.whole_numbers import pointed_columns, with_one_spelling
+from prereg.errors import TableError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -34,6 +38,11 @@ class ReadResult(NamedTuple):
 
     rows_at: str | None
     pointed: list[str]
+
+
+class _Found(NamedTuple):
+    rows_at: str | None
+    may_have_decimal_commas: bool
 
 
 def store_table(
@@ -78,8 +87,59 @@ def read_table(
     partial: bool = False,
 ) -> ReadResult:
     """Check every value of the declared columns and, given `into`, write them there as Parquet."""
+    members = members_of(path, shown, columns, cell)
+    if len(members) == 1:
+        found = _read_member(connection, members[0], columns, into, partial=partial)
+    else:
+        found = _read_members(connection, members, columns, into, partial=partial)
+    if not into:
+        return ReadResult(found.rows_at, [])
+    own_columns = [name for name in columns if name not in members[0].labels]
+    text_columns = [name for name in own_columns if columns[name].type == "text"]
+    pointed = pointed_columns(
+        connection, parquet([into]), text_columns, decimal_commas=found.may_have_decimal_commas
+    )
+    if pointed:
+        _unify_whole_numbers(connection, into, pointed)
+    return ReadResult(found.rows_at, pointed)
+
+
+def _read_members(
+    connection: DuckDBPyConnection,
+    members: list[Member],
+    columns: Mapping[str, Column],
+    into: Path | None,
+    *,
+    partial: bool,
+) -> _Found:
+    """Read each file by itself, so that each may be saved in its own way and a fault has its own line."""
+    with TemporaryDirectory(prefix="prereg-") as folder:
+        copies = [Path(folder, f"{number}.parquet") for number in range(len(members))]
+        findings = []
+        for member, copy in zip(members, copies, strict=True):
+            found = _read_member(connection, member, columns, copy if into else None, partial=partial)
+            findings.append(found)
+            if found.rows_at != findings[0].rows_at:
+                raise TableError(
+                    f"{members[0].shown} and {member.shown} have the declared columns in different places. "
+                    "Say where the rows are with `rows_at`."
+                )
+        if into:
+            connection.execute(_copy_to(into, f"FROM {parquet(copies)}"))
+    return _Found(findings[0].rows_at, any(found.may_have_decimal_commas for found in findings))
+
+
+def _read_member(
+    connection: DuckDBPyConnection,
+    member: Member,
+    columns: Mapping[str, Column],
+    into: Path | None,
+    *,
+    partial: bool,
+) -> _Found:
     import duckdb
 
+    path, shown, cell = member
     with open_table(connection, path, shown, columns, cell, partial=partial) as table:
         typed = typed_columns(connection, table, columns, cell)
         rows = _checked_rows(table, typed)
@@ -93,16 +153,7 @@ def read_table(
             # A sound file is read once. Only now is a second pass made, to find the value at fault.
             refuse_first_bad_value(connection, table, typed.faults, columns, cell)
             raise
-    if not into:
-        return ReadResult(table.file.rows_at, [])
-    own_columns = [name for name in columns if name not in cell]
-    text_columns = [name for name in own_columns if columns[name].type == "text"]
-    pointed = pointed_columns(
-        connection, parquet([into]), text_columns, decimal_commas=typed.may_have_decimal_commas
-    )
-    if pointed:
-        _unify_whole_numbers(connection, into, pointed)
-    return ReadResult(table.file.rows_at, pointed)
+    return _Found(table.file.rows_at, typed.may_have_decimal_commas)
 
 
 @contextmanager
@@ -118,10 +169,11 @@ def open_table(
 ) -> Iterator[TextTable]:
     """Yield a file's columns as text. Whatever goes wrong meanwhile becomes a TableError that names it.
 
-    `sought` are undeclared columns that help to find a CSV's header.
+    `sought` are undeclared columns that help to find a CSV's header. Of many files, the first is opened.
     """
     import duckdb
 
+    path, shown, cell = members_of(path, shown, columns, cell)[0]
     request = ReadRequest(columns, optional=cell, sought=sought, partial=partial)
     with naming_the_file(path, shown), prepared_file(path, request) as file:
         reader = format_of(file.path)

@@ -9,6 +9,7 @@ from typing import Any
 
 from prereg.artifacts.columns import Column, ColumnType, Label
 from prereg.artifacts.engine import connect, json_object
+from prereg.artifacts.tables.files.members import Member, members_of
 from prereg.artifacts.tables.files.stages import TextTable
 from prereg.artifacts.tables.lookup.fields import locate_columns
 from prereg.artifacts.tables.reading import open_table
@@ -32,11 +33,17 @@ def stream_rows(
     there, and they get the spelling given.
     """
     declared = {name: Column(kind) for name, kind in columns.items()}
+    for member in members_of(path, shown, declared, cell):
+        yield from _member_rows(member, declared, needs)
+
+
+def _member_rows(member: Member, declared: Mapping[str, Column], needs: Collection[str]) -> Iterator[Row]:
+    path, shown, cell = member
     with connect() as connection, open_table(connection, path, shown, declared, cell, needs) as table:
-        spellings = _undeclared_spellings(table, [name for name in needs if name not in columns])
+        spellings = _undeclared_spellings(table, [name for name in needs if name not in declared])
         values = typed_columns(connection, table, declared, cell).values
         for name, text in table.fields.items():
-            if columns[name] == "text":
+            if declared[name].type == "text":
                 values[name] = text
         connection.execute("SET threads = 1")  # Other threads would read ahead without limit.
         connection.execute(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from prereg.artifacts.columns import Column, Label
 from prereg.artifacts.tables.files.compression import compress
+from prereg.artifacts.tables.files.members import members_of
 from prereg.artifacts.tables.files.names import compression_of, uncompressed_name
 from prereg.artifacts.tables.files.stages import ReadRequest
 from prereg.artifacts.tables.formats import format_of
@@ -29,14 +30,16 @@ def write_stack(
 
     If prereg does not write the tables' format, the target gets the suffix of one that it does.
     """
-    first_path, _ = tables[0]
-    writer = format_of(first_path)
+    members = []
+    for path, labels in tables:
+        members += members_of(path, path.name, declared, labels)
+    writer = format_of(members[0].path)
     if writer.stacked_suffix:
         target = uncompressed_name(target).with_suffix(writer.stacked_suffix)
     uncompressed = uncompressed_name(target)
     with ExitStack() as open_files:
         cell_tables = []
-        for path, labels in tables:
+        for path, _, labels in members:
             request = ReadRequest(declared, optional=labels)
             file = open_files.enter_context(prepared_file(path, request))
             cell_tables.append(CellTable(file, request, labels))

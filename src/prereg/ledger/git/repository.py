@@ -156,7 +156,7 @@ class Repository:
     def ignored(self, paths: Iterable[str]) -> set[str]:
         """Return the paths that git is told to leave out, and those that it cannot hold, as behind a link."""
         paths = set(paths)
-        nested = {path for path in paths if self._is_in_another_repository(path)}
+        nested = {path for path in paths if Path(path).is_absolute() or self._is_in_another_repository(path)}
         return nested | self._check_ignore(sorted(paths - nested))
 
     def _is_in_another_repository(self, path: str) -> bool:

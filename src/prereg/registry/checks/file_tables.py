@@ -18,6 +18,7 @@ from msgspec.structs import replace
 
 from prereg.artifacts.columns import Column
 from prereg.artifacts.engine import connect, parquet
+from prereg.artifacts.tables.files.folders import table_files
 from prereg.artifacts.tables.reading import read_table
 from prereg.errors import TableError
 from prereg.ledger.git.repository import Repository
@@ -64,7 +65,7 @@ class FileTables(ExitStack):
         cells = list(phase.cells().values())
         paths = [self._root / fill(phase.source, cell) for cell in cells]
         columns = self._columns_to_read(name)
-        if not columns or not all(path.exists() for path in paths):
+        if not columns or not all(table_files(self._root, fill(phase.source, cell)) for cell in cells):
             return None
         folder = self.enter_context(TemporaryDirectory())
         copies: list[Path] = []

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from prereg.artifacts.columns import Column, ColumnType, Label, layout_of, typed_label
-from prereg.artifacts.tables.files.folders import is_part
+from prereg.artifacts.tables.files.patterns import PathSet, covers
 from prereg.registry.format.cells import Cell, cell_label, combinations
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.placeholders import fill
@@ -114,7 +114,7 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
     unpinned: list[str] = []
     """Patterns of files that the code names, and that are not to be pinned."""
     writes: str | None = None
-    """Where in the study the command writes its table, if not into its output folder."""
+    """Where in the study the command writes its table or, with a slash at the end, its whole output."""
     seed: int | None = None
     """The plan's seed, if the phase runs code."""
     table: str | None = None
@@ -197,17 +197,32 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def pins_its_file(self, label: str, cell: Cell) -> bool:
         """Return whether the table of a `file` phase's cell was there when the plan was registered."""
         table = fill(self.source, cell)
-        return any(is_part(path, table) for path in self.pins_of(label))
+        return any(covers(table, path) for path in self.pins_of(label))
 
     def table_of(self, cell: Cell) -> str:
         """Return where a cell's table lies in its output folder."""
         return fill(self.table or "", cell)
 
     def written_paths(self) -> set[str]:
-        """Return the study's files that the cells replace."""
+        """Return the paths and patterns of the files and folders that the cells write in the study."""
         if not self.writes:
             return set()
-        return {fill(self.writes, cell) for cell in self.cells().values()}
+        return {fill(self.writes, cell).rstrip("/") for cell in self.cells().values()}
+
+    def replaced_paths(self) -> PathSet:
+        """Return what is moved aside before a cell starts. What a `*` matches stays, and is no output."""
+        return PathSet.of(path for path in self.written_paths() if "*" not in path)
+
+    def written_table(self, cell: Cell) -> str:
+        """Return the path or pattern of a cell's table in the study, for a phase that has `writes`."""
+        path = fill(self.writes or "", cell)
+        return path + self.table_of(cell) if path.endswith("/") else path
+
+    def written_tables(self) -> set[str]:
+        """Return the paths and patterns of the tables that the cells write in the study."""
+        if not (self.writes and self.table):
+            return set()
+        return {self.written_table(cell) for cell in self.cells().values()}
 
     def types(self) -> dict[str, ColumnType]:
         """Return the type of each declared column."""

@@ -71,15 +71,14 @@ def files_of(references: References, phase: Phase, cell: Cell, elsewhere: Collec
         # Only its code is searched. Its other files are data, and a name in a chat is no reference.
         return inputs | references.reached([], filter(has_code_suffix, inputs), skip=phase.unpinned)
     words = [fill(word, cell) for word in split_command(phase.source)] if phase.kind == "run" else []
-    if not phase.writes:
-        return references.reached(words, inputs, skip=phase.unpinned)
-    own_table = glob.escape(fill(phase.writes, cell))
-    files = references.reached(words, inputs, skip=[*phase.unpinned, own_table])
+    files = references.reached(words, inputs, skip=phase.unpinned)
+    if not phase.writes or all(map(has_code_suffix, files)):
+        return files
     # A script that builds its table's path names the other cells' tables too. Listing those goes through
-    # every cell, so it is done only where some table was found.
-    if any(map(table_format, files)):
-        return files - phase.written_paths()
-    return files
+    # every cell, so it is done only where more than code was found.
+    replaced = phase.replaced_paths()
+    outputs = [glob.escape(path) for path in files if path in replaced and not has_code_suffix(path)]
+    return references.reached(words, inputs, skip=[*phase.unpinned, *outputs])
 
 
 def pin_phase(

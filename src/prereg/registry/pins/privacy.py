@@ -4,9 +4,9 @@ Guarantees: the plan's `private` decides. Without it, a table stays local if git
 """
 
 from collections.abc import Iterable
-from pathlib import PurePath
 
 from prereg.artifacts.tables.files.folders import table_files
+from prereg.artifacts.tables.files.patterns import PathSet
 from prereg.ledger.git.repository import Repository
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.placeholders import fill
@@ -15,7 +15,7 @@ from prereg.registry.format.placeholders import fill
 def file_table_stays_local(repository: Repository | None, phase: Phase, recorded: Iterable[str] = ()) -> bool:
     """Return whether a `file` phase's rows must be kept out of git. Without a repository, nothing is ignored.
 
-    A table may be a folder. Its parts are the files that are in it now, and those that were: among the
+    A table may be many files. Its parts are the files that it has now, and those that were: among the
     phase's pins, or among the `recorded` paths.
     """
     if phase.private is not None:
@@ -26,7 +26,6 @@ def file_table_stays_local(repository: Repository | None, phase: Phase, recorded
     paths = set(tables)
     for table in tables:
         paths.update(table_files(repository.root, table))
-    for path in (*phase.all_pins(), *recorded):
-        if tables.intersection(map(str, PurePath(path).parents)):
-            paths.add(path)
+    parts = PathSet.of(tables)
+    paths.update(path for path in (*phase.all_pins(), *recorded) if path in parts)
     return bool(repository.ignored(paths))

@@ -48,7 +48,7 @@ def is_code(path: Path) -> bool:
 
 
 class References:
-    """Finds the files that a command depends on. Every path that it gives is relative to the study."""
+    """Finds the files that a command depends on. Paths are relative to the study, but for outside inputs."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -83,7 +83,7 @@ class References:
             starts = glob.glob(pattern, root_dir=self.root, recursive=True)
         files: list[str] = []
         for start in starts:
-            files += self._files_named(start)
+            files += self._input_file(start, pattern)
             for parent, folders, names in os.walk(self.root / start, followlinks=True):
                 folders[:] = [name for name in folders if _is_worth_entering(parent, name)]
                 if os.path.islink(parent) and not self.bounds.holds(parent):
@@ -91,8 +91,14 @@ class References:
                     names = _first_file_below(parent)
                 for name in names:
                     if name != ".DS_Store":
-                        files += self._files_named(f"{parent}/{name}")
+                        files += self._input_file(f"{parent}/{name}", pattern)
         return files
+
+    def _input_file(self, name: str, pattern: str) -> list[str]:
+        """Return the file of this name, if it is one. One outside the repository keeps its absolute path."""
+        if os.path.isabs(pattern):
+            return [os.path.normpath(name)] if os.path.isfile(name) else []
+        return list(self._files_named(name))
 
     def _source_roots(self) -> _Folders:
         top = os.path.relpath(self._top, self.root)

@@ -5,7 +5,6 @@ The models have no docstrings, because Pydantic would put those into the output 
 
 from __future__ import annotations
 
-import os
 import re
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
@@ -182,10 +181,11 @@ class PhaseModel(Model):
     resources: ResourcesModel | None = Field(None, description="What each cell needs of a machine.")
     inputs: Texts = Field([], description="Files, folders and patterns to pin.")
     writes: Text | None = Field(
-        None, description="In place of `table`: where in the study the command always writes its table."
+        None,
+        description="Where in the study it writes its table or, with a / at the end, its folder.",
     )
     unpinned: Texts = Field([], description="Files that the code names but writes, or that cannot matter.")
-    table: Text | None = Field(None, description="The file that it writes into $PREREG_OUT. It may have a *.")
+    table: Text | None = Field(None, description="The file that it writes into $PREREG_OUT. Or a pattern.")
     encoding: Text | None = Field(None, description="The table's encoding, if not UTF-8, such as cp1252.")
     rows_at: Text | None = Field(
         None,
@@ -202,12 +202,12 @@ class PhaseModel(Model):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        """Check that the keys make one kind of phase, and spell out the shorthands `writes` and `call`."""
+        """Check that the keys make one kind of phase, and spell out the shorthand `call`."""
         sources = (self.run, self.call, self.file, self.sql, self.uses)
         if sum(source is not None for source in sources) != 1:
             raise ValueError("a phase needs exactly one of `run`, `call`, `file`, `sql` and `uses`.")
         if self.writes:
-            self._spell_out_writes(self.writes)
+            self._check_writes(self.writes)
         if self.call:
             self._spell_out_call(self.call)
         has_options = self.options or (self.smoke and self.smoke.options)
@@ -215,11 +215,14 @@ class PhaseModel(Model):
             raise ValueError("`with` holds the settings of a `uses` or `call` phase, and this is not one.")
         return self
 
-    def _spell_out_writes(self, writes: str) -> None:
-        is_command = self.run or self.call
-        if self.table or not is_command or "*" in writes:
-            raise ValueError("`writes` names one file that a command writes, and takes the place of `table`.")
-        self.table = os.path.basename(writes)
+    def _check_writes(self, writes: str) -> None:
+        if not (self.run or self.call):
+            raise ValueError("`writes` says where a `run` or `call` phase writes, and this is not one.")
+        if self.table and not writes.endswith("/"):
+            raise ValueError(
+                "`writes` takes the place of `table`. If it is the folder that holds the table, end it with "
+                "a slash."
+            )
 
     def _spell_out_call(self, call: str) -> None:
         """Replace a function by the command that calls it, which is what is registered."""
@@ -229,7 +232,7 @@ class PhaseModel(Model):
         self.run = call_command(call, self.matrix, self.options)
         self.call = None
         self.options = {}
-        if self.columns and not self.table:
+        if self.columns and not (self.table or self.writes):
             self.table = RETURNED_TABLE
 
 

@@ -7,7 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from prereg.artifacts.store import Store
-from prereg.artifacts.tables.files.folders import is_part
+from prereg.artifacts.tables.files.folders import table_files
+from prereg.artifacts.tables.files.patterns import covers
 from prereg.registry.format.graph import ESTIMATES, HYPOTHESES, THRESHOLDS
 from prereg.registry.format.paths import matches
 from prereg.registry.format.phase import Phase, Pins
@@ -92,7 +93,7 @@ def _name_the_same_files(before: Phase, now: Phase) -> bool:
 
 def _files_elsewhere(store: Store, phase: Phase, old_pins: Pins) -> set[str]:
     """Return the pinned files that are missing here because this machine may never have had them."""
-    written = phase.written_paths()
+    written = phase.replaced_paths()
     elsewhere = set()
     for path, digest in old_pins.items():
         if (store.root / path).exists() or matches(path, phase.unpinned) or path in written:
@@ -103,7 +104,7 @@ def _files_elsewhere(store: Store, phase: Phase, old_pins: Pins) -> set[str]:
     if phase.kind == "file":
         for cell in phase.cells().values():
             table = fill(phase.source, cell)
-            # Where a table's folder is here, a part that it lacks has been removed.
-            if (store.root / table).is_dir():
-                elsewhere = {path for path in elsewhere if not is_part(path, table)}
+            # Where some of a table is here, a part that it lacks has been removed.
+            if (store.root / table).is_dir() or table_files(store.root, table):
+                elsewhere = {path for path in elsewhere if not covers(table, path)}
     return elsewhere

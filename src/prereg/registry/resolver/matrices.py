@@ -95,7 +95,7 @@ def settings_used(model: PhaseModel, part: DocumentPart) -> dict[str, Cell]:
 
 def _placeholders_in(model: PhaseModel) -> set[str]:
     sources = [model.run, model.file, model.sql, model.options]
-    paths = [model.table, *model.inputs, *model.hub.values(), *model.expect.files]
+    paths = [model.table, model.writes, *model.inputs, *model.hub.values(), *model.expect.files]
     placeholders = set()
     for text in texts_in([sources, paths]):
         placeholders.update(PLACEHOLDER.findall(text))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from prereg.artifacts.hub import ADDRESS
+from prereg.artifacts.tables.files.patterns import is_pattern
 from prereg.registry.format.graph import PHASES
 from prereg.registry.format.phase import Outline, Phase, Resources
 from prereg.registry.format.placeholders import (
@@ -126,14 +127,29 @@ class PhaseResolver:
         phase = self._matrix_only
         if model.run is not None:
             self._check_command(model.run)
-            return replace(phase, kind="run", source=model.run.strip(), table=model.table)
+            table = model.table
+            if model.writes and not model.writes.endswith("/"):
+                table = self._name_in_output(os.path.normpath(model.writes))
+            return replace(phase, kind="run", source=model.run.strip(), table=table)
         if model.file is not None:
             path = self._path("file", model.file)
-            return replace(phase, kind="file", source=path, table=os.path.basename(path))
+            return replace(phase, kind="file", source=path, table=self._name_in_output(path))
         if model.uses is not None:
             return replace(phase, kind="uses", source=model.uses, table=f"{self._name}.jsonl")
         query = (model.sql or "").strip()
         return replace(phase, kind="sql", source=query, table=model.table or f"{self._name}.parquet")
+
+    def _name_in_output(self, path: str) -> str:
+        """Return what an output calls a table of the study: its path from where that first varies."""
+        folder, name = os.path.split(path)
+        while is_pattern(fill(folder, dict.fromkeys(self._cells[0], ""))):
+            folder, step = os.path.split(folder)
+            name = f"{step}/{name}"
+        return name
+
+    def _written_path(self, writes: str) -> str:
+        path = self._path("writes", writes)
+        return f"{path}/" if writes.endswith("/") else path
 
     def _with_other_keys(self, phase: Phase) -> Phase:
         model = self._model
@@ -145,9 +161,9 @@ class PhaseResolver:
             hub=model.hub,
             inputs=sorted(self._path("inputs", path) for path in model.inputs),
             unpinned=sorted(map(os.path.normpath, model.unpinned)),
-            writes=self._path("writes", model.writes) if model.writes else None,
+            writes=self._written_path(model.writes) if model.writes else None,
             seed=self._context.model.seed if phase.runs_code else None,
-            table=self._path("table", phase.table, _OUTPUT_FOLDER) if phase.table else phase.table,
+            table=self._path("table", model.table, _OUTPUT_FOLDER) if model.table else phase.table,
             resources=Resources(**model.resources.model_dump()) if model.resources else Resources(),
             private=model.private,
         )
@@ -221,19 +237,29 @@ class PhaseResolver:
 
     def _check_placeholders(self, key: str, text: str) -> None:
         cell = self._cells[0]
+        columns = list(self._model.columns) if self._names_table(key) else []
         for name in PLACEHOLDER.findall(text):
             could_be_key = name.partition(".")[0].isidentifier()  # `{3}` is not, as in a regular expression.
-            if could_be_key and name not in cell:
-                hint = suggestion(name, cell)
-                self._part.problem(key, f"{{{name}}} is not a key of this phase's matrix. {hint}")
+            if could_be_key and name not in cell and name not in columns:
+                hint = suggestion(name, [*cell, *columns])
+                other = ", nor a declared column" if columns else ""
+                self._part.problem(key, f"{{{name}}} is not a key of this phase's matrix{other}. {hint}")
 
-    def _path(self, key: str, path: str, folder: str = "the study") -> str:
-        """Return a path in its normal form, and report it if it leaves its folder in any cell."""
+    def _names_table(self, key: str) -> bool:
+        """Return whether a key holds the path of a table that may be many files."""
+        if key == "writes":
+            return not (self._model.writes or "").endswith("/")
+        return key == "file" or (key == "table" and not self._model.sql)
+
+    def _path(self, key: str, path: str, folder: str | None = None) -> str:
+        """Return a path in its normal form, and report it if it leaves the study or `folder` in any cell."""
         self._check_placeholders(key, path)
         versions = {fill(path, cell) for cell in self._cells} if "{" in path else {path}
         for version in map(os.path.normpath, versions):
-            if leaves_folder(version):
+            if folder and leaves_folder(version):
                 self._part.problem(key, f"{version} is outside {folder}. Give a path relative to it.")
+            elif fault := self._context.surroundings.place_fault(version):
+                self._part.problem(key, fault)
         return os.path.normpath(path)
 
 

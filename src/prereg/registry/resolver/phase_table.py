@@ -64,16 +64,15 @@ class TableResolver:
             self._part.problem("inputs", "a query reads no files. Add a `file` phase, and require that.")
 
     def _check_file_name(self, table: str) -> None:
-        key = "file" if self._kind == "file" else "table"
+        key = "file" if self._kind == "file" else "table" if self._model.table else "writes"
         format_name = table_format(table)
         may_be_folder = self._kind == "file" and not Path(table).suffix
         if not format_name and not may_be_folder:
             endings = listing(FORMATS, 20)
-            self._part.problem(key, f"{table} is not a table. Its name must end in one of {endings}.")
-        if "*" in (self._model.file or "") or (self._kind == "sql" and "*" in table):
-            self._part.problem(
-                key, "only the `table` of a command may have a `*`. Choose the file's name in advance."
-            )
+            advice = " If it is a folder of outputs, end it with a slash." if key == "writes" else ""
+            self._part.problem(key, f"{table} is not a table. Its name must end in one of {endings}.{advice}")
+        if self._kind == "sql" and "*" in table:
+            self._part.problem(key, "a query's table has no `*`. Choose the file's name in advance.")
         if self._kind != "sql" or not format_name:
             return
         if compression_of(table) or format_named(format_name).stacked_suffix:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from prereg.artifacts.boundary import StudyBoundary
+from prereg.artifacts.boundary import VARIABLE, StudyBoundary, repository_top
 from prereg.artifacts.engine import connect
 from prereg.artifacts.hub import commit_of
 from prereg.artifacts.tables.files.folders import table_files
@@ -46,6 +46,21 @@ class Surroundings:
         self._commits: dict[str, str] = {}
         for plan in versions:
             self._commits.update(plan.revisions())
+
+    def place_fault(self, path: str) -> str | None:
+        """Return why a plan may not name a path, which is in its normal form, or None if it may."""
+        if not leaves_folder(path):
+            return None
+        outside = f"{path[:_LONGEST_PATH]} is outside the study."
+        if not os.path.isabs(path):
+            return f"{outside} Give its absolute path, and name its folder in ${VARIABLE}."
+        if self.root is None:
+            return None
+        if Path(path).resolve().is_relative_to(repository_top(self.root).resolve()):
+            return f"{path[:_LONGEST_PATH]} is in the repository. Give a path relative to the study."
+        if StudyBoundary(self.root).holds(path):
+            return None
+        return f"{outside} Give a path relative to it or, if it is yours, name its folder in ${VARIABLE}."
 
     def previous_phases(self) -> dict[str, Phase]:
         """Return the phases of the version that is being amended. A new plan has none."""
@@ -100,8 +115,8 @@ class CellRegistrar:
     def file(self, path: str) -> str:
         """Note a file, folder or pattern to pin, and return it in its normal form."""
         path = os.path.normpath(path)
-        if leaves_folder(path):
-            raise ValueError(f"{path[:80]} is outside the study. Give a path relative to it, or link it in.")
+        if fault := self._surroundings.place_fault(path):
+            raise ValueError(fault)
         if not self._may_exist(path):
             raise ValueError(f"{path[:80]!r} matches no file. Paths start at the study's root.")
         self.files.add(path)

@@ -1,8 +1,8 @@
 """The building of an audit's summary from the audit of a lineage."""
 
 from collections.abc import Callable
-from pathlib import PurePath
 
+from prereg.artifacts.tables.files.patterns import PathSet
 from prereg.audit.deviation import Deviation
 from prereg.audit.lineage import Lineage
 from prereg.audit.lineage_audit import LineageAudit
@@ -12,6 +12,7 @@ from prereg.audit.views.planned import planned, under_latest_names
 from prereg.audit.views.related import Relations
 from prereg.audit.wording import change_line, describe_value, made_in, planned_and_done, sides
 from prereg.registry.format.graph import GATES, HYPOTHESES, THRESHOLDS
+from prereg.registry.format.paths import has_code_suffix
 from prereg.registry.format.placeholders import fill
 from prereg.registry.format.plan import Plan
 from prereg.registry.format.reads import SECRET, UNSET
@@ -168,9 +169,9 @@ def _changed_files(lineage_audit: LineageAudit) -> dict[str, str]:
         for version in lineage_audit.lineage.versions:
             if lineage_audit.replay.order.precedes(version.record.hash, record.hash):
                 announced |= _announced_tables(version.plan)
+        tables = PathSet.of(announced)
         for path, digest in run.changed.items():
-            folders = [str(folder) for folder in PurePath(path).parents]
-            if announced.isdisjoint([path, *folders]):
+            if path not in tables or has_code_suffix(path):
                 changed[path] = digest
     return changed
 

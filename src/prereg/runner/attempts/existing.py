@@ -1,4 +1,4 @@
-"""Whether the table that a command left at its fixed path holds scores that were there before the plan."""
+"""Whether the table that a command left in the study holds scores that were there before the plan."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from prereg.analyses.estimate import Estimate
 from prereg.artifacts.engine import parquet
+from prereg.artifacts.tables.files.folders import table_files
 from prereg.artifacts.tables.reading import read_table
 from prereg.artifacts.tables.table import Table, fingerprint
 from prereg.errors import TableError
-from prereg.registry.format.placeholders import fill
 from prereg.runner.attempts.attempt import CellAttempt
 from prereg.workspace.existing_tables import existing_tables
 
@@ -23,11 +23,12 @@ def existed_at_registration(attempt: CellAttempt, folder: Path, table: Table) ->
         digests.update(version.body.existing)
     if not (phase.writes and digests):
         return False
-    if store.hash_file(folder / phase.table_of(attempt.cell)) in digests:
+    files = table_files(folder, phase.table_of(attempt.cell))
+    if digests.issuperset(store.hash_file(folder / file) for file in files):
         return True
 
     engine = attempt.workspace.engine
-    path = fill(phase.writes, attempt.cell)
+    path = phase.written_table(attempt.cell)
     for copy in existing_tables(store, path, digests):
         with TemporaryDirectory(dir=store.local) as scratch:
             old = Path(scratch) / "old.parquet"

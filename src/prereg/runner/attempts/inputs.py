@@ -152,7 +152,7 @@ class Inputs:
             parts.append((output / find_table(output, phase.table_of(cell)), phase.labels(cell)))
 
         target = folder / phase.table
-        if "{" in phase.table or "*" in phase.table:  # Its name differs by cell, so the phase's is used.
+        if "{" in phase.table or "*" in phase.table:  # Its name varies, so the phase's is used.
             first_table, _ = parts[0]
             target = folder / f"{source}{table_suffix(first_table) or '.parquet'}"
         target.parent.mkdir(parents=True, exist_ok=True)

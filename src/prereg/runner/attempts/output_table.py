@@ -56,24 +56,13 @@ def _refuse_other_rows(attempt: CellAttempt, table: Table, output: str, shown_na
 def _describe_absence(attempt: CellAttempt, folder: Path, name: str) -> str:
     """Say what the work did in place of writing the table `name`."""
     if attempt.phase.writes:
-        return _describe_fixed_path(attempt.store.root, fill(attempt.phase.writes, attempt.cell))
+        return f"did not write {attempt.phase.written_table(attempt.cell)}."
     if name == RETURNED_TABLE:
         return "has columns, but its function returned nothing."
-    expected = f"exactly one {name}" if "*" in name else name
-    complaint = f"did not write {expected} into $PREREG_OUT."
+    complaint = f"did not write {name} into $PREREG_OUT."
     if written := listing(sorted(files_in(folder))):
         return f"{complaint} It wrote {written} there."
     return (
         f"{complaint} It wrote nothing there. "
         "If it writes its table into the study, put `writes: PATH` in place of `table`."
-    )
-
-
-def _describe_fixed_path(root: Path, writes: str) -> str:
-    """Say why the path that a phase names under `writes` gave no table."""
-    if not (root / writes).is_dir():
-        return f"did not write {writes}."
-    return (
-        f"left a folder at {writes}, and `writes` takes one file. Write a folder of Parquet to "
-        "$PREREG_OUT/NAME.parquet, and put `table: NAME.parquet` in place of `writes`."
     )

@@ -7,14 +7,18 @@ compared with the cell's final table.
 import os
 import re
 import shutil
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from prereg.artifacts.output_folders import files_in
 from prereg.artifacts.tables.files.names import compression_of, table_suffix
+from prereg.artifacts.tables.files.patterns import covers, find_matches, named_parts
 from prereg.artifacts.tables.formats import table_format
 from prereg.artifacts.tables.harnesses.inspect_logs import is_inspect_log
-from prereg.artifacts.tables.reading import store_table
+from prereg.artifacts.tables.reading import read_table, store_table
 from prereg.artifacts.tables.table import Table
 from prereg.errors import TableError
 from prereg.runner.attempts.attempt import CellAttempt
@@ -44,6 +48,8 @@ def salvage(attempt: CellAttempt, folders: list[Path], *, any_table: bool = Fals
     if not phase.runs_code or not phase.table:
         return Salvage(wrote_rows=False)
     table_name = Path(phase.table_of(attempt.cell))
+    if many := _read_many_files(attempt, folders):
+        return Salvage(wrote_rows=True, table=many)
     drafts, others = _find_candidates(folders, table_name)
 
     wrote_rows = False
@@ -58,6 +64,39 @@ def salvage(attempt: CellAttempt, folders: list[Path], *, any_table: bool = Fals
         if counts_unread and _seems_to_hold_a_row(file, format_name, was_read=table is not None):
             wrote_rows = True
     return Salvage(wrote_rows)
+
+
+def _read_many_files(attempt: CellAttempt, folders: list[Path]) -> Table | None:
+    """Store the rows of a table that is many files, from those that can be read. None if there are none."""
+    phase = attempt.phase
+    name = phase.table_of(attempt.cell)
+    if not named_parts(name):
+        return None
+    engine, labels = attempt.workspace.engine, phase.labels(attempt.cell)
+    for folder in folders:
+        with TemporaryDirectory(dir=attempt.store.local) as copies:
+            for match in find_matches(folder, name):
+                if (folder / match.path).is_file():
+                    _copy_if_readable(attempt, folder / match.path, Path(copies, match.path), match.parts)
+            with suppress(TableError):
+                path = Path(copies, name)
+                table = store_table(engine, attempt.store, path, "", phase.columns, labels, partial=True)
+                if table.rows:
+                    return table
+    return None
+
+
+def _copy_if_readable(attempt: CellAttempt, file: Path, copy: Path, given: Collection[str]) -> None:
+    """Copy a file's whole lines, unless they lack a column that is not `given` by its path or its cell."""
+    columns = {name: column for name, column in attempt.phase.columns.items() if name not in given}
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    _copy_whole_lines(file, copy)
+    try:
+        read_table(
+            attempt.workspace.engine, copy, "", columns, attempt.phase.labels(attempt.cell), partial=True
+        )
+    except TableError:
+        copy.unlink()
 
 
 def _find_candidates(folders: list[Path], table_name: Path) -> tuple[list[Path], list[Path]]:
@@ -79,12 +118,12 @@ def _find_candidates(folders: list[Path], table_name: Path) -> tuple[list[Path],
 
 def _is_draft(file: Path, table_name: Path) -> bool:
     """Return whether a file is the table, is named like it, or is a part in its folder of Parquet."""
-    if file.match(table_name.name):
+    if covers(table_name.name, file.name):
         return True
     if table_name.stem in file.name and table_name.suffix in file.name:
         return True
     is_parquet = table_format(table_name) == table_format(file) == "parquet"
-    return is_parquet and any(folder.match(table_name.name) for folder in file.parents)
+    return is_parquet and any(covers(table_name.name, folder.name) for folder in file.parents)
 
 
 def _read_whole_lines(attempt: CellAttempt, file: Path, suffix: str) -> Table | None:

@@ -22,8 +22,8 @@ from prereg.runner.attempts.partial_output import is_silent, salvage
 from prereg.runner.comparisons import compare_with_earlier
 from prereg.runner.pin_checks import describe_changed_pins, describe_changed_reads, describe_refusal
 from prereg.runner.tasks.endings import Ending, Failure, write_ending
-from prereg.runner.tasks.fixed_paths import FixedPath
 from prereg.runner.tasks.process import was_stopped
+from prereg.runner.tasks.written_paths import WrittenPath
 from prereg.words import listing
 from prereg.workspace.sharing import share_tables
 from prereg.workspace.signals import uninterrupted
@@ -44,7 +44,7 @@ def record_ending(attempt: CellAttempt, ending: Ending) -> Result:
         published = store.find_output(ending.output) if ending.output else None
         if published:  # An earlier run died after it had moved the output, and before it recorded it.
             return _deliver(attempt, store.as_recorded(published), ending.output)
-        if ending.code == 0 and attempt.out.is_dir():
+        if ending.code == 0 and not ending.problem and attempt.out.is_dir():
             ending.output = store.freeze(attempt.out)
             if attempt.phase.runs_code:
                 write_ending(attempt.folder, ending)
@@ -69,7 +69,7 @@ def record_interruption(attempt: CellAttempt) -> Result:
     """Record work that was stopped, either now or when its runner was killed."""
     with uninterrupted():
         if attempt.phase.writes:
-            FixedPath(attempt.store, fill(attempt.phase.writes, attempt.cell)).recover()
+            WrittenPath(attempt.store, fill(attempt.phase.writes, attempt.cell)).recover()
         return _record_unfinished(attempt, "interrupted")
 
 

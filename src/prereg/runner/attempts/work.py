@@ -103,11 +103,11 @@ def do_in_runner(attempt: CellAttempt, work: QueryWork | FileWork | RereadWork) 
     pins = PinWatch(attempt.store, attempt.pins)
     target = attempt.out / attempt.phase.table_of(attempt.cell)
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(work, QueryWork):
+            target.parent.mkdir(parents=True, exist_ok=True)
             ending = _run_query(attempt, work.tables, target)
         else:
-            ending = _copy_file(attempt, target)
+            ending = _copy_file(attempt)
         pins.add_to(ending)
     except BaseException:
         record_interruption(attempt)
@@ -126,12 +126,13 @@ def _run_query(attempt: CellAttempt, tables: dict[str, str], target: Path) -> En
     return Ending(0)
 
 
-def _copy_file(attempt: CellAttempt, target: Path) -> Ending:
-    """Copy the cell's file, or each part of its folder, and note the hash of any that has no pin."""
+def _copy_file(attempt: CellAttempt) -> Ending:
+    """Copy the cell's file, or each of its files, and note the hash of any that has no pin."""
     root = attempt.workspace.root
     source = fill(attempt.phase.source, attempt.cell)
+    folder = source.removesuffix(attempt.phase.table_of(attempt.cell))
     for path in table_files(root, source) or [source]:
-        copy = target / Path(path).relative_to(source)
+        copy = attempt.out / Path(path).relative_to(folder)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(attempt.store.within(root / path), copy)
         if path not in attempt.pins:

@@ -16,6 +16,7 @@ import msgspec
 from msgspec import Struct
 
 from prereg.artifacts.store import Store
+from prereg.artifacts.tables.files.patterns import PathSet
 from prereg.ledger.disk import write_whole
 from prereg.registry.format.paths import matches
 from prereg.registry.pins.snapshot import RegisteredFiles, Registration
@@ -43,7 +44,7 @@ class ReadRules(Struct, kw_only=True):
     """The patterns of the files that the plan says it reads."""
     unpinned: list[str]
     """The patterns of the files that the plan lets change."""
-    free_files: frozenset[str]
+    free_files: PathSet
     """Other files that may differ, such as the tables that the phase `writes`."""
 
     def is_free(self, name: str) -> bool:

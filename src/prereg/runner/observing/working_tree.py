@@ -80,7 +80,7 @@ class WorkingTree:
         return {os.path.dirname(path) for path in self.names}
 
     def path_of(self, name: str) -> str:
-        return os.path.normpath(f"{self.root}/{name}")
+        return os.path.normpath(os.path.join(self.root, name))
 
     def name_of(self, path: str) -> str:
         """Return the name of any absolute path. One outside the repository is its own name."""

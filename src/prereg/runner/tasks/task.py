@@ -7,16 +7,17 @@ from pathlib import Path
 from msgspec import Struct
 
 from prereg.artifacts.store import Store
+from prereg.errors import Exit
 from prereg.registry.format.phase import Pins, Resources
 from prereg.registry.phases.job import WorkRequest
 from prereg.runner.observing.launch import Launch, files_in_the_way
 from prereg.runner.observing.observation import Observation
 from prereg.runner.observing.referee import ReadRules
 from prereg.runner.observing.working_tree import WorkingTrees
-from prereg.runner.tasks.endings import LOG, OUT, WROTE_NOTHING_ELSE, Ending, PinWatch
-from prereg.runner.tasks.fixed_paths import FixedPath
+from prereg.runner.tasks.endings import LOG, OUT, WROTE_NOTHING_ELSE, Ending, Failure, PinWatch
 from prereg.runner.tasks.process import execute
 from prereg.runner.tasks.worker_client import Worker
+from prereg.runner.tasks.written_paths import WrittenPath
 
 
 class Command(Struct):
@@ -25,7 +26,7 @@ class Command(Struct):
     arguments: list[str]
     variables: dict[str, str]
     writes: str | None
-    """The path in the study to which it writes its table, or None if it writes into $PREREG_OUT."""
+    """The path in the study to which it writes its output, or None if it writes into $PREREG_OUT."""
     rules: ReadRules
 
 
@@ -59,7 +60,7 @@ def perform(task: Task, worker: Worker, trees: WorkingTrees, share: Mapping[str,
     The task may have waited in a queue for days, so its files are looked at afresh.
     """
     if task.command:
-        return _run_command(task, task.command, trees, share)
+        return _run_and_collect(task, task.command, trees, share)
     assert task.request
     pins = PinWatch(Store(Path(task.root)), task.pins)
     if changed := pins.changed_files():
@@ -67,12 +68,20 @@ def perform(task: Task, worker: Worker, trees: WorkingTrees, share: Mapping[str,
     return pins.add_to(worker.carry_out(task.request, share))
 
 
+def _run_and_collect(task: Task, command: Command, trees: WorkingTrees, share: Mapping[str, str]) -> Ending:
+    if not command.writes:
+        return _run_command(task, command, trees, share)
+    written = WrittenPath(Store(Path(task.root)), command.writes)
+    with written.collect_into(Path(task.folder, OUT)):
+        ending = _run_command(task, command, trees, share)
+    if ending.code == 0 and written.complaint:
+        ending.problem = Failure(Exit.PHASE, f"the command {written.complaint}")
+    return ending
+
+
 def _run_command(task: Task, command: Command, trees: WorkingTrees, share: Mapping[str, str]) -> Ending:
     rules = command.rules
     with ExitStack() as stack:
-        if command.writes:
-            fixed_path = FixedPath(Store(Path(task.root)), command.writes)
-            stack.enter_context(fixed_path.collect_into(Path(task.folder, OUT)))
         launch = Launch(rules, trees.of(rules.entry, lambda: rules.registration), command.arguments)
         if changed := files_in_the_way(rules, launch.tree, launch.state.differing, command.arguments):
             Path(task.folder, WROTE_NOTHING_ELSE).touch()

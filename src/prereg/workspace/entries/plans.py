@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from prereg.artifacts.tables.files.folders import table_files
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.registry.format.graph import HYPOTHESES, Node
 from prereg.registry.format.plan import Plan
@@ -61,10 +62,9 @@ def _existing_outputs(workspace: Workspace, plan: Plan, *, is_amendment: bool) -
     """
     hashes = set()
     for phase in plan.phases.values():
-        for path in phase.written_paths():
-            if not has_file(workspace, path):
-                continue
-            file = workspace.root / path
-            if not (is_amendment and workspace.is_side_effect(file)):
-                hashes.add(workspace.store.hash_file(file))
+        for table in phase.written_tables():
+            for path in table_files(workspace.root, table):
+                file = workspace.root / path
+                if has_file(workspace, path) and not (is_amendment and workspace.is_side_effect(file)):
+                    hashes.add(workspace.store.hash_file(file))
     return sorted(hashes)

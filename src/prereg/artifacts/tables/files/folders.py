@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from prereg.artifacts.tables.files.patterns import find_matches, is_pattern
 from prereg.errors import FileFault, TableError
 
 _NOT_DATA = ("_", ".")
@@ -27,14 +28,14 @@ def parts_of(folder: Path) -> list[str]:
 
 def table_files(root: Path, path: str) -> list[str]:
     """Return the files, relative to `root`, that the table at `path` has now. There may be none."""
-    if (root / path).is_dir():
-        return [f"{path}/{part}" for part in parts_of(root / path)]
-    return [path] if (root / path).is_file() else []
-
-
-def is_part(file: str, table: str) -> bool:
-    """Return whether a path is that of a table, or lies in its folder."""
-    return file == table or file.startswith(f"{table}/")
+    is_plain = (root / path).exists() or not is_pattern(path)
+    files = []
+    for member in [path] if is_plain else [match.path for match in find_matches(root, path)]:
+        if (root / member).is_dir():
+            files += [f"{member}/{part}" for part in parts_of(root / member)]
+        elif (root / member).is_file():
+            files.append(member)
+    return files
 
 
 def refuse_lfs_pointer(path: Path) -> None:

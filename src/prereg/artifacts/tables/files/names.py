@@ -1,7 +1,8 @@
 """What the name of a table's file says about it."""
 
-import glob
 from pathlib import Path
+
+from prereg.artifacts.tables.files.patterns import find_matches, named_parts
 
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
 
@@ -34,8 +35,7 @@ def delimiter_of(path: Path) -> str:
 
 def find_table(folder: Path, name: str) -> str:
     """Return the one file that a name with `*` matches, or else the name: picking one would be a guess."""
-    if "*" not in name:
+    if "*" not in name or named_parts(name):
         return name
-    pattern = "*".join(map(glob.escape, name.split("*")))
-    matches = glob.glob(pattern, root_dir=folder, recursive=True)
-    return matches[0] if len(matches) == 1 else name
+    matches = find_matches(folder, name)
+    return matches[0].path if len(matches) == 1 else name
