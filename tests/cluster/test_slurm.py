@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+from environments import FOR_CALLS, Environment
 from jobs import chat, lines
 from lab import Lab, wait_until
 
@@ -200,3 +201,15 @@ def test_a_built_in_phase_runs_there_too(lab, slurm):
     assert {"kept": "1 of 1", "node": "localhost"}.items() <= lab.audit()["phases"]["chats"]["facts"][
         ""
     ].items()
+
+
+def test_a_job_runs_in_its_phases_own_environment(lab, slurm, tmp_path):
+    environment = Environment(tmp_path / "old", FOR_CALLS)
+    environment.install("oldlib", "1.0")
+    lab.write("work.py", "import oldlib\ndef work():\n    return [{'version': oldlib.VERSION}]\n")
+    phase = "{call: work.py:work, python: $OLD_STACK, columns: {version: text}}"
+    lab.write("plan.yaml", f"title: Elsewhere\nphases:\n  old: {phase}\n")
+    lab.add()
+    lab.run("--executor", "slurm", OLD_STACK=environment.folder)
+    [result] = lab.records("result")
+    assert result["facts"]["node"] and result["reads"]["packages"]["oldlib"] == "1.0"

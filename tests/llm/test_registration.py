@@ -5,7 +5,9 @@ import json
 import pytest
 from jobs import chat, lines
 
+from prereg.llm.extras import NEEDS_TORCH
 from prereg.registry.phases import entry_points
+from prereg.registry.phases.environments import Environment
 
 MODEL = f"owner/model@{'0' * 40}"
 TRAINED = {
@@ -104,10 +106,9 @@ def test_what_could_not_run_is_refused(lab, write, phase, message):
 
 
 @pytest.mark.parametrize(("installed", "is_refused"), [("5.22.0", True), ("5.27.1", False)])
-def test_a_library_outside_the_declared_range_is_named_before_it_runs(monkeypatch, installed, is_refused):
-    monkeypatch.setattr(entry_points, "find_spec", lambda _: True)
-    monkeypatch.setattr(entry_points, "version", {"torch": "2.13.0+cpu", "transformers": installed}.get)
-    advice = entry_points.install_advice("sociot", entry_points.restore_phase("sociot", {"from": "it"}))
+def test_a_library_outside_the_declared_range_is_named_before_it_runs(installed, is_refused):
+    environment = Environment(None, {"torch": "2.13.0+cpu", "transformers": installed}, set(NEEDS_TORCH))
+    advice = entry_points.install_advice("sociot", NEEDS_TORCH, environment)
     assert ("(not 5.22.0). Install with: pip install" in advice) if is_refused else advice is None
 
 

@@ -91,9 +91,10 @@ class Revisions:
 
     def _telling_attempts(self, cell: CellId) -> list[Attempt]:
         """Return a cell's observed attempts, less those that were silent, reproduced or came to nothing."""
-        attempts = [
-            item for item in self._history.lineage.own_attempts(*cell) if item.reads and not item.is_silent
-        ]
+        attempts = []
+        for attempt in self._history.lineage.own_attempts(*cell):
+            if (attempt.reads or _packages_of(attempt)) and not attempt.is_silent:
+                attempts.append(attempt)
         finished = [attempt for attempt in attempts if attempt.status == "done"]
         if len(attempts) < 2 or not finished:
             return attempts
@@ -113,8 +114,9 @@ class Revisions:
             return []
         attempts = sorted(attempts, key=lambda attempt: self._order.position(attempt.record.hash))
         revisions = {(item.kind, item.name): item for item in _differences(attempts)}
+        with_reads = [attempt for attempt in attempts if attempt.reads]
         for earlier, version in pairwise(self._verdicts.lineage.versions):
-            for item in self._amended_files(attempts, earlier, version):
+            for item in self._amended_files(with_reads, earlier, version):
                 revisions.setdefault((item.kind, item.name), item)
         return [revisions[key] for key in sorted(revisions)]
 
@@ -146,9 +148,11 @@ def _has_cell(version: Version, attempt: Attempt) -> bool:
 
 def _differences(attempts: list[Attempt]) -> Iterator[Revision]:
     observed: dict[_Subject, dict[str, list[Attempt]]] = {}
-    for attempt, reads in zip(attempts, implied_reads(attempts), strict=True):
-        for subject, value in _observations(attempt, reads):
+    with_reads = [attempt for attempt in attempts if attempt.reads]
+    for attempt, reads in zip(with_reads, implied_reads(with_reads), strict=True):
+        for subject, value in _observations(reads):
             observed.setdefault(subject, {}).setdefault(value, []).append(attempt)
+    _add_packages(attempts, observed)
     _add_registered_versions(attempts, observed)
     for subject, by_value in observed.items():
         if len(by_value) > 1:
@@ -156,7 +160,7 @@ def _differences(attempts: list[Attempt]) -> Iterator[Revision]:
             yield Revision(subject.kind, subject.name, list(map(_cell_names, by_value.values())), versions)
 
 
-def _observations(attempt: Attempt, reads: Reads) -> Iterator[tuple[_Subject, str]]:
+def _observations(reads: Reads) -> Iterator[tuple[_Subject, str]]:
     for path, digest in reads.other_files.items():
         # A folder's digest starts with that of the names in it. Cells that read other files are not compared.
         names, _, content = digest.rpartition(":")
@@ -168,9 +172,23 @@ def _observations(attempt: Attempt, reads: Reads) -> Iterator[tuple[_Subject, st
         yield _Subject("variable", name), UNSET if digest == UNSET else "set"
         if digest != UNSET:
             yield _Subject("variable", name, reads.variable_key), digest
-    environment = _environment_of(attempt) if reads.packages else ""
-    for name, version in reads.packages.items():
-        yield _Subject("package", name, environment), _DEVICE_BUILD.sub("", version)
+
+
+def _packages_of(attempt: Attempt) -> dict[str, str]:
+    if attempt.reads:
+        return attempt.reads.packages
+    return attempt.result.packages if attempt.result else {}
+
+
+def _add_packages(attempts: list[Attempt], observed: dict[_Subject, dict[str, list[Attempt]]]) -> None:
+    """Packages are compared within an environment. A phase whose `python` has moved is still in one."""
+    latest_python = {attempt.body.phase: attempt.planned.python for attempt in attempts}
+    for attempt in attempts:
+        if packages := _packages_of(attempt):
+            environment = latest_python[attempt.body.phase] or _environment_of(attempt)
+            for name, version in packages.items():
+                by_version = observed.setdefault(_Subject("package", name, environment), {})
+                by_version.setdefault(_DEVICE_BUILD.sub("", version), []).append(attempt)
 
 
 def _add_registered_versions(

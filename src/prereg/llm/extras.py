@@ -6,6 +6,6 @@ NEEDS_TORCH = {"torch": ML_EXTRA, "transformers": ML_EXTRA}
 NEEDS_PEFT = {**NEEDS_TORCH, "peft": ML_EXTRA}
 NEEDS_TRL = {**NEEDS_PEFT, "trl": ML_EXTRA}
 NEEDS_DETOXIFY = {**NEEDS_TORCH, "detoxify": ML_EXTRA}
-NEEDS_VLLM = {**NEEDS_PEFT, "vllm": "prereg-ledger[vllm]"}
+NEEDS_VLLM = dict.fromkeys(("torch", "transformers", "vllm"), "prereg-ledger[vllm]")
 NEEDS_HUB = {"huggingface_hub": "prereg-ledger[hub]"}
 NEEDS_ANTHROPIC = {"anthropic": "prereg-ledger[claude]"}

@@ -101,13 +101,14 @@ class Runner:
                 state.decider.settle()
 
     def _check_installed(self, lineage_audit: LineageAudit) -> None:
-        """Fail now, rather than hours in, if a `uses` phase that has work left lacks a package."""
+        """Fail now, rather than hours in, if a phase with work left lacks its environment or a package."""
         state = self._state
         for name, labels in state.chosen.items():
-            if lineage_audit.plan.phases[name].kind != "uses":
+            phase = lineage_audit.plan.phases[name]
+            if not (phase.kind == "uses" or phase.python or phase.packages):
                 continue
             if due := [label for label in labels if state.has_work_left(lineage_audit, name, label)]:
-                check_installed(lineage_audit, name, due)
+                check_installed(state.workspace.root, lineage_audit, name, due)
 
     def _exit_code(self) -> Exit:
         lineage_audit = self._state.lineage_audit()

@@ -12,9 +12,11 @@ from datetime import datetime
 from pathlib import Path
 
 from prereg.audit.lineage import Lineage, Version
+from prereg.errors import UsageError
 from prereg.ledger.record import Record
 from prereg.registry.format.placeholders import split_command
 from prereg.registry.format.records import Body, Run
+from prereg.registry.phases.environments import environment_of, installed_versions
 from prereg.registry.pins.files import pin_of
 from prereg.registry.pins.references import is_own
 from prereg.runner.tasks.machine import ask_program, describe_hardware
@@ -77,14 +79,17 @@ def _printable(path: str) -> str:
 
 
 def _packages_by_python(root: Path, version: Version) -> dict[str, dict[str, str]]:
-    """Return what is installed in prereg's own Python, and in each other one that a command starts."""
-    packages = {"prereg": _installed_versions(sys.version.split()[0], sys.path)}
+    """Return what is installed in prereg's own Python, and in each other one that the plan names."""
+    packages = {"prereg": environment_of(root, None).versions}
+    for python in sorted({phase.python for phase in version.plan.phases.values() if phase.python}):
+        with suppress(UsageError):  # Its phase may be one that another machine runs.
+            packages[python] = environment_of(root, python).versions
     for program in sorted(_pythons_in_commands(version)):
         path = shutil.which(program, path=search_path()) or ""
         if os.path.dirname(path) == os.path.dirname(sys.executable):
             continue
         if lines := ask_program(program, "-c", _PRINT_VERSION_AND_PATH, folder=root):
-            packages[program] = _installed_versions(lines[0], lines[1:])
+            packages[program] = installed_versions(lines[0], lines[1:])
     return packages
 
 
@@ -95,22 +100,6 @@ def _pythons_in_commands(version: Version) -> set[str]:
             words = split_command(phase.source)
             pythons.update(word for word in words if _PYTHON.fullmatch(os.path.basename(word)))
     return pythons
-
-
-def _installed_versions(python_version: str, import_path: list[str]) -> dict[str, str]:
-    """Return the version of a Python, and of each package on its import path.
-
-    They are read from the names of the `.dist-info` folders. Opening each one's metadata is 50 times slower.
-    """
-    versions = {}
-    for folder in reversed(import_path):  # An earlier folder has the last word, as it does in an import.
-        if not os.path.isdir(folder):
-            continue
-        for name in os.listdir(folder):
-            if name.endswith(".dist-info"):
-                package, _, number = name.removesuffix(".dist-info").rpartition("-")
-                versions[package.lower()] = number
-    return {"python": python_version, **dict(sorted(versions.items()))}
 
 
 def _files_changed_since(workspace: Workspace, version: Version) -> list[str]:

@@ -40,9 +40,9 @@ ROLES: dict[type, dict[str, Role]] = {
     Phase: {
         **_fields(Role.DECISION, "gates"),
         **_fields(Role.WORK, "kind source options reads matrix listed settings adopted"),
-        **_fields(Role.WORK, "hub unpinned writes seed table pins"),
+        **_fields(Role.WORK, "hub unpinned writes seed table pins packages"),
         # What `inputs` does to the pins is a change of its own.
-        **_fields(Role.INCIDENTAL, "inputs resources private smoke_cells stand_in"),
+        **_fields(Role.INCIDENTAL, "inputs resources python private smoke_cells stand_in"),
         **_fields(Role.PARTS, "columns expect"),
         # The settings and pins of single cells are compared together with `options` and `pins`.
         **_fields(Role.DERIVED, "cell_options cell_pins cell_inputs job_pins"),

@@ -125,6 +125,10 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """What the phase should deliver."""
     resources: Resources = Resources()
     """What each cell needs of a machine."""
+    python: str | None = None
+    """Where its interpreter is, as the plan wrote that. None means prereg's own."""
+    packages: list[str] = []
+    """The packages that its environment must have, each with the versions that will do."""
     private: bool | None = None
     """Whether it stays out of git. None leaves that to git's ignore rules, or to what a query reads."""
     pins: Pins = {}
@@ -245,7 +249,10 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     def recipe(self, label: str, cell: Cell) -> tuple[object, ...]:
         """Return all that the plan says about how one cell's output is made. It goes into the job's key."""
+        recipe: tuple[object, ...]
         recipe = (self.kind, self.source, self.seed, cell, self.job_pins_of(label), self.hub, self.reads)
+        if self.packages:
+            recipe = (*recipe, self.packages)
         if self.kind == "uses":
             return (*recipe, self.method_of(label))
         if self.writes:

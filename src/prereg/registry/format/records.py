@@ -237,6 +237,8 @@ class Result(Body, frozen=True, kw_only=True):
     """Pinned files that were written to meanwhile. Unless the status says so, their bytes are as pinned."""
     reads: Reads | None = None
     """What it read. None means that it was not observed, and then its pins count as read."""
+    packages: dict[str, str] = {}
+    """The packages that a `uses` phase's process had imported. A command's are among its `reads`."""
     same_rows: int | None = None
     """In a reproduction, how many of the original's rows its table has too, if that was at hand."""
 

@@ -44,6 +44,8 @@ class WorkRequest(Struct, kw_only=True):
     """All that is needed to do a cell's work, in a form that another process can be sent."""
 
     uses: str
+    address: str = ""
+    """The phase type's module and class, if the worker's environment may not have its entry point."""
     options: dict[str, Any]
     cell: TypedLabels
     seed: int

@@ -179,6 +179,10 @@ class PhaseModel(Model):
     hub: dict[str, Text] = Field({}, description="Inputs from Hugging Face, as owner/name@commit.")
     smoke: SmokeModel | None = Field(None, description="What differs in a smoke run.")
     resources: ResourcesModel | None = Field(None, description="What each cell needs of a machine.")
+    python: Text | None = Field(
+        None, description="The environment of a `uses` or `call` phase, or its Python."
+    )
+    packages: Texts = Field([], description="What that environment must have, such as vllm==0.36.*.")
     inputs: Texts = Field([], description="Files, folders and patterns to pin.")
     writes: Text | None = Field(
         None,
@@ -206,6 +210,10 @@ class PhaseModel(Model):
         sources = (self.run, self.call, self.file, self.sql, self.uses)
         if sum(source is not None for source in sources) != 1:
             raise ValueError("a phase needs exactly one of `run`, `call`, `file`, `sql` and `uses`.")
+        if (self.python or self.packages) and not (self.uses or self.call):
+            raise ValueError(
+                "`python` and `packages` are for `uses` and `call`. A command names its own Python."
+            )
         if self.writes:
             self._check_writes(self.writes)
         if self.call:

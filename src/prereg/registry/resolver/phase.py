@@ -22,6 +22,7 @@ from prereg.registry.format.placeholders import (
 from prereg.registry.format.plan import Plan
 from prereg.registry.planfile.document import Document, DocumentPart
 from prereg.registry.planfile.schema import PhaseModel, PlanModel
+from prereg.registry.resolver.environment import check_environment, normal_requirements
 from prereg.registry.resolver.matrices import listed_cells, matrix_values, settings_used
 from prereg.registry.resolver.names import split_requires
 from prereg.registry.resolver.phase_table import TableResolver
@@ -115,6 +116,8 @@ class PhaseResolver:
             phase = self._with_settings(phase, self._settings, outline)
         elif phase.kind == "file" and self._plan_has_phase_types():
             outline = self._context.surroundings.outline_of(self._name, phase)
+        settings = self._settings.distinct() if self._settings else []
+        check_environment(phase, settings, self._part, self._context.surroundings)
         return phase, replace(outline, columns=columns)
 
     def _plan_has_phase_types(self) -> bool:
@@ -165,6 +168,8 @@ class PhaseResolver:
             seed=self._context.model.seed if phase.runs_code else None,
             table=self._path("table", model.table, _OUTPUT_FOLDER) if model.table else phase.table,
             resources=Resources(**model.resources.model_dump()) if model.resources else Resources(),
+            python=model.python,
+            packages=normal_requirements(model.packages, self._part),
             private=model.private,
         )
 
@@ -186,11 +191,7 @@ class PhaseResolver:
         # `with` is stored filled in, so the matrix's settings that only it uses need no storing of their own.
         without_options = self._model.model_copy(update={"options": {}})
         matrix_settings = settings_used(without_options, self._part)
-        phase = settings.add_to(
-            replace(phase, settings=matrix_settings, outline=replace(outline, columns={}))
-        )
-        self._context.surroundings.warnings += settings.warnings()
-        return phase
+        return settings.add_to(replace(phase, settings=matrix_settings, outline=replace(outline, columns={})))
 
     def _check_hub(self) -> None:
         for name, address in self._model.hub.items():

@@ -14,7 +14,7 @@ from prereg.registry.format.cells import Cell, Labels, common_and_own, labels_ag
 from prereg.registry.format.graph import PHASES
 from prereg.registry.format.phase import Outline, Phase
 from prereg.registry.format.placeholders import fill
-from prereg.registry.phases.entry_points import install_advice, phase_type
+from prereg.registry.phases.entry_points import phase_type
 from prereg.registry.phases.phase_type import PhaseType, SettingError, Upstream
 from prereg.registry.pins.references import References
 from prereg.registry.planfile.document import Document, DocumentPart
@@ -222,11 +222,9 @@ class SettingsResolver:
             return []
         return References(root).expand(os.path.relpath(inspect.getfile(self._type), root))
 
-    def warnings(self) -> list[str]:
-        """Return a warning for each set of packages that some cell needs and this machine lacks."""
-        advice = [install_advice(self._uses, valid.settings) for valid in self._validation_cache.values()]
-        place = (*self._part.place, "uses")
-        return [self._part.document.describe(place, text) for text in dict.fromkeys(advice) if text]
+    def distinct(self) -> list[PhaseType]:
+        """Return the cells' settings, each once."""
+        return [valid.settings for valid in self._validation_cache.values()]
 
 
 def _options_to_store(settings: PhaseType, registered_keys: set[str] | None) -> dict[str, Any]:

@@ -47,6 +47,7 @@ class CellAttempt:
         self.facts: dict[str, str] = {}
         self.touched: list[str] = []
         self.reads: Reads | None = None
+        self.packages: dict[str, str] = {}
         self.late_files: Pins = {}
         self.seconds: float | None = None
         self._started_at = time.monotonic()
@@ -71,6 +72,7 @@ class CellAttempt:
             facts=self.facts,
             touched=self.touched,
             reads=self.reads,
+            packages=self.packages,
             # A late file is pinned only once it has been read, so that a faulty one may still be mended.
             source=self.late_files if status == "done" else {},
             **fields,

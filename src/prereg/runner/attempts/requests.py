@@ -1,6 +1,7 @@
 """What a worker is sent for one cell of a `uses` phase, and the check that its packages are installed."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from prereg.artifacts.tables.files.names import find_table
 from prereg.audit.lineage_audit import LineageAudit
@@ -16,11 +17,14 @@ def build_request(
     workspace: Workspace, folder_of: OutputFinder, lineage_audit: LineageAudit, name: str, label: str
 ) -> WorkRequest:
     """Return the request for a cell, with its inputs, but without the folders of its attempt."""
+    from prereg.registry.phases.entry_points import address_of
+
     phase = lineage_audit.plan.phases[name]
     cell = lineage_audit.graph.cells(name)[label]
     sources = lineage_audit.latest.sources(name, label) or {}
     return WorkRequest(
         uses=phase.source,
+        address=address_of(phase.source) if phase.python else "",
         options=phase.options_of(label),
         cell=phase.labels(cell),
         seed=int(cell.get("seed", phase.seed or 0)),
@@ -60,12 +64,18 @@ def _arm_columns(
     return [key for key in dict.fromkeys(keys) if key in phase.columns and key not in phase.matrix]
 
 
-def check_installed(lineage_audit: LineageAudit, name: str, labels: Iterable[str]) -> None:
-    """Raise UsageError, with the command to install it, if these cells need a package that is absent."""
-    from prereg.registry.phases.entry_points import install_advice, restore_phase
+def check_installed(root: Path, lineage_audit: LineageAudit, name: str, labels: Iterable[str]) -> None:
+    """Raise UsageError, with the way to mend it, if these cells' environment is absent or lacks a package."""
+    from prereg.registry.phases.entry_points import lacking_installs, restore_phase
 
     phase = lineage_audit.plan.phases[name]
-    distinct_options = {repr(options): options for options in map(phase.options_of, labels)}
-    for options in distinct_options.values():
-        if advice := install_advice(phase.source, restore_phase(phase.source, options)):
-            raise UsageError(f"{name}: {advice}")
+    settings = []
+    if phase.kind == "uses":
+        distinct_options = {repr(options): options for options in map(phase.options_of, labels)}
+        settings = [restore_phase(phase.source, options) for options in distinct_options.values()]
+    try:
+        advice = lacking_installs(root, phase, settings)
+    except UsageError as error:
+        advice = [str(error)]
+    if advice:
+        raise UsageError("\n".join(f"{name}: {text}" for text in advice))

@@ -38,6 +38,7 @@ def record_ending(attempt: CellAttempt, ending: Ending) -> Result:
         attempt.touched = ending.touched
         attempt.seconds = ending.seconds
         attempt.reads = ending.reads
+        attempt.packages = ending.packages
         if ending.changed:
             _refuse_changed_pins(attempt, ending.changed)
 
@@ -61,6 +62,7 @@ def record_rereading(attempt: CellAttempt, earlier: Result, folder: Path) -> Res
     attempt.late_files = earlier.source
     attempt.facts = earlier.facts
     attempt.reads = earlier.reads
+    attempt.packages = earlier.packages
     with uninterrupted():
         return _deliver(attempt, folder, earlier.output)
 

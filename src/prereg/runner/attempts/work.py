@@ -14,6 +14,7 @@ from prereg.artifacts.tables.files.folders import table_files
 from prereg.errors import TableError
 from prereg.registry.format.placeholders import command_arguments, fill, fill_query
 from prereg.registry.format.records import Result
+from prereg.registry.phases.environments import find_python
 from prereg.registry.phases.job import WorkRequest
 from prereg.runner.attempts.attempt import CellAttempt
 from prereg.runner.attempts.results import record_ending, record_interruption, record_rereading
@@ -68,9 +69,10 @@ def make_task(attempt: CellAttempt, work: CommandWork | RequestWork) -> Task:
         work=str(attempt.work),
         pins=attempt.pins,
         resources=attempt.phase.resources,
+        python=find_python(attempt.workspace.root, attempt.phase.python) if attempt.phase.python else None,
     )
     if isinstance(work, CommandWork):
-        task.command = _command_of(attempt, work)
+        task.command = _command_of(attempt, work, task.python or sys.executable)
     else:
         task.request = replace(work.request, out=str(attempt.out), work=task.work, log=str(attempt.log))
 
@@ -80,12 +82,12 @@ def make_task(attempt: CellAttempt, work: CommandWork | RequestWork) -> Task:
     return task
 
 
-def _command_of(attempt: CellAttempt, work: CommandWork) -> Command:
+def _command_of(attempt: CellAttempt, work: CommandWork, python: str) -> Command:
     phase = attempt.phase
     variables = {
         "PREREG_OUT": str(attempt.out),
         "PREREG_WORK": str(attempt.work),
-        "PREREG_PYTHON": sys.executable,
+        "PREREG_PYTHON": python,
         "PREREG_SEED": attempt.cell.get("seed", str(phase.seed)),
         **work.input_variables,
     }

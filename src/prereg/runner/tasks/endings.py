@@ -48,6 +48,8 @@ class Ending(Struct, omit_defaults=True):
     """Those of them that it may have written itself. If none changed, those that were edited and put back."""
     reads: Reads | None = None
     """What a command read."""
+    packages: dict[str, str] = {}
+    """The packages that a worker had imported, with their versions."""
     seconds: float | None = None
     """How long the work took, where the run could not time it."""
     output: str = ""

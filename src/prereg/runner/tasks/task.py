@@ -1,5 +1,6 @@
 """A cell's work in a form that can be sent to another process, and the one function that does it."""
 
+import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,6 +16,7 @@ from prereg.runner.observing.observation import Observation
 from prereg.runner.observing.referee import ReadRules
 from prereg.runner.observing.working_tree import WorkingTrees
 from prereg.runner.tasks.endings import LOG, OUT, WROTE_NOTHING_ELSE, Ending, Failure, PinWatch
+from prereg.runner.tasks.interpreters import with_environment
 from prereg.runner.tasks.process import execute
 from prereg.runner.tasks.worker_client import Worker
 from prereg.runner.tasks.written_paths import WrittenPath
@@ -45,6 +47,8 @@ class Task(Struct, kw_only=True):
     """The folder $PREREG_WORK, which is kept from one attempt at a job to the next."""
     pins: Pins
     resources: Resources
+    python: str | None = None
+    """The path of the phase's own interpreter, or None if it runs in prereg's."""
     command: Command | None = None
     request: WorkRequest | None = None
     """What a worker is asked to do for a cell of a `uses` phase."""
@@ -59,13 +63,16 @@ def perform(task: Task, worker: Worker, trees: WorkingTrees, share: Mapping[str,
 
     The task may have waited in a queue for days, so its files are looked at afresh.
     """
+    if task.python and not os.path.exists(task.python):
+        advice = "Put the environment on a file system that all nodes share."
+        return Ending(1, problem=Failure(Exit.PHASE, f"{os.uname().nodename} has no {task.python}. {advice}"))
     if task.command:
         return _run_and_collect(task, task.command, trees, share)
     assert task.request
     pins = PinWatch(Store(Path(task.root)), task.pins)
     if changed := pins.changed_files():
         return Ending(None, changed=changed)
-    return pins.add_to(worker.carry_out(task.request, share))
+    return pins.add_to(worker.carry_out(task.request, task.python, share))
 
 
 def _run_and_collect(task: Task, command: Command, trees: WorkingTrees, share: Mapping[str, str]) -> Ending:
@@ -90,7 +97,7 @@ def _run_command(task: Task, command: Command, trees: WorkingTrees, share: Mappi
         observation = Observation(launch)
         stack.callback(_note_if_nothing_was_written, task, observation)  # Ctrl-C leaves no ending.
         stack.enter_context(observation)
-        variables = {**share, **command.variables, **observation.variables}
+        variables = with_environment(task.python, {**share, **command.variables, **observation.variables})
         code = execute(observation.command, Path(task.root), variables, task.log, observation.on_start)
         findings = observation.finish()
         touched = launch.written_by_cells(findings.changed) if findings.changed else findings.touched

@@ -16,11 +16,26 @@ from msgspec import Struct
 from prereg.errors import Exit, PreregError
 from prereg.ledger.secrets.search import without_secrets
 from prereg.registry.phases.job import Job, WorkRequest
+from prereg.runner.observing.packages import package_versions
 from prereg.workspace.signals import STOP_SIGNALS
 
 _STDIN = 0
 _STDOUT = 1
 _STDERR = 2
+_PLUMBING = frozenset(
+    [
+        "annotated-types",
+        "kingfisher-secret-scanner",
+        "msgspec",
+        "packaging",
+        "pydantic",
+        "pydantic-core",
+        "setuptools",
+        "typing-extensions",
+        "typing-inspection",
+    ]
+)
+"""Every worker imports these, to read its requests and to send its answers."""
 
 
 class WorkerMessage(Struct, omit_defaults=True):
@@ -28,6 +43,7 @@ class WorkerMessage(Struct, omit_defaults=True):
 
     progress: str = ""
     facts: dict[str, str] = {}
+    packages: dict[str, str] = {}
     problem: str = ""
     exit_code: Exit = Exit.OK
 
@@ -64,13 +80,26 @@ def _carry_out(request: WorkRequest, messages: BinaryIO) -> WorkerMessage:
         os.dup2(log.fileno(), _STDERR)
     job = Job(request, report_progress)
     try:
-        restore_phase(request.uses, request.options).run(job)
+        restore_phase(request.uses, request.options, request.address).run(job)
     except Exception as error:
         print(without_secrets(traceback.format_exc()))
         if isinstance(error, PreregError):
             return WorkerMessage(problem=str(error), exit_code=error.exit_code)
         return WorkerMessage(exit_code=Exit.PHASE)
-    return WorkerMessage(facts=job.facts)
+    return WorkerMessage(facts=job.facts, packages=_packages_imported())
+
+
+def _packages_imported() -> dict[str, str]:
+    """Return the version of each package that the phase's code has imported."""
+    modules = []
+    for name, module in list(sys.modules.items()):
+        if "." in name or name == "prereg" or name in sys.stdlib_module_names:
+            continue
+        # Asking a lazy module for an attribute that it lacks can make it import more.
+        if file := getattr(module, "__dict__", {}).get("__file__"):
+            modules.append((name, os.path.dirname(file.removesuffix("/__init__.py"))))
+    versions = package_versions(modules, sys.path)
+    return {name: version for name, version in versions.items() if name not in _PLUMBING}
 
 
 def _send(messages: BinaryIO, message: WorkerMessage) -> None:
@@ -78,6 +107,7 @@ def _send(messages: BinaryIO, message: WorkerMessage) -> None:
     masked = WorkerMessage(
         progress=without_secrets(message.progress),
         facts={without_secrets(key): without_secrets(text) for key, text in message.facts.items()},
+        packages=message.packages,
         problem=without_secrets(message.problem),
         exit_code=message.exit_code,
     )

@@ -12,11 +12,12 @@ from prereg.errors import Exit
 from prereg.registry.phases.job import WorkRequest
 from prereg.runner.tasks import worker
 from prereg.runner.tasks.endings import Ending, Failure
+from prereg.runner.tasks.interpreters import with_environment
 from prereg.runner.tasks.process import running_command
 from prereg.runner.tasks.worker import WorkerMessage
 
 # Without -P, a file in the study's root could stand in for a library, unpinned.
-_WORKER_COMMAND = [sys.executable, "-P", "-m", worker.__name__]
+_WORKER_ARGUMENTS = ["-P", "-m", worker.__name__]
 
 
 class Worker:
@@ -26,6 +27,7 @@ class Worker:
         self._on_progress = on_progress
         self._stack = ExitStack()
         self._variables: Mapping[str, str] = {}
+        self._python: str | None = None
         self._process: subprocess.Popen[bytes] | None = None
 
     def uses_any(self, gpus: Collection[str]) -> bool:
@@ -33,10 +35,11 @@ class Worker:
         own_gpus = self._variables.get("CUDA_VISIBLE_DEVICES", "").split(",")
         return any(gpu in own_gpus for gpu in gpus)
 
-    def carry_out(self, request: WorkRequest, variables: Mapping[str, str]) -> Ending:
-        """Have a process with these environment variables do one cell, and return how that ended."""
-        if variables != self._variables:
+    def carry_out(self, request: WorkRequest, python: str | None, variables: Mapping[str, str]) -> Ending:
+        """Have this Python, or prereg's own, do one cell under these variables. Return how that ended."""
+        if (python, variables) != (self._python, self._variables):
             self.close()
+            self._python = python
             self._variables = variables
         try:
             ending = self._ask(self._running_process(request), request)
@@ -51,8 +54,9 @@ class Worker:
 
     def _running_process(self, request: WorkRequest) -> subprocess.Popen[bytes]:
         if self._process is None:
-            root = Path(request.root)
-            command = running_command(_WORKER_COMMAND, root, self._variables, Path(request.log), piped=True)
+            arguments = [self._python or sys.executable, *_WORKER_ARGUMENTS]
+            variables = with_environment(self._python, self._variables)
+            command = running_command(arguments, Path(request.root), variables, Path(request.log), piped=True)
             self._process = self._stack.enter_context(command)
         return self._process
 
@@ -78,4 +82,4 @@ class Worker:
 def _ending_from(result: WorkerMessage) -> Ending:
     code = 0 if result.exit_code == Exit.OK else 1
     problem = Failure(result.exit_code, result.problem) if result.problem else None
-    return Ending(code, result.facts, problem)
+    return Ending(code, result.facts, problem, packages=result.packages)
