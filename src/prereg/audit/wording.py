@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from prereg.analyses.choices import Choice
 from prereg.analyses.description import describe_estimate
 from prereg.analyses.estimate import Estimate
 from prereg.artifacts.columns import Column, Layout, label_text
@@ -24,6 +25,10 @@ def describe_value(value: Any) -> str:
     match value:
         case None | [] | "":
             return "none"
+        case Phase(choice=Choice() as choice):
+            return f"{choice.describe()}, from {value.source}"
+        case Choice():
+            return value.describe()
         case Phase():
             return f"{value.kind}: {value.source}"
         case Estimate():

@@ -137,6 +137,6 @@ def _possible_paths(phase: Phase) -> list[str]:
     paths = []
     for word in sorted(words):
         path = word.partition("=")[2] if word.startswith("-") else word
-        if 0 < len(path) <= _LONGEST_PATH and not re.search(r"[\s$:*=]", path):
+        if 0 < len(path) <= _LONGEST_PATH and not re.search(r"[\s$:*={]", path):
             paths.append(path)
     return paths

@@ -17,6 +17,7 @@ from prereg.registry.format.graph import GATES, Node
 from prereg.registry.format.phase import Expect
 from prereg.runner.decisions.estimates import measure
 from prereg.runner.decisions.gaps import find_gaps, tally_key
+from prereg.verify.choices import ChoicesCheck
 from prereg.verify.comparisons import check_comparisons
 from prereg.verify.known_scores import KnownScoresCheck
 from prereg.words import figure, plural
@@ -42,7 +43,8 @@ class Recomputation:
         self._known_scores = KnownScoresCheck(workspace)
 
     def check_lineage(self, lineage_audit: LineageAudit) -> None:
-        """Check a lineage's estimates, then its shortfalls, and then its verdicts."""
+        """Check a lineage's choices and estimates, then its shortfalls, and then its verdicts."""
+        self._check_choices(lineage_audit)
         computations = _recorded_computations(lineage_audit)
         derived: _DerivedValues = {}
         for key, computation in computations.items():
@@ -88,6 +90,13 @@ class Recomputation:
             computation = lineage_audit.current.computation(name)
             if computation and computation.key in lineage.measured:
                 self._check_estimate(lineage_audit, computation)
+
+    def _check_choices(self, lineage_audit: LineageAudit) -> None:
+        check = ChoicesCheck(self._workspace, lineage_audit)
+        self.problems += check.problems
+        self.skipped += check.skipped
+        if check.count:
+            self.counts["choices"] = self.counts.get("choices", 0) + check.count
 
     def _check_estimate(self, lineage_audit: LineageAudit, computation: Computation) -> list[Value] | None:
         """Derive an estimate again and compare it with its record. Return its values, or None if skipped."""

@@ -12,18 +12,24 @@ from prereg.workspace.workspace import Workspace
 def share_tables(
     workspace: Workspace, graphs: Sequence[Graph], phase: str, tables: Iterable[Table]
 ) -> list[str]:
-    """Return the hashes of those tables that an estimate reads, that may be published, and that git lacks.
+    """Return the hashes of those tables that a reader needs, that may be published, and that git lacks.
 
     `graphs` are versions of one plan. Any of them can make a table needed, and any can keep it local.
     """
     graphs = [graph for graph in graphs if phase in graph.plan.phases]
-    if not any(graph.plan.leaves_on(phase) for graph in graphs):
+    if not any(_is_needed(graph, phase) for graph in graphs):
         return []
     already_shared = workspace.replay().shared
     digests = [table.file for table in tables if table.file not in already_shared]
     if not digests or any(stays_local(workspace, graph, phase) for graph in graphs):
         return []
     return list(dict.fromkeys(digests))
+
+
+def _is_needed(graph: Graph, phase: str) -> bool:
+    """Return whether an estimate or a choice is derived from a phase's table."""
+    is_chosen_from = any(graph.plan.phases[reader].choice for reader in graph.phases_reading(phase))
+    return is_chosen_from or bool(graph.plan.leaves_on(phase))
 
 
 def stays_local(workspace: Workspace, graph: Graph, name: str) -> bool:

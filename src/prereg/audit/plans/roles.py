@@ -40,7 +40,7 @@ ROLES: dict[type, dict[str, Role]] = {
     Phase: {
         **_fields(Role.DECISION, "gates"),
         **_fields(Role.WORK, "kind source options reads matrix listed settings adopted"),
-        **_fields(Role.WORK, "hub unpinned writes seed table pins packages"),
+        **_fields(Role.WORK, "hub unpinned writes seed table pins packages choice"),
         # What `inputs` does to the pins is a change of its own.
         **_fields(Role.INCIDENTAL, "inputs resources python private smoke_cells stand_in"),
         **_fields(Role.PARTS, "columns expect"),

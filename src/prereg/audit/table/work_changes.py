@@ -133,13 +133,23 @@ class _Scores:
         # These changes put known scores to another use, without making them again.
         reused: set[CellId] = set()
         is_resized = change.changes_the_cells and self._resizes(reached & source_cells)
-        if is_resized or change.node.section == ESTIMATES:
+        is_chosen_anew = self._alters_a_choice(change, reached)
+        if is_resized or is_chosen_anew or change.node.section == ESTIMATES:
             reused = {cell for cell in score_cells if cell.phase in self.phases}
         for cell in changed & score_cells:
             if not change.changes_the_cells and not step.exposure.shown(cell):
                 reused |= step.old.scores_handed_on(cell) | step.new.scores_handed_on(cell)
         if any(map(step.exposure.shown, reused)) or _picks_from_finished_output(step, change, changed):
             self.cannot_be_checked = True
+
+    def _alters_a_choice(self, change: Change, reached: set[CellId]) -> bool:
+        """Return whether a change gives a choice other candidates, or another way to pick among them.
+
+        Even if the winner stays, whoever had seen the scores has had a second chance at them.
+        """
+        phases = self._step.old.plan.phases
+        choices = {cell.phase for cell in reached if cell.phase in phases and phases[cell.phase].choice}
+        return bool(choices) and (change.changes_the_cells or change.field == "choice")
 
     def _resizes(self, cells: set[CellId]) -> bool:
         return any(self._step.old.has_cell(cell) != self._step.new.has_cell(cell) for cell in cells)

@@ -185,6 +185,7 @@ def _describe_changes_since(lineage_audit: LineageAudit, attempt: Attempt) -> st
         "hub": "its `hub`",
         "writes": "its `writes`",
         "source": f"its `{new.kind}`",
+        "choice": "how it chooses",
         "seed": "the seed",
         "reads": "what it requires",
     }

@@ -59,4 +59,6 @@ def _show_recomputed(screen: Screen, counts: dict[str, int] | None) -> None:
     if counts is None:
         return
     what = f"{plural(counts['estimates'], 'estimate')} and {plural(counts['verdicts'], 'verdict')}"
+    if "choices" in counts:
+        what = f"{plural(counts['choices'], 'choice')}, {what}"
     screen.line(mark("passed"), f" {what} were derived again from the stored tables, and agree.")

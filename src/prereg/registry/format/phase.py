@@ -4,15 +4,17 @@ These fields and their defaults are part of the ledger's format. What users writ
 A parameter called `label` is a cell's name, as `cell_label` gives it.
 """
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from prereg.analyses.choices import Choice
 from prereg.artifacts.columns import Column, ColumnType, Label, layout_of, typed_label
 from prereg.artifacts.tables.files.patterns import PathSet, covers
 from prereg.registry.format.cells import Cell, cell_label, combinations
 from prereg.registry.format.keys import key_of
-from prereg.registry.format.placeholders import fill
+from prereg.registry.format.placeholders import fill, names_only_values_of
 
 Pins = dict[str, str]
 """The SHA-256 of each pinned path."""
@@ -77,6 +79,8 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The plan key that says what it does. A `call` is stored as the `run` that it is short for."""
     source: str
     """The command, the file's path, the query or the phase type."""
+    choice: Choice | None = None
+    """How one row is chosen from those that the query gives, if the phase is a choice."""
     options: dict[str, Any] = {}
     """The settings of a phase type that all cells share."""
     cell_options: dict[str, dict[str, Any]] = {}
@@ -163,7 +167,7 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def row_sources(self) -> list[str]:
         """Return the phases whose rows this one works on. An adapter's loss curve, say, is no such table."""
         if self.kind != "uses":
-            return self.reads
+            return [name for name in self.reads if not names_only_values_of(self.source, name)]
         named: set[str | None] = set()
         for label in self.cell_options or [""]:
             options = self.options_of(label)
@@ -257,6 +261,8 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
             return (*recipe, self.method_of(label))
         if self.writes:
             return (*recipe, self.writes)
+        if self.choice:
+            return (*recipe, self.choice)
         return recipe
 
     def work_key(self) -> str:
@@ -277,3 +283,12 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
         if layout := layout_of(self.columns):
             parts.append(layout)
         return key_of(*parts)
+
+
+def chosen_types(phases: Mapping[str, Phase]) -> dict[str, ColumnType]:
+    """Return the type of each value that these phases choose, under its placeholder, such as `best.lr`."""
+    types = {}
+    for name, phase in phases.items():
+        for column in phase.choice.columns if phase.choice else ():
+            types[f"{name}.{column}"] = phase.columns[column].type
+    return types

@@ -7,8 +7,9 @@ the cell has no value for is left as it stands.
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
+from prereg.artifacts.columns import SQL_TYPES, ColumnType
 from prereg.artifacts.engine import literal
 
 RETURNED_TABLE = "rows.jsonl"
@@ -27,22 +28,31 @@ _SCRIPT_OPTION = re.compile(r"-[a-z]*c[a-z]*")
 
 def fill(text: str, cell: Mapping[str, str]) -> str:
     """Return a path or a setting with the cell's values in place of its placeholders."""
-    return _substitute(PLACEHOLDER, text, cell, str)
+    return _substitute(PLACEHOLDER, text, cell)
 
 
-def fill_query(query: str, cell: Mapping[str, str]) -> str:
-    """Return a query with the cell's values as SQL literals. `{arm}` and `'{arm}'` mean the same."""
-    return _substitute(_QUOTED_PLACEHOLDER, query, cell, literal)
+def fill_query(query: str, cell: Mapping[str, str], types: Mapping[str, ColumnType] | None = None) -> str:
+    """Return a query with the cell's values as SQL literals. `{arm}` and `'{arm}'` mean the same.
+
+    A value is text unless `types` has its key.
+    """
+    literals = {key: literal(text) for key, text in cell.items()}
+    for key, column_type in (types or {}).items():
+        if key in literals:
+            literals[key] = f"CAST({literals[key]} AS {SQL_TYPES[column_type]})"
+    return _substitute(_QUOTED_PLACEHOLDER, query, literals)
 
 
-def _substitute(
-    pattern: re.Pattern[str], text: str, cell: Mapping[str, str], render: Callable[[str], str]
-) -> str:
+def _substitute(pattern: re.Pattern[str], text: str, values: Mapping[str, str]) -> str:
     def replacement(match: re.Match[str]) -> str:
-        key = match[match.lastindex or 0]
-        return render(cell[key]) if key in cell else match[0]
+        return values.get(match[match.lastindex or 0], match[0])
 
     return pattern.sub(replacement, text)
+
+
+def names_only_values_of(text: str, choice: str) -> bool:
+    """Return whether a command or a query names a phase as in `{best.lr}`, and in no other way."""
+    return f"{{{choice}." in text and choice.lower() not in PLACEHOLDER.sub("", text).lower()
 
 
 def texts_in(value: object) -> Iterator[str]:

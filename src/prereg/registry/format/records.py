@@ -11,6 +11,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from prereg.analyses.choices import Chosen
 from prereg.analyses.estimate import Value
 from prereg.artifacts.columns import Label
 from prereg.artifacts.tables.table import Table
@@ -233,6 +234,8 @@ class Result(Body, frozen=True, kw_only=True):
     """In format 1, an earlier attempt that gave the same rows, with fewer columns or more."""
     facts: dict[str, str] = {}
     """What a `uses` phase says of its work, such as its engine, and the node that a Slurm job ran on."""
+    chosen: Chosen | None = None
+    """What it chose and from what, if its phase is a choice."""
     touched: list[str] = []
     """Pinned files that were written to meanwhile. Unless the status says so, their bytes are as pinned."""
     reads: Reads | None = None

@@ -41,6 +41,9 @@ def _check_phase(plan: Plan, name: str, phase: Phase) -> None:
     _require(_has_all(plan, phase.reads, phase.gates), f"{name} requires what is not there")
     _require(phase.expect.rows_from in (None, *phase.reads), f"{name} requires what is not there")
     _require(phase.expect.cells.keys() <= phase.columns.keys(), f"{name} expects a column that it lacks")
+    if phase.choice:
+        is_whole = phase.choice.columns and set(phase.choice.columns) <= phase.columns.keys()
+        _require(phase.kind == "sql" and bool(is_whole), f"{name} is malformed")
     if phase.columns:
         phase.listed_labels()  # This raises if a value of the matrix is not of its column's type.
 

@@ -169,6 +169,13 @@ class PhaseModel(Model):
     file: Text | None = Field(None, description="A table made elsewhere.")
     sql: Text | None = Field(None, description="A DuckDB query over the tables of the required phases.")
     uses: Text | None = Field(None, description="A built-in phase, or a plug-in.")
+    choose: Texts = Field([], description="Columns whose values are chosen, for later use as {PHASE.column}.")
+    highest: Text | None = Field(None, description="Choose the candidate with this column's highest mean.")
+    lowest: Text | None = Field(None, description="Choose the candidate with this column's lowest mean.")
+    by: Texts = Field([], description="Make one choice for each group of these columns.")
+    if_incomplete: Literal["stop", "skip"] | None = Field(
+        None, description="`skip` chooses among the rest when a candidate lacks scores."
+    )
     options: dict[str, Any] = Field({}, alias="with", description="The settings of a `uses` or `call` phase.")
     requires: Texts = Field([], description="Gates that must pass, and phases whose output is read.")
     matrix: dict[str, MatrixValues] = Field(
@@ -207,9 +214,12 @@ class PhaseModel(Model):
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         """Check that the keys make one kind of phase, and spell out the shorthand `call`."""
-        sources = (self.run, self.call, self.file, self.sql, self.uses)
+        sources = (self.run, self.call, self.file, self.sql or self.choose or None, self.uses)
         if sum(source is not None for source in sources) != 1:
-            raise ValueError("a phase needs exactly one of `run`, `call`, `file`, `sql` and `uses`.")
+            raise ValueError(
+                "a phase needs exactly one of `run`, `call`, `file`, `sql`, `uses` and `choose`."
+            )
+        self._check_choice()
         if (self.python or self.packages) and not (self.uses or self.call):
             raise ValueError(
                 "`python` and `packages` are for `uses` and `call`. A command names its own Python."
@@ -222,6 +232,18 @@ class PhaseModel(Model):
         if has_options and not self.uses:
             raise ValueError("`with` holds the settings of a `uses` or `call` phase, and this is not one.")
         return self
+
+    def _check_choice(self) -> None:
+        if not self.choose:
+            if self.highest or self.lowest or self.by or self.if_incomplete:
+                raise ValueError("`highest`, `lowest`, `by` and `if_incomplete` go with `choose`. Add that.")
+            return
+        if (self.highest and self.lowest) or not (self.highest or self.lowest or self.sql):
+            raise ValueError("say how to choose, with one of `highest` and `lowest`, or with `sql`.")
+        if self.by and (self.matrix or self.cells):
+            raise ValueError("`by` makes the matrix of a choice. Give one or the other.")
+        if self.columns or self.table:
+            raise ValueError("a choice's table is its one chosen row. Remove `columns` and `table`.")
 
     def _check_writes(self, writes: str) -> None:
         if not (self.run or self.call):

@@ -7,6 +7,7 @@ Reading order:
 
 1. `plan` takes the sections in turn: `adoption`, `names`, `phase_section`, `estimates` and `decisions`.
 2. `phase` resolves one phase, with `matrices` for its cells and `phase_table` for its table.
+   `choices` spells out a phase that chooses, and finds those that use what it chose.
 3. `settings` does the part that is particular to `uses`, and looks things up in the `surroundings`.
 4. `amendment` is what a new version takes over from its lineage.
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from prereg.artifacts.hub import ADDRESS
 from prereg.artifacts.tables.files.patterns import is_pattern
+from prereg.registry.format.cells import Cell
 from prereg.registry.format.graph import PHASES
 from prereg.registry.format.phase import Outline, Phase, Resources
 from prereg.registry.format.placeholders import (
@@ -22,6 +23,13 @@ from prereg.registry.format.placeholders import (
 from prereg.registry.format.plan import Plan
 from prereg.registry.planfile.document import Document, DocumentPart
 from prereg.registry.planfile.schema import PhaseModel, PlanModel
+from prereg.registry.resolver.choices import (
+    choice_columns,
+    choice_of,
+    choices_used,
+    example_values,
+    spelled_out,
+)
 from prereg.registry.resolver.environment import check_environment, normal_requirements
 from prereg.registry.resolver.matrices import listed_cells, matrix_values, settings_used
 from prereg.registry.resolver.names import split_requires
@@ -48,6 +56,12 @@ class PhaseContext:
     """The table of each of those that has one."""
     reads: dict[str, list[str]] = field(default_factory=dict)
     """What each phase reads, whether or not it is resolved yet."""
+
+    def choices(self) -> dict[str, list[str]]:
+        """Return the columns that each choice of the plan chooses."""
+        choices = {name: phase.choice.columns for name, phase in self.adopted.phases.items() if phase.choice}
+        choices.update({name: phase.choose for name, phase in self.model.phases.items() if phase.choose})
+        return choices
 
     def arm_columns(self, source: str, reader: str) -> list[str]:
         """Return the columns of the table of `source` that may tell arms apart, as `reader` sees it."""
@@ -81,6 +95,17 @@ class PhaseResolver:
         self.reads, self._gates = split_requires(
             model.requires, context.model, context.adopted, context.document, (PHASES, name, "requires")
         )
+        self.reads = sorted({*self.reads, *choices_used(model, context.choices(), self._part)})
+        self._chosen: Cell = {}
+        """A stand-in for each value that a required choice will give."""
+        self._set_cells()
+        self._settings: SettingsResolver | None = None
+        if model.uses:
+            self._settings = self._validate_settings()
+            self.reads = sorted({*self.reads, *self._settings.reads})
+
+    def _set_cells(self) -> None:
+        model = self._model
         matrix = matrix_values(model)
         self._matrix_only = Phase(
             kind="run",
@@ -89,17 +114,18 @@ class PhaseResolver:
             listed=listed_cells(model, matrix, self._part),
             settings=settings_used(model, self._part),
         )
-        context.document.raise_problems()
+        self._context.document.raise_problems()
         self._cells = list(self._matrix_only.cells().values())
-        self._settings: SettingsResolver | None = None
-        if model.uses:
-            self._settings = self._validate_settings()
-            self.reads = sorted({*self.reads, *self._settings.reads})
 
     def resolve(self) -> tuple[Phase, Outline]:
         """Return the phase as it is stored, and what later phases can know of its table."""
-        phase = self._with_source()
         required = {name: self._context.phases[name] for name in self.reads}
+        self._chosen = example_values(required)
+        if choice := choice_of(self._model):
+            self._context.document.raise_problems()
+            self._model = spelled_out(self._model, required, self._part)
+            self._set_cells()
+        phase = replace(self._with_source(), choice=choice)
         table = TableResolver(self._model, phase, required, self._part)
         table.check_name()
         if self._settings:
@@ -109,7 +135,9 @@ class PhaseResolver:
         else:
             # A query gives exactly the columns that it selects, unless only some of them are declared.
             outline = Outline(is_open=phase.kind != "sql" or bool(self._model.columns))
-        columns = table.columns(outline, self._cells[0])
+        columns = table.columns(outline, {**self._chosen, **self._cells[0]})
+        if choice:
+            columns = choice_columns(choice, phase, columns, required, self._part)
         files = [self._path("expect.files", path, _OUTPUT_FOLDER) for path in self._model.expect.files]
         phase = replace(self._with_other_keys(phase), columns=columns, expect=table.expect(columns, files))
         if self._settings:
@@ -237,7 +265,7 @@ class PhaseResolver:
                 )
 
     def _check_placeholders(self, key: str, text: str) -> None:
-        cell = self._cells[0]
+        cell = {**self._chosen, **self._cells[0]}
         columns = list(self._model.columns) if self._names_table(key) else []
         for name in PLACEHOLDER.findall(text):
             could_be_key = name.partition(".")[0].isidentifier()  # `{3}` is not, as in a regular expression.

@@ -20,7 +20,7 @@ from prereg.artifacts.tables.formats import FORMATS, format_named, table_format
 from prereg.artifacts.tables.queries.execution import columns_of_query
 from prereg.errors import TableError
 from prereg.registry.format.cells import Cell
-from prereg.registry.format.phase import Expect, Outline, Phase
+from prereg.registry.format.phase import Expect, Outline, Phase, chosen_types
 from prereg.registry.format.placeholders import fill_query
 from prereg.registry.planfile.document import DocumentPart
 from prereg.registry.planfile.schema import PhaseModel
@@ -89,7 +89,8 @@ class TableResolver:
             self._check_required_tables_are_plain()
             columns = self._phase_type_columns(outline, columns)
         elif self._kind == "sql":
-            columns = self._query_columns(fill_query(self._source, cell), columns)
+            query = fill_query(self._source, cell, chosen_types(self._required))
+            columns = self._query_columns(query, columns)
         if self._table:
             columns = dict.fromkeys(self._matrix, Column("text")) | columns
         if len({name.lower() for name in columns}) < len(columns):

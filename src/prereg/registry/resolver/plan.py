@@ -10,6 +10,7 @@ from prereg.registry.format.plan import Plan, Precursor, Replication
 from prereg.registry.planfile.document import Document
 from prereg.registry.planfile.schema import PlanModel
 from prereg.registry.resolver.adoption import Adopter, Donors
+from prereg.registry.resolver.choices import check_each_cell_has_one_choice
 from prereg.registry.resolver.decisions import add_decisions
 from prereg.registry.resolver.estimates import resolve_estimates
 from prereg.registry.resolver.families import add_family_sizes
@@ -52,6 +53,7 @@ def resolve(
         estimates={**adopted.estimates, **estimates},
     )
     adopter.adopt_cells(plan)
+    check_each_cell_has_one_choice(plan, document)
     add_family_sizes(plan, estimates, document)
     document.raise_problems()
 

@@ -26,6 +26,7 @@ from prereg.report.documents.markdown import (
 )
 from prereg.report.summary.builder import summarise
 from prereg.report.summary.structs import AuditSummary, Decision, RuleStep
+from prereg.report.wording.choices import CHOICE_COLUMNS, choice_rows
 from prereg.report.wording.deviations import HARMLESS_HEADING
 from prereg.report.wording.entries import background_lines, describe_time, warning_lines
 from prereg.report.wording.estimates import (
@@ -95,6 +96,7 @@ def _plan_blocks(lineage_audit: LineageAudit, audit: AuditSummary) -> list[str]:
     blocks += _decision_blocks("Hypothesis", audit.hypotheses)
     blocks += _threshold_blocks(audit)
     blocks += _estimate_blocks(lineage_audit.plan, audit)
+    blocks += table_blocks(CHOICE_COLUMNS, [escape_all(*row) for row in choice_rows(audit)[:_MOST_ROWS]])
     blocks += _phase_blocks(lineage_audit.plan, audit)
     blocks += table_blocks(("Phase", "Read"), [escape_all(*row) for row in read_rows(audit)])
     blocks.append("### Deviations")
@@ -176,7 +178,7 @@ def _phase_blocks(plan: Plan, audit: AuditSummary) -> list[str]:
         state = join_present(summary.state, describe_delivery(summary), separator=": ")
         row = [
             escape(name),
-            f"{phase.kind}: {code(phase.source)}",
+            f"{escape(phase.choice.describe()) if phase.choice else phase.kind}: {code(phase.source)}",
             escape(", ".join(phase.gates + phase.reads)),
             "<br>".join(_pin_lines(phase)),
             "<br>".join(escape_all(state, *fact_lines(summary))),

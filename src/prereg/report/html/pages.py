@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from prereg.report.escaping import escape_controls
 from prereg.report.wording import (
+    choices,
     deviations,
     entries,
     estimates,
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 # A template calls the shared wording by its module, as in `wording.tones.tone_of(word)`.
 _WORDING = {
+    "choices": choices,
     "deviations": deviations,
     "entries": entries,
     "estimates": estimates,

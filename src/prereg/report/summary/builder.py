@@ -16,6 +16,7 @@ from prereg.registry.format.paths import has_code_suffix
 from prereg.registry.format.placeholders import fill
 from prereg.registry.format.plan import Plan
 from prereg.registry.format.reads import SECRET, UNSET
+from prereg.report.summary.choices import summarise_choices
 from prereg.report.summary.decisions import summarise_decisions, summarise_effect
 from prereg.report.summary.phases import summarise_phase, summarise_smoke
 from prereg.report.summary.structs import (
@@ -51,6 +52,7 @@ def summarise(lineage_audit: LineageAudit, exists: Callable[[str], bool] = lambd
             summarise_reproduction(item, lineage_audit.late_groups) for item in lineage.reproductions
         ],
         phases={name: summarise_phase(lineage_audit, name, exists) for name in plan.phases},
+        choices=summarise_choices(lineage_audit),
         thresholds=_summarise_thresholds(lineage_audit),
         anchors=lineage_audit.current.anchorings,
         estimates={name: lineage_audit.current.reported_values(name) for name in plan.estimates},

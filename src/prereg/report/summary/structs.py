@@ -5,6 +5,7 @@ A field that is UNSET is left out of the JSON.
 
 from msgspec import UNSET, Struct, UnsetType, field
 
+from prereg.analyses.choices import Choice, Chosen
 from prereg.analyses.diagnostics import Diagnosis
 from prereg.analyses.estimate import Value
 from prereg.artifacts.columns import Label
@@ -112,6 +113,19 @@ class PhaseSummary(Struct):
     """The log of each cell that is running on this machine, as a path from the study's root."""
 
 
+class ChoiceSummary(Struct):
+    """What one cell of a choice chose, and from what."""
+
+    phase: str
+    cell: str
+    rule: Choice
+    sources: list[str]
+    """The phases that it chose from."""
+    chosen: Chosen
+    earlier: list[Chosen]
+    """The other choices that the cell has made, as before its sweep was widened."""
+
+
 class SmokeSummary(Struct):
     """What a plan's smoke runs did."""
 
@@ -210,6 +224,7 @@ class AuditSummary(Struct, kw_only=True):
     smoke: SmokeSummary | None
     reproductions: list[ReproductionSummary]
     phases: dict[str, PhaseSummary]
+    choices: list[ChoiceSummary]
     thresholds: dict[str, ThresholdSummary]
     anchors: list[Anchoring]
     estimates: dict[str, list[Value]]

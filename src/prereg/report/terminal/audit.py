@@ -7,6 +7,7 @@ from prereg.report.summary.structs import GATE_OUTCOME, AuditSummary, Decision, 
 from prereg.report.terminal.deviations import show_deviations
 from prereg.report.terminal.marks import mark
 from prereg.report.terminal.screen import Screen, Styled, TableRow, bold, dim
+from prereg.report.wording.choices import choice_rows
 from prereg.report.wording.deviations import HARMLESS_HEADING
 from prereg.report.wording.entries import background_lines, describe_time, warning_lines
 from prereg.report.wording.estimates import (
@@ -49,6 +50,7 @@ def show_audit(screen: Screen, audit: AuditSummary) -> None:
     show_background(screen, audit)
     show_decisions(screen, audit)
     show_estimates(screen, audit)
+    _show_choices(screen, audit)
     show_phases(screen, audit)
     _show_reads(screen, audit)
     if audit.real_deviations:
@@ -151,6 +153,17 @@ def show_estimates(screen: Screen, audit: AuditSummary) -> None:
     if rows:
         screen.heading("Estimates")
         screen.table(rows)
+
+
+def _show_choices(screen: Screen, audit: AuditSummary) -> None:
+    rows = choice_rows(audit)
+    if rows:
+        screen.heading("Choices")
+    for name, winner, field in rows[:_MOST_ROWS]:
+        screen.line(f"{name} chose ", bold(winner), indent=2)
+        screen.line(dim(field), indent=6)
+    if len(rows) > _MOST_ROWS:
+        screen.line(dim(f"and {len(rows) - _MOST_ROWS:,} more; --json has them all"), indent=2)
 
 
 def phase_rows(audit: AuditSummary) -> list[TableRow]:

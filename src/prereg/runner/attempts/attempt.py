@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from prereg.analyses.choices import Chosen
 from prereg.audit.lineage import Attempt
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.registry.format.keys import key_of
@@ -45,6 +46,7 @@ class CellAttempt:
         self.problem: Failure | None = None
         self.exit_code: int | None = None
         self.facts: dict[str, str] = {}
+        self.chosen: Chosen | None = None
         self.touched: list[str] = []
         self.reads: Reads | None = None
         self.packages: dict[str, str] = {}
@@ -70,6 +72,7 @@ class CellAttempt:
             seconds=round(seconds, 3),
             exit_code=self.exit_code,
             facts=self.facts,
+            chosen=self.chosen,
             touched=self.touched,
             reads=self.reads,
             packages=self.packages,

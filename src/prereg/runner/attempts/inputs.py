@@ -79,8 +79,9 @@ class Inputs:
     def tables(self, lineage_audit: LineageAudit, name: str, label: str) -> dict[str, str]:
         """Return a table expression for each phase with a table that a query reads."""
         expressions = {}
+        row_sources = lineage_audit.plan.phases[name].row_sources()
         for source, results in (lineage_audit.latest.sources(name, label) or {}).items():
-            if lineage_audit.plan.phases[source].table:
+            if lineage_audit.plan.phases[source].table and source in row_sources:
                 tables = [result.table for result in results.values() if result.table]
                 expressions[source] = self._workspace.table_expression(source, tables)
         return expressions

@@ -61,6 +61,7 @@ def record_rereading(attempt: CellAttempt, earlier: Result, folder: Path) -> Res
     assert earlier.output
     attempt.late_files = earlier.source
     attempt.facts = earlier.facts
+    attempt.chosen = earlier.chosen
     attempt.reads = earlier.reads
     attempt.packages = earlier.packages
     with uninterrupted():
@@ -141,7 +142,6 @@ def _deliver(attempt: CellAttempt, folder: Path, output: str) -> Result:
     # The comparisons come first, so that no result is ever on record without them.
     for comparison in compare_with_earlier(workspace, attempt.lineage_audit, attempt.recorded, table):
         workspace.append(comparison)
-    tables_to_share = [table] if table and not attempt.is_smoke else []
     result = attempt.record_result(
         "done",
         same_rows=_rows_as_in_original(attempt, table),
@@ -151,10 +151,23 @@ def _deliver(attempt: CellAttempt, folder: Path, output: str) -> Result:
         wrote_rows=bool(table and table.rows),
         existed=table is not None and existed_at_registration(attempt, folder, table),
         missing_files=[name for name in phase.expect.files if not any(folder.glob(fill(name, attempt.cell)))],
-        shared=share_tables(workspace, [attempt.lineage_audit.graph], attempt.phase_name, tables_to_share),
+        shared=_share(attempt, table),
     )
     shutil.rmtree(attempt.work, ignore_errors=True)
     return result
+
+
+def _share(attempt: CellAttempt, table: Table | None) -> list[str]:
+    """Return the tables that go into git with a result: its own and, for a choice, those it chose from."""
+    if table is None or attempt.is_smoke:
+        return []
+    lineage_audit = attempt.lineage_audit
+    shared = share_tables(attempt.workspace, [lineage_audit.graph], attempt.phase_name, [table])
+    sources = lineage_audit.latest.sources(attempt.phase_name, attempt.label) if attempt.chosen else None
+    for source, results in (sources or {}).items():
+        tables = [result.table for result in results.values() if result.table]
+        shared += share_tables(attempt.workspace, [lineage_audit.graph], source, tables)
+    return shared
 
 
 def _rows_as_in_original(attempt: CellAttempt, table: Table | None) -> int | None:

@@ -10,17 +10,19 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from prereg.analyses.choices import NoChoiceError
 from prereg.artifacts.tables.files.folders import table_files
-from prereg.errors import TableError
-from prereg.registry.format.placeholders import command_arguments, fill, fill_query
+from prereg.errors import Exit, TableError
+from prereg.registry.format.placeholders import command_arguments, fill
 from prereg.registry.format.records import Result
 from prereg.registry.phases.environments import find_python
 from prereg.registry.phases.job import WorkRequest
 from prereg.runner.attempts.attempt import CellAttempt
+from prereg.runner.attempts.choices import Sources, chosen_values, derive_choice, query_of, write_choice
 from prereg.runner.attempts.results import record_ending, record_interruption, record_rereading
 from prereg.runner.observing.referee import ReadRules
 from prereg.runner.pin_checks import drop_bytecode
-from prereg.runner.tasks.endings import Ending, PinWatch
+from prereg.runner.tasks.endings import Ending, Failure, PinWatch
 from prereg.runner.tasks.task import Command, Task
 
 
@@ -94,7 +96,14 @@ def _command_of(attempt: CellAttempt, work: CommandWork, python: str) -> Command
     if attempt.is_smoke:
         variables["PREREG_SMOKE"] = "1"
     writes = fill(phase.writes, attempt.cell) if phase.writes else None
-    return Command(command_arguments(phase.source, attempt.cell, variables), variables, writes, work.rules)
+    arguments = command_arguments(
+        phase.source, {**chosen_values(_sources_of(attempt)), **attempt.cell}, variables
+    )
+    return Command(arguments, variables, writes, work.rules)
+
+
+def _sources_of(attempt: CellAttempt) -> Sources:
+    return attempt.lineage_audit.latest.sources(attempt.phase_name, attempt.label) or {}
 
 
 def do_in_runner(attempt: CellAttempt, work: QueryWork | FileWork | RereadWork) -> Result:
@@ -107,7 +116,11 @@ def do_in_runner(attempt: CellAttempt, work: QueryWork | FileWork | RereadWork) 
     try:
         if isinstance(work, QueryWork):
             target.parent.mkdir(parents=True, exist_ok=True)
-            ending = _run_query(attempt, work.tables, target)
+            ending = (
+                _make_choice(attempt, target)
+                if attempt.phase.choice
+                else _run_query(attempt, work.tables, target)
+            )
         else:
             ending = _copy_file(attempt)
         pins.add_to(ending)
@@ -120,11 +133,24 @@ def do_in_runner(attempt: CellAttempt, work: QueryWork | FileWork | RereadWork) 
 def _run_query(attempt: CellAttempt, tables: dict[str, str], target: Path) -> Ending:
     from prereg.artifacts.tables.queries.execution import write_query
 
+    query = query_of(attempt.lineage_audit.graph, attempt.phase_name, attempt.label, _sources_of(attempt))
     try:
-        write_query(fill_query(attempt.phase.source, attempt.cell), tables, target)
+        write_query(query, tables, target)
     except TableError as error:
         attempt.log.write_text(f"{error}\n")
         return Ending(1)
+    return Ending(0)
+
+
+def _make_choice(attempt: CellAttempt, target: Path) -> Ending:
+    workspace, graph = attempt.workspace, attempt.lineage_audit.graph
+    try:
+        chosen = derive_choice(workspace, graph, attempt.phase_name, attempt.label, _sources_of(attempt))
+    except NoChoiceError as error:
+        attempt.log.write_text(f"{error}\n")
+        return Ending(1, problem=Failure(Exit.PHASE, str(error)))
+    write_choice(attempt.phase, chosen, target)
+    attempt.chosen = chosen
     return Ending(0)
 
 
