@@ -9,6 +9,7 @@ from prereg.report.audits import Audit, Audits, build_audit
 from prereg.report.summary.builder import add_relations
 from prereg.verify.assurance import Assurance, Trust
 from prereg.verify.witnesses import require_assurance
+from prereg.workspace.entries.edited_documents import describe_edited_documents
 from prereg.workspace.location import has_file
 from prereg.workspace.workspace import Workspace
 
@@ -46,6 +47,7 @@ def build_audits(
     for lineage_audit in lineage_audits:
         summary = build_audit(lineage_audit, partial(has_file, workspace))
         summary.ledger = assurance
+        summary.warnings = summary.warnings + describe_edited_documents(workspace, [lineage_audit.lineage])
         for name, phase in summary.phases.items():
             if phase.state == "running":
                 phase.logs = _live_logs(workspace, lineage_audit, name)

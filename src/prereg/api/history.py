@@ -13,6 +13,7 @@ from prereg.audit.deviation import Deviation
 from prereg.audit.lineage import Version
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.plans.changes import Change, changes_between
+from prereg.audit.plans.prose import prose_diff
 from prereg.audit.replay import Replay
 from prereg.audit.revisions import Revision
 from prereg.audit.views.rows import entry_rows, run_rows
@@ -94,7 +95,7 @@ def show(workspace: Workspace, entry: Entry) -> EntryDetails:
         details.attempts = [_with_local_paths(workspace, row) for row in run_rows(lineage_audit)]
         details.revisions = {node.name: found for node, found in lineage_audit.all_revisions().items()}
         text = shown_text(workspace.store, body.path, body.text)
-        details.plan_text = text.removeprefix("\ufeff") if text else None
+        details.plan_text = text.removeprefix("\ufeff") if text else body.plan.prose or None
     return details
 
 
@@ -165,6 +166,8 @@ def _difference(workspace: Workspace, change: Change) -> Difference:
     lines = None
     if change.field == "pins" and change.before and change.after:
         lines = line_diff(workspace.store, change.detail, change.before, change.after)
+    elif change.field == "prose":
+        lines = prose_diff(change.before, change.after)
     before, after = sides(change)
     return Difference(change.subject, before, after, change.direction, change_line(change), lines)
 

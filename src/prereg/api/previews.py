@@ -34,6 +34,7 @@ class Preview(Struct, kw_only=True):
 
     path: str
     title: str
+    is_prose_alone: bool = False
     pins: Pins
     revisions: dict[str, str]
     """The commits that models and datasets were fixed at."""
@@ -103,6 +104,7 @@ def _draft(
     summary = Preview(
         path=body.path,
         title=body.plan.title,
+        is_prose_alone=not body.plan.phases,
         pins=body.all_pins(),
         revisions=body.plan.revisions(),
         warnings=[without_secrets(warning) for warning in body.warnings],  # They may quote a table.

@@ -52,6 +52,11 @@ def find_plan_in_force(workspace: Workspace, entry: Entry | None, *, smoke: bool
     """Return an entry's lineage, and warn if its plan file is no longer as it was registered."""
     lineage_audit = find_lineage_audit(workspace, entry, smoke=smoke)
     body = lineage_audit.lineage.current.body
+    if not body.plan.phases:
+        raise UsageError(
+            f"Entry {lineage_audit.name} is prose alone, so there is nothing to run or decide. "
+            f"Put a plan in the front matter of {body.path}, and amend the entry."
+        )
     if has_file(workspace, body.path) and workspace.store.hash_file(workspace.root / body.path) != body.text:
         workspace.watcher.warning(
             f"{body.path} has changed since entry {lineage_audit.current_name}. "

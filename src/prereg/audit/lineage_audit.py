@@ -17,7 +17,7 @@ from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.audit.replay import Replay
 from prereg.audit.revisions import Revision, Revisions
-from prereg.audit.standing import STANDINGS, Marks, is_exploratory, standing_of_data
+from prereg.audit.standing import PROSE_ONLY, STANDINGS, Marks, is_exploratory, standing_of_data
 from prereg.audit.tries import Tries
 from prereg.audit.waivers import Waiver
 from prereg.registry.format.cells import Labels
@@ -135,6 +135,8 @@ class LineageAudit(LineageVerdicts):
         """Return the worst standing of what was registered. Exploring on the side does not lower it."""
         if any(not flag.reached for flag in self.flags):
             return "deviated"
+        if not any(version.plan.phases for version in self.lineage.versions):
+            return PROSE_ONLY
         late = self.amendments.additions.on_existing_results
         nodes = [node for node in self._claimed if node not in late] or self._claimed
         return max(map(self.standing, nodes), key=STANDINGS.index, default="confirmatory")

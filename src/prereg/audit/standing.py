@@ -8,6 +8,8 @@ from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.registry.format.cells import Labels, labels_agree
 from prereg.registry.format.graph import GATES, PHASES, Graph, Node, names_of
 
+PROSE_ONLY = "prose_only"
+"""This is the standing of an entry that has never had a plan, and so has no verdict."""
 STANDINGS = ("confirmatory", "revised", "external_data", "existing_data", "exploratory", "deviated")
 
 

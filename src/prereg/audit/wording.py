@@ -10,6 +10,7 @@ from prereg.analyses.estimate import Estimate
 from prereg.artifacts.columns import Column, Layout, label_text
 from prereg.audit.deviation import Deviation
 from prereg.audit.plans.changes import Change
+from prereg.audit.plans.prose import changed_passages
 from prereg.audit.replay import Replay
 from prereg.audit.revisions import Revision
 from prereg.ledger.record import Record
@@ -64,6 +65,8 @@ def describe_value(value: Any) -> str:
 
 
 def sides(change: Change) -> tuple[str, str]:
+    if change.field == "prose":
+        return changed_passages(change.before, change.after)
     if change.field == "pins":
         return (change.before or "no pin")[:12], (change.after or "no pin")[:12]
     if not change.field:

@@ -1,5 +1,6 @@
 """Which plan file a command means. It is chosen for the user only if there is exactly one that fits."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from prereg.authoring.template_files import STARTER, TEMPLATES
 from prereg.errors import UsageError
 from prereg.words import listing
 from prereg.workspace.location import PathLike
+
+_PHASES_IN_FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?\s*---.*\n(?:(?!---).*\n)*?phases:")
 
 
 def named_plan(root: Path, name: PathLike) -> Path:
@@ -47,13 +50,17 @@ def choose_plan(root: Path, registered: Mapping[str, str], *, registered_too: bo
 
 
 def _plan_files(root: Path) -> list[str]:
-    """Return the YAML files in `analyses/` and in the root that look like plans."""
+    """Return the YAML and Markdown files in `analyses/` and in the root that look like plans."""
     from prereg.registry.planfile.document import read_start
 
     paths = []
     for pattern in ("analyses/**/*.y*ml", "*.y*ml"):
         for file in sorted(root.glob(pattern)):
             if file.is_file() and b"phases" in read_start(file):
+                paths.append(str(file.relative_to(root)))
+    for pattern in ("analyses/**/*.md", "*.md"):
+        for file in sorted(root.glob(pattern)):
+            if file.is_file() and _PHASES_IN_FRONT_MATTER.match(read_start(file)):
                 paths.append(str(file.relative_to(root)))
     return paths
 

@@ -16,6 +16,7 @@ from prereg.registry.checks.prelaunch import check_plan
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.placeholders import fill
 from prereg.registry.format.plan import Plan
+from prereg.registry.pins.references import is_own
 from prereg.registry.plan_pins import PlanPinner
 from prereg.registry.planfile.document import Document, read_plan_bytes
 from prereg.registry.planfile.schema import validate
@@ -39,6 +40,8 @@ class PreparedPlan(Struct):
 def read_plan(file: Path, shown: str) -> tuple[Plan, Document]:
     """Return a plan whose names and shapes are sound, without pins or pre-launch checks. Raise PlanError."""
     document = _read_document(file, shown)
+    if document.is_prose_alone:
+        raise PlanError(f"{shown} is prose alone. Put a plan with `phases` in its front matter.")
     plan, _ = resolve(validate(document), document, Surroundings())
     return plan, document
 
@@ -48,7 +51,11 @@ def prepare(
 ) -> PreparedPlan:
     """Check and pin a plan, or raise PlanError. Only if `online` are models fixed at their commits."""
     path = _path_to_store(store, file)
+    if is_own(path):
+        raise PlanError(f"{path} is among prereg's own files. Write the plan in another, such as plan.md.")
     document = _read_document(file, path)
+    if document.is_prose_alone:
+        return PreparedPlan(Plan(title=document.data["title"].strip(), prose=document.prose), path, [], {})
     model = validate(document)
 
     versions = amended.plans if amended else []

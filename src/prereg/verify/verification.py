@@ -12,6 +12,7 @@ from prereg.verify.assurance import Trust, Verification
 from prereg.verify.stored_files import check_artifacts, note_changed_pins
 from prereg.verify.witnesses import Examination
 from prereg.words import listing
+from prereg.workspace.entries.edited_documents import describe_edited_documents
 from prereg.workspace.page import PAGE, Page
 from prereg.workspace.workspace import Workspace
 
@@ -43,6 +44,7 @@ def verify(
             # 6. Each artifact that is present matches its hash, and each that was committed is present.
             check_artifacts(workspace, replay, result)
             note_changed_pins(workspace, replay, result)
+            result.notes += describe_edited_documents(workspace, replay.lineages.values())
             _note_uncommitted(workspace, result)
 
             # 7. Each estimate, match with known scores, shortfall and verdict follows from the stored tables.

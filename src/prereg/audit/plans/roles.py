@@ -27,7 +27,7 @@ def _fields(role: Role, names: str) -> dict[str, Role]:
 ROLES: dict[type, dict[str, Role]] = {
     Plan: {
         **_fields(Role.DECISION, "replicates"),
-        **_fields(Role.WORDING, "title"),
+        **_fields(Role.WORDING, "title prose"),
         # These are declarations, which count from the moment at which they are made.
         **_fields(Role.INCIDENTAL, "reuses follows cross_checks"),
         **_fields(Role.PARTS, "thresholds phases estimates function_pins gates hypotheses"),

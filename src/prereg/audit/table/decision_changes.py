@@ -43,6 +43,8 @@ def judge_wording(step: Step, change: Change) -> dict[Claim, Judgement]:
     """Wording is free. But once its verdict is exposed, the registered wording stays in front."""
     described = [node for node in step.old.graph.decisions if change.node in step.old.graph.reads(node)]
     is_exposed = bool(step.known_of(described)) if described else step.has_begun
+    if change.field == "prose" and not step.old.plan.phases:
+        is_exposed = True  # Its work is done outside prereg, so its results may be known at any time.
     return {THE_PLAN: Judgement("wording" if is_exposed else "amendment")}
 
 

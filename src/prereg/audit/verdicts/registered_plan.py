@@ -21,6 +21,8 @@ class RegisteredPlan:
     def __init__(self, version: Version) -> None:
         self.graph = version.graph
         self.title = version.plan.title
+        self.prose_version = version
+        """The version whose prose stays in front. Once an edit is held back, so is every later one."""
         self.history = {version.record.hash: self.graph}
         """What it was under each entry."""
         self.waits = {node: self.graph.gates_above(node) for node in self.graph.decisions}
@@ -33,7 +35,7 @@ class RegisteredPlan:
         """Apply the changes of an amendment, except those that are held back and those to frozen fields."""
         for change in held_back:
             self.is_held_back = True
-            if change.role is not Role.WORDING:
+            if change.role is not Role.WORDING or change.field == "prose":
                 self._frozen.add((change.node, _fields_moved_by(change)))
         sections = {name: dict(getattr(self.graph.plan, name)) for name in (*SECTIONS, "function_pins")}
         plan = replace(self.graph.plan, **sections)
@@ -42,6 +44,8 @@ class RegisteredPlan:
                 continue
             if change.node == PLAN:
                 self.title = change.after if change.field == "title" else self.title
+                if change.field == "prose" and self._may_apply(change):
+                    self.prose_version = version
             elif self._may_apply(change):
                 self._apply(plan, change, version.graph)
         self.graph = self.history[version.record.hash] = Graph(plan)

@@ -25,6 +25,8 @@ def show_checked(screen: Screen, preview: Preview) -> None:
 
 def show_pins(screen: Screen, preview: Preview) -> None:
     """Show the commits and the files that a plan pins."""
+    if preview.is_prose_alone:
+        screen.line("It is prose alone, with no plan in its front matter, so prereg will decide nothing.")
     if preview.revisions:
         rows: list[TableRow] = []
         for key, commit in preview.revisions.items():

@@ -95,6 +95,8 @@ class Plan(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     title: str
     """What the study asks or claims."""
+    prose: str = ""
+    """The Markdown that was registered with the plan, or in place of one. No rule reads it."""
     reuses: list[str] = []
     """The entries whose results this plan knowingly decides on again, as the researcher wrote them."""
     follows: Precursor | None = None

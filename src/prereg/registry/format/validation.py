@@ -16,7 +16,7 @@ from prereg.registry.format.plan import Plan, Threshold
 
 def check_stored(plan: Plan, smoke: dict[str, Phase]) -> None:
     """Raise ValueError for what would make a reader hang or go astray. Every command runs this check."""
-    _require(bool(plan.phases) and smoke.keys() <= plan.phases.keys(), "its phases are missing")
+    _require(bool(plan.phases or plan.prose) and smoke.keys() <= plan.phases.keys(), "its phases are missing")
     for name, phase in (*plan.phases.items(), *smoke.items()):
         _check_phase(plan, name, phase)
     for name, estimate in plan.estimates.items():

@@ -1,15 +1,18 @@
 """A plan file as plain data, with the problems that have been found in it, each at its line."""
 
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from prereg.errors import PlanError, UsageError
+from prereg.registry.planfile.markdown import is_markdown, split_markdown, title_of
 from prereg.registry.planfile.yaml_reader import YamlReader
 
 Place = tuple[str | int, ...]
 """The keys and positions that lead from the top of a plan to one value."""
 
 _MOST_BYTES = 2_000_000
+_SECTIONS = frozenset(("phases", "estimates", "thresholds", "gates", "hypotheses", "adopt"))
+"""Front matter with any of these is a plan. Any other is what a typesetter reads, such as the authors."""
 
 
 def read_start(file: Path) -> bytes:
@@ -39,10 +42,21 @@ class Document:
     def __init__(self, content: bytes, shown: str) -> None:
         """Parse `content`, or raise PlanError. `shown` is the file's name in messages."""
         self.shown = shown
-        reader = YamlReader(content, shown)
-        self.data = reader.read()
-        self._line_of = reader.line_of
+        self.prose = ""
+        self.is_prose_alone = False
+        """If this is true, `data` has only a title."""
         self._problems: set[tuple[int, str]] = set()
+        parts = split_markdown(content, shown) if is_markdown(shown) else None
+        reader = YamlReader(parts.front_matter.encode() if parts else content, shown)
+        self.data: dict[str, Any] = {} if parts and not parts.front_matter.strip() else reader.read()
+        self._line_of = reader.line_of
+        if parts and _SECTIONS.isdisjoint(key.lower() for key in self.data):
+            title = self.data.get("title")
+            self.data = {"title": title if isinstance(title, str) and title else title_of(parts.body, shown)}
+            self.prose = parts.whole
+            self.is_prose_alone = True
+        elif parts:
+            self.prose = parts.body
 
     def describe(self, place: Place, message: str) -> str:
         """Return a message with the file, the line and the keys that it is about in front of it."""

@@ -45,6 +45,7 @@ def resolve(
     plan = replace(
         adopted,
         title=model.title.strip(),
+        prose=document.prose,
         reuses=model.reuses,
         follows=model.follows and Precursor(model.follows.entry, model.follows.reason or ""),
         replicates=_replication(model),

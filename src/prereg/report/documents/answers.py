@@ -39,6 +39,8 @@ class FormAnswers:
 
     def existing_data(self) -> Iterator[str]:
         """Say which data existed at registration, and which have been made since."""
+        if not self._plan.phases:
+            return  # Prose alone says nothing to the ledger about its data.
         yield from self._tables_from_files()
         if self._plan.reuses or self._plan.adoptions:
             yield "The plan builds on results of earlier entries."
@@ -169,6 +171,10 @@ class FormAnswers:
     def background(self) -> Iterator[str]:
         yield from background_lines(self._audit)
         yield from phase_read_sentences(self._audit)
+        for version in self._lineage_audit.lineage.versions:
+            entry = self._lineage_audit.replay.name(version.record)
+            for name, digest in version.body.attachments.items():
+                yield f"{name} is attached to entry {entry}, with the SHA-256 {digest}."
         yield f"This is entry {self._audit.entry} of a prereg ledger, with the hash {self._audit.hash}."
         yield f"The ledger's checkpoint is {self._checkpoint}"
 

@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterator
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.report.documents.answers import FormAnswers
 from prereg.report.documents.markdown import bullets, deviation_blocks, document, escape, verdict_blocks
+from prereg.report.documents.prose import prose_blocks
 from prereg.report.summary.structs import AuditSummary
 from prereg.report.wording.deviations import HARMLESS_HEADING
 
 _UNANSWERED = "*The plan does not say. Answer this yourself.*"
+_PERHAPS_IN_PROSE = "*Answer this yourself, from the registered prose below if it says.*"
 
 _Questions = dict[str, list[Callable[[FormAnswers], Iterator[str]]]]
 """Each question of a form, with the topics that answer it."""
@@ -58,12 +60,14 @@ def form(kind: str, lineage_audit: LineageAudit, audit: AuditSummary, checkpoint
     """Return one plan's answers to the form `osf` or `aspredicted`, and then what has become of it."""
     answers = FormAnswers(lineage_audit, audit, checkpoint)
     blocks = [f"# Entry {escape(audit.entry)}: {escape(audit.title)}"]
+    unanswered = _PERHAPS_IN_PROSE if audit.prose else _UNANSWERED
     for question, topics in _FORMS[kind].items():
         lines: list[str] = []
         for topic in topics:
             lines.extend(topic(answers))
         distinct_lines = dict.fromkeys(lines)
-        blocks += [f"## {question}", bullets(distinct_lines) or _UNANSWERED]
+        blocks += [f"## {question}", bullets(distinct_lines) or unanswered]
+    blocks += prose_blocks(audit, "##")
     if audit.real_deviations:
         blocks += ["## Deviations since registration", *deviation_blocks(audit.real_deviations)]
     # The answers already hold the amendments, but not what was reworded or added after work had begun.

@@ -24,6 +24,7 @@ from prereg.report.documents.markdown import (
     rule,
     table_blocks,
 )
+from prereg.report.documents.prose import prose_blocks
 from prereg.report.summary.builder import summarise
 from prereg.report.summary.structs import AuditSummary, Decision, RuleStep
 from prereg.report.wording.choices import CHOICE_COLUMNS, choice_rows
@@ -99,6 +100,7 @@ def _plan_blocks(lineage_audit: LineageAudit, audit: AuditSummary) -> list[str]:
     blocks += table_blocks(CHOICE_COLUMNS, [escape_all(*row) for row in choice_rows(audit)[:_MOST_ROWS]])
     blocks += _phase_blocks(lineage_audit.plan, audit)
     blocks += table_blocks(("Phase", "Read"), [escape_all(*row) for row in read_rows(audit)])
+    blocks += prose_blocks(audit, "###")
     blocks.append("### Deviations")
     blocks += deviation_blocks(audit.real_deviations) or ["None."]
     if audit.harmless_changes:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from textwrap import wrap
 
+from prereg.audit.standing import PROSE_ONLY
 from prereg.audit.wording import describe_revision
 from prereg.report.documents import markdown
 from prereg.report.documents.latex import escape_latex, table_row
@@ -104,4 +105,8 @@ def _caption(audits: Sequence[AuditSummary], checkpoint: str) -> str:
         sentences.append("A row of the kind standing is no deviation: it says how a verdict was reached.")
     for audit in audits:
         sentences += [f"Entry {audit.entry}: {line}." for line in revision_lines(audit)]
+        if audit.standing == PROSE_ONLY:
+            sentences.append(
+                f"Entry {audit.entry} is prose alone, and prereg has not checked that it was followed."
+            )
     return " ".join([*sentences, f"Checkpoint: {checkpoint}"])

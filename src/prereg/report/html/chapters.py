@@ -7,6 +7,7 @@ from msgspec import Struct
 from prereg.audit.deviation import Deviation
 from prereg.audit.lineage import Lineage
 from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.plans.prose import prose_diff
 from prereg.audit.verdicts.sensitivity import Sweep, sweeps
 from prereg.audit.views.planned import additions, planned, under_latest_names
 from prereg.ledger.record import Record
@@ -65,7 +66,7 @@ class Chapter(Struct):
 
     def figures(self) -> dict[str, Flow | Forest]:
         """Return the chapter's figures, each under a name for its file."""
-        figures: dict[str, Flow | Forest] = {"phases": self.flow}
+        figures: dict[str, Flow | Forest] = {"phases": self.flow} if self.flow.stages else {}
         for section in self.decisions:
             for forest in section.forests:
                 figures[f"{section.name}-{forest.estimate}"] = forest
@@ -142,6 +143,9 @@ def _deviation_sections(
             lines = differ(path, change.before, change.after)
             if lines:
                 diffs[path] = lines
+        for change in deviation.changes:
+            if change.field == "prose":
+                diffs["The prose"] = prose_diff(change.before, change.after)
         sections.append(DeviationSection(summary, diffs))
     return sections
 

@@ -6,6 +6,7 @@ from prereg.artifacts.tables.files.patterns import PathSet
 from prereg.audit.deviation import Deviation
 from prereg.audit.lineage import Lineage
 from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.plans.prose import prose_diff
 from prereg.audit.reproductions import summarise_reproduction
 from prereg.audit.table.decision_changes import THE_PLAN
 from prereg.audit.views.planned import planned, under_latest_names
@@ -33,12 +34,16 @@ def summarise(lineage_audit: LineageAudit, exists: Callable[[str], bool] = lambd
     lineage = lineage_audit.lineage
     plan = lineage_audit.plan
     registration = lineage.versions[0].record
+    prose_version = lineage_audit.amendments.plans[0].prose_version
     changes = [summarise_deviation(lineage_audit, item) for item in lineage_audit.amendments_and_deviations]
     return AuditSummary(
         entry=lineage_audit.name,
         current_entry=lineage_audit.current_name,
         title=lineage_audit.amendments.plans[0].title,
         current_title=plan.title,
+        prose=prose_version.plan.prose,
+        prose_entry=lineage_audit.replay.name(prose_version.record),
+        prose_edits=prose_diff(prose_version.plan.prose, plan.prose),
         standing=lineage_audit.entry_standing,
         time=registration.time,
         author=registration.author,

@@ -211,6 +211,12 @@ class AuditSummary(Struct, kw_only=True):
     title: str
     """The title as registered."""
     current_title: str
+    prose: str
+    """The prose as registered, which is empty if the plan has none."""
+    prose_entry: str
+    """The entry that registered that prose."""
+    prose_edits: list[str]
+    """A unified diff from that prose to the latest."""
     standing: str
     time: str
     author: str

@@ -181,7 +181,8 @@ def phase_rows(audit: AuditSummary) -> list[TableRow]:
 
 def show_phases(screen: Screen, audit: AuditSummary) -> None:
     """Show how far each phase has got, and the facts that phases recorded."""
-    screen.heading("Phases")
+    if audit.phases:
+        screen.heading("Phases")
     screen.table(phase_rows(audit))
     facts: list[TableRow] = []
     for name, phase in audit.phases.items():

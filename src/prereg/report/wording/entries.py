@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from prereg.report.summary.structs import AuditSummary, SmokeSummary
+from prereg.report.wording.prose import prose_lines
 from prereg.report.wording.reads import blind_spot_lines, revision_lines
 from prereg.report.wording.reproductions import describe_reproduction
 from prereg.words import figure, listing, plural
@@ -21,7 +22,7 @@ def describe_time(time: str) -> str:
 
 def background_lines(audit: AuditSummary) -> list[str]:
     """Return what a reader should know before the verdicts, such as a stop, smoke runs or a revision."""
-    lines = []
+    lines = prose_lines(audit)
     if audit.current_title != audit.title:
         lines.append(f"Retitled after work had begun: {audit.current_title}")
     if audit.stopped:

@@ -14,6 +14,7 @@ MEANINGS = {
     "existing_data": "Its data were already there when the plan was registered.",
     "exploratory": "It was added on existing results, or went on past a gate that failed.",
     "deviated": "Something that could change the verdict was changed after results, or fell short.",
+    "prose_only": "It has no rules, so prereg decides none of its claims.",
     "untested": "A gate did not pass, or its data were withdrawn or never made. This is not a null result.",
     "undecidable": "A number that the rule needs is unknown.",
 }

@@ -109,4 +109,5 @@ def _show_registered(screen: Screen, added: Added, preview: Preview) -> None:
     screen.line("Registered ", bold(f"entry {added.entry}"), what, dim(f"  {added.hash[:12]}"))
     if not preview.amends:
         show_pins(screen, preview)
-    show_next_steps(screen, [NextStep(f"prereg run --entry {added.lineage}")])
+    if not preview.is_prose_alone:
+        show_next_steps(screen, [NextStep(f"prereg run --entry {added.lineage}")])

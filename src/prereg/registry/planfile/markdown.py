@@ -1,0 +1,65 @@
+"""A plan file in Markdown: prose, with or without a plan in YAML front matter."""
+
+import re
+from itertools import pairwise
+from pathlib import PurePath
+from typing import NamedTuple
+
+from prereg.errors import PlanError
+
+_SUFFIXES = (".md", ".markdown", ".qmd", ".rmd")
+_OPENING = re.compile(r"\s*---[ \t]*\n")
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
+
+
+class MarkdownParts(NamedTuple):
+    """The parts of a file, with one kind of line ending."""
+
+    front_matter: str
+    """This is YAML whose lines have the numbers that they have in the file. It is empty if there is none."""
+    body: str
+    whole: str
+
+
+def is_markdown(name: str) -> bool:
+    """Return whether a plan file's name is that of a Markdown file."""
+    return name.lower().endswith(_SUFFIXES)
+
+
+def split_markdown(content: bytes, shown: str) -> MarkdownParts:
+    """Return a file's front matter and its prose, or raise PlanError."""
+    try:
+        text = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise PlanError(f"{shown} line {line}: this is not UTF-8 text. Save it as UTF-8.") from None
+    if "\0" in text:
+        raise PlanError(f"{shown}: this is not UTF-8 text. Save it as UTF-8.")
+    whole = _without_blank_ends(text)
+    if not whole:
+        raise PlanError(f"{shown} is empty. Write the pre-registration in it.")
+    opening = _OPENING.match(text)
+    if not opening:
+        return MarkdownParts("", whole, whole)
+    closing = _CLOSING.search(text, opening.end())
+    if not closing:
+        raise PlanError(
+            f"{shown} line 1: the front matter never ends. Put a line of --- between it and the prose."
+        )
+    front_matter = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
+    return MarkdownParts(front_matter, _without_blank_ends(text[closing.end() :]), whole)
+
+
+def title_of(prose: str, shown: str) -> str:
+    """Return the text of the first heading or, if there is none, the file's name."""
+    from markdown_it import MarkdownIt
+
+    tokens = MarkdownIt().parse(prose)
+    for token, following in pairwise(tokens):
+        if token.type == "heading_open" and following.content:
+            return " ".join(following.content.split())
+    return PurePath(shown).stem
+
+
+def _without_blank_ends(text: str) -> str:
+    return re.sub(r"\A\s*\n", "", text).rstrip()
