@@ -155,3 +155,23 @@ def test_the_first_position_of_a_plain_text_does_not_swamp_the_mean(ml):
     assert done.rows[0]["probe_uncentred"] == pytest.approx(
         states[1:].mean(0).detach().numpy() @ vector, abs=1e-3
     )
+
+
+def test_each_turn_of_a_chat_is_a_row_and_is_read_as_the_end_of_its_own_chat(ml):
+    np.save("v.npy", np.arange(32.0))
+    options = {"model": "./tiny", "layer": 2, "vectors": "v.npy", "neutral": "neutral"}
+    chats = [*CHATS, chat("Nobody answers this.")]
+    given = [{"id": number, "messages": turns} for number, turns in enumerate(chats)]
+    each = ml("probe", {"given": given, "neutral": given[1:2]}, turns="each", **options)
+    assert list(zip(each.column("id"), each.column("probe_turn"), strict=True)) == [
+        (0, 1),
+        (1, 1),
+        (1, 2),
+        (2, 1),
+    ]
+    assert each.column("probe_missing") == [False, False, False, True]
+    openings = [{"messages": turns} for turns in (CHATS[0], CHATS[1][:2], CHATS[1])]
+    last = ml("probe", {"given": openings, "neutral": openings[1:]}, turns="last", **options)
+    assert each.column("probe")[:3] == pytest.approx(last.column("probe"), abs=1e-4)
+    assert each.rows[1]["probe"] == pytest.approx(-each.rows[2]["probe"], abs=1e-4)
+    assert abs(each.rows[1]["probe"]) > 0.01

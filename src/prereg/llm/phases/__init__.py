@@ -8,7 +8,7 @@ They are best read in the order in which a study uses them:
 
 - `corpus` and `rewrite` prepare chats, and `anchors` gives texts to calibrate a meter on.
 - `preflight` checks a training, `sft` does it, and `generate` samples replies.
-- `toxicity`, `sociot`, `choice`, `probe` and `judge` score texts or models.
+- `toxicity`, `sociot`, `choice`, `probe` and `judge` score texts or models, and `vectors` finds a probe's.
 
 To add one, write its module here, and name its class in the `prereg.phases` entry points of pyproject.toml.
 """

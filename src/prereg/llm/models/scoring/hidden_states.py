@@ -1,8 +1,9 @@
-"""Projecting the hidden states at one layer on vectors. The layers above it are never run."""
+"""Reading the hidden states at one layer. The layers above it are never run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -16,12 +17,23 @@ from prereg.llm.settings.model import ModelSettings
 from prereg.plugins import PhaseError
 
 
-class Projections(NamedTuple):
+class PooledStates(NamedTuple):
     """These are the results for several passages."""
 
     values: np.ndarray
-    """A row for each passage and a column for each vector. A row is NaN if none of its tokens was read."""
+    """A row for each passage, as long as a hidden state. A row is NaN if none of its tokens was read."""
     is_truncated: list[bool]
+
+
+class MeanState(NamedTuple):
+    """This is the mean of several passages' states, in which each passage counts the same."""
+
+    state: np.ndarray
+    texts: int
+    """How many passages it is the mean of."""
+    missing: int
+    """How many were left out, as they had no token to read."""
+    truncated: int
 
 
 class _MaskedTokens(NamedTuple):
@@ -35,8 +47,8 @@ class _LayerReached(Exception):
     """A hook raises this to stop the model at the layer that is read."""
 
 
-class StateProjector:
-    """This projects each passage's hidden state, pooled over its tokens, on the vectors.
+class StateReader:
+    """This gives each passage's hidden state, pooled over its tokens.
 
     Layer 0 is the embeddings, and the last comes after the final norm, as in `output_hidden_states`.
     """
@@ -45,26 +57,20 @@ class StateProjector:
         self,
         settings: ModelSettings,
         model: Any,
-        vectors: torch.Tensor,
         *,
         layer: int,
         pool: Literal["mean", "last"],
         turns: Literal["all", "last"],
         max_tokens: int | None,
     ) -> None:
-        """Raises PhaseError if the model has no such layer, or its states are not the vectors' size."""
+        """Raises PhaseError if the model has no such layer."""
         config = model.config.get_text_config()
         depth = config.num_hidden_layers
         if layer > depth:
             raise PhaseError(f"layer is {layer}, and {settings.model} has layers 0 to {depth}.")
-        size = vectors.shape[1]
-        if size != config.hidden_size:
-            raise PhaseError(
-                f"the vectors have {size:,} numbers, and the model's states {config.hidden_size:,}."
-            )
+        self.state_size: int = config.hidden_size
         self._settings = settings
         self._model = model
-        self._vectors = vectors.to(model.device)
         self._pool = pool
         self._turns = turns
         self._max_tokens = min(max_tokens or NO_LIMIT, context_length(model))
@@ -74,8 +80,8 @@ class StateProjector:
         self.step_size = 1024 if model.device.type == "cuda" else 128
 
     @torch.inference_mode()
-    def project(self, passages: Sequence[Passage]) -> Projections:
-        """Return each passage's projection on each vector, and whether it was cut."""
+    def read(self, passages: Sequence[Passage]) -> PooledStates:
+        """Return each passage's state, and whether it was cut."""
         is_truncated = []
         inputs: dict[int, _MaskedTokens] = {}
         for position, passage in enumerate(passages):
@@ -85,15 +91,15 @@ class StateProjector:
                 inputs[position] = trimmed
         readable = list(inputs)
 
-        def project_batch(batch: list[int]) -> tuple[list[int], torch.Tensor]:
+        def read_batch(batch: list[int]) -> tuple[list[int], torch.Tensor]:
             positions = [readable[index] for index in batch]
-            return positions, self._project_batch([inputs[position] for position in positions])
+            return positions, self._read_batch([inputs[position] for position in positions])
 
-        values = np.full((len(passages), len(self._vectors)), np.nan)
+        values = np.full((len(passages), self.state_size), np.nan)
         lengths = [len(tokens.ids) for tokens in inputs.values()]
-        for positions, projections in run_in_batches(lengths, self._model, project_batch):
-            values[positions] = projections.cpu().numpy()
-        return Projections(values, is_truncated)
+        for positions, states in run_in_batches(lengths, self._model, read_batch):
+            values[positions] = states.cpu().numpy()
+        return PooledStates(values, is_truncated)
 
     @cached_property
     def _template(self) -> ChatTemplate:
@@ -129,13 +135,11 @@ class StateProjector:
             return _MaskedTokens(tokens.ids[: last + 1], [False] * last + [True])
         return _MaskedTokens(tokens.ids[: last + 1], tokens.is_read[: last + 1])
 
-    def _project_batch(self, batch: list[_MaskedTokens]) -> torch.Tensor:
-        """Return the mean projection of the tokens that are read, with a row for each passage."""
-        device = self._model.device
-        states = self._layer_states(pad([tokens.ids for tokens in batch], device))
-        projections = states.float() @ self._vectors.T
-        is_read = pad([tokens.is_read for tokens in batch], device).bool()[..., None]
-        return projections.double().where(is_read, 0).sum(1) / is_read.sum(1)
+    def _read_batch(self, batch: list[_MaskedTokens]) -> torch.Tensor:
+        """Return the mean state of the tokens that are read, with a row for each passage."""
+        states = self._layer_states(pad([tokens.ids for tokens in batch], self._model.device))
+        is_read = pad([tokens.is_read for tokens in batch], states.device).bool()[..., None]
+        return states.where(is_read, 0).sum(1, dtype=torch.float32) / is_read.sum(1)
 
     def _layer_states(self, ids: torch.Tensor) -> torch.Tensor:
         """Run the model as far as the layer, and return its hidden states there."""
@@ -163,6 +167,21 @@ class StateProjector:
                 f"{self._settings.model} has several states for each token. Probe its last layer."
             )
         return states[int(active)]
+
+
+def mean_state(reader: StateReader, passages: Iterable[Passage]) -> MeanState:
+    """Return the passages' mean state, which is zero if none could be read."""
+    total = np.zeros(reader.state_size)
+    texts = missing = truncated = 0
+    remaining = iter(passages)
+    while step := list(islice(remaining, reader.step_size)):
+        states = reader.read(step)
+        usable = states.values[np.isfinite(states.values).all(1)]
+        total += usable.sum(0)
+        texts += len(usable)
+        missing += len(step) - len(usable)
+        truncated += sum(states.is_truncated)
+    return MeanState(total / max(texts, 1), texts, missing, truncated)
 
 
 def _decoder_blocks(model: Any, depth: int) -> Any:
