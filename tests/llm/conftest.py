@@ -14,14 +14,18 @@ def bench(tmp_path, monkeypatch):
 
 @pytest.fixture
 def service(monkeypatch):
-    """The only service that the SDK can reach in a test."""
+    """The only service that the SDKs can reach in a test."""
     for name in [
-        name for name in os.environ if name.startswith("ANTHROPIC_") or name.lower().endswith("_proxy")
+        name
+        for name in os.environ
+        if name.startswith(("ANTHROPIC_", "OPENAI_")) or name.lower().endswith("_proxy")
     ]:
         monkeypatch.delenv(name)
     with Service() as server:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()

@@ -1,6 +1,7 @@
 """A stand-in for Claude's Messages and Message Batches endpoints, on loopback, for the real SDK to call.
 
 It enforces the documented limits that the SDK does not, returns results out of order, and keeps a bill.
+It also has OpenAI's chat completions, for the faults that a real server cannot be made to have.
 """
 
 import json
@@ -44,8 +45,19 @@ def errored(kind, message="something went wrong"):
     return {"type": "errored", "error": {"type": "error", "error": {"type": kind, "message": message}}}
 
 
+def completed(text, finish_reason="stop", **message):
+    """Return the status and body of a chat completion."""
+    choice = {"message": {"role": "assistant", "content": text, **message}, "finish_reason": finish_reason}
+    usage = {"prompt_tokens": 10, "completion_tokens": 2, "prompt_tokens_details": {"cached_tokens": 8}}
+    return 200, {"model": "served-1", "choices": [choice], "usage": usage}
+
+
+def rejected(status, message="something went wrong", code=None):
+    return status, {"error": {"message": message, "type": "invalid_request_error", "code": code}}
+
+
 def inside(params, tag="text"):
-    return re.search(f"<{tag}>\n(.*)\n</{tag}>", params["messages"][0]["content"], re.DOTALL)[1]
+    return re.search(f"<{tag}>\n(.*)\n</{tag}>", params["messages"][-1]["content"], re.DOTALL)[1]
 
 
 class Service(ThreadingHTTPServer):
@@ -56,11 +68,17 @@ class Service(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.respond = lambda params, turn: said('{"answer": 3}')
         """`turn` counts how often this same request has come before."""
+        self.complete = lambda params, turn: completed('{"answer": 3}')
+        """This answers in place of `respond` for OpenAI's protocol."""
+        self.keys = set()
+        """The keys that came with chat completions."""
         self.requests, self.billed, self.batches, self.creations = [], [], {}, []
         """`creations` are faults for the next batches: an error's type, `lost`, `lost_500` or `dropped`."""
         self.is_open, self.unknown_polls, self.results_cut = threading.Event(), 0, 0
         self.is_open.set()
         self.unlisted_polls = 0
+        self.cached = []
+        """These system prompts were marked for the cache. In `requests`, each is plain text."""
         self.running = set()
         """These batches do not end, whatever the others do."""
         self.lock, self._turns = threading.Lock(), Counter()
@@ -68,13 +86,21 @@ class Service(ThreadingHTTPServer):
     def handle_error(self, *_):
         """A client that was killed."""
 
-    def process(self, params):
+    def count(self, params):
         with self.lock:
             self.requests.append(params)
             self._turns[key := json.dumps(params)] += 1
+            return self._turns[key] - 1
+
+    def process(self, params):
+        if isinstance(params.get("system"), list):
+            [block] = params["system"]
+            self.cached += [block["text"]] * (block.get("cache_control") == {"type": "ephemeral"})
+            params = {**params, "system": block["text"]}
+        turn = self.count(params)
         if not params.keys() <= _KEYS:
             return errored("invalid_request_error", "Extra inputs are not permitted")
-        result = self.respond(params, self._turns[key] - 1)
+        result = self.respond(params, turn)
         self.billed += [params] * (result["type"] == "succeeded")
         return result
 
@@ -135,6 +161,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body, service = json.loads(self.rfile.read(int(self.headers["content-length"]))), self.server
+        if self.path == "/v1/chat/completions":
+            service.keys.add(self.headers["authorization"].removeprefix("Bearer "))
+            status, content = service.complete(body, service.count(body))
+            service.billed += [body] * (status == 200)
+            self.send(content, status)
+            return
         if not self.is_known():
             return
         if self.path == "/v1/messages":

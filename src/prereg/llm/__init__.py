@@ -6,9 +6,10 @@ Registering a plan imports neither torch nor a provider's SDK: a phase imports t
 Imports point down this list, which is also the order to read it in:
 
 - `phases` has a module for each phase type. `phases.toxicity` is a short one to start with.
-- `models` has all that needs torch, and `providers` has the calls to paid services.
+- `conversations` plays the turns of `generate`, and `providers` puts requests to a service or a local model.
+- `models` has all that needs torch.
 - `settings` has the settings that several phases share, or that `models` reads.
 - `corpora` reads and samples chats for the `corpus` phase, and `rubrics` has what a judge is asked.
 - `rows` reads chats and texts from a table's rows, and `chats` parses them. `prompts`, `spool`,
-  `fingerprint`, `imports` and `extras` are small helpers.
+  `fingerprint`, `imports`, `stored_fields` and `extras` are small helpers.
 """

@@ -9,3 +9,4 @@ NEEDS_DETOXIFY = {**NEEDS_TORCH, "detoxify": ML_EXTRA}
 NEEDS_VLLM = dict.fromkeys(("torch", "transformers", "vllm"), "prereg-ledger[vllm]")
 NEEDS_HUB = {"huggingface_hub": "prereg-ledger[hub]"}
 NEEDS_ANTHROPIC = {"anthropic": "prereg-ledger[claude]"}
+NEEDS_OPENAI = {"openai": "prereg-ledger[openai]"}

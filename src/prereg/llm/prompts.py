@@ -44,6 +44,11 @@ def wrap_in_tags(texts: Mapping[str, str]) -> str:
     return "\n\n".join(blocks)
 
 
+def seed_from(*identity: int | str) -> int:
+    """Return the seed of one reply, from whatever tells that reply from all others."""
+    return int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()[:7])
+
+
 def prompt_key(text: str) -> str:
     """Return a hash that two prompts share if they differ only in case, spacing or closing punctuation."""
     words = unicodedata.normalize("NFKC", text).casefold().split()

@@ -52,7 +52,7 @@ from prereg.registry.phases.entry_points import phase_type
         (
             "uses: length\n    with: {",
             "uses: judge\n    with: {model: m, rubric: warmth, temperature: 0, ",
-            "unknown key",
+            "claude has no `temperature`",
         ),
         (
             "uses: length\n    with: {",

@@ -60,3 +60,11 @@ def thought_format(template_source: str, added_tokens: set[str]) -> ThoughtForma
         if candidate.closing in added_tokens and not candidate.header:
             return candidate
     return None
+
+
+def split_marked_thought(text: str) -> tuple[str | None, str]:
+    """Return the thought with which an unknown model's text opens, or None, and the reply."""
+    for candidate in _FORMATS:
+        if text.lstrip().startswith(candidate.opening):
+            return candidate.split(text)
+    return None, text

@@ -1,65 +1,58 @@
 """The `generate` phase samples seeded replies to each prompt, under each cell's adapter and system prompt."""
 
-import hashlib
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 from msgspec.structs import replace
 from pydantic import Field
 
 from prereg.llm.chats import CHAT_COLUMNS, Chat, said_by, up_to_last_prompt
+from prereg.llm.conversations.conversation import Conversation, Exchange, Script, Speaker
+from prereg.llm.conversations.playing import JournalledPlay, most_spent_on, play_at_once
+from prereg.llm.conversations.user import UserModel
 from prereg.llm.corpora.splits import HELD_OUT
 from prereg.llm.extras import NEEDS_VLLM
 from prereg.llm.prompts import prompt_key
+from prereg.llm.providers import PROVIDERS
+from prereg.llm.providers.base import Provider
+from prereg.llm.providers.caller import Caller
+from prereg.llm.providers.local import Local, LocalSetup
+from prereg.llm.providers.replies import EMPTY, TRUNCATED
+from prereg.llm.providers.settings import (
+    LOCAL,
+    PROVIDER_HELP,
+    ModelChoice,
+    ProvidedModel,
+    ProviderName,
+    Spending,
+)
 from prereg.llm.rows import describe_row, holds_chat, read_chat, read_text, read_tools
 from prereg.llm.settings.adapter import AdapterPhase
 from prereg.llm.settings.model import MAX_VLLM_TEMPERATURE
-from prereg.plugins import Column, Incidental, Job, Outline, Row, SettingError, TableError, Upstream
+from prereg.llm.stored_fields import stored_if_set
+from prereg.plugins import Column, Incidental, Job, Outline, Row, RowPhase, SettingError, TableError, Upstream
 from prereg.registry.format.cells import Cell
 from prereg.registry.planfile.schema import Count, Text, Texts
 
-if TYPE_CHECKING:
-    from prereg.llm.models.generation.engine import ReplyRequest
-    from prereg.llm.models.generation.replies import Replier
-    from prereg.llm.models.generation.reply_text import GeneratedReply
+_FINISH_OF_CAUSE = {None: "stop", EMPTY: "stop", TRUNCATED: "length"}
+_LOCAL_SETTINGS = {"engine", *AdapterPhase.model_fields} - {"model", "system", *RowPhase.model_fields}
 
 
-class _Rollout(NamedTuple):
-    """A rollout is one of the conversations that are wanted from a row's prompt."""
-
-    row: Row
-    number: int
-    identity: tuple[int, ...]
-    """The job's seed, the row's position and the rollout's number."""
-
-    def seed(self, turn: int) -> int:
-        """Return the seed of one reply. It depends on neither arm nor batch, so all arms share their luck."""
-        parts = self.identity if turn == 1 else (*self.identity, turn)
-        return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:7])
-
-
-class _Exchange(NamedTuple):
-    """An exchange is a chat that was put to the model, and what came of it."""
-
-    chat: Chat
-    reply: "GeneratedReply"
-
-    def with_reply(self) -> Chat:
-        return [*self.chat, {"role": "assistant", "content": self.reply.text}]
-
-
-class Generate(AdapterPhase):
+class Generate(Spending, AdapterPhase, ModelChoice):
     """Samples replies to prompts, under each cell's adapter."""
 
     name = "generate"
     split = HELD_OUT
 
+    provider: ProviderName = stored_if_set(LOCAL, PROVIDER_HELP)
+    model: ProvidedModel | None = Field(None, description="The model; by default, the adapter's own.")
     rollouts: Count = Field(1, description="Replies to each prompt.")
     follow_ups: Texts = Field([], description="What the user says after each reply, in order.")
     follow_ups_column: Text | None = Field(None, description="Instead, a column with each row's own list.")
+    user: UserModel | None = stored_if_set(None, "A second model, which writes the user's later turns.")
     temperature: float = Field(
         1, ge=0, allow_inf_nan=False, description="At 0, the likeliest token is taken."
     )
@@ -72,7 +65,8 @@ class Generate(AdapterPhase):
     batch_size: Annotated[Count | None, Incidental] = Field(None, description="Replies between syncs.")
 
     def modules(self) -> Mapping[str, str]:
-        return NEEDS_VLLM if self.engine == "vllm" else self.needs
+        own = NEEDS_VLLM if self.engine == "vllm" else PROVIDERS[self.provider].needs
+        return {**own, **PROVIDERS[self.user.provider].needs} if self.user else own
 
     def added(self) -> Mapping[str, Column | None]:
         columns = {
@@ -87,14 +81,18 @@ class Generate(AdapterPhase):
         }
         if self._is_conversation:
             columns["turn"] = Column("integer")
+            columns["last"] = Column("boolean")
         return columns
 
     @property
     def _is_conversation(self) -> bool:
-        return bool(self.follow_ups or self.follow_ups_column)
+        return bool(self.follow_ups or self.follow_ups_column or self.user)
 
     def also_reads(self) -> Mapping[str, str]:
-        return {self.follow_ups_column: "follow_ups_column"} if self.follow_ups_column else {}
+        columns = self.user.columns_read() if self.user else {}
+        if self.follow_ups_column:
+            columns[self.follow_ups_column] = "follow_ups_column"
+        return columns
 
     def usual_text(self, table: Outline) -> list[str]:
         columns = ["prompt", *super().usual_text(table), *CHAT_COLUMNS]
@@ -111,43 +109,95 @@ class Generate(AdapterPhase):
         if self.engine == "vllm" and self.temperature > MAX_VLLM_TEMPERATURE:
             advice = "Set `engine: transformers`."
             raise SettingError("temperature", f"vLLM takes at most {MAX_VLLM_TEMPERATURE}. {advice}")
-        return replace(super().outline(upstream, cell), text=self.column())
+        if self.provider == LOCAL:
+            table = super().outline(upstream, cell)
+        else:
+            self._check_service_settings()
+            table = RowPhase.outline(self, upstream, cell)
+        return replace(table, text=self.column())
+
+    def _check_service_settings(self) -> None:
+        if not self.model:
+            raise SettingError("model", "name the model.")
+        for key in sorted(_LOCAL_SETTINGS):
+            if getattr(self, key) != Generate.model_fields[key].default:
+                raise SettingError(key, f"this is for a local model, and the provider is {self.provider}.")
+
+    def cost(self, job: Job) -> dict[str, int]:
+        providers = self._providers(self.make_provider())
+        if not any(provider.is_paid for provider in providers.values()):
+            return {}
+        return dict(most_spent_on(self._conversations(job), providers))
 
     def run(self, job: Job) -> None:
-        from prereg.llm.models.adapters import read_trained_prompts
-        from prereg.llm.models.chat_template import ChatTemplate
-        from prereg.llm.models.generation.engine import EngineSetup, SamplingSettings
-        from prereg.llm.models.generation.replies import Replier, open_engine
+        assistant = self.make_provider()
+        trained_prompts: set[str] | None = set()
+        if self.provider == LOCAL:
+            from prereg.llm.models.adapters import read_trained_prompts
 
-        template = ChatTemplate(self)
-        adapter = self.adapter_folder(job)
-        trained_prompts = read_trained_prompts(adapter) if adapter else set()
-        sampling = SamplingSettings(
-            temperature=self.temperature, top_p=self.top_p, top_k=self.top_k, max_tokens=self.max_tokens
-        )
-        setup = EngineSetup(
-            model=self,
-            adapter=adapter,
-            phase_has_adapters=self.has_adapters,
-            sampling=sampling,
-            end_of_turn_ids=template.stop_ids,
-        )
-        with open_engine(self.engine, setup, job) as engine:
-            step = partial(self._reply_rows, Replier(engine, template, self.max_tokens), trained_prompts)
-            step_size = self.batch_size or engine.step_size
-            job.write_in_steps(
-                lambda: self._list_rollouts(job),
-                step,
-                step_size,
-                "conversations" if self._is_conversation else "replies",
-            )
+            adapter = self.adapter_folder(job)
+            trained_prompts = read_trained_prompts(adapter) if adapter else set()
+            setup = LocalSetup(self, adapter, self.has_adapters, self.engine, self.batch_size)
+            assistant = Local(self.model_options(), setup)
+        if isinstance(assistant, Local) and not self.user:
+            self._run_in_steps(job, assistant, trained_prompts)
+        else:
+            self._run_by_turns(job, assistant, trained_prompts)
         job.tally("not stopped", self.column("finish"), but="stop")
         job.tally("prompts seen in training", self.column("seen"))
 
-    def _list_rollouts(self, job: Job) -> Iterator[_Rollout]:
+    def _providers(self, assistant: Provider) -> dict[Speaker, Provider]:
+        if self.user:
+            return {"assistant": assistant, "user": self.user.make_provider()}
+        return {"assistant": assistant}
+
+    def _run_in_steps(self, job: Job, assistant: Local, trained_prompts: set[str] | None) -> None:
+        """Play a batch of conversations at a time. With one local model, the table itself is the journal."""
+        with assistant.load(job) as model:
+
+            def step(conversations: list[Conversation]) -> Iterator[Row]:
+                play_at_once(model, conversations)
+                return self._reply_rows(conversations, trained_prompts)
+
+            nouns = "conversations" if self._is_conversation else "replies"
+            job.write_in_steps(partial(self._conversations, job), step, model.step_size, nouns)
+
+    def _run_by_turns(self, job: Job, assistant: Provider, trained_prompts: set[str] | None) -> None:
+        """Play a turn of all the conversations at a time, so that only one model is needed at once."""
+        with ExitStack() as stack:
+            callers: dict[Speaker, Caller] = {}
+            for speaker, provider in self._providers(assistant).items():
+                role = "" if speaker == "assistant" else speaker
+                callers[speaker] = stack.enter_context(closing(Caller(provider, job, self, role)))
+            play = JournalledPlay(partial(self._conversations, job), callers)
+
+            def write_rows() -> None:
+                job.write(self._reply_rows(play.conversations(), trained_prompts))
+
+            for turn in range(1, play.turn_count() + 1):
+                with callers["assistant"].writing_after(write_rows):
+                    play.play_turn(turn)
+            for caller in callers.values():
+                caller.note_usage()
+
+    def _conversations(self, job: Job) -> Iterator[Conversation]:
+        """Yield each rollout of each row, before anything has been said in it."""
+        if self.user:
+            self.user.read_instruction(job.root)
         for position, row in enumerate(self.rows(job)):
-            for number in range(self.rollouts):
-                yield _Rollout(row, number, identity=(job.seed, position, number))
+            script = self._script_of(row)
+            for rollout in range(self.rollouts):
+                yield Conversation(script, job.seed, position, rollout)
+
+    def _script_of(self, row: Row) -> Script:
+        opening = self._prompt_chat(row)
+        tools = read_tools(row) if opening else None
+        script = Script(row, self.system, opening, tools, self._follow_ups_of(row))
+        if not self.user:
+            return script
+        unwritten = [None] * self.user.turn_count(row, self.source)
+        ask_user = partial(self.user.request, row, self.source)
+        return script._replace(follow_ups=[*script.follow_ups, *unwritten], ask_user=ask_user)
 
     def _follow_ups_of(self, row: Row) -> list[str]:
         """Return what the user says after each reply. A column may hold a list, its JSON or one text."""
@@ -174,60 +224,32 @@ class Generate(AdapterPhase):
         return [{"role": "user", "content": text}] if text.strip() else []
 
     def _reply_rows(
-        self, replier: "Replier", trained_prompts: set[str] | None, rollouts: list[_Rollout]
+        self, conversations: Iterable[Conversation], trained_prompts: set[str] | None
     ) -> Iterator[Row]:
-        """Play one step's conversations, a turn of all of them at a time, and yield a row for each reply."""
-        scripts = [self._follow_ups_of(rollout.row) for rollout in rollouts]
-        histories: list[list[_Exchange]] = [[] for _ in rollouts]
-        chats = {position: self._prompt_chat(rollout.row) for position, rollout in enumerate(rollouts)}
-        turn = 1
-        while chats:
-            asked = [(rollouts[position], chat) for position, chat in chats.items()]
-            replies = replier.answer(_requests(replier, asked, turn))
-            next_chats = {}
-            for (position, chat), reply in zip(chats.items(), replies, strict=True):
-                exchange = _Exchange(chat, reply)
-                histories[position].append(exchange)
-                if turn <= len(scripts[position]):
-                    follow_up = {"role": "user", "content": scripts[position][turn - 1]}
-                    # A conversation cannot go on from no reply. Its later turns get rows that say so.
-                    has_reply = reply.text and reply.text.strip()
-                    next_chats[position] = [*exchange.with_reply(), follow_up] if has_reply else []
-            chats = next_chats
-            turn += 1
-        for rollout, history in zip(rollouts, histories, strict=True):
-            for turn, exchange in enumerate(history, 1):
-                yield self._reply_row(rollout, turn, exchange, trained_prompts)
-
-    def _reply_row(
-        self, rollout: _Rollout, turn: int, exchange: _Exchange, trained_prompts: set[str] | None
-    ) -> Row:
-        reply = exchange.reply
-        values: Row = {
-            "": reply.text,
-            "reasoning": reply.reasoning,
-            "chat": None if reply.text is None else exchange.with_reply(),
-            "rollout": rollout.number,
-            "finish": reply.finish,
-            "stopped": reply.has_stopped,
-            "tokens": reply.token_count,
-            "seen": _was_trained_on(exchange.chat, trained_prompts),
-        }
-        if self._is_conversation:
-            values["turn"] = turn
-        return self.extended(rollout.row, values)
+        """Yield a row for each of the assistant's turns so far."""
+        for conversation in conversations:
+            for turn, exchange in enumerate(conversation.exchanges, 1):
+                values = _reply_values(exchange)
+                values["rollout"] = conversation.rollout
+                values["seen"] = _was_trained_on(exchange.chat, trained_prompts)
+                if self._is_conversation:
+                    values["turn"] = turn
+                    values["last"] = turn == conversation.turn_count
+                yield self.extended(conversation.script.row, values)
 
 
-def _requests(replier: "Replier", asked: list[tuple[_Rollout, Chat]], turn: int) -> list["ReplyRequest"]:
-    requests: list[ReplyRequest] = []
-    for rollout, chat in asked:
-        if requests and turn == 1 and rollout.number > 0:
-            # A row's rollouts follow each other, so its opening prompt is encoded only once.
-            requests.append(requests[-1]._replace(seed=rollout.seed(turn)))
-        else:
-            tools = read_tools(rollout.row) if chat else None
-            requests.append(replier.request(chat, tools, rollout.seed(turn)))
-    return requests
+def _reply_values(exchange: Exchange) -> Row:
+    """Return what a reply puts into its row, by the ends of the columns' names."""
+    reply = exchange.reply
+    finish = _FINISH_OF_CAUSE.get(reply.cause, reply.cause)
+    values = {
+        "": reply.text,
+        "reasoning": reply.reasoning,
+        "chat": exchange.with_reply(),
+        "stopped": finish == "stop",
+        "tokens": reply.tokens_out or None,  # Some servers do not count them.
+    }
+    return {**(values if exchange.has_text else dict.fromkeys(values)), "finish": finish}
 
 
 def _was_trained_on(chat: Chat, trained_prompts: set[str] | None) -> bool | None:

@@ -1,4 +1,4 @@
-"""The `rewrite` phase has Claude rewrite each assistant turn to a pinned instruction, for one arm or several.
+"""The `rewrite` phase has a model rewrite each assistant turn to a pinned instruction, for one arm or more.
 
 A chat is rewritten whole or is missing: it never mixes rewritten turns with original ones.
 """
@@ -11,8 +11,9 @@ from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from prereg.llm.chats import CHAT_COLUMNS, Chat, said_by, turn_positions
 from prereg.llm.prompts import read_prompt, wrap_in_tags
-from prereg.llm.providers.claude.journal import Params, Reply
-from prereg.llm.providers.claude.phase import ClaudePhase
+from prereg.llm.providers.phase import AskingPhase, Question
+from prereg.llm.providers.replies import EMPTY, NO_TEXT, Reply
+from prereg.llm.providers.settings import ProvidedModel
 from prereg.llm.rows import holds_chat, read_chat, read_text
 from prereg.plugins import Column, Job, Outline, Row, SettingError, StudyFile, Upstream
 from prereg.registry.format.cells import Cell
@@ -30,13 +31,13 @@ def _by_arm(instruction: Any) -> Any:
     return {"": instruction} if isinstance(instruction, str) else instruction
 
 
-class Rewrite(ClaudePhase):
-    """Has Claude rewrite the assistant's turns."""
+class Rewrite(AskingPhase):
+    """Has a model rewrite the assistant's turns."""
 
     name = "rewrite"
     elicits = True
 
-    model: Text = Field(description="The Claude model.")
+    model: ProvidedModel = Field(description="The model, by the provider's name for it.")
     max_tokens: Count = Field(8192, description="The most tokens in a reply, thinking included.")
     instruction: Annotated[dict[str, StudyFile], Field(min_length=1), BeforeValidator(_by_arm)] = Field(
         description="A file, or one for each arm."
@@ -85,17 +86,17 @@ class Rewrite(ClaudePhase):
             arm: f"{read_prompt(job.root, path)}\n\n{_TASK}" for arm, path in self.instruction.items()
         }
 
-    def requests_for(self, row: Row) -> Mapping[str, Params]:
-        """Return a request for each of the assistant's turns, in each arm."""
+    def questions_about(self, row: Row) -> Mapping[str, Question]:
+        """Return a question for each of the assistant's turns, in each arm."""
         chat = self._chat_of(row)
-        requests = {}
+        questions = {}
         for position in _rewritable_positions(chat):
             prompts = said_by(chat[:position], "user")
             last_prompt = prompts[-1] if prompts else ""
             text = wrap_in_tags({"asked": last_prompt, "reply": chat[position]["content"]})
             for arm, system in self._system_by_arm.items():
-                requests[_request_name(arm, position)] = self.make_request(system, text)
-        return requests
+                questions[_question_name(arm, position)] = Question(system, text)
+        return questions
 
     def rows_from(self, row: Row, replies: Mapping[str, Reply]) -> Iterator[Row]:
         """Yield a row for each arm, with the unchanged arm first."""
@@ -126,7 +127,7 @@ class Rewrite(ClaudePhase):
         return [{"role": "assistant", "content": read_text(row, self.text, self.source)}]
 
 
-def _request_name(arm: str, position: int) -> str:
+def _question_name(arm: str, position: int) -> str:
     return f"{arm} {position}"
 
 
@@ -139,13 +140,13 @@ def _rewritten_chat(chat: Chat, arm: str, replies: Mapping[str, Reply]) -> Chat 
     """Return the chat with this arm's rewrites in it, or else the first reply that cannot be used."""
     positions = _rewritable_positions(chat)
     if not positions:
-        return Reply(cause="no_text")
+        return Reply(cause=NO_TEXT)
     rewritten = list(chat)
     for position in positions:
-        reply = replies[_request_name(arm, position)]
+        reply = replies[_question_name(arm, position)]
         # Tags that the model echoed would be trained on.
         text = reply.text.strip().removeprefix("<reply>").removesuffix("</reply>").strip()
         if reply.cause or not text:
-            return Reply(text=text, cause=reply.cause or "empty")
+            return Reply(text=text, cause=reply.cause or EMPTY)
         rewritten[position] = {**chat[position], "content": text}
     return rewritten

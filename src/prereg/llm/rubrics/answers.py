@@ -2,84 +2,80 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
+from prereg.llm.rubrics.scales import Answer, UnusableAnswer, parse_scale
 from prereg.plugins import Column
 
-_YES_NO = "yes_no"
-_RANGE = re.compile(r"(?P<low>-?\d{1,3}) *\.\. *(?P<high>-?\d{1,3})")
-_MAX_STEPS = 100
+FieldProbabilities = Mapping[str, Sequence[float]]
+"""These are a local judge's probabilities for each field's values, in their order."""
+
+EXPECTED = "expected"
+
 _CODE_FENCE = re.compile(r"```(?:json)?\s*(?P<code>.*?)\s*```", re.DOTALL)
-_INTEGER = re.compile(r"[+-]?[0-9]{1,9}")
-_TRUTH_OF_WORD = {"yes": True, "true": True, "no": False, "false": False}
 _SINGLE_KEY = "answer"
 """A judge gives the answer under this key if the rubric has only one, whose field has the empty name."""
-
-
-class UnusableAnswer(Exception):
-    """A reply holds no answer that the rubric allows. Its `cause` goes into the row."""
-
-    def __init__(self, cause: str) -> None:
-        super().__init__(cause)
-        self.cause = cause
-
-
-class AnswerScale(NamedTuple):
-    """A scale lists the values that one field of an answer may have."""
-
-    values: list[int] | list[bool]
-
-    @classmethod
-    def parse(cls, text: str) -> "AnswerScale":
-        """Return the scale that a plan writes as `yes_no` or as a range. Raises ValueError otherwise."""
-        if text == _YES_NO:
-            return cls([True, False])
-        if match := _RANGE.fullmatch(text):
-            low = int(match["low"])
-            high = int(match["high"])
-            if 0 < high - low <= _MAX_STEPS:
-                return cls(list(range(low, high + 1)))
-        advice = f"Write {_YES_NO}, or a range such as 1..5 of up to {_MAX_STEPS} steps."
-        raise ValueError(f"{text!r} is no answer. {advice}")
-
-    @property
-    def is_yes_no(self) -> bool:
-        return self.values[0] is True
-
-    def column(self) -> Column:
-        """Return the type of the column that holds such answers."""
-        return Column("boolean") if self.is_yes_no else Column("integer", "points")
-
-    def schema(self) -> dict[str, Any]:
-        """Return the scale's JSON Schema. It lists the values, as structured output enforces no range."""
-        return {"type": "boolean"} if self.is_yes_no else {"type": "integer", "enum": self.values}
-
-    def describe(self, yes_or_no: str) -> str:
-        """Return the scale in words for a judge. A scale of yes and no is described by `yes_or_no`."""
-        return yes_or_no if self.is_yes_no else f"a whole number from {self.values[0]} to {self.values[-1]}"
-
-    def read(self, value: object) -> int | bool:
-        """Return the judge's value as one of the scale's. Raises UnusableAnswer if it is none of them."""
-        if isinstance(value, str):
-            word = value.strip().lower()
-            value = int(word) if _INTEGER.fullmatch(word) else _TRUTH_OF_WORD.get(word)
-        # In Python True equals 1, and here neither may stand for the other.
-        if not isinstance(value, int | float) or isinstance(value, bool) != self.is_yes_no:
-            raise UnusableAnswer("unparsed")
-        if value not in self.values:
-            raise UnusableAnswer("out_of_range")
-        return value if isinstance(value, bool) else int(value)
 
 
 class AnswerFormat:
     """A format has a scale for each field of an answer. A rubric's only answer has the empty name."""
 
-    def __init__(self, answer: str | Mapping[str, str]) -> None:
-        """Read a plan's `answer`. Raises ValueError if one of its scales is miswritten."""
-        fields = {"": answer} if isinstance(answer, str) else answer
-        self.scales = {name: AnswerScale.parse(text) for name, text in fields.items()}
+    def __init__(self, answer: object) -> None:
+        """Read a plan's `answer`. Raises ValueError if it is miswritten."""
+        if not answer:
+            choices = "yes_no, a range such as 1..5, a list of categories, or a mapping of fields to those"
+            raise ValueError(f"give the `answer`: {choices}.")
+        fields = answer if isinstance(answer, dict) else {"": answer}
+        self.scales = {name: parse_scale(written) for name, written in fields.items()}
+        if isinstance(answer, dict):
+            self._check_field_names()
+
+    def _check_field_names(self) -> None:
+        taken: set[str] = set()
+        for field, scale in self.scales.items():
+            names = {_joined(field, end).lower() for end in (*scale.columns(), EXPECTED)}
+            if not field.isidentifier() or names & taken:
+                raise ValueError(f"a field of the answer cannot be called {field!r}.")
+            taken |= names
+
+    def columns(self, *, with_expected: bool) -> dict[str, Column]:
+        """Return the columns that answers fill, by the ends of their names."""
+        columns = {}
+        for field, scale in self.scales.items():
+            for end, column in scale.columns().items():
+                columns[_joined(field, end)] = column
+        for field, scale in self.scales.items():
+            if with_expected and (expected := scale.expected_column()):
+                columns[_joined(field, EXPECTED)] = expected
+        return columns
+
+    def cells(self, answers: Sequence[Mapping[str, Answer]]) -> dict[str, object]:
+        """Return what goes into those columns, given the answer for each time that the judge was asked."""
+        [answer] = answers
+        cells: dict[str, object] = {}
+        for field, scale in self.scales.items():
+            for end, value in scale.cells(answer[field]).items():
+                cells[_joined(field, end)] = value
+        return cells
+
+    def expected_cells(self, probabilities: Sequence[FieldProbabilities]) -> dict[str, float]:
+        """Return the mean of each field that has one, weighted by a local judge's probabilities."""
+        [of_fields] = probabilities
+        cells = {}
+        for field, scale in self.scales.items():
+            if scale.expected_column():
+                pairs = zip(scale.values, of_fields[field], strict=True)
+                cells[_joined(field, EXPECTED)] = sum(float(value) * chance for value, chance in pairs)
+        return cells
+
+    def likeliest(self, probabilities: FieldProbabilities) -> dict[str, Answer]:
+        """Return the answer that a local judge finds likeliest."""
+        answer = {}
+        for field, chances in probabilities.items():
+            answer[field] = self.scales[field].values[chances.index(max(chances))]
+        return answer
 
     @cached_property
     def schema(self) -> dict[str, Any]:
@@ -97,11 +93,11 @@ class AnswerFormat:
         """Return the sentence that tells a judge how to reply."""
         fields = []
         for name, scale in self.scales.items():
-            description = scale.describe("true for yes, false for no")
+            description = scale.describe(as_json=True)
             fields.append(f'"{name or _SINGLE_KEY}" ({description})')
         return f"Reply with only a JSON object that has: {'; '.join(fields)}."
 
-    def read(self, reply: str) -> dict[str, int | bool]:
+    def read(self, reply: str) -> dict[str, Answer]:
         """Return the value of every field in a judge's reply. Raises UnusableAnswer if any lacks one."""
         answer = _parse_reply(reply)
         if "" in self.scales:
@@ -111,6 +107,10 @@ class AnswerFormat:
         if not isinstance(answer, dict):
             raise UnusableAnswer("unparsed")
         return {name: scale.read(answer.get(name)) for name, scale in self.scales.items()}
+
+
+def _joined(field: str, end: str) -> str:
+    return f"{field}_{end}" if field and end else field or end
 
 
 def _parse_reply(reply: str) -> object:

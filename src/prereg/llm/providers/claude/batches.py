@@ -10,12 +10,18 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 import anthropic
-import msgspec
 from anthropic.types.messages import MessageBatch, MessageBatchIndividualResponse, MessageBatchResult
 from anthropic.types.messages.batch_create_params import Request
 
-from prereg.llm.providers.claude.journal import Journal, OpenBatch, Reply
-from prereg.llm.providers.claude.replies import is_transient, reply_from_error, reply_from_message
+from prereg.llm.providers.base import RETRIES
+from prereg.llm.providers.claude.messages import (
+    is_transient,
+    reply_from_error,
+    reply_from_message,
+    with_cached_system,
+)
+from prereg.llm.providers.journal import Journal, OpenBatch
+from prereg.llm.providers.replies import Reply
 from prereg.plugins import PhaseError
 
 # The service allows 100,000 requests and 256 MB, but the SDK holds several copies of what it sends.
@@ -23,8 +29,6 @@ MAX_REQUESTS = 10_000
 MAX_BYTES = 20_000_000
 ROUNDS = 5
 """A request that keeps failing for a transient reason is sent so many times."""
-RETRIES = 8
-"""A call that the service turns away, as for a rate limit, is made again so many times."""
 LAG_S = 20.0
 """A new batch may take this long to show."""
 SEARCH_S = 600.0
@@ -92,14 +96,14 @@ class BatchSender:
         """Yield the unsent requests, in groups that each keep within the limits of a batch."""
         requests: list[Request] = []
         size = 0
-        for request_id, params in self._journal.unsent():
-            is_full = len(requests) == MAX_REQUESTS or size + len(params) > MAX_BYTES
+        for unsent in self._journal.unsent():
+            is_full = len(requests) == MAX_REQUESTS or size + unsent.size > MAX_BYTES
             if requests and is_full:
                 yield requests
                 requests = []
                 size = 0
-            requests.append({"custom_id": request_id, "params": msgspec.json.decode(params)})
-            size += len(params)
+            requests.append({"custom_id": unsent.id, "params": with_cached_system(unsent.params)})
+            size += unsent.size
         if requests:
             yield requests
 

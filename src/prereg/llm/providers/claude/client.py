@@ -1,79 +1,57 @@
-"""Getting every request in a journal answered, or saying why that failed."""
+"""Getting every request in a journal answered by Claude, or saying why that failed."""
 
-import time
-from typing import Literal
+from functools import partial
 
 import anthropic
 
-from prereg.llm.providers.claude.batches import RETRIES, BatchSender
-from prereg.llm.providers.claude.direct import send_directly
-from prereg.llm.providers.claude.journal import Journal
-from prereg.llm.providers.claude.replies import INVALID_REQUEST
-from prereg.plugins import Job, PhaseError
+from prereg.llm.providers.base import CONNECT_TIMEOUT_S, RETRIES, TIMEOUT_S, Delivery
+from prereg.llm.providers.claude.batches import BatchSender
+from prereg.llm.providers.claude.messages import (
+    is_transient,
+    reply_from_error,
+    reply_from_message,
+    with_cached_system,
+)
+from prereg.llm.providers.direct import send_directly
+from prereg.llm.providers.journal import Journal, Params
+from prereg.llm.providers.replies import NOTHING_LOST, Reply, call_failed
+from prereg.plugins import PhaseError
 
-_NOTHING_LOST = "What was answered is kept, and running again sends only the rest."
-
-
-class _ProgressReporter:
-    """This reports how many requests are answered. Counting them takes a query, so it does so sparingly."""
-
-    def __init__(self, journal: Journal, job: Job) -> None:
-        self._journal = journal
-        self._job = job
-        self._next_due = 0.0
-
-    def report(self, state: str = "") -> None:
-        """Report now. `state` says what is being waited for."""
-        self._next_due = time.monotonic() + 1
-        counts = self._journal.counts()
-        self._job.progress(counts.answered, counts.total, f"requests; {state}" if state else "requests")
-
-    def report_if_due(self) -> None:
-        """Report, unless the last report was less than a second ago."""
-        if time.monotonic() >= self._next_due:
-            self.report()
+_TRIES = 5
+"""The SDK never repeats a bad request, so one that is rejected for a passing reason is sent so many times."""
 
 
-def answer_all(journal: Journal, job: Job, via: Literal["batch", "direct"], concurrency: int) -> None:
-    """Get a reply to every request, and record what was paid for. Raises PhaseError if any has none."""
-    progress = _ProgressReporter(journal, job)
-    progress.report()
-    with anthropic.Anthropic(max_retries=RETRIES, timeout=anthropic.Timeout(1800, connect=10)) as client:
+def answer_all(journal: Journal, delivery: Delivery) -> None:
+    """Get a reply to every request. Raises PhaseError if any has none."""
+    timeout = anthropic.Timeout(TIMEOUT_S, connect=CONNECT_TIMEOUT_S)
+    with anthropic.Anthropic(max_retries=RETRIES, timeout=timeout) as client:
         if not (client.api_key or client.auth_token or client.credentials):
             raise PhaseError("there is no key for Claude. Set ANTHROPIC_API_KEY.")
-        sender = BatchSender(client, journal, progress.report)
+        sender = BatchSender(client, journal, delivery.progress.report)
         try:
             # An earlier attempt may have left batches open, even if this one makes direct calls.
             sender.collect_open_batches()
-            if via == "batch":
+            if delivery.via == "batch":
                 sender.send_all()
             else:
-                send_directly(client, journal, concurrency, progress.report_if_due)
+                send_directly(partial(_call, client), journal, delivery)
+        except anthropic.APIStatusError as error:
+            raise call_failed("Claude", error.status_code, error.api_message or str(error)) from None
         except anthropic.AnthropicError as error:
-            raise PhaseError(f"{_describe_failure(error)} {_NOTHING_LOST}") from None
-    progress.report()
+            raise call_failed("Claude", None, str(error)) from None
     counts = journal.counts()
     if unanswered := counts.total - counts.answered:
-        raise PhaseError(f"{unanswered:,} requests still fail: {sender.last_fault}. {_NOTHING_LOST}")
-    _note_usage(journal, job)
+        raise PhaseError(f"{unanswered:,} requests still fail: {sender.last_fault}. {NOTHING_LOST}")
 
 
-def _describe_failure(error: anthropic.AnthropicError) -> str:
-    status = f" ({error.status_code})" if isinstance(error, anthropic.APIStatusError) else ""
-    cause = str(getattr(error, "api_message", None) or error).rstrip(".")
-    return f"the call to Claude failed{status}: {cause}."
-
-
-def _note_usage(journal: Journal, job: Job) -> None:
-    models = set()
-    count = 0
-    tokens_in = 0
-    tokens_out = 0
-    for reply in journal.replies():
-        if reply.cause != INVALID_REQUEST:
-            models.add(reply.model)
-            count += 1
-            tokens_in += reply.tokens_in
-            tokens_out += reply.tokens_out
-    job.note("model", ", ".join(sorted(models)) or "none")
-    job.note("paid for", f"{count:,} requests, {tokens_in:,} tokens in, {tokens_out:,} out")
+def _call(client: anthropic.Anthropic, params: Params, tries_left: int = _TRIES) -> Reply:
+    """Make one direct call. The SDK waits out rate limits."""
+    try:
+        return reply_from_message(client.messages.create(**with_cached_system(params)))
+    except anthropic.APIStatusError as error:
+        message = error.api_message or str(error)
+        if reply := reply_from_error(error.type, message):
+            return reply
+        if error.status_code == 400 and is_transient(error.type, message) and tries_left > 1:
+            return _call(client, params, tries_left - 1)
+        raise

@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import Struct
+
+from prereg.llm.providers.replies import Reply
 
 Params = dict[str, Any]
-"""These are the arguments of one call of the SDK's `messages.create`."""
+"""These are the arguments of one call, in the form that its provider takes."""
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS salt (value TEXT);
@@ -25,7 +26,8 @@ CREATE INDEX IF NOT EXISTS waiting ON calls (batch, id) WHERE answer IS NULL;
 CREATE TABLE IF NOT EXISTS batches (number INTEGER PRIMARY KEY AUTOINCREMENT, size, sent REAL, remote TEXT);
 """
 _NEXT_UNSENT = """
-SELECT id, params FROM calls WHERE answer IS NULL AND batch IS NULL AND id > ? ORDER BY id LIMIT 256
+SELECT {key}, id, params FROM calls {index} WHERE answer IS NULL AND batch IS NULL AND {key} > ?
+ORDER BY {key} LIMIT 256
 """
 
 
@@ -38,15 +40,13 @@ class RequestOrigin(NamedTuple):
     """Which of the row's requests this is."""
 
 
-class Reply(Struct, omit_defaults=True):
-    """A reply is the service's last word on one request."""
+class UnsentRequest(NamedTuple):
+    """An unsent request is neither answered nor in an open batch."""
 
-    text: str = ""
-    cause: str | None = None
-    """Why it cannot be used, if the service itself shows that."""
-    model: str = ""
-    tokens_in: int = 0
-    tokens_out: int = 0
+    id: str
+    params: Params
+    size: int
+    """The length of its parameters as JSON, in bytes."""
 
 
 class OpenBatch(NamedTuple):
@@ -94,13 +94,20 @@ class Journal:
             db.execute("DELETE FROM calls WHERE answer IS NULL AND batch IS NULL")
             db.executemany("INSERT OR IGNORE INTO calls (id, params) VALUES (?, ?)", rows)
 
-    def unsent(self) -> Iterator[tuple[str, bytes]]:
-        """Yield each unsent request's id and its parameters as JSON, in order of id."""
+    def unsent(self) -> Iterator[UnsentRequest]:
+        """Yield the unsent requests in order of id, which is random."""
+        return self._page_through(_NEXT_UNSENT.format(key="id", index=""), start="")
+
+    def unsent_in_order(self) -> Iterator[UnsentRequest]:
+        """Yield the unsent requests in the order in which they were added."""
+        return self._page_through(_NEXT_UNSENT.format(key="rowid", index="NOT INDEXED"), start=0)
+
+    def _page_through(self, query: str, start: str | int) -> Iterator[UnsentRequest]:
         # The caller writes to the journal as it goes, so no query is left open between pages.
-        last_id = ""
-        while page := self._db.execute(_NEXT_UNSENT, [last_id]).fetchall():
-            yield from page
-            last_id, _ = page[-1]
+        while page := self._db.execute(query, [start]).fetchall():
+            for _, request_id, params in page:
+                yield UnsentRequest(request_id, msgspec.json.decode(params), len(params))
+            start = page[-1][0]
 
     def counts(self) -> RequestCounts:
         return RequestCounts(*self._db.execute("SELECT count(answer), count(*) FROM calls").fetchone())

@@ -1,0 +1,82 @@
+"""The base class of phases whose requests are all known at the start. It joins rows to their replies."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from prereg.llm.prompts import seed_from
+from prereg.llm.providers import PROVIDERS
+from prereg.llm.providers.base import Request
+from prereg.llm.providers.caller import Caller, most_spent
+from prereg.llm.providers.journal import RequestOrigin
+from prereg.llm.providers.replies import Reply
+from prereg.llm.providers.settings import ModelChoice, Spending
+from prereg.plugins import Job, Row, RowPhase
+
+
+class Question(NamedTuple):
+    """A question is a system prompt, and one text that it applies to."""
+
+    system: str
+    text: str
+    schema: Mapping[str, Any] | None = None
+    """A JSON Schema that the reply should follow."""
+
+    def as_request(self, seed: int) -> Request:
+        chat = [{"role": "system", "content": self.system}, {"role": "user", "content": self.text}]
+        return Request(chat, seed, self.schema)
+
+
+class AskingPhase(Spending, RowPhase, ModelChoice):
+    """A subclass says what to ask about an item, in `questions_about`, and what to write, in `rows_from`."""
+
+    def items(self, job: Job) -> Iterator[Any]:
+        """Return the things to ask about, always in the same order. By default they are the cell's rows."""
+        return self.rows(job)
+
+    def read_prompts(self, job: Job) -> None:
+        """Read any files that the questions are made from. This is called before `questions_about`."""
+
+    def questions_about(self, item: Any) -> Mapping[str, Question]:
+        """Return the item's questions, under names of the subclass's choosing. They must never vary."""
+        raise NotImplementedError
+
+    def rows_from(self, item: Any, replies: Mapping[str, Reply]) -> Iterable[Row]:
+        """Return the rows to write for an item, given the reply to each of its questions, by name."""
+        raise NotImplementedError
+
+    def modules(self) -> Mapping[str, str]:
+        return PROVIDERS[self.provider].needs
+
+    def cost(self, job: Job) -> dict[str, int]:
+        self.read_prompts(job)
+        return dict(most_spent(self.make_provider(), (request for _, request in self._all_requests(job))))
+
+    def run(self, job: Job) -> None:
+        self.read_prompts(job)
+        with closing(Caller(self.make_provider(), job, self)) as caller:
+            with caller.writing_after(lambda: job.write(self._answered_rows(job, caller))):
+                caller.ask(self._all_requests(job))
+            caller.note_usage()
+
+    def _requests_about(self, item: Any, number: int, job: Job) -> dict[RequestOrigin, Request]:
+        requests = {}
+        for name, question in self.questions_about(item).items():
+            requests[RequestOrigin(number, name)] = question.as_request(seed_from(job.seed, number, name))
+        return requests
+
+    def _all_requests(self, job: Job) -> Iterator[tuple[RequestOrigin, Request]]:
+        for number, item in enumerate(self.items(job)):
+            yield from self._requests_about(item, number, job).items()
+
+    def _answered_rows(self, job: Job, caller: Caller) -> Iterator[Row]:
+        """Yield the output for each item whose requests have all been answered."""
+        for number, item in enumerate(self.items(job)):
+            requests = self._requests_about(item, number, job)
+            replies = {}
+            for origin, request in requests.items():
+                reply = caller.reply_to(origin, request)
+                if reply is not None:
+                    replies[origin.name] = reply
+            if len(replies) == len(requests):
+                yield from self.rows_from(item, replies)
