@@ -83,10 +83,11 @@ class Report:
 
     def render(self, format: Format = "html") -> str:
         """Return the report as text. The formats `markdown`, `latex` and `csv` give the deviations table."""
-        from prereg.report.documents import forms, paper
+        from prereg.report.documents import forms, paper, results
         from prereg.report.documents.model_card import model_card
 
         tables = {"markdown": paper.as_markdown, "latex": paper.as_latex, "csv": paper.as_csv}
+        tables |= {"results": results.as_markdown, "results-latex": results.as_latex}
         if format in tables:
             return tables[format](self._audits, self._checkpoint)
         if format == "model-card":

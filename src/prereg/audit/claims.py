@@ -88,7 +88,7 @@ class Claims:
     def _groups_read(self, claim: Claim, name: str) -> list[Labels]:
         """Return the groups of an estimate that a claim reads. Labels without keys stand for all groups."""
         estimate = self.plan.estimates[name]
-        if estimate.family or estimate.parts:
+        if estimate.family or estimate.parts or self.plan.is_staged(estimate):
             return [{}]
         own_group = {key: label for key, label in claim.group if key in estimate.by}
         if not claim.is_decision:

@@ -22,17 +22,19 @@ FileCheck = Callable[[str], bool]
 
 _PENDING = "pending"
 _VOID = "void"
+_STOPPED_EARLY = "stopped_early"
 _VERDICT_WORDS = {
     "beyond": "is smaller than the threshold",
     "backwards": "is negative",
     "undecidable": "is undecidable",
     "failed": "failed",
     _VOID: "was voided",
+    _STOPPED_EARLY: "ended the study",
 }
 
 
 class Blockers(Struct, frozen=True):
-    """The gates, anchors, proofs and voids that keep some work back. It is false if there are none."""
+    """The gates, anchors, stages, proofs and voids that keep some work back. With none, it is false."""
 
     verdicts: dict[str, str] = {}
     """The verdict of each, under the name by which messages call it."""
@@ -53,6 +55,11 @@ class Blockers(Struct, frozen=True):
         """Whether the work is kept back, but only because a result was voided."""
         return set(self.verdicts.values()) == {_VOID}
 
+    @property
+    def is_early_stop(self) -> bool:
+        """Whether the work is not needed, because a staged design has stopped before its stage."""
+        return _STOPPED_EARLY in self.verdicts.values()
+
     def describe(self) -> str:
         """Say why the work is kept back. What is pending is named only if nothing else is in the way."""
         reasons = []
@@ -72,7 +79,7 @@ class Obstacle(Enum):
     BLOCKED = auto()
     """It has blockers."""
     UNFINISHED_INPUT = auto()
-    """A cell that it reads is not finished."""
+    """A cell that it reads is not finished, or some group of a choice that it reads."""
     AWAITED_FILE = auto()
     """It takes its table from a file that is to arrive after registration, and has not arrived."""
 
@@ -115,7 +122,7 @@ def cell_readiness(
         return Readiness(Obstacle.ADOPTED, blockers)
     if blockers:
         return Readiness(Obstacle.BLOCKED, blockers)
-    if latest.job(name, label) is None:
+    if latest.job(name, label) is None or _awaits_other_choices(lineage_audit, name):
         return Readiness(Obstacle.UNFINISHED_INPUT)
     if not is_adopted and _awaits_its_file(lineage_audit, name, label, exists):
         return Readiness(Obstacle.AWAITED_FILE)
@@ -123,7 +130,7 @@ def cell_readiness(
 
 
 def cell_blockers(lineage_audit: LineageAudit, name: str, label: str) -> Blockers:
-    """Return the gates, anchors, proofs and voids that keep a cell back, whether or not it has run."""
+    """Return the gates, anchors, stages, proofs and voids that keep a cell back, even if it has run."""
     if lineage_audit.lineage.is_smoke:
         return _smoke_blockers(lineage_audit, name, label)
     # A reproduction is kept back by its original's gates, and then by its own on the new rows.
@@ -134,6 +141,9 @@ def cell_blockers(lineage_audit: LineageAudit, name: str, label: str) -> Blocker
     verdicts = evaluator.blocking_gates(Node(PHASES, name), lineage_audit.graph.labels(name)[label])
     if name not in lineage_audit.graph.anchor_phases:
         verdicts.update(evaluator.anchors_out_of_scale())
+    if evaluator.is_in_later_stage(name, label):
+        stage = evaluator.stage
+        verdicts[f"the check after stage {stage.number}"] = _STOPPED_EARLY if stage.is_last else _PENDING
     if proof := awaited_proof(lineage_audit.lineage, lineage_audit.replay.order, name):
         verdicts[f"the proof by {proof}"] = _PENDING
 
@@ -163,6 +173,17 @@ def _smoke_blockers(lineage_audit: LineageAudit, name: str, label: str) -> Block
     if lineage_audit.plan.phases[name].stand_in:
         verdicts = {gate: verdict for gate, verdict in verdicts.items() if verdict != _PENDING}
     return Blockers(verdicts)
+
+
+def _awaits_other_choices(lineage_audit: LineageAudit, name: str) -> bool:
+    """Return whether a choice that a phase reads has yet to be made for some group.
+
+    One group's scores must not come out while another's sweep may still need mending.
+    """
+    for source in lineage_audit.plan.phases[name].reads:
+        if lineage_audit.plan.phases[source].choice and not lineage_audit.current.is_settled(source):
+            return True
+    return False
 
 
 def _awaits_its_file(lineage_audit: LineageAudit, name: str, label: str, exists: FileCheck) -> bool:

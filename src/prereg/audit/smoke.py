@@ -18,7 +18,8 @@ def smoke_version(version: Version) -> Version:
         phase = version.body.smoke.get(name, version.plan.phases[name])
         cells = phase.smoke_cells or _one_cell(phase, [phases[other] for other in phase.reads])
         adopted = {label: phase.adopted[label] for label in map(cell_label, cells) if label in phase.adopted}
-        phases[name] = replace(phase, listed=cells, adopted=adopted, expect=Expect(files=phase.expect.files))
+        expect = Expect(files=phase.expect.files)
+        phases[name] = replace(phase, listed=cells, adopted=adopted, expect=expect, stages=None)
     plan = replace(version.plan, phases={name: phases[name] for name in version.plan.phases})
     return Version(version.record, replace(version.body, plan=plan, kept=[], proof=None))
 

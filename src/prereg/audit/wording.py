@@ -18,6 +18,7 @@ from prereg.registry.format import records as kinds
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.plan import Gate, Hypothesis, Precursor, Replication, Threshold
 from prereg.registry.format.records import Body
+from prereg.registry.format.stages import Stages
 from prereg.words import listing
 
 
@@ -30,6 +31,9 @@ def describe_value(value: Any) -> str:
             return f"{choice.describe()}, from {value.source}"
         case Choice():
             return value.describe()
+        case Stages():
+            labels = " | ".join(describe_value(labels) for labels in value.labels)
+            return f"{value.describe()}; {value.key}: {labels}; split: {describe_value(value.shares)}"
         case Phase():
             return f"{value.kind}: {value.source}"
         case Estimate():

@@ -10,6 +10,7 @@ Reading order:
 3. `phase` sets up one phase. Its tables come from `sources`, its size from `phase_size`, and its means with
    and without the effect from `shifts`.
 4. `trials` draws studies and computes their estimates, `verdicts` decides them, and `sample_size` searches.
+   `stages` ends a study early where its plan says so.
 
 The name `prereg.power` is the function `analysis.power`, so write `from prereg.power.x import y`.
 This file is imported whenever `prereg` is, and must hold nothing but this docstring.

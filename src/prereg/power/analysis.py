@@ -5,16 +5,28 @@ from __future__ import annotations
 import os
 from collections import Counter, defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
+from prereg.audit.verdicts.stages import StageReached
 from prereg.errors import UsageError
 from prereg.power.assumptions import Assumptions, Scenario, check_assumptions
 from prereg.power.results import Chance, Chances, PhaseSize, Power, TrueValue
 from prereg.power.sample_size import needed_sizes
 from prereg.power.simulation import Simulation, estimates_read_by_decisions
+from prereg.power.stages import stage_power
 from prereg.power.trials import Trials
 from prereg.power.verdicts import SimulatedEvaluator
 from prereg.registry.format.graph import GATES, HYPOTHESES, THRESHOLDS, Graph, Node
 from prereg.registry.registration import read_plan
+
+_VerdictCounts = dict[Node, Counter[str]]
+
+
+class _Tally(NamedTuple):
+    """What came of the simulated studies of one scenario."""
+
+    verdicts: _VerdictCounts
+    ends: list[StageReached]
 
 
 def power(plan: str | os.PathLike[str], assumptions: Assumptions) -> Power:
@@ -25,7 +37,9 @@ def power(plan: str | os.PathLike[str], assumptions: Assumptions) -> Power:
     """
     simulation = _set_up(plan, assumptions)
     trials = Trials(simulation, simulation.shapes, list(simulation.estimates))
-    chances = _chances_by_section(simulation, trials)
+    with_effect = _tally(simulation, trials, Scenario.EFFECT)
+    without_effect = _tally(simulation, trials, Scenario.NULL)
+    chances = _chances_by_section(simulation, with_effect.verdicts, without_effect.verdicts)
     return Power(
         title=simulation.graph.plan.title,
         simulations=assumptions.simulations,
@@ -37,6 +51,7 @@ def power(plan: str | os.PathLike[str], assumptions: Assumptions) -> Power:
         anchors=chances[THRESHOLDS],
         gates=chances[GATES],
         hypotheses=chances[HYPOTHESES],
+        stages=stage_power(simulation.graph, with_effect.ends, without_effect.ends),
         notes=simulation.notes,
     )
 
@@ -67,10 +82,10 @@ def _advice_on_skipped_phase(simulation: Simulation) -> str:
     )
 
 
-def _chances_by_section(simulation: Simulation, trials: Trials) -> dict[str, dict[str, Chances]]:
+def _chances_by_section(
+    simulation: Simulation, with_effect: _VerdictCounts, without_effect: _VerdictCounts
+) -> dict[str, dict[str, Chances]]:
     """Return the chances of each anchored threshold, gate and hypothesis, by its section and name."""
-    with_effect = _count_verdicts(simulation, trials, Scenario.EFFECT)
-    without_effect = _count_verdicts(simulation, trials, Scenario.NULL)
     sections: dict[str, dict[str, Chances]] = {THRESHOLDS: {}, GATES: {}, HYPOTHESES: {}}
     for node in with_effect:
         that_came = sorted(with_effect[node] + without_effect[node])
@@ -82,16 +97,18 @@ def _chances_by_section(simulation: Simulation, trials: Trials) -> dict[str, dic
     return sections
 
 
-def _count_verdicts(simulation: Simulation, trials: Trials, scenario: Scenario) -> dict[Node, Counter[str]]:
-    counts: dict[Node, Counter[str]] = defaultdict(Counter)
+def _tally(simulation: Simulation, trials: Trials, scenario: Scenario) -> _Tally:
+    counts: _VerdictCounts = defaultdict(Counter)
+    ends = []
     for number in range(simulation.assumptions.simulations):
-        values = trials.values(scenario, number)
+        end, values = trials.study(scenario, number)
+        ends.append(end)
         for anchoring in SimulatedEvaluator(simulation.graph, values).anchorings:
             counts[Node(THRESHOLDS, anchoring.threshold)][anchoring.verdict] += 1
         evaluator = SimulatedEvaluator(simulation.decision_graph, values)
         for decision in simulation.graph.decisions:
             counts[decision][evaluator.verdict(decision).verdict] += 1
-    return counts
+    return _Tally(counts, ends)
 
 
 def _usual_verdicts(graph: Graph, node: Node) -> list[str]:

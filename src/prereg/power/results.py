@@ -48,6 +48,22 @@ class Chances(Struct):
     needed: list[SampleSize] = []
 
 
+class Stopping(Struct):
+    """Where the simulated studies of a staged design ended, either with the effect or without it."""
+
+    ends: dict[str, Chance]
+    """How often each end came, such as `stage 1, success`."""
+    saving: Chance
+    """The mean share of the staged phases' cells that did not have to run."""
+
+
+class StagePower(Struct):
+    """What stopping early can be expected to save."""
+
+    effect: Stopping
+    null: Stopping
+
+
 class TrueValue(Struct):
     """What one group's estimate was simulated around. A value is None if the arms' means do not fix it."""
 
@@ -80,4 +96,5 @@ class Power(Struct, kw_only=True):
     anchors: dict[str, Chances]
     gates: dict[str, Chances]
     hypotheses: dict[str, Chances]
+    stages: StagePower | None
     notes: list[str]

@@ -46,6 +46,9 @@ def _enough_resamples(plan: Plan, name: str) -> int:
     """Return enough resamples for the smallest tail that a rule turns on, and no more than the plan's."""
     estimate = plan.estimates[name]
     smallest_level = min([1 - facts_of(plan).estimates[name].level, *_levels_tested(plan, name)])
+    stages = plan.stages()
+    if stages and plan.is_staged(estimate):
+        smallest_level *= min(stages.shares)
     # A two-sided level is shared between two tails.
     enough = 2 * _RESAMPLES_IN_A_TAIL / max(smallest_level, _SMALLEST_LEVEL)
     return round(min(estimate.resamples, enough))

@@ -46,6 +46,11 @@ class Simulation:
         for name, leaves in self._leaves_by_phase(named_in_options).items():
             self.phases[name] = SimulatedPhase(graph.plan, name, leaves, attributes.keys(), assumptions)
             self.notes += self.phases[name].notes
+        for name, gate in graph.plan.gates.items():
+            if gate.if_failed == "drop":
+                self.notes.append(
+                    f"A group that fails {name} is not dropped here, so pooled claims are untested."
+                )
         self.shapes: Shapes = {name: phase.shape for name, phase in self.phases.items()}
 
     def _choose_estimates(self, named_in_options: set[str], attributes: Mapping[str, set[str]]) -> None:

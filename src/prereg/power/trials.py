@@ -16,14 +16,17 @@ from prereg.analyses.estimate import Estimate
 from prereg.analyses.estimation.from_tables import compute_across
 from prereg.analyses.inference.design import Codes
 from prereg.analyses.statistics import statistic_of
+from prereg.audit.verdicts.stages import StageReached
 from prereg.errors import UsageError
 from prereg.power.assumptions import Scenario
 from prereg.power.phase import SimulatedPhase
 from prereg.power.simulation import Shapes, Simulation
-from prereg.power.sources.estimator import GroupEstimator
+from prereg.power.sources.estimator import GroupEstimator, Portion
 from prereg.power.sources.layout import GroupArms, SimulatedTable
 from prereg.power.sources.leaves import shifted_column
+from prereg.power.stages import portion_at, run_in_stages
 from prereg.power.verdicts import EstimateValues
+from prereg.registry.format.stages import Stages
 
 _MAX_ROWS = 5_000_000
 
@@ -34,7 +37,12 @@ class Trials:
     def __init__(self, simulation: Simulation, shapes: Shapes, names: Sequence[str]) -> None:
         self._seed = simulation.assumptions.seed
         self._samplers: dict[str, _TableSampler] = {}
-        self._estimators: dict[str, list[GroupEstimator]] = {}
+        self._graph = simulation.decision_graph
+        self._stages = self._graph.plan.stages()
+        self._estimators: dict[int, dict[str, list[GroupEstimator]]] = {}
+        """By stage, and then by estimate. A plan without stages has just the first."""
+        for stage in range(1, self._stages.count + 1 if self._stages else 2):
+            self._estimators[stage] = {}
         self._across_groups = {
             name: simulation.estimates[name] for name in names if simulation.estimates[name].parts
         }
@@ -42,9 +50,20 @@ class Trials:
         for phase in simulation.phases_read(names):
             sampler = _TableSampler(phase, shapes[phase.name])
             self._samplers[phase.name] = sampler
-            for name, leaf in phase.leaves.items():
-                if name in wanted:
-                    self._estimators[name] = _estimators(leaf, phase.groups[name])
+            for stage, estimators in self._estimators.items():
+                for name in filter(wanted.__contains__, phase.leaves):
+                    estimators[name] = self._estimators_at(stage, phase, name)
+
+    def _stages_of(self, estimate: Estimate) -> Stages | None:
+        return self._stages if self._graph.plan.is_staged(estimate) else None
+
+    def _estimators_at(self, stage: int, phase: SimulatedPhase, name: str) -> list[GroupEstimator]:
+        leaf = phase.leaves[name]
+        portion = None
+        if stages := self._stages_of(leaf):
+            portion = portion_at(stages, stage, name, leaf, phase.source.units)
+            leaf = stages.at_level_of(leaf, stage)
+        return _estimators(leaf, phase.groups[name], portion)
 
     @property
     def rows(self) -> int:
@@ -52,27 +71,40 @@ class Trials:
         return sum(len(sampler.layout.condition) for sampler in self._samplers.values())
 
     def values(self, scenario: Scenario, number: int) -> EstimateValues:
-        """Return the estimates of the study that has this number."""
+        """Return the final estimates of the study that has this number."""
+        _, values = self.study(scenario, number)
+        return values
+
+    def study(self, scenario: Scenario, number: int) -> tuple[StageReached, EstimateValues]:
+        """Return the stage at which the study that has this number ends, and its estimates there."""
         tables = {}
         for phase, sampler in self._samplers.items():
             rng = np.random.default_rng([self._seed, number, *phase.encode()])
             tables[phase] = sampler.draw(rng, scenario)
+        return run_in_stages(self._graph, lambda stage: self._values_at(stage, tables, number))
+
+    def _values_at(self, stage: int, tables: dict[str, SimulatedTable], number: int) -> EstimateValues:
         values = {}
-        for name, estimators in self._estimators.items():
+        for name, estimators in self._estimators[stage].items():
             values[name] = [
                 estimator.value(tables[estimator.leaf.source], number) for estimator in estimators
             ]
         for name, estimate in self._across_groups.items():
+            if stages := self._stages_of(estimate):
+                estimate = stages.at_level_of(estimate, stage)
             parts = [values[part] for part in estimate.columns]
             values[name] = [compute_across(replace(at_family_level(estimate, 1), seed=number), parts)]
+        for name in values:
+            if stages := self._stages_of(self._graph.plan.estimates[name]):
+                values[name] = [stages.corrected(value, stage) for value in values[name]]
         return values
 
 
-def _estimators(leaf: Estimate, groups: list[GroupArms]) -> list[GroupEstimator]:
+def _estimators(leaf: Estimate, groups: list[GroupArms], portion: Portion | None) -> list[GroupEstimator]:
     as_computed = at_family_level(leaf, len(groups))
     if statistic_of(leaf).is_slope:
         as_computed = replace(as_computed, columns=[str(shifted_column(leaf)), *leaf.columns[1:]])
-    return [GroupEstimator(as_computed, group) for group in groups]
+    return [GroupEstimator(as_computed, group, portion) for group in groups]
 
 
 class _TableSampler:

@@ -2,7 +2,7 @@
 
 from typing import Any, cast
 
-from prereg.analyses.estimate import Value
+from prereg.analyses.estimate import Estimate, Value
 from prereg.audit.verdicts.evaluator import Evaluator
 from prereg.registry.format.cells import Labels
 from prereg.registry.format.graph import Graph, Node
@@ -31,6 +31,12 @@ class SimulatedEvaluator(Evaluator):
         return []
 
     def is_stopped(self) -> bool:
+        return False
+
+    def without_dropped_groups(self, estimate: Estimate) -> Estimate:
+        return estimate  # The simulated values pool every group, so a group that fails leaves them untested.
+
+    def _needs_every_outcomes_data(self) -> bool:
         return False
 
     def _has_finished(self, phase: str) -> bool:

@@ -2,6 +2,8 @@
 
 from typing import Literal, get_args
 
-Format = Literal["html", "markdown", "latex", "csv", "model-card", "osf", "aspredicted"]
+Format = Literal[
+    "html", "markdown", "latex", "csv", "results", "results-latex", "model-card", "osf", "aspredicted"
+]
 REPORT_FORMATS: tuple[Format, ...] = get_args(Format)
 FIGURE_FORMATS = ("png", "svg", "pdf")

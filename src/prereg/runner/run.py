@@ -92,6 +92,8 @@ class Runner:
         phases = list(state.chosen)
         if any(version.body.proof for version in lineage_audit.lineage.versions):
             phases *= 2  # A proof may come later in the plan than the phases that wait for it.
+        if stages := lineage_audit.plan.stages():
+            phases *= stages.count
         for name in phases:
             if state.lineage_audit().lineage.current.record.hash != lineage_audit.lineage.current.record.hash:
                 raise Overtaken
@@ -128,7 +130,7 @@ class Runner:
         if not blockers:
             return Exit.OK if is_finished else Exit.PHASE
         # A void is the user's own doing, and a smoke run is not expected to get past a gate.
-        if blockers.are_all_voids or lineage_audit.lineage.is_smoke:
+        if blockers.are_all_voids or blockers.is_early_stop or lineage_audit.lineage.is_smoke:
             return Exit.OK
         return Exit.GATE
 

@@ -199,7 +199,10 @@ def _recorded_computations(lineage_audit: LineageAudit) -> dict[str, Computation
     lineage = lineage_audit.lineage
     earlier = [Evaluator.latest(lineage, version.graph) for version in lineage.versions[:-1]]
     computations: dict[str, Computation] = {}
-    for evaluator in (*lineage_audit.registered_evaluators.values(), lineage_audit.current, *earlier):
+    evaluators = [*lineage_audit.registered_evaluators.values(), lineage_audit.current, *earlier]
+    for evaluator in list(evaluators):
+        evaluators += map(evaluator.at_stage, range(1, evaluator.stage.number))
+    for evaluator in evaluators:
         for name in evaluator.plan.estimates:
             computation = evaluator.computation(name)
             if computation and computation.key in lineage.measured:

@@ -169,6 +169,9 @@ def _part_with_names(plan: Plan, section: str, name: str, naming: Naming) -> Str
         expect = replace(
             phase.expect, rows_from=phase.expect.rows_from and naming(PHASES, phase.expect.rows_from)
         )
+        if stages := phase.stages:
+            stop = [(reason, with_names(rule, in_rule)) for reason, rule in stages.stop]
+            phase = replace(phase, stages=replace(stages, stop=stop))
         return replace(phase, reads=each(PHASES, phase.reads), gates=each(GATES, phase.gates), expect=expect)
     if section == ESTIMATES:
         return _estimate_with_names(plan.estimates[name], naming)

@@ -38,7 +38,7 @@ ROLES: dict[type, dict[str, Role]] = {
         **_fields(Role.WORDING, "unit basis"),
     },
     Phase: {
-        **_fields(Role.DECISION, "gates"),
+        **_fields(Role.DECISION, "gates stages"),
         **_fields(Role.WORK, "kind source options reads matrix listed settings adopted"),
         **_fields(Role.WORK, "hub unpinned writes seed table pins packages choice"),
         # What `inputs` does to the pins is a change of its own.

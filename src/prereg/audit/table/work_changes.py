@@ -4,6 +4,8 @@ Guarantee: such a change is flagged if the scores that it replaces had been seen
 same again. Before that it makes a claim `revised`, and before any attempt it is free.
 """
 
+from msgspec.structs import replace
+
 from prereg.audit.agreement import Agreement, agreement
 from prereg.audit.claims import CellId, Claim
 from prereg.audit.deviation import Cost, Judgement, Kind
@@ -149,7 +151,10 @@ class _Scores:
         """
         phases = self._step.old.plan.phases
         choices = {cell.phase for cell in reached if cell.phase in phases and phases[cell.phase].choice}
-        return bool(choices) and (change.changes_the_cells or change.field == "choice")
+        if change.field == "choice" and change.before and change.after:
+            # Skipping can only make a choice where there was none.
+            return bool(choices) and replace(change.before, if_incomplete="skip") != change.after
+        return bool(choices) and change.changes_the_cells
 
     def _resizes(self, cells: set[CellId]) -> bool:
         return any(self._step.old.has_cell(cell) != self._step.new.has_cell(cell) for cell in cells)

@@ -3,4 +3,5 @@
 `outputs` chooses an attempt for each cell: its latest, or its first. `evidence` finds the estimates of
 those outputs, and `evaluator` decides the rules on them. `registered_plan` is a plan without its flagged
 changes, and `registered_evaluator` decides that. `sensitivity` asks what another threshold would have given.
+`stages` finds the stage that a staged design has reached, which decides the rows of its estimates.
 """

@@ -8,14 +8,17 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from prereg.analyses.estimate import Value
+from prereg.analyses.estimate import Estimate, Value
 from prereg.analyses.rules.ruling import Ruling, decide
-from prereg.analyses.rules.syntax import Group
+from prereg.analyses.rules.syntax import OTHERWISE, Group, names_in
+from prereg.artifacts.columns import label_text
 from prereg.audit.lineage import Lineage
-from prereg.audit.verdicts.evidence import Evidence, Inputs
+from prereg.audit.verdicts.evidence import Evidence
 from prereg.audit.verdicts.outputs import FirstOutputs, LatestOutputs
+from prereg.audit.verdicts.stages import Inputs
 from prereg.registry.format.cells import Labels, labels_agree
-from prereg.registry.format.graph import GATES, PHASES, Graph, Node
+from prereg.registry.format.graph import GATES, PHASES, Graph, Node, labels_read_by
+from prereg.registry.format.stages import narrowed
 from prereg.words import listing
 
 _GATE_VERDICTS = {True: "passed", False: "failed", None: "undecidable"}
@@ -63,10 +66,13 @@ class Evaluator(Evidence):
     ) -> None:
         super().__init__(lineage, graph, outputs)
         self._late = late
-        self._verdicts: dict[Node, Verdict] = {}
-        self._held: dict[tuple[str, str], bool] = {}
         self._rulings: dict[str, tuple[Inputs, Ruling]] = {}
         """How each rule last came out, and on what. The two verdicts of a decision are usually the same."""
+
+    def _forget(self) -> None:
+        super()._forget()
+        self._verdicts: dict[Node, Verdict] = {}
+        self._held: dict[tuple[str, str], bool] = {}
 
     @staticmethod
     def latest(lineage: Lineage, graph: Graph, late: Late = lambda _: ()) -> Evaluator:
@@ -77,6 +83,12 @@ class Evaluator(Evidence):
         """Return the same evaluator, with these values in place of the recorded ones of the same key."""
         evaluator = copy(self)
         evaluator._recomputed = recomputed
+        evaluator._forget()
+        return evaluator
+
+    def for_other_rules(self) -> Evaluator:
+        """Return a copy whose rules and thresholds may be replaced. It keeps the rows that were read."""
+        evaluator = copy(self)
         evaluator._verdicts = {}
         vars(evaluator).pop("anchorings", None)
         return evaluator
@@ -179,12 +191,40 @@ class Evaluator(Evidence):
                 blocking[gate] = verdict
         return blocking
 
+    def without_dropped_groups(self, estimate: Estimate) -> Estimate:
+        """Only a group that has failed leaves, and only the estimates of work that is behind its gate."""
+        for name, gate in self.plan.gates.items():
+            if gate.if_failed != "drop" or not all(
+                self._can_lose_groups(leaf, name) for leaf in estimate.leaves()
+            ):
+                continue
+            [column] = gate.by
+            labels = self.plan.phases[estimate.source].listed_labels()[column]
+            kept = [
+                label
+                for label in labels
+                if self.blocking_verdict(name, {column: label_text(label)}) != "failed"
+            ]
+            remainder = narrowed(estimate, column, kept)
+            if len(kept) < len(labels) and all(leaf.where[column] for leaf in remainder.leaves()):
+                estimate = remainder
+        return estimate
+
+    def _can_lose_groups(self, leaf: Estimate, gate: str) -> bool:
+        """Return whether a gate's groups are cells behind it which an estimate reads, and not as its arms."""
+        columns = self.plan.gates[gate].by
+        if len(columns) != 1 or gate not in self.graph.gates_above(Node(PHASES, leaf.source)):
+            return False
+        return columns[0] in self.plan.phases[leaf.source].matrix and columns[0] not in leaf.compare
+
     def is_held(self, phase: str, label: str) -> bool:
         if (phase, label) not in self._held:
             self._held[phase, label] = self._is_held(phase, label)
         return self._held[phase, label]
 
     def _is_held(self, phase: str, label: str) -> bool:
+        if self.is_in_later_stage(phase, label) and self.stage.is_last:
+            return True
         blocking = self.blocking_gates(Node(PHASES, phase), self.graph.labels(phase)[label])
         if set(blocking.values()) - {"pending"} or self.outputs.is_void(phase, label):
             return True
@@ -234,7 +274,8 @@ class Evaluator(Evidence):
                 is_final = verdict != "pending" or (steps and self._was_skipped(node, gate))
                 (stopping_gates if is_final else awaited_gates).append(gate)
         if stopping_gates:
-            return Verdict("untested", behind=stopping_gates)
+            early = self._early_outcome(node, group, {*stopping_gates, *awaited_gates})
+            return early or Verdict("untested", behind=stopping_gates)
 
         withheld = [labels for labels in self.withheld(node) if labels_agree(labels, group)]
         is_ready = steps and all(map(self._has_finished, self.plan.hypotheses[node.name].phases))
@@ -255,11 +296,36 @@ class Evaluator(Evidence):
                 return Verdict("undecidable", steps[:tried])
         return Verdict("undecidable", steps)
 
+    def _early_outcome(self, node: Node, group: Labels, shut_gates: set[str]) -> Verdict | None:
+        """Return an outcome that holds, if the shut gates keep back only the data of those after it."""
+        hypothesis = self.plan.hypotheses[node.name]
+        gates_by_outcome = self.graph.gates_by_outcome(node.name)
+        if self._needs_every_outcomes_data() or not shut_gates <= gates_by_outcome[-1]:
+            return None
+        steps: Steps = []
+        for (outcome, rule), gates in zip(hypothesis.outcomes, gates_by_outcome, strict=True):
+            inputs = self.inputs(names_in(rule))
+            if inputs is None or rule == OTHERWISE or gates & shut_gates:
+                return None
+            ruling = self._decide(rule, inputs)
+            steps.append((outcome, rule, ruling))
+            truth = ruling.groups.get(tuple(group.values())) if ruling.groups else ruling.truth
+            if truth is not False:
+                is_ready = truth and all(map(self._has_finished, hypothesis.phases))
+                return Verdict(outcome, steps) if is_ready else None
+        return None
+
+    def _needs_every_outcomes_data(self) -> bool:
+        """A plan of format 1 was registered on that understanding, and keeps its verdicts."""
+        return self.lineage.versions[0].record.format == 1
+
     def _shuts_out(self, gate: str, decision: Node, group: Labels) -> bool:
         """Return whether a gate that is not wholly open is shut for any of the rows that a group reads."""
         graph = self.graph
-        leaves = graph.leaves(decision)
-        rows = graph.labels_read(decision, group)
+        leaves: list[Estimate] = []
+        for name in graph.estimates_read(decision):
+            leaves += self.without_dropped_groups(self.plan.estimates[name]).leaves()
+        rows = labels_read_by(leaves, group)
         for leaf in leaves:
             if gate in graph.gates_above(Node(PHASES, leaf.source)):
                 cells = [graph.labels(leaf.source)[label] for label in graph.cells_admitted(leaf)]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from functools import cached_property
+from typing import Self
 
 from msgspec import Struct
 
@@ -14,14 +16,13 @@ from prereg.artifacts.columns import Label, label_text
 from prereg.artifacts.tables.table import Table
 from prereg.audit.lineage import Lineage
 from prereg.audit.verdicts.outputs import FirstOutputs, LatestOutputs
+from prereg.audit.verdicts.stages import Inputs, StageReached, stage_reached
 from prereg.registry.format.cells import Labels
 from prereg.registry.format.graph import Graph, Node
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.phase import Pins
 from prereg.registry.format.plan import Plan
-
-Inputs = dict[str, float | list[Value] | None]
-"""The value of each threshold and estimate that some rules name."""
+from prereg.registry.format.stages import Stages, narrowed
 
 
 class Computation(Struct):
@@ -35,6 +36,9 @@ class Computation(Struct):
     pins: Pins
     withheld: list[Labels]
     """The groups that are left out whole, because some cell of theirs is blocked or void."""
+    stages: Stages | None = None
+    stage: int = 1
+    """The stage that it is computed at, if its table comes in `stages`."""
 
     def can_run_under(self, plan: Plan) -> bool:
         """An earlier form of a custom statistic can be run only while its code is still in place."""
@@ -70,12 +74,49 @@ class Evidence:
         self.graph = graph
         self.plan = graph.plan
         self.outputs = outputs
-        self._computations: dict[str, Computation | None] = {}
+        self._stages = self.plan.stages()
         self._recomputed: Mapping[str, list[Value]] = {}
         self._cited: Mapping[str, str] | None = None
+        self._forget()
+
+    def _forget(self) -> None:
+        """Start afresh with the answers that are kept. A copy that is to differ needs its own."""
+        self._computations: dict[str, Computation | None] = {}
+        self._stage: StageReached | None = None
+        vars(self).pop("anchorings", None)
+
+    def at_stage(self, number: int) -> Self:
+        """Return the evidence as it would be if a staged design had ended with this stage."""
+        evidence = copy(self)
+        evidence._forget()
+        evidence._cited = None
+        evidence._stage = StageReached(number, is_last=True)
+        return evidence
+
+    @property
+    def stage(self) -> StageReached:
+        """The stage that the study has reached. A plan without stages has just one."""
+        if self._stage is None:
+            self._stage = StageReached(1, is_last=True)
+            if stages := self._stages:
+                self._stage = stage_reached(
+                    stages, lambda number: self.at_stage(number).inputs(stages.names())
+                )
+        return self._stage
+
+    def is_in_later_stage(self, phase: str, label: str) -> bool:
+        """Return whether a cell belongs to a stage that the study has not reached."""
+        stages = self.plan.phases[phase].stages
+        if stages is None:
+            return False
+        return stages.stage_of(self.graph.labels(phase)[label].get(stages.key, "")) > self.stage.number
 
     def is_held(self, phase: str, label: str) -> bool:
-        """Whether a gate or a void keeps a cell from giving output."""
+        """Whether a gate, a void or an early stop keeps a cell from giving output."""
+        raise NotImplementedError
+
+    def without_dropped_groups(self, estimate: Estimate) -> Estimate:
+        """Return an estimate less the groups that have failed a gate which drops them."""
         raise NotImplementedError
 
     def is_stopped(self) -> bool:
@@ -85,10 +126,11 @@ class Evidence:
         return self.is_stopped() or self.is_held(phase, label)
 
     def is_settled(self, phase: str) -> bool:
-        """Return whether a phase has some output, and will get no more."""
+        """Return whether a phase has some output, and will get no more in the stage that has been reached."""
         finished = self.outputs.finished(phase)
         return bool(finished) and all(
-            label in finished or self._is_given_up(phase, label) for label in self.graph.cells(phase)
+            label in finished or self.is_in_later_stage(phase, label) or self._is_given_up(phase, label)
+            for label in self.graph.cells(phase)
         )
 
     def computation(self, name: str) -> Computation | None:
@@ -109,7 +151,11 @@ class Evidence:
         is_held: Callable[[str, str], bool],
     ) -> Computation | None:
         plan = graph.plan
-        estimate = plan.estimates[name]
+        estimate = self.without_dropped_groups(plan.estimates[name])
+        stages = self._stages if plan.is_staged(estimate) else None
+        stage = self.stage.number if stages else 1
+        if stages:
+            estimate = stages.at_level_of(narrowed(estimate, stages.key, stages.labels_through(stage)), stage)
         tables: dict[str, dict[str, Table]] = {}
         withheld: list[Labels] = []
         for leaf in estimate.leaves():
@@ -137,7 +183,7 @@ class Evidence:
         if any(leaf.source not in tables for leaf in estimate.leaves()):
             return Computation(key, name, estimate, {}, groups, pins, withheld=[{}])
         stacks = {phase: list(cells.values()) for phase, cells in tables.items()}
-        return Computation(key, name, estimate, stacks, groups, pins, withheld)
+        return Computation(key, name, estimate, stacks, groups, pins, withheld, stages, stage)
 
     def withheld(self, decision: Node) -> list[Labels]:
         """Return the groups of a decision's estimates that are left out, because a cell of theirs is held."""
@@ -151,7 +197,8 @@ class Evidence:
         """Return an estimate's values as they are on record, before any correction for its family."""
         if self._cited is None:
             computation = self._basis(name)
-            key = computation.key if computation else ""
+            is_interim = computation and computation.stages and not self.stage.is_last
+            key = computation.key if computation and not is_interim else ""
         else:
             key = self._cited.get(name, "")
         if key not in self.lineage.measured:
@@ -214,9 +261,14 @@ class Evidence:
 
     def evidence(self, decision: Node) -> Inputs | None:
         """Return what a decision's rules read, or None while any of it is still to be computed."""
-        if any(self._measured(name) is None for name in self.graph.estimates_read(decision)):
-            return None
-        return {
-            name: self.threshold(name) if name in self.plan.thresholds else self.values(name)
-            for name in self.graph.names_in_rules(decision)
-        }
+        return self.inputs(self.graph.names_in_rules(decision))
+
+    def inputs(self, names: Iterable[str]) -> Inputs | None:
+        """Return these thresholds and estimates, or None while any that they rest on is still to come."""
+        inputs: Inputs = {}
+        for name in names:
+            node = self.graph.node_named(name)
+            if any(self._measured(estimate) is None for estimate in self.graph.estimates_read(node)):
+                return None
+            inputs[name] = self.threshold(name) if name in self.plan.thresholds else self.values(name)
+        return inputs

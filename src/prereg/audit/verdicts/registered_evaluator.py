@@ -37,6 +37,9 @@ class RegisteredEvaluator(Evaluator):
         self._evaluator_of = evaluator_of
         self._order = order
         self._renames = renames
+
+    def _forget(self) -> None:
+        super()._forget()
         self._bases: dict[str, Computation | None] = {}
 
     def gates_above(self, node: Node) -> list[str]:

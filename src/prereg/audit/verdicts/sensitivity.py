@@ -71,7 +71,7 @@ def _stretches(evaluator: Evaluator, decision: Node, cutoff: Cutoff, points: lis
 
 
 def _verdict_if(evaluator: Evaluator, decision: Node, cutoff: Cutoff, value: float) -> Verdict:
-    plan, name, other = evaluator.plan, decision.name, evaluator.with_values({})
+    plan, name, other = evaluator.plan, decision.name, evaluator.for_other_rules()
     if decision.section == GATES:
         gate = replace(plan.gates[name], rule=with_cutoff(plan.gates[name].rule, cutoff, value))
         other.plan = replace(plan, gates={**plan.gates, name: gate})

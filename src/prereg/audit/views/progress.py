@@ -71,10 +71,14 @@ def _unfinished_state(
     unblocked = {}
     for label in left:
         readiness = cell_readiness(lineage_audit, name, label, exists)
+        if readiness.blockers.is_early_stop:
+            continue
         if readiness.blockers:
             blockers |= readiness.blockers
         else:
             unblocked[label] = readiness.obstacle
+    if not unblocked and not blockers:
+        return _PhaseState("done", "stopped early")
     if not unblocked:
         return _PhaseState("pending" if blockers.are_all_pending else "blocked", blockers.describe())
 

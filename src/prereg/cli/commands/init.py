@@ -23,7 +23,7 @@ def add_options(parser: ArgumentParser) -> None:
         "--template",
         default="starter",
         metavar="NAME",
-        help="empty, or a whole fine-tuning study: warmth-personas, warmth-sft or good-moments",
+        help="empty, method-comparison, or a fine-tuning study: warmth-personas, warmth-sft or good-moments",
     )
     parser.add_argument(
         "--from", dest="table", metavar="TABLE", help="draft the plan from this table's columns"

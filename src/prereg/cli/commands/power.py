@@ -13,7 +13,7 @@ from prereg.words import figure, plural
 
 if TYPE_CHECKING:
     from prereg.cli.console import Console
-    from prereg.power.results import Chance, Chances, Power, SampleSize
+    from prereg.power.results import Chance, Chances, Power, SampleSize, StagePower
 
 T = TypeVar("T")
 
@@ -95,6 +95,8 @@ def _show(screen: Screen, answer: Power) -> None:
         _show_chances(screen, f"Gate {name}", chances, answer.target)
     for name, chances in answer.hypotheses.items():
         _show_chances(screen, f"Hypothesis {name}", chances, answer.target, ", once past any gates")
+    if answer.stages:
+        _show_stages(screen, answer.stages)
     screen.heading("Assumed")
     screen.table(_phase_rows(answer))
     screen.gap()
@@ -112,6 +114,17 @@ def _show_chances(screen: Screen, heading: str, chances: Chances, target: float,
     screen.table(rows)
     for needed in chances.needed:
         screen.line(f"{target * 100:g}% {needed.verdict}{proviso}: {_describe_size(needed)}", indent=2)
+
+
+def _show_stages(screen: Screen, stages: StagePower) -> None:
+    rows: list[TableRow] = [["", dim("with effect"), dim("without")]]
+    for end, with_effect in stages.effect.ends.items():
+        rows.append(
+            [f"ends at {end}", _describe_chance(with_effect), _describe_chance(stages.null.ends[end])]
+        )
+    rows.append(["cells saved", _describe_chance(stages.effect.saving), _describe_chance(stages.null.saving)])
+    screen.heading("Stages")
+    screen.table(rows)
 
 
 def _describe_chance(chance: Chance) -> str:

@@ -2,20 +2,42 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from prereg.analyses.estimate import Estimate, Value
 from prereg.analyses.estimation.from_arrays import infer
 from prereg.analyses.inference.design import Codes, Design, Floats, joint_codes, shared_by, sums_by
 from prereg.analyses.statistics import statistic_of
-from prereg.power.sources.layout import GroupArms, SimulatedTable
+from prereg.power.sources.layout import GroupArms, RowLayout, SimulatedTable
+
+
+class Portion(NamedTuple):
+    """The first units of each condition, which are all that an early stage has."""
+
+    level: str | None
+    """The cluster column whose units are counted, or None for the rows."""
+    share: float
+
+    def rows_of(self, layout: RowLayout) -> NDArray[np.bool_]:
+        """Return whether each row of a table is within it."""
+        units = layout.units[self.level] if self.level else np.arange(len(layout.condition))
+        is_within = np.zeros(len(units), dtype=bool)
+        for condition in np.unique(layout.condition):
+            own_rows = layout.condition == condition
+            labels, ranks = np.unique(units[own_rows], return_inverse=True)
+            is_within[own_rows] = ranks < round(self.share * len(labels))
+        return is_within
 
 
 class GroupEstimator:
     """Computes one group of one estimate. Its design is kept for as long as the tables have the same rows."""
 
-    def __init__(self, leaf: Estimate, group: GroupArms) -> None:
+    def __init__(self, leaf: Estimate, group: GroupArms, portion: Portion | None = None) -> None:
+        self._portion = portion
         self.leaf = leaf
         self._group = group
         self._statistic = statistic_of(leaf)
@@ -38,6 +60,8 @@ class GroupEstimator:
         is_usable = np.sum(list(is_filled.values()), axis=0) >= self._statistic.fewest_values
         for column in is_filled.keys() - self._statistic.optional_columns():
             is_usable &= is_filled[column]
+        if self._portion:
+            is_usable &= self._portion.rows_of(table.layout)
         conditions = table.layout.condition
         return [np.flatnonzero(np.isin(conditions, arm) & is_usable) for arm in self._group.arms]
 

@@ -11,13 +11,16 @@ from prereg.registry.planfile.document import Place
 
 
 def placed_rules(plan: Plan) -> Iterator[tuple[Place, str]]:
-    """Yield the rule of each gate and outcome, after its place in the plan. `otherwise` is left out."""
+    """Yield the rule of each gate, outcome and reason to stop, after its place. `otherwise` is left out."""
     for name, gate in plan.gates.items():
         yield (GATES, name, "pass"), gate.rule
     for name, hypothesis in plan.hypotheses.items():
         for outcome, rule in hypothesis.outcomes:
             if rule != OTHERWISE:
                 yield (HYPOTHESES, name, "outcomes", outcome), rule
+    stages = plan.stages()
+    for reason, rule in stages.stop if stages else ():
+        yield ("stages", "stop", reason), rule
 
 
 def facts_of(plan: Plan) -> Facts:

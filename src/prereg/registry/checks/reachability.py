@@ -8,7 +8,7 @@ from prereg.analyses.rules.claims import Claim, Facts, claim_of, opposite, term_
 from prereg.analyses.rules.prover import Prover
 from prereg.analyses.rules.syntax import OTHERWISE, comparisons, parse, sides_of
 from prereg.registry.checks.findings import Finding, error, warning
-from prereg.registry.format.graph import GATES, HYPOTHESES, Graph, Node
+from prereg.registry.format.graph import GATES, HYPOTHESES, Graph
 from prereg.registry.format.plan import Plan
 from prereg.words import figure, listing
 
@@ -21,15 +21,12 @@ def check_reachability(plan: Plan, facts: Facts) -> Iterator[Finding]:
         yield from _check_gate(name, gate.rule, facts)
     graph = Graph(plan)
     for name, hypothesis in plan.hypotheses.items():
-        # Behind a gate that stops, a hypothesis is decided only if that gate's rule held.
-        passed_gates = {}
-        for gate_name in graph.gates_above(Node(HYPOTHESES, name)):
-            gate = plan.gates[gate_name]
-            if gate.if_failed == "stop":
-                passed_gates[gate_name] = claim_of(parse(gate.rule), facts)
-        outcomes = _OutcomeChecker(name, facts, passed_gates)
-        for outcome, rule in hypothesis.outcomes:
-            yield from outcomes.check_next(outcome, rule)
+        outcomes = _OutcomeChecker(name, facts)
+        for (outcome, rule), gates in zip(hypothesis.outcomes, graph.gates_by_outcome(name), strict=True):
+            # Behind a gate that stops, an outcome is tried only if that gate's rule held.
+            stopping = [gate for gate in sorted(gates) if plan.gates[gate].if_failed == "stop"]
+            passed_gates = {gate: claim_of(parse(plan.gates[gate].rule), facts) for gate in stopping}
+            yield from outcomes.check_next(outcome, rule, passed_gates)
 
 
 def _check_gate(name: str, rule: str, facts: Facts) -> Iterator[Finding]:
@@ -47,18 +44,17 @@ def _check_gate(name: str, rule: str, facts: Facts) -> Iterator[Finding]:
 class _OutcomeChecker:
     """Checks one hypothesis's outcomes in order. An outcome is reached only if all before it failed."""
 
-    def __init__(self, hypothesis: str, facts: Facts, passed_gates: Mapping[str, Claim]) -> None:
+    def __init__(self, hypothesis: str, facts: Facts) -> None:
         self._hypothesis = hypothesis
         self._prover = Prover(facts)
-        self._passed_gates = passed_gates
         self._failed_outcomes: dict[str, Claim] = {}
         """For each outcome so far, the claim that its rule did not hold."""
 
-    def check_next(self, outcome: str, rule: str) -> list[Finding]:
+    def check_next(self, outcome: str, rule: str, passed_gates: Mapping[str, Claim]) -> list[Finding]:
         prover = self._prover
         place = (HYPOTHESES, self._hypothesis, "outcomes", outcome)
         earlier_failed = list(self._failed_outcomes.values())
-        gates_passed = list(self._passed_gates.values())
+        gates_passed = list(passed_gates.values())
         if rule == OTHERWISE:
             if prover.may_hold(*earlier_failed):
                 return []
@@ -74,7 +70,7 @@ class _OutcomeChecker:
         elif not prover.may_hold(claim, *earlier_failed):
             findings.append(error(place, self._describe_hidden_outcome(claim)))
         elif prover.may_hold(*gates_passed) and not prover.may_hold(claim, *earlier_failed, *gates_passed):
-            findings.append(warning(place, self._describe_gated_outcome(claim)))
+            findings.append(warning(place, self._describe_gated_outcome(claim, passed_gates)))
         self._failed_outcomes[outcome] = opposite(claim)
         return findings
 
@@ -86,9 +82,9 @@ class _OutcomeChecker:
             "first. Put the stricter outcome first."
         )
 
-    def _describe_gated_outcome(self, claim: Claim) -> str:
-        culprits = self._ruling_out_alone(claim, self._passed_gates)
-        gates = culprits[0] if culprits else listing(self._passed_gates)
+    def _describe_gated_outcome(self, claim: Claim, passed_gates: Mapping[str, Claim]) -> str:
+        culprits = self._ruling_out_alone(claim, passed_gates)
+        gates = culprits[0] if culprits else listing(passed_gates)
         name = self._hypothesis
         return (
             f"this outcome cannot be reached once {gates} has passed, and until "

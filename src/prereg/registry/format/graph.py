@@ -88,6 +88,9 @@ class Graph:
         if node.section == ESTIMATES:
             estimate = self.plan.estimates[node.name]
             sources = [Node(PHASES, leaf.source) for leaf in estimate.leaves()]
+            stages = self.plan.stages()
+            if stages and self.plan.is_staged(estimate):  # The rules for stopping decide which rows it has.
+                sources += map(self.node_named, stages.names())
             # A correction for multiple tests makes each member of a family depend on the others.
             return sources + [Node(ESTIMATES, name) for name in estimate.family if name != node.name]
         return [self.node_named(name) for name in self.names_in_rules(node)]
@@ -261,12 +264,24 @@ class Graph:
 
     def labels_read(self, decision: Node, group: Labels) -> list[Labels]:
         """Return the labels of each set of rows that a decision's group reads, by `where` and `compare`."""
-        selections = []
-        for leaf in self.leaves(decision):
-            for arm in leaf.arms():
-                for labels in combinations(arm):
-                    selections.append({**labels_as_text(labels), **group})
-        return selections
+        return labels_read_by(self.leaves(decision), group)
+
+    def gates_by_outcome(self, name: str) -> list[set[str]]:
+        """Return the gates that each of a hypothesis's outcomes waits for.
+
+        Those are the gates that the hypothesis requires, and those above the data of the rules so far.
+        """
+        hypothesis = self.plan.hypotheses[name]
+        needed = [Node(GATES, gate) for gate in hypothesis.gates]
+        needed += [Node(PHASES, phase) for phase in hypothesis.phases]
+        gates_by_outcome = []
+        for _, rule in hypothesis.outcomes:
+            needed += map(self.node_named, names_in(rule))
+            gates: set[str] = set()
+            for node in needed:
+                gates.update(names_of(GATES, self.above(node)))
+            gates_by_outcome.append(gates)
+        return gates_by_outcome
 
     def pools_groups(self, decision: Node, estimate: str) -> bool:
         """Return whether one group of an estimate can affect what a decision makes of another."""
@@ -328,6 +343,16 @@ class Graph:
             return node.section == PHASES, node.name not in self.anchor_phases
 
         return [node.name for node in in_order(needs, gates_then_anchors) if node.section == PHASES]
+
+
+def labels_read_by(leaves: Iterable[Estimate], group: Labels) -> list[Labels]:
+    """Return the labels of each set of rows that these estimates read for one group."""
+    selections = []
+    for leaf in leaves:
+        for arm in leaf.arms():
+            for labels in combinations(arm):
+                selections.append({**labels_as_text(labels), **group})
+    return selections
 
 
 def in_order(needs: Mapping[Node, set[Node]], rank: Callable[[Node], tuple[int, ...]]) -> list[Node]:

@@ -15,6 +15,7 @@ from prereg.artifacts.tables.files.patterns import PathSet, covers
 from prereg.registry.format.cells import Cell, cell_label, combinations
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.placeholders import fill, names_only_values_of
+from prereg.registry.format.stages import Stages
 
 Pins = dict[str, str]
 """The SHA-256 of each pinned path."""
@@ -97,6 +98,8 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The phases whose output it reads."""
     gates: list[str] = []
     """The gates that it waits for."""
+    stages: Stages | None = None
+    """The stages in which its cells run, if it may stop early. All such phases of a plan have the same."""
     matrix: dict[str, list[str]] = {}
     """The values of each key of the matrix. Without any key, the phase has one cell."""
     listed: list[Cell] = []

@@ -11,6 +11,7 @@ from prereg.analyses.estimate import Estimate, matches_filter
 from prereg.artifacts.columns import Label
 from prereg.registry.format.cells import combinations, labels_agree
 from prereg.registry.format.phase import Phase, Pins
+from prereg.registry.format.stages import Stages
 
 NOT_OUTCOMES = ("pending", "untested", "undecidable", "mixed", "removed")
 """What prereg says of a hypothesis when none of its own outcomes is the answer."""
@@ -36,8 +37,8 @@ class Gate(Struct, frozen=True, omit_defaults=True):
 
     rule: str
     """The rule, in its normalised spelling."""
-    if_failed: Literal["stop", "exploratory"] = "stop"
-    """Whether a failure stops later phases, or lets them go on as exploratory."""
+    if_failed: Literal["stop", "exploratory", "drop"] = "stop"
+    """Whether a failure stops later phases, lets them go on as exploratory, or drops just its group."""
     by: list[str] = []
     """The columns whose groups it is decided for, one by one."""
     conclusion: str = ""
@@ -135,6 +136,17 @@ class Plan(Struct, frozen=True, omit_defaults=True, kw_only=True):
         for phase in self.phases.values():
             commits.update(phase.revisions)
         return commits
+
+    def stages(self) -> Stages | None:
+        """Return the stages in which some of its phases run, or None if every phase runs whole."""
+        return next((phase.stages for phase in self.phases.values() if phase.stages), None)
+
+    def is_staged(self, estimate: Estimate) -> bool:
+        """Return whether an estimate reads a phase that runs in stages."""
+        return any(self._runs_in_stages(leaf.source) for leaf in estimate.leaves())
+
+    def _runs_in_stages(self, phase: str) -> bool:
+        return phase in self.phases and self.phases[phase].stages is not None
 
     def leaves_on(self, phase: str) -> list[Estimate]:
         """Return the estimates, and the parts of estimates, that read a phase's table."""

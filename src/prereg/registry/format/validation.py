@@ -41,6 +41,10 @@ def _check_phase(plan: Plan, name: str, phase: Phase) -> None:
     _require(_has_all(plan, phase.reads, phase.gates), f"{name} requires what is not there")
     _require(phase.expect.rows_from in (None, *phase.reads), f"{name} requires what is not there")
     _require(phase.expect.cells.keys() <= phase.columns.keys(), f"{name} expects a column that it lacks")
+    if stages := phase.stages:
+        is_split = len(stages.shares) == stages.count > 0 and min(stages.shares) > 0
+        is_shared = stages == plan.stages() and stages.key in phase.matrix
+        _require(is_split and math.fsum(stages.shares) < 1 + 1e-9 and is_shared, f"{name} is malformed")
     if phase.choice:
         is_whole = phase.choice.columns and set(phase.choice.columns) <= phase.columns.keys()
         _require(phase.kind == "sql" and bool(is_whole), f"{name} is malformed")
@@ -70,6 +74,8 @@ def _check_rules(plan: Plan) -> None:
         _require(_has_all(plan, hypothesis.phases, hypothesis.gates), f"{name} is malformed")
         _require(bool(hypothesis.outcomes), f"{name} is malformed")
         rules += [(name, rule) for _, rule in hypothesis.outcomes if rule != OTHERWISE]
+    if stages := plan.stages():
+        rules += stages.stop
     defined = {*plan.thresholds, *plan.estimates}
     for name, rule in rules:
         _require(defined.issuperset(names_in(rule)), f"{name} reads what is not there")

@@ -268,8 +268,9 @@ class PhaseModel(Model):
 
 class GateModel(Model):
     rule: Text = Field(alias="pass", description="The rule, such as `lift >= min_lift and lift.low > 0`.")
-    if_failed: Literal["stop", "exploratory"] = Field(
-        "stop", description="`exploratory` goes on, and labels all that follows."
+    if_failed: Literal["stop", "exploratory", "drop"] = Field(
+        "stop",
+        description="`exploratory` goes on, and labels all that follows. `drop` leaves a failed group out.",
     )
     conclusion: Text | None = Field(None, description="What will be concluded if it fails.")
 
@@ -279,6 +280,17 @@ class HypothesisModel(Model):
     outcomes: dict[str, Text] = Field({}, description="Rules by name. The first that holds is the outcome.")
     requires: Texts | None = Field(None, description="What it waits on. By default, every gate.")
     conclusions: dict[str, Text] = Field({}, description="What will be concluded from each outcome.")
+
+
+class StagesModel(Model):
+    over: Text = Field(description="The key of the matrix whose values run a few at a time, such as seed.")
+    after: list[Count] = Field([], description="How many values have run at the end of each stage.")
+    split: list[Annotated[float, Field(ge=1e-6, lt=1)]] = Field(
+        [], description="Each stage's share of the error rate. By default the shares are equal."
+    )
+    stop: Annotated[dict[Text, Text], Field(min_length=1)] = Field(
+        description="Rules by name, such as success and futility. The first that holds ends the study."
+    )
 
 
 class PlanModel(Model):
@@ -299,6 +311,7 @@ class PlanModel(Model):
     phases: Annotated[dict[str, PhaseModel], Field(min_length=1)] = Field(
         description="The steps of work, by name."
     )
+    stages: StagesModel | None = Field(None, description="Run in stages, and stop as soon as a rule holds.")
     estimates: dict[str, EstimateModel] = Field({}, description="Statistics of the phases' tables, by name.")
     gates: dict[str, GateModel] = Field({}, description="Rules that must pass before later phases run.")
     hypotheses: dict[str, HypothesisModel] = Field(

@@ -5,7 +5,8 @@ and nothing waits for itself. Problems are reported to the `Document`, each at i
 
 Reading order:
 
-1. `plan` takes the sections in turn: `adoption`, `names`, `phase_section`, `estimates` and `decisions`.
+1. `plan` takes the sections in turn: `adoption`, `names`, `phase_section`, `estimates`, `decisions`
+   and `stages`.
 2. `phase` resolves one phase, with `matrices` for its cells and `phase_table` for its table.
    `choices` spells out a phase that chooses, and finds those that use what it chose.
 3. `settings` does the part that is particular to `uses`, and looks things up in the `surroundings`.

@@ -18,6 +18,11 @@ def add_decisions(model: PlanModel, plan: Plan, document: Document) -> None:
     symbols = rule_symbols(plan)
     for name, gate in model.gates.items():
         rule, shape = _rule(gate.rule, symbols, document, (GATES, name, "pass"))
+        if gate.if_failed == "drop" and len(shape.by) != 1:
+            message = (
+                "`drop` leaves out a group that fails, so the gate must be decided by one column's groups."
+            )
+            document.problem((GATES, name, "if_failed"), message)
         plan.gates[name] = Gate(rule, gate.if_failed, list(shape.by), (gate.conclusion or "").strip())
     for name in model.hypotheses:
         plan.hypotheses[name] = _hypothesis(name, model, plan, symbols, document)

@@ -16,6 +16,7 @@ from prereg.registry.resolver.estimates import resolve_estimates
 from prereg.registry.resolver.families import add_family_sizes
 from prereg.registry.resolver.names import check_names, refuse_cycle
 from prereg.registry.resolver.phase_section import PhaseSection
+from prereg.registry.resolver.stages import add_stages
 from prereg.registry.resolver.surroundings import Surroundings
 
 
@@ -59,6 +60,9 @@ def resolve(
     document.raise_problems()
 
     add_decisions(model, plan, document)
+    document.raise_problems()
+
+    add_stages(model.stages, plan, document)
     document.raise_problems()
 
     _check_order(plan, document)

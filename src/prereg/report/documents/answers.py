@@ -128,9 +128,13 @@ class FormAnswers:
         for name, gate in self._plan.gates.items():
             if gate.if_failed == "stop":
                 otherwise = "Otherwise the work behind it does not run."
+            elif gate.if_failed == "drop":
+                otherwise = "A group that fails does not run, and leaves the claims that pool the groups."
             else:
                 otherwise = "Otherwise what follows is exploratory."
             yield f"The gate {name} passes if {gate.rule}. {otherwise} {gate.conclusion}".strip()
+        if stages := self._plan.stages():
+            yield f"The study runs in {describe_value(stages)}."
 
     def outcomes(self) -> Iterator[str]:
         for name, hypothesis in self._plan.hypotheses.items():

@@ -20,6 +20,7 @@ from prereg.registry.format.reads import SECRET, UNSET
 from prereg.report.summary.choices import summarise_choices
 from prereg.report.summary.decisions import summarise_decisions, summarise_effect
 from prereg.report.summary.phases import summarise_phase, summarise_smoke
+from prereg.report.summary.stages import summarise_stages
 from prereg.report.summary.structs import (
     AuditSummary,
     ChangeSummary,
@@ -58,6 +59,7 @@ def summarise(lineage_audit: LineageAudit, exists: Callable[[str], bool] = lambd
         ],
         phases={name: summarise_phase(lineage_audit, name, exists) for name in plan.phases},
         choices=summarise_choices(lineage_audit),
+        stages=summarise_stages(lineage_audit),
         thresholds=_summarise_thresholds(lineage_audit),
         anchors=lineage_audit.current.anchorings,
         estimates={name: lineage_audit.current.reported_values(name) for name in plan.estimates},

@@ -12,8 +12,10 @@ from prereg.artifacts.columns import Label
 from prereg.audit.reproductions import ReproductionSummary
 from prereg.audit.revisions import Revision
 from prereg.audit.verdicts.evidence import Anchoring
+from prereg.audit.verdicts.stages import StageReached
 from prereg.registry.format.plan import Replication
 from prereg.registry.format.reads import Reads
+from prereg.registry.format.stages import Stages
 from prereg.verify.assurance import Assurance
 
 GATE_OUTCOME = "pass"
@@ -126,6 +128,15 @@ class ChoiceSummary(Struct):
     """The other choices that the cell has made, as before its sweep was widened."""
 
 
+class StagesSummary(Struct):
+    """A staged design, and how far it has got."""
+
+    design: Stages
+    reached: StageReached
+    cells: int
+    cells_done: int
+
+
 class SmokeSummary(Struct):
     """What a plan's smoke runs did."""
 
@@ -231,6 +242,7 @@ class AuditSummary(Struct, kw_only=True):
     reproductions: list[ReproductionSummary]
     phases: dict[str, PhaseSummary]
     choices: list[ChoiceSummary]
+    stages: StagesSummary | None
     thresholds: dict[str, ThresholdSummary]
     anchors: list[Anchoring]
     estimates: dict[str, list[Value]]

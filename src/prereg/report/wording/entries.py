@@ -6,6 +6,7 @@ from prereg.report.summary.structs import AuditSummary, SmokeSummary
 from prereg.report.wording.prose import prose_lines
 from prereg.report.wording.reads import blind_spot_lines, revision_lines
 from prereg.report.wording.reproductions import describe_reproduction
+from prereg.report.wording.stages import stage_lines
 from prereg.words import figure, listing, plural
 
 
@@ -32,6 +33,7 @@ def background_lines(audit: AuditSummary) -> list[str]:
         lines.extend(f"Departs from it: {departure}" for departure in audit.replicates.departures)
     if audit.cross_checks:
         lines.append(f"Cross-checks, which cannot make a gate pass: {listing(audit.cross_checks)}")
+    lines.extend(stage_lines(audit.stages))
     if audit.smoke:
         lines.extend(_smoke_lines(audit.smoke))
     lines.extend(map(describe_reproduction, audit.reproductions))

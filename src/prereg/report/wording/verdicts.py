@@ -5,6 +5,7 @@ from typing import NamedTuple
 from prereg.analyses.rules.syntax import OTHERWISE
 from prereg.audit.waivers import WAIVER_MEANINGS, Waiver
 from prereg.report.summary.structs import Decision, Effect, GroupVerdicts, RuleStep
+from prereg.report.wording.estimates import group_name
 from prereg.words import join_present, listing, plural
 
 MEANINGS = {
@@ -35,7 +36,19 @@ def describe_verdicts(decision: Decision) -> VerdictTexts:
         current += ", overridden"
     elif decision.current in ("failed", "undecidable") and decision.if_failed == "exploratory":
         current += "; what follows is exploratory"
+    if decision.if_failed == "drop":
+        groups = decision.groups or []
+        registered += _describe_dropped([group for group in groups if group.registered == "failed"], groups)
+        if decision.overridden is not True:
+            current += _describe_dropped([group for group in groups if group.current == "failed"], groups)
     return VerdictTexts(registered, current)
+
+
+def _describe_dropped(failed: list[GroupVerdicts], groups: list[GroupVerdicts]) -> str:
+    """Name the groups that a gate leaves out of pooled claims. If all failed, nothing is left to pool."""
+    if not 0 < len(failed) < len(groups):
+        return ""
+    return f"; pooled claims go on without {listing(group_name(group.group) for group in failed)}"
 
 
 def has_changed(decision: Decision) -> bool:

@@ -46,6 +46,8 @@ def measure(workspace: Workspace, lineage_audit: LineageAudit, computation: Comp
             "and labels go into git. Its tables are kept. "
             "Amend the plan to group by another column, or to mend that one."
         )
+    if computation.stages:
+        values = [computation.stages.corrected(value, computation.stage) for value in values]
     if estimate.parts:
         return values
     return [_unless_withheld(value, computation) for value in values]
