@@ -161,6 +161,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body, service = json.loads(self.rfile.read(int(self.headers["content-length"]))), self.server
+        assert self.headers["content-type"] == "application/json"
         if self.path == "/v1/chat/completions":
             service.keys.add(self.headers["authorization"].removeprefix("Bearer "))
             status, content = service.complete(body, service.count(body))
@@ -197,7 +198,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send({"data": list(map(service.describe, page)), "has_more": bool(names[2:]), **ends})
         elif address.path.startswith("/files/"):
             results, service.results_cut = service.batches[name][1][service.results_cut :], 0
-            self.send("".join(json.dumps(item) + "\n" for item in results))
+            self.send("".join(json.dumps(item, ensure_ascii=False) + "\n" for item in results))
         elif service.unknown_polls or name not in service.batches:
             service.unknown_polls -= bool(service.unknown_polls)
             self.fail("not_found_error")

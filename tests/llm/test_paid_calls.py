@@ -82,6 +82,12 @@ def test_unordered_results_are_joined_by_id(bench, service, via):
     assert done.progress[-1] == "12 of 12 requests"
 
 
+def test_long_results_with_unusual_line_breaks_arrive_whole(bench, service):
+    text = "a\u2028b\x85é\n" * 2000
+    service.respond = lambda *_: said(text)
+    assert bench("judge", ROWS, **JUDGE).column("judge_raw") == [text] * 12
+
+
 def test_equal_texts_are_judged_separately(bench, service):
     service.respond = lambda _, turn: said(str(turn + 1))
     assert sorted(bench("judge", ROWS[:1] * 3, **JUDGE).column("judge")) == [1, 2, 3]

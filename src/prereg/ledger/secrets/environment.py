@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from prereg.ledger.secrets.heuristics import is_path, is_placeholder, is_setting_name, looks_random
 from prereg.ledger.secrets.secret import Secret, occurrences
@@ -15,8 +16,9 @@ _STARTS_OF_MARKUP = ("<", "[")
 
 def environment_secrets(text: str) -> Iterator[Secret]:
     """Yield the places where a text holds the value of a secret variable."""
-    for variable, padded_value in os.environ.items():
-        value = padded_value.strip()
+    # This runs for each of a service's replies, so only the values that matter are read.
+    for variable in filter(_may_name_a_secret, os.environ):
+        value = os.environ.get(variable, "").strip()
         if len(value) < _SHORTEST_VALUE or value not in text:
             continue
         if _is_secret(variable.lower(), value):
@@ -24,9 +26,13 @@ def environment_secrets(text: str) -> Iterator[Secret]:
             yield from occurrences(text, value, f"the value of ${variable}", is_credential=False)
 
 
+@cache
+def _may_name_a_secret(variable: str) -> bool:
+    name = variable.lower()
+    return bool(_POSSIBLE_NAME.search(name)) and not is_setting_name(name)
+
+
 def _is_secret(name: str, value: str) -> bool:
-    if not _POSSIBLE_NAME.search(name) or is_setting_name(name):
-        return False
     if value.startswith(_STARTS_OF_MARKUP) or is_path(name, value) or is_placeholder(value):
         return False
     if _CERTAIN_NAME.search(name):

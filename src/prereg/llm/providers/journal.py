@@ -72,6 +72,8 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._db = sqlite3.connect(path)
+        # A write-ahead log syncs once for each reply. With an exclusive lock it works on network disks.
+        self._db.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL")
         with self._db as db:
             db.executescript(_SCHEMA)
             salt = secrets.token_hex()

@@ -10,14 +10,17 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 import anthropic
-from anthropic.types.messages import MessageBatch, MessageBatchIndividualResponse, MessageBatchResult
+import msgspec
+from anthropic.types.messages import MessageBatch
 from anthropic.types.messages.batch_create_params import Request
 
 from prereg.llm.providers.base import RETRIES
 from prereg.llm.providers.claude.messages import (
+    BatchItem,
+    BatchResult,
     is_transient,
-    reply_from_error,
-    reply_from_message,
+    read_items,
+    reply_from_result,
     with_cached_system,
 )
 from prereg.llm.providers.journal import Journal, OpenBatch
@@ -34,6 +37,7 @@ LAG_S = 20.0
 SEARCH_S = 600.0
 """A batch that may be a lost one, and may be a stranger's, is waited for no longer than this."""
 _CLOCK_SKEW_S = 3600
+_PATH = "/v1/messages/batches"
 
 
 class _Backoff:
@@ -60,7 +64,7 @@ class BatchSender:
     ) -> None:
         """`report_progress` is told what is being waited for."""
         self._api = client.messages.batches
-        self._api_without_retries = client.with_options(max_retries=0).messages.batches
+        self._client_without_retries = client.with_options(max_retries=0)
         self._journal = journal
         self._report_progress = report_progress
         self._how_to_start_over = f"To pay for this cell's requests again, move {journal.path} away."
@@ -126,7 +130,9 @@ class BatchSender:
         if newest:
             self._newest_before[batch.number] = newest[0].id
         try:
-            created = self._api_without_retries.create(requests=requests)
+            # The SDK's `batches.create` would first copy every request, which takes longer than sending them.
+            content = msgspec.json.encode({"requests": requests})
+            created = self._client_without_retries.post(_PATH, content=content, cast_to=MessageBatch)
         except anthropic.APIConnectionError as error:
             self.last_fault = str(error)
         except anthropic.APIStatusError as error:
@@ -199,10 +205,10 @@ class BatchSender:
                 self._report_progress(_describe_state(remote))
             backoff.pause()
 
-    def _results(self, remote_id: str) -> Iterable[MessageBatchIndividualResponse]:
+    def _results(self, remote_id: str) -> Iterable[BatchItem]:
         with suppress(anthropic.NotFoundError):
             if self._api.retrieve(remote_id).results_url:
-                return self._api.results(remote_id)
+                return read_items(self._api.results(remote_id).http_response)
         fault = f"the service no longer has the results of batch {remote_id}."
         raise PhaseError(f"{fault} {self._how_to_start_over}")
 
@@ -214,7 +220,7 @@ class BatchSender:
         def replies() -> Iterator[tuple[str, Reply]]:
             for item in self._results(remote_id):
                 arrived.add(item.custom_id)
-                if reply := _reply_from_result(item.result):
+                if reply := reply_from_result(item.result):
                     yield item.custom_id, reply
                 elif reason := self._note_failure(item.result, remote_id):
                     reasons_to_stop.append(reason)
@@ -226,13 +232,13 @@ class BatchSender:
             raise PhaseError(f"{fault}. Run again to fetch them.")
         return reasons_to_stop
 
-    def _note_failure(self, result: MessageBatchResult, remote_id: str) -> str | None:
+    def _note_failure(self, result: BatchResult, remote_id: str) -> str | None:
         """Remember why a request has no reply. Return a reason to stop, or None if it may be sent again."""
         if result.type == "canceled":
             return f"batch {remote_id} was cancelled."
         if result.type == "expired":
             self.last_fault = "the batch expired"
-        elif result.type == "errored":
+        elif result.error:
             self.last_fault = result.error.error.message
             if not is_transient(result.error.error.type, self.last_fault):
                 return f"the service says: {self.last_fault}."
@@ -243,15 +249,6 @@ def _describe_state(remote: MessageBatch) -> str:
     """Return a batch's state and age. The service counts no request as done until the whole batch is."""
     minutes = max(0, int((datetime.now(UTC) - remote.created_at).total_seconds() // 60))
     return f"batch {remote.processing_status.replace('_', ' ')}, sent {minutes:,} min ago"
-
-
-def _reply_from_result(result: MessageBatchResult) -> Reply | None:
-    """Return the reply in a batch's result, or None if the request failed for no fault of its row."""
-    if result.type == "succeeded":
-        return reply_from_message(result.message)
-    if result.type == "errored":
-        return reply_from_error(result.error.error.type, result.error.error.message)
-    return None
 
 
 def _retry_after_s(error: anthropic.APIStatusError) -> float:

@@ -3,10 +3,12 @@
 from functools import partial
 
 import anthropic
+import msgspec
 
 from prereg.llm.providers.base import CONNECT_TIMEOUT_S, RETRIES, TIMEOUT_S, Delivery
 from prereg.llm.providers.claude.batches import BatchSender
 from prereg.llm.providers.claude.messages import (
+    Message,
     is_transient,
     reply_from_error,
     reply_from_message,
@@ -37,7 +39,7 @@ def answer_all(journal: Journal, delivery: Delivery) -> None:
                 send_directly(partial(_call, client), journal, delivery)
         except anthropic.APIStatusError as error:
             raise call_failed("Claude", error.status_code, error.api_message or str(error)) from None
-        except anthropic.AnthropicError as error:
+        except (anthropic.AnthropicError, msgspec.DecodeError) as error:
             raise call_failed("Claude", None, str(error)) from None
     counts = journal.counts()
     if unanswered := counts.total - counts.answered:
@@ -47,7 +49,8 @@ def answer_all(journal: Journal, delivery: Delivery) -> None:
 def _call(client: anthropic.Anthropic, params: Params, tries_left: int = _TRIES) -> Reply:
     """Make one direct call. The SDK waits out rate limits."""
     try:
-        return reply_from_message(client.messages.create(**with_cached_system(params)))
+        response = client.messages.with_raw_response.create(**with_cached_system(params))
+        return reply_from_message(msgspec.json.decode(response.read(), type=Message))
     except anthropic.APIStatusError as error:
         message = error.api_message or str(error)
         if reply := reply_from_error(error.type, message):

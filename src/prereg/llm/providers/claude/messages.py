@@ -1,9 +1,15 @@
-"""What is sent to Claude, and what its messages and errors mean for one row. Secrets in them are masked."""
+"""What is sent to Claude, and what its messages and errors mean for one row. Secrets in them are masked.
+
+Responses are read into the structs below, since building the SDK's own objects takes most of a batch's time.
+"""
 
 import re
+from collections.abc import Iterator
+from contextlib import closing
 from typing import Any
 
-from anthropic.types import Message
+import msgspec
+from msgspec import Struct
 
 from prereg.ledger.secrets.search import without_secrets
 from prereg.llm.providers.journal import Params
@@ -17,6 +23,52 @@ _CAUSE_OF_STOP_REASON = {
     "schema_enforcement_failed": UNPARSED,
 }
 _GRAMMAR_TIMEOUT = re.compile(r"grammar compilation timed out", re.IGNORECASE)
+
+
+class _Block(Struct):
+    type: str
+    text: str = ""
+    thinking: str = ""
+
+
+class _Usage(Struct):
+    input_tokens: int
+    output_tokens: int
+    cache_creation_input_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+
+
+class Message(Struct):
+    """This is what is read of the service's answer to one request."""
+
+    content: list[_Block]
+    model: str
+    usage: _Usage
+    stop_reason: str | None = None
+
+
+class _Error(Struct):
+    type: str
+    message: str
+
+
+class _ErrorResponse(Struct):
+    error: _Error
+
+
+class BatchResult(Struct):
+    """A result has a message if its type is `succeeded`, and an error if it is `errored`."""
+
+    type: str
+    message: Message | None = None
+    error: _ErrorResponse | None = None
+
+
+class BatchItem(Struct):
+    """An item is one line of a batch's results."""
+
+    custom_id: str
+    result: BatchResult
 
 
 def with_cached_system(params: Params) -> Any:
@@ -54,6 +106,27 @@ def reply_from_error(error_type: str | None, message: str) -> Reply | None:
     if is_about_the_row or error_type == "request_too_large":
         return Reply(without_secrets(message), INVALID_REQUEST)
     return None
+
+
+def reply_from_result(result: BatchResult) -> Reply | None:
+    """Return the reply in a batch's result, or None if the request failed for no fault of its row."""
+    if result.message:
+        return reply_from_message(result.message)
+    if result.error:
+        return reply_from_error(result.error.error.type, result.error.error.message)
+    return None
+
+
+def read_items(response: Any) -> Iterator[BatchItem]:
+    """Yield the items of a batch's results as they arrive. Raises msgspec's DecodeError for a broken one."""
+    decoder = msgspec.json.Decoder(BatchItem)
+    unfinished_line = b""
+    with closing(response):
+        # The response's own `iter_lines` also breaks at characters that a reply may hold, such as U+2028.
+        for chunk in response.iter_bytes():
+            lines, _, unfinished_line = (unfinished_line + chunk).rpartition(b"\n")
+            yield from decoder.decode_lines(lines)
+    yield from decoder.decode_lines(unfinished_line)
 
 
 def is_transient(error_type: str | None, message: str) -> bool:
