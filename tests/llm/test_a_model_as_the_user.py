@@ -27,6 +27,11 @@ phases:
   judged:
     uses: judge
     with: {from: talks, text: generate_chat, turns: last, model: the-judge, prompt: Long?, answer: 1..9}
+  whole:
+    uses: judge
+    with:
+      like: judged
+      where: {generate_last: true, generate_finish: stop}
 estimates:
   rise: {from: judged, mean: judge, compare: {generate_turn: [3, 1]}, cluster: [id]}
 """
@@ -121,9 +126,9 @@ def test_the_cap_covers_both_models_and_a_judge_reads_each_turn(study, service):
     study.amend()
     study.run()
     assert [row["judge"] for row in table_of(study, "judged")] == [2, 4, 6] * 4
-    assert len(service.billed) == 20 + 12
+    assert [row["judge"] for row in table_of(study, "whole")] == [6] * 4
+    assert len(service.billed) == 20 + 12 + 4
     assert study.deviations() == []
-    assert "user.txt" in study.files("entries")[0].read_text()
 
 
 @pytest.mark.parametrize(
@@ -142,6 +147,16 @@ def test_the_cap_covers_both_models_and_a_judge_reads_each_turn(study, service):
 def test_settings_that_would_be_ignored_or_unsafe_are_refused(study, old, new, message):
     study.plan(old, new)
     assert message in study("check", "plan.yaml", expect=2).err
+
+
+def test_a_local_model_is_pinned_and_a_services_name_for_one_is_left_as_it_is(study):
+    study.write("small/config.json", "{}")
+    study.plan("model: the-assistant", "model: org/served/model")
+    study.plan("model: the-user", "provider: local, model: small")
+    study.add()
+    talks = json.loads(study.files("entries")[0].read_text())["record"]["body"]["plan"]["phases"]["talks"]
+    assert (talks["options"]["model"], talks["options"]["user"]["model"]) == ("org/served/model", "./small")
+    assert {"small", "user.txt"} <= set(talks["inputs"])
 
 
 @pytest.mark.models
