@@ -34,6 +34,10 @@ class PlanError(PreregError):
     """A plan that cannot be registered."""
 
 
+class MissingExtraError(UsageError):
+    """A file can be read only with a library that is not installed. The file itself may be sound."""
+
+
 class TableError(PreregError):
     """A table that is not what its plan declares."""
 

@@ -41,11 +41,17 @@ class Outcome(Struct):
 
 
 def select(
-    phases: Names, cell: LabelsLike | None, rerun: Names, reason: str, *, as_registered: bool
+    phases: Names,
+    cell: LabelsLike | None,
+    rerun: Names,
+    reason: str,
+    *,
+    as_registered: bool,
+    max_failures: int | None = None,
 ) -> Selection:
     """Return the work that a caller asked for. Raises UsageError if the reason holds a secret."""
     refuse_secrets(reason, "The reason")  # The ledger would refuse it too, but only after the run had begun.
-    return Selection(as_names(phases), as_labels(cell), as_names(rerun), reason, as_registered)
+    return Selection(as_names(phases), as_labels(cell), as_names(rerun), reason, as_registered, max_failures)
 
 
 def find_plan_in_force(workspace: Workspace, entry: Entry | None, *, smoke: bool = False) -> LineageAudit:

@@ -135,6 +135,7 @@ class Study:
         reason: str = "",
         smoke: bool = False,
         as_registered: bool = False,
+        max_failures: int | None = None,
         jobs: int | None = None,
         executor: str = DEFAULT_EXECUTOR,
         sealing: Sealing = UNSEALED,
@@ -143,7 +144,9 @@ class Study:
 
         A failed gate or phase raises nothing. It shows in the outcome's `exit_code`.
         """
-        selection = runs.select(phases, cell, rerun, reason, as_registered=as_registered)
+        selection = runs.select(
+            phases, cell, rerun, reason, as_registered=as_registered, max_failures=max_failures
+        )
         return runs.run(
             self._open(), entry, selection, smoke=smoke, jobs=jobs, executor=executor, sealing=sealing
         )

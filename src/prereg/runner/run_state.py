@@ -1,6 +1,7 @@
 """What the parts of one run share: what it was asked for, what it has attempted, and its helpers."""
 
 from prereg.audit.lineage_audit import LineageAudit
+from prereg.errors import Exit
 from prereg.runner.attempts.closing import Closer
 from prereg.runner.attempts.costs import Costs
 from prereg.runner.attempts.inputs import Inputs
@@ -9,6 +10,7 @@ from prereg.runner.executors.base import Executor
 from prereg.runner.file_checks import FileChecks
 from prereg.runner.run_record import RunFile
 from prereg.runner.selection import Selection
+from prereg.words import plural
 from prereg.workspace.watcher import Watcher
 from prereg.workspace.workspace import Workspace
 
@@ -41,12 +43,27 @@ class RunState:
         """The labels of the selected cells of each phase. The inner dict serves as an ordered set."""
         self.attempted: set[tuple[str, str, str | None]] = set()
         """The phase, label and job of all that this run has attempted. It attempts no job twice."""
+        self.failures = 0
+        """How many cells have failed in this run."""
+        self.is_halted = False
+        """Whether the run is to start no more cells, and only see out those that are running."""
         self.has_new_results = False
         """Whether the phase in hand has added to the ledger, so that more may now be decidable."""
 
     def lineage_audit(self) -> LineageAudit:
         """Return the audit of the lineage, up to date with the ledger."""
         return self.workspace.lineage_audit(self.lineage)
+
+    def report_failure(self, exit_code: Exit, message: str) -> None:
+        """Tell the user that a cell has failed, and halt the run if that is one too many."""
+        self.notices.problem(exit_code, message)
+        self.failures += 1
+        if self.failures == self.selection.max_failures:
+            self.is_halted = True
+            failed = plural(self.failures, "cell has", "cells have")
+            self.notices.warning(
+                f"{failed} failed, so this run starts no more. The next one takes up the rest."
+            )
 
     def choose_cells(self, lineage_audit: LineageAudit) -> None:
         """Apply the selection to the plan as it now is."""

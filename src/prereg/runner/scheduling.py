@@ -8,7 +8,7 @@ from collections import deque
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from prereg.errors import Exit
+from prereg.errors import Exit, MissingExtraError
 from prereg.ledger.disk import locked
 from prereg.registry.format.graph import PHASES, Graph, Node
 from prereg.runner.attempts.attempt import CellAttempt
@@ -57,16 +57,19 @@ class Schedule:
 
     def _work_through_queue(self) -> None:
         try:
-            while self._due or self._running or self._locked_elsewhere:
+            while self._running or self._has_cells_to_start():
                 self._advance()
         except Overtaken:
             while self._running:  # What has begun was allowed when it began.
                 self._collect()
             raise
 
+    def _has_cells_to_start(self) -> bool:
+        return bool(self._due or self._locked_elsewhere) and not self._state.is_halted
+
     def _advance(self) -> None:
         """Start the next cell if there is room for it, and otherwise wait for something to end."""
-        if self._due and self._has_room_for(self._due[0]):
+        if self._due and not self._state.is_halted and self._has_room_for(self._due[0]):
             self._take(self._due.popleft(), wait=False)
         elif self._running:
             self._collect()
@@ -95,11 +98,17 @@ class Schedule:
         """Wait for at least one task to end, and record the result of each that has."""
         for task, ending in self._executor.completed():
             attempt, lock = self._running.pop(task.attempt)
-            with lock:
-                self._starter.close(attempt, ending)
+            try:
+                with lock:
+                    self._starter.close(attempt, ending)
+            except MissingExtraError as error:
+                # The attempt stays open, so the next run reads its output and does not make it again.
+                self._state.notices.problem(error.exit_code, f"{error}\nThe next run reads what is finished.")
+                self._state.is_halted = True
+                continue
             if ending is None:
                 lost = "ended without a result: it was cancelled, or ran out of time or memory."
-                self._state.notices.problem(Exit.PHASE, f"{attempt.name} {lost}{attempt.describe_log()}")
+                self._state.report_failure(Exit.PHASE, f"{attempt.name} {lost}{attempt.describe_log()}")
             self._queue_followers(attempt.phase_name, attempt.label)
 
     def _stop(self) -> None:

@@ -23,6 +23,8 @@ class Selection(Struct, frozen=True):
     reason: str = ""
     as_registered: bool = False
     """Whether cells are given the registered bytes even of the files that differ as the run begins."""
+    max_failures: int | None = None
+    """Once so many cells have failed, the run starts no more."""
 
     def check(self, lineage_audit: LineageAudit) -> None:
         """Raise UsageError if the options contradict each other, or name what the plan does not have."""
@@ -30,6 +32,8 @@ class Selection(Struct, frozen=True):
             if name not in lineage_audit.plan.phases:
                 hint = suggestion(name, lineage_audit.plan.phases)
                 raise UsageError(f"Entry {lineage_audit.name} has no phase {name}. {hint}")
+        if self.max_failures is not None and self.max_failures < 1:
+            raise UsageError("--max-failures must be 1 or more.")
         if bool(self.reruns) != bool(self.reason.strip()):
             raise UsageError("--rerun and --reason go together: say which phase runs afresh, and why.")
         left_out = set(self.reruns) - set(self.phases)

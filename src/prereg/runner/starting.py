@@ -70,12 +70,12 @@ class Starter:
         self._refresh(name, label)
         self._close_left_open(name, label)
         try:
-            if not self.may_start(name, label):
+            if self._state.is_halted or not self.may_start(name, label):
                 return None
             return self._begin(name, label, position)
         except (PhaseError, TableError) as error:  # An input is absent or unfit, or a cap is too low.
             self._state.attempted.add((name, label, self.lineage_audit.latest.job(name, label)))
-            self._state.notices.problem(error.exit_code, str(error))
+            self._state.report_failure(error.exit_code, str(error))
             return None
 
     def _begin(self, name: str, label: str, position: Position) -> StartedCell | None:
@@ -197,4 +197,4 @@ class Starter:
 
     def _report_problem(self, attempt: CellAttempt) -> None:
         if attempt.problem:
-            self._state.notices.problem(attempt.problem.exit_code, attempt.problem.message)
+            self._state.report_failure(attempt.problem.exit_code, attempt.problem.message)

@@ -39,6 +39,9 @@ def add_options(parser: ArgumentParser) -> None:
     )
     add_repeatable_option(parser, "--rerun", "P", "run a finished phase afresh")
     parser.add_argument("--reason", default="", metavar="TEXT", help="why it is rerun")
+    parser.add_argument(
+        "--max-failures", type=int, metavar="N", help="start no more cells once so many have failed"
+    )
     add_executor_options(parser)
     add_sealing_options(parser)
 
@@ -62,6 +65,7 @@ def run(options: Namespace, console: Console) -> Exit:
     outcome = study.run(
         options.entry,
         **selection,
+        max_failures=options.max_failures,
         jobs=options.jobs,
         executor=options.executor,
         sealing=read_sealing(options),
