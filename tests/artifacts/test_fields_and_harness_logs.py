@@ -301,12 +301,13 @@ def test_a_field_that_no_estimate_reads_may_change_freely(lab):
 
 
 def test_the_docs_plans_are_valid(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "tables.md").read_text()
+    docs = Path(__file__).parents[2] / "docs"
+    page = (docs / "tables.md").read_text() + (docs / "trackers.md").read_text()
     plans = re.findall(r"```yaml\n(title:.*?)```", page, re.DOTALL)
     for text in plans:
         (tmp_path / "p.yaml").write_text(text)
         assert read_plan(tmp_path / "p.yaml", "p.yaml")[0].estimates
-    assert len(plans) >= 3
+    assert len(plans) == 4
 
 
 def test_rows_may_lie_under_one_key_of_a_json_object(lab):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from prereg.artifacts.columns import Column, Layout
 from prereg.artifacts.engine import connect
+from prereg.artifacts.tables.files.names import tracker_of
 from prereg.artifacts.tables.formats import FORMATS, format_of, table_format
 from prereg.artifacts.tables.profiles import ColumnProfile, TableProfile, profile_table
 from prereg.authoring.roles import Roles, guess_roles, is_named_outcome, may_have_role
@@ -52,12 +53,14 @@ def draft_plan(table: Path, path_in_study: str, layout: Layout | None = None) ->
 def _check_arguments(table: Path, path_in_study: str, layout: Layout) -> None:
     if not table.exists():
         raise UsageError(f"There is no file {table}.")
-    if not table.is_dir() and not (table.is_file() and table_format(table)):
+    if not table.is_dir() and not (table.is_file() and (table_format(table) or tracker_of(table))):
         raise UsageError(f"{table} is not a table. Save it as one of {listing(FORMATS, 20)}.")
     if "*" in path_in_study or PLACEHOLDER.search(path_in_study):
         raise UsageError(f"A plan cannot name {path_in_study}, because of its * or braces. Rename the file.")
     if layout.rows_at and not format_of(table).has_several_tables:
-        raise UsageError(f"--rows-at is for .json and .xlsx, and the table is {table}. Leave it out.")
+        raise UsageError(
+            f"--rows-at is for .json, .xlsx and trackers, and the table is {table}. Leave it out."
+        )
     if layout.encoding:
         _check_encoding(table, layout.encoding)
 

@@ -11,7 +11,7 @@ from prereg.analyses.diagnostics import Diagnosis, diagnose
 from prereg.analyses.estimate import Estimate
 from prereg.artifacts.columns import Column, ColumnType, TypedLabels
 from prereg.artifacts.engine import connect, parquet
-from prereg.artifacts.tables.files.folders import table_files
+from prereg.artifacts.tables.files.folders import is_tracked, table_files
 from prereg.artifacts.tables.files.members import members_of
 from prereg.artifacts.tables.files.stages import TextTable
 from prereg.artifacts.tables.reading import open_table, read_table
@@ -110,7 +110,7 @@ def _load_with_undeclared(
         cell = lineage_audit.graph.cells(name)[label]
         output = workspace.store.output(result.output or "")
         table = phase.table_of(cell)
-        if not table_files(output, table):
+        if not table_files(output, table) or is_tracked(output, table):  # A tracker holds no scored text.
             return None
         for path, _, labels in members_of(output / table, table, phase.columns, phase.labels(cell)):
             with open_table(connection, path, "", phase.columns, labels) as source:

@@ -159,7 +159,7 @@ class PhaseResolver:
         if model.run is not None:
             self._check_command(model.run)
             table = model.table
-            if model.writes and not model.writes.endswith("/"):
+            if model.writes and not self._writes_whole_output():
                 table = self._name_in_output(os.path.normpath(model.writes))
             return replace(phase, kind="run", source=model.run.strip(), table=table)
         if model.file is not None:
@@ -180,7 +180,12 @@ class PhaseResolver:
 
     def _written_path(self, writes: str) -> str:
         path = self._path("writes", writes)
-        return f"{path}/" if writes.endswith("/") else path
+        return f"{path}/" if self._writes_whole_output() else path
+
+    def _writes_whole_output(self) -> bool:
+        """Return whether `writes` is a folder of outputs. With columns and no `table`, it is the table."""
+        model = self._model
+        return (model.writes or "").endswith("/") and bool(model.table or not model.columns)
 
     def _with_other_keys(self, phase: Phase) -> Phase:
         model = self._model
@@ -277,7 +282,7 @@ class PhaseResolver:
     def _names_table(self, key: str) -> bool:
         """Return whether a key holds the path of a table that may be many files."""
         if key == "writes":
-            return not (self._model.writes or "").endswith("/")
+            return not self._writes_whole_output()
         return key == "file" or (key == "table" and not self._model.sql)
 
     def _path(self, key: str, path: str, folder: str | None = None) -> str:

@@ -15,7 +15,7 @@ from prereg.artifacts.columns import (
     layout_of,
     typed_label,
 )
-from prereg.artifacts.tables.files.names import compression_of
+from prereg.artifacts.tables.files.names import compression_of, tracker_of
 from prereg.artifacts.tables.formats import FORMATS, format_named, table_format
 from prereg.artifacts.tables.queries.execution import columns_of_query
 from prereg.errors import TableError
@@ -66,10 +66,13 @@ class TableResolver:
     def _check_file_name(self, table: str) -> None:
         key = "file" if self._kind == "file" else "table" if self._model.table else "writes"
         format_name = table_format(table)
-        may_be_folder = self._kind == "file" and not Path(table).suffix
-        if not format_name and not may_be_folder:
+        written = self._model.file or self._model.table or self._model.writes or ""
+        may_be_folder = self._is_made_outside_prereg and written.endswith("/")
+        may_be_folder |= self._kind == "file" and not Path(table).suffix
+        is_tracked = self._is_made_outside_prereg and tracker_of(table)
+        if not (format_name or may_be_folder or is_tracked):
             endings = listing(FORMATS, 20)
-            advice = " If it is a folder of outputs, end it with a slash." if key == "writes" else ""
+            advice = " If it is a folder, end it with a slash." if self._is_made_outside_prereg else ""
             self._part.problem(key, f"{table} is not a table. Its name must end in one of {endings}.{advice}")
         if self._kind == "sql" and "*" in table:
             self._part.problem(key, "a query's table has no `*`. Choose the file's name in advance.")
@@ -157,10 +160,10 @@ class TableResolver:
             key = "encoding" if encoding else "rows_at"
             self._part.problem(key, f"this is for a `file`, or the `table` of a command. Remove `{key}`.")
             return None
-        file_format = format_named(table_format(table) or "parquet")  # A folder has no suffix.
-        if rows_at and not file_format.has_several_tables:
+        file_format = format_named(table_format(table) or "parquet")  # Nor is a folder or a tracker text.
+        if rows_at and table_format(table) and not file_format.has_several_tables:
             self._part.problem(
-                "rows_at", f"this is for .json and .xlsx, and the table is {table}. Remove it."
+                "rows_at", f"this is for .json, .xlsx and trackers, and the table is {table}. Remove it."
             )
         if encoding and not file_format.is_text:
             self._part.problem("encoding", f"{table} is not a text file. Remove `encoding`.")

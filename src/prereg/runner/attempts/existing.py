@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from prereg.analyses.estimate import Estimate
 from prereg.artifacts.engine import parquet
-from prereg.artifacts.tables.files.folders import table_files
+from prereg.artifacts.tables.files.folders import is_tracked, table_files
 from prereg.artifacts.tables.reading import read_table
 from prereg.artifacts.tables.table import Table, fingerprint
 from prereg.errors import TableError
@@ -29,12 +29,15 @@ def existed_at_registration(attempt: CellAttempt, folder: Path, table: Table) ->
 
     engine = attempt.workspace.engine
     path = phase.written_table(attempt.cell)
+    # Whoever ran the script by hand may have stopped it halfway. A tracker's files say so themselves.
+    partial = not is_tracked(folder, phase.table_of(attempt.cell))
     for copy in existing_tables(store, path, digests):
         with TemporaryDirectory(dir=store.local) as scratch:
             old = Path(scratch) / "old.parquet"
             try:
-                # Whoever ran the script by hand may have stopped it halfway.
-                read_table(engine, copy, path, phase.columns, phase.labels(attempt.cell), old, partial=True)
+                read_table(
+                    engine, copy, path, phase.columns, phase.labels(attempt.cell), old, partial=partial
+                )
             except TableError:
                 continue  # It does not have the declared columns.
             rows, digest = fingerprint(engine, old, table.columns)

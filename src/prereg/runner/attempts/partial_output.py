@@ -14,13 +14,14 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from prereg.artifacts.output_folders import files_in
+from prereg.artifacts.tables.files.folders import is_tracked
 from prereg.artifacts.tables.files.names import compression_of, table_suffix
 from prereg.artifacts.tables.files.patterns import covers, find_matches, named_parts
 from prereg.artifacts.tables.formats import table_format
 from prereg.artifacts.tables.harnesses.inspect_logs import is_inspect_log
 from prereg.artifacts.tables.reading import read_table, store_table
 from prereg.artifacts.tables.table import Table
-from prereg.errors import TableError
+from prereg.errors import MissingExtraError, TableError
 from prereg.runner.attempts.attempt import CellAttempt
 from prereg.runner.tasks.endings import WROTE_NOTHING_ELSE
 
@@ -48,6 +49,8 @@ def salvage(attempt: CellAttempt, folders: list[Path], *, any_table: bool = Fals
     if not phase.runs_code or not phase.table:
         return Salvage(wrote_rows=False)
     table_name = Path(phase.table_of(attempt.cell))
+    if tracked := _read_tracker(attempt, folders[0]):
+        return tracked._replace(wrote_rows=tracked.wrote_rows or any_table)
     if many := _read_many_files(attempt, folders):
         return Salvage(wrote_rows=True, table=many)
     drafts, others = _find_candidates(folders, table_name)
@@ -64,6 +67,20 @@ def salvage(attempt: CellAttempt, folders: list[Path], *, any_table: bool = Fals
         if counts_unread and _seems_to_hold_a_row(file, format_name, was_read=table is not None):
             wrote_rows = True
     return Salvage(wrote_rows)
+
+
+def _read_tracker(attempt: CellAttempt, folder: Path) -> Salvage | None:
+    """Return what is known of a table that is a tracker's runs, or None if the folder has no such table."""
+    phase = attempt.phase
+    name = phase.table_of(attempt.cell)
+    try:
+        if not is_tracked(folder, name):
+            return None
+        engine, labels = attempt.workspace.engine, phase.labels(attempt.cell)
+        table = store_table(engine, attempt.store, folder / name, "", phase.columns, labels, partial=True)
+    except (TableError, MissingExtraError):
+        return Salvage(wrote_rows=True)
+    return Salvage(wrote_rows=bool(table.rows), table=table if table.rows else None)
 
 
 def _read_many_files(attempt: CellAttempt, folders: list[Path]) -> Table | None:

@@ -1,29 +1,72 @@
-"""The files that a table consists of. A folder of Parquet is pinned and copied part by part."""
+"""The files that a table consists of. A folder is pinned and copied part by part."""
 
 import os
+import re
 from pathlib import Path
 
+from prereg.artifacts.tables.files.names import tracker_of
 from prereg.artifacts.tables.files.patterns import find_matches, is_pattern
 from prereg.errors import FileFault, TableError
 
+_MLFLOW_EXPERIMENT = re.compile(r"(\.trash/)?\d+/meta\.yaml")
+_MLFLOW_PART = re.compile(
+    r"(\.trash/)?\d+/(meta\.yaml|[0-9a-f]{32}/(meta\.yaml|(metrics|params|tags)/.+))(?<!\.DS_Store)"
+)
 _NOT_DATA = ("_", ".")
 """Parquet readers skip names that start so, such as _SUCCESS, _temporary/ and .part-0.crc."""
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
+def tracker_at(path: Path) -> str | None:
+    """Return the experiment tracker whose runs a file or a folder holds, or None. Raises TableError."""
+    return _survey(path)[0] if path.is_dir() else tracker_of(path)
+
+
+def is_tracked(folder: Path, table: str) -> bool:
+    """Return whether the table with this name or pattern in a folder is a tracker's runs."""
+    return any(tracker_at(folder / match.path) for match in find_matches(folder, table))
+
+
 def parts_of(folder: Path) -> list[str]:
     """Return the paths of a folder's data files, relative to it and sorted. Raises TableError."""
-    parts = []
-    for parent, folders, names in os.walk(folder, onerror=_refuse_unreadable):
-        folders[:] = [name for name in folders if _is_data_folder(name)]  # The walk enters only these.
-        for name in folders:
-            path = os.path.join(parent, name)
-            if os.path.islink(path):
-                raise TableError(f"{path} links to a folder, within a table. Put the folder itself there.")
-        for name in names:
-            if _is_data_file(name):
-                parts.append(os.path.relpath(os.path.join(parent, name), folder))
-    return sorted(parts)
+    return _survey(folder)[1]
+
+
+def _survey(folder: Path) -> tuple[str | None, list[str]]:
+    """Return a folder's tracker, if any, and its data files. Checkpoints beside a tracker's are left out."""
+    files, linked_folders = _walk(folder)
+    if any(_MLFLOW_EXPERIMENT.fullmatch(file) for file in files):
+        return "mlflow", [file for file in files if _MLFLOW_PART.fullmatch(file)]
+    data = [file for file in files if _is_data(file)]
+    links = [folder / link for link in linked_folders if _is_data(f"{link}/part")]
+    # Weights & Biases may keep copies of TensorBoard's files, so its own are sought first.
+    for tracker in ("wandb", "tensorboard"):
+        if logs := [file for file in data if tracker_of(file) == tracker]:
+            # A link within the folder, such as `latest-run`, leads to no further run.
+            _refuse_links([link for link in links if not link.resolve().is_relative_to(folder.resolve())])
+            return tracker, logs
+    _refuse_links(links)
+    return None, data
+
+
+def _refuse_links(links: list[Path]) -> None:
+    if links:
+        raise TableError(f"{links[0]} links to a folder, within a table. Put the folder itself there.")
+
+
+def _walk(folder: Path) -> tuple[list[str], list[str]]:
+    """Return the relative paths of the files in a folder, and those of its links to folders."""
+
+    def on_error(error: OSError) -> None:
+        if _is_data(str(Path(error.filename, "part").relative_to(folder))):
+            _refuse_unreadable(error)
+
+    files, linked_folders = [], []
+    for parent, folders, names in os.walk(folder, onerror=on_error):
+        here = Path(parent).relative_to(folder)
+        files += [str(here / name) for name in names]
+        linked_folders += [str(here / name) for name in folders if os.path.islink(f"{parent}/{name}")]
+    return sorted(files), linked_folders
 
 
 def table_files(root: Path, path: str) -> list[str]:
@@ -52,10 +95,10 @@ def _refuse_unreadable(error: OSError) -> None:
     )
 
 
-def _is_data_folder(name: str) -> bool:
-    is_partition = "=" in name
-    return is_partition or not name.startswith(_NOT_DATA)
-
-
-def _is_data_file(name: str) -> bool:
+def _is_data(path: str) -> bool:
+    *folders, name = path.split("/")
+    for folder in folders:
+        is_partition = "=" in folder
+        if folder.startswith(_NOT_DATA) and not is_partition:
+            return False
     return not name.startswith(_NOT_DATA) and not name.lower().endswith(".md")

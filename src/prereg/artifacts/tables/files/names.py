@@ -22,6 +22,13 @@ def format_suffix(path: Path | str) -> str:
     return uncompressed_name(path).suffix.lower()
 
 
+def tracker_of(path: Path | str) -> str | None:
+    """Return the experiment tracker that gives a file such a name, or None."""
+    if ".tfevents." in Path(path).name:  # A time and a host's name come after it.
+        return "tensorboard"
+    return {".db": "mlflow", ".wandb": "wandb"}.get(Path(path).suffix.lower())
+
+
 def table_suffix(path: Path | str) -> str:
     """Return all of a name that says how to read the file, such as `.csv` or `.csv.gz`."""
     suffix = Path(path).suffix

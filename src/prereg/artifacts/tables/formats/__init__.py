@@ -7,6 +7,7 @@ Read `base.py` first. `xlsx.py` is an example of a format that only converts its
 from importlib import import_module
 from pathlib import Path
 
+from prereg.artifacts.tables.files.folders import tracker_at
 from prereg.artifacts.tables.files.names import format_suffix
 from prereg.artifacts.tables.formats.base import TableFormat
 from prereg.errors import FileFault
@@ -31,7 +32,11 @@ def table_format(path: Path | str) -> str | None:
 
 
 def format_of(path: Path) -> TableFormat:
-    """Return the reader for a file, or for a folder of Parquet files. Raises FileFault."""
+    """Return the reader for a file, or for a folder that is one table. Raises FileFault."""
+    if tracker := tracker_at(path):
+        from prereg.artifacts.tables.formats.tracker import Tracker
+
+        return Tracker(tracker)
     name = "parquet" if path.is_dir() else table_format(path)
     if name is None:
         raise FileFault(f"is not a table. Its name must end in one of {listing(FORMATS, 20)}.")

@@ -32,6 +32,8 @@ class Parquet(TableFormat):
     is_text = False
 
     def prepare(self, path: Path, request: ReadRequest) -> PreparedFile:
+        if request.layout.rows_at:
+            raise FileFault("is Parquet, which is one table. Remove `rows_at`.")
         return PreparedFile(_join_parts(path, request) if path.is_dir() else path)
 
     def open(self, connection: DuckDBPyConnection, file: PreparedFile, request: ReadRequest) -> TextTable:
@@ -90,7 +92,9 @@ def _parts_by_subfolder(folder: Path) -> dict[Path, list[Path]]:
     """Group a folder's parts. Raises FileFault unless they are all Parquet, and all rows of the table."""
     parts = parts_of(folder)
     if not parts:
-        raise FileFault("is a folder with no Parquet files in it. Name a table, or a folder of its parts.")
+        raise FileFault(
+            "is a folder with no Parquet files in it, nor a tracker's runs. Name a table or its folder."
+        )
     if (folder / "_delta_log").is_dir():
         raise FileFault("is a Delta table, whose folder also keeps deleted rows. Export it as Parquet.")
     partitions: dict[Path, list[Path]] = {}
