@@ -134,6 +134,8 @@ def test_a_gate_on_a_staged_estimate_opens_only_when_the_study_has_ended(lab):
     after = "  probe: {requires: [works], run: python probe.py}\n"
     gate = "gates:\n  works: {pass: lift > 0}\n"
     start(lab, SLOW, ("estimates:", f"{after}{gate}estimates:")).run()
+    [warning] = lab.audit()["warnings"]
+    assert "gates.works.pass: stopping early biases the value of lift" in warning
     assert lab.calls == ["1", "2", "3", "4", "5", "probe"]
     lab("verify", "--recompute")
 

@@ -20,7 +20,8 @@ from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.replay import Replay
 from prereg.audit.table.amendments import Amendments
 from prereg.audit.table.reruns import Reruns
-from prereg.audit.verdicts.evaluator import Evaluator, Verdict
+from prereg.audit.verdicts.evaluator import Evaluator
+from prereg.audit.verdicts.gates import Verdict
 from prereg.audit.verdicts.outputs import FirstOutputs, LatestOutputs
 from prereg.audit.verdicts.registered_evaluator import RegisteredEvaluator
 from prereg.audit.verdicts.registered_plan import RegisteredPlan

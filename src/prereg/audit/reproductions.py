@@ -14,7 +14,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from prereg.audit.lineage import Attempt, Lineage, Version
-from prereg.audit.verdicts.evaluator import Evaluator, Late
+from prereg.audit.verdicts.evaluator import Evaluator
+from prereg.audit.verdicts.gates import Late
 from prereg.ledger.record import Record
 from prereg.registry.format.graph import PHASES, Node, names_of
 from prereg.registry.format.records import AttemptsByCell, Reproduction, Result

@@ -8,7 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from prereg.analyses.rules.cutoffs import Cutoff, find_cutoffs, turning_points, with_cutoff
-from prereg.audit.verdicts.evaluator import Evaluator, Verdict
+from prereg.audit.verdicts.evaluator import Evaluator
+from prereg.audit.verdicts.gates import Verdict
 from prereg.registry.format.graph import GATES, Node
 
 _MOST_POINTS = 200

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from prereg.analyses.rules.syntax import OTHERWISE
+from prereg.analyses.rules.syntax import OTHERWISE, attributes_in, names_in, parse
 from prereg.registry.checks.findings import Finding, warning
+from prereg.registry.checks.plan_rules import placed_rules
 from prereg.registry.format.graph import GATES, HYPOTHESES, PHASES, THRESHOLDS, Graph, Node, names_of
 from prereg.registry.format.plan import Plan
 
@@ -22,6 +23,21 @@ def check_loose_ends(plan: Plan) -> Iterator[Finding]:
         if last_rule != OTHERWISE:
             advice = "if none of these holds, the outcome is undecidable. End with `NAME: otherwise`."
             yield warning((HYPOTHESES, name, "outcomes"), advice)
+    yield from _check_staged_rules(plan)
+
+
+def _check_staged_rules(plan: Plan) -> Iterator[Finding]:
+    """Stages correct intervals and p-values. A rule on the value alone would get a chance at each stage."""
+    for place, rule in placed_rules(plan):
+        staged = [
+            name for name in names_in(rule) if name in plan.estimates and plan.is_staged(plan.estimates[name])
+        ]
+        is_corrected = any(
+            name in staged and attribute != "n" for name, attribute in attributes_in(parse(rule))
+        )
+        if staged and not is_corrected and place[0] in (GATES, HYPOTHESES):
+            advice = f"stopping early biases the value of {staged[0]}. Decide on its .low, .high or .p too."
+            yield warning(place, advice)
 
 
 def _idle_gates(plan: Plan) -> list[str]:

@@ -16,6 +16,7 @@ from prereg.registry.format.placeholders import PLACEHOLDER, texts_in
 from prereg.registry.format.plan import Plan
 from prereg.registry.planfile.document import Document, DocumentPart
 from prereg.registry.planfile.schema import PhaseModel
+from prereg.registry.resolver.matrices import matrix_values
 from prereg.words import listing, suggestion
 
 _EXAMPLE_VALUES = {"text": "", "number": "0", "integer": "0", "boolean": "false"}
@@ -120,21 +121,38 @@ def choices_used(model: PhaseModel, offered: Mapping[str, list[str]], part: Docu
     for pattern in model.cells:
         keys.update(pattern)
     smoke = model.smoke
+    settings = [*model.options.values(), *(smoke.options.values() if smoke else ())]
+    whole_settings = [text for text in settings if isinstance(text, str) and PLACEHOLDER.fullmatch(text)]
+    other_settings = [setting for setting in settings if setting not in whole_settings]
     paths = [model.file, model.table, model.writes, model.inputs, model.hub, model.expect.files]
-    for name, column in _choices_named([paths, model.options, smoke and smoke.options], offered):
+    for name, column in _choices_named([paths, other_settings], offered):
         if name not in keys:
-            key = "with" if model.uses else "requires"
-            part.refuse(key, f"{{{name}.{column}}} is chosen later, so only `run`, `call` and `sql` take it.")
+            places = "a command, in a query, or alone as a setting"
+            part.refuse("requires", f"{{{name}.{column}}} is chosen later, so it can stand only in {places}.")
 
     used = set()
-    key = "sql" if model.sql else "run"
-    for name, column in _choices_named([model.run, model.sql, smoke and smoke.run], offered):
+    key = "sql" if model.sql else "with" if model.uses else "run"
+    for name, column in _choices_named([model.run, model.sql, smoke and smoke.run, whole_settings], offered):
         if name in keys:
             part.refuse(key, f"{name} is both a choice and a key of this matrix. Rename one.")
         if column not in offered[name]:
             part.refuse(key, f"{name} does not choose {column}. {suggestion(column, offered[name])}")
         used.add(name)
     return sorted(used)
+
+
+def possible_values(
+    choices: Mapping[str, list[str]], phases: Mapping[str, PhaseModel]
+) -> dict[str, list[str]]:
+    """Return what each placeholder of these choices can become. Where no matrix says, 1 stands for it."""
+    possible = {}
+    for name, columns in choices.items():
+        required = phases[name].requires if name in phases else []
+        matrices = [matrix_values(phases[source]) for source in required if source in phases]
+        for column in columns:
+            listed = next((matrix[column] for matrix in matrices if column in matrix), ["1"])
+            possible[f"{name}.{column}"] = listed
+    return possible
 
 
 def _choices_named(texts: object, offered: Mapping[str, list[str]]) -> list[tuple[str, str]]:
@@ -156,7 +174,8 @@ def check_each_cell_has_one_choice(plan: Plan, document: Document) -> None:
     """Report a phase with a cell that would be given no value for a placeholder, or several."""
     graph = Graph(plan)
     for name, phase in plan.phases.items():
-        named = {placeholder.partition(".")[0] for placeholder in PLACEHOLDER.findall(phase.source)}
+        texts = " ".join(texts_in([phase.source, phase.options]))
+        named = {placeholder.partition(".")[0] for placeholder in PLACEHOLDER.findall(texts)}
         for choice in named.intersection(phase.reads):
             if plan.phases[choice].choice and (fault := _mismatch(graph, name, choice)):
                 document.problem((PHASES, name), fault)

@@ -28,6 +28,7 @@ from prereg.registry.resolver.choices import (
     choice_of,
     choices_used,
     example_values,
+    possible_values,
     spelled_out,
 )
 from prereg.registry.resolver.environment import check_environment, normal_requirements
@@ -207,6 +208,10 @@ class PhaseResolver:
         )
 
     def _validate_settings(self) -> SettingsResolver:
+        context = self._context
+        choices = {name: columns for name, columns in context.choices().items() if name in self.reads}
+        possible = possible_values(choices, context.model.phases)
+        self._chosen = dict.fromkeys(possible, "")
         for key, value in self._model.options.items():
             for text in texts_in(value):
                 if _is_one_word(text):  # Braces in a prompt are not placeholders.
@@ -214,11 +219,12 @@ class PhaseResolver:
         for text in self._matrix_only.matrix.get("seed", ()):
             if not re.fullmatch(r"[0-9]{1,18}", text):
                 self._part.problem("matrix.seed", f"this seeds the phase, so {text} must be a whole number.")
-        context = self._context
         context.document.raise_problems()
         phase_names = [*context.adopted.phases, *context.model.phases]
         cells = self._matrix_only.cells()
-        return SettingsResolver(self._name, self._model, cells, self._part, context.surroundings, phase_names)
+        return SettingsResolver(
+            self._name, self._model, cells, self._part, context.surroundings, phase_names, possible
+        )
 
     def _with_settings(self, phase: Phase, settings: SettingsResolver, outline: Outline) -> Phase:
         # `with` is stored filled in, so the matrix's settings that only it uses need no storing of their own.

@@ -97,7 +97,9 @@ class SettingsResolver:
         part: DocumentPart,
         surroundings: Surroundings,
         phase_names: Collection[str],
+        possible_choices: Mapping[str, list[str]],
     ) -> None:
+        """`possible_choices` has the values that each placeholder of a choice may be given."""
         self._name = name
         self._uses = model.uses or ""
         self._cells = cells
@@ -112,9 +114,23 @@ class SettingsResolver:
         self._elicits = False
         self.reads: set[str] = set()
         """The phases that the settings name."""
+        placeholders = [f"{{{key}}}" for key in possible_choices]
+        self._chosen = {key: text for key, text in model.options.items() if text in placeholders}
+        """The settings that are chosen later. They are stored as their placeholders."""
+        stand_ins = {key: values[0] for key, values in possible_choices.items()}
         for label, cell in cells.items():
-            self._as_written[label] = self._validate(self._options_for(model, cell))
+            options = self._options_for(model, {**stand_ins, **cell})
+            self._as_written[label] = self._validate(options)
+            self._check_chosen(options, possible_choices)
             self.reads |= self._as_written[label].registrar.phases
+
+    def _check_chosen(self, options: Mapping[str, Any], possible_choices: Mapping[str, list[str]]) -> None:
+        """Check that every candidate would be accepted. Text could name a file or a model, unpinned."""
+        for key, placeholder in self._chosen.items():
+            for text in possible_choices[placeholder.strip("{}")]:
+                stored = self._validate({**options, key: text}).settings.stored()
+                if not isinstance(stored.get(key), int | float):
+                    self._part.refuse(f"with.{key}", "only a number or a switch can be chosen for a setting.")
 
     def _options_for(self, model: PhaseModel, cell: Cell) -> dict[str, Any]:
         """Return the settings as the plan gives them to one cell."""
@@ -145,6 +161,8 @@ class SettingsResolver:
         for label, cell in self._cells.items():
             upstream = {}
             for name, phase in required.items():
+                if phase.choice and name not in self.reads:
+                    continue  # It gives a setting, and no rows.
                 source = _as_upstream(cell, phase, required_cells[name], outlines.get(name))
                 upstream[name] = replace(source, arms=arms[name])
             settings = self._as_written[label].settings.model_copy(deep=True)
@@ -189,6 +207,7 @@ class SettingsResolver:
             options[label] = _options_to_store(settings, registered_keys)
             # The completed settings may name more than the written ones, such as an inherited model.
             registrar = self._validate(options[label]).registrar
+            options[label] = {**options[label], **self._chosen}
             files[label] = dict.fromkeys(sorted({*registrar.files, *plugin_files}))
             revisions.update(self._as_written[label].registrar.revisions)
             revisions.update(registrar.revisions)

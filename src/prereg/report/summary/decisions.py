@@ -6,7 +6,8 @@ from prereg.analyses.rules.syntax import Group
 from prereg.artifacts.columns import Label, label_text
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.tries import Try
-from prereg.audit.verdicts.evaluator import Evaluator, Verdict
+from prereg.audit.verdicts.evaluator import Evaluator
+from prereg.audit.verdicts.gates import Verdict
 from prereg.audit.views.revised import awaited_cells, revising_entries
 from prereg.registry.format.graph import GATES, Node
 from prereg.registry.format.plan import Plan

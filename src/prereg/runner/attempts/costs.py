@@ -7,7 +7,7 @@ from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import PhaseError
 from prereg.registry.phases.job import Job
 from prereg.runner.attempts.inputs import OutputFinder
-from prereg.runner.attempts.requests import build_request
+from prereg.runner.attempts.requests import awaits_a_choice, build_request, settings_of
 from prereg.words import listing
 from prereg.workspace.workspace import Workspace
 
@@ -45,7 +45,9 @@ class Costs:
         from prereg.registry.phases.entry_points import restore_phase
 
         phase = lineage_audit.plan.phases[name]
-        caps = restore_phase(phase.source, phase.options_of(label)).caps()
+        if awaits_a_choice(lineage_audit, name, label):
+            return None  # It is asked again before it starts.
+        caps = restore_phase(phase.source, settings_of(lineage_audit, name, label)).caps()
         if not caps:
             return None
         cost = self.of(lineage_audit, name, lineage_audit.graph.cells(name))

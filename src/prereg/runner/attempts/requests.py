@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from prereg.artifacts.tables.files.names import find_table
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import UsageError
 from prereg.registry.format.records import Result
 from prereg.registry.phases.job import Input, Part, WorkRequest
+from prereg.runner.attempts.choices import chosen_values
 from prereg.runner.attempts.inputs import OutputFinder
 from prereg.workspace.sharing import stays_local
 from prereg.workspace.workspace import Workspace
@@ -25,7 +27,7 @@ def build_request(
     return WorkRequest(
         uses=phase.source,
         address=address_of(phase.source) if phase.python else "",
-        options=phase.options_of(label),
+        options=settings_of(lineage_audit, name, label),
         cell=phase.labels(cell),
         seed=int(cell.get("seed", phase.seed or 0)),
         smoke=lineage_audit.lineage.is_smoke,
@@ -34,6 +36,21 @@ def build_request(
         root=str(workspace.root),
         table=phase.table or "",
     )
+
+
+def settings_of(lineage_audit: LineageAudit, name: str, label: str) -> dict[str, Any]:
+    """Return one cell's settings, with the value of each choice that has been made."""
+    options = lineage_audit.plan.phases[name].options_of(label)
+    for key, text in chosen_values(lineage_audit.latest.sources(name, label) or {}).items():
+        options = {setting: text if value == f"{{{key}}}" else value for setting, value in options.items()}
+    return options
+
+
+def awaits_a_choice(lineage_audit: LineageAudit, name: str, label: str) -> bool:
+    """Return whether some of a cell's settings may not be known yet."""
+    phases = lineage_audit.plan.phases
+    reads_a_choice = any(phases[source].choice for source in phases[name].reads)
+    return reads_a_choice and lineage_audit.latest.sources(name, label) is None
 
 
 def _input_from(
@@ -71,7 +88,9 @@ def check_installed(root: Path, lineage_audit: LineageAudit, name: str, labels: 
     phase = lineage_audit.plan.phases[name]
     settings = []
     if phase.kind == "uses":
-        distinct_options = {repr(options): options for options in map(phase.options_of, labels)}
+        known = [label for label in labels if not awaits_a_choice(lineage_audit, name, label)]
+        every_options = [settings_of(lineage_audit, name, label) for label in known]
+        distinct_options = {repr(options): options for options in every_options}
         settings = [restore_phase(phase.source, options) for options in distinct_options.values()]
     try:
         advice = lacking_installs(root, phase, settings)
