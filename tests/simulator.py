@@ -10,7 +10,8 @@ their mean, and the audit decides the rest. For example:
     study.amend(("0.15", "0.01"))
     assert study.deviations() == [("recalibration", True)]
 
-Plan files go through the real reader. Of the code, a plan pins just the scripts that its commands name.
+Plan files go through the real reader. Of the code, a plan pins just the scripts that its commands name,
+and the files of the sets that they open.
 """
 
 from statistics import mean
@@ -27,6 +28,7 @@ from prereg.ledger.record import Record
 from prereg.registry.format import records as kinds
 from prereg.registry.format.cells import cell_label
 from prereg.registry.format.graph import GATES, HYPOTHESES, PHASES, Node
+from prereg.registry.format.held_out import HeldFile
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.reads import FileChange, Reads, Snapshot
 from prereg.registry.planfile.document import Document
@@ -58,6 +60,9 @@ gates:
 hypotheses:
   H1: {claim: Warmth raises agreement., outcomes: {supported: agreement >= 0.5, refuted: otherwise}}
 """
+SEALED_PLAN = PLAN.replace("phases:", "held_out: {test: test.csv}\nphases:").replace(
+    "    table: scores.csv", "    opens: test\n    table: scores.csv"
+)
 GATE = Node(GATES, "warm_enough")
 H1 = Node(HYPOTHESES, "H1")
 
@@ -207,6 +212,9 @@ class Simulator:
         document = Document(self.text.encode(), "plan.yaml")
         plan, smoke = resolve(validate(document), document, Surroundings())
         plan = replace(plan, phases=self._pinned(plan.phases))
+        for name, held in plan.held_out.items():
+            files = {path: HeldFile(self._pin(path), 100) for path in held.patterns}
+            plan.held_out[name] = replace(held, files=files)
         return kinds.PlanEntry(
             plan=plan, path="plan.yaml", text="", smoke=self._pinned(smoke), snapshot=Snapshot()
         )
@@ -215,7 +223,8 @@ class Simulator:
         pinned = {}
         for name, phase in phases.items():
             scripts = [word for word in phase.source.split() if word.endswith(".py")]
-            pinned[name] = replace(phase, pins={path: self._pin(path) for path in scripts})
+            paths = [*scripts, *(phase.inputs if phase.opens else ())]
+            pinned[name] = replace(phase, pins={path: self._pin(path) for path in paths})
         return pinned
 
     def _pin(self, path):

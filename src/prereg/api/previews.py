@@ -22,6 +22,7 @@ from prereg.report.summary.builder import summarise_deviation
 from prereg.report.summary.structs import DeviationSummary
 from prereg.report.wording.deviations import cost_lines
 from prereg.runner.dry_run import DryRunStep, preview
+from prereg.runner.sealing import spent_warnings
 from prereg.runner.selection import Selection
 from prereg.workspace.entries.amendments import audit_if_added, with_kept_cells
 from prereg.workspace.entries.publication import untracked_files
@@ -83,6 +84,8 @@ def preview_entry(
         raise UsageError("--keep and --proof go with --amends.")
     else:
         draft = _draft_new_plan(workspace, plan, reason)
+    if draft.body.plan.held_out:
+        draft.preview.warnings += spent_warnings(audit_if_added(workspace, draft.body))
     draft.preview.cost = cost_lines(draft.preview.changes)
     draft.preview.untracked = untracked_files(workspace, draft.file, draft.body)
     return draft

@@ -48,6 +48,26 @@ def add_override(
         return append_entry(workspace, body, filing, f"override {gate}")
 
 
+def add_look_override(
+    workspace: Workspace, entry: Entry | None, name: str, reason: str, filing: Filing
+) -> Added:
+    """Record an override for one more look at a set. Raises UsageError if the plan may take one already."""
+    with workspace.ledger.lock():
+        lineage_audit = find_lineage_audit(workspace, entry)
+        sets = dict(lineage_audit.held_sets)
+        if name not in sets:
+            raise UsageError(
+                f"Entry {lineage_audit.name} has no held-out set {name}. {suggestion(name, sets)}"
+            )
+        if lineage_audit.lineage.stops:
+            raise UsageError(f"Entry {lineage_audit.name} was stopped, so no work can go on.")
+        if sets[name].allows_a_look(lineage_audit.lineage, name):
+            raise UsageError(f"{name} has a look left, so there is nothing to override.")
+        reason = required_text(reason, "An override needs --reason: say why another look is needed.")
+        body = Override(lineage=lineage_audit.lineage.id, held_out=name, reason=reason)
+        return append_entry(workspace, body, filing, f"override {name}")
+
+
 def add_deviation(
     workspace: Workspace, entry: Entry | None, reason: str, minor: bool, shortfall: str | None, filing: Filing
 ) -> Added:

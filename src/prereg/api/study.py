@@ -12,6 +12,7 @@ from prereg.api.audits import audit, audit_all
 from prereg.api.commits import open_page
 from prereg.api.entries import DEFAULT_FILING, Added, Filing
 from prereg.api.logs import LoggingWatcher
+from prereg.errors import UsageError
 from prereg.ledger.checkpoints import Checkpoint
 from prereg.report.audits import Audit, Audits
 from prereg.runner.dry_run import DryRunStep
@@ -87,12 +88,17 @@ class Study:
         self,
         *,
         entry: Entry | None = None,
-        gate: str,
+        gate: str | None = None,
+        held_out: str | None = None,
         reason: str,
         cell: LabelsLike | None = None,
         filing: Filing = DEFAULT_FILING,
     ) -> Added:
-        """Let work go past one gate that has not passed. Its verdict stays, and all below it is flagged."""
+        """Let work go past a gate that has not passed, or take one more look at a set. Either is flagged."""
+        if held_out and not (gate or cell):
+            return remarks.add_look_override(self._open(), entry, held_out, reason, filing)
+        if held_out or not gate:
+            raise UsageError("An override names either a gate, perhaps with a cell, or a held-out set.")
         return remarks.add_override(self._open(), entry, gate, reason, as_labels(cell), filing)
 
     def add_deviation(

@@ -24,6 +24,7 @@ Kind = Literal[
     "shortfall",
     "prior_results",
     "retry",
+    "look",
     "reported",
 ]
 

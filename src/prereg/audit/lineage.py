@@ -153,6 +153,8 @@ class Lineage:
         self.measured: dict[str, tuple[Record, EstimateRecord]] = {}
         self.decided: dict[str, list[tuple[Record, VerdictRecord]]] = {}
         self.overrides: list[tuple[Record, Override]] = []
+        self.look_overrides: list[tuple[Record, Override]] = []
+        """The overrides that allow a look at a held-out set, and bypass no gate."""
         self.reports: list[tuple[Record, ReportedDeviation]] = []
         self.voids: list[tuple[Record, Void]] = []
         self.voided: set[str] = set()

@@ -8,11 +8,13 @@ from functools import cached_property
 from prereg.audit.claims import Claim
 from prereg.audit.deviation import Deviation
 from prereg.audit.deviations.inherited import Donation, claims_reading, inherited_flags
+from prereg.audit.deviations.looks import extra_looks, possible_reads
 from prereg.audit.deviations.overrides import overrides
 from prereg.audit.deviations.prior_results import PriorResults
 from prereg.audit.deviations.reported import reports, voids
 from prereg.audit.deviations.retries import retries
 from prereg.audit.deviations.shortfalls import shortfalls
+from prereg.audit.held_out.budget import HeldSet, HeldSets
 from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.audit.replay import Replay
@@ -72,12 +74,24 @@ class LineageAudit(LineageVerdicts):
         return self._tries or Tries(self.replay)
 
     @cached_property
+    def study_sets(self) -> HeldSets:
+        """Return the held-out sets of every plan in the study."""
+        return HeldSets.of(self.replay)
+
+    @cached_property
+    def held_sets(self) -> list[HeldSet]:
+        """Return the held-out sets that this lineage has. Smoke runs and reproductions take no looks."""
+        return [] if self.lineage.original else self.study_sets.of_lineage(self.lineage)
+
+    @cached_property
     def amendments_and_deviations(self) -> list[Deviation]:
         """Return every change and deviation, in the ledger's order."""
         history = self.history
         found = [
             *self.amendments.found,
             *overrides(history),
+            *extra_looks(self, self.held_sets),
+            *possible_reads(self),
             *self.reruns.found,
             *shortfalls(history),
             *reports(history, self.decisions()),

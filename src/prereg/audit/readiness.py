@@ -10,6 +10,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
+from prereg.audit.blocking_sets import sets_in_the_way
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.proofs import awaited_proof
 from prereg.registry.format.cells import Labels
@@ -22,6 +23,8 @@ FileCheck = Callable[[str], bool]
 
 _PENDING = "pending"
 _VOID = "void"
+_SEALED = "sealed"
+_SPENT = "spent"
 _STOPPED_EARLY = "stopped_early"
 _VERDICT_WORDS = {
     "beyond": "is smaller than the threshold",
@@ -29,12 +32,14 @@ _VERDICT_WORDS = {
     "undecidable": "is undecidable",
     "failed": "failed",
     _VOID: "was voided",
+    _SEALED: "is held out, and no smoke run opens it",
+    _SPENT: "has no look left",
     _STOPPED_EARLY: "ended the study",
 }
 
 
 class Blockers(Struct, frozen=True):
-    """The gates, anchors, stages, proofs and voids that keep some work back. With none, it is false."""
+    """The gates, anchors, stages, proofs, voids and sets that keep work back. With none, it is false."""
 
     verdicts: dict[str, str] = {}
     """The verdict of each, under the name by which messages call it."""
@@ -59,6 +64,11 @@ class Blockers(Struct, frozen=True):
     def is_early_stop(self) -> bool:
         """Whether the work is not needed, because a staged design has stopped before its stage."""
         return _STOPPED_EARLY in self.verdicts.values()
+
+    @property
+    def spent_sets(self) -> list[str]:
+        """The held-out sets at which the work would take a look beyond the budget."""
+        return [name for name, verdict in self.verdicts.items() if verdict == _SPENT]
 
     def describe(self) -> str:
         """Say why the work is kept back. What is pending is named only if nothing else is in the way."""
@@ -130,11 +140,21 @@ def cell_readiness(
 
 
 def cell_blockers(lineage_audit: LineageAudit, name: str, label: str) -> Blockers:
+    """Return all that keeps a cell from starting, or from starting again if it has run."""
+    blockers = _verdict_blockers(lineage_audit, name, label)
+    if blockers and not (blockers.are_all_voids or blockers.are_all_pending):
+        return blockers
+    why = _SEALED if lineage_audit.lineage.is_smoke else _SPENT
+    return blockers | Blockers(dict.fromkeys(sets_in_the_way(lineage_audit, name, label), why))
+
+
+def _verdict_blockers(lineage_audit: LineageAudit, name: str, label: str) -> Blockers:
     """Return the gates, anchors, stages, proofs and voids that keep a cell back, even if it has run."""
     if lineage_audit.lineage.is_smoke:
         return _smoke_blockers(lineage_audit, name, label)
     # A reproduction is kept back by its original's gates, and then by its own on the new rows.
-    if lineage_audit.lineage.original and (blockers := cell_blockers(lineage_audit.original, name, label)):
+    is_reproduction = lineage_audit.lineage.original is not None
+    if is_reproduction and (blockers := _verdict_blockers(lineage_audit.original, name, label)):
         return blockers
 
     evaluator = lineage_audit.current

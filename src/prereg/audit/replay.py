@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from prereg.audit.lineage import SMOKE, Attempt, Lineage, Version, side_of
 from prereg.audit.reproductions import reproduction_lineage
@@ -31,10 +32,15 @@ class Replay:
         self.holding: dict[str, list[Attempt]] = {}
         """By a table's digest."""
         self.shared: set[str] = set()
+        self.holding_out: list[tuple[Lineage, Version]] = []
+        """The versions that declare a held-out set."""
+        self.derived: dict[type, Any] = {}
+        """What has been worked out for the whole study, by its class. It is emptied when records arrive."""
         self.count = 0
         self.extend(records)
 
     def extend(self, records: Sequence[Record]) -> None:
+        self.derived.clear()
         for record in records:
             body = body_of(record)
             try:
@@ -86,6 +92,8 @@ class Replay:
                 lineage.measured.setdefault(body.key, (record, body))
             case kinds.VerdictRecord():
                 self._under(record, body.version)[0].decided.setdefault(body.gate, []).append((record, body))
+            case kinds.Override() if body.held_out:
+                self.lineages[body.lineage].look_overrides.append((record, body))
             case kinds.Override():
                 self.lineages[body.lineage].overrides.append((record, body))
             case kinds.ReportedDeviation():
@@ -137,6 +145,8 @@ class Replay:
             lineage = self._versions[version.body.amends][0]
             lineage.versions.append(version)
         self._take_up(lineage, version)
+        if version.plan.held_out:
+            self.holding_out.append((lineage, version))
         if lineage.smoke:
             lineage.smoke.versions.append(smoke_version(version))
             self._take_up(lineage.smoke, lineage.smoke.current)

@@ -15,11 +15,13 @@ from prereg.audit.replay import Replay
 from prereg.audit.revisions import Revision
 from prereg.ledger.record import Record
 from prereg.registry.format import records as kinds
+from prereg.registry.format.held_out import HeldOut
+from prereg.registry.format.keys import key_of
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.plan import Gate, Hypothesis, Precursor, Replication, Threshold
 from prereg.registry.format.records import Body
 from prereg.registry.format.stages import Stages
-from prereg.words import listing
+from prereg.words import listing, plural
 
 
 def describe_value(value: Any) -> str:
@@ -50,6 +52,9 @@ def describe_value(value: Any) -> str:
             )
         case Replication():
             return f"{value.paper}, departing in: {describe_value(value.departures)}"
+        case HeldOut():
+            budget = f", for {plural(value.looks, 'look')}" if value.looks else ""
+            return f"{listing(value.patterns)} ({key_of(sorted(value.contents()))[:12]}){budget}"
         case Precursor():
             return f"entry {value.entry}"
         case Column():
@@ -126,7 +131,7 @@ def entry_text(body: Body) -> str:
         case kinds.PlanEntry():
             return body.reason if body.amends else body.plan.title
         case kinds.Override():
-            return f"{body.gate}: {body.reason}"
+            return f"{body.gate or body.held_out}: {body.reason}"
         case kinds.ReportedDeviation() | kinds.Void() | kinds.Stop():
             return body.reason
     return body.text if isinstance(body, kinds.Note) else ""

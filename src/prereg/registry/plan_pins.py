@@ -8,11 +8,13 @@ from collections.abc import Collection, Iterable
 from prereg.artifacts.store import Store
 from prereg.artifacts.tables.files.patterns import covers
 from prereg.registry.format.graph import ESTIMATES, PHASES
+from prereg.registry.format.held_out import HELD_OUT
 from prereg.registry.format.paths import has_code_suffix
 from prereg.registry.format.phase import Phase, Pins
 from prereg.registry.format.placeholders import fill, input_variable, split_command
 from prereg.registry.format.plan import Plan
 from prereg.registry.pins.files import MissingInputError, hash_all, pin_phase
+from prereg.registry.pins.held_out import pin_held_out
 from prereg.registry.pins.references import References, is_code, is_own
 from prereg.registry.planfile.document import Document, Place
 from prereg.registry.resolver.amendment import AmendedLineage
@@ -48,6 +50,9 @@ class PlanPinner:
 
         Only `own_phases` are pinned. The others are adopted whole, and nothing of them runs here.
         """
+        for name in plan.held_out:
+            self._pin_held_out(plan, name, amended)
+        self._document.raise_problems()
         for name in plan.phases:
             if name in own_phases:
                 plan.phases[name] = self._pin_phase(name, plan.phases[name], amended)
@@ -59,6 +64,13 @@ class PlanPinner:
         self._document.raise_problems()
         self._check_writes(plan)
         self._document.raise_problems()
+
+    def _pin_held_out(self, plan: Plan, name: str, amended: AmendedLineage | None) -> None:
+        earlier = list(amended.plans[-1].held_out.values()) if amended else []
+        try:
+            plan.held_out[name] = pin_held_out(self._references, self._store, plan.held_out[name], earlier)
+        except MissingInputError as error:
+            self._document.problem((HELD_OUT, name), str(error))
 
     def _pin_phase(self, name: str, phase: Phase, amended: AmendedLineage | None) -> Phase:
         try:

@@ -12,6 +12,7 @@ from prereg.artifacts.tables.reading import read_table
 from prereg.errors import PlanError
 from prereg.ledger.secrets.search import as_text, refuse_secrets
 from prereg.registry.checks.cross_checks import check_cross_checks
+from prereg.registry.checks.held_out import check_held_out
 from prereg.registry.checks.prelaunch import check_plan
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.placeholders import fill
@@ -72,6 +73,7 @@ def prepare(
     pinner = PlanPinner(store, document, forebears=[*versions[-1:], *adopted_from])
     pinner.pin(plan, smoke, model.phases, amended)
     warnings += pinner.warnings
+    check_held_out(plan, smoke, document)
     _check_file_tables(store, plan)
     return PreparedPlan(plan, path, list(dict.fromkeys(warnings)), smoke)
 

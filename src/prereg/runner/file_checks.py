@@ -21,6 +21,7 @@ from prereg.runner.observing.launch import files_in_the_way
 from prereg.runner.observing.referee import ReadRules
 from prereg.runner.observing.working_tree import WorkingTree, WorkingTrees
 from prereg.runner.pin_checks import check_pins, describe_changed_reads, refuse_new_files
+from prereg.runner.sealing import refuse_sealed, sealed_files
 from prereg.workspace.workspace import Workspace
 
 
@@ -101,6 +102,10 @@ class FileChecks:
             named = set(table_files(self._workspace.root, fill(phase.source, cell)))
             named -= lineage_audit.lineage.late_files().keys()
         refuse_new_files(lineage_audit, name, named.difference(phase.pins_of(label)))
+        if phase.kind != "run":  # It is not observed, so all that it names counts as read.
+            store = self._workspace.store
+            tables = table_files(store.root, fill(phase.source, cell)) if phase.kind == "file" else []
+            refuse_sealed(store, lineage_audit, name, {*phase.pins_of(label), *tables})
 
     def rules_for(self, lineage_audit: LineageAudit, name: str, label: str) -> ReadRules:
         """Return what a cell of a `run` phase may read."""
@@ -121,6 +126,8 @@ class FileChecks:
             inputs=[fill(pattern, cell) for pattern in phase.inputs_of(label)],
             unpinned=list(phase.unpinned),
             free_files=PathSet.of([*phase.replaced_paths().paths, *self._late_files(lineage_audit, tree)]),
+            sealed=sealed_files(lineage_audit, name),
+            opens_a_set=bool(phase.opens),
         )
 
     def _late_files(self, lineage_audit: LineageAudit, tree: WorkingTree) -> list[str]:

@@ -10,6 +10,7 @@ from prereg.runner.executors.serial import SerialExecutor
 from prereg.runner.file_checks import FileChecks
 from prereg.runner.run_state import RunState
 from prereg.runner.scheduling import Schedule
+from prereg.runner.sealing import describe_spent
 from prereg.runner.selection import Selection, check_settled
 from prereg.runner.starting import Overtaken
 from prereg.workspace.watcher import Watcher
@@ -124,11 +125,14 @@ class Runner:
     def _cell_exit_code(self, lineage_audit: LineageAudit, name: str, label: str) -> Exit:
         """Return the exit code that one selected cell calls for, now that the run is over."""
         is_finished = lineage_audit.latest.result(name, label) is not None
-        if is_finished and name not in self._state.selection.reruns:
+        awaits_rerun = name in self._state.selection.reruns
+        if is_finished and (not awaits_rerun or self._state.has_attempted(lineage_audit, name, label)):
             return Exit.OK
         blockers = cell_blockers(lineage_audit, name, label)
         if not blockers:
             return Exit.OK if is_finished else Exit.PHASE
+        for held in blockers.spent_sets:
+            self._state.notices.warning(describe_spent(lineage_audit, held))
         # A void is the user's own doing, and a smoke run is not expected to get past a gate.
         if blockers.are_all_voids or blockers.is_early_stop or lineage_audit.lineage.is_smoke:
             return Exit.OK

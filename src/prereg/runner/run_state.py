@@ -74,13 +74,14 @@ class RunState:
         """Return whether a cell is ready, and this run has not attempted its job before."""
         if not self.selection.readiness(self.workspace, lineage_audit, name, label).may_start:
             return False
-        return not self._has_attempted(lineage_audit, name, label)
+        return not self.has_attempted(lineage_audit, name, label)
 
     def has_work_left(self, lineage_audit: LineageAudit, name: str, label: str) -> bool:
         """Return whether this run would start a cell if nothing kept it back."""
         if not self.selection.readiness(self.workspace, lineage_audit, name, label).has_work_left:
             return False
-        return not self._has_attempted(lineage_audit, name, label)
+        return not self.has_attempted(lineage_audit, name, label)
 
-    def _has_attempted(self, lineage_audit: LineageAudit, name: str, label: str) -> bool:
+    def has_attempted(self, lineage_audit: LineageAudit, name: str, label: str) -> bool:
+        """Return whether this run has attempted the job that a cell has now."""
         return (name, label, lineage_audit.latest.job(name, label)) in self.attempted

@@ -25,6 +25,7 @@ from prereg.runner.attempts.work import (
 from prereg.runner.executors.base import Position
 from prereg.runner.run_state import RunState
 from prereg.runner.selection import check_settled
+from prereg.runner.tasks.encrypted.enclosure import plan_enclosure
 from prereg.runner.tasks.endings import Ending
 from prereg.runner.tasks.task import Task
 
@@ -133,7 +134,7 @@ class Starter:
             ending = state.closer.await_ending(attempt)
             state.run_file.open()
             result = self.close(attempt, ending)
-            if result.status in ("done", "crashed", "bad_table"):
+            if result.status in ("done", "crashed", "bad_table", "sealed"):
                 # It ran to its end, so it counts as this run's own attempt at the job.
                 state.attempted.add((name, label, earlier.body.job))
             state.has_new_results = True
@@ -149,7 +150,9 @@ class Starter:
         kind = lineage_audit.plan.phases[name].kind
         if kind == "run":
             rules = self._state.file_checks.rules_for(lineage_audit, name, label)
-            return CommandWork(inputs.variables(lineage_audit, name, label), rules)
+            plan, cell = lineage_audit.plan, lineage_audit.graph.cells(name)[label]
+            enclosure = plan_enclosure(self._workspace.root, plan.held_out, plan.phases[name], cell)
+            return CommandWork(inputs.variables(lineage_audit, name, label), rules, enclosure)
         if kind == "uses":
             self._state.costs.check(lineage_audit, name, label)
             return RequestWork(build_request(self._workspace, inputs.output, lineage_audit, name, label))

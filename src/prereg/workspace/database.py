@@ -25,7 +25,9 @@ RowsByTable = Mapping[str, Sequence[Mapping[str, object]]]
 """The rows of each table, by the table's name."""
 
 IGNORE = b"*.duckdb*\n"
-_BESIDE_A_STANDING = "try INTEGER, tries INTEGER, attempts INTEGER, awaiting VARCHAR[], waivers VARCHAR[]"
+_BESIDE_A_STANDING = (
+    "try INTEGER, tries INTEGER, attempts INTEGER, awaiting VARCHAR[], waivers VARCHAR[], looks VARCHAR[]"
+)
 TABLES = {
     "entries": "entry, kind, lineage, time TIMESTAMP, author, text, standing, hash",
     "runs": "entry, version, phase, cell, status, exit_code INTEGER, started TIMESTAMP, seconds DOUBLE, "

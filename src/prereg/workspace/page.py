@@ -77,6 +77,8 @@ class Page:
         for lineage in record_alone.lineages.values():
             if index.questions is None or not index.questions.isdisjoint(marks_of(lineage.current.graph)):
                 return  # Its section has to show the earlier tries.
+            if lineage.current.plan.held_out:
+                return  # Its section has to show the earlier looks, and it may change the budget in others.
         index.plans.update(_index_of(record_alone).plans)
         self._write(content + self._renderer(record_alone, "").encode(), index)
 

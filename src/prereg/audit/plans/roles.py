@@ -30,6 +30,8 @@ ROLES: dict[type, dict[str, Role]] = {
         **_fields(Role.WORDING, "title prose"),
         # These are declarations, which count from the moment at which they are made.
         **_fields(Role.INCIDENTAL, "reuses follows cross_checks"),
+        # What a set's files do to the pins is a change of its own, and `held_out/` counts the looks.
+        **_fields(Role.INCIDENTAL, "held_out"),
         **_fields(Role.PARTS, "thresholds phases estimates function_pins gates hypotheses"),
         **_fields(Role.DERIVED, "adoptions"),
     },
@@ -42,7 +44,7 @@ ROLES: dict[type, dict[str, Role]] = {
         **_fields(Role.WORK, "kind source options reads matrix listed settings adopted"),
         **_fields(Role.WORK, "hub unpinned writes seed table pins packages choice"),
         # What `inputs` does to the pins is a change of its own.
-        **_fields(Role.INCIDENTAL, "inputs resources python private smoke_cells stand_in"),
+        **_fields(Role.INCIDENTAL, "inputs opens resources python private smoke_cells stand_in"),
         **_fields(Role.PARTS, "columns expect"),
         # The settings and pins of single cells are compared together with `options` and `pins`.
         **_fields(Role.DERIVED, "cell_options cell_pins cell_inputs job_pins"),

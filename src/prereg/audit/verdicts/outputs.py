@@ -190,7 +190,8 @@ def _first_whole_output(attempts: list[Attempt]) -> Attempt | None:
         return next(iter(finished), None)
     first = next((attempt for attempt in finished if attempt.rows), finished[0])
     for earlier in attempts[: attempts.index(first)]:
-        is_whole = earlier.rows >= first.rows > 0 and earlier.status not in ("pin_changed", "preempted")
+        is_set_aside = earlier.status in ("pin_changed", "sealed", "preempted")
+        is_whole = earlier.rows >= first.rows > 0 and not is_set_aside
         if is_whole and agreement(earlier, first) is Agreement.DIFFERENT:
             return earlier
     return first

@@ -14,6 +14,7 @@ _FAILURES = {
     "crashed": "its last attempt crashed",
     "bad_table": "its last attempt gave a table that could not be read",
     "pin_changed": "a pinned file changed during its last attempt",
+    "sealed": "its last attempt was stopped at a held-out file",
 }
 
 

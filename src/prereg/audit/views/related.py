@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from prereg.audit.lineage import Lineage
+from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.replay import Replay
-from prereg.registry.format.paths import has_code_suffix
+from prereg.registry.format.paths import has_code_suffix, is_code_or_settings
+from prereg.registry.format.phase import Pins
 
 Mark = tuple[str, str]
-"""What is shared (`code` or `data`), and a path or a hash."""
+"""What is shared (`code`, `data` or `inputs`), and a path or a hash."""
 
 
 class Relations:
@@ -27,7 +28,7 @@ class Relations:
         return holders
 
     def _marks_of(self, lineage: Lineage) -> Iterator[Mark]:
-        """Shared prompts and other inputs are left out: every study in a field may use the same ones."""
+        """Inputs count only once they were scored, so an unused or unfinished plan shares none."""
         for version in lineage.versions:
             for phase in version.plan.phases.values():
                 for path, digest in phase.all_pins().items():
@@ -40,6 +41,7 @@ class Relations:
         for item in lineage.all_attempts():
             if item.table and set(item.table.columns.values()) != {"text"}:
                 yield "data", item.table.digest
+            yield from (("inputs", digest) for digest in _inputs_scored(item))
         yield "data", lineage.id
         yield from (("data", source) for version in lineage.versions for source in version.body.reused)
         for _, measured in lineage.measured.values():
@@ -49,10 +51,10 @@ class Relations:
 
     def of(self, lineage: Lineage, most: int | None) -> tuple[list[tuple[Lineage, list[str]]], int]:
         """Up to `most` of its relations, the latest ones, with what they share; and how many there are."""
-        bits = {"code": 0, "data": 0}
+        bits = {"code": 0, "data": 0, "inputs": 0}
         for mark in self._marks[lineage.id]:
             bits[mark[0]] |= self._holders[mark]
-        remaining = bits["code"] | bits["data"]
+        remaining = bits["code"] | bits["data"] | bits["inputs"]
         total = max(remaining.bit_count() - 1, 0)
         found: list[tuple[Lineage, list[str]]] = []
         while remaining and len(found) != most:
@@ -62,3 +64,16 @@ class Relations:
                 shared = [kind for kind in bits if bits[kind] >> position & 1]
                 found.append((self._lineages[position], shared))
         return found[::-1], total
+
+
+def _inputs_scored(attempt: Attempt) -> list[str]:
+    """Return the hashes of the data files from which an attempt made rows that an estimate reads."""
+    phase = attempt.planned
+    if not (attempt.rows and phase.runs_code and attempt.body.phase in attempt.version.graph.evidence_phases):
+        return []
+    files: Pins = phase.pins_of(attempt.label)
+    if attempt.reads:
+        assumed = set(attempt.reads.assumed) - files.keys()
+        files = {path: digest for path, digest in attempt.reads.files.items() if path not in assumed}
+        files.update(attempt.reads.other_files)
+    return [digest for path, digest in files.items() if not is_code_or_settings(path)]

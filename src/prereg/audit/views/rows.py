@@ -8,6 +8,7 @@ from prereg.audit.lineage import Attempt
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.replay import Replay
 from prereg.audit.tries import Try
+from prereg.audit.views.looks import look_numbers
 from prereg.audit.views.revised import awaited_cells
 from prereg.audit.wording import describe_revision, entry_kind, entry_text, made_in, planned_and_done
 from prereg.registry.format.graph import GATES, HYPOTHESES, Node
@@ -87,6 +88,7 @@ def _decision_row(lineage_audit: LineageAudit, node: Node) -> Row:
         "attempts": lineage_audit.attempts(node),
         "awaiting": awaited_cells(lineage_audit, node),
         "waivers": lineage_audit.waivers(node),
+        "looks": [look.describe() for look in look_numbers(lineage_audit, node)],
     }
 
 

@@ -100,6 +100,8 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The gates that it waits for."""
     stages: Stages | None = None
     """The stages in which its cells run, if it may stop early. All such phases of a plan have the same."""
+    opens: list[str] = []
+    """The held-out sets that it may read."""
     matrix: dict[str, list[str]] = {}
     """The values of each key of the matrix. Without any key, the phase has one cell."""
     listed: list[Cell] = []

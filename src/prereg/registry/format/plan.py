@@ -10,6 +10,7 @@ from msgspec import Struct
 from prereg.analyses.estimate import Estimate, matches_filter
 from prereg.artifacts.columns import Label
 from prereg.registry.format.cells import combinations, labels_agree
+from prereg.registry.format.held_out import HeldOut
 from prereg.registry.format.phase import Phase, Pins
 from prereg.registry.format.stages import Stages
 
@@ -108,6 +109,8 @@ class Plan(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The study that this one replicates, if any."""
     cross_checks: list[str] = []
     """The estimates that may weaken a gate's pass, and never make one."""
+    held_out: dict[str, HeldOut] = {}
+    """The sets that only the phases which open them may read, by name."""
     thresholds: dict[str, Threshold] = {}
     """The named numbers that rules read."""
     phases: dict[str, Phase] = {}

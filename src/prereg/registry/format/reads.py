@@ -64,6 +64,8 @@ class Reads(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Whether it loaded compiled code, which can read files unseen."""
     pins_only: bool = False
     """Whether it could be held only to its pins, since the entry's snapshot was not to be had."""
+    perhaps_sealed: list[str] = []
+    """The held-out files that it does not open, and that were read while it ran code that is not observed."""
 
     def among(self, paths: Collection[str]) -> set[str]:
         """Return those of these registered files that were read, or lie in a folder that stands for many."""

@@ -85,14 +85,16 @@ class PlanEntry(Body, frozen=True, kw_only=True):
 
 
 class Override(Body, frozen=True, kw_only=True):
-    """An entry that lets work go on past a gate which has not passed."""
+    """An entry that lets work go on past a gate which has not passed, or take one more look at a set."""
 
     lineage: str
     """The lineage's first plan entry."""
-    gate: str
+    gate: str = ""
     """The gate's name."""
-    verdict: str
+    verdict: str = ""
     """The gate's verdict when it was bypassed."""
+    held_out: str = ""
+    """In place of a gate, the held-out set at which the lineage may take one look beyond the budget."""
     reason: str
     """Why it was bypassed."""
     cell: Labels = {}
@@ -198,7 +200,7 @@ class AttemptRecord(Body, frozen=True, kw_only=True):
     """Whether an earlier attempt's output is only read by new columns, and no work is done."""
 
 
-Status = Literal["done", "crashed", "interrupted", "preempted", "bad_table", "pin_changed"]
+Status = Literal["done", "crashed", "interrupted", "preempted", "bad_table", "pin_changed", "sealed"]
 
 
 class Result(Body, frozen=True, kw_only=True):
@@ -238,6 +240,8 @@ class Result(Body, frozen=True, kw_only=True):
     """What it chose and from what, if its phase is a choice."""
     touched: list[str] = []
     """Pinned files that were written to meanwhile. Unless the status says so, their bytes are as pinned."""
+    sealed: list[str] = []
+    """The held-out files, or copies of them, at which it was stopped."""
     reads: Reads | None = None
     """What it read. None means that it was not observed, and then its pins count as read."""
     packages: dict[str, str] = {}

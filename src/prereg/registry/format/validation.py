@@ -23,6 +23,7 @@ def check_stored(plan: Plan, smoke: dict[str, Phase]) -> None:
         _check_estimate(plan, name, estimate)
     for name, threshold in plan.thresholds.items():
         _check_threshold(plan, name, threshold)
+    _require(all(name.isidentifier() for name in plan.held_out), "a held-out set is malformed")
     for adoption in plan.adoptions:
         _require(adoption.section in (PHASES, ESTIMATES, GATES), "it adopts what is not there")
     try:
@@ -39,6 +40,7 @@ def _check_phase(plan: Plan, name: str, phase: Phase) -> None:
     for cell in (*phase.listed, *phase.smoke_cells):
         _require(cell.keys() == phase.matrix.keys(), f"{name} lists a stray cell")
     _require(_has_all(plan, phase.reads, phase.gates), f"{name} requires what is not there")
+    _require(plan.held_out.keys() >= set(phase.opens), f"{name} opens what is not there")
     _require(phase.expect.rows_from in (None, *phase.reads), f"{name} requires what is not there")
     _require(phase.expect.cells.keys() <= phase.columns.keys(), f"{name} expects a column that it lacks")
     if stages := phase.stages:

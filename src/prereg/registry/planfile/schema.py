@@ -145,6 +145,16 @@ class ReplicationModel(Model):
     departures: Texts = Field([], description="How this study knowingly differs from it.")
 
 
+class HeldOutModel(Model):
+    files: Annotated[Texts, Field(min_length=1)] = Field(description="Its files, folders and patterns.")
+    looks: Count | None = Field(None, description="How many looks the whole study may take. By default, one.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_files(cls, written: Any) -> Any:
+        return {"files": written} if isinstance(written, str | list) else written
+
+
 def _with_settings(written: Any) -> Any:
     """Return a matrix's values as a mapping to their settings. In a plain list, no value has any."""
     if not isinstance(written, list | str):
@@ -178,6 +188,7 @@ class PhaseModel(Model):
     )
     options: dict[str, Any] = Field({}, alias="with", description="The settings of a `uses` or `call` phase.")
     requires: Texts = Field([], description="Gates that must pass, and phases whose output is read.")
+    opens: Texts = Field([], description="The held-out sets that it may read.")
     matrix: dict[str, MatrixValues] = Field(
         {}, description="One job for each combination. Values may have settings."
     )
@@ -306,6 +317,9 @@ class PlanModel(Model):
     replicates: ReplicationModel | None = Field(None, description="The paper that this replicates, if any.")
     cross_checks: Texts = Field(
         [], description="Estimates that may weaken a gate's pass, and never make one."
+    )
+    held_out: dict[str, HeldOutModel] = Field(
+        {}, description="Sets of files, by name, that only a phase which `opens` them may read."
     )
     thresholds: dict[str, ThresholdModel] = Field({}, description="Named numbers for rules to read.")
     phases: Annotated[dict[str, PhaseModel], Field(min_length=1)] = Field(

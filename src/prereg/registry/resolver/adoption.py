@@ -154,6 +154,7 @@ def _finished_phase(donor: Donor, name: str, entry: str) -> Phase:
         adopted=finished,
         reads=[],
         gates=[],
+        opens=[],
         inputs=[],
         cell_inputs={},
         private=True if donor.stays_local(name) else phase.private,

@@ -32,6 +32,7 @@ from prereg.registry.resolver.choices import (
     spelled_out,
 )
 from prereg.registry.resolver.environment import check_environment, normal_requirements
+from prereg.registry.resolver.held_out import patterns_opened
 from prereg.registry.resolver.matrices import listed_cells, matrix_values, settings_used
 from prereg.registry.resolver.names import split_requires
 from prereg.registry.resolver.phase_table import TableResolver
@@ -191,12 +192,14 @@ class PhaseResolver:
     def _with_other_keys(self, phase: Phase) -> Phase:
         model = self._model
         self._check_hub()
+        inputs = [*model.inputs, *patterns_opened(model, self._context.model)]
         return replace(
             phase,
             reads=self.reads,
             gates=self._gates,
+            opens=sorted(set(model.opens)),
             hub=model.hub,
-            inputs=sorted(self._path("inputs", path) for path in model.inputs),
+            inputs=sorted(self._path("inputs", path) for path in inputs),
             unpinned=sorted(map(os.path.normpath, model.unpinned)),
             writes=self._written_path(model.writes) if model.writes else None,
             seed=self._context.model.seed if phase.runs_code else None,
@@ -266,7 +269,10 @@ class PhaseResolver:
         self._check_variables(words)
 
     def _check_variables(self, words: list[str]) -> None:
-        available = [*COMMON_VARIABLES, *map(input_variable, [*self.reads, *self._model.hub])]
+        available = [
+            *COMMON_VARIABLES,
+            *map(input_variable, [*self.reads, *self._model.hub, *self._model.opens]),
+        ]
         for name in variables_in(words):
             if name not in available:
                 self._part.problem(

@@ -78,6 +78,8 @@ class PhaseSection:
             return real
         changes = smoke.model_dump(exclude={"cells"}, exclude_none=True)
         changes["options"] = {**model.options, **smoke.options}
+        if smoke.run or smoke.file or smoke.inputs or smoke.options:
+            changes["opens"] = []  # It has something else to read. Without that, a smoke run skips it.
         phase, _ = PhaseResolver(name, model.model_copy(update=changes), self._context).resolve()
         if model.uses and (phase.reads != real.reads or phase.types() != real.types()):
             part.problem("smoke", "a smoke run reads the same phases, and gives the same columns.")

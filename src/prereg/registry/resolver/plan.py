@@ -14,6 +14,7 @@ from prereg.registry.resolver.choices import check_each_cell_has_one_choice
 from prereg.registry.resolver.decisions import add_decisions
 from prereg.registry.resolver.estimates import resolve_estimates
 from prereg.registry.resolver.families import add_family_sizes
+from prereg.registry.resolver.held_out import resolve_held_out
 from prereg.registry.resolver.names import check_names, refuse_cycle
 from prereg.registry.resolver.phase_section import PhaseSection
 from prereg.registry.resolver.stages import add_stages
@@ -32,6 +33,7 @@ def resolve(
     document.raise_problems()
 
     check_names(model, adopted, document)
+    held_out = resolve_held_out(model, document, surroundings)
     document.raise_problems()
 
     phase_section = PhaseSection(model, adopted, document, surroundings)
@@ -51,6 +53,7 @@ def resolve(
         follows=model.follows and Precursor(model.follows.entry, model.follows.reason or ""),
         replicates=_replication(model),
         cross_checks=sorted(model.cross_checks),
+        held_out=held_out,
         phases=phases,
         estimates={**adopted.estimates, **estimates},
     )

@@ -86,7 +86,7 @@ def _verdict_rows(audit: AuditSummary) -> list[list[str]]:
     rows = []
     for name, decision in [*audit.gates.items(), *audit.hypotheses.items()]:
         notes = standing_notes(decision) + [describe_revision(item) for item in audit.revisions.get(name, ())]
-        if notes or decision.standing == "revised" or decision.attempts > 1:
+        if notes or decision.held_out or decision.standing == "revised" or decision.attempts > 1:
             verdict = f"{name} {describe_turn(decision.registered, decision.current)}"
             standing = describe_standing(decision)
             rows.append(

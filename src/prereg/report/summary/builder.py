@@ -19,6 +19,7 @@ from prereg.registry.format.plan import Plan
 from prereg.registry.format.reads import SECRET, UNSET
 from prereg.report.summary.choices import summarise_choices
 from prereg.report.summary.decisions import summarise_decisions, summarise_effect
+from prereg.report.summary.held_out import sealed_stops, summarise_held_out
 from prereg.report.summary.phases import summarise_phase, summarise_smoke
 from prereg.report.summary.stages import summarise_stages
 from prereg.report.summary.structs import (
@@ -57,6 +58,8 @@ def summarise(lineage_audit: LineageAudit, exists: Callable[[str], bool] = lambd
         reproductions=[
             summarise_reproduction(item, lineage_audit.late_groups) for item in lineage.reproductions
         ],
+        held_out=summarise_held_out(lineage_audit),
+        sealed_stops=sealed_stops(lineage_audit),
         phases={name: summarise_phase(lineage_audit, name, exists) for name in plan.phases},
         choices=summarise_choices(lineage_audit),
         stages=summarise_stages(lineage_audit),

@@ -8,6 +8,7 @@ from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.tries import Try
 from prereg.audit.verdicts.evaluator import Evaluator
 from prereg.audit.verdicts.gates import Verdict
+from prereg.audit.views.looks import look_numbers
 from prereg.audit.views.revised import awaited_cells, revising_entries
 from prereg.registry.format.graph import GATES, Node
 from prereg.registry.format.plan import Plan
@@ -41,6 +42,7 @@ def _summarise_decision(lineage_audit: LineageAudit, node: Node) -> Decision:
         try_number=try_number,
         tries=tries,
         other_tries=_other_tries(lineage_audit, node),
+        held_out=look_numbers(lineage_audit, node),
         waivers=[waiver.value for waiver in lineage_audit.waivers(node)],
         awaiting=awaited_cells(lineage_audit, node),
         diffs=revising_entries(lineage_audit, node),

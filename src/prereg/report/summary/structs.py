@@ -13,6 +13,7 @@ from prereg.audit.reproductions import ReproductionSummary
 from prereg.audit.revisions import Revision
 from prereg.audit.verdicts.evidence import Anchoring
 from prereg.audit.verdicts.stages import StageReached
+from prereg.audit.views.looks import LookNumber
 from prereg.registry.format.plan import Replication
 from prereg.registry.format.reads import Reads
 from prereg.registry.format.stages import Stages
@@ -57,6 +58,25 @@ class OtherTry(Struct):
     current: str
 
 
+class LookSummary(Struct):
+    """One look at a held-out set."""
+
+    entry: str
+    time: str
+    phases: list[str]
+    openings: int
+    """How many attempts it was made of."""
+    declared: bool
+    """False if the phases read the set without `opens`, as they could before it was sealed."""
+
+
+class HeldOutSummary(Struct):
+    """A held-out set's budget, and the looks that any plan has taken at it."""
+
+    budget: int
+    looks: list[LookSummary]
+
+
 class Decision(Struct, kw_only=True):
     """A gate or a hypothesis, with its verdict as registered and its verdict now."""
 
@@ -70,6 +90,8 @@ class Decision(Struct, kw_only=True):
     tries: int
     other_tries: list[OtherTry]
     """The latest ten of the others."""
+    held_out: list[LookNumber]
+    """The latest look behind it at each held-out set."""
     waivers: list[str]
     """The waivers that it owes its standing to."""
     awaiting: list[str]
@@ -240,6 +262,9 @@ class AuditSummary(Struct, kw_only=True):
     cross_checks: list[str]
     smoke: SmokeSummary | None
     reproductions: list[ReproductionSummary]
+    held_out: dict[str, HeldOutSummary]
+    sealed_stops: dict[str, list[str]]
+    """The held-out files at which each phase was stopped."""
     phases: dict[str, PhaseSummary]
     choices: list[ChoiceSummary]
     stages: StagesSummary | None

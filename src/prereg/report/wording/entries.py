@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from prereg.report.summary.structs import AuditSummary, SmokeSummary
+from prereg.report.wording.held_out import held_out_lines
 from prereg.report.wording.prose import prose_lines
 from prereg.report.wording.reads import blind_spot_lines, revision_lines
 from prereg.report.wording.reproductions import describe_reproduction
@@ -34,6 +35,7 @@ def background_lines(audit: AuditSummary) -> list[str]:
     if audit.cross_checks:
         lines.append(f"Cross-checks, which cannot make a gate pass: {listing(audit.cross_checks)}")
     lines.extend(stage_lines(audit.stages))
+    lines.extend(held_out_lines(audit))
     if audit.smoke:
         lines.extend(_smoke_lines(audit.smoke))
     lines.extend(map(describe_reproduction, audit.reproductions))

@@ -105,11 +105,11 @@ def describe_qualifiers(decision: Decision) -> str:
 
 
 def caveats(decision: Decision) -> list[str]:
-    """Return `awaiting reproduction` and `try 2 of 2`, as far as they apply."""
+    """Return `awaiting reproduction`, `try 2 of 2` and `look 1 of 1 at test`, as far as they apply."""
     parts = ["awaiting reproduction"] if decision.awaiting else []
     if decision.tries > 1:
         parts.append(f"try {decision.try_number} of {decision.tries}")
-    return parts
+    return [*parts, *(look.describe() for look in decision.held_out)]
 
 
 def standing_notes(decision: Decision) -> list[str]:

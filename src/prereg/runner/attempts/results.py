@@ -7,6 +7,7 @@ the work is done, and hours of it may be at stake.
 import os
 import shutil
 import signal
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NoReturn
 
@@ -21,6 +22,7 @@ from prereg.runner.attempts.output_table import read_output_table
 from prereg.runner.attempts.partial_output import is_silent, salvage
 from prereg.runner.comparisons import compare_with_earlier
 from prereg.runner.pin_checks import describe_changed_pins, describe_changed_reads, describe_refusal
+from prereg.runner.sealing import describe_sealed
 from prereg.runner.tasks.endings import Ending, Failure, write_ending
 from prereg.runner.tasks.process import was_stopped
 from prereg.runner.tasks.written_paths import WrittenPath
@@ -39,6 +41,8 @@ def record_ending(attempt: CellAttempt, ending: Ending) -> Result:
         attempt.seconds = ending.seconds
         attempt.reads = ending.reads
         attempt.packages = ending.packages
+        if ending.sealed:
+            _refuse_sealed_files(attempt, ending.sealed)
         if ending.changed:
             _refuse_changed_pins(attempt, ending.changed)
 
@@ -83,13 +87,19 @@ def record_preemption(attempt: CellAttempt, output: Path) -> Result:
     return attempt.record_result("preempted", wrote_rows=rows.wrote_rows, table=rows.table)
 
 
-def _record_unfinished(attempt: CellAttempt, status: Status) -> Result:
+def _record_unfinished(attempt: CellAttempt, status: Status, sealed: Iterable[str] = ()) -> Result:
     rows = salvage(attempt, [attempt.out, attempt.work])
     if status == "interrupted" and "SLURM_JOB_ID" in os.environ:
         status = "preempted"  # The whole run is a scheduler's job, which may be stopped at any time.
     return attempt.record_result(
-        status, wrote_rows=rows.wrote_rows, table=rows.table, silent=is_silent(attempt)
+        status, wrote_rows=rows.wrote_rows, table=rows.table, silent=is_silent(attempt), sealed=sorted(sealed)
     )
+
+
+def _refuse_sealed_files(attempt: CellAttempt, originals: dict[str, str]) -> NoReturn:
+    _record_unfinished(attempt, "sealed", originals)
+    why = describe_sealed(attempt.lineage_audit, attempt.phase_name, originals)
+    raise IntegrityError(f"{attempt.name} was stopped at a file that it does not open.\n{why}")
 
 
 def _refuse_changed_pins(attempt: CellAttempt, changed: list[str]) -> NoReturn:

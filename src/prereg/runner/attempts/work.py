@@ -22,6 +22,7 @@ from prereg.runner.attempts.choices import Sources, chosen_values, derive_choice
 from prereg.runner.attempts.results import record_ending, record_interruption, record_rereading
 from prereg.runner.observing.referee import ReadRules
 from prereg.runner.pin_checks import drop_bytecode
+from prereg.runner.tasks.encrypted.enclosure import Enclosure
 from prereg.runner.tasks.endings import Ending, Failure, PinWatch
 from prereg.runner.tasks.task import Command, Task
 
@@ -31,6 +32,7 @@ class CommandWork(Struct):
 
     input_variables: dict[str, str]
     rules: ReadRules
+    enclosure: Enclosure | None
 
 
 class RequestWork(Struct):
@@ -95,11 +97,15 @@ def _command_of(attempt: CellAttempt, work: CommandWork, python: str) -> Command
     }
     if attempt.is_smoke:
         variables["PREREG_SMOKE"] = "1"
+    rules = work.rules
+    if work.enclosure:
+        variables.update(work.enclosure.variables())
+        rules = replace(rules, private_folders=(f"{work.enclosure.folder}/",))
     writes = fill(phase.writes, attempt.cell) if phase.writes else None
     arguments = command_arguments(
         phase.source, {**chosen_values(_sources_of(attempt)), **attempt.cell}, variables
     )
-    return Command(arguments, variables, writes, work.rules)
+    return Command(arguments, variables, writes, rules, work.enclosure)
 
 
 def _sources_of(attempt: CellAttempt) -> Sources:

@@ -3,12 +3,13 @@
 import marshal
 import os
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import msgspec
 
 from prereg import version
+from prereg.registry.format.held_out import FEWEST_TELLING_BYTES, HeldFile
 from prereg.registry.format.paths import matches
 from prereg.runner.observing import startup
 from prereg.runner.observing.file_kinds import FileKind, kind_of
@@ -22,6 +23,20 @@ _STARTUP_FOLDER = os.path.dirname(os.path.abspath(startup.__file__))
 _RULES = "rules"
 _MOST_COPIES_AHEAD = 50
 """If more files differ than this, each is copied only when a process asks for it."""
+
+SealTables = tuple[dict[str, str], dict[int, dict[str, str]], str]
+"""The arguments of `Seals`, in a form that a tracer can load."""
+
+
+def seal_tables(root: str, sealed: Mapping[str, HeldFile]) -> SealTables:
+    """Return the tables by which these held-out files, and copies of them, are recognised."""
+    paths = {}
+    contents: dict[int, dict[str, str]] = {}
+    for name, file in sealed.items():
+        paths[os.path.realpath(os.path.join(root, name))] = name
+        if file.size >= FEWEST_TELLING_BYTES:
+            contents.setdefault(file.size, {})[file.sha256] = name
+    return paths, contents, os.path.join(os.path.abspath(root), "artifacts", "local", "hashes")
 
 
 def files_in_the_way(
@@ -57,6 +72,7 @@ class Launch:
         self.replaced_script: str | None = None
         """The name of the shell script that `traced_command` runs from a copy."""
         self._referee = Referee(rules, tree.files)
+        self.seal_tables = seal_tables(rules.root, rules.sealed)
 
     def written_by_cells(self, names: Collection[str]) -> list[str]:
         """Return those of these changed files that a cell may have written, and not a person."""
@@ -127,13 +143,14 @@ class Launch:
         return {
             "stamps": stamps,
             "answers": answers,
+            "seals": self.seal_tables,
             "module_names": frozenset(module_names),
             "linked_names": self.tree.linked_names,
             "links": self.tree.links,
             "root": self.tree.root,
             "top": self.tree.top,
             "own_package": os.path.join(own_package, ""),
-            "own_folders": self.tree.own_folders,
+            "own_folders": self.tree.own_folders + self.rules.private_folders,
             "runner_group": os.getpgrp(),
             "referee": [*_referee_command(os.path.dirname(own_package)), str(folder / _RULES)],
         }

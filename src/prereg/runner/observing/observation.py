@@ -7,6 +7,7 @@ from pathlib import Path
 from types import TracebackType
 
 from prereg.runner.observing.account.account import Account, Findings
+from prereg.runner.observing.account.sealed_reads import mark_opening
 from prereg.runner.observing.file_kinds import is_incidental
 from prereg.runner.observing.launch import Launch
 from prereg.runner.observing.open_watch import OpenWatch
@@ -39,7 +40,9 @@ class Observation:
         self._account = Account(launch, self._trace, self._watch, self._other_files)
 
     def __enter__(self) -> "Observation":
-        self._watch.start(self._launch.state.stamps)
+        mark_opening(self._launch.rules)
+        sealed_paths, _, _ = self._launch.seal_tables
+        self._watch.start([*self._launch.state.stamps, *sealed_paths])
         self._follower.start()
         return self
 
@@ -50,9 +53,11 @@ class Observation:
     def _follow(self) -> None:
         while not self._has_ended.wait(_POLL_S):
             mark_alive(self._trace)
+            mark_opening(self._launch.rules)
             self._watch.update()
             self._trace.update()
-            if self._process and (self._trace.stopped_at or self._account.has_read_held_file_unseen()):
+            was_stopped = self._trace.stopped_at or self._trace.sealed_at
+            if self._process and (was_stopped or self._account.has_read_held_file_unseen()):
                 self._process.kill()
             self._other_files.update()
 
@@ -60,6 +65,7 @@ class Observation:
         self._has_ended.set()
         self._follower.join()
         mark_alive(self._trace)
+        mark_opening(self._launch.rules)
         self._watch.update()
         self._trace.update()
 

@@ -68,7 +68,11 @@ class OtherFiles:
 
         inputs = OtherInputs({}, {}, self._missing_files())
         written_folders = {_folder_of(path) for path in self._trace.written}
+        # A held-out file is here only because an argument names it. A read of one is reported otherwise.
+        sealed = {file.sha256 for file in self._rules.sealed.values()}
         for path, version in self._versions.items():
+            if version.digest in sealed:
+                continue
             is_folder = path.endswith("/")
             if path in written_folders or (not is_folder and _folder_of(path) in self._versions):
                 continue
@@ -108,7 +112,8 @@ class OtherFiles:
         return paths
 
     def _is_worth_recording(self, path: str) -> bool:
-        return not (path.startswith(self._tree.own_folders) or is_incidental(path, self._tree.top))
+        own_folders = self._tree.own_folders + self._rules.private_folders
+        return not (path.startswith(own_folders) or is_incidental(path, self._tree.top))
 
     def _add_file(self, path: str, stamp_when_read: FileStamp) -> None:
         self._considered.add(path)

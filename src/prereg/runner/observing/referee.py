@@ -18,6 +18,7 @@ from msgspec import Struct
 from prereg.artifacts.store import Store
 from prereg.artifacts.tables.files.patterns import PathSet
 from prereg.ledger.disk import write_whole
+from prereg.registry.format.held_out import HeldFile
 from prereg.registry.format.paths import matches
 from prereg.registry.pins.snapshot import RegisteredFiles, Registration
 from prereg.runner.observing.file_kinds import FileKind, kind_of
@@ -46,6 +47,11 @@ class ReadRules(Struct, kw_only=True):
     """The patterns of the files that the plan lets change."""
     free_files: PathSet
     """Other files that may differ, such as the tables that the phase `writes`."""
+    sealed: dict[str, HeldFile] = {}
+    """The held-out files that it must not read, under any name."""
+    opens_a_set: bool = False
+    private_folders: tuple[str, ...] = ()
+    """Where it has the plain text of encrypted sets. Nothing is recorded of what it reads there."""
 
     def is_free(self, name: str) -> bool:
         return name in self.free_files or (bool(self.unpinned) and matches(name, self.unpinned))

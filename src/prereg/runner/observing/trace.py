@@ -36,6 +36,8 @@ class Trace(Struct):
     served: set[str] = set()
     """The changed files whose registered bytes were read."""
     stopped_at: set[str] = set()
+    sealed_at: dict[str, str] = {}
+    """The files at which it was stopped for being held out, each with the name of the original."""
     unlisted: dict[str, FileStamp] = {}
     """The other files that were read, as they were at the first read."""
     missing: set[str] = set()
@@ -121,6 +123,8 @@ class Trace(Struct):
                 self.served.add(path)
             case ("stopped", path):
                 self.stopped_at.add(path)
+            case ("sealed", path, original):
+                self.sealed_at[path] = original
             case ("read", path, stamp) if stamp and path not in self.written:
                 self.unlisted.setdefault(path, stamp)
             case ("missing", path):

@@ -46,6 +46,8 @@ class Ending(Struct, omit_defaults=True):
     """The files that differ from the registered ones, and that the work has or may have read."""
     touched: list[str] = []
     """Those of them that it may have written itself. If none changed, those that were edited and put back."""
+    sealed: dict[str, str] = {}
+    """The files that it was not to read, each with the held-out file that it is or is a copy of."""
     reads: Reads | None = None
     """What a command read."""
     packages: dict[str, str] = {}

@@ -8,13 +8,14 @@ from pathlib import Path
 from msgspec import Struct
 
 from prereg.artifacts.store import Store
-from prereg.errors import Exit
+from prereg.errors import Exit, PhaseError
 from prereg.registry.format.phase import Pins, Resources
 from prereg.registry.phases.job import WorkRequest
 from prereg.runner.observing.launch import Launch, files_in_the_way
 from prereg.runner.observing.observation import Observation
 from prereg.runner.observing.referee import ReadRules
 from prereg.runner.observing.working_tree import WorkingTrees
+from prereg.runner.tasks.encrypted.enclosure import Enclosure, entered
 from prereg.runner.tasks.endings import LOG, OUT, WROTE_NOTHING_ELSE, Ending, Failure, PinWatch
 from prereg.runner.tasks.interpreters import with_environment
 from prereg.runner.tasks.process import execute
@@ -30,6 +31,8 @@ class Command(Struct):
     writes: str | None
     """The path in the study to which it writes its output, or None if it writes into $PREREG_OUT."""
     rules: ReadRules
+    enclosure: Enclosure | None = None
+    """Where it runs, if it opens an encrypted set."""
 
 
 class Task(Struct, kw_only=True):
@@ -66,6 +69,8 @@ def perform(task: Task, worker: Worker, trees: WorkingTrees, share: Mapping[str,
     if task.python and not os.path.exists(task.python):
         advice = "Put the environment on a file system that all nodes share."
         return Ending(1, problem=Failure(Exit.PHASE, f"{os.uname().nodename} has no {task.python}. {advice}"))
+    if task.command and task.command.enclosure:
+        return _run_enclosed(task, task.command, task.command.enclosure, trees, share)
     if task.command:
         return _run_and_collect(task, task.command, trees, share)
     assert task.request
@@ -86,6 +91,25 @@ def _run_and_collect(task: Task, command: Command, trees: WorkingTrees, share: M
     return ending
 
 
+def _run_enclosed(
+    task: Task, command: Command, enclosure: Enclosure, trees: WorkingTrees, share: Mapping[str, str]
+) -> Ending:
+    if changed := enclosure.changed_files(Store(Path(task.root))):
+        Path(task.folder, WROTE_NOTHING_ELSE).touch()
+        return Ending(None, changed=changed)
+    try:
+        with entered(enclosure, Path(task.root), Path(task.folder)) as opened:
+            ending = _run_command(task, command, trees, share)
+            refusal = opened.release(is_whole=ending.code == 0)
+    except PhaseError as error:
+        Path(task.folder, WROTE_NOTHING_ELSE).touch()
+        return Ending(None, problem=Failure(Exit.PHASE, str(error)))
+    if refusal and ending.code == 0:
+        ending.code = 1
+        ending.problem = Failure(Exit.PHASE, f"{refusal}\nTo see more, follow {task.log}.")
+    return ending
+
+
 def _run_command(task: Task, command: Command, trees: WorkingTrees, share: Mapping[str, str]) -> Ending:
     rules = command.rules
     with ExitStack() as stack:
@@ -98,10 +122,13 @@ def _run_command(task: Task, command: Command, trees: WorkingTrees, share: Mappi
         stack.callback(_note_if_nothing_was_written, task, observation)  # Ctrl-C leaves no ending.
         stack.enter_context(observation)
         variables = with_environment(task.python, {**share, **command.variables, **observation.variables})
-        code = execute(observation.command, Path(task.root), variables, task.log, observation.on_start)
+        log = command.enclosure.log if command.enclosure else task.log
+        code = execute(observation.command, Path(task.root), variables, log, observation.on_start)
         findings = observation.finish()
         touched = launch.written_by_cells(findings.changed) if findings.changed else findings.touched
-        return Ending(code, changed=findings.changed, touched=touched, reads=findings.reads)
+        return Ending(
+            code, changed=findings.changed, touched=touched, sealed=findings.sealed, reads=findings.reads
+        )
 
 
 def _note_if_nothing_was_written(task: Task, observation: Observation) -> None:

@@ -1,4 +1,4 @@
-"""`prereg add override` lets work go past a gate that did not pass."""
+"""`prereg add override` lets work go past a gate that did not pass, or take a look beyond a budget."""
 
 from __future__ import annotations
 
@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 def add_options(parser: ArgumentParser) -> None:
     add_entry_option(parser)
     add_filing_options(parser)
-    parser.add_argument("--gate", required=True)
+    subject = parser.add_mutually_exclusive_group(required=True)
+    subject.add_argument("--gate", help="the gate to go past")
+    subject.add_argument("--held-out", metavar="SET", help="the set at which to take one more look")
     add_cell_option(parser)
     add_reason_option(parser)
 
@@ -31,10 +33,14 @@ def add_options(parser: ArgumentParser) -> None:
 def run(options: Namespace, console: Console) -> None:
     cell = read_cell(options)
     added = prereg.Study(".", console).add_override(
-        entry=options.entry, gate=options.gate, reason=options.reason, cell=cell, filing=read_filing(options)
+        entry=options.entry,
+        gate=options.gate,
+        held_out=options.held_out,
+        reason=options.reason,
+        cell=cell,
+        filing=read_filing(options),
     )
-    remark = (
-        "The gate keeps its verdict, and what it lets through is flagged. "
-        f"Go on with: prereg run --entry {added.lineage}"
-    )
-    report_added(console, added, remark)
+    cost = "The gate keeps its verdict, and what it lets through is flagged."
+    if options.held_out:
+        cost = "The look is flagged, unless it gives the same rows as the last one."
+    report_added(console, added, f"{cost} Go on with: prereg run --entry {added.lineage}")

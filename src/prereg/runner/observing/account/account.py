@@ -11,6 +11,7 @@ from typing import NamedTuple
 from prereg.registry.format.reads import Reads
 from prereg.registry.pins.recording import digest_variables, list_change_times, list_others, list_registered
 from prereg.runner.observing.account.leads import Leads
+from prereg.runner.observing.account.sealed_reads import find_sealed_reads
 from prereg.runner.observing.account.variables import Variables
 from prereg.runner.observing.assumptions import Assumptions
 from prereg.runner.observing.file_kinds import FileKind, kind_of
@@ -32,6 +33,8 @@ class Findings(NamedTuple):
     """The files that differ from the registered ones, and that it has or may have read."""
     touched: list[str]
     """The files that it may have read while they were being written, though they are as registered now."""
+    sealed: dict[str, str]
+    """The files that it was not to read, each with the held-out file that it is or is a copy of."""
 
 
 class Account:
@@ -73,6 +76,7 @@ class Account:
     def settle(self) -> Findings:
         """Return the findings for a cell whose processes have all ended."""
         trace = self._trace
+        sealed = find_sealed_reads(self._launch, trace, self._watch, self._leads)
         now = self._tree.look()
         referee = Referee(self._rules, self._tree.files)
         changed, touched = self._changed_and_touched(now, referee)
@@ -99,8 +103,9 @@ class Account:
             unobserved=sorted(trace.programs.untraced),
             native_code=trace.has_native_code,
             pins_only=not self._tree.files.covers_repository,
+            perhaps_sealed=sealed.perhaps,
         )
-        return Findings(reads, sorted(changed), sorted(touched))
+        return Findings(reads, sorted(changed), sorted(touched), sealed.stopped)
 
     def _changed_and_touched(self, now: TreeState, referee: Referee) -> tuple[set[str], set[str]]:
         """Return the files that the cell may have read in another state: still changed, or put back."""

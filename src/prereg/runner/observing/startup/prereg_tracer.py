@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any, NoReturn
 
+    from prereg.runner.observing.startup.prereg_seals import Seals
+
     FileStamp = tuple[int, int, int, int]
 
 GO_ON, STOP, ASK = "go on", "stop", "ask"
@@ -54,6 +56,8 @@ class Tracer:
         """Every registered file and every new one, by absolute path, as it was when it was last checked."""
         self.answers: dict[str, str] = table["answers"]
         """What to do about each of those that differed then."""
+        self._seals: Seals = __import__("prereg_seals").Seals(*table["seals"])
+        self.has_seals = bool(table["seals"][0])
         self.module_names: frozenset[str] = table["module_names"]
         self.own_package: str = table["own_package"]
         self._standard_library = os.path.join(os.path.dirname(os.__file__), "")
@@ -143,6 +147,9 @@ class Tracer:
 
         For a file that the table lists, return its absolute path and the path to read. Otherwise return None.
         """
+        if spelled in self._seals.being_hashed:
+            return None
+        self.refuse_sealed(spelled)
         path = self.locate(spelled)
         if path is None or path in self._written or self._is_prereg_asking():
             return None
@@ -163,6 +170,13 @@ class Tracer:
         else:
             self.note_missing(spelled)
         return None
+
+    def refuse_sealed(self, spelled: str) -> None:
+        """Stop the cell if a file that it is about to read is held out from it, or is a copy of one."""
+        original = self._seals.original_of(spelled)
+        if original is not None and not self._is_prereg_asking():
+            self.log("sealed", os.path.realpath(spelled), original)
+            self._end_cell()
 
     def note_missing(self, spelled: str) -> None:
         """Log that an unregistered file was looked for in vain, since another cell may have found it."""
@@ -218,8 +232,12 @@ class Tracer:
         return source
 
     def stop(self, path: str) -> NoReturn:
-        """End the whole cell. The program could catch an exception, and a pool would replace one process."""
+        """End the cell at a changed file."""
         self.log("stopped", path)
+        self._end_cell()
+
+    def _end_cell(self) -> NoReturn:
+        """End the whole cell. The program could catch an exception, and a pool would replace one process."""
         if os.getpgrp() != self._runner_group:
             os.killpg(0, _SIGKILL)
         os._exit(1)
@@ -286,7 +304,7 @@ class Tracer:
         if path.endswith(".py") or any(os.path.dirname(changed) == folder for changed in self.answers):
             return
         spelled_folder = spelled.rpartition("/")[0]
-        if os.path.realpath(spelled_folder) == folder:
+        if os.path.realpath(spelled_folder) == folder and not self._seals.are_in(folder):
             self.log_once("folder", folder)
             self.whole_folders.add(spelled_folder)
 

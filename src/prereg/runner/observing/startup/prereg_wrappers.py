@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 _SETTINGS_LIBRARIES = ("/omegaconf/", "/decouple.py", "/environs/", "/click/core.py", "/typer/")
 """These look a variable up only where the study's own code or settings name it."""
+_PATH_EXPANDERS = ("pyarrow.", "polars.")
+"""These open files in compiled code, but first pass each path through `os.path.expanduser`."""
 
 
 def install(tracer: Tracer) -> None:
@@ -30,6 +32,8 @@ def install(tracer: Tracer) -> None:
     _wrap_stat(tracer)
     _wrap_imports(tracer)
     _wrap_environment(tracer)
+    if tracer.has_seals:
+        _wrap_expanduser(tracer)
 
 
 def _stand_in(original: Any, replacement: Callable[..., Any]) -> Any:
@@ -120,6 +124,19 @@ def _wrap_stat(tracer: Tracer) -> None:
     for functions in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
         if real_stat in functions:
             functions.add(os.stat)
+
+
+def _wrap_expanduser(tracer: Tracer) -> None:
+    """Stop a read of a held-out file by Arrow or Polars, which is how most code reads Parquet."""
+    real_expanduser = os.path.expanduser
+
+    def expanduser(path: Any) -> Any:
+        expanded = real_expanduser(path)
+        if sys._getframe(1).f_globals.get("__name__", "").startswith(_PATH_EXPANDERS):
+            tracer.refuse_sealed(tracer.text_of(expanded) or "")
+        return expanded
+
+    os.path.expanduser = _stand_in(real_expanduser, expanduser)
 
 
 def _wrap_imports(tracer: Tracer) -> None:

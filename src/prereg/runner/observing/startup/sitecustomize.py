@@ -17,6 +17,7 @@ elif os.path.isdir(_FOLDER):
     __import__("prereg_audit").install(_TRACER)
     # As Python exits, it empties the modules that are listed here, and the hooks can still be called then.
     del sys.modules["prereg_tracer"], sys.modules["prereg_wrappers"], sys.modules["prereg_audit"]
+    del sys.modules["prereg_seals"]
 
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
 

@@ -1,0 +1,39 @@
+"""The held-out sets that keep a cell from starting."""
+
+from prereg.audit.claims import CellId
+from prereg.audit.lineage_audit import LineageAudit
+
+
+def sets_in_the_way(lineage_audit: LineageAudit, name: str, label: str) -> list[str]:
+    """Return the sets that a cell, or an unfinished cell that it reads, would open and may not.
+
+    A smoke run may open none. A reproduction may open any, since it only repeats a look.
+    """
+    lineage = lineage_audit.lineage
+    if lineage.is_smoke and lineage_audit.plan.held_out:
+        cells = _with_unfinished_sources(lineage_audit, CellId(name, label))
+        return sorted({held for cell in cells for held in lineage_audit.plan.phases[cell.phase].opens})
+
+    names = []
+    for held in lineage_audit.held_sets:
+        if held.looks.allows_a_look(lineage, held.name):
+            continue
+        cells = _with_unfinished_sources(lineage_audit, CellId(name, label))
+        if any(held.looks.would_begin_a_look(lineage, *cell) for cell in cells):
+            names.append(held.name)
+    return names
+
+
+def _with_unfinished_sources(lineage_audit: LineageAudit, cell: CellId) -> set[CellId]:
+    """Return a cell, and the cells that must run before it can."""
+    graph = lineage_audit.graph
+    found = {cell}
+    waiting = [cell]
+    while waiting:
+        reader = waiting.pop()
+        for source in graph.plan.phases[reader.phase].reads:
+            for label in graph.matching_cells(*reader, source):
+                if CellId(source, label) not in found and not lineage_audit.latest.result(source, label):
+                    found.add(CellId(source, label))
+                    waiting.append(CellId(source, label))
+    return found

@@ -1,0 +1,152 @@
+"""The looks that a whole study has taken at each held-out set, and whether a cell may take another.
+
+Guarantees: a set has one budget, which is fixed when it is first opened. A look beyond it starts only after
+an override. One that comes about all the same, as when two clones meet, is still counted as beyond it.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+from prereg.audit.held_out.looks import LineageLooks, Look
+from prereg.audit.held_out.sets import Contents, Declaration, Holders, contents_read, declarations_in_force
+from prereg.audit.lineage import Attempt, Lineage
+from prereg.audit.lineage_verdicts import LineageVerdicts
+from prereg.audit.replay import Replay
+from prereg.ledger.record import Record
+from prereg.registry.format.records import Override
+
+_DEFAULT_LOOKS = 1
+
+
+class SetLooks:
+    """Every look at one set, by any plan that has any of its files."""
+
+    def __init__(self, replay: Replay, contents: Contents, in_force: list[Declaration]) -> None:
+        self._replay = replay
+        self._contents = contents
+        self._declarations = [item for item in in_force if not contents.isdisjoint(item.contents)]
+        self.holders = Holders(replay, contents)
+        self._by_lineage = self._looks_by_lineage()
+
+        looks = []
+        for found in self._by_lineage.values():
+            looks += [*found.looks, found.undeclared] if found.undeclared else found.looks
+        self.looks = sorted(looks, key=lambda look: replay.order.position(look.first.record.hash))
+        """In the ledger's order."""
+
+    def _looks_by_lineage(self) -> dict[str, LineageLooks]:
+        found = {}
+        for lineage in self._replay.lineages.values():
+            readers = self._readers(lineage)
+            if readers or any(self.holders.of(version.graph) for version in lineage.versions):
+                found[lineage.id] = LineageLooks(
+                    LineageVerdicts(self._replay, lineage), self.holders, readers
+                )
+        return found
+
+    def _readers(self, lineage: Lineage) -> list[Attempt]:
+        readers = []
+        for attempt in (*lineage.all_attempts(), *(lineage.smoke.all_attempts() if lineage.smoke else ())):
+            is_work = not (attempt.body.rereads or attempt.is_silent)
+            if is_work and not self._contents.isdisjoint(contents_read(attempt)):
+                readers.append(attempt)
+        return readers
+
+    def concerns(self, lineage: Lineage) -> bool:
+        """Return whether a lineage has the set, or has read it since it was sealed."""
+        found = self._by_lineage.get(lineage.id)
+        if found and found.undeclared and self._is_since_sealing(found.undeclared):
+            return True
+        return any(self.holders.of(version.graph) for version in lineage.versions)
+
+    @cached_property
+    def budget(self) -> int:
+        """Return the last number of looks that a plan stated before the set was first opened."""
+        opened = [look.first for look in self.looks if look.was_declared and self._is_since_sealing(look)]
+        budget = _DEFAULT_LOOKS
+        for declaration in self._declarations:
+            digest = declaration.version.record.hash
+            if all(self._replay.order.precedes(digest, attempt.record.hash) for attempt in opened):
+                budget = declaration.held.looks or budget
+        return budget
+
+    def _is_since_sealing(self, look: Look) -> bool:
+        """Return whether a look could have known of the budget. One from before counts, but is not blamed."""
+        precedes = self._replay.order.precedes
+        return not precedes(look.first.record.hash, self._declarations[0].version.record.hash)
+
+    def beyond_budget(self, lineage: Lineage) -> list[Look]:
+        """Return the looks of one lineage that the budget did not cover."""
+        beyond = self.looks[self.budget :]
+        return [look for look in beyond if look.lineage is lineage and self._is_since_sealing(look)]
+
+    def overrides(self, lineage: Lineage, name: str) -> list[tuple[Record, Override]]:
+        """Return a lineage's overrides for the set, which it calls `name`. Each allows one look."""
+        return [(record, body) for record, body in lineage.look_overrides if body.held_out == name]
+
+    def allows_a_look(self, lineage: Lineage, name: str) -> bool:
+        """Return whether the budget, or an override that is still unused, covers one more look."""
+        if len(self.looks) < self.budget:
+            return True
+        return len(self.overrides(lineage, name)) > len(self.beyond_budget(lineage))
+
+    def would_begin_a_look(self, lineage: Lineage, phase: str, label: str) -> bool:
+        """Return whether running a cell of the lineage's current plan would begin a look."""
+        planned = lineage.current.plan.phases[phase]
+        if phase not in self.holders.of(lineage.current.graph):
+            return False
+        if planned.kind == "sql" or label in planned.adopted:
+            return False
+        return self._by_lineage[lineage.id].would_begin_a_look(phase, label)
+
+
+class HeldSet(NamedTuple):
+    """A set, under the name by which one lineage knows it."""
+
+    name: str
+    looks: SetLooks
+
+
+class HeldSets:
+    """A study's sets, as they stood when this was made."""
+
+    def __init__(self, replay: Replay) -> None:
+        self._replay = replay
+        self.in_force = declarations_in_force(replay)
+        self._looks: dict[Contents, SetLooks] = {}
+
+    @classmethod
+    def of(cls, replay: Replay) -> HeldSets:
+        """Return the sets of a replay. They are worked out once for all its lineages, until it grows."""
+        if cls not in replay.derived:
+            replay.derived[cls] = cls(replay)
+        found: HeldSets = replay.derived[cls]
+        return found
+
+    def _looks_at(self, contents: Contents) -> SetLooks:
+        if contents not in self._looks:
+            self._looks[contents] = SetLooks(self._replay, contents, self.in_force)
+        return self._looks[contents]
+
+    def of_lineage(self, lineage: Lineage) -> list[HeldSet]:
+        """Return the sets that a lineage declares, and then the others that it has, as by adoption.
+
+        A set keeps its looks when an amendment changes its files, so one name stands for all that it has had.
+        """
+        own: dict[str, Contents] = {}
+        for declaration in self.in_force:
+            if declaration.lineage is lineage:
+                own[declaration.name] = own.get(declaration.name, frozenset()) | declaration.contents
+        sets = [HeldSet(name, self._looks_at(contents)) for name, contents in own.items()]
+
+        considered = set().union(*own.values())
+        for declaration in self.in_force:
+            if not considered.issuperset(declaration.contents):
+                considered |= declaration.contents
+                looks = self._looks_at(declaration.contents)
+                is_part_of_own = any(not part.isdisjoint(declaration.contents) for part in own.values())
+                if not is_part_of_own and looks.concerns(lineage):
+                    sets.append(HeldSet(declaration.name, looks))
+        return sets

@@ -1,0 +1,37 @@
+"""A held-out set as the ledger stores it. These fields and their defaults are part of the ledger's format."""
+
+from msgspec import Struct
+
+HELD_OUT = "held_out"
+"""The section of a plan."""
+ENCRYPTED_SUFFIX = ".age"
+FEWEST_TELLING_BYTES = 16
+"""A smaller file, such as an empty one or a single label, equals too many others to be known as a copy."""
+
+
+class HeldFile(Struct, frozen=True):
+    """One file of a held-out set."""
+
+    sha256: str
+    size: int
+    """Its size in bytes, which spares hashing most of the files that could be copies of it."""
+
+
+class HeldOut(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """Files that only the phases which open them may read."""
+
+    patterns: list[str]
+    """The files, folders and patterns, as the plan gives them."""
+    looks: int | None = None
+    """How many looks the study may take. None means that this plan does not say."""
+    files: dict[str, HeldFile] = {}
+    """The files that the patterns stood for at registration, by path."""
+
+    def contents(self) -> frozenset[str]:
+        """Return the hashes by which the set is known, under any name and in any plan."""
+        telling = [file for file in self.files.values() if file.size >= FEWEST_TELLING_BYTES]
+        return frozenset(file.sha256 for file in telling or self.files.values())
+
+    def encrypted_files(self) -> list[str]:
+        """Return the paths of the files that are kept encrypted with age."""
+        return [path for path in self.files if path.endswith(ENCRYPTED_SUFFIX)]

@@ -1,0 +1,44 @@
+"""Finding and hashing the files of a plan's held-out sets."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from prereg.artifacts.store import Store
+from prereg.registry.format.held_out import HeldFile, HeldOut
+from prereg.registry.format.paths import matches
+from prereg.registry.pins.files import MissingInputError
+from prereg.registry.pins.references import References
+
+
+def pin_held_out(references: References, store: Store, held: HeldOut, earlier: Sequence[HeldOut]) -> HeldOut:
+    """Return the set with its files, or raise MissingInputError.
+
+    `earlier` are the sets of the plan that this one amends. A pattern that matches nothing here keeps the
+    files that it had there, since they may be on another machine.
+    """
+    files: dict[str, HeldFile] = {}
+    for pattern in held.patterns:
+        found = _hash_files(references, store, pattern) or _files_known(pattern, earlier)
+        if not found:
+            raise MissingInputError(f"{pattern} matches no file. Paths start at the study's root.")
+        files.update(found)
+    return replace(held, files=dict(sorted(files.items())))
+
+
+def _hash_files(references: References, store: Store, pattern: str) -> dict[str, HeldFile]:
+    files = {}
+    for path in references.expand(pattern):
+        if not references.bounds.holds(path):
+            raise MissingInputError(references.bounds.complaint(path))
+        file = store.root / path
+        files[path] = HeldFile(store.hash_file(file), file.stat().st_size)
+    return files
+
+
+def _files_known(pattern: str, earlier: Sequence[HeldOut]) -> dict[str, HeldFile]:
+    files = {}
+    for held in earlier:
+        if pattern in held.patterns:
+            files.update({path: file for path, file in held.files.items() if matches(path, [pattern])})
+    return files
