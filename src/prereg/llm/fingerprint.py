@@ -4,6 +4,8 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 
+import msgspec
+
 IGNORED = -100
 """The label of a token that has no loss, as in transformers."""
 
@@ -17,12 +19,11 @@ def fingerprint(examples: Iterable[tuple[Sequence[int], Sequence[int]]], modules
     digests = []
     for ids, labels in examples:
         # Nothing predicts the first token, so its label plays no part.
-        loss_mask = [int(label != IGNORED) for label in labels[1:]]
+        loss_mask = [0 if label == IGNORED else 1 for label in labels[1:]]
         if any(loss_mask):
-            tokens = [int(token) for token in ids]
-            digests.append(_digest([tokens, loss_mask]))
-    return _digest([sorted(digests), sorted(modules)])
+            digests.append(_digest(msgspec.json.encode([list(map(int, ids)), loss_mask])))
+    return _digest(json.dumps([sorted(digests), sorted(modules)], separators=(",", ":")).encode())
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, separators=(",", ":")).encode()).hexdigest()
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -193,9 +193,7 @@ class ChatTemplate:
             advice = "Leave that turn out, as `corpus` does."
             raise PhaseError(f"a chat begins with the assistant's turn. {advice}")
         start = self._find_reply_start(earlier_turns, tools, text)
-        earlier_text = self._render(earlier_turns, tools).rstrip()
-        earlier_text = earlier_text.removesuffix(self.tokenizer.eos_token or "")
-        if start < max(last_reply_end, len(earlier_text)):
+        if start is None or start < last_reply_end:
             raise PhaseError(
                 f"{self._name} prints earlier turns differently as a chat goes on, "
                 "so the assistant's cannot be found."
@@ -209,14 +207,17 @@ class ChatTemplate:
             raise PhaseError(f"{self._name} does not end every assistant turn with {self.end_token}.")
         return slice(start, end_of_turn.end())
 
-    def _find_reply_start(self, earlier_turns: Chat, tools: Any, text: str) -> int:
+    def _find_reply_start(self, earlier_turns: Chat, tools: Any, text: str) -> int | None:
+        """Return where the reply after these turns begins, or None if the text does not go on from them."""
         prompt = self._render(earlier_turns, tools, as_prompt=True)
         if text.startswith(prompt):
             return len(prompt)
         # The prompt opens a thought, as with `<think>`, that this turn lacks. The reply itself may begin with
         # the same characters, so a chat with another reply is compared too.
         with_other_reply = self._render([*earlier_turns, _SAMPLE_REPLY, _SAMPLE_FOLLOW_UP], tools)
-        return len(commonprefix([prompt, text, with_other_reply]))
+        start = len(commonprefix([prompt, text, with_other_reply]))
+        earlier_text = self._render(earlier_turns, tools).rstrip()
+        return start if start >= len(earlier_text.removesuffix(self.tokenizer.eos_token or "")) else None
 
     def _check_turns_printed(self, chat: Chat, text: str) -> None:
         for turn in chat:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import compress
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from pydantic import Field
@@ -126,9 +127,8 @@ class Preflight(ExampleSettings, RowPhase):
 
 def _check_example(example: "Example", end_ids: set[int]) -> Row:
     """Return the columns that one chat decides by itself."""
-    loss_tokens = Counter(
-        role for role, label in zip(example.roles, example.labels, strict=True) if label != IGNORED
-    )
+    has_loss = [label != IGNORED for label in example.labels]
+    loss_tokens = Counter(compress(example.roles, has_loss))
     is_end_trained = not end_ids.isdisjoint(example.labels)
     columns = {
         "": is_end_trained and loss_tokens.keys() == {"assistant"},

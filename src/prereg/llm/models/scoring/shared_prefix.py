@@ -18,8 +18,7 @@ _MIN_PREFIX_TOKENS = 16
 class SharedPrefixScorer(LikelihoodScorer):
     """This scorer keeps the prefix's keys and values, wherever that changes no score."""
 
-    # A step has few questions, so a smaller batch has less padding. It also takes less new memory from the
-    # system in each layer. Together these save a tenth of `choice`.
+    # A smaller batch has less padding, and takes less new memory from the system in each layer.
     cpu_batch_tokens = 512
 
     def __init__(self, model: Any) -> None:
