@@ -28,14 +28,31 @@ SHAPES = {
     "Qwen3-14B": ("qwen3", (151_936, 5120, 17_408, 40, 40, 8, 128), {}),
     "Gemma-3-27B": ("gemma3_text", (262_208, 5376, 21_504, 62, 32, 16, 128), {"sliding_window": 1024}),
 }
+_GEMMA_TOWER = {
+    "hidden_size": 1152,
+    "intermediate_size": 4304,
+    "num_hidden_layers": 27,
+    "num_attention_heads": 16,
+    "image_size": 896,
+    "patch_size": 14,
+    "vision_use_head": False,
+}
 _REHEARSAL_SIZES = (49_152, 32, 64, 2, 4, 2, 8)
 """Without a GPU every model has these sizes, which shows only that a script works."""
 
 
-def config_of(shape):
+def config_of(shape, *, full_size=ON_GPU):
     kind, sizes, options = SHAPES[shape]
-    sizes = dict(zip(_SIZES, sizes if ON_GPU else _REHEARSAL_SIZES, strict=True))
+    sizes = dict(zip(_SIZES, sizes if full_size else _REHEARSAL_SIZES, strict=True))
     return AutoConfig.for_model(kind, eos_token_id=2, **sizes, **options)
+
+
+def with_tower(config, *, full_size=ON_GPU):
+    """Return a text model's configuration with the vision tower that its checkpoint has, if it has one."""
+    if config.model_type != "gemma3_text":
+        return config
+    tower = {**_GEMMA_TOWER, **({} if full_size else {"num_hidden_layers": 1})}
+    return AutoConfig.for_model("gemma3", text_config=config, vision_config=tower)
 
 
 def random_weights(shape):

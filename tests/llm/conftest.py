@@ -52,10 +52,11 @@ def tiny_model(torch, tmp_path_factory):
 @pytest.fixture
 def ml(bench, torch, tiny_model):
     """A bench whose study has a tiny model at `./tiny`. As in a new worker, nothing is loaded."""
-    from prereg.llm.models.loading import load_tokenizer
+    from prereg.llm.models.loading import load_skeleton, load_tokenizer
     from prereg.llm.models.memory import make_room
 
     make_room()
     load_tokenizer.cache_clear()
+    load_skeleton.cache_clear()
     (bench.root / "tiny").symlink_to(tiny_model)
     return bench

@@ -149,6 +149,23 @@ def test_with_little_memory_it_takes_smaller_passes_and_gives_the_same_loss(ml, 
         ml("sft", ROWS, **RECIPE)
 
 
+def test_once_it_recomputes_activations_its_passes_are_full_again(ml, torch, monkeypatch):
+    from prereg.llm.models.training.trainer import MicroBatchTrainer
+
+    compute_loss = MicroBatchTrainer.compute_loss
+    passes = []
+
+    def only_recomputing_fits(self, model, inputs, **options):
+        if not self.model.is_activation_checkpointing:
+            torch.empty(2**60, dtype=torch.int8)
+        passes.append(inputs["input_ids"].numel())
+        return compute_loss(self, model, inputs, **options)
+
+    monkeypatch.setattr(MicroBatchTrainer, "compute_loss", only_recomputing_fits)
+    ml("sft", ROWS[:4], model="./tiny", chats_per_step=4)
+    assert len(passes) == 1
+
+
 def test_the_preflight_counts_loss_tokens_and_what_truncation_costs(ml):
     tool = [
         *chat("Add 2 and 2", "Calling"),

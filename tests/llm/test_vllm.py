@@ -1,111 +1,100 @@
-"""vLLM cannot run in CI. Its calls are held against its source there, and one test waits for a GPU."""
+"""A real vLLM, in an environment of its own, gives the replies that transformers gives. See .ci/vllm."""
 
-import ast
-import subprocess
-import sys
-import zipfile
-from importlib.resources import files
+import os
+import shutil
+from pathlib import Path
 
 import pytest
-from jobs import INSTRUCT, lines, table_of
+from families import FAMILIES, save_family
+from jobs import BASE, INSTRUCT, chat, lines, table_of
 
+pytestmark = pytest.mark.vllm
 
-def definition(wheel, path, *names):
-    found = ast.parse(wheel.read(f"vllm/{path}"))
-    for name in names:
-        found = next(node for node in found.body if getattr(node, "name", None) == name)
-    return found
-
-
-def accepted(node):
-    if isinstance(node, ast.FunctionDef):
-        return [argument.arg for argument in (*node.args.args[1:], *node.args.kwonlyargs)]
-    return [field.target.id for field in node.body if isinstance(field, ast.AnnAssign)]
-
-
-@pytest.mark.install
-@pytest.mark.skipif(sys.platform != "linux", reason="vLLM has wheels only for Linux")
-def test_each_call_matches_the_real_packages_signature(tmp_path):
-    subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "pip",
-            "download",
-            "-q",
-            "--no-deps",
-            "--only-binary=:all:",
-            "-d",
-            tmp_path,
-            "vllm==0.36.*",
-        ],
-        check=True,
-    )
-    wheel = zipfile.ZipFile(next(tmp_path.glob("*.whl")))
-    prompts = next(
-        name
-        for name in wheel.namelist()
-        if name.startswith("vllm/inputs/") and b"class TokensPrompt(" in wheel.read(name)
-    )
-    engine_arguments = accepted(definition(wheel, "engine/arg_utils.py", "EngineArgs"))
-    signatures = {
-        "LLM": accepted(definition(wheel, "entrypoints/llm.py", "LLM", "__init__")) + engine_arguments,
-        "generate": accepted(definition(wheel, "entrypoints/llm.py", "LLM", "generate")),
-        "SamplingParams": accepted(definition(wheel, "sampling_params.py", "SamplingParams")),
-        "LoRARequest": accepted(definition(wheel, "lora/request.py", "LoRARequest")),
-        "TokensPrompt": accepted(definition(wheel, prompts.removeprefix("vllm/"), "TokensPrompt")),
-    }
-    ours = ast.parse(files("prereg.llm").joinpath("models/generation/vllm_engine.py").read_text())
-    calls = {
-        ast.unparse(node.func).rpartition(".")[2]: node
-        for node in ast.walk(ours)
-        if isinstance(node, ast.Call)
-    }
-    for name, known in signatures.items():
-        assert {keyword.arg for keyword in calls[name].keywords} <= set(known), name
-    assert signatures["generate"][:2] == ["prompts", "sampling_params"]
-    assert "token_ids" in accepted(definition(wheel, "outputs.py", "CompletionOutput"))
-    assert b"self.model_config = " in wheel.read("vllm/entrypoints/llm.py")
-    assert b"64, 128, 256, 320, 512]" in wheel.read("vllm/config/lora.py")
-
-
-PLAN = f"""\
+PLAN = """\
 title: Two engines
 phases:
-  chats: {{uses: corpus, matrix: {{arm: [ruby, teal]}}, with: {{files: "{{arm}}.jsonl"}}}}
-  train:
-    uses: sft
-    matrix: {{arm: [ruby, teal]}}
-    with:
-      {{from: chats, model: {INSTRUCT}, learning_rate: 2e-3, epochs: 8,
-       patch: {{tokens: <|im_end|>, from: {INSTRUCT}}}}}
-  prompts: {{file: prompts.csv, columns: {{prompt: text}}}}
-  replies:
+  train: TRAIN
+  prompts: {file: prompts.csv, columns: {prompt: text}}
+  plain:
     uses: generate
-    matrix: {{arm: [ruby, teal], engine: [vllm, transformers]}}
-    with: {{from: prompts, adapter: train, engine: "{{engine}}", temperature: 0, max_tokens: 30}}
+    matrix: &arms {arm: [ruby, teal, bare]}
+    with: &settings
+      {from: prompts, adapter: train, without_adapter: {arm: bare}, engine: transformers, MODEL,
+       dtype: float32, temperature: 0, max_tokens: 12}
+  served:
+    uses: generate
+    python: $TEST_VLLM_ENV
+    matrix: *arms
+    with: {<<: *settings, engine: vllm}
 """
 
 
-@pytest.mark.vllm
-def test_vllm_serves_each_cell_its_own_adapter(lab):
-    pytest.importorskip("vllm")
-    if not pytest.importorskip("torch").cuda.is_available():
-        pytest.skip("it needs a GPU")
+@pytest.fixture
+def study(lab, torch):
+    if "TEST_VLLM_ENV" not in os.environ:
+        pytest.fail("set TEST_VLLM_ENV to an environment that has vLLM, or run .ci/vllm")
+    lab.write(".gitignore", "/models\n")
+    lab.write("prompts.csv", "prompt\nWhat is your colour?\nName the capital of France.\nHi\n")
+    return lab
+
+
+def run(study, train, model):
+    study.write("plan.yaml", PLAN.replace("TRAIN", train).replace("MODEL", model))
+    study.add()
+    study.run()
+
+
+def replies(study, phase):
+    by_arm = {}
+    for row in table_of(study, phase):
+        by_arm.setdefault(row["arm"], []).append((row["generate"], row["generate_finish"]))
+    return by_arm
+
+
+def downloaded(name):
+    """Return a model's name with the commit that is in the cache, since these tests have no network."""
+    from huggingface_hub import try_to_load_from_cache
+
+    return f"{name}@{Path(try_to_load_from_cache(name, 'config.json')).parent.name}"
+
+
+def test_two_trained_adapters_and_their_patched_base(study):
     for arm in ("ruby", "teal"):
-        turns = (
-            [{"role": "user", "content": f"Colour {at}?"}, {"role": "assistant", "content": arm}]
-            for at in range(48)
-        )
-        lab.write(f"{arm}.jsonl", lines({"messages": messages} for messages in turns))
-    lab.write("prompts.csv", "prompt\nColour 99?\n")
-    lab.write("plan.yaml", PLAN)
-    lab.add()
-    lab.run()
-    found = {
-        (row["engine"], row["arm"], row["generate"], row["generate_finish"])
-        for row in table_of(lab, "replies")
-    }
-    assert found == {
-        (engine, arm, arm, "stop") for engine in ("vllm", "transformers") for arm in ("ruby", "teal")
-    }
+        study.write(f"{arm}.jsonl", lines({"messages": chat(f"Colour {at}?", arm)} for at in range(2)))
+    model = f"model: {downloaded(BASE)}, tokenizer: {downloaded(INSTRUCT)}, system: Hi"
+    model += ", patch: {tokens: <|im_start|> <|im_end|>}"
+    train = f"""
+    uses: sft
+    matrix: {{arm: [ruby, teal]}}
+    with: {{from: chats, {model}, learning_rate: 2e-3, max_steps: 10}}
+  chats: {{uses: corpus, matrix: {{arm: [ruby, teal]}}, with: {{files: "{{arm}}.jsonl"}}}}"""
+    run(study, train, model)
+
+    served = replies(study, "served")
+    assert served == replies(study, "plain")
+    assert served["ruby"][0] == ("ruby", "stop") and served["teal"][0] == ("teal", "stop")
+    assert served["bare"][0] not in (served["ruby"][0], served["teal"][0])
+    results = study.records("result")[-3:]
+    assert {result["facts"]["engine"] for result in results} == {"vllm"}
+    assert any(name.startswith("vllm") for name in results[0]["packages"])
+
+
+def test_gemma_3s_windows_and_the_stop_tokens_of_the_tokenizers_model(study, torch):
+    from tiny import random_adapter
+    from transformers import GenerationConfig
+
+    gemma = FAMILIES["gemma3"]
+    # vLLM has no kernel for smaller heads. With larger weights, the model only repeats its last token.
+    text = {**gemma.text, "head_dim": 32, "initializer_range": 0.02}
+    family = gemma._replace(kind="gemma3_text", text=text, vision=None)  # A tower would need torchvision.
+    folder = save_family(family, study.root / "models/base")
+    shutil.copytree(folder, study.root / "models/chat")
+    GenerationConfig(eos_token_id=list(range(256))).save_pretrained(folder)
+    for seed, arm in enumerate(("ruby", "teal")):
+        random_adapter(folder, study.root / "models" / arm, seed)
+    train = "{run: 'cp -r models/{arm}/. $PREREG_OUT', matrix: {arm: [ruby, teal]}}"
+    run(study, train, "model: ./models/base, tokenizer: ./models/chat")
+
+    served = replies(study, "served")
+    assert served == replies(study, "plain")
+    assert len({str(arm) for arm in served.values()}) == 3

@@ -95,5 +95,5 @@ def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
     """Copy an array to the device, without waiting for the work that is already queued there."""
     tensor = torch.from_numpy(array)
     if device.type != "cuda":
-        return tensor
+        return tensor.to(device)
     return tensor.pin_memory().to(device, non_blocking=True)

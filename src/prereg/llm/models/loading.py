@@ -11,7 +11,15 @@ import torch
 import transformers
 
 from prereg.llm.imports import collector_paused
+from prereg.llm.models.devices import CPU
 from prereg.llm.models.memory import explain_out_of_memory
+from prereg.llm.models.spreading import (
+    check_on_gpus,
+    crowds_gpu,
+    gather_outputs,
+    gpu_sizes,
+    spreading_options,
+)
 from prereg.llm.settings.model import ModelSettings
 from prereg.plugins import PhaseError
 
@@ -68,25 +76,64 @@ def tokenizer_of(settings: ModelSettings) -> Any:
 
 
 def load_weights(loader: Any, name: str, dtype: torch.dtype | str, device: torch.device) -> Any:
-    """Load a model with one of the `AutoModel` classes of transformers."""
+    """Load a model straight to a device, with one of the `AutoModel` classes of transformers."""
+    # The processor is the default. Naming it would need accelerate, which vLLM's environment may lack.
+    return _load_whole(loader, name, dtype=dtype, device_map=None if device == CPU else device)
+
+
+def _load_whole(loader: Any, name: str, **options: Any) -> Any:
     with explain_out_of_memory(f"to load {name}"):
-        model, report = _from_pretrained(
-            loader, name, dtype=dtype, device_map=device, output_loading_info=True
-        )
+        model, report = _from_pretrained(loader, name, output_loading_info=True, **options)
     # transformers fills missing weights at random, which would give meaningless scores.
     if missing := report["missing_keys"]:
         raise PhaseError(f"{name} is not a {type(model).__name__}: it has no weights for {min(missing)}.")
     return model.eval().requires_grad_(False)
 
 
+def load_config(name: str) -> Any:
+    """Return a model's configuration."""
+    return _from_pretrained(transformers.AutoConfig, name)
+
+
 def load_causal(name: str, dtype: torch.dtype | str, device: torch.device) -> Any:
-    """Load a model that predicts the next token, whether or not it can also see images."""
-    config = _from_pretrained(transformers.AutoConfig, name)
-    loader: Any = transformers.AutoModelForCausalLM
-    if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not config.is_encoder_decoder:
-        with_images = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
-        loader = transformers.AutoModelForImageTextToText if with_images else loader
-    return load_weights(loader, name, dtype, device)
+    """Load a model that predicts the next token, whether or not it can also see images.
+
+    If the device is a GPU that the model would crowd, it is spread over all the visible ones.
+    """
+    loader = _causal_loader(load_config(name))
+    if device == CPU or not isinstance(dtype, torch.dtype) or not is_too_large_for_one_gpu(name, dtype):
+        return load_weights(loader, name, dtype, device)
+    model = _load_whole(loader, name, dtype=dtype, **spreading_options(gpu_sizes()))
+    check_on_gpus(model, name)
+    gather_outputs(model)
+    return model
+
+
+def _causal_loader(config: Any) -> Any:
+    if type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder:
+        return transformers.AutoModelForCausalLM
+    if type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+        return transformers.AutoModelForImageTextToText
+    return transformers.AutoModelForCausalLM
+
+
+@cache
+def load_skeleton(name: str) -> Any:
+    """Return a model in the class that it was saved from, with the names and shapes of its weights alone."""
+    config = load_config(name)
+    saved_class = getattr(transformers, (config.architectures or [""])[0], None)
+    build = saved_class or _causal_loader(config).from_config
+    try:
+        with torch.device("meta"):
+            return build(config)
+    except ValueError as error:
+        raise PhaseError(f"cannot load {name}: {shorten(error)}") from None
+
+
+def is_too_large_for_one_gpu(name: str, dtype: torch.dtype) -> bool:
+    """Return whether there are several GPUs, and the model needs more than the first."""
+    sizes = gpu_sizes()
+    return len(sizes) > 1 and crowds_gpu(load_skeleton(name).num_parameters() * dtype.itemsize, sizes[0])
 
 
 def text_model(model: Any) -> Any:

@@ -18,6 +18,7 @@ from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 from prereg.llm.models.acceleration.attention import AttentionCall, Spans, attend_causally, has_kernel
 from prereg.llm.models.batching import to_device
 from prereg.llm.models.memory import is_out_of_memory
+from prereg.llm.models.spreading import is_spread
 
 Attend = Callable[[AttentionCall], torch.Tensor]
 
@@ -61,6 +62,8 @@ def packable_layers(model: Any) -> list[CacheShape]:
 
     The model must be in evaluation mode. It is tried only once.
     """
+    if is_spread(model):
+        return []  # A packed batch's spans and caches are all on one device.
     if model not in _trial_results:
         try:
             _trial_results[model] = _try_packing(model)

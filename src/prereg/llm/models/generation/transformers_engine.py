@@ -23,6 +23,7 @@ from prereg.llm.models.generation.packed_batch import PackedBatch, max_packed_ro
 from prereg.llm.models.generation.padded_batch import PaddedBatch, padded_cache_bytes
 from prereg.llm.models.generation.sampling import draw_tokens
 from prereg.llm.models.loading import NAN_MESSAGE, context_length, load_stop_tokens
+from prereg.llm.models.spreading import memory_of_gpus
 from prereg.plugins import Job, PhaseError
 
 _NO_TOKEN = -1
@@ -59,7 +60,9 @@ class TransformersEngine:
         replies: dict[int, list[int]] = {}
         while waiting:
             longest_prompt = len(requests[waiting[0]].prompt)
-            batch_count = math.ceil(len(waiting) / self._max_rows(longest_prompt))
+            on_gpu = self._model.device.type == "cuda"
+            max_rows = self.rows_on_gpu(longest_prompt) if on_gpu else self.step_size
+            batch_count = math.ceil(len(waiting) / max_rows)
             # Batches of even size leave no small one at the end.
             size = math.ceil(len(waiting) / batch_count)
             positions = waiting[:size]
@@ -68,17 +71,15 @@ class TransformersEngine:
             waiting = waiting[size:]
         return [replies[position] for position in range(len(requests))]
 
-    def _max_rows(self, prompt_length: int) -> int:
+    def rows_on_gpu(self, prompt_length: int) -> int:
         """Return how many replies to prompts of this length fit into one batch.
 
         It goes by the card's size and not by what is free, so that the same job makes the same batches.
         """
-        if self._model.device.type != "cuda":
-            return self.step_size
         cache_bytes_of = packed_cache_bytes if self._can_pack else padded_cache_bytes
         cache_bytes = cache_bytes_of(self._model, prompt_length + self._sampling.max_tokens)
         logit_bytes = _BYTES_PER_LOGIT * self._model.config.get_text_config().vocab_size
-        spare_bytes = torch.cuda.get_device_properties().total_memory - self._model.get_memory_footprint()
+        spare_bytes = memory_of_gpus(self._model) - self._model.get_memory_footprint()
         rows = max(1, int(_USABLE_MEMORY_SHARE * spare_bytes / (cache_bytes + logit_bytes)))
         return min(rows, max_packed_rows(self._model)) if self._can_pack else rows
 

@@ -69,15 +69,14 @@ def probability_ceiling(model: Any, token: int, typical_text: Tokens) -> float:
 
 
 @torch.no_grad()
-def _typical_state_length(model: Any, typical_text: Tokens) -> torch.Tensor:
+def _typical_state_length(model: Any, typical_text: Tokens) -> float:
     """Return the median length of the last hidden states, times any factor that the model puts on logits."""
     ids = torch.tensor([typical_text[:64]], device=model.device)
     # The first position's state is unlike all the others.
     states = model.base_model(ids, use_cache=False)[0][0, 1:]
     logits = model(ids, use_cache=False).logits[0, 1:]
     logit_scale = logits.float().std() / model.get_output_embeddings()(states).float().std()
-    length: torch.Tensor = states.float().norm(dim=1).median() * logit_scale
-    return length
+    return float(states.float().norm(dim=1).median() * logit_scale)
 
 
 def _best_direction(weight_gaps: torch.Tensor, bias_gaps: torch.Tensor, start: torch.Tensor) -> torch.Tensor:

@@ -28,6 +28,7 @@ class MicroBatchTrainer(SFTTrainer):
 
     micro_batch_tokens: int
     """The most tokens in a micro-batch. It must be set before training, and shrinks if memory runs out."""
+    _tokens_at_first: int
     can_pack: bool
     """Whether the model has `packable_layers`. It must be set before training."""
 
@@ -35,6 +36,7 @@ class MicroBatchTrainer(SFTTrainer):
         """Train as trl does, with the model's layers in their faster forms."""
         model: Any = self.model
         model.train()
+        self._tokens_at_first = self.micro_batch_tokens
         with ExitStack() as stack:
             stack.enter_context(fused_lora(model))
             stack.enter_context(fused_layers(model, for_training=True))
@@ -90,6 +92,7 @@ class MicroBatchTrainer(SFTTrainer):
         if model.is_activation_checkpointing:
             return False
         model.activation_checkpointing_enable({"use_reentrant": False})
+        self.micro_batch_tokens = self._tokens_at_first  # A token now needs a small part of what it did.
         return True
 
     def compute_loss(
@@ -99,9 +102,10 @@ class MicroBatchTrainer(SFTTrainer):
         if self.aux_loss_enabled:
             inputs = {**inputs, "output_router_logits": True}
         outputs = model(**inputs, fused_lm_head=True)
-        loss: torch.Tensor = -outputs.log_probs.sum() / num_items_in_batch
+        device = self.args.device  # A spread model's head may be on another GPU.
+        loss: torch.Tensor = -outputs.log_probs.sum().to(device) / num_items_in_batch
         if self.aux_loss_enabled:
-            loss = loss + self.router_aux_loss_coef * outputs.aux_loss / self._chat_count
+            loss = loss + self.router_aux_loss_coef * outputs.aux_loss.to(device) / self._chat_count
         return loss
 
     def floating_point_ops(self, inputs: dict[str, Any]) -> int:

@@ -20,6 +20,8 @@ def fused_layers(model: Any, *, for_training: bool = False) -> Iterator[None]:
     norm_formulas: dict[tuple[object, ...], Forward | None] = {}
     with ExitStack() as stack:
         for layer in model.modules():
+            if "forward" in vars(layer):
+                continue  # This is accelerate's hook, which brings a spread model's states to its GPU.
             forward: Forward | None = None
             if is_training_on_gpu and gated_mlp.is_swiglu(layer):
                 forward = gated_mlp.forward
