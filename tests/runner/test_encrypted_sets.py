@@ -95,6 +95,16 @@ def test_cells_in_parallel_give_other_formats_too(study, table):
 
 
 @pytest.mark.slow
+def test_a_function_is_given_the_set_by_its_name(study):
+    rows = "[{'item': line[:2], 'gain': len(line)} for line in open(f'{test}/test.csv')]"
+    study.write("score.py", f"def score(test):\n    return {rows}\n")
+    study.plan("run: python score.py $PREREG_IN_TEST/test.csv\n    table: t.csv", "call: score.py:score")
+    study.add()
+    assert_nothing_is_left(study, study.run(PREREG_IDENTITY=study.key).text)
+    assert study.audit()["phases"]["final"]["rows"] == 30
+
+
+@pytest.mark.slow
 def test_no_look_is_spent_without_the_right_key(study):
     study.add()
     wrong = study.write("../wrong.txt", str(pyrage.x25519.Identity.generate()))

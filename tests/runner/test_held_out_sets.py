@@ -139,7 +139,7 @@ def test_a_reset_gives_no_look_back_and_an_override_is_flagged(study):
     study.write("data/copy.csv", ROWS)
     entry = add_second_plan(study, "data/copy.csv", opens=True)
     assert study.read("PREREG.md").count("1 taken, by entry 1 (final)") == 2
-    assert "This would be look 2 at mine" in study.run(entry=entry, expect=3).err
+    assert "Opening mine again would be look 2" in study.run(entry=entry, expect=3).err
     assert study.states(entry) == {"again": "blocked"}
 
     study("add", "override", "--entry", entry, "--held-out", "mine", "--reason", "a reviewer asked")
@@ -159,8 +159,32 @@ def test_reproducing_is_no_look_and_a_rerun_is_refused(study):
     assert "prereg reproduce" in study.run("--rerun", "final", "--reason", "luck", expect=3).err
     study.run()
     study.edit("score.py", "% 17", "% 19")
-    assert "This would be look 2 at test" in study.amend().text
+    assert "Opening test again would be look 2" in study.amend().text
     assert looks(study) == [(1, 1)] and study.audit()["phases"]["final"]["attempts"] == 1
+
+
+@pytest.mark.slow
+def test_reading_finished_scores_again_is_no_look(study):
+    study.edit("score.py", '"item,gain"', '"item,gain,size"')
+    study.edit("score.py", ', sep=",",', ', len(item), sep=",",')
+    study.add()
+    study.run()
+    study.plan("gain: number}\nestimates", "gain: number, size: number}\nestimates")
+    study.amend()
+    study.run()
+    adopting = SECOND_PLAN.partition("estimates:")[2].replace("again", "final")
+    phases = "adopt: [{entry: 1, phase: final}]\nphases: {rows: {sql: from final, requires: final}}"
+    study.write("second.yaml", f"title: Again\n{phases}\nestimates:{adopting}")
+    study.add("second.yaml")
+    study.run(entry=3)
+    assert looks(study) == looks(study, 3) == [(1, 1)] and study.states()["final"] == "done"
+
+
+def test_a_choice_that_is_made_from_the_set_is_warned_of(study):
+    sweep = "phases:\n  best: {choose: lr, requires: final, highest: gain}\n"
+    study.plan("phases:\n", sweep)
+    study.plan("    opens:", "    matrix: {lr: [1, 2]}\n    opens:")
+    assert "test is no fair test of it" in study("check", "plan.yaml").text
 
 
 @pytest.mark.slow

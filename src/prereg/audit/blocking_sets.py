@@ -18,9 +18,11 @@ def sets_in_the_way(lineage_audit: LineageAudit, name: str, label: str) -> list[
     for held in lineage_audit.held_sets:
         if held.looks.allows_a_look(lineage, held.name):
             continue
-        cells = _with_unfinished_sources(lineage_audit, CellId(name, label))
-        if any(held.looks.would_begin_a_look(lineage, *cell) for cell in cells):
-            names.append(held.name)
+        for cell in _with_unfinished_sources(lineage_audit, CellId(name, label)):
+            # Output that is only read again, by other columns, opens nothing.
+            if held.looks.would_begin_a_look(lineage, *cell) and not lineage_audit.latest.rereadable(*cell):
+                names.append(held.name)
+                break
     return names
 
 

@@ -73,7 +73,7 @@ def prepare(
     pinner = PlanPinner(store, document, forebears=[*versions[-1:], *adopted_from])
     pinner.pin(plan, smoke, model.phases, amended)
     warnings += pinner.warnings
-    check_held_out(plan, smoke, document)
+    warnings += check_held_out(plan, smoke, document)
     _check_file_tables(store, plan)
     return PreparedPlan(plan, path, list(dict.fromkeys(warnings)), smoke)
 

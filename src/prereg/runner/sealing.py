@@ -86,8 +86,8 @@ def describe_spent(lineage_audit: LineageAudit, name: str) -> str:
     entries = dict.fromkeys(lineage_audit.replay.lineage_name(look.lineage) for look in looks.looks)
     entry = lineage_audit.name
     lines = [
-        f"This would be look {len(looks.looks) + 1} at {name}, which has a budget of {looks.budget} and was "
-        f"opened by entry {listing(entries)}.",
+        f"Opening {name} again would be look {len(looks.looks) + 1}. It has a budget of {looks.budget}, "
+        f"and was opened by entry {listing(entries)}.",
         f"To take it, flagged unless the rows stay the same: prereg add override --entry {entry} "
         f'--held-out {name} --reason "..."',
     ]

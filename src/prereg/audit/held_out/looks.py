@@ -41,9 +41,15 @@ class Look:
         self.attempts: dict[CellId, list[Attempt]] = {}
         self.first_scores: Attempt | None = None
 
-    def has_any(self, attempts: set[str]) -> bool:
-        """Return whether any of these attempts, given by their hashes, is among its openings."""
-        return any(item.record.hash in attempts for item in chain.from_iterable(self.attempts.values()))
+    def has_any(self, attempts: list[Attempt]) -> bool:
+        """Return whether any of these attempts is one of its openings, or read the output of one again."""
+        digests = {attempt.record.hash for attempt in attempts}
+        reread = {attempt.result.output for attempt in attempts if attempt.result and attempt.body.rereads}
+        for opening in chain.from_iterable(self.attempts.values()):
+            output = opening.result.output if opening.result and opening.result.wrote_rows else None
+            if opening.record.hash in digests or (output and output in reread):
+                return True
+        return False
 
 
 class _Amendment(NamedTuple):

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from prereg.audit.lineage import Attempt
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.registry.format.graph import PHASES, Node, names_of
 
@@ -23,9 +24,9 @@ def look_numbers(lineage_audit: LineageAudit, node: Node) -> list[LookNumber]:
     phases: set[str] = set()
     for claims in lineage_audit.plans if lineage_audit.held_sets else ():
         phases.update(names_of(PHASES, claims.graph.reads(node)))
-    read: set[str] = set()
+    read: list[Attempt] = []
     for phase in phases:
-        read.update(attempt.record.hash for attempt in lineage_audit.history.lineage.attempts_of(phase))
+        read += lineage_audit.history.lineage.attempts_of(phase)
 
     found = []
     for held in lineage_audit.held_sets:

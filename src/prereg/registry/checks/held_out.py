@@ -1,6 +1,6 @@
 """Checks of a pinned plan against its own held-out sets."""
 
-from prereg.registry.format.graph import PHASES
+from prereg.registry.format.graph import PHASES, Graph, Node, names_of
 from prereg.registry.format.held_out import ENCRYPTED_SUFFIX
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.placeholders import input_variable, split_command, variables_in
@@ -10,15 +10,29 @@ from prereg.registry.planfile.document import Document
 _RELEASED_SUFFIXES = (".csv", ".jsonl", ".parquet")
 
 
-def check_held_out(plan: Plan, smoke: dict[str, Phase], document: Document) -> None:
-    """Raise PlanError for each phase that could never run, given the sets that it opens and does not."""
+def check_held_out(plan: Plan, smoke: dict[str, Phase], document: Document) -> list[str]:
+    """Return warnings, or raise PlanError for the phases that their sets would never let run."""
     for name, phase in plan.phases.items():
         for problem in (*_sealed_inputs(plan, phase), *_problems_of_encryption(plan, name, phase)):
             document.problem((PHASES, name), problem)
     for name, phase in smoke.items():
-        for problem in _sealed_inputs(plan, phase) if phase.opens != plan.phases[name].opens else ():
-            document.problem((PHASES, name, "smoke"), f"{problem} No smoke run opens a set.")
+        if phase.opens != plan.phases[name].opens and _sealed_inputs(plan, phase):
+            problem = "no smoke run may read a held-out set. Give it other data, or remove `smoke`."
+            document.problem((PHASES, name, "smoke"), problem)
     document.raise_problems()
+    return _choices_from_sets(plan, document)
+
+
+def _choices_from_sets(plan: Plan, document: Document) -> list[str]:
+    """A sweep over a held-out set is a single look, so the count of looks would not show it."""
+    warnings = []
+    graph = Graph(plan)
+    for name, phase in plan.phases.items():
+        for source in names_of(PHASES, graph.reads(Node(PHASES, name))) if phase.choice else ():
+            for held in plan.phases[source].opens:
+                warning = f"this chooses by {source}, which opens {held}, so {held} is no fair test of it."
+                warnings.append(document.describe((PHASES, name), warning))
+    return warnings
 
 
 def _sealed_inputs(plan: Plan, phase: Phase) -> list[str]:

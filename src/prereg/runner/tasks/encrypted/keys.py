@@ -34,7 +34,7 @@ class Key:
             raise PhaseError("An encrypted set needs pyrage: pip install 'prereg-ledger[age]'") from None
         self._age: Any = pyrage
         try:
-            lines = [line.strip() for line in file.read_text(errors="replace").splitlines()]
+            lines = [line.strip() for line in file.read_text("utf-8-sig", errors="replace").splitlines()]
             secrets = [line for line in lines if line.startswith(_KEY_PREFIX)]
             self._identities = [self._age.x25519.Identity.from_str(secret) for secret in secrets]
         except OSError as error:
