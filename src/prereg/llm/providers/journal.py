@@ -45,8 +45,6 @@ class UnsentRequest(NamedTuple):
 
     id: str
     params: Params
-    size: int
-    """The length of its parameters as JSON, in bytes."""
 
 
 class OpenBatch(NamedTuple):
@@ -108,7 +106,7 @@ class Journal:
         # The caller writes to the journal as it goes, so no query is left open between pages.
         while page := self._db.execute(query, [start]).fetchall():
             for _, request_id, params in page:
-                yield UnsentRequest(request_id, msgspec.json.decode(params), len(params))
+                yield UnsentRequest(request_id, msgspec.json.decode(params))
             start = page[-1][0]
 
     def counts(self) -> RequestCounts:

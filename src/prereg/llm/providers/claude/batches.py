@@ -12,7 +12,6 @@ from datetime import UTC, datetime
 import anthropic
 import msgspec
 from anthropic.types.messages import MessageBatch
-from anthropic.types.messages.batch_create_params import Request
 
 from prereg.llm.providers.base import RETRIES
 from prereg.llm.providers.claude.messages import (
@@ -27,7 +26,7 @@ from prereg.llm.providers.journal import Journal, OpenBatch
 from prereg.llm.providers.replies import Reply
 from prereg.plugins import PhaseError
 
-# The service allows 100,000 requests and 256 MB, but the SDK holds several copies of what it sends.
+# The service allows 100,000 requests and 256 MB, but a batch is held in memory while it is sent.
 MAX_REQUESTS = 10_000
 MAX_BYTES = 20_000_000
 ROUNDS = 5
@@ -38,6 +37,9 @@ SEARCH_S = 600.0
 """A batch that may be a lost one, and may be a stranger's, is waited for no longer than this."""
 _CLOCK_SKEW_S = 3600
 _PATH = "/v1/messages/batches"
+
+_Requests = dict[str, msgspec.Raw]
+"""These are a batch's requests as JSON, by id. The SDK's `batches.create` is slow, as it copies objects."""
 
 
 class _Backoff:
@@ -96,22 +98,23 @@ class BatchSender:
         if reasons_to_stop:
             raise PhaseError(f"{reasons_to_stop[0]} Running again sends only what is unanswered.")
 
-    def _group_unsent(self) -> Iterator[list[Request]]:
+    def _group_unsent(self) -> Iterator[_Requests]:
         """Yield the unsent requests, in groups that each keep within the limits of a batch."""
-        requests: list[Request] = []
+        requests: _Requests = {}
         size = 0
-        for unsent in self._journal.unsent():
-            is_full = len(requests) == MAX_REQUESTS or size + unsent.size > MAX_BYTES
+        for request_id, params in self._journal.unsent():
+            encoded = msgspec.json.encode({"custom_id": request_id, "params": with_cached_system(params)})
+            is_full = len(requests) == MAX_REQUESTS or size + len(encoded) > MAX_BYTES
             if requests and is_full:
                 yield requests
-                requests = []
+                requests = {}
                 size = 0
-            requests.append({"custom_id": unsent.id, "params": with_cached_system(unsent.params)})
-            size += unsent.size
+            requests[request_id] = msgspec.Raw(encoded)
+            size += len(encoded)
         if requests:
             yield requests
 
-    def _send(self, requests: list[Request]) -> None:
+    def _send(self, requests: _Requests) -> None:
         """Create a batch of these requests, and wait out a rate limit if there is one."""
         backoff = _Backoff(first_s=1)
         for _ in range(RETRIES):
@@ -123,15 +126,14 @@ class BatchSender:
                 backoff.pause()
         self._create(requests)
 
-    def _create(self, requests: list[Request]) -> None:
+    def _create(self, requests: _Requests) -> None:
         """Try once to create a batch. If the outcome is unknown, it stays open in the journal with no id."""
         newest = self._api.list(limit=1).data
-        batch = self._journal.begin_batch([request["custom_id"] for request in requests])
+        batch = self._journal.begin_batch(list(requests))
         if newest:
             self._newest_before[batch.number] = newest[0].id
         try:
-            # The SDK's `batches.create` would first copy every request, which takes longer than sending them.
-            content = msgspec.json.encode({"requests": requests})
+            content = msgspec.json.encode({"requests": list(requests.values())})
             created = self._client_without_retries.post(_PATH, content=content, cast_to=MessageBatch)
         except anthropic.APIConnectionError as error:
             self.last_fault = str(error)
