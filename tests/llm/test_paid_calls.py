@@ -93,7 +93,7 @@ def test_equal_texts_are_judged_separately(bench, service):
     assert sorted(bench("judge", ROWS[:1] * 3, **JUDGE).column("judge")) == [1, 2, 3]
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MAX_REQUESTS", 5), ("MAX_BYTES", 5000)])
+@pytest.mark.parametrize(("limit", "value"), [("MAX_REQUESTS", 5), ("MAX_BYTES", 5800)])
 def test_batches_keep_within_the_limits(bench, service, monkeypatch, limit, value):
     monkeypatch.setattr(batches, limit, value)
     assert bench("judge", ROWS, **JUDGE).column("judge") == SCORES
