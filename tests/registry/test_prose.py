@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from lab import PLAN
+from lab import FILE_PLAN, PLAN
 from markdown_it import MarkdownIt
 
 from prereg.errors import PlanError
@@ -192,3 +192,23 @@ def test_an_edit_to_an_attached_document_is_named_by_audit_and_verify(lab):
     assert lab.read(warning.split()[-1].removesuffix(".")) == PROSE
     assert warning in lab("verify", "--json").json["notes"]
     assert "PREREGISTRATION.md" in report(lab, "osf")
+
+
+@pytest.mark.slow
+def test_earlier_prose_makes_no_later_plan_look_older_than_its_data_or_like_a_first_try(lab):
+    for name in ("plan.md", "table.md"):
+        lab.write(name, PROSE)
+        lab.add(name)
+    lab.add()
+    lab.run(entry=3, expect=3)
+    with_plan(lab)
+    lab.edit("plan.md", "seed: 1", "seed: 2")
+    lab.amend(1)
+    lab.run(expect=3)
+    assert ("retry", True) in lab.deviations()
+
+    lab.write("scores.csv", "arm,prompt,score\nwarm,a,9\nbase,a,1\nwarm,b,7\nbase,b,2\n")
+    lab.write("table.md", f"---\n{FILE_PLAN.replace('lift >=', 'lift.high >=')}---\n{PROSE}")
+    lab.amend(2)
+    lab.run(entry=2)
+    assert lab.verdicts("warm_enough", entry=2)[2] != "confirmatory"

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from lab import wait_until
 
 from prereg.artifacts.tables.files.patterns import covers, find_matches
 
@@ -28,6 +29,8 @@ for n in range(int(os.environ.get("ROWS", 3))):
 if "EXIT" in os.environ:
     os.makedirs(f"{folder}x")
     open(f"{folder}x/metrics.json", "w").write('{"sco')
+    os.makedirs(f"{folder}y")
+    open(f"{folder}y/metrics.json", "w")
     sys.exit(1)
 """
 SUBJECTS = """\
@@ -255,6 +258,66 @@ def test_an_input_on_a_scratch_disk_is_pinned_and_an_output_there_is_taken(lab, 
     lab.write(scratch / "data/train.txt", "2")
     assert f"{scratch}/data/train.txt" in lab.run(expect=4).err
     lab.amend()
+    assert "name its folder in $PREREG_OUTSIDE" in lab.run(expect=4, PREREG_OUTSIDE="").err
+    monkeypatch.setenv("PREREG_OUTSIDE", str(scratch))
     lab.run(expect=3)
     assert (lift(lab), lab.verdicts("warm_enough")[2]) == (pytest.approx(0.05), "confirmatory")
     lab("verify")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "b.json is empty"),
+        ('{"test": [{"correct": 1}]}', "a.json and results/b.json have the declared columns in different"),
+    ],
+)
+def test_a_run_cannot_vanish_as_an_empty_file_or_be_read_from_another_place(lab, content, message):
+    lab.write("plan.yaml", SUBJECTS.replace("_test.csv", ".json"))
+    lab.write("results/a.json", '{"val": [{"correct": 1}]}')
+    lab.write("results/b.json", content)
+    assert message in lab("check", "plan.yaml", expect=2).err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pattern", ["**/scores.csv", "**/{prompt}.json"])
+def test_a_pattern_from_the_root_leaves_the_ledger_and_other_outputs_alone(lab, pattern):
+    stamped(lab, f"writes: '{pattern}'")
+    if "prompt" in pattern:
+        lab.write("score.py", "import sys\nopen(f'{sys.argv[1]}.json', 'w').write('{\"score\": 1}')")
+    lab.write(
+        "score.py",
+        lab.read("score.py") + "\nimport glob\nassert glob.glob('ledger/entries/**/*.json', recursive=True)",
+    )
+    lab.add()
+    lab.run(expect=3)
+    assert [result["table"]["rows"] for result in lab.records("result")] in ([20, 20], [1, 1])
+    lab("verify")
+
+
+@pytest.mark.slow
+def test_a_runs_own_timestamped_folders_are_no_change_and_no_existing_data(lab):
+    stamped(lab, "writes: outputs/*/*/\n    table: scores.csv")
+    lab.add()
+    lab.run("--cell", "arm=base")
+    assert "Nothing to amend" in lab.amend(expect=2).err
+    lab.plan("title: Warmth", "title: Another")
+    lab.amend()
+    lab.run(expect=3)
+    lab.run("--rerun", "scores", "--reason", "again", expect=3)
+    assert (lab.verdicts("warm_enough")[2], lab.audit()["changed_files"]) == ("confirmatory", {})
+    lab("reproduce", "--entry", 1)
+
+
+@pytest.mark.slow
+def test_killing_the_runner_after_a_look_at_a_timestamped_table_is_no_free_second_try(lab):
+    stamped(lab)
+    lab.edit("score.py", "LIFT * (", "float(os.environ.get('LUCK', 0)) * (")
+    wait = "if 'LUCK' not in os.environ: open('../seen', 'w'); time.sleep(60)"
+    lab.write("score.py", lab.read("score.py") + wait)
+    lab.add()
+    with lab.start("run", "--cell", "arm=warm") as runner:
+        wait_until((lab.root / "../seen").exists)
+        runner.kill()
+    lab.run(LUCK=1)
+    assert lab.deviations() == [("rerun", True)]

@@ -91,7 +91,10 @@ class FileChecks:
         named: set[str] = set()
         if phase.kind == "run":
             for pattern in phase.inputs_of(label):
-                named.update(self._references.expand(fill(pattern, cell)))
+                path = fill(pattern, cell)
+                if os.path.isabs(path):  # A stranger's plan must not have another disk searched.
+                    self._workspace.store.within(path)
+                named.update(self._references.expand(path))
             named = {path for path in named if not matches(path, phase.unpinned)}
         elif phase.kind == "uses":
             try:

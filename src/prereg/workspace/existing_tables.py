@@ -15,6 +15,7 @@ from prereg.artifacts.tables.files.folders import table_files
 from prereg.artifacts.tables.files.patterns import find_matches, split_pattern
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.records import PlanEntry
+from prereg.registry.pins.references import is_own
 
 
 def keep_existing_tables(store: Store, entry: PlanEntry) -> None:
@@ -36,6 +37,7 @@ def _earlier_runs(store: Store, path: str) -> list[list[str]]:
     The newest match for each of the path's named parts makes one table, the next newest another, and so on.
     """
     matches = [match for match in find_matches(store.root, path) if store.boundary.holds(match.path)]
+    matches = [match for match in matches if not is_own(match.path)]
     matches.sort(key=lambda match: (store.root / match.path).stat().st_mtime_ns, reverse=True)
     runs: dict[int, list[str]] = {}
     counts: dict[tuple[str, ...], int] = {}

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from prereg.artifacts.store import MOST_SHARED_BYTES, Store
 from prereg.artifacts.tables.files.folders import table_files
+from prereg.artifacts.tables.files.patterns import is_pattern
 from prereg.artifacts.tables.formats import table_format
 from prereg.errors import UsageError
 from prereg.ledger.disk import write_whole
@@ -21,7 +22,7 @@ from prereg.registry.format.cells import Cell, cell_label, common_and_own
 from prereg.registry.format.paths import has_code_suffix, matches
 from prereg.registry.format.phase import Phase, Pins
 from prereg.registry.format.placeholders import fill, split_command
-from prereg.registry.pins.references import References, is_code
+from prereg.registry.pins.references import References, is_code, is_own
 from prereg.registry.pins.same_program import is_same_program
 from prereg.words import plural
 
@@ -66,6 +67,10 @@ def files_of(references: References, phase: Phase, cell: Cell, elsewhere: Collec
         parts = table_files(references.root, fill(phase.source, cell))
         if parts:
             _refuse_outside(references, parts)
+            if is_pattern(fill(phase.source, cell)) and (own := next(filter(is_own, parts), None)):
+                raise MissingInputError(
+                    f"{phase.source} matches {own}, one of prereg's own files. Narrow it."
+                )
             return {*parts, *inputs}
     if phase.kind == "uses":
         # Only its code is searched. Its other files are data, and a name in a chat is no reference.

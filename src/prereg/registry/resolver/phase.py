@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from prereg.artifacts.hub import ADDRESS
-from prereg.artifacts.tables.files.patterns import is_pattern
 from prereg.registry.format.cells import Cell
 from prereg.registry.format.graph import PHASES
 from prereg.registry.format.phase import Outline, Phase, Resources
@@ -38,6 +37,7 @@ from prereg.registry.resolver.names import split_requires
 from prereg.registry.resolver.phase_table import TableResolver
 from prereg.registry.resolver.settings import SettingsResolver
 from prereg.registry.resolver.surroundings import Surroundings, leaves_folder
+from prereg.registry.resolver.table_paths import name_in_output, names_table, writes_whole_output
 from prereg.words import listing, suggestion
 
 _SHELL_OPERATORS = frozenset(("|", "||", "&&", ";", ">", ">>", "<", "2>", "2>&1", "&"))
@@ -161,33 +161,20 @@ class PhaseResolver:
         if model.run is not None:
             self._check_command(model.run)
             table = model.table
-            if model.writes and not self._writes_whole_output():
-                table = self._name_in_output(os.path.normpath(model.writes))
+            if model.writes and not writes_whole_output(self._model):
+                table = name_in_output(model.writes, self._cells[0])
             return replace(phase, kind="run", source=model.run.strip(), table=table)
         if model.file is not None:
             path = self._path("file", model.file)
-            return replace(phase, kind="file", source=path, table=self._name_in_output(path))
+            return replace(phase, kind="file", source=path, table=name_in_output(path, self._cells[0]))
         if model.uses is not None:
             return replace(phase, kind="uses", source=model.uses, table=f"{self._name}.jsonl")
         query = (model.sql or "").strip()
         return replace(phase, kind="sql", source=query, table=model.table or f"{self._name}.parquet")
 
-    def _name_in_output(self, path: str) -> str:
-        """Return what an output calls a table of the study: its path from where that first varies."""
-        folder, name = os.path.split(path)
-        while is_pattern(fill(folder, dict.fromkeys(self._cells[0], ""))):
-            folder, step = os.path.split(folder)
-            name = f"{step}/{name}"
-        return name
-
     def _written_path(self, writes: str) -> str:
         path = self._path("writes", writes)
-        return f"{path}/" if self._writes_whole_output() else path
-
-    def _writes_whole_output(self) -> bool:
-        """Return whether `writes` is a folder of outputs. With columns and no `table`, it is the table."""
-        model = self._model
-        return (model.writes or "").endswith("/") and bool(model.table or not model.columns)
+        return f"{path}/" if writes_whole_output(self._model) else path
 
     def _with_other_keys(self, phase: Phase) -> Phase:
         model = self._model
@@ -283,19 +270,13 @@ class PhaseResolver:
 
     def _check_placeholders(self, key: str, text: str) -> None:
         cell = {**self._chosen, **self._cells[0]}
-        columns = list(self._model.columns) if self._names_table(key) else []
+        columns = list(self._model.columns) if names_table(self._model, key) else []
         for name in PLACEHOLDER.findall(text):
             could_be_key = name.partition(".")[0].isidentifier()  # `{3}` is not, as in a regular expression.
             if could_be_key and name not in cell and name not in columns:
                 hint = suggestion(name, [*cell, *columns])
                 other = ", nor a declared column" if columns else ""
                 self._part.problem(key, f"{{{name}}} is not a key of this phase's matrix{other}. {hint}")
-
-    def _names_table(self, key: str) -> bool:
-        """Return whether a key holds the path of a table that may be many files."""
-        if key == "writes":
-            return not self._writes_whole_output()
-        return key == "file" or (key == "table" and not self._model.sql)
 
     def _path(self, key: str, path: str, folder: str | None = None) -> str:
         """Return a path in its normal form, and report it if it leaves the study or `folder` in any cell."""

@@ -104,7 +104,7 @@ def _read_many_files(attempt: CellAttempt, folders: list[Path]) -> Table | None:
 
 
 def _copy_if_readable(attempt: CellAttempt, file: Path, copy: Path, given: Collection[str]) -> None:
-    """Copy a file's whole lines, unless they lack a column that is not `given` by its path or its cell."""
+    """Copy a file's whole lines, unless it has none or they lack a column that is not `given` by its path."""
     columns = {name: column for name, column in attempt.phase.columns.items() if name not in given}
     copy.parent.mkdir(parents=True, exist_ok=True)
     _copy_whole_lines(file, copy)
@@ -113,6 +113,9 @@ def _copy_if_readable(attempt: CellAttempt, file: Path, copy: Path, given: Colle
             attempt.workspace.engine, copy, "", columns, attempt.phase.labels(attempt.cell), partial=True
         )
     except TableError:
+        copy.unlink()
+        return
+    if not copy.stat().st_size:
         copy.unlink()
 
 

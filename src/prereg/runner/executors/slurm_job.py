@@ -18,6 +18,7 @@ from prereg.runner.tasks.machine import describe_hardware
 from prereg.runner.tasks.process import shield_from, was_stopped
 from prereg.runner.tasks.task import Task, perform
 from prereg.runner.tasks.worker_client import Worker
+from prereg.runner.tasks.written_paths import WrittenPath
 from prereg.workspace.workspace import SLURM_JOB_FILE
 
 _BEGUN = "begun"
@@ -45,6 +46,9 @@ class SlurmJob:
         was_given_up = not (folder / SLURM_JOB_FILE).exists()
         if was_given_up or read_ending(folder):
             return
+        if task.command and task.command.writes:
+            # What an earlier start wrote before its node was lost is that start's, and not this one's.
+            WrittenPath(Store(Path(task.root)), task.command.writes).recover()
         _begin_with_empty_output(folder)
         signals = _interrupt_on_signals()
         try:

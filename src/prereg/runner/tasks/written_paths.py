@@ -23,6 +23,7 @@ from prereg.artifacts.store import Store
 from prereg.artifacts.tables.files.patterns import find_matches, is_pattern, split_pattern
 from prereg.ledger.disk import locked, read_if_there, write_whole
 from prereg.registry.format.keys import key_of
+from prereg.registry.pins.references import is_own
 from prereg.words import listing
 
 _REPLACED = "replaced"
@@ -96,8 +97,15 @@ class WrittenPath:
         return self._store.local / "turns" / key_of(name)
 
     def _matches(self, folder: Path) -> list[str]:
-        names = [match.path for match in find_matches(folder, self._pattern)]
-        return [name for name in names if not self._path.endswith("/") or (folder / name).is_dir()]
+        """Return the matches in the path's own folder, or in one to which they were moved."""
+        names = []
+        for name, _ in find_matches(folder, self._pattern):
+            # A pattern such as `**/metrics.json` also reaches the ledger, and other cells' outputs.
+            if is_own(os.path.relpath(self._folder / name, self._store.root)):
+                continue
+            if not self._path.endswith("/") or (folder / name).is_dir():
+                names.append(name)
+        return names
 
     def _begin_turn(self, out: Path) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)

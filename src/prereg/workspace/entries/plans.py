@@ -7,6 +7,7 @@ from prereg.audit.lineage_audit import LineageAudit
 from prereg.registry.format.graph import HYPOTHESES, Node
 from prereg.registry.format.plan import Plan
 from prereg.registry.format.records import PlanEntry
+from prereg.registry.pins.references import is_own
 from prereg.registry.registration import prepare
 from prereg.registry.resolver.amendment import AmendedLineage
 from prereg.workspace.entries.donors import donors_for
@@ -65,6 +66,8 @@ def _existing_outputs(workspace: Workspace, plan: Plan, *, is_amendment: bool) -
         for table in phase.written_tables():
             for path in table_files(workspace.root, table):
                 file = workspace.root / path
-                if has_file(workspace, path) and not (is_amendment and workspace.is_side_effect(file)):
+                if is_own(path) or not has_file(workspace, path):
+                    continue
+                if not (is_amendment and workspace.is_side_effect(file)):
                     hashes.add(workspace.store.hash_file(file))
     return sorted(hashes)

@@ -42,6 +42,8 @@ def members_of(
     for match in find_matches(folder, pattern):
         name = os.path.join(shown_folder, match.path)
         labels = _typed_parts(name, match.parts, columns)
+        if labels and (folder / match.path).is_file() and not (folder / match.path).stat().st_size:
+            raise TableError(f"{name} is empty. Have it written again, or move it away.")
         key = tuple(labels.values())
         if key in members:
             raise TableError(_describe_rivals(shown or pattern, members[key].shown, name))
