@@ -48,6 +48,6 @@ def test_it_sweeps_chooses_tests_and_gives_a_table(tmp_path, monkeypatch):
         assert float(winners[f"dataset={name},method=linear"]) == rate
         assert accuracies[name, "linear"] == pytest.approx(accuracy)
         assert f"| {name} | {accuracy:.3g} (" in table
-    assert "| dataset | linear | mlp |" in table
+    assert "| dataset | linear | mlp |" in table and "look 1 of 1" in table
     assert r"\begin{tabular}{lll}" in study("report", "--format", "results-latex").out
     assert study.clone()("verify", "--recompute", "--json").json["recomputed"]["choices"] == 6

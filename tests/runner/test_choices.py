@@ -27,6 +27,7 @@ def winners(lab):
     return {item["cell"]: item["chosen"]["ranking"][0]["values"] for item in lab.audit()["choices"]}
 
 
+@pytest.mark.slow
 def test_each_data_set_is_tested_with_its_own_best_setting_as_the_plan_spells_it(study):
     study.plan("{item: text, score: number}\n  best", "{item: text, score: number, lr: number}\n  best")
     study.add()
@@ -80,6 +81,25 @@ def test_a_missing_score_stops_the_choice_until_the_plan_says_to_skip_it(study):
     assert winners(study)["dataset=b"] == {"lr": "1e-3"}
     assert "skipped as incomplete: lr=0.1" in study("audit").out
     assert study.verdicts("H1") == ("refuted", "refuted", "revised")
+
+
+@pytest.mark.slow
+def test_no_group_is_tested_while_anothers_choice_has_failed(study):
+    study.edit("fit.py", "== lr and", '== lr and dataset == "b" and')
+    study.add()
+    study.run(expect=1, DIVERGES="0.1")
+    assert list(winners(study)) == ["dataset=a"]
+    assert study.audit()["phases"]["test"]["attempts"] == 0
+
+
+@pytest.mark.slow
+def test_the_winning_cells_own_output_can_be_named(study):
+    folder = "$PREREG_IN_SWEEP/dataset={dataset},lr={best.lr}"
+    study.plan("run: python fit.py test {dataset} {best.lr}", f"run: cp {folder}/scores.csv $PREREG_OUT")
+    study.plan("  test:\n", "  test:\n    requires: [sweep]\n")
+    study.add()
+    study.run()
+    assert study.audit()["estimates"]["accuracy"][0]["value"] == pytest.approx((0.6015 + 0.7015) / 2)
 
 
 @pytest.mark.slow
@@ -167,3 +187,22 @@ def test_a_smoke_run_and_a_reproduction_make_their_own_choices(study):
     study("reproduce")
     assert study.calls.count("test b 0.1") == 2
     study("verify", "--recompute")
+
+
+@pytest.mark.slow
+def test_widening_costs_no_look_before_the_test_set_is_opened_and_gets_no_second_one_after(study):
+    study.write("test.txt", "the test items\n")
+    study.plan("phases:", "held_out: {items: test.txt}\nphases:")
+    study.plan("  test:\n", "  test:\n    opens: [items]\n")
+    study.add()
+    study.run("--phase", "sweep", "--phase", "best")
+    study.plan("[1e-3, 0.1]", "[1e-3, 0.1, 1]")
+    study.amend()
+    assert "look 1 of 1" in study.run().out
+    assert study.verdicts("H1") == ("refuted", "refuted", "revised")
+
+    study.plan("[1e-3, 0.1, 1]", "[1e-3, 0.01, 0.1, 1]")
+    study.amend()
+    assert study.run(expect=None).code != 0
+    assert "test a 0.01" not in study.calls
+    assert study.verdicts("H1") == ("refuted", "pending", "deviated")

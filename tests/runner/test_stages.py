@@ -140,6 +140,14 @@ def test_a_gate_on_a_staged_estimate_opens_only_when_the_study_has_ended(lab):
     lab("verify", "--recompute")
 
 
+@pytest.mark.slow
+def test_all_the_stages_together_are_one_look_at_a_held_out_set(lab):
+    lab.write("test.txt", "the test items\n")
+    sealed = "held_out: {items: test.txt}\nphases:\n  scores:\n    opens: [items]\n"
+    assert "look 1 of 1" in start(lab, NOISY, ("phases:\n  scores:\n", sealed)).run().out
+    assert len(lab.calls) == 6
+
+
 TWO_LOOKS = """\
 title: Two looks, written out
 phases:

@@ -1,6 +1,10 @@
 # yaml-language-server: $schema=../registry/prereg.schema.json
 title: A hidden layer beats a linear model on three small data sets
 
+# Only a phase that opens these files can read them, and the study gets one look.
+held_out:
+  test_sets: data/*/test.csv
+
 thresholds:
   min_gain: {value: 0.01, basis: one point of accuracy is the least that would justify the larger model}
 
@@ -21,6 +25,7 @@ phases:
   best: {requires: [sweep], choose: lr, lowest: loss, by: [dataset, method]}
 
   test:
+    opens: [test_sets]
     run: >-
       python runner/fit.py --method {method} --lr {best.lr} --seed {seed}
       --train data/{dataset}/train.csv --score data/{dataset}/test.csv
