@@ -90,7 +90,7 @@ class Decision(Struct, kw_only=True):
     tries: int
     other_tries: list[OtherTry]
     """The latest ten of the others."""
-    held_out: list[LookNumber]
+    held_out: list[LookNumber] = []
     """The latest look behind it at each held-out set."""
     waivers: list[str]
     """The waivers that it owes its standing to."""
