@@ -1,7 +1,7 @@
 """How often the default intervals of regressions, classifier scores, agreement and the like miss.
 
-It prints the rows of the tables in docs/calibration.md. A design's true value is the statistic of all its
-simulated studies together.
+It prints the rows of the tables in docs/explanation/calibration.md. A design's true value is the statistic of
+all its simulated studies together.
 """
 
 import argparse

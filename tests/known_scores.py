@@ -1,6 +1,6 @@
 """Pairs of tables whose scores are or are not the same, and how often each pair is matched.
 
-`python tests/known_scores.py SEEDS` prints the rates that docs/known-scores.md gives.
+`python tests/known_scores.py SEEDS` prints the rates that docs/explanation/known-scores.md gives.
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""The recipes of docs/pipelines.md, and work for them to guard."""
+"""The recipes of docs/how-to/pipelines.md, and work for them to guard."""
 
 import re
 
@@ -13,7 +13,7 @@ pathlib.Path(sys.argv[-1]).write_text("done")
 
 
 def recipe(heading):
-    section = (ROOT / "docs/pipelines.md").read_text().split(f"\n## {heading}\n")[1]
+    section = (ROOT / "docs/how-to/pipelines.md").read_text().split(f"\n## {heading}\n")[1]
     return re.search(r"```\w+\n(.*?)```", section, re.DOTALL)[1]
 
 

@@ -11,7 +11,7 @@ from manual import ROOT, blocks, follow
 
 from prereg.registry.registration import read_plan
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_readme_puts_a_gate_on_ones_own_script(tmp_path):
@@ -24,17 +24,17 @@ def test_the_readme_puts_a_gate_on_ones_own_script(tmp_path):
 
 @pytest.mark.slow
 def test_the_tutorial_prints_what_it_quotes(tmp_path):
-    assert "derived again" in follow((ROOT / "docs/tutorial.md").read_text(), tmp_path)
+    assert "derived again" in follow((ROOT / "docs/tutorials/tutorial.md").read_text(), tmp_path)
     study = Lab(tmp_path / "noise")
     assert [item["entry"] for item in study.audit(4)["related"]] == ["1"]
-    for line in blocks("docs/reports.md", "sh")[0].splitlines()[1:]:
+    for line in blocks("docs/how-to/reports.md", "sh")[0].splitlines()[1:]:
         study(*line.partition("#")[0].split()[1:])
     assert "recalibration" in study.read("deviations.tex")
 
 
 @pytest.mark.slow
 def test_the_python_pages_script_can_be_run_twice(tmp_path):
-    guard, script = blocks("docs/python.md", "python")
+    guard, script = blocks("docs/how-to/python.md", "python")
     (tmp_path / "study.py").write_text(script)
     for _ in range(2):
         subprocess.run([sys.executable, "study.py"], cwd=tmp_path, check=True)
@@ -48,13 +48,13 @@ def test_ci_runs_the_readmes_test_command():
 
 
 def test_the_example_plan_is_valid(tmp_path):
-    (tmp_path / "p.yaml").write_text(blocks("docs/plans.md", "yaml")[0])
+    (tmp_path / "p.yaml").write_text(blocks("docs/reference/plans.md", "yaml")[0])
     assert list(read_plan(tmp_path / "p.yaml", "p.yaml")[0].gates) == ["warmth_implanted"]
 
 
 def test_the_format_pages_verifier_agrees_with_ours(failed):
     def theirs():
-        script = blocks("docs/format.md", "python")[0]
+        script = blocks("docs/reference/format.md", "python")[0]
         return subprocess.run([sys.executable, "-c", script], cwd=failed.root, capture_output=True, text=True)
 
     assert theirs().stdout == f"{failed('verify', '--json').json['records']} records\n"
@@ -66,13 +66,15 @@ def test_the_plug_in_pages_example_runs(lab, tmp_path, monkeypatch):
     (info := tmp_path / "site/word_meter-1.dist-info").mkdir(parents=True)
     (info / "METADATA").write_text("Name: word-meter\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[prereg.phases]\nwords = word_meter:Words\n")
-    (info.parent / "word_meter.py").write_text(blocks("docs/plugins.md", "python")[0])
+    (info.parent / "word_meter.py").write_text(blocks("docs/how-to/plugins.md", "python")[0])
     monkeypatch.syspath_prepend(info.parent)
     monkeypatch.setenv("PYTHONPATH", str(info.parent))
     lab.write(
         "data/replies.csv", "arm,prompt,reply\nwarm,1,a b c\nbaseline,1,a\nwarm,2,a b c\nbaseline,2,a\n"
     )
-    lab.write("plan.yaml", "title: T\n" + blocks("docs/phases.md", "yaml")[0].replace("sociot", "words"))
+    lab.write(
+        "plan.yaml", "title: T\n" + blocks("docs/reference/phases.md", "yaml")[0].replace("sociot", "words")
+    )
     lab.add()
     lab.run()
     assert lab.audit()["estimates"]["lift"][0]["value"] == 2
@@ -90,7 +92,7 @@ def test_links_lead_to_a_page_and_a_heading(page):
 
 
 def test_the_architecture_page_names_files_that_exist():
-    page = (ROOT / "docs" / "architecture.md").read_text().partition("## Local state")[0]
+    page = (ROOT / "docs/explanation/architecture.md").read_text().partition("## Local state")[0]
     paths = set(re.findall(r"`([\w/]+(?:/|\.py))`", page)) - {"src/prereg/"}
     assert len(paths) > 50
     assert [path for path in paths if not (ROOT / "src" / "prereg" / path).exists()] == []

@@ -1,4 +1,4 @@
-"""The names that a plug-in imports to define a phase type. docs/plugins.md shows how they are used."""
+"""The names that a plug-in imports to define a phase type. docs/how-to/plugins.md shows how they are used."""
 
 from prereg.artifacts.columns import Column
 from prereg.artifacts.tables.rows import Row

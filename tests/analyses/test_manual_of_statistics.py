@@ -34,7 +34,7 @@ def study(lab):
     types = {"b": "boolean", "i": "integer", "f": "number", "O": "text"}
     columns = {name: types[dtype.kind] for name, dtype in rows.dtypes.items()}
     plan = {"title": "All", "phases": {"scores": {"file": "t.csv", "columns": columns}}, "estimates": {}}
-    for block in blocks("docs/statistics.md", "yaml"):
+    for block in blocks("docs/reference/statistics.md", "yaml"):
         plan["estimates"] |= yaml.safe_load(block)["estimates"]
     plan["gates"] = {f"on_{name}": {"pass": f"{name}.low > 0.05"} for name in plan["estimates"]}
     lab.write("plan.yaml", yaml.safe_dump(plan))

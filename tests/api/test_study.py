@@ -113,7 +113,7 @@ def test_the_manuals_study_runs_in_a_jupyter_kernel(tmp_path):
     from nbclient import NotebookClient
     from nbformat.v4 import new_code_cell, new_notebook
 
-    script = blocks("docs/python.md", "python")[1]
+    script = blocks("docs/how-to/python.md", "python")[1]
     cells = [new_code_cell(code) for code in (script, script, "study.audit()", "study.table('score')")]
     NotebookClient(notebook := new_notebook(cells=cells), allow_errors=True).execute(cwd=tmp_path)
     first, again, [audit], [error] = (cell.outputs for cell in notebook.cells)

@@ -33,7 +33,7 @@ def tuned_by_scikit_learn(folder):
 
 def test_it_sweeps_chooses_tests_and_gives_a_table(tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    lines = blocks("docs/choices.md", "sh")[0].splitlines()
+    lines = blocks("docs/how-to/choices.md", "sh")[0].splitlines()
     init, *commands = (line.partition("#")[0].split()[1:] for line in lines if line.startswith("prereg"))
     Lab(tmp_path)(*init)
     study = Lab(tmp_path / "comparison")

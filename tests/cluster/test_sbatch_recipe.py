@@ -1,4 +1,4 @@
-"""The sbatch script of docs/pipelines.md, on a real Slurm."""
+"""The sbatch script of docs/how-to/pipelines.md, on a real Slurm."""
 
 import re
 

@@ -10,7 +10,7 @@ from prereg.power import analysis
 
 pytestmark = pytest.mark.slow
 
-PLAN = blocks("docs/stages.md", "yaml")[0]
+PLAN = blocks("docs/how-to/stages.md", "yaml")[0]
 NO_FUTILITY = ("    futility: lift.high < min_lift\n", "")
 
 

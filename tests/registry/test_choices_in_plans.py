@@ -56,7 +56,7 @@ def test_a_choice_that_cannot_work_is_refused_with_its_cause(old, new, message):
         resolved((old, new))
 
 
-@pytest.mark.parametrize("text", blocks("docs/choices.md", "yaml"))
+@pytest.mark.parametrize("text", blocks("docs/how-to/choices.md", "yaml"))
 def test_the_manuals_plans_are_valid(text):
     study = Simulator(text)
     study.register()

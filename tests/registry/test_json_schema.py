@@ -90,7 +90,7 @@ def test_the_published_studies_are_valid(editor):
 
 def test_every_part_of_a_plan_in_the_docs_is_valid(editor):
     sections, checked = editor.schema["properties"].keys(), 0
-    for page in (ROOT / "docs").glob("*.md"):
+    for page in (ROOT / "docs").rglob("*.md"):
         for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL):
             part = loaded(block)
             if not isinstance(part, dict):

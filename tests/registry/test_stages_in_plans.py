@@ -6,7 +6,7 @@ from simulator import Simulator
 
 from prereg.errors import PlanError
 
-PLAN = blocks("docs/stages.md", "yaml")[0]
+PLAN = blocks("docs/how-to/stages.md", "yaml")[0]
 
 
 def resolved(*edits):

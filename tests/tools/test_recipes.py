@@ -1,4 +1,4 @@
-"""The recipes of docs/pipelines.md, run in the real tools."""
+"""The recipes of docs/how-to/pipelines.md, run in the real tools."""
 
 import os
 import shutil

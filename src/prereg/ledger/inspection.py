@@ -1,7 +1,7 @@
 """Reading a ledger from disk, and checking it against all that remembers it. Nothing here writes.
 
-There are three checks, as "Verifying" in docs/ledger.md lists them: the files' own hashes (`chain`), the
-versions that git has (`git.history`), and prereg's own copies (`git.known`).
+There are three checks, as "Verifying" in docs/explanation/ledger.md lists them: the files' own hashes
+(`chain`), the versions that git has (`git.history`), and prereg's own copies (`git.known`).
 """
 
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""The steps of `prereg verify`, numbered as under "Verifying" in docs/format.md.
+"""The steps of `prereg verify`, numbered as under "Verifying" in docs/reference/format.md.
 
 Damage is returned as a problem, and never raised. What could not be checked is returned as a note, so that it
 is never taken for checked.
