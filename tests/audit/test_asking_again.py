@@ -147,3 +147,31 @@ def test_a_phase_that_is_renamed_in_a_repair_is_only_revised():
     study.amend(("  scores:", "  warmth:"), ("from: scores", "from: warmth"), ("{arm}", "{arm} --batch 8"))
     study.run(phase="warmth", warm=HIGH)
     assert study.verdicts() == ("passed", "passed", "revised")
+
+
+CONTRAST = "  lift: {from: scores, mean: score, compare: {arm: [warm, base]}}"
+
+
+def test_a_contrast_that_is_respelled_as_two_means_is_the_same_question(study):
+    two_means = (
+        "  warm: {from: scores, mean: score, where: {arm: warm}}\n"
+        "  base: {from: scores, mean: score, where: {arm: base}}"
+    )
+    study.register(
+        SEED_2, RETITLED, (CONTRAST, two_means), ("lift >=", "warm - base >="), ("warm_enough", "ok")
+    )
+    assert ("retry", True) in study.deviations()
+
+
+def test_a_contrast_that_is_moved_into_a_query_is_the_same_question(study):
+    query = (
+        "  gaps:\n"
+        "    sql: select avg(score) filter (arm = 'warm') - avg(score) filter (arm = 'base') as gap\n"
+        "      from scores\n"
+        "    requires: [scores]\n"
+        "    columns: {gap: number}\n"
+        "estimates:"
+    )
+    of_gaps = "  lift: {from: gaps, mean: gap}"
+    study.register(SEED_2, RETITLED, (CONTRAST, of_gaps), ("estimates:", query), ("warm_enough", "ok"))
+    assert ("retry", True) in study.deviations()

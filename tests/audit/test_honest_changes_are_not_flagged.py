@@ -102,3 +102,15 @@ def test_a_rerun_that_crashes_at_once_withdraws_nothing(lab):
     lab.run(expect=3)
     lab.run("--rerun", "scores", "--reason", "a check", expect=1, CRASH=1)
     assert (lab.verdicts("warm_enough")[1], lab.states()["scores"]) == ("failed", "done")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("value", "standing"), [("{lift + ", "confirmatory"), ("{2 * lift + ", "deviated")])
+def test_a_renamed_column_is_judged_by_its_rows(passed, value, standing):
+    passed.edit("score.py", "prompt,score,", "prompt,warmth,")
+    passed.edit("score.py", "{lift + ", value)
+    passed.plan("score: number", "warmth: number")
+    passed.plan("mean: score", "mean: warmth")
+    passed.amend()
+    passed.run()
+    assert passed.verdicts("warm_enough")[2] == standing

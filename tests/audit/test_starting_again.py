@@ -4,7 +4,7 @@ import random
 import re
 
 import pytest
-from lab import FILE_PLAN
+from lab import FILE_PLAN, PLAN
 
 RETRY = ("retry", True)
 PRIOR = [("prior_results", True)]
@@ -103,3 +103,16 @@ def test_plans_that_share_only_their_prompts_are_unrelated(lab):
         lab.add()
         lab.run(entry=entry)
     assert lab.audit(2)["related"] == []
+
+
+@pytest.mark.slow
+def test_known_scores_are_found_though_each_arm_came_from_another_plan(lab):
+    for entry, arm in enumerate(("base", "warm"), 1):
+        phases = PLAN[: PLAN.index("  probe:")].replace("[base, warm]", f"[{arm}]")
+        lab.write("arm.yaml", phases.replace("Warmth", arm))
+        lab.add("arm.yaml")
+        lab.run(entry=entry)
+    lab.plan("0.15", "0.01")
+    lab.add()
+    lab.run(entry=3)
+    assert lab.deviations(3) == PRIOR

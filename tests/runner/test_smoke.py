@@ -38,7 +38,7 @@ def test_a_smoke_pass_opens_no_gate(lab):
     lab.run("--phase", "probe", expect=3)
     lab.run(expect=3)
     assert "probe" not in lab.calls
-    assert (lab.deviations(), lab.verdicts("warm_enough")) == ([], ("failed", "failed", "confirmatory"))
+    assert (lab.deviations(), lab.verdicts("warm_enough")) == ([], ("failed", "failed", "revised"))
 
 
 @pytest.mark.slow

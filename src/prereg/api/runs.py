@@ -9,6 +9,7 @@ from msgspec import Struct
 from prereg.api.arguments import Entry, LabelsLike, Names, as_labels, as_names, find_lineage_audit
 from prereg.api.commits import commit_records
 from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.views.revised import phases_to_smoke_again
 from prereg.errors import Exit, IntegrityError, UsageError
 from prereg.ledger.record import Record
 from prereg.ledger.secrets.search import refuse_secrets
@@ -89,6 +90,15 @@ def run(
     sealing = resolve_sealing(workspace, sealing)
     exit_code, attempts = run_lineage(workspace, lineage_audit, selection, chosen_executor, sealing)
     real_audit = workspace.lineage_audit(lineage_audit.original.lineage.id)
+    if attempts and not smoke and (phases := phases_to_smoke_again(real_audit)):
+        workspace.watcher.warning(
+            "The work was changed after a smoke run had shown scores, and the real rows are other ones. "
+            "Repeating the smoke run: if that gives the same rows as before, there is no flag."
+        )
+        again = Selection(phases, as_registered=selection.as_registered)
+        smoke_audit = find_lineage_audit(workspace, entry, smoke=True)
+        run_lineage(workspace, smoke_audit, again, chosen_executor, sealing)
+        real_audit = workspace.lineage_audit(real_audit.lineage.id)
     return Outcome(exit_code, attempts, build_audit(real_audit, partial(has_file, workspace)))
 
 

@@ -7,7 +7,7 @@ branches meet, since nothing shows that it was unknown.
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from prereg.audit.agreement import rows_on_show
+from prereg.audit.agreement import Agreement, agreement, rows_on_show
 from prereg.audit.claims import CellId
 from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.smoke import is_on_real_inputs, smoke_results
@@ -87,6 +87,21 @@ class Exposure:
                 return attempt
         return None
 
+    def next_smoke_output(self, cell: CellId) -> Attempt | None:
+        """Return the first smoke attempt after the moment that finished some changed work at a cell.
+
+        It may follow the next real output, but not a later amendment, which could have undone the change.
+        """
+        attempts = self._lineage.smoke.attempts_at(*cell) if self._lineage.smoke else []
+        finished = [attempt for attempt in attempts if attempt.status == "done"]
+        last_jobs = [attempt.body.job for attempt in finished if self.is_earlier(attempt)][-1:]
+        real = self.next_output(cell)
+        for attempt in finished:
+            if not self.is_earlier(attempt) and attempt.body.job not in last_jobs:
+                is_too_late = real and self._order.precedes(real.record.hash, attempt.version.record.hash)
+                return None if is_too_late else attempt
+        return None
+
     def _smoke_attempts(self, cell: CellId) -> list[Attempt]:
         smoke = self._lineage.smoke
         return list(filter(self.is_earlier, smoke.attempts_at(*cell))) if smoke else []
@@ -98,6 +113,19 @@ class Exposure:
             if finished[0].body.phase in phases and not self._order.precedes(self._moment, record.hash):
                 return finished
         return []
+
+
+def smoke_before(lineage: Lineage, order: CausalOrder, cell: CellId) -> list[tuple[Attempt, Attempt]]:
+    """Pair a cell's first real output with the smoke attempt that had shown other scores for it, if any."""
+    if lineage.smoke is None:
+        return []
+    pairs = []
+    outputs = [attempt for attempt in lineage.own_attempts(*cell) if attempt.status == "done"]
+    for first in outputs[:1]:
+        for earlier in Exposure(lineage, order, set(), first.since).shown(cell):
+            if earlier.is_smoke and agreement(earlier, first) in (Agreement.DIFFERENT, Agreement.UNKNOWN):
+                pairs.append((earlier, first))
+    return pairs
 
 
 def anchors_only(graphs: Sequence[Graph]) -> set[str]:

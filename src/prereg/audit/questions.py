@@ -4,8 +4,11 @@ Thresholds, seeds, statistics and the names of files, phases and estimates play 
 """
 
 import re
-from itertools import product
+from collections.abc import Collection
+from itertools import combinations, product
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from prereg.analyses.estimate import Estimate
 from prereg.artifacts.columns import label_text
@@ -13,10 +16,13 @@ from prereg.registry.format.cells import Labels
 from prereg.registry.format.graph import GATES, PHASES, Graph, Node, names_of
 from prereg.registry.format.paths import has_code_suffix
 from prereg.registry.format.phase import Phase
-from prereg.registry.format.placeholders import texts_in
+from prereg.registry.format.placeholders import PLACEHOLDER, texts_in
 
 _WORD = re.compile(r"[^\s=,'\"]+")
 _PYTHON = re.compile(r"python[\d.]*$")
+_NAME = re.compile(r"\w+")
+_QUOTED = re.compile(r"'([^']*)'")
+_SCORE_TYPES = ("number", "boolean")
 _NUMBER = re.compile(r"[-+]?[\d._]+(e[-+]?\d+)?")
 
 
@@ -70,24 +76,28 @@ class Measure(NamedTuple):
 
 
 class Question(NamedTuple):
-    measures: frozenset[Measure]
+    forms: frozenset[frozenset[Measure]]
+    """What it measures: as the plan has it, and as the contrasts that this comes to, if that differs."""
     wording: str
     """A gate's name, or a hypothesis's claim."""
     treatments: frozenset[Program]
     """The programs further up, such as training, which make what is measured."""
 
+    @property
+    def measures(self) -> frozenset[Measure]:
+        return frozenset().union(*self.forms)
+
     def is_same_as(self, other: "Question") -> bool:
         """Return whether one of the two measures nothing that the other does not."""
         is_worded_alike = bool(self.wording) and self.wording == other.wording
         for first, second in ((self, other), (other, self)):
-            unmatched = set(first.measures)
-            for measure in second.measures:
-                unmatched -= {
-                    own for own in unmatched if own.is_same_as(measure, is_worded_alike=is_worded_alike)
-                }
-            if first.measures and not unmatched:
-                return True
+            for form in first.forms:
+                if form and all(second._has(measure, is_worded_alike=is_worded_alike) for measure in form):
+                    return True
         return False
+
+    def _has(self, measure: Measure, *, is_worded_alike: bool) -> bool:
+        return any(measure.is_same_as(own, is_worded_alike=is_worded_alike) for own in self.measures)
 
     def has_same_code_as(self, other: "Question") -> bool:
         """Return whether both measure with the same code, unless they differ in words and treatment."""
@@ -103,6 +113,11 @@ class Question(NamedTuple):
         return any(
             own.shares_a_script_with(program) for own in self._programs() for program in other._programs()
         )
+
+    def has_a_copy_in(self, other: "Question") -> bool:
+        """Return whether the other has the content of a script that this measures with, if it has any."""
+        scripts = {script for program in self._programs() for script in program.scripts}
+        return not scripts or any(scripts & program.imports for program in other._programs())
 
     def _programs(self) -> list[Program]:
         return [program for measure in self.measures for program in measure.programs]
@@ -127,9 +142,11 @@ class Question(NamedTuple):
 
 def question_of(graph: Graph, decision: Node) -> Question:
     """Return the question that a gate or a hypothesis asks in one version of a plan."""
-    measures: set[Measure] = set()
-    for name in graph.plan.estimates.keys() & graph.names_in_rules(decision):
-        measures.update(_measure_of(graph, leaf) for leaf in graph.plan.estimates[name].leaves())
+    leaves = []
+    for name in sorted(graph.plan.estimates.keys() & graph.names_in_rules(decision)):
+        leaves += graph.plan.estimates[name].leaves()
+    as_written = frozenset(_measure_of(graph, leaf) for leaf in leaves)
+    as_contrasts = frozenset(_measure_behind_queries(graph, leaf) for leaf in _as_contrasts(leaves))
     wording = decision.name if decision.section == GATES else graph.plan.hypotheses[decision.name].claim
     sources = {leaf.source for leaf in graph.leaves(decision)}
     treatments = set()
@@ -137,17 +154,61 @@ def question_of(graph: Graph, decision: Node) -> Question:
         phase = graph.plan.phases[name]
         if phase.runs_code:
             treatments.add(_program_of(phase, set(phase.matrix)))
-    return Question(frozenset(measures), wording, frozenset(treatments))
+    return Question(frozenset([as_written, as_contrasts]), wording, frozenset(treatments))
+
+
+def _as_contrasts(leaves: list[Estimate]) -> list[Estimate]:
+    """Return these leaves, with each two that take the same columns of two arms joined as one contrast."""
+    contrasts = []
+    joined = []
+    for first, second in combinations(leaves, 2):
+        is_alike = (first.source, first.columns) == (second.source, second.columns)
+        if not is_alike or first.compare or second.compare or first.where.keys() != second.where.keys():
+            continue
+        keys = [key for key in first.where if first.where[key] != second.where[key]]
+        sides = [*first.where[keys[0]], *second.where[keys[0]]] if len(keys) == 1 else []
+        if len(sides) == 2:
+            where = {key: labels for key, labels in first.where.items() if key not in keys}
+            contrasts.append(replace(first, where=where, compare={keys[0]: sides}))
+            joined += [first, second]
+    return contrasts + [leaf for leaf in leaves if leaf not in joined]
+
+
+def _columns_behind(graph: Graph, name: str, columns: Collection[str]) -> set[str]:
+    """Return columns by the names that their program gave them. A query's own stand for those it names."""
+    phase = graph.plan.phases[name]
+    if phase.kind != "sql":
+        return _fields_of(phase, columns)
+    found = set()
+    for source in phase.reads:
+        types = graph.plan.phases[source].types()
+        scores = {column for column in _NAME.findall(phase.source) if types.get(column) in _SCORE_TYPES}
+        found |= _columns_behind(graph, source, types.keys() & columns or scores)
+    return found or set(columns)
+
+
+def _fields_of(phase: Phase, columns: Collection[str]) -> set[str]:
+    return {(name in phase.columns and phase.columns[name].field) or name for name in columns}
+
+
+def _measure_behind_queries(graph: Graph, leaf: Estimate) -> Measure:
+    """Return what a leaf measures in the tables that its query reads. Two labels in the query are arms."""
+    measure = _measure_of(graph, leaf)
+    if not measure.is_query:
+        return measure
+    labels = frozenset(_QUOTED.findall(graph.plan.phases[leaf.source].source))
+    arms = labels if len(labels) == 2 and not measure.arms else measure.arms
+    return measure._replace(columns=frozenset(_columns_behind(graph, leaf.source, leaf.columns)), arms=arms)
 
 
 def _measure_of(graph: Graph, leaf: Estimate) -> Measure:
-    declared = graph.plan.phases[leaf.source].columns
-    columns = frozenset((name in declared and declared[name].field) or name for name in leaf.columns)
+    phase = graph.plan.phases[leaf.source]
+    columns = frozenset(_fields_of(phase, leaf.columns))
     arms = frozenset(label_text(label) for sides in leaf.compare.values() for label in sides)
     where = tuple((key, frozenset(map(label_text, labels))) for key, labels in leaf.where.items())
     repeats = {"seed", *leaf.compare, *(leaf.cluster or ())}
     programs = frozenset(_programs_behind(graph, leaf.source, repeats))
-    return Measure(columns, arms, where, programs, is_query=graph.plan.phases[leaf.source].kind == "sql")
+    return Measure(columns, arms, where, programs, is_query=phase.kind == "sql")
 
 
 def _programs_behind(graph: Graph, name: str, repeats: set[str]) -> list[Program]:
@@ -163,7 +224,7 @@ def _programs_behind(graph: Graph, name: str, repeats: set[str]) -> list[Program
 
 def _program_of(phase: Phase, repeats: set[str]) -> Program:
     """`repeats` are the keys of the matrix whose values are units or arms, and so name no other subject."""
-    words = set(_WORD.findall(phase.source))
+    words = set(_WORD.findall(PLACEHOLDER.sub("{}", phase.source)))
     words.update(texts_in([value for key, value in phase.options.items() if key not in phase.incidental]))
     for key, labels in phase.matrix.items():
         if key not in repeats:

@@ -13,12 +13,13 @@ from msgspec import Struct
 
 from prereg.audit.agreement import same_output
 from prereg.audit.claims import CellId, Claim
+from prereg.audit.exposure import smoke_before
 from prereg.audit.implied_reads import implied_reads
 from prereg.audit.lineage import Attempt, Version
 from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.audit.waivers import Waiver
 from prereg.registry.format.graph import PHASES, names_of
-from prereg.registry.format.placeholders import fill, split_command
+from prereg.registry.format.placeholders import SMOKE_VARIABLE, fill, split_command
 from prereg.registry.format.reads import SECRET, UNSET, Reads
 
 _PYTHON = re.compile(r"python[\d.]*")
@@ -107,9 +108,12 @@ class Revisions:
         return [attempt for attempt in attempts if attempt.record not in left_out]
 
     def _between(self, cells: Iterable[CellId]) -> list[Revision]:
+        lineage = self._history.lineage
         attempts = []
         for cell in cells:
             attempts += self._telling_attempts(cell)
+            # Tuning a variable until a smoke run looks well is a difference like any other.
+            attempts += [item for item, _ in smoke_before(lineage, self._order, cell) if item.reads]
         if len(attempts) < 2:
             return []
         attempts = sorted(attempts, key=lambda attempt: self._order.position(attempt.record.hash))
@@ -166,7 +170,7 @@ def _observations(reads: Reads) -> Iterator[tuple[_Subject, str]]:
         names, _, content = digest.rpartition(":")
         yield _Subject("file", path, names), content
     for name, digest in reads.variables.items():
-        if digest == SECRET:
+        if digest == SECRET or name == SMOKE_VARIABLE:
             continue
         # Whether it was set can be compared everywhere, and its value only under one key.
         yield _Subject("variable", name), UNSET if digest == UNSET else "set"
@@ -214,4 +218,5 @@ def _environment_of(attempt: Attempt) -> str:
 
 
 def _cell_names(attempts: list[Attempt]) -> list[str]:
-    return list(dict.fromkeys(attempt.cell_name for attempt in attempts))
+    names = [f"a smoke run of {item.cell_name}" if item.is_smoke else item.cell_name for item in attempts]
+    return list(dict.fromkeys(names))

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from prereg.artifacts.store import EMPTY_FOLDER
 from prereg.audit.lineage import Attempt, Lineage, Version
 from prereg.ledger.record import Record
 from prereg.registry.format.cells import Cell, cell_label, combinations, labels_agree
-from prereg.registry.format.graph import ESTIMATES, PHASES, Graph, Node, names_of
+from prereg.registry.format.graph import ESTIMATES, PHASES, Node, names_of
 from prereg.registry.format.phase import Expect, Phase
+from prereg.registry.format.placeholders import SMOKE_VARIABLE
 
 
 def smoke_version(version: Version) -> Version:
@@ -40,7 +42,7 @@ def smoke_results(lineage: Lineage) -> Iterator[tuple[Record, str, set[str]]]:
         graph = lineage.smoke.graph_as_recorded(measured.version)
         phases = names_of(PHASES, graph.reads(Node(ESTIMATES, measured.estimate)))
         has_a_value = any(value.value is not None for value in measured.values)
-        if has_a_value and not _has_stand_in(graph, lineage.graph_as_recorded(measured.version), phases):
+        if has_a_value and not _has_stand_in(lineage, measured.version, phases):
             yield record, measured.estimate, set(phases)
 
 
@@ -48,16 +50,62 @@ def is_on_real_inputs(attempt: Attempt, lineage: Lineage) -> bool:
     """Return whether an attempt of a lineage's smoke run used no stand-in, directly or not."""
     if not attempt.is_smoke:
         return True  # It was adopted from a real run.
-    graph = attempt.version.graph
-    phases = names_of(PHASES, graph.reads(Node(PHASES, attempt.body.phase)))
-    return not _has_stand_in(graph, lineage.graph_as_recorded(attempt.version.record.hash), phases)
+    return not _has_stand_in(lineage, attempt.version.record.hash, _phases_behind(attempt))
 
 
-def _has_stand_in(smoke: Graph, real: Graph, phases: list[str]) -> bool:
+def did_the_real_work(attempt: Attempt, lineage: Lineage) -> bool:
+    """Return whether an attempt's rows are what a real run would have given under the plan of the time.
+
+    That is unknown of a smoke run that had settings of its own, or whose code asked if it was one.
+    """
+    if not attempt.is_smoke:
+        return True
+    real = lineage.graph_as_recorded(attempt.version.record.hash).plan
+    for name in _phases_behind(attempt):
+        phase = attempt.version.plan.phases[name]
+        if phase.work_key() != real.phases[name].work_key() or SMOKE_VARIABLE in phase.source:
+            return False
+        if any(SMOKE_VARIABLE in item.reads.variables for item in _tried(lineage, name) if item.reads):
+            return False
+    return True
+
+
+def _phases_behind(attempt: Attempt) -> list[str]:
+    return names_of(PHASES, attempt.version.graph.reads(Node(PHASES, attempt.body.phase)))
+
+
+def _tried(lineage: Lineage, phase: str) -> list[Attempt]:
+    return list(lineage.smoke.attempts_of(phase)) if lineage.smoke else []
+
+
+def _has_stand_in(lineage: Lineage, version: str, phases: list[str]) -> bool:
+    """Return whether any of these phases had a stand-in, or made one, in the smoke runs of one version."""
+    assert lineage.smoke
+    real = lineage.graph_as_recorded(version).plan
     for name in phases:
-        phase = smoke.plan.phases[name]
+        phase = lineage.smoke.graph_as_recorded(version).plan.phases[name]
+        if phase.stand_in:
+            return True
         # Another command may give real rows, only fewer. If it gives none, it makes a toy for later phases.
-        makes_a_toy = phase.source != real.plan.phases[name].source and not phase.table
-        if phase.stand_in or makes_a_toy:
+        may_make_a_toy = phase.source != real.phases[name].source and not phase.table
+        if may_make_a_toy and not _was_only_skipped(lineage, name, phase.source, phases):
             return True
     return False
+
+
+def _was_only_skipped(lineage: Lineage, name: str, command: str, phases: list[str]) -> bool:
+    """Return whether a phase's smoke command finished, and made nothing that these phases could have read."""
+    results = [item.result for item in _tried(lineage, name) if item.planned.source == command]
+    outputs = {result.output for result in results if result and result.output}
+    if outputs != {EMPTY_FOLDER}:
+        return False
+    # It may still have saved its toy at a path of its own, which is then among the unregistered files.
+    for phase in phases:
+        for attempt in _tried(lineage, phase):
+            if (
+                attempt.planned.runs_code
+                and attempt.result
+                and (not attempt.reads or attempt.reads.other_files)
+            ):
+                return False
+    return True

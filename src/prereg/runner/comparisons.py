@@ -19,7 +19,7 @@ def compare_with_earlier(
     workspace: Workspace, lineage_audit: LineageAudit, later: Attempt, table: Table | None
 ) -> Iterator[Comparison]:
     """Yield the comparisons that the ledger lacks between a finished table and the rows that it replaces."""
-    if table is None or lineage_audit.lineage.original:
+    if table is None or lineage_audit.lineage.reproduces:
         return
     for earlier in _replaced_by(lineage_audit, later):
         is_identical = earlier.table is not None and earlier.table.digest == table.digest
@@ -52,11 +52,14 @@ def _replaced_by(lineage_audit: LineageAudit, later: Attempt) -> list[Attempt]:
         for name in renames.all_names(PHASES, later.body.phase):
             found += attempts.get(name, {}).get(later.label, [])
         found = [item for item in found if not item.is_kept and position(item.since) < position(later.since)]
-        return rows_on_show(sorted(found, key=lambda attempt: position(attempt.since)))
+        return sorted(found, key=lambda attempt: position(attempt.since))
 
-    replaced = earlier_in(lineage.attempts)
+    replaced = rows_on_show(earlier_in(lineage.attempts))
     if lineage.smoke and not any(attempt.status == "done" for attempt in replaced):
-        replaced += earlier_in(lineage.smoke.attempts)
+        # Each amendment is held against the smoke run that came before it, which need not be the last.
+        replaced += [
+            item for item in earlier_in(lineage.smoke.attempts) if item.status == "done" and item.rows
+        ]
     return replaced
 
 

@@ -12,7 +12,8 @@ def check_comparisons(workspace: Workspace, lineage_audit: LineageAudit) -> tupl
     entry = f"entry {lineage_audit.name}"
     problems = []
     unchecked = 0
-    for later, digest, recorded in lineage_audit.lineage.comparisons:
+    lineage = lineage_audit.lineage
+    for later, digest, recorded in lineage.comparisons + (lineage.smoke.comparisons if lineage.smoke else []):
         earlier = replay.attempts[digest]
         derived = same_rows_of(workspace, earlier, later.table) if earlier.table and later.table else None
         if derived is None:
@@ -26,7 +27,7 @@ def check_comparisons(workspace: Workspace, lineage_audit: LineageAudit) -> tupl
     skipped = []
     if unchecked:
         skipped.append(f"{entry}: {plural(unchecked, 'comparison')} with rows that are not on this machine")
-    silent = sum(attempt.is_silent for attempt in lineage_audit.lineage.all_attempts())
+    silent = sum(attempt.is_silent for attempt in lineage.all_attempts())
     if silent:
         skipped.append(
             f"{entry}: that {plural(silent, 'attempt')} printed and wrote nothing, which no table shows"

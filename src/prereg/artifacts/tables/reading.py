@@ -4,7 +4,8 @@ Guarantees: every row is kept, and every value is read as its declared type or r
 
 Throughout, `shown` is the file's name in messages, and `cell` has the columns that come from the matrix.
 A `path` may be a pattern for many files, as `files.members` describes.
-`partial` accepts what a run that did not finish left behind. A file that cannot be read raises TableError.
+A file that cannot be read raises TableError.
+`partial` takes what can be had from a run that went wrong: a row with a bad value is then left out.
 """
 
 from __future__ import annotations
@@ -142,7 +143,7 @@ def _read_member(
     path, shown, cell = member
     with open_table(connection, path, shown, columns, cell, partial=partial) as table:
         typed = typed_columns(connection, table, columns, cell)
-        rows = _checked_rows(table, typed)
+        rows = _checked_rows(table, typed, partial=partial)
         if into:
             statement = _copy_to(into, _stored_columns(rows, typed, columns))
         else:
@@ -186,11 +187,12 @@ def open_table(
             raise
 
 
-def _checked_rows(table: TextTable, typed: TypedColumns) -> str:
-    """Return a query for the typed rows that are not blank. It fails at the first value that is at fault."""
+def _checked_rows(table: TextTable, typed: TypedColumns, *, partial: bool) -> str:
+    """Return a query for the typed rows that are not blank. Unless `partial`, it fails at a bad value."""
     values = ", ".join(f"{value} AS {identifier(name)}" for name, value in typed.values.items())
     has_fault = " OR ".join(f"({fault})" for fault in typed.faults.values()) or "false"
-    is_kept = f"CASE WHEN {table.is_blank} THEN false WHEN {has_fault} THEN error('') ELSE true END"
+    at_fault = "false" if partial else "error('')"
+    is_kept = f"CASE WHEN {table.is_blank} THEN false WHEN {has_fault} THEN {at_fault} ELSE true END"
     return f"SELECT {values} FROM {table.sql} WHERE {is_kept}"
 
 

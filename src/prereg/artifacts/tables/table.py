@@ -34,10 +34,8 @@ class Table(Struct, frozen=True, gc=False, omit_defaults=True):
     """These columns had labels such as `7.0`, which another cell's table may spell as `7`."""
 
     def holds(self, name: str, column: Column | None) -> bool:
-        """Return whether a column was read as it is declared. None declares that there is no such column."""
-        if column is None:
-            return name not in self.columns
-        if name not in self.columns:
+        """Return whether a column was read as it is declared. One that is not declared was not."""
+        if column is None or name not in self.columns:
             return False
         as_read = Column(self.columns[name], field=self.fields.get(name), layout=self.layout)
         return column.reads_as(as_read)

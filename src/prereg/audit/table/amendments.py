@@ -32,7 +32,7 @@ from prereg.audit.table.step import Step
 from prereg.audit.table.work_changes import judge_work_change
 from prereg.audit.verdicts.registered_plan import RegisteredPlan
 from prereg.audit.waivers import Waiver
-from prereg.registry.format.graph import PHASES, Node
+from prereg.registry.format.graph import ESTIMATES, PHASES, Node
 
 _LEAVE_SETTLED = (Waiver.REPRODUCED, Waiver.KEPT)
 """A change under one of these waivers leaves a claim as it was registered."""
@@ -88,7 +88,9 @@ class Amendments:
             if change in moves:
                 judgements = {THE_PLAN: Judgement("amendment", waiver=Waiver.SAME_PROGRAM)}
             else:
-                judgements = self._judge(step, change) or {THE_PLAN: _judge_unread(step, change)}
+                judgements = self._judge(step, _as_work(step, change, changes)) or {
+                    THE_PLAN: _judge_unread(step, change)
+                }
             worst = max(judgements.values(), key=lambda item: (item.cost, item.kind != "amendment"))
             first = Deviation(kind=worst.kind, record=step.version.record, reason=step.version.body.reason)
             self._add(deviations.setdefault((worst.kind, worst.cost), first), step, change, judgements)
@@ -181,6 +183,24 @@ class Amendments:
             self.plan_of[decision] = self.plans[-1]
             self.settled[decision].append(step.version)
             self.registrations.setdefault(decision, []).append(step.version)
+
+
+def _as_work(step: Step, change: Change, changes: list[Change]) -> Change:
+    """Return the change to a table's columns, if an estimate only follows that. Otherwise return `change`.
+
+    Whether a column was renamed or replaced is a question about the work, and its rows answer it.
+    """
+    if change.node.section != ESTIMATES or change.field not in ("columns", "cluster"):
+        return change
+    source = Node(PHASES, step.old.plan.estimates[change.node.name].source)
+    of_columns = [other for other in changes if other.node == source and other.field == "columns"]
+    left = [other for other in of_columns if other.after is None]
+    arrived = [other for other in of_columns if other.before is None]
+    for old, new in zip(left, arrived, strict=False):
+        renamed = [new.detail if name == old.detail else name for name in change.before or ()]
+        if old.before.type == new.after.type and renamed == change.after:
+            return old
+    return change
 
 
 def _judge_unread(step: Step, change: Change) -> Judgement:

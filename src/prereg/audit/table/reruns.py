@@ -9,11 +9,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 from prereg.audit.agreement import Agreement, agreement, rows_on_show
 from prereg.audit.claims import CellId, Claim, Claims
 from prereg.audit.deviation import Cost, Deviation
-from prereg.audit.exposure import Exposure, anchors_only
+from prereg.audit.exposure import Exposure, anchors_only, smoke_before
 from prereg.audit.history import History
 from prereg.audit.lineage import Attempt
 from prereg.audit.waivers import Waiver
@@ -29,7 +30,6 @@ class Reruns:
         self._history = history
         self._plans = plans
         self._anchors = anchors_only([claims.graph for claims in plans])
-        self._readers: dict[CellId, dict[Claim, bool]] | None = None
         self.waivers: dict[Node, set[Waiver]] = defaultdict(set)
         self.early_anchors: set[str] = set()
         """The attempts at anchors that were measured again before anything was measured against them."""
@@ -51,6 +51,10 @@ class Reruns:
         lineage = self._history.lineage
         for phase, cells in lineage.attempts.items():
             for label in cells:
+                # A command may draw other samples than in its smoke run, but a file has no such excuse.
+                for earlier, later in smoke_before(lineage, self._history.order, CellId(phase, label)):
+                    if later.planned.kind == "file":
+                        yield CellId(phase, label), earlier, later
                 attempts = lineage.own_attempts(phase, label) if len(cells[label]) > 1 else []
                 given: set[str] = set()
                 for position, later in enumerate(attempts):
@@ -75,7 +79,7 @@ class Reruns:
     def _costs(self, cell: CellId, earlier: Attempt, later: Attempt) -> dict[Claim, Cost] | None:
         """Return what replacing an attempt's rows costs each claim, or None if it is no deviation."""
         found = agreement(earlier, later)
-        readers = self._readers_of(cell)
+        readers = self._readers[cell]
         if earlier.body.job != later.body.job and earlier.version is not later.version:
             # An amendment came between. That speaks for the cell, unless it overlooked some claim's scores.
             claims = self._history.claims_of(self._history.graph_at(earlier))
@@ -92,18 +96,16 @@ class Reruns:
             costs[claim] = Cost.FLAGGED if reads_its_scores and not is_excused else Cost.REVISED
         return costs
 
-    def _readers_of(self, cell: CellId) -> dict[Claim, bool]:
-        """Return the claims that read a cell, each with whether its rows are the claim's scores."""
-        if self._readers is None:
-            self._readers = defaultdict(dict)
-            for claims in self._plans:
-                for claim in claims.all:
-                    scores = claims.score_cells(claim)
-                    for other in claims.cells(claim):
-                        self._readers[other][claim] = other in scores or self._readers[other].get(
-                            claim, False
-                        )
-        return self._readers[cell]
+    @cached_property
+    def _readers(self) -> dict[CellId, dict[Claim, bool]]:
+        """The claims that read each cell, each with whether the cell's rows are the claim's scores."""
+        readers: dict[CellId, dict[Claim, bool]] = defaultdict(dict)
+        for claims in self._plans:
+            for claim in claims.all:
+                scores = claims.score_cells(claim)
+                for cell in claims.cells(claim):
+                    readers[cell][claim] = cell in scores or readers[cell].get(claim, False)
+        return readers
 
 
 def _add(

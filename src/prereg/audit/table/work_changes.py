@@ -12,6 +12,7 @@ from prereg.audit.deviation import Cost, Judgement, Kind
 from prereg.audit.lineage import Attempt
 from prereg.audit.plans.changes import Change
 from prereg.audit.proofs import proof_remark
+from prereg.audit.smoke import did_the_real_work
 from prereg.audit.table.step import Step
 from prereg.audit.waivers import Waiver
 from prereg.registry.format.graph import ESTIMATES
@@ -96,12 +97,16 @@ def _judge(step: Step, change: Change, claim: Claim, changed: set[CellId]) -> Ju
 
 def _picks_from_finished_output(step: Step, change: Change, changed: set[CellId]) -> bool:
     """Return whether a change takes other values from a table that was whole, but could not be read."""
-    if change.field != "columns" or not change.after or change.before.field == change.after.field:
+    if change.field != "columns" or (change.after and change.before.field == change.after.field):
         return False
     for attempt in step.exposure.glimpses(changed).attempts:
         if attempt.result and attempt.result.output and attempt.result.wrote_rows and not attempt.rows:
             return True
     return False
+
+
+def _are_the_same(earlier: Attempt, later: Attempt) -> bool:
+    return agreement(earlier, later) is Agreement.SAME
 
 
 class _Scores:
@@ -163,9 +168,15 @@ class _Scores:
         """Hold the rows that a cell had shown against those that it gave next."""
         history = self._step.history
         shown = self._step.exposure.shown(cell)
+        later = self._step.exposure.next_output(cell)
+        # A smoke run may do other work than a real one, so another smoke run can speak for its rows.
+        again = self._step.exposure.next_smoke_output(cell) if any(item.is_smoke for item in shown) else None
+        repeated = [item for item in shown if again and item.is_smoke and _are_the_same(item, again)]
+        if later:
+            self.replaced.update((earlier.record.hash, later.record.hash) for earlier in repeated)
+        shown = [item for item in shown if item not in repeated or (later and _are_the_same(item, later))]
         if not shown:
             return
-        later = self._step.exposure.next_output(cell)
         if later is None:
             # A cell need not run again if the change was undone, or if what it reads came out the same.
             later = history.standing_attempt(cell, self._step.version)
@@ -182,8 +193,10 @@ class _Scores:
         self.replaced.update((earlier.record.hash, later.record.hash) for earlier in shown)
         if Agreement.DIFFERENT in agreements:
             self.differ = True
-        elif Agreement.SAME in agreements and Agreement.UNKNOWN not in agreements:
-            self.reproduced.add(cell)
+        elif Agreement.UNKNOWN not in agreements:
+            lineage = self._step.history.as_recorded
+            if any(_are_the_same(item, later) and did_the_real_work(item, lineage) for item in shown):
+                self.reproduced.add(cell)
 
     @property
     def are_all_reproduced(self) -> bool:

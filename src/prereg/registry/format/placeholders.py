@@ -14,7 +14,9 @@ from prereg.artifacts.engine import literal
 
 RETURNED_TABLE = "rows.jsonl"
 """The table that holds what a `call` phase's function returns."""
-COMMON_VARIABLES = ("PREREG_OUT", "PREREG_WORK", "PREREG_PYTHON", "PREREG_SEED", "PREREG_SMOKE")
+SMOKE_VARIABLE = "PREREG_SMOKE"
+"""Of prereg's own variables only this is recorded, since code that asks for it may do other work."""
+COMMON_VARIABLES = ("PREREG_OUT", "PREREG_WORK", "PREREG_PYTHON", "PREREG_SEED", SMOKE_VARIABLE)
 """The environment variables that every command is given."""
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+(?:\.\w+)?)\}")
 """Matches `{arm}` and `{size.layer}`, but not the variable `${HOME}`."""

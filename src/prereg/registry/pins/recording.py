@@ -19,6 +19,7 @@ from prereg.ledger.secrets.search import find_secrets
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.paths import is_code_or_settings
 from prereg.registry.format.phase import Pins
+from prereg.registry.format.placeholders import SMOKE_VARIABLE
 from prereg.registry.format.reads import SECRET, UNSET, folders_above
 from prereg.registry.pins.snapshot import RegisteredFiles
 
@@ -59,7 +60,8 @@ def digest_variables(repository: Repository | None, values: Mapping[str, str | N
     variables = {}
     key = b""
     for name, value in sorted(values.items()):
-        if _INCIDENTAL_NAME.fullmatch(name) or not name.isprintable():
+        is_incidental = _INCIDENTAL_NAME.fullmatch(name) and name != SMOKE_VARIABLE
+        if is_incidental or not name.isprintable():
             continue
         if _SECRET_NAME.fullmatch(name) or (value and find_secrets(f"{name}={value}")):
             variables[name] = SECRET

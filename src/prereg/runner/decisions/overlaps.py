@@ -20,6 +20,8 @@ from prereg.workspace.workspace import Workspace
 if TYPE_CHECKING:
     from prereg.analyses.overlap.scores import Columns, Layout
 
+_NEARLY_ALL = 0.99
+
 
 class OverlapSearch:
     """A search of the ledger as `lineage_audit` has it. It acts as if the files in `without` were absent."""
@@ -38,6 +40,7 @@ class OverlapSearch:
         overlaps: list[Overlap] = []
         for leaf in computation.estimate.leaves():
             of_leaf = self._find_in_tables(leaf, computation.tables[leaf.source])
+            of_leaf = of_leaf or self._find_cell_by_cell(leaf.source, computation.tables[leaf.source])
             of_leaf += self._find_in_query_inputs(leaf.source)
             # Of several contrasts with one reference, one that is known is enough.
             if not of_leaf and not computation.estimate.versus:
@@ -115,19 +118,45 @@ class OverlapSearch:
         for source in phases[name].reads:
             if all(kind == "text" for kind in phases[source].types().values()):
                 continue
-            of_source = self._find_identical(source) or self._find_in_query_inputs(source)
+            of_source = self._find_whole(source) or self._find_in_query_inputs(source)
             if not of_source:
                 return []
             overlaps += of_source
         return overlaps
 
-    def _find_identical(self, name: str) -> list[Overlap]:
+    def _find_whole(self, name: str) -> list[Overlap]:
+        """Return where the ledger held all of a phase's scores, since a query may read any of them."""
         own_attempts = list(self._lineage_audit.lineage.attempts_of(name))
         tables = self._lineage_audit.latest.tables(name)
+        others = list(earlier_attempts(self._lineage_audit, name))
         overlaps = []
-        for attempts in earlier_attempts(self._lineage_audit, name):
+        for attempts in others:
             if holds_the_same(attempts, own_attempts, tables):
                 overlaps.append(Overlap(attempts[0].record.hash, name, 1.0))
+        if overlaps := overlaps or self._find_cell_by_cell(name, tables):
+            return overlaps
+        types = self._lineage_audit.plan.phases[name].types()
+        scores = [column for column, kind in types.items() if kind in ("number", "boolean")]
+        if not (scores and tables and others):
+            return []
+        every_row = Estimate(source=name, statistic="mean", columns=scores)
+        return [item for item in self._find_matches(every_row, tables, others) if item.share >= _NEARLY_ALL]
+
+    def _find_cell_by_cell(self, name: str, tables: list[Table]) -> list[Overlap]:
+        """Return the attempts of other plans that gave these very tables, if each table has one."""
+        lineage, replay = self._lineage_audit.lineage, self._lineage_audit.replay
+        own_attempts = list(lineage.attempts_of(name))
+        overlaps = []
+        for table in tables:
+            holders = []
+            for attempt in replay.holding.get(table.digest, ()):
+                is_earlier = not replay.order.precedes(lineage.current.record.hash, attempt.record.hash)
+                is_another_plans = replay.lineage_of(attempt.version.record.hash) is not lineage
+                if is_earlier and is_another_plans and holds_the_same([attempt], own_attempts, [table]):
+                    holders.append(attempt)
+            if not holders:
+                return []
+            overlaps += [Overlap(attempt.record.hash, name, 1.0) for attempt in holders]
         return overlaps
 
 
