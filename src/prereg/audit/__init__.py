@@ -40,7 +40,7 @@ Read it in this order:
    decision is part of. `exposure` says what was known, and `agreement` whether rows came out the same.
    `history` and `proofs` look up the remaining facts.
 4. Judgement. `table/` is the table above, and `deviations/` has the kinds that are no change to a plan. Each
-   gives a `deviation`. `questions` and `tries` relate plans to each other.
+   gives a `deviation`. `questions`, `tries` and `other_studies` relate plans to each other.
    `held_out/` counts the looks that all plans take at a test set.
 5. Results. `lineage_verdicts` gives both verdicts, `standing` and `revisions` say how far to trust them, and
    `lineage_audit` puts it all together. Other packages start there, or at `readiness` and `views/`.

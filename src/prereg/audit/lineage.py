@@ -18,6 +18,7 @@ from prereg.registry.format.plan import Plan
 from prereg.registry.format.reads import Reads
 from prereg.registry.format.records import (
     AttemptRecord,
+    CitedTry,
     DeliveryRecord,
     EstimateRecord,
     Override,
@@ -147,6 +148,8 @@ class Lineage:
         self.attempts: dict[str, dict[str, list[Attempt]]] = {}
         """By phase, then by cell."""
         self.runs: list[tuple[Record, Run]] = []
+        self.citations: list[tuple[Record, CitedTry]] = []
+        """The tries of other studies that its runs have cited."""
         self.comparisons: list[tuple[Attempt, str, int]] = []
         """Each comparison's later attempt, the earlier one's hash, and the rows that they share."""
         self.tallies: dict[str, tuple[Record, DeliveryRecord]] = {}

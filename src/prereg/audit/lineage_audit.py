@@ -17,6 +17,7 @@ from prereg.audit.deviations.shortfalls import shortfalls
 from prereg.audit.held_out.budget import HeldSet, HeldSets
 from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.lineage_verdicts import LineageVerdicts
+from prereg.audit.other_studies import retries_of_other_studies
 from prereg.audit.replay import Replay
 from prereg.audit.revisions import Revision, Revisions
 from prereg.audit.standing import PROSE_ONLY, STANDINGS, Marks, is_exploratory, standing_of_data
@@ -98,6 +99,7 @@ class LineageAudit(LineageVerdicts):
             *voids(history, self.plans),
             *self._prior_results.found,
             *retries(self, self.tries, self._prior_results.declared),
+            *retries_of_other_studies(self),
             *inherited_flags(history, [donation for donation, _ in self._donations]),
         ]
         for deviation in found:

@@ -77,6 +77,7 @@ class Replay:
             case kinds.Run():
                 self._runs[record.path] = body
                 self.by_id(body.lineage + side_of(body)).runs.append((record, body))
+                self.lineages[body.lineage].citations += [(record, item) for item in body.other_tries]
             case kinds.Reproduction():
                 original, version = self._versions[body.version]
                 lineage = reproduction_lineage(original, version, record, body)

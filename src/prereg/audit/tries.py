@@ -16,6 +16,7 @@ from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.audit.questions import Question, question_of
 from prereg.audit.replay import Replay
 from prereg.registry.format.graph import GATES, Node
+from prereg.registry.format.records import CitedTry
 
 
 class Try(NamedTuple):
@@ -63,10 +64,11 @@ class Tries:
         """Return which try this is, counting from 1 in the order of registration, and how many there are."""
         others = self._others(own)
         earlier = others & (self._bit(own.verdicts.lineage) - 1) if others else 0
-        return earlier.bit_count() + 1, others.bit_count() + 1
+        cited = len(cited_tries(own))
+        return cited + earlier.bit_count() + 1, cited + others.bit_count() + 1
 
     def others(self, own: Try) -> Iterator[Try]:
-        """Yield the other tries of the same question, the latest first."""
+        """Yield this ledger's other tries of the same question, the latest first."""
         return (other for _, other in self._among(self._others(own), own))
 
     def earlier(self, own: Try) -> Iterator[Try]:
@@ -84,7 +86,7 @@ class Tries:
         key = (question, own.decision)
         for bit, other in self._among(candidates & ~self._checked[key], own):
             self._checked[key] |= bit
-            if not _has_passed(other, question):
+            if not has_passed(other, question):
                 self._failed[key] |= bit
         for _, other in self._among(candidates & self._failed[key], own):
             yield other
@@ -204,7 +206,17 @@ class Tries:
         return questions
 
 
-def _has_passed(other: Try, question: Question) -> bool:
+def cited_tries(own: Try) -> list[CitedTry]:
+    """Return the tries of a question that other studies had made, each as it was last cited."""
+    latest = {}
+    for _, citation in own.verdicts.lineage.citations:
+        name = own.verdicts.history.renames.name(citation.section, citation.name)
+        if Node(citation.section, name) == own.decision:
+            latest[citation.lineage] = citation
+    return list(latest.values())
+
+
+def has_passed(other: Try, question: Question) -> bool:
     """Return whether a try passed as registered, in all the groups that a question asks about.
 
     A hypothesis passes if it comes out as the first of its outcomes.

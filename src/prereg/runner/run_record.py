@@ -12,16 +12,18 @@ from datetime import datetime
 from pathlib import Path
 
 from prereg.audit.lineage import Lineage, Version
+from prereg.audit.other_studies import tries_to_cite
 from prereg.errors import UsageError
 from prereg.ledger.record import Record
 from prereg.registry.format.placeholders import split_command
-from prereg.registry.format.records import Body, Run
+from prereg.registry.format.records import Body, CitedTry, Run
 from prereg.registry.phases.environments import environment_of, installed_versions
 from prereg.registry.pins.files import pin_of
 from prereg.registry.pins.references import is_own
 from prereg.runner.tasks.machine import ask_program, describe_hardware
 from prereg.runner.tasks.process import search_path
 from prereg.version import __version__
+from prereg.workspace.other_studies import lineages_of_other_studies
 from prereg.workspace.workspace import Workspace
 
 _MOST_CHANGED = 200
@@ -70,7 +72,12 @@ def _describe_run(workspace: Workspace, lineage: Lineage) -> Run:
         commit=workspace.ledger.git.resolve("HEAD"),
         changed={_printable(path): _describe_content(workspace, path) for path in changed[:_MOST_CHANGED]},
         changed_count=len(changed),
+        other_tries=[] if lineage.original else _tries_of_other_studies(workspace, lineage),
     )
+
+
+def _tries_of_other_studies(workspace: Workspace, lineage: Lineage) -> list[CitedTry]:
+    return tries_to_cite(workspace.lineage_audit(lineage.id), lineages_of_other_studies(workspace))
 
 
 def _printable(path: str) -> str:

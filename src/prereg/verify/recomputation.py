@@ -58,6 +58,8 @@ class Recomputation:
         problems, skipped = check_comparisons(self._workspace, lineage_audit)
         self.problems += problems
         self.skipped += skipped
+        for label in dict.fromkeys(citation.label for _, citation in lineage_audit.lineage.citations):
+            self.skipped.append(f"entry {lineage_audit.name}: how entry {label} ended, as its runs cite it")
 
         for node in lineage_audit.decisions():
             self._check_verdict(lineage_audit, lineage_audit.registered(node), node, "registered", derived)

@@ -22,7 +22,7 @@ from prereg.ledger.record import whole_lines
 
 _FOLDER = "prereg-known"
 _STUDY_ID = re.compile(r"[0-9a-f]{8}")
-_FIRST_ENTRIES = "ledger/entries/*0000/*.json"
+FIRST_ENTRIES = "ledger/entries/*0000/*.json"
 
 
 class KnownFiles:
@@ -42,11 +42,15 @@ class KnownFiles:
         earlier_id = read_plain(self._pointer).decode(errors="replace")
         if _STUDY_ID.fullmatch(earlier_id):
             return self._own_folder.with_name(earlier_id)
-        entries = [file.relative_to(self._root) for file in self._root.glob(_FIRST_ENTRIES)]
+        entries = [file.relative_to(self._root) for file in self._root.glob(FIRST_ENTRIES)]
         for folder in sorted(self._own_folder.parent.glob("*")):
             if any((folder / entry).exists() for entry in entries):
                 return folder
         return self._own_folder
+
+    def folders_of_other_studies(self) -> list[Path]:
+        """Return the folders that hold the copies of the repository's other studies."""
+        return [folder for folder in sorted(self.folder.parent.glob("*/")) if folder != self.folder]
 
     def stamp(self) -> str:
         """Return a word that changes whenever any process, in any working tree, adds a record here."""

@@ -137,6 +137,11 @@ class Repository:
         options = ("--name-only", "-z", "--no-renames", "--no-relative", "--no-ext-diff", "--no-textconv")
         return self.ask_for_list(*self._without_filters, "diff", *options, commit, "--", may_fail=True)
 
+    def tracked_anywhere(self, pattern: str) -> list[str]:
+        """Return the tracked files that match a pattern in any folder, by their paths from the top."""
+        arguments = ("ls-files", "--full-name", "-z", f":(top,glob)**/{pattern}")
+        return split_at_nuls(run_git(self.root, *arguments, literal_paths=False).stdout)
+
     def settings(self, pattern: str) -> dict[str, str]:
         """Return git's settings whose names match a regular expression."""
         settings = {}

@@ -158,6 +158,36 @@ class Reproduction(Body, frozen=True, kw_only=True):
     """The other finished attempts, whose output is taken as it is."""
 
 
+class CitedTry(Struct, frozen=True):
+    """A plan in another study of the repository, which had asked what a gate or a hypothesis asks."""
+
+    section: str
+    """With `name`, the gate or hypothesis of this study."""
+    name: str
+    study: str
+    """The other study's folder in the repository. It is empty if git did not track that."""
+    entry: str
+    """The number of the other plan in its own ledger."""
+    lineage: str
+    """The hash of that entry."""
+    their_name: str
+    """The name of its gate or hypothesis."""
+    registered: str
+    """With `current`, its two verdicts."""
+    current: str
+    passed: bool
+    """Whether it had passed as registered, in the groups that this study asks about."""
+    same_code: bool
+    """Whether it measured with the same code."""
+
+    @property
+    def label(self) -> str:
+        """The words that follow "entry" in a message."""
+        return (
+            f"{self.entry} of the study in {self.study}" if self.study else f"{self.entry} of another study"
+        )
+
+
 class Run(Body, frozen=True, kw_only=True):
     """The record that opens a run file. It describes the machine for each attempt in that file."""
 
@@ -181,6 +211,8 @@ class Run(Body, frozen=True, kw_only=True):
     """Files that are not pinned and changed after registration, with their hashes. The list may be cut."""
     changed_count: int = 0
     """How many such files there were in all."""
+    other_tries: list[CitedTry] = []
+    """The tries of its undecided questions that other studies had made, unless an earlier run cites them."""
 
 
 class AttemptRecord(Body, frozen=True, kw_only=True):

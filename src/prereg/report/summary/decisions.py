@@ -5,7 +5,7 @@ from itertools import islice
 from prereg.analyses.rules.syntax import Group
 from prereg.artifacts.columns import Label, label_text
 from prereg.audit.lineage_audit import LineageAudit
-from prereg.audit.tries import Try
+from prereg.audit.tries import Try, cited_tries
 from prereg.audit.verdicts.evaluator import Evaluator
 from prereg.audit.verdicts.gates import Verdict
 from prereg.audit.views.looks import look_numbers
@@ -75,6 +75,8 @@ def _other_tries(lineage_audit: LineageAudit, node: Node) -> list[OtherTry]:
     for verdicts, decision in islice(lineage_audit.tries.others(Try(lineage_audit, node)), _MOST_OTHER_TRIES):
         registered, current = verdicts.verdicts(decision)
         others.append(OtherTry(verdicts.name, decision.name, registered.verdict, current.verdict))
+    for cited in cited_tries(Try(lineage_audit, node))[: _MOST_OTHER_TRIES - len(others)]:
+        others.append(OtherTry(cited.label, cited.their_name, cited.registered, cited.current))
     return others[::-1]
 
 
