@@ -1,6 +1,7 @@
 """The docs' examples work, and their links lead somewhere."""
 
 import re
+import runpy
 import subprocess
 import sys
 from contextlib import chdir
@@ -41,6 +42,17 @@ def test_the_python_pages_script_can_be_run_twice(tmp_path):
     assert len(Lab(tmp_path / "warmth").files("entries")) == 1 and (tmp_path / "report.html").exists()
     with chdir(tmp_path / "warmth"):
         exec(guard)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["how-to/running.md", "reference/estimates.md"])
+def test_a_guide_prints_what_it_quotes(tmp_path, page):
+    assert "@quoted" in follow((ROOT / "docs" / page).read_text(), tmp_path)
+
+
+def test_the_generated_pages_are_current():
+    for path, text in runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]().items():
+        assert path.read_text() == text, "Run `python docs/generate.py`, and commit what it changes."
 
 
 def test_ci_runs_the_readmes_test_command():

@@ -19,12 +19,14 @@ def add_json_option(parser: ArgumentParser) -> None:
 
 
 def add_reason_option(parser: ArgumentParser) -> None:
-    parser.add_argument("--reason", required=True, metavar="TEXT")
+    parser.add_argument(
+        "--reason", required=True, metavar="TEXT", help="why, in words that a reviewer will read"
+    )
 
 
 def add_repeatable_option(parser: ArgumentParser, flag: str, metavar: str, help: str) -> None:
     """Add an option that may be given any number of times, and whose value is a list."""
-    parser.add_argument(flag, action="append", default=[], metavar=metavar, help=help)
+    parser.add_argument(flag, action="append", default=[], metavar=metavar, help=f"{help}; may be repeated")
 
 
 def add_cell_option(parser: ArgumentParser) -> None:
@@ -47,16 +49,22 @@ def read_cell(options: Namespace) -> dict[str, str]:
 def add_executor_options(parser: ArgumentParser) -> None:
     from prereg.runner.executors import DEFAULT_EXECUTOR, EXECUTOR_NAMES
 
-    parser.add_argument("-j", "--jobs", type=int, metavar="N", help="cells at once; the GPUs are shared out")
+    parser.add_argument(
+        "-j", "--jobs", type=int, metavar="N", help="run up to N cells at once, sharing out the GPUs"
+    )
     parser.add_argument(
         "--executor", choices=EXECUTOR_NAMES, default=DEFAULT_EXECUTOR, help="where cells run"
     )
 
 
 def add_sealing_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--sign", action="store_true", help="sign it with the SSH key in git's settings")
-    parser.add_argument("--key", metavar="FILE", help="sign it with this SSH key")
-    parser.add_argument("--timestamp", metavar="URL", help="have this RFC 3161 authority timestamp it")
+    parser.add_argument(
+        "--sign", action="store_true", help="sign the records with the SSH key in git's settings"
+    )
+    parser.add_argument("--key", metavar="FILE", help="sign the records with this SSH key")
+    parser.add_argument(
+        "--timestamp", metavar="URL", help="have this RFC 3161 authority timestamp the records"
+    )
 
 
 def read_sealing(options: Namespace) -> prereg.Sealing:
@@ -68,8 +76,10 @@ def add_filing_options(parser: ArgumentParser) -> None:
     """Add the options that every `prereg add` command has."""
     add_json_option(parser)
     add_sealing_options(parser)
-    parser.add_argument("--series", default="", metavar="S", help="number it S1, S2, ...")
-    add_repeatable_option(parser, "--attach", "FILE", "hash a file in as evidence")
+    parser.add_argument(
+        "--series", default="", metavar="S", help="number the entry in a series of its own: S1, S2, ..."
+    )
+    add_repeatable_option(parser, "--attach", "FILE", "record this file's hash as evidence")
 
 
 def read_filing(options: Namespace) -> prereg.Filing:
@@ -78,8 +88,8 @@ def read_filing(options: Namespace) -> prereg.Filing:
 
 
 def add_trust_options(parser: ArgumentParser) -> None:
-    add_repeatable_option(parser, "--checkpoint", "TEXT", "a state that it must contain")
-    add_repeatable_option(parser, "--against", "REF", "the same, from a git ref")
+    add_repeatable_option(parser, "--checkpoint", "TEXT", "a checkpoint that the ledger must contain")
+    add_repeatable_option(parser, "--against", "REF", "a git ref whose records the ledger must contain")
     parser.add_argument("--signers", metavar="FILE", help="whose keys are whose, as an allowed-signers file")
     parser.add_argument("--authority", metavar="FILE", help="a timestamp authority's root certificate")
 
@@ -91,7 +101,7 @@ def read_trust(options: Namespace) -> prereg.Trust:
 
 def add_artifact_options(parser: ArgumentParser) -> None:
     """Add the options by which every `prereg artifacts` command selects artifacts."""
-    add_entry_option(parser, "only this plan's")
+    add_entry_option(parser, "only this plan's outputs")
     add_json_option(parser)
-    add_repeatable_option(parser, "--phase", "P", "only this phase's")
+    add_repeatable_option(parser, "--phase", "P", "only this phase's outputs")
     add_cell_option(parser)

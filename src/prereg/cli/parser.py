@@ -4,6 +4,7 @@ from argparse import SUPPRESS, ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 
 from prereg.cli.commands import COMMANDS, is_group, load_command
+from prereg.errors import Exit
 from prereg.version import __version__
 
 _EPILOG = """\
@@ -14,9 +15,18 @@ a first study:
   prereg audit              verdicts, gates and deviations
 
 exit codes:
-  0 done   1 a phase failed or is waiting   2 bad usage, plan or table
-  3 a gate did not pass   4 not what was recorded   5 --strict found a flag
 """
+
+EXIT_CODES = {
+    Exit.OK: "done, whatever the hypotheses' outcomes",
+    Exit.PHASE: "a phase failed or is waiting",
+    Exit.USAGE: "bad usage, plan or table",
+    Exit.GATE: "a gate did not pass, an anchor stopped the run, or no look is left",
+    Exit.INTEGRITY: "the ledger, an artifact or a pinned file is not what was recorded",
+    Exit.FLAGGED: "a strict audit found a flagged deviation",
+    Exit.NOT_REPRODUCED: "a reproduction got another verdict, or other output with no verdict",
+    Exit.INTERRUPTED: "stopped by Ctrl-C",
+}
 
 
 def commands_named_in(arguments: Sequence[str]) -> frozenset[str]:
@@ -34,7 +44,7 @@ def build_parser(with_options: frozenset[str]) -> ArgumentParser:
     parser = ArgumentParser(
         prog="prereg",
         description="An append-only pre-registration ledger with a gated runner.",
-        epilog=_EPILOG,
+        epilog=_EPILOG + "\n".join(f"{code:>5}  {meaning}" for code, meaning in EXIT_CODES.items()),
         formatter_class=RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"prereg {__version__}")

@@ -19,7 +19,7 @@ _IMBALANCE = 3
 class Auc(Statistic):
     """The chance that a positive outscores a negative, with a tie as half (Hanley and McNeil 1982)."""
 
-    help = "Area under the ROC curve: [score, label]."
+    help = "Area under the ROC curve: [score, label]. The label is boolean, or 0 and 1."
     phrase = "AUC of {columns}"
     column_count = 2
     row_check = RowCheck("x1 IN (0, 1)", "the second column of an AUC must hold only 0 and 1")

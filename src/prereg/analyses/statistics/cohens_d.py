@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class CohensD(Statistic):
     """The difference of two arms' means over their pooled standard deviation, paired or not."""
 
-    help = "Difference of means over the pooled standard deviation."
+    help = "The compared arms' difference of means over their pooled standard deviation, paired or not."
     phrase = "Cohen's d of {columns}"
     compares_arms = True
     divides_by_spread = True

@@ -6,7 +6,7 @@ from prereg.analyses.statistics.base import COUNT, Statistic
 class ExactCount(Statistic):
     """A count has no interval, so it needs no arrays and is written in SQL alone."""
 
-    help = "`rows`, or a column: its values, or its true ones."
+    help = "Number of `rows`, of a column's values, or of a boolean column's true ones. It has no interval."
     reads_categories = True
     has_interval = False
     allows_ratio = True

@@ -20,7 +20,7 @@ class ShareImproved(Statistic):
     Ties lower the share whichever arm is better, so without a margin the test is of gains against losses.
     """
 
-    help = "Share of pairs in which the first arm is higher."
+    help = "Share of pairs in which the first arm is higher. A tie did not improve."
     phrase = "share of pairs with a higher {columns}"
     compares_arms = True
     needs_pairs = True

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Kappa(Statistic):
     """How much more often two raters agree than they would by chance, as a share of the most possible."""
 
-    help = "Cohen's kappa of two raters' columns."
+    help = "Cohen's unweighted kappa of two raters' columns of one type, which may be text."
     phrase = "Cohen's kappa of {columns}"
     column_count = 2
     reads_categories = True

@@ -19,7 +19,7 @@ class Kendall(RankCorrelation):
     That is divided by the geometric mean of the numbers of pairs that each column does not tie.
     """
 
-    help = "Kendall's tau-b of two columns."
+    help = "Kendall's tau-b of two columns, a rank correlation that allows for ties."
     phrase = "Kendall's tau of {columns}"
     kind = CORRELATION._replace(names=(*CORRELATION.names, "tau", "kendall"))
     fewest_units = 5

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class Mean(Statistic):
     """A mean is linear, so its value and intervals have closed forms that are far faster than weights."""
 
-    help = "Mean of a column."
+    help = "Mean of a column. That of a boolean column is a rate."
     allows_ratio = True
     works_across_groups = True
     keeps_unit = True

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Quantile(Statistic):
     """One arm with one level of units has an interval from its order statistics. Others are bootstrapped."""
 
-    help = "Quantile `q` of a column."
+    help = "Quantile `q` of a column, interpolated as numpy does."
     phrase = "{estimate.quantile:g} quantile of {columns}"
     options: tuple[StatisticOption, ...] = (
         StatisticOption(

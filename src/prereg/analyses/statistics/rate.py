@@ -7,7 +7,7 @@ from prereg.analyses.statistics.mean import Mean
 class Rate(Mean):
     """Unlike a mean, it has an interval even if every answer is the same, since the plan gave its range."""
 
-    help = "Share of true values, or of ones."
+    help = "Share of true values. A numeric column must lie from 0 to 1."
     row_check = RowCheck("x0 BETWEEN 0 AND 1", "a rate needs values from 0 to 1")
     works_across_groups = False
     least = 0.0

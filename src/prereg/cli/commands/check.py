@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 def add_options(parser: ArgumentParser) -> None:
     add_json_option(parser)
-    parser.add_argument("plan", nargs="?", metavar="PLAN")
+    parser.add_argument(
+        "plan", nargs="?", metavar="PLAN", help="the plan's file; it can be left out if there is only one"
+    )
 
 
 def run(options: Namespace, console: Console) -> None:

@@ -10,7 +10,9 @@ if TYPE_CHECKING:
 
 
 def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument("shell", choices=("bash", "zsh", "fish"))
+    parser.add_argument(
+        "shell", choices=("bash", "zsh", "fish"), help="the shell; for fish, pipe the output to source"
+    )
 
 
 def run(options: Namespace, console: Console) -> None:

@@ -26,7 +26,7 @@ _THINGS_TO_TRY = [
 
 def add_options(parser: ArgumentParser) -> None:
     add_json_option(parser)
-    parser.add_argument("dir", metavar="DIR")
+    parser.add_argument("dir", metavar="DIR", help="the folder to make it in")
 
 
 def run(options: Namespace, console: Console) -> None:

@@ -18,8 +18,10 @@ _STYLE_OF_DIFF_LINE = {"+": "green", "-": "red"}
 
 def add_options(parser: ArgumentParser) -> None:
     add_json_option(parser)
-    parser.add_argument("before", metavar="N")
-    parser.add_argument("after", nargs="?", metavar="M", help="by default, the latest amendment of N")
+    parser.add_argument("before", metavar="N", help="the earlier entry")
+    parser.add_argument(
+        "after", nargs="?", metavar="M", help="the later entry; by default, the latest amendment of N"
+    )
 
 
 def run(options: Namespace, console: Console) -> None:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def add_options(parser: ArgumentParser) -> None:
     add_entry_option(parser)
     add_json_option(parser)
-    parser.add_argument("gate", metavar="GATE")
+    parser.add_argument("gate", metavar="GATE", help="the gate's name; every gate above it is asked too")
     add_cell_option(parser)
 
 

@@ -18,12 +18,20 @@ _SMALL_PLAN = "analyses/small.yaml"
 
 def add_options(parser: ArgumentParser) -> None:
     add_json_option(parser)
-    parser.add_argument("dir", nargs="?", default=".", metavar="DIR")
+    parser.add_argument(
+        "dir",
+        nargs="?",
+        default=".",
+        metavar="DIR",
+        help="the study's folder, by default this one; it becomes a git repository if it is in "
+        "none, and nothing in it is overwritten",
+    )
     parser.add_argument(
         "--template",
         default="starter",
         metavar="NAME",
-        help="empty, method-comparison, or a fine-tuning study: warmth-personas, warmth-sft or good-moments",
+        help="what to start with: starter, empty, method-comparison, or one of the fine-tuning studies "
+        "warmth-personas, warmth-sft and good-moments",
     )
     parser.add_argument(
         "--from", dest="table", metavar="TABLE", help="draft the plan from this table's columns"

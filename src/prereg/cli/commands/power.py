@@ -18,26 +18,46 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _REPEATABLE_OPTIONS = (
-    ("--pilot", "PHASE=FILE", "draw this phase's tables from a pilot table"),
-    ("--effect", "EST=X", "an estimate's true value; EST[GROUP]=X for one group"),
+    ("--pilot", "PHASE=FILE", "a pilot table with the columns that the phase's rules read, the matrix's too"),
+    ("--effect", "EST=X", "an estimate's true value, or with EST[GROUP] one group's; by default the pilot's"),
     ("--sd", "EST=X", "the units' spread: of their differences if paired; RUNS,ITEMS,REST if crossed"),
-    ("--baseline", "EST=X", "the true mean or rate of an estimate's last arm"),
-    ("--null", "EST=X", "its true value without the effect; by default, no difference"),
-    ("--n", "[UNIT=]N", "units an arm; by default as planned, or else as in the pilot"),
+    ("--baseline", "EST=X", "the true mean or rate of an estimate's last arm; by default the pilot's"),
+    ("--null", "EST=X", "an estimate's true value without the effect; by default, no difference"),
+    ("--n", "[UNIT=]N", "units in each arm; by default as planned, or else as in the pilot"),
     ("--unpaired", "COLUMN", "with --sd: each arm has its own units of this column"),
 )
 
 
 def add_options(parser: ArgumentParser) -> None:
     add_json_option(parser)
-    parser.add_argument("plan", metavar="PLAN")
+    parser.add_argument("plan", metavar="PLAN", help="the plan's file; it need not be registered")
     for flag, metavar, help_text in _REPEATABLE_OPTIONS:
         add_repeatable_option(parser, flag, metavar, help_text)
-    parser.add_argument("--rollouts", type=int, default=1, metavar="K", help="stated rows a unit (default 1)")
-    parser.add_argument("--grow", metavar="COLUMN", help="the units to add (default: the outermost)")
-    parser.add_argument("--target", type=float, default=0.8, metavar="P", help="power wanted (default 0.8)")
-    parser.add_argument("--simulations", type=int, default=1000, metavar="K", help="default 1000")
-    parser.add_argument("--seed", type=int, default=0, help="default 0")
+    parser.add_argument(
+        "--rollouts",
+        type=int,
+        default=1,
+        metavar="K",
+        help="rows for each unit, in a phase with no pilot (default %(default)s)",
+    )
+    parser.add_argument(
+        "--grow",
+        metavar="COLUMN",
+        help="the units that the search for a sample size adds; by default the outermost",
+    )
+    parser.add_argument(
+        "--target", type=float, default=0.8, metavar="P", help="the power wanted (default %(default)s)"
+    )
+    parser.add_argument(
+        "--simulations",
+        type=int,
+        default=1000,
+        metavar="K",
+        help="how many studies to simulate (default %(default)s)",
+    )
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="S", help="the seed of the simulation (default %(default)s)"
+    )
 
 
 def run(options: Namespace, console: Console) -> None:

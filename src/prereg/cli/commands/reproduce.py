@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 def add_options(parser: ArgumentParser) -> None:
     add_entry_option(parser)
     add_json_option(parser)
-    add_repeatable_option(parser, "--phase", "P", "only this phase; may be repeated")
+    add_repeatable_option(parser, "--phase", "P", "only this phase")
     add_cell_option(parser)
     add_executor_options(parser)
     add_sealing_options(parser)

@@ -30,14 +30,14 @@ if TYPE_CHECKING:
 def add_options(parser: ArgumentParser) -> None:
     add_entry_option(parser)
     add_json_option(parser)
-    add_repeatable_option(parser, "--phase", "P", "only this phase; may be repeated")
+    add_repeatable_option(parser, "--phase", "P", "only this phase, without those that it requires")
     add_cell_option(parser)
     parser.add_argument("--smoke", action="store_true", help="try the phases out, apart from the real study")
     parser.add_argument("--dry-run", action="store_true", help="say what would run and why")
     parser.add_argument(
         "--as-registered", action="store_true", help="use the registered files in place of changed ones"
     )
-    add_repeatable_option(parser, "--rerun", "P", "run a finished phase afresh")
+    add_repeatable_option(parser, "--rerun", "P", "run a finished phase afresh; other scores are flagged")
     parser.add_argument("--reason", default="", metavar="TEXT", help="why it is rerun")
     parser.add_argument(
         "--max-failures", type=int, metavar="N", help="start no more cells once so many have failed"

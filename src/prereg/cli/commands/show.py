@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def add_options(parser: ArgumentParser) -> None:
     add_json_option(parser)
-    parser.add_argument("entry", metavar="N")
+    parser.add_argument("entry", metavar="N", help="the entry's number")
 
 
 def run(options: Namespace, console: Console) -> None:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def add_options(parser: ArgumentParser) -> None:
     add_entry_option(parser, "the plan whose phases' tables are loaded too; not needed if there is only one")
     add_json_option(parser)
-    parser.add_argument("query", metavar="QUERY")
+    parser.add_argument("query", metavar="QUERY", help="a query in DuckDB's SQL")
     parser.add_argument("--csv", action="store_true", help="print CSV, for a spreadsheet")
 
 

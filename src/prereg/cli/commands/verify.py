@@ -22,7 +22,9 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--recompute", action="store_true", help="also derive every estimate and verdict again"
     )
-    parser.add_argument("--run-code", action="store_true", help="let that run the study's custom statistics")
+    parser.add_argument(
+        "--run-code", action="store_true", help="let --recompute run the study's custom statistics"
+    )
     add_trust_options(parser)
 
 

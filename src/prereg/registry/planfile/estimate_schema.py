@@ -28,7 +28,9 @@ class _SourceKeys(BaseModel):
 
     source: str | None = Field(None, alias="from", description="The phase whose table is read.")
     across: NameList | None = Field(
-        None, description="In place of `from`: the `by` columns of the estimates that the statistic names."
+        None,
+        description="In place of `from`: the statistic is of other estimates, across their groups of "
+        "these columns.",
     )
 
 
@@ -51,19 +53,32 @@ _StatisticKeys = create_model("_StatisticKeys", __base__=_SourceKeys, **_statist
 class EstimateModel(_StatisticKeys):  # type: ignore[misc, valid-type]
     """One statistic of one phase's table, or of other estimates' groups."""
 
-    where: dict[str, LabelList] = Field({}, description="Keep rows with this label, or one of these labels.")
+    where: dict[str, LabelList] = Field(
+        {}, description="Keep only the rows with these labels, as `{column: label}` or `{column: [a, b]}`."
+    )
     compare: dict[str, LabelList] = Field(
-        {}, description="First label minus second. Two columns give a difference of differences."
+        {},
+        description="`{column: [first, second]}` gives first minus second. Two columns give a difference "
+        "of differences.",
     )
     against: str | None = Field(
-        None, description="Each label of `compare` minus this one, as a group of its own."
+        None,
+        description="Compare each label of `compare` with this one. Each is a group, whose column comes "
+        "after those of `by`.",
     )
-    contrast: Literal["difference", "ratio"] = Field("difference", description="How arms are compared.")
+    contrast: Literal["difference", "ratio"] = Field(
+        "difference", description="Whether the first arm is taken minus the second, or over it."
+    )
     by: NameList = Field([], description="One estimate for each group of these columns.")
-    cluster: NameList | None = Field(None, description="The independent units, outermost first, or `rows`.")
+    cluster: NameList | None = Field(
+        None,
+        description="The independent units: one or two columns, outermost first, or `rows`. Without it "
+        "there is no interval or p-value.",
+    )
     weight: Literal["rows", "units"] | None = Field(
         None,
-        description="What counts equally: `rows`, by default, or `units`, whose rows are averaged first.",
+        description="What counts equally: `rows`, or `units`, whose rows are averaged first. The default "
+        "is `rows`, but `units` with a permutation, Wilcoxon or McNemar test.",
     )
     fixed: dict[str, LabelList] | NameList = Field(
         [],
@@ -77,7 +92,11 @@ class EstimateModel(_StatisticKeys):  # type: ignore[misc, valid-type]
         None, gt=1, description="How many folds a cross-validation has in each round."
     )
     range: list[float] = Field(
-        [], min_length=2, max_length=2, description="The least and the most that a mean's scores can be."
+        [],
+        min_length=2,
+        max_length=2,
+        description="The least and the most that a mean's scores can be, such as `[1, 5]`. The mean then "
+        "gets a rate's interval.",
     )
     version: int | None = Field(
         None,
@@ -86,9 +105,18 @@ class EstimateModel(_StatisticKeys):  # type: ignore[misc, valid-type]
         description="In an amendment, move an estimate from an older version of the methods to this one.",
     )
     interval: Literal["auto", "t", "percentile", "bca"] = Field("auto", description="The interval's method.")
-    level: float = Field(0.95, ge=0.5, lt=1, description="The two-sided interval's confidence level.")
+    level: float = Field(
+        0.95,
+        ge=0.5,
+        lt=1,
+        description="The interval's confidence level. It is two-sided, so one bound at 0.95 is a "
+        "one-sided test at 0.025.",
+    )
     resamples: Annotated[int, BeforeValidator(whole_number)] = Field(
-        10_000, ge=100, le=MOST_RESAMPLES, description="For bootstraps and permutations."
+        10_000,
+        ge=100,
+        le=MOST_RESAMPLES,
+        description="How many resamples a bootstrap or a permutation test draws.",
     )
     test: Literal["t", "permutation", "wilcoxon", "mcnemar"] | None = Field(
         None, description="Where the p-value comes from; by default, the interval's own method."
@@ -96,9 +124,16 @@ class EstimateModel(_StatisticKeys):  # type: ignore[misc, valid-type]
     alternative: Literal["two-sided", "greater", "less", "equivalent"] = Field(
         "two-sided", description="What a small p-value shows, relative to `margin`."
     )
-    margin: float | None = Field(None, description="The value tested against; by default, no effect.")
+    margin: float | None = Field(
+        None, description="The value that the p-value tests against. By default, no effect."
+    )
     adjust: Literal["holm", "bh"] | None = Field(
         None, description="Correct p-values and intervals for multiple tests."
     )
     family: str | None = Field(None, description="Estimates with the same family are corrected together.")
-    max_missing: float = Field(0.0, ge=0, lt=1, description="The share of each arm that may be missing.")
+    max_missing: float = Field(
+        0.0,
+        ge=0,
+        lt=1,
+        description="The share of each arm that may be missing before the estimate is unknown.",
+    )

@@ -42,10 +42,20 @@ class Model(BaseModel):
 
 
 class ThresholdModel(Model):
-    value: Number | None = Field(None, description="The number.")
-    fraction: Number | None = Field(None, description="The threshold as a share of its anchor.")
-    anchor: Text | None = Field(None, description="An estimate that shows the meter's span; measured first.")
-    unit: Text | None = Field(None, description="Checked against whatever it is compared with.")
+    value: Number | None = Field(
+        None, description="The number. A threshold that has nothing else may be written as the bare number."
+    )
+    fraction: Number | None = Field(
+        None, description="In place of `value`: the threshold is this share of its anchor."
+    )
+    anchor: Text | None = Field(
+        None,
+        description="An estimate without groups that shows how far the scores can move. It is measured "
+        "first.",
+    )
+    unit: Text | None = Field(
+        None, description="Such as nats. It must be the unit of whatever the threshold is compared with."
+    )
     basis: Text | None = Field(None, description="Where the number comes from.")
 
     @model_validator(mode="before")
@@ -63,7 +73,9 @@ class ThresholdModel(Model):
 
 
 class ColumnModel(Model):
-    type: ColumnType = Field(description="Every value is read as this, or the table is refused.")
+    type: ColumnType = Field(
+        description="The type of every value. A column that has nothing else may be written as the bare type."
+    )
     unit: Text | None = Field(None, description="Such as nats. Thresholds are checked against it.")
     field: Text | None = Field(
         None, description="Its header in the file, or a path such as scores.match.value."
@@ -76,20 +88,32 @@ class ColumnModel(Model):
 
 
 class ExpectModel(Model):
-    cells: Choices = Field({}, description="The labels of each column. Every combination is expected.")
-    rows_per_cell: Count | None = Field(None, description="Rows in each of those cells, or of the matrix's.")
-    rows: Count | None = Field(None, description="Rows in all.")
-    rows_from: Text | None = Field(None, description="A required phase whose rows should all come through.")
-    max_loss: Annotated[float, Field(ge=0, lt=1)] = Field(
-        0, description="The share of rows that may be lost."
+    cells: Choices = Field(
+        {},
+        description="The labels of each column. Every combination should have rows, and no other label "
+        "should occur. Rules learn their groups from this too.",
     )
-    files: Texts = Field([], description="Files, such as figures, that each cell promises to write.")
+    rows_per_cell: Count | None = Field(
+        None, description="Rows for each combination of `cells` or, without it, in each cell of the matrix."
+    )
+    rows: Count | None = Field(None, description="Rows in all.")
+    rows_from: Text | None = Field(
+        None,
+        description="A required phase whose rows should all come through. Cells are matched on the keys "
+        "that both matrices have.",
+    )
+    max_loss: Annotated[float, Field(ge=0, lt=1)] = Field(
+        0, description="The share by which `rows_per_cell` and `rows_from` may fall short."
+    )
+    files: Texts = Field(
+        [], description="Files or patterns, such as figures, that each cell promises to write."
+    )
 
 
 class SmokeModel(Model):
     run: Text | None = Field(None, description="The command for a smoke run, if it differs.")
     file: Text | None = Field(None, description="A stand-in for the phase's file.")
-    options: dict[str, Any] = Field({}, alias="with", description="Settings that differ.")
+    options: dict[str, Any] = Field({}, alias="with", description="The settings that differ in a smoke run.")
     inputs: Texts | None = Field(None, description="Stand-ins for the phase's real inputs.")
     cells: list[Choices] = Field([], description="The cells to try; by default, one.")
 
@@ -129,7 +153,7 @@ class AdoptModel(Model):
 
 
 class PrecursorModel(Model):
-    entry: Text = Field(description="The earlier try.")
+    entry: Text = Field(description="The entry of the earlier try. `follows: 18` is short for this.")
     reason: Text | None = Field(
         None, description="Why the question is asked again, if --reason does not say."
     )
@@ -174,12 +198,26 @@ MatrixValues = Annotated[dict[Text, dict[str, str]], Field(min_length=1), Before
 
 
 class PhaseModel(Model):
-    run: Text | None = Field(None, description="A command. It is split into arguments; there is no shell.")
-    call: Text | None = Field(None, description="A Python function that returns rows, as path.py:name.")
-    file: Text | None = Field(None, description="A table made elsewhere.")
-    sql: Text | None = Field(None, description="A DuckDB query over the tables of the required phases.")
-    uses: Text | None = Field(None, description="A built-in phase, or a plug-in.")
-    choose: Texts = Field([], description="Columns whose values are chosen, for later use as {PHASE.column}.")
+    run: Text | None = Field(
+        None,
+        description="A command, started in the study's root. It is split into arguments; there is no shell.",
+    )
+    call: Text | None = Field(
+        None, description="A Python function that returns rows or a data frame, as `path.py:name`."
+    )
+    file: Text | None = Field(
+        None, description="A table made elsewhere, in one file or many. The phase waits until it exists."
+    )
+    sql: Text | None = Field(
+        None,
+        description="One DuckDB `SELECT` over the declared columns of the required phases, by their names.",
+    )
+    uses: Text | None = Field(
+        None, description="A built-in phase, or a plug-in. Its settings go under `with`."
+    )
+    choose: Texts = Field(
+        [], description="Columns whose values are chosen, for later phases to use as `{PHASE.column}`."
+    )
     highest: Text | None = Field(None, description="Choose the candidate with this column's highest mean.")
     lowest: Text | None = Field(None, description="Choose the candidate with this column's lowest mean.")
     by: Texts = Field([], description="Make one choice for each group of these columns.")
@@ -187,38 +225,60 @@ class PhaseModel(Model):
         None, description="`skip` chooses among the rest when a candidate lacks scores."
     )
     options: dict[str, Any] = Field({}, alias="with", description="The settings of a `uses` or `call` phase.")
-    requires: Texts = Field([], description="Gates that must pass, and phases whose output is read.")
+    requires: Texts = Field(
+        [],
+        description="Gates that must pass, and phases whose output is read. Later phases inherit the gates.",
+    )
     opens: Texts = Field([], description="The held-out sets that it may read.")
     matrix: dict[str, MatrixValues] = Field(
-        {}, description="One job for each combination. Values may have settings."
+        {}, description="The values of each key. The phase has one cell for each combination."
     )
-    cells: list[Choices] = Field([], description="Only the combinations that match one of these.")
-    exclude: list[Choices] = Field([], description="Not the combinations that match one of these.")
-    hub: dict[str, Text] = Field({}, description="Inputs from Hugging Face, as owner/name@commit.")
+    cells: list[Choices] = Field(
+        [],
+        description="Keep only the cells that match one of these patterns. Without `matrix`, these are "
+        "the cells.",
+    )
+    exclude: list[Choices] = Field([], description="Drop the cells that match one of these patterns.")
+    hub: dict[str, Text] = Field(
+        {},
+        description="Inputs from Hugging Face, as `NAME: [datasets/]owner/name@COMMIT[/path]`, with all "
+        "40 digits of the commit. It needs the extra `hub`.",
+    )
     smoke: SmokeModel | None = Field(None, description="What differs in a smoke run.")
     resources: ResourcesModel | None = Field(None, description="What each cell needs of a machine.")
     python: Text | None = Field(
         None, description="The environment of a `uses` or `call` phase, or its Python."
     )
-    packages: Texts = Field([], description="What that environment must have, such as vllm==0.36.*.")
-    inputs: Texts = Field([], description="Files, folders and patterns to pin.")
+    packages: Texts = Field([], description="What that environment must have, such as `vllm==0.36.*`.")
+    inputs: Texts = Field(
+        [], description="Files, folders and patterns to pin, beyond those that prereg finds."
+    )
     writes: Text | None = Field(
         None,
-        description="Where in the study it writes its table or, with a / at the end, its folder.",
+        description="The path where a script writes its table or, with a `/` at the end, its folder, if "
+        "it does not write into `$PREREG_OUT`.",
     )
-    unpinned: Texts = Field([], description="Files that the code names but writes, or that cannot matter.")
-    table: Text | None = Field(None, description="The file that it writes into $PREREG_OUT. Or a pattern.")
+    unpinned: Texts = Field(
+        [], description="Files that may change after registration, such as a log that the script names."
+    )
+    table: Text | None = Field(
+        None,
+        description="The table that the phase writes into `$PREREG_OUT`, as a name or a pattern. A "
+        "query's is `PHASE.parquet` by default, and a `uses` phase's is always `PHASE.jsonl`.",
+    )
     encoding: Text | None = Field(None, description="The table's encoding, if not UTF-8, such as cp1252.")
     rows_at: Text | None = Field(
         None,
         description="Where the rows are: a path in a JSON file, such as results.rows, or a sheet's name.",
     )
     columns: dict[str, ColumnModel] = Field(
-        {}, description="The table's columns that are read, with their types."
+        {},
+        description="The columns to read from the table. A query's are inferred if left out. The keys of "
+        "the matrix are added as text, unless they are declared.",
     )
     expect: ExpectModel = Field(
         default_factory=lambda: ExpectModel.model_validate({}),
-        description="What it should deliver. Anything else is a shortfall.",
+        description="What the phase should deliver. Anything else is recorded as a shortfall.",
     )
     private: bool | None = Field(None, description="Keep this phase's code and table out of git.")
 
@@ -281,16 +341,29 @@ class GateModel(Model):
     rule: Text = Field(alias="pass", description="The rule, such as `lift >= min_lift and lift.low > 0`.")
     if_failed: Literal["stop", "exploratory", "drop"] = Field(
         "stop",
-        description="`exploratory` goes on, and labels all that follows. `drop` leaves a failed group out.",
+        description="`stop` starts no work behind the gate. `exploratory` goes on, and gives all behind "
+        "it that standing. `drop` leaves out the groups that fail.",
     )
-    conclusion: Text | None = Field(None, description="What will be concluded if it fails.")
+    conclusion: Text | None = Field(
+        None, description="What you will conclude if it fails. The audit then quotes this."
+    )
 
 
 class HypothesisModel(Model):
     claim: Text | None = Field(None, description="The prediction, in words.")
-    outcomes: dict[str, Text] = Field({}, description="Rules by name. The first that holds is the outcome.")
-    requires: Texts | None = Field(None, description="What it waits on. By default, every gate.")
-    conclusions: dict[str, Text] = Field({}, description="What will be concluded from each outcome.")
+    outcomes: dict[str, Text] = Field(
+        {},
+        description="Rules, by names of your choosing. The first that holds is the outcome, and the last "
+        "may be `otherwise`.",
+    )
+    requires: Texts | None = Field(
+        None, description="The gates and phases that it waits on. By default, every gate."
+    )
+    conclusions: dict[str, Text] = Field(
+        {},
+        description="What you will conclude from each outcome, or from `untested`. The audit quotes what "
+        "was written before the results.",
+    )
 
 
 class StagesModel(Model):
@@ -307,7 +380,7 @@ class StagesModel(Model):
 class PlanModel(Model):
     title: Text = Field(description="What the study asks or claims.")
     seed: Annotated[int, Field(ge=0, lt=2**63)] = Field(
-        0, description="Given to commands, and seeds resampling."
+        0, description="The seed that commands are given, and that resampling uses."
     )
     reuses: Texts = Field([], description="Entries whose results this plan knowingly decides on again.")
     follows: Annotated[PrecursorModel | None, BeforeValidator(_as_precursor)] = Field(

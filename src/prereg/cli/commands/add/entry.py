@@ -25,11 +25,17 @@ def add_options(parser: ArgumentParser) -> None:
         "plan",
         nargs="?",
         metavar="PLAN",
-        help="by default the one unregistered plan, or the amended entry's own",
+        help="the plan's file; by default the only unregistered one in analyses/ or the root, or "
+        "the amended entry's own",
     )
-    parser.add_argument("--amends", metavar="N", help="the entry that this changes")
     parser.add_argument(
-        "--reason", default="", metavar="TEXT", help="why it changes, or follows an earlier try"
+        "--amends",
+        metavar="N",
+        help="the entry that this changes; prereg first says what the change costs, what will run "
+        "again, and what would cost less",
+    )
+    parser.add_argument(
+        "--reason", default="", metavar="TEXT", help="why the plan changes, or why it follows an earlier try"
     )
     add_repeatable_option(parser, "--keep", "PHASE", "do not redo this phase's finished cells")
     parser.add_argument(
@@ -37,7 +43,10 @@ def add_options(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--dry-run", action="store_true", help="say what would be recorded, and stop")
     parser.add_argument(
-        "-y", "--yes", action="store_true", help="do not ask before recording a flagged change"
+        "-y",
+        "--yes",
+        action="store_true",
+        help="do not ask, on a terminal, before recording a change that is or may be flagged",
     )
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def add_options(parser: ArgumentParser) -> None:
     add_entry_option(parser, "the entry that it is about")
     add_filing_options(parser)
-    parser.add_argument("text", metavar="TEXT")
+    parser.add_argument("text", metavar="TEXT", help="the note")
 
 
 def run(options: Namespace, console: Console) -> None:

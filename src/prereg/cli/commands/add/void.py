@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def add_options(parser: ArgumentParser) -> None:
     add_entry_option(parser)
     add_filing_options(parser)
-    parser.add_argument("--phase", required=True, metavar="P")
+    parser.add_argument("--phase", required=True, metavar="P", help="the phase whose results are withdrawn")
     add_cell_option(parser)
     add_reason_option(parser)
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def add_options(parser: ArgumentParser) -> None:
     add_artifact_options(parser)
-    parser.add_argument("dir", metavar="DIR")
+    parser.add_argument("dir", metavar="DIR", help="the folder to copy them into")
 
 
 def run(options: Namespace, console: Console) -> None:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def add_options(parser: ArgumentParser) -> None:
     add_artifact_options(parser)
-    parser.add_argument("dir", metavar="DIR")
+    parser.add_argument("dir", metavar="DIR", help="an export, or another copy of the study")
 
 
 def run(options: Namespace, console: Console) -> None:
