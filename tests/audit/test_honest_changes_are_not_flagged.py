@@ -114,3 +114,37 @@ def test_a_renamed_column_is_judged_by_its_rows(passed, value, standing):
     passed.amend()
     passed.run()
     assert passed.verdicts("warm_enough")[2] == standing
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "edits",
+    [
+        [("score: number", "score: {type: number, field: warmth}")],
+        [("score: number", "warmth: number"), ("mean: score", "mean: warmth")],
+    ],
+)
+def test_naming_a_column_that_the_plan_had_misnamed_is_a_repair(lab, edits):
+    lab.edit("effects.py", "0.05", "0.3")
+    lab.edit("score.py", "prompt,score,", "prompt,warmth,")
+    lab.add()
+    lab.run(expect=2)
+    for old, new in edits:
+        lab.plan(old, new)
+    lab.amend()
+    lab.run()
+    assert set(lab.deviations()) == {REPAIR}
+    assert lab.verdicts("warm_enough") == ("passed", "passed", "revised")
+
+
+@pytest.mark.slow
+def test_taking_another_column_after_one_bad_value_is_flagged(lab):
+    lab.edit("score.py", "prompt,score,reply", "prompt,score,other")
+    lab.edit("score.py", "an undeclared reply", "{10 * lift + prompt / 100}")
+    lab.edit("score.py", "sys.exit", "print('p20,oops,1', file=open(out.name, 'a'))\nsys.exit")
+    lab.add()
+    lab.run(expect=2)
+    lab.plan("score: number", "score: {type: number, field: other}")
+    lab.amend()
+    lab.run(expect=None)
+    assert METHOD in lab.deviations()

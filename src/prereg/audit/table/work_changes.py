@@ -95,16 +95,6 @@ def _judge(step: Step, change: Change, claim: Claim, changed: set[CellId]) -> Ju
     return judgement("repair", Cost.REVISED, Waiver.REPRODUCED if scores.reproduced else None)
 
 
-def _picks_from_finished_output(step: Step, change: Change, changed: set[CellId]) -> bool:
-    """Return whether a change takes other values from a table that was whole, but could not be read."""
-    if change.field != "columns" or (change.after and change.before.field == change.after.field):
-        return False
-    for attempt in step.exposure.glimpses(changed).attempts:
-        if attempt.result and attempt.result.output and attempt.result.wrote_rows and not attempt.rows:
-            return True
-    return False
-
-
 def _are_the_same(earlier: Attempt, later: Attempt) -> bool:
     return agreement(earlier, later) is Agreement.SAME
 
@@ -146,7 +136,7 @@ class _Scores:
         for cell in changed & score_cells:
             if not change.changes_the_cells and not step.exposure.shown(cell):
                 reused |= step.old.scores_handed_on(cell) | step.new.scores_handed_on(cell)
-        if any(map(step.exposure.shown, reused)) or _picks_from_finished_output(step, change, changed):
+        if any(map(step.exposure.shown, reused)):
             self.cannot_be_checked = True
 
     def _alters_a_choice(self, change: Change, reached: set[CellId]) -> bool:
