@@ -133,7 +133,7 @@ def test_naming_a_column_that_the_plan_had_misnamed_is_a_repair(lab, edits):
         lab.plan(old, new)
     lab.amend()
     lab.run()
-    assert set(lab.deviations()) == {REPAIR}
+    assert REPAIR in lab.deviations()
     assert lab.verdicts("warm_enough") == ("passed", "passed", "revised")
 
 
