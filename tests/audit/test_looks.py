@@ -4,6 +4,9 @@ import pytest
 from simulator import BASE, GATE, HIGH, LOW, SEALED_PLAN, Simulator, scores
 
 from prereg.audit.readiness import cell_blockers
+from prereg.registry.format.graph import GATES, Node
+from prereg.registry.format.keys import key_of
+from prereg.registry.format.reads import Reads
 from prereg.registry.format.records import Override
 
 COLD = ("[base, warm]", "[base, warm, cold]")
@@ -196,3 +199,93 @@ def test_a_phase_that_only_prepares_the_set_hands_it_on():
     study.run()
     study.amend(files={"score.py": "tuned"})
     assert count(study) == 1 and is_blocked(study)
+
+
+SCORED = "table: s.csv, columns: {score: number}"
+
+
+def test_any_phase_that_makes_a_table_from_the_prepared_set_takes_part_in_the_look():
+    peek = f"  peek: {{run: python peek.py, requires: tokens, {SCORED}}}\n  probe:"
+    study = Simulator(PREPARED.replace("  probe:", peek))
+    study.register()
+    study.attempt({}, phase="tokens")
+    study.attempt({}, LOW, phase="peek")
+    study.amend(files={"score.py": "tuned"})
+    assert is_blocked(study)
+
+
+@pytest.fixture
+def two_phases():
+    """A study in which `peek` opens the set too, although no verdict reads it."""
+    phases = f"phases:\n  peek: {{run: python peek.py, opens: test, {SCORED}}}\n  aside: {{run: python a.py}}"
+    study = Simulator(SEALED_PLAN.replace("phases:", phases))
+    study.register()
+    return study
+
+
+@pytest.mark.parametrize("rows, status", [(LOW, "done"), ([], "crashed")])
+def test_a_rule_that_changes_after_another_phase_opened_the_set_is_flagged(two_phases, rows, status):
+    two_phases.attempt({}, rows, status, phase="peek")
+    two_phases.amend(("0.15", "0.01"))
+    two_phases.run()
+    assert two_phases.verdicts() == ("failed", "passed", "deviated")
+
+
+def test_dropping_the_phase_that_opened_the_set_first_hides_nothing(two_phases):
+    two_phases.attempt({}, LOW, phase="peek")
+    two_phases.amend((f"  peek: {{run: python peek.py, opens: test, {SCORED}}}\n", ""))
+    two_phases.amend(("0.15", "0.01"))
+    assert ("recalibration", True) in two_phases.deviations()
+
+
+def test_work_that_changes_after_another_phase_crashed_on_the_set_is_revised(two_phases):
+    two_phases.attempt({}, status="crashed", phase="peek")
+    two_phases.amend(files={"score.py": "tuned on what was printed"})
+    two_phases.run(warm=HIGH)
+    assert two_phases.verdicts() == ("passed", "passed", "revised")
+
+
+def test_a_crash_that_the_amendment_does_not_mend_makes_it_no_repair(two_phases):
+    two_phases.attempt({}, LOW, phase="peek")
+    two_phases.attempt({}, status="crashed", phase="aside")
+    two_phases.amend(files={"score.py": "tuned"})
+    assert is_blocked(two_phases)
+
+
+def test_a_second_method_within_the_budget_is_free_to_change_until_it_opens_the_set(study):
+    study.amend(TWO_LOOKS)
+    study.run()
+    study.amend(
+        ("  probe:", f"  second: {{run: python second.py, opens: test, {SCORED}}}\n  probe:"),
+        ("estimates:", "estimates:\n  level: {from: second, mean: score}"),
+        ("gates:", "gates:\n  high: {pass: level > 1}"),
+    )
+    study.amend(("level > 1", "level > 0.2"), files={"second.py": "mended"})
+    study.attempt({}, HIGH, phase="second")
+    study.estimate()
+    assert count(study) == 2
+    assert study.verdicts(Node(GATES, "high")) == ("passed", "passed", "confirmatory")
+
+
+def test_dropping_a_set_to_read_it_does_not_let_its_budget_be_raised(study):
+    study.amend(("held_out: {test: test.csv}\n", ""), ("    opens: test\n", ""))
+    first = study.lineage
+    study.register(*OTHER_QUESTION)
+    study.attempt("base", BASE, reads=Reads(files={"test.csv": key_of("test.csv")}))
+    study.lineage, study.text = first, SEALED_PLAN
+    study.amend(TWO_LOOKS)
+    assert count(study) == 1 and is_blocked(study)
+
+
+def test_widening_a_sweep_over_a_held_out_validation_set_is_another_look_at_it():
+    phases = (
+        f"phases:\n  sweep: {{run: python sweep.py, matrix: {{lr: [1, 2]}}, opens: dev, {SCORED}}}\n"
+        "  best: {requires: sweep, choose: lr, highest: score}"
+    )
+    text = SEALED_PLAN.replace("phases:", phases).replace("{test:", "{dev: dev.csv, test:")
+    study = Simulator(text.replace("score.py {arm}", "score.py {arm} {best.lr}"))
+    study.register()
+    study.attempt({"lr": "1"}, LOW, phase="sweep")
+    study.amend(("[1, 2]", "[1, 2, 3]"))
+    assert cell_blockers(study.audit(), "sweep", "lr=3").spent_sets == ["dev"]
+    assert not cell_blockers(study.audit(), "sweep", "lr=2")

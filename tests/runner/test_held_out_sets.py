@@ -187,6 +187,21 @@ def test_a_choice_that_is_made_from_the_set_is_warned_of(study):
     assert "test is no fair test of it" in study("check", "plan.yaml").text
 
 
+@pytest.mark.parametrize(
+    "sweep_opens, final_opens, exit_code",
+    [("test", "test", 2), ("test", "", 2), ("test", "dev, test", 2), ("dev", "test", 0)],
+)
+def test_a_hypothesis_is_not_tested_on_the_set_that_its_choice_was_made_from(
+    study, sweep_opens, final_opens, exit_code
+):
+    study.plan("held_out:\n", "held_out:\n  dev: data/validation.csv\n")
+    study.plan("[promising]\n    opens: [test]", f"[promising, best]\n    opens: [{final_opens}]")
+    study.plan("  tune:\n", f"  tune:\n    matrix: {{lr: [1, 2]}}\n    opens: [{sweep_opens}]\n")
+    study.plan("phases:\n", "phases:\n  best: {choose: lr, requires: tune, highest: gain}\n")
+    answer = study("check", "plan.yaml", expect=exit_code).text
+    assert ("is no fair test of H." in answer) == ("fair test" in answer) == bool(exit_code)
+
+
 @pytest.mark.slow
 def test_a_smoke_run_skips_the_phase_or_is_stopped_at_the_set(study):
     study.plan("    requires: [promising]\n", "")

@@ -10,7 +10,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from prereg.audit.held_out.looks import LineageLooks, Look
-from prereg.audit.held_out.sets import Contents, Declaration, Holders, contents_read, declarations_in_force
+from prereg.audit.held_out.sets import (
+    Contents,
+    Declaration,
+    Holders,
+    contents_read,
+    declarations_in_force,
+    first_declaration,
+)
 from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.audit.replay import Replay
@@ -63,12 +70,17 @@ class SetLooks:
 
     @cached_property
     def budget(self) -> int:
-        """Return the last number of looks that a plan stated before the set was first opened."""
-        opened = [look.first for look in self.looks if look.was_declared and self._is_since_sealing(look)]
+        """Return the last number of looks that a plan stated before the set was first opened.
+
+        A look that was taken while an amendment had dropped the set fixes the budget too.
+        """
+        precedes = self._replay.order.precedes
+        first_declared = first_declaration(self._replay, self._contents).record.hash
+        openings = [look.first.record.hash for look in self.looks]
+        openings = [opening for opening in openings if not precedes(opening, first_declared)]
         budget = _DEFAULT_LOOKS
         for declaration in self._declarations:
-            digest = declaration.version.record.hash
-            if all(self._replay.order.precedes(digest, attempt.record.hash) for attempt in opened):
+            if all(precedes(declaration.version.record.hash, opening) for opening in openings):
                 budget = declaration.held.looks or budget
         return budget
 

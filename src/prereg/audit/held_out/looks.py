@@ -8,8 +8,8 @@ Until a look has given scores, every opening belongs to it. From then on:
 | Has given scores, and then more | The rows differ. A crash's rows count only if the work changed    |
 | Has given scores, and no more   | It had finished, and is run again other than for a repair         |
 
-A *repair* is an amendment that was made while the last attempt at some cell had not finished. So a repair is
-always let through, and is judged by the rows that it gives.
+A *repair* is an amendment to the work of a cell whose last attempt had not finished. A repair is always let
+through, and is judged by the rows that it gives.
 """
 
 from __future__ import annotations
@@ -173,15 +173,13 @@ class LineageLooks:
             added = _cells_of(new) - _cells_of(old)
             changed = added | _cells_changed(new, changes.get(digest, []))
             reached = self._history.claims_of(new.graph).cells_below(changed)
-            amendments[digest] = _Amendment(exposure, added, reached, self._was_cut_short(old, exposure))
+            is_repair = any(self._was_cut_short(cell, exposure) for cell in reached)
+            amendments[digest] = _Amendment(exposure, added, reached, is_repair)
         return amendments
 
-    def _was_cut_short(self, version: Version, exposure: Exposure) -> bool:
-        for cell in _cells_of(version):
-            attempts = list(filter(exposure.is_earlier, self._history.lineage.own_attempts(*cell)))
-            if attempts and attempts[-1].status != "done":
-                return True
-        return False
+    def _was_cut_short(self, cell: CellId, exposure: Exposure) -> bool:
+        attempts = list(filter(exposure.is_earlier, self._history.lineage.own_attempts(*cell)))
+        return bool(attempts) and attempts[-1].status != "done"
 
 
 def _is_replaced(earlier: Attempt, later: Attempt) -> bool:

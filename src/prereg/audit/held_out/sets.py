@@ -6,7 +6,7 @@ from prereg.audit.claims import Claims
 from prereg.audit.lineage import Attempt, Lineage, Version
 from prereg.audit.replay import Replay
 from prereg.registry.format.graph import PHASES, Graph, Node
-from prereg.registry.format.held_out import HeldOut
+from prereg.registry.format.held_out import HeldOut, contents_of
 
 Contents = frozenset[str]
 """The hashes by which a set is known."""
@@ -34,6 +34,14 @@ def declarations_in_force(replay: Replay) -> list[Declaration]:
             if version is lineage.current or name in opened:
                 declarations.append(Declaration(lineage, version, name, held, held.contents()))
     return declarations
+
+
+def first_declaration(replay: Replay, contents: Contents) -> Version:
+    """Return the first version of any plan that declared a set, whether or not that is still in force."""
+    for _, version in replay.holding_out:
+        if any(not contents.isdisjoint(held.contents()) for held in version.plan.held_out.values()):
+            return version
+    raise ValueError("No plan has declared this set.")
 
 
 def _sets_opened(lineage: Lineage, version: Version) -> set[str]:
@@ -89,20 +97,21 @@ class Holders:
     def _opens(self, graph: Graph, name: str) -> bool:
         """Return whether a phase opens the set, or has adopted cells that had it."""
         phase = graph.plan.phases[name]
-        for opened in phase.opens:
-            if not self._contents.isdisjoint(graph.plan.held_out[opened].contents()):
-                return True
+        if not self._contents.isdisjoint(contents_of(graph.plan.held_out, phase.opens)):
+            return True
         adopted = [self._replay.attempts[digest] for digest in phase.adopted.values()]
         return any(attempt.body.phase in self.of(attempt.version.graph) for attempt in adopted)
 
     def _is_handed_it(self, graph: Graph, name: str, holders: set[str]) -> bool:
-        sources = holders.intersection(graph.plan.phases[name].reads)
-        if not sources or name not in graph.evidence_phases:
+        """A phase that has no table and leads to no estimate, such as a plot, scores nothing."""
+        phase = graph.plan.phases[name]
+        if not (phase.table or name in graph.evidence_phases):
             return False
-        return any(self.only_prepares(graph, source) for source in sources)
+        return any(self.only_prepares(graph, source) for source in holders.intersection(phase.reads))
 
 
 def _preparers(graph: Graph) -> set[str]:
+    """Return the phases from whose output a command makes scores, less those that give scores themselves."""
     preparers: set[str] = set()
     for name in graph.evidence_phases:
         if graph.plan.phases[name].runs_code:
@@ -110,4 +119,17 @@ def _preparers(graph: Graph) -> set[str]:
     claims = Claims(graph)
     for claim in claims.all:
         preparers.difference_update(cell.phase for cell in claims.score_cells(claim))
-    return preparers
+    return preparers - _ranked_phases(graph)
+
+
+def _ranked_phases(graph: Graph) -> set[str]:
+    """Return the phases whose scores a choice ranks, and the queries that hand those on to it."""
+    phases = graph.plan.phases
+    waiting = [name for name, phase in phases.items() if phase.choice and phase.choice.score]
+    ranked = set()
+    while waiting:
+        name = waiting.pop()
+        if name not in ranked and phases[name].kind == "sql":
+            waiting += phases[name].row_sources()
+        ranked.add(name)
+    return ranked

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from prereg.audit.claims import CellId, Claim, Claims
 from prereg.audit.exposure import Exposure, Glimpses, anchors_only
+from prereg.audit.held_out.openings import Openings
 from prereg.audit.history import History
 from prereg.audit.lineage import Version
 from prereg.registry.format.cells import Labels
@@ -25,6 +26,7 @@ class Step:
         """A registered rule may still read what the last version has dropped, so all of these are asked."""
         self.anchors = anchors_only([claims.graph for claims in (*self.earlier, self.new)])
         self.exposure = Exposure(history.lineage, history.order, self.anchors, new.record.hash)
+        self._openings = Openings(history)
         self._glimpses: dict[Claim, Glimpses] = {}
         self._unplanned: dict[Claims, dict[CellId, Labels]] = {}
 
@@ -48,9 +50,12 @@ class Step:
         return cells
 
     def glimpses(self, claim: Claim) -> Glimpses:
-        """Return the attempts that had been made at anything that a claim reads."""
+        """Return the attempts that had been made at anything that a claim reads, or at its held-out sets."""
         if claim not in self._glimpses:
-            self._glimpses[claim] = self.exposure.glimpses(self.cells(claim) | self._former_cells(claim))
+            cells = self.cells(claim) | self._former_cells(claim)
+            for claims in (self.old, self.new):
+                cells |= self._openings.beside(claims.graph, claim.node)
+            self._glimpses[claim] = self.exposure.glimpses(cells)
         return self._glimpses[claim]
 
     def _former_cells(self, claim: Claim) -> set[CellId]:

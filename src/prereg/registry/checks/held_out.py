@@ -1,7 +1,9 @@
 """Checks of a pinned plan against its own held-out sets."""
 
-from prereg.registry.format.graph import PHASES, Graph, Node, names_of
-from prereg.registry.format.held_out import ENCRYPTED_SUFFIX
+from collections.abc import Iterable
+
+from prereg.registry.format.graph import HYPOTHESES, PHASES, Graph, Node, names_of
+from prereg.registry.format.held_out import ENCRYPTED_SUFFIX, contents_of
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.placeholders import input_variable, split_command, variables_in
 from prereg.registry.format.plan import Plan
@@ -19,29 +21,59 @@ def check_held_out(plan: Plan, smoke: dict[str, Phase], document: Document) -> l
         if phase.opens != plan.phases[name].opens and _sealed_inputs(plan, phase):
             problem = "no smoke run may read a held-out set. Give it other data, or remove `smoke`."
             document.problem((PHASES, name, "smoke"), problem)
+    warnings = _check_choices(plan, document)
     document.raise_problems()
-    return _choices_from_sets(plan, document)
+    return warnings
 
 
-def _choices_from_sets(plan: Plan, document: Document) -> list[str]:
-    """A sweep over a held-out set is a single look, so the count of looks would not show it."""
+def _check_choices(plan: Plan, document: Document) -> list[str]:
+    """Refuse a hypothesis that is tested on the set that its choice was made from, and return warnings.
+
+    A sweep over a held-out set is a single look, so the count of looks would not show it.
+    """
     warnings = []
     graph = Graph(plan)
     for name, phase in plan.phases.items():
-        for source in names_of(PHASES, graph.reads(Node(PHASES, name))) if phase.choice else ():
-            for held in plan.phases[source].opens:
-                warning = f"this chooses by {source}, which opens {held}, so {held} is no fair test of it."
-                warnings.append(document.describe((PHASES, name), warning))
+        choice = Node(PHASES, name)
+        sources = _phases_opening(graph, graph.reads(choice)) if phase.choice else []
+        if not sources:
+            continue
+        held = plan.phases[sources[0]].opens[0]
+        fault = f"this chooses by {sources[0]}, which opens {held}, so {held} is no fair test of"
+        hypotheses = [Node(HYPOTHESES, other) for other in plan.hypotheses]
+        hypotheses = [node for node in hypotheses if choice in graph.reads(node)]
+        if not hypotheses:
+            warnings.append(document.describe(choice, f"{fault} it."))
+        for hypothesis in hypotheses:
+            if not _has_a_set_of_its_own(graph, hypothesis, choice):
+                advice = "Choose on validation data, and hold out a test set that only later phases open."
+                document.problem(choice, f"{fault} {hypothesis.name}. {advice}")
     return warnings
+
+
+def _has_a_set_of_its_own(graph: Graph, hypothesis: Node, choice: Node) -> bool:
+    """Return whether the phases after a choice open some set, and none that the choice was made from."""
+    chosen_on = _contents_opened(graph, graph.reads(choice))
+    tested_on = _contents_opened(graph, graph.reads(hypothesis) - graph.reads(choice))
+    return bool(tested_on) and tested_on.isdisjoint(chosen_on)
+
+
+def _phases_opening(graph: Graph, nodes: Iterable[Node]) -> list[str]:
+    return [name for name in names_of(PHASES, nodes) if graph.plan.phases[name].opens]
+
+
+def _contents_opened(graph: Graph, nodes: Iterable[Node]) -> set[str]:
+    contents: set[str] = set()
+    for name in names_of(PHASES, nodes):
+        contents |= contents_of(graph.plan.held_out, graph.plan.phases[name].opens)
+    return contents
 
 
 def _sealed_inputs(plan: Plan, phase: Phase) -> list[str]:
     """A command may only name a file that it never reads. Any other phase reads all that it pins."""
     if phase.kind == "run":
         return []
-    opened: set[str] = set()
-    for name in phase.opens:
-        opened |= plan.held_out[name].contents()
+    opened = contents_of(plan.held_out, phase.opens)
     problems = []
     for name, held in plan.held_out.items():
         sealed = held.contents() - opened

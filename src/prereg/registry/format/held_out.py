@@ -1,5 +1,7 @@
 """A held-out set as the ledger stores it. These fields and their defaults are part of the ledger's format."""
 
+from collections.abc import Iterable, Mapping
+
 from msgspec import Struct
 
 HELD_OUT = "held_out"
@@ -35,3 +37,11 @@ class HeldOut(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def encrypted_files(self) -> list[str]:
         """Return the paths of the files that are kept encrypted with age."""
         return [path for path in self.files if path.endswith(ENCRYPTED_SUFFIX)]
+
+
+def contents_of(sets: Mapping[str, HeldOut], names: Iterable[str]) -> frozenset[str]:
+    """Return the hashes by which some of a plan's sets are known, such as those that a phase opens."""
+    contents: set[str] = set()
+    for name in names:
+        contents |= sets[name].contents()
+    return frozenset(contents)
