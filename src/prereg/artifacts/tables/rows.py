@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from prereg.artifacts.columns import Column, ColumnType, Label
 from prereg.artifacts.engine import connect, json_object
 from prereg.artifacts.tables.files.members import Member, members_of
@@ -52,12 +54,22 @@ def _member_rows(member: Member, declared: Mapping[str, Column], needs: Collecti
         )
         while batch := connection.fetchmany(_ROWS_AT_ONCE):
             for declared_json, whole_json in batch:
-                row = json.loads(declared_json)
-                for key, value in json.loads(whole_json).items():
+                row = _decode(declared_json)
+                for key, value in _decode(whole_json).items():
                     if key in spellings:
                         row[spellings[key]] = value
                 row.update(cell)
                 yield row
+
+
+def _decode(text: str) -> Row:
+    """Return a row from its JSON. msgspec is the faster, but only `json` reads NaN and infinity."""
+    row: Row
+    try:
+        row = msgspec.json.decode(text)
+    except msgspec.DecodeError:
+        row = json.loads(text)
+    return row
 
 
 def _undeclared_spellings(table: TextTable, needed: list[str]) -> dict[str, str]:

@@ -44,7 +44,8 @@ def shuffle(candidates: Iterable[CorpusCandidate], seed: int) -> list[CorpusCand
     for candidate in sorted(candidates):
         key = (candidate.source, *candidate.prompts)
         occurrences[key] += 1
-        ranked.append(candidate._replace(rank=_random_rank(seed, candidate.prompts, occurrences[key])))
+        rank = _random_rank(seed, candidate.prompts, occurrences[key])
+        ranked.append(CorpusCandidate(rank, *candidate[1:]))
     return sorted(ranked)
 
 

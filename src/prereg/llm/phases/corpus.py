@@ -20,6 +20,7 @@ from prereg.llm.corpora.sampling import CorpusCandidate, draw_held_out, shuffle,
 from prereg.llm.corpora.sources import ChatSource, NamedSource
 from prereg.llm.corpora.splits import HELD_OUT, SPLIT_COLUMN, TRAIN
 from prereg.llm.extras import NEEDS_HUB, NEEDS_TORCH
+from prereg.llm.imports import collector_paused
 from prereg.llm.prompts import prompt_key
 from prereg.llm.rows import read_chat_or_text
 from prereg.llm.spool import Spool, open_spool
@@ -133,10 +134,12 @@ class Corpus(PhaseType, ChatSource):
 
     def run(self, job: Job) -> None:
         left_out: Counter[str] = Counter()
-        with open_spool(job, report_every=10_000) as spool:
+        # Reading makes no cycles, and the collector would search the candidates again and again.
+        with open_spool(job, report_every=10_000) as spool, collector_paused():
             candidates = self._read_into(spool, job, left_out)
             splits = self._assign_splits(job, candidates, left_out)
-            job.write(_rows_in_splits(spool, splits))
+            with job.table.open("wb") as table:
+                table.writelines(_lines_in_splits(spool, splits))
         job.progress(len(candidates), len(candidates), "chats")
         reasons = [f"{count:,} {reason}" for reason, count in sorted(left_out.items()) if count > 0]
         if reasons:
@@ -163,15 +166,17 @@ class Corpus(PhaseType, ChatSource):
             opening_key = ""
             for chat in conversation.chats:
                 prompts = said_by(chat, "user")
+                encoded_chat = msgspec.json.encode(chat)
                 row = {
                     **(conversation.row if self.source else {}),
-                    "id": self._id_of(chat, conversation, hash_counts),
-                    "messages": chat,
+                    "id": self._id_of(encoded_chat, conversation, hash_counts),
+                    "messages": msgspec.Raw(encoded_chat),
                     "prompt": prompts[0],
                     "tools": conversation.row.get("tools"),
                     "corpus_source": conversation.source or None,
                     "corpus_category": categorizer.category_of(chat),
                     "corpus_size": size_of(chat),
+                    SPLIT_COLUMN: TRAIN,
                 }
                 spool.add(row)
                 keys = [prompt_key(prompt) for prompt in prompts]
@@ -190,9 +195,9 @@ class Corpus(PhaseType, ChatSource):
                 candidates.append(candidate)
         return candidates
 
-    def _id_of(self, chat: Chat, conversation: _Conversation, hash_counts: Counter[str]) -> object:
+    def _id_of(self, encoded_chat: bytes, conversation: _Conversation, hash_counts: Counter[str]) -> object:
         """Return the id that an earlier phase gave a whole chat, or else its hash, numbered if it repeats."""
-        digest = hashlib.sha256(msgspec.json.encode(chat)).hexdigest()[:16]
+        digest = hashlib.sha256(encoded_chat).hexdigest()[:16]
         hash_counts[digest] += 1
         is_from_phase = self._named_sources[conversation.source].source is not None
         if is_from_phase and not self.pairs and conversation.row.get("id") is not None:
@@ -260,14 +265,15 @@ class Corpus(PhaseType, ChatSource):
         )
 
 
-def _rows_in_splits(spool: Spool, splits: Mapping[int, str]) -> Iterator[Row]:
-    """Yield the spooled rows that were given a split, each with its split."""
+def _lines_in_splits(spool: Spool, splits: Mapping[int, str]) -> Iterator[bytes]:
+    """Yield the line of each row that was given a split. All were spooled as rows to train on."""
     for position, line in enumerate(spool.lines()):
-        if position not in splits:
-            continue
-        row = spool.decode(line)
-        row[SPLIT_COLUMN] = splits[position]
-        if splits[position] == HELD_OUT:
+        split = splits.get(position)
+        if split == TRAIN:
+            yield line
+        elif split == HELD_OUT:
+            row = spool.decode(line)
+            row[SPLIT_COLUMN] = HELD_OUT
             # Only the first prompt was kept out of training, so later turns would be no fair test.
             row["messages"] = first_exchange(row["messages"])
-        yield row
+            yield msgspec.json.encode(row) + b"\n"
