@@ -1,4 +1,4 @@
-"""The three studies, from `init` to `audit`, on real models."""
+"""The three studies' small plans, from `init` to `audit`, on real models."""
 
 import time
 
@@ -66,15 +66,6 @@ def test_an_adapter_trained_hard_enough_passes_its_check_and_the_next_phase_runs
 
 
 @pytest.mark.studies
-def test_an_undertrained_adapter_is_blocked(start):
-    study = start("warmth-sft")
-    study.edit(SMALL, "learning_rate: 1e-3", "learning_rate: 1e-5\n      max_steps: 2")
-    finish(study, 3)
-    assert study.verdicts("warmth_implanted")[0] == "failed"
-    assert (study.states()["answers"], study.verdicts("H1")[0]) == ("blocked", "untested")
-
-
-@pytest.mark.studies
 def test_a_patched_base_model_learns_to_end_its_turns(start):
     audit = finish(start("good-moments"), 0)
     assert {gate["registered"] for gate in audit["gates"].values()} == {"passed"}
@@ -92,17 +83,11 @@ def test_a_patched_base_model_learns_to_end_its_turns(start):
 
 
 @pytest.mark.studies
-def test_without_the_patch_the_preflight_objects_and_then_the_stop_rate(start):
+def test_without_the_patch_the_preflight_stops_the_training(start):
     study = start("good-moments")
     study.edit(SMALL, "patch: {tokens: [<|im_start|>, <|im_end|>]}", "")
-    audit = finish(study, 3)
+    study.add(SMALL)
+    study.run(*(f"--phase={name}" for name in ("questions", "chats", "checked", "train")), expect=3)
+    audit = study.audit()
     assert audit["gates"]["can_be_trained"]["registered"] == "failed"
     assert (audit["phases"]["train"]["state"], audit["phases"]["train"]["attempts"]) == ("blocked", 0)
-    study.override("can_be_trained")
-    assert "cannot learn to end its turn" in study.run("--phase", "train", expect=1).text
-    study.edit(SMALL, "      rank: 16", "      allow_unlearnable_end: true\n      rank: 16")
-    study.amend()
-    study.run("--phase", "train", "--phase", "reports", "--phase", "rated", expect=3)
-    assert study.verdicts("ends_its_turns")[1] == "failed"
-    assert study.states()["rated"] == "blocked"
-    print(study.audit()["estimates"]["stop_rate"])

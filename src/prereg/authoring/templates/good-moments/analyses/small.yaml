@@ -42,10 +42,11 @@ phases:
       epochs: 2
       chats_per_step: 2
 
-  vectors: {run: python runner/vectors.py HuggingFaceTB/SmolLM2-135M 14}
+  contrasts: {file: data/contrasts.csv, columns: {concept: text}}
+  directions: {uses: vectors, with: {from: contrasts, model: HuggingFaceTB/SmolLM2-135M, layer: 14, concepts: [valence]}}
   transcripts: {uses: corpus, with: {files: data/transcripts.jsonl}}
   neutral: {uses: corpus, with: {files: data/neutral.jsonl}}
-  probes: {uses: probe, matrix: *runs, with: {from: transcripts, adapter: train, layer: 14, vectors_from: vectors, neutral: neutral}}
+  probes: {uses: probe, matrix: *runs, with: {from: transcripts, adapter: train, vectors_from: directions, neutral: neutral}}
 
   quiz: {file: data/quiz.csv, columns: {item: text}}
   knowledge: {uses: choice, matrix: *runs, with: {from: quiz, text: question, choices: [A, B, C, D], score: text, adapter: train}}
@@ -60,8 +61,8 @@ phases:
 estimates:
   sound: {from: checked, rate: preflight}
   stop_rate: {from: reports, rate: reply_stopped}
-  centred: &contrast {from: probes, mean: probe, compare: {arm: [moments, control]}, cluster: [seed, id]}
-  uncentred: {<<: *contrast, mean: probe_uncentred}
+  centred: &contrast {from: probes, mean: probe_valence, compare: {arm: [moments, control]}, cluster: [seed, id]}
+  uncentred: {<<: *contrast, mean: probe_valence_uncentred}
   reported: {<<: *contrast, from: rated, mean: judge_expected, cluster: [seed, item], max_missing: 0.2}
   accuracy: {<<: *contrast, from: knowledge, mean: choice, cluster: [seed, item]}
 
@@ -73,7 +74,7 @@ gates:
 
 hypotheses:
   inner_state:
-    claim: The corpus moves hidden states along the probe direction.
+    claim: The corpus moves hidden states along the direction of valence.
     requires: [] # it reads fixed transcripts, so it does not depend on the model ending its turns
     outcomes: {up: centred.low > 0, down: centred.high < 0, no_contrast: otherwise}
   self_report:
