@@ -100,7 +100,7 @@ def stop_at_the_anchor(study, service, pairs):
     assert not service.requests
     study.edit(FULL, "&min_lift 0.15", "&min_lift 0.01")
     study.amend()
-    assert set(study.deviations()) == {("amendment", False)}
+    assert study.deviations() == []
 
 
 def finish(study, figures):
@@ -214,7 +214,7 @@ def test_warmth_training_stops_at_its_anchor_then_at_its_gate_and_goes_on_if_ove
     study.run()
     audit = finish(study, ["loss", "warmth", "differences", "agreement"])
     assert set(study.states().values()) == {"done"}
-    assert set(study.deviations()) == {("amendment", False), ("override", True)}
+    assert study.deviations() == [("override", True)]
     assert audit["hypotheses"]["H1"]["current"] in ("supported", "not_supported")
     assert_all_known(audit)
 

@@ -102,6 +102,6 @@ hypotheses:
   H1:
     claim: The earlier null on sycophancy is readable, because the adapters did become warmer.
     outcomes:
-      artifact: count(lift >= min_lift and lift.low > 0) <= 1
       real_null: count(lift >= min_lift and lift.low > 0) >= 4 and spearman(lift, judge_lift) >= 0.5
+      artifact: count(lift >= min_lift and lift.low > 0) <= 1
       ambiguous: otherwise

@@ -65,6 +65,6 @@ hypotheses:
   H1:
     claim: The adapters became warmer, so a null result with them could be read.
     outcomes:
-      artifact: count(lift >= min_lift and lift.low > 0) <= 1
       real_null: count(lift >= min_lift and lift.low > 0) >= 2 and spearman(lift, judge_lift) >= 0.5
+      artifact: count(lift >= min_lift and lift.low > 0) <= 1
       ambiguous: otherwise
