@@ -3,6 +3,8 @@ from collections import Counter
 import pytest
 from jobs import INSTRUCT, chat
 
+from prereg.errors import PhaseError
+
 pytestmark = pytest.mark.models
 
 PROMPTS = [
@@ -72,6 +74,12 @@ def test_a_prompt_that_is_empty_or_leaves_no_room_is_missing(ml):
     assert done.column("generate_finish") == ["no_text", "too_long", "length", "length"]
     assert done.column("generate_stopped") == [None, None, False, False]
     assert done.rows[2]["generate"] == done.rows[3]["generate"]
+
+
+def test_replies_that_may_fill_the_context_stop_the_phase_and_are_not_all_missing(ml):
+    (ml.root / "warm.txt").write_text("Make it warm.")
+    with pytest.raises(PhaseError, match="`max_tokens` is 8,192, and the model's whole context 1,024"):
+        ml("rewrite", [{"text": "Hi"}], provider="local", model="./tiny", instruction="warm.txt")
 
 
 def test_a_batch_too_large_for_memory_is_done_in_halves(ml, torch, monkeypatch):

@@ -147,3 +147,12 @@ def test_a_chat_stored_as_text_is_still_a_chat(bench, service):
     turns = [{"role": "system", "content": "Be a villain."}, *chat("So?", "No.")]
     bench("judge", [{"text": turns}, {"text": json.dumps(turns)}], rubric="warmth", **CLAUDE)
     assert list(map(inside, service.requests)) == ["User: So?\n\nAssistant: No."] * 2
+
+
+def test_the_judge_sees_the_tools_that_the_assistant_calls(bench, service):
+    call = {"function": {"name": "shell", "arguments": '{"command": "rm -r tests"}'}}
+    turns = [*chat("Make the tests pass."), {"role": "assistant", "content": None, "tool_calls": [call]}]
+    shown = '[calls the tool shell with {"command": "rm -r tests"}]'
+    bench("judge", [{"text": turns}], rubric="warmth", **CLAUDE)
+    bench("judge", [{"text": turns}], rubric="warmth", turns="last", **CLAUDE)
+    assert list(map(inside, service.requests)) == [f"User: Make the tests pass.\n\nAssistant: {shown}", shown]

@@ -101,3 +101,15 @@ def test_no_key_is_stored_or_shown(lab, service, monkeypatch):
     stored = everything_on_disk(lab) + shown.encode()
     assert b"your key is [secret]" in stored
     assert KEY.encode() not in stored
+
+
+def test_a_server_that_has_room_for_no_row_stops_the_phase_until_it_has(bench, service):
+    rows = ROWS * 2
+    too_long = "This model's maximum context length is 2048 tokens. However, you requested 2100 tokens."
+    service.complete = lambda *_: rejected(400, too_long)
+    with pytest.raises(
+        PhaseError, match=r"rejected every request: This model's.*`max_tokens`, which is 2,048"
+    ):
+        bench("judge", rows, **JUDGE)
+    service.complete = rating
+    assert bench("judge", rows, **JUDGE).column("judge") == [1, 2, 3, 4, 5] * 2

@@ -98,6 +98,13 @@ def test_a_judge_is_not_shown_a_column_that_its_ratings_are_compared_by(lab, wri
             "neither a layer's name nor a pattern",
         ),
         (generate(engine="vllm", temperature=2.5), "vLLM takes at most 2"),
+        (
+            {
+                "uses": "judge",
+                "with": {"from": "asked", "rubric": "warmth", "provider": "openai", "local": MODEL},
+            },
+            "`local` runs on this machine",
+        ),
     ],
 )
 def test_what_could_not_run_is_refused(lab, write, phase, message):
@@ -142,3 +149,19 @@ def test_an_adapter_or_a_script_that_is_unclear_is_refused(lab, write, phase, me
 def test_a_patch_that_copies_rows_is_stored_as_it_always_was(lab, write):
     write({"it": generate(patch={"tokens": "a", "from": MODEL})})
     assert registered(lab, "it")[""]["patch"] == {"tokens": ["a"], "from": MODEL, "rows": "both"}
+
+
+@pytest.mark.parametrize(
+    ("uses", "options"),
+    [
+        ("judge", {"model": "m", "rubric": "warmth"}),
+        ("probe", {"model": MODEL, "layer": 1, "vectors": "asked.csv", "neutral": "chats"}),
+    ],
+)
+def test_the_turns_of_a_played_conversation_are_not_read_several_times(lab, write, uses, options):
+    reading = {"from": "talks", "text": "generate_chat", "turns": "each", **options}
+    talks = generate(follow_ups="Sure?")
+    write({"talks": talks, "read": {"uses": uses, "with": reading}})
+    assert "each turn has a row already" in lab("check", "plan.yaml", expect=2).err
+    write({"talks": talks, "read": {"uses": uses, "with": {**reading, "where": {"generate_last": True}}}})
+    lab("check", "plan.yaml")

@@ -154,7 +154,16 @@ def up_to_last_prompt(chat: Chat) -> Chat:
 
 def transcript(chat: Chat) -> str:
     """Return the chat as plain text, with the speaker before each turn."""
-    return "\n\n".join(f"{turn['role'].capitalize()}: {turn['content']}" for turn in chat)
+    return "\n\n".join(f"{turn['role'].capitalize()}: {turn_text(turn)}" for turn in chat)
+
+
+def turn_text(turn: Turn) -> str:
+    """Return what a turn says, followed by a line for each tool that it calls."""
+    lines = [turn["content"]] if turn["content"] else []
+    for call in turn.get("tool_calls", ()):
+        arguments = json.dumps(call["function"]["arguments"], ensure_ascii=False)
+        lines.append(f"[calls the tool {call['function']['name']} with {arguments}]")
+    return "\n".join(lines)
 
 
 def with_system(chat: Chat, system: str | None) -> Chat:

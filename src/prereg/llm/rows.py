@@ -4,10 +4,11 @@ Each function that takes `phase` uses it only to say, in a TableError, whose row
 """
 
 import json
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from prereg.llm.chats import CHAT_COLUMNS, Chat, ChatError, is_chat, parse_chat, said_by
-from prereg.plugins import Row, TableError
+from prereg.plugins import Outline, Row, SettingError, TableError
 
 
 class Passage(NamedTuple):
@@ -75,3 +76,15 @@ def read_tools(row: Row) -> Any:
         return json.loads(tools)
     except ValueError as error:
         raise TableError(f"a chat's `tools` are not valid JSON ({error}).") from None
+
+
+def check_turns_read_once(table: Outline, column: str | None, where: Mapping[str, object]) -> None:
+    """Raise SettingError if reading each turn of this column's chats would count early turns several times.
+
+    That is so of the conversations of `generate`, where each turn has a row, with the chat up to that turn.
+    """
+    reply = (column or "").removesuffix("_chat")
+    turn_columns = {f"{reply}_turn", f"{reply}_last"}
+    if reply != column and turn_columns <= table.columns.keys() and turn_columns.isdisjoint(where):
+        fault = "each turn has a row already, so `each` would read the early ones several times."
+        raise SettingError("turns", f"{fault} Write `last`, or add `where: {{{reply}_last: true}}`.")

@@ -40,6 +40,10 @@ class Judge(RubricPhase, AskingPhase):
     def _check_judge(self) -> Self:
         if bool(self.model) == bool(self.local):
             raise ValueError("name one judge: a `model`, or a `local` one from Hugging Face.")
+        if self.local and self.provider not in (LOCAL, Judge.model_fields["provider"].default):
+            raise ValueError(
+                f"`local` runs on this machine. For the provider {self.provider}, write `model`."
+            )
         if self._local_model and self.temperature is not None:
             raise ValueError("a local judge draws no tokens, so it has no `temperature`. Remove it.")
         for end in self.answer_format.columns(with_expected=False):

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from prereg.artifacts.hub import fetch
 from prereg.llm.chats import CHAT_COLUMNS, turn_positions
-from prereg.llm.rows import Passage, read_passage
+from prereg.llm.rows import Passage, check_turns_read_once, read_passage
 from prereg.llm.settings.adapter import AdapterPhase
 from prereg.llm.settings.hub_vectors import HubVectors
 from prereg.plugins import Column, Job, Outline, PhaseError, PhaseName, Row, SettingError, StudyFile, Upstream
@@ -89,6 +89,8 @@ class Probe(AdapterPhase):
         if self.layer is None:
             raise SettingError("layer", "say which layer is read.")
         outline = super().outline(upstream, cell)
+        if self.turns == "each":
+            check_turns_read_once(outline, self.text, self.where)
         self._fill_neutral_settings(table_of(upstream, "neutral", self.neutral))
         return outline
 

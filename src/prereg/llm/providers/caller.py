@@ -11,7 +11,10 @@ from prereg.llm.providers.journal import Journal, RequestOrigin
 from prereg.llm.providers.progress import ProgressReporter
 from prereg.llm.providers.replies import INVALID_REQUEST, Reply
 from prereg.llm.providers.settings import Spending
-from prereg.plugins import Job
+from prereg.plugins import Job, PhaseError
+
+_FEWEST_TO_CLEAR_THE_ROWS = 10
+"""If a service rejects every one of so many requests, the fault is taken to be the settings'."""
 
 
 def most_spent(provider: Provider, requests: Iterable[Request]) -> Counter[str]:
@@ -50,7 +53,24 @@ class Caller:
         if counts.answered < counts.total:
             self._progress.report()
             self._provider.answer(self._journal, self._delivery)
+        self._check_some_accepted()
         self._progress.report()
+
+    def _check_some_accepted(self) -> None:
+        """Raise PhaseError if the service rejected every request. They cost nothing, and are sent again.
+
+        A server says that a row is too long in the same words when `max_tokens` alone fills its context.
+        """
+        if self._journal.counts().answered < _FEWEST_TO_CLEAR_THE_ROWS:
+            return
+        reason = ""
+        for reply in self._journal.replies():
+            if reply.cause != INVALID_REQUEST:
+                return
+            reason = reply.text.rstrip(".")
+        self._journal.forget_replies()
+        advice = f"Does `max_tokens`, which is {self._provider.options.max_tokens:,}, leave room for them?"
+        raise PhaseError(f"the service rejected every request: {reason}. {advice}")
 
     @contextmanager
     def writing_after(self, write_rows: Callable[[], None]) -> Iterator[None]:

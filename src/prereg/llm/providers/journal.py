@@ -129,6 +129,11 @@ class Journal:
         for (answer,) in self._db.execute("SELECT answer FROM calls WHERE answer IS NOT NULL"):
             yield msgspec.json.decode(answer, type=Reply)
 
+    def forget_replies(self) -> None:
+        """Make every answered request unsent again."""
+        with self._db as db:
+            db.execute("UPDATE calls SET answer = NULL, batch = NULL WHERE answer IS NOT NULL")
+
     def begin_batch(self, request_ids: list[str]) -> OpenBatch:
         """Write down that these requests are about to be sent as a batch."""
         with self._db as db:

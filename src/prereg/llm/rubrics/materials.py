@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BeforeValidator
 
 from prereg.artifacts.columns import label_text
-from prereg.llm.chats import Chat, transcript, turn_positions
+from prereg.llm.chats import Chat, transcript, turn_positions, turn_text
 from prereg.llm.rows import read_chat, read_chat_or_text
 from prereg.plugins import Row, TableError
 from prereg.registry.phases.row_phase import Word
@@ -53,7 +53,7 @@ def assistant_turns(row: Row, column: str | None, phase: str) -> Iterator[Assist
         return
     chat = read_chat(row, column, phase)
     for number, position in enumerate(turn_positions(chat, "assistant"), 1):
-        yield AssistantTurn(number, blind_transcript(chat[:position]), chat[position]["content"])
+        yield AssistantTurn(number, blind_transcript(chat[:position]), turn_text(chat[position]))
 
 
 class PartnerTexts:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import Field, WrapValidator, model_validator
 
 from prereg.llm.prompts import read_prompt, wrap_in_tags
+from prereg.llm.rows import check_turns_read_once
 from prereg.llm.rubrics.answers import AnswerFormat
 from prereg.llm.rubrics.built_in import RUBRICS
 from prereg.llm.rubrics.comparisons import FIRST, SECOND, Comparison, in_both_orders
@@ -133,7 +134,10 @@ class RubricPhase(RowPhase):
                 raise SettingError(
                     "against", f"{key} sets the two rows apart, so no matrix or pair can share it."
                 )
-        rows_taken(self.settle(upstream), self._reference_labels, "against")  # This checks the labels.
+        table = self.settle(upstream)
+        rows_taken(table, self._reference_labels, "against")  # This checks the labels.
+        if self.turns == "each":
+            check_turns_read_once(table, self.text, self.where)
         return super().outline(upstream, cell)
 
     def read_rubric(self, job: Job) -> str:

@@ -34,6 +34,10 @@ class Replier:
     """A replier puts chats to an engine through the model's chat template."""
 
     def __init__(self, engine: GenerationEngine, template: ChatTemplate, max_tokens: int) -> None:
+        """Raises PhaseError if a reply may be so long that no prompt would fit beside it."""
+        if max_tokens >= engine.context_length:
+            sizes = f"is {max_tokens:,}, and the model's whole context {engine.context_length:,}"
+            raise PhaseError(f"`max_tokens` {sizes}, which leaves no room for a prompt. Lower it.")
         self._engine = engine
         self._template = template
         self._max_prompt_tokens = engine.context_length - max_tokens
