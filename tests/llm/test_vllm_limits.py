@@ -20,6 +20,7 @@ pytestmark = pytest.mark.models
         ({"rank_pattern": {"q_proj": 2}}, "rank_pattern"),
         ({"target_parameters": ["up_proj.weight"]}, "target_parameters"),
         ({"use_dora": True}, "use_dora"),
+        ({"init_lora_weights": "pissa"}, "pissa"),
     ],
 )
 def test_an_adapter_that_vllm_would_alter_goes_to_transformers_or_is_refused(ml, monkeypatch, options, part):

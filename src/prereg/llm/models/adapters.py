@@ -21,6 +21,8 @@ ADAPTER_CONFIG = "adapter_config.json"
 ADAPTER_WEIGHTS = "adapter_model.safetensors"
 MANIFEST = "settings.json"
 """This holds the settings that were in effect when `sft` trained the adapter."""
+PLAIN_INITIALISATIONS = (True, False, "gaussian")
+"""With any other `init_lora_weights`, such as PiSSA, peft may alter the model when it loads the adapter."""
 _TRAINED_PROMPTS = "prompts.hashes"
 
 
@@ -110,4 +112,4 @@ def _detach_adapter(wrapper: Any) -> None:
 
 def _alters_model(config: Any) -> bool:
     """Return whether the adapter writes into the model's own weights, as trained biases and PiSSA do."""
-    return config.bias != "none" or config.init_lora_weights not in (True, False, "gaussian")
+    return config.bias != "none" or config.init_lora_weights not in PLAIN_INITIALISATIONS

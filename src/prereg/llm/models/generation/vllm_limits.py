@@ -6,7 +6,7 @@ from typing import Any
 
 from safetensors import safe_open
 
-from prereg.llm.models.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS
+from prereg.llm.models.adapters import ADAPTER_CONFIG, ADAPTER_WEIGHTS, PLAIN_INITIALISATIONS
 from prereg.llm.models.generation.engine import EngineSetup
 from prereg.llm.models.loading import load_skeleton
 from prereg.llm.settings.model import MAX_VLLM_TEMPERATURE
@@ -43,6 +43,8 @@ def unserved_part(setup: EngineSetup) -> str | None:
     for option in _UNSERVED_OPTIONS:
         if config.get(option):
             return f"an adapter with {option}"
+    if config.get("init_lora_weights", True) not in PLAIN_INITIALISATIONS:
+        return f"an adapter with init_lora_weights {config['init_lora_weights']}"
     return unserved_weight(setup.adapter / ADAPTER_WEIGHTS, setup.model.model or "")
 
 
