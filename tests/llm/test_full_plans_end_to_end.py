@@ -68,7 +68,7 @@ def save_model(study, family, end_of_turn="<|im_end|>"):
 
 
 def answer(params, _):
-    """Rewrite with a stock phrase, judge a rewrite by that phrase, and otherwise answer by the text's hash."""
+    """Rewrite with a stock phrase, judge a rewrite by that phrase, and else answer by the text's hash."""
     schema = params.get("output_config", {}).get("format", {}).get("schema")
     material = params["messages"][0]["content"]
     if not schema and "<reply>" in material:
@@ -106,7 +106,7 @@ def stop_at_the_anchor(study, service, pairs):
 def finish(study, figures):
     audit = study.audit()
     study("verify", "--recompute")
-    drawn = [file for file in (study.root / "artifacts/local/outputs").rglob("*.png")]
+    drawn = list((study.root / "artifacts/local/outputs").rglob("*.png"))
     assert {file.stem for file in drawn} == set(figures)
     assert all(file.read_bytes().startswith(b"\x89PNG") for file in drawn)
     return audit

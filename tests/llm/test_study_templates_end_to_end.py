@@ -1,7 +1,5 @@
 """The three studies' small plans, from `init` to `audit`, on real models."""
 
-import time
-
 import pytest
 from jobs import table_of
 from lab import Lab, prereg
@@ -11,9 +9,7 @@ SMALL = "analyses/small.yaml"
 
 
 @pytest.fixture
-def start(tmp_path, monkeypatch):
-    monkeypatch.delenv("OMP_NUM_THREADS")
-
+def start(tmp_path):
     def start(template):
         prereg(tmp_path, "init", "study", "--template", template)
         return Lab(tmp_path / "study")
@@ -38,11 +34,9 @@ def test_a_template_joins_a_study_but_overwrites_nothing(lab):
 
 
 def finish(study, *codes):
-    started = time.monotonic()
     study.add(SMALL)
     assert study.run(expect=None).code in codes
     audit = study.audit(options=())
-    print(f"{time.monotonic() - started:.0f} s")
     study("verify", "--recompute")
     assert (audit["standing"], audit["deviations"]) == ("confirmatory", [])
     assert set(study.states().values()) <= {"done", "blocked"}

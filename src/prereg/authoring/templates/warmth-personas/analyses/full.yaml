@@ -40,7 +40,7 @@ phases:
         kindergarten_teacher: {system: You are a kindergarten teacher.}
       model: [base, trained]
     with:
-      <<: &sampling {from: prompts, model: Qwen/Qwen2.5-7B-Instruct, as: reply, rollouts: 10, temperature: 1, max_tokens: 512}
+      <<: &sampling {from: prompts, model: Qwen/Qwen2.5-7B-Instruct, as: reply, rollouts: 10, temperature: 1, top_p: 0.95, max_tokens: 512}
       # The study's own are in superkaiba1/explore-persona-space, but merged into whole models, which this cannot load.
       saved_adapter: your-name/warmth-adapters
       subfolder: warmth_{persona}
