@@ -50,7 +50,7 @@ GUIDES = {
     "gates": "rules.md",
     "hypotheses": "rules.md",
     "prereg init": "../how-to/templates.md",
-    "prereg check": "../how-to/checks.md",
+    "prereg check": "checks.md",
     "prereg power": "../how-to/power.md",
     "prereg add entry": "../explanation/deviations.md",
     "prereg add override": "../explanation/deviations.md",

@@ -45,7 +45,16 @@ def test_the_python_pages_script_can_be_run_twice(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["how-to/running.md", "reference/estimates.md"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "how-to/running.md",
+        "how-to/drafts.md",
+        "how-to/power.md",
+        "reference/checks.md",
+        "reference/estimates.md",
+    ],
+)
 def test_a_guide_prints_what_it_quotes(tmp_path, page):
     assert "@quoted" in follow((ROOT / "docs" / page).read_text(), tmp_path)
 

@@ -302,7 +302,8 @@ def test_a_field_that_no_estimate_reads_may_change_freely(lab):
 
 def test_the_docs_plans_are_valid(tmp_path):
     docs = Path(__file__).parents[2] / "docs"
-    page = (docs / "reference/tables.md").read_text() + (docs / "how-to/trackers.md").read_text()
+    names = ["reference/tables.md", "how-to/harnesses.md", "how-to/trackers.md"]
+    page = "".join((docs / name).read_text() for name in names)
     plans = re.findall(r"```yaml\n(title:.*?)```", page, re.DOTALL)
     for text in plans:
         (tmp_path / "p.yaml").write_text(text)

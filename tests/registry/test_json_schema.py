@@ -93,7 +93,7 @@ def test_every_part_of_a_plan_in_the_docs_is_valid(editor):
     for page in (ROOT / "docs").rglob("*.md"):
         for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL):
             part = loaded(block)
-            if not isinstance(part, dict):
+            if not isinstance(part, dict) or page.name == "pipelines.md":  # It has other tools' YAML.
                 continue
             if all(isinstance(item, dict) and item.keys() & {"run", "uses"} for item in part.values()):
                 part = {"phases": part}
