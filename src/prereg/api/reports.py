@@ -32,6 +32,7 @@ from prereg.workspace.location import PathLike
 from prereg.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
+    from prereg.report.figures.promised.contents import PromisedFigure
     from prereg.report.html.chapters import Chapter, ReportContents
 
 _FORMAT_BY_SUFFIX: dict[str, Format] = {
@@ -122,7 +123,7 @@ class Report:
         return path
 
     def save_figures(self, folder: PathLike, formats: Names = FIGURE_FORMATS) -> list[Path]:
-        """Write each figure, named for its entry, its gate or hypothesis, and its estimate."""
+        """Write each figure, and return the paths. Warn of each registered one that cannot be drawn."""
         from prereg.report.figures.canvas import drawing
         from prereg.report.figures.rendering import render
 
@@ -134,13 +135,26 @@ class Report:
         taken: set[str] = set()
         with drawing():
             for chapter in self._chapters:
-                for name, subject in chapter.figures().items():
+                for name, subject in [*self._drawable(chapter).items(), *chapter.figures().items()]:
                     stem = _take_file_stem(f"{chapter.audit.entry}-{name}", taken)
                     for suffix in suffixes:
                         path = Path(folder, f"{stem}.{suffix}").absolute()
                         self._write(path, render(subject, suffix))
                         files.append(path)
         return files
+
+    def _drawable(self, chapter: Chapter) -> dict[str, PromisedFigure]:
+        """Return the registered figures that can be drawn. A file has no caption, so its notes are said."""
+        figures = {}
+        for figure in chapter.promised:
+            subject = f"The figure {figure.name} of entry {chapter.audit.entry}"
+            if figure.obstacle:
+                self._workspace.watcher.warning(f"{subject} is not drawn, because {figure.obstacle}.")
+                continue
+            if figure.notes:
+                self._workspace.watcher.warning(f"{subject}: {' '.join(figure.notes)}")
+            figures[figure.name] = figure
+        return figures
 
     def _repr_html_(self) -> str:
         from prereg.report.html.pages import framed
@@ -176,12 +190,15 @@ class Report:
 
     @cached_property
     def _chapters(self) -> list[Chapter]:
+        from prereg.report.figures.promised.gathering import promised_figures
         from prereg.report.html.chapters import build_chapter
 
-        return [
-            build_chapter(lineage_audit, audit, self._entries[lineage_audit.lineage.id], self._public_diff)
-            for lineage_audit, audit in self._lineages
-        ]
+        chapters = []
+        for lineage_audit, audit in self._lineages:
+            entries = self._entries[lineage_audit.lineage.id]
+            chapters.append(build_chapter(lineage_audit, audit, entries, self._public_diff))
+            chapters[-1].promised = promised_figures(self._workspace, lineage_audit)
+        return chapters
 
     def _public_diff(self, path: str, before: str, after: str) -> list[str] | None:
         """Return the diff between two versions of a pinned file, or None unless both are in git."""

@@ -15,6 +15,7 @@ from prereg.audit.replay import Replay
 from prereg.audit.revisions import Revision
 from prereg.ledger.record import Record
 from prereg.registry.format import records as kinds
+from prereg.registry.format.figure import Figure
 from prereg.registry.format.held_out import HeldOut
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.phase import Phase
@@ -40,6 +41,12 @@ def describe_value(value: Any) -> str:
             return f"{value.kind}: {value.source}"
         case Estimate():
             return describe_estimate(value)
+        case Figure():
+            keys = ("where", "log", "color", "labels", "caption")
+            settings = [
+                f"{key} ({describe_value(getattr(value, key))})" for key in keys if getattr(value, key)
+            ]
+            return ", ".join([value.describe(), *settings])
         case Gate():
             return value.rule
         case Hypothesis():

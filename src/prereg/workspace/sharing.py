@@ -27,9 +27,10 @@ def share_tables(
 
 
 def _is_needed(graph: Graph, phase: str) -> bool:
-    """Return whether an estimate or a choice is derived from a phase's table."""
+    """Return whether an estimate, a choice or a figure is derived from a phase's table."""
     is_chosen_from = any(graph.plan.phases[reader].choice for reader in graph.phases_reading(phase))
-    return is_chosen_from or bool(graph.plan.leaves_on(phase))
+    is_drawn = any(figure.source == phase for figure in graph.plan.figures.values())
+    return is_chosen_from or is_drawn or bool(graph.plan.leaves_on(phase))
 
 
 def stays_local(workspace: Workspace, graph: Graph, name: str) -> bool:

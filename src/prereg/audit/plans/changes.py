@@ -8,7 +8,9 @@ from msgspec.structs import asdict, replace
 
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.rules.direction import direction_of_rule, direction_of_threshold
+from prereg.audit.plans.figures import is_missing_from
 from prereg.audit.plans.roles import Role, role_of
+from prereg.registry.format.figure import FIGURES
 from prereg.registry.format.graph import ESTIMATES, GATES, HYPOTHESES, SECTIONS, Graph, Node
 from prereg.registry.format.phase import Phase
 
@@ -79,6 +81,7 @@ def changes_between(old: Graph, new: Graph) -> list[Change]:
             else:
                 changes += _item_changes(node, before, after, new)
     changes += _function_changes(old, new)
+    changes += _figure_changes(old, new)
     changes += _wait_changes(old, new, changes)
     return changes
 
@@ -218,6 +221,13 @@ def _function_changes(old: Graph, new: Graph) -> Iterator[Change]:
         new_pins = new.plan.function_pins.get(name, {})
         for path, before, after in _differing(old_pins, new_pins):
             yield Change(Node(ESTIMATES, name), "pins", before, after, Role.DECISION, path)
+
+
+def _figure_changes(old: Graph, new: Graph) -> Iterator[Change]:
+    """Yield the changes to figures. One after which the same numbers are shown is only wording."""
+    for name, before, after in _differing(old.plan.figures, new.plan.figures):
+        shows_others = is_missing_from(new.plan, before) or is_missing_from(old.plan, after)
+        yield Change(PLAN, FIGURES, before, after, Role.PROMISE if shows_others else Role.WORDING, name)
 
 
 def _wait_changes(old: Graph, new: Graph, changes: list[Change]) -> Iterator[Change]:

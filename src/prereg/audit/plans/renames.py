@@ -20,6 +20,7 @@ from prereg.analyses.rules.syntax import with_names
 from prereg.audit.lineage import Lineage, Version
 from prereg.audit.plans.changes import Change
 from prereg.audit.plans.roles import Role, role_of
+from prereg.registry.format.figure import Figure
 from prereg.registry.format.graph import ESTIMATES, GATES, HYPOTHESES, PHASES, SECTIONS, THRESHOLDS, Node
 from prereg.registry.format.plan import Plan
 
@@ -149,7 +150,13 @@ def _with_names(plan: Plan, naming: Naming) -> Plan:
         **sections,
         function_pins={naming(ESTIMATES, name): pins for name, pins in plan.function_pins.items()},
         cross_checks=sorted(naming(ESTIMATES, name) for name in plan.cross_checks),
+        figures={name: _figure_with_names(figure, naming) for name, figure in plan.figures.items()},
     )
+
+
+def _figure_with_names(figure: Figure, naming: Naming) -> Figure:
+    estimates = [naming(ESTIMATES, name) for name in figure.estimates]
+    return replace(figure, estimates=estimates, source=naming(PHASES, figure.source))
 
 
 def _part_with_names(plan: Plan, section: str, name: str, naming: Naming) -> Struct:

@@ -1,4 +1,4 @@
-"""What each stored field of a plan is: a decision, work, wording or incidental.
+"""What each stored field of a plan is: a decision, work, a promise, wording or incidental.
 
 The role chooses the row of the table of deviations. A test fails on a field that is not listed here.
 """
@@ -7,6 +7,7 @@ from enum import Enum
 
 from prereg.analyses.estimate import Estimate
 from prereg.artifacts.columns import Column
+from prereg.registry.format.figure import Figure
 from prereg.registry.format.phase import Expect, Phase
 from prereg.registry.format.plan import Gate, Hypothesis, Plan, Threshold
 
@@ -14,6 +15,7 @@ from prereg.registry.format.plan import Gate, Hypothesis, Plan, Threshold
 class Role(Enum):
     DECISION = "how scores become a verdict"
     WORK = "how scores are made"
+    PROMISE = "which numbers a figure shows"
     WORDING = "what people read, and no rule does"
     INCIDENTAL = "what can move neither a score nor a verdict"
     PARTS = "a collection, whose parts have roles of their own"
@@ -32,7 +34,7 @@ ROLES: dict[type, dict[str, Role]] = {
         **_fields(Role.INCIDENTAL, "reuses follows cross_checks"),
         # What a set's files do to the pins is a change of its own, and `held_out/` counts the looks.
         **_fields(Role.INCIDENTAL, "held_out"),
-        **_fields(Role.PARTS, "thresholds phases estimates function_pins gates hypotheses"),
+        **_fields(Role.PARTS, "thresholds phases estimates function_pins gates hypotheses figures"),
         **_fields(Role.DERIVED, "adoptions"),
     },
     Threshold: {
@@ -71,6 +73,10 @@ ROLES: dict[type, dict[str, Role]] = {
     Hypothesis: {
         **_fields(Role.DECISION, "outcomes gates phases by"),
         **_fields(Role.WORDING, "claim conclusions"),
+    },
+    Figure: {
+        **_fields(Role.PROMISE, "estimates source column by where"),
+        **_fields(Role.WORDING, "kind over log color labels caption"),
     },
 }
 

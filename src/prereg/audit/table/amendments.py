@@ -4,6 +4,7 @@
 |--------------|-------------|-------------------------|-------------------------|
 | A decision   | `amendment` | flagged `recalibration` | flagged `recalibration` |
 | Work         | `amendment` | `repair`; `revised`     | flagged `method`        |
+| A figure     | `amendment` | `shortfall` if dropped  | `shortfall` if dropped  |
 | Wording      | `amendment` | free `wording`          | free `wording`          |
 
 A change that alters no claim is free: an `extension` once work has begun, and an `amendment` before.
@@ -28,6 +29,7 @@ from prereg.audit.table.decision_changes import (
     judge_decision_change,
     judge_wording,
 )
+from prereg.audit.table.figure_changes import judge_figure_change
 from prereg.audit.table.step import Step
 from prereg.audit.table.work_changes import judge_work_change
 from prereg.audit.verdicts.registered_plan import RegisteredPlan
@@ -127,6 +129,8 @@ class Amendments:
             return {}
         if change.role is Role.WORDING:
             return judge_wording(step, change)
+        if change.role is Role.PROMISE:
+            return judge_figure_change(step, change)
         if change.role is Role.INCIDENTAL:
             return {
                 THE_PLAN: Judgement("amendment", waiver=Waiver.NOTHING_EXPOSED if step.has_begun else None)

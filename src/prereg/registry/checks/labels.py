@@ -8,6 +8,7 @@ from prereg.artifacts.columns import Label, label_text
 from prereg.artifacts.engine import identifier
 from prereg.registry.checks.file_tables import FileTables
 from prereg.registry.checks.findings import Finding, error, warning
+from prereg.registry.format.figure import FIGURES
 from prereg.registry.format.graph import ESTIMATES
 from prereg.registry.format.plan import Plan
 from prereg.registry.planfile.document import Place
@@ -15,7 +16,7 @@ from prereg.words import suggestion
 
 
 class _LabelUse(NamedTuple):
-    """One label that an estimate asks for."""
+    """One label that an estimate or a figure asks for."""
 
     place: Place
     column: str
@@ -58,6 +59,9 @@ def _labels_used(plan: Plan, phase: str) -> list[_LabelUse]:
         for leaf in leaves:
             uses += _labels_in_filter((ESTIMATES, name, "compare"), leaf.compare)
             uses += _labels_in_filter((ESTIMATES, name, "where"), leaf.where)
+    for name, figure in plan.figures.items():
+        if figure.source == phase:
+            uses += _labels_in_filter((FIGURES, name, "where"), figure.where)
     return uses
 
 

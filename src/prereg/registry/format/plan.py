@@ -10,6 +10,7 @@ from msgspec import Struct
 from prereg.analyses.estimate import Estimate, matches_filter
 from prereg.artifacts.columns import Label
 from prereg.registry.format.cells import combinations, labels_agree
+from prereg.registry.format.figure import Figure
 from prereg.registry.format.held_out import HeldOut
 from prereg.registry.format.phase import Phase, Pins
 from prereg.registry.format.stages import Stages
@@ -123,6 +124,8 @@ class Plan(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The gates, by name."""
     hypotheses: dict[str, Hypothesis] = {}
     """The hypotheses, by name."""
+    figures: dict[str, Figure] = {}
+    """The figures that it promises, by name."""
 
     def all_pins(self) -> Pins:
         """Return the pins of every phase and custom statistic together."""
@@ -150,6 +153,10 @@ class Plan(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     def _runs_in_stages(self, phase: str) -> bool:
         return phase in self.phases and self.phases[phase].stages is not None
+
+    def estimates_shown(self, figure: Figure) -> list[Estimate]:
+        """Return the estimates of a figure or, for a distribution, one that reads the same rows."""
+        return [self.estimates[name] for name in figure.estimates] or [figure.rows()]
 
     def leaves_on(self, phase: str) -> list[Estimate]:
         """Return the estimates, and the parts of estimates, that read a phase's table."""

@@ -9,6 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from prereg.analyses.estimate import MOST_RESAMPLES, Estimate
 from prereg.analyses.rules.syntax import OTHERWISE, RuleError, names_in
 from prereg.registry.format.cells import MOST_CELLS
+from prereg.registry.format.figure import Figure
 from prereg.registry.format.graph import ESTIMATES, GATES, PHASES
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.plan import Plan, Threshold
@@ -23,6 +24,8 @@ def check_stored(plan: Plan, smoke: dict[str, Phase]) -> None:
         _check_estimate(plan, name, estimate)
     for name, threshold in plan.thresholds.items():
         _check_threshold(plan, name, threshold)
+    for name, figure in plan.figures.items():
+        _check_figure(plan, name, figure)
     _require(all(name.isidentifier() for name in plan.held_out), "a held-out set is malformed")
     for adoption in plan.adoptions:
         _require(adoption.section in (PHASES, ESTIMATES, GATES), "it adopts what is not there")
@@ -68,6 +71,16 @@ def _check_threshold(plan: Plan, name: str, threshold: Threshold) -> None:
     is_anchored = threshold.fraction is not None and threshold.anchor is not None
     _require(threshold.value is not None or is_anchored, f"{name} is malformed")
     _require(threshold.anchor in (None, *plan.estimates), f"{name} is malformed")
+
+
+def _check_figure(plan: Plan, name: str, figure: Figure) -> None:
+    count = {"distribution": 0, "scatter": 2}.get(figure.kind, 1)
+    _require(len(figure.estimates) == count, f"{name} is malformed")
+    _require(plan.estimates.keys() >= set(figure.estimates), f"{name} shows what is not there")
+    for estimate in plan.estimates_shown(figure):
+        _check_estimate(plan, name, estimate)
+        _require(figure.color in ("", *estimate.by), f"{name} is malformed")
+        _require(figure.kind != "curve" or figure.over in estimate.by, f"{name} is malformed")
 
 
 def _check_rules(plan: Plan) -> None:

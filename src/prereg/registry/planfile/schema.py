@@ -15,6 +15,7 @@ from prereg.artifacts.columns import ColumnType
 from prereg.registry.format.placeholders import RETURNED_TABLE, call_command
 from prereg.registry.planfile.document import Document
 from prereg.registry.planfile.estimate_schema import EstimateModel
+from prereg.registry.planfile.figure_schema import FigureModel
 from prereg.registry.planfile.schema_errors import report_faults
 from prereg.registry.planfile.yaml_lint import whole_number
 
@@ -404,6 +405,7 @@ class PlanModel(Model):
     hypotheses: dict[str, HypothesisModel] = Field(
         {}, description="Claims, each with rules for its outcomes."
     )
+    figures: dict[str, FigureModel] = Field({}, description="The figures that the study promises, by name.")
 
 
 def validate(document: Document) -> PlanModel:

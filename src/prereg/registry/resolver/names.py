@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple, NoReturn
 
 from prereg.analyses.rules.syntax import FUNCTIONS, OTHERWISE
+from prereg.registry.format.figure import FIGURES
 from prereg.registry.format.graph import ESTIMATES, GATES, HYPOTHESES, PHASES, THRESHOLDS
 from prereg.registry.format.placeholders import input_variable
 from prereg.registry.format.plan import Plan
@@ -27,7 +28,7 @@ def check_names(model: PlanModel, adopted: Plan, document: Document) -> None:
     for section in (THRESHOLDS, ESTIMATES):
         for name in getattr(model, section):
             _check_name_for_rules(name, document, (section, name))
-    for section in (PHASES, GATES, HYPOTHESES):
+    for section in (PHASES, GATES, HYPOTHESES, FIGURES):
         for name in getattr(model, section):
             if not _PLAIN_NAME.fullmatch(name):
                 document.problem((section, name), "a name may hold only letters, digits, _, - and a dot.")

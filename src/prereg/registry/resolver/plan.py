@@ -14,6 +14,7 @@ from prereg.registry.resolver.choices import check_each_cell_has_one_choice
 from prereg.registry.resolver.decisions import add_decisions
 from prereg.registry.resolver.estimates import resolve_estimates
 from prereg.registry.resolver.families import add_family_sizes
+from prereg.registry.resolver.figures import add_figures
 from prereg.registry.resolver.held_out import resolve_held_out
 from prereg.registry.resolver.names import check_names, refuse_cycle
 from prereg.registry.resolver.phase_section import PhaseSection
@@ -66,6 +67,7 @@ def resolve(
     document.raise_problems()
 
     add_stages(model.stages, plan, document)
+    add_figures(model.figures, plan, document)
     document.raise_problems()
 
     _check_order(plan, document)

@@ -43,7 +43,7 @@ _SETTINGS = {
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
 }
 # Without dates, the same ledger gives the same files.
-_METADATA: dict[str, dict[str, Any]] = {
+METADATA: dict[str, dict[str, Any]] = {
     "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
     "pdf": {"CreationDate": None},
 }
@@ -137,5 +137,5 @@ class Canvas:
         with warnings.catch_warnings():
             if file_format == "svg":  # its text stays text, so matplotlib's own font does not matter
                 warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-            self._figure.savefig(file, format=file_format, dpi=300, metadata=_METADATA.get(file_format))
+            self._figure.savefig(file, format=file_format, dpi=300, metadata=METADATA.get(file_format))
         return file.getvalue()

@@ -14,6 +14,7 @@ from prereg.ledger.record import Record
 from prereg.registry.format.graph import GATES, PHASES, Node
 from prereg.report.figures.flow import Flow, build_flow
 from prereg.report.figures.forests import Forest, build_forests
+from prereg.report.figures.promised.contents import PromisedFigure
 from prereg.report.html.timeline import Event, build_timeline
 from prereg.report.summary.structs import AuditSummary, Decision, DeviationSummary
 from prereg.report.wording.phases import describe_delivery, describe_promise
@@ -63,6 +64,8 @@ class Chapter(Struct):
     deviations: list[DeviationSection]
     harmless_changes: list[DeviationSection]
     deliveries: list[Delivery]
+    promised: list[PromisedFigure] = []
+    """The figures that the plan registers. They may need tables, so they are added afterwards."""
 
     def figures(self) -> dict[str, Flow | Forest]:
         """Return the chapter's figures, each under a name for its file."""

@@ -1,0 +1,66 @@
+"""What the report says under a registered figure: what its marks are, and what happened after results."""
+
+from prereg.analyses.corrections import adjusts_intervals
+from prereg.analyses.description import describe_estimate
+from prereg.analyses.estimate import Estimate
+from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.plans.changes import Change
+from prereg.audit.plans.figures import is_missing_from, subject_of
+from prereg.audit.plans.roles import Role
+from prereg.registry.format.figure import FIGURES, Figure
+from prereg.registry.format.graph import ESTIMATES
+from prereg.registry.format.plan import Plan
+
+
+def describe_marks(plan: Plan, figure: Figure) -> str:
+    """Return sentences that define what a figure shows, whatever its own labels and caption say."""
+    if figure.kind == "distribution":
+        definition = describe_estimate(figure.rows()).removeprefix("mean of ")
+        return (
+            f"The rows of {figure.source}: {definition}. The dot is the median, and the line the middle half."
+        )
+    return " ".join(define_estimate(plan, name) for name in figure.estimates)
+
+
+def define_estimate(plan: Plan, name: str) -> str:
+    """Return a sentence such as "lift is the mean of score, warm minus base, with 95% intervals."."""
+    estimate = plan.estimates[name]
+    return f"{name} is the {describe_estimate(estimate)}, {_describe_intervals(plan, estimate)}."
+
+
+def _describe_intervals(plan: Plan, estimate: Estimate) -> str:
+    if estimate.cluster is None:
+        return "with no intervals"
+    allowances = []
+    if adjusts_intervals(estimate):
+        allowances.append("multiple comparisons")
+    if plan.is_staged(estimate):
+        allowances.append("early stopping")
+    widened = f" that allow for {' and '.join(allowances)}" if allowances else ""
+    return f"with {estimate.level * 100:g}% intervals{widened}"
+
+
+def history_notes(lineage_audit: LineageAudit, name: str) -> list[str]:
+    """Return a sentence for each way in which a figure of the latest plan is not as it was registered."""
+    figure = lineage_audit.history.current.plan.figures[name]
+    notes = []
+    for deviation in lineage_audit.deviations:
+        for change in deviation.changes:
+            if what := _what_it_did(lineage_audit, change, name, figure):
+                notes.append(f"Entry {lineage_audit.replay.name(deviation.record)} {what} after results.")
+    if lineage_audit.flags:
+        notes.append("It has the current values, which follow a flagged deviation.")
+    return list(dict.fromkeys(notes))
+
+
+def _what_it_did(lineage_audit: LineageAudit, change: Change, name: str, figure: Figure) -> str:
+    """Return what a change did to a figure, or an empty text if it did nothing."""
+    if change.node.section == ESTIMATES and change.node.name in figure.estimates:
+        if change.role is Role.WORDING or change.adds_an_item:
+            return ""
+        return f"changed the estimate {lineage_audit.history.renames.latest(ESTIMATES, change.node.name)}"
+    if change.field != FIGURES or change.after is None or subject_of(change.after) != subject_of(figure):
+        return ""
+    if change.role is Role.WORDING:
+        return "restyled this figure" if change.detail == name else ""
+    return "added this figure" if is_missing_from(lineage_audit.history.versions[0].plan, figure) else ""
