@@ -213,3 +213,13 @@ def test_a_job_runs_in_its_phases_own_environment(lab, slurm, tmp_path):
     lab.run("--executor", "slurm", OLD_STACK=environment.folder)
     [result] = lab.records("result")
     assert result["facts"]["node"] and result["reads"]["packages"]["oldlib"] == "1.0"
+
+
+def test_too_many_failures_cancel_the_jobs_that_have_not_started(study, slurm):
+    study.write("work.py", WORK.replace("rng =", "time.sleep(2); sys.exit('broken')\nrng ="))
+    study.amend()
+    shown = study.run("--executor", "slurm", "--jobs", 1, "--max-failures", 1, expect=1).text
+    assert len(study.calls) <= 3 and not slurm("squeue", "-ht", "pending"), shown
+    statuses = [row["status"] for row in study("sql", "--json", "SELECT status FROM runs").json]
+    assert sorted(statuses) == ["crashed"] * len(study.calls) + ["interrupted"] * (15 - len(study.calls))
+    assert "without a result" not in shown

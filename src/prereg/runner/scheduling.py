@@ -110,6 +110,16 @@ class Schedule:
                 lost = "ended without a result: it was cancelled, or ran out of time or memory."
                 self._state.report_failure(Exit.PHASE, f"{attempt.name} {lost}{attempt.describe_log()}")
             self._queue_followers(attempt.phase_name, attempt.label)
+        if self._state.is_halted:
+            self._withdraw_queued()
+
+    def _withdraw_queued(self) -> None:
+        """Take back the cells that the executor has not begun. The next run takes them up."""
+        for task in self._executor.withdraw():
+            attempt, lock = self._running.pop(task.attempt)
+            with lock:
+                self._starter.close(attempt, None)
+            self._starter.take_in_result(attempt.phase_name, attempt.label)
 
     def _stop(self) -> None:
         """Record what becomes of the running cells as the run ends early, and give up their locks."""

@@ -28,7 +28,7 @@ class EndedTask(NamedTuple):
 
 
 class Executor(ABC):
-    """Does the tasks that it is given, and hands each back at most once, from `completed` or `stop`."""
+    """Does the tasks that it is given, and hands each back at most once, by any of its methods."""
 
     outlives_the_run = False
     """Whether tasks may go on after the run has ended, and so still need the folders that it made."""
@@ -55,6 +55,10 @@ class Executor(ABC):
     @abstractmethod
     def stop(self) -> Iterator[EndedTask]:
         """Stop the work, because the run ends early, and yield every task that does not go on without it."""
+
+    def withdraw(self) -> list[Task]:
+        """Give up the tasks that still wait in a queue, and return them. Most executors have no queue."""
+        return []
 
     def release(self) -> None:  # noqa: B027, since most executors hold nothing
         """Free what is held from one task to the next, such as a loaded model, when a phase is over."""

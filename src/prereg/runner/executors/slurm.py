@@ -42,11 +42,16 @@ class _Ticket(NamedTuple):
     array_index: int
 
 
+def _ticket_in(folder: Path) -> _Ticket:
+    return msgspec.json.decode((folder / SLURM_JOB_FILE).read_bytes(), type=_Ticket)
+
+
 class SlurmQueue:
     """This user's jobs, as Slurm last listed them."""
 
     def __init__(self) -> None:
         self._listed: set[_Ticket] = set()
+        self._pending: set[_Ticket] = set()
         self._is_answering = True
         self._asked_at = 0.0
         self._missing_since: dict[Path, float] = {}
@@ -59,7 +64,7 @@ class SlurmQueue:
             )
         # Without --all, jobs in hidden partitions are left out. SQUEUE_PARTITION and its like filter too.
         command = ["squeue", "--all", "--noheader", "--array", "--user", getpass.getuser()]
-        command += ["--format", "%K %j"]
+        command += ["--format", "%K %T %j"]
         environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
         answer = subprocess.run(command, capture_output=True, text=True, env=environment)
         self._asked_at = time.monotonic()
@@ -68,11 +73,32 @@ class SlurmQueue:
             self._missing_since.clear()  # A controller that is restarting has lost no job.
             return
 
-        self._listed = set()
+        self._listed, self._pending = set(), set()
         for line in answer.stdout.splitlines():
-            index, _, job_name = line.strip().partition(" ")
+            index, _, rest = line.strip().partition(" ")
+            state, _, job_name = rest.partition(" ")
             # A lone task is submitted as a plain job, which has no index.
-            self._listed.add(_Ticket(job_name, int(index) if index.isdigit() else 0))
+            ticket = _Ticket(job_name, int(index) if index.isdigit() else 0)
+            self._listed.add(ticket)
+            if state == "PENDING":
+                self._pending.add(ticket)
+
+    def cancel_pending(self, folders: list[Path]) -> list[Path]:
+        """Cancel the jobs of these attempts that have not started, and return the folders of those.
+
+        A job that starts meanwhile is left to run, and so is every job if Slurm does not answer.
+        """
+        self.refresh()
+        tickets = {folder: _ticket_in(folder) for folder in folders}
+        pending = {folder: ticket for folder, ticket in tickets.items() if ticket in self._pending}
+        # SCANCEL_PARTITION and its like would filter the jobs, and SCANCEL_INTERACTIVE would ask of each.
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("SCANCEL_")}
+        for job_name in sorted({ticket.job_name for ticket in pending.values()}):
+            command = ["scancel", "--state", "PENDING", "--user", getpass.getuser(), "--name", job_name]
+            subprocess.run(command, capture_output=True, env=environment)
+        self.refresh()
+        gone = [folder for folder, ticket in pending.items() if ticket not in self._listed]
+        return [folder for folder in gone if not read_ending(folder)]
 
     def has(self, job_name: str) -> bool:
         """Return whether Slurm listed any job of this name."""
@@ -99,8 +125,7 @@ class SlurmQueue:
         """Return whether an attempt's job has been out of the queue too long for an ending still to come."""
         if time.monotonic() - self._asked_at > _ASK_EVERY_S:
             self.refresh()
-        ticket = msgspec.json.decode((folder / SLURM_JOB_FILE).read_bytes(), type=_Ticket)
-        if ticket in self._listed or not self._is_answering:
+        if _ticket_in(folder) in self._listed or not self._is_answering:
             self._missing_since.pop(folder, None)
             return False
         missing_since = self._missing_since.setdefault(folder, time.monotonic())
@@ -192,6 +217,13 @@ class SlurmExecutor(Executor):
             "wckey": None,
             "additional_parameters": {"requeue": True, **resources.slurm},
         }
+
+    def withdraw(self) -> list[Task]:
+        """Cancel the jobs that Slurm has not started. Those that are running go on."""
+        tasks, self._unsent = self._unsent, []
+        if self._sent:
+            tasks += [self._sent.pop(folder) for folder in self._queue.cancel_pending(list(self._sent))]
+        return tasks
 
     def stop(self) -> Iterator[EndedTask]:
         """Leave the jobs to go on, and yield only the tasks that Slurm cannot have been given."""
