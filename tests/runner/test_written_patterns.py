@@ -135,6 +135,38 @@ def test_scores_from_a_run_by_hand_in_another_folder_are_existing_data(lab, keys
     assert lab.verdicts("warm_enough")[2] == "existing_data"
 
 
+ONE_ROW_PLAN = """\
+title: One accuracy from each run
+phases:
+  train:
+    run: python train.py {seed}
+    matrix: {seed: [1, 2, 3, 4]}
+    writes: outputs/*/metrics.json
+    columns: {accuracy: number}
+estimates:
+  accuracy: {from: train, mean: accuracy, cluster: [seed]}
+gates:
+  high: {pass: accuracy > 0.5}
+"""
+ONE_ROW_SCRIPT = """\
+import os, sys
+os.makedirs(folder := f"outputs/new-{sys.argv[1]}")
+print('{"accuracy": 0.9%s}' % sys.argv[1], file=open(f"{folder}/metrics.json", "w"))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("older, standing", [([0.5, 0.92], "confirmatory"), ([0.91, 0.92], "existing_data")])
+def test_one_row_that_equals_an_older_runs_is_chance_unless_half_of_the_cells_do(lab, older, standing):
+    lab.write("plan.yaml", ONE_ROW_PLAN)
+    lab.write("train.py", ONE_ROW_SCRIPT)
+    for number, accuracy in enumerate(older):
+        lab.write(f"outputs/old-{number}/metrics.json", f'{{"accuracy": {accuracy}}}\n')
+    lab.add()
+    lab.run()
+    assert lab.verdicts("high")[2] == standing
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("path", "variables"), [("outputs/*/*/", {}), ("results/", {"FOLDER": "results"})])
 def test_a_folder_takes_the_place_of_the_output_folder(lab, path, variables):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from prereg.audit.claims import Claim, Claims
+from prereg.audit.claims import CellId, Claim, Claims
 from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.registry.format.cells import Labels, labels_agree
 from prereg.registry.format.graph import GATES, PHASES, Graph, Node, names_of
@@ -63,7 +63,7 @@ def is_exploratory(verdicts: LineageVerdicts, graph: Graph, claim: Claim) -> boo
 
 def standing_of_data(verdicts: LineageVerdicts, claim: Claim) -> str:
     """Return `existing_data` or `external_data` if a claim's data were not made under its plan."""
-    claims, lineage = verdicts.history.current, verdicts.history.lineage
+    claims = verdicts.history.current
     phases = claims.plan.phases
     read = set(names_of(PHASES, claims.graph.reads(claim.node))) - verdicts.anchors_only
     if any(phases[name].adopted for name in read):
@@ -74,13 +74,33 @@ def standing_of_data(verdicts: LineageVerdicts, claim: Claim) -> str:
     standing = "confirmatory"
     for name in read:
         phase = phases[name]
-        if phase.writes and any(item.result and item.result.existed for item in lineage.attempts_of(name)):
+        if phase.writes and _was_written_before(verdicts, claim, name):
             return "existing_data"
         if phase.kind == "file" and not _is_only_a_stimulus(claims.graph, claim.node, name):
             if _was_there(verdicts, name):
                 return "existing_data"
             standing = "external_data"
     return standing
+
+
+def _was_written_before(verdicts: LineageVerdicts, claim: Claim, name: str) -> bool:
+    """Return whether a phase gave scores that lay at the path that it `writes` when it was registered.
+
+    A `*` matches the runs of any earlier experiment, and a single accuracy can equal one of those by chance.
+    So tables of one row count only if at least half of the cells that the claim reads gave such a one.
+    """
+    claims, lineage = verdicts.history.current, verdicts.history.lineage
+    is_pattern = "*" in (claims.plan.phases[name].writes or "")
+    finished, repeated = set(), set()
+    for attempt in lineage.attempts_of(name):
+        existed = attempt.result is not None and attempt.result.existed
+        if existed and (attempt.rows > 1 or not is_pattern):
+            return True
+        if attempt.status == "done" and CellId(name, attempt.label) in claims.cells(claim):
+            finished.add(attempt.label)
+            if existed:
+                repeated.add(attempt.label)
+    return bool(repeated) and len(repeated) >= len(finished) / 2
 
 
 def _is_only_a_stimulus(graph: Graph, decision: Node, file_phase: str) -> bool:
