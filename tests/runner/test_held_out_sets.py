@@ -122,6 +122,31 @@ def test_a_second_plan_that_declares_nothing_is_stopped_at_a_copy(study, place):
 
 
 @pytest.mark.slow
+def test_a_copy_that_was_saved_again_is_the_same_set(study):
+    study.add()
+    study.run()
+    study.write("data/again.csv", ROWS.replace("\n", "\r\n"))
+    stopped = study.run(entry=add_second_plan(study, "data/again.csv"), expect=4)
+    assert "data/again.csv is a copy of data/test.csv" in stopped.err
+    study.write("data/sorted.csv", "\n".join(sorted(ROWS.splitlines())))
+    entry = add_second_plan(study, "data/sorted.csv", opens=True)
+    assert "Opening mine again would be look 2" in study.run(entry=entry, expect=3).err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["\\n", "\\r\\n"])
+def test_a_phase_may_read_the_copy_that_another_prepared_for_it(study, ending):
+    target = f"open(os.environ['PREREG_OUT'] + '/ready.csv', 'w', newline='{ending}')"
+    study.write("prepare.py", f"import os\n{target}.write(open('data/test.csv').read())\n")
+    study.plan("phases:\n", "phases:\n  prepare: {run: python prepare.py, opens: test}\n")
+    study.plan("[promising]\n    opens: [test]", "[promising, prepare]")
+    study.plan("score.py data/test.csv", "score.py $PREREG_IN_PREPARE/ready.csv")
+    study.add()
+    study.run()
+    assert looks(study) == [(1, 1)]
+
+
+@pytest.mark.slow
 def test_a_file_of_the_same_size_is_no_copy(study):
     study.add()
     study.write("data/other.csv", ROWS.replace("secret", "public"))

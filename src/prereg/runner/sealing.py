@@ -1,13 +1,20 @@
 """Which held-out files a cell must not read, and what to tell someone whose cell tried to."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+
+import msgspec
 
 from prereg.artifacts.store import Store
+from prereg.artifacts.tables.files.names import table_suffix
+from prereg.artifacts.tables.table import RowDigest
 from prereg.audit.blocking_sets import sets_in_the_way
 from prereg.audit.held_out.sets import contents_read
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import IntegrityError
+from prereg.ledger.disk import read_if_there, write_whole
 from prereg.registry.format.held_out import HeldFile
+from prereg.registry.format.keys import key_of
 from prereg.runner.observing.launch import seal_tables
 from prereg.runner.observing.startup.prereg_seals import Seals
 from prereg.words import listing
@@ -16,37 +23,84 @@ _MOST_FILES_NAMED = 3
 
 
 def sealed_files(lineage_audit: LineageAudit, name: str) -> dict[str, HeldFile]:
-    """Return the files that any plan of the study holds out, less those that this phase opens.
-
-    A reproduction may also read what its original did before the set was sealed.
-    """
+    """Return the files that any plan of the study holds out, less those that this phase may read."""
     plan = lineage_audit.plan
-    opened: dict[str, HeldFile] = {}
+    opened_paths: set[str] = set()
     for held in plan.phases[name].opens:
-        opened.update(plan.held_out[held].files)
-    opened_contents = {file.sha256 for file in opened.values()}
-    if lineage_audit.lineage.reproduces:
-        _, reproduction = lineage_audit.lineage.reproduces
-        for digest in reproduction.again.get(name, {}).values():
-            opened_contents |= contents_read(lineage_audit.replay.attempts[digest])
+        opened_paths.update(plan.held_out[held].files)
+    readable = _readable_contents(lineage_audit, name)
 
     sealed = {}
     for declaration in lineage_audit.study_sets.in_force:
         for path, file in declaration.held.files.items():
-            if path not in opened and file.sha256 not in opened_contents:
+            if path not in opened_paths and readable.isdisjoint(file.contents()):
                 sealed[path] = file
     return sealed
 
 
-def refuse_sealed(store: Store, lineage_audit: LineageAudit, name: str, paths: Iterable[str]) -> None:
+def _readable_contents(lineage_audit: LineageAudit, name: str) -> set[str]:
+    """Return the hashes of the sets that a phase opens, or is handed by one that prepares them.
+
+    A reproduction may also read what its original did before the set was sealed.
+    """
+    plan = lineage_audit.plan
+    contents: set[str] = set()
+    for held in plan.phases[name].opens:
+        for file in plan.held_out[held].files.values():
+            contents |= file.contents()
+    for _, looks in lineage_audit.held_sets:
+        if looks.holders.is_handed_it(lineage_audit.graph, name):
+            contents |= looks.contents
+    if lineage_audit.lineage.reproduces:
+        _, reproduction = lineage_audit.lineage.reproduces
+        for digest in reproduction.again.get(name, {}).values():
+            contents |= contents_read(lineage_audit.replay.attempts[digest])
+    return contents
+
+
+def refuse_sealed(store: Store, lineage_audit: LineageAudit, name: str, paths: Collection[str]) -> None:
     """Raise IntegrityError if any of these files, which a phase is sure to read, is sealed against it."""
     seals = Seals(*seal_tables(str(store.root), sealed_files(lineage_audit, name)))
     found = {}
     for path in sorted(paths):
         if original := seals.original_of(str(store.root / path)):
             found[path] = original
+    found = found or resaved_copies(store, lineage_audit, name, paths)
     if found:
         raise IntegrityError(describe_sealed(lineage_audit, name, found))
+
+
+def resaved_copies(
+    store: Store, lineage_audit: LineageAudit, name: str, paths: Iterable[str]
+) -> dict[str, str]:
+    """Return the files that have the rows of one that is sealed against a phase, each with its original."""
+    originals = {file.rows: path for path, file in sealed_files(lineage_audit, name).items() if file.rows}
+    if not originals:
+        return {}
+    from prereg.artifacts.tables.row_digests import could_have_rows
+
+    readable = _readable_contents(lineage_audit, name)
+    counts = sorted({rows.count for rows in originals})
+    copies = {}
+    for path in sorted(paths):
+        file = store.root / path
+        if could_have_rows(file) and store.hash_file(file) not in readable:
+            rows = _noted_rows(store, file, counts)
+            if rows in originals:
+                copies[path] = originals[rows]
+    return copies
+
+
+def _noted_rows(store: Store, file: Path, counts: list[int]) -> RowDigest | None:
+    """Return a file's rows if it has one of these numbers of them. A note spares later cells the reading."""
+    from prereg.artifacts.tables.row_digests import row_digest
+
+    note = store.local / "rows" / key_of(store.hash_file(file), table_suffix(file), counts)
+    if noted := read_if_there(note):
+        return msgspec.json.decode(noted, type=RowDigest | None)
+    rows = row_digest(file, counts)
+    write_whole(note, msgspec.json.encode(rows), synced=False)
+    return rows
 
 
 def describe_sealed(lineage_audit: LineageAudit, name: str, originals: Mapping[str, str]) -> str:

@@ -16,6 +16,14 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 
+class RowDigest(Struct, frozen=True):
+    """A row digest knows a user's table in any format. `row_digests` makes it."""
+
+    count: int
+    """This is the number of rows, which spares hashing most of the files that could have them."""
+    sha256: str
+
+
 class Table(Struct, frozen=True, gc=False, omit_defaults=True):
     """A table is the declared columns of one cell's file, as they were read and stored."""
 

@@ -32,7 +32,7 @@ class SetLooks:
 
     def __init__(self, replay: Replay, contents: Contents, in_force: list[Declaration]) -> None:
         self._replay = replay
-        self._contents = contents
+        self.contents = contents
         self._declarations = [item for item in in_force if not contents.isdisjoint(item.contents)]
         self.holders = Holders(replay, contents)
         self._by_lineage = self._looks_by_lineage()
@@ -57,7 +57,7 @@ class SetLooks:
         readers = []
         for attempt in (*lineage.all_attempts(), *(lineage.smoke.all_attempts() if lineage.smoke else ())):
             is_work = not (attempt.body.rereads or attempt.is_silent)
-            if is_work and not self._contents.isdisjoint(contents_read(attempt)):
+            if is_work and not self.contents.isdisjoint(contents_read(attempt)):
                 readers.append(attempt)
         return readers
 
@@ -75,7 +75,7 @@ class SetLooks:
         A look that was taken while an amendment had dropped the set fixes the budget too.
         """
         precedes = self._replay.order.precedes
-        first_declared = first_declaration(self._replay, self._contents).record.hash
+        first_declared = first_declaration(self._replay, self.contents).record.hash
         openings = [look.first.record.hash for look in self.looks]
         openings = [opening for opening in openings if not precedes(opening, first_declared)]
         budget = _DEFAULT_LOOKS

@@ -83,10 +83,14 @@ class Holders:
         if graph not in self._holders:
             holders: set[str] = set()
             for name in graph.phase_order:
-                if self._opens(graph, name) or self._is_handed_it(graph, name, holders):
+                if self._opens(graph, name) or self._reads_a_preparer(graph, name, holders):
                     holders.add(name)
             self._holders[graph] = holders
         return self._holders[graph]
+
+    def is_handed_it(self, graph: Graph, name: str) -> bool:
+        """Return whether a phase gets the set from one that prepares it."""
+        return self._reads_a_preparer(graph, name, self.of(graph))
 
     def only_prepares(self, graph: Graph, name: str) -> bool:
         """Return whether a phase gives no scores itself, and a later command makes them from its output."""
@@ -102,7 +106,7 @@ class Holders:
         adopted = [self._replay.attempts[digest] for digest in phase.adopted.values()]
         return any(attempt.body.phase in self.of(attempt.version.graph) for attempt in adopted)
 
-    def _is_handed_it(self, graph: Graph, name: str, holders: set[str]) -> bool:
+    def _reads_a_preparer(self, graph: Graph, name: str, holders: set[str]) -> bool:
         """A phase that has no table and leads to no estimate, such as a plot, scores nothing."""
         phase = graph.plan.phases[name]
         if not (phase.table or name in graph.evidence_phases):

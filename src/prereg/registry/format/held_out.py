@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
+from prereg.artifacts.tables.table import RowDigest
+
 HELD_OUT = "held_out"
 """The section of a plan."""
 ENCRYPTED_SUFFIX = ".age"
@@ -11,12 +13,18 @@ FEWEST_TELLING_BYTES = 16
 """A smaller file, such as an empty one or a single label, equals too many others to be known as a copy."""
 
 
-class HeldFile(Struct, frozen=True):
+class HeldFile(Struct, frozen=True, omit_defaults=True):
     """One file of a held-out set."""
 
     sha256: str
     size: int
     """Its size in bytes, which spares hashing most of the files that could be copies of it."""
+    rows: RowDigest | None = None
+    """Its rows, by which it is known when it is saved again. None if it is no table, or a large one."""
+
+    def contents(self) -> set[str]:
+        """Return the hashes by which the file is known."""
+        return {self.sha256, self.rows.sha256} if self.rows else {self.sha256}
 
 
 class HeldOut(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -32,7 +40,7 @@ class HeldOut(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def contents(self) -> frozenset[str]:
         """Return the hashes by which the set is known, under any name and in any plan."""
         telling = [file for file in self.files.values() if file.size >= FEWEST_TELLING_BYTES]
-        return frozenset(file.sha256 for file in telling or self.files.values())
+        return frozenset().union(*(file.contents() for file in telling or self.files.values()))
 
     def encrypted_files(self) -> list[str]:
         """Return the paths of the files that are kept encrypted with age."""

@@ -1,10 +1,11 @@
 """Finding and hashing the files of a plan's held-out sets."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from prereg.artifacts.store import Store
+from prereg.artifacts.tables.row_digests import row_digest
 from prereg.registry.format.held_out import HeldFile, HeldOut
 from prereg.registry.format.paths import matches
 from prereg.registry.pins.files import MissingInputError
@@ -17,22 +18,29 @@ def pin_held_out(references: References, store: Store, held: HeldOut, earlier: S
     `earlier` are the sets of the plan that this one amends. A pattern that matches nothing here keeps the
     files that it had there, since they may be on another machine.
     """
+    known: dict[str, HeldFile] = {}
+    for other in earlier:
+        known.update({file.sha256: file for file in other.files.values()})
     files: dict[str, HeldFile] = {}
     for pattern in held.patterns:
-        found = _hash_files(references, store, pattern) or _files_known(pattern, earlier)
+        found = _hash_files(references, store, pattern, known) or _files_known(pattern, earlier)
         if not found:
             raise MissingInputError(f"{pattern} matches no file. Paths start at the study's root.")
         files.update(found)
     return replace(held, files=dict(sorted(files.items())))
 
 
-def _hash_files(references: References, store: Store, pattern: str) -> dict[str, HeldFile]:
+def _hash_files(
+    references: References, store: Store, pattern: str, known: Mapping[str, HeldFile]
+) -> dict[str, HeldFile]:
+    """`known` has files by their hashes, whose rows need not be read again."""
     files = {}
     for path in references.expand(pattern):
         if not references.bounds.holds(path):
             raise MissingInputError(references.bounds.complaint(path))
         file = store.root / path
-        files[path] = HeldFile(store.hash_file(file), file.stat().st_size)
+        digest = store.hash_file(file)
+        files[path] = known.get(digest) or HeldFile(digest, file.stat().st_size, row_digest(file))
     return files
 
 

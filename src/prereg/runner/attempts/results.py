@@ -22,7 +22,7 @@ from prereg.runner.attempts.output_table import read_output_table
 from prereg.runner.attempts.partial_output import is_silent, salvage
 from prereg.runner.comparisons import compare_with_earlier
 from prereg.runner.pin_checks import describe_changed_pins, describe_changed_reads, describe_refusal
-from prereg.runner.sealing import describe_sealed
+from prereg.runner.sealing import describe_sealed, resaved_copies
 from prereg.runner.tasks.endings import Ending, Failure, write_ending
 from prereg.runner.tasks.process import was_stopped
 from prereg.runner.tasks.written_paths import WrittenPath
@@ -41,8 +41,8 @@ def record_ending(attempt: CellAttempt, ending: Ending) -> Result:
         attempt.seconds = ending.seconds
         attempt.reads = ending.reads
         attempt.packages = ending.packages
-        if ending.sealed:
-            _refuse_sealed_files(attempt, ending.sealed)
+        if sealed := ending.sealed or _resaved_copies_read(attempt):
+            _refuse_sealed_files(attempt, sealed)
         if ending.changed:
             _refuse_changed_pins(attempt, ending.changed)
 
@@ -94,6 +94,14 @@ def _record_unfinished(attempt: CellAttempt, status: Status, sealed: Iterable[st
     return attempt.record_result(
         status, wrote_rows=rows.wrote_rows, table=rows.table, silent=is_silent(attempt), sealed=sorted(sealed)
     )
+
+
+def _resaved_copies_read(attempt: CellAttempt) -> dict[str, str]:
+    """A tracer knows a held-out file only by its bytes, so one that was saved again is found afterwards."""
+    if not attempt.reads:
+        return {}
+    seen = attempt.reads.files.keys() - attempt.reads.assumed | attempt.reads.other_files.keys()
+    return resaved_copies(attempt.store, attempt.lineage_audit, attempt.phase_name, seen)
 
 
 def _refuse_sealed_files(attempt: CellAttempt, originals: dict[str, str]) -> NoReturn:
