@@ -56,4 +56,4 @@ def test_a_broken_anchor_fails_the_build(copy):
     with open(copy / "docs/README.md", "a") as page:
         page.write("\n[Gone](reference/plans.md#no-such-heading)\n")
     built = build(copy)
-    assert built.returncode != 0 and "no-such-heading" in built.stdout + built.stderr
+    assert built.returncode != 0 and "anchor does not exist" in built.stderr

@@ -21,7 +21,7 @@ EXIT_CODES = {
     Exit.OK: "done, whatever the hypotheses' outcomes",
     Exit.PHASE: "a phase failed or is waiting",
     Exit.USAGE: "bad usage, plan or table",
-    Exit.GATE: "a gate did not pass, an anchor stopped the run, or no look is left",
+    Exit.GATE: "a gate or an anchor stopped the work, or a held-out set has no look left",
     Exit.INTEGRITY: "the ledger, an artifact or a pinned file is not what was recorded",
     Exit.FLAGGED: "a strict audit found a flagged deviation",
     Exit.NOT_REPRODUCED: "a reproduction got another verdict, or other output with no verdict",
