@@ -285,8 +285,8 @@ def test_a_read_by_compiled_code_is_shown(study, path, standing):
 
 @pytest.mark.slow
 def test_pandas_is_stopped_before_arrow_reads_the_set(study):
-    pandas = pytest.importorskip("pandas")
-    pytest.importorskip("pyarrow")
+    import pandas
+
     pandas.DataFrame({"item": range(9)}).to_parquet(study.root / "data/test.parquet")
     study.plan("test: data/test.csv", "test: data/test.*")
     study.write("score.py", "import pandas\npandas.read_parquet('data/test.parquet')\n")
