@@ -1,3 +1,4 @@
+import compileall
 import gc
 import os
 import shutil
@@ -8,6 +9,7 @@ from functools import cache
 import pytest
 from lab import Lab, start_study
 
+import prereg
 from prereg.artifacts.engine import connect
 from prereg.cli import parser
 from prereg.workspace.workspace import Workspace
@@ -23,6 +25,12 @@ auto = false
 """
 
 
+def pytest_configure():
+    os.environ["OMP_NUM_THREADS"] = "1"  # NumPy reads it on import, and its idle threads would spin.
+    if sys.dont_write_bytecode:  # Each process that a test starts would compile prereg again.
+        compileall.compile_dir(prereg.__path__[0], quiet=2)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_git_and_python(tmp_path_factory):
     """Keep the developer's git settings out, and make `python` mean the one that runs the tests."""
@@ -35,7 +43,6 @@ def own_git_and_python(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("GIT_CONFIG_GLOBAL", str(config))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-        patch.setenv("OMP_NUM_THREADS", "1")
         patch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
         yield
 

@@ -24,6 +24,7 @@ def test_an_installed_package_runs_the_main_job(tmp_path, source, monkeypatch):
     if source == "wheel":
         call(tmp_path, pip, "wheel", "--no-deps", "--wheel-dir", "dist", ROOT)
     call(tmp_path, pip, "install", "--no-compile", next(tmp_path.glob("dist/*.whl"), f"git+file://{ROOT}"))
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.setenv("PATH", "/usr/bin:/bin")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", "/dev/null")
     starter, personas = json.loads(call(tmp_path, prereg, "demo", "demo", "--json"))
