@@ -2,9 +2,9 @@
 
 Start with `study.py`. Each method of `Study` opens a `Workspace` and passes it to a function in the module
 for its subject: `previews` and `registration` for plans, `remarks` for other entries, `runs`, `gates`,
-`reproductions`, `audits`, `reports`, `history` and `queries`. Whatever adds an entry goes through `entries`,
-and whatever appends ends in `commits`. `arguments` reads what callers pass, and `logs` takes the messages.
-Only `new_study`, which returns a `Study`, imports `study`.
+`reproductions`, `audits`, `reports`, `archives`, `history` and `queries`. Whatever adds an entry goes through
+`entries`, and whatever appends ends in `commits`. `arguments` reads what callers pass, and `logs` takes the
+messages. Only `new_study`, which returns a `Study`, imports `study`.
 
 The names below are those of the package `prereg`. This is the one `__init__.py` that gathers names.
 """

@@ -17,18 +17,19 @@ _LONGEST_SUBJECT = 100
 
 def open_page(workspace: Workspace) -> Page:
     """Return the study's `PREREG.md`, able to write itself."""
-    return Page(workspace, _render_page)
+    return Page(workspace, render_page)
 
 
-def _render_page(replay: Replay, header: str) -> str:
-    from prereg.report.documents.ledger_page import render_page
+def render_page(replay: Replay, header: str) -> str:
+    """Return the text of `PREREG.md` for some records."""
+    from prereg.report.documents import ledger_page
 
     # These audits know nothing of what is on this machine, so that every clone writes the same page.
     lineage_audits: dict[str, LineageAudit] = {}
     tries = Tries(replay, lineage_audits.__getitem__)
     for key, lineage in replay.lineages.items():
         lineage_audits[key] = LineageAudit(replay, lineage, tries=tries)
-    return render_page(replay, lineage_audits, header=header)
+    return ledger_page.render_page(replay, lineage_audits, header=header)
 
 
 def commit_records(workspace: Workspace, message: str) -> None:

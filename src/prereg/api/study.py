@@ -5,8 +5,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from prereg.api import (
+    archives,
+    gates,
+    history,
+    previews,
+    queries,
+    registration,
+    remarks,
+    reports,
+    reproductions,
+    runs,
+)
 from prereg.api import entries as ledger_entries
-from prereg.api import gates, history, previews, queries, registration, remarks, reports, reproductions, runs
+from prereg.api.anonymity import open_mask
 from prereg.api.arguments import Entry, LabelsLike, Names, as_labels, as_names, entry_name, find_lineage
 from prereg.api.audits import audit, audit_all
 from prereg.api.commits import open_page
@@ -35,8 +47,11 @@ class Study:
     """
 
     def __init__(self, folder: PathLike = ".", watcher: Watcher | None = None) -> None:
-        """Open the study that holds `folder`. With no `watcher`, it reports to the logger `prereg`."""
-        self.root = find_root(folder)
+        """Open the study that holds `folder`, or a zip file from `archive`, which can only be read.
+
+        With no `watcher`, it reports to the logger `prereg`.
+        """
+        self.root = archives.root_of(folder)
         self.watcher = LoggingWatcher() if watcher is None else watcher
 
     def __repr__(self) -> str:
@@ -256,6 +271,16 @@ class Study:
     def checkpoint(self) -> Checkpoint:
         """Return one line that stands for the whole ledger, to keep where the author cannot change it."""
         return checkpoint_to_publish(self._open())
+
+    def archive(
+        self, file: PathLike, *, anonymous: bool = False, hide: Names = (), keep: Names = ()
+    ) -> archives.Archived:
+        """Write the ledger and the artifacts that are in git as one zip file, which `Study` can open.
+
+        An `anonymous` one is a copy with hashes of its own. `hide` and `keep` change what counts as a name.
+        """
+        workspace = self._open()
+        return archives.write_archive(workspace, file, open_mask(workspace, anonymous, hide, keep))
 
     def seal(self, entries: Sequence[Entry] = (), sealing: Sealing = UNSEALED) -> list[str]:
         """Sign or timestamp these entries and run files, or else your own latest. Returns their files."""

@@ -183,6 +183,16 @@ class Replay:
         number = record.entry or ""
         return number if len(self._by_number.get(number, ())) < 2 else f"{number}@{record.hash[:8]}"
 
+    def registered_files(self) -> set[str]:
+        """Return the paths of all plans, and of all files that any version of a plan has pinned."""
+        paths: set[str] = set()
+        for lineage in self.lineages.values():
+            paths.update(lineage.late_files())
+            for version in lineage.versions:
+                paths.add(version.body.path)
+                paths.update(version.body.all_pins())
+        return paths
+
     def lineage_name(self, lineage: Lineage) -> str:
         return self.name(lineage.versions[0].record)
 

@@ -99,6 +99,25 @@ def read_trust(options: Namespace) -> prereg.Trust:
     return prereg.Trust(options.checkpoint, options.against, options.signers, options.authority)
 
 
+def add_archive_argument(parser: ArgumentParser) -> None:
+    """Let a command read an archive. Its value is what `Study` opens."""
+    parser.add_argument(
+        "archive",
+        nargs="?",
+        default=".",
+        metavar="ARCHIVE",
+        help="a zip file from `prereg archive`, to read in place of the study",
+    )
+
+
+def add_anonymity_options(parser: ArgumentParser, help: str) -> None:
+    parser.add_argument("--anonymous", action="store_true", help=help)
+    add_repeatable_option(parser, "--hide", "TEXT", "with --anonymous, hide this too, such as a lab's name")
+    add_repeatable_option(
+        parser, "--keep", "TEXT", "with --anonymous, leave this, such as another lab's hub account"
+    )
+
+
 def add_artifact_options(parser: ArgumentParser) -> None:
     """Add the options by which every `prereg artifacts` command selects artifacts."""
     add_entry_option(parser, "only this plan's outputs")

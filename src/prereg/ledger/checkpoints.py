@@ -9,6 +9,7 @@ A ledger that has those records contains that state, whatever has been done to i
 
 import re
 from collections.abc import Collection, Sequence
+from hashlib import sha256
 from typing import NamedTuple
 
 from prereg.errors import UsageError
@@ -54,6 +55,21 @@ def checkpoint_of(records: Sequence[Record], heads: Collection[str]) -> Checkpoi
         if record.entry:
             last_entry = record.entry
     return Checkpoint(last_entry, len(covered), sorted(heads))
+
+
+def blinded(checkpoint: Checkpoint) -> Checkpoint:
+    """Return a checkpoint that fixes the same state, with hashes that no search of a public ledger finds."""
+    return checkpoint._replace(heads=sorted(map(_blind, checkpoint.heads)))
+
+
+def unblinded(checkpoint: Checkpoint, records: Sequence[Record]) -> Checkpoint:
+    """Return a checkpoint with the hashes of the records that it stands for, if it was blinded."""
+    originals = {_blind(record.hash): record.hash for record in records}
+    return checkpoint._replace(heads=sorted(originals.get(head, head) for head in checkpoint.heads))
+
+
+def _blind(digest: str) -> str:
+    return sha256(f"blinded {digest}".encode()).hexdigest()
 
 
 def parse(text: str) -> Checkpoint:

@@ -20,6 +20,7 @@ from prereg.ledger.git.known import KnownFiles
 from prereg.ledger.git.lacking import Lacking, find_lacking, sound_part
 from prereg.ledger.git.outbox import Outbox
 from prereg.ledger.git.repository import Repository
+from prereg.ledger.manifest import check_manifest
 from prereg.ledger.record import is_record_file, whole_lines
 
 
@@ -40,7 +41,8 @@ class Inspection(Chain):
 def inspect_files(root: Path) -> Inspection:
     """Check the ledger of the study at `root` by its own hashes alone."""
     chain = read_chain(_read_files(root))
-    return Inspection(records=chain.records, damage=chain.damage, torn=chain.torn)
+    damage = chain.damage or check_manifest(root, chain.records)
+    return Inspection(records=chain.records, damage=damage, torn=chain.torn)
 
 
 def inspect_with_history(
@@ -78,7 +80,7 @@ def inspect_with_history(
     from_copies = findings.damage + _compare_with_copies(sorted(doubtful), files, known)
     return Inspection(
         records=chain.records,
-        damage=merge_damage(chain.damage, from_copies),
+        damage=merge_damage(chain.damage, from_copies) or check_manifest(repository.root, chain.records),
         torn=chain.torn,
         uncommitted=findings.uncommitted,
         filtered=findings.filtered,

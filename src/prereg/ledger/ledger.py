@@ -30,6 +30,7 @@ from prereg.ledger.git.lacking import Lacking, artifacts_of
 from prereg.ledger.git.outbox import Outbox
 from prereg.ledger.git.repository import Repository
 from prereg.ledger.inspection import Inspection, inspect_files, inspect_with_history
+from prereg.ledger.manifest import MANIFEST, repository_of
 from prereg.ledger.record import FORMAT, Record, decode_record, encode_record, file_path
 from prereg.ledger.tip import Tip, recall_tip, remember_tip
 
@@ -44,7 +45,7 @@ class Ledger:
         self.root = root
         self._warn = warn
         self._on_disk_only = on_disk_only
-        self.repository = Repository.around(root)
+        self.repository = repository_of(root)
         """None for a copy without git, which can be read but not appended to."""
         self.last_of_run: Record | None = None
         """The last record in the run file that is open, if one is."""
@@ -63,6 +64,8 @@ class Ledger:
     @property
     def git(self) -> Repository:
         """The study's repository, for work that needs one. Raises UsageError if there is none."""
+        if self.repository is None and (self.root / MANIFEST).exists():
+            raise UsageError("This is an archive, which has no git and can only be read. Do that in a clone.")
         if self.repository is None:
             raise UsageError(f"{self.root} is not in a git repository. Run `prereg init` there.")
         return self.repository

@@ -12,6 +12,7 @@ from prereg.errors import IntegrityError, UsageError
 from prereg.ledger import checkpoints
 from prereg.ledger.chain import read_chain
 from prereg.ledger.git.versions import files_at
+from prereg.ledger.manifest import read_manifest
 from prereg.ledger.record import Record
 from prereg.registry.format.records import Seal
 from prereg.verify.assurance import Assurance, Trust, Witness
@@ -51,13 +52,25 @@ class Examination:
         self._states: list[_WitnessedState] = []
         self._timestamps: list[_WitnessedState] = []
         self._signed: dict[KeyHolder, set[str]] = {}
+        manifest = read_manifest(workspace.root)
+        self._copy_of = manifest.copy_of if manifest else None
+        if self._copy_of:
+            self._notes.append(
+                "This is an anonymous copy, with new hashes and no seals. Only the study itself can show "
+                f"that it is a faithful one. Once the authors are named, check that against {self._copy_of}"
+            )
         for line in trust.checkpoints:
             self._check_checkpoint(line)
         for ref in trust.against:
             self._check_ref(ref)
 
     def _check_checkpoint(self, line: str) -> None:
-        checkpoint = checkpoints.parse(line)
+        checkpoint = checkpoints.unblinded(checkpoints.parse(line), self._records)
+        if str(checkpoint) == self._copy_of:
+            raise UsageError(
+                "That checkpoint is of the study itself, and this is an anonymous copy, whose hashes are its "
+                "own. Leave it out now, and check the study against it once the authors are named."
+            )
         problem = checkpoints.find_mismatch(checkpoint, self._records)
         if problem:
             self.problems.append(problem)

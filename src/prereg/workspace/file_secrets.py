@@ -6,7 +6,7 @@ Compressed data that cannot be searched to the bottom is reported like a secret,
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,15 +46,21 @@ def _secret_in_table(file: Path, engine: DuckDBPyConnection) -> str | None:
 
     table = parquet([file])
     try:
-        for column in _text_columns(engine, table):
-            values = f"SELECT DISTINCT {identifier(column)}::VARCHAR AS value FROM {table}"
-            [(text,)] = engine.execute(f"SELECT string_agg(value, chr(10)) FROM ({values})").fetchall()
-            secrets = find_secrets(text or "")
+        for column, text in texts_of_table(engine, table):
+            secrets = find_secrets(text)
             if secrets:
                 return f"{secrets[0].kind} in its column {column}"
     except duckdb.Error:
         return "Parquet data that could not be searched for secrets"
     return None
+
+
+def texts_of_table(engine: DuckDBPyConnection, table: str) -> Iterator[tuple[str, str]]:
+    """Yield each column that can hold text, with its distinct values on a line each."""
+    for column in _text_columns(engine, table):
+        values = f"SELECT DISTINCT {identifier(column)}::VARCHAR AS value FROM {table}"
+        [(text,)] = engine.execute(f"SELECT string_agg(value, chr(10)) FROM ({values})").fetchall()
+        yield column, text or ""
 
 
 def _text_columns(engine: DuckDBPyConnection, table: str) -> list[str]:

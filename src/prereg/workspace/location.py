@@ -38,9 +38,7 @@ def find_root(folder: PathLike) -> Path:
 def once_held_a_ledger(folder: Path) -> bool:
     """Tell whether git remembers a ledger here. A study that has lost its ledger is damaged, not absent."""
     repository = Repository.around(folder)
-    if repository is None:
-        return False
-    return bool(repository.ask("rev-list", "-1", "--full-history", "HEAD", "--", MARKER, may_fail=True))
+    return repository is not None and repository.has_held(MARKER)
 
 
 def has_file(workspace: Workspace, path: str) -> bool:

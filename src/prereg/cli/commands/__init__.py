@@ -35,6 +35,7 @@ COMMANDS = {
     "diff": "show what differs between two plan entries, with line diffs of their files",
     "audit": "show verdicts, estimates and deviations",
     "report": "write a report for reviewers, or a table for a paper",
+    "archive": "write one file with the ledger and its tables, to be checked without git",
     "verify": "check the ledger, its git history and its artifacts",
     "sql": "query the ledger with DuckDB",
     "checkpoint": "print one line that stands for the ledger, to keep elsewhere",

@@ -6,7 +6,13 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from typing import TYPE_CHECKING
 
 import prereg
-from prereg.cli.options import add_entry_option, add_json_option, add_trust_options, read_trust
+from prereg.cli.options import (
+    add_archive_argument,
+    add_entry_option,
+    add_json_option,
+    add_trust_options,
+    read_trust,
+)
 from prereg.cli.views.audits import show_audits
 from prereg.errors import Exit
 
@@ -15,6 +21,7 @@ if TYPE_CHECKING:
 
 
 def add_options(parser: ArgumentParser) -> None:
+    add_archive_argument(parser)
     add_entry_option(parser, "only this plan")
     add_json_option(parser)
     parser.add_argument("--strict", action="store_true", help="exit 5 if there is a flagged deviation")
@@ -28,7 +35,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(options: Namespace, console: Console) -> Exit:
     trust = read_trust(options)
-    study = prereg.Study(".", console)
+    study = prereg.Study(options.archive, console)
     if options.entry:
         audits = [study.audit(options.entry, diagnostics=options.diagnostics, trust=trust)]
     else:

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 import prereg
-from prereg.cli.options import add_json_option, add_trust_options, read_trust
+from prereg.cli.options import add_archive_argument, add_json_option, add_trust_options, read_trust
 from prereg.errors import Exit
 from prereg.report.terminal.marks import mark
 from prereg.report.terminal.screen import Screen, dim
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 
 def add_options(parser: ArgumentParser) -> None:
+    add_archive_argument(parser)
     add_json_option(parser)
     parser.add_argument(
         "--recompute", action="store_true", help="also derive every estimate and verdict again"
@@ -29,7 +30,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, console: Console) -> Exit:
-    verification = prereg.Study(".", console).verify(
+    verification = prereg.Study(options.archive, console).verify(
         recompute=options.recompute, run_code=options.run_code, trust=read_trust(options)
     )
     console.result(verification, lambda screen: _show(screen, verification))

@@ -117,6 +117,10 @@ class Repository:
         """Return whether any local or remote branch has ever held this file."""
         return bool(self.ask("rev-list", "-1", "--branches", "--remotes", "--", path))
 
+    def has_held(self, path: str) -> bool:
+        """Return whether any commit in HEAD's history has this file."""
+        return bool(self.ask("rev-list", "-1", "--full-history", "HEAD", "--", path, may_fail=True))
+
     def status(self, *paths: str) -> list[str]:
         """Return the files under `paths` that are changed, staged, deleted or new, whether ignored or not."""
         options = ("--porcelain", "-z", "-uall", "--ignored", "--no-renames", "--ignore-submodules=all")

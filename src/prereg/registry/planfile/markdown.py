@@ -10,6 +10,7 @@ from prereg.errors import PlanError
 _SUFFIXES = (".md", ".markdown", ".qmd", ".rmd")
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
+_CREDITS = ("author", "authors", "affiliation", "affiliations", "institute")
 
 
 class MarkdownParts(NamedTuple):
@@ -59,6 +60,31 @@ def title_of(prose: str, shown: str) -> str:
         if token.type == "heading_open" and following.content:
             return " ".join(following.content.split())
     return PurePath(shown).stem
+
+
+def names_in_front_matter(prose: str) -> list[str]:
+    """Return the texts under `author` and `affiliation` in a typesetter's front matter, if there is any."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    opening = _OPENING.match(prose)
+    closing = opening and _CLOSING.search(prose, opening.end())
+    if not (opening and closing):
+        return []
+    try:
+        fields = YAML(typ="base", pure=True).load(prose[opening.end() : closing.start()])
+    except (YAMLError, RecursionError):
+        return []
+    waiting = [fields[key] for key in fields if key in _CREDITS] if isinstance(fields, dict) else []
+    names, seen = [], set()
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, str):
+            names.append(item)
+        elif id(item) not in seen:  # An alias can repeat a list any number of times.
+            seen.add(id(item))
+            waiting += item.values() if isinstance(item, dict) else item or ()
+    return names
 
 
 def _without_blank_ends(text: str) -> str:

@@ -1,0 +1,172 @@
+"""Gathering what would identify a study's authors, from its records, from git and from this machine."""
+
+import getpass
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from msgspec import Struct
+
+from prereg.audit.replay import Replay
+from prereg.ledger.git.repository import Repository
+from prereg.ledger.record import Record
+from prereg.registry.format.plan import Plan
+from prereg.registry.format.records import PlanEntry, Result, Run, body_of
+from prereg.registry.planfile.markdown import names_in_front_matter
+from prereg.workspace.workspace import Workspace
+
+_NAME_AND_ADDRESS = re.compile(r"(.*?)\s*<(.*)>")
+_HOME = re.compile(r"/(?:home\d*|homes|Users|users|user|u|scratch)/([\w.-]+)")
+_REMOTE = re.compile(r"(?:\w+://)?(?:([^@/:]+)(?::[^@/]*)?@)?([\w.-]+)(?::\d+(?=/))?[:/]+(.+?)(?:\.git)?/?")
+_HUB_NAME = re.compile(r"(?:^|datasets/|[\s:])([\w.-]+)/([\w.-]+)(?:@|$)")
+_SLURM_OPTIONS = ("account", "partition", "qos", "reservation", "nodelist", "clusters")
+_COMMON_WORDS = frozenset(
+    """admin build cluster com compute contact cpu data debug default dev ec2-user edu example git github
+    gitlab gmail google gpu home hotmail huggingface icloud info internal jovyan lab local localdomain
+    localhost login mail main me net node none noreply normal org outlook proton protonmail research
+    root runner scratch shared short long test tmp ubuntu user users vm work worker yahoo""".split()  # noqa: SIM905
+)
+"""Logins, hosts and parts of addresses that point to nobody, and that ordinary text has."""
+
+
+class Identities(Struct):
+    """The texts to hide, by how each is looked for."""
+
+    authors: dict[str, int] = {}
+    """Each way of writing an author whole, with that author's number."""
+    names: set[str] = set()
+    """The parts of people's names. In lower case they count only in a path or a handle."""
+    words: set[str] = set()
+    """Logins, hosts, accounts and the like, which count wherever they stand, in any case."""
+    owners: set[str] = set()
+    """Hub accounts that are also a part of their models' names, and so count only before a slash."""
+    hashes: set[str] = set()
+    """The ids of commits, trees and records, which a search could find. Their beginnings count too."""
+    kept: set[str] = set()
+    """What the user has said is to stay, in lower case."""
+
+    def add_words(self, *words: str) -> None:
+        """Add each word that could point to someone."""
+        for word in words:
+            if len(word) > 1 and not word.isdigit() and word.lower() not in _COMMON_WORDS | self.kept:
+                self.words.add(word)
+
+    def add_person(self, written: str) -> None:
+        """Add a person's name, its parts, and the handles that people make from those."""
+        match = _NAME_AND_ADDRESS.fullmatch(written)
+        name, address = match.groups() if match else (written, "")
+        login, _, domain = address.partition("@")
+        self.add_words(address, *login.split("+"))
+        self.add_host(domain)
+        for spelling in _spellings(name):
+            parts = [part for part in re.findall(r"[^\s,.()]+", spelling) if len(part) > 1]
+            self.names.update(part for part in parts if part.lower() not in _COMMON_WORDS | self.kept)
+            self.add_words(spelling)
+            if len(parts) > 1:
+                self.add_words(parts[0] + parts[-1], parts[-1] + parts[0])
+            if len(parts) > 1 and len(parts[-1]) > 3:
+                self.add_words(parts[0][0] + parts[-1])
+
+    def add_host(self, host: str) -> None:
+        """Add a machine's name or a domain, and those of its parts that may name an institution."""
+        labels = host.split(".")
+        if not _COMMON_WORDS.issuperset(label.lower() for label in labels):
+            self.add_words(host, *(label for label in labels if len(label) > 2))
+
+
+def _spellings(name: str) -> set[str]:
+    """Return a name with its accents composed, decomposed and left out."""
+    decomposed = unicodedata.normalize("NFD", name)
+    plain = "".join(character for character in decomposed if not unicodedata.combining(character))
+    return {unicodedata.normalize("NFC", name), decomposed, plain}
+
+
+def find_identities(workspace: Workspace, hide: Iterable[str], keep: Iterable[str]) -> Identities:
+    """Return what identifies a study's authors, with the words to `hide` too and less those to `keep`."""
+    identities = Identities(kept={word.lower() for word in keep})
+    records = workspace.ledger.records()
+    _add_authors(identities, records)
+    for record in records:
+        _add_record(identities, record)
+    for plan in _plans(workspace.replay()):
+        _add_plan(identities, plan)
+    if workspace.ledger.repository:
+        _add_repository(identities, workspace.ledger.repository)
+    identities.add_words(str(workspace.root), *_HOME.findall(str(workspace.root)))
+    identities.add_host(os.uname().nodename)
+    with suppress(KeyError, OSError):  # A container's user may have no name.
+        identities.add_words(getpass.getuser())
+    identities.words.update(word.strip() for word in hide if word.strip())
+    return identities
+
+
+def _add_authors(identities: Identities, records: list[Record]) -> None:
+    """Number the authors in the order in which they first wrote. A name may have several addresses."""
+    numbers: dict[str, int] = {}
+    for author in dict.fromkeys(record.author for record in records):
+        match = _NAME_AND_ADDRESS.fullmatch(author)
+        name = match[1] if match else author
+        number = numbers.setdefault(name, len(numbers) + 1)
+        for written in (author, name):
+            if written and written.lower() not in _COMMON_WORDS | identities.kept:
+                identities.authors[written] = number
+        identities.add_person(author)
+
+
+def _add_record(identities: Identities, record: Record) -> None:
+    identities.hashes.add(record.hash)
+    identities.add_words(*_HOME.findall(bytes(record.body).decode()))
+    body = body_of(record)
+    if isinstance(body, PlanEntry | Run) and body.commit:
+        identities.hashes.add(body.commit)
+    if isinstance(body, PlanEntry) and body.snapshot and body.snapshot.tree:
+        identities.hashes.add(body.snapshot.tree)
+    if isinstance(body, Run):
+        identities.add_host(body.host)
+    if isinstance(body, Result):
+        identities.add_host(body.facts.get("node", ""))
+
+
+def _plans(replay: Replay) -> Iterator[Plan]:
+    for lineage in replay.lineages.values():
+        for version in lineage.versions:
+            yield version.plan
+
+
+def _add_plan(identities: Identities, plan: Plan) -> None:
+    """Add a document's authors, its cluster's accounts, and every hub account, since any may be their own."""
+    for name in names_in_front_matter(plan.prose):
+        identities.add_person(name)
+    for phase in plan.phases.values():
+        identities.add_words(*(phase.resources.slurm.get(option, "") for option in _SLURM_OPTIONS))
+        commits = dict(phase.revisions)
+        for address in phase.hub.values():
+            commits[address] = address.partition("@")[2].partition("/")[0]
+        for address, commit in commits.items():
+            match = _HUB_NAME.search(address)
+            if match is None or match[1].lower() in identities.kept:
+                continue
+            owner, name = match.groups()
+            identities.hashes.add(commit)
+            identities.owners.add(owner)
+            if owner.lower() not in name.lower():
+                identities.add_words(owner)
+
+
+def _add_repository(identities: Identities, repository: Repository) -> None:
+    """Add git's commits, whoever made those of the study, and the hosts and accounts of its remotes."""
+    identities.hashes.update(repository.ask("rev-list", "--all", may_fail=True).decode().split())
+    form = "--format=%an <%ae>%n%cn <%ce>%n%(trailers:key=Co-authored-by,valueonly)"
+    log = repository.ask("log", "--all", "--no-show-signature", form, "--", ".", may_fail=True)
+    for person in {*log.decode(errors="replace").splitlines(), repository.author}:
+        identities.add_person(person)
+    for url in repository.settings(r"^remote\..*\.(push)?url$").values():
+        identities.add_words(url, *_HOME.findall(url))
+        if match := _REMOTE.fullmatch(url):
+            login, host, path = match.groups("")
+            identities.add_host(host)
+            identities.add_words(login, *path.split("/")[:-1])
+            if "/" in path:
+                identities.add_words(path)
