@@ -109,6 +109,13 @@ def test_a_gated_study_with_a_preemption_gets_the_verdicts_of_a_local_run(study,
     assert (study.verdicts("H1")[0], ours["deviations"]) == ("supported", [])
 
 
+def test_a_cell_is_reproduced_through_slurm(study):
+    study.run(*ONE)
+    found = study("reproduce", "--executor", "slurm", "--json").json["reproduction"]
+    assert (found["outcome"], found["same_rows"]) == ("agrees", 10)
+    assert [result.get("facts", {}).get("node") for result in study.records("result")] == [None, "localhost"]
+
+
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGHUP])
 def test_after_the_login_shell_dies_a_plain_run_reattaches(study, how):
     running, hold = held(study, *ONE)

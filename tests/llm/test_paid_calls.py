@@ -324,6 +324,16 @@ def test_a_dry_run_counts_and_a_cap_holds_until_it_is_raised(study, service):
     assert study.deviations() == []
 
 
+@pytest.mark.slow
+def test_a_reproduction_asks_the_service_again_under_the_same_cap(study, service):
+    study.plan("warmth}", "warmth, cap_requests: 12}")
+    study.add()
+    study.run()
+    service.respond = lambda params, _: said(json.dumps({"answer": 1}))
+    found = study("reproduce", "--json", expect=6).json["reproduction"]
+    assert (len(service.billed), found["outcome"], found["same_rows"]) == (24, "differs", SCORES.count(1))
+
+
 def test_a_cap_is_on_all_cells_together(study, service):
     study.plan("    uses: judge\n", "    uses: judge\n    matrix: {arm: [cold, warm]}\n")
     study.plan("warmth}", "warmth, cap_requests: 8}")

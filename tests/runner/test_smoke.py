@@ -98,3 +98,12 @@ def test_another_command_that_scores_the_real_inputs_gives_results(lab):
     lab.add()
     lab.run("--smoke")
     assert lab.audit()["smoke"]["counted"] == ["lift"]
+
+
+def test_an_earlier_phase_runs_the_cell_that_a_smoke_cell_reads(lab):
+    later = "  later:\n    run: python probe.py\n    requires: [scores]\n    matrix: {arm: [base, warm]}\n"
+    later += "    smoke: {cells: [{arm: warm}]}"
+    lab.plan("  probe:", f"{later}\n  probe:")
+    lab.add()
+    lab.run("--smoke")
+    assert lab.calls == ["scores base", "scores warm", "probe"]

@@ -14,14 +14,21 @@ from prereg.registry.format.placeholders import SMOKE_VARIABLE
 
 
 def smoke_version(version: Version) -> Version:
-    """Each phase with its `smoke` settings, cut down to one cell unless those list more."""
+    """Return a version with each phase's `smoke` settings, cut down to one cell unless more are needed."""
     phases: dict[str, Phase] = {}
     for name in version.graph.phase_order:
         phase = version.body.smoke.get(name, version.plan.phases[name])
         cells = phase.smoke_cells or _one_cell(phase, [phases[other] for other in phase.reads])
-        adopted = {label: phase.adopted[label] for label in map(cell_label, cells) if label in phase.adopted}
-        expect = Expect(files=phase.expect.files)
-        phases[name] = replace(phase, listed=cells, adopted=adopted, expect=expect, stages=None)
+        phases[name] = replace(
+            phase, listed=list(cells), expect=Expect(files=phase.expect.files), stages=None
+        )
+    for name in reversed(version.graph.phase_order):
+        phase = phases[name]
+        for source in phase.reads:
+            _feed(phase.listed, phases[source].listed, list(version.graph.cells(source).values()))
+        labels = map(cell_label, phase.listed)
+        adopted = {label: phase.adopted[label] for label in labels if label in phase.adopted}
+        phases[name] = replace(phase, adopted=adopted)
     plan = replace(version.plan, phases={name: phases[name] for name in version.plan.phases})
     return Version(version.record, replace(version.body, plan=plan, kept=[], proof=None))
 
@@ -32,6 +39,13 @@ def _one_cell(phase: Phase, upstream: list[Phase]) -> list[Cell]:
         return is_fed, cell_label(cell) not in phase.adopted
 
     return [max(phase.listed or combinations(phase.matrix), key=suits)]
+
+
+def _feed(cells: list[Cell], sources: list[Cell], all_sources: list[Cell]) -> None:
+    """Add to the cells of an earlier phase until each of these cells has one to read."""
+    for cell in cells:
+        if not any(labels_agree(cell, source) for source in sources):
+            sources += [source for source in all_sources if labels_agree(cell, source)][:1]
 
 
 def smoke_results(lineage: Lineage) -> Iterator[tuple[Record, str, set[str]]]:
