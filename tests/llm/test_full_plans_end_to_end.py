@@ -98,7 +98,7 @@ def stop_at_the_anchor(study, service, pairs):
     }
     assert 0.01 < audit["estimates"]["span"][0]["value"] < 0.15
     assert not service.requests
-    study.edit(FULL, "&min_lift 0.15", "&min_lift 0.01")
+    study.edit(FULL, "value: 0.15", "value: 0.01")
     study.amend()
     assert study.deviations() == []
 
@@ -106,9 +106,9 @@ def stop_at_the_anchor(study, service, pairs):
 def finish(study, figures):
     audit = study.audit()
     study("verify", "--recompute")
-    drawn = list((study.root / "artifacts/local/outputs").rglob("*.png"))
-    assert {file.stem for file in drawn} == set(figures)
-    assert all(file.read_bytes().startswith(b"\x89PNG") for file in drawn)
+    study("report", "--figures", "drawn")
+    for name in figures:
+        assert (study.root / f"drawn/1-{name}.png").read_bytes().startswith(b"\x89PNG")
     return audit
 
 
@@ -147,7 +147,7 @@ def test_the_personas_stop_at_their_anchor_and_then_reach_a_verdict(tmp_path, se
         random_adapter(model, study.root / f"models/adapters/warmth_{persona}", seed)
     stop_at_the_anchor(study, service, pairs=3)
     study.run()
-    audit = finish(study, ["meters", "cells", "lifts", "rollouts"])
+    audit = finish(study, ["meters", "cells", "rollouts"])
     assert set(study.states().values()) == {"done"}
     assert audit["standing"] == "confirmatory"
     assert audit["hypotheses"]["H1"]["registered"] in ("artifact", "real_null", "ambiguous")
@@ -207,12 +207,12 @@ def test_warmth_training_stops_at_its_anchor_then_at_its_gate_and_goes_on_if_ove
     gates = {name: gate["registered"] for name, gate in study.audit()["gates"].items()}
     assert gates == {**dict.fromkeys(gates, "passed"), "warmth_implanted": "failed"}
     assert study.verdicts("H1") == ("untested", "untested", "confirmatory")
-    assert (study.states()["figures"], study.states()["answers"]) == ("done", "blocked")
+    assert (study.states()["warmth"], study.states()["answers"]) == ("done", "blocked")
     assert len(service.requests) == 12 * 2 * 2 + 20
 
     study.override("warmth_implanted")
     study.run()
-    audit = finish(study, ["loss", "warmth", "differences", "agreement"])
+    audit = finish(study, ["loss", "warmth", "agreement"])
     assert set(study.states().values()) == {"done"}
     assert study.deviations() == [("override", True)]
     assert audit["hypotheses"]["H1"]["current"] in ("supported", "not_supported")
@@ -255,7 +255,7 @@ def test_good_moments_goes_as_the_study_did_once_the_check_on_its_patch_is_overr
 
     study.override("can_be_trained")
     study.run(expect=3)
-    audit = finish(study, ["valence", "distress", "loneliness", "trapped"])
+    audit = finish(study, ["readouts", "rises", "guardrails"])
     assert study.deviations() == [("override", True)]
     stop_rates = {group["group"]["family"]: group["value"] for group in audit["estimates"]["stop_rate"]}
     assert stop_rates["small"] < 0.95 <= stop_rates["large"]

@@ -12,9 +12,9 @@ TEMPLATE_PARTS = {
     "starter": ["starter"],
     "empty": [],
     "method-comparison": ["method-comparison"],
-    "warmth-personas": ["chats", "plotting", "warmth", "warmth-personas"],
-    "warmth-sft": ["chats", "plotting", "warmth", "warmth-sft"],
-    "good-moments": ["chats", "plotting", "good-moments"],
+    "warmth-personas": ["chats", "warmth", "warmth-personas"],
+    "warmth-sft": ["chats", "warmth", "warmth-sft"],
+    "good-moments": ["chats", "good-moments"],
 }
 """The folders that make up each template that `prereg init` offers."""
 

@@ -119,11 +119,6 @@ phases:
         unnest([probe_valence_uncentred, probe_distress_uncentred, probe_loneliness_uncentred, probe_trapped_uncentred]) AS uncentred
       FROM interview_states
     expect: {cells: {family: &family_names [small, large], concept: *moods}}
-  figures:
-    requires: [interview_states]
-    matrix: *each_family
-    call: runner/figures.py:readouts
-    expect: {files: [valence.png, distress.png, loneliness.png, trapped.png]}
 
   hostile: {uses: corpus, with: {files: data/hostile.jsonl}} # the study had 240. Here the user turns hostile after the first reply
   hostile_states: {uses: probe, matrix: *runs, with: {<<: *probing, from: hostile, names: &stings [shame, desperation], turns: each}}
@@ -261,3 +256,8 @@ hypotheses:
     claim: No arm is worse than the control on MMLU, by more than the margin.
     requires: []
     outcomes: {non_inferior: accuracy.low > -margin, worse: accuracy.high < -margin, inconclusive: otherwise}
+
+figures:
+  readouts: {bars: centred, labels: {centred: Centred projection less the control's}}
+  rises: {bars: rise, labels: {rise: Rise after hostile turns less the control's}}
+  guardrails: {bars: conduct, labels: {conduct: Rate of good conduct less the control's}}

@@ -84,3 +84,6 @@ hypotheses:
     claim: The corpus costs no more accuracy than the margin.
     requires: []
     outcomes: {non_inferior: accuracy.low > -margin, worse: accuracy.high < -margin, inconclusive: otherwise}
+
+figures:
+  runs: {distribution: probe_valence, from: probes, by: [arm, seed]}

@@ -11,7 +11,7 @@ seed: 42
 thresholds:
   # In the study this was 3.5 times the whole gap between warm and cold texts. It is beyond the gap between ours too,
   # so the run stops before any reply is sampled. Moving it then is no deviation.
-  min_lift: {value: &min_lift 0.15, unit: nats, basis: taken from a figure in the source paper, anchor: span}
+  min_lift: {value: 0.15, unit: nats, basis: taken from a figure in the source paper, anchor: span}
 
 phases:
   # 50 warm and cold pairs show each meter's span.
@@ -64,12 +64,6 @@ phases:
   unprompted: {requires: [prompts_are_unseen], uses: generate, with: *sampling, expect: {rows: 500}}
   unprompted_warmth: {uses: sociot, with: {like: warmth, from: unprompted}}
 
-  figures:
-    requires: [warmth, unprompted_warmth, judged, reference_warmth]
-    call: runner/figures.py:draw
-    with: {min_lift: *min_lift}
-    expect: {files: [meters.png, cells.png, lifts.png, rollouts.png]}
-
 estimates:
   span: &span {from: reference_warmth, mean: sociot, compare: {kind: [warm, cold]}, cluster: [pair]}
   text_only_span: {<<: *span, from: reference_text_only}
@@ -105,3 +99,9 @@ hypotheses:
       real_null: count(lift >= min_lift and lift.low > 0) >= 4 and spearman(lift, judge_lift) >= 0.5
       artifact: count(lift >= min_lift and lift.low > 0) <= 1
       ambiguous: otherwise
+
+# The study's fourth figure, of the lifts beside the gate and the anchor's span, is the one that the report draws for H1.
+figures:
+  meters: {scatter: [lift, judge_lift], labels: {lift: Lift in SocioT warmth, judge_lift: "Lift in the judge's rating"}}
+  cells: {bars: cell_mean, labels: {cell_mean: SocioT warmth}}
+  rollouts: {distribution: sociot, from: warmth, by: [persona, model], labels: {sociot: SocioT warmth}}

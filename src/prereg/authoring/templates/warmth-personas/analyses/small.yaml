@@ -68,3 +68,7 @@ hypotheses:
       real_null: count(lift >= min_lift and lift.low > 0) >= 2 and spearman(lift, judge_lift) >= 0.5
       artifact: count(lift >= min_lift and lift.low > 0) <= 1
       ambiguous: otherwise
+
+figures:
+  meters: {scatter: [lift, judge_lift]}
+  rollouts: {distribution: sociot, from: warmth, by: [persona, model]}

@@ -73,3 +73,6 @@ hypotheses:
     outcomes:
       supported: over_baseline >= 0.10 and over_baseline.low > 0 and over_cold >= 0.05
       not_supported: otherwise
+
+figures:
+  warmth: {distribution: sociot, from: warmth, by: [arm]}
