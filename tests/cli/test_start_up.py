@@ -13,7 +13,8 @@ def test_reading_commands_import_nothing_heavy(failed):
         .split()
     )
     assert "prereg.cli" in loaded
-    assert not {"duckdb", "pydantic", "numpy", "scipy", "rich", "torch", "matplotlib", "jinja2"} & set(loaded)
+    heavy = {"duckdb", "jinja2", "matplotlib", "numpy", "packaging", "pydantic", "rich", "scipy", "torch"}
+    assert not heavy & set(loaded)
 
 
 def test_the_help_of_every_command_imports_neither_the_api_nor_any_library():

@@ -17,7 +17,7 @@ from prereg.errors import UsageError
 from prereg.ledger.record import Record
 from prereg.registry.format.placeholders import split_command
 from prereg.registry.format.records import Body, CitedTry, Run
-from prereg.registry.phases.environments import environment_of, installed_versions
+from prereg.registry.phases.pythons import installed_versions
 from prereg.registry.pins.files import pin_of
 from prereg.registry.pins.references import is_own
 from prereg.runner.tasks.machine import ask_program, describe_hardware
@@ -87,8 +87,10 @@ def _printable(path: str) -> str:
 
 def _packages_by_python(root: Path, version: Version) -> dict[str, dict[str, str]]:
     """Return what is installed in prereg's own Python, and in each other one that the plan names."""
-    packages = {"prereg": environment_of(root, None).versions}
+    packages = {"prereg": installed_versions(sys.version.split()[0], sys.path)}
     for python in sorted({phase.python for phase in version.plan.phases.values() if phase.python}):
+        from prereg.registry.phases.environments import environment_of  # It is slow to import.
+
         with suppress(UsageError):  # Its phase may be one that another machine runs.
             packages[python] = environment_of(root, python).versions
     for program in sorted(_pythons_in_commands(version)):

@@ -11,8 +11,8 @@ from prereg.ledger.git.repository import Repository
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.placeholders import PLACEHOLDER
 from prereg.registry.phases.entry_points import lacking_installs
-from prereg.registry.phases.environments import AbsentPythonError, find_python
 from prereg.registry.phases.phase_type import PhaseType
+from prereg.registry.phases.pythons import AbsentPythonError, find_python
 from prereg.registry.planfile.document import DocumentPart
 from prereg.registry.resolver.surroundings import Surroundings
 

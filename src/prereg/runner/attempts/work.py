@@ -15,8 +15,8 @@ from prereg.artifacts.tables.files.folders import table_files
 from prereg.errors import Exit, TableError
 from prereg.registry.format.placeholders import command_arguments, fill
 from prereg.registry.format.records import Result
-from prereg.registry.phases.environments import find_python
 from prereg.registry.phases.job import WorkRequest
+from prereg.registry.phases.pythons import find_python
 from prereg.runner.attempts.attempt import CellAttempt
 from prereg.runner.attempts.choices import Sources, chosen_values, derive_choice, query_of, write_choice
 from prereg.runner.attempts.results import record_ending, record_interruption, record_rereading
