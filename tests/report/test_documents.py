@@ -41,17 +41,18 @@ def test_the_osf_form_leaves_the_level_of_foreknowledge_open_and_explains_it(eve
 def test_before_a_run_they_say_that_there_are_no_results_and_no_deviations(lab):
     lab.add()
     assert "has given no results yet" in lab("report", "--format", "aspredicted").out
-    assert lab("report", "--format", "latex").out.startswith("No deviation is recorded from entry 1")
+    assert "No deviation is recorded from entry 1" in lab("report", "--format", "latex").out
 
 
 def test_the_model_card_leads_with_the_registered_verdict(eventful_study):
-    assert "| **untested, behind warm_enough** |" in eventful_study("report", "--format", "model-card").out
+    card = eventful_study("report", "--format", "model-card").out
+    assert 0 < card.index("By the registered plan, H1 is untested") < card.index("supported")
 
 
 def test_no_text_becomes_a_formula_in_a_spreadsheet(eventful_study, nasty, tmp_path):
     eventful_study("report", "-o", tmp_path / "deviations.csv")
     rows = list(csv.DictReader(io.StringIO((tmp_path / "deviations.csv").read_text("utf-8-sig"))))
-    assert [(row["Kind"], row["Why"]) for row in rows] == [
+    assert [(row["Kind"], row["Why"]) for row in rows if row["Kind"] != "summary"] == [
         ("recalibration, flagged", f"'{nasty}"),
         ("shortfall, flagged", ""),
     ]

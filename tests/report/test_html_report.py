@@ -38,9 +38,9 @@ def page(report_file):
 
 def test_it_opens_with_the_registered_verdict_and_standing(page):
     opening = page.text.partition("Phases and gates")[0]
-    assert "untested behind warm_enough deviated 1 attempt supported" in opening
-    assert "Gate warm_enough failed 1 of 3 deviated 1 attempt 2 of 3, passed" in opening
-    assert "This is not a null result" in opening
+    assert "it is untested, because the check warm_enough did not pass. That is not a null result" in opening
+    assert "is at least 0.25 (here 1 of 3)" in opening and "is at least 0.15 (here 2 of 3)" in opening
+    assert opening.index("Deviated: the study left its plan") < opening.index("came out “supported”")
 
 
 def test_it_needs_no_network_and_users_text_stays_text(page, nasty):
@@ -51,9 +51,9 @@ def test_it_needs_no_network_and_users_text_stays_text(page, nasty):
 
 def test_the_graph_shows_what_was_blocked(page):
     graph = page.figures()[0]
-    states = dict(zip(graph[::2], graph[1::2], strict=True))
-    assert list(states) == ["references", "scores", "warm_enough", "huge", "probe", "last", "H1"]
-    assert (states["warm_enough"], states["last"]) == ("failed → passed", "blocked, huge failed")
+    names = ["references", "scores", "warm_enough", "huge", "probe", "last", "H1"]
+    assert [text for text in graph if text in names] == names
+    assert "warm_enough failed → passed" in " ".join(graph) and "last blocked, huge failed" in " ".join(graph)
 
 
 def test_the_forest_plot_has_each_group_both_thresholds_and_the_anchor(page):
@@ -64,7 +64,9 @@ def test_the_forest_plot_has_each_group_both_thresholds_and_the_anchor(page):
         "moved to 0.15 (min_lift)",
         "the anchor's span: 0.41",
     }
-    assert "if threshold moved" in texts and "now, if threshold moved" in page.figures()[3]
+    assert "a label that is very much longer than the room beside any plot" in " ".join(page.figures()[1])
+    assert "The verdict, if the threshold were moved along this axis:" in texts
+    assert "The latest plan's verdict, if the threshold were moved along this axis:" in page.figures()[3]
     assert {"registered 0.25", "registered -0.25"} <= set(page.figures()[2])
 
 
@@ -191,7 +193,8 @@ def test_what_was_reworded_replaced_or_added_after_results_is_not_shown_as_plann
     passed.run()
     text = Page(passed("report", "-o", "-").out).text
     assert (
-        "H1 Warmth raises agreement. supported" in text and "Reworded after results: Something else." in text
+        "H1: “Warmth raises agreement.” It came out “supported”" in text
+        and "Reworded after results: Something else." in text
     )
     assert "min_lift 0.15 removed a pilot other none 0.1 hindsight" in text
     assert (
@@ -209,7 +212,7 @@ def test_two_strips_on_one_plot_share_their_colours_and_say_what_moves(passed):
     passed("report", "--entry", 2, "--figures", "f", "--figure-format", "svg")
     svg = passed.read("f/2-H1-agreement.svg")
     first, second, third, fourth = re.findall(r"fill: (#c9dcf8|#fbe3b5)", svg)[:4]
-    assert first == fourth != second == third and ">if 0.1 moved<" in svg and ">if 0.6 moved<" in svg
+    assert first == fourth != second == third and "if 0.1 were moved" in svg and "if 0.6 were moved" in svg
 
 
 def test_a_plan_with_no_verdicts_on_existing_data_is_not_called_confirmatory(lab):

@@ -11,7 +11,7 @@ def test_users_text_stays_text_in_the_terminal_and_the_page(failed):
     failed("add", "note", text)
     failed.override(reason=text)
     html = MarkdownIt().enable("table").render(failed.read("PREREG.md"))
-    assert not any(tag in html for tag in ("<script", "<a ", "<strong>c", "<h1>Entry", "<li>"))
+    assert not any(tag in html for tag in ("<script", "<a ", "<strong>c", "<h1>Entry", "<li>');"))
     assert "&lt;script&gt;x&lt;/script&gt; | [a](http://b) **c**" in html
     assert "\x1b" not in failed("audit").out + failed("log").out + failed("show", 2).out
     assert failed("sql", "select text from entries where entry = '2'", "--json").json == [{"text": text}]

@@ -24,7 +24,7 @@ def test_every_format_shows_the_try_the_attempts_the_diff_and_the_waivers(failed
     report = study.report(2, diagnostics=False)
     views = {name: report.render(name) for name in REPORT_FORMATS}
     views["notebook"] = study.audit(2)._repr_html_()
-    views["page"] = failed.read("PREREG.md").replace("| 2 |", "2 attempts")
+    views["page"] = failed.read("PREREG.md")
     views["audit"] = failed("audit", "--entry", 2, "--no-diagnostics").out
     views["status"] = failed("status", "--entry", 2).out
     views["gate"] = failed("gate", "warm_enough", "--entry", 2, expect=3).out
@@ -34,12 +34,18 @@ def test_every_format_shows_the_try_the_attempts_the_diff_and_the_waivers(failed
         "entry 1 failed",
         "2 attempts",
         "prereg diff 1 2",
-        "Waived: the",
+        "a stronger rewrite",
+        "was excused, because the",
     ]
     for phrase in phrases:
         assert phrase in end_of_run
     for name, text in views.items():
-        for phrase in [*phrases, "awaiting reproduction", "prereg diff 3 4"]:
+        for phrase in [
+            *phrases,
+            "awaiting reproduction",
+            "prereg diff 3 4",
+            "Tester edited score.py (entry 4)",
+        ]:
             assert phrase in plain(text), name
 
     query = "SELECT entry, try, tries, attempts, len(awaiting), waivers[1] FROM gates ORDER BY entry"

@@ -14,6 +14,7 @@ from prereg.report.audits import build_audit
 from prereg.report.summary.structs import Decision
 from prereg.report.terminal.audit import show_decision
 from prereg.report.terminal.screen import Screen
+from prereg.report.wording.cautions import history_cautions
 from prereg.runner.selection import Selection, check_settled
 from prereg.words import listing, suggestion
 from prereg.workspace.location import PathLike, find_root
@@ -29,6 +30,8 @@ class GateAnswer(Struct):
     open: bool
     why: str
     decision: Decision
+    notes: list[str]
+    """The other tries, revisions and waivers that a reader of its verdict should know of."""
     pending: bool
     """Whether work waits only for gates or anchors that are not decided yet."""
     changed_files: list[str] = []
@@ -39,7 +42,7 @@ class GateAnswer(Struct):
 
     def draw(self, screen: Screen) -> None:
         """Show the gate's decision, and what follows from it."""
-        show_decision(screen, self.gate, self.decision)
+        show_decision(screen, self.gate, self.decision, self.notes)
         screen.line("Work may go on." if self.open else f"Work may not go on: {self.why}.")
         if self.changed_files:
             screen.line(self.describe_changes())
@@ -82,13 +85,15 @@ def ask_gate(workspace: Workspace, name: str, entry: Entry | None, labels: Label
     for gate in [*lineage_audit.graph.gates_above(Node(GATES, name)), name]:
         decider.confirm(lineage_audit, gate)
     changed_files = [] if blockers else changed_since_verdict(workspace, lineage_audit, Node(GATES, name))
+    audit = build_audit(lineage_audit)
     return GateAnswer(
         entry=lineage_audit.name,
         gate=name,
         verdict=lineage_audit.current.gate(name),
         open=not blockers,
         why=blockers.describe() if blockers else "",
-        decision=build_audit(lineage_audit).gates[name],
+        decision=audit.gates[name],
+        notes=[note.text for note in history_cautions(audit, name, audit.gates[name])],
         pending=blockers.are_all_pending,
         changed_files=changed_files,
     )

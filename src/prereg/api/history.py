@@ -22,7 +22,7 @@ from prereg.errors import UsageError
 from prereg.registry.format.records import PlanEntry
 from prereg.registry.pins.files import line_diff, shown_text
 from prereg.report.audits import Audit, build_audit
-from prereg.report.summary.builder import summarise_deviation
+from prereg.report.summary.builder import summarise_deviations
 from prereg.report.summary.structs import DeviationSummary
 from prereg.workspace.location import has_file
 from prereg.workspace.workspace import Workspace
@@ -87,9 +87,8 @@ def show(workspace: Workspace, entry: Entry) -> EntryDetails:
         return details
 
     lineage_audit = lineage_audits[lineage.id]
-    for deviation in lineage_audit.amendments_and_deviations:
-        if deviation.record is record:
-            details.changes.append(summarise_deviation(lineage_audit, deviation))
+    own = [deviation for deviation in lineage_audit.amendments_and_deviations if deviation.record is record]
+    details.changes += summarise_deviations(lineage_audit, own)
     if isinstance(body, PlanEntry):
         details.pins = body.all_pins()
         details.attempts = [_with_local_paths(workspace, row) for row in run_rows(lineage_audit)]
@@ -173,9 +172,7 @@ def _difference(workspace: Workspace, change: Change) -> Difference:
 
 
 def _amendments_between(lineage_audit: LineageAudit, one: Version, other: Version) -> list[DeviationSummary]:
-    return [
-        summarise_deviation(lineage_audit, item) for item in _deviations_between(lineage_audit, one, other)
-    ]
+    return summarise_deviations(lineage_audit, _deviations_between(lineage_audit, one, other))
 
 
 def _deviations_between(lineage_audit: LineageAudit, one: Version, other: Version) -> list[Deviation]:

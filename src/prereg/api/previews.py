@@ -18,7 +18,7 @@ from prereg.ledger.secrets.search import refuse_secrets, without_secrets
 from prereg.registry.format.paths import has_code_suffix
 from prereg.registry.format.phase import Pins
 from prereg.registry.format.records import PlanEntry
-from prereg.report.summary.builder import summarise_deviation
+from prereg.report.summary.builder import summarise_deviations
 from prereg.report.summary.structs import DeviationSummary
 from prereg.report.wording.deviations import cost_lines
 from prereg.runner.dry_run import DryRunStep, preview
@@ -144,7 +144,7 @@ def _preview_retries(workspace: Workspace, draft: DraftEntry) -> None:
     """Add to the preview what it costs that a new plan asks an old question again."""
     new = audit_if_added(workspace, draft.body)
     retries = [deviation for deviation in new.deviations if deviation.kind == "retry"]
-    draft.preview.changes = [summarise_deviation(new, retry) for retry in retries]
+    draft.preview.changes = summarise_deviations(new, retries)
     draft.preview.alternatives = list(retry_alternatives(retries, _as_typed(draft)))
 
 
@@ -192,7 +192,7 @@ def _preview_changes(workspace: Workspace, old: LineageAudit, draft: DraftEntry)
         )
     draft.preview.amends = new.name
     draft.preview.changed_files = changed_files
-    draft.preview.changes = [summarise_deviation(new, amendment) for amendment in amendments]
+    draft.preview.changes = summarise_deviations(new, amendments)
     draft.preview.steps = list(preview(workspace, new, Selection()))
     alternatives = amendment_alternatives(workspace, old, new, draft.body, _as_typed(draft))
     draft.preview.alternatives = list(alternatives)

@@ -209,13 +209,18 @@ class Report:
     @cached_property
     def _contents(self) -> ReportContents:
         from prereg.report.html.chapters import ReportContents
+        from prereg.report.html.origin import public_address
         from prereg.report.html.timeline import entry_event
 
         if self._diagnostics is not False:
             for lineage_audit, audit in self._lineages:
                 self._add_diagnostics(lineage_audit, audit)
         notes = [entry_event(self._replay, record) for record in self._entries.get(None, ())]
-        return ReportContents(self._chapters, self._left_out, notes, self._checkpoint, self._assurance)
+        remotes = self._workspace.ledger.git.settings(r"^remote\.origin\.url$")
+        origin = public_address(remotes.get("remote.origin.url", ""))
+        return ReportContents(
+            self._chapters, self._left_out, notes, self._checkpoint, self._assurance, origin
+        )
 
     def _add_diagnostics(self, lineage_audit: LineageAudit, audit: Audit) -> None:
         """Add diagnostics to an audit, with example rows only from tables that are in git."""

@@ -39,7 +39,7 @@ def _show(screen: Screen, audits: Sequence[AuditSummary]) -> None:
     for audit in audits:
         rows = phase_rows(audit)
         for name, decision in (*audit.gates.items(), *audit.hypotheses.items()):
-            rows += _decision_rows(name, decision)
+            rows += _decision_rows(audit, name, decision)
         flags = sum(deviation.flagged for deviation in audit.deviations)
         if flags:
             rows.append([FLAG, plural(flags, "flagged deviation"), ""])
@@ -48,13 +48,17 @@ def _show(screen: Screen, audits: Sequence[AuditSummary]) -> None:
     show_next_steps(screen, advise(audits[-1]))
 
 
-def _decision_rows(name: str, decision: Decision) -> list[TableRow]:
-    from prereg.report.wording.verdicts import describe_standing, describe_verdicts, standing_notes
+def _decision_rows(audit: AuditSummary, name: str, decision: Decision) -> list[TableRow]:
+    from prereg.report.wording.cautions import history_cautions
+    from prereg.report.wording.outcomes import has_turned, turn_of
+    from prereg.report.wording.standings import describe_standing
+    from prereg.report.wording.verdicts import describe_verdicts
 
     registered, current = describe_verdicts(decision)
-    verdict = registered if registered == current else f"as registered: {registered}"
-    notes = standing_notes(decision)
-    if registered != current:
+    differs = registered != current or has_turned(turn_of(decision))
+    verdict = f"as registered: {registered}" if differs else registered
+    notes = [note.text for note in history_cautions(audit, name, decision)]
+    if differs:
         notes.insert(0, f"current: {current}")
     first: TableRow = [mark(decision.registered), f"{name} {verdict}", describe_standing(decision)]
     return [first, *(["", "", note] for note in notes)]

@@ -13,7 +13,7 @@ from prereg.audit.views.planned import planned
 from prereg.audit.wording import describe_value
 from prereg.registry.format.graph import Graph
 from prereg.report.summary.structs import AuditSummary
-from prereg.report.wording.entries import background_lines, describe_time
+from prereg.report.wording.entries import describe_time, replication_lines
 from prereg.report.wording.phases import describe_promise
 from prereg.report.wording.reads import phase_read_sentences
 from prereg.words import listing
@@ -173,7 +173,7 @@ class FormAnswers:
             yield f"These estimates decide nothing: {listing(others, _MOST_LISTED)}."
 
     def background(self) -> Iterator[str]:
-        yield from background_lines(self._audit)
+        yield from replication_lines(self._audit)
         yield from phase_read_sentences(self._audit)
         for version in self._lineage_audit.lineage.versions:
             entry = self._lineage_audit.replay.name(version.record)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.report.documents.answers import FormAnswers
-from prereg.report.documents.markdown import bullets, deviation_blocks, document, escape, verdict_blocks
+from prereg.report.documents.markdown import bullets, deviation_blocks, document, escape, opening_blocks
 from prereg.report.documents.prose import prose_blocks
 from prereg.report.summary.structs import AuditSummary
 from prereg.report.wording.deviations import HARMLESS_HEADING
@@ -74,7 +74,5 @@ def form(kind: str, lineage_audit: LineageAudit, audit: AuditSummary, checkpoint
     late_changes = [deviation for deviation in audit.deviations if deviation.is_harmless]
     if late_changes:
         blocks += [f"## {HARMLESS_HEADING}", *deviation_blocks(late_changes)]
-    decisions = [*audit.gates.values(), *audit.hypotheses.values()]
-    if any(decision.attempts or decision.tries > 1 for decision in decisions):
-        blocks += ["## Verdicts so far", *verdict_blocks(audit)]
+    blocks += ["## Where the study stands", *opening_blocks(audit)]
     return document(blocks)

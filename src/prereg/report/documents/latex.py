@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from prereg.report.escaping import escape_controls
+from prereg.report.summary.structs import AuditSummary
+from prereg.report.wording.opening import build_opening
 
 # pylatexenc's forms of these need a package, or LaTeX would read them as the argument of a command before.
 _REPLACEMENTS = {
@@ -16,6 +19,7 @@ _REPLACEMENTS = {
     '"': r"\texttt{\char34}",
 }
 _ORDINARY_WORD = re.compile(r"[^\W\d_]{1,20}(-[^\W\d_]+)?\W?")
+_NUMBER = re.compile(r"\W*\d[\d,.]*(e[-+]\d+)?\W*")
 _LONGEST_UNBROKEN = 12
 _BREAK_EVERY = 10
 
@@ -32,10 +36,19 @@ def table_row(cells: Sequence[str]) -> str:
     return " & ".join(escaped) + r" \tabularnewline"
 
 
+def opening_paragraphs(audit: AuditSummary) -> str:
+    """Return a plan's title and its opening, as paragraphs that each end with a blank line."""
+    paragraphs = [rf"\textbf{{{escape_latex(f'Entry {audit.entry}: {audit.title}')}}}"]
+    paragraphs += map(escape_latex, build_opening(audit).paragraphs())
+    return "".join(rf"{{\raggedright {paragraph}\par}}" + "\n\n" for paragraph in paragraphs)
+
+
+@lru_cache(10_000)  # the same words recur in plan after plan
 def _escape_word(word: str) -> str:
     from pylatexenc.latexencode import unicode_to_latex
 
-    is_code = len(word) > _LONGEST_UNBROKEN and not _ORDINARY_WORD.fullmatch(word)
+    stays_whole = _ORDINARY_WORD.fullmatch(word) or _NUMBER.fullmatch(word)
+    is_code = len(word) > _LONGEST_UNBROKEN and not stays_whole
     parts = []
     for position, character in enumerate(word):
         if position > 0:

@@ -15,11 +15,11 @@ from prereg.registry.format.phase import Phase
 from prereg.registry.format.plan import Plan
 from prereg.registry.format.records import Body, Note
 from prereg.report.documents.markdown import (
-    bullets,
     code,
     deviation_blocks,
     escape,
     escape_all,
+    opening_blocks,
     paragraph,
     rule,
     table_blocks,
@@ -29,18 +29,21 @@ from prereg.report.summary.builder import summarise
 from prereg.report.summary.structs import AuditSummary, Decision, RuleStep
 from prereg.report.wording.choices import CHOICE_COLUMNS, choice_rows
 from prereg.report.wording.deviations import HARMLESS_HEADING
-from prereg.report.wording.entries import background_lines, describe_time, warning_lines
+from prereg.report.wording.entries import describe_time
 from prereg.report.wording.estimates import (
+    AS_REGISTERED,
     describe_anchoring,
     describe_details,
     describe_interval,
     describe_number,
     group_name,
+    shown_values,
     value_name,
 )
 from prereg.report.wording.phases import describe_delivery, fact_lines
 from prereg.report.wording.reads import read_rows
-from prereg.report.wording.verdicts import caveats, describe_verdicts, standing_notes
+from prereg.report.wording.standings import describe_standing
+from prereg.report.wording.verdicts import describe_verdicts, has_changed
 from prereg.words import join_present
 
 _MOST_ROWS = 200
@@ -88,11 +91,10 @@ def _entry_it_is_about(replay: Replay, record: Record, body: Body) -> str | None
 
 
 def _plan_blocks(lineage_audit: LineageAudit, audit: AuditSummary) -> list[str]:
-    standing = f"Standing: **{audit.standing}**. Plan: {escape(lineage_audit.lineage.current.body.path)}."
+    source = f"Plan: {escape(lineage_audit.lineage.current.body.path)}."
     if audit.current_entry != audit.entry:
-        standing += f" Last amended by entry {escape(audit.current_entry)}."
-    blocks = [standing]
-    blocks += [paragraph(line) for line in background_lines(audit)]
+        source += f" Last amended by entry {escape(audit.current_entry)}."
+    blocks = [*opening_blocks(audit), "### Rules and numbers", source]
     blocks += _decision_blocks("Gate", audit.gates)
     blocks += _decision_blocks("Hypothesis", audit.hypotheses)
     blocks += _threshold_blocks(audit)
@@ -105,37 +107,29 @@ def _plan_blocks(lineage_audit: LineageAudit, audit: AuditSummary) -> list[str]:
     blocks += deviation_blocks(audit.real_deviations) or ["None."]
     if audit.harmless_changes:
         blocks += [f"### {HARMLESS_HEADING}", *deviation_blocks(audit.harmless_changes)]
-    warnings = warning_lines(audit)
-    if warnings:
-        blocks += ["### Warnings", bullets(warnings)]
     return blocks
 
 
 def _decision_blocks(heading: str, decisions: dict[str, Decision]) -> list[str]:
     rows = [_decision_row(name, decision) for name, decision in decisions.items()]
-    return table_blocks((heading, "As registered", "Current", "Standing", "Attempts"), rows)
+    return table_blocks((heading, "As registered", "Current", "Standing"), rows)
 
 
 def _decision_row(name: str, decision: Decision) -> list[str]:
     verdicts = describe_verdicts(decision)
     title = [escape(name)]
-    if decision.claim:
-        title.append(escape(decision.claim))
     registered = _verdict_lines(verdicts.registered, decision.registered_steps)
     current = _verdict_lines(verdicts.current, decision.current_steps)
-    standings = [", ".join([decision.standing, *caveats(decision)]), *escape_all(*standing_notes(decision))]
+    standings = [escape(describe_standing(decision))]
     for group in (decision.groups or [])[:_MOST_ROWS]:
         label = group_name(group.group)
         registered.append(escape(f"{label}: {group.registered}"))
         current.append(escape(f"{label}: {group.current}"))
         if group.standing != decision.standing:
             standings.append(f"{escape(label)}: {group.standing}")
-    if current == registered:
+    if current == registered and not has_changed(decision):
         current = ["the same"]
-    for outcome, conclusion in decision.conclusions.items():
-        registered.append(f"Written beforehand, for {escape(outcome)}: {escape(conclusion)}")
-    cells = ["<br>".join(lines) for lines in (title, registered, current, standings)]
-    return [*cells, str(decision.attempts)]
+    return ["<br>".join(lines) for lines in (title, registered, current, standings)]
 
 
 def _verdict_lines(verdict: str, steps: list[RuleStep]) -> list[str]:
@@ -155,21 +149,23 @@ def _threshold_blocks(audit: AuditSummary) -> list[str]:
 
 def _estimate_blocks(plan: Plan, audit: AuditSummary) -> list[str]:
     rows = []
-    for name, values in audit.estimates.items():
-        definition = describe_estimate(plan.estimates[name])
+    for name, values in shown_values(audit).items():
+        definition = describe_estimate(plan.estimates[name]) if name in plan.estimates else ""
         if not values:
             rows.append(escape_all(name, definition, "pending", "", ""))
-        for position, value in enumerate(values[:_MOST_ROWS]):
+        defined = next((shown for shown in values if shown.version != AS_REGISTERED), None)
+        for shown in values[:_MOST_ROWS]:
+            value = shown.value
             row = escape_all(
-                value_name(name, value),
-                definition if position == 0 else "",
+                value_name(name, shown),
+                definition if shown is defined else "",
                 describe_number(value, audit.units.get(name)),
                 describe_interval(value),
                 describe_details(value),
             )
             rows.append(row)
         if len(values) > _MOST_ROWS:
-            rows.append(escape_all(name, f"and {len(values) - _MOST_ROWS:,} more groups", "", "", ""))
+            rows.append(escape_all(name, f"and {len(values) - _MOST_ROWS:,} more", "", "", ""))
     return table_blocks(("Estimate", "Definition", "Value", "Interval", "Details"), rows)
 
 

@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterable, Sequence
 
 from prereg.report.escaping import escape_controls
-from prereg.report.summary.structs import GATE_OUTCOME, AuditSummary, Decision, DeviationSummary, RuleStep
+from prereg.report.summary.structs import GATE_OUTCOME, AuditSummary, DeviationSummary, RuleStep
 from prereg.report.wording.deviations import DEVIATION_COLUMNS, deviation_row
-from prereg.report.wording.verdicts import describe_standing, describe_verdicts, standing_notes
+from prereg.report.wording.opening import NOTES_HEADING, build_opening
+from prereg.report.wording.sentences import Sentence
 
 _SPECIAL = re.compile(
     r"[\\`*\[\]<>|#&~$@!]"
@@ -76,22 +77,23 @@ def deviation_blocks(deviations: Sequence[DeviationSummary]) -> list[str]:
     return table_blocks(DEVIATION_COLUMNS, rows)
 
 
-def verdict_blocks(audit: AuditSummary) -> list[str]:
-    """Return the table of a plan's hypotheses and gates, each with all that goes with its standing."""
-    rows = [_verdict_row(f"Hypothesis {name}", item) for name, item in audit.hypotheses.items()]
-    rows += [_verdict_row(f"Gate {name}", item) for name, item in audit.gates.items()]
-    return table_blocks(("", "As registered", "Rule", "Standing", "Now"), rows)
+def opening_blocks(audit: AuditSummary) -> list[str]:
+    """Return a plan's opening: its headline, a paragraph and a list for each claim, and its notes."""
+    opening = build_opening(audit)
+    blocks = [_prose(opening.headline)]
+    for finding in opening.findings:
+        blocks.append(f"**{escape(finding.title)}**")
+        blocks.append(_prose([finding.verdict, *finding.grounds]))
+        blocks.append(bullets(sentence.text for sentence in (finding.standing, *finding.cautions)))
+        if finding.now:
+            blocks.append(_prose(finding.now))
+    if opening.notes:
+        blocks += [f"**{NOTES_HEADING}**", bullets(note.text for note in opening.notes)]
+    return blocks
 
 
-def _verdict_row(title: str, decision: Decision) -> list[str]:
-    registered, current = describe_verdicts(decision)
-    return [
-        escape(f"{title}: {decision.claim}" if decision.claim else title),
-        f"**{escape(registered)}**",
-        "<br>".join(rule(step) for step in decision.registered_steps + decision.unreached),
-        "<br>".join(escape_all(describe_standing(decision).replace("_", " "), *standing_notes(decision))),
-        escape("the same" if current == registered else current),
-    ]
+def _prose(sentences: Iterable[Sentence]) -> str:
+    return paragraph(" ".join(sentence.text for sentence in sentences))
 
 
 def document(blocks: Iterable[str]) -> str:

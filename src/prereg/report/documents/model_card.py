@@ -8,15 +8,14 @@ from prereg.report.documents.markdown import (
     document,
     escape,
     escape_all,
-    paragraph,
+    opening_blocks,
+    rule,
     table_blocks,
-    verdict_blocks,
 )
 from prereg.report.summary.structs import AuditSummary
-from prereg.report.wording.entries import background_lines, describe_time, name_entries
-from prereg.report.wording.estimates import describe_interval, describe_number, value_name
+from prereg.report.wording.entries import describe_time, name_entries
+from prereg.report.wording.estimates import describe_interval, describe_number, shown_values, value_name
 from prereg.report.wording.reads import phase_read_sentences
-from prereg.report.wording.verdicts import MEANINGS
 
 _MOST_GROUPS = 24
 
@@ -37,14 +36,13 @@ def model_card(audits: Sequence[AuditSummary], checkpoint: str, left_out: int) -
 def _plan_blocks(audit: AuditSummary) -> list[str]:
     blocks = [
         f"### Entry {escape(audit.entry)}: {escape(audit.title)}",
-        f"Registered {describe_time(audit.time)} as `{audit.hash[:12]}`. Its standing is "
-        f"**{audit.standing.replace('_', ' ')}**. {MEANINGS[audit.standing]}",
+        f"Registered {describe_time(audit.time)} as `{audit.hash[:12]}`.",
+        *opening_blocks(audit),
     ]
-    blocks += [paragraph(line) for line in background_lines(audit)]
-    blocks += verdict_blocks(audit)
+    blocks += table_blocks(("Gate or hypothesis", "Registered rule"), _rule_rows(audit))
     thresholds = [escape_all(name, item.registered, item.current) for name, item in audit.thresholds.items()]
     blocks += table_blocks(("Threshold", "As registered", "Now"), thresholds)
-    blocks += table_blocks(("Current estimate", "Value", "Interval", "n"), _estimate_rows(audit))
+    blocks += table_blocks(("Estimate", "Value", "Interval", "n"), _estimate_rows(audit))
     blocks += deviation_blocks(audit.real_deviations) or ["There were no deviations."]
     if audit.harmless_changes:
         entries = list(dict.fromkeys(change.entry or "" for change in audit.harmless_changes))
@@ -55,12 +53,20 @@ def _plan_blocks(audit: AuditSummary) -> list[str]:
     return blocks
 
 
+def _rule_rows(audit: AuditSummary) -> list[list[str]]:
+    rows = []
+    for name, decision in audit.decisions:
+        rows.append([escape(name), "<br>".join(map(rule, decision.registered_steps + decision.unreached))])
+    return rows
+
+
 def _estimate_rows(audit: AuditSummary) -> list[list[str]]:
     rows = []
-    for name, values in audit.estimates.items():
-        for value in values[:_MOST_GROUPS]:
+    for name, values in shown_values(audit).items():
+        for shown in values[:_MOST_GROUPS]:
+            value = shown.value
             number = describe_number(value, audit.units.get(name))
-            rows.append(escape_all(value_name(name, value), number, describe_interval(value), f"{value.n:,}"))
+            rows.append(escape_all(value_name(name, shown), number, describe_interval(value), f"{value.n:,}"))
         if len(values) > _MOST_GROUPS:
-            rows.append(escape_all(f"{name}: {len(values) - _MOST_GROUPS:,} more groups", "", "", ""))
+            rows.append(escape_all(f"{name}: {len(values) - _MOST_GROUPS:,} more", "", "", ""))
     return rows

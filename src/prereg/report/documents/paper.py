@@ -1,19 +1,16 @@
-"""The deviations table for a paper, in Markdown, LaTeX and CSV."""
+"""The deviations table for a paper, in Markdown, LaTeX and CSV. Each plan's opening comes with it."""
 
 from collections.abc import Sequence
 from itertools import zip_longest
 from textwrap import wrap
 
-from prereg.audit.standing import PROSE_ONLY
-from prereg.audit.wording import describe_revision
 from prereg.report.documents import markdown
-from prereg.report.documents.latex import escape_latex, table_row
+from prereg.report.documents.latex import escape_latex, opening_paragraphs, table_row
 from prereg.report.documents.spreadsheet import csv_text
 from prereg.report.summary.structs import AuditSummary
 from prereg.report.wording.deviations import DEVIATION_COLUMNS, deviation_row
 from prereg.report.wording.entries import name_entries
-from prereg.report.wording.reads import revision_lines
-from prereg.report.wording.verdicts import describe_standing, describe_turn, standing_notes
+from prereg.report.wording.opening import build_opening
 
 _HEADER = ("Entry", *DEVIATION_COLUMNS)
 _COLUMN_SHARES = (0.07, 0.15, 0.16, 0.16, 0.13, 0.18, 0.15)
@@ -23,18 +20,30 @@ _MOST_CELL_CHARACTERS = 300
 
 
 def as_csv(audits: Sequence[AuditSummary], checkpoint: str) -> str:
-    """Return the table as CSV, which has no place for a caption or the checkpoint."""
-    return csv_text([_HEADER, *_rows(audits)])
+    """Return the table as CSV. The openings follow as rows of the kind `summary`, with the text as `Done`."""
+    rows = _rows(audits)
+    for audit in audits:
+        rows += [[audit.entry, "summary", "", text, "", "", ""] for text in build_opening(audit).paragraphs()]
+    return csv_text([_HEADER, *rows])
 
 
 def as_markdown(audits: Sequence[AuditSummary], checkpoint: str) -> str:
-    """Return the table in Markdown, below its caption."""
+    """Return the table in Markdown, below the openings and its caption."""
+    blocks = []
+    for audit in audits:
+        blocks.append(f"### Entry {markdown.escape(audit.entry)}: {markdown.escape(audit.title)}")
+        blocks += markdown.opening_blocks(audit)
     caption = markdown.paragraph(_caption(audits, checkpoint))
     rows = [markdown.escape_all(*row) for row in _rows(audits)]
-    return markdown.document([caption, *markdown.table_blocks(_HEADER, rows)])
+    return markdown.document([*blocks, caption, *markdown.table_blocks(_HEADER, rows)])
 
 
 def as_latex(audits: Sequence[AuditSummary], checkpoint: str) -> str:
+    """Return the openings as paragraphs, and then the table."""
+    return "".join(map(opening_paragraphs, audits)) + _latex_table(audits, checkpoint)
+
+
+def _latex_table(audits: Sequence[AuditSummary], checkpoint: str) -> str:
     """Return the table as a float that needs no package or, if that could run off its page, a longtable."""
     rows = _rows(audits)
     caption_text = escape_latex(_caption(audits, checkpoint))
@@ -75,38 +84,12 @@ def _latex_row(row: list[str]) -> str:
 def _rows(audits: Sequence[AuditSummary]) -> list[list[str]]:
     rows = []
     for audit in audits:
-        for deviation in audit.deviations:
-            rows.append([audit.entry, *deviation_row(deviation)])
-        rows += _verdict_rows(audit)
-    return rows
-
-
-def _verdict_rows(audit: AuditSummary) -> list[list[str]]:
-    """Return a row for each verdict that a reader would trust too far if told only of the deviations."""
-    rows = []
-    for name, decision in [*audit.gates.items(), *audit.hypotheses.items()]:
-        notes = standing_notes(decision) + [describe_revision(item) for item in audit.revisions.get(name, ())]
-        if notes or decision.held_out or decision.standing == "revised" or decision.attempts > 1:
-            verdict = f"{name} {describe_turn(decision.registered, decision.current)}"
-            standing = describe_standing(decision)
-            rows.append(
-                [audit.entry, "standing", decision.claim or name, standing, "", ". ".join(notes), verdict]
-            )
+        rows += [[audit.entry, *deviation_row(deviation)] for deviation in audit.deviations]
     return rows
 
 
 def _caption(audits: Sequence[AuditSummary], checkpoint: str) -> str:
     plans = f"{name_entries([audit.entry for audit in audits])} of the pre-registration"
     if any(audit.real_deviations for audit in audits):
-        sentences = [f"Deviations from {plans}. A flagged one could change a verdict."]
-    else:
-        sentences = [f"No deviation is recorded from {plans}."]
-    if any(map(_verdict_rows, audits)):
-        sentences.append("A row of the kind standing is no deviation: it says how a verdict was reached.")
-    for audit in audits:
-        sentences += [f"Entry {audit.entry}: {line}." for line in revision_lines(audit)]
-        if audit.standing == PROSE_ONLY:
-            sentences.append(
-                f"Entry {audit.entry} is prose alone, and prereg has not checked that it was followed."
-            )
-    return " ".join([*sentences, f"Checkpoint: {checkpoint}"])
+        return f"Deviations from {plans}. A flagged one could change a verdict. Checkpoint: {checkpoint}"
+    return f"No deviation is recorded from {plans}. Checkpoint: {checkpoint}"

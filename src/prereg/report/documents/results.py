@@ -9,16 +9,13 @@ from typing import NamedTuple
 from prereg.analyses.estimate import Value
 from prereg.artifacts.columns import label_text
 from prereg.report.documents import markdown
-from prereg.report.documents.latex import escape_latex, table_row
+from prereg.report.documents.latex import escape_latex, opening_paragraphs, table_row
 from prereg.report.summary.structs import AuditSummary
-from prereg.report.wording.choices import choice_rows
 from prereg.report.wording.estimates import describe_interval
-from prereg.report.wording.stages import stage_lines
-from prereg.report.wording.verdicts import describe_standing, describe_verdicts, standing_notes
-from prereg.words import figure, listing
+from prereg.report.wording.standings import standing_of_plan
+from prereg.words import figure
 
 _MOST_COLUMNS = 6
-_MOST_CHOICES = 24
 
 
 class _Table(NamedTuple):
@@ -35,7 +32,7 @@ def as_markdown(audits: Sequence[AuditSummary], checkpoint: str) -> str:
             blocks.append(markdown.paragraph(table.caption))
             rows = [markdown.escape_all(*row) for row in table.rows]
             blocks += markdown.table_blocks(markdown.escape_all(*table.header), rows)
-        blocks += [markdown.paragraph(note) for note in _notes(audit)]
+        blocks += markdown.opening_blocks(audit)
     return markdown.document([*blocks, markdown.paragraph(f"Checkpoint: {checkpoint}")])
 
 
@@ -51,17 +48,20 @@ def as_latex(audits: Sequence[AuditSummary], checkpoint: str) -> str:
                 *map(table_row, table.rows),
                 r"\hline\end{tabular}\end{table}",
             ]
-        lines += [f"{escape_latex(note)}\n" for note in _notes(audit)]
+        lines.append(opening_paragraphs(audit))
     return "\n".join([*lines, escape_latex(f"Checkpoint: {checkpoint}"), ""])
 
 
 def _tables(audit: AuditSummary) -> list[_Table]:
     tables = []
+    standing = standing_of_plan(audit)
     for name, values in audit.estimates.items():
         if values:
             unit = f" in {audit.units[name]}" if name in audit.units else ""
             interval = ", with its interval" if any(map(describe_interval, values)) else ""
-            caption = f"Entry {audit.entry}: {name}{unit}{interval}. The entry is {audit.standing}."
+            caption = f"Entry {audit.entry}: {name}{unit}{interval}. The entry is {standing}."
+            if audit.is_flagged:
+                caption += " These are the current values, which follow a flagged deviation."
             tables.append(_Table(caption, *_lay_out(name, values)))
     return tables
 
@@ -84,21 +84,3 @@ def _lay_out(name: str, values: list[Value]) -> tuple[list[str], list[list[str]]
     for row, texts in cells.items():
         rows.append([*row, *(texts.get(column, "") for column in columns)])
     return [*row_keys, *columns], rows
-
-
-def _notes(audit: AuditSummary) -> list[str]:
-    """Return each verdict with all that goes with its standing, and the values that were chosen."""
-    notes = stage_lines(audit.stages)
-    for name, decision in [*audit.hypotheses.items(), *audit.gates.items()]:
-        registered, current = describe_verdicts(decision)
-        verdict = f"{name}: {registered}"
-        if current != registered:
-            verdict += f" as registered, and now {current}"
-        notes.append(
-            ". ".join([f"{verdict} ({describe_standing(decision)})", *standing_notes(decision)]) + "."
-        )
-    if chosen := [f"{winner} for {name}" for name, winner, _ in choice_rows(audit)]:
-        notes.append(f"Chosen as the plan says: {listing(chosen, _MOST_CHOICES)}.")
-    if audit.is_flagged:
-        notes.append("The tables have the current values, which follow a flagged deviation.")
-    return notes

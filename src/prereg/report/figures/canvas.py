@@ -16,12 +16,13 @@ from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
-from prereg.report.escaping import escape_controls
+from prereg.report.figures.lettering import FONT_SIZE
 
 Point = tuple[float, float]
 
 WIDTH = 360
 MARGIN = 8
+LINE_HEIGHT = 11.5
 
 INK = "#1c2330"
 GREY = "#5d6675"
@@ -33,10 +34,8 @@ AMBER = "#a15c07"
 BLUE = "#1f5fbf"
 
 _POINTS_PER_INCH = 72
-_FONT_SIZE = 9
-_FIRST_WIDE_CHARACTER = "\u2e80"  # East Asian characters are about twice as wide as Latin ones
 _SETTINGS = {
-    "font.size": _FONT_SIZE,
+    "font.size": FONT_SIZE,
     "text.parse_math": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "prereg",
@@ -54,23 +53,6 @@ def drawing() -> Iterator[None]:
     """Put prereg's settings of matplotlib in place of the user's own, while figures are drawn."""
     with style.context(["default", _SETTINGS]):
         yield
-
-
-def width_of(text: str) -> float:
-    """Return a generous guess at a text's width in points, since an SVG's reader chooses the font."""
-    return sum(_FONT_SIZE * (1.05 if character >= _FIRST_WIDE_CHARACTER else 0.6) for character in text)
-
-
-def fit_text(text: str, width: float) -> str:
-    """Return a text on one line, less its middle if it is too wide: names often differ only at their ends."""
-    text = " ".join(escape_controls(text).split())
-    if width_of(text) <= width:
-        return text
-    characters_that_fit = width / width_of(text) * len(text)
-    half = int((characters_that_fit - 1) / 2)
-    if half <= 0:
-        return ""
-    return f"{text[:half]}…{text[-half:]}"
 
 
 class _DrawnPath(NamedTuple):
@@ -95,9 +77,18 @@ class Canvas:
     ) -> None:
         """Write a text with the middle of its small letters level with `at`."""
         x, y = at
-        baseline = y + _FONT_SIZE / 3
+        baseline = y + FONT_SIZE / 3
         weight = "bold" if bold else "normal"
         self._figure.text(x, baseline, text, transform=self._transform, color=colour, ha=align, weight=weight)
+
+    def lines(
+        self, at: Point, lines: Sequence[str], colour: str = INK, align: str = "left", *, bold: bool = False
+    ) -> None:
+        """Write the lines of a wrapped text, as far above `at` as below it."""
+        x, middle = at
+        for position, line in enumerate(lines):
+            y = middle + LINE_HEIGHT * (position - (len(lines) - 1) / 2)
+            self.text((x, y), line, colour, align, bold=bold)
 
     def line(self, points: Sequence[Point], colour: str, weight: float = 1, *, dashed: bool = False) -> None:
         """Draw a straight line between two points, or a Bézier curve with four control points."""

@@ -5,8 +5,8 @@ from msgspec import Struct
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.registry.format.graph import GATES, HYPOTHESES, PHASES, Graph, Node, in_order
 from prereg.report.summary.structs import AuditSummary
+from prereg.report.wording.outcomes import describe_turn, turn_of
 from prereg.report.wording.phases import describe_cells_done
-from prereg.report.wording.verdicts import describe_turn
 from prereg.words import join_present
 
 # A gate comes as soon as it can be decided, and hypotheses come last.
@@ -77,7 +77,7 @@ def _phase_stage(audit: AuditSummary, node: Node, needs: list[int]) -> Stage:
 def _decision_stage(lineage_audit: LineageAudit, audit: AuditSummary, node: Node, needs: list[int]) -> Stage:
     is_gate = node.section == GATES
     decision = audit.gates[node.name] if is_gate else audit.hypotheses[node.name]
-    text = describe_turn(decision.registered, decision.current)
+    text = describe_turn(turn_of(decision))
     if decision.overridden is True:
         text += ", overridden"
     is_blocking = is_gate and lineage_audit.current.blocking_verdict(node.name, {}) not in (None, "pending")

@@ -4,27 +4,43 @@ Each stage has a row, as in git's graph of commits, so no line can cross a name.
 are not neighbours bulges to the left, further the more rows it spans.
 """
 
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
 from prereg.registry.format.graph import GATES, HYPOTHESES, PHASES
 from prereg.report.figures.canvas import (
     AMBER,
     BLUE,
     GREEN,
     GREY,
+    LINE_HEIGHT,
     MARGIN,
     RED,
     WIDTH,
     Canvas,
-    fit_text,
-    width_of,
+    Point,
 )
 from prereg.report.figures.flow import Flow, Stage
+from prereg.report.figures.lettering import width_of, wrap_text
 from prereg.report.wording.tones import tone_of
 
 _ROW_HEIGHT = 24
-_BOLD_WIDENING = 1.15
-_WIDEST_NAME = 150
+_BOLD_WIDENING = 1.2
+_WIDEST_NAME = 110
 _COLOUR_OF_TONE = {"good": GREEN, "bad": RED, "held": AMBER, "idle": GREY, "plain": BLUE}
 _MARKERS = {PHASES: ("o", 8), GATES: ("D", 7), HYPOTHESES: ("s", 8)}
+
+
+class _Row(NamedTuple):
+    """A stage's name and its text, each in as many lines as it needs."""
+
+    stage: Stage
+    name: list[str]
+    text: list[str]
+
+    @property
+    def height(self) -> float:
+        return _ROW_HEIGHT + LINE_HEIGHT * (max(len(self.name), len(self.text)) - 1)
 
 
 def draw_flow(canvas: Canvas, flow: Flow) -> float:
@@ -34,9 +50,18 @@ def draw_flow(canvas: Canvas, flow: Flow) -> float:
     marks_x: float = MARGIN + 6
     if longest_span > 1:
         marks_x += 0.75 * bulge_per_row * longest_span  # a Bézier curve gets 3/4 of the way to its handles
-    _draw_lines(canvas, flow.stages, marks_x, bulge_per_row)
-    _draw_stages(canvas, flow.stages, marks_x)
-    return _ROW_HEIGHT * len(flow.stages)
+    names_width = min(_WIDEST_NAME, max(width_of(stage.name) for stage in flow.stages))
+    text_x = marks_x + 22 + names_width * _BOLD_WIDENING
+    rows = [
+        _Row(stage, wrap_text(stage.name, names_width), wrap_text(stage.text, WIDTH - text_x - 2))
+        for stage in flow.stages
+    ]
+    tops = list(accumulate((row.height for row in rows), initial=0.0))
+    middles = [(top + bottom) / 2 for top, bottom in pairwise(tops)]
+    _draw_lines(canvas, flow.stages, middles, marks_x, bulge_per_row)
+    for row, y in zip(rows, middles, strict=True):
+        _draw_row(canvas, row, (marks_x, y), text_x)
+    return tops[-1]
 
 
 def _longest_span(stages: list[Stage]) -> int:
@@ -47,29 +72,25 @@ def _longest_span(stages: list[Stage]) -> int:
     return longest
 
 
-def _middle_of(row: int) -> float:
-    return _ROW_HEIGHT * (row + 0.5)
-
-
-def _draw_lines(canvas: Canvas, stages: list[Stage], x: float, bulge_per_row: float) -> None:
+def _draw_lines(
+    canvas: Canvas, stages: list[Stage], middles: list[float], x: float, bulge_per_row: float
+) -> None:
     for row, stage in enumerate(stages):
         for needed_row in stage.needs:
             span = row - needed_row
             handle_x = x - bulge_per_row * span if span > 1 else x
-            top = _middle_of(needed_row)
-            bottom = _middle_of(row)
+            top = middles[needed_row]
+            bottom = middles[row]
             needed = stages[needed_row]
             curve = [(x, top), (handle_x, top), (handle_x, bottom), (x, bottom)]
             canvas.line(curve, RED if needed.is_blocking else GREY, dashed=needed.section == GATES)
 
 
-def _draw_stages(canvas: Canvas, stages: list[Stage], x: float) -> None:
-    names_width = min(_WIDEST_NAME, max(width_of(stage.name) * _BOLD_WIDENING for stage in stages))
-    for row, stage in enumerate(stages):
-        y = _middle_of(row)
-        tone = tone_of(stage.state)
-        colour = _COLOUR_OF_TONE[tone]
-        shape, size = _MARKERS[stage.section]
-        canvas.mark((x, y), shape, colour, size, hollow=tone in ("held", "idle"))
-        canvas.text((x + 12, y), fit_text(stage.name, names_width / _BOLD_WIDENING), bold=True)
-        canvas.text((x + 22 + names_width, y), fit_text(stage.text, WIDTH - x - names_width - 22), colour)
+def _draw_row(canvas: Canvas, row: _Row, at: Point, text_x: float) -> None:
+    x, y = at
+    tone = tone_of(row.stage.state)
+    colour = _COLOUR_OF_TONE[tone]
+    shape, size = _MARKERS[row.stage.section]
+    canvas.mark(at, shape, colour, size, hollow=tone in ("held", "idle"))
+    canvas.lines((x + 12, y), row.name, bold=True)
+    canvas.lines((text_x, y), row.text, colour)

@@ -1,12 +1,13 @@
 """The drawing of a forest plot.
 
-From the top down it has a row for each group, a row for each anchor, the verdict strips, the axis and the
-legend. Thresholds are vertical lines through all of them. Lengths are in points.
+From the top down it has a row for each group, a row for each anchor, the axis, the legend and the verdict
+strips. Thresholds are vertical lines through the rows. No text stands among them, so none is crossed, and
+a long text goes on in further lines. Lengths are in points.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
-from itertools import cycle
+from itertools import accumulate, cycle, pairwise
 
 from matplotlib.ticker import MaxNLocator
 
@@ -17,19 +18,20 @@ from prereg.report.figures.canvas import (
     FAINT,
     GREY,
     INK,
+    LINE_HEIGHT,
     MARGIN,
     RED,
     WIDTH,
     Canvas,
-    fit_text,
-    width_of,
 )
 from prereg.report.figures.forests import Forest, ForestRow, VerdictStrip
+from prereg.report.figures.lettering import width_of, wrap_text
 from prereg.words import figure
 
 _ROW_HEIGHT = 18
 _LEGEND_ROW_HEIGHT = 14
-_WIDEST_LABEL = 130
+_STRIP_HEIGHT = 12
+_WIDEST_LABEL = 160
 _MOST_NAMED_ROWS = 60
 _HEIGHT_OF_UNNAMED_ROWS = 20 * _ROW_HEIGHT
 _VERDICT_FILLS = {"passed": "#bfe5cd", "failed": "#f6cdc8", "undecidable": "#e4e6eb", "untested": "#e4e6eb"}
@@ -47,7 +49,7 @@ class ForestPlot:
         self._left = MARGIN + 8 + self._labels_width()
         self._right = WIDTH - 2 * MARGIN
         self._low, self._high = _axis_range(forest)
-        self._fills = dict(_VERDICT_FILLS)
+        self._fills: dict[str, str] = {}
         self._unused_fills = cycle(_OUTCOME_FILLS)
         # Each text of the legend, with the function that draws its sample at x and y.
         self._legend: dict[str, Callable[[float, float], None]] = {}
@@ -55,30 +57,43 @@ class ForestPlot:
     def draw(self) -> float:
         """Draw the plot, and return its height."""
         forest = self._forest
-        row_height = _ROW_HEIGHT if self._names_rows else _HEIGHT_OF_UNNAMED_ROWS / len(forest.rows)
-        anchors_top = MARGIN + row_height * len(forest.rows)
-        strips_top = anchors_top + _ROW_HEIGHT * len(forest.anchors) + 4
-        axis_y = strips_top + _ROW_HEIGHT * len(forest.strips) + 2
+        heights = [self._height_of(row) for row in forest.rows]
+        anchor_heights = [self._height_of_label(name) for name in forest.anchors]
+        tops = list(accumulate([*heights, *anchor_heights], initial=float(MARGIN)))
+        middles = [(top + bottom) / 2 for top, bottom in pairwise(tops)]
+        axis_y = tops[-1] + 4
         if self._low < 0 < self._high:
             self._canvas.line([(self._x(0), MARGIN), (self._x(0), axis_y)], FAINT)
-        for position, strip in enumerate(forest.strips):
-            self._draw_strip(strip, strips_top + _ROW_HEIGHT * (position + 0.5))
-        for position, (name, span) in enumerate(forest.anchors.items()):
-            self._draw_anchor(name, span, anchors_top + _ROW_HEIGHT * (position + 0.5))
+        for (name, span), y in zip(forest.anchors.items(), middles[len(heights) :], strict=True):
+            self._draw_anchor(name, span, y)
         for line in forest.registered_lines:
             self._draw_threshold(line, axis_y, is_moved=False)
         for line in forest.moved_lines:
             self._draw_threshold(line, axis_y, is_moved=True)
-        for position, row in enumerate(forest.rows):
-            self._draw_row(row, MARGIN + row_height * (position + 0.5), row_height)
-        self._draw_axis(axis_y)
-        return self._draw_legend(axis_y + 44)
+        for row, y, height in zip(forest.rows, middles, heights, strict=False):
+            self._draw_row(row, y, min(height, _ROW_HEIGHT))
+        bottom = self._draw_legend(self._draw_axis(axis_y), self._legend)
+        for strip in forest.strips:
+            bottom = self._draw_strip(strip, bottom + 8)
+        swatches = {verdict: partial(self._draw_swatch, fill) for verdict, fill in self._fills.items()}
+        return self._draw_legend(bottom, swatches) + 4
 
     def _labels_width(self) -> float:
-        labels = [*self._forest.anchors, *(strip.label for strip in self._forest.strips)]
+        labels = list(self._forest.anchors)
         if self._names_rows:
-            labels += [row.label for row in self._forest.rows]
+            labels += map(_label_of, self._forest.rows)
         return min(_WIDEST_LABEL, max(map(width_of, labels), default=0))
+
+    def _label_lines(self, text: str) -> list[str]:
+        return wrap_text(text, self._left - MARGIN - 7)
+
+    def _height_of_label(self, text: str) -> float:
+        return _ROW_HEIGHT + LINE_HEIGHT * (len(self._label_lines(text)) - 1)
+
+    def _height_of(self, row: ForestRow) -> float:
+        if self._names_rows:
+            return self._height_of_label(_label_of(row))
+        return _HEIGHT_OF_UNNAMED_ROWS / len(self._forest.rows)
 
     def _x(self, number: float) -> float:
         """Return where a number is on the axis. One that is out of range is put at the axis's end."""
@@ -87,12 +102,12 @@ class ForestPlot:
         return self._left + share * (self._right - self._left)
 
     def _draw_label(self, text: str, y: float, colour: str = INK) -> None:
-        self._canvas.text((self._left - 8, y), fit_text(text, self._left - MARGIN - 7), colour, "right")
+        self._canvas.lines((self._left - 8, y), self._label_lines(text), colour, "right")
 
     def _draw_row(self, row: ForestRow, y: float, row_height: float) -> None:
         offset = row_height / 5 if row.registered and row.current else 0
         if self._names_rows:
-            self._draw_label(row.label, y)
+            self._draw_label(_label_of(row), y)
         if row.registered:
             self._draw_value(row.registered, y - offset, BLUE)
         if row.current:
@@ -104,8 +119,6 @@ class ForestPlot:
 
     def _draw_value(self, value: Value, y: float, colour: str, *, hollow: bool = False) -> None:
         if value.value is None:
-            if self._names_rows:
-                self._canvas.text((self._left + 2, y), "unknown", colour if hollow else GREY)
             return
         if _has_interval(value):  # an end that is unknown runs off the plot
             low = self._low if value.low is None else value.low
@@ -129,33 +142,47 @@ class ForestPlot:
             text += f" ({line.label})"
         self._legend[text] = lambda x, y: stroke([(x + 7, y - 5), (x + 7, y + 5)])
 
-    def _draw_strip(self, strip: VerdictStrip, y: float) -> None:
-        self._draw_label(strip.label, y, GREY)
+    def _draw_strip(self, strip: VerdictStrip, top: float) -> float:
+        """Draw a strip below its heading, with a notch at the threshold's own place. Return its bottom."""
+        heading = wrap_text(strip.label, WIDTH - 2 * MARGIN)
+        height = LINE_HEIGHT * len(heading)
+        self._canvas.lines((MARGIN, top + height / 2), heading)
+        top += height + 5
         for stretch in strip.sweep.stretches:
             start = self._x(stretch.low)
             end = self._x(stretch.high)
             if end > start:
-                fill = self._fill_of(stretch.verdict)
-                self._canvas.box((start, y - 7), (end, y + 7), fill)
-                self._legend[stretch.verdict] = partial(self._draw_swatch, fill)
+                self._canvas.box((start, top), (end, top + _STRIP_HEIGHT), self._fill_of(stretch.verdict))
+        x = self._x(strip.sweep.cutoff.value)
+        self._canvas.line([(x, top - 2), (x, top + _STRIP_HEIGHT + 2)], INK, 1.2)
+        return top + _STRIP_HEIGHT + 4
 
     def _fill_of(self, verdict: str) -> str:
         """Return a verdict's colour, which is the same in every strip of this plot."""
         if verdict not in self._fills:
-            self._fills[verdict] = next(self._unused_fills)
+            self._fills[verdict] = _VERDICT_FILLS.get(verdict) or next(self._unused_fills)
         return self._fills[verdict]
 
     def _draw_swatch(self, fill: str, x: float, y: float) -> None:
         self._canvas.box((x, y - 5), (x + 14, y + 5), fill)
 
-    def _draw_axis(self, y: float) -> None:
+    def _draw_axis(self, y: float) -> float:
+        """Draw the axis with its numbers and its title, and return the bottom of that."""
         self._canvas.line([(self._left, y), (self._right, y)], GREY, 0.8)
+        free_from = 0.0
         for tick in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(self._low, self._high):
-            if self._low <= tick <= self._high:
-                self._canvas.line([(self._x(tick), y), (self._x(tick), y + 3)], GREY, 0.8)
-                self._canvas.text((self._x(tick), y + 11), self._tick_text(tick), GREY, "center")
-        title = fit_text(self._title(), self._right - self._left)
-        self._canvas.text(((self._left + self._right) / 2, y + 25), title, INK, "center")
+            if not self._low <= tick <= self._high:
+                continue
+            x, text = self._x(tick), self._tick_text(tick)
+            self._canvas.line([(x, y), (x, y + 3)], GREY, 0.8)
+            half = width_of(text) / 2
+            if free_from <= x - half and x + half <= WIDTH:  # a number without room is left out
+                self._canvas.text((x, y + 11), text, GREY, "center")
+                free_from = x + half + 6
+        title = wrap_text(self._title(), self._right - self._left)
+        height = LINE_HEIGHT * len(title)
+        self._canvas.lines(((self._left + self._right) / 2, y + 19 + height / 2), title, INK, "center")
+        return y + 22 + height
 
     def _tick_text(self, tick: float) -> str:
         is_zero_but_for_rounding = round(tick / (self._high - self._low), 9) == 0
@@ -175,20 +202,30 @@ class ForestPlot:
             title += f", in {len(forest.rows):,} groups"
         return title
 
-    def _draw_legend(self, y: float) -> float:
-        """Draw the legend in as many lines as it needs, and return the height of the whole plot."""
-        if not self._legend:
-            return y - MARGIN
-        x = float(MARGIN)
-        for full_text, draw_sample in self._legend.items():
-            text = fit_text(full_text, WIDTH - 2 * MARGIN - 18)
-            if x > MARGIN and x + 18 + width_of(text) > WIDTH:
-                x = MARGIN
-                y += _LEGEND_ROW_HEIGHT
-            draw_sample(x, y)
-            self._canvas.text((x + 18, y), text, GREY)
-            x += 26 + width_of(text)
-        return y + _LEGEND_ROW_HEIGHT
+    def _draw_legend(self, top: float, samples: Mapping[str, Callable[[float, float], None]]) -> float:
+        """Draw a legend in as many lines as it needs, and return its bottom."""
+        x, bottom = float(MARGIN), top
+        for text, draw_sample in samples.items():
+            lines = wrap_text(text, WIDTH - 2 * MARGIN - 18)
+            width = max(map(width_of, lines))
+            if x > MARGIN and x + 18 + width > WIDTH - MARGIN:
+                x, top = MARGIN, bottom
+            height = _LEGEND_ROW_HEIGHT + LINE_HEIGHT * (len(lines) - 1)
+            draw_sample(x, top + _LEGEND_ROW_HEIGHT / 2)
+            self._canvas.lines((x + 18, top + height / 2), lines, GREY)
+            x += 26 + width
+            bottom = max(bottom, top + height)
+        return bottom
+
+
+def _label_of(row: ForestRow) -> str:
+    """Return a row's name, and say there what is unknown, since that has no place on the axis."""
+    unknown = [value.value is None for value in (row.registered, row.current) if value]
+    if all(unknown):
+        return f"{row.label} (unknown)"
+    if any(unknown):
+        return f"{row.label} (unknown {'as registered' if unknown[0] else 'now'})"
+    return row.label
 
 
 def _has_interval(value: Value) -> bool:

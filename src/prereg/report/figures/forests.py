@@ -127,8 +127,9 @@ def _strips(names: list[str], sweeps: list[Sweep], is_swept_as_registered: bool)
     strips = []
     for sweep in own_sweeps:
         # A bare "verdict" would read as the verdict at each value of the estimate.
-        label = f"if {sweep.cutoff.name} moved" if len(own_sweeps) > 1 else "if threshold moved"
-        strips.append(VerdictStrip(label if is_swept_as_registered else f"now, {label}", sweep))
+        verdict = "The verdict" if is_swept_as_registered else "The latest plan's verdict"
+        moved = sweep.cutoff.name if len(own_sweeps) > 1 else "the threshold"
+        strips.append(VerdictStrip(f"{verdict}, if {moved} were moved along this axis:", sweep))
     return strips
 
 

@@ -17,9 +17,10 @@ from prereg.report.figures.forests import Forest, build_forests
 from prereg.report.figures.promised.contents import PromisedFigure
 from prereg.report.html.timeline import Event, build_timeline
 from prereg.report.summary.structs import AuditSummary, Decision, DeviationSummary
+from prereg.report.wording.opening import Opening, build_opening
 from prereg.report.wording.phases import describe_delivery, describe_promise
 from prereg.report.wording.seals import seal_lines
-from prereg.report.wording.verdicts import MEANINGS
+from prereg.report.wording.sentences import change_anchor
 from prereg.verify.assurance import Assurance
 
 Differ = Callable[[str, str, str], list[str] | None]
@@ -42,6 +43,8 @@ class DeviationSection(Struct):
 
     summary: DeviationSummary
     diffs: dict[str, list[str]]
+    anchor: str = ""
+    """What the opening calls it in links. An amendment, which no opening mentions, has none."""
 
 
 class Delivery(Struct):
@@ -58,6 +61,7 @@ class Chapter(Struct):
     """All that the report says of one plan."""
 
     audit: AuditSummary
+    opening: Opening
     flow: Flow
     decisions: list[DecisionSection]
     timeline: list[Event]
@@ -66,6 +70,10 @@ class Chapter(Struct):
     deliveries: list[Delivery]
     promised: list[PromisedFigure] = []
     """The figures that the plan registers. They may need tables, so they are added afterwards."""
+
+    @property
+    def has_other_tries(self) -> bool:
+        return any(section.decision.tries > 1 for section in self.decisions)
 
     def figures(self) -> dict[str, Flow | Forest]:
         """Return the chapter's figures, each under a name for its file."""
@@ -85,21 +93,13 @@ class ReportContents(Struct):
     notes: list[Event]
     checkpoint: str
     ledger: Assurance
+    origin: str | None = None
+    """The address from which the study can be cloned, if it has one."""
 
     @property
     def seals(self) -> list[str]:
         """The sentences that say who signed the ledger and what witnessed it."""
         return [line.text for line in seal_lines(self.ledger)] + self.ledger.notes
-
-    def glossary(self) -> dict[str, str]:
-        """Return the meaning of each standing and special verdict that the report uses."""
-        words = set()
-        for chapter in self.chapters:
-            words.add(chapter.audit.standing)
-            for section in chapter.decisions:
-                decision = section.decision
-                words.update((decision.standing, decision.registered, decision.current))
-        return {word: meaning for word, meaning in MEANINGS.items() if word in words}
 
 
 def build_chapter(
@@ -108,9 +108,13 @@ def build_chapter(
     """Return the chapter of a lineage. `entries` are its entries, with the notes about them."""
     amendments = [item for item in lineage_audit.amendments_and_deviations if item.kind == "amendment"]
     changes = _deviation_sections(audit.amendments, amendments, differ)
-    changes += _deviation_sections(audit.deviations, lineage_audit.deviations, differ)
+    deviations = _deviation_sections(audit.deviations, lineage_audit.deviations, differ)
+    for position, section in enumerate(deviations):
+        section.anchor = change_anchor(position)
+        changes.append(section)
     return Chapter(
         audit=audit,
+        opening=build_opening(audit),
         flow=build_flow(lineage_audit, audit),
         decisions=[_decision_section(lineage_audit, audit, node) for node in lineage_audit.decisions()],
         timeline=build_timeline(lineage_audit, entries),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from base64 import b64encode
 from collections.abc import Sequence
 from functools import cache
@@ -17,9 +18,12 @@ from prereg.report.wording import (
     entries,
     estimates,
     meters,
+    opening,
+    outcomes,
     phases,
     prose,
     reads,
+    sentences,
     sweeps,
     tones,
     verdicts,
@@ -33,6 +37,9 @@ if TYPE_CHECKING:
     from prereg.report.html.chapters import ReportContents
     from prereg.report.summary.structs import AuditSummary
 
+# Users' text is escaped, so a `>` that comes before the next `<` is the end of a tag.
+_EXPONENT_OUTSIDE_TAGS = re.compile(r"e-(?<=\de-)\d+(?![^<>]*>)")
+
 # A template calls the shared wording by its module, as in `wording.tones.tone_of(word)`.
 _WORDING = {
     "choices": choices,
@@ -40,9 +47,12 @@ _WORDING = {
     "entries": entries,
     "estimates": estimates,
     "meters": meters,
+    "opening": opening,
+    "outcomes": outcomes,
     "phases": phases,
     "prose": prose,
     "reads": reads,
+    "sentences": sentences,
     "sweeps": sweeps,
     "tones": tones,
     "verdicts": verdicts,
@@ -64,7 +74,7 @@ def report_page(contents: ReportContents) -> str:
         return urls[key]
 
     with drawing():
-        return _render("report.html", contents=contents, picture=picture)
+        return _with_numbers_whole(_render("report.html", contents=contents, picture=picture))
 
 
 def audits_fragment(audits: Sequence[AuditSummary]) -> str:
@@ -103,3 +113,9 @@ def _environment() -> Environment:
 def _finalize(value: object) -> object:
     """Escape the control characters of plain text. Jinja's own Markup is a subclass of str, and is left."""
     return escape_controls(value) if type(value) is str else value
+
+
+def _with_numbers_whole(page: str) -> str:
+    """Keep a browser from ending a line inside a number such as `2e-05`, whose minus it takes for a dash."""
+    head, start, body = page.rpartition("</style>")
+    return head + start + _EXPONENT_OUTSIDE_TAGS.sub(r'<span class="whole">\g<0></span>', body)

@@ -1,6 +1,6 @@
 """The building of an audit's summary from the audit of a lineage."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from prereg.artifacts.tables.files.patterns import PathSet
 from prereg.audit.deviation import Deviation
@@ -9,6 +9,7 @@ from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.plans.prose import prose_diff
 from prereg.audit.reproductions import summarise_reproduction
 from prereg.audit.table.decision_changes import THE_PLAN
+from prereg.audit.views.effects import Effects
 from prereg.audit.views.planned import planned, under_latest_names
 from prereg.audit.views.related import Relations
 from prereg.audit.wording import change_line, describe_value, made_in, planned_and_done, sides
@@ -17,15 +18,18 @@ from prereg.registry.format.paths import has_code_suffix
 from prereg.registry.format.placeholders import fill
 from prereg.registry.format.plan import Plan
 from prereg.registry.format.reads import SECRET, UNSET
+from prereg.report.summary.changes import change_in_words
 from prereg.report.summary.choices import summarise_choices
-from prereg.report.summary.decisions import summarise_decisions, summarise_effect
+from prereg.report.summary.decisions import summarise_decisions, summarise_effect, summarise_turn
 from prereg.report.summary.held_out import sealed_stops, summarise_held_out
 from prereg.report.summary.phases import summarise_phase, summarise_smoke
+from prereg.report.summary.readings import all_readings, superseded_values
 from prereg.report.summary.stages import summarise_stages
 from prereg.report.summary.structs import (
     AuditSummary,
     ChangeSummary,
     DeviationSummary,
+    Effect,
     Related,
     ThresholdSummary,
 )
@@ -37,7 +41,8 @@ def summarise(lineage_audit: LineageAudit, exists: Callable[[str], bool] = lambd
     plan = lineage_audit.plan
     registration = lineage.versions[0].record
     prose_version = lineage_audit.amendments.plans[0].prose_version
-    changes = [summarise_deviation(lineage_audit, item) for item in lineage_audit.amendments_and_deviations]
+    changes = summarise_deviations(lineage_audit, lineage_audit.amendments_and_deviations)
+    estimates = {name: lineage_audit.current.reported_values(name) for name in plan.estimates}
     return AuditSummary(
         entry=lineage_audit.name,
         current_entry=lineage_audit.current_name,
@@ -65,7 +70,9 @@ def summarise(lineage_audit: LineageAudit, exists: Callable[[str], bool] = lambd
         stages=summarise_stages(lineage_audit),
         thresholds=_summarise_thresholds(lineage_audit),
         anchors=lineage_audit.current.anchorings,
-        estimates={name: lineage_audit.current.reported_values(name) for name in plan.estimates},
+        estimates=estimates,
+        registered_estimates=superseded_values(lineage_audit, estimates),
+        readings=[] if lineage_audit.decisions() else all_readings(lineage_audit),
         units={name: estimate.unit for name, estimate in plan.estimates.items() if estimate.unit},
         gates=summarise_decisions(lineage_audit, GATES),
         hypotheses=summarise_decisions(lineage_audit, HYPOTHESES),
@@ -80,16 +87,22 @@ def summarise(lineage_audit: LineageAudit, exists: Callable[[str], bool] = lambd
     )
 
 
-def summarise_deviation(lineage_audit: LineageAudit, deviation: Deviation) -> DeviationSummary:
-    """Return the summary of a deviation or an amendment. A flagged one lists the verdicts that it reaches."""
+def summarise_deviations(
+    lineage_audit: LineageAudit, deviations: Iterable[Deviation]
+) -> list[DeviationSummary]:
+    """Return the summaries of deviations or amendments. A flagged one lists the verdicts that it reaches."""
+    effects = Effects(lineage_audit)
+    return [_summarise_deviation(lineage_audit, deviation, effects) for deviation in deviations]
+
+
+def _summarise_deviation(
+    lineage_audit: LineageAudit, deviation: Deviation, effects: Effects
+) -> DeviationSummary:
     changes = []
     for change in deviation.changes:
         before, after = sides(change)
-        changes.append(ChangeSummary(change.subject, before, after, change.direction, change_line(change)))
-    effects = []
-    if deviation.flagged:
-        reached = [node for node in lineage_audit.decisions() if node in deviation.reached]
-        effects = [summarise_effect(lineage_audit, node) for node in reached]
+        texts = (change_line(change), change_in_words(change))
+        changes.append(ChangeSummary(change.subject, before, after, change.direction, *texts))
     what_was_planned, what_was_done = planned_and_done(deviation)
     return DeviationSummary(
         kind=deviation.kind,
@@ -101,13 +114,25 @@ def summarise_deviation(lineage_audit: LineageAudit, deviation: Deviation) -> De
         planned=what_was_planned,
         done=what_was_done,
         changes=changes,
-        effects=effects,
+        effects=_own_effects(lineage_audit, deviation, effects) if deviation.flagged else [],
         known=sorted(deviation.known),
         revises=sorted({claim.node.name for claim in deviation.revises if claim != THE_PLAN}),
         awaiting=sorted(map(str, deviation.awaited)),
         waivers=sorted(waiver.value for waiver in deviation.waivers),
         remarks=deviation.remarks,
     )
+
+
+def _own_effects(lineage_audit: LineageAudit, deviation: Deviation, effects: Effects) -> list[Effect]:
+    """Return each verdict that a flag reaches, with what this one deviation did to it."""
+    found = []
+    for node in lineage_audit.decisions():
+        if node in deviation.reached:
+            registered, current = lineage_audit.verdicts(node)
+            verdicts = effects.of(deviation, node)
+            turn = summarise_turn(*verdicts) if verdicts else None
+            found.append(Effect(node.name, registered.verdict, current.verdict, turn))
+    return found
 
 
 def add_relations(
@@ -122,7 +147,7 @@ def add_relations(
     for lineage, shares in related:
         other = audit_of(lineage.id)
         verdicts = [summarise_effect(other, node) for node in other.decisions()]
-        audit.related.append(Related(other.name, other.plan.title, shares, verdicts))
+        audit.related.append(Related(other.name, other.amendments.plans[0].title, shares, verdicts))
 
 
 def _summarise_thresholds(lineage_audit: LineageAudit) -> dict[str, ThresholdSummary]:

@@ -2,17 +2,31 @@
 
 from itertools import islice
 
+from prereg.analyses.rules.paraphrase import paraphrase
 from prereg.analyses.rules.syntax import Group
 from prereg.artifacts.columns import Label, label_text
+from prereg.audit.claims import Claim
 from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.standing import standing_of_data
 from prereg.audit.tries import Try, cited_tries
 from prereg.audit.verdicts.evaluator import Evaluator
 from prereg.audit.verdicts.gates import Verdict
 from prereg.audit.views.looks import look_numbers
 from prereg.audit.views.revised import awaited_cells, revising_entries
-from prereg.registry.format.graph import GATES, Node
+from prereg.registry.format.cells import Labels
+from prereg.registry.format.graph import GATES, PHASES, Node, names_of
 from prereg.registry.format.plan import Plan
-from prereg.report.summary.structs import GATE_OUTCOME, Decision, Effect, GroupVerdicts, OtherTry, RuleStep
+from prereg.report.summary.readings import dropped_groups, readings, rule_inputs
+from prereg.report.summary.structs import (
+    GATE_OUTCOME,
+    Decision,
+    Effect,
+    GroupVerdicts,
+    OtherTry,
+    Outcome,
+    RuleStep,
+    Turn,
+)
 
 _MOST_OTHER_TRIES = 10
 
@@ -25,7 +39,15 @@ def summarise_decisions(lineage_audit: LineageAudit, section: str) -> dict[str, 
 def summarise_effect(lineage_audit: LineageAudit, node: Node) -> Effect:
     """Return only the name and the two verdicts of a gate or a hypothesis."""
     registered, current = lineage_audit.verdicts(node)
-    return Effect(node.name, registered.verdict, current.verdict)
+    return Effect(node.name, registered.verdict, current.verdict, summarise_turn(registered, current))
+
+
+def summarise_turn(before: Verdict, after: Verdict) -> Turn:
+    return Turn(_outcome(before), _outcome(after))
+
+
+def _outcome(verdict: Verdict) -> Outcome:
+    return Outcome(verdict.verdict, {", ".join(group): found for group, found in verdict.groups.items()})
 
 
 def _summarise_decision(lineage_audit: LineageAudit, node: Node) -> Decision:
@@ -52,10 +74,18 @@ def _summarise_decision(lineage_audit: LineageAudit, node: Node) -> Decision:
         current_steps=_steps(lineage_audit.current, node),
         registered_behind=registered.behind,
         current_behind=current.behind,
+        registered_readings=readings(as_registered, node),
+        current_readings=readings(lineage_audit.current, node),
+        data=standing_of_data(lineage_audit, Claim(node)),
+        phases=names_of(PHASES, lineage_audit.graph.reads(node)),
+        is_staged=_is_staged(lineage_audit.current, node),
+        shut_gates=list(_shut_gates(as_registered, node, {})),
+        dropped=dropped_groups(as_registered, node),
     )
     plan = _latest_plan_with(lineage_audit, node)
     if node.section == GATES:
         decision.if_failed = plan.gates[node.name].if_failed
+        decision.guards = _guarded_by(plan, node.name)
         decision.overridden = bool(lineage_audit.current.overrides(node.name))
     else:
         latest = plan.hypotheses[node.name]
@@ -74,10 +104,21 @@ def _other_tries(lineage_audit: LineageAudit, node: Node) -> list[OtherTry]:
     others = []
     for verdicts, decision in islice(lineage_audit.tries.others(Try(lineage_audit, node)), _MOST_OTHER_TRIES):
         registered, current = verdicts.verdicts(decision)
-        others.append(OtherTry(verdicts.name, decision.name, registered.verdict, current.verdict))
+        turn = summarise_turn(registered, current) if registered.groups or current.groups else None
+        others.append(OtherTry(verdicts.name, decision.name, registered.verdict, current.verdict, turn))
     for cited in cited_tries(Try(lineage_audit, node))[: _MOST_OTHER_TRIES - len(others)]:
         others.append(OtherTry(cited.label, cited.their_name, cited.registered, cited.current))
     return others[::-1]
+
+
+def _is_staged(evaluator: Evaluator, node: Node) -> bool:
+    plan = evaluator.plan
+    return any(plan.is_staged(plan.estimates[name]) for name in evaluator.graph.estimates_read(node))
+
+
+def _guarded_by(plan: Plan, gate: str) -> list[str]:
+    phases = [name for name, phase in plan.phases.items() if gate in phase.gates]
+    return phases + [name for name, hypothesis in plan.hypotheses.items() if gate in hypothesis.gates]
 
 
 def _latest_plan_with(lineage_audit: LineageAudit, node: Node) -> Plan:
@@ -104,14 +145,15 @@ def _conclusions(evaluator: Evaluator, node: Node) -> dict[str, str]:
 
 def _steps(evaluator: Evaluator, node: Node) -> list[RuleStep]:
     """Return the outcomes that were tried. Before there are data, return all that the plan lists."""
-    tried = evaluator.verdict(node).steps
-    if tried:
-        return [
-            RuleStep(outcome, rule, ruling.working, ruling.truth, ruling.tallies)
-            for outcome, rule, ruling in tried
-        ]
     if node not in evaluator.graph:
         return []
+    tried = evaluator.verdict(node).steps
+    if tried:
+        inputs = rule_inputs(evaluator, node)
+        return [
+            RuleStep(outcome, rule, ruling.working, ruling.truth, ruling.tallies, paraphrase(rule, inputs))
+            for outcome, rule, ruling in tried
+        ]
     if node.section == GATES:
         return [RuleStep(GATE_OUTCOME, evaluator.plan.gates[node.name].rule)]
     return [RuleStep(outcome, rule) for outcome, rule in evaluator.plan.hypotheses[node.name].outcomes]
@@ -136,8 +178,17 @@ def _summarise_groups(
             current=_verdict_of_group(current, group),
             standing=lineage_audit.standing(node, labels),
         )
+        if summary.registered == "untested":
+            summary.registered_behind = _shut_gates(lineage_audit.registered(node), node, labels)
+        if summary.current == "untested":
+            summary.current_behind = _shut_gates(lineage_audit.current, node, labels)
         summaries.append(summary)
     return summaries
+
+
+def _shut_gates(evaluator: Evaluator, node: Node, labels: Labels) -> dict[str, str]:
+    blocking = evaluator.blocking_gates(node, labels)
+    return {gate: verdict for gate, verdict in blocking.items() if verdict != "pending"}
 
 
 def _verdict_of_group(verdict: Verdict, group: Group) -> str:

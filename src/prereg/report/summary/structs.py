@@ -33,6 +33,8 @@ class RuleStep(Struct):
     holds: bool | None = None
     tallies: tuple[tuple[int, int], ...] = ()
     """For each count over groups in the rule, in how many groups it holds, out of how many."""
+    words: str = ""
+    """The rule in English, with its thresholds filled in."""
 
     @property
     def has_working(self) -> bool:
@@ -47,6 +49,35 @@ class GroupVerdicts(Struct):
     registered: str
     current: str
     standing: str
+    registered_behind: dict[str, str] = {}
+    """The gates that keep it untested as registered, each with its verdict for this group."""
+    current_behind: dict[str, str] = {}
+
+
+class Outcome(Struct):
+    """A verdict, with that of each group by its name."""
+
+    verdict: str
+    groups: dict[str, str] = {}
+
+
+class Turn(Struct):
+    """Two outcomes of one gate or hypothesis. They may be the same."""
+
+    before: Outcome
+    after: Outcome
+
+
+class Reading(Struct):
+    """The values of one estimate that a verdict was decided on."""
+
+    estimate: str
+    definition: str
+    unit: str | None
+    level: float
+    is_adjusted: bool
+    """Whether its intervals are wider than `level`, to allow for stages or for other comparisons."""
+    values: list[Value]
 
 
 class OtherTry(Struct):
@@ -56,6 +87,8 @@ class OtherTry(Struct):
     name: str
     registered: str
     current: str
+    turn: Turn | None = None
+    """Both verdicts with their groups, if it was decided by group."""
 
 
 class LookSummary(Struct):
@@ -113,6 +146,19 @@ class Decision(Struct, kw_only=True):
     """The gates that keep the registered verdict untested or pending."""
     current_behind: list[str]
     groups: list[GroupVerdicts] | UnsetType = UNSET
+    registered_readings: list[Reading] = []
+    current_readings: list[Reading] = []
+    data: str = "confirmatory"
+    """`existing_data` or `external_data` if its data were not made under the plan, whatever its standing."""
+    phases: list[str] = []
+    """The phases that it reads, directly or not."""
+    is_staged: bool = False
+    guards: list[str] = []
+    """The phases and hypotheses that wait for a gate."""
+    shut_gates: list[str] = []
+    """The gates above it that were decided against it, as registered."""
+    dropped: dict[str, list[str]] = {}
+    """The groups that its estimates leave out, by the gate that they failed."""
 
 
 class PhaseSummary(Struct):
@@ -179,6 +225,8 @@ class ChangeSummary(Struct):
     after: str
     direction: str
     text: str
+    words: str
+    """What was done, as it would follow someone's name: `edited score.py`."""
 
 
 class Effect(Struct):
@@ -187,6 +235,11 @@ class Effect(Struct):
     name: str
     registered: str
     current: str
+    turn: Turn | None
+    """In a deviation, the verdict without it and with it, or None if it is of a kind that turns none.
+
+    Elsewhere it is the verdict as registered and now.
+    """
 
 
 class DeviationSummary(Struct):
@@ -271,6 +324,10 @@ class AuditSummary(Struct, kw_only=True):
     thresholds: dict[str, ThresholdSummary]
     anchors: list[Anchoring]
     estimates: dict[str, list[Value]]
+    registered_estimates: dict[str, list[Value]]
+    """The values as registered, wherever they are not the current ones."""
+    readings: list[Reading]
+    """In a plan with no gate or hypothesis, its estimates. Otherwise each verdict has its own."""
     units: dict[str, str]
     gates: dict[str, Decision]
     hypotheses: dict[str, Decision]
@@ -292,6 +349,11 @@ class AuditSummary(Struct, kw_only=True):
     ledger: Assurance | UnsetType = UNSET
     related: list[Related] = []
     related_count: int = 0
+
+    @property
+    def decisions(self) -> list[tuple[str, Decision]]:
+        """The hypotheses and then the gates, each with its name."""
+        return [*self.hypotheses.items(), *self.gates.items()]
 
     @property
     def real_deviations(self) -> list[DeviationSummary]:

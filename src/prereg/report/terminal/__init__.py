@@ -1,5 +1,5 @@
 """An audit for the terminal. These modules add lines to a `Screen`, which only the command line prints.
 
-Read `screen` first, then `audit`, which shows the sections in order, with the help of `deviations`.
+Read `screen` first, then `audit`, which shows the sections in order, helped by `opening` and `deviations`.
 `marks` has the symbols of states.
 """

@@ -6,10 +6,12 @@ from prereg.analyses.diagnostics import Diagnosis
 from prereg.report.summary.structs import GATE_OUTCOME, AuditSummary, Decision, RuleStep
 from prereg.report.terminal.deviations import show_deviations
 from prereg.report.terminal.marks import mark
+from prereg.report.terminal.opening import show_opening
 from prereg.report.terminal.screen import Screen, Styled, TableRow, bold, dim
+from prereg.report.wording.cautions import history_cautions
 from prereg.report.wording.choices import choice_rows
 from prereg.report.wording.deviations import HARMLESS_HEADING
-from prereg.report.wording.entries import background_lines, describe_time, warning_lines
+from prereg.report.wording.entries import background_lines, describe_time
 from prereg.report.wording.estimates import (
     describe_anchoring,
     describe_details,
@@ -17,20 +19,17 @@ from prereg.report.wording.estimates import (
     describe_number,
     group_name,
     indexed_name,
+    shown_values,
 )
 from prereg.report.wording.meters import extreme_lines, meter_findings
+from prereg.report.wording.outcomes import describe_verdicts_of
 from prereg.report.wording.phases import describe_delivery, fact_lines
 from prereg.report.wording.reads import read_rows
 from prereg.report.wording.seals import seal_lines
-from prereg.report.wording.verdicts import (
-    describe_effects,
-    describe_group_verdicts,
-    describe_standing,
-    describe_verdicts,
-    has_changed,
-    standing_notes,
-)
+from prereg.report.wording.standings import describe_standing, standing_of_plan
+from prereg.report.wording.verdicts import describe_group_verdicts, describe_verdicts, has_changed
 from prereg.verify.assurance import Assurance
+from prereg.words import join_present
 
 _MOST_ROWS = 24
 _STATE_OF_ANCHOR = {"within": "passed", "beyond": "failed", "backwards": "failed"}
@@ -47,8 +46,8 @@ def audits_text(audits: Sequence[AuditSummary]) -> str:
 def show_audit(screen: Screen, audit: AuditSummary) -> None:
     """Show every section of an audit."""
     show_title(screen, audit)
-    show_background(screen, audit)
-    show_decisions(screen, audit)
+    show_opening(screen, audit)
+    show_decisions(screen, audit, with_cautions=False)
     show_estimates(screen, audit)
     _show_choices(screen, audit)
     show_phases(screen, audit)
@@ -61,13 +60,12 @@ def show_audit(screen: Screen, audit: AuditSummary) -> None:
     _show_related(screen, audit)
     for diagnosis in audit.diagnostics or ():
         _show_diagnosis(screen, diagnosis)
-    _show_warnings(screen, audit)
 
 
 def show_title(screen: Screen, audit: AuditSummary) -> None:
     """Show a plan's title, its standing, and who registered it when."""
     amended = f", as amended by {audit.current_entry}" if audit.current_entry != audit.entry else ""
-    standing = Styled(audit.standing, "red" if audit.standing == "deviated" else "")
+    standing = Styled(standing_of_plan(audit), "red" if audit.standing == "deviated" else "")
     screen.heading(f"Entry {audit.entry}{amended}: {audit.title}")
     screen.line("Standing: ", standing, dim(f". Registered {describe_time(audit.time)} by {audit.author}."))
 
@@ -78,13 +76,14 @@ def show_background(screen: Screen, audit: AuditSummary) -> None:
         screen.line(line, indent=2)
 
 
-def show_decisions(screen: Screen, audit: AuditSummary) -> None:
-    """Show a plan's gates, hypotheses and anchors."""
+def show_decisions(screen: Screen, audit: AuditSummary, *, with_cautions: bool = True) -> None:
+    """Show a plan's gates, hypotheses and anchors. Below an opening, they need not repeat its cautions."""
     for heading, decisions in (("Gates", audit.gates), ("Hypotheses", audit.hypotheses)):
         if decisions:
             screen.heading(heading)
         for name, decision in decisions.items():
-            show_decision(screen, name, decision)
+            notes = history_cautions(audit, name, decision) if with_cautions else []
+            show_decision(screen, name, decision, [note.text for note in notes])
     if audit.anchors:
         screen.heading("Anchors")
     for anchoring in audit.anchors:
@@ -92,13 +91,13 @@ def show_decisions(screen: Screen, audit: AuditSummary) -> None:
         screen.line(mark(state), " ", describe_anchoring(anchoring), indent=2)
 
 
-def show_decision(screen: Screen, name: str, decision: Decision) -> None:
+def show_decision(screen: Screen, name: str, decision: Decision, notes: Sequence[str]) -> None:
     """Show a gate or a hypothesis as registered, and then as it is now if that differs."""
     verdicts = describe_verdicts(decision)
-    is_changed = has_changed(decision)
+    is_changed = has_changed(decision) or verdicts.registered != verdicts.current
     verdict = f"as registered: {verdicts.registered}" if is_changed else verdicts.registered
     screen.line(mark(decision.registered), " ", bold(name), f" {verdict}", _standing(decision), indent=2)
-    for note in standing_notes(decision):
+    for note in notes:
         screen.line(note, indent=6)
     if decision.claim:
         screen.line(dim(decision.claim), indent=6)
@@ -140,16 +139,17 @@ def _show_groups(screen: Screen, decision: Decision) -> None:
 
 
 def show_estimates(screen: Screen, audit: AuditSummary) -> None:
-    """Show the current values of a plan's estimates."""
+    """Show the values of a plan's estimates, with the registered ones wherever those differ."""
     rows: list[TableRow] = []
-    for name, values in audit.estimates.items():
-        for value in values[:_MOST_ROWS]:
+    for name, values in shown_values(audit).items():
+        for value, version in values[:_MOST_ROWS]:
+            label = join_present(indexed_name(name, value.group), version)
             number = describe_number(value, audit.units.get(name))
             details = dim(describe_details(value))
-            rows.append([indexed_name(name, value.group), number, describe_interval(value), details])
+            rows.append([label, number, describe_interval(value), details])
         left_out = len(values) - _MOST_ROWS
         if left_out > 0:
-            rows.append([name, "", "", dim(f"and {left_out:,} more groups; --json has them all")])
+            rows.append([name, "", "", dim(f"and {left_out:,} more; --json has them all")])
     if rows:
         screen.heading("Estimates")
         screen.table(rows)
@@ -206,7 +206,7 @@ def _show_related(screen: Screen, audit: AuditSummary) -> None:
     screen.heading("Other entries on the same code or data")
     for other in audit.related:
         shares = dim(f" (same {' and '.join(other.shares)})")
-        screen.line(f"{other.entry}: {describe_effects(other.verdicts) or other.title}", shares, indent=2)
+        screen.line(f"{other.entry}: {describe_verdicts_of(other.verdicts) or other.title}", shares, indent=2)
     left_out = audit.related_count - len(audit.related)
     if left_out:
         screen.line(dim(f"and {left_out:,} more: prereg audit --entry {audit.entry}"), indent=2)
@@ -217,14 +217,6 @@ def _show_diagnosis(screen: Screen, diagnosis: Diagnosis) -> None:
     screen.table([[dim(row.heading), row.score, row.labels, row.text] for row in extreme_lines(diagnosis)])
     for label, text in meter_findings(diagnosis).items():
         screen.line(dim(f"{label}: "), text, indent=2)
-
-
-def _show_warnings(screen: Screen, audit: AuditSummary) -> None:
-    warnings = warning_lines(audit)
-    if warnings:
-        screen.heading("Warnings")
-    for warning in warnings:
-        screen.line(warning, indent=2)
 
 
 def show_seals(screen: Screen, assurance: Assurance, indent: int = 0) -> None:

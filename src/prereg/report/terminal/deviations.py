@@ -4,8 +4,9 @@ from prereg.report.summary.structs import DeviationSummary
 from prereg.report.terminal.marks import FLAG
 from prereg.report.terminal.screen import Screen, Styled, TableRow, dim
 from prereg.report.wording.deviations import describe_kind, describe_origin, deviation_details
-from prereg.report.wording.verdicts import describe_effects
-from prereg.words import listing
+from prereg.report.wording.outcomes import describe_effects
+from prereg.report.wording.sentences import person
+from prereg.words import join_present, listing
 
 _MOST_IN_FULL = 10
 _MOST_CHANGES = 12
@@ -36,19 +37,21 @@ def _show_in_full(screen: Screen, deviation: DeviationSummary) -> None:
 
 def _show_briefly(screen: Screen, deviations: list[DeviationSummary]) -> None:
     screen.table([_brief_row(deviation) for deviation in deviations])
-    effects = {}
-    for deviation in deviations:
-        for effect in deviation.effects:
-            effects[effect.name] = effect
-    if effects:
-        screen.line(dim("marks: "), describe_effects(list(effects.values())), indent=2)
 
 
 def _brief_row(deviation: DeviationSummary) -> TableRow:
     entry = f"entry {deviation.entry}" if deviation.entry else ""
     first_change = listing((change.text for change in deviation.changes), 1)
     what = first_change or deviation.done
-    return [_flag(deviation), describe_kind(deviation), entry, what, dim(deviation.reason)]
+    why = join_present(person(deviation.author), deviation.reason, separator=": ")
+    return [
+        _flag(deviation),
+        describe_kind(deviation),
+        entry,
+        what,
+        describe_effects(deviation.effects),
+        dim(why),
+    ]
 
 
 def _flag(deviation: DeviationSummary) -> Styled:

@@ -1,7 +1,7 @@
 """The coloured symbols that stand before a state or a verdict."""
 
 from prereg.report.terminal.screen import Styled
-from prereg.report.wording.tones import tone_of
+from prereg.report.wording.tones import Tone, tone_of
 
 FLAG = Styled("⚑", "red")
 
@@ -23,4 +23,8 @@ _STYLE_OF_TONE = {"good": "green", "bad": "red", "held": "yellow", "idle": "dim"
 
 def mark(state: str) -> Styled:
     """Return the symbol of a state or a verdict. A hypothesis's own outcomes all share one."""
-    return Styled(_SYMBOLS.get(state, _OUTCOME_SYMBOL), _STYLE_OF_TONE[tone_of(state)])
+    return toned(_SYMBOLS.get(state, _OUTCOME_SYMBOL), tone_of(state))
+
+
+def toned(text: str, tone: Tone) -> Styled:
+    return Styled(text, _STYLE_OF_TONE[tone])

@@ -22,6 +22,18 @@ def choice_lines(audit: AuditSummary) -> list[str]:
     return [f"{name} chose {winner}: {field}." for name, winner, field in choice_rows(audit)]
 
 
+def describe_choice(choice: ChoiceSummary) -> str:
+    """Return a choice as one sentence, without the candidates that lost."""
+    chosen, rule = choice.chosen, choice.rule
+    place = f" for {choice.cell}" if choice.cell else ""
+    text = f"By a rule in the plan, {chosen.winner.name} was chosen{place} from {listing(choice.sources)}"
+    if rule.score:
+        text += f", for the {rule.best} {rule.score} of {plural(chosen.compared, 'candidate')}"
+    if choice.earlier:
+        text += f". Earlier it had been {listing(earlier.winner.name for earlier in choice.earlier)}"
+    return f"{text}."
+
+
 def _describe_field(choice: ChoiceSummary) -> str:
     """Say what the winner was chosen from, and what had been chosen before."""
     chosen, rule = choice.chosen, choice.rule

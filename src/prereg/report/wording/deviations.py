@@ -1,12 +1,63 @@
 """Deviations and amendments in words."""
 
+from prereg.audit.waivers import WAIVER_MEANINGS, Waiver
 from prereg.report.summary.structs import DeviationSummary
 from prereg.report.wording.entries import describe_time
-from prereg.report.wording.verdicts import describe_effects, describe_waivers
-from prereg.words import join_present, listing
+from prereg.report.wording.outcomes import describe_effects
+from prereg.report.wording.sentences import full_stop, person, quoted, series
+from prereg.words import join_present, listing, plural
 
-DEVIATION_COLUMNS = ("Kind", "Planned", "Done", "When", "Why", "Verdicts, registered → current")
+DEVIATION_COLUMNS = ("Kind", "Planned", "Done", "When", "Why", "Its own effect")
 HARMLESS_HEADING = "Changes that cost nothing"
+_MOST_CHANGES_TOLD = 3
+_LONGEST_SUMMARY = 160
+_INTRODUCTIONS = {
+    "override": "the plan was overridden",
+    "rerun": "results were replaced",
+    "shortfall": "the work fell short of the plan",
+    "prior_results": "the results were known beforehand",
+    "retry": "this repeats an earlier try",
+    "look": "held-out data were used outside the plan",
+    "reported": "its authors reported a deviation",
+}
+"""What kind of thing happened, for each deviation that is no change to the plan."""
+_OTHER_INTRODUCTION = "a flag came with adopted work"
+
+
+def tell_deviation(deviation: DeviationSummary, *, lower: bool = False) -> str:
+    """Return who did what, when and why, in whole sentences. With `lower`, they can follow a colon."""
+    if deviation.changes:
+        moment = "after work had begun" if deviation.known else "after registration"
+        acts = series(list(dict.fromkeys(change.words for change in deviation.changes)), _MOST_CHANGES_TOLD)
+        text = f"{moment}, {person(deviation.author)} {acts} (entry {deviation.entry})"
+    else:
+        introduction = _INTRODUCTIONS.get(deviation.kind, _OTHER_INTRODUCTION)
+        done = deviation.done
+        if deviation.kind == "shortfall":
+            done = f"it promised {deviation.planned}, and delivered {done}"
+        entry = f"entry {deviation.entry}" if deviation.entry else "a run"
+        text = f"{introduction}: {done} ({entry}, by {person(deviation.author)})"
+    text = f"{text if lower else text[0].upper() + text[1:]}."
+    return full_stop(f"{text} The reason given: {quoted(deviation.reason)}") if deviation.reason else text
+
+
+def summarise_flags(deviations: list[DeviationSummary]) -> str:
+    """Return the flagged deviations in one short sentence, or an empty text if there are none."""
+    flags = [deviation for deviation in deviations if deviation.flagged]
+    acts = []
+    for flag in flags:
+        if flag.changes:
+            acts += [f"its authors {change.words}" for change in flag.changes]
+        else:
+            acts.append(_INTRODUCTIONS.get(flag.kind, _OTHER_INTRODUCTION))
+    acts = list(dict.fromkeys(acts))
+    if len(acts) > _MOST_CHANGES_TOLD or sum(map(len, acts)) > _LONGEST_SUMMARY:
+        return f"It has {plural(len(flags), 'flagged deviation')}."
+    return f"Along the way, {series(acts)}." if acts else ""
+
+
+def describe_waivers(waivers: list[str]) -> str:
+    return "; ".join(WAIVER_MEANINGS[Waiver(waiver)] for waiver in waivers)
 
 
 def deviation_row(deviation: DeviationSummary) -> list[str]:

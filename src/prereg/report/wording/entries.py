@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from prereg.report.summary.structs import AuditSummary, SmokeSummary
 from prereg.report.wording.held_out import held_out_lines
 from prereg.report.wording.prose import prose_lines
-from prereg.report.wording.reads import blind_spot_lines, revision_lines
+from prereg.report.wording.reads import blind_spot_lines
 from prereg.report.wording.reproductions import describe_reproduction
 from prereg.report.wording.stages import stage_lines
 from prereg.words import figure, listing, plural
@@ -23,15 +23,13 @@ def describe_time(time: str) -> str:
 
 
 def background_lines(audit: AuditSummary) -> list[str]:
-    """Return what a reader should know before the verdicts, such as a stop, smoke runs or a revision."""
+    """Return what a reader should know of the whole plan, such as a stop or smoke runs."""
     lines = prose_lines(audit)
     if audit.current_title != audit.title:
         lines.append(f"Retitled after work had begun: {audit.current_title}")
     if audit.stopped:
         lines.append(f"Stopped: {audit.stopped}")
-    if audit.replicates:
-        lines.append(f"Replicates {audit.replicates.paper}")
-        lines.extend(f"Departs from it: {departure}" for departure in audit.replicates.departures)
+    lines.extend(replication_lines(audit))
     if audit.cross_checks:
         lines.append(f"Cross-checks, which cannot make a gate pass: {listing(audit.cross_checks)}")
     lines.extend(stage_lines(audit.stages))
@@ -39,7 +37,15 @@ def background_lines(audit: AuditSummary) -> list[str]:
     if audit.smoke:
         lines.extend(_smoke_lines(audit.smoke))
     lines.extend(map(describe_reproduction, audit.reproductions))
-    return [*lines, *revision_lines(audit), *blind_spot_lines(audit)]
+    return [*lines, *blind_spot_lines(audit)]
+
+
+def replication_lines(audit: AuditSummary) -> list[str]:
+    """Return what a plan replicates, and how it departs from that."""
+    if not audit.replicates:
+        return []
+    departures = [f"Departs from it: {departure}" for departure in audit.replicates.departures]
+    return [f"Replicates {audit.replicates.paper}", *departures]
 
 
 def _smoke_lines(smoke: SmokeSummary) -> list[str]:

@@ -1,11 +1,38 @@
 """The values of estimates, and the anchors of thresholds, in words."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from prereg.analyses.estimate import Value
 from prereg.artifacts.columns import Label, label_text
 from prereg.audit.verdicts.evidence import Anchoring
+from prereg.report.summary.structs import AuditSummary
 from prereg.words import figure, join_present
+
+AS_REGISTERED = "as registered"
+
+
+class ShownValue(NamedTuple):
+    """One row of a table of estimates."""
+
+    value: Value
+    version: str
+    """`as registered` or `now` if the table has both for this group, and otherwise empty."""
+
+
+def shown_values(audit: AuditSummary) -> dict[str, list[ShownValue]]:
+    """Return each estimate's current values, each after the registered one that it has replaced, if any."""
+    shown: dict[str, list[ShownValue]] = {}
+    for name in {**audit.estimates, **audit.registered_estimates}:
+        replaced = {group_name(value.group): value for value in audit.registered_estimates.get(name, ())}
+        rows = shown[name] = []
+        for value in audit.estimates.get(name, ()):
+            registered = replaced.pop(group_name(value.group), None)
+            if registered:
+                rows.append(ShownValue(registered, AS_REGISTERED))
+            rows.append(ShownValue(value, "now" if registered else ""))
+        rows += [ShownValue(value, AS_REGISTERED) for value in replaced.values()]
+    return shown
 
 
 def group_name(group: Mapping[str, Label]) -> str:
@@ -13,9 +40,10 @@ def group_name(group: Mapping[str, Label]) -> str:
     return ", ".join(label_text(label) for label in group.values())
 
 
-def value_name(estimate: str, value: Value) -> str:
-    """Return the name of one of an estimate's values, such as `lift: llama`."""
-    return f"{estimate}: {group_name(value.group)}" if value.group else estimate
+def value_name(estimate: str, shown: ShownValue) -> str:
+    """Return the name of one of an estimate's values, such as `lift: llama, as registered`."""
+    group = shown.value.group
+    return join_present(f"{estimate}: {group_name(group)}" if group else estimate, shown.version)
 
 
 def indexed_name(estimate: str, group: Mapping[str, Label]) -> str:

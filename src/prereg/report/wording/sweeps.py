@@ -26,7 +26,7 @@ def _describe_stretch(stretch: Stretch) -> str:
     verdict = stretch.verdict
     if stretch.groups:
         counts = [f"{count} {word}" for word, count in stretch.groups.items()]
-        verdict += f" ({listing(counts)})"
+        verdict = listing(counts) if verdict == "mixed" else f"{verdict} ({listing(counts)})"
     return f"{verdict} {_describe_range(stretch)}"
 
 

@@ -9,7 +9,7 @@ _WORDS_OF_TONE: dict[Tone, tuple[str, ...]] = {
     "good": ("passed", "done", "confirmatory"),
     "bad": ("failed", "undecidable", "deviated", "flagged"),
     "held": ("blocked", "untested", "running", "waiting", *_WEAKER_STANDINGS),
-    "idle": ("pending", "removed"),
+    "idle": ("pending", "removed", "no results"),
 }
 
 

@@ -1,24 +1,13 @@
-"""Verdicts and standings in words."""
+"""Verdicts in a few words, for a line of a table or of the terminal."""
 
 from typing import NamedTuple
 
 from prereg.analyses.rules.syntax import OTHERWISE
-from prereg.audit.waivers import WAIVER_MEANINGS, Waiver
-from prereg.report.summary.structs import Decision, Effect, GroupVerdicts, RuleStep
+from prereg.report.summary.structs import Decision, GroupVerdicts, Outcome, RuleStep
 from prereg.report.wording.estimates import group_name
-from prereg.words import join_present, listing, plural
-
-MEANINGS = {
-    "confirmatory": "The plan came first, and was followed.",
-    "revised": "The work changed once it had begun but before its scores were known, or it is a later try.",
-    "external_data": "It rests on a table that was made elsewhere, whose age the ledger cannot know.",
-    "existing_data": "Its data were already there when the plan was registered.",
-    "exploratory": "It was added on existing results, or went on past a gate that failed.",
-    "deviated": "Something that could change the verdict was changed after results, or fell short.",
-    "prose_only": "It has no rules, so prereg decides none of its claims.",
-    "untested": "A gate did not pass, or its data were withdrawn or never made. This is not a null result.",
-    "undecidable": "A number that the rule needs is unknown.",
-}
+from prereg.report.wording.outcomes import describe_outcome, has_turned, is_split, turn_of
+from prereg.report.wording.sentences import series
+from prereg.words import listing
 
 
 class VerdictTexts(NamedTuple):
@@ -30,8 +19,16 @@ class VerdictTexts(NamedTuple):
 
 def describe_verdicts(decision: Decision) -> VerdictTexts:
     """Return both verdicts of a decision. The current one also says how work went past a failed gate."""
-    registered = _describe_verdict(decision.registered, decision.registered_steps, decision.registered_behind)
-    current = _describe_verdict(decision.current, decision.current_steps, decision.current_behind)
+    turn = turn_of(decision)
+    registered = _describe_verdict(
+        turn.before,
+        remarks_on_groups(decision, current=False),
+        decision.registered_steps,
+        decision.registered_behind,
+    )
+    current = _describe_verdict(
+        turn.after, remarks_on_groups(decision, current=True), decision.current_steps, decision.current_behind
+    )
     if decision.current != "passed" and decision.overridden is True:
         current += ", overridden"
     elif decision.current in ("failed", "undecidable") and decision.if_failed == "exploratory":
@@ -51,21 +48,41 @@ def _describe_dropped(failed: list[GroupVerdicts], groups: list[GroupVerdicts]) 
     return f"; pooled claims go on without {listing(group_name(group.group) for group in failed)}"
 
 
+def remarks_on_groups(decision: Decision, *, current: bool) -> dict[str, str]:
+    """Return why each untested group is so, such as `, which failed ends_its_turns`, by its name."""
+    remarks = {}
+    for group in decision.groups or []:
+        gates = group.current_behind if current else group.registered_behind
+        if gates:
+            verb = "failed" if set(gates.values()) == {"failed"} else "did not pass"
+            remarks[group_name(group.group)] = f", which {verb} {series(list(gates))}"
+    return remarks
+
+
 def has_changed(decision: Decision) -> bool:
-    """Say whether a decision's verdict, its rules or their numbers now differ from those as registered."""
-    verdicts = describe_verdicts(decision)
-    return verdicts.registered != verdicts.current or decision.registered_steps != decision.current_steps
+    """Say whether a verdict, that of any group, its rules or their numbers are not those as registered."""
+    return (
+        has_turned(turn_of(decision))
+        or decision.registered_behind != decision.current_behind
+        or decision.registered_steps != decision.current_steps
+        or decision.registered_readings != decision.current_readings
+    )
 
 
-def _describe_verdict(verdict: str, steps: list[RuleStep], behind: list[str]) -> str:
+def _describe_verdict(
+    outcome: Outcome, remarks: dict[str, str], steps: list[RuleStep], behind: list[str]
+) -> str:
     """Return a verdict with its grounds, such as `0 of 6, artifact` or `untested, behind warm_enough`."""
-    grounds = describe_grounds(steps, behind)
+    verdict = describe_outcome(outcome, remarks)
+    if is_split(outcome):
+        return verdict
+    grounds = _describe_grounds(steps, behind)
     if not grounds:
         return verdict
     return f"{verdict}, {grounds}" if behind else f"{grounds}, {verdict}"
 
 
-def describe_grounds(steps: list[RuleStep], behind: list[str]) -> str:
+def _describe_grounds(steps: list[RuleStep], behind: list[str]) -> str:
     """Return what is said beside a verdict: the gates that it is behind, or the one tally that decided it."""
     if behind:
         return f"behind {listing(behind)}"
@@ -89,63 +106,3 @@ def describe_group_verdicts(group: GroupVerdicts, overall_standing: str) -> str:
     if group.standing != overall_standing:
         text += f" ({group.standing})"
     return text
-
-
-def describe_standing(decision: Decision) -> str:
-    """Return a standing with all that must stand beside it, such as `revised, try 2 of 2, 3 attempts`."""
-    return join_present(decision.standing, describe_qualifiers(decision), separator=", ")
-
-
-def describe_qualifiers(decision: Decision) -> str:
-    """Return what must stand beside a standing, such as `try 2 of 2, 3 attempts`."""
-    parts = caveats(decision)
-    if decision.attempts:
-        parts.append(plural(decision.attempts, "attempt"))
-    return ", ".join(parts)
-
-
-def caveats(decision: Decision) -> list[str]:
-    """Return `awaiting reproduction`, `try 2 of 2` and `look 1 of 1 at test`, as far as they apply."""
-    parts = ["awaiting reproduction"] if decision.awaiting else []
-    if decision.tries > 1:
-        parts.append(f"try {decision.try_number} of {decision.tries}")
-    return [*parts, *(look.describe() for look in decision.held_out)]
-
-
-def standing_notes(decision: Decision) -> list[str]:
-    """Return the lines that go with a standing: the other tries, what revised it, and its waivers."""
-    notes = []
-    if decision.tries > 1:
-        notes.append(f"Other tries: {_describe_other_tries(decision)}")
-    if decision.awaiting:
-        notes.append(f"Flagged unless these give the same rows again: {listing(decision.awaiting)}")
-    if decision.diffs:
-        commands = [f"prereg diff {before} {after}" for before, after in decision.diffs]
-        notes.append(f"What was revised: {listing(commands)}")
-    if decision.waivers:
-        notes.append(f"Waived: {describe_waivers(decision.waivers)}")
-    return notes
-
-
-def _describe_other_tries(decision: Decision) -> str:
-    endings = []
-    unlisted = decision.tries - 1 - len(decision.other_tries)
-    if unlisted:
-        endings.append(plural(unlisted, "earlier one"))
-    for other in decision.other_tries:
-        endings.append(f"entry {other.entry} {describe_turn(other.registered, other.current)}")
-    return "; ".join(endings)
-
-
-def describe_waivers(waivers: list[str]) -> str:
-    return "; ".join(WAIVER_MEANINGS[Waiver(waiver)] for waiver in waivers)
-
-
-def describe_turn(registered: str, current: str) -> str:
-    """Return `failed → passed`, or the one verdict if it has not changed."""
-    return registered if current == registered else f"{registered} → {current}"
-
-
-def describe_effects(effects: list[Effect]) -> str:
-    """Return each decision's name and verdicts, such as `warm_enough failed → passed; H1 supported`."""
-    return "; ".join(f"{item.name} {describe_turn(item.registered, item.current)}" for item in effects)

@@ -5,7 +5,6 @@ outside them, and the file grows to hold whatever is there. Long names are wrapp
 """
 
 import io
-import textwrap
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -16,8 +15,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from prereg.report.escaping import escape_controls
-from prereg.report.figures.canvas import FAINT, METADATA, width_of
+from prereg.report.figures.canvas import FAINT, METADATA
+from prereg.report.figures.lettering import width_of, wrap_text
 
 WIDTH = 230
 """The width of the axes, in points."""
@@ -32,23 +31,8 @@ _MOST_NAMED_ABOVE = 8
 
 
 def wrapped(text: str, width: float) -> str:
-    """Return a text on as many lines as it takes to fit a width. A line may end after a slash or a hyphen."""
-    text = " ".join(escape_controls(text).split())
-    if width_of(text) <= width:
-        return text
-    characters = max(1, int(width / width_of(text) * len(text)))
-    # textwrap breaks at spaces, so one is lent to each place where a name may break, and then taken back.
-    lent = text.replace(" ", "\0 ")
-    for joint in "/-_":
-        lent = lent.replace(joint, f"{joint} ")
-    lines = [""]
-    for piece in lent.split():
-        piece = piece.replace("\0", " ")
-        if len((lines[-1] + piece).rstrip()) <= characters:
-            lines[-1] += piece
-        else:
-            lines += textwrap.wrap(piece, characters, drop_whitespace=False)
-    return "\n".join(line.strip() for line in lines if line.strip())
+    """Return a text on as many lines as it takes to fit a width."""
+    return "\n".join(wrap_text(text, width))
 
 
 def height_of(text: str) -> float:

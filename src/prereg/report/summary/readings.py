@@ -1,0 +1,91 @@
+"""The numbers that verdicts were decided on, as registered and now."""
+
+from prereg.analyses.corrections import adjusts_intervals
+from prereg.analyses.description import describe_estimate
+from prereg.analyses.estimate import Value
+from prereg.analyses.rules.evaluation import RuleInputs
+from prereg.analyses.rules.groups import as_group
+from prereg.analyses.rules.syntax import Group, picks_of
+from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.verdicts.evaluator import Evaluator
+from prereg.registry.format.graph import ESTIMATES, Node
+from prereg.report.summary.structs import Reading
+
+
+def rule_inputs(evaluator: Evaluator, decision: Node) -> RuleInputs:
+    """Return the thresholds and estimates that a decision names. Those still to come are None."""
+    inputs: dict[str, float | list[Value] | None] = {}
+    for name in evaluator.graph.names_in_rules(decision):
+        is_threshold = name in evaluator.plan.thresholds
+        inputs[name] = evaluator.threshold(name) if is_threshold else evaluator.values(name)
+    return inputs
+
+
+def readings(evaluator: Evaluator, decision: Node) -> list[Reading]:
+    """Return each estimate in the rules that were tried, with only the groups that those read."""
+    rules = [rule for _, rule, _ in evaluator.verdict(decision).steps]
+    found = []
+    for name in dict.fromkeys(evaluator.graph.names_in_rules(decision)):
+        picks: set[Group | None] = set()
+        for rule in rules if name in evaluator.plan.estimates else ():
+            picks.update(picks_of(rule, name))
+        if not picks:
+            continue
+        values = evaluator.reported_values(name)
+        if None not in picks:
+            values = [value for value in values if as_group(value.group) in picks or not value.group]
+        found.append(_reading(evaluator, name, values))
+    return found
+
+
+def all_readings(lineage_audit: LineageAudit) -> list[Reading]:
+    """Return each estimate that has been computed, with its current values."""
+    evaluator = lineage_audit.current
+    values = {name: evaluator.reported_values(name) for name in evaluator.plan.estimates}
+    return [_reading(evaluator, name, values[name]) for name in values if values[name]]
+
+
+def _reading(evaluator: Evaluator, name: str, values: list[Value]) -> Reading:
+    estimate = evaluator.plan.estimates[name]
+    return Reading(
+        estimate=name,
+        definition=describe_estimate(estimate),
+        unit=estimate.unit,
+        level=estimate.level,
+        is_adjusted=adjusts_intervals(estimate) or evaluator.plan.is_staged(estimate),
+        values=values,
+    )
+
+
+def dropped_groups(evaluator: Evaluator, decision: Node) -> dict[str, list[str]]:
+    """Return the groups that a decision's estimates leave out, by the gate that they failed."""
+    plan = evaluator.plan
+    gates = [name for name, gate in plan.gates.items() if gate.if_failed == "drop"]
+    if not gates or decision not in evaluator.graph:
+        return {}
+    estimates = [plan.estimates[name] for name in evaluator.graph.estimates_read(decision)]
+    if all(evaluator.without_dropped_groups(estimate) == estimate for estimate in estimates):
+        return {}
+    dropped = {}
+    for gate in set(gates).intersection(evaluator.gates_above(decision)):
+        failed = [labels for labels, verdict in evaluator.not_passed(gate, {}) if verdict == "failed"]
+        if failed:
+            dropped[gate] = [", ".join(labels.values()) for labels in failed]
+    return dict(sorted(dropped.items()))
+
+
+def superseded_values(lineage_audit: LineageAudit, current: dict[str, list[Value]]) -> dict[str, list[Value]]:
+    """Return the values as registered that are not among the current ones, by each estimate's latest name."""
+    registered: dict[str, list[Value]] = {}
+    for evaluator in lineage_audit.registered_evaluators.values():
+        for name in evaluator.plan.estimates:
+            latest_name = lineage_audit.history.renames.latest(ESTIMATES, name)
+            registered.setdefault(latest_name, evaluator.values(name) or [])
+    superseded = {}
+    for name, values in registered.items():
+        now = {as_group(value.group): value for value in current.get(name, ())}
+        # A group that was added later stands among the registered values as one without rows.
+        differing = [value for value in values if value.n and value != now.get(as_group(value.group))]
+        if differing:
+            superseded[name] = differing
+    return superseded
