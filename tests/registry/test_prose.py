@@ -64,6 +64,8 @@ def test_front_matter_is_the_plan_however_the_file_was_saved(text):
         (f"---\ntitle: Given\nauthor: Me\n---\n{PROSE}", "Given"),
         (f"---\nauthor: Me\n---\n{PROSE}", "Warm models agree more"),
         ("No heading.", "plan"),
+        (f"# An example\n\n```yaml\n{PLAN}```", "An example"),
+        ("There are two\nphases: a pilot and a study.", "plan"),
     ],
 )
 def test_a_file_without_a_plan_is_all_prose(text, title):
@@ -75,6 +77,9 @@ def test_a_file_without_a_plan_is_all_prose(text, title):
     ("content", "message"),
     [
         (b" \n", "is empty"),
+        (f"\n# Heading\n\n---\n{PLAN}---".encode(), "line 9: this looks like a plan"),
+        (f"—\n{PLAN}—\n{PROSE}".encode(), "line 6: this looks like a plan"),
+        (f"---\n---\n{PLAN}---\n{PROSE}".encode(), "line 7: this looks like a plan"),
         (b"---\ntitle: x\n\nText", "never ends"),
         (b"---\ntitle: x\ntitle: y\n---", "line 3: duplicate key"),
         ("# x".encode("utf-16-le"), "not UTF-8"),

@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from prereg.errors import PlanError, UsageError
-from prereg.registry.planfile.markdown import is_markdown, split_markdown, title_of
+from prereg.registry.planfile.markdown import is_markdown, refuse_misplaced_plan, split_markdown, title_of
 from prereg.registry.planfile.yaml_reader import YamlReader
 
 Place = tuple[str | int, ...]
 """The keys and positions that lead from the top of a plan to one value."""
 
 _MOST_BYTES = 2_000_000
-_SECTIONS = frozenset(("phases", "estimates", "thresholds", "gates", "hypotheses", "adopt"))
+_SECTIONS = frozenset(("phases", "estimates", "thresholds", "gates", "hypotheses", "adopt", "held_out"))
 """Front matter with any of these is a plan. Any other is what a typesetter reads, such as the authors."""
 
 
@@ -51,6 +51,7 @@ class Document:
         self.data: dict[str, Any] = {} if parts and not parts.front_matter.strip() else reader.read()
         self._line_of = reader.line_of
         if parts and _SECTIONS.isdisjoint(key.lower() for key in self.data):
+            refuse_misplaced_plan(parts, shown)
             title = self.data.get("title")
             self.data = {"title": title if isinstance(title, str) and title else title_of(parts.body, shown)}
             self.prose = parts.whole

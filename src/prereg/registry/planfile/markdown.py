@@ -11,6 +11,7 @@ _SUFFIXES = (".md", ".markdown", ".qmd", ".rmd")
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
 _CREDITS = ("author", "authors", "affiliation", "affiliations", "institute")
+_PHASES = re.compile(r"^phases:\s*(?:\{|^[ \t]+\w+:)", re.MULTILINE)
 
 
 class MarkdownParts(NamedTuple):
@@ -20,6 +21,8 @@ class MarkdownParts(NamedTuple):
     """This is YAML whose lines have the numbers that they have in the file. It is empty if there is none."""
     body: str
     whole: str
+    blank_lines: int
+    """The file has so many before `whole` begins."""
 
 
 def is_markdown(name: str) -> bool:
@@ -39,16 +42,36 @@ def split_markdown(content: bytes, shown: str) -> MarkdownParts:
     whole = _without_blank_ends(text)
     if not whole:
         raise PlanError(f"{shown} is empty. Write the pre-registration in it.")
+    blank_lines = text.count("\n", 0, text.index(whole))
     opening = _OPENING.match(text)
     if not opening:
-        return MarkdownParts("", whole, whole)
+        return MarkdownParts("", whole, whole, blank_lines)
     closing = _CLOSING.search(text, opening.end())
     if not closing:
         raise PlanError(
             f"{shown} line 1: the front matter never ends. Put a line of --- between it and the prose."
         )
     front_matter = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
-    return MarkdownParts(front_matter, _without_blank_ends(text[closing.end() :]), whole)
+    return MarkdownParts(front_matter, _without_blank_ends(text[closing.end() :]), whole, blank_lines)
+
+
+def refuse_misplaced_plan(parts: MarkdownParts, shown: str) -> None:
+    """Raise PlanError if a file of prose has a plan outside any code block, which would go undecided."""
+    from markdown_it import MarkdownIt
+
+    prose = parts.whole
+    code_lines: set[int] = set()
+    for token in MarkdownIt().parse(prose):
+        if token.type == "fence" and token.map:
+            code_lines.update(range(*token.map))
+    for match in _PHASES.finditer(prose):
+        line = prose.count("\n", 0, match.start())
+        if line not in code_lines:
+            raise PlanError(
+                f"{shown} line {parts.blank_lines + line + 1}: this looks like a plan, but is not in front "
+                "matter. Begin the file with a line of ---, and end the plan with another. To keep it as "
+                "prose, put it in a code block."
+            )
 
 
 def title_of(prose: str, shown: str) -> str:
