@@ -191,6 +191,28 @@ def test_mlflow_gives_every_run_and_values_only_for_those_that_finished(stores, 
     assert contents(stores) == before
 
 
+@pytest.mark.parametrize("store", ["mlruns", "logs", "wandb"])
+def test_what_a_desktop_leaves_in_a_folder_is_no_part_of_a_run(stores, read, tmp_path, store):
+    copy = shutil.copytree(stores / store, tmp_path / store, symlinks=True)
+    for file in [path for path in copy.rglob("*") if path.is_file()]:
+        for name in (f"._{file.name}", f"{file.name}:Zone.Identifier", "desktop.ini", ".DS_Store"):
+            file.with_name(name).write_bytes(b"\0\5\xff")
+    assert read(copy, "run", "val/acc") == read(stores / store, "run", "val/acc")
+
+
+def test_a_run_whose_name_starts_with_an_underscore_is_kept(stores, read, tmp_path):
+    copy = shutil.copytree(stores / "logs", tmp_path / "logs")
+    (copy / "resumed").rename(copy / "_resumed")
+    assert ("_resumed", 0.75) in read(copy, "run", "val/acc")
+
+
+def test_a_log_that_git_lfs_has_not_fetched_is_named_as_such(stores, read, tmp_path):
+    copy = shutil.copytree(stores / "logs", tmp_path / "logs")
+    next(copy.rglob("*tfevents*")).write_text("version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(TableError, match="git lfs pull"):
+        read(copy, "val/acc")
+
+
 def test_a_run_that_mlflow_would_skip_is_refused(stores, read, tmp_path):
     copy = shutil.copytree(stores / "mlruns", tmp_path / "mlruns")
     next(copy.glob("[0-9]*/*/meta.yaml")).unlink()

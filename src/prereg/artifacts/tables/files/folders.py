@@ -9,9 +9,9 @@ from prereg.artifacts.tables.files.patterns import find_matches, is_pattern
 from prereg.errors import FileFault, TableError
 
 _MLFLOW_EXPERIMENT = re.compile(r"(\.trash/)?\d+/meta\.yaml")
-_MLFLOW_PART = re.compile(
-    r"(\.trash/)?\d+/(meta\.yaml|[0-9a-f]{32}/(meta\.yaml|(metrics|params|tags)/.+))(?<!\.DS_Store)"
-)
+_MLFLOW_PART = re.compile(r"(\.trash/)?\d+/(meta\.yaml|[0-9a-f]{32}/(meta\.yaml|(metrics|params|tags)/.+))")
+_LITTER = re.compile(r"\._.*|\.DS_Store|desktop\.ini|Thumbs\.db|.*:Zone\.Identifier|\.ipynb_checkpoints")
+"""macOS, Windows and Jupyter leave such names in any folder that they show or copy."""
 _NOT_DATA = ("_", ".")
 """Parquet readers skip names that start so, such as _SUCCESS, _temporary/ and .part-0.crc."""
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
@@ -37,16 +37,21 @@ def _survey(folder: Path) -> tuple[str | None, list[str]]:
     files, linked_folders = _walk(folder)
     if any(_MLFLOW_EXPERIMENT.fullmatch(file) for file in files):
         return "mlflow", [file for file in files if _MLFLOW_PART.fullmatch(file)]
-    data = [file for file in files if _is_data(file)]
-    links = [folder / link for link in linked_folders if _is_data(f"{link}/part")]
+    # A run may have any name, even one that a Parquet reader would skip.
+    visible = [file for file in files if not _is_hidden(file)]
     # Weights & Biases may keep copies of TensorBoard's files, so its own are sought first.
     for tracker in ("wandb", "tensorboard"):
-        if logs := [file for file in data if tracker_of(file) == tracker]:
+        if logs := [file for file in visible if tracker_of(file) == tracker]:
             # A link within the folder, such as `latest-run`, leads to no further run.
+            links = [folder / link for link in linked_folders if not _is_hidden(link)]
             _refuse_links([link for link in links if not link.resolve().is_relative_to(folder.resolve())])
             return tracker, logs
-    _refuse_links(links)
-    return None, data
+    _refuse_links([folder / link for link in linked_folders if _is_data(f"{link}/part")])
+    return None, [file for file in files if _is_data(file)]
+
+
+def _is_hidden(path: str) -> bool:
+    return any(name.startswith(".") for name in path.split("/"))
 
 
 def _refuse_links(links: list[Path]) -> None:
@@ -64,7 +69,8 @@ def _walk(folder: Path) -> tuple[list[str], list[str]]:
     files, linked_folders = [], []
     for parent, folders, names in os.walk(folder, onerror=on_error):
         here = Path(parent).relative_to(folder)
-        files += [str(here / name) for name in names]
+        folders[:] = [name for name in folders if not _LITTER.fullmatch(name)]
+        files += [str(here / name) for name in names if not _LITTER.fullmatch(name)]
         linked_folders += [str(here / name) for name in folders if os.path.islink(f"{parent}/{name}")]
     return sorted(files), linked_folders
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from prereg.artifacts.tables.files.folders import parts_of, refuse_lfs_pointer
 from prereg.artifacts.tables.files.json_text import mend_json, write_json_lines
 from prereg.artifacts.tables.files.stages import CsvHeader, PreparedFile, ReadRequest
 from prereg.artifacts.tables.formats.jsonl import JsonLines
@@ -28,6 +29,8 @@ class Tracker(JsonLines):
         table = request.layout.rows_at or RUNS
         if table not in (RUNS, STEPS):
             raise FileFault(f"has no table {table}. Give `rows_at` as {RUNS} or {STEPS}.")
+        for part in parts_of(path) if path.is_dir() else ():
+            refuse_lfs_pointer(path / part)
         rows = request.temporary_path("rows.jsonl")
         write_rows(self._name, path, table, rows, partial=request.partial)
         if request.partial:

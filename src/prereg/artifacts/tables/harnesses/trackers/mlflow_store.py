@@ -47,11 +47,8 @@ def _copy_folder(path: Path, copy: Path) -> set[str]:
         shutil.copyfile(path / part, copy / part)
         if run := _RUN_FOLDER.match(part):
             ids.add(run[1])
-            for name in (
-                "metrics",
-                "params",
-                "artifacts",
-            ):  # MLflow needs them, and git keeps no empty folder.
+            # MLflow needs these, and git keeps no empty folder.
+            for name in ("metrics", "params", "artifacts"):
                 (copy / run[0] / name).mkdir(exist_ok=True)
     return ids
 
