@@ -116,3 +116,18 @@ def test_known_scores_are_found_though_each_arm_came_from_another_plan(lab):
     lab.add()
     lab.run(entry=3)
     assert lab.deviations(3) == PRIOR
+
+
+@pytest.mark.slow
+def test_a_clone_recomputes_a_query_whose_input_stayed_local(lab):
+    query = (
+        "  doubled:\n    requires: [scores]\n    sql: select arm, prompt, 2 * score as score from scores\n"
+    )
+    lab.plan("  probe:\n", query + "    columns: {arm: text, prompt: text, score: number}\n  probe:\n")
+    lab.plan("from: scores", "from: doubled")
+    lab.add()
+    lab.run(expect=3)
+    lab.plan("seed: 1", "seed: 2")
+    lab.add()
+    lab.run(entry=2, expect=3)
+    assert "whether its scores were known" in lab.clone()("verify", "--recompute").text

@@ -5,7 +5,7 @@ What is found is a fact, and the replay judges it. `prereg verify --recompute` m
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from prereg.analyses.estimate import Estimate
@@ -33,7 +33,7 @@ class OverlapSearch:
         self._lineage_audit = lineage_audit
         self._without = without
         self.absent: set[str] = set()
-        """The earlier tables that could not be searched, by their names in the store."""
+        """The tables that could not be searched, by their names in the store."""
 
     def find(self, computation: Computation) -> list[Overlap]:
         """Return where the ledger held an estimate's scores before, provided that it held every part's."""
@@ -76,7 +76,7 @@ class OverlapSearch:
             first = attempts[0]
             assert first.table
             layout = layout_of(first.table.columns, first.version.plan.leaves_on(first.body.phase))
-            files = self._files_of(attempts) if layout.scores else ()
+            files = self._files_of(item.table for item in attempts if item.table) if layout.scores else ()
             if files:
                 stacks.setdefault(layout, {})[files] = sum(item.table.rows for item in attempts if item.table)
                 holders.setdefault((layout, files), []).append(first)
@@ -93,12 +93,11 @@ class OverlapSearch:
                     overlaps += [Overlap(item.record.hash, *found) for item in holders[layout, files]]
         return overlaps
 
-    def _files_of(self, attempts: list[Attempt]) -> tuple[str, ...]:
-        """Return the paths of those of the attempts' tables that are here, and note the others as absent."""
+    def _files_of(self, tables: Iterable[Table]) -> tuple[str, ...]:
+        """Return the paths of those of the tables that are here, and note the others as absent."""
         paths = []
-        for attempt in attempts:
-            assert attempt.table
-            name = attempt.table.file
+        for table in tables:
+            name = table.file
             path = None if name in self._without else self._workspace.store.find(name)
             if path:
                 paths.append(path)
@@ -138,6 +137,8 @@ class OverlapSearch:
         types = self._lineage_audit.plan.phases[name].types()
         scores = [column for column, kind in types.items() if kind in ("number", "boolean")]
         if not (scores and tables and others):
+            return []
+        if len(self._files_of(tables)) < len(tables):  # Git has a query's own table, but not what it read.
             return []
         every_row = Estimate(source=name, statistic="mean", columns=scores)
         return [item for item in self._find_matches(every_row, tables, others) if item.share >= _NEARLY_ALL]
