@@ -49,6 +49,8 @@ GUIDES = {
     "estimates": "estimates.md",
     "gates": "rules.md",
     "hypotheses": "rules.md",
+    "figures": "../how-to/figures.md",
+    "prereg archive": "../how-to/archives.md",
     "prereg init": "../how-to/templates.md",
     "prereg check": "checks.md",
     "prereg power": "../how-to/power.md",

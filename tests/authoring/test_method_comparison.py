@@ -47,7 +47,7 @@ def test_it_sweeps_chooses_tests_and_gives_a_table(tmp_path, monkeypatch):
         rate, accuracy = tuned_by_scikit_learn(study.root / "data" / name)
         assert float(winners[f"dataset={name},method=linear"]) == rate
         assert accuracies[name, "linear"] == pytest.approx(accuracy)
-        assert f"| {name} | {accuracy:.3g} (" in table
-    assert "| dataset | linear | mlp |" in table and "look 1 of 1" in table
-    assert r"\begin{tabular}{lll}" in study("report", "--format", "results-latex").out
+        assert f"| {name} | {accuracy:.3f} \\[" in table
+    assert "| dataset | linear | mlp |" in table and "look 1 at the held-out set" in table
+    assert r"\label{tab:results-1-accuracy}" in study("report", "--format", "results-latex").out
     assert study.clone()("verify", "--recompute", "--json").json["recomputed"]["choices"] == 6

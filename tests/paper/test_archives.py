@@ -65,6 +65,8 @@ def test_it_is_verified_audited_and_reported_on_with_no_git_on_the_path(named_st
     assert not any("PREREG.md" in note for note in verified["notes"])
     audits = json.loads(without_git("audit", archive, "--json"))
     assert findings(audits) == findings(named_study("audit", "--json").json)
+    without_git("report", archive)
+    assert "Registered figures" in (tmp_path / "report.html").read_text()
 
 
 def test_unpacked_in_another_repository_it_is_read_and_never_written_to(archive, lab):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from html import unescape
 
@@ -73,6 +74,10 @@ def exports(lab, entry=1):
         text = report.render(name)
         if name == "csv":
             text = " ".join(cell for row in csv.reader(io.StringIO(text)) for cell in row)
+        elif name == "json":
+            text = " ".join(" ".join(json.loads(text)["plans"][0]["opening"]).split()).replace(
+                "\x1b", "\\x1b"
+            )
         elif "latex" not in name:
             text = without_markup(text if name == "html" else markdown.render(text))
         texts[name] = text

@@ -10,7 +10,7 @@ import os
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
@@ -18,14 +18,15 @@ from prereg.api.arguments import Entry, Names, as_names, find_lineage_audit
 from prereg.api.audits import build_audits
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import UsageError
+from prereg.ledger.checkpoints import blinded
 from prereg.ledger.disk import write_whole
+from prereg.ledger.manifest import MANIFEST
 from prereg.ledger.record import Record
 from prereg.registry.pins.files import line_diff
 from prereg.registry.pins.references import REPORT, is_own
 from prereg.report.audits import Audit
 from prereg.report.formats import FIGURE_FORMATS, REPORT_FORMATS, Format
-from prereg.verify.assurance import Trust
-from prereg.verify.witnesses import require_assurance
+from prereg.verify.assurance import Assurance
 from prereg.words import listing, suggestion
 from prereg.workspace.entries.seals import current_checkpoint
 from prereg.workspace.location import PathLike
@@ -34,6 +35,9 @@ from prereg.workspace.workspace import Workspace
 if TYPE_CHECKING:
     from prereg.report.figures.promised.contents import PromisedFigure
     from prereg.report.html.chapters import Chapter, ReportContents
+    from prereg.submission.mask import Mask
+
+Data = TypeVar("Data")
 
 _FORMAT_BY_SUFFIX: dict[str, Format] = {
     ".html": "html",
@@ -41,6 +45,7 @@ _FORMAT_BY_SUFFIX: dict[str, Format] = {
     ".md": "markdown",
     ".tex": "latex",
     ".csv": "csv",
+    ".json": "json",
 }
 _MOST_DIAGNOSED = 10
 """A report of more lineages than this has diagnostics only if they are asked for."""
@@ -48,7 +53,12 @@ _LONGEST_FIGURE_NAME = 100
 
 
 def report(
-    workspace: Workspace, entry: Entry | None, diagnostics: bool | None, with_text: bool, trust: Trust
+    workspace: Workspace,
+    entry: Entry | None,
+    diagnostics: bool | None,
+    with_text: bool,
+    assurance: Assurance,
+    mask: Mask | None,
 ) -> Report:
     """Return the report of one lineage or, if `entry` is None, of all. Raises UsageError if there is none."""
     if entry is None and workspace.replay().lineages:
@@ -57,7 +67,7 @@ def report(
         lineage_audits = [find_lineage_audit(workspace, entry)]
     if diagnostics is None and len(lineage_audits) > _MOST_DIAGNOSED:
         diagnostics = False
-    return Report(workspace, lineage_audits, diagnostics, with_text, trust)
+    return Report(workspace, lineage_audits, diagnostics, with_text, assurance, mask)
 
 
 class Report:
@@ -69,48 +79,69 @@ class Report:
         lineage_audits: list[LineageAudit],
         diagnostics: bool | None,
         with_text: bool,
-        trust: Trust,
+        assurance: Assurance,
+        mask: Mask | None,
     ) -> None:
         self._workspace = workspace
         self._diagnostics = diagnostics
         self._with_text = with_text
         self._replay = lineage_audits[0].replay
-        self._assurance = require_assurance(workspace, trust)
+        self._assurance = assurance
+        self._mask = mask
         # Only the HTML page shows diagnostics, so they are added when it is made.
         self._audits = build_audits(workspace, lineage_audits, False, self._assurance)
         self._lineages = list(zip(lineage_audits, self._audits, strict=True))
-        self._checkpoint = str(current_checkpoint(workspace))
+        checkpoint = current_checkpoint(workspace)
+        self._checkpoint = str(blinded(checkpoint) if mask else checkpoint)
         self._left_out = len(self._replay.lineages) - len(lineage_audits)
+
+    @property
+    def hidden(self) -> list[str]:
+        """The texts that an anonymous report has replaced, in all that has been rendered or saved so far."""
+        return self._mask.hidden if self._mask else []
+
+    def _shown(self, data: Data) -> Data:
+        """Return data as a view may have it. It is masked first, since escaping and wrapping split names."""
+        return self._mask.data(data) if self._mask else data
 
     def render(self, format: Format = "html") -> str:
         """Return the report as text. The formats `markdown`, `latex` and `csv` give the deviations table."""
-        from prereg.report.documents import forms, paper, results
+        from prereg.report.documents import forms, json_report, paper, results
         from prereg.report.documents.model_card import model_card
+        from prereg.report.documents.result_tables import result_tables
 
-        tables = {"markdown": paper.as_markdown, "latex": paper.as_latex, "csv": paper.as_csv}
-        tables |= {"results": results.as_markdown, "results-latex": results.as_latex}
-        if format in tables:
-            return tables[format](self._audits, self._checkpoint)
-        if format == "model-card":
-            return model_card(self._audits, self._checkpoint, self._left_out)
-        if format in ("osf", "aspredicted"):
-            filled = [
-                forms.form(format, lineage_audit, audit, self._checkpoint)
-                for lineage_audit, audit in self._lineages
-            ]
-            return "\n".join(filled)
         if format == "html":
             from prereg.report.html.pages import report_page
 
-            return report_page(self._contents)
+            return report_page(self._shown(self._contents))
+        audits = self._shown(self._audits)
+        lineages = list(zip((lineage_audit for lineage_audit, _ in self._lineages), audits, strict=True))
+        deviations = {"markdown": paper.as_markdown, "latex": paper.as_latex, "csv": paper.as_csv}
+        if format in deviations:
+            return deviations[format](audits, self._checkpoint)
+        if format in ("results", "results-latex"):
+            plans = [
+                results.Results(audit, result_tables(item.plan, audit)) for item, audit in self._lineages
+            ]
+            write = results.as_markdown if format == "results" else results.as_latex
+            return write(self._shown(plans), self._checkpoint)
+        if format == "model-card":
+            return model_card(audits, self._checkpoint, self._left_out)
+        if format in ("osf", "aspredicted"):
+            filled = [
+                forms.form(format, item, audit, self._checkpoint, self._shown) for item, audit in lineages
+            ]
+            return "\n".join(filled)
+        if format == "json":
+            return json_report.as_json(audits, self._checkpoint)
         raise UsageError(f"There is no format {format}. {suggestion(format, REPORT_FORMATS)}")
 
     def save(self, file: PathLike | None = None, format: Format | None = None) -> Path:
         """Write the report, by default to report.html in the study, and return its path.
 
-        Without a `format`, the ending of the file's name decides it.
+        For an archive, the default is the current folder. Without a `format`, the name's ending decides it.
         """
-        path = Path(file).absolute() if file else self._workspace.root / REPORT
+        path = Path(file).absolute() if file else self._default_folder() / REPORT
         format = format or _FORMAT_BY_SUFFIX.get(path.suffix.lower())
         if not format:
             raise UsageError(
@@ -121,6 +152,10 @@ class Report:
         encoding = "utf-8-sig" if format == "csv" else "utf-8"
         self._write(path, self.render(format).encode(encoding))
         return path
+
+    def _default_folder(self) -> Path:
+        root = self._workspace.root
+        return Path.cwd() if (root / MANIFEST).exists() else root
 
     def save_figures(self, folder: PathLike, formats: Names = FIGURE_FORMATS) -> list[Path]:
         """Write each figure, and return the paths. Warn of each registered one that cannot be drawn."""
@@ -134,7 +169,7 @@ class Report:
         files = []
         taken: set[str] = set()
         with drawing():
-            for chapter in self._chapters:
+            for chapter in self._shown(self._chapters):
                 for name, subject in [*self._drawable(chapter).items(), *chapter.figures().items()]:
                     stem = _take_file_stem(f"{chapter.audit.entry}-{name}", taken)
                     for suffix in suffixes:
@@ -172,14 +207,7 @@ class Report:
 
     @cached_property
     def _registered_files(self) -> set[str]:
-        """The paths of all plans, and of all files that any version of a plan has pinned."""
-        paths: set[str] = set()
-        for lineage in self._replay.lineages.values():
-            paths.update(lineage.late_files())
-            for version in lineage.versions:
-                paths.add(version.body.path)
-                paths.update(version.body.all_pins())
-        return paths
+        return self._replay.registered_files()
 
     @cached_property
     def _entries(self) -> dict[str | None, list[Record]]:
@@ -216,10 +244,11 @@ class Report:
             for lineage_audit, audit in self._lineages:
                 self._add_diagnostics(lineage_audit, audit)
         notes = [entry_event(self._replay, record) for record in self._entries.get(None, ())]
-        remotes = self._workspace.ledger.git.settings(r"^remote\.origin\.url$")
+        repository = self._workspace.ledger.repository
+        remotes = repository.settings(r"^remote\.origin\.url$") if repository and not self._mask else {}
         origin = public_address(remotes.get("remote.origin.url", ""))
         return ReportContents(
-            self._chapters, self._left_out, notes, self._checkpoint, self._assurance, origin
+            self._chapters, self._left_out, notes, self._checkpoint, self._assurance, origin, bool(self._mask)
         )
 
     def _add_diagnostics(self, lineage_audit: LineageAudit, audit: Audit) -> None:

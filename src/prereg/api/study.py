@@ -31,6 +31,7 @@ from prereg.runner.dry_run import DryRunStep
 from prereg.runner.executors import DEFAULT_EXECUTOR
 from prereg.verify.assurance import NO_TRUST, Trust, Verification
 from prereg.verify.verification import verify
+from prereg.verify.witnesses import require_assurance
 from prereg.workspace import transfer
 from prereg.workspace.entries.seals import UNSEALED, Sealing, checkpoint_to_publish
 from prereg.workspace.location import PathLike, find_root
@@ -228,12 +229,19 @@ class Study:
         diagnostics: bool | None = None,
         with_text: bool = False,
         trust: Trust = NO_TRUST,
+        anonymous: bool = False,
+        hide: Names = (),
+        keep: Names = (),
     ) -> reports.Report:
         """Return the report of one plan, or of all.
 
-        It shows no row or code that is kept out of git, and shows scored texts only `with_text`.
+        It shows no row or code that is kept out of git, and shows scored texts only `with_text`. An
+        `anonymous` one names no author. `hide` and `keep` change what counts as a name.
         """
-        return reports.report(self._open(), entry, diagnostics, with_text, trust)
+        workspace = self._open()
+        assurance = require_assurance(workspace, trust)
+        mask = open_mask(workspace, anonymous, hide, keep, assurance.signed)
+        return reports.report(workspace, entry, diagnostics, with_text, assurance, mask)
 
     def log(self) -> list[history.JsonFields]:
         """Return the entries, oldest first."""

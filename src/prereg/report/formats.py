@@ -3,7 +3,7 @@
 from typing import Literal, get_args
 
 Format = Literal[
-    "html", "markdown", "latex", "csv", "results", "results-latex", "model-card", "osf", "aspredicted"
+    "html", "markdown", "latex", "csv", "results", "results-latex", "model-card", "osf", "aspredicted", "json"
 ]
 REPORT_FORMATS: tuple[Format, ...] = get_args(Format)
 FIGURE_FORMATS = ("png", "svg", "pdf")

@@ -23,12 +23,18 @@ _REMOTE = re.compile(r"(?:\w+://)?(?:([^@/:]+)(?::[^@/]*)?@)?([\w.-]+)(?::\d+(?=
 _HUB_NAME = re.compile(r"(?:^|datasets/|[\s:])([\w.-]+)/([\w.-]+)(?:@|$)")
 _SLURM_OPTIONS = ("account", "partition", "qos", "reservation", "nodelist", "clusters")
 _COMMON_WORDS = frozenset(
-    """admin build cluster com compute contact cpu data debug default dev ec2-user edu example git github
-    gitlab gmail google gpu home hotmail huggingface icloud info internal jovyan lab local localdomain
-    localhost login mail main me net node none noreply normal org outlook proton protonmail research
-    root runner scratch shared short long test tmp ubuntu user users vm work worker yahoo""".split()  # noqa: SIM905
+    """admin author build cluster com compute contact cpu data debug default dev ec2-user edu example git
+    github gitlab gmail google gpu home hotmail huggingface icloud info internal jovyan lab local
+    localdomain localhost login mail main me net node none noreply normal org outlook proton protonmail
+    research root runner scratch shared short long test tmp ubuntu user users vm work worker yahoo""".split()  # noqa: SIM905
 )
 """Logins, hosts and parts of addresses that point to nobody, and that ordinary text has."""
+_ALSO_WORDS = frozenset(
+    """best bias bill bin black brown can chance dev done early field free gate gates grant green her high
+    hope key king lam lane list low man mark max may min new noise page pan park post power price rank read
+    rich rule run sun tan the van von wait weight west white will win wood young""".split()  # noqa: SIM905
+)
+"""Names that are ordinary words too. To hide those in a sentence would show the name, and spoil the text."""
 
 
 class Identities(Struct):
@@ -37,9 +43,9 @@ class Identities(Struct):
     authors: dict[str, int] = {}
     """Each way of writing an author whole, with that author's number."""
     names: set[str] = set()
-    """The parts of people's names. In lower case they count only in a path or a handle."""
+    """The parts of people's names, which count with a capital letter, or in a path or a handle."""
     words: set[str] = set()
-    """Logins, hosts, accounts and the like, which count wherever they stand, in any case."""
+    """Logins, hosts, accounts and most names, which count wherever they stand, in any case."""
     owners: set[str] = set()
     """Hub accounts that are also a part of their models' names, and so count only before a slash."""
     hashes: set[str] = set()
@@ -50,7 +56,11 @@ class Identities(Struct):
     def add_words(self, *words: str) -> None:
         """Add each word that could point to someone."""
         for word in words:
-            if len(word) > 1 and not word.isdigit() and word.lower() not in _COMMON_WORDS | self.kept:
+            if (
+                len(word) > 1
+                and any(map(str.isalpha, word))
+                and word.lower() not in _COMMON_WORDS | self.kept
+            ):
                 self.words.add(word)
 
     def add_person(self, written: str) -> None:
@@ -63,7 +73,9 @@ class Identities(Struct):
         for spelling in _spellings(name):
             parts = [part for part in re.findall(r"[^\s,.()]+", spelling) if len(part) > 1]
             self.names.update(part for part in parts if part.lower() not in _COMMON_WORDS | self.kept)
-            self.add_words(spelling)
+            self.add_words(
+                *(part for part in (spelling, *parts) if len(part) > 2 and part.lower() not in _ALSO_WORDS)
+            )
             if len(parts) > 1:
                 self.add_words(parts[0] + parts[-1], parts[-1] + parts[0])
             if len(parts) > 1 and len(parts[-1]) > 3:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 from enum import Enum
 from typing import Any, TypeVar
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 from msgspec.structs import asdict, replace
 
 from prereg.submission.identities import Identities
@@ -107,7 +107,7 @@ def with_texts(value: Data, change: Callable[[str], str]) -> Data:
     Raises TypeError for any other object, since its texts would pass unchanged.
     """
     copy: Any
-    if value is None or isinstance(value, Enum | int | float):
+    if value is None or value is UNSET or isinstance(value, Enum | int | float):
         copy = value
     elif isinstance(value, str):
         copy = change(value)

@@ -7,7 +7,14 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from typing import TYPE_CHECKING
 
 import prereg
-from prereg.cli.options import add_entry_option, add_json_option, add_trust_options, read_trust
+from prereg.cli.options import (
+    add_anonymity_options,
+    add_archive_argument,
+    add_entry_option,
+    add_json_option,
+    add_trust_options,
+    read_trust,
+)
 from prereg.report.formats import FIGURE_FORMATS, REPORT_FORMATS
 from prereg.words import listing
 
@@ -16,6 +23,7 @@ if TYPE_CHECKING:
 
 
 def add_options(parser: ArgumentParser) -> None:
+    add_archive_argument(parser)
     add_entry_option(parser, "only this plan")
     add_json_option(parser)
     parser.add_argument(
@@ -38,12 +46,19 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--with-text", action="store_true", help="quote each meter's highest and lowest texts"
     )
+    add_anonymity_options(parser, "name no author, host, account or commit, for blind review")
     add_trust_options(parser)
 
 
 def run(options: Namespace, console: Console) -> None:
-    report = prereg.Study(".", console).report(
-        options.entry, diagnostics=options.diagnostics, with_text=options.with_text, trust=read_trust(options)
+    report = prereg.Study(options.archive, console).report(
+        options.entry,
+        diagnostics=options.diagnostics,
+        with_text=options.with_text,
+        trust=read_trust(options),
+        anonymous=options.anonymous,
+        hide=options.hide,
+        keep=options.keep,
     )
     wants_only_figures = options.figures and not options.out and not options.format
     files = []
@@ -53,9 +68,11 @@ def run(options: Namespace, console: Console) -> None:
         files.append(report.save(options.out, options.format))
     if options.figures:
         files += report.save_figures(options.figures, options.figure_format or FIGURE_FORMATS)
+    if options.anonymous:
+        console.say(f"Hid {listing(report.hidden, 30) or 'nothing'}. Read it before you send it.")
     if files:
         console.say(f"Wrote {listing(map(os.path.relpath, files), 4)}.")
-        console.result({"files": files})
+        console.result({"files": [os.path.relpath(file) for file in files] if options.anonymous else files})
 
 
 def _is_printed(options: Namespace) -> bool:

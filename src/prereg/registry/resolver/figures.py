@@ -124,6 +124,7 @@ def _check_labels(figure: Figure, shown: list[Estimate], plan: Plan, part: Docum
             if labels is None:
                 return
             names += [column, *map(label_text, labels)]
+            names += [f"{label:.0f}" for label in labels if isinstance(label, float) and label.is_integer()]
     for name in figure.labels.keys() - set(names):
         part.problem("labels", f"this figure shows no {name}. {suggestion(name, filter(None, names))}")
 

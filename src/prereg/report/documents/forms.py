@@ -56,15 +56,20 @@ _OSF: _Questions = {
 _FORMS = {"aspredicted": _ASPREDICTED, "osf": _OSF}
 
 
-def form(kind: str, lineage_audit: LineageAudit, audit: AuditSummary, checkpoint: str) -> str:
-    """Return one plan's answers to the form `osf` or `aspredicted`, and then what has become of it."""
+def form(
+    kind: str, lineage_audit: LineageAudit, audit: AuditSummary, checkpoint: str, shown: Callable[[str], str]
+) -> str:
+    """Return one plan's answers to the form `osf` or `aspredicted`, and then what has become of it.
+
+    The answers come from the plan and not from the audit, so each passes through `shown`, which may mask it.
+    """
     answers = FormAnswers(lineage_audit, audit, checkpoint)
     blocks = [f"# Entry {escape(audit.entry)}: {escape(audit.title)}"]
     unanswered = _PERHAPS_IN_PROSE if audit.prose else _UNANSWERED
     for question, topics in _FORMS[kind].items():
         lines: list[str] = []
         for topic in topics:
-            lines.extend(topic(answers))
+            lines.extend(map(shown, topic(answers)))
         distinct_lines = dict.fromkeys(lines)
         blocks += [f"## {question}", bullets(distinct_lines) or unanswered]
     blocks += prose_blocks(audit, "##")

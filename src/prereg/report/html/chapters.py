@@ -95,6 +95,7 @@ class ReportContents(Struct):
     ledger: Assurance
     origin: str | None = None
     """The address from which the study can be cloned, if it has one."""
+    is_anonymous: bool = False
 
     @property
     def seals(self) -> list[str]:

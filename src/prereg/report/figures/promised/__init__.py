@@ -3,6 +3,5 @@
 Guarantees: no label is shortened, and a figure that was dropped after results is still drawn.
 
 1. `gathering` finds what each figure shows, and `captions` says so. Neither imports matplotlib.
-2. `series` sorts a figure's groups into rows and colours.
-3. `plots` draws each kind, on the `sheet` that keeps labels apart.
+2. `plots` draws each kind, on the `sheet` that keeps labels apart.
 """

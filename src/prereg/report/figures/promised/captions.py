@@ -1,8 +1,6 @@
 """What the report says under a registered figure: what its marks are, and what happened after results."""
 
-from prereg.analyses.corrections import adjusts_intervals
 from prereg.analyses.description import describe_estimate
-from prereg.analyses.estimate import Estimate
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.plans.changes import Change
 from prereg.audit.plans.figures import is_missing_from, subject_of
@@ -10,6 +8,7 @@ from prereg.audit.plans.roles import Role
 from prereg.registry.format.figure import FIGURES, Figure
 from prereg.registry.format.graph import ESTIMATES
 from prereg.registry.format.plan import Plan
+from prereg.report.wording.definitions import define_estimate
 
 
 def describe_marks(plan: Plan, figure: Figure) -> str:
@@ -20,24 +19,6 @@ def describe_marks(plan: Plan, figure: Figure) -> str:
             f"The rows of {figure.source}: {definition}. The dot is the median, and the line the middle half."
         )
     return " ".join(define_estimate(plan, name) for name in figure.estimates)
-
-
-def define_estimate(plan: Plan, name: str) -> str:
-    """Return a sentence such as "lift is the mean of score, warm minus base, with 95% intervals."."""
-    estimate = plan.estimates[name]
-    return f"{name} is the {describe_estimate(estimate)}, {_describe_intervals(plan, estimate)}."
-
-
-def _describe_intervals(plan: Plan, estimate: Estimate) -> str:
-    if estimate.cluster is None:
-        return "with no intervals"
-    allowances = []
-    if adjusts_intervals(estimate):
-        allowances.append("multiple comparisons")
-    if plan.is_staged(estimate):
-        allowances.append("early stopping")
-    widened = f" that allow for {' and '.join(allowances)}" if allowances else ""
-    return f"with {estimate.level * 100:g}% intervals{widened}"
 
 
 def history_notes(lineage_audit: LineageAudit, name: str) -> list[str]:

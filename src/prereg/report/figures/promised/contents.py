@@ -1,11 +1,14 @@
 """A registered figure with its numbers, ready to be drawn."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 from prereg.analyses.estimate import Value
 from prereg.analyses.estimation.histograms import Histograms
-from prereg.artifacts.columns import Label
+from prereg.artifacts.columns import Label, label_text
 from prereg.registry.format.figure import Figure
+from prereg.report.wording.definitions import short_label
 
 
 class Measure(Struct):
@@ -34,3 +37,16 @@ class PromisedFigure(Struct, kw_only=True):
     """What happened to it, or to its numbers, after results."""
     obstacle: str = ""
     """Why it cannot be drawn, if it cannot."""
+
+    def name_of(self, labels: Iterable[Label]) -> str:
+        """Return the words for some labels or columns: those that the plan gives, or else their own."""
+        given = self.figure.labels
+        names = []
+        for label in labels:
+            names.append(given.get(label_text(label)) or given.get(short_label(label)) or short_label(label))
+        return ", ".join(names)
+
+    def title_of(self, measure: Measure) -> str:
+        """Return the title of a measure's axis."""
+        name = self.name_of([measure.name])
+        return f"{name} ({measure.unit})" if measure.unit else name

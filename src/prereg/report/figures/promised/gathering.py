@@ -11,6 +11,7 @@ from prereg.audit.verdicts.outputs import LatestOutputs
 from prereg.registry.format.figure import FIGURES
 from prereg.report.figures.promised.captions import describe_marks, history_notes
 from prereg.report.figures.promised.contents import Measure, PromisedFigure
+from prereg.report.wording.definitions import listed_order
 from prereg.words import plural
 from prereg.workspace.workspace import AbsentArtifactError, Workspace
 
@@ -51,14 +52,11 @@ def _gather(workspace: Workspace, evaluator: Evaluator, name: str) -> PromisedFi
     plan = evaluator.plan
     figure = plan.figures[name]
     first = plan.estimates_shown(figure)[0]
-    order = plan.phases[first.source].listed_labels()
-    if first.versus:
-        order[first.by[-1]] = first.versus
     promised = PromisedFigure(
         name=name,
         figure=figure,
         by=first.by,
-        order=order,
+        order=listed_order(plan, first),
         measures=[],
         description=describe_marks(plan, figure),
     )

@@ -14,8 +14,8 @@ from prereg.analyses.estimate import Value
 from prereg.artifacts.columns import TypedLabels, label_text
 from prereg.report.figures.canvas import GREY, INK
 from prereg.report.figures.promised.contents import PromisedFigure
-from prereg.report.figures.promised.series import Key, key_of, keys_in_order, name_of, title_of
 from prereg.report.figures.promised.sheet import LINE, NAME_WIDTH, Sheet, height_of, wrapped
+from prereg.report.wording.definitions import Key, key_of, keys_in_order
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, with a darker one for their yellow.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c7a00", "#555555")
@@ -59,16 +59,16 @@ def _rows(
     Of several columns, one gives the colours and the rest the rows, unless it has more labels than colours.
     """
     coloured = [promised.figure.color] if promised.figure.color else promised.by[1:][-1:]
-    if len(keys_in_order(promised, groups, coloured)) > len(_COLOURS):
+    if len(keys_in_order(promised.order, groups, coloured)) > len(_COLOURS):
         coloured = []
-    series = keys_in_order(promised, groups, coloured)
+    series = keys_in_order(promised.order, groups, coloured)
     named = [column for column in promised.by if column not in coloured] or coloured
     slots = series if named != coloured else series[:1]
 
     names, middles = [], {}
     top = _ROW_GAP / 2
-    for key in keys_in_order(promised, groups, named):
-        names.append(wrapped(name_of(promised, key), NAME_WIDTH))
+    for key in keys_in_order(promised.order, groups, named):
+        names.append(wrapped(promised.name_of(key), NAME_WIDTH))
         height = max(height_of(names[-1]), thickness * len(slots)) + _ROW_GAP
         middles[key] = top + height / 2
         top += height
@@ -80,7 +80,7 @@ def _rows(
     sheet.grid("x")
     if named != coloured and coloured:
         patches = [Patch(color=colour) for colour in _COLOURS[: len(series)]]
-        sheet.legend(name_of(promised, coloured), patches, [name_of(promised, key) for key in series])
+        sheet.legend(promised.name_of(coloured), patches, [promised.name_of(key) for key in series])
 
     places = []
     for group in groups:
@@ -105,7 +105,7 @@ def _bars(promised: PromisedFigure) -> Sheet:
             axes.plot([value.low, value.high], [middle] * 2, color=INK, linewidth=1, marker="|", markersize=5)
         elif has_intervals:
             _write_beside(sheet, middle, "no interval")
-    sheet.label_across(title_of(promised, measure))
+    sheet.label_across(promised.title_of(measure))
     return sheet
 
 
@@ -127,7 +127,7 @@ def _distribution(promised: PromisedFigure) -> Sheet:
         lower, median, upper = item.quartiles
         sheet.axes.plot([lower, upper], [floor + 3] * 2, color=INK, linewidth=1.2)
         sheet.axes.plot([median], [floor + 3], "o", color=INK, markersize=3.5)
-    sheet.label_across(title_of(promised, promised.measures[0]))
+    sheet.label_across(promised.title_of(promised.measures[0]))
     return sheet
 
 
@@ -162,11 +162,11 @@ def _styles(
     Where the labels are few enough, one column gives the colours and the rest the markers.
     Beyond the number of styles, only the colours are named.
     """
-    keys = keys_in_order(promised, groups, columns)
+    keys = keys_in_order(promised.order, groups, columns)
     coloured = [promised.figure.color] if promised.figure.color else columns[-1:]
     marked = [column for column in columns if column not in coloured]
-    colours = {key: number for number, key in enumerate(keys_in_order(promised, groups, coloured))}
-    markers = {key: number for number, key in enumerate(keys_in_order(promised, groups, marked))}
+    colours = {key: number for number, key in enumerate(keys_in_order(promised.order, groups, coloured))}
+    markers = {key: number for number, key in enumerate(keys_in_order(promised.order, groups, marked))}
     has_colours = len(colours) <= len(_COLOURS)
 
     styles = {}
@@ -182,10 +182,10 @@ def _styles(
 
     if len(keys) > _MOST_SERIES and has_colours:
         patches = [Patch(color=colour) for colour in _COLOURS[: len(colours)]]
-        sheet.legend(name_of(promised, coloured), patches, [name_of(promised, key) for key in colours])
+        sheet.legend(promised.name_of(coloured), patches, [promised.name_of(key) for key in colours])
     elif columns and len(keys) <= _MOST_SERIES:
         handles = [Line2D([], [], linestyle=line, **style._asdict()) for style in styles.values()]
-        sheet.legend(name_of(promised, columns), handles, [name_of(promised, key) for key in keys])
+        sheet.legend(promised.name_of(columns), handles, [promised.name_of(key) for key in keys])
     return styles
 
 
@@ -215,8 +215,8 @@ def _curve(promised: PromisedFigure) -> Sheet:
         if step > 1 or len(lines) <= len(_COLOURS):
             sheet.axes.fill_between(across, lows, highs, color=style.color, alpha=0.15, linewidth=0)
     sheet.grid("y")
-    sheet.label_up(title_of(promised, measure))
-    sheet.label_across(name_of(promised, [over]), places if len(places) <= _MOST_OWN_TICKS else ticks)
+    sheet.label_up(promised.title_of(measure))
+    sheet.label_across(promised.name_of([over]), places if len(places) <= _MOST_OWN_TICKS else ticks)
     return sheet
 
 
@@ -254,6 +254,6 @@ def _scatter(promised: PromisedFigure) -> Sheet:
         sheet.axes.vlines(xs, y_lows, y_highs, color=style.color, linewidth=0.8, alpha=0.5)
         sheet.axes.plot(xs, ys, linestyle="none", zorder=3, **style._asdict())
     sheet.grid("both")
-    sheet.label_up(title_of(promised, up))
-    sheet.label_across(title_of(promised, across))
+    sheet.label_up(promised.title_of(up))
+    sheet.label_across(promised.title_of(across))
     return sheet

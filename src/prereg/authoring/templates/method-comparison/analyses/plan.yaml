@@ -51,3 +51,6 @@ hypotheses:
       better: gain >= min_gain and gain.low > 0
       no_better: gain.high < min_gain
       inconclusive: otherwise
+
+figures:
+  accuracy: {bars: accuracy}

@@ -1,0 +1,146 @@
+"""The rows and columns of a paper's results tables, as plain text.
+
+Estimates without groups share one table, and each of the others has its own.
+"""
+
+import math
+from statistics import median
+from typing import NamedTuple
+
+from prereg.analyses.estimate import Estimate, Value
+from prereg.registry.format.plan import Plan
+from prereg.report.summary.structs import AuditSummary
+from prereg.report.wording.definitions import (
+    define_estimate,
+    key_of,
+    keys_in_order,
+    listed_order,
+    short_label,
+)
+from prereg.report.wording.standings import standing_of_plan
+from prereg.words import figure
+
+_NUMBER_COLUMNS = ("Value", "Interval", "p", "Adjusted p", "n", "Missing")
+_MOST_ACROSS = 6
+_MOST_DECIMALS = 6
+_LEAST_P = 0.001
+
+
+class ResultTable(NamedTuple):
+    """One table. Its first `name_columns` columns name a row, and the others hold numbers."""
+
+    name: str
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    name_columns: int
+
+
+def result_tables(plan: Plan, audit: AuditSummary) -> list[ResultTable]:
+    """Return the tables of the estimates that have been computed. `plan` is the audit's latest."""
+    computed = {name: values for name, values in audit.estimates.items() if values}
+    single = [name for name, values in computed.items() if not values[0].group]
+    tables = []
+    if single:
+        rows = [
+            [_with_unit(audit, name), *_cells(plan.estimates[name], computed[name])[0]] for name in single
+        ]
+        header = ["Estimate", *_NUMBER_COLUMNS]
+        caption = _caption(plan, audit, single)
+        tables.append(_without_empty_columns(ResultTable(audit.entry, caption, header, rows, 1)))
+    for name, values in computed.items():
+        if name not in single:
+            tables.append(_by_group(plan, audit, name, values))
+    return tables
+
+
+def _by_group(plan: Plan, audit: AuditSummary, name: str, values: list[Value]) -> ResultTable:
+    """Return an estimate's table. Of several `by` columns, the last runs across if it has few labels."""
+    estimate = plan.estimates[name]
+    order = listed_order(plan, estimate)
+    groups = [value.group for value in values]
+    cells = dict(zip((key_of(group, estimate.by) for group in groups), _cells(estimate, values), strict=True))
+    caption = _caption(plan, audit, [name])
+    *down, last = estimate.by
+    across = keys_in_order(order, groups, [last])
+    if not down or len(across) > _MOST_ACROSS:
+        rows = [[*map(short_label, key), *cells[key]] for key in keys_in_order(order, groups, estimate.by)]
+        header = [*estimate.by, _with_unit(audit, name), *_NUMBER_COLUMNS[1:]]
+        table = ResultTable(f"{audit.entry}-{name}", caption, header, rows, len(estimate.by))
+        return _without_empty_columns(table)
+
+    rows = []
+    for key in keys_in_order(order, groups, down):
+        found = [cells.get((*key, label), ["", ""]) for (label,) in across]
+        rows.append([*map(short_label, key), *(" ".join(texts[:2]).strip() for texts in found)])
+    unit = f" It is in {audit.units[name]}." if name in audit.units else ""
+    header = [*down, *(short_label(label) for (label,) in across)]
+    caption += f"{unit} There is a column for each {last}."
+    return ResultTable(f"{audit.entry}-{name}", caption, header, rows, len(down))
+
+
+def _caption(plan: Plan, audit: AuditSummary, names: list[str]) -> str:
+    sentences = [f"Entry {audit.entry}:", *(define_estimate(plan, name) for name in names)]
+    sentences.append(f"The entry's standing is {standing_of_plan(audit).replace('_', ' ')}.")
+    if audit.is_flagged:
+        sentences.append("These are the current values, which follow a flagged deviation.")
+    return " ".join(sentences)
+
+
+def _with_unit(audit: AuditSummary, name: str) -> str:
+    return f"{name} ({audit.units[name]})" if name in audit.units else name
+
+
+def _cells(estimate: Estimate, values: list[Value]) -> list[list[str]]:
+    """Return the texts of each value, under `_NUMBER_COLUMNS`. A plain mean's p, against 0, is left out."""
+    decimals = _decimals(values)
+    is_a_test = estimate.compare or estimate.test or estimate.margin is not None or len(estimate.columns) > 1
+    rows = []
+    for value in values:
+        has_interval = value.low is not None or value.high is not None
+        rows.append(
+            [
+                _number(value.value, decimals),
+                f"[{_number(value.low, decimals)}, {_number(value.high, decimals)}]" if has_interval else "",
+                _probability(value.p) if is_a_test else "",
+                _probability(value.p_adjusted),
+                f"{value.n:,}",
+                f"{value.missing:,}" if value.missing else "",
+            ]
+        )
+    return rows
+
+
+def _decimals(values: list[Value]) -> int:
+    """Return the decimals that show three digits of the largest value, and two of a typical interval."""
+    largest = max(abs(value.value or 0) for value in values)
+    decimals = 2 - math.floor(math.log10(largest)) if largest else 2
+    widths = [value.high - value.low for value in values if value.low is not None and value.high is not None]
+    if widths and 0 < median(widths) < math.inf:
+        needed = 1 - math.floor(math.log10(median(widths)))
+        decimals = max(decimals, min(needed, _MOST_DECIMALS))
+    return max(decimals, 0)
+
+
+def _number(number: float | None, decimals: int) -> str:
+    """Return a number with a true minus sign. It never rounds to zero, as a rule may turn on its sign."""
+    if number is None or decimals > _MOST_DECIMALS or abs(number) >= 1e12:
+        text = figure(number)
+    elif number and not round(number, decimals):
+        text = figure(number, 1)
+    else:
+        text = f"{number + 0.0:.{decimals}f}"
+    return text.replace("-", "−")
+
+
+def _probability(p: float | None) -> str:
+    if p is None:
+        return ""
+    return f"<{_LEAST_P}" if p < _LEAST_P else f"{p:.3f}"
+
+
+def _without_empty_columns(table: ResultTable) -> ResultTable:
+    numbers = range(table.name_columns, len(table.header))
+    kept = [*range(table.name_columns), *(at for at in numbers if any(row[at] for row in table.rows))]
+    rows = [[row[at] for at in kept] for row in table.rows]
+    return table._replace(header=[table.header[at] for at in kept], rows=rows)

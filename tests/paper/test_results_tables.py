@@ -1,0 +1,33 @@
+"""The results tables have the recorded numbers, in the form in which a paper prints them."""
+
+import pytest
+
+from prereg.analyses.estimate import Estimate, Value
+from prereg.report.documents.result_tables import _cells
+
+MEAN = Estimate(source="t", statistic="mean", columns=["x"])
+
+
+@pytest.mark.parametrize(
+    ("numbers", "texts"),
+    [
+        ((0.5, 0.25, 0.75), ["0.500", "[0.250, 0.750]"]),
+        ((1000.21, 1000.104, 1000.316), ["1000.21", "[1000.10, 1000.32]"]),
+        ((-0.2, -0.4, -0.00004), ["−0.200", "[−0.400, −4e−05]"]),
+        ((2.5e-9, 1e-9, 4e-9), ["2.5e−09", "[1e−09, 4e−09]"]),
+        ((None, None, None), ["unknown", ""]),
+    ],
+)
+def test_a_number_keeps_its_sign_and_shows_its_interval(numbers, texts):
+    value = Value(group={}, **dict(zip(("value", "low", "high"), numbers, strict=True)))
+    assert _cells(MEAN, [value])[0][:2] == texts
+
+
+@pytest.mark.slow
+def test_groups_come_in_the_plans_order_with_their_own_numbers(wide_study):
+    text = wide_study("report", "--format", "results").out
+    assert "| model | warm | base |" in text and "| Estimate | Value | Interval | p | n |" in text
+    assert text.index("Qwen3-9B") < text.index("Qwen3-10B")
+    assert "gap is the mean of loss, warm minus base, by model, with 95% intervals over item." in text
+    [gap] = [item for item in wide_study.audit()["estimates"]["gap"] if item["group"]["model"] == "Qwen3-7B"]
+    assert "| Qwen3-7B | {value:.3f} | \\[{low:.3f}, {high:.3f}\\] |".format(**gap) in text
