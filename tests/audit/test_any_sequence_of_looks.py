@@ -131,7 +131,8 @@ def test_no_copy_plan_smoke_run_or_reset_reads_the_set_without_a_look(lab, seed)
         text = PLAN.replace("FILE", file)
         if entry is None or rng.random() < 0.6:
             text = text.replace("{run:", "{opens: test, run:") + f"held_out: {{test: {file}}}\n"
-        lab.write(file, "the rows that are held out\n")
+        rows = [f"row {number} of those that are held out\n" for number in range(12)]
+        lab.write(file, "".join(rng.sample(rows, len(rows)) if rng.random() < 0.5 else rows))
         lab.write("plan.yaml", text)
         lab.write("score.py", SCORE.replace("METHOD", str(method)))
         amends = ["--amends", entry, "--reason", "r"] if entry and rng.random() < 0.5 else []

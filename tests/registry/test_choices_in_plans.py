@@ -6,6 +6,7 @@ from simulator import Simulator
 from sweeps import PLAN
 
 from prereg.errors import PlanError
+from prereg.registry.checks.winners import check_winners
 
 
 def resolved(*edits):
@@ -54,6 +55,16 @@ def test_a_choice_has_a_cell_only_for_the_groups_that_were_swept():
 def test_a_choice_that_cannot_work_is_refused_with_its_cause(old, new, message):
     with pytest.raises(PlanError, match=message):
         resolved((old, new))
+
+
+@pytest.mark.parametrize("source, is_warned", [("test", False), ("best", True), ("won", True)])
+def test_a_hypothesis_on_the_scores_that_picked_the_winner_is_warned_of(source, is_warned):
+    won = "{requires: sweep, sql: 'FROM sweep WHERE lr = {best.lr}', matrix: {dataset: [a, b]}}"
+    plan = resolved(
+        ("  test:\n", f"  won: {won}\n  test:\n"),
+        ("from: test, mean: score, cluster: [item]", f"from: {source}, mean: score"),
+    )
+    assert ["flatters the winner" in item.message for item in check_winners(plan)] == [True] * is_warned
 
 
 @pytest.mark.parametrize("text", blocks("docs/how-to/choices.md", "yaml"))

@@ -126,8 +126,13 @@ def test_a_copy_that_was_saved_again_is_the_same_set(study):
     study.add()
     study.run()
     study.write("data/again.csv", ROWS.replace("\n", "\r\n"))
-    stopped = study.run(entry=add_second_plan(study, "data/again.csv"), expect=4)
-    assert "data/again.csv is a copy of data/test.csv" in stopped.err
+    study.write("../unpinned.csv", f"{ROWS}\n")
+    stopped = study.run(entry=add_second_plan(study, "../unpinned.csv"), expect=4)
+    assert "unpinned.csv is a copy of data/test.csv" in stopped.err
+    study.write("second.yaml", SECOND_PLAN.replace("other.py", "score.py data/again.csv"))
+    study.amend(2)
+    assert "data/again.csv is a copy of data/test.csv" in study.run(entry=2, expect=4).err
+    assert [item.get("wrote_rows", False) for item in study.records("result")[-2:]] == [True, False]
     study.write("data/sorted.csv", "\n".join(sorted(ROWS.splitlines())))
     entry = add_second_plan(study, "data/sorted.csv", opens=True)
     assert "Opening mine again would be look 2" in study.run(entry=entry, expect=3).err

@@ -21,7 +21,7 @@ from prereg.runner.observing.launch import files_in_the_way
 from prereg.runner.observing.referee import ReadRules
 from prereg.runner.observing.working_tree import WorkingTree, WorkingTrees
 from prereg.runner.pin_checks import check_pins, describe_changed_reads, refuse_new_files
-from prereg.runner.sealing import refuse_sealed, sealed_files
+from prereg.runner.sealing import files_to_stop_at, refuse_sealed
 from prereg.workspace.workspace import Workspace
 
 
@@ -129,7 +129,7 @@ class FileChecks:
             inputs=[fill(pattern, cell) for pattern in phase.inputs_of(label)],
             unpinned=list(phase.unpinned),
             free_files=PathSet.of([*phase.replaced_paths().paths, *self._late_files(lineage_audit, tree)]),
-            sealed=sealed_files(lineage_audit, name),
+            sealed=files_to_stop_at(self._workspace.store, lineage_audit, name, label),
             opens_a_set=bool(phase.opens),
         )
 

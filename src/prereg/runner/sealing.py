@@ -22,7 +22,7 @@ from prereg.words import listing
 _MOST_FILES_NAMED = 3
 
 
-def sealed_files(lineage_audit: LineageAudit, name: str) -> dict[str, HeldFile]:
+def _sealed_files(lineage_audit: LineageAudit, name: str) -> dict[str, HeldFile]:
     """Return the files that any plan of the study holds out, less those that this phase may read."""
     plan = lineage_audit.plan
     opened_paths: set[str] = set()
@@ -36,6 +36,15 @@ def sealed_files(lineage_audit: LineageAudit, name: str) -> dict[str, HeldFile]:
             if path not in opened_paths and readable.isdisjoint(file.contents()):
                 sealed[path] = file
     return sealed
+
+
+def files_to_stop_at(store: Store, lineage_audit: LineageAudit, name: str, label: str) -> dict[str, HeldFile]:
+    """Return the files that are sealed against a cell, and those of its pins that are re-saved copies."""
+    files = _sealed_files(lineage_audit, name)
+    pins = lineage_audit.plan.phases[name].pins_of(label)
+    for path in resaved_copies(store, lineage_audit, name, pins.keys() - files.keys()):
+        files[path] = HeldFile(store.hash_file(store.root / path), (store.root / path).stat().st_size)
+    return files
 
 
 def _readable_contents(lineage_audit: LineageAudit, name: str) -> set[str]:
@@ -60,7 +69,7 @@ def _readable_contents(lineage_audit: LineageAudit, name: str) -> set[str]:
 
 def refuse_sealed(store: Store, lineage_audit: LineageAudit, name: str, paths: Collection[str]) -> None:
     """Raise IntegrityError if any of these files, which a phase is sure to read, is sealed against it."""
-    seals = Seals(*seal_tables(str(store.root), sealed_files(lineage_audit, name)))
+    seals = Seals(*seal_tables(str(store.root), _sealed_files(lineage_audit, name)))
     found = {}
     for path in sorted(paths):
         if original := seals.original_of(str(store.root / path)):
@@ -74,17 +83,17 @@ def resaved_copies(
     store: Store, lineage_audit: LineageAudit, name: str, paths: Iterable[str]
 ) -> dict[str, str]:
     """Return the files that have the rows of one that is sealed against a phase, each with its original."""
-    originals = {file.rows: path for path, file in sealed_files(lineage_audit, name).items() if file.rows}
+    originals = {file.rows: path for path, file in _sealed_files(lineage_audit, name).items() if file.rows}
     if not originals:
         return {}
-    from prereg.artifacts.tables.row_digests import could_have_rows
+    from prereg.artifacts.tables.row_digests import tables_among
 
     readable = _readable_contents(lineage_audit, name)
     counts = sorted({rows.count for rows in originals})
     copies = {}
-    for path in sorted(paths):
+    for path in tables_among(store.root, paths):
         file = store.root / path
-        if could_have_rows(file) and store.hash_file(file) not in readable:
+        if store.hash_file(file) not in readable:
             rows = _noted_rows(store, file, counts)
             if rows in originals:
                 copies[path] = originals[rows]

@@ -5,9 +5,10 @@ names, an index that pandas added, and digits beyond the sixth. Ledgers hold the
 they are made is part of the format.
 """
 
+import heapq
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
@@ -24,8 +25,9 @@ from prereg.artifacts.tables.preparation import prepared_file
 from prereg.artifacts.tables.table import RowDigest
 from prereg.errors import FileFault, TableError
 
-MOST_BYTES = 20_000_000
-"""A larger file is not read, since it would hold up registration or the end of a cell."""
+# Reading larger files, or more of them, would hold up registration and the start of a cell.
+_MOST_BYTES = 20_000_000
+_MOST_FILES = 200
 _FEWEST_ROWS = 10
 _FEWEST_CHARACTERS = 16
 _LINES_SUFFIX = ".txt"
@@ -37,19 +39,22 @@ class _Rows(NamedTuple):
     texts: Iterator[str]
 
 
-def could_have_rows(path: Path) -> bool:
-    """Return whether a file's name and size let its rows be hashed. Each line of a `.txt` file is a row."""
-    is_table = table_format(path) not in (None, "inspect") or path.suffix.lower() == _LINES_SUFFIX
-    return is_table and path.is_file() and path.stat().st_size <= MOST_BYTES
+def tables_among(root: Path, paths: Iterable[str]) -> list[str]:
+    """Return those of these files whose rows are worth hashing, which of very many are the largest."""
+    sizes = {}
+    for path in sorted(paths):
+        is_table = table_format(path) not in (None, "inspect") or path.lower().endswith(_LINES_SUFFIX)
+        if is_table and (root / path).is_file() and (size := (root / path).stat().st_size) <= _MOST_BYTES:
+            sizes[path] = size
+    return heapq.nlargest(_MOST_FILES, sizes, key=sizes.__getitem__)
 
 
 def row_digest(path: Path, counts: Collection[int] | None = None) -> RowDigest | None:
     """Return the digest of a file's rows, or None if it has none that tell it from other files.
 
-    If `counts` is given, None is also returned for a file with any other number of rows.
+    Each line of a `.txt` file is a row. If `counts` is given, None is also returned for a file with any
+    other number of rows.
     """
-    if not could_have_rows(path):
-        return None
     try:
         with naming_the_file(path, path.name), _rows_of(path) as rows:
             if counts is not None and rows.total not in counts:

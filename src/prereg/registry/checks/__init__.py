@@ -6,7 +6,7 @@ No finding depends on a table's scores.
 Reading order:
 
 1. `prelaunch` runs the checks, each of which yields `findings`.
-2. The checks are `loose_ends`, `coverage`, `labels`, `units`, `reachability` and `too_few_units`.
+2. The checks are `loose_ends`, `winners`, `coverage`, `labels`, `units`, `reachability` and `too_few_units`.
    The last one takes its counts from `sizes`, and what a method can do with them from `limits`.
 3. They share `plan_rules`, and `file_tables` for the tables that are already there.
 4. `cross_checks` stands apart, because it needs the plan's history and its errors are never waived.

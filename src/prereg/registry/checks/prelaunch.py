@@ -12,6 +12,7 @@ from prereg.registry.checks.plan_rules import facts_of
 from prereg.registry.checks.reachability import check_reachability
 from prereg.registry.checks.too_few_units import check_enough_units
 from prereg.registry.checks.units import check_units
+from prereg.registry.checks.winners import check_winners
 from prereg.registry.format.plan import Plan
 from prereg.registry.planfile.document import Document
 
@@ -42,6 +43,7 @@ def _run_checks(plan: Plan, root: Path | None) -> list[Finding]:
     with FileTables(plan, root) as tables:
         findings = [
             *check_loose_ends(plan),
+            *check_winners(plan),
             *check_coverage(plan),
             *check_labels(plan, tables),
             *check_designs(plan, tables),

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from prereg.artifacts.store import Store
-from prereg.artifacts.tables.row_digests import row_digest
+from prereg.artifacts.tables.row_digests import row_digest, tables_among
 from prereg.registry.format.held_out import HeldFile, HeldOut
 from prereg.registry.format.paths import matches
 from prereg.registry.pins.files import MissingInputError
@@ -34,13 +34,19 @@ def _hash_files(
     references: References, store: Store, pattern: str, known: Mapping[str, HeldFile]
 ) -> dict[str, HeldFile]:
     """`known` has files by their hashes, whose rows need not be read again."""
-    files = {}
-    for path in references.expand(pattern):
+    paths = references.expand(pattern)
+    for path in paths:
         if not references.bounds.holds(path):
             raise MissingInputError(references.bounds.complaint(path))
+    tables = set(tables_among(store.root, paths))
+    files = {}
+    for path in paths:
         file = store.root / path
         digest = store.hash_file(file)
-        files[path] = known.get(digest) or HeldFile(digest, file.stat().st_size, row_digest(file))
+        if digest in known:
+            files[path] = known[digest]
+        else:
+            files[path] = HeldFile(digest, file.stat().st_size, row_digest(file) if path in tables else None)
     return files
 
 

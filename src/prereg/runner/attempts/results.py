@@ -41,7 +41,7 @@ def record_ending(attempt: CellAttempt, ending: Ending) -> Result:
         attempt.seconds = ending.seconds
         attempt.reads = ending.reads
         attempt.packages = ending.packages
-        if sealed := ending.sealed or _resaved_copies_read(attempt):
+        if sealed := _sealed_reads(attempt, ending):
             _refuse_sealed_files(attempt, sealed)
         if ending.changed:
             _refuse_changed_pins(attempt, ending.changed)
@@ -96,12 +96,15 @@ def _record_unfinished(attempt: CellAttempt, status: Status, sealed: Iterable[st
     )
 
 
-def _resaved_copies_read(attempt: CellAttempt) -> dict[str, str]:
-    """A tracer knows a held-out file only by its bytes, so one that was saved again is found afterwards."""
-    if not attempt.reads:
-        return {}
-    seen = attempt.reads.files.keys() - attempt.reads.assumed | attempt.reads.other_files.keys()
-    return resaved_copies(attempt.store, attempt.lineage_audit, attempt.phase_name, seen)
+def _sealed_reads(attempt: CellAttempt, ending: Ending) -> dict[str, str]:
+    """Return the held-out files and copies that a cell was stopped at or has read, each with its original.
+
+    A tracer knows files only by their bytes, so a re-saved copy that the cell does not pin is found here.
+    """
+    paths = set(ending.sealed)
+    if ending.reads:
+        paths.update(ending.reads.files.keys() - ending.reads.assumed, ending.reads.other_files)
+    return ending.sealed | resaved_copies(attempt.store, attempt.lineage_audit, attempt.phase_name, paths)
 
 
 def _refuse_sealed_files(attempt: CellAttempt, originals: dict[str, str]) -> NoReturn:
