@@ -80,6 +80,7 @@ def test_other_rows_have_another_digest(tmp_path, original):
         ("binary.csv", bytes(range(256))),
         ("ragged.csv", b"a,b\n1,2\n1,2,3\n"),
         ("empty.jsonl", b""),
+        pytest.param("digits.jsonl", b'{"n": %s}' % (b"9" * 5000), id="more digits than Python reads"),
         ("settings.json", b'{"rate": 0.1}'),
         ("broken.parquet", b"PAR1"),
         ("broken.csv.gz", b"not compressed"),

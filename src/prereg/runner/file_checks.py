@@ -21,7 +21,7 @@ from prereg.runner.observing.launch import files_in_the_way
 from prereg.runner.observing.referee import ReadRules
 from prereg.runner.observing.working_tree import WorkingTree, WorkingTrees
 from prereg.runner.pin_checks import check_pins, describe_changed_reads, refuse_new_files
-from prereg.runner.sealing import files_to_stop_at, refuse_sealed
+from prereg.runner.sealing import Sealing
 from prereg.workspace.workspace import Workspace
 
 
@@ -108,7 +108,7 @@ class FileChecks:
         if phase.kind != "run":  # It is not observed, so all that it names counts as read.
             store = self._workspace.store
             tables = table_files(store.root, fill(phase.source, cell)) if phase.kind == "file" else []
-            refuse_sealed(store, lineage_audit, name, {*phase.pins_of(label), *tables})
+            Sealing(store, lineage_audit, name).refuse({*phase.pins_of(label), *tables})
 
     def rules_for(self, lineage_audit: LineageAudit, name: str, label: str) -> ReadRules:
         """Return what a cell of a `run` phase may read."""
@@ -129,7 +129,7 @@ class FileChecks:
             inputs=[fill(pattern, cell) for pattern in phase.inputs_of(label)],
             unpinned=list(phase.unpinned),
             free_files=PathSet.of([*phase.replaced_paths().paths, *self._late_files(lineage_audit, tree)]),
-            sealed=files_to_stop_at(self._workspace.store, lineage_audit, name, label),
+            sealed=Sealing(self._workspace.store, lineage_audit, name).files_to_stop_at(pins),
             opens_a_set=bool(phase.opens),
         )
 

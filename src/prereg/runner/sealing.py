@@ -1,6 +1,7 @@
 """Which held-out files a cell must not read, and what to tell someone whose cell tried to."""
 
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -22,29 +23,61 @@ from prereg.words import listing
 _MOST_FILES_NAMED = 3
 
 
-def _sealed_files(lineage_audit: LineageAudit, name: str) -> dict[str, HeldFile]:
-    """Return the files that any plan of the study holds out, less those that this phase may read."""
-    plan = lineage_audit.plan
-    opened_paths: set[str] = set()
-    for held in plan.phases[name].opens:
-        opened_paths.update(plan.held_out[held].files)
-    readable = _readable_contents(lineage_audit, name)
+class Sealing:
+    """The files that any plan of the study holds out, less those that one phase may read."""
 
-    sealed = {}
-    for declaration in lineage_audit.study_sets.in_force:
-        for path, file in declaration.held.files.items():
-            if path not in opened_paths and readable.isdisjoint(file.contents()):
-                sealed[path] = file
-    return sealed
+    def __init__(self, store: Store, lineage_audit: LineageAudit, phase: str) -> None:
+        self._store = store
+        self._lineage_audit = lineage_audit
+        self._phase = phase
+        self._readable = _readable_contents(lineage_audit, phase)
 
+        plan = lineage_audit.plan
+        opened_paths: set[str] = set()
+        for held in plan.phases[phase].opens:
+            opened_paths.update(plan.held_out[held].files)
+        self._files: dict[str, HeldFile] = {}
+        for declaration in lineage_audit.study_sets.in_force:
+            for path, file in declaration.held.files.items():
+                if path not in opened_paths and self._readable.isdisjoint(file.contents()):
+                    self._files[path] = file
 
-def files_to_stop_at(store: Store, lineage_audit: LineageAudit, name: str, label: str) -> dict[str, HeldFile]:
-    """Return the files that are sealed against a cell, and those of its pins that are re-saved copies."""
-    files = _sealed_files(lineage_audit, name)
-    pins = lineage_audit.plan.phases[name].pins_of(label)
-    for path in resaved_copies(store, lineage_audit, name, pins.keys() - files.keys()):
-        files[path] = HeldFile(store.hash_file(store.root / path), (store.root / path).stat().st_size)
-    return files
+    def files_to_stop_at(self, pins: Iterable[str]) -> dict[str, HeldFile]:
+        """Return the sealed files, and those of a cell's pinned files that are re-saved copies of one."""
+        files = dict(self._files)
+        for path in self.resaved_copies(path for path in pins if path not in self._files):
+            file = self._store.root / path
+            files[path] = HeldFile(self._store.hash_file(file), file.stat().st_size)
+        return files
+
+    def refuse(self, paths: Collection[str]) -> None:
+        """Raise IntegrityError if any of these files, which the phase is sure to read, is sealed."""
+        seals = Seals(*seal_tables(str(self._store.root), self._files))
+        found = {}
+        for path in sorted(paths):
+            if original := seals.original_of(str(self._store.root / path)):
+                found[path] = original
+        found = found or self.resaved_copies(paths)
+        if found:
+            raise IntegrityError(describe_sealed(self._lineage_audit, self._phase, found))
+
+    def resaved_copies(self, paths: Iterable[str]) -> dict[str, str]:
+        """Return those of these files that have the rows of a sealed one, each with its original."""
+        originals = {file.rows: path for path, file in self._files.items() if file.rows}
+        if not originals:
+            return {}
+        from prereg.artifacts.tables.row_digests import tables_among
+
+        counts = sorted({rows.count for rows in originals})
+        copies = {}
+        for path in tables_among(self._store.root, paths):
+            file = self._store.root / path
+            with suppress(FileNotFoundError):  # Another cell may have removed a file of its own meanwhile.
+                if self._store.hash_file(file) not in self._readable:
+                    rows = _noted_rows(self._store, file, counts)
+                    if rows in originals:
+                        copies[path] = originals[rows]
+        return copies
 
 
 def _readable_contents(lineage_audit: LineageAudit, name: str) -> set[str]:
@@ -65,39 +98,6 @@ def _readable_contents(lineage_audit: LineageAudit, name: str) -> set[str]:
         for digest in reproduction.again.get(name, {}).values():
             contents |= contents_read(lineage_audit.replay.attempts[digest])
     return contents
-
-
-def refuse_sealed(store: Store, lineage_audit: LineageAudit, name: str, paths: Collection[str]) -> None:
-    """Raise IntegrityError if any of these files, which a phase is sure to read, is sealed against it."""
-    seals = Seals(*seal_tables(str(store.root), _sealed_files(lineage_audit, name)))
-    found = {}
-    for path in sorted(paths):
-        if original := seals.original_of(str(store.root / path)):
-            found[path] = original
-    found = found or resaved_copies(store, lineage_audit, name, paths)
-    if found:
-        raise IntegrityError(describe_sealed(lineage_audit, name, found))
-
-
-def resaved_copies(
-    store: Store, lineage_audit: LineageAudit, name: str, paths: Iterable[str]
-) -> dict[str, str]:
-    """Return the files that have the rows of one that is sealed against a phase, each with its original."""
-    originals = {file.rows: path for path, file in _sealed_files(lineage_audit, name).items() if file.rows}
-    if not originals:
-        return {}
-    from prereg.artifacts.tables.row_digests import tables_among
-
-    readable = _readable_contents(lineage_audit, name)
-    counts = sorted({rows.count for rows in originals})
-    copies = {}
-    for path in tables_among(store.root, paths):
-        file = store.root / path
-        if store.hash_file(file) not in readable:
-            rows = _noted_rows(store, file, counts)
-            if rows in originals:
-                copies[path] = originals[rows]
-    return copies
 
 
 def _noted_rows(store: Store, file: Path, counts: list[int]) -> RowDigest | None:

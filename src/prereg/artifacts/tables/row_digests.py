@@ -60,7 +60,7 @@ def row_digest(path: Path, counts: Collection[int] | None = None) -> RowDigest |
             if counts is not None and rows.total not in counts:
                 return None
             texts = sorted(rows.texts)
-    except TableError:
+    except (TableError, ValueError):
         return None  # A data file need not be a table, whatever it is called.
     if not _are_telling(texts):
         return None

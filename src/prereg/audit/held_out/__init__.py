@@ -9,5 +9,4 @@ Reading order:
 1. `sets` finds the declarations that are in force, and the phases that have a set.
 2. `looks` divides one lineage's openings into looks.
 3. `budget` counts the looks of all lineages, and says whether one of them may take another.
-4. `openings` finds the cells that exposed a verdict by opening its set in another phase.
 """

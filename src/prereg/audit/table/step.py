@@ -5,9 +5,9 @@ from functools import cached_property
 
 from prereg.audit.claims import CellId, Claim, Claims
 from prereg.audit.exposure import Exposure, Glimpses, anchors_only
-from prereg.audit.held_out.openings import Openings
 from prereg.audit.history import History
 from prereg.audit.lineage import Version
+from prereg.audit.table.openings import Openings
 from prereg.registry.format.cells import Labels
 from prereg.registry.format.graph import Node
 

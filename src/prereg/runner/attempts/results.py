@@ -22,7 +22,7 @@ from prereg.runner.attempts.output_table import read_output_table
 from prereg.runner.attempts.partial_output import is_silent, salvage
 from prereg.runner.comparisons import compare_with_earlier
 from prereg.runner.pin_checks import describe_changed_pins, describe_changed_reads, describe_refusal
-from prereg.runner.sealing import describe_sealed, resaved_copies
+from prereg.runner.sealing import Sealing, describe_sealed
 from prereg.runner.tasks.endings import Ending, Failure, write_ending
 from prereg.runner.tasks.process import was_stopped
 from prereg.runner.tasks.written_paths import WrittenPath
@@ -104,7 +104,8 @@ def _sealed_reads(attempt: CellAttempt, ending: Ending) -> dict[str, str]:
     paths = set(ending.sealed)
     if ending.reads:
         paths.update(ending.reads.files.keys() - ending.reads.assumed, ending.reads.other_files)
-    return ending.sealed | resaved_copies(attempt.store, attempt.lineage_audit, attempt.phase_name, paths)
+    sealing = Sealing(attempt.store, attempt.lineage_audit, attempt.phase_name)
+    return ending.sealed | sealing.resaved_copies(paths)
 
 
 def _refuse_sealed_files(attempt: CellAttempt, originals: dict[str, str]) -> NoReturn:
