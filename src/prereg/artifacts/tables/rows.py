@@ -20,6 +20,7 @@ from prereg.artifacts.tables.values import typed_columns
 Row = dict[str, Any]
 
 _ROWS_AT_ONCE = 256
+_ROW_DECODER = msgspec.json.Decoder(Row)
 
 
 def stream_rows(
@@ -64,12 +65,10 @@ def _member_rows(member: Member, declared: Mapping[str, Column], needs: Collecti
 
 def _decode(text: str) -> Row:
     """Return a row from its JSON. msgspec is the faster, but only `json` reads NaN and infinity."""
-    row: Row
     try:
-        row = msgspec.json.decode(text)
+        return _ROW_DECODER.decode(text)
     except msgspec.DecodeError:
-        row = json.loads(text)
-    return row
+        return dict(json.loads(text))
 
 
 def _undeclared_spellings(table: TextTable, needed: list[str]) -> dict[str, str]:
