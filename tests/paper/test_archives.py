@@ -211,3 +211,22 @@ def test_a_name_in_a_command_cannot_be_hidden_from_an_archive(lab, tmp_path):
     assert Study(study.archive(tmp_path / "blind.zip", anonymous=True, keep="zquill").file).verify(
         recompute=True
     )
+
+
+def test_an_anonymous_copy_keeps_adoptions_kept_cells_and_reproductions(passed, tmp_path):
+    passed("reproduce")
+    passed.edit("score.py", "arm = ", "unused = 1\narm = ")
+    passed("add", "entry", "--amends", 1, "--reason", "tidy", "--keep", "scores")
+    passed.write(
+        "second.yaml",
+        "title: Again\nadopt: [{entry: 1, phase: scores}, {entry: 1, estimate: lift}]\n"
+        "phases: {more: {requires: [scores], sql: SELECT score FROM scores, columns: {score: number}}}\n"
+        "estimates: {level: {from: more, median: score}}\n",
+    )
+    passed.add("second.yaml")
+    passed.run(entry=3)
+    passed("archive", tmp_path / "blind.zip", "--anonymous")
+    copied = prereg(tmp_path, "audit", "blind.zip", "--json").json
+    assert findings(copied) == findings(passed("audit", "--json").json)
+    assert copied[0]["reproductions"][0]["author"] == "Author 1"
+    assert prereg(tmp_path, "verify", "blind.zip", "--recompute", "--json").json["not_recomputed"] == []

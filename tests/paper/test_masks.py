@@ -11,6 +11,7 @@ def mask():
     identities = Identities(authors={"Will Müller <ada@uni-wexmoor.de>": 1, "Will Müller": 1})
     identities.add_person("Will Müller <ada@uni-wexmoor.de>")
     identities.add_person("王小明 <root@localhost>")
+    identities.asked.update(["Blue Heron", "abcdef0123456789"])
     identities.owners.add("Qwen")
     identities.hashes.add("1a2b3c4d5e6f" + "0" * 28)
     return Mask(identities)
@@ -27,6 +28,8 @@ def mask():
             "/data/will/muller_2.csv wmuller WillsRun MullerLab",
             "/data/anon1/anon2_2.csv anon3 WillsRun anon4Lab",
         ),
+        ("the blue\nherons, at abcdef0123456789", "the anon1s, at anon2"),
+        ("Will\nMüller in myAdaLab", "Author 1 in myanon2Lab"),
         ("ada on adam, as root", "anon1 on adam, as root"),
         ("感谢王小明的帮助", "感谢anon1的帮助"),
         ("Qwen/Qwen3-8B", "anon1/Qwen3-8B"),

@@ -46,6 +46,8 @@ class Identities(Struct):
     """The parts of people's names, which count with a capital letter, or in a path or a handle."""
     words: set[str] = set()
     """Logins, hosts, accounts and most names, which count wherever they stand, in any case."""
+    asked: set[str] = set()
+    """What the user has said to hide, which counts even inside a longer word."""
     owners: set[str] = set()
     """Hub accounts that are also a part of their models' names, and so count only before a slash."""
     hashes: set[str] = set()
@@ -110,7 +112,7 @@ def find_identities(workspace: Workspace, hide: Iterable[str], keep: Iterable[st
     identities.add_host(os.uname().nodename)
     with suppress(KeyError, OSError):  # A container's user may have no name.
         identities.add_words(getpass.getuser())
-    identities.words.update(word.strip() for word in hide if word.strip())
+    identities.asked.update(word.strip() for word in hide if word.strip())
     return identities
 
 
@@ -123,7 +125,7 @@ def _add_authors(identities: Identities, records: list[Record]) -> None:
         number = numbers.setdefault(name, len(numbers) + 1)
         for written in (author, name):
             if written and written.lower() not in _COMMON_WORDS | identities.kept:
-                identities.authors[written] = number
+                identities.authors[" ".join(written.split())] = number
         identities.add_person(author)
 
 

@@ -22,8 +22,10 @@ Data = TypeVar("Data")
 _URL = r"""\b(?:[a-z][a-z0-9+]{1,15}://|www\.)[^\s<>"'`]*[^\s<>"'`.,;:!?)\]}]"""
 _ADDRESS = r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,}(?![\w-])(?::[\w./~-]*\w)?"
 _CITATION = re.compile(r"https?://(www\.|dx\.)?(arxiv\.org|doi\.org|aclanthology\.org)/")
-_BEFORE = r"(?<![A-Za-z])"
-_AFTER = r"(?![A-Za-z])"
+# A word also ends where a capital follows a small letter, as in AdaLab.
+_BEFORE = r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
+_AFTER = r"(?:(?![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
+_HASH = re.compile("[0-9a-f]{12,}")
 _NEVER = "(?!)"
 
 
@@ -32,16 +34,20 @@ class Mask:
 
     def __init__(self, identities: Identities) -> None:
         self._identities = identities
-        self._hashes = sorted(identities.hashes)
+        # A container's host name, or what the user hides, may look like a hash.
+        self._hashes = sorted(
+            {*identities.hashes, *filter(_HASH.fullmatch, identities.words | identities.asked)}
+        )
         self._stand_ins: dict[str, str] = {}
         self._masked: dict[str, str] = {}
         names = _any_of(identities.names)
         capitalised = _any_of({*identities.names, *map(str.upper, identities.names)})
         handles = _any_of(name for name in identities.names if len(name) > 2)
         known = [
+            f"(?i:{_any_of(identities.asked)})",
             f"{_BEFORE}(?i:{_any_of(identities.words)}){_AFTER}",
             f"{_BEFORE}(?i:{_any_of(identities.owners)})(?=/)",
-            f"{_BEFORE}(?:{capitalised})(?![a-z])(?<![A-Z](?=[A-Z]))",
+            f"{_BEFORE}(?:{capitalised}){_AFTER}",
             f"(?<=[/_@~=-])(?i:{handles}){_AFTER}",
             rf"{_BEFORE}(?i:{handles})(?=[/_@\d-]|\.\w)",
             f"(?<=/)(?i:{names})(?=/)",
@@ -54,8 +60,8 @@ class Mask:
 
     @property
     def hidden(self) -> list[str]:
-        """The texts that have been replaced so far, in the order in which they were met."""
-        return list(self._stand_ins)
+        """The texts that have been replaced so far, in the order in which they were met, less the hashes."""
+        return [text for text in self._stand_ins if not re.fullmatch("[0-9a-f]{40,}", text)]
 
     def text(self, text: str) -> str:
         """Return a text with a stand-in for each identity."""
@@ -92,13 +98,14 @@ class Mask:
             return found
         stand_in = f"anon{len(self._stand_ins) + 1}"
         if match.lastgroup == "author":
-            stand_in = f"Author {self._identities.authors[found]}"
+            stand_in = f"Author {self._identities.authors[' '.join(found.split())]}"
         return self._stand_ins.setdefault(found, stand_in)
 
 
 def _any_of(texts: Iterable[str]) -> str:
     """Return a pattern for any of these texts. The longest come first, so that none is left half hidden."""
-    return "|".join(map(re.escape, sorted(texts, key=lambda text: (-len(text), text)))) or _NEVER
+    ordered = sorted(texts, key=lambda text: (-len(text), text))
+    return "|".join(r"\s+".join(map(re.escape, text.split())) for text in ordered if text.strip()) or _NEVER
 
 
 def with_texts(value: Data, change: Callable[[str], str]) -> Data:
