@@ -83,3 +83,12 @@ def report_file(eventful_study):
 def nasty():
     """As it should read: a control character is spelled out."""
     return NASTY.replace("\x1b", "\\x1b")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-background-networking", "--disable-component-update"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
