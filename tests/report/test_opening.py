@@ -140,6 +140,7 @@ def test_groups_that_flip_are_counted_though_the_whole_stays_mixed(lab):
     texts = exports(lab)
     assert lacking(texts, "1 of 3 supported, now 2 of 3 (b: refuted → supported)") == []
     assert [name for name, text in texts.items() if re.search(r"\bmixed\b|\| the same", text)] == []
+    assert lacking(texts, "H1 is refuted in 2 of 3 groups and supported in 1.") == []
     assert "current: refuted for a; supported for b and c" in lab("status").out
 
 

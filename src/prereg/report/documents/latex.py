@@ -20,7 +20,7 @@ _REPLACEMENTS = {
 }
 _ORDINARY_WORD = re.compile(r"[^\W\d_]{1,20}(-[^\W\d_]+)?\W?")
 _NUMBER = re.compile(r"\W*\d[\d,.]*(e[-+]\d+)?\W*")
-_LONGEST_UNBROKEN = 12
+_LONGEST_UNBROKEN = 10
 _BREAK_EVERY = 10
 
 

@@ -4,6 +4,8 @@ Guarantee: the terminal, the page and each document all print one `Opening`, who
 layout and in the detail that follows, so none can say less than another. A new caution goes in `cautions`.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from prereg.report.summary.structs import AuditSummary, Decision, Outcome
@@ -12,7 +14,7 @@ from prereg.report.wording.conclusions import describe_readings, explain_rules
 from prereg.report.wording.deviations import summarise_flags, tell_deviation
 from prereg.report.wording.entries import background_lines, warning_lines
 from prereg.report.wording.estimates import describe_anchoring
-from prereg.report.wording.outcomes import describe_outcome, describe_turn, has_turned, is_split, turn_of
+from prereg.report.wording.outcomes import count_outcome, describe_outcome, describe_turn, has_turned, is_split, turn_of
 from prereg.report.wording.reads import revision_lines
 from prereg.report.wording.sentences import (
     Sentence,
@@ -92,9 +94,9 @@ def _headline(audit: AuditSummary) -> list[Sentence]:
         turn = turn_of(decision)
         # A verdict that was added later does not lower its plan's standing, and must not borrow it.
         aside = " (exploratory)" if decision.standing == "exploratory" != standing else ""
-        registered.append(f"{subject} {_predicate(turn.before)}{aside}")
+        registered.append(f"{subject} {_predicate(turn.before, count_outcome)}{aside}")
         if has_turned(turn):
-            current.append(f"{subject} {_predicate(turn.after)}")
+            current.append(f"{subject} {_predicate(turn.after, count_outcome)}")
     if registered:
         sentences = [Sentence(f"By the registered plan, {_clauses(registered)}.")]
     else:
@@ -118,11 +120,11 @@ def _clauses(clauses: list[str]) -> str:
     return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])}, and {shown[-1]}"
 
 
-def _predicate(outcome: Outcome, remarks: dict[str, str] | None = None) -> str:
-    """Return what follows a claim's name: `failed`, or `came out “supported”`."""
+def _predicate(outcome: Outcome, describe_groups: Callable[[Outcome], str]) -> str:
+    """Return what follows a claim's name: `failed`, `came out “supported”`, or each group's part."""
     if is_split(outcome):
         verb = "" if outcome.verdict in ("passed", "failed") else "is "
-        return verb + describe_outcome(outcome, remarks)
+        return verb + describe_groups(outcome)
     predicate = _PREDICATES.get(outcome.verdict, f"came out “{outcome.verdict}”")
     return f"{predicate} in all {len(outcome.groups):,} groups" if len(outcome.groups) > 1 else predicate
 
@@ -135,7 +137,8 @@ def _finding(audit: AuditSummary, name: str, decision: Decision) -> Finding:
     turn = turn_of(decision)
     anchor = decision_anchor(name)
     is_changed = has_changed(decision)
-    verdict = _predicate(turn.before, remarks_on_groups(decision, current=False))
+    remarks = remarks_on_groups(decision, current=False)
+    verdict = _predicate(turn.before, partial(describe_outcome, remarks=remarks))
     verdict += _cause(audit, decision.registered, decision.registered_behind)
     verdict += _alternatives(decision, turn.before)
     grounds = describe_readings(decision.registered_readings)
@@ -194,7 +197,8 @@ def _tone_of_outcome(outcome: Outcome) -> Tone:
 def _now(audit: AuditSummary, decision: Decision) -> list[str]:
     """Give the current verdict, with only those of its grounds that are new."""
     turn = turn_of(decision)
-    verdict = _predicate(turn.after, remarks_on_groups(decision, current=True))
+    remarks = remarks_on_groups(decision, current=True)
+    verdict = _predicate(turn.after, partial(describe_outcome, remarks=remarks))
     verdict += _cause(audit, decision.current, decision.current_behind)
     lines = [f"With the latest plan and data, it {'' if has_turned(turn) else 'also '}{verdict}."]
     if has_turned(turn) and turn.before.groups and (is_split(turn.before) or is_split(turn.after)):

@@ -40,6 +40,14 @@ def describe_outcome(outcome: Outcome, remarks: Mapping[str, str] | None = None)
     return "; ".join(parts)
 
 
+def count_outcome(outcome: Outcome) -> str:
+    """Return the verdicts of groups without their names: `supported in 3 of 5 groups and refuted in 2`."""
+    counts = Counter(outcome.groups.values())
+    first, *others = sorted(counts, key=lambda verdict: _rank(verdict, outcome))
+    parts = [f"{first} in {counts[first]:,} of {len(outcome.groups):,} groups"]
+    return series(parts + [f"{verdict} in {counts[verdict]:,}" for verdict in others], len(counts))
+
+
 def _rank(verdict: str, outcome: Outcome) -> tuple[bool, bool]:
     """The verdict of the whole comes first, and groups without one come last."""
     return verdict != outcome.verdict, verdict in ("untested", "pending", "removed")
