@@ -14,5 +14,7 @@ with TemporaryDirectory() as folder, sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
     page = browser.new_page(viewport={"width": 1060, "height": 800}, device_scale_factor=1.5)
     page.goto(report.as_uri())
-    page.add_style_tag(content="article { padding: 1rem } article h3 { margin-top: 0 !important }")
-    page.locator("article").first.screenshot(path=Path(__file__).with_name("report.png"))
+    # The top of the page, down to its first claim, and then the plot of the gate.
+    rest = ".finding ~ :not(article), article ~ *, #verify, footer"
+    page.add_style_tag(content=f"{rest} {{ display: none !important }} article h3 {{ margin-top: 1rem }}")
+    page.locator("main").screenshot(path=Path(__file__).with_name("report.png"))

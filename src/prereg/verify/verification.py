@@ -128,5 +128,6 @@ def _recompute(workspace: Workspace, page: Page, result: Verification, *, run_co
     result.notes += recomputation.notes
     if not page.matches_ledger():
         result.notes.append(
-            f"{PAGE} is not what the ledger gives: it was edited or merged. Go by `prereg audit`."
+            f"{PAGE} is not what the ledger gives: it was edited, merged, or written by another version "
+            "of prereg. Go by `prereg audit`. The next command that records something writes it again."
         )

@@ -14,7 +14,14 @@ from prereg.report.wording.conclusions import describe_readings, explain_rules
 from prereg.report.wording.deviations import summarise_flags, tell_deviation
 from prereg.report.wording.entries import background_lines, warning_lines
 from prereg.report.wording.estimates import describe_anchoring
-from prereg.report.wording.outcomes import count_outcome, describe_outcome, describe_turn, has_turned, is_split, turn_of
+from prereg.report.wording.outcomes import (
+    count_outcome,
+    describe_outcome,
+    describe_turn,
+    has_turned,
+    is_split,
+    turn_of,
+)
 from prereg.report.wording.reads import revision_lines
 from prereg.report.wording.sentences import (
     Sentence,
