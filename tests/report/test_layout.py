@@ -53,7 +53,8 @@ SCORE = """\
 awk -v size=${#1} -v arm=$2 -v seed=$3 'BEGIN {
   on = arm == "warm"
   print "agreement,warmth"
-  printf "%.9f,%s\\n", on * ((size - 18) * 2e-5 + seed * 1e-6), size == 11 ? "" : on * (size * 1e5 + seed * 1e4)
+  warmth = size == 11 ? "" : on * (size * 1e5 + seed * 1e4)
+  printf "%.9f,%s\\n", on * ((size - 18) * 2e-5 + seed * 1e-6), warmth
 }' > "$PREREG_OUT/t.csv"
 """
 LAPTOP, PHONE, PAPER = (1280, 720), (375, 740), (718, 1000)
