@@ -69,11 +69,13 @@ def test_a_mistake_is_refused_at_registration(lab, figure, complaint):
     assert "line 31: figures.main" in error and complaint in error
 
 
+@pytest.mark.slow
 def test_a_plan_without_figures_is_stored_as_before(lab):
     lab.add()
     assert "figures" not in lab.files("entries")[0].read_text()
 
 
+@pytest.mark.slow
 def test_a_figure_that_is_dropped_before_any_run_is_a_plain_amendment(lab):
     promise(lab)
     lab.add()
