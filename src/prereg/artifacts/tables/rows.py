@@ -20,7 +20,7 @@ from prereg.artifacts.tables.values import typed_columns
 Row = dict[str, Any]
 
 _ROWS_AT_ONCE = 256
-_ROW_DECODER = msgspec.json.Decoder(Row)
+_ROW_DECODER: msgspec.json.Decoder[Row] = msgspec.json.Decoder(Row)
 
 
 def stream_rows(
