@@ -32,7 +32,7 @@ def test_it_fits_the_window_fetches_nothing_and_shows_every_figure(browser, repo
 
 @pytest.mark.parametrize("repeats", [1, 40])
 def test_the_latex_compiles_and_gives_the_text_back(failed, tmp_path, repeats):
-    reason = "[a] 5% of $x_1^2$ & #3 {y} ~z \\input{z} <b> a|b --flag é ≥ α"
+    reason = "[a] 7% of $x_1^2$ & #3 {y} ~z \\input{z} <b> a|b --flag é ≥ α"
     failed("add", "deviation", "--reason", f"{reason} " * repeats)
     failed("report", "-o", tmp_path / "table.tex")
     package = r"\usepackage{longtable}" if repeats > 1 else ""
@@ -49,5 +49,5 @@ def test_the_latex_compiles_and_gives_the_text_back(failed, tmp_path, repeats):
     # The reason is given beside the gate, beside the hypothesis, and in the table.
     assert all(
         text.count(part) == 3 * repeats
-        for part in ("[a]", "5%", "#3", "\\input{z}", "<b>", "a|b", "--flag", "≥")
+        for part in ("[a]", "7%", "#3", "\\input{z}", "<b>", "a|b", "--flag", "≥")
     )
