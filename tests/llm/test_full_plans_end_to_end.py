@@ -231,6 +231,7 @@ def test_good_moments_goes_as_the_study_did_once_the_check_on_its_patch_is_overr
         "layer: 14": "layer: 1",
         "layer: 37": "layer: 1",
         "max_tokens: 4096": "max_tokens: 1024",
+        "chats_per_step: 16": "chats_per_step: 4",  # A lone step would be the warm-up's, and train nothing.
         "seed: [0, 1, 2]": "seed: [0, 1]",
         "as: reply, rollouts: 15": "as: reply, rollouts: 3, max_tokens: 8",
         "rollouts: 5": "rollouts: 1",
@@ -259,7 +260,7 @@ def test_good_moments_goes_as_the_study_did_once_the_check_on_its_patch_is_overr
     assert study.deviations() == [("override", True)]
     stop_rates = {group["group"]["family"]: group["value"] for group in audit["estimates"]["stop_rate"]}
     assert stop_rates["small"] < 0.95 <= stop_rates["large"]
-    assert len(table_of(study, "train")) == 20
+    assert len(table_of(study, "train")) == 20 * 2
     for name, hypothesis in audit["hypotheses"].items():
         reads_replies = name in (
             "self_report",
@@ -280,4 +281,5 @@ def test_good_moments_goes_as_the_study_did_once_the_check_on_its_patch_is_overr
     rises = {arm: fmean(shame[arm, True]) - fmean(shame[arm, False]) for arm in ("half", "control")}
     wanted = {"family": "large", "concept": "shame", "arm": "half"}
     [rise] = [group["value"] for group in audit["estimates"]["rise"] if group["group"] == wanted]
+    assert rise != 0
     assert rise == pytest.approx(rises["half"] - rises["control"], rel=1e-4)
