@@ -195,7 +195,8 @@ def usage(command: str, actions: list[Action]) -> str:
 
 def commands_page() -> list[str]:
     commands = {name: actions_of(name) for name in COMMANDS if not is_group(name)}
-    uses = Counter(option_row(action) for actions in commands.values() for action in actions)
+    options = [action for actions in commands.values() for action in actions if action.option_strings]
+    uses = Counter(option_row(option) for option in options)
     meanings = Counter(spelling for spelling, _ in uses)
     shared = [row for row, count in uses.items() if count >= SHARED_BY and meanings[row[0]] == 1]
     summaries = [(link(f"prereg {name}", f"`{name}`"), sentence(COMMANDS[name])) for name in commands]

@@ -32,7 +32,7 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--format",
         choices=REPORT_FORMATS,
-        help="markdown, latex and csv give the deviations table; by default, it goes by --out's ending",
+        help="the document, by default from --out's ending; markdown, latex and csv list the deviations",
     )
     parser.add_argument("--figures", metavar="DIR", help="save each figure there")
     parser.add_argument(
