@@ -47,7 +47,8 @@ def test_the_other_groups_are_pooled_and_the_failed_one_is_still_reported(lab):
     assert verdicts == {"pool": "supported", "every": "supported", "apart": "mixed", "named": "undecidable"}
     assert [group["registered"] for group in audit["hypotheses"]["apart"]["groups"]][2] == "untested"
     for format in ("model-card", "results"):
-        assert "pooled claims go on without c" in lab("report", "--format", format).out
+        text = lab("report", "--format", format).out
+        assert "It failed for c;" in text and "pool the groups go on without those that failed" in text
     lab("audit", "--strict")
     lab("verify", "--recompute")
 
