@@ -145,8 +145,9 @@ def question_of(graph: Graph, decision: Node) -> Question:
     leaves = []
     for name in sorted(graph.plan.estimates.keys() & graph.names_in_rules(decision)):
         leaves += graph.plan.estimates[name].leaves()
-    as_written = frozenset(_measure_of(graph, leaf) for leaf in leaves)
-    as_contrasts = frozenset(_measure_behind_queries(graph, leaf) for leaf in _as_contrasts(leaves))
+    as_written = as_contrasts = frozenset(_measure_of(graph, leaf) for leaf in leaves)
+    if len(leaves) > 1 or any(measure.is_query for measure in as_written):
+        as_contrasts = frozenset(_measure_behind_queries(graph, leaf) for leaf in _as_contrasts(leaves))
     wording = decision.name if decision.section == GATES else graph.plan.hypotheses[decision.name].claim
     sources = {leaf.source for leaf in graph.leaves(decision)}
     treatments = set()

@@ -49,6 +49,7 @@ class Tries:
         self._verdicts_of = verdicts_of
         self._verdicts: dict[str, LineageVerdicts] = {}
         self._askers_of: dict[Question, int] = {}
+        self._questions_of: dict[tuple[str, Node], list[_Asked]] = {}
         self._checked: dict[tuple[Question, Node], int] = defaultdict(int)
         self._failed: dict[tuple[Question, Node], int] = defaultdict(int)
         self._matches: dict[tuple[Question, Node], dict[int, Try]] = defaultdict(dict)
@@ -67,6 +68,10 @@ class Tries:
         cited = len(cited_tries(own))
         return cited + earlier.bit_count() + 1, cited + others.bit_count() + 1
 
+    def question(self, one: Try) -> Question:
+        """Return the question of a gate or a hypothesis, as its plan last put it."""
+        return self._own_questions(one)[-1].question
+
     def others(self, own: Try) -> Iterator[Try]:
         """Yield this ledger's other tries of the same question, the latest first."""
         return (other for _, other in self._among(self._others(own), own))
@@ -82,7 +87,7 @@ class Tries:
         if not candidates:
             return
         candidates &= self._begun_before(moment)
-        question = self._own_questions(own)[-1].question
+        question = self.question(own)
         key = (question, own.decision)
         for bit, other in self._among(candidates & ~self._checked[key], own):
             self._checked[key] |= bit
@@ -95,7 +100,7 @@ class Tries:
         """Yield the bit and the try of each of these lineages, the latest first."""
         if not lineages:
             return
-        matches = self._matches[self._own_questions(own)[-1].question, own.decision]
+        matches = self._matches[self.question(own), own.decision]
         while lineages:
             position = lineages.bit_length() - 1
             lineages ^= 1 << position
@@ -139,12 +144,14 @@ class Tries:
 
     def _own_questions(self, own: Try) -> list[_Asked]:
         """Return each way in which a gate or a hypothesis has put its question, oldest first."""
-        names = own.verdicts.history.renames.all_names(*own.decision)
-        found = []
-        for asked in self._asked[self._positions[own.verdicts.lineage.id]]:
-            if asked.decision.section == own.decision.section and asked.decision.name in names:
-                found.append(asked)
-        return found
+        identity = own.verdicts.lineage.id
+        if (identity, own.decision) not in self._questions_of:
+            names = own.verdicts.history.renames.all_names(*own.decision)
+            found = self._questions_of[identity, own.decision] = []
+            for asked in self._asked[self._positions[identity]]:
+                if asked.decision.section == own.decision.section and asked.decision.name in names:
+                    found.append(asked)
+        return self._questions_of[identity, own.decision]
 
     def _askers(self, question: Question) -> int:
         """Return the attempted lineages that ask a question, in whatever way."""

@@ -101,15 +101,16 @@ class Workspace:
         replay = self.replay()
         if lineages is None:
             lineages = replay.lineages
-        self._tries = self._tries or Tries(replay, self.lineage_audit)
-        audits = {}
-        for lineage in lineages:
-            if lineage not in self._lineage_audits:
-                self._lineage_audits[lineage] = LineageAudit(
-                    replay, replay.by_id(lineage), self._is_running, self._is_here, tries=self._tries
-                )
-            audits[lineage] = self._lineage_audits[lineage]
-        return audits
+        return {lineage: self._audit_as_read(lineage) for lineage in lineages}
+
+    def _audit_as_read(self, lineage: str) -> LineageAudit:
+        """Return a lineage's audit without looking for new records, which would take the ledger's lock."""
+        self._tries = self._tries or Tries(self._replay, self._audit_as_read)
+        if lineage not in self._lineage_audits:
+            self._lineage_audits[lineage] = LineageAudit(
+                self._replay, self._replay.by_id(lineage), self._is_running, self._is_here, tries=self._tries
+            )
+        return self._lineage_audits[lineage]
 
     def append(self, body: Body, *, entry: str | None = None, files: Iterable[str] = ()) -> Record:
         """Add a record. `files` and the artifacts in `body.shared` go into git with it, if they may.

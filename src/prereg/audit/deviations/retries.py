@@ -16,7 +16,6 @@ from prereg.audit.deviation import Cost, Deviation
 from prereg.audit.exposure import Exposure
 from prereg.audit.lineage import Version
 from prereg.audit.lineage_verdicts import LineageVerdicts
-from prereg.audit.questions import Question, question_of
 from prereg.audit.tries import Tries, Try
 from prereg.registry.format.graph import GATES, Graph, Node
 from prereg.words import listing
@@ -60,10 +59,10 @@ def retries(verdicts: LineageVerdicts, tries: Tries, on_declared_data: set[Node]
 
 def _worst_precedent(own: Try, tries: Tries, settled: Version) -> tuple[Try, Cost] | None:
     """Return the earlier try with the same code that costs this one most, with that cost."""
-    question = _question(own)
+    question = tries.question(own)
     worst = None
     for other in tries.failures(own, settled.record.hash):
-        earlier = _question(other)
+        earlier = tries.question(other)
         has_same_code = question.has_same_code_as(earlier)
         has_same_title = _graph(own).plan.title == _graph(other).plan.title
         is_alike = has_same_code or (has_same_title and question.shares_a_script_with(earlier))
@@ -87,7 +86,7 @@ def _other_outcome(own: Try, tries: Tries, settled: Version) -> tuple[Try, Cost]
     _, now = own.verdicts.verdicts(own.decision)
     if not (before.steps and now.steps) or before.verdict == now.verdict:
         return None
-    is_retry = _question(own).has_same_code_as(_question(last)) and _had_begun(last, settled)
+    is_retry = tries.question(own).has_same_code_as(tries.question(last)) and _had_begun(last, settled)
     return (last, Cost.REVISED) if is_retry else None
 
 
@@ -99,10 +98,6 @@ def _graph(one: Try) -> Graph:
     """Return the last version of a plan that has a try's gate or hypothesis."""
     versions = one.verdicts.history.lineage.versions
     return next(version.graph for version in reversed(versions) if one.decision in version.graph)
-
-
-def _question(one: Try) -> Question:
-    return question_of(_graph(one), one.decision)
 
 
 def _exposure_at(other: Try, settled: Version) -> Exposure:

@@ -56,6 +56,11 @@ def _summarise_decision(lineage_audit: LineageAudit, node: Node) -> Decision:
     # A conclusion that was added on existing results was not written beforehand.
     came_after_results = node in lineage_audit.amendments.additions.on_existing_results
     try_number, tries = lineage_audit.tries.number(Try(lineage_audit, node))
+    registered_steps = current_steps = _steps(as_registered, node)
+    registered_readings = current_readings = readings(as_registered, node)
+    if not _is_decided_alike(as_registered, lineage_audit.current, node):
+        current_steps = _steps(lineage_audit.current, node)
+        current_readings = readings(lineage_audit.current, node)
     decision = Decision(
         registered=registered.verdict,
         current=current.verdict,
@@ -70,12 +75,12 @@ def _summarise_decision(lineage_audit: LineageAudit, node: Node) -> Decision:
         diffs=revising_entries(lineage_audit, node),
         conclusions={} if came_after_results else _conclusions(as_registered, node),
         unreached=[],
-        registered_steps=_steps(as_registered, node),
-        current_steps=_steps(lineage_audit.current, node),
+        registered_steps=registered_steps,
+        current_steps=current_steps,
         registered_behind=registered.behind,
         current_behind=current.behind,
-        registered_readings=readings(as_registered, node),
-        current_readings=readings(lineage_audit.current, node),
+        registered_readings=registered_readings,
+        current_readings=current_readings,
         data=standing_of_data(lineage_audit, Claim(node)),
         phases=names_of(PHASES, lineage_audit.graph.reads(node)),
         is_staged=_is_staged(lineage_audit.current, node),
@@ -98,6 +103,13 @@ def _summarise_decision(lineage_audit: LineageAudit, node: Node) -> Decision:
     if registered.groups or current.groups:
         decision.groups = _summarise_groups(lineage_audit, node, registered, current)
     return decision
+
+
+def _is_decided_alike(first: Evaluator, second: Evaluator, node: Node) -> bool:
+    """Return whether two evaluators have the same plan, verdict and numbers, as they mostly do."""
+    if first.plan != second.plan or first.verdict(node) != second.verdict(node):
+        return False
+    return rule_inputs(first, node) == rule_inputs(second, node)
 
 
 def _other_tries(lineage_audit: LineageAudit, node: Node) -> list[OtherTry]:

@@ -34,7 +34,7 @@ def history_cautions(audit: AuditSummary, name: str, decision: Decision) -> list
     """Return the cautions that even the briefest view gives: other tries, revisions and waivers."""
     sentences = []
     if decision.tries > 1:
-        place = f"try {decision.try_number} of {decision.tries}"
+        place = f"try {decision.try_number:,} of {decision.tries:,}"
         text = f"This is {place} at this question. Other tries: {_other_tries(decision)}."
         sentences.append(Sentence(text, "tries", "held"))
     revisions = []
@@ -58,11 +58,11 @@ def history_cautions(audit: AuditSummary, name: str, decision: Decision) -> list
 def _other_tries(decision: Decision) -> str:
     endings = []
     unlisted = decision.tries - 1 - len(decision.other_tries)
-    if unlisted:
-        endings.append(plural(unlisted, "earlier one"))
     for other in decision.other_tries:
         ending = describe_verdict_pair(other.registered, other.current, other.turn)
         endings.append(f"entry {other.entry} {ending}")
+    if unlisted:
+        endings.append(f"and {unlisted:,} more")
     return "; ".join(endings)
 
 

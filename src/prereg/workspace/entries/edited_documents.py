@@ -16,16 +16,15 @@ from prereg.workspace.workspace import Workspace
 
 def describe_edited_documents(workspace: Workspace, lineages: Iterable[Lineage]) -> list[str]:
     """Return a sentence on each edited document of these plans. A file goes by the last entry to have it."""
-    replay = workspace.replay()
     sentences: dict[str, str | None] = {}
     for lineage in lineages:
         for version in lineage.versions:
-            entry = replay.name(version.record)
             for path, digest in version.body.attachments.items():
+                entry = workspace.replay().name(version.record)
                 sentences[path] = _describe_attachment(workspace, path, digest, entry)
         current = lineage.current
         if is_markdown(current.body.path):
-            entry = replay.name(current.record)
+            entry = workspace.replay().name(current.record)
             sentences[current.body.path] = _describe_prose(
                 workspace, current.body.path, current.plan.prose, entry
             )
