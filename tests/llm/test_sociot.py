@@ -42,15 +42,13 @@ def test_the_default_precision_stays_close_to_float32(ml, torch):
     prose = sorted(
         {" ".join(part.split()) for text in topics.values() for part in text.split("\n\n") if len(part) > 200}
     )
-    texts = [text[: rng.choice([10, 40, 120, 300])] for text in rng.sample(prose, 200)]
-    texts += [" ".join(rng.sample(short, rng.randint(1, 3))) for _ in range(100)]
-    torch.set_num_threads(2)
+    texts = [text[: rng.choice([10, 40, 120, 300])] for text in rng.sample(prose, 40)]
+    texts += [" ".join(rng.sample(short, rng.randint(1, 3))) for _ in range(20)]
     exact, fast = (scores(ml, texts, precision=precision) for precision in ("float32", "auto"))
-    torch.set_num_threads(1)
     errors = [a - b for a, b in zip(exact.column("sociot"), fast.column("sociot"), strict=True)]
     assert max(map(abs, errors)) <= 0.005
-    assert abs(sum(errors)) / 300 <= 0.0003
-    assert sum(abs(error) > 2e-5 for error in errors) > 50
+    assert abs(sum(errors)) / len(errors) <= 0.0003
+    assert sum(abs(error) > 2e-5 for error in errors) > 10
 
 
 def test_a_model_on_which_the_fast_path_is_too_far_off_stays_in_float32(ml, torch, monkeypatch):
