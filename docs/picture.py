@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 
 import prereg
 
-os.environ.update(GIT_AUTHOR_NAME="The demo", GIT_COMMITTER_NAME="The demo")
+os.environ.update(GIT_AUTHOR_NAME="Demo", GIT_COMMITTER_NAME="Demo")
 
 with TemporaryDirectory() as folder, sync_playwright() as playwright:
     report = prereg.demo(Path(folder, "demo")).report(2).save()

@@ -10,13 +10,15 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from matplotlib import style
+from matplotlib.backend_bases import RendererBase
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
+from matplotlib.text import Text
 from matplotlib.transforms import Affine2D
 
-from prereg.report.figures.lettering import FONT_SIZE
+from prereg.report.figures.lettering import FONT_SIZE, width_of
 
 Point = tuple[float, float]
 
@@ -63,6 +65,23 @@ class _DrawnPath(NamedTuple):
     dashes: Any = "solid"
 
 
+class _Line(Text):
+    """One line of text. Its width is known, so it skips matplotlib's layout, which is slow."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        text = self.get_text()
+        share_on_left = {"left": 0, "center": 0.5, "right": 1}[self.get_horizontalalignment()]
+        x, y = self.get_position()
+        x, y = self.get_transform().transform((x - share_on_left * width_of(text), y))
+        if renderer.flipy():
+            y = renderer.get_canvas_width_height()[1] - y
+        context = renderer.new_gc()
+        context.set_foreground(self.get_color())
+        # With `mtext`, an SVG anchors the text by its own alignment, whatever font its reader has.
+        renderer.draw_text(context, x, y, text, self.get_fontproperties(), 0, mtext=self)
+        context.restore()
+
+
 class Canvas:
     """A figure of a fixed width, whose height is given only when it is rendered."""
 
@@ -79,7 +98,8 @@ class Canvas:
         x, y = at
         baseline = y + FONT_SIZE / 3
         weight = "bold" if bold else "normal"
-        self._figure.text(x, baseline, text, transform=self._transform, color=colour, ha=align, weight=weight)
+        line = _Line(x, baseline, text, transform=self._transform, color=colour, ha=align, weight=weight)
+        self._figure.add_artist(line)
 
     def lines(
         self, at: Point, lines: Sequence[str], colour: str = INK, align: str = "left", *, bold: bool = False
