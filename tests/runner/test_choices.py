@@ -38,6 +38,7 @@ def test_each_data_set_is_tested_with_its_own_best_setting_as_the_plan_spells_it
     assert "best[dataset=a] chose lr=1e-3" in shown
     assert "the highest score, 0.6015, of 2 candidates in sweep; then 0.1 (0.5015)" in shown
     assert "| best\\[dataset=b\\] | lr=0.1 |" in study.read("PREREG.md")
+    assert "By a rule in the plan, lr=0.1 was chosen for dataset=b from" in study.read("PREREG.md")
     assert study.clone()("verify", "--recompute", "--json").json["recomputed"]["choices"] == 2
 
 

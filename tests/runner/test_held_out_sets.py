@@ -93,6 +93,7 @@ def test_every_export_has_the_look_beside_the_verdict(study):
     study.add()
     study.run()
     assert "look 1 of 1 at test" in study.read("PREREG.md")
+    assert "look 1 at the held-out set test. The whole study has taken 1 look" in study.read("PREREG.md")
     for command in (["status"], ["audit"]):
         assert "look 1 of 1 at test" in study(*command).out
     for name in REPORT_FORMATS:

@@ -58,6 +58,7 @@ def test_a_stranger_reproduces_under_the_registered_code_and_every_view_says_so(
     assert sentence.endswith("3 of 3 finished cells ran again; 60 of 60 rows agreed; 2 of 2 verdicts held.")
     assert passed.calls[3:] == ["scores base", "scores warm", "probe"]
     views = [clone("audit", "--no-diagnostics").out, clone.read("PREREG.md")]
+    assert all(view.count("and got the same verdict.") == 2 for view in views)
     views += [clone("report", "--format", "model-card").out]
     assert all(sentence.split("): ")[1] in view for view in views)
     assert clone.clone("third")("verify", "--recompute", "--json").json["not_recomputed"] == []

@@ -60,6 +60,8 @@ def test_a_study_stops_at_the_first_stage_whose_corrected_interval_decides(lab):
     assert lift["low"] == pytest.approx(test.confidence_interval(1 - 0.05 * 0.3).low)
     assert lift["p"] == pytest.approx(test.pvalue / 0.3)
     assert "Stopped after stage 2 of 3, with 5 of 6 cells, for success" in lab.read("PREREG.md")
+    assert "As planned, the study stopped early after stage 2 of 3, for success." in lab.read("PREREG.md")
+    assert "adjusted 95% interval" in lab.read("PREREG.md")
     assert lab("verify", "--recompute", "--json").json["recomputed"]["estimates"] == 2
 
 

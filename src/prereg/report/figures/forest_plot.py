@@ -75,7 +75,9 @@ class ForestPlot:
         bottom = self._draw_legend(self._draw_axis(axis_y), self._legend)
         for strip in forest.strips:
             bottom = self._draw_strip(strip, bottom + 8)
-        swatches = {verdict: partial(self._draw_swatch, fill) for verdict, fill in self._fills.items()}
+        swatches = {}
+        for verdict, fill in self._fills.items():
+            swatches["groups differ" if verdict == "mixed" else verdict] = partial(self._draw_swatch, fill)
         return self._draw_legend(bottom, swatches) + 4
 
     def _labels_width(self) -> float:
