@@ -62,7 +62,8 @@ def _separator(word: str, position: int, is_code: bool) -> str:
     previous = word[position - 1]
     character = word[position]
     starts_a_name = previous in "._/" and character.isalpha()
-    if is_code and (starts_a_name or position % _BREAK_EVERY == 0):
+    into_its_name = position - max(word.rfind(sign, 0, position - 1) for sign in "._/") - 1
+    if is_code and (starts_a_name or into_its_name % _BREAK_EVERY == 0):
         return r"\allowbreak{}"
     if previous == character and character in "-',":  # TeX would join the two into a dash or a quote
         return "{}"

@@ -32,13 +32,18 @@ def tell_deviation(deviation: DeviationSummary, *, lower: bool = False) -> str:
         text = f"{moment}, {person(deviation.author)} {acts} (entry {deviation.entry})"
     else:
         introduction = _INTRODUCTIONS.get(deviation.kind, _OTHER_INTRODUCTION)
-        done = deviation.done
-        if deviation.kind == "shortfall":
-            done = f"it promised {deviation.planned}, and delivered {done}"
         entry = f"entry {deviation.entry}" if deviation.entry else "a run"
-        text = f"{introduction}: {done} ({entry}, by {person(deviation.author)})"
+        text = f"{introduction}{_particulars(deviation)} ({entry}, by {person(deviation.author)})"
     text = f"{text if lower else text[0].upper() + text[1:]}."
     return full_stop(f"{text} The reason given: {quoted(deviation.reason)}") if deviation.reason else text
+
+
+def _particulars(deviation: DeviationSummary) -> str:
+    if deviation.kind == "shortfall":
+        return f": it promised {deviation.planned}, and delivered {deviation.done}"
+    if deviation.kind == "reported" and not deviation.planned:  # only its reason says what it was
+        return "" if deviation.flagged else ", as minor"
+    return f": {deviation.done}"
 
 
 def summarise_flags(deviations: list[DeviationSummary]) -> str:
