@@ -1,5 +1,7 @@
 """A choice is computed from a phase's rows, handed to later phases, shown, and derived again."""
 
+import re
+
 import pytest
 from msgspec.structs import replace
 from sweeps import FIT, PLAN, WIDER
@@ -54,7 +56,7 @@ def test_a_sweep_widened_before_the_test_is_revised_and_runs_only_its_new_cells(
     assert study.verdicts("H1") == ("supported", "supported", "revised")
     study("audit", "--strict")
     study("report")
-    assert "earlier, lr=1e-3 of 2 candidates" in study.read("report.html")
+    assert "earlier, lr=1e-3 of 2 candidates" in re.sub("<[^>]*>", "", study.read("report.html"))
     assert study.clone()("verify", "--recompute", "--json").json["recomputed"]["choices"] == 4
 
 
