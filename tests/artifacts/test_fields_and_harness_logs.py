@@ -227,14 +227,14 @@ def test_changing_a_field_after_results_is_flagged_and_the_registered_verdict_st
     assert found["not_recomputed"] == []
 
 
-def test_a_field_chosen_once_the_log_is_there_gives_no_confirmatory_pass(lab):
+def test_a_field_chosen_once_the_log_is_there_earns_no_registered_pass(lab):
     lab.write("plan.yaml", PLAN.replace("file: log.eval", COPYING).replace("graded", "undecided"))
     lab.add()
     lab.run(expect=2, LOG=LOGS / "epochs.eval")
     lab.plan("undecided", "match")
     lab.amend()
     lab.run()
-    assert lab.verdicts("able") == ("passed", "passed", "revised")
+    assert lab.verdicts("able") == ("pending", "passed", "deviated")
 
 
 @pytest.mark.parametrize(

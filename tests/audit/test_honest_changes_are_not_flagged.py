@@ -148,3 +148,15 @@ def test_taking_another_column_after_one_bad_value_is_flagged(lab):
     lab.amend()
     lab.run(expect=None)
     assert METHOD in lab.deviations()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("column", "found"), [("mean_score", REPAIR), ("bonus", METHOD)])
+def test_of_several_columns_only_the_one_that_prereg_guessed_is_a_repair(lab, column, found):
+    lab.edit("score.py", "prompt,score,reply", "prompt,mean_score,bonus")
+    lab.edit("score.py", "an undeclared reply", "{10 * lift + prompt / 100}")
+    lab.add()
+    assert "Reading score from mean_score would be a repair" in lab.run(expect=2).err
+    lab.plan("score: number", f"score: {{type: number, field: {column}}}")
+    lab.amend()
+    assert lab.deviations() == [found]

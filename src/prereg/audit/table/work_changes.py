@@ -95,6 +95,23 @@ def _judge(step: Step, change: Change, claim: Claim, changed: set[CellId]) -> Ju
     return judgement("repair", Cost.REVISED, Waiver.REPRODUCED if scores.reproduced else None)
 
 
+def _picks_from_finished_output(step: Step, change: Change, changed: set[CellId]) -> bool:
+    """Return whether a change takes values of its own choice from a table that was whole, but unreadable."""
+    if change.field != "columns" or (change.after and change.before.field == change.after.field):
+        return False
+    before = step.old.plan.phases[change.node.name].columns
+    after = step.new.plan.phases[change.node.name].columns
+    # A column that leaves may have been renamed to any that arrives.
+    names = [change.detail] if change.after else after.keys() - before.keys()
+    picked = {after[name].field or name for name in names}
+    for attempt in step.exposure.glimpses(changed).attempts:
+        result = attempt.result
+        is_unreadable = result and result.output and result.wrote_rows and not attempt.rows
+        if result and is_unreadable and not picked <= set(result.guessed.values()):
+            return True
+    return False
+
+
 def _are_the_same(earlier: Attempt, later: Attempt) -> bool:
     return agreement(earlier, later) is Agreement.SAME
 
@@ -136,7 +153,7 @@ class _Scores:
         for cell in changed & score_cells:
             if not change.changes_the_cells and not step.exposure.shown(cell):
                 reused |= step.old.scores_handed_on(cell) | step.new.scores_handed_on(cell)
-        if any(map(step.exposure.shown, reused)):
+        if any(map(step.exposure.shown, reused)) or _picks_from_finished_output(step, change, changed):
             self.cannot_be_checked = True
 
     def _alters_a_choice(self, change: Change, reached: set[CellId]) -> bool:

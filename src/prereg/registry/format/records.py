@@ -254,6 +254,8 @@ class Result(Body, frozen=True, kw_only=True):
     """The table, if there is one and it could be read."""
     wrote_rows: bool = False
     """Whether it left rows that someone could have seen, even if it failed."""
+    guessed: dict[str, str] = {}
+    """For each declared column that a finished table lacks, the one that the plan most likely meant."""
     silent: bool = False
     """Whether it is known to have printed nothing and written nothing before it was stopped."""
     existed: bool = False

@@ -18,6 +18,7 @@ from prereg.registry.format.placeholders import fill
 from prereg.registry.format.records import Result, Status
 from prereg.runner.attempts.attempt import CellAttempt
 from prereg.runner.attempts.existing import existed_at_registration
+from prereg.runner.attempts.misnamed_columns import guess_columns
 from prereg.runner.attempts.output_table import read_output_table
 from prereg.runner.attempts.partial_output import is_silent, salvage
 from prereg.runner.comparisons import compare_with_earlier
@@ -210,9 +211,14 @@ def _record_bad_table(attempt: CellAttempt, folder: Path, output: str, failure: 
             f"\nIts output is kept in {attempt.in_study(attempt.store.output(output))}. "
             "If the plan is at fault, amend it: the output is read again, not remade."
         )
+    guessed = guess_columns(attempt, folder) if rows.wrote_rows and not rows.table else {}
+    if guessed:
+        guesses = listing(f"{name} from {other}" for name, other in guessed.items())
+        message += f"\nReading {guesses} would be a repair. Picking another column now would be flagged."
     attempt.problem = Failure(failure.exit_code, message)
     return attempt.record_result(
         "bad_table",
+        guessed=guessed,
         output=output,
         reading=attempt.phase.reading_key(),
         table=rows.table,

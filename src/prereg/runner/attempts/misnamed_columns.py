@@ -1,0 +1,56 @@
+"""A guess at what a plan meant by a column that its finished table lacks.
+
+Whoever can read a whole table could pick the score that suits them. The guess is made before they look, so
+taking it is no choice, and the audit counts it as a repair.
+"""
+
+from collections.abc import Mapping
+from difflib import SequenceMatcher
+from pathlib import Path
+
+from prereg.artifacts.columns import Column
+from prereg.artifacts.tables.files.names import find_table
+from prereg.artifacts.tables.reading import open_table, read_table
+from prereg.errors import TableError
+from prereg.runner.attempts.attempt import CellAttempt
+
+_MOST_TRIED = 20
+
+
+def guess_columns(attempt: CellAttempt, folder: Path) -> dict[str, str]:
+    """Return, for each declared column that the table lacks, the one of its type with the nearest name."""
+    phase = attempt.phase
+    path = folder / find_table(folder, phase.table_of(attempt.cell))
+    try:
+        with open_table(attempt.workspace.engine, path, "", {}, {}) as table:
+            spare = list(table.undeclared)
+    except TableError:
+        return {}
+    missing = {}
+    for name, column in phase.columns.items():
+        if (column.field or name) in spare:
+            spare.remove(column.field or name)
+        elif not _can_be_read(attempt, path, {name: column}, partial=True):
+            missing[name] = column
+
+    guesses = {}
+    for name, column in missing.items():
+        sought = (column.field or name).lower()
+        spare.sort(key=lambda other: (-SequenceMatcher(None, sought, other.lower()).ratio(), other))
+        for other in spare[:_MOST_TRIED]:
+            if _can_be_read(attempt, path, {name: Column(column.type, field=other, layout=column.layout)}):
+                guesses[name] = other
+                spare.remove(other)
+                break
+    return guesses
+
+
+def _can_be_read(
+    attempt: CellAttempt, path: Path, columns: Mapping[str, Column], *, partial: bool = False
+) -> bool:
+    labels = attempt.phase.labels(attempt.cell)
+    try:
+        read_table(attempt.workspace.engine, path, "", columns, labels, partial=partial)
+    except TableError:
+        return False
+    return True
