@@ -293,3 +293,11 @@ def test_the_summary_counts_as_read_only_the_rows_that_are_worked_on(lab):
     lab.write("plan.yaml", json.dumps({"title": "T", "phases": phases}))
     lab.add()
     assert "2 rows from 3" in lab.run().out
+
+
+def test_arms_are_not_matched_to_a_source_with_no_chat_left(bench):
+    files = {"own.jsonl": [{"messages": chat("Hi", "")}], "plain.jsonl": chats("plain", 3)}
+    files["tools.jsonl"] = chats("tools", 3)
+    sources = {name.removesuffix(".jsonl"): name for name in files}
+    with pytest.raises(PhaseError, match="`size` is that of own, which has no chat left"):
+        corpus(bench, files, sources=sources, mix={"plain": 1}, size="own", plus="tools")

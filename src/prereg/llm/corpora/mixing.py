@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from prereg.llm.corpora.sampling import CorpusCandidate, apportion, draw_per_category, draw_up_to, total_size
+from prereg.plugins import PhaseError
 
 _Pools = dict[str, list[CorpusCandidate]]
 
@@ -58,6 +59,9 @@ def _draw_to_size(pools: _Pools, settings: MixSettings) -> list[CorpusCandidate]
     if not settings.size:
         return _merge(pools, settings)
     total = int(settings.size) if settings.size.isdecimal() else total_size(pools[settings.size])
+    if not total and not settings.size.isdecimal():
+        # Every arm would be only the sources that are added whole, and so the same as every other.
+        raise PhaseError(f"`size` is that of {settings.size}, which has no chat left.")
     if not settings.shares:
         return draw_up_to(_merge(pools, settings), total, "", settings.unit)
     drawn = []
