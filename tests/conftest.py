@@ -36,8 +36,9 @@ def own_git_and_python(tmp_path_factory):
     """Keep the developer's git settings out, and make `python` mean the one that runs the tests."""
     config = tmp_path_factory.mktemp("home") / "gitconfig"
     config.write_text(GIT_SETTINGS)
-    # A shell starts background jobs with Ctrl-C ignored, and the commands that tests stop would inherit that.
+    # A background job ignores Ctrl-C, and nohup a hang-up. The commands that tests stop would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("GIT_")]:
             patch.delenv(name)
