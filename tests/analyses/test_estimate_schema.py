@@ -109,3 +109,40 @@ def test_an_estimate_across_groups_follows_its_parts_values_but_not_their_interv
     assert across(interval="bca")[0]["r"] == same != across(mean="y")[0]["r"]
     assert [place for place, _ in across(by="y")[1]] == [("estimates", "r", "across")]
     assert [place for place, _ in across(mean="z")[1]] == [("estimates", "b", "mean")]
+
+
+@pytest.mark.parametrize(
+    ("part", "stated", "is_sound"),
+    [
+        ({"mean": "x"}, [0, 1], False),
+        ({"mean": "x", "range": [1, 5]}, [1, 5], True),
+        ({"rate": "agreed"}, [0, 1], True),
+        ({"rate": "agreed", "compare": LIFT["compare"]}, [0, 1], False),
+        ({"rate": "agreed", "compare": LIFT["compare"]}, [-1, 1], True),
+    ],
+)
+def test_a_range_across_groups_must_hold_every_value_that_the_groups_can_have(part, stated, is_sound):
+    written = {
+        "part": {"from": "scores", "by": "prompt", **part},
+        "e": {"mean": "part", "across": "prompt", "range": stated},
+    }
+    _, problems = resolved(written, TABLES)
+    assert [place for place, _ in problems] == ([] if is_sound else [("estimates", "e", "range")])
+
+
+def test_groups_that_are_text_in_one_table_and_numbers_in_another_are_refused():
+    tables = TABLES | {"judged": {"seed": Column("text"), "x": Column("number")}}
+    written = {
+        "a": {"from": "scores", "mean": "x", "by": "seed"},
+        "b": {"from": "judged", "mean": "x", "by": "seed"},
+        "r": {"pearson": ["a", "b"], "across": "seed"},
+    }
+    [(place, message)] = resolved(written, tables)[1]
+    assert place == ("estimates", "r", "across") and "seed is text in judged" in message
+
+
+def test_a_covariate_of_text_cannot_be_averaged_within_units():
+    slope = {"from": "scores", "slope": ["x", "y"], "cluster": "prompt", "weight": "units"}
+    written = {"text": slope | {"covariates": ["arm"]}, "number": slope | {"covariates": ["agreed"]}}
+    found, problems = resolved(written, TABLES)
+    assert (list(found), [place for place, _ in problems]) == (["number"], [("estimates", "text", "weight")])

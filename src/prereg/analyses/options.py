@@ -19,6 +19,7 @@ def misfits(estimate: Estimate) -> Iterator[Misfit]:
     """Yield each setting that cannot work, the most basic first."""
     yield from _contrast_misfits(estimate)
     yield from _cluster_misfits(estimate)
+    yield from _range_misfits(estimate)
     yield from _weight_misfits(estimate)
     yield from _design_misfits(estimate)
     yield from _fold_misfits(estimate)
@@ -90,15 +91,24 @@ def _cluster_misfits(estimate: Estimate) -> Iterator[Misfit]:
         yield Misfit("cluster", f"cluster takes at most two levels. {advice}")
 
 
-def _weight_misfits(estimate: Estimate) -> Iterator[Misfit]:
-    if estimate.score_range and estimate.statistic != "mean":
+def _range_misfits(estimate: Estimate) -> Iterator[Misfit]:
+    if not estimate.score_range:
+        return
+    if estimate.statistic != "mean":
         yield Misfit("range", f"range goes with a mean of numbers, not a {estimate.statistic}. Remove it.")
-    if (
-        estimate.weight == "rows"
-        and estimate.test in TESTS_OF_UNITS
-        and estimate.cluster
-        and not estimate.parts
-    ):
+    # Only a table's rows are held against a range, so other estimates must keep to it by their nature.
+    least, most = estimate.score_range
+    for name, part in zip(estimate.columns, estimate.parts, strict=False):
+        part_least, part_most = statistic_of(part).contrast_range()
+        if part_least < least or part_most > most:
+            advice = f"Give {name} a range too, widen this one, or remove it."
+            yield Misfit("range", f"{name} can lie outside {least:g} to {most:g}. {advice}")
+
+
+def _weight_misfits(estimate: Estimate) -> Iterator[Misfit]:
+    statistic = statistic_of(estimate)
+    has_units_of_rows = bool(estimate.cluster) and not estimate.parts
+    if estimate.weight == "rows" and estimate.test in TESTS_OF_UNITS and has_units_of_rows:
         yield Misfit(
             "weight", f"the {estimate.test} test counts units equally. Remove weight, or use test: t."
         )
@@ -106,8 +116,10 @@ def _weight_misfits(estimate: Estimate) -> Iterator[Misfit]:
         return
     if not estimate.cluster:
         yield Misfit("weight", "weight: units needs to know the units. Add cluster: [COLUMN].")
-    if not statistic_of(estimate).allows_averaging:
+    if not statistic.allows_averaging:
         yield Misfit("weight", f"{estimate.statistic} cannot average a unit's rows. Remove weight.")
+    for column in estimate.categories:
+        yield Misfit("weight", f"{column} is text, so a unit's rows cannot be averaged. Remove weight.")
 
 
 def _design_misfits(estimate: Estimate) -> Iterator[Misfit]:

@@ -14,6 +14,7 @@ from prereg.analyses.rules.direction import direction_of_rule, direction_of_thre
         ("count(g >= t) <= 1", "loosened"),
         ("not x < 2 * t", "tightened"),
         ("t < x < 2 * t", ""),
+        ('any(g > t, by="layer")[2]', "tightened"),
         ("x * t > 1", ""),
         ("x > 1", None),
     ],

@@ -13,7 +13,7 @@ from prereg.analyses.rules.direction import direction_of_rule
 from prereg.analyses.rules.prover import Prover
 from prereg.analyses.rules.ruling import decide
 from prereg.analyses.rules.shapes import Shape, Symbol, check_rule
-from prereg.analyses.rules.syntax import RuleError, parse
+from prereg.analyses.rules.syntax import RuleError, parse, picks_of
 
 GRID = [{"layer": layer, "direction": direction} for layer in range(4) for direction in "ab"]
 TWO_OF_FOUR = 'count(any(x > 0, by="layer")) >= 2'
@@ -150,3 +150,8 @@ def test_power_simulates_it(layers):
     options = ("--pilot", "t=t.csv", "--n", 6, "--simulations", 20, "--target", 0.01, "--json")
     gate = layers("power", "plan.yaml", *options).json["gates"]["two"]
     assert (gate["effect"]["passed"]["share"], gate["null"]["passed"]["share"]) == (1, 0)
+
+
+@pytest.mark.parametrize("rule", ['any(x > 0, by="layer")[2]', '(x - mean(x))[2, "a"] > 0'])
+def test_picking_from_a_pooled_result_reads_more_than_one_group(rule):
+    assert set(picks_of(rule, "x")) == {None}

@@ -89,9 +89,9 @@ def compute_across(
 
     by = sorted(estimate.parts[0].by)
     numbers = [_numbers_by_group(part, by) for part in parts]
-    groups: list[TypedGroup] = sorted(set().union(*numbers))
+    groups: set[TypedGroup] = set().union(*numbers)
     complete = []
-    for group in groups:
+    for group in sorted(numbers[0]):
         if all(part.get(group) is not None for part in numbers):
             complete.append(group)
     missing = len(groups) - len(complete)

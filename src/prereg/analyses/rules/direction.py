@@ -83,6 +83,8 @@ def _operands_with_slopes(node: ast.expr) -> list[tuple[ast.expr, int]]:
     match node:
         case ast.BoolOp(values=operands):
             return [(operand, 1) for operand in operands]
+        case ast.Subscript(value=owner):
+            return [(owner, 1)]
         case ast.UnaryOp(op=op, operand=operand):
             return [(operand, 1 if isinstance(op, ast.UAdd) else -1)]
         case ast.BinOp():

@@ -144,12 +144,15 @@ def with_names(rule: str, rename: Callable[[str], str]) -> str:
 
 @cache
 def picks_of(rule: str, name: str) -> tuple[Group | None, ...]:
-    """Return the group that each use of an estimate picks with square brackets, or None for a plain use."""
+    """Return the group that each use of an estimate picks with square brackets, or None for a plain use.
+
+    Brackets around a function over groups, as in `any(x > 0, by="layer")[2]`, pick none of the estimate's.
+    """
     picks: list[Group | None] = []
     queue: list[ast.AST] = [parse(rule)]
     while queue:
         node = queue.pop()
-        if isinstance(node, ast.Subscript) and names_under(node.value) == [name]:
+        if isinstance(node, ast.Subscript) and names_under(node.value) == [name] and not names_pooled(node):
             picks.append(group_named(node.slice))
         elif isinstance(node, ast.Name) and node.id == name:
             picks.append(None)

@@ -64,6 +64,7 @@ def resolve_estimates(
                 continue  # That part's own fault has been reported.
             else:
                 estimate = _across_groups(model, estimate, models, sound)
+                _check_groups_can_match(estimate, tables)
             misfit = next(misfits(estimate), None)
             if misfit:
                 raise _EstimateFault(misfit.key, misfit.message)
@@ -351,6 +352,15 @@ def _check_parts(
             raise _EstimateFault("across", f"{part} is grouped by {listing(sound[part].by)}. {advice}")
         if sound[part].function:
             raise _EstimateFault(name, f"{part} is a custom statistic. Compute it in a phase to use it here.")
+
+
+def _check_groups_can_match(estimate: Estimate, tables: DeclaredTables) -> None:
+    """Refuse groups whose labels are text in one part's table and not in another's. None would match."""
+    for column in estimate.cluster or ():
+        as_text = [part.source for part in estimate.parts if tables[part.source][column].type == "text"]
+        if 0 < len(as_text) < len(estimate.parts):
+            advice = "Declare it with the same type in every table."
+            raise _EstimateFault("across", f"{column} is text in {as_text[0]}, but not everywhere. {advice}")
 
 
 def _can_be_a_part(model: EstimateModel) -> bool:
