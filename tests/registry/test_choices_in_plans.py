@@ -72,3 +72,11 @@ def test_the_manuals_plans_are_valid(text):
     study = Simulator(text)
     study.register()
     assert any(phase.choice for phase in study.audit().plan.phases.values())
+
+
+def test_a_choice_that_lists_its_cells_keeps_each_to_its_own_rows():
+    wider = ("{dataset: [a, b]}", "{dataset: [a, b], item: [x, y]}")
+    by_matrix = resolved(("by: [dataset]", "matrix: {item: [x, y]}"), wider)
+    by_cells = resolved(("by: [dataset]", "cells: [{item: x}, {item: y}]"), wider)
+    assert by_cells.phases["best"].source.endswith('WHERE "item" = {item}')
+    assert by_cells.phases == by_matrix.phases

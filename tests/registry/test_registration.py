@@ -38,3 +38,27 @@ def test_a_folder_of_parquet_is_checked_before_it_is_pinned(lab):
     assert "no column score" in refusal
     lab.write("plan.yaml", plan.replace("score: number", "points: number"))
     lab.add()
+
+
+def test_a_function_is_given_the_labels_of_cells_that_are_listed_without_a_matrix(lab):
+    lab.write("steps.py", "def score(arm='base'):\n    return [{'score': float(arm == 'warm')}]\n")
+    lab.write(
+        "plan.yaml",
+        """\
+title: No effect
+phases:
+  scores: {call: steps.py:score, cells: [{arm: base}, {arm: warm}], columns: {score: number}}
+estimates:
+  lift: {from: scores, mean: score, compare: {arm: [warm, base]}}
+gates:
+  alike: {pass: abs(lift) < 0.1}
+""",
+    )
+    lab.add()
+    lab.run(expect=3)
+    assert lab.audit()["estimates"]["lift"][0]["value"] == 1
+
+
+def test_an_argument_that_is_too_long_for_a_files_name_is_no_path(lab):
+    lab.plan("python probe.py", "python probe.py --prompt " + "请用温暖的语气回答" * 12)
+    assert "probe.py" in lab.add().out

@@ -19,7 +19,7 @@ from prereg.registry.pins.references import References, is_code, is_own
 from prereg.registry.planfile.document import Document, Place
 from prereg.registry.resolver.amendment import AmendedLineage
 
-_LONGEST_PATH = 200
+_LONGEST_PATH_BYTES = 200
 _SOME_OWN_FILES = (
     "ledger/entries/x",
     "artifacts/local/x",
@@ -149,6 +149,6 @@ def _possible_paths(phase: Phase) -> list[str]:
     paths = []
     for word in sorted(words):
         path = word.partition("=")[2] if word.startswith("-") else word
-        if 0 < len(path) <= _LONGEST_PATH and not re.search(r"[\s$:*={]", path):
+        if 0 < len(os.fsencode(path)) <= _LONGEST_PATH_BYTES and not re.search(r"[\s$:*={]", path):
             paths.append(path)
     return paths

@@ -285,7 +285,7 @@ class PhaseModel(Model):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        """Check that the keys make one kind of phase, and spell out the shorthand `call`."""
+        """Check that the keys make one kind of phase, and spell out its shorthands."""
         sources = (self.run, self.call, self.file, self.sql or self.choose or None, self.uses)
         if sum(source is not None for source in sources) != 1:
             raise ValueError(
@@ -298,6 +298,8 @@ class PhaseModel(Model):
             )
         if self.writes:
             self._check_writes(self.writes)
+        if not self.matrix:
+            self._spell_out_matrix()
         if self.call:
             self._spell_out_call(self.call)
         has_options = self.options or (self.smoke and self.smoke.options)
@@ -325,6 +327,13 @@ class PhaseModel(Model):
                 "`writes` takes the place of `table`. If it is the folder that holds the table, end it with "
                 "a slash."
             )
+
+    def _spell_out_matrix(self) -> None:
+        """Without a `matrix`, the `cells` say what the keys and their values are."""
+        self.matrix = {}
+        for pattern in self.cells:
+            for key, values in pattern.items():
+                self.matrix.setdefault(key, {}).update({value: {} for value in values})
 
     def _spell_out_call(self, call: str) -> None:
         """Replace a function by the command that calls it, which is what is registered."""

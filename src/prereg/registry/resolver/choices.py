@@ -118,8 +118,6 @@ def choice_columns(
 def choices_used(model: PhaseModel, offered: Mapping[str, list[str]], part: DocumentPart) -> list[str]:
     """Return the choices whose values a phase names. `offered` has the columns that each choice chooses."""
     keys = {*model.matrix, *model.by}
-    for pattern in model.cells:
-        keys.update(pattern)
     smoke = model.smoke
     settings = [*model.options.values(), *(smoke.options.values() if smoke else ())]
     whole_settings = [text for text in settings if isinstance(text, str) and PLACEHOLDER.fullmatch(text)]

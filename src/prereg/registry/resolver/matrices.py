@@ -12,14 +12,8 @@ from prereg.words import suggestion
 
 
 def matrix_values(model: PhaseModel) -> Choices:
-    """Return the values of each key. With `cells` and no `matrix`, the cells say what the values are."""
-    if model.matrix:
-        return {key: list(values) for key, values in model.matrix.items()}
-    mentions: Choices = {}
-    for pattern in model.cells:
-        for key, values in pattern.items():
-            mentions.setdefault(key, []).extend(values)
-    return {key: list(dict.fromkeys(values)) for key, values in mentions.items()}
+    """Return the values of each key, without their settings."""
+    return {key: list(values) for key, values in model.matrix.items()}
 
 
 def size_fault(choices: Mapping[str, list[str]]) -> str | None:

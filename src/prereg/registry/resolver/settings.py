@@ -42,7 +42,7 @@ def expand_like(name: str, phases: Mapping[str, PhaseModel], document: Document)
     options = {**_inherited_options(model, other, _load_type(model.uses, part)), **model.options}
     del options["like"]
     changes: dict[str, Any] = {"options": options}
-    has_own_cells = model.matrix or model.cells or model.exclude
+    has_own_cells = model.matrix or model.exclude
     if not has_own_cells and "from" not in model.options:
         changes.update(matrix=other.matrix, cells=other.cells, exclude=other.exclude)
     return model.model_copy(update=changes)
