@@ -48,6 +48,7 @@ def register(folder, matrix, keys):
             "cluster: [seed, prompt], fixed: {arm: base}",
         ),
         (FEWER_BASES, "cluster: [seed]", "unpaired: [seed]", "cluster: [seed], unpaired: [seed]"),
+        (FEWER_BASES, "cluster: [seed]", "unpaired: [seed]", "cluster: [seed], where: {seed: [0, 1]}"),
         (
             SEEDS,
             "cluster: [seed], fixed: {arm: cold}",
@@ -61,3 +62,12 @@ def test_the_refusal_names_a_design_that_is_accepted(tmp_path, matrix, keys, adv
         register(tmp_path, matrix, keys)
     assert advice in " ".join(str(refusal.value).split())
     assert register(tmp_path, matrix, mended).auto_version == 2
+
+
+def test_arms_that_are_numbers_are_matched_to_their_cells(tmp_path):
+    text = PLAN.format(matrix=ONE_BASE, keys="cluster: [seed]").replace("prompt: text", "arm: number")
+    (tmp_path / "plan.yaml").write_text(text.replace("warm", "1").replace("base", "0"))
+    plan, document = read_plan(tmp_path / "plan.yaml", "plan.yaml")
+    check_plan(plan, document)
+    with pytest.raises(PlanError, match="has one seed"):
+        document.raise_problems()

@@ -27,3 +27,10 @@ def test_labels_of_a_table_that_stays_local_are_kept_out_of_the_entry(lab, ignor
     lab.write(".gitignore", lab.read(".gitignore") + "scores.csv\n" * ignored)
     assert "has no row whose arm is base" in lab.add().err
     assert ("patient-4711" in lab.everything_in_git()) == is_quoted
+
+
+def test_a_label_that_only_a_figure_asks_for_is_sought_in_an_existing_file(lab):
+    figure = "figures:\n  spread: {distribution: score, from: scores, where: {topic: maths}}\n"
+    lab.write("plan.yaml", FILE_PLAN.replace("arm: text,", "arm: text, topic: text,") + figure)
+    lab.write("scores.csv", "arm,topic,prompt,score\nwarm,math,p,1\nbase,math,p,0\n")
+    assert "no row whose topic is maths. Did you mean math?" in lab.add().err

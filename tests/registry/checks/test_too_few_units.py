@@ -140,3 +140,21 @@ def test_late_table_with_one_unit_does_not_block_an_amendment(lab):
     assert "will always be unknown" in lab("check", "plan.yaml", expect=2).err
     lab.plan("From a file", "Renamed")
     assert "will always be unknown" in lab.amend().err
+
+
+@pytest.mark.parametrize("is_in_a_file", [False, True])
+def test_unpaired_units_are_counted_in_each_arm(check, tmp_path, is_in_a_file):
+    edits = [("cluster: [item]}\n  y:", "cluster: [item], unpaired: [item]}\n  y:")]
+    if is_in_a_file:
+        rows = [f"{arm},g0,{item},1,1,1\n" for arm in "ab" for item in range(3)]
+        (tmp_path / "t.csv").write_text("arm,g,item,s,u,ok\n" + "".join(rows))
+    else:
+        edits.append(units(3))
+    assert all("too narrow" in warning for warning in check("x.n >= 6", *edits))
+    with pytest.raises(PlanError, match=r"x\.n is at most 6"):
+        check("x.n >= 7", *edits)
+
+
+def test_each_fold_of_each_round_counts_as_a_unit(check):
+    folds = "cluster: [item]}\n  y:", "cluster: [g, item], folds: 2}\n  y:"
+    assert all("too narrow" in warning for warning in check("x.n >= 6", folds, units(2)))

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from prereg.analyses.estimate import Estimate, matches_filter
+from prereg.analyses.estimate import Estimate, Filter, matches_filter
 from prereg.analyses.estimation.repeats import repeats_note, repeats_query
 from prereg.artifacts.column_names import cross_validation_units, is_fold, is_seed, meaning_of
-from prereg.artifacts.columns import Label, label_text
+from prereg.artifacts.columns import label_text
 from prereg.registry.checks.file_tables import FileTables
 from prereg.registry.checks.findings import Finding
 from prereg.registry.format.graph import ESTIMATES
@@ -101,7 +101,7 @@ def _unequal_runs(estimate: Estimate, phase: Phase) -> str | None:
     [(column, arms)] = estimate.compare.items()
     if unit not in phase.matrix or column not in phase.matrix:
         return None
-    first, second = (_labels_in_arm(phase, unit, column, arm) for arm in arms)
+    first, second = (_labels_in_arm(phase, unit, arm) for arm in estimate.arms())
     for arm, own, others in ((arms[0], first, second), (arms[1], second, first)):
         if len(own) == 1 and len(others) > 1:
             label = label_text(arm)
@@ -112,5 +112,5 @@ def _unequal_runs(estimate: Estimate, phase: Phase) -> str | None:
     return None
 
 
-def _labels_in_arm(phase: Phase, unit: str, column: str, arm: Label) -> set[str]:
-    return {cell[unit] for cell in phase.cells().values() if matches_filter(cell, {column: [arm]})}
+def _labels_in_arm(phase: Phase, unit: str, arm: Filter) -> set[str]:
+    return {cell[unit] for cell in phase.cells().values() if matches_filter(phase.labels(cell), arm)}

@@ -80,13 +80,14 @@ class FileTables(ExitStack):
         return parquet(copies)
 
     def _columns_to_read(self, name: str) -> dict[str, Column]:
-        """Return the columns by which any estimate picks, groups or clusters this phase's rows."""
+        """Return the columns by which any estimate or figure picks, groups or clusters this phase's rows."""
         phase = self._plan.phases[name]
         labels = set()
-        for estimate in self._plan.estimates.values():
-            for leaf in estimate.leaves():
-                if leaf.source == name:
-                    labels |= replace(leaf, columns=[]).columns_read()
+        for leaf in self._plan.leaves_on(name):
+            labels |= replace(leaf, columns=[]).columns_read()
+        for figure in self._plan.figures.values():
+            if figure.source == name:
+                labels.update(figure.where)
         columns = {column: declared for column, declared in phase.columns.items() if column in labels}
         in_file = [column for column in phase.columns if column not in phase.matrix]
         if not in_file:

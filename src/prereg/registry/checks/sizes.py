@@ -60,6 +60,8 @@ def sizes_of(plan: Plan, estimate: Estimate, tables: FileTables) -> list[GroupSi
                 return []
             sizes += leaf_sizes
         return sizes
+    if estimate.folds and len(estimate.cluster or ()) > 1:
+        return []  # Its units are the pairs of a round and a fold, which neither column counts.
     phase = plan.phases[estimate.source]
     sizes = _sizes_in_file(phase, estimate, tables) or _sizes_as_planned(phase, estimate)
     if estimate.fixed_arm:  # That arm is paired with each of the other's runs.
@@ -129,9 +131,15 @@ def _most_innermost_units(phase: Phase, estimate: Estimate, rows_of_arms: float)
     """Return a limit on an estimate's `n`, from its arms' rows, the table's rows and the listed units."""
     most = min(rows_of_arms, phase.expect.rows or math.inf)
     listed = phase.listed_labels()
-    if estimate.cluster and estimate.cluster[-1] in listed:
-        return min(most, len(listed[estimate.cluster[-1]]))
-    return most
+    if not estimate.cluster or estimate.cluster[-1] not in listed:
+        return most
+    units_per_label = len(estimate.arms()) if _has_unpaired_innermost(estimate) else 1
+    return min(most, len(listed[estimate.cluster[-1]]) * units_per_label)
+
+
+def _has_unpaired_innermost(estimate: Estimate) -> bool:
+    """Return whether a label of the innermost units means another unit in each arm."""
+    return bool(estimate.cluster and estimate.cluster[-1] in estimate.unpaired)
 
 
 def _sizes_in_file(phase: Phase, estimate: Estimate, tables: FileTables) -> list[GroupSize]:
@@ -157,7 +165,11 @@ def _count_query(estimate: Estimate, table: str) -> str:
     """Return SQL for each group's rows, innermost units, outermost units, and outermost units in each arm."""
     unit_counts = [f"count(DISTINCT {unit})" for unit in aliases("u", estimate.cluster)] or ["count(*)"]
     outermost = unit_counts[0]
-    fields = ["count(*)", unit_counts[-1], outermost]
+    innermost = unit_counts[-1]
+    if _has_unpaired_innermost(estimate):
+        arm_and_unit = [*aliases("c", estimate.compare), aliases("u", estimate.cluster)[-1]]
+        innermost = f"count(DISTINCT row({', '.join(arm_and_unit)}))"
+    fields = ["count(*)", innermost, outermost]
     for side in estimate.sides():
         labels = zip(aliases("c", estimate.compare), side, strict=True)
         is_in_arm = " AND ".join(f"{column} = {literal(label)}" for column, label in labels)
