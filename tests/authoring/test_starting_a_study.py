@@ -54,3 +54,14 @@ def test_init_inside_an_ignored_folder_makes_its_own_repository(tmp_path):
 
 def test_outside_a_study_the_message_says_how_to_start(tmp_path):
     assert "prereg init" in prereg(tmp_path, "status", expect=2).err
+
+
+def test_a_draft_that_git_ignores_is_written_and_nothing_is_committed(lab, tmp_path):
+    table = tmp_path / "pilot.csv"
+    table.write_text("arm,prompt,score\nbase,a,0.2\nbase,b,0.5\nwarm,a,0.4\nwarm,b,0.6\n")
+    lab.write(".gitignore", "analyses/\n")
+    head = lab.git("rev-parse", "HEAD")
+    lab("init", "--from", table)
+    assert "data/pilot.csv" in lab.read("analyses/plan.yaml")
+    assert lab.read("data/pilot.csv") == table.read_text()
+    assert lab.git("rev-parse", "HEAD") == head

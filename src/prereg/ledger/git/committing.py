@@ -19,9 +19,11 @@ _CHECKED_WHEN_MADE = ("ledger/", "artifacts/shared/", "PREREG.md")
 def commit_paths(repository: Repository, paths: Collection[str], message: str) -> None:
     """Commit these paths, but for any file of the user's that holds a secret.
 
-    It is no error if all of them are committed already. Raises GitError if git refuses.
+    It is no error if that leaves none, or if all are committed already. Raises GitError if git refuses.
     """
     paths = [path for path in paths if _may_go_in(repository, path)]
+    if not paths:
+        return
     message = without_secrets(message)
     deadline = time.monotonic() + _INDEX_LOCK_PATIENCE_S
     while True:
