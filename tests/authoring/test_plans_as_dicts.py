@@ -158,3 +158,10 @@ def test_a_label_that_yaml_must_quote_can_be_given_in_a_dict(study):
     given["phases"]["scores"]["matrix"]["arm"] += ("−1",)
     study.add_entry(given)
     assert "arm=−1" in study.dry_run()[0].cells
+
+
+def test_a_function_that_holds_a_key_is_registered_once_and_the_key_can_be_rotated(study, lab):
+    for password in ("sunshine", "sunshine", "moonlight"):
+        code = CELL.replace("    return [{", f"    DB_PASSWORD = '{password}'\n    return [{{")
+        assert study.add_entry(plan(code)).entry == "1"
+        assert password in lab.read("runner/in-a-notebook/call_score.py")

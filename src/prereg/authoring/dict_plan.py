@@ -18,7 +18,7 @@ from prereg.authoring import function_source
 from prereg.errors import PlanError, PreregError, UsageError
 from prereg.ledger.disk import read_if_there, write_whole
 from prereg.registry.format.records import PlanEntry
-from prereg.registry.pins.files import describe_mismatch
+from prereg.registry.pins.files import describe_mismatch, pinned_content
 from prereg.registry.planfile.yaml_writer import as_yaml
 from prereg.workspace.location import has_file
 from prereg.workspace.workspace import Workspace
@@ -92,6 +92,7 @@ class DictPlan:
         """
         current = lineage_audit.lineage.current
         if self._pins_are_unchanged(current.body) and self._is_pinned_by(current.body):
+            self._renew_credentials()
             return current
         for version in reversed(lineage_audit.lineage.versions):
             # Going back to an earlier version for a new reason is a new amendment.
@@ -110,9 +111,18 @@ class DictPlan:
         )
 
     def _is_pinned_by(self, entry: PlanEntry) -> bool:
-        """Tell whether an entry registered exactly these files."""
+        """Tell whether an entry registered these files. Their credentials are in no pin."""
         pins = {**entry.all_pins(), entry.path: entry.text}
-        return all(pins.get(path) == sha256(content).hexdigest() for path, content in self._files.items())
+        for path, content in self._files.items():
+            if pins.get(path) != sha256(pinned_content(path, content)).hexdigest():
+                return False
+        return True
+
+    def _renew_credentials(self) -> None:
+        """Write again each registered file that holds a key, since that may have been rotated."""
+        for path, content in self._files.items():
+            if pinned_content(path, content) != content and read_if_there(self._root / path) != content:
+                write_whole(self._root / path, content)
 
     def _pins_are_unchanged(self, entry: PlanEntry) -> bool:
         """Tell whether each of an entry's pinned files that is on this machine still matches its pin."""
