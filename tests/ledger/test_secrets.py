@@ -1,5 +1,6 @@
 """No secret goes into git or onto the screen, and rotating one is no change."""
 
+import base64
 import gzip
 import hashlib
 import os
@@ -20,6 +21,10 @@ def noise(length, alphabet=string.ascii_letters + string.digits, seed=0):
 
 def anthropic_key(seed=0):
     return "sk-" + "ant-api03-" + noise(93, seed=seed) + "AA"
+
+
+def in_base64(text):
+    return base64.b64encode(text.encode()).decode()
 
 
 KEY = anthropic_key()
@@ -90,6 +95,11 @@ def test_a_secret_is_masked_and_the_text_around_it_is_kept(template, value):
         "ANSWER_KEY=ABCDDCBAABCDABCDDCBA\nsort_key: prompt_length_2024\nThe password is required.",
         "token = tokenizer.convert_ids_to_tokens(ids)\nHF_TOKEN_PATH=/home/me/.cache/token",
         f"password: {noise(20)}  # not a secret",
+        f"key: {HEX}\nkey: 123e4567-e89b-42d3-a456-4266a41740bc\nrun_key: 20270104T120000Z-seed1",
+        f"key = 'Vaswani2017AttentionIsAllYouNeed'\nKey: runs/{noise(24)}/x.bin\nmonkey: {noise(32)}",
+        f"key: model.layers.0.self_attn.q_proj\ncache_key: {noise(32)}\nthe key {noise(32)} opens it",
+        f"prompt: {in_base64('Answer this: what is the password?')}\nimage: {noise(400)}",
+        f"sample = '{in_base64(KEY)}'  # not a secret",
         "leaked_secret: 1.2345678901234e-05\nleak_password: 0.512345678e-3\nsecret: Qwen2.5-7B-Instruct-1M",
         "eval.py --secret data/secrets_2024_v1.jsonl\nwith_password: prompts/pw_v1.txt",
         f"load(os.environ['HF_TOKEN'], '{HEX}')\nload(token=HF_TOKEN)\nAutoModelForSeq2SeqLM.from_config(c)",
@@ -135,6 +145,15 @@ def test_a_setting_beside_a_key_is_never_masked_in_a_pin(template):
         ('# DB_PASSWORD="{}"', "sunshine\rLIFT = 0.5 #"),
         ('print("DB_PASSWORD="{}"!")', "+train(0.5)+"),
         ('checkpoint = "runs/{}"', "hf" + "_" + HEX[:24]),
+        ('{{"url": "https://a.io", "key": "{}"}}', noise(32)),
+        ("client = Client(key='{}')", noise(24)),
+        ("https://a.io/v1?key={}&seed=1", noise(32)),
+        ("serviceKey: {}", noise(20) + "+" + noise(22) + "="),
+        ('token = b64decode("{}")', in_base64(KEY)),
+        ("data: {}", in_base64(in_base64(KEY))),
+        ("echo {} | base64 -d > .env", in_base64(f"LR=1\nSERVICE_API_KEY={noise(32)}\n")),
+        ("Authorization: Basic {}", in_base64("bob:sunshine")),
+        ('{{"auth": "{}"}}', in_base64(f"bob:{noise(20)}")),
     ],
 )
 def test_what_could_be_code_or_part_of_the_experiment_is_not_shown_but_is_pinned(template, value):
@@ -353,3 +372,10 @@ def test_a_closed_pipe_does_not_stop_an_amendment(failed):
     os.close(writing)
     assert process.wait() == 0
     assert [row["entry"] for row in failed("log", "--json").json] == ["1", "2"]
+
+
+@pytest.mark.parametrize("line", [f'SERVICE = {{"key": "{noise(32)}"}}', f'SERVICE = "{in_base64(KEY)}"'])
+def test_code_with_a_key_under_a_bare_name_or_in_base64_stays_local(lab, line):
+    lab.write("effects.py", f"LIFT = 0.05\n{line}\n")
+    assert "on line 2, so it stays on this machine" in lab.add().err
+    assert not git_holds(lab, line)

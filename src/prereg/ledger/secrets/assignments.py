@@ -16,6 +16,7 @@ from prereg.ledger.secrets.heuristics import (
     is_number_or_file,
     is_path,
     is_placeholder,
+    is_scrambled,
     is_setting_name,
     looks_random,
 )
@@ -179,11 +180,13 @@ def _is_weak_key(assignment: _NamedValue) -> bool:
 
 
 def _is_key_or_setting(assignment: _NamedValue) -> bool:
-    """Return whether a random value has a name that could be either, such as `DATASET_KEY`."""
+    """Return whether a random value has a name that could be either, such as `DATASET_KEY` or `key`."""
     is_key_variable = assignment.written_name.isupper() and assignment.name.endswith("key")
-    if not is_key_variable and not assignment.name.endswith("_token"):
-        return False
-    return _is_random_and_no_hash(assignment.value)
+    if is_key_variable or assignment.name.endswith("_token"):
+        return _is_random_and_no_hash(assignment.value)
+    # In code and data, most things that are called a key only look something up.
+    is_called_a_key = assignment.name.rpartition("_")[2] == "key"
+    return is_called_a_key and assignment.has_sign and is_scrambled(assignment.value)
 
 
 def _is_strong(value: str) -> bool:

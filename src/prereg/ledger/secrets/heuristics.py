@@ -15,6 +15,7 @@ SERVICE_KEY_NAME = (
 """A pattern for the end of a name that can only be that of a service's key."""
 
 _ONE_WORD = re.compile(r"[A-Za-z0-9_+/.-]+=*")
+_BASE64_WORD = re.compile(r"[A-Za-z0-9_+/-]{20,}=*")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _DECIMAL_NUMBER = re.compile(r"[+-]?\d*\.\d+(e[+-]?\d+)?,?", re.IGNORECASE)
 _FILE_NAME = re.compile(r"[\w/.-]+\.(csv|tsv|jsonl?|parquet|txt|md|ya?ml|toml|py|pt|safetensors)")
@@ -28,6 +29,7 @@ _PLACEHOLDER = re.compile(
 _WORD_OR_NUMBER = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _MOST_WORDS = 6
 _LONGEST_WORD = 15
+_SHORTEST_MEAN_WORD = 3
 
 
 def is_setting_name(name: str) -> bool:
@@ -57,6 +59,14 @@ def is_generated(value: str) -> bool:
     return bool(_ONE_WORD.fullmatch(value)) and looks_random(value)
 
 
+def is_scrambled(value: str) -> bool:
+    """Return whether a value jumbles both cases as a key does, and as no hash, date or citation key does."""
+    has_both_cases = value not in (value.lower(), value.upper())
+    if not has_both_cases or not _BASE64_WORD.fullmatch(value) or not looks_random(value):
+        return False
+    return len(_WORD_OR_NUMBER.findall(value)) > len(value) / _SHORTEST_MEAN_WORD
+
+
 def looks_random(value: str) -> bool:
     """Return whether a text has a long run of letters and digits that is not made of words."""
     return any(not is_identifier(run) for run in LONG_RUN.findall(value))
@@ -65,7 +75,7 @@ def looks_random(value: str) -> bool:
 def is_identifier(run: str) -> bool:
     """Return whether letters and digits make a few words, as in `AutoModelForCausalLM`."""
     words = _WORD_OR_NUMBER.findall(run)
-    if len(words) > min(_MOST_WORDS, len(run) // 3):
+    if len(words) > min(_MOST_WORDS, len(run) // _SHORTEST_MEAN_WORD):
         return False
     if max(map(len, words)) > _LONGEST_WORD:
         return False

@@ -1,7 +1,8 @@
-"""Searching a text for secrets in all three ways, and then refusing it or masking them."""
+"""Searching a text for secrets in every way, and then refusing it or masking them."""
 
 from prereg.errors import PreregError, UsageError
 from prereg.ledger.secrets.assignments import assigned_secrets
+from prereg.ledger.secrets.encoded import encoded_texts, is_login
 from prereg.ledger.secrets.environment import environment_secrets
 from prereg.ledger.secrets.mentions import mentioned_keys
 from prereg.ledger.secrets.providers import common_keys, may_hold_a_key, scanned_keys
@@ -14,7 +15,7 @@ WAIVER = "not a secret"
 
 def find_secrets(text: str) -> list[Secret]:
     """Return the secrets in a text, in their order."""
-    secrets = [*environment_secrets(text), *_evident_secrets(text)]
+    secrets = [*environment_secrets(text), *_evident_secrets(text), *_encoded_secrets(text)]
     return sorted(secrets, key=lambda secret: secret.start)
 
 
@@ -62,6 +63,22 @@ def _evident_secrets(text: str) -> list[Secret]:
     secrets = [*assigned_secrets(text), *common_keys(text), *mentioned_keys(text)]
     if may_hold_a_key(_mask_credentials(text, secrets)):
         secrets += scanned_keys(text)
+    return _not_waived(text, secrets)
+
+
+def _encoded_secrets(text: str) -> list[Secret]:
+    """Return the words that hold a secret in base64. They may hold settings too, so pins keep them."""
+    secrets = []
+    for encoded in encoded_texts(text):
+        kinds = [secret.kind for secret in find_secrets(encoded.decoded)]
+        if is_login(text, encoded):
+            kinds.append("a password")
+        if kinds:
+            secrets.append(Secret(encoded.start, encoded.end, f"{kinds[0]} in base64", is_credential=False))
+    return _not_waived(text, secrets)
+
+
+def _not_waived(text: str, secrets: list[Secret]) -> list[Secret]:
     if WAIVER not in text:
         return secrets
     return [secret for secret in secrets if WAIVER not in _line_at(text, secret.start)]
