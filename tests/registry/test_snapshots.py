@@ -92,6 +92,12 @@ def test_variables_are_digested_under_a_key_that_no_clone_has(lab):
     assert here.variables == there.variables == {"STEER": UNSET, "HF_TOKEN": SECRET, "OTHER": SECRET}
 
 
+def test_a_variable_that_only_sounds_secret_is_compared_like_any_setting(lab):
+    repository = Workspace(lab.root).ledger.git
+    first, second = (digest_variables(repository, {"TRIGGER_TOKEN": word}) for word in ("cf", "mn"))
+    assert first.variables != second.variables
+
+
 def test_a_linked_folder_inside_inputs_is_pinned_and_a_loop_is_not_followed(lab):
     lab.write("store/v1/a.txt", "1")
     lab.write("data/README", "The data")

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from prereg.ledger.git.repository import Repository
+from prereg.ledger.secrets.heuristics import is_setting_name
 from prereg.ledger.secrets.search import find_secrets
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.paths import is_code_or_settings
@@ -63,7 +64,8 @@ def digest_variables(repository: Repository | None, values: Mapping[str, str | N
         is_incidental = _INCIDENTAL_NAME.fullmatch(name) and name != SMOKE_VARIABLE
         if is_incidental or not name.isprintable():
             continue
-        if _SECRET_NAME.fullmatch(name) or (value and find_secrets(f"{name}={value}")):
+        is_named_secret = _SECRET_NAME.fullmatch(name) and not is_setting_name(name.lower())
+        if is_named_secret or (value and find_secrets(f"{name}={value}")):
             variables[name] = SECRET
         elif value is None or (name == "TEMP" and os.path.isabs(value)):  # It may also be a temperature.
             variables[name] = UNSET
