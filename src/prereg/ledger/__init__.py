@@ -14,5 +14,5 @@ To decide whether to trust a ledger, read the pure modules first. They use no di
 
 Then `inspection` holds the files on disk against what `git` remembers, and `ledger` appends and commits,
 with the help of `tip` and `disk`. `seals` signs and timestamps records, and `secrets` finds keys in text.
-`lfs` recognises the pointers that Git LFS puts in place of files.
+`lfs` recognises the pointers that Git LFS puts in place of files, and `manifest` marks an archive.
 """

@@ -4,7 +4,8 @@ Git is the ledger's first witness: it remembers what each file once held. This p
 records go into git byte for byte, that the user's other changes stay as they are, and that reading a
 stranger's repository starts none of the programs that its settings name.
 
-`process` starts git, and `repository` asks it everyday questions. Read those two first.
+`process` starts git, and `repository` asks it everyday questions. Read those two first. `trees` lists the
+files that a snapshot is made from.
 
 To check a ledger, `history` holds its files against earlier `copies`. The copies in git are
 read by `versions` and `blobs`. `changes` says whether anything needs checking or committing again.

@@ -1,6 +1,6 @@
 """The records on local branches that HEAD has not merged.
 
-An older prereg kept no copy of what it wrote, so a branch may be the only place that has a record.
+A branch that was made from a colleague's may be the only place that has a record, since no copy was kept.
 Remote-tracking branches are left out: fetching a colleague's work is not looking at it.
 """
 

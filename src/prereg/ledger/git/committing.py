@@ -5,7 +5,7 @@ from collections.abc import Collection
 from subprocess import CompletedProcess
 
 from prereg.ledger.git.process import join_with_nuls, run_git
-from prereg.ledger.git.repository import GitError, Repository
+from prereg.ledger.git.repository import GitError, Repository, complaint_of
 from prereg.ledger.secrets.search import as_text, find_secrets, without_secrets
 
 _INDEX_LOCK_PATIENCE_S = 3.0
@@ -28,7 +28,7 @@ def commit_paths(repository: Repository, paths: Collection[str], message: str) -
     deadline = time.monotonic() + _INDEX_LOCK_PATIENCE_S
     while True:
         answer = _stage_and_commit(repository, paths, message)
-        complaint = answer.stderr.decode(errors="replace").strip()
+        complaint = complaint_of(answer)
         is_committed_already = answer.returncode == 1 and not complaint
         if answer.returncode == 0 or is_committed_already:
             return

@@ -58,7 +58,7 @@ class Repository:
         if b"not a git repository" in answer.stderr:
             return None
         if answer.returncode:
-            raise GitError(_complaint(answer))
+            raise GitError(complaint_of(answer))
         private, common, prefix = os.fsdecode(answer.stdout).split("\n")[:3]
         if private == absolute:
             raise old_git_error(root)
@@ -70,14 +70,14 @@ class Repository:
         answer = run_git(root, "init", "--quiet")
         repository = None if answer.returncode else cls.around(root)
         if repository is None:
-            raise GitError(f"git failed: {_complaint(answer)}")
+            raise GitError(f"git failed: {complaint_of(answer)}")
         return repository
 
     def ask(self, *arguments: str, stdin: bytes = b"", may_fail: bool = False) -> bytes:
         """Return what a git command prints. Raises GitError if it fails, unless it `may_fail`."""
         answer = run_git(self.root, *arguments, stdin=stdin)
         if answer.returncode and not may_fail:
-            raise GitError(f"git failed: {_complaint(answer)}")
+            raise GitError(f"git failed: {complaint_of(answer)}")
         return answer.stdout
 
     def ask_for_list(self, *arguments: str, stdin: bytes = b"", may_fail: bool = False) -> list[str]:
@@ -237,7 +237,8 @@ class Repository:
             )
 
 
-def _complaint(answer: subprocess.CompletedProcess[bytes]) -> str:
+def complaint_of(answer: subprocess.CompletedProcess[bytes]) -> str:
+    """Return what git printed as its error."""
     return answer.stderr.decode(errors="replace").strip()
 
 

@@ -1,6 +1,7 @@
 """A measure that was declared a cross-check can take a gate's pass away, and can never give one.
 
 Guarantees: the mark is on the measured column for good, so no new name, amendment or adoption sheds it.
+It does not follow the column into another phase's table.
 """
 
 import ast

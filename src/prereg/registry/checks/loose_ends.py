@@ -28,14 +28,13 @@ def check_loose_ends(plan: Plan) -> Iterator[Finding]:
 
 def _check_staged_rules(plan: Plan) -> Iterator[Finding]:
     """Stages correct intervals and p-values. A rule on the value alone would get a chance at each stage."""
+    staged_estimates = {name for name, estimate in plan.estimates.items() if plan.is_staged(estimate)}
     for place, rule in placed_rules(plan):
-        staged = [
-            name for name in names_in(rule) if name in plan.estimates and plan.is_staged(plan.estimates[name])
-        ]
-        is_corrected = any(
-            name in staged and attribute != "n" for name, attribute in attributes_in(parse(rule))
-        )
-        if staged and not is_corrected and place[0] in (GATES, HYPOTHESES):
+        if place[0] not in (GATES, HYPOTHESES):
+            continue
+        staged = [name for name in names_in(rule) if name in staged_estimates]
+        corrected = [name for name, attribute in attributes_in(parse(rule)) if attribute != "n"]
+        if staged and staged_estimates.isdisjoint(corrected):
             advice = f"stopping early biases the value of {staged[0]}. Decide on its .low, .high or .p too."
             yield warning(place, advice)
 

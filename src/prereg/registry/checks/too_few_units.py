@@ -85,20 +85,11 @@ def check_enough_units(plan: Plan, facts: Facts, tables: FileTables) -> Iterator
             yield from _check_enough_clusters(name, estimate, sizes_by_name(name))
     for place, rule in placed_rules(plan):
         for comparison in comparisons(rule):
-            uses = [
-                _AttributeUse(name, attribute, comparison, place, facts, sizes_by_name)
-                for name, attribute in attributes_in(comparison)
-            ]
-            yield from _check_comparison(plan, uses)
-
-
-def _check_comparison(plan: Plan, uses: list[_AttributeUse]) -> Iterator[Finding]:
-    for use in uses:
-        if use.attribute != "n" and (finding := _check_inference(plan, use)):
-            yield finding
-    for use in uses:
-        if use.attribute == "n" and (finding := _check_count(use)):
-            yield finding
+            for name, attribute in attributes_in(comparison):
+                use = _AttributeUse(name, attribute, comparison, place, facts, sizes_by_name)
+                finding = _check_count(use) if attribute == "n" else _check_inference(plan, use)
+                if finding:
+                    yield finding
 
 
 def _check_enough_clusters(name: str, estimate: Estimate, sizes: list[GroupSize]) -> Iterator[Finding]:

@@ -142,10 +142,6 @@ class Graph:
             }
         return self._labels[phase]
 
-    def adopted_labels(self, phase: str) -> list[Labels]:
-        """Return the labels of each cell that a phase takes from another lineage."""
-        return [self.labels(phase)[label] for label in self.plan.phases[phase].adopted]
-
     def shared_keys(self, first: str, second: str) -> tuple[str, ...]:
         """Return the keys that the matrices of two phases both have, sorted."""
         return tuple(sorted(self.plan.phases[first].matrix.keys() & self.plan.phases[second].matrix.keys()))

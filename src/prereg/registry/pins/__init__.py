@@ -11,4 +11,5 @@ Reading order:
    and `pin_cache`.
 4. `recording` puts what an attempt read into the form that is stored.
 5. `privacy` decides whether the rows of a `file` phase may go into git.
+6. `held_out` hashes the files of a held-out set.
 """

@@ -48,13 +48,14 @@ def inputs_of(references: References, phase: Phase, cell: Cell, elsewhere: Colle
         if not matched and not any(matches(path, [pattern]) for path in elsewhere):
             raise MissingInputError(f"{pattern} matches no file. Paths start at the study's root.")
         files.update(matched)
-    _refuse_outside(references, files)
+    refuse_outside(references, files)
     if phase.kind == "file":
-        _refuse_outside(references, [fill(phase.source, cell)])
+        refuse_outside(references, [fill(phase.source, cell)])
     return files
 
 
-def _refuse_outside(references: References, paths: Iterable[str]) -> None:
+def refuse_outside(references: References, paths: Iterable[str]) -> None:
+    """Raise MissingInputError if any of these paths leads out of the study's boundary."""
     for path in paths:
         if not references.bounds.holds(path):
             raise MissingInputError(references.bounds.complaint(path))
@@ -66,7 +67,7 @@ def files_of(references: References, phase: Phase, cell: Cell, elsewhere: Collec
     if phase.kind == "file":
         parts = table_files(references.root, fill(phase.source, cell))
         if parts:
-            _refuse_outside(references, parts)
+            refuse_outside(references, parts)
             if is_pattern(fill(phase.source, cell)) and (own := next(filter(is_own, parts), None)):
                 raise MissingInputError(
                     f"{phase.source} matches {own}, one of prereg's own files. Narrow it."

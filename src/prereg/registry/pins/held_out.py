@@ -8,7 +8,7 @@ from prereg.artifacts.store import Store
 from prereg.artifacts.tables.row_digests import row_digest, tables_among
 from prereg.registry.format.held_out import HeldFile, HeldOut
 from prereg.registry.format.paths import matches
-from prereg.registry.pins.files import MissingInputError
+from prereg.registry.pins.files import MissingInputError, refuse_outside
 from prereg.registry.pins.references import References
 
 
@@ -33,11 +33,9 @@ def pin_held_out(references: References, store: Store, held: HeldOut, earlier: S
 def _hash_files(
     references: References, store: Store, pattern: str, known: Mapping[str, HeldFile]
 ) -> dict[str, HeldFile]:
-    """`known` has files by their hashes, whose rows need not be read again."""
+    """Return the files that a pattern stands for. The rows of one that is `known` are not read again."""
     paths = references.expand(pattern)
-    for path in paths:
-        if not references.bounds.holds(path):
-            raise MissingInputError(references.bounds.complaint(path))
+    refuse_outside(references, paths)
     tables = set(tables_among(store.root, paths))
     files = {}
     for path in paths:

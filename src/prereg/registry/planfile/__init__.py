@@ -5,9 +5,10 @@ The schema, and not YAML, decides what is a number and what is text.
 
 Reading order:
 
-1. `schema` and `estimate_schema` list the keys. `schema_errors` words what is wrong with them.
+1. `schema`, `estimate_schema` and `figure_schema` list the keys. `schema_errors` words their faults.
 2. `document` holds a file's data, and collects problems by line.
-3. `yaml_reader` parses the file, with `yaml_lint` to catch what YAML would misread.
+3. `yaml_reader` parses the file, with `yaml_lint` to catch what YAML would misread. `markdown` parts
+   the front matter from the prose.
 4. `yaml_writer` goes the other way, for drafts.
 
 To add a key, give it a field in `schema` and one in `format`, and carry it across in `resolver`.

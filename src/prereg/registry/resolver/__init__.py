@@ -5,10 +5,10 @@ and nothing waits for itself. Problems are reported to the `Document`, each at i
 
 Reading order:
 
-1. `plan` takes the sections in turn: `adoption`, `names`, `phase_section`, `estimates`, `decisions`
-   and `stages`.
-2. `phase` resolves one phase, with `matrices` for its cells and `phase_table` for its table.
-   `choices` spells out a phase that chooses, and finds those that use what it chose.
+1. `plan` takes the sections in turn: `adoption`, `names`, `held_out`, `phase_section`, `estimates` (with
+   `design` and `families`), `decisions`, `stages` and `figures`.
+2. `phase` resolves one phase, with `matrices` for its cells, `phase_table` and `table_paths` for its table,
+   and `environment` for its Python. `choices` spells out a phase that chooses, and finds those that use it.
 3. `settings` does the part that is particular to `uses`, and looks things up in the `surroundings`.
 4. `amendment` is what a new version takes over from its lineage.
 

@@ -1,6 +1,7 @@
 """Resolving what a phase says of its table: the file, its columns, and the rows that are expected."""
 
 import codecs
+from collections import Counter
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -220,19 +221,11 @@ class TableResolver:
         cells = {}
         for column, texts in self._model.expect.cells.items():
             key = f"expect.cells.{column}"
-            if repeated := _first_repeated(texts):
-                self._part.problem(key, f"{repeated} is listed twice. Remove one.")
+            for text, count in Counter(texts).items():
+                if count > 1:
+                    self._part.problem(key, f"{text} is listed twice. Remove one.")
             if column in columns:
                 cells[column] = self._typed_labels(key, texts, columns[column].type)
             elif columns:
                 self._part.problem(key, f"this is not a declared column. {suggestion(column, columns)}")
         return cells
-
-
-def _first_repeated(texts: list[str]) -> str | None:
-    seen = set()
-    for text in texts:
-        if text in seen:
-            return text
-        seen.add(text)
-    return None
