@@ -7,6 +7,12 @@ from lab import Lab, prereg
 
 pytestmark = pytest.mark.slow
 
+ADOPTING = """\
+title: Next
+adopt: [{entry: 1, gate: warm_enough}]
+phases: {next: {run: python probe.py}}
+"""
+
 
 def second_study(first, lift=0.3):
     """Start a study in a folder of the first one's repository, with copies of its plan and scripts."""
@@ -70,3 +76,16 @@ def test_a_failure_that_comes_afterwards_takes_nothing_from_a_finished_study(lab
     second.run("--rerun", "probe", "--reason", "to check")
     assert gate_of(second) == ("passed", "confirmatory", 1, 1, [])
     assert second.verdicts("H1")[2] == "confirmatory"
+
+
+def test_an_adopted_gate_whose_table_is_elsewhere_can_be_audited_beside_another_study(failed):
+    second = second_study(failed)
+    second.plan("    table: scores.csv", "    private: true\n    table: scores.csv")
+    second.add()
+    second.run()
+    second.write("next.yaml", ADOPTING)
+    second.add("next.yaml")
+    shutil.rmtree(second.root / "artifacts" / "local")
+    second.run(entry=2, expect=None)
+    gate = second.audit(2)["gates"]["warm_enough"]
+    assert (gate["registered"], gate["tries"]) == ("pending", 2)

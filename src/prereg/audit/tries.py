@@ -68,6 +68,10 @@ class Tries:
         cited = len(cited_tries(own))
         return cited + earlier.bit_count() + 1, cited + others.bit_count() + 1
 
+    def has_others(self, own: Try) -> bool:
+        """Return whether this ledger has another try of the same question."""
+        return bool(self._others(own))
+
     def question(self, one: Try) -> Question:
         """Return the question of a gate or a hypothesis, as its plan last put it."""
         return self._own_questions(one)[-1].question

@@ -26,7 +26,7 @@ def retries(verdicts: LineageVerdicts, tries: Tries, on_declared_data: set[Node]
     found: dict[tuple[str, str], tuple[Deviation, list[str]]] = {}
     for decision in verdicts.decisions():
         own = Try(verdicts, decision)
-        if decision in on_declared_data or tries.number(own) == (1, 1):
+        if decision in on_declared_data or not tries.has_others(own):
             continue
         # Changing a plan after another has failed is as good as registering it then.
         precedents = []
