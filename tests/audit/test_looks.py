@@ -93,6 +93,55 @@ def test_an_override_that_gives_the_same_rows_costs_nothing(study):
     assert ("override", False) in study.deviations()
 
 
+@pytest.mark.parametrize(
+    ("arm", "edits", "files"), [("cold", [COLD], {}), ("warm", [], {"score.py": "tuned"})]
+)
+def test_an_override_that_gave_the_same_rows_does_not_cover_the_next_change(study, arm, edits, files):
+    study.run()
+    study.amend(files={"score.py": "with a plot"})
+    override(study)
+    study.run()
+    study.amend(*edits, files=files)
+    assert is_blocked(study, arm)
+    override(study)
+    study.attempt(arm, HIGH)
+    assert [flagged for kind, flagged in study.deviations() if kind == "override"] == [False, True]
+
+
+def test_an_override_lasts_through_a_repair_and_a_new_title(study):
+    study.run()
+    override(study)
+    study.amend(files={"score.py": "with a plot"})
+    study.attempt("base", BASE)
+    study.amend(("Warmth", "Kindness"))
+    assert not is_blocked(study, "warm")
+    study.attempt("warm", status="crashed")
+    study.amend(files={"score.py": "with a plot that works"})
+    assert not is_blocked(study, "warm")
+
+
+def test_an_override_is_not_spent_on_a_look_that_came_before_it(study):
+    study.attempt("base", scores(0, 1))
+    study.attempt("warm", status="crashed")
+    study.amend(files={"score.py": "mended"})
+    study.run()
+    study.amend(files={"score.py": "tuned"})
+    override(study)
+    assert not is_blocked(study)
+    assert ("look", True) in study.deviations() and ("override", False) in study.deviations()
+
+
+def test_a_renamed_set_takes_one_override_and_one_flag_for_a_look(study):
+    study.run()
+    study.amend(("{test:", "{final:"), ("opens: test", "opens: final"), files={"score.py": "tuned"})
+    assert cell_blockers(study.audit(), "scores", "arm=base").spent_sets == ["final"]
+    study.append(Override(lineage=study.lineage, held_out="final", reason="because"))
+    assert not cell_blockers(study.audit(), "scores", "arm=base")
+    study.run(warm=HIGH)
+    study.amend(("{final:", "{last:"), ("opens: final", "opens: last"))
+    assert [flag.kind for flag in study.audit().flags if flag.kind != "method"] == ["override"]
+
+
 def test_an_arm_that_is_added_after_scores_is_a_look_and_flags_only_what_reads_it(study):
     study.run()
     study.amend(COLD)
@@ -152,7 +201,20 @@ def test_a_second_plan_shares_the_budget_of_a_copy_and_cannot_raise_it(study):
 def test_a_second_plan_on_fresh_data_has_its_own_budget(study):
     study.run()
     study.register(("test.csv", "fresh.csv"), *OTHER_QUESTION)
+    assert not is_blocked(study) and ("look", False) not in study.deviations()
+
+
+@pytest.mark.parametrize(("was_opened", "standing"), [(True, "revised"), (False, "confirmatory")])
+def test_a_second_plan_on_a_set_that_was_edited_in_place_is_revised(study, was_opened, standing):
+    first = study.lineage
+    if was_opened:
+        study.run()
+    study.register(*OTHER_QUESTION, files={"test.csv": "without the hard rows"})
     assert not is_blocked(study)
+    study.run(base=scores(0, 1), warm=HIGH)
+    assert study.verdicts(Node(GATES, "long_enough")) == ("passed", "passed", standing)
+    assert not study.audit().flags
+    assert study.audit(first).standing(GATE) == ("confirmatory" if was_opened else "revised")
 
 
 def test_the_budget_can_be_raised_only_before_the_first_look(study):

@@ -220,6 +220,15 @@ class Claims:
         return labels
 
 
+def claims_reading_cells(plans: Iterable[Claims], cells: Iterable[CellId]) -> set[Claim]:
+    """Return the claims that read any of these cells, in any of these versions of a plan."""
+    cells = set(cells)
+    found: set[Claim] = set()
+    for claims in plans:
+        found.update(claim for claim in claims.all if not cells.isdisjoint(claims.cells(claim)))
+    return found
+
+
 def _narrowed(estimate: Estimate, group: Labels) -> list[Estimate]:
     """Return the leaves of an estimate that give one group's value, each keeping only that group's rows."""
     leaves = []

@@ -8,7 +8,7 @@ from functools import cached_property
 from prereg.audit.claims import Claim
 from prereg.audit.deviation import Deviation
 from prereg.audit.deviations.inherited import Donation, claims_reading, inherited_flags
-from prereg.audit.deviations.looks import extra_looks, possible_reads
+from prereg.audit.deviations.looks import extra_looks, possible_copies, possible_reads
 from prereg.audit.deviations.overrides import overrides
 from prereg.audit.deviations.prior_results import PriorResults
 from prereg.audit.deviations.reported import reports, voids
@@ -92,6 +92,7 @@ class LineageAudit(LineageVerdicts):
             *self.amendments.found,
             *overrides(history),
             *extra_looks(self, self.held_sets),
+            *possible_copies(self, self.study_sets, self.held_sets),
             *possible_reads(self),
             *self.reruns.found,
             *shortfalls(history),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from prereg.audit.claims import CellId, Claim
+from prereg.audit.claims import CellId, Claim, claims_reading_cells
 from prereg.audit.deviation import Deviation
 from prereg.audit.history import History
 from prereg.audit.lineage import Version
@@ -79,5 +79,5 @@ def claims_reading(history: History, donation: Donation, rows: list[Labels]) -> 
         for label in claims.plan.phases[node.name].adopted:
             if any(labels_agree(claims.graph.labels(node.name)[label], labels) for labels in rows):
                 cells.add(CellId(node.name, label))
-        found.update(claim for claim in claims.all if cells & claims.cells(claim))
+        found |= claims_reading_cells([claims], cells)
     return found

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from prereg.audit.claims import Claim, Claims
+from prereg.audit.claims import Claim, Claims, claims_reading_cells
 from prereg.audit.deviation import Deviation
 from prereg.audit.history import History
 from prereg.audit.table.reruns import name_cells
@@ -27,16 +27,12 @@ def voids(history: History, plans: list[Claims]) -> Iterator[Deviation]:
     """Yield each withdrawal of results, as a flag on the claims that read them."""
     for record, void in history.lineage.voids:
         attempts = [history.replay.attempts[digest] for digest in void.attempts]
-        cells = set(map(history.cell_of, attempts))
-        marks: set[Claim] = set()
-        for claims in plans:
-            marks.update(claim for claim in claims.all if cells & claims.cells(claim))
         yield Deviation(
             kind="reported",
             flagged=True,
             record=record,
             reason=void.reason,
-            marks=marks,
+            marks=claims_reading_cells(plans, map(history.cell_of, attempts)),
             origins=[(history.cell_of(attempt).phase, attempt.labels) for attempt in attempts],
             planned="every result stands",
             done=f"voided {name_cells(attempts)}",

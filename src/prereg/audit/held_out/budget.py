@@ -6,7 +6,9 @@ an override. One that comes about all the same, as when two clones meet, is stil
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 from prereg.audit.held_out.looks import LineageLooks, Look
@@ -22,9 +24,17 @@ from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.audit.replay import Replay
 from prereg.ledger.record import Record
-from prereg.registry.format.records import Override
 
 _DEFAULT_LOOKS = 1
+
+
+class LookOverride(NamedTuple):
+    """An entry that allows one look beyond the budget."""
+
+    record: Record
+    reason: str
+    look: Look | None
+    """The look that it allowed, if one has come of it."""
 
 
 class SetLooks:
@@ -94,15 +104,33 @@ class SetLooks:
         beyond = self.looks[self.budget :]
         return [look for look in beyond if look.lineage is lineage and self._is_since_sealing(look)]
 
-    def overrides(self, lineage: Lineage, name: str) -> list[tuple[Record, Override]]:
-        """Return a lineage's overrides for the set, which it calls `name`. Each allows one look."""
-        return [(record, body) for record, body in lineage.look_overrides if body.held_out == name]
+    def overrides(self, lineage: Lineage, name: str) -> list[LookOverride]:
+        """Return a lineage's overrides for the set, under `name` or any name that it had before."""
+        names = {name, *(item.name for item in self._declarations if item.lineage is lineage)}
+        uncovered = self.beyond_budget(lineage)
+        overrides = []
+        for record, body in lineage.look_overrides:
+            if body.held_out not in names:
+                continue
+            look = next((look for look in uncovered if self._covers(record, lineage, look.first)), None)
+            if look:
+                uncovered.remove(look)
+            overrides.append(LookOverride(record, body.reason, look))
+        return overrides
+
+    def _covers(self, override: Record, lineage: Lineage, attempt: Attempt | None) -> bool:
+        """Return whether an override was in force for an attempt or, with None, is for the next one."""
+        if attempt and not self._replay.order.precedes(override.hash, attempt.record.hash):
+            return False
+        looks = self._by_lineage.get(lineage.id)
+        return looks is None or not looks.has_lapsed(override, attempt)
 
     def allows_a_look(self, lineage: Lineage, name: str) -> bool:
-        """Return whether the budget, or an override that is still unused, covers one more look."""
+        """Return whether the budget, or an unused override that has not lapsed, covers one more look."""
         if len(self.looks) < self.budget:
             return True
-        return len(self.overrides(lineage, name)) > len(self.beyond_budget(lineage))
+        unused = [override for override in self.overrides(lineage, name) if override.look is None]
+        return any(self._covers(override.record, lineage, None) for override in unused)
 
     def would_begin_a_look(self, lineage: Lineage, phase: str, label: str) -> bool:
         """Return whether running a cell of the lineage's current plan would begin a look."""
@@ -146,12 +174,15 @@ class HeldSets:
         """Return the sets that a lineage declares, and then the others that it has, as by adoption.
 
         A set keeps its looks when an amendment changes its files, so one name stands for all that it has had.
+        One that was renamed goes by its latest name.
         """
         own: dict[str, Contents] = {}
         for declaration in self.in_force:
             if declaration.lineage is lineage:
-                own[declaration.name] = own.get(declaration.name, frozenset()) | declaration.contents
-        sets = [HeldSet(name, self._looks_at(contents)) for name, contents in own.items()]
+                # Taking a name out and putting it back leaves the names in the order of their last use.
+                own[declaration.name] = own.pop(declaration.name, frozenset()) | declaration.contents
+        latest_names = {contents: name for name, contents in own.items()}
+        sets = [HeldSet(name, self._looks_at(contents)) for contents, name in latest_names.items()]
 
         considered = set().union(*own.values())
         for declaration in self.in_force:
@@ -162,3 +193,18 @@ class HeldSets:
                 if not is_part_of_own and looks.concerns(lineage):
                     sets.append(HeldSet(declaration.name, looks))
         return sets
+
+    def replaced_sets(self, lineage: Lineage, held: HeldSet) -> Iterator[tuple[Declaration, Look]]:
+        """Yield a lineage's declaration of a set, with each earlier look at other content in the same files.
+
+        The records cannot tell whether the set is an edited copy of what was there, or fresh data.
+        """
+        own = [item for item in self.in_force if item.lineage is lineage and item.name == held.name]
+        openings = [look.first.record.hash for look in held.looks.looks if look.lineage is lineage]
+        for declaration, other in product(own, self.in_force):
+            shares_a_path = not declaration.held.files.keys().isdisjoint(other.held.files)
+            if not shares_a_path or not held.looks.contents.isdisjoint(other.contents):
+                continue
+            for look in self._looks_at(other.contents).looks:
+                if not (openings and self._replay.order.precedes(openings[0], look.first.record.hash)):
+                    yield declaration, look

@@ -27,6 +27,7 @@ from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.audit.plans.changes import Change
 from prereg.audit.plans.moves import moves_among
 from prereg.audit.plans.roles import Role
+from prereg.ledger.record import Record
 from prereg.registry.format.graph import PHASES
 
 
@@ -72,8 +73,8 @@ class LineageLooks:
         self._holders = holders
         self.looks: list[Look] = []
 
-        openings, strays = self._sort_attempts(readers)
-        for attempt in openings:
+        self._openings, strays = self._sort_attempts(readers)
+        for attempt in self._openings:
             cell = self._history.cell_of(attempt)
             if self._begins_a_look(cell, attempt):
                 self.looks.append(Look(verdicts.lineage, attempt))
@@ -90,6 +91,22 @@ class LineageLooks:
     def would_begin_a_look(self, phase: str, label: str) -> bool:
         """Return whether an attempt at a cell that has the set would begin a look, if it were made now."""
         return self._begins_a_look(CellId(self._history.renames.name(PHASES, phase), label), None)
+
+    def has_lapsed(self, override: Record, attempt: Attempt | None) -> bool:
+        """Return whether an override had served another method before an attempt or, with None, by now.
+
+        It had if an opening finished after it, and the work was then changed other than in a repair.
+        """
+        for opening in self._openings:
+            if opening.status != "done" or not self._history.order.precedes(
+                override.hash, opening.record.hash
+            ):
+                continue
+            for amendment in self._between(opening, attempt):
+                phases = {cell.phase for cell in amendment.reached}
+                if not amendment.is_repair and phases & self._holding_phases:
+                    return True
+        return False
 
     def _sort_attempts(self, readers: list[Attempt]) -> tuple[list[Attempt], list[Attempt]]:
         """Return the openings, and the reads by phases that never had the set, in the ledger's order."""
@@ -152,11 +169,15 @@ class LineageLooks:
 
     def _reaching(self, cell: CellId, known: Attempt, attempt: Attempt | None) -> list[_Amendment]:
         """Return the amendments to a cell's work that came after `known`, and before `attempt`."""
+        return [amendment for amendment in self._between(known, attempt) if cell in amendment.reached]
+
+    def _between(self, known: Attempt, attempt: Attempt | None) -> list[_Amendment]:
+        """Return the amendments that came after `known` and, if there is one, before `attempt`."""
         found = []
         for digest, amendment in self._amendments.items():
             if attempt and not self._history.order.precedes(digest, attempt.record.hash):
                 continue
-            if cell in amendment.reached and amendment.exposure.is_earlier(known):
+            if amendment.exposure.is_earlier(known):
                 found.append(amendment)
         return found
 
