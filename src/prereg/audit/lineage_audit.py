@@ -52,6 +52,7 @@ class LineageAudit(LineageVerdicts):
         self._adopters = adopters | {lineage.id}
         self._tries = tries
         self._absent: dict[tuple[str, bool], set[str]] = {}
+        self._standings: dict[Claim, str] = {}
 
     @cached_property
     def original(self) -> LineageAudit:
@@ -133,19 +134,23 @@ class LineageAudit(LineageVerdicts):
     def standing(self, decision: Node, group: Labels | None = None) -> str:
         """Return how far a decision's verdict, or that of one of its groups, can be trusted."""
         claim = Claim.of(decision, group or {})
+        if claim not in self._standings:
+            self._standings[claim] = self._standing_of(claim)
+        return self._standings[claim]
+
+    def _standing_of(self, claim: Claim) -> str:
         if self._flagged.reach(claim, self.plans):
             return "deviated"
         if self._is_exploratory(claim):
             return "exploratory"
-        if decision in self._prior_results.declared | self._prior_results.under_earlier_rule:
+        if claim.node in self._prior_results.declared | self._prior_results.under_earlier_rule:
             return "existing_data"
         standing = standing_of_data(self, claim)
         if standing != "confirmatory":
             return standing
-        is_revised = (
-            self._revised.are_on(claim) or self.revisions(decision, group) or self._revisions.turn_of(claim)
-        )
-        return "revised" if is_revised else "confirmatory"
+        if self._revised.are_on(claim) or self.revisions(claim.node, claim.labels):
+            return "revised"
+        return "revised" if self._revisions.turn_of(claim) else "confirmatory"
 
     @cached_property
     def entry_standing(self) -> str:
@@ -188,9 +193,9 @@ class LineageAudit(LineageVerdicts):
         return {node: items for node, items in revisions.items() if items}
 
     def _is_exploratory(self, claim: Claim) -> bool:
-        return is_exploratory(self, self.history.current.graph, claim) or self._explored.reach(
-            claim, self.plans
-        )
+        if is_exploratory(self, self.history.current.graph, claim):
+            return True
+        return self._explored.reach(claim, self.plans)
 
     @cached_property
     def _explored(self) -> Marks:

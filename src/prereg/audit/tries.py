@@ -7,8 +7,6 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import accumulate
-from operator import or_
 from typing import NamedTuple
 
 from prereg.audit.lineage import Lineage
@@ -50,6 +48,7 @@ class Tries:
         self._verdicts: dict[str, LineageVerdicts] = {}
         self._askers_of: dict[Question, int] = {}
         self._questions_of: dict[tuple[str, Node], list[_Asked]] = {}
+        self._others_of: dict[tuple[str, Node], int] = {}
         self._checked: dict[tuple[Question, Node], int] = defaultdict(int)
         self._failed: dict[tuple[Question, Node], int] = defaultdict(int)
         self._matches: dict[tuple[Question, Node], dict[int, Try]] = defaultdict(dict)
@@ -124,13 +123,13 @@ class Tries:
         beginnings = []
         for lineage in self._lineages:
             runs = [*lineage.runs[:1], *(lineage.smoke.runs[:1] if lineage.smoke else ())]
-            beginnings += [
-                (self._replay.order.position(record.hash), self._bit(lineage)) for record, _ in runs
-            ]
-        beginnings.sort()
-        return [position for position, _ in beginnings], list(
-            accumulate((bit for _, bit in beginnings), or_, initial=0)
-        )
+            for record, _ in runs:
+                beginnings.append((self._replay.order.position(record.hash), self._bit(lineage)))
+        positions, begun = [], [0]
+        for position, bit in sorted(beginnings):
+            positions.append(position)
+            begun.append(begun[-1] | bit)
+        return positions, begun
 
     def _bit(self, lineage: Lineage) -> int:
         return 1 << self._positions[lineage.id]
@@ -140,11 +139,14 @@ class Tries:
         lineage = own.verdicts.lineage
         if len(self._lineages) < 2 or lineage.id not in self._positions:
             return 0
-        found = 0
-        for asked in self._own_questions(own):
-            found |= self._askers(asked.question)
-            found |= self._by_title.get((asked.title, asked.question.wording), 0)
-        return found & ~self._bit(lineage)
+        key = (lineage.id, own.decision)
+        if key not in self._others_of:
+            found = 0
+            for asked in self._own_questions(own):
+                found |= self._askers(asked.question)
+                found |= self._by_title.get((asked.title, asked.question.wording), 0)
+            self._others_of[key] = found & ~self._bit(lineage)
+        return self._others_of[key]
 
     def _own_questions(self, own: Try) -> list[_Asked]:
         """Return each way in which a gate or a hypothesis has put its question, oldest first."""

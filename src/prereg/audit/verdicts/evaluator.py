@@ -57,7 +57,11 @@ class Evaluator(GateEvaluator):
         evidence = self.evidence(node)
         steps: Steps = []
         if evidence is not None:
-            steps = [(name, rule, self._decide(rule, evidence)) for name, rule in hypothesis.outcomes]
+            for outcome, rule in hypothesis.outcomes:
+                ruling = self._decide(rule, evidence)
+                steps.append((outcome, rule, ruling))
+                if ruling.truth and not hypothesis.by:
+                    break
         if not hypothesis.by:
             return self._outcome(node, steps, {})
 
