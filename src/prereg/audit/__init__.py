@@ -44,4 +44,5 @@ Read it in this order:
    `held_out/` counts the looks that all plans take at a test set.
 5. Results. `lineage_verdicts` gives both verdicts, `standing` and `revisions` say how far to trust them, and
    `lineage_audit` puts it all together. Other packages start there, or at `readiness` and `views/`.
+   `wording` puts a deviation into words.
 """

@@ -18,6 +18,8 @@ from prereg.words import listing
 
 
 class Replay:
+    """The entries, lineages and attempts that some records make. Records must come after their parents."""
+
     def __init__(self, records: Sequence[Record] = ()) -> None:
         self.order = CausalOrder()
         self.entries: dict[str, tuple[Record, Body]] = {}
@@ -30,7 +32,7 @@ class Replay:
         self.seals: list[tuple[Record, kinds.Seal]] = []
         self.results: list[tuple[Record, Attempt]] = []
         self.holding: dict[str, list[Attempt]] = {}
-        """By a table's digest."""
+        """The attempts that gave each table, by the table's digest."""
         self.shared: set[str] = set()
         self.holding_out: list[tuple[Lineage, Version]] = []
         """The versions that declare a held-out set."""
@@ -153,6 +155,7 @@ class Replay:
             self._take_up(lineage.smoke, lineage.smoke.current)
 
     def _take_up(self, lineage: Lineage, version: Version) -> None:
+        """File a version under its lineage, with the attempts that it keeps or adopts."""
         self._versions[version.record.hash + lineage.side] = lineage, version
         for kept in version.body.kept:
             lineage.keep(self.attempts[kept.attempt], kept.job)
@@ -161,9 +164,11 @@ class Replay:
                 lineage.adopt(self.attempts[digest], version)
 
     def _under(self, record: Record, version: str) -> tuple[Lineage, Version]:
+        """Return the lineage and the version that a record is under. A smoke run has its own of both."""
         return self._versions[version + side_of(self._runs.get(record.path))]
 
     def by_id(self, identity: str) -> Lineage:
+        """Return the lineage of a plan, a reproduction or smoke runs. The last is made on first use."""
         lineage = self.lineages[identity.partition(":")[0]]
         if not identity.endswith(SMOKE):
             return {other.id: other for other in (lineage, *lineage.reproductions)}[identity]
@@ -179,7 +184,7 @@ class Replay:
         return self._versions[digest][1]
 
     def name(self, record: Record) -> str:
-        """An entry's number, with part of its hash if two branches both used that number."""
+        """Return an entry's number, with part of its hash if two branches both used that number."""
         number = record.entry or ""
         return number if len(self._by_number.get(number, ())) < 2 else f"{number}@{record.hash[:8]}"
 
@@ -210,13 +215,13 @@ class Replay:
         return found[0]
 
     def lineage_of(self, digest: str) -> Lineage | None:
-        """The lineage that an entry belongs to, if any."""
+        """Return the lineage that an entry belongs to, if any."""
         if digest in self._versions:
             return self._versions[digest][0]
         return self.lineages.get(getattr(self.entries[digest][1], "lineage", ""))
 
     def lineage(self, name: str | None) -> Lineage:
-        """Any of a lineage's numbers means the lineage. With one lineage, none is needed."""
+        """Return the lineage that has an entry of this name or, with no name, the only lineage."""
         if name is None:
             if len(self.lineages) == 1:
                 return next(iter(self.lineages.values()))
@@ -229,7 +234,7 @@ class Replay:
         return lineage
 
     def competing(self, lineage: Lineage) -> list[str]:
-        """The amendments from other branches that the current one was made without and, if any, itself."""
+        """Return the names of the amendments that compete after a merge, the one in force last, or none."""
         *earlier, latest = (version.record for version in lineage.versions)
         rivals = [record for record in earlier if not self.order.precedes(record.hash, latest.hash)]
         return list(map(self.name, (*rivals, latest))) if rivals else []

@@ -26,7 +26,7 @@ from prereg.words import listing, plural
 
 
 def describe_value(value: Any) -> str:
-    """A part of a plan, much as it would be written in the file."""
+    """Return a part of a plan, much as it would be written in the file."""
     match value:
         case None | [] | "":
             return "none"
@@ -81,14 +81,13 @@ def describe_value(value: Any) -> str:
 
 
 def sides(change: Change) -> tuple[str, str]:
+    """Return what a change replaced, and what it put there."""
     if change.field == "prose":
         return changed_passages(change.before, change.after)
     if change.field == "pins":
         return (change.before or "no pin")[:12], (change.after or "no pin")[:12]
-    if not change.field:
-        return describe_value(change.before), "removed" if change.after is None else describe_value(
-            change.after
-        )
+    if not change.field and change.after is None:
+        return describe_value(change.before), "removed"
     return describe_value(change.before), describe_value(change.after)
 
 
@@ -145,5 +144,5 @@ def entry_text(body: Body) -> str:
 
 
 def made_in(replay: Replay, deviation: Deviation) -> str | None:
-    """The entry that made a deviation. None for one that a run made."""
+    """Return the entry that made a deviation, or None if a run made it."""
     return replay.name(deviation.record) if deviation.record.entry else None

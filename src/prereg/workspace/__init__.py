@@ -14,5 +14,7 @@ Start with `workspace`. Then:
 
 The rest builds on an open workspace. `location` finds a study, `entries` works out what goes into a new
 entry, `page` keeps `PREREG.md` in step, `transfer` moves local artifacts between machines, and `diagnostics`
-loads tables for a closer look.
+loads tables for a closer look. `existing_tables` keeps the tables that were there before a plan,
+`other_studies` reads the other ledgers in the repository, and `stale_code` finds the files that have changed
+since a verdict.
 """

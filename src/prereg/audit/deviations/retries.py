@@ -91,7 +91,7 @@ def _other_outcome(own: Try, tries: Tries, settled: Version) -> tuple[Try, Cost]
 
 
 def _had_begun(other: Try, settled: Version) -> bool:
-    return bool(_exposure_at(other, settled).glimpses(_cells_behind(other)).attempts)
+    return bool(_exposure_at(other.verdicts, settled).glimpses(_cells_behind(other)).attempts)
 
 
 def _graph(one: Try) -> Graph:
@@ -100,9 +100,10 @@ def _graph(one: Try) -> Graph:
     return next(version.graph for version in reversed(versions) if one.decision in version.graph)
 
 
-def _exposure_at(other: Try, settled: Version) -> Exposure:
-    history = other.verdicts.history
-    return Exposure(history.lineage, history.order, other.verdicts.anchors_only, settled.record.hash)
+def _exposure_at(verdicts: LineageVerdicts, entry: Version) -> Exposure:
+    """Return what a lineage had exposed when an entry, its own or another's, was registered."""
+    history = verdicts.history
+    return Exposure(history.lineage, history.order, verdicts.anchors_only, entry.record.hash)
 
 
 def _cells_behind(other: Try) -> set[CellId]:
@@ -121,9 +122,8 @@ def _is_acknowledged(own: Try, failure: Try, tries: Tries, settled: Version) -> 
     order = own.verdicts.replay.order
     for other in tries.others(own):
         lineage = other.verdicts.lineage
-        if lineage.id in declared or any(
-            order.precedes(stop.hash, settled.record.hash) for stop, _ in lineage.stops
-        ):
+        was_stopped = any(order.precedes(stop.hash, settled.record.hash) for stop, _ in lineage.stops)
+        if was_stopped or lineage.id in declared:
             return True
         if lineage is failure.verdicts.lineage:
             break
@@ -136,7 +136,7 @@ def _is_only_a_repair(own: Try, earlier: Try, settled: Version) -> bool:
     keeps_its_gates = len(new.gates_above(own.decision)) >= len(old.gates_above(earlier.decision))
     is_same_rule = keeps_its_gates and rule_key(old, earlier.decision) == rule_key(new, own.decision)
     score_cells = earlier.verdicts.history.claims_of(old).score_cells(Claim(earlier.decision))
-    had_scores = any(map(_exposure_at(earlier, settled).shown, score_cells))
+    had_scores = any(map(_exposure_at(earlier.verdicts, settled).shown, score_cells))
     return is_same_rule and not had_scores
 
 
@@ -145,9 +145,7 @@ def _declared(verdicts: LineageVerdicts) -> set[str]:
     history = verdicts.history
     declared: set[str] = set()
     for version in history.lineage.versions:
-        if not Exposure(
-            history.lineage, history.order, verdicts.anchors_only, version.record.hash
-        ).of_anything():
+        if not _exposure_at(verdicts, version).of_anything():
             declared.update(version.body.reused, [version.body.followed or ""])
     return declared
 

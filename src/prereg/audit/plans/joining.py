@@ -13,7 +13,7 @@ from prereg.registry.format.validation import check_stored
 
 
 def in_line(versions: Sequence[Version], order: CausalOrder) -> list[Version]:
-    """Each with the plan that it would have had, had its author seen the earlier ones.
+    """Return the versions, each with the changes of the earlier ones that its author had not seen.
 
     The entry that settles them keeps its own plan, so whatever it drops is a change like any other.
     Until there is one, the latest plan is in force as it was written, and nothing is joined.
@@ -25,7 +25,7 @@ def in_line(versions: Sequence[Version], order: CausalOrder) -> list[Version]:
     for version in versions:
         digest = version.record.hash
         tips = [*(tip for tip in tips if not order.precedes(tip, digest)), digest]
-        if tips[1:]:
+        if len(tips) > 1:
             plan = _joined(plans[version.body.amends or ""], line[-1].plan, version.plan)
             line.append(Version(version.record, replace(version.body, plan=plan)))
         else:
@@ -35,7 +35,7 @@ def in_line(versions: Sequence[Version], order: CausalOrder) -> list[Version]:
 
 
 def _joined(base: Plan, ours: Plan, theirs: Plan) -> Plan:
-    """Item by item, and a phase by its parts.
+    """Return a three-way merge of two plans, made item by item, and within a phase field by field.
 
     Where both changed the same thing, or the two do not fit together, theirs stands.
     """
@@ -48,6 +48,7 @@ def _joined(base: Plan, ours: Plan, theirs: Plan) -> Plan:
 
 
 def _merged(base: Any, ours: Any, theirs: Any, depth: int) -> Any:
+    """Merge two values that both come from `base`, going down through `depth` levels of mappings."""
     if theirs == base:
         return ours
     if all(isinstance(item, Phase) for item in (base, ours, theirs)):

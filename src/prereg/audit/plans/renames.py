@@ -114,9 +114,8 @@ def _renamed_parts(old: Plan, new: Plan) -> Iterator[tuple[Node, str]]:
         arrivals = [name for name in new_parts if name not in old_parts]
         for name in old_parts:
             for arrival in arrivals if name not in new_parts else ():
-                is_equal = _substance(old, section, name, blanked) == _substance(
-                    new, section, arrival, blanked
-                )
+                substance = _substance(old, section, name, blanked)
+                is_equal = substance == _substance(new, section, arrival, blanked)
                 if is_equal or (section == PHASES and _takes_over_estimates(old, name, new, arrival)):
                     arrivals.remove(arrival)
                     yield Node(section, name), arrival

@@ -90,9 +90,9 @@ class Amendments:
             if change in moves:
                 judgements = {THE_PLAN: Judgement("amendment", waiver=Waiver.SAME_PROGRAM)}
             else:
-                judgements = self._judge(step, _as_work(step, change, changes)) or {
-                    THE_PLAN: _judge_unread(step, change)
-                }
+                judgements = self._judge(step, _as_work(step, change, changes))
+            if not judgements:
+                judgements = {THE_PLAN: _judge_unread(step, change)}
             worst = max(judgements.values(), key=lambda item: (item.cost, item.kind != "amendment"))
             first = Deviation(kind=worst.kind, record=step.version.record, reason=step.version.body.reason)
             self._add(deviations.setdefault((worst.kind, worst.cost), first), step, change, judgements)
@@ -132,9 +132,8 @@ class Amendments:
         if change.role is Role.PROMISE:
             return judge_figure_change(step, change)
         if change.role is Role.INCIDENTAL:
-            return {
-                THE_PLAN: Judgement("amendment", waiver=Waiver.NOTHING_EXPOSED if step.has_begun else None)
-            }
+            waiver = Waiver.NOTHING_EXPOSED if step.has_begun else None
+            return {THE_PLAN: Judgement("amendment", waiver=waiver)}
         judge = judge_decision_change if change.role is Role.DECISION else judge_work_change
         judgements = judge(step, change)
         if change.field in _FIELDS_THAT_LIST_GROUPS:

@@ -130,12 +130,10 @@ def judge_changed_groups(step: Step, change: Change) -> dict[Claim, Judgement]:
         for claim in step.old.of(decision):
             if claim in remaining:
                 known = step.known_of(_gates_with_new_contrasts(step, claim))
+            elif change.node in step.new.graph.reads(decision):
+                known = step.known_of([decision])
             else:
-                known = (
-                    step.known_of([decision])
-                    if change.node in step.new.graph.reads(decision)
-                    else frozenset()
-                )
+                continue
             if known:
                 judgements[claim] = Judgement("recalibration", Cost.FLAGGED, known=known)
     return judgements

@@ -112,7 +112,7 @@ class Evidence:
         return stages.stage_of(self.graph.labels(phase)[label].get(stages.key, "")) > self.stage.number
 
     def is_held(self, phase: str, label: str) -> bool:
-        """Whether a gate, a void or an early stop keeps a cell from giving output."""
+        """Return whether a gate, a void or an early stop keeps a cell from giving output."""
         raise NotImplementedError
 
     def without_dropped_groups(self, estimate: Estimate) -> Estimate:

@@ -3,6 +3,7 @@
 from collections import Counter
 from itertools import groupby, pairwise
 from math import inf
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -28,59 +29,72 @@ class Stretch(Struct):
 
 
 class Sweep(Struct):
+    """The verdicts that one number in a decision's rules could have given."""
+
     cutoff: Cutoff
     stretches: list[Stretch]
     """Empty if the rule is not a straight line in the number, or has too many groups to go through."""
 
 
+class _Piece(NamedTuple):
+    """A turning point, or the gap between two, with a value that lies in it."""
+
+    low: float
+    high: float
+    sample: float
+
+    @property
+    def is_point(self) -> bool:
+        return self.low == self.high
+
+
 def sweeps(evaluator: Evaluator, decision: Node) -> list[Sweep]:
-    """None at all for a decision that has no data, or that a gate keeps untested."""
-    if not evaluator.verdict(decision).steps or (evidence := evaluator.evidence(decision)) is None:
+    """Return a sweep for each number in a decision's rules, or none if the decision was never tested."""
+    evidence = evaluator.evidence(decision) if evaluator.verdict(decision).steps else None
+    if evidence is None:
         return []
-    rules, found = evaluator.graph.rules(decision), []
+    rules = evaluator.graph.rules(decision)
+    found = []
     for cutoff in find_cutoffs(rules, evidence):
         points = turning_points(rules, evidence, cutoff)
-        is_known = points is not None and len(points) <= _MOST_POINTS
-        found.append(
-            Sweep(
-                cutoff, _stretches(evaluator, decision, cutoff, points or [cutoff.value]) if is_known else []
-            )
-        )
+        stretches = []
+        if points is not None and len(points) <= _MOST_POINTS:
+            stretches = _stretches(evaluator, decision, cutoff, points or [cutoff.value])
+        found.append(Sweep(cutoff, stretches))
     return found
 
 
 def _stretches(evaluator: Evaluator, decision: Node, cutoff: Cutoff, points: list[float]) -> list[Stretch]:
     """Nothing changes between two turning points, so one try in each gap and one at each point tell all."""
-    reach = 1 + max(map(abs, points))
-    parts = []
+    far = 2 * (1 + max(map(abs, points)))  # This stands in for infinity when a gap's middle is taken.
+    pieces = []
     for low, high in pairwise([-inf, *points, inf]):
-        parts.append((low, high, (max(low, -2 * reach) + min(high, 2 * reach)) / 2))
-        parts += [(high, high, high)] if high < inf else []
+        pieces.append(_Piece(low, high, sample=(max(low, -far) + min(high, far)) / 2))
+        if high < inf:
+            pieces.append(_Piece(high, high, sample=high))
 
-    def outcome(part: tuple[float, float, float]) -> tuple[str, dict[str, int]]:
-        found = _verdict_if(evaluator, decision, cutoff, part[2])
+    def outcome(piece: _Piece) -> tuple[str, dict[str, int]]:
+        found = _verdict_if(evaluator, decision, cutoff, piece.sample)
         return found.verdict, dict(sorted(Counter(found.groups.values()).items()))
 
     stretches = []
-    for (verdict, groups), same in groupby(parts, outcome):
-        run = list(same)
-        first, last = run[0], run[-1]
-        stretches.append(
-            Stretch(verdict, groups, first[0], last[1], first[0] == first[1], last[0] == last[1])
-        )
+    for (verdict, groups), same in groupby(pieces, outcome):
+        alike = list(same)
+        first, last = alike[0], alike[-1]
+        stretches.append(Stretch(verdict, groups, first.low, last.high, first.is_point, last.is_point))
     return stretches
 
 
 def _verdict_if(evaluator: Evaluator, decision: Node, cutoff: Cutoff, value: float) -> Verdict:
-    plan, name, other = evaluator.plan, decision.name, evaluator.for_other_rules()
+    """Return the verdict that a decision would have, with `value` in the cutoff's place."""
+    plan, name = evaluator.plan, decision.name
+    other = evaluator.for_other_rules()
     if decision.section == GATES:
         gate = replace(plan.gates[name], rule=with_cutoff(plan.gates[name].rule, cutoff, value))
         other.plan = replace(plan, gates={**plan.gates, name: gate})
     else:
-        outcomes = [
-            (outcome, with_cutoff(rule, cutoff, value)) for outcome, rule in plan.hypotheses[name].outcomes
-        ]
-        other.plan = replace(
-            plan, hypotheses={**plan.hypotheses, name: replace(plan.hypotheses[name], outcomes=outcomes)}
-        )
+        hypothesis = plan.hypotheses[name]
+        outcomes = [(outcome, with_cutoff(rule, cutoff, value)) for outcome, rule in hypothesis.outcomes]
+        hypothesis = replace(hypothesis, outcomes=outcomes)
+        other.plan = replace(plan, hypotheses={**plan.hypotheses, name: hypothesis})
     return other.verdict(decision)

@@ -19,25 +19,26 @@ def under_latest_names(lineage_audit: LineageAudit, section: str, parts: dict[st
 
 
 def additions(lineage_audit: LineageAudit) -> dict[Node, int]:
-    """Each part that was added or extended after results, with the place of the version that first did so."""
-    places = {version.record.hash: at for at, version in enumerate(lineage_audit.lineage.versions)}
+    """Return each part that was added or extended after results, with the index of its amendment."""
+    indexes = {version.record.hash: index for index, version in enumerate(lineage_audit.lineage.versions)}
     found: dict[Node, int] = {}
     for deviation in lineage_audit.deviations:
         for change in deviation.changes:
             if change.node != PLAN and (change.adds_an_item or deviation.kind == "extension"):
-                found.setdefault(change.node, places[deviation.record.hash])
+                found.setdefault(change.node, indexes[deviation.record.hash])
     return found
 
 
 def planned(lineage_audit: LineageAudit) -> Plan:
-    plan = next(iter(lineage_audit.registered_evaluators.values())).plan
-    for (section, name), at in additions(lineage_audit).items():
+    """Return the registered plan, with each of the `additions` as it was before it was first made."""
+    plan = lineage_audit.amendments.plans[0].graph.plan
+    versions = lineage_audit.history.lineage.versions
+    for (section, name), index in additions(lineage_audit).items():
         parts = dict(getattr(plan, section))
-        if (
-            before := getattr(lineage_audit.history.lineage.versions[at - 1].plan, section).get(name)
-        ) is None:
-            parts.pop(name, None)
+        earlier_parts = getattr(versions[index - 1].plan, section)
+        if name in earlier_parts:
+            parts[name] = earlier_parts[name]
         else:
-            parts[name] = before
+            parts.pop(name, None)
         plan = replace(plan, **{section: parts})
     return plan

@@ -13,6 +13,8 @@ Mark = tuple[str, str]
 
 
 class Relations:
+    """Finds the lineages that share a script, a table or an input with each other."""
+
     def __init__(self, replay: Replay) -> None:
         self._replay = replay
         self._lineages = list(replay.lineages.values())
@@ -20,7 +22,7 @@ class Relations:
 
     @cached_property
     def _holders(self) -> dict[Mark, int]:
-        """Who has each mark, as a bit for each lineage: a thousand plans may share one script."""
+        """The lineages that have each mark, as a bit for each, since a thousand may share one script."""
         holders: dict[Mark, int] = {}
         for position, lineage in enumerate(self._lineages):
             for mark in self._marks[lineage.id]:
@@ -50,7 +52,7 @@ class Relations:
                     yield "data", holder.table.digest
 
     def of(self, lineage: Lineage, most: int | None) -> tuple[list[tuple[Lineage, list[str]]], int]:
-        """Up to `most` of its relations, the latest ones, with what they share; and how many there are."""
+        """Return the latest `most` of a lineage's relations, with what each shares, and the count of all."""
         bits = {"code": 0, "data": 0, "inputs": 0}
         for mark in self._marks[lineage.id]:
             bits[mark[0]] |= self._holders[mark]
