@@ -154,6 +154,22 @@ def test_a_phase_may_read_the_copy_that_another_prepared_for_it(study, ending):
 
 
 @pytest.mark.slow
+def test_a_set_that_was_edited_in_place_is_warned_of_and_revised_until_it_has_its_own_path(study):
+    study.add()
+    study.run()
+    study.write("data/test.csv", ROWS.replace("secret", "new"))
+    entry = add_second_plan(study, "data/test.csv", opens=True)
+    assert study.audit(entry)["standing"] == "revised"
+    assert "may be an edited copy" in study("add", "entry", "second.yaml", "--dry-run").text
+    (study.root / "data/test.csv").rename(study.root / "data/new.csv")
+    study.edit("second.yaml", "data/test.csv", "data/new.csv")
+    study.edit("other.py", "test.csv", "new.csv")
+    study.amend(entry)
+    study.run(entry=entry)
+    assert study.audit(entry)["standing"] == "confirmatory"
+
+
+@pytest.mark.slow
 def test_a_file_of_the_same_size_is_no_copy(study):
     study.add()
     study.write("data/other.csv", ROWS.replace("secret", "public"))

@@ -11,6 +11,7 @@ from prereg.api.advice import Alternative, amendment_alternatives, latest_change
 from prereg.api.arguments import Entry, find_lineage_audit, required_text
 from prereg.api.commits import open_page
 from prereg.artifacts.tables.files.patterns import PathSet
+from prereg.audit.deviations.looks import possible_copies
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.authoring.plan_choice import choose_plan, named_plan
 from prereg.errors import UsageError
@@ -85,10 +86,20 @@ def preview_entry(
     else:
         draft = _draft_new_plan(workspace, plan, reason)
     if draft.body.plan.held_out:
-        draft.preview.warnings += spent_warnings(audit_if_added(workspace, draft.body))
+        draft.preview.warnings += _held_out_warnings(audit_if_added(workspace, draft.body))
     draft.preview.cost = cost_lines(draft.preview.changes)
     draft.preview.untracked = untracked_files(workspace, draft.file, draft.body)
     return draft
+
+
+def _held_out_warnings(new: LineageAudit) -> list[str]:
+    warnings = spent_warnings(new)
+    for copy in possible_copies(new, new.study_sets, new.held_sets):
+        warnings.append(
+            f"The verdicts on this set will be `revised`: {copy.done}. "
+            "Fresh data avoids that by having a path of its own before it is first opened."
+        )
+    return warnings
 
 
 def _plan_file(workspace: Workspace, plan: PathLike | None, *, registered_too: bool = False) -> Path:

@@ -32,6 +32,8 @@ def tell_deviation(deviation: DeviationSummary, *, lower: bool = False) -> str:
         text = f"{moment}, {person(deviation.author)} {acts} (entry {deviation.entry})"
     else:
         introduction = _INTRODUCTIONS.get(deviation.kind, _OTHER_INTRODUCTION)
+        if deviation.kind == "look" and not deviation.flagged:
+            introduction = "held-out data may have been used outside the plan"
         entry = f"entry {deviation.entry}" if deviation.entry else "a run"
         text = f"{introduction}{_particulars(deviation)} ({entry}, by {person(deviation.author)})"
     text = f"{text if lower else text[0].upper() + text[1:]}."
