@@ -85,3 +85,12 @@ def test_hub_accounts_and_their_commits_are_hidden_unless_kept(lab):
 
 def test_hiding_needs_anonymity(failed):
     assert "--anonymous" in failed("report", "--hide", "Nightjar", expect=2).err
+
+
+def test_an_excerpt_of_edited_prose_does_not_end_in_half_a_name(lab):
+    lab.git("config", "user.name", "Zoë Quillfeather")
+    lab.write("notes.md", "# Notes\n\nNothing yet.\n")
+    lab.add("notes.md")
+    lab.write("notes.md", f"# Notes\n\n{'and ' * 58}Quillfeather rates.\n")
+    lab.amend()
+    assert "Quill" not in lab("report", "--anonymous", "--format", "json").out

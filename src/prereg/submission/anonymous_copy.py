@@ -23,7 +23,8 @@ from prereg.ledger.chain import read_chain
 from prereg.ledger.record import Record, decode_record, encode_record, file_path
 from prereg.registry.format.graph import ESTIMATES, PHASES
 from prereg.registry.format.records import Seal, body_of
-from prereg.submission.mask import Mask, with_texts
+from prereg.submission.mask import Mask
+from prereg.submission.texts import with_texts
 from prereg.words import listing
 from prereg.workspace.file_secrets import texts_of_table
 from prereg.workspace.workspace import Workspace
@@ -64,7 +65,8 @@ def _is_text(content: bytes) -> bool:
 
 def copy_records(records: list[Record], mask: Mask, left_out: Collection[str]) -> dict[str, bytes]:
     """Return the bytes of each file of the copy, by its path. `records` has parents before their children."""
-    new_hashes: dict[str, str] = {}
+    new_names: dict[str, str] = {}
+    """What the copy has in place of each text by which one record refers to another."""
     stand_for: dict[str, list[str]] = {}
     """The copy's records that take each record's place as a parent. A seal's are its own parents."""
     new_paths: dict[str, str] = {}
@@ -76,7 +78,7 @@ def copy_records(records: list[Record], mask: Mask, left_out: Collection[str]) -
             stand_for[record.hash] = parents
             continue
         body = replace(body, shared=[name for name in body.shared if name not in left_out])
-        body = with_texts(body, lambda text: new_hashes.get(text) or mask.text(text))
+        body = with_texts(body, lambda text: new_names.get(text) or mask.text(text))
         author = mask.text(record.author)
         stored = encode_record(
             replace(
@@ -85,8 +87,10 @@ def copy_records(records: list[Record], mask: Mask, left_out: Collection[str]) -
         )
         copy = decode_record(stored)
         stand_for[record.hash] = [copy.hash]
-        new_hashes[record.hash] = copy.hash
-        new_hashes[adopted_job(record.hash)] = adopted_job(copy.hash)
+        new_names[record.hash] = copy.hash
+        new_names[adopted_job(record.hash)] = adopted_job(copy.hash)
+        if record.entry:  # After a merge, two entries of one number are told apart by their hashes.
+            new_names[f"{record.entry}@{record.hash[:8]}"] = f"{record.entry}@{copy.hash[:8]}"
         lines.setdefault(new_paths.setdefault(record.path, file_path(copy)), []).append(stored)
     return {path: b"".join(content) for path, content in lines.items()}
 

@@ -4,31 +4,38 @@ import getpass
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from msgspec import Struct
 
-from prereg.audit.replay import Replay
 from prereg.ledger.git.repository import Repository
 from prereg.ledger.record import Record
-from prereg.registry.format.plan import Plan
-from prereg.registry.format.records import PlanEntry, Result, Run, body_of
+from prereg.registry.format.phase import Phase
+from prereg.registry.format.records import PlanEntry, Result, Run, Seal, body_of
 from prereg.registry.planfile.markdown import names_in_front_matter
+from prereg.submission.texts import texts_in
 from prereg.workspace.workspace import Workspace
 
 _NAME_AND_ADDRESS = re.compile(r"(.*?)\s*<(.*)>")
-_HOME = re.compile(r"/(?:home\d*|homes|Users|users|user|u|scratch)/([\w.-]+)")
+_HOME = re.compile(r"/(?:home\d*|homes|Users|users|user|u|scratch)(?=/([\w.-]+))")
+_ABSOLUTE_PATH = re.compile(r"/(\S+)/[^/\s]*")
+_SYSTEM_FOLDERS = ("bin", "dev", "etc", "lib", "proc", "sys", "usr")
+_COMMON_FOLDERS = frozenset((".venv", "bin", "conda", "mnt", "opt", "venv", "workspace"))
 _REMOTE = re.compile(r"(?:\w+://)?(?:([^@/:]+)(?::[^@/]*)?@)?([\w.-]+)(?::\d+(?=/))?[:/]+(.+?)(?:\.git)?/?")
 _HUB_NAME = re.compile(r"(?:^|datasets/|[\s:])([\w.-]+)/([\w.-]+)(?:@|$)")
-_SLURM_OPTIONS = ("account", "partition", "qos", "reservation", "nodelist", "clusters")
-_COMMON_WORDS = frozenset(
-    """admin author build cluster com compute contact cpu data debug default dev ec2-user edu example git
-    github gitlab gmail google gpu home hotmail huggingface icloud info internal jovyan lab local
-    localdomain localhost login mail main me net node none noreply normal org outlook proton protonmail
-    research root runner scratch shared short long test tmp ubuntu user users vm work worker yahoo""".split()  # noqa: SIM905
+_PINNED_NAME = re.compile(r"[\w.-]+/[\w.-]+@[0-9a-f]{40}")
+_SLURM_OPTIONS = frozenset(
+    "account clusters comment exclude mail-user nodelist partition qos reservation wckey".split()  # noqa: SIM905
 )
-"""Logins, hosts and parts of addresses that point to nobody, and that ordinary text has."""
+_COMMON_WORDS = frozenset(
+    """admin all author batch build cluster com compute contact cpu data debug default dev ec2-user edu
+    example general git github gitlab gmail google gpu home hotmail huggingface icloud info internal jovyan
+    lab large local localdomain localhost login long mail main me medium net node none noreply normal org
+    outlook proton protonmail research root runner scratch shared short small standard test tmp train ubuntu
+    user users vm work worker yahoo""".split()  # noqa: SIM905
+)
+"""Logins, hosts, partitions and parts of addresses that point to nobody, and that ordinary text has."""
 _ALSO_WORDS = frozenset(
     """best bias bill bin black brown can chance dev done early field free gate gates grant green her high
     hope key king lam lane list low man mark max may min new noise page pan park post power price rank read
@@ -45,7 +52,7 @@ class Identities(Struct):
     names: set[str] = set()
     """The parts of people's names, which count with a capital letter, or in a path or a handle."""
     words: set[str] = set()
-    """Logins, hosts, accounts and most names, which count wherever they stand, in any case."""
+    """Logins, hosts, accounts, folders and most names, which count wherever they stand, in any case."""
     asked: set[str] = set()
     """What the user has said to hide, which counts even inside a longer word."""
     owners: set[str] = set()
@@ -89,6 +96,24 @@ class Identities(Struct):
         if not _COMMON_WORDS.issuperset(label.lower() for label in labels):
             self.add_words(host, *(label for label in labels if len(label) > 2))
 
+    def add_folder(self, folder: str) -> None:
+        """Add a folder outside the study, unless it is the system's. Its path may name a site or a group."""
+        parts = folder.lower().split("/")
+        harmless = _COMMON_FOLDERS | _COMMON_WORDS | self.kept
+        if parts[0] not in _SYSTEM_FOLDERS and not harmless.issuperset(parts):
+            self.add_words(folder)
+
+    def add_hub_name(self, address: str, commit: str = "") -> None:
+        """Add the owner and the commit of a model or a data set, since any account may be the authors'."""
+        match = _HUB_NAME.search(address)
+        if match is None or match[1].lower() in self.kept:
+            return
+        owner, name = match.groups()
+        self.hashes.add(commit or address.partition("@")[2].partition("/")[0])
+        self.owners.add(owner)
+        if owner.lower() not in name.lower():
+            self.add_words(owner)
+
 
 def _spellings(name: str) -> set[str]:
     """Return a name with its accents composed, decomposed and left out."""
@@ -104,8 +129,6 @@ def find_identities(workspace: Workspace, hide: Iterable[str], keep: Iterable[st
     _add_authors(identities, records)
     for record in records:
         _add_record(identities, record)
-    for plan in _plans(workspace.replay()):
-        _add_plan(identities, plan)
     if workspace.ledger.repository:
         _add_repository(identities, workspace.ledger.repository)
     identities.add_words(str(workspace.root), *_HOME.findall(str(workspace.root)))
@@ -131,42 +154,64 @@ def _add_authors(identities: Identities, records: list[Record]) -> None:
 
 def _add_record(identities: Identities, record: Record) -> None:
     identities.hashes.add(record.hash)
-    identities.add_words(*_HOME.findall(bytes(record.body).decode()))
     body = body_of(record)
+    if isinstance(body, Seal):  # It holds only a signature or a timestamp.
+        return
+    for text in texts_in(body):
+        identities.add_words(*_HOME.findall(text))
+        if path := _ABSOLUTE_PATH.fullmatch(text):
+            identities.add_folder(path[1])
     if isinstance(body, PlanEntry | Run) and body.commit:
         identities.hashes.add(body.commit)
-    if isinstance(body, PlanEntry) and body.snapshot and body.snapshot.tree:
-        identities.hashes.add(body.snapshot.tree)
+    if isinstance(body, PlanEntry):
+        _add_plan(identities, body)
     if isinstance(body, Run):
         identities.add_host(body.host)
+        identities.hashes.update(cited.lineage for cited in body.other_tries)
     if isinstance(body, Result):
         identities.add_host(body.facts.get("node", ""))
 
 
-def _plans(replay: Replay) -> Iterator[Plan]:
-    for lineage in replay.lineages.values():
-        for version in lineage.versions:
-            yield version.plan
-
-
-def _add_plan(identities: Identities, plan: Plan) -> None:
-    """Add a document's authors, its cluster's accounts, and every hub account, since any may be their own."""
-    for name in names_in_front_matter(plan.prose):
+def _add_plan(identities: Identities, entry: PlanEntry) -> None:
+    if entry.snapshot and entry.snapshot.tree:
+        identities.hashes.add(entry.snapshot.tree)
+    for name in names_in_front_matter(entry.plan.prose):
         identities.add_person(name)
-    for phase in plan.phases.values():
-        identities.add_words(*(phase.resources.slurm.get(option, "") for option in _SLURM_OPTIONS))
-        commits = dict(phase.revisions)
-        for address in phase.hub.values():
-            commits[address] = address.partition("@")[2].partition("/")[0]
-        for address, commit in commits.items():
-            match = _HUB_NAME.search(address)
-            if match is None or match[1].lower() in identities.kept:
-                continue
-            owner, name = match.groups()
-            identities.hashes.add(commit)
-            identities.owners.add(owner)
-            if owner.lower() not in name.lower():
-                identities.add_words(owner)
+    for phase in (*entry.plan.phases.values(), *entry.smoke.values()):
+        _add_cluster(identities, phase)
+        _add_models(identities, phase)
+
+
+def _add_cluster(identities: Identities, phase: Phase) -> None:
+    """Add the names in Slurm's options, which may be lists such as `heron[01-04],egret`."""
+    for option, value in phase.resources.slurm.items():
+        if option in _SLURM_OPTIONS:
+            names = re.findall(r"[\w.@-]+", value)
+            identities.add_words(*(name for name in names if name.lower() not in _ALSO_WORDS))
+
+
+def _add_models(identities: Identities, phase: Phase) -> None:
+    """Add the owner of each model and data set that a phase names, on a hub or at a service."""
+    for address, commit in phase.revisions.items():
+        identities.add_hub_name(address, commit)
+    for address in phase.hub.values():
+        identities.add_hub_name(address)
+    for settings in (phase.options, *phase.cell_options.values()):
+        for text in filter(_PINNED_NAME.fullmatch, texts_in(settings)):
+            identities.add_hub_name(text)
+        for name in _model_names(settings):
+            identities.add_hub_name(name)
+            if name.startswith("ft:"):  # OpenAI calls a tuned model ft:BASE:ORGANISATION:SUFFIX:ID.
+                identities.add_words(*name.split(":")[2::2])
+
+
+def _model_names(settings: Mapping[str, object]) -> Iterator[str]:
+    """Yield each setting `model`, at any depth, that is no folder of the study."""
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _model_names(value)
+        elif key == "model" and isinstance(value, str) and not value.startswith("."):
+            yield value
 
 
 def _add_repository(identities: Identities, repository: Repository) -> None:

@@ -8,22 +8,17 @@ Guarantee: different texts get different stand-ins, so two groups or files never
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
-from enum import Enum
-from typing import Any, TypeVar
-
-from msgspec import UNSET, Struct
-from msgspec.structs import asdict, replace
+from collections.abc import Iterable
 
 from prereg.submission.identities import Identities
-
-Data = TypeVar("Data")
+from prereg.submission.texts import Data, with_texts
 
 _URL = r"""\b(?:[a-z][a-z0-9+]{1,15}://|www\.)[^\s<>"'`]*[^\s<>"'`.,;:!?)\]}]"""
 _ADDRESS = r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,}(?![\w-])(?::[\w./~-]*\w)?"
 _CITATION = re.compile(r"https?://(www\.|dx\.)?(arxiv\.org|doi\.org|aclanthology\.org)/")
-# A word also ends where a capital follows a small letter, as in AdaLab.
-_BEFORE = r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
+_SLASH = "(?:/|%2F)"  # A cell's label escapes its slashes and commas.
+# A word also ends where a capital follows a small letter, as in AdaLab, and may start after an escape.
+_BEFORE = r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z])|(?<=%2[CF])|(?<=\\[nt]))"
 _AFTER = r"(?:(?![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
 _HASH = re.compile("[0-9a-f]{12,}")
 _NEVER = "(?!)"
@@ -46,7 +41,7 @@ class Mask:
         known = [
             f"(?i:{_any_of(identities.asked)})",
             f"{_BEFORE}(?i:{_any_of(identities.words)}){_AFTER}",
-            f"{_BEFORE}(?i:{_any_of(identities.owners)})(?=/)",
+            f"{_BEFORE}(?i:{_any_of(identities.owners)})(?={_SLASH})",
             f"{_BEFORE}(?:{capitalised}){_AFTER}",
             f"(?<=[/_@~=-])(?i:{handles}){_AFTER}",
             rf"{_BEFORE}(?i:{handles})(?=[/_@\d-]|\.\w)",
@@ -105,27 +100,5 @@ class Mask:
 def _any_of(texts: Iterable[str]) -> str:
     """Return a pattern for any of these texts. The longest come first, so that none is left half hidden."""
     ordered = sorted(texts, key=lambda text: (-len(text), text))
-    return "|".join(r"\s+".join(map(re.escape, text.split())) for text in ordered if text.strip()) or _NEVER
-
-
-def with_texts(value: Data, change: Callable[[str], str]) -> Data:
-    """Return a copy of plain data and structs in which each text has been changed.
-
-    Raises TypeError for any other object, since its texts would pass unchanged.
-    """
-    copy: Any
-    if value is None or value is UNSET or isinstance(value, Enum | int | float):
-        copy = value
-    elif isinstance(value, str):
-        copy = change(value)
-    elif isinstance(value, Struct):
-        copy = replace(value, **{name: with_texts(item, change) for name, item in asdict(value).items()})
-    elif isinstance(value, dict):
-        copy = {with_texts(key, change): with_texts(item, change) for key, item in value.items()}
-    elif isinstance(value, tuple) and hasattr(value, "_fields"):
-        copy = type(value)(*(with_texts(item, change) for item in value))
-    elif isinstance(value, list | tuple | set | frozenset):
-        copy = type(value)(with_texts(item, change) for item in value)
-    else:
-        raise TypeError(f"The texts of a {type(value).__name__} cannot be masked.")
-    return copy  # type: ignore[no-any-return]
+    patterns = [r"\s+".join(map(re.escape, text.split())) for text in ordered if text.strip()]
+    return "|".join(patterns).replace("/", _SLASH) or _NEVER

@@ -20,5 +20,6 @@ def _excerpt(diff: list[str], sign: str) -> str:
     passages = [line[1:].strip() for line in diff if line.startswith(sign)]
     text = " / ".join(filter(None, passages))
     if len(text) > _MOST_EXCERPT_CHARACTERS:
-        text = f"{text[:_MOST_EXCERPT_CHARACTERS]}…"
+        # Half a name could not be found and hidden in an anonymous report.
+        text = f"{text[:_MOST_EXCERPT_CHARACTERS].rsplit(' ', 1)[0]}…"
     return f"“{text}”" if text else "nothing"
