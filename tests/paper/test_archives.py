@@ -175,6 +175,41 @@ def test_it_holds_no_secret_held_out_set_private_table_or_output(lab, tmp_path, 
     assert "agreement: its table is private" in skipped
 
 
+def test_without_its_tables_nothing_is_said_to_agree_until_they_are_imported(lab, tmp_path):
+    lab.plan("    table: scores.csv", "    table: scores.csv\n    private: true")
+    lab.add()
+    lab.run(expect=3)
+    assert "It lacks the tables of scores in entry 1" in lab("archive", tmp_path / "study.zip").err
+    said = prereg(tmp_path, "verify", "study.zip", "--recompute").out
+    assert "No estimate or verdict was derived again" in said and "agree" not in said
+    assert "Not recomputed: entry 1, lift" in said
+
+    lab("artifacts", "export", tmp_path / "export")
+    shutil.unpack_archive(tmp_path / "study.zip", tmp_path / "review")
+    unpacked = Lab(tmp_path / "review" / "study")
+    unpacked("artifacts", "import", tmp_path / "export")
+    assert "1 estimate and 2 verdicts were derived again" in unpacked("verify", "--recompute").out
+
+
+def test_a_command_leaves_no_unpacked_copy_behind(archive, tmp_path):
+    command = [sys.executable, "-m", "prereg", "verify", archive]
+    subprocess.run(command, env={"TMPDIR": str(tmp_path)}, capture_output=True, check=True)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_statistic_that_an_anonymous_copy_leaves_out_is_skipped_and_is_no_damage(lab, tmp_path):
+    lab.write(
+        "top.py",
+        "# From /home/zquill/stats, by zq77@wexmoor.test\ndef top(scores):\n    return scores.max()\n",
+    )
+    lab.plan("gates:", "  top: {from: scores, custom: [score], function: 'top.py:top'}\ngates:")
+    lab.add()
+    lab.run(expect=3)
+    assert "Left out top.py" in lab("archive", tmp_path / "blind.zip", "--anonymous").err
+    said = prereg(tmp_path, "verify", "blind.zip", "--recompute", "--run-code").out
+    assert "Not recomputed: entry 1, top: its code" in said
+
+
 def test_a_damaged_study_is_not_archived(failed, tmp_path):
     next((failed.root / "artifacts/shared").rglob("*.parquet")).unlink()
     assert "is missing" in failed("archive", tmp_path / "study.zip", expect=4).err

@@ -11,6 +11,7 @@ Reading order:
    `live` is its display of a running cell.
 """
 
+import atexit
 import gc
 import os
 import signal
@@ -28,6 +29,7 @@ def program() -> None:
     # and `status` on a ledger of 100 plans with their runs.
     gc.set_threshold(1_000_000)
     code = main()
+    atexit._run_exitfuncs()  # These remove temporary folders, such as an unpacked archive.
     sys.stdout.flush()
     sys.stderr.flush()
     # All is on disk. Skipping Python's teardown saves a seventh of `status`, and a tenth of a short run.

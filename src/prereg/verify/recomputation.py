@@ -109,6 +109,9 @@ class Recomputation:
         if not computation.can_run_under(lineage_audit.plan):
             self.skipped.append(f"{subject}: its custom statistic has since changed")
             return None
+        if not all(self._has_file(path, pin) for path, pin in computation.pins.items()):
+            self.skipped.append(f"{subject}: its code was not published, and is not on this machine")
+            return None
         try:
             values = measure(self._workspace, lineage_audit, computation)
         except PhaseError:
@@ -131,6 +134,10 @@ class Recomputation:
         self.skipped += [f"{subject}: {unchecked}" for unchecked in findings.unchecked]
         self.notes += [f"{subject}: {note}." for note in findings.notes]
         return values
+
+    def _has_file(self, path: str, pin: str) -> bool:
+        """Tell whether a pinned file is in the study or in its store. An archive may have left it out."""
+        return (self._workspace.root / path).exists() or self._workspace.store.find(pin) is not None
 
     def _check_table(self, subject: str, table: Table) -> None:
         """Check that a table has the number of rows and the digest that its record gives."""

@@ -61,6 +61,9 @@ def _show(screen: Screen, verification: Verification) -> None:
 def _show_recomputed(screen: Screen, counts: dict[str, int] | None) -> None:
     if counts is None:
         return
+    if not any(counts.values()):
+        screen.line(mark("waiting"), " No estimate or verdict was derived again.")
+        return
     what = f"{plural(counts['estimates'], 'estimate')} and {plural(counts['verdicts'], 'verdict')}"
     if "choices" in counts:
         what = f"{plural(counts['choices'], 'choice')}, {what}"
