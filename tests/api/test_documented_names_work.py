@@ -5,7 +5,9 @@ The lists are written out, so that taking a name out of the manual does not take
 
 import inspect
 import pkgutil
+import re
 from importlib.metadata import entry_points
+from pathlib import Path
 
 import pytest
 
@@ -88,6 +90,22 @@ def test_a_documented_call_takes_its_documented_keywords(name):
 @pytest.mark.parametrize(("owner", "names"), ATTRIBUTES, ids=[owner.__name__ for owner, _ in ATTRIBUTES])
 def test_a_documented_class_or_module_has_its_documented_attributes(owner, names):
     assert [name for name in names.split() if not hasattr(owner, name)] == []
+
+
+def test_the_reference_gives_each_call_with_all_its_parameters():
+    page = (Path(__file__).parents[2] / "docs/reference/api.md").read_text()
+    documented = {
+        name: re.findall(r"\w+", parameters) for name, parameters in re.findall(r"(\w+)\(([\w=, ]*)\)`", page)
+    }
+    calls = dict(inspect.getmembers(prereg.Study, inspect.isfunction))
+    calls |= inspect.getmembers(Report, inspect.isfunction)
+    for name in "Study init demo require_gate power plan_schema Filing Sealing Trust".split():  # noqa: SIM905
+        calls[name] = getattr(prereg, name)
+    actual = {}
+    for name, call in calls.items():
+        if not name.startswith("_"):
+            actual[name] = [key for key in inspect.signature(call).parameters if key != "self"]
+    assert {name: keys for name, keys in actual.items() if documented.get(name) != keys} == {}
 
 
 @pytest.mark.parametrize("name", ERRORS)

@@ -120,3 +120,9 @@ def test_the_manuals_study_runs_in_a_jupyter_kernel(tmp_path):
     assert [output.output_type for output in (*first, *again)] == ["execute_result"] * 2
     assert "warm_enough" in audit.data["text/html"]
     assert error.traceback == ["UsageError: Entry 1 has no table score. Did you mean scores?"]
+
+
+def test_a_shut_gates_answer_names_its_entry_though_it_is_false(failed):
+    study = prereg.Study(failed.root)
+    note = study.add_note("It was off scale.", entry=study.gate("warm_enough"))
+    assert study.show(note).body["about"] == "1"

@@ -20,7 +20,7 @@ from prereg.workspace.workspace import Workspace
 def add_note(workspace: Workspace, text: str, entry: Entry | None, filing: Filing) -> Added:
     """Record a note, about an entry if one is given."""
     about = None
-    if entry:
+    if entry is not None:
         replay = workspace.replay()
         about = replay.name(replay.entry(entry_name(entry)))
     note = Note(text=required_text(text, "A note needs some text."), about=about)

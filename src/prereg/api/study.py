@@ -301,7 +301,9 @@ class Study:
     ) -> list[Artifact]:
         """List the artifacts of every attempt, in one lineage or in all."""
         workspace = self._open()
-        lineages = [find_lineage(workspace, entry)] if entry else list(workspace.replay().lineages.values())
+        lineages = list(workspace.replay().lineages.values())
+        if entry is not None:
+            lineages = [find_lineage(workspace, entry)]
         return transfer.list_artifacts(workspace, lineages, as_names(phases), as_labels(cell))
 
     def export_artifacts(self, wanted: list[Artifact], folder: PathLike) -> list[Artifact]:
