@@ -10,7 +10,7 @@ import pytest
 from lab import FILE_PLAN
 from markdown_it import MarkdownIt
 
-from prereg import Study
+from prereg import Study, demo
 from prereg.report.documents.latex import escape_latex
 from prereg.report.formats import REPORT_FORMATS
 from prereg.report.wording.opening import build_opening
@@ -292,3 +292,10 @@ def test_the_page_says_how_to_get_the_study_and_gives_no_credential_away(failed,
     failed.git("remote", "add", "origin", remote)
     page = Study(failed.root).report(diagnostics=False).render()
     assert shown in page and "s3cret" not in page and "prereg-ledger" in page
+
+
+@pytest.mark.slow
+def test_the_top_of_a_page_of_several_plans_explains_their_outcomes_and_whose_dates_it_has(tmp_path):
+    top, _, _ = demo(tmp_path / "demo").report().render().partition('<section id="plan1">')
+    assert "“artifact” means: “The warmth did not take" in top
+    assert "dated by its authors’ clocks" in top

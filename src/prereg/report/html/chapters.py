@@ -98,6 +98,11 @@ class ReportContents(Struct):
     is_anonymous: bool = False
 
     @property
+    def is_timestamped(self) -> bool:
+        """Whether a timestamp that was checked dates any of the ledger."""
+        return any(witness.time for witness in self.ledger.witnessed)
+
+    @property
     def seals(self) -> list[str]:
         """The sentences that say who signed the ledger and what witnessed it."""
         return [line.text for line in seal_lines(self.ledger)] + self.ledger.notes

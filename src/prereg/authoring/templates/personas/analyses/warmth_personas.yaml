@@ -48,3 +48,6 @@ hypotheses:
       artifact: count(lift >= min_lift) <= 1
       real_null: count(lift >= min_lift) >= 4 and spearman(lift, judge_lift) >= 0.5
       ambiguous: otherwise
+    conclusions:
+      artifact: The warmth did not take, so the earlier null result is uninformative.
+      real_null: The warmth took, so the earlier null result stands.
