@@ -36,7 +36,7 @@ def assert_hidden(view, lab, words):
 @pytest.fixture
 def study(lab, tmp_path, monkeypatch):
     """A study with a phase type that takes a model."""
-    sample_plugin.install(tmp_path / "site", monkeypatch)
+    lab.plugin = sample_plugin.install(tmp_path / "site", monkeypatch)
     lab.write("plan.yaml", sample_plugin.PLAN)
     lab.write("replies.csv", sample_plugin.REPLIES)
     yield lab
@@ -105,6 +105,16 @@ def test_slurms_names_are_hidden_and_its_ordinary_words_are_not(lab):
     for view in (reports, archive):
         assert_hidden(view, lab, "wexmoor heron brack marmot")
     assert "the upper end of the interval" in reports(lab, anonymous=True)
+
+
+def test_the_node_among_a_results_facts_is_hidden(study):
+    """A phase type notes the fact here, as a Slurm job does."""
+    noted = study.plugin.read_text().replace('"ruler", "wooden"', '"node", "egret07.hpc.wexmoor.edu"')
+    study.plugin.write_text(noted)
+    study.add()
+    study.run()
+    for view in (reports, archive):
+        assert_hidden(view, study, "egret07 wexmoor")
 
 
 def test_a_merged_ledger_keeps_its_notes_with_their_entries_and_names_neither_side(failed):
