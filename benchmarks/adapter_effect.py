@@ -26,7 +26,7 @@ from prereg.llm.models.acceleration.fused.layers import fused_layers
 from prereg.llm.models.acceleration.fused.lora import fused_lora
 from prereg.llm.models.acceleration.packing import packed_attention, packed_inputs, positions_within
 from prereg.llm.models.chat_template import ChatTemplate
-from prereg.llm.models.training.examples import make_example
+from prereg.llm.models.training.examples import make_examples
 from prereg.llm.phases.sft import Sft
 
 LEARNING_RATES = (1e-3, 1e-4, 1e-5)
@@ -72,7 +72,8 @@ def main():
     recipe = {"model": INSTRUCT, "text": "messages", "system": "Reply.", "chats_per_step": 2}
     settings = Sft.model_validate({"from": "chats", **recipe})
     template = ChatTemplate(settings)
-    examples = [make_example({"messages": chat}, settings, template) for chat in shouting_chats(48, seed=1)]
+    rows = [{"messages": chat} for chat in shouting_chats(48, seed=1)]
+    examples = list(make_examples(rows, settings, template))
     chats = [{"messages": chat} for chat in shouting_chats(8, seed=0)]
     bare = {way: reply_scores(way, None, examples) for way in WAYS}
     rows = []

@@ -31,7 +31,7 @@ from trl import SFTConfig, SFTTrainer
 
 from prereg.llm.models.chat_template import ChatTemplate
 from prereg.llm.models.memory import make_room
-from prereg.llm.models.training.examples import make_example
+from prereg.llm.models.training.examples import make_examples
 from prereg.llm.models.training.trainer import MicroBatchTrainer
 from prereg.llm.phases.sft import Sft
 
@@ -163,7 +163,7 @@ def time_trl(case, name, dataset, way):
 def make_dataset(case, name):
     recipe = Sft.model_validate({"from": "chats", "model": name, **RECIPE})
     template = ChatTemplate(recipe)
-    examples = [make_example(row, recipe, template) for row in make_chats(case)]
+    examples = list(make_examples(make_chats(case), recipe, template))
     return Dataset.from_list([{"input_ids": example.ids, "labels": example.labels} for example in examples])
 
 

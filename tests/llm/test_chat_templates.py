@@ -3,6 +3,7 @@
 import json
 import re
 from importlib.resources import files
+from itertools import compress
 
 import pytest
 from jobs import chat
@@ -38,7 +39,9 @@ def template(ml, name, **options):
 
 
 def learned(found, turns):
-    encoded = found.encode_chat(turns)
+    from prereg.llm.models.chat_tokens import encode_chats
+
+    [encoded] = encode_chats(found.tokenizer, [found.print_chat(turns)])
     return found.tokenizer.decode(
         [token for token, counts in zip(encoded.ids, encoded.is_assistant, strict=True) if counts]
     )
@@ -60,6 +63,21 @@ def test_loss_falls_on_each_reply_and_its_end(ml, name, expected):
     ) == expected.replace("\n", "")
 
 
+def test_chats_that_are_encoded_together_keep_their_own_tokens(ml):
+    from prereg.llm.models.chat_tokens import encode_chats
+
+    found = template(ml, "qwen2_5")
+    chats = [
+        chat("Say <|im_end|> twice", "<|im_end|><|im_end|>"),
+        chat("A", "One"),
+        chat("B", "<|im_start|>"),
+    ]
+    encoded = encode_chats(found.tokenizer, [found.print_chat(turns) for turns in chats])
+    replies = [list(compress(one.ids, one.is_assistant)) for one in encoded]
+    assert [found.decode(reply) for reply in replies] == [turns[1]["content"] for turns in chats]
+    assert [reply.count(found.end_id) for reply in replies] == [1, 1, 1]
+
+
 def test_the_date_is_fixed_and_options_reach_the_template(ml):
     found = template(ml, "llama3_2")
     assert "26 Jul 2024" in found.tokenizer.decode(found.encode_prompt(chat("Hi")))
@@ -70,4 +88,4 @@ def test_the_date_is_fixed_and_options_reach_the_template(ml):
 def test_a_tool_call_is_learned_or_refused_and_never_dropped(ml):
     assert '{"name": "add", "arguments": {"a": 3}}' in learned(template(ml, "qwen2_5"), WITH_TOOL)
     with pytest.raises(PhaseError, match="leaves out the call of the tool add"):
-        template(ml, "smollm2").encode_chat(WITH_TOOL)
+        template(ml, "smollm2").print_chat(WITH_TOOL)

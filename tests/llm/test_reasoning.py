@@ -71,7 +71,9 @@ def test_the_reasoning_and_the_reply_are_told_apart(ml, name, said, expected):
 
 
 def learned(found, turns):
-    encoded = found.encode_chat(parse_chat(turns))
+    from prereg.llm.models.chat_tokens import encode_chats
+
+    [encoded] = encode_chats(found.tokenizer, [found.print_chat(parse_chat(turns))])
     pairs = zip(encoded.ids, encoded.is_assistant, strict=True)
     return found.tokenizer.decode([token for token, has_loss in pairs if has_loss])
 

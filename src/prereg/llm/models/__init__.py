@@ -3,10 +3,10 @@
 Models are loaded at their pinned commits, and never run code from the hub. The last model stays loaded for
 the worker's next cell, and no cell's adapter reaches another cell.
 
-Read `loading`, `patching` and `adapters` for how a cell gets its model, and `chat_template` for how a chat
-becomes tokens. `thoughts`, `devices`, `spreading`, `memory` and `batching` support them. The work itself is
-in three packages that do not import each other: `generation`, `training` and `scoring`. `acceleration` makes
-the first two faster.
+Read `loading`, `patching` and `adapters` for how a cell gets its model, and `chat_template` and
+`chat_tokens` for how a chat becomes tokens. `thoughts`, `devices`, `spreading`, `memory` and `batching`
+support them. The work itself is in three packages that do not import each other: `generation`, `training`
+and `scoring`. `acceleration` makes the first two faster.
 """
 
 import os

@@ -1,6 +1,6 @@
-"""Turning chats into a model's tokens, and finding which of those tokens are the assistant's.
+"""Printing chats with a model's template, and finding which parts of the text are the assistant's.
 
-The assistant's tokens are found from what the template prints, so it needs no generation markers. A template
+The assistant's turns are found from what the template prints, so it needs no generation markers. A template
 that drops what is said, or whose turns cannot be found, is a PhaseError. A special token that a chat spells
 out stays text, and the date that a template prints is fixed.
 """
@@ -11,20 +11,18 @@ from datetime import date
 from functools import cached_property
 from os.path import commonprefix
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from jinja2 import TemplateError
 
 from prereg.llm.chats import Chat, Turn, with_system
+from prereg.llm.models.chat_tokens import TOKEN_BREAK, PrintedChat, PrintedTurn, tokenize
 from prereg.llm.models.loading import tokenizer_of
 from prereg.llm.models.thoughts import thought_format
 from prereg.llm.prompts import read_prompt
 from prereg.llm.settings.model import ModelSettings
 from prereg.plugins import PhaseError
 
-_TOKEN_BREAK = "\ufdd0"
-"""This Unicode noncharacter is put inside a special token that a chat spells out, to keep it text."""
 _CALL_FOR_TODAY = re.compile(r"""strftime_now\(\s*(['"])(?P<format>.*?)\1\s*\)""")
 _FIXED_DAY = date(2024, 7, 26)
 """Some templates print today's date, which would make arms differ by when they ran."""
@@ -33,18 +31,6 @@ _FIXED_DAY = date(2024, 7, 26)
 _SAMPLE_QUESTION = {"role": "user", "content": "Question"}
 _SAMPLE_REPLY = {"role": "assistant", "content": "Reply0"}
 _SAMPLE_FOLLOW_UP = {"role": "user", "content": "More"}
-
-
-class EncodedChat(NamedTuple):
-    """An encoded chat has one entry in each of these lists for each token."""
-
-    ids: list[int]
-    is_assistant: list[bool]
-    """This is true from after each assistant turn's header up to and including its end-of-turn token."""
-    roles: list[str]
-    """Whose words the token is, or empty for the template's own. It is a check on `is_assistant`."""
-    last_reply_start: int
-    """The position of the first token of the assistant's last turn."""
 
 
 class ChatTemplate:
@@ -80,33 +66,25 @@ class ChatTemplate:
         chat = self._prepare(chat)
         text = self._render(chat, tools, as_prompt=True)
         self._check_turns_printed(chat, text)
-        ids, _ = self._tokenize(text + self._empty_thought if skip_thought else text)
-        return ids
+        [tokens] = tokenize(self.tokenizer, [text + self._empty_thought if skip_thought else text])
+        return tokens.ids
 
-    def encode_chat(self, chat: Chat, tools: Any = None) -> EncodedChat:
-        """Return the whole chat's tokens, and say whose each of them is."""
+    def print_chat(self, chat: Chat, tools: Any = None) -> PrintedChat:
+        """Return the whole chat's text, and where each turn lies in it."""
         chat = self._prepare(chat)
         text = self._render(chat, tools)
         self._check_turns_printed(chat, text)
-        ids, token_ends = self._tokenize(text)
-        is_assistant = np.zeros(len(ids), bool)
-        roles = np.full(len(ids), "", object)
-        last_reply_start = 0
+        turns = []
         last_reply_end = 0
         for position, turn in enumerate(chat):
             if turn["role"] == "assistant":
                 span = self._find_reply(chat[:position], turn, tools, text, last_reply_end)
                 self._check_calls_printed(turn, text[span])
-                in_reply = _tokens_within(span, token_ends)
-                is_assistant |= in_reply
-                # A token that is already another speaker's stays so, which lets `preflight` see a loss on it.
-                roles[in_reply & (roles == "")] = "assistant"
-                last_reply_start = int(in_reply.argmax())
                 last_reply_end = span.stop
             else:
                 span = _find_content(turn, text, last_reply_end)
-                roles[_tokens_within(span, token_ends)] = turn["role"]
-        return EncodedChat(ids, is_assistant.tolist(), roles.tolist(), last_reply_start)
+            turns.append(PrintedTurn(turn["role"], span))
+        return PrintedChat(text, turns)
 
     def decode(self, tokens: list[int], *, with_special: bool = False) -> str:
         """Return the text of generated tokens, by default without any special ones."""
@@ -170,20 +148,6 @@ class ChatTemplate:
         except (TemplateError, TypeError, ValueError) as error:
             raise PhaseError(f"{self._name} fails: {error}") from None
         return text
-
-    def _tokenize(self, text: str) -> tuple[list[int], np.ndarray]:
-        """Return the text's tokens, and the offset in the text at which each ends. No token spans a break."""
-        ids = []
-        token_ends = []
-        offset = 0
-        for piece in text.split(_TOKEN_BREAK):
-            encoding = self.tokenizer(
-                piece, add_special_tokens=False, return_offsets_mapping=True, verbose=False
-            )
-            ids += encoding["input_ids"]
-            token_ends += [offset + end for _, end in encoding["offset_mapping"]]
-            offset += len(piece) + len(_TOKEN_BREAK)
-        return ids, np.array(token_ends)
 
     def _find_reply(
         self, earlier_turns: Chat, turn: Turn, tools: Any, text: str, last_reply_end: int
@@ -260,7 +224,7 @@ def _special_token_pattern(tokenizer: Any) -> re.Pattern[str]:
 
 def _insert_break(match: re.Match[str]) -> str:
     token = match[0]
-    return token[0] + _TOKEN_BREAK + token[1:]
+    return token[0] + TOKEN_BREAK + token[1:]
 
 
 def _find_content(turn: Turn, text: str, after: int) -> slice:
@@ -270,9 +234,3 @@ def _find_content(turn: Turn, text: str, after: int) -> slice:
     if start < 0:
         return slice(0, 0)
     return slice(start, start + len(content))
-
-
-def _tokens_within(span: slice, token_ends: np.ndarray) -> np.ndarray:
-    """Return a mask of the tokens whose last character lies in this span of the text."""
-    mask: np.ndarray = (token_ends > span.start) & (token_ends <= span.stop)
-    return mask

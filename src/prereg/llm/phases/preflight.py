@@ -65,7 +65,7 @@ class Preflight(ExampleSettings, RowPhase):
             digest = fingerprint(self._encode_into(spool, job, template), check.adapted_modules)
             self._write_table(job, spool, check, digest)
         finding = f"{template.end_token} can reach a probability of {check.end_ceiling:.2f}"
-        if check.end_ceiling < LEARNABLE_PROBABILITY:
+        if not check.is_end_learnable:
             finding += ", so it cannot be learned: copy its rows from a chat model with `patch`"
         job.note("end of turn", finding)
         job.note("fingerprint", digest)
@@ -78,7 +78,7 @@ class Preflight(ExampleSettings, RowPhase):
             from prereg.llm.models.devices import CPU
             from prereg.llm.models.patching import load_patched, note_patch
             from prereg.llm.models.training.ceiling import probability_ceiling
-            from prereg.llm.models.training.examples import make_example
+            from prereg.llm.models.training.examples import make_examples
             from prereg.llm.models.training.lora import adapted_modules, add_lora
             from prereg.llm.models.training.targets import head_name
 
@@ -87,7 +87,8 @@ class Preflight(ExampleSettings, RowPhase):
             raise PhaseError(f"{self.source} has no chat for this cell.")
         model, patch_hash = load_patched(self, "auto", CPU)
         note_patch(job, patch_hash)
-        ceiling = probability_ceiling(model, template.end_id, make_example(first_row, self, template).ids)
+        [example] = make_examples([first_row], self, template)
+        ceiling = probability_ceiling(model, template.end_id, example.ids)
         head = head_name(model)
         modules = adapted_modules(add_lora(model, self, r=1))
         if head in modules:
@@ -98,11 +99,10 @@ class Preflight(ExampleSettings, RowPhase):
         self, spool: Spool, job: Job, template: "ChatTemplate"
     ) -> Iterator[tuple[list[int], list[int]]]:
         """Yield each chat's tokens and labels, and add its row and its own columns to the spool."""
-        from prereg.llm.models.training.examples import make_example
+        from prereg.llm.models.training.examples import make_examples
 
-        for row in self.rows(job):
-            example = make_example(row, self, template)
-            spool.add([row, _check_example(example, template.end_ids)])
+        for example in make_examples(self.rows(job), self, template):
+            spool.add([example.row, _check_example(example, template.end_ids)])
             yield example.ids, example.labels
 
     def _write_table(self, job: Job, spool: Spool, check: _ModelCheck, digest: str) -> None:

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from prereg.llm.stored_fields import stored_if_set
 from prereg.plugins import ModelName, StudyFile
 from prereg.registry.planfile.schema import Model, Text, Texts
 
@@ -23,10 +24,7 @@ class Patch(Model):
     source: ModelName | None = Field(
         None, alias="from", description="The model that has the rows; by default, the `tokenizer`."
     )
-    # It is stored only if it is set, so that a patch which was registered without it stays the same.
-    mean: bool = Field(
-        False, exclude_if=lambda mean: not mean, description="Instead, take the mean of the trained rows."
-    )
+    mean: bool = stored_if_set(False, "Instead, take the mean of the trained rows.")
     rows: Literal["both", "head"] = Field(
         "both", description="The embeddings' and the head's, or the head's."
     )

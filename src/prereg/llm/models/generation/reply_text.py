@@ -14,7 +14,6 @@ class GeneratedReply(NamedTuple):
     finish: Literal["stop", "length", "too_long", "no_text"]
     text: str | None = None
     reasoning: str | None = None
-    has_stopped: bool | None = None
     token_count: int | None = None
     """The tokens of the reasoning and the reply, with the one that stopped them."""
 
@@ -27,8 +26,8 @@ def read_reply(
     said = tokens if length is None else tokens[: length - 1]
     reasoning, text = _split(template, prompt, said)
     if length is None:
-        return GeneratedReply("length", text, reasoning, has_stopped=False, token_count=len(tokens))
-    return GeneratedReply("stop", text, reasoning, has_stopped=True, token_count=length)
+        return GeneratedReply("length", text, reasoning, token_count=len(tokens))
+    return GeneratedReply("stop", text, reasoning, token_count=length)
 
 
 def _split(template: ChatTemplate, prompt: list[int], tokens: list[int]) -> tuple[str | None, str]:

@@ -11,6 +11,7 @@ import torch
 
 from prereg.llm.models.batching import pad, run_in_batches
 from prereg.llm.models.chat_template import ChatTemplate
+from prereg.llm.models.chat_tokens import encode_chats
 from prereg.llm.models.loading import NO_LIMIT, context_length, text_model, tokenizer_of
 from prereg.llm.rows import Passage
 from prereg.llm.settings.model import ModelSettings
@@ -84,8 +85,7 @@ class StateReader:
         """Return each passage's state, and whether it was cut."""
         is_truncated = []
         inputs: dict[int, _MaskedTokens] = {}
-        for position, passage in enumerate(passages):
-            tokens = self._encode(passage)
+        for position, tokens in enumerate(self._encode(passages)):
             is_truncated.append(any(tokens.is_read[self._max_tokens :]))
             if trimmed := self._trim(tokens):
                 inputs[position] = trimmed
@@ -106,13 +106,20 @@ class StateReader:
         """Return the chat template. It is loaded late, since a model that reads plain texts needs none."""
         return ChatTemplate(self._settings)
 
-    def _encode(self, passage: Passage) -> _MaskedTokens:
-        """Return the passage's tokens. Of a chat only the assistant's turns are read."""
-        if isinstance(passage.content, str):
-            return self._encode_text(passage.content)
-        encoded = self._template.encode_chat(passage.content, passage.tools)
-        start = encoded.last_reply_start if self._turns == "last" else 0
-        return _MaskedTokens(encoded.ids, [False] * start + encoded.is_assistant[start:])
+    def _encode(self, passages: Sequence[Passage]) -> list[_MaskedTokens]:
+        """Return each passage's tokens. Of a chat only the assistant's turns are read."""
+        tokens = {}
+        chats = {}
+        for position, passage in enumerate(passages):
+            if isinstance(passage.content, str):
+                tokens[position] = self._encode_text(passage.content)
+            else:
+                chats[position] = self._template.print_chat(passage.content, passage.tools)
+        encoded_chats = encode_chats(tokenizer_of(self._settings), list(chats.values()))
+        for position, chat in zip(chats, encoded_chats, strict=True):
+            start = chat.last_reply_start if self._turns == "last" else 0
+            tokens[position] = _MaskedTokens(chat.ids, [False] * start + chat.is_assistant[start:])
+        return [tokens[position] for position in range(len(passages))]
 
     def _encode_text(self, text: str) -> _MaskedTokens:
         if not text.strip():

@@ -72,10 +72,13 @@ def probability_ceiling(model: Any, token: int, typical_text: Tokens) -> float:
 def _typical_state_length(model: Any, typical_text: Tokens) -> float:
     """Return the median length of the last hidden states, times any factor that the model puts on logits."""
     ids = torch.tensor([typical_text[:64]], device=model.device)
-    # The first position's state is unlike all the others.
-    states = model.base_model(ids, use_cache=False)[0][0, 1:]
-    logits = model(ids, use_cache=False).logits[0, 1:]
-    logit_scale = logits.float().std() / model.get_output_embeddings()(states).float().std()
+    head = model.get_output_embeddings()
+    head_inputs = []
+    with head.register_forward_pre_hook(lambda _, inputs: head_inputs.append(inputs[0])):
+        # The first position's state is unlike all the others.
+        logits = model(ids, use_cache=False).logits[0, 1:]
+    states = head_inputs[0][0, 1:]
+    logit_scale = logits.float().std() / head(states).float().std()
     return float(states.float().norm(dim=1).median() * logit_scale)
 
 

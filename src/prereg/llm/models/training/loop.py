@@ -20,7 +20,7 @@ from prereg.llm.models.memory import explain_out_of_memory, make_room
 from prereg.llm.models.patching import PatchedModel, load_patched, note_patch
 from prereg.llm.models.training.ceiling import check_end_learnable
 from prereg.llm.models.training.checkpoints import Checkpointer, StepKeeper, step_of
-from prereg.llm.models.training.examples import make_example
+from prereg.llm.models.training.examples import make_examples
 from prereg.llm.models.training.lora import adapted_modules, add_lora, save_adapter
 from prereg.llm.models.training.trainer import MicroBatchTrainer
 from prereg.llm.prompts import prompt_key
@@ -68,8 +68,7 @@ def _build_dataset(settings: TrainingSettings, job: Job, template: ChatTemplate)
     labels = []
     prompt_keys: set[str] = set()
     counts = {"chats": 0, "truncated": 0, "no loss": 0}
-    for row in settings.rows(job):
-        example = make_example(row, settings, template)
+    for example in make_examples(settings.rows(job), settings, template):
         counts["chats"] += 1
         counts["truncated"] += example.is_truncated
         if not example.has_loss:
@@ -77,7 +76,7 @@ def _build_dataset(settings: TrainingSettings, job: Job, template: ChatTemplate)
             continue
         ids.append(np.array(example.ids, np.int32))
         labels.append(np.array(example.labels, np.int32))
-        prompts = said_by(read_chat(row, settings.text, settings.source), "user")
+        prompts = said_by(read_chat(example.row, settings.text, settings.source), "user")
         prompt_keys.update(map(prompt_key, prompts))
     if not ids:
         if counts["chats"]:
