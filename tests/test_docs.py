@@ -48,6 +48,7 @@ def test_the_python_pages_script_can_be_run_twice(tmp_path):
 @pytest.mark.parametrize(
     "page",
     [
+        "tutorials/paper.md",
         "how-to/running.md",
         "how-to/drafts.md",
         "how-to/power.md",
