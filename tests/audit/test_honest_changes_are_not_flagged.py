@@ -160,3 +160,22 @@ def test_of_several_columns_only_the_one_that_prereg_guessed_is_a_repair(lab, co
     lab.plan("score: number", f"score: {{type: number, field: {column}}}")
     lab.amend()
     assert lab.deviations() == [found]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "field"),
+    [
+        ("t.csv", "item;mean_score\na;1\nb;2\n", "mean_score"),
+        ("t.csv", "Results,\nitem,mean_score\na,1\nb,2\n", "mean_score"),
+        ("t.json", '{"n": 1, "rows": [{"item": "a", "mean_score": 1.5}]}', "mean_score"),
+        ("t.jsonl", '{"item": "a", "n": 3, "judge": {"score": 1.5}}\n', "judge.score"),
+    ],
+    ids=["semicolons", "title", "document", "nested"],
+)
+def test_a_missing_column_is_guessed_among_those_of_the_table_however_it_is_saved(lab, name, text, field):
+    lab.write(name, text)
+    lab.write("copy.sh", f'cp {name} "$PREREG_OUT"')
+    phase = f"{{run: sh copy.sh, table: {name}, columns: {{item: text, score: number}}}}"
+    lab.write("plan.yaml", f"title: t\nphases: {{a: {phase}}}")
+    lab.add()
+    assert f"Reading score from {field} would be a repair" in lab.run(expect=2).err

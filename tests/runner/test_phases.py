@@ -320,3 +320,15 @@ def test_a_custom_statistic_is_pinned_and_a_reader_runs_it_only_on_request(lab):
     lab.amend()
     lab.run()
     assert lab.verdicts("warm_enough") == ("failed", "passed", "deviated")
+
+
+@pytest.mark.parametrize(
+    ("expected", "is_missing"),
+    [("**.png", False), ("fig[1].png", False), ("**/*.png", False), ("*.pdf", True)],
+)
+def test_an_expected_file_is_found_by_its_name_or_as_a_pattern(lab, expected, is_missing):
+    lab.write("draw.sh", 'touch "$PREREG_OUT/fig[1].png"')
+    lab.write("plan.yaml", f"title: t\nphases: {{a: {{run: sh draw.sh, expect: {{files: ['{expected}']}}}}}}")
+    lab.add()
+    lab.run()
+    assert [kind for kind, _ in lab.deviations()] == (["shortfall"] if is_missing else [])

@@ -4,6 +4,7 @@ Output is published only if the work succeeded and its pins held. Ctrl-C is held
 the work is done, and hours of it may be at stake.
 """
 
+import glob
 import os
 import shutil
 import signal
@@ -18,9 +19,7 @@ from prereg.registry.format.placeholders import fill
 from prereg.registry.format.records import Result, Status
 from prereg.runner.attempts.attempt import CellAttempt
 from prereg.runner.attempts.existing import existed_at_registration
-from prereg.runner.attempts.misnamed_columns import guess_columns
 from prereg.runner.attempts.output_table import read_output_table
-from prereg.runner.attempts.partial_output import is_silent, salvage
 from prereg.runner.comparisons import compare_with_earlier
 from prereg.runner.pin_checks import describe_changed_pins, describe_changed_reads, describe_refusal
 from prereg.runner.sealing import Sealing, describe_sealed
@@ -83,12 +82,16 @@ def record_interruption(attempt: CellAttempt) -> Result:
 
 def record_preemption(attempt: CellAttempt, output: Path) -> Result:
     """Record one start of a job that Slurm preempted, and which had written the folder `output`."""
+    from prereg.runner.attempts.partial_output import salvage
+
     rows = salvage(attempt, [output])
     attempt.seconds = 0
     return attempt.record_result("preempted", wrote_rows=rows.wrote_rows, table=rows.table)
 
 
 def _record_unfinished(attempt: CellAttempt, status: Status, sealed: Iterable[str] = ()) -> Result:
+    from prereg.runner.attempts.partial_output import is_silent, salvage
+
     rows = salvage(attempt, [attempt.out, attempt.work])
     if status == "interrupted" and "SLURM_JOB_ID" in os.environ:
         status = "preempted"  # The whole run is a scheduler's job, which may be stopped at any time.
@@ -173,11 +176,19 @@ def _deliver(attempt: CellAttempt, folder: Path, output: str) -> Result:
         table=table,
         wrote_rows=bool(table and table.rows),
         existed=table is not None and existed_at_registration(attempt, folder, table),
-        missing_files=[name for name in phase.expect.files if not any(folder.glob(fill(name, attempt.cell)))],
+        missing_files=[
+            name for name in phase.expect.files if not _has_file(folder, fill(name, attempt.cell))
+        ],
         shared=_share(attempt, table),
     )
     shutil.rmtree(attempt.work, ignore_errors=True)
     return result
+
+
+def _has_file(folder: Path, name: str) -> bool:
+    """Return whether a folder has a file of this very name, or one that it matches as a pattern."""
+    matches = glob.iglob(name, root_dir=folder, recursive=True, include_hidden=True)
+    return (folder / name).exists() or any(matches)
 
 
 def _share(attempt: CellAttempt, table: Table | None) -> list[str]:
@@ -204,6 +215,9 @@ def _rows_as_in_original(attempt: CellAttempt, table: Table | None) -> int | Non
 
 def _record_bad_table(attempt: CellAttempt, folder: Path, output: str, failure: Failure) -> Result:
     """Record output whose table cannot be read. It stays in the store, but no phase or estimate gets it."""
+    from prereg.runner.attempts.misnamed_columns import guess_columns
+    from prereg.runner.attempts.partial_output import salvage
+
     rows = salvage(attempt, [folder, attempt.work], any_table=True)
     message = failure.message
     if attempt.phase.runs_code and output != EMPTY_FOLDER:
