@@ -120,3 +120,40 @@ def test_a_hub_input_is_fetched_at_its_commit(lab):
 def test_a_cell_with_nothing_to_read_gets_a_warning(chain):
     chain.plan("{family: b, seed: 0}]", "{family: b}]")
     assert "train has no cell for family=b,seed=1 to read" in chain.add().err
+
+
+def _add_reader(lab, labels, script, *, own_cells=False):
+    """Register a matrix that writes a table and a model into a subfolder, and a script that reads it."""
+    lab.write(
+        "make.sh",
+        'cd "$PREREG_OUT"; mkdir r; echo weights > r/model; printf "item,score\\na,1\\n,\\n" > r/t.csv',
+    )
+    lab.write("read.sh", f'cd "$PREREG_IN_MAKE"; {script} >> "$CALLS"')
+    matrix = f"matrix: {{m: {labels}}}"
+    reader = f"run: 'sh read.sh {{m}}', {matrix}" if own_cells else "run: sh read.sh"
+    lab.write(
+        "plan.yaml",
+        "title: t\nphases:\n"
+        f"  make: {{run: 'sh make.sh {{m}}', {matrix}, table: r/t.csv, columns: {{score: number}}}}\n"
+        f"  read: {{{reader}, requires: [make]}}\n",
+    )
+    lab.add()
+
+
+def test_a_cell_that_reads_one_other_finds_the_files_beside_its_table(lab):
+    _add_reader(lab, ["x", "y"], "cat r/model", own_cells=True)
+    lab.run()
+    assert lab.calls == ["weights", "weights"]
+
+
+def test_cells_whose_labels_are_too_long_for_a_folder_can_be_read(lab):
+    prompt = "You are a helpful assistant. " * 10
+    _add_reader(lab, [f"{prompt}Be warm.", f"{prompt}Be cold."], "cat m=You*/r/model")
+    lab.run()
+    assert lab.calls == ["weights", "weights"]
+
+
+def test_a_blank_row_does_not_gain_labels_in_the_joint_table(lab):
+    _add_reader(lab, ["x", "y"], "tr -d '\\r' < r/t.csv")
+    lab.run()
+    assert lab.calls == ["m,item,score", "x,a,1", "y,a,1"]

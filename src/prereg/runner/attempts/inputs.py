@@ -20,6 +20,8 @@ from prereg.registry.format.records import Result
 from prereg.words import listing
 from prereg.workspace.workspace import AbsentArtifactError, Workspace
 
+_LONGEST_NAME_BYTES = 255
+
 OutputFinder = Callable[[str, str | None], Path]
 """A function that takes a phase and the hash of one of its outputs, and returns the folder to read."""
 
@@ -128,15 +130,13 @@ class Inputs:
     ) -> None:
         stack.mkdir(parents=True)
         for label, output in outputs.items():
-            (stack / label).symlink_to(output)
+            (stack / _folder_name(label)).symlink_to(output)
         if outputs:
             self._write_joint_table(lineage_audit, source, outputs, stack)
         if len(outputs) == 1:
             # A cell that reads just one finds its files where a phase without a matrix would have them.
             [output] = outputs.values()
-            for file in output.iterdir():
-                if not (stack / file.name).exists():
-                    (stack / file.name).symlink_to(file)
+            _link_files(output, stack)
 
     def _write_joint_table(
         self, lineage_audit: LineageAudit, source: str, outputs: dict[str, Path], folder: Path
@@ -158,3 +158,22 @@ class Inputs:
             target = folder / f"{source}{table_suffix(first_table) or '.parquet'}"
         target.parent.mkdir(parents=True, exist_ok=True)
         write_stack(self._workspace.engine, parts, phase.columns, target)
+
+
+def _folder_name(label: str) -> str:
+    """Return a cell's label, cut short and given a hash if no file system would take it as a name."""
+    encoded = label.encode()
+    if len(encoded) <= _LONGEST_NAME_BYTES:
+        return label
+    suffix = f"-{key_of(label)[:12]}"
+    return encoded[: _LONGEST_NAME_BYTES - len(suffix)].decode(errors="ignore") + suffix
+
+
+def _link_files(source: Path, target: Path) -> None:
+    """Give `target` a link to each thing in `source` that it lacks, also within folders that both have."""
+    for file in source.iterdir():
+        place = target / file.name
+        if not os.path.lexists(place):
+            place.symlink_to(file)
+        elif file.is_dir() and place.is_dir() and not place.is_symlink():
+            _link_files(file, place)

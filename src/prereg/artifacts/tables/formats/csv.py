@@ -91,6 +91,8 @@ class Csv(TableFormat):
             for table, part in zip(tables, parts, strict=True):
                 labels = {name: label_text(label) for name, label in table.labels.items()}
                 for row in _rows_as_duckdb_counts(table.file.path, part.header):
+                    if len(part.names) > 1 and not any(row.fields):
+                        continue  # A spreadsheet's blank row would become a row of labels.
                     values = dict(zip(part.names, row.fields, strict=False))
                     for name in part.comma_names:
                         values[name] = values.get(name, "").replace(",", ".")
