@@ -69,9 +69,13 @@ def file_literal(path: object) -> str:
 
 def parquet(paths: Iterable[object], file_column: str = "") -> str:
     """Return a table expression for the rows of Parquet files. `file_column` would hold each row's path."""
-    files = ", ".join(map(file_literal, paths))
-    file_option = f", filename = {literal(file_column)}" if file_column else ""
-    return f"read_parquet([{files}], hive_partitioning = false, union_by_name = true{file_option})"
+    files = list(map(file_literal, paths))
+    options = "hive_partitioning = false"
+    if len(files) > 1:
+        options += ", union_by_name = true"
+    if file_column:
+        options += f", filename = {literal(file_column)}"
+    return f"read_parquet([{', '.join(files)}], {options})"
 
 
 def full_disk(error: BaseException) -> OSError | None:

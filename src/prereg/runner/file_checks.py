@@ -142,4 +142,5 @@ class FileChecks:
 
     def _tree(self, lineage_audit: LineageAudit) -> WorkingTree:
         entry = lineage_audit.lineage.current
-        return self._trees.of(entry.record.hash, lambda: Registration.of(entry.body))
+        repository = self._workspace.ledger.repository
+        return self._trees.of(entry.record.hash, lambda: Registration.of(entry.body), repository)

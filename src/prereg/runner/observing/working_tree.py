@@ -26,11 +26,11 @@ class TreeState(NamedTuple):
 class WorkingTree:
     """The registered files and the new ones. A file's name is its path from the study's root."""
 
-    def __init__(self, store: Store, registration: Registration) -> None:
+    def __init__(self, store: Store, registration: Registration, repository: Repository | None) -> None:
         root = store.root
         self.store = store
         self.registration = registration
-        self.repository = Repository.around(root)
+        self.repository = repository or Repository.around(root)
         self.files = RegisteredFiles(store, registration, self.repository)
         self.root = os.path.realpath(root)
         self.top = os.path.join(os.path.realpath(repository_top(root)), "")
@@ -112,8 +112,11 @@ class WorkingTrees:
         self._store = store
         self._trees: dict[str, WorkingTree] = {}
 
-    def of(self, entry: str, registration: Callable[[], Registration]) -> WorkingTree:
-        """Return the tree for an entry's hash. `registration` is called only the first time."""
+    def of(self, entry: str, registration: Callable[[], Registration], repository: Repository | None = None) -> WorkingTree:
+        """Return the tree for an entry's hash. `registration` is called only the first time.
+
+        A caller that has the study's `repository` spares git the same questions again.
+        """
         if entry not in self._trees:
-            self._trees[entry] = WorkingTree(self._store, registration())
+            self._trees[entry] = WorkingTree(self._store, registration(), repository)
         return self._trees[entry]

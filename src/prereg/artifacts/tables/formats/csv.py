@@ -68,10 +68,15 @@ class Csv(TableFormat):
         # In SQL the columns are numbered, since a header's names may be empty or repeat.
         columns = [f"c{position}" for position in range(len(header.names))]
         texts = list(map(_without_returns, columns)) if file.may_quote_returns else columns
+        # Each trimmed text gets a name, since later SQL uses it many times and DuckDB is slow to parse.
+        fields = {name: f"t{number}" for number, name in enumerate(places)}
+        selected = ["*"]
+        for name, place in places.items():
+            selected.append(f"{_trimmed(columns[place.position], file)} AS {fields[name]}")
         return TextTable(
             file,
-            sql=_read_csv(file.path, header, columns),
-            fields={name: _trimmed(columns[place.position], file) for name, place in places.items()},
+            sql=f"(SELECT {', '.join(selected)} FROM {_read_csv(file.path, header, columns)})",
+            fields=fields,
             undeclared=undeclared_names(header.names, places),
             row_json=json_object(zip(header.names, texts, strict=True)),
             is_blank=f"coalesce({', '.join(columns)}) IS NULL" if len(columns) > 1 else "false",

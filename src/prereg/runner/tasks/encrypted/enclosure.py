@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import tarfile
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -130,6 +129,8 @@ class OpenEnclosure:
 
     def withhold_the_rest(self) -> None:
         """Leave the log and all that the cell wrote in the attempt's folder, encrypted."""
+        import tarfile
+
         log = self._enclosure.log
         has_written = any(files_in(self._folder / part) for part in (OUT, _WORK))
         if not (has_written or (log.exists() and log.stat().st_size)):
