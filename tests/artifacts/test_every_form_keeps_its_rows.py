@@ -14,10 +14,11 @@ import pytest
 
 from prereg.artifacts.columns import Column, Layout
 from prereg.artifacts.engine import connect
+from prereg.artifacts.store import Store
 from prereg.artifacts.tables.faults import naming_the_file
 from prereg.artifacts.tables.files.stages import ReadRequest
 from prereg.artifacts.tables.preparation import prepared_file
-from prereg.artifacts.tables.reading import read_table
+from prereg.artifacts.tables.reading import read_table, store_table
 from prereg.artifacts.tables.stacks import write_stack
 from prereg.errors import TableError
 
@@ -383,3 +384,17 @@ def test_a_stack_has_every_row_and_value_that_its_cells_have(connection, tmp_pat
 
 def test_an_arm_called_mean_is_kept_beside_numbers_too_large_to_add_up(read):
     assert read("t.csv", "arm,score\nmax,1.79e308\nmax,1.79e308\nmean,1\n")[-1] == ("mean", 1)
+
+
+def test_a_stored_table_has_one_spelling_of_each_id_whatever_its_columns_are_called(connection, tmp_path):
+    # The SQL that reads a table has names of its own, such as these.
+    columns = {"t1": Column("text"), "h": Column("text"), "t0": Column("number")}
+    tables = []
+    for name, seven in (("mixed.csv", "7.0"), ("plain.csv", "7")):
+        (tmp_path / name).write_text(f"t0,h,t1\n1,a,7\n2,b,{seven}\n")
+        tables.append(store_table(connection, Store(tmp_path), tmp_path / name, name, columns, {}))
+    mixed, plain = tables
+    assert (mixed.pointed, plain.pointed) == (["t1"], [])
+    assert (mixed.rows, mixed.digest) == (2, plain.digest)
+    stored = connection.execute(f"FROM '{Store(tmp_path).find(mixed.file)}' ORDER BY h").fetchall()
+    assert stored == [("7", "a", 1.0), ("7", "b", 2.0)]

@@ -13,6 +13,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, NamedTuple
@@ -25,20 +26,13 @@ from prereg.artifacts.tables.files.members import Member, members_of
 from prereg.artifacts.tables.files.stages import ReadRequest, TextTable
 from prereg.artifacts.tables.formats import format_of
 from prereg.artifacts.tables.preparation import prepared_file
-from prereg.artifacts.tables.table import Table, fingerprint
+from prereg.artifacts.tables.table import Table, fingerprint, survey
 from prereg.artifacts.tables.values import TypedColumns, typed_columns, with_infinities
-from prereg.artifacts.tables.whole_numbers import pointed_columns, with_one_spelling
+from prereg.artifacts.tables.whole_numbers import pointed_tests, with_one_spelling
 from prereg.errors import TableError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
-
-
-class ReadResult(NamedTuple):
-    """Reading a file shows these two things, which a `Table` records as `found_at` and `pointed`."""
-
-    rows_at: str | None
-    pointed: list[str]
 
 
 class _Found(NamedTuple):
@@ -60,8 +54,11 @@ def store_table(
     draft = store.local / f"table-{os.getpid()}.parquet"
     types = {name: column.type for name, column in columns.items()}
     try:
-        result = read_table(connection, path, shown, columns, cell, into=draft, partial=partial)
-        rows, digest = fingerprint(connection, draft, types)
+        rows_at, tests = _read_as_spelled(connection, path, shown, columns, cell, draft, partial=partial)
+        rows, digest, pointed = survey(connection, draft, types, tests)
+        if pointed:
+            _unify_whole_numbers(connection, draft, pointed)
+            rows, digest = fingerprint(connection, draft, types)
         name = store.keep(draft, ".parquet")
     finally:
         draft.unlink(missing_ok=True)
@@ -72,8 +69,8 @@ def store_table(
         digest=digest,
         fields={name: column.field for name, column in columns.items() if column.field},
         layout=layout_of(columns),
-        found_at=result.rows_at,
-        pointed=result.pointed,
+        found_at=rows_at,
+        pointed=pointed,
     )
 
 
@@ -86,23 +83,36 @@ def read_table(
     into: Path | None = None,
     *,
     partial: bool = False,
-) -> ReadResult:
+) -> None:
     """Check every value of the declared columns and, given `into`, write them there as Parquet."""
+    _, tests = _read_as_spelled(connection, path, shown, columns, cell, into, partial=partial)
+    if not into or not tests:
+        return
+    totals = ", ".join(f"bool_or({test})" for test in tests.values())
+    [answers] = connection.execute(f"SELECT {totals} FROM {parquet([into])}").fetchall()
+    if pointed := list(compress(tests, answers)):
+        _unify_whole_numbers(connection, into, pointed)
+
+
+def _read_as_spelled(
+    connection: DuckDBPyConnection,
+    path: Path,
+    shown: str,
+    columns: Mapping[str, Column],
+    cell: Mapping[str, Label],
+    into: Path | None,
+    *,
+    partial: bool,
+) -> tuple[str | None, dict[str, str]]:
+    """Read a table without unifying `7` and `7.0`. Return where its rows were, and its `pointed_tests`."""
     members = members_of(path, shown, columns, cell)
     if len(members) == 1:
         found = _read_member(connection, members[0], columns, into, partial=partial)
     else:
         found = _read_members(connection, members, columns, into, partial=partial)
-    if not into:
-        return ReadResult(found.rows_at, [])
     own_columns = [name for name in columns if name not in members[0].labels]
     text_columns = [name for name in own_columns if columns[name].type == "text"]
-    pointed = pointed_columns(
-        connection, parquet([into]), text_columns, decimal_commas=found.may_have_decimal_commas
-    )
-    if pointed:
-        _unify_whole_numbers(connection, into, pointed)
-    return ReadResult(found.rows_at, pointed)
+    return found.rows_at, pointed_tests(text_columns, decimal_commas=found.may_have_decimal_commas)
 
 
 def _read_members(

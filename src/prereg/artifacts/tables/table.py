@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,14 +54,28 @@ def fingerprint(
     connection: DuckDBPyConnection, path: Path | str, columns: Mapping[str, ColumnType]
 ) -> tuple[int, str]:
     """Return the count of a stored table's rows, and its digest: the sum of their MD5s, modulo 2**128."""
+    rows, digest, _ = survey(connection, path, columns, {})
+    return rows, digest
+
+
+def survey(
+    connection: DuckDBPyConnection,
+    path: Path | str,
+    columns: Mapping[str, ColumnType],
+    tests: Mapping[str, str],
+) -> tuple[int, str, list[str]]:
+    """Return a table's `fingerprint` and, from the same pass, the names of the SQL tests that a row meets."""
     values = ", ".join(identifier(name) for name in sorted(columns))
+    by_row = [f"md5_number(json_array({values})::VARCHAR) AS h"]
     # The halves of each hash are summed apart, because a sum of whole hashes would overflow.
-    [(rows, high_sum, low_sum)] = connection.execute(
-        "SELECT count(*), sum((h >> 64)::UBIGINT), sum((h & 18446744073709551615)::UBIGINT) "
-        f"FROM (SELECT md5_number(json_array({values})::VARCHAR) AS h FROM {parquet([path])})"
-    ).fetchall()
+    totals = ["count(*)", "sum((h >> 64)::UBIGINT)", "sum((h & 18446744073709551615)::UBIGINT)"]
+    for number, test in enumerate(tests.values()):
+        by_row.append(f"{test} AS t{number}")
+        totals.append(f"bool_or(t{number})")
+    query = f"SELECT {', '.join(totals)} FROM (SELECT {', '.join(by_row)} FROM {parquet([path])})"
+    [(rows, high_sum, low_sum, *answers)] = connection.execute(query).fetchall()
     total = (high_sum << 64) + low_sum if rows else 0
-    return rows, f"{total % 2**128:032x}"
+    return rows, f"{total % 2**128:032x}", list(compress(tests, answers))
 
 
 def stacked_tables(paths: Sequence[str], tables: Sequence[Table]) -> str:

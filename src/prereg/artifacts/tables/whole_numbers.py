@@ -4,29 +4,17 @@ A label like `7.0` is called pointed. It becomes `7` only beside a `7`, so label
 way stay as the plan names them. In a file with decimal commas, `7,0` is pointed too.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
 from prereg.artifacts.engine import identifier
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 _POINTED = r"^(-?\d+)(\.0+|,0)$"
 
 
-def pointed_columns(
-    connection: DuckDBPyConnection, table: str, names: Collection[str], *, decimal_commas: bool
-) -> list[str]:
-    """Return those of some text columns that have a label such as `7.0`."""
-    if not names:
-        return []
+def pointed_tests(names: Collection[str], *, decimal_commas: bool) -> dict[str, str]:
+    """Return, for each of some text columns, the SQL for whether a row has a label such as `7.0` there."""
     marks = ".," if decimal_commas else "."
-    tests = [f"bool_or({_is_pointed(identifier(name), marks)})" for name in names]
-    [answers] = connection.execute(f"SELECT {', '.join(tests)} FROM {table}").fetchall()
-    return [name for name, is_pointed in zip(names, answers, strict=True) if is_pointed]
+    return {name: _is_pointed(identifier(name), marks) for name in names}
 
 
 def with_one_spelling(table: str, names: Collection[str]) -> str:
