@@ -124,3 +124,18 @@ def test_a_child_that_outlives_its_cell_cannot_change_the_output(lab, tmp_path, 
     wait_until(lambda: not (tmp_path / "calls").exists())
     assert (output / "events.log").read_text() == "start"
     assert lab("verify", "--json").json["notes"] == []
+
+
+def test_output_that_changed_after_its_run_died_is_not_taken_as_finished(lab, monkeypatch):
+    start(lab, use='cat "$PREREG_IN_A/data" >> "$CALLS"')
+
+    def die(*_):
+        raise OSError("The power is gone")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("prereg.artifacts.store.Store.publish", die)
+        lab.run(expect=1)
+    [data] = lab.root.glob("artifacts/local/attempts/*/out/data")
+    data.write_text("")
+    lab.run()
+    assert lab.calls == ["1", "1", "1"]

@@ -50,7 +50,10 @@ def record_ending(attempt: CellAttempt, ending: Ending) -> Result:
         if published:  # An earlier run died after it had moved the output, and before it recorded it.
             return _deliver(attempt, store.as_recorded(published), ending.output)
         if ending.code == 0 and not ending.problem and attempt.out.is_dir():
-            ending.output = store.freeze(attempt.out)
+            output = store.freeze(attempt.out)
+            if ending.output not in ("", output):  # A power cut took what had not been moved yet.
+                return _record_unfinished(attempt, "interrupted")
+            ending.output = output
             if attempt.phase.runs_code:
                 write_ending(attempt.folder, ending)
             return _deliver(attempt, store.publish(attempt.out, ending.output), ending.output)

@@ -112,7 +112,9 @@ class WorkingTrees:
         self._store = store
         self._trees: dict[str, WorkingTree] = {}
 
-    def of(self, entry: str, registration: Callable[[], Registration], repository: Repository | None = None) -> WorkingTree:
+    def of(
+        self, entry: str, registration: Callable[[], Registration], repository: Repository | None = None
+    ) -> WorkingTree:
         """Return the tree for an entry's hash. `registration` is called only the first time.
 
         A caller that has the study's `repository` spares git the same questions again.

@@ -84,10 +84,11 @@ class PinWatch:
 
 def write_ending(folder: Path, ending: Ending) -> None:
     """Make sure that an attempt's output is on disk, and then leave its ending beside it."""
-    for name in files_in(folder / OUT):
-        file = folder / OUT / name
-        if file.is_file():
-            sync(file)
+    if not ending.output:  # Otherwise the store has made its own copy, and synced that.
+        for name in files_in(folder / OUT):
+            file = folder / OUT / name
+            if file.is_file():
+                sync(file)
     write_whole(folder / _ENDING, msgspec.json.encode(ending), synced=False)
 
 
