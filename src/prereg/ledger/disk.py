@@ -89,10 +89,9 @@ def paths_under(root: Path, folder: str) -> Iterator[str]:
 
 def can_write(path: Path) -> bool:
     """Return whether this user may write to a file or folder, or make it if it is not there."""
-    for place in (path, *path.parents):
-        if os.path.exists(place):
-            return os.access(place, os.W_OK)
-    return False
+    if os.path.exists(path):
+        return os.access(path, os.W_OK)
+    return path.parent != path and can_write(path.parent)
 
 
 @contextmanager

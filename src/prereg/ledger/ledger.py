@@ -80,7 +80,7 @@ class Ledger:
         """The copies of this study's files, which all of the repository's working trees share."""
         return KnownFiles(self.git)
 
-    @property
+    @cached_property
     def _outbox(self) -> Outbox:
         return Outbox(self.root, self.local)
 
@@ -106,7 +106,7 @@ class Ledger:
         self._may_write = can_write(self._lock_file)
         return locked(self._lock_file) if self._may_write else nullcontext()
 
-    @property
+    @cached_property
     def _lock_file(self) -> Path:
         return self.git.common / "prereg.lock"
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from prereg.artifacts.engine import file_literal, literal
+from prereg.artifacts.engine import file_literal, identifier, literal
 from prereg.artifacts.stamps import stamp
 from prereg.ledger.disk import can_write, read_if_there, write_whole
 
@@ -103,7 +103,14 @@ class Database:
 def _write_tables(connection: DuckDBPyConnection, path: Path, rows: RowsByTable) -> None:
     # The tables are small, and DuckDB's usual blocks would make the file many times larger.
     with table_expressions(rows) as expressions, _attached(connection, path, "BLOCK_SIZE 16384"):
-        statements = [f"CREATE TABLE file.{name} AS FROM {source}" for name, source in expressions.items()]
+        statements = []
+        for name, source in expressions.items():
+            # Declaring an empty table takes half as long as reading one.
+            columns = ", ".join(
+                f"{identifier(column)} {kind}" for column, kind in _types(TABLES[name]).items()
+            )
+            content = f"AS FROM {source}" if rows[name] else f"({columns})"
+            statements.append(f"CREATE TABLE file.{name} {content}")
         connection.execute(f"BEGIN; {'; '.join(statements)}; COMMIT")
 
 
@@ -121,11 +128,17 @@ def table_expressions(rows: RowsByTable) -> Iterator[dict[str, str]]:
         yield expressions
 
 
-def _json_lines_expression(file: Path, columns: str) -> str:
-    types = []
+def _types(columns: str) -> dict[str, str]:
+    """Return the type of each column in a value of `TABLES`."""
+    types = {}
     for column in columns.split(", "):
         name, _, column_type = column.partition(" ")
-        types.append(f"'{name}': '{column_type or 'VARCHAR'}'")
+        types[name] = column_type or "VARCHAR"
+    return types
+
+
+def _json_lines_expression(file: Path, columns: str) -> str:
+    types = [f"'{name}': '{kind}'" for name, kind in _types(columns).items()]
     longest_row = max(file.stat().st_size, 1024)
     return (
         f"read_json({file_literal(file)}, format = 'newline_delimited', columns = {{{', '.join(types)}}}, "

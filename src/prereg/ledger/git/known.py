@@ -62,7 +62,10 @@ class KnownFiles:
         if self.folder != self._own_folder and not self._pointer.exists():
             write_whole(self._pointer, self.folder.name.encode())
         stamp = os.urandom(16).hex()
-        (self.folder / "stamp").write_text(stamp)
+        # It is written over, since ext4 sends a file to the disk at once if it was emptied first.
+        with open(os.open(self.folder / "stamp", os.O_WRONLY | os.O_CREAT, 0o666), "w") as file:
+            file.write(stamp)
+            file.truncate()
         return stamp
 
     def read(self, path: str) -> bytes:
