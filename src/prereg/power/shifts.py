@@ -21,9 +21,10 @@ from prereg.power.sources.layout import GroupArms, Shifts, TableSource
 from prereg.power.sources.leaves import Leaves, leaves_on, measured_columns, shifted_column
 from prereg.power.sources.pilot import PilotSource
 from prereg.power.sources.resampled import ResampledPilot
+from prereg.power.sources.score_ranges import stated_ranges
 from prereg.words import figure
 
-_RATE_TOLERANCE = 1e-6
+_RANGE_TOLERANCE = 1e-6
 
 
 def can_be_set(leaf: Estimate) -> bool:
@@ -35,7 +36,7 @@ def can_be_set(leaf: Estimate) -> bool:
 class ConditionShifts:
     """One phase's shifts, for each measured column, with and without the effect.
 
-    Creating one raises UsageError if the assumed values contradict each other, or put a rate outside 0 to 1.
+    Creating one raises UsageError if the assumed values contradict each other, or put a mean out of range.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class ConditionShifts:
         self._leaves = leaves
         self._groups = groups
         self._assumptions = assumptions
+        self._ranges = stated_ranges(leaves)
         self.slopes = {}
         """Each slope's copy of its outcome, with the outcome and the predictor that it is made from."""
         for leaf in leaves.values():
@@ -62,8 +64,8 @@ class ConditionShifts:
         self.exchangeable = {column: self._exchangeable_sets(column) for column in columns}
         """For each column, the sets of conditions among which the null deals a unit's values at random."""
         for name, leaf in leaves.items():
-            if statistic_of(leaf).is_rate:
-                self._require_possible_rates(name, leaf)
+            if statistic_of(leaf).is_mean and leaf.columns[0] in self._ranges:
+                self._require_means_in_range(name, leaf)
 
     def for_drawing(self, scenario: Scenario) -> Shifts:
         """Return the shifts to draw tables with. Conditions that will be exchanged move together."""
@@ -94,7 +96,7 @@ class ConditionShifts:
 
     def is_removed_by_null(self, leaf: Estimate) -> bool:
         """Return whether the tables without the effect have none in this estimate."""
-        return can_be_set(leaf) or _default_null(leaf, is_tested=True) is not None
+        return can_be_set(leaf) or self._default_null(leaf, is_tested=True) is not None
 
     def _groups_on(self, column: str) -> Iterator[tuple[str, Estimate, GroupArms]]:
         """Yield each group of each estimate that measures only this column, after its name and estimate."""
@@ -127,7 +129,7 @@ class ConditionShifts:
         if stated_levels:
             return float(np.mean(stated_levels))
         for name, leaf in leaves_on(self._leaves, column).items():
-            if statistic_of(leaf).is_rate or leaf.contrast == "ratio":
+            if column in self._ranges or leaf.contrast == "ratio":
                 option = "baseline" if leaf.compare else "effect"
                 raise UsageError(f"{name} depends on the level of {column}. Give --{option} {name}=NUMBER.")
         return 0.0
@@ -138,7 +140,7 @@ class ConditionShifts:
         defaults: list[Constraint] = []
         for name, leaf, group in self._groups_on(column):
             key = key_for(nulls, name, group.labels)
-            value = nulls[key] if key else _default_null(leaf, is_tested=name in tested)
+            value = nulls[key] if key else self._default_null(leaf, is_tested=name in tested)
             if value is not None:
                 constraint = self._value_constraint(f"--null {key or name}={value:g}", leaf, group, value)
                 (constraints if key else defaults).append(constraint)
@@ -147,6 +149,24 @@ class ConditionShifts:
             if not any(np.array_equal(default.weights, other.weights) for other in constraints):
                 constraints.append(default)
         return self._solve(column, with_effect, constraints)
+
+    def _default_null(self, leaf: Estimate, *, is_tested: bool) -> float | None:
+        """Return an estimate's value without the effect, if the user states none.
+
+        None leaves it as it is: a drop rate or a correlation has no value that means "no effect".
+        """
+        statistic = statistic_of(leaf)
+        if leaf.compare:
+            # Equal means leave no effect in a comparison of scores, such as Cohen's d. Labels have no shift.
+            if not can_be_set(leaf) and not (statistic.compares_arms and statistic.allows_averaging):
+                return None
+            return 1.0 if leaf.contrast == "ratio" else 0.0
+        if not is_tested or not can_be_set(leaf):
+            return None
+        bounds = self._ranges.get(str(shifted_column(leaf)))
+        if bounds and not bounds.least < statistic.null() < bounds.most:
+            return None
+        return statistic.null()
 
     def _value_constraint(self, option: str, leaf: Estimate, group: GroupArms, value: float) -> Constraint:
         """Return the constraint that a group's true estimate is `value`."""
@@ -193,13 +213,14 @@ class ConditionShifts:
                     condition_sets = _merge_into(condition_sets, set(pair))
         return list(map(sorted, condition_sets))
 
-    def _require_possible_rates(self, name: str, leaf: Estimate) -> None:
+    def _require_means_in_range(self, name: str, leaf: Estimate) -> None:
+        bounds = self._ranges[leaf.columns[0]]
         for scenario in Scenario:
             for condition, shift in enumerate(self._shifts[scenario][leaf.columns[0]]):
-                rate = self._source.starting_values(leaf, [[condition]])[0] + shift
-                if not -_RATE_TOLERANCE <= rate <= 1 + _RATE_TOLERANCE:
-                    fault = f"a rate of {figure(rate)}, outside 0 to 1"
-                    raise UsageError(f"These effects give an arm of {name} {fault}.")
+                mean = self._source.starting_values(leaf, [[condition]])[0] + shift
+                if not -_RANGE_TOLERANCE <= bounds.share_of(mean) <= 1 + _RANGE_TOLERANCE:
+                    fault = f"{figure(mean)}, outside {bounds.least:g} to {bounds.most:g}"
+                    raise UsageError(f"These effects give an arm of {name} a {leaf.statistic} of {fault}.")
 
 
 def _merge_into(disjoint_sets: list[set[int]], new: set[int]) -> list[set[int]]:
@@ -212,21 +233,3 @@ def _merge_into(disjoint_sets: list[set[int]], new: set[int]) -> list[set[int]]:
         else:
             merged |= members
     return [*untouched, merged]
-
-
-def _default_null(leaf: Estimate, *, is_tested: bool) -> float | None:
-    """Return an estimate's value without the effect, if the user states none.
-
-    None leaves it as it is: a drop rate or a correlation has no value that means "no effect".
-    """
-    if leaf.compare:
-        statistic = statistic_of(leaf)
-        # Equal means leave no effect in a comparison of scores, such as Cohen's d. Labels have no shift.
-        if not can_be_set(leaf) and not (statistic.compares_arms and statistic.allows_averaging):
-            return None
-        return 1.0 if leaf.contrast == "ratio" else 0.0
-    if not is_tested or not can_be_set(leaf):
-        return None
-    if statistic_of(leaf).is_rate and leaf.margin is None:
-        return None
-    return statistic_of(leaf).null()

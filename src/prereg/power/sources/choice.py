@@ -7,9 +7,10 @@ from prereg.analyses.statistics import statistic_of
 from prereg.power.sources.fitted import FittedPilot
 from prereg.power.sources.layout import RowLayout
 from prereg.power.sources.leaves import Leaves, measured_columns, reads_single_rows
-from prereg.power.sources.pilot import PilotSource
+from prereg.power.sources.pilot import ColumnRoles, PilotSource
 from prereg.power.sources.pilot_file import PilotRows, read_pilot
-from prereg.power.sources.resampled import ColumnRoles, ResampledPilot
+from prereg.power.sources.resampled import ResampledPilot
+from prereg.power.sources.score_ranges import column_ranges
 from prereg.power.sources.whole_units import WholeUnitsPilot
 from prereg.registry.format.phase import Phase
 
@@ -17,7 +18,7 @@ from prereg.registry.format.phase import Phase
 def pilot_source(phase: Phase, leaves: Leaves, units: list[str], file: str) -> PilotSource:
     """Read a pilot, and return its model. The models of averages are much the faster, where they will do."""
     rows = read_pilot(phase, leaves, units, file)
-    roles = _column_roles(phase, leaves)
+    roles = _column_roles(phase, leaves, rows)
     is_crossed = len(units) == 2 and are_crossed(*rows.layout.units.values())
     averaged = rows
     if len(units) == 2 and not is_crossed:
@@ -26,7 +27,7 @@ def pilot_source(phase: Phase, leaves: Leaves, units: list[str], file: str) -> P
         averaged = rows._replace(layout=by_run)
     if not _averages_will_do(leaves, averaged):
         return WholeUnitsPilot(rows, roles)
-    return FittedPilot(averaged) if is_crossed else ResampledPilot(averaged, roles)
+    return FittedPilot(averaged, roles) if is_crossed else ResampledPilot(averaged, roles)
 
 
 def _averages_will_do(leaves: Leaves, rows: PilotRows) -> bool:
@@ -50,11 +51,15 @@ def _averages_will_do(leaves: Leaves, rows: PilotRows) -> bool:
     return True
 
 
-def _column_roles(phase: Phase, leaves: Leaves) -> ColumnRoles:
-    yes_no = [column for column in measured_columns(leaves) if phase.types()[column] == "boolean"]
+def _column_roles(phase: Phase, leaves: Leaves, rows: PilotRows) -> ColumnRoles:
+    ranges = column_ranges(phase, leaves)
+    yes_no = []
+    for column, bounds in ranges.items():
+        values = rows.columns[column]
+        if np.isin(values[~np.isnan(values)], bounds).all():
+            yes_no.append(column)
     ranked = measured_columns(leaves, lambda statistic: statistic.depends_on_ties)
     for leaf in leaves.values():
         if leaf.test == "wilcoxon":
             ranked.append(leaf.columns[0])
-    rates = measured_columns(leaves, lambda statistic: statistic.is_rate)
-    return ColumnRoles(rates + yes_no, yes_no, ranked)
+    return ColumnRoles(ranges, yes_no, ranked)

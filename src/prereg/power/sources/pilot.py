@@ -3,27 +3,41 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from prereg.analyses.description import describe_estimate
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.inference.design import Factor, joint_codes, means_by, shared_by
+from prereg.analyses.inference.design import Codes, Factor, Floats, joint_codes, means_by, shared_by
 from prereg.analyses.statistics import statistic_of
 from prereg.errors import UsageError
 from prereg.power.sources.estimator import GroupEstimator
 from prereg.power.sources.layout import DrawTable, GroupArms, RowLayout, SimulatedTable
 from prereg.power.sources.pilot_file import PilotRows
+from prereg.power.sources.score_ranges import ScoreRange, shifted_shares
 
 _SMALL_PILOT = 20
+
+
+class ColumnRoles(NamedTuple):
+    """The measured columns whose values cannot simply be stretched and shifted."""
+
+    ranges: Mapping[str, ScoreRange]
+    """Those that must keep to a range."""
+    yes_no: Collection[str]
+    """Those whose every row is at one end of its range, as a yes or a no is."""
+    ranked: Collection[str]
+    """Those whose ties matter."""
 
 
 class PilotSource(ABC):
     """A `TableSource` that is made from a pilot. Creating one raises UsageError if it shows no spread."""
 
-    def __init__(self, rows: PilotRows, method: str) -> None:
+    def __init__(self, rows: PilotRows, roles: ColumnRoles, method: str) -> None:
+        self._roles = roles
         self.origin = f"{rows.file}, {method}"
         self.conditions = rows.conditions
         self.units = list(rows.layout.units)
@@ -83,6 +97,25 @@ class PilotSource(ABC):
         if result.value is None:
             raise UsageError(f"The pilot gives no {describe_estimate(leaf)}: {result.note}. Give another.")
         return result.value
+
+    def _shifted(
+        self,
+        rng: np.random.Generator,
+        column: str,
+        values: Floats,
+        shifts: Floats,
+        condition: Codes,
+        answers: Codes,
+    ) -> Floats:
+        """Return drawn values with their conditions' means moved. Each one averages so many `answers`."""
+        bounds = self._roles.ranges.get(column)
+        if bounds is None or not shifts.any():
+            return values + shifts[condition]
+        means = bounds.share_of(self._means[column])
+        whole_answers = answers if column in self._roles.yes_no else None
+        shares = bounds.share_of(values)
+        moved = shifted_shares(rng, shares, means, shifts / bounds.span, condition, whole_answers)
+        return bounds.score_at(moved)
 
     @abstractmethod
     def sampler(self, shape: Sequence[int]) -> tuple[RowLayout, DrawTable]:

@@ -18,6 +18,7 @@ from prereg.artifacts.tables.reading import read_table
 from prereg.errors import UsageError
 from prereg.power.sources.layout import RowLayout, SimulatedColumns
 from prereg.power.sources.leaves import Leaves, label_columns, measured_columns
+from prereg.power.sources.score_ranges import stated_ranges
 from prereg.registry.format.phase import Phase
 from prereg.words import plural
 
@@ -55,9 +56,9 @@ def read_pilot(phase: Phase, leaves: Leaves, units: Sequence[str], file: str) ->
             raise UsageError(f"{file} has no complete row.")
         layout, columns = _read_arrays(connection, complete_rows, labels, units, numbers)
         notes = _notes_on_missing_rows(connection, leaves, all_rows, len(layout.condition), file)
-    for name in measured_columns(leaves, lambda statistic: statistic.is_rate):
-        if (columns[name] < 0).any() or (columns[name] > 1).any():
-            raise UsageError(f"{file}: {name} is read as a rate, so it needs values from 0 to 1.")
+    for name, (least, most) in stated_ranges(leaves).items():
+        if (columns[name] < least).any() or (columns[name] > most).any():
+            raise UsageError(f"{file}: {name} needs values from {least:g} to {most:g}, as the plan reads it.")
     return PilotRows(file, conditions, layout, columns, notes)
 
 

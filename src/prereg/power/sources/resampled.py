@@ -2,26 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
-from prereg.analyses.inference.design import Codes, Factor, Floats
+from prereg.analyses.inference.design import Codes, Factor
 from prereg.power.sources.layout import DrawTable, RowLayout, Shifts, SimulatedTable
-from prereg.power.sources.pilot import PilotSource
+from prereg.power.sources.pilot import ColumnRoles, PilotSource
 from prereg.power.sources.pilot_file import PilotRows
-
-
-class ColumnRoles(NamedTuple):
-    """The measured columns whose values cannot simply be stretched and shifted."""
-
-    rates: Collection[str]
-    """Those that must stay from 0 to 1."""
-    yes_no: Collection[str]
-    """Those rates whose every row is a yes or a no."""
-    ranked: Collection[str]
-    """Those whose ties matter."""
 
 
 class UnitDraw:
@@ -57,8 +45,7 @@ class ResampledPilot(PilotSource):
     """A unit is drawn with all its conditions and columns, which keeps pairing, skew and ties."""
 
     def __init__(self, rows: PilotRows, roles: ColumnRoles) -> None:
-        super().__init__(rows, "resampled")
-        self._roles = roles
+        super().__init__(rows, roles, "resampled")
         level = self._levels[0]
         self._observation_at = np.zeros((len(self.conditions), level.size), dtype=np.intp)
         """The observation of each condition and unit."""
@@ -77,7 +64,7 @@ class ResampledPilot(PilotSource):
         stretch = np.sqrt(fewest_units / (fewest_units - 1))[self._condition]
         for name, values in self._values.items():
             has_ties_to_keep = name in self._roles.ranked and len(np.unique(values)) < len(values)
-            if name in self._roles.rates or has_ties_to_keep:
+            if name in self._roles.ranges or has_ties_to_keep:
                 continue
             centre = self._means[name][self._condition]
             self._values[name] = centre + stretch * (values - centre)
@@ -89,37 +76,12 @@ class ResampledPilot(PilotSource):
 
         def draw(rng: np.random.Generator, shifts: Shifts) -> SimulatedTable:
             observations = self._observation_at[condition, unit_draw.draw(rng)[new_unit]]
+            answers = self._row_counts[observations]
             columns = {}
             for name, values in self._values.items():
-                if name in self._roles.rates and shifts[name].any():
-                    answers = self._row_counts[observations] if name in self._roles.yes_no else None
-                    moves = (self._means[name], shifts[name], condition)
-                    columns[name] = shifted_rates(rng, values[observations], *moves, answers)
-                else:
-                    columns[name] = values[observations] + shifts[name][condition]
+                columns[name] = self._shifted(
+                    rng, name, values[observations], shifts[name], condition, answers
+                )
             return SimulatedTable(layout, columns, self.rollouts)
 
         return layout, draw
-
-
-def shifted_rates(
-    rng: np.random.Generator,
-    rates: Floats,
-    means: Floats,
-    shifts: Floats,
-    condition: Codes,
-    answers: Codes | None,
-) -> Floats:
-    """Return rates whose conditions' `means` have moved by `shifts`.
-
-    A rate rises by turning a share of its noes into yeses, and falls by the reverse. If it averages so many
-    `answers`, whole ones are turned at random.
-    """
-    room_to_move = np.where(shifts > 0, 1 - means, means)
-    share_to_turn = np.minimum(np.abs(shifts) / np.maximum(room_to_move, 1e-12), 1.0)[condition]
-    direction = np.sign(shifts[condition])
-    turnable = np.nan_to_num(np.where(direction > 0, 1 - rates, rates))
-    if answers is None:
-        return np.asarray(rates + direction * turnable * share_to_turn)
-    turned = rng.binomial(np.rint(turnable * answers).astype(int), share_to_turn)
-    return np.asarray(rates + direction * turned / answers)

@@ -1,12 +1,12 @@
-"""Tables drawn from stated spreads: normal scores, and yes/no answers from a probit model."""
+"""Tables drawn from stated spreads: normal scores, and a probit model for scores with a range."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from prereg.analyses.description import describe_estimate
 from prereg.analyses.estimate import Estimate
@@ -27,6 +27,13 @@ from prereg.power.sources.layout import (
     groups_of,
 )
 from prereg.power.sources.leaves import Leaves, label_columns, leaves_on, measured_columns
+from prereg.power.sources.score_ranges import (
+    YES_OR_NO,
+    ScoreRange,
+    column_ranges,
+    on_probit_scale,
+    shares_from_noise,
+)
 from prereg.registry.format.cells import combinations
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.plan import Plan
@@ -42,8 +49,10 @@ class StatedSource:
     is_paired: Sequence[bool]
     """For each level, whether the conditions share their units."""
     components: Mapping[str, Sequence[VarianceComponent]]
-    """Each measured column's variances, in the order of `component_shapes`. A yes/no column may have none."""
+    """Each measured column's variances, in the order of `component_shapes`."""
+    ranges: Mapping[str, ScoreRange]
     yes_no_columns: Collection[str]
+    """The spreads of these are of the units' true rates, and the answers add their own."""
     origin: str = "stated spreads"
 
     def starting_values(self, leaf: Estimate, arms: Sequence[list[int]]) -> list[float]:
@@ -65,23 +74,42 @@ class StatedSource:
         self, rng: np.random.Generator, name: str, means: Floats, shape: Sequence[int]
     ) -> Floats:
         components = self.components[name]
-        by_condition = (-1, *[1] * len(shape))  # the shape in which a value a condition broadcasts over units
-        noise = np.zeros((len(means), *shape))
-        for component, drawn_shape in zip(components, component_shapes(shape), strict=False):
-            own_sd = np.sqrt(component.own).reshape(by_condition)
-            noise += own_sd * rng.standard_normal((len(means), *drawn_shape))
-            noise += np.sqrt(component.shared) * rng.standard_normal(drawn_shape)
-        if name not in self.yes_no_columns:
-            return (noise + means.reshape(by_condition)).ravel()
-        # The noise is added on the probit scale, so that a unit's true rate stays from 0 to 1. Scaling it by
-        # the probit's slope keeps the stated spread to first order. Noise pulls the mean rate towards a
-        # half, which is undone exactly, since E[Φ(c + sZ)] = Φ(c / √(1 + s²)).
-        probit = ndtri(np.clip(means, 1e-12, 1 - 1e-12))
-        slope = np.sqrt(2 * np.pi) * np.exp(probit**2 / 2)
-        variance = sum(component.own + component.shared for component in components)
-        centre = probit * np.sqrt(1 + slope**2 * variance)
-        true_rates = ndtr(centre.reshape(by_condition) + slope.reshape(by_condition) * noise)
-        return np.asarray(rng.binomial(self.rollouts, true_rates.ravel()) / self.rollouts)
+        bounds = self.ranges.get(name)
+        if bounds is None:
+            unscaled = np.ones((len(components), len(means)))
+            return _by_row(means, shape) + _noise(rng, components, unscaled, shape)
+
+        mean_shares = bounds.share_of(means)
+        variances = np.array([component.own + component.shared for component in components])
+        of_noise = np.zeros_like(variances)
+        for condition, mean in enumerate(mean_shares.tolist()):
+            of_shares = variances[:, condition] / bounds.span**2
+            of_noise[:, condition] = on_probit_scale(of_shares.tolist(), mean, mean)
+        of_noise = of_noise.clip(min=0)  # Runs and items may use up all the spread that the range allows.
+        scales = np.sqrt(of_noise / np.where(variances > 0, variances, 1.0))
+        noise = _noise(rng, components, scales, shape)
+        shares = shares_from_noise(_by_row(mean_shares, shape), noise, _by_row(of_noise.sum(axis=0), shape))
+        if name in self.yes_no_columns:
+            shares = rng.binomial(self.rollouts, shares) / self.rollouts
+        return bounds.score_at(shares)
+
+
+def _noise(
+    rng: np.random.Generator, components: Sequence[VarianceComponent], scales: Floats, shape: Sequence[int]
+) -> Floats:
+    """Return each row's sum of normal terms. `scales` multiplies them, by component and then by condition."""
+    conditions = scales.shape[1]
+    by_condition = (conditions, *[1] * len(shape))
+    noise = np.zeros((conditions, *shape))
+    for component, scale, drawn_shape in zip(components, scales, component_shapes(shape), strict=False):
+        own = np.sqrt(component.own).reshape(by_condition) * rng.standard_normal((conditions, *drawn_shape))
+        shared = np.sqrt(component.shared) * rng.standard_normal(drawn_shape)
+        noise += scale.reshape(by_condition) * (own + shared)
+    return noise.ravel()
+
+
+def _by_row(by_condition: Floats, shape: Sequence[int]) -> Floats:
+    return np.repeat(by_condition, math.prod(shape))
 
 
 def stated_source(
@@ -99,15 +127,24 @@ def stated_source(
     # Without cluster columns, each row is a unit that no other condition has.
     unpaired = set(assumptions.unpaired).union(*(leaf.unpaired for leaf in leaves.values()))
     is_paired = [unit not in unpaired for unit in units] or [False]
-    yes_no_columns = [column for column in measured_columns(leaves) if phase.types()[column] == "boolean"]
+    ranges = column_ranges(phase, leaves)
+    # A whole number from 0 to 1 is a yes or a no, as a boolean is.
+    yes_no_columns = [
+        name for name in ranges if ranges[name] == YES_OR_NO and phase.types()[name] != "number"
+    ]
     components = {}
     for column in measured_columns(leaves):
         own_leaves = leaves_on(leaves, column)
         components[column] = _variance_components(plan, own_leaves, conditions, is_paired, assumptions.sd)
-        if not components[column] and column not in yes_no_columns:
+        if components[column]:
+            continue
+        if column not in yes_no_columns:
             name = next(iter(own_leaves))
             raise UsageError(f"{name} has no spread. Give --sd {name}=NUMBER, or --pilot {phase_name}=FILE.")
-    return StatedSource(conditions, units, assumptions.rollouts, is_paired, components, yes_no_columns)
+        components[column] = [VarianceComponent(own=np.zeros(len(conditions)), shared=0.0)]
+    return StatedSource(
+        conditions, units, assumptions.rollouts, is_paired, components, ranges, yes_no_columns
+    )
 
 
 def _conditions(phase: Phase, leaves: Leaves) -> list[TypedLabels]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from prereg.analyses.inference.design import Codes, are_crossed, joint_codes, means_by
 from prereg.power.sources.layout import DrawTable, RowLayout, Shifts, SimulatedTable
-from prereg.power.sources.pilot import PilotSource
+from prereg.power.sources.pilot import ColumnRoles, PilotSource
 from prereg.power.sources.pilot_file import PilotRows
-from prereg.power.sources.resampled import ColumnRoles, UnitDraw, shifted_rates
+from prereg.power.sources.resampled import UnitDraw
 
 
 class WholeUnitsPilot(PilotSource):
@@ -24,8 +24,8 @@ class WholeUnitsPilot(PilotSource):
         self._nested_units: dict[str, Codes] = {}
         if len(drawn_units) == 2 and not are_crossed(*drawn_units.values()):
             self._nested_units = dict([drawn_units.popitem()])
-        super().__init__(rows._replace(layout=RowLayout(rows.layout.condition, drawn_units)), "resampled")
-        self._roles = roles
+        by_drawn_units = rows._replace(layout=RowLayout(rows.layout.condition, drawn_units))
+        super().__init__(by_drawn_units, roles, "resampled")
         self._table = SimulatedTable(rows.layout, rows.columns)
         self._unit_of_row = [level.codes[self._observation] for level in self._levels]
         for name, values in rows.columns.items():
@@ -48,14 +48,12 @@ class WholeUnitsPilot(PilotSource):
 
         def draw(rng: np.random.Generator, shifts: Shifts) -> SimulatedTable:
             rows, layout = self._copies([unit_draw.draw(rng) for unit_draw in unit_draws])
+            answers = np.ones_like(rows)
             columns = {}
             for name, values in self._table.columns.items():
-                if name in self._roles.rates and shifts[name].any():
-                    answers = np.ones_like(rows) if name in self._roles.yes_no else None
-                    moves = (self._means[name], shifts[name], layout.condition)
-                    columns[name] = shifted_rates(rng, values[rows], *moves, answers)
-                else:
-                    columns[name] = values[rows] + shifts[name][layout.condition]
+                columns[name] = self._shifted(
+                    rng, name, values[rows], shifts[name], layout.condition, answers
+                )
             return SimulatedTable(layout, columns)
 
         _, typical = self._copies([unit_draw.draw(np.random.default_rng(0)) for unit_draw in unit_draws])
