@@ -61,3 +61,13 @@ def test_stages_of_batches_add_items(simulate, cluster):
     answer = simulate(options, NO_FUTILITY, *batches, items, ("cluster: [seed]", f"cluster: {cluster}"))
     _, saving = by_scipy(0.3, [36, 72, 108])
     assert answer["stages"]["effect"]["saving"]["share"] == pytest.approx(saving, abs=0.04)
+
+
+def test_an_early_stage_draws_on_all_of_a_pilot_whose_units_differ_in_size(simulate, tmp_path):
+    """The pilot's first seeds gain and its last lose. A stage that took only the first would succeed."""
+    lines = ["arm,seed,accuracy"]
+    for seed, gain in enumerate(np.linspace(2, -2, 30)):
+        lines += [f"new,{seed},{gain}", f"old,{seed},0"] * (1 + seed % 2)
+    (tmp_path / "pilot.csv").write_text("\n".join(lines))
+    answer = simulate("--pilot scores=pilot.csv --simulations 200", NO_FUTILITY)
+    assert answer["hypotheses"]["H1"]["null"]["supported"]["share"] < 0.07

@@ -67,11 +67,13 @@ class WholeUnitsPilot(PilotSource):
             copies = np.bincount(drawn, minlength=level.size)
             repeats = copies[unit_of_row[rows]]
             rows = np.repeat(rows, repeats)
-            # The copies of one unit are numbered together, and the copies of its row take one each.
+            # The copies of a row go one each to the copies of its unit.
             which_copy = np.arange(len(rows)) - np.repeat(np.cumsum(repeats) - repeats, repeats)
             first_copy = np.cumsum(copies) - copies
             new_units = [np.repeat(codes, repeats) for codes in new_units]
-            new_units.append(first_copy[unit_of_row[rows]] + which_copy)
+            # New units are numbered in the order of the draw, because an early stage takes the first ones.
+            place_in_draw = np.argsort(drawn, kind="stable")
+            new_units.append(place_in_draw[first_copy[unit_of_row[rows]] + which_copy])
         units = dict(zip(self.units, new_units, strict=False))
         for name, codes in self._nested_units.items():
             units[name] = joint_codes(new_units[0], codes[rows])
