@@ -10,5 +10,7 @@ Reading order:
 3. `estimation` computes values from a table, with the methods of `inference`. `corrections` then
    adjusts their p-values.
 4. `rules` decides from those values.
-5. `overlap` and `diagnostics` look at a table's scores for the audit.
+5. `overlap` and `diagnostics` look at a table's scores for the audit, and `agreement` counts the rows that
+   two tables have in common.
+6. `choices` picks the best of a sweep's candidates.
 """

@@ -23,6 +23,9 @@ AUTO_VERSION = 2
 ROUNDING = 1e-12
 """A difference below this share of the values' size is rounding error, as in the rule language."""
 
+SINGLE_ROUNDING = 2.0**-23
+"""The widest gap between neighbouring float32 numbers, as a share of their size."""
+
 MOST_RESAMPLES = 10_000_000
 
 MOST_ENUMERATED = 7

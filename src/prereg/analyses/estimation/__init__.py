@@ -11,5 +11,5 @@ Reading order:
 3. `observations` turns the rows into arrays. `stated_design` and `repeats` hold them against the plan.
 4. `from_arrays` asks the statistic for its value, and `uncertainty` for its interval. `constancy`
    refuses an interval that rests on rounding error.
-5. `tail_signs` looks for units that stand apart, for the audit.
+5. `tail_signs` looks for units that stand apart, for the audit. `histograms` bins rows for a figure.
 """

@@ -7,13 +7,11 @@ import math
 
 import numpy as np
 
-from prereg.analyses.estimate import ROUNDING
+from prereg.analyses.estimate import ROUNDING, SINGLE_ROUNDING
 from prereg.analyses.inference.design import Floats, Sample
 from prereg.analyses.inference.distributions import stdtrit
 from prereg.analyses.statistics.base import Statistic
 
-_SINGLE_ROUNDING = 2.0**-23
-"""The widest gap between neighbouring float32 numbers, as a share of their size."""
 _LEAST_SHARE_OF_EFFECT = 1e-4
 """Averaging hides that values were float32, but no measured contrast varies by so little of itself."""
 _TYPICAL_QUANTILE = 0.9
@@ -41,11 +39,11 @@ def has_no_width(statistic: Statistic, sample: Sample, low: float, high: float) 
         spread *= math.sqrt(units)
     effect = abs(low + high) / 2
     if estimate.contrast == "ratio":
-        return spread <= _SINGLE_ROUNDING * effect
+        return spread <= SINGLE_ROUNDING * effect
 
     # The remaining tests hold the spread against the values, so the two must be on one scale.
     values = sample.columns[0]
-    if statistic.is_unitless or spread > _SINGLE_ROUNDING * np.abs(values).max():
+    if statistic.is_unitless or spread > SINGLE_ROUNDING * np.abs(values).max():
         return False
     if estimate.compare and spread <= _LEAST_SHARE_OF_EFFECT * effect:
         return True
@@ -56,12 +54,12 @@ def has_no_width(statistic: Statistic, sample: Sample, low: float, high: float) 
 
 def _is_rounding(spread: float, values: Floats, quantile: float) -> bool:
     """Return whether a spread is no more than the rounding of values as large as this quantile of them."""
-    if spread > _SINGLE_ROUNDING * np.abs(values).max():
+    if spread > SINGLE_ROUNDING * np.abs(values).max():
         return False
     magnitude = float(np.quantile(np.abs(values), quantile, method="higher"))
     if spread <= ROUNDING * magnitude:
         return True
-    return spread <= _SINGLE_ROUNDING * magnitude and _are_single_precision(values)
+    return spread <= SINGLE_ROUNDING * magnitude and _are_single_precision(values)
 
 
 def _are_single_precision(values: Floats) -> bool:

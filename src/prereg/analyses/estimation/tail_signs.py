@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from prereg.analyses.inference.design import Design, Floats
 
 _LEVEL = 0.01
-"""So many samples of normal units show a sign by chance."""
+"""The share of samples of normal units that show a sign by chance."""
 _LEAST_SHARE = 0.2
 """Among many units, one may be a clear outlier and still hardly matter to the interval."""
 

@@ -27,7 +27,7 @@ from prereg.analyses.estimate import Estimate
 from prereg.analyses.inference import monotone_scores, rates
 from prereg.analyses.inference.design import Design, Floats, Pairing, shared_by, sums_by
 from prereg.analyses.inference.distributions import ndtr, ndtri
-from prereg.analyses.inference.intervals import Interval
+from prereg.analyses.inference.intervals import LARGEST_Z, Interval
 from prereg.analyses.inference.saddlepoint import crossing, deviations_above_zero
 
 METHOD = "Bayesian bootstrap, with Gaffke's bound near an edge"
@@ -35,7 +35,6 @@ METHOD = "Bayesian bootstrap, with Gaffke's bound near an edge"
 _NEAR_EDGE = 10
 """With fewer events than about this, the usual approximations of a rate fail (Brown and others 2001)."""
 _LOWER, _UPPER = -1, 1
-_LARGEST_Z = 12.0
 
 
 def interval(estimate: Estimate, design: Design, values: Floats) -> Interval:
@@ -70,9 +69,8 @@ def by_outer_unit(design: Design, values: Floats) -> tuple[Design, Floats]:
         return design, values
     sizes = np.rint(sums_by(design.run, design.rows.astype(float))).astype(np.int64)
     units = [shared_by(design.run, design.outer.codes)]
-    return Design(shared_by(design.run, design.arm), units, sizes, design.weighs_rows), design.run_means(
-        values
-    )
+    of_outer_units = Design(shared_by(design.run, design.arm), units, sizes, design.weighs_rows)
+    return of_outer_units, design.run_means(values)
 
 
 def _between(found: Interval, worse: Interval, better: Interval) -> Interval:
@@ -224,7 +222,7 @@ def _of_independent_arms(estimate: Estimate, design: Design, values: Floats) -> 
             low, high = bounds(float(ndtr(-z)))
             return high - null if side == _UPPER else null - low
 
-        z = _LARGEST_Z
+        z = LARGEST_Z
         if excess(z) > 0:
             z = 0.0 if excess(0.0) >= 0 else crossing(excess, 0.0, z, guess=2.0, tolerance=1e-6)
         return float(ndtr(side * z)), float(ndtr(-side * z))

@@ -86,7 +86,8 @@ def _items_and_runs(estimate: Estimate, design: Design) -> tuple[Factor, Factor 
 
 def _draw_bounds(estimate: Estimate, sample: Sample, units: Factor, model: Model) -> Bounds:
     """Return the bounds that allow for these units, from the draws' quantiles."""
-    block_of_row = _blocks(units)[units.codes]
+    # Neighbours may be alike, so the units are shuffled before they are dealt into blocks.
+    block_of_row = draws.fixed_shuffle(units.size)[units.codes] % _MOST_BLOCKS
     blocks = int(block_of_row.max()) + 1
     arms = []
     for rows in sample.design.arm_rows:
@@ -140,12 +141,6 @@ class _Arm:
             results.append(self._statistic(weights))
             weights[:, position] = 0.0
         return np.array(results)
-
-
-def _blocks(factor: Factor) -> Codes:
-    """Return each unit's block. Neighbours may be alike, so the units are shuffled, always in one way."""
-    order = np.argsort(draws.random_bits((0,)).random_raw(factor.size), kind="stable")
-    return order % _MOST_BLOCKS
 
 
 def _exponential_weights(estimate: Estimate, count: int, width: int) -> Iterator[tuple[slice, Floats]]:

@@ -35,6 +35,11 @@ def random_bits(stream: Stream) -> PCG64:
     return PCG64([len(stream), *(part % 2**64 for part in stream)])
 
 
+def fixed_shuffle(size: int) -> Codes:
+    """Return the numbers below `size` in a shuffled order that is always the same, and needs no seed."""
+    return np.argsort(random_bits((0,)).random_raw(size), kind="stable")
+
+
 def chunks(rows: int, width: int) -> Iterator[slice]:
     """Split so many rows of so many numbers into slices of about `CHUNK` numbers."""
     step = max(1, CHUNK // width)

@@ -17,7 +17,8 @@ Tails = Callable[[float], tuple[float, float]]
 
 _HALVINGS = 56
 """So many halvings use up all the digits of a double."""
-_LARGEST_Z = 12.0
+LARGEST_Z = 12.0
+"""A search for a p-value stops at so many normal deviations."""
 
 
 class NoSpread(Unknown):
@@ -68,7 +69,7 @@ def from_bounds(method: str, bounds: Bounds, least_p: float = 0.0) -> Interval:
             return high < null if is_above_estimate else low > null
 
         # The search is over z and not the tail itself, so that a tiny p-value keeps its digits.
-        smaller = max(float(ndtr(-bisect(is_excluded, 0.0, _LARGEST_Z))), least_p)
+        smaller = max(float(ndtr(-bisect(is_excluded, 0.0, LARGEST_Z))), least_p)
         return (1 - smaller, smaller) if is_above_estimate else (smaller, 1 - smaller)
 
     return Interval(method, limited_bounds, tails)

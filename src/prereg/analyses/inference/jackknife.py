@@ -47,8 +47,7 @@ def influences(design: Design, statistic: Weighted) -> list[Floats]:
 def _without_each(factor: Factor, pool: Codes, statistic: Weighted) -> Floats:
     """Return the statistic without each of the pool's units in turn, or each block of them."""
     blocks = len(pool) if len(pool) <= _MOST_UNITS else _BLOCKS
-    # Neighbours may be alike, so units are shuffled. It is always the same shuffle, and needs no seed.
-    order = np.argsort(draws.random_bits((0,)).random_raw(len(pool)), kind="stable")
+    order = draws.fixed_shuffle(len(pool))  # Neighbours may be alike, and must not share a block.
     block_of_unit = np.full(factor.size, -1, dtype=np.int16)
     block_of_unit[pool[order]] = np.arange(len(pool)) % blocks
     block_of_observation = block_of_unit[factor.codes]

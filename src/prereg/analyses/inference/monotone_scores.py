@@ -14,7 +14,7 @@ from prereg.analyses.inference.intervals import Interval
 _UNEQUAL = 1.25
 """Beyond this ratio of sizes, an answer in the larger arm may move a bound less than the exact test does."""
 _MOST_TIES = 2
-"""Turning so many leaves no step in any table of under 20 pairs, at a level of 0.95."""
+"""Counting this many ties as gains, or as losses, leaves no step in any table of under 20 pairs at 0.95."""
 
 
 def interval(estimate: Estimate, design: Design, values: Floats) -> Interval:

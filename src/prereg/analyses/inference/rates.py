@@ -167,6 +167,7 @@ def _plain_wilson_bounds(arm: _ArmRate, tail: float) -> tuple[float, float]:
 
 
 def normal_tails(excess: float, variance: float) -> tuple[float, float]:
+    """Return a z test's two one-sided p-values, given how far the estimate is above the null value."""
     if variance > 0:
         z = excess / math.sqrt(variance)
     elif excess:

@@ -6,6 +6,7 @@ Guarantee: it states the same condition as the rule. What has no plain wording i
 import ast
 
 from prereg.analyses.rules.evaluation import RuleInputs, evaluate
+from prereg.analyses.rules.ruling import DIGITS_TO_TRY
 from prereg.analyses.rules.syntax import OTHERWISE, group_named, names_under, parse, sides_of
 from prereg.analyses.rules.values import nearly_equal
 from prereg.words import figure
@@ -26,7 +27,6 @@ _ATTRIBUTES = {
     "n": "the sample size of {}",
 }
 _POOLS = {"mean": "mean", "median": "median", "min": "lowest", "max": "highest"}
-_DIGITS_TO_TRY = (3, 5, 8, 12)
 _THRESHOLD_DIGITS = 6
 
 
@@ -85,7 +85,7 @@ def _side(node: ast.expr, opposite: ast.expr, inputs: RuleInputs) -> str:
     digits = _digits_that_differ(number, evaluate(opposite, inputs))
     if not any(isinstance(inputs.get(name), list) for name in names_under(node)):
         return figure(number, max(digits, _THRESHOLD_DIGITS))
-    if _is_reported(node) and digits == _DIGITS_TO_TRY[0]:
+    if _is_reported(node) and digits == DIGITS_TO_TRY[0]:
         return _quantity(node)
     return f"{_quantity(node)} (here {figure(number, digits)})"
 
@@ -93,11 +93,11 @@ def _side(node: ast.expr, opposite: ast.expr, inputs: RuleInputs) -> str:
 def _digits_that_differ(number: float, other: object) -> int:
     """Return the fewest digits with which 0.1499 does not look like the 0.15 that it missed."""
     if not isinstance(other, float) or nearly_equal(number, other):
-        return _DIGITS_TO_TRY[0]
-    for digits in _DIGITS_TO_TRY:
+        return DIGITS_TO_TRY[0]
+    for digits in DIGITS_TO_TRY:
         if figure(number, digits) != figure(other, digits):
             return digits
-    return _DIGITS_TO_TRY[-1]
+    return DIGITS_TO_TRY[-1]
 
 
 def _is_reported(node: ast.expr) -> bool:

@@ -154,11 +154,9 @@ class Prover:
             case GroupCount(), GroupCount() if lower.pool == upper.pool:
                 # One count is at most another if its claim implies the other's.
                 return not self._is_satisfiable(lower.claim, opposite(upper.claim))
-            case GroupSummary(), GroupSummary() if (lower.operands, lower.pool) == (
-                upper.operands,
-                upper.pool,
-            ):
-                return (lower.function, upper.function) in _ORDERED_SUMMARIES
+            case GroupSummary(), GroupSummary() if lower.pool == upper.pool:
+                has_same_numbers = lower.operands == upper.operands
+                return has_same_numbers and (lower.function, upper.function) in _ORDERED_SUMMARIES
             case Variable(), Variable() if (lower.name, lower.group) == (upper.name, upper.group):
                 return self._are_ordered_attributes(lower.name, (lower.attribute, upper.attribute))
         return False

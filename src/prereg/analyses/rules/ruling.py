@@ -9,7 +9,8 @@ from prereg.analyses.rules.syntax import OTHERWISE, OVER_TRUTHS, Group, parse
 from prereg.analyses.rules.values import Span, Truth, every, nearly_equal
 from prereg.words import figure
 
-_DIGITS_TO_TRY = (3, 5, 8, 12)
+DIGITS_TO_TRY = (3, 5, 8, 12)
+"""A number is shown with the first of these counts of digits that tells it from the others."""
 
 
 class Ruling(Struct, frozen=True):
@@ -44,7 +45,7 @@ def _working(tree: ast.expr, inputs: RuleInputs) -> tuple[str, tuple[tuple[int, 
 
     Values have as few digits as keep different numbers from looking alike.
     """
-    for digits in _DIGITS_TO_TRY:
+    for digits in DIGITS_TO_TRY:
         filler = _ValueFiller(inputs, digits)
         filled_tree = filler.fill(tree)
         if not filler.hides_a_difference():

@@ -70,13 +70,6 @@ def _require_listed_groups(shape: Shape, node: ast.expr) -> None:
         )
 
 
-def _option_needed_for(attribute: str, available: frozenset[str]) -> str:
-    """Return what an estimate's definition lacks, given that it does not have this attribute."""
-    if "low" not in available:
-        return "`cluster`: its independent units, or `rows`"
-    return "a `test`" if attribute == "p" else "`adjust`"
-
-
 class _ShapeChecker:
     """Works out the shape of each part of a rule, and raises RuleError at the first part that has none."""
 
@@ -129,7 +122,7 @@ class _ShapeChecker:
         if node.attr not in ATTRIBUTES:
             raise RuleError(f"an estimate has no .{node.attr}. {suggestion(node.attr, ATTRIBUTES)}")
         if node.attr not in available:
-            option = _option_needed_for(node.attr, available)
+            option = "`adjust`" if "low" in available else "`cluster`: its independent units, or `rows`"
             raise RuleError(f"{name}.{node.attr} needs the estimate {name} to give {option}.")
         return self.shape_of(node.value)
 

@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from prereg.analyses.estimate import Estimate, Value
+from prereg.analyses.estimate import SINGLE_ROUNDING, Estimate, Value
 from prereg.analyses.statistics.median import Median
 
 if TYPE_CHECKING:
     from prereg.analyses.inference.design import Sample
-
-_SINGLE_ROUNDING = 2.0**-23
 
 
 class MedianDifference(Median):
@@ -40,7 +38,7 @@ class MedianDifference(Median):
 
         design, gains, unpaired = pairs_of(self.estimate, sample)
         # Only the values can tell that differences vary by mere rounding, and the median will not see those.
-        if np.ptp(gains) <= 4 * _SINGLE_ROUNDING * np.quantile(np.abs(sample.columns[0]), 0.9):
+        if np.ptp(gains) <= 4 * SINGLE_ROUNDING * np.quantile(np.abs(sample.columns[0]), 0.9):
             gains = np.full(len(gains), np.median(gains))
         median = replace(self.estimate, statistic="median", compare={})
         return replace(standard(median, Sample(design, [gains])), missing=unpaired)

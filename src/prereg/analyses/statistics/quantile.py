@@ -47,22 +47,21 @@ class Quantile(Statistic):
     def auto_resamples(self) -> bool:
         return bool(self.estimate.compare) or not self.estimate.has_one_level()
 
+    def _auto_is_binomial(self) -> bool:
+        """Return whether `auto` is sure to count units on each side. Runs of many rows get a t interval."""
+        return not self.auto_resamples() and not self.estimate.has_runs
+
     def units_needed(self, attribute: str) -> int:
         """A bound exists once it is unlikely that every unit lies on the quantile's other side."""
         q = self.estimate.quantile
         other_side = 1 - q if attribute == "low" else q
-        if (
-            self.auto_resamples()
-            or self.estimate.has_runs
-            or attribute not in ("low", "high")
-            or not 0 < other_side < 1
-        ):
+        if not self._auto_is_binomial() or attribute not in ("low", "high") or not 0 < other_side < 1:
             return 2
         tail = (1 - self.estimate.level) / 2
         return max(2, math.ceil(math.log(tail, other_side) - 1e-6))
 
     def exact_test_chance(self) -> float | None:
-        if self.estimate.interval != "auto" or self.auto_resamples() or self.estimate.has_runs:
+        if self.estimate.interval != "auto" or not self._auto_is_binomial():
             return None
         return min(self.estimate.quantile, 1 - self.estimate.quantile)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from prereg.analyses.contrasts import without_rounding
-from prereg.analyses.estimate import ROUNDING, Estimate, Unknown
+from prereg.analyses.estimate import ROUNDING, SINGLE_ROUNDING, Estimate, Unknown
 from prereg.analyses.statistics.base import NumberKind, RowCheck, Statistic, StatisticOption
 from prereg.artifacts.columns import Column
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 _MOST_CATEGORIES = 100
 """The work grows with the cube of the number of terms."""
-_SINGLE_ROUNDING = 2.0**-23
 
 
 class Regression(Statistic):
@@ -118,7 +117,7 @@ class Regression(Statistic):
     def auto_interval(self, sample: Sample, value: float) -> Interval:
         from prereg.analyses.inference import regression
 
-        rounding = _SINGLE_ROUNDING * float(abs(sample.columns[0]).max())
+        rounding = SINGLE_ROUNDING * float(abs(sample.columns[0]).max())
         return regression.interval(self._fit_to(sample), sample.design, rounding)
 
 
