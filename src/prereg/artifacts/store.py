@@ -13,9 +13,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from prereg.artifacts import checked_copies, listings
+from prereg.artifacts import listings
 from prereg.artifacts.boundary import StudyBoundary
-from prereg.artifacts.checked_copies import hash_in
+from prereg.artifacts.checked_copies import copy_checked, hash_in
 from prereg.artifacts.hashes import Hasher
 from prereg.artifacts.listings import ChangedOutputError, Listing
 from prereg.artifacts.output_folders import (
@@ -149,15 +149,11 @@ class Store:
     def _copy_unless_there(self, source: Path, target: Path) -> None:
         if target.exists() and self.hash_file(target) == hash_in(target.name):
             return
-        self.copy_checked(source.resolve(), target)
-
-    def copy_checked(self, source: Path, target: Path) -> None:
-        """Copy a file or an output to a path that is named for its hash, whole or not at all."""
-        checked_copies.copy_checked(source, target)
+        copy_checked(source.resolve(), target)
 
     def bring(self, folder: Path, kind: str, name: str) -> None:
         """Copy an output or a file into the store, from a folder that is laid out as `artifacts/local` is."""
-        self.copy_checked(folder / kind / name, self.local / kind / _valid_name(name))
+        copy_checked(folder / kind / name, self.local / kind / _valid_name(name))
 
     # Output folders
 

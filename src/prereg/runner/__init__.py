@@ -11,5 +11,7 @@ Reading order, which is also the path of one cell:
 4. `attempts` turns how the task ended into a result, and `decisions` records estimates and verdicts.
 
 `file_checks` and `pin_checks` refuse changed files before work starts, and `observing` follows what a command
-then reads. `run_record` describes the machine, and `dry_run` says what a run would do.
+then reads. `sealing` says which held-out files it must not read. `run_record` describes the machine, and
+`comparisons` counts the rows that a cell gives again. `dry_run` says what a run would do, and `reproducing`
+what a reproduction runs.
 """

@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from prereg.artifacts.checked_copies import copy_checked
 from prereg.artifacts.output_folders import files_in
 from prereg.artifacts.store import Store
 from prereg.audit.lineage import Attempt, Lineage
@@ -88,7 +89,7 @@ def export_artifacts(store: Store, wanted: list[Artifact], folder: PathLike) -> 
     for artifact in present:
         target = Path(folder, artifact.kind, artifact.name)
         if not target.exists():
-            store.copy_checked(store.place_of(artifact.kind, artifact.name), target)
+            copy_checked(store.place_of(artifact.kind, artifact.name), target)
     return present
 
 

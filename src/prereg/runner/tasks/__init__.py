@@ -8,5 +8,6 @@ Reading order:
 2. `process` runs a command. `written_paths` collects the output of one that writes into the study.
 3. `worker` is the process that does the cells of `uses` phases, and `worker_client` talks to it.
 4. `interpreters` and `lent` let either run in a phase's own Python environment.
-5. `machine` describes the hardware, and `logs` reads the end of a log.
+5. `encrypted` runs a command that opens an encrypted set.
+6. `machine` describes the hardware, and `logs` reads the end of a log.
 """
