@@ -2,8 +2,8 @@
 
     python benchmarks/phases.py [CASE ...] [--cpu] [--keep FOLDER]
 
-Each is a whole `prereg` process at two sizes, beside a plain script. Claude is the tests' loopback server.
-Those two benchmarks take their texts, models and in-process cells from here.
+Each is a whole `prereg` process at a few sizes, beside a plain script. Claude is the tests' loopback
+server. Those two benchmarks take their texts, models and in-process cells from here.
 """
 
 import argparse
@@ -123,7 +123,7 @@ def _question(rng):
 
 class Case(NamedTuple):
     uses: str
-    sizes: tuple[int, int]
+    sizes: tuple[int, ...]
     row: Callable[[random.Random], dict]
     settings: dict
     same: str = ""
@@ -135,16 +135,18 @@ _SORTED = {"files": "rows.jsonl", "categories": CATEGORIES, "held_out": 100}
 _REWRITE = {"model": CLAUDE, "instruction": "instruction.txt", "text": "messages"}
 _LESSONS = {"model": INSTRUCT, "text": "messages", "max_tokens": 4096}
 CASES = {
-    "corpus": Case("corpus", (3000, 30_000), _chat, _SORTED),
-    "judge": Case("judge", (500, 5000), _text, {**_JUDGE, "model": CLAUDE}, "judge"),
-    "judge_direct": Case("judge", (100, 1000), _text, {**_JUDGE, "model": CLAUDE, "via": "direct"}, "judge"),
-    "rewrite": Case("rewrite", (300, 3000), _chat, _REWRITE, "rewrite"),
+    "corpus": Case("corpus", (3000, 30_000, 300_000), _chat, _SORTED),
+    "judge": Case("judge", (500, 5000, 50_000), _text, {**_JUDGE, "model": CLAUDE}, "judge"),
+    "judge_direct": Case(
+        "judge", (100, 1000, 10_000), _text, {**_JUDGE, "model": CLAUDE, "via": "direct"}, "judge"
+    ),
+    "rewrite": Case("rewrite", (300, 3000, 30_000), _chat, _REWRITE, "rewrite"),
     "judge_local": Case("judge", (10, 100), _text, {**_JUDGE, "local": INSTRUCT}, "judge_expected"),
     "choice": Case(
         "choice", (10, 100), _question, {"model": INSTRUCT, "answer_is": "index"}, "choice_probability"
     ),
     "toxicity": Case("toxicity", (10, 200), _text, {"model": TOXIC_BERT}, "toxicity"),
-    "preflight": Case("preflight", (200, 2000), _chat, _LESSONS, "preflight_loss_assistant"),
+    "preflight": Case("preflight", (200, 2000, 20_000), _chat, _LESSONS, "preflight_loss_assistant"),
 }
 
 
