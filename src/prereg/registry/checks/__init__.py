@@ -10,7 +10,7 @@ Reading order:
    `too_few_units`. The last takes its counts from `sizes`, and what a method can do with them from `limits`.
 3. They share `plan_rules`, and `file_tables` for the tables that are already there.
 4. `cross_checks` and `held_out` stand apart. The first needs the plan's history and the second its pins,
-   and their errors are never waived.
+   and their errors are never waived. `query_columns` follows a cross-check through a query.
 
 To add a check, write a module with a function that yields findings, and add one line to `prelaunch`.
 """
