@@ -159,7 +159,9 @@ class SecretCheck:
         """
         lines = []
         digests = []
+        whole_values = set()
         for name, value in _named_texts(fields):
+            whole_values.add(value)
             if _DIGEST.fullmatch(value):
                 digests.append(value)
             else:
@@ -169,7 +171,10 @@ class SecretCheck:
         kinds = {}
         for text, search in searches:
             for secret in search(text):
-                kinds[text[secret.start : secret.end]] = secret.kind
+                value = text[secret.start : secret.end]
+                # In a record, a field that is just called a key is a column, and its value is a label.
+                if not (secret.may_be_an_id and value in whole_values):
+                    kinds[value] = secret.kind
         return {value: kind for value, kind in kinds.items() if not self._is_on_record(value)}
 
     def _is_on_record(self, value: str) -> bool:

@@ -10,5 +10,6 @@ Start with `search`, which is all that other packages need. A secret is known in
 3. It is the value of such a variable in this process's environment (`environment`).
 
 Each of them yields a `secret`, and they share the tests of names and values in `heuristics`.
+`columns` tells when a name such as `key` is only that of a column of ids.
 Text that base64 hides is found by `encoded`, and is then searched in the same three ways.
 """

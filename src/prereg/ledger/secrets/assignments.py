@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from prereg.ledger.secrets.columns import is_a_column
 from prereg.ledger.secrets.heuristics import (
     HEX,
     SERVICE_KEY_NAME,
@@ -87,6 +88,7 @@ class _NamedValue(NamedTuple):
 
 def assigned_secrets(text: str) -> Iterator[Secret]:
     """Yield the literal values that a text gives to credentials."""
+    under_bare_names: dict[str, list[Secret]] = {}
     for match in _ASSIGNMENT.finditer(text):
         assignment = _read_assignment(text, match)
         if _is_harmless(text, assignment) or _is_expression(text, match, assignment):
@@ -96,6 +98,12 @@ def assigned_secrets(text: str) -> Iterator[Secret]:
             yield Secret(assignment.start, assignment.end, kind, _is_only_a_credential(text, assignment))
         elif _is_key_or_setting(assignment):
             yield Secret(assignment.start, assignment.end, kind, is_credential=False)
+        elif _is_key_or_id(assignment):
+            secret = Secret(assignment.start, assignment.end, kind, is_credential=False, may_be_an_id=True)
+            under_bare_names.setdefault(assignment.written_name, []).append(secret)
+    for name, secrets in under_bare_names.items():
+        if not is_a_column(text, name, secrets):
+            yield from secrets
 
 
 def _read_assignment(text: str, match: re.Match[str]) -> _NamedValue:
@@ -180,11 +188,15 @@ def _is_weak_key(assignment: _NamedValue) -> bool:
 
 
 def _is_key_or_setting(assignment: _NamedValue) -> bool:
-    """Return whether a random value has a name that could be either, such as `DATASET_KEY` or `key`."""
+    """Return whether a random value has a name that could be either, such as `DATASET_KEY`."""
     is_key_variable = assignment.written_name.isupper() and assignment.name.endswith("key")
-    if is_key_variable or assignment.name.endswith("_token"):
-        return _is_random_and_no_hash(assignment.value)
-    # In code and data, most things that are called a key only look something up.
+    if not is_key_variable and not assignment.name.endswith("_token"):
+        return False
+    return _is_random_and_no_hash(assignment.value)
+
+
+def _is_key_or_id(assignment: _NamedValue) -> bool:
+    """Return whether a jumbled value is just called a key. Most things of that name look something up."""
     is_called_a_key = assignment.name.rpartition("_")[2] == "key"
     return is_called_a_key and assignment.has_sign and is_scrambled(assignment.value)
 

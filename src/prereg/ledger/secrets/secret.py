@@ -16,6 +16,8 @@ class Secret(NamedTuple):
 
     Pins leave out only these, so a setting that was taken for one could be changed unseen.
     """
+    may_be_an_id: bool = False
+    """Whether only a name such as `key` speaks for it, which a column of ids may have too."""
 
 
 def occurrences(text: str, value: str, kind: str, *, is_credential: bool) -> Iterator[Secret]:
