@@ -215,3 +215,26 @@ def test_having_git_ignore_a_registered_file_does_not_free_it(study):
     study.write("conf/warm", "0.3")
     study.run()
     assert study.verdicts("warm_enough") == ("passed", "passed", "revised")
+
+
+@pytest.mark.parametrize("rules", ["", "conf/* text eol=crlf\n"])
+def test_line_endings_that_git_converts_are_no_change(lab, rules):
+    files = {"plan.yaml": PLAN, "score.py": SCORE, "conf/base": "0\n", "conf/warm": "0.3\n"}
+    for path, text in {**files, ".gitattributes": rules}.items():
+        lab.write(path, text)
+    lab.git("add", ".")
+    lab.git("commit", "-qm", "Add the settings")
+    lab.add()
+    clone = lab.clone("clone", "-c", f"core.autocrlf={not rules}")
+    assert (clone.root / "conf/warm").read_bytes() == b"0.3\r\n"
+    clone.run()
+    assert clone("gate", "warm_enough", "--json").json["changed_files"] == []
+    clone.write("conf/warm", "0\r\n")
+    assert clone("gate", "warm_enough", "--json").json["changed_files"] == ["conf/warm"]
+
+
+def test_the_preview_lists_no_backup_that_no_cell_reads(study):
+    study.run(expect=3)
+    for path in ("conf/warm", "plan.yaml.bak", "helper.py"):
+        study.write(path, "0.3")
+    assert amend(study, "--json").json["changed_files"] == ["conf/warm", "helper.py"]

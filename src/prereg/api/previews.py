@@ -30,6 +30,8 @@ from prereg.workspace.entries.publication import untracked_files
 from prereg.workspace.location import PathLike
 from prereg.workspace.workspace import Workspace
 
+_BACKUP_ENDINGS = (".bak", ".orig", ".swp", "~")
+
 
 class Preview(Struct, kw_only=True):
     """What registering a plan would record."""
@@ -202,7 +204,7 @@ def _preview_changes(workspace: Workspace, old: LineageAudit, draft: DraftEntry)
             f"are as entry {old.current_name} registered them."
         )
     draft.preview.amends = new.name
-    draft.preview.changed_files = changed_files
+    draft.preview.changed_files = _worth_listing(changed_files, draft.body, old)
     draft.preview.changes = summarise_deviations(new, amendments)
     draft.preview.steps = list(preview(workspace, new, Selection()))
     alternatives = amendment_alternatives(workspace, old, new, draft.body, _as_typed(draft))
@@ -222,3 +224,12 @@ def _changed_files(amendment: PlanEntry) -> list[str]:
         accounted_for.update(phase.written_paths())
     outputs = PathSet.of(accounted_for)
     return [path for path in amendment.changed_files if path not in outputs or has_code_suffix(path)]
+
+
+def _worth_listing(paths: list[str], amendment: PlanEntry, old: LineageAudit) -> list[str]:
+    """Return the changed files, less the backups that no cell uses. A later cell may read any other."""
+    used = set(amendment.all_pins())
+    for attempt in old.lineage.all_attempts():
+        if attempt.reads:
+            used |= attempt.reads.among(paths)
+    return [path for path in paths if path in used or not path.endswith(_BACKUP_ENDINGS)]

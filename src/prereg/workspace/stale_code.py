@@ -1,6 +1,7 @@
 """The files behind a verdict that are no longer what they were when it was earned."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from prereg.audit.lineage import Attempt, Version
 from prereg.audit.lineage_audit import LineageAudit
@@ -30,8 +31,17 @@ def changed_since_verdict(workspace: Workspace, lineage_audit: LineageAudit, dec
     for version, paths in paths_by_version.items():
         worth_checking = [path for path in paths if _is_worth_checking(workspace, path)]
         registered = registered_files(workspace, version.body)
-        changed |= registered.differing(path for path in worth_checking if path in registered)
+        for path in registered.differing(path for path in worth_checking if path in registered):
+            if not _differs_only_in_line_endings(workspace.root / path, registered.content(path)):
+                changed.add(path)
     return sorted(changed)
+
+
+def _differs_only_in_line_endings(file: Path, registered: bytes | None) -> bool:
+    """Git may check a text out with other line endings, which is nobody's edit."""
+    if registered is None or not file.is_file():
+        return False
+    return file.read_bytes().replace(b"\r\n", b"\n") == registered.replace(b"\r\n", b"\n")
 
 
 def _files_read(attempt: Attempt) -> Iterable[str]:
