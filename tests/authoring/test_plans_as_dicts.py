@@ -165,3 +165,10 @@ def test_a_function_that_holds_a_key_is_registered_once_and_the_key_can_be_rotat
         code = CELL.replace("    return [{", f"    DB_PASSWORD = '{password}'\n    return [{{")
         assert study.add_entry(plan(code)).entry == "1"
         assert password in lab.read("runner/in-a-notebook/call_score.py")
+
+
+def test_a_listed_value_may_hold_a_semicolon(study, lab):
+    arms = ["be warm; be brief", "base"]
+    study.add_entry({"title": "a; b", "phases": {"said": {"run": "echo {arm}", "matrix": {"arm": arms}}}})
+    assert study.run(1).audit.phases["said"].state == "done"
+    assert "title: a; b\n" in lab.read("analyses/a-b.yaml")  # A plan that is registered keeps its text.
