@@ -9,9 +9,8 @@ from prereg.analyses.choices import Chosen, NoChoiceError
 from prereg.audit.lineage import Attempt
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.verdicts.outputs import LatestOutputs
-from prereg.errors import PhaseError
 from prereg.runner.attempts.choices import Sources, derive_choice
-from prereg.workspace.workspace import Workspace
+from prereg.workspace.workspace import AbsentArtifactError, Workspace
 
 
 class ChoicesCheck:
@@ -42,7 +41,7 @@ class ChoicesCheck:
             derived = derive_choice(
                 self._workspace, attempt.version.graph, attempt.body.phase, attempt.label, sources
             )
-        except PhaseError:
+        except AbsentArtifactError:
             self.skipped.append(f"{subject}: the table that it chose from is not on this machine")
             return
         except NoChoiceError as error:

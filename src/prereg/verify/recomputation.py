@@ -13,6 +13,7 @@ from prereg.audit.reproductions import reproduced_results
 from prereg.audit.verdicts.evaluator import Evaluator
 from prereg.audit.verdicts.evidence import Computation
 from prereg.errors import PhaseError
+from prereg.ledger.secrets.search import without_secrets
 from prereg.registry.format.graph import GATES, Node
 from prereg.registry.format.phase import Expect
 from prereg.runner.decisions.estimates import measure
@@ -21,7 +22,7 @@ from prereg.verify.choices import ChoicesCheck
 from prereg.verify.comparisons import check_comparisons
 from prereg.verify.known_scores import KnownScoresCheck
 from prereg.words import figure, plural
-from prereg.workspace.workspace import Workspace
+from prereg.workspace.workspace import AbsentArtifactError, Workspace
 
 _NUMBERS = ("value", "low", "high", "p", "n")
 
@@ -114,10 +115,13 @@ class Recomputation:
             return None
         try:
             values = measure(self._workspace, lineage_audit, computation)
-        except PhaseError:
+        except AbsentArtifactError:
             self.skipped.append(
                 f"{subject}: its table is private, ignored or large, and is not on this machine"
             )
+            return None
+        except PhaseError as error:  # Its statistic may need a package that this machine lacks.
+            self.skipped.append(f"{subject}: {without_secrets(str(error))}")
             return None
         self.counts["estimates"] += 1
         for tables in computation.tables.values():
@@ -158,7 +162,7 @@ class Recomputation:
         entry = f"entry {lineage_audit.name}"
         try:
             gaps = find_gaps(self._workspace, evaluator, phase)
-        except PhaseError:
+        except AbsentArtifactError:
             self.skipped.append(f"{entry}, the cells of {phase}: its table is not on this machine")
             return
         recorded = lineage_audit.lineage.tallies.get(tally_key(evaluator, phase))

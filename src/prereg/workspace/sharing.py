@@ -27,7 +27,12 @@ def share_tables(
 
 
 def _is_needed(graph: Graph, phase: str) -> bool:
-    """Return whether an estimate, a choice or a figure is derived from a phase's table."""
+    """Return whether an estimate, a choice or a figure is derived from a phase's table.
+
+    A choice's own row is needed too, to compare its attempts and to search it for known scores.
+    """
+    if graph.plan.phases[phase].choice:
+        return True
     is_chosen_from = any(graph.plan.phases[reader].choice for reader in graph.phases_reading(phase))
     is_drawn = any(figure.source == phase for figure in graph.plan.figures.values())
     return is_chosen_from or is_drawn or bool(graph.plan.leaves_on(phase))
