@@ -135,3 +135,11 @@ def test_a_merged_ledger_keeps_its_notes_with_their_entries_and_names_neither_si
     assert "Other notes" not in Lab(failed.root.parent).read("review.html")
     copy = Study(failed.root.parent / "study.zip")
     assert copy.show(copy.show(3).body["about"]).entry["text"] == "lower"
+
+
+@pytest.mark.parametrize("name", ["pika-lab-warm-7b", "MyPikaLabLM", "pika_lab2-warm"])
+def test_a_model_loses_its_owner_from_its_own_name_too(study, name):
+    study.add()
+    study.plan("text: reply}", f"text: reply, model: pika-lab/{name}@{COMMIT}}}")
+    study.amend()
+    assert_hidden(reports, study, "pika")

@@ -39,7 +39,8 @@ _COMMON_WORDS = frozenset(
 _ALSO_WORDS = frozenset(
     """best bias bill bin black brown can chance dev done early field free gate gates grant green her high
     hope key king lam lane list low man mark max may min new noise page pan park post power price rank read
-    rich rule run sun tan the van von wait weight west white will win wood young""".split()  # noqa: SIM905
+    rich rule run seed sun tan the van von wait weight west white will win wood
+    young""".split()  # noqa: SIM905
 )
 """Names that are ordinary words too. To hide those in a sentence would show the name, and spoil the text."""
 
@@ -56,7 +57,7 @@ class Identities(Struct):
     asked: set[str] = set()
     """What the user has said to hide, which counts even inside a longer word."""
     owners: set[str] = set()
-    """Hub accounts that are also a part of their models' names, and so count only before a slash."""
+    """Hub accounts, which count before a slash even if they are common words."""
     hashes: set[str] = set()
     """The ids of commits, trees and records, which a search could find. Their beginnings count too."""
     kept: set[str] = set()
@@ -111,8 +112,9 @@ class Identities(Struct):
         owner, name = match.groups()
         self.hashes.add(commit or address.partition("@")[2].partition("/")[0])
         self.owners.add(owner)
-        if owner.lower() not in name.lower():
-            self.add_words(owner)
+        # A model's name may hold its owner's inside a longer word, as Qwen3 and AdaLabLM do.
+        inside = "[._-]?".join(map(re.escape, re.split("[._-]", owner)))
+        self.add_words(owner, *re.findall(f"[a-z0-9]*{inside}[a-z0-9]*", name, re.IGNORECASE))
 
 
 def _spellings(name: str) -> set[str]:
