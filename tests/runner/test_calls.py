@@ -75,8 +75,8 @@ def test_functions_get_typed_settings_and_are_pinned_with_what_they_import(lab):
     ("code", "message"),
     [
         ("def scores(): pass", "has no function score. Did you mean scores?"),
-        ("def score(items, label, prompts, epochs): pass", "Nothing gives the function its parameter epochs"),
-        ("def score(items, label): pass", "`with` gives prompts, which the function does not take"),
+        ("def score(arm, epochs): pass", "Nothing gives the function its parameter epochs"),
+        ("def score(arm, items, label): pass", "`with` gives prompts, which the function does not take"),
         ("def score(label: int, **rest): pass", "label cannot be '1.10'"),
         ("def score(**rest): pass", "its function returned nothing"),
         ("def score(**rest): return {'item': [1], 'score': []}", "columns of different lengths"),

@@ -14,7 +14,7 @@ from prereg.report.audits import build_audit
 from prereg.report.summary.structs import Decision
 from prereg.report.terminal.audit import show_decision
 from prereg.report.terminal.screen import Screen
-from prereg.report.wording.cautions import history_cautions
+from prereg.report.wording.cautions import brief_cautions
 from prereg.runner.selection import Selection, check_settled
 from prereg.words import listing, suggestion
 from prereg.workspace.location import PathLike, find_root
@@ -93,7 +93,7 @@ def ask_gate(workspace: Workspace, name: str, entry: Entry | None, labels: Label
         open=not blockers,
         why=blockers.describe() if blockers else "",
         decision=audit.gates[name],
-        notes=[note.text for note in history_cautions(audit, name, audit.gates[name])],
+        notes=[note.text for note in brief_cautions(audit, name, audit.gates[name])],
         pending=blockers.are_all_pending,
         changed_files=changed_files,
     )

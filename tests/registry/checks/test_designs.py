@@ -10,7 +10,7 @@ PLAN = """\
 title: Seeds
 phases:
   scores:
-    run: echo
+    run: echo {{arm}}
     {matrix}
     table: scores.csv
     columns: {{prompt: text, score: number}}

@@ -49,7 +49,7 @@ def _show(screen: Screen, audits: Sequence[AuditSummary]) -> None:
 
 
 def _decision_rows(audit: AuditSummary, name: str, decision: Decision) -> list[TableRow]:
-    from prereg.report.wording.cautions import history_cautions
+    from prereg.report.wording.cautions import brief_cautions
     from prereg.report.wording.outcomes import has_turned, turn_of
     from prereg.report.wording.standings import describe_standing
     from prereg.report.wording.verdicts import describe_verdicts
@@ -57,7 +57,7 @@ def _decision_rows(audit: AuditSummary, name: str, decision: Decision) -> list[T
     registered, current = describe_verdicts(decision)
     differs = registered != current or has_turned(turn_of(decision))
     verdict = f"as registered: {registered}" if differs else registered
-    notes = [note.text for note in history_cautions(audit, name, decision)]
+    notes = [note.text for note in brief_cautions(audit, name, decision)]
     if differs:
         notes.insert(0, f"current: {current}")
     first: TableRow = [mark(decision.registered), f"{name} {verdict}", describe_standing(decision)]

@@ -1,5 +1,6 @@
 """Designs that an estimate's interval would get wrong, as far as the plan shows them."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -8,7 +9,7 @@ from prereg.analyses.estimation.repeats import repeats_note, repeats_query
 from prereg.artifacts.column_names import cross_validation_units, is_fold, is_seed, meaning_of
 from prereg.artifacts.columns import label_text
 from prereg.registry.checks.file_tables import FileTables
-from prereg.registry.checks.findings import Finding
+from prereg.registry.checks.findings import Finding, warning
 from prereg.registry.format.graph import ESTIMATES
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.plan import Plan
@@ -23,6 +24,8 @@ def check_designs(plan: Plan, tables: FileTables) -> Iterator[Finding]:
         fault = design_fault(plan, estimate) or _repeats_in_file(plan, estimate, tables)
         if fault:
             yield Finding((ESTIMATES, name, "cluster"), fault, is_error=not estimate.is_version_1)
+        elif doubt := _runs_lost_in_query(plan, estimate):
+            yield warning((ESTIMATES, name, "cluster"), doubt)
 
 
 def design_fault(plan: Plan, estimate: Estimate) -> str | None:
@@ -80,14 +83,47 @@ def _ignored_runs(estimate: Estimate, phase: Phase) -> str | None:
     if estimate.folds:
         return None
     for column in _pooled_columns(estimate, phase):
-        is_run = is_seed(column) or (column in phase.matrix and meaning_of([column]) == "run")
-        if is_run and column not in cluster:
+        if _is_run(column, phase) and column not in cluster:
             return (
                 f"the interval ignores {column}, so a lucky run would pass for an effect. Write cluster:"
                 f" [{', '.join([column, *cluster[-1:]])}], or fixed: [{column}] if the claim is about"
                 " these runs only."
             )
     return None
+
+
+def _is_run(column: str, phase: Phase) -> bool:
+    return is_seed(column) or (column in phase.matrix and meaning_of([column]) == "run")
+
+
+def _runs_lost_in_query(plan: Plan, estimate: Estimate) -> str | None:
+    """A query that never names the runs pools them, and then the estimate cannot allow for them."""
+    if estimate.cluster is None or estimate.parts:
+        return None
+    for column in _runs_pooled_by(plan, estimate.source):
+        if column not in plan.phases[estimate.source].columns:
+            return (
+                f"the query behind {estimate.source} leaves out {column}, so a lucky run would pass for an"
+                f" effect. Select {column} too, and put it in `cluster` or `fixed`."
+            )
+    return None
+
+
+def _runs_pooled_by(plan: Plan, name: str) -> list[str]:
+    """Return the columns of runs that a query reads, directly or through others, and that none names."""
+    query = plan.phases[name]
+    if query.kind != "sql" or query.choice:
+        return []
+    runs = []
+    for other in query.row_sources():
+        phase = plan.phases[other]
+        listed = phase.listed_labels()
+        for column in phase.columns:
+            if _is_run(column, phase) and (column not in listed or len(listed[column]) > 1):
+                runs.append(column)
+        runs += _runs_pooled_by(plan, other)
+    named = set(re.findall(r"\w+", query.source.lower()))
+    return [column for column in runs if column.lower() not in named]
 
 
 def _unequal_runs(estimate: Estimate, phase: Phase) -> str | None:

@@ -10,6 +10,7 @@ from prereg.registry.checks.labels import check_labels
 from prereg.registry.checks.loose_ends import check_loose_ends
 from prereg.registry.checks.plan_rules import facts_of
 from prereg.registry.checks.reachability import check_reachability
+from prereg.registry.checks.same_arms import check_same_arms
 from prereg.registry.checks.too_few_units import check_enough_units
 from prereg.registry.checks.units import check_units
 from prereg.registry.checks.winners import check_winners
@@ -45,6 +46,7 @@ def _run_checks(plan: Plan, root: Path | None) -> list[Finding]:
             *check_loose_ends(plan),
             *check_winners(plan),
             *check_coverage(plan),
+            *check_same_arms(plan, root),
             *check_labels(plan, tables),
             *check_designs(plan, tables),
             *check_units(plan, facts),

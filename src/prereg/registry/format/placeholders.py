@@ -8,6 +8,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from prereg.artifacts.columns import SQL_TYPES, ColumnType
 from prereg.artifacts.engine import literal
@@ -24,6 +25,7 @@ PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+(?:\.\w+)?)\}")
 _QUOTED_PLACEHOLDER = re.compile(r"'\{([\w.]+)\}'|\{([\w.]+)\}")
 _VARIABLE = re.compile(r"\$\{(PREREG_\w+)\}|\$(PREREG_\w+)")
 _VARIABLE_OR_PLACEHOLDER = re.compile(f"{_VARIABLE.pattern}|{PLACEHOLDER.pattern}")
+_CALLER = "$PREREG_PYTHON -m prereg.call"
 _SHELLS = frozenset(("sh", "bash", "dash", "ksh", "zsh"))
 _SCRIPT_OPTION = re.compile(r"-[a-z]*c[a-z]*")
 
@@ -144,4 +146,27 @@ def call_command(call: str, keys: Iterable[str], options: Mapping[str, object]) 
                 f"`with` gives a function one plain value for each parameter, and {name} is not."
             )
         words += ["--with", shlex.quote(f"{name}={value}")]
-    return " ".join(["$PREREG_PYTHON -m prereg.call", shlex.quote(file), function, *words])
+    return " ".join([_CALLER, shlex.quote(file), function, *words])
+
+
+class Call(NamedTuple):
+    """The parts of a command that `call_command` made. The values still have their placeholders."""
+
+    file: str
+    function: str
+    cell: dict[str, str]
+    settings: dict[str, str]
+
+
+def parse_call(command: str) -> Call | None:
+    """Return the parts of the command that a `call` is short for, or None if it is another command."""
+    if not command.startswith(f"{_CALLER} "):
+        return None
+    words = split_command(command.removeprefix(_CALLER))
+    if len(words) < 2 or len(words) % 2 or not set(words[2::2]) <= {"--cell", "--with"}:
+        return None
+    call = Call(words[0], words[1], {}, {})
+    for option, pair in zip(words[2::2], words[3::2], strict=True):
+        name, _, text = pair.partition("=")
+        (call.cell if option == "--cell" else call.settings)[name] = text
+    return call

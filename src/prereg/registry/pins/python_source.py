@@ -30,6 +30,22 @@ def imports(tree: ast.AST) -> Iterator[tuple[int, str]]:
                     yield len(name) - len(module_name), module_name
 
 
+def parameters_of(tree: ast.Module, name: str) -> list[str] | None:
+    """Return the parameters of a module's function, or None if it may take others than those it lists."""
+    definitions = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id == name:
+            return None
+        if isinstance(node, ast.FunctionDef) and node.name == name:
+            definitions.append(node)
+    if len(definitions) != 1 or definitions[0] not in tree.body:
+        return None
+    [function] = definitions
+    if function.decorator_list or function.args.kwarg:
+        return None
+    return [parameter.arg for parameter in (*function.args.args, *function.args.kwonlyargs)]
+
+
 def texts_read(tree: ast.AST) -> set[str]:
     """Return the strings that might name a file which the code reads. An unknown part of one is `*`."""
     return set(_texts(tree)) - _texts_written(tree)

@@ -16,6 +16,7 @@ from prereg.audit.views.revised import awaited_cells, revising_entries
 from prereg.registry.format.cells import Labels
 from prereg.registry.format.graph import GATES, PHASES, Node, names_of
 from prereg.registry.format.plan import Plan
+from prereg.report.summary.odd_cells import find_odd_cells
 from prereg.report.summary.readings import dropped_groups, readings, rule_inputs
 from prereg.report.summary.structs import (
     GATE_OUTCOME,
@@ -58,7 +59,9 @@ def _summarise_decision(lineage_audit: LineageAudit, node: Node) -> Decision:
     try_number, tries = lineage_audit.tries.number(Try(lineage_audit, node))
     registered_steps = current_steps = _steps(as_registered, node)
     registered_readings = current_readings = readings(as_registered, node)
+    odd_cells = find_odd_cells(as_registered, node)
     if not _is_decided_alike(as_registered, lineage_audit.current, node):
+        odd_cells += [odd for odd in find_odd_cells(lineage_audit.current, node) if odd not in odd_cells]
         current_steps = _steps(lineage_audit.current, node)
         current_readings = readings(lineage_audit.current, node)
     decision = Decision(
@@ -86,6 +89,7 @@ def _summarise_decision(lineage_audit: LineageAudit, node: Node) -> Decision:
         is_staged=_is_staged(lineage_audit.current, node),
         shut_gates=list(_shut_gates(as_registered, node, {})),
         dropped=dropped_groups(as_registered, node),
+        odd_cells=odd_cells,
     )
     plan = _latest_plan_with(lineage_audit, node)
     if node.section == GATES:

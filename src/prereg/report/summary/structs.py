@@ -110,6 +110,18 @@ class HeldOutSummary(Struct):
     looks: list[LookSummary]
 
 
+class OddCells(Struct):
+    """Cells of one phase that gave a verdict no evidence of their own."""
+
+    kind: str
+    """They are `empty`, gave the `same` output as each other, or gave one that a winner was `chosen_by`."""
+    phase: str
+    cells: list[list[str]]
+    """Their labels. For `same`, there is a list for each output."""
+    sweep: str = ""
+    """For `chosen_by`, the phase that gave that output first."""
+
+
 class Decision(Struct, kw_only=True):
     """A gate or a hypothesis, with its verdict as registered and its verdict now."""
 
@@ -159,6 +171,8 @@ class Decision(Struct, kw_only=True):
     """The gates above it that were decided against it, as registered."""
     dropped: dict[str, list[str]] = {}
     """The groups that its estimates leave out, by the gate that they failed."""
+    odd_cells: list[OddCells] = []
+    """What is odd about the cells behind either verdict."""
 
 
 class PhaseSummary(Struct):

@@ -8,7 +8,7 @@ from prereg.report.terminal.deviations import show_deviations
 from prereg.report.terminal.marks import mark
 from prereg.report.terminal.opening import show_opening
 from prereg.report.terminal.screen import Screen, Styled, TableRow, bold, dim
-from prereg.report.wording.cautions import history_cautions
+from prereg.report.wording.cautions import brief_cautions
 from prereg.report.wording.choices import choice_rows
 from prereg.report.wording.deviations import HARMLESS_HEADING
 from prereg.report.wording.entries import background_lines, describe_time
@@ -82,7 +82,7 @@ def show_decisions(screen: Screen, audit: AuditSummary, *, with_cautions: bool =
         if decisions:
             screen.heading(heading)
         for name, decision in decisions.items():
-            notes = history_cautions(audit, name, decision) if with_cautions else []
+            notes = brief_cautions(audit, name, decision) if with_cautions else []
             show_decision(screen, name, decision, [note.text for note in notes])
     if audit.anchors:
         screen.heading("Anchors")

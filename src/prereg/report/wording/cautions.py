@@ -1,7 +1,7 @@
 """All that a sceptic would want to know beside one verdict, a sentence for each thing."""
 
 from prereg.audit.wording import describe_revision
-from prereg.report.summary.structs import AuditSummary, Decision, DeviationSummary, Effect
+from prereg.report.summary.structs import AuditSummary, Decision, DeviationSummary, Effect, OddCells
 from prereg.report.wording.choices import describe_choice
 from prereg.report.wording.deviations import describe_waivers, tell_deviation
 from prereg.report.wording.estimates import group_name
@@ -18,7 +18,7 @@ def cautions(audit: AuditSummary, name: str, decision: Decision) -> list[Sentenc
     return [
         *_flags(audit, name),
         *_origin_of_data(decision),
-        *history_cautions(audit, name, decision),
+        *brief_cautions(audit, name, decision),
         *_differences(audit, name),
         *_attempts(decision),
         *_looks(audit, decision),
@@ -30,9 +30,9 @@ def cautions(audit: AuditSummary, name: str, decision: Decision) -> list[Sentenc
     ]
 
 
-def history_cautions(audit: AuditSummary, name: str, decision: Decision) -> list[Sentence]:
-    """Return the cautions that even the briefest view gives: other tries, revisions and waivers."""
-    sentences = []
+def brief_cautions(audit: AuditSummary, name: str, decision: Decision) -> list[Sentence]:
+    """Return the cautions that even the briefest view gives: odd cells, tries, revisions and waivers."""
+    sentences = [Sentence(_tell_odd_cells(odd), "phases", "held") for odd in decision.odd_cells]
     if decision.tries > 1:
         place = f"try {decision.try_number:,} of {decision.tries:,}"
         text = f"This is {place} at this question. Other tries: {_other_tries(decision)}."
@@ -53,6 +53,17 @@ def history_cautions(audit: AuditSummary, name: str, decision: Decision) -> list
         text = f"A change or a rerun was excused, because {describe_waivers(decision.waivers)}."
         sentences.append(Sentence(text, "changes"))
     return sentences
+
+
+def _tell_odd_cells(odd: OddCells) -> str:
+    first, *others = odd.cells
+    subject = f"In {odd.phase}, {series(first)}" if any(first) else f"The phase {odd.phase}"
+    if odd.kind == "empty":
+        return f"{subject} gave no rows."
+    if odd.kind == "chosen_by":
+        return f"{subject} gave the very scores that {odd.sweep} gave for a choice, which flatter its winner."
+    more = f", as did {plural(len(others), 'more set')} of cells" if others else ""
+    return f"{subject} gave the very same output{more}. Their labels may not have reached the code."
 
 
 def _other_tries(decision: Decision) -> str:
