@@ -1,7 +1,7 @@
 """A new name is wording: it costs nothing, and it hides nothing."""
 
 import pytest
-from simulator import GATE, H1, HIGH, Simulator, scores
+from simulator import GATE, H1, HIGH, LOW, Simulator, scores
 
 from prereg.registry.format.graph import Node
 
@@ -63,3 +63,42 @@ def test_a_rename_does_not_hide_a_loosened_threshold(part, at_once):
     gate, _, phase = names_in(study)
     study.run(phase=phase)
     assert study.verdicts(gate) == ("failed", "passed", "deviated")
+
+
+@pytest.mark.parametrize("name", ["H1", "agrees"])
+def test_an_outcome_may_be_respelled_with_or_without_its_hypothesis(name):
+    study = Simulator()
+    study.register()
+    study.run(warm=HIGH)
+    study.attempt({}, scores(0.9), phase="probe")
+    study.estimate()
+    study.amend(("H1", name), ("supported:", "holds:"))
+    assert study.deviations() == [("wording", False)]
+    assert study.verdicts(names_in(study)[1]) == ("supported", "holds", "confirmatory")
+
+
+def test_a_renamed_hypothesis_does_not_hide_swapped_outcomes():
+    study = Simulator()
+    study.register()
+    study.run(warm=HIGH)
+    study.attempt({}, scores(0.1), phase="probe")
+    study.estimate()
+    study.amend(
+        ("H1", "agrees"), ("supported: agreement", "refuted: agreement"), ("refuted: o", "supported: o")
+    )
+    assert study.verdicts(names_in(study)[1]) == ("refuted", "supported", "deviated")
+
+
+@pytest.mark.parametrize(
+    ("rows", "verdicts"),
+    [(LOW, ("failed", "failed", "confirmatory")), (HIGH, ("failed", "passed", "deviated"))],
+)
+def test_an_estimate_that_is_renamed_with_its_arm_is_judged_by_its_numbers(rows, verdicts):
+    study = Simulator()
+    study.register()
+    study.run()
+    study.amend(*RENAMES["estimate"], ("[base, warm]", "[base, kind]"), ("[warm, base]", "[kind, base]"))
+    study.attempt("kind", rows)
+    study.estimate()
+    study.estimate()  # The first tells whether the registered plan follows the change.
+    assert study.verdicts() == verdicts

@@ -18,7 +18,7 @@ from prereg.audit.implied_reads import implied_reads
 from prereg.audit.lineage import Attempt, Version
 from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.audit.waivers import Waiver
-from prereg.registry.format.graph import PHASES, names_of
+from prereg.registry.format.graph import HYPOTHESES, PHASES, Node, names_of
 from prereg.registry.format.placeholders import SMOKE_VARIABLE, fill, split_command
 from prereg.registry.format.reads import SECRET, UNSET, Reads
 
@@ -79,7 +79,20 @@ class Revisions:
         first = registered.groups.get(group, registered.verdict)
         last = current.groups.get(group, current.verdict)
         is_decided = {first, last}.isdisjoint(("pending", "untested", "removed"))
-        return (first, last) if is_decided and first != last else None
+        return (first, last) if is_decided and last != self._as_spelled_now(claim.node, first) else None
+
+    def _as_spelled_now(self, decision: Node, verdict: str) -> str:
+        """Return the name that the current plan gives a registered verdict. An outcome can be respelled."""
+        current = self._history.current.graph
+        if decision.section != HYPOTHESES or decision not in current:
+            return verdict
+        registered = self._verdicts.amendments.plan_of[decision].graph
+        old_names = list(dict(registered.plan.hypotheses[decision.name].outcomes))
+        new_names = list(dict(current.plan.hypotheses[decision.name].outcomes))
+        for old, new in zip(old_names, new_names, strict=False):
+            if old == verdict and new not in old_names and old not in new_names:
+                return new
+        return verdict
 
     def _may_have_any(self, claim: Claim) -> bool:
         """Nearly always nothing differs among whole phases, and then no cell needs tracing to a claim."""

@@ -1,8 +1,8 @@
 """One name for each part of a plan throughout its lineage, so that renaming a part changes nothing else.
 
-A part is taken as renamed if it leaves in the amendment in which an equal part arrives, or a phase that
-takes over its estimates. A wrong guess hides nothing, because the two are then compared like any two
-versions of one part.
+A part is taken as renamed if it leaves in the amendment in which an equal part arrives. So is a phase whose
+estimates a new phase takes over, and a computed estimate whose place in a rule a new estimate takes. A wrong
+guess hides nothing, because the two are then compared like any two versions of one part.
 
 Gates and hypotheses go by their last names, under which they are shown. The other parts go by their first,
 because the keys of recorded estimates hold those.
@@ -16,7 +16,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.rules.syntax import with_names
+from prereg.analyses.rules.syntax import names_in, with_names
 from prereg.audit.lineage import Lineage, Version
 from prereg.audit.plans.changes import Change
 from prereg.audit.plans.roles import Role, role_of
@@ -37,8 +37,17 @@ class Renames:
         """All the names of a renamed part, oldest first, under each of those names."""
         self._pairs: dict[str, list[tuple[Node, str]]] = {}
         """The parts that each amendment renamed, with their new names."""
+        computed: set[str] = set()
         for old, new in pairwise(lineage.versions):
-            for node, name in _renamed_parts(old.plan, new.plan):
+            for _, measured in lineage.measured.values():
+                if measured.version == old.record.hash:
+                    computed.add(measured.estimate)
+            pairs = dict(_renamed_parts(old.plan, new.plan))
+            for node, name in _estimates_taken_over(old, new, pairs):
+                # Keys hold an estimate's name, so one that was replaced before it had numbers stays apart.
+                if node.name in computed and node not in pairs:
+                    pairs[node] = name
+            for node, name in pairs.items():
                 if self._link(node, name):
                     self._pairs.setdefault(new.record.hash, []).append((node, name))
 
@@ -130,10 +139,30 @@ def _takes_over_estimates(old: Plan, phase: str, new: Plan, arrival: str) -> boo
     return False
 
 
+def _estimates_taken_over(old: Version, new: Version, renamed: dict[Node, str]) -> list[tuple[Node, str]]:
+    """Return each estimate that left, with a new one that stands where it did in an otherwise equal rule."""
+    left = old.plan.estimates.keys() - new.plan.estimates.keys()
+    arrived = new.plan.estimates.keys() - old.plan.estimates.keys()
+    pairs = []
+    for decision in old.graph.decisions if left and arrived else ():
+        successor = Node(decision.section, renamed.get(decision, decision.name))
+        if successor not in new.graph:
+            continue
+        for before, after in zip(old.graph.rules(decision), new.graph.rules(successor), strict=False):
+            if with_names(before, lambda _: "_") != with_names(after, lambda _: "_"):
+                continue
+            for name, arrival in zip(names_in(before), names_in(after), strict=False):
+                if name in left and arrival in arrived:
+                    pairs.append((Node(ESTIMATES, name), arrival))
+    return pairs
+
+
 def _substance(plan: Plan, section: str, name: str, naming: Naming) -> dict[str, object]:
     """Return the fields of a part that are neither wording nor derived, with other parts' names replaced."""
     part = _part_with_names(plan, section, name, naming)
     fields = asdict(part)
+    if section == HYPOTHESES:
+        fields["outcomes"] = [rule for _, rule in fields["outcomes"]]  # An outcome's name is wording too.
     return {key: fields[key] for key in fields if role_of(part, key) not in (Role.WORDING, Role.DERIVED)}
 
 
