@@ -10,6 +10,7 @@ from prereg.registry.format.reads import Reads
 from prereg.registry.format.records import Override
 
 COLD = ("[base, warm]", "[base, warm, cold]")
+KIND = [("[base, warm]", "[base, kind]"), ("[warm, base]", "[kind, base]")]
 TWO_LOOKS = ("test: test.csv", "test: {files: test.csv, looks: 2}")
 OTHER_QUESTION = [("Warmth", "Length"), ("score.py", "other.py"), ("warm_enough", "long_enough")]
 
@@ -184,6 +185,41 @@ def test_renaming_the_set_or_the_phase_gives_no_look_back(study):
     study.amend(("{test:", "{final:"), ("opens: test", "opens: final"))
     study.amend(("  scores:", "  marks:"), ("from: scores", "from: marks"))
     assert cell_blockers(study.audit(), "marks", "arm=base").spent_sets
+
+
+@pytest.mark.parametrize(
+    ("rows", "looks", "standing"), [(LOW, 1, "confirmatory"), (scores(0.06), 2, "deviated")]
+)
+def test_a_renamed_arm_is_another_look_only_if_its_numbers_differ(study, rows, looks, standing):
+    study.run()
+    study.amend(*KIND)
+    assert is_blocked(study, "kind")
+    override(study)
+    study.attempt("kind", rows)
+    study.estimate()
+    assert (count(study), study.verdicts()) == (looks, ("failed", "failed", standing))
+
+
+def test_an_arm_that_is_added_beside_a_renamed_one_is_another_look(study):
+    study.run()
+    study.amend(*KIND, ("[base, kind]", "[base, kind, cold]"))
+    override(study)
+    study.attempt("kind", LOW)
+    study.attempt("cold", HIGH)
+    study.estimate()
+    assert count(study) == 2 and ("override", True) in study.deviations()
+
+
+def test_an_arm_that_is_tried_and_then_given_the_old_method_was_another_look(study):
+    study.run()
+    study.amend(*KIND, files={"score.py": "tuned"})
+    override(study)
+    study.attempt("kind", HIGH[:10], "crashed")
+    study.amend(files={"score.py": "as it was"})
+    study.attempt("base", BASE)
+    study.attempt("kind", LOW)
+    study.estimate()
+    assert count(study) == 2 and study.verdicts()[2] == "deviated"
 
 
 def test_a_set_keeps_its_looks_when_an_amendment_edits_it(study):

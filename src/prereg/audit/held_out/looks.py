@@ -9,7 +9,8 @@ Until a look has given scores, every opening belongs to it. From then on:
 | Has given scores, and no more   | It had finished, and is run again other than for a repair         |
 
 A *repair* is an amendment to the work of a cell whose last attempt had not finished. A repair is always let
-through, and is judged by the rows that it gives.
+through, and is judged by the rows that it gives. Rows that have only been given other names, such as an
+arm's or a column's, are no new scores.
 """
 
 from __future__ import annotations
@@ -56,6 +57,8 @@ class Look:
 class _Amendment(NamedTuple):
     """What one amendment did to the work."""
 
+    old: Version
+    new: Version
     exposure: Exposure
     added: set[CellId]
     reached: set[CellId]
@@ -144,12 +147,14 @@ class LineageLooks:
         if look.first_scores is None:
             return False
         earlier = look.attempts.get(cell, [])
+        later = self._next_output(cell, attempt) if attempt else None
+        if later and self._only_renames_scores(look, cell, later):
+            return False
         finished = [item for item in earlier if item.status == "done" and (item.rows or not item.table)]
         if not (finished or rows_on_show(earlier)):
             amendments = self._reaching(cell, look.first_scores, attempt)
             return any(cell in item.added or not item.is_repair for item in amendments)
 
-        later = self._next_output(cell, attempt) if attempt else None
         if later and self._holders.only_prepares(later.version.graph, later.body.phase):
             return False  # The cells that score its output will tell.
         if later and later.table:
@@ -158,6 +163,37 @@ class LineageLooks:
             return False
         amendments = self._reaching(cell, finished[-1], attempt)
         return not (amendments and all(item.is_repair for item in amendments))
+
+    def _only_renames_scores(self, look: Look, cell: CellId, later: Attempt) -> bool:
+        """Return whether a cell's output has the scores that a look had given, perhaps under other names.
+
+        Such tables cannot be compared row by row. So the output must be as long as the one that it replaces,
+        and every claim that reads it must name its rows anew, and give the same numbers from as many cells.
+        """
+        shown = rows_on_show(look.attempts.get(cell, []))
+        if any(item.status != "done" for item in shown):
+            return False
+        assert look.first_scores
+        amendments = self._reaching(cell, shown[-1] if shown else look.first_scores, later)
+        if not amendments:
+            return False
+        old, new = amendments[0].old, amendments[0].new
+        for dropped in () if shown else _cells_of(old) - _cells_of(new):
+            shown += rows_on_show(look.attempts.get(dropped, []))
+        if all(item.rows != later.rows for item in shown):
+            return False
+
+        before = self._history.claims_of(old.graph)
+        after = self._history.claims_of(self._history.graph_at(later))
+        readers = [claim for claim in after.all if cell in after.source_cells(claim)]
+        for claim in readers:
+            if claim not in before.all or len(before.source_cells(claim)) != len(after.source_cells(claim)):
+                return False
+            if before.leaves(claim) == after.leaves(claim):
+                return False
+            if not self._history.has_same_numbers(claim, old, new, {later.record.hash}):
+                return False
+        return bool(readers)
 
     def _next_output(self, cell: CellId, attempt: Attempt) -> Attempt | None:
         """Return the first attempt at a cell that finished, from this one on."""
@@ -195,7 +231,7 @@ class LineageLooks:
             changed = added | _cells_changed(new, changes.get(digest, []))
             reached = self._history.claims_of(new.graph).cells_below(changed)
             is_repair = any(self._was_cut_short(cell, exposure) for cell in reached)
-            amendments[digest] = _Amendment(exposure, added, reached, is_repair)
+            amendments[digest] = _Amendment(old, new, exposure, added, reached, is_repair)
         return amendments
 
     def _was_cut_short(self, cell: CellId, exposure: Exposure) -> bool:
