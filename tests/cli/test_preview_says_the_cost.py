@@ -37,6 +37,26 @@ def test_keeping_half_of_a_phase_is_not_offered_since_it_would_be_flagged(lab):
     assert lab.verdicts("warm_enough") == ("failed", "failed", "confirmatory")
 
 
+def test_a_renamed_arm_is_not_said_to_be_flagged_for_good_since_its_numbers_lift_the_flag(failed):
+    failed.plan("[base, warm]", "[control, warm]")
+    failed.plan("[warm, base]}, cluster", "[warm, control]}, cluster")
+    failed.edit("score.py", "arm = sys.argv[1]", "arm = sys.argv[1].replace('control', 'base')")
+    preview = failed(*DRY_RUN, "--json").json
+    assert "for good" not in " ".join(preview["cost"])
+    [rename] = [item for item in preview["alternatives"] if "only renames" in item["effect"]]
+
+    failed.amend()
+    paste(failed, rename, expect=3)
+    assert failed.verdicts("warm_enough") == ("failed", "failed", "confirmatory")
+
+
+def test_a_rename_beside_a_moved_threshold_is_promised_nothing(failed):
+    failed.plan("[base, warm]", "[control, warm]")
+    failed.plan("[warm, base]}, cluster", "[warm, control]}, cluster")
+    failed.plan("0.15", "0.01")
+    assert "only renames" not in failed(*DRY_RUN).out
+
+
 def test_a_retry_says_so_first_and_its_advice_stays_out_of_the_record(failed):
     failed.plan("seed: 1", "seed: 2")
     shown = failed("add", "entry", "plan.yaml", "--dry-run")

@@ -13,11 +13,14 @@ from prereg.audit.deviation import Deviation
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.plans.roles import Role
 from prereg.errors import UsageError
-from prereg.registry.format.graph import PHASES, Node, names_of
+from prereg.registry.format.graph import ESTIMATES, PHASES, Node, names_of
 from prereg.registry.format.records import PlanEntry
 from prereg.words import listing, plural
 from prereg.workspace.entries.amendments import audit_if_added, with_kept_cells
 from prereg.workspace.workspace import Workspace
+
+_NAMING_ROWS = ("source", "columns", "compare", "where", "cluster", "fixed", "row_key")
+"""The fields in which an estimate names its table, and that table's columns and labels."""
 
 
 class Alternative(Struct):
@@ -71,6 +74,12 @@ def amendment_alternatives(
             "Record this, and run the finished cells again. If they give the same rows, there is no flag."
         )
         yield Alternative(f"prereg run --entry {old.name}", effect)
+    if _may_only_rename(new):
+        effect = (
+            "If this only renames arms or columns, record it and run the cells again. "
+            "The flag is lifted if the estimates give the very same numbers."
+        )
+        yield Alternative(f"prereg run --entry {old.name}", effect)
     only_files_changed = amendment.text == old.lineage.current.body.text
     has_work_left = not all(map(old.latest.is_done, old.plan.phases))
     if any(price) and only_files_changed and has_work_left:
@@ -78,6 +87,19 @@ def amendment_alternatives(
         yield Alternative(f"prereg run --entry {old.name} --as-registered", effect)
     if price.flags:
         yield _fresh_try(old.name, plan_file, amendment.reason)
+
+
+def _may_only_rename(new: LineageAudit) -> bool:
+    """Return whether an amendment's flags may all come from giving other names to the rows of a table."""
+    changes_work = False
+    only_names_rows = []
+    for deviation in latest_changes(new):
+        for change in deviation.changes:
+            if change.node.section == PHASES and change.role is Role.WORK:
+                changes_work = True
+            elif deviation.flagged:
+                only_names_rows.append(change.node.section == ESTIMATES and change.field in _NAMING_ROWS)
+    return changes_work and bool(only_names_rows) and all(only_names_rows)
 
 
 def retry_alternatives(retries: list[Deviation], plan_file: str) -> Iterator[Alternative]:

@@ -99,7 +99,7 @@ def cost_lines(changes: list[DeviationSummary]) -> list[str]:
         if change.flagged:
             deviated = listing(effect.name for effect in change.effects) or "the entry"
             flagged.append(
-                f"This is flagged as {change.kind}, which makes {deviated} deviated for good: {change.done}"
+                f"This is flagged as {change.kind}, which makes {deviated} deviated: {change.done}"
             )
         elif change.awaiting:
             awaiting.append(
