@@ -2,17 +2,22 @@
 
 import csv
 import gzip
+import hashlib
 import json
 
 import duckdb
 import pytest
 
-from prereg.artifacts.tables.row_digests import row_digest
+from prereg.artifacts.tables.row_digests import hash_rows
 
 ROWS = [
     {"item": item, "question": f'Is "{item}", as they say, even?', "even": item % 2 == 0, "weight": item / 7}
     for item in range(12)
 ]
+
+
+def row_digest(path, most_rows=None):
+    return hash_rows(path, most_rows).digest
 
 
 def write_csv(path, rows, **dialect):
@@ -66,10 +71,17 @@ def test_lines_of_text_are_rows(tmp_path):
     assert row_digest(tmp_path / "a.txt") == row_digest(tmp_path / "b.txt") is not None
 
 
+def test_the_digest_is_the_one_that_ledgers_hold(tmp_path):
+    rows = [{"text": f"A  Question, number {item}", "weight": item + 1 / 3} for item in range(10)]
+    lines = [f"{item + 1 / 3:.6g}\ta question, number {item}" for item in range(10)]
+    expected = hashlib.sha256("\n".join(lines).encode()).hexdigest()
+    assert row_digest(write_csv(tmp_path / "rows.csv", rows)).sha256 == expected
+
+
 def test_other_rows_have_another_digest(tmp_path, original):
     other = write_csv(tmp_path / "other.csv", [{**ROWS[0], "item": 99}, *ROWS[1:]])
-    assert row_digest(other, [12]) not in (original, None)
-    assert row_digest(other, [11, 13]) is None
+    assert row_digest(other, 12) not in (original, None)
+    assert row_digest(other, 11) is None
 
 
 @pytest.mark.parametrize(
@@ -89,4 +101,4 @@ def test_other_rows_have_another_digest(tmp_path, original):
 )
 def test_a_file_whose_rows_tell_nothing_has_no_digest(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
-    assert row_digest(tmp_path / name) is None
+    assert hash_rows(tmp_path / name) == (None, {})

@@ -1,26 +1,37 @@
 """Which held-out files a cell must not read, and what to tell someone whose cell tried to."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from prereg.artifacts.store import Store
 from prereg.artifacts.tables.files.names import table_suffix
-from prereg.artifacts.tables.table import RowDigest
+from prereg.artifacts.tables.sketches import Sketch, is_mostly_in
 from prereg.audit.blocking_sets import sets_in_the_way
 from prereg.audit.held_out.sets import contents_read
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import IntegrityError
 from prereg.ledger.disk import read_if_there, write_whole
+from prereg.registry.format.graph import PHASES, Node, names_of
 from prereg.registry.format.held_out import HeldFile
 from prereg.registry.format.keys import key_of
 from prereg.runner.observing.launch import seal_tables
 from prereg.runner.observing.startup.prereg_seals import Seals
 from prereg.words import listing
 
+if TYPE_CHECKING:
+    from prereg.artifacts.tables.row_digests import HashedRows
+
 _MOST_FILES_NAMED = 3
+# A copy may take far more room than its original, as JSON does than Parquet. Larger files are not read, so
+# that a training corpus holds up no cell.
+_MOST_GROWTH = 20
+_BYTES_ALWAYS_READ = 20_000_000
 
 
 class Sealing:
@@ -37,10 +48,16 @@ class Sealing:
         for held in plan.phases[phase].opens:
             opened_paths.update(plan.held_out[held].files)
         self._files: dict[str, HeldFile] = {}
+        self._sketches: list[tuple[str, Sketch]] = []
+        """The sketch of each sealed set, with its largest file."""
         for declaration in lineage_audit.study_sets.in_force:
             for path, file in declaration.held.files.items():
                 if path not in opened_paths and self._readable.isdisjoint(file.contents()):
                     self._files[path] = file
+            sealed = [path for path in declaration.held.files if path in self._files]
+            if sealed and declaration.held.sketch:
+                largest = max(sealed, key=lambda path: self._files[path].size)
+                self._sketches.append((largest, declaration.held.sketch))
 
     def files_to_stop_at(self, pins: Iterable[str]) -> dict[str, HeldFile]:
         """Return the sealed files, and those of a cell's pinned files that are re-saved copies of one."""
@@ -62,22 +79,47 @@ class Sealing:
             raise IntegrityError(describe_sealed(self._lineage_audit, self._phase, found))
 
     def resaved_copies(self, paths: Iterable[str]) -> dict[str, str]:
-        """Return those of these files that have the rows of a sealed one, each with its original."""
-        originals = {file.rows: path for path, file in self._files.items() if file.rows}
-        if not originals:
+        """Return those of these files whose rows are mostly sealed ones, each with its original."""
+        counts = [file.rows.count for file in self._files.values() if file.rows]
+        counts += [sample.rows for _, sketch in self._sketches for sample in sketch.values()]
+        if not counts:
             return {}
         from prereg.artifacts.tables.row_digests import tables_among
 
-        counts = sorted({rows.count for rows in originals})
+        most_bytes = max(_BYTES_ALWAYS_READ, _MOST_GROWTH * sum(file.size for file in self._files.values()))
         copies = {}
-        for path in tables_among(self._store.root, paths):
+        for path in tables_among(self._store.root, paths, most_bytes):
             file = self._store.root / path
             with suppress(FileNotFoundError):  # Another cell may have removed a file of its own meanwhile.
                 if self._store.hash_file(file) not in self._readable:
-                    rows = _noted_rows(self._store, file, counts)
-                    if rows in originals:
-                        copies[path] = originals[rows]
+                    rows = _noted_rows(self._store, file, most_rows=2 * max(counts))
+                    if original := self._original_of(rows):
+                        copies[path] = original
         return copies
+
+    def _original_of(self, rows: HashedRows) -> str | None:
+        for path, file in self._files.items():
+            if rows.digest and file.rows == rows.digest:
+                return path
+        for path, sketch in self._sketches:
+            if is_mostly_in(rows.sketch, sketch):
+                shown = _sketches_shown(self._lineage_audit, self._phase)
+                return None if any(is_mostly_in(rows.sketch, other) for other in shown) else path
+        return None
+
+
+def _sketches_shown(lineage_audit: LineageAudit, name: str) -> list[Sketch]:
+    """Return the sketches of the sets that a phase has, or that one before it has.
+
+    Predictions often repeat the questions beside the answers, and later phases are free to read them.
+    """
+    graph = lineage_audit.graph
+    phases = {name, *names_of(PHASES, graph.reads(Node(PHASES, name)))}
+    contents: set[str] = set()
+    for _, looks in lineage_audit.held_sets:
+        if phases & looks.holders.of(graph):
+            contents |= looks.contents
+    return [item.held.sketch for item in lineage_audit.study_sets.in_force if item.contents <= contents]
 
 
 def _readable_contents(lineage_audit: LineageAudit, name: str) -> set[str]:
@@ -100,14 +142,14 @@ def _readable_contents(lineage_audit: LineageAudit, name: str) -> set[str]:
     return contents
 
 
-def _noted_rows(store: Store, file: Path, counts: list[int]) -> RowDigest | None:
-    """Return a file's rows if it has one of these numbers of them. A note spares later cells the reading."""
-    from prereg.artifacts.tables.row_digests import row_digest
+def _noted_rows(store: Store, file: Path, most_rows: int) -> HashedRows:
+    """Return the hashes of a file's rows, unless it has too many. A note spares later cells the reading."""
+    from prereg.artifacts.tables.row_digests import HashedRows, hash_rows
 
-    note = store.local / "rows" / key_of(store.hash_file(file), table_suffix(file), counts)
+    note = store.local / "rows" / key_of(store.hash_file(file), table_suffix(file), most_rows)
     if noted := read_if_there(note):
-        return msgspec.json.decode(noted, type=RowDigest | None)
-    rows = row_digest(file, counts)
+        return msgspec.json.decode(noted, type=HashedRows)
+    rows = hash_rows(file, most_rows)
     write_whole(note, msgspec.json.encode(rows), synced=False)
     return rows
 

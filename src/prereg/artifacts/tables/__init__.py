@@ -12,6 +12,7 @@ Reading order:
 3. The formats draw on `lookup` to find the declared table and columns, on `delimited` for CSV's headers and
    quotes, on `harnesses` for the logs of Inspect and lm-eval, and on `files` for names, lines and folders.
 4. `rows` streams a table, `stacks` joins a matrix's tables, and `profiles` describes one for a draft,
-   from its `value_counts`. `row_digests` knows one that was saved again.
+   from its `value_counts`. `row_digests` knows one that was saved again, and `sketches` one that was cut
+   from another.
 5. `queries` makes a table from SQL, and `return_values` from what a Python function returned.
 """

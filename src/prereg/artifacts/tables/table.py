@@ -21,7 +21,6 @@ class RowDigest(Struct, frozen=True):
     """A row digest knows a user's table in any format. `row_digests` makes it."""
 
     count: int
-    """This is the number of rows, which spares hashing most of the files that could have them."""
     sha256: str
 
 

@@ -1,8 +1,10 @@
 """Held-out sets: which files are sealed, and how many looks the whole study has taken at them.
 
-A set is known by the content of its files, so every plan that names a copy shares one budget. An *opening*
-is an attempt at a cell that has the set. A *look* is all the openings of one plan under one method: it
-ends when the method changes after scores were seen, and the next opening then begins another.
+A set is known by the content of its files, so every plan that names a copy shares one budget. A set most
+of whose rows are in another also counts the looks at that one.
+
+An *opening* is an attempt at a cell that has the set. A *look* is all the openings of one plan under one
+method: it ends when the method changes after scores were seen, and the next opening then begins another.
 
 Reading order:
 

@@ -24,6 +24,7 @@ from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.audit.replay import Replay
 from prereg.ledger.record import Record
+from prereg.registry.format.held_out import with_sources
 
 _DEFAULT_LOOKS = 1
 
@@ -170,6 +171,10 @@ class HeldSets:
             self._looks[contents] = SetLooks(self._replay, contents, self.in_force)
         return self._looks[contents]
 
+    def _held_set(self, name: str, contents: Contents) -> HeldSet:
+        """Return a set with the looks at it, and at each set that has most of its rows."""
+        return HeldSet(name, self._looks_at(with_sources(contents, [item.held for item in self.in_force])))
+
     def of_lineage(self, lineage: Lineage) -> list[HeldSet]:
         """Return the sets that a lineage declares, and then the others that it has, as by adoption.
 
@@ -182,7 +187,7 @@ class HeldSets:
                 # Taking a name out and putting it back leaves the names in the order of their last use.
                 own[declaration.name] = own.pop(declaration.name, frozenset()) | declaration.contents
         latest_names = {contents: name for name, contents in own.items()}
-        sets = [HeldSet(name, self._looks_at(contents)) for contents, name in latest_names.items()]
+        sets = [self._held_set(name, contents) for contents, name in latest_names.items()]
 
         considered = set().union(*own.values())
         for declaration in self.in_force:
@@ -191,7 +196,7 @@ class HeldSets:
                 looks = self._looks_at(declaration.contents)
                 is_part_of_own = any(not part.isdisjoint(declaration.contents) for part in own.values())
                 if not is_part_of_own and looks.concerns(lineage):
-                    sets.append(HeldSet(declaration.name, looks))
+                    sets.append(self._held_set(declaration.name, declaration.contents))
         return sets
 
     def replaced_sets(self, lineage: Lineage, held: HeldSet) -> Iterator[tuple[Declaration, Look]]:

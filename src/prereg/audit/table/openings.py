@@ -11,7 +11,7 @@ from typing import NamedTuple
 from prereg.audit.claims import CellId
 from prereg.audit.history import History
 from prereg.registry.format.graph import PHASES, Graph, Node, names_of
-from prereg.registry.format.held_out import contents_of
+from prereg.registry.format.held_out import contents_of, with_sources
 from prereg.registry.format.plan import Plan
 
 
@@ -37,6 +37,7 @@ class Openings:
         cells = set()
         for name in own_phases:
             contents = contents_of(graph.plan.held_out, graph.plan.phases[name].opens)
+            contents = with_sources(contents, graph.plan.held_out.values())
             for opening in self._all if contents else ():
                 is_beside = opening.cell.phase not in own_phases and name in opening.plan.phases
                 if is_beside and not contents.isdisjoint(opening.contents):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from prereg.registry.format.graph import HYPOTHESES, PHASES, Graph, Node, names_of
-from prereg.registry.format.held_out import ENCRYPTED_SUFFIX, contents_of
+from prereg.registry.format.held_out import ENCRYPTED_SUFFIX, contents_of, with_sources
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.placeholders import input_variable, split_command, variables_in
 from prereg.registry.format.plan import Plan
@@ -55,6 +55,7 @@ def _has_a_set_of_its_own(graph: Graph, hypothesis: Node, choice: Node) -> bool:
     """Return whether the phases after a choice open some set, and none that the choice was made from."""
     chosen_on = _contents_opened(graph, graph.reads(choice))
     tested_on = _contents_opened(graph, graph.reads(hypothesis) - graph.reads(choice))
+    tested_on = with_sources(tested_on, graph.plan.held_out.values())
     return bool(tested_on) and tested_on.isdisjoint(chosen_on)
 
 
@@ -62,8 +63,8 @@ def _phases_opening(graph: Graph, nodes: Iterable[Node]) -> list[str]:
     return [name for name in names_of(PHASES, nodes) if graph.plan.phases[name].opens]
 
 
-def _contents_opened(graph: Graph, nodes: Iterable[Node]) -> set[str]:
-    contents: set[str] = set()
+def _contents_opened(graph: Graph, nodes: Iterable[Node]) -> frozenset[str]:
+    contents: frozenset[str] = frozenset()
     for name in names_of(PHASES, nodes):
         contents |= contents_of(graph.plan.held_out, graph.plan.phases[name].opens)
     return contents

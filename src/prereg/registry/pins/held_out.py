@@ -1,11 +1,13 @@
 """Finding and hashing the files of a plan's held-out sets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from prereg.artifacts.store import Store
-from prereg.artifacts.tables.row_digests import row_digest, tables_among
+from prereg.artifacts.tables.row_digests import hash_rows, tables_among
+from prereg.artifacts.tables.sketches import TEXTS, merged
+from prereg.ledger.git.repository import Repository
 from prereg.registry.format.held_out import HeldFile, HeldOut
 from prereg.registry.format.paths import matches
 from prereg.registry.pins.files import MissingInputError, refuse_outside
@@ -18,34 +20,48 @@ def pin_held_out(references: References, store: Store, held: HeldOut, earlier: S
     `earlier` are the sets of the plan that this one amends. A pattern that matches nothing here keeps the
     files that it had there, since they may be on another machine.
     """
-    known: dict[str, HeldFile] = {}
-    for other in earlier:
-        known.update({file.sha256: file for file in other.files.values()})
     files: dict[str, HeldFile] = {}
     for pattern in held.patterns:
-        found = _hash_files(references, store, pattern, known) or _files_known(pattern, earlier)
+        found = _hash_files(references, store, pattern) or _files_known(pattern, earlier)
         if not found:
             raise MissingInputError(f"{pattern} matches no file. Paths start at the study's root.")
         files.update(found)
-    return replace(held, files=dict(sorted(files.items())))
+    for other in earlier:
+        if _bytes_of(other.files) == _bytes_of(files):
+            return replace(held, files=other.files, sketch=other.sketch)
+    return _with_rows(store, replace(held, files=dict(sorted(files.items()))))
 
 
-def _hash_files(
-    references: References, store: Store, pattern: str, known: Mapping[str, HeldFile]
-) -> dict[str, HeldFile]:
-    """Return the files that a pattern stands for. The rows of one that is `known` are not read again."""
+def _hash_files(references: References, store: Store, pattern: str) -> dict[str, HeldFile]:
     paths = references.expand(pattern)
     refuse_outside(references, paths)
-    tables = set(tables_among(store.root, paths))
     files = {}
     for path in paths:
         file = store.root / path
-        digest = store.hash_file(file)
-        if digest in known:
-            files[path] = known[digest]
-        else:
-            files[path] = HeldFile(digest, file.stat().st_size, row_digest(file) if path in tables else None)
+        files[path] = HeldFile(store.hash_file(file), file.stat().st_size)
     return files
+
+
+def _bytes_of(files: dict[str, HeldFile]) -> dict[str, str]:
+    return {path: file.sha256 for path, file in files.items()}
+
+
+def _with_rows(store: Store, held: HeldOut) -> HeldOut:
+    """Return the set with the hashes of its tables' rows.
+
+    Whoever knows a row's other values could find its label by trying each against the row's hash. So of a
+    file that stays out of git, only the texts are sampled.
+    """
+    tables = tables_among(store.root, held.files)
+    repository = Repository.around(store.root)
+    private = repository.ignored(tables) if repository else set(tables)
+    files = dict(held.files)
+    sketches = []
+    for path in tables:
+        digest, sketch = hash_rows(store.root / path)
+        files[path] = replace(files[path], rows=digest)
+        sketches.append({kind: sketch[kind] for kind in sketch if kind == TEXTS or path not in private})
+    return replace(held, files=files, sketch=merged(sketches))
 
 
 def _files_known(pattern: str, earlier: Sequence[HeldOut]) -> dict[str, HeldFile]:
