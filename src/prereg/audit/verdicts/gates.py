@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ from prereg.analyses.rules.ruling import Ruling, decide
 from prereg.analyses.rules.syntax import Group
 from prereg.artifacts.columns import label_text
 from prereg.audit.lineage import Lineage
+from prereg.audit.plans.renames import Renames
 from prereg.audit.verdicts.evidence import Evidence
 from prereg.audit.verdicts.outputs import FirstOutputs, LatestOutputs
 from prereg.audit.verdicts.stages import Inputs
@@ -121,8 +123,13 @@ class GateEvaluator(Evidence):
         return [(group.labels, group.verdict) for group in deciding if group.verdict != "passed"]
 
     def overrides(self, gate: str) -> list[Labels]:
-        """Return the labels of the cells for which each override of a gate opens it."""
-        return [override.cell for _, override in self.lineage.overrides if override.gate == gate]
+        """Return the labels of the cells for which each override of a gate, under any name, opens it."""
+        overrides = [override for _, override in self.lineage.overrides]
+        return [item.cell for item in overrides if item.gate in self._renames.all_names(GATES, gate)]
+
+    @cached_property
+    def _renames(self) -> Renames:
+        return Renames(self.lineage.original or self.lineage)
 
     def goes_on_exploratory(self, gate: str, labels: Labels) -> bool:
         """Return whether work with these labels goes on past a gate that was decided against it."""

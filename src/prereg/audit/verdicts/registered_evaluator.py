@@ -68,7 +68,7 @@ class RegisteredEvaluator(Evaluator):
         return list(dict.fromkeys(names))
 
     def _was_skipped(self, hypothesis: Node, gate: str) -> bool:
-        return bool(self.overrides(gate)) or gate not in self._current.gates_above(hypothesis)
+        return bool(self._current.overrides(gate)) or gate not in self._current.gates_above(hypothesis)
 
     def _basis(self, name: str) -> Computation | None:
         own = self.computation(name)
