@@ -3,6 +3,7 @@
 from functools import partial
 
 from prereg.api.arguments import Entry, find_lineage_audit
+from prereg.artifacts.store import LOG
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.views.related import Relations
 from prereg.report.audits import Audit, Audits, build_audit
@@ -66,8 +67,6 @@ def build_audits(
 
 def _live_logs(workspace: Workspace, lineage_audit: LineageAudit, phase: str) -> dict[str, str]:
     """Return the path of the log of each cell that is running on this machine, by the cell's label."""
-    from prereg.runner.tasks.endings import LOG
-
     logs = {}
     for attempt in lineage_audit.lineage.attempts_of(phase):
         if attempt.status == "open" and lineage_audit.is_running(attempt):

@@ -34,6 +34,10 @@ from prereg.ledger.lfs import MOST_POINTER_BYTES, download_command, parse_pointe
 MOST_SHARED_BYTES = 5_000_000
 EMPTY_FOLDER = hashlib.sha256().hexdigest()
 """This is the name of an output with no files."""
+LOG = "log.txt"
+"""This is the log in an attempt's folder."""
+HEARTBEAT_S = 1
+"""A running command's log is touched this often, so that its time says when the command was killed."""
 
 PathT = TypeVar("PathT", Path, str)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterable
 from datetime import datetime
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from prereg.artifacts.engine import connect
-from prereg.artifacts.store import Store
+from prereg.artifacts.store import HEARTBEAT_S, LOG, Store
 from prereg.artifacts.tables.table import Table, stacked_tables
 from prereg.audit.lineage import Attempt
 from prereg.audit.lineage_audit import LineageAudit
@@ -164,9 +165,22 @@ class Workspace:
         for attempt in self.replay().attempts.values():
             if written < _seconds(attempt.record) - _FILE_TIME_LAG_S:
                 continue
-            if attempt.ending is None or written <= _seconds(attempt.ending):
+            if written <= self._stopped_at(attempt):
                 return True
         return False
+
+    def _stopped_at(self, attempt: Attempt) -> float:
+        """Return the last moment at which an attempt can have written a file here.
+
+        One whose runner was killed gets its result only from a later run, so its log has to tell.
+        """
+        if attempt.ending and attempt.status not in ("interrupted", "preempted"):
+            return _seconds(attempt.ending)
+        closed = _seconds(attempt.ending) if attempt.ending else math.inf
+        log = self.store.attempt(attempt.record.hash) / LOG
+        if log.exists():
+            return min(closed, log.stat().st_mtime + 2 * HEARTBEAT_S)
+        return closed if attempt.ending or self._is_running(attempt) else _seconds(attempt.record)
 
     def table_expression(self, phase: str, tables: Iterable[Table]) -> str:
         """Return SQL for the rows of some of a phase's tables, each checked against its hash.

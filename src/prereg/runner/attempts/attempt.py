@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from prereg.analyses.choices import Chosen
+from prereg.artifacts.store import LOG
 from prereg.audit.lineage import Attempt
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.phase import Pins
 from prereg.registry.format.reads import Reads
 from prereg.registry.format.records import Result, Status
-from prereg.runner.tasks.endings import LOG, OUT, Failure
+from prereg.runner.tasks.endings import OUT, Failure
 from prereg.runner.tasks.logs import log_tail
 from prereg.workspace.workspace import Workspace
 

@@ -21,7 +21,6 @@ from prereg.registry.pins.files import describe_mismatch
 
 # These are in an attempt's folder.
 OUT = "out"
-LOG = "log.txt"
 _ENDING = "ending"
 WROTE_NOTHING_ELSE = "wrote-nothing-else"
 """This empty file says that a command was seen to write nothing outside its own folders."""

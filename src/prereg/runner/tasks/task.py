@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from prereg.artifacts.store import Store
+from prereg.artifacts.store import LOG, Store
 from prereg.errors import Exit, PhaseError
 from prereg.registry.format.phase import Pins, Resources
 from prereg.registry.phases.job import WorkRequest
@@ -16,7 +16,7 @@ from prereg.runner.observing.observation import Observation
 from prereg.runner.observing.referee import ReadRules
 from prereg.runner.observing.working_tree import WorkingTrees
 from prereg.runner.tasks.encrypted.enclosure import Enclosure, entered
-from prereg.runner.tasks.endings import LOG, OUT, WROTE_NOTHING_ELSE, Ending, Failure, PinWatch
+from prereg.runner.tasks.endings import OUT, WROTE_NOTHING_ELSE, Ending, Failure, PinWatch
 from prereg.runner.tasks.interpreters import with_environment
 from prereg.runner.tasks.process import execute
 from prereg.runner.tasks.worker_client import Worker

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from prereg.artifacts.boundary import repository_top
 from prereg.artifacts.output_folders import files_in
-from prereg.artifacts.store import Store
+from prereg.artifacts.store import LOG, Store
 from prereg.errors import PhaseError
 from prereg.registry.format.cells import Cell
 from prereg.registry.format.held_out import ENCRYPTED_SUFFIX, HeldOut
@@ -19,7 +19,7 @@ from prereg.registry.format.phase import Phase
 from prereg.registry.format.placeholders import input_variable
 from prereg.runner.tasks.encrypted.keys import Key, find_key_file
 from prereg.runner.tasks.encrypted.release import DeclaredTable, WithheldTable, release_table
-from prereg.runner.tasks.endings import LOG, OUT
+from prereg.runner.tasks.endings import OUT
 
 WITHHELD = "withheld.tar.age"
 """This file in an attempt's folder has its log and all that it wrote."""
