@@ -84,7 +84,8 @@ def opening_blocks(audit: AuditSummary) -> list[str]:
     for finding in opening.findings:
         blocks.append(f"**{escape(finding.title)}**")
         blocks.append(_prose([finding.verdict, *finding.grounds]))
-        blocks.append(bullets(sentence.text for sentence in (finding.standing, *finding.cautions)))
+        if finding.cautions:
+            blocks.append(bullets(sentence.text for sentence in finding.cautions))
         if finding.now:
             blocks.append(_prose(finding.now))
     if opening.notes:

@@ -17,7 +17,7 @@ def show_opening(screen: Screen, audit: AuditSummary) -> None:
         screen.line(toned(finding.verdict.text, finding.verdict.tone), indent=2)
         for sentence in finding.grounds:
             screen.line(sentence.text, indent=2)
-        for sentence in (finding.standing, *finding.cautions):
+        for sentence in finding.cautions:
             screen.line(toned("•", sentence.tone), " ", sentence.text, indent=2)
         for sentence in finding.now:
             screen.line(sentence.text, indent=2)

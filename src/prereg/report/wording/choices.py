@@ -29,9 +29,14 @@ def describe_choice(choice: ChoiceSummary) -> str:
     text = f"By a rule in the plan, {chosen.winner.name} was chosen{place} from {listing(choice.sources)}"
     if rule.score:
         text += f", for the {rule.best} {rule.score} of {plural(chosen.compared, 'candidate')}"
-    if choice.earlier:
-        text += f". Earlier it had been {listing(earlier.winner.name for earlier in choice.earlier)}"
+    if others := dict.fromkeys(earlier.winner.name for earlier in _other_winners(choice)):
+        text += f". Earlier it had been {listing(others)}"
     return f"{text}."
+
+
+def _other_winners(choice: ChoiceSummary) -> list[Chosen]:
+    """Return the earlier choices that came out otherwise."""
+    return [earlier for earlier in choice.earlier if earlier.winner.values != choice.chosen.winner.values]
 
 
 def _describe_field(choice: ChoiceSummary) -> str:
@@ -48,7 +53,7 @@ def _describe_field(choice: ChoiceSummary) -> str:
         parts.append(f"then {_describe_rivals(chosen)}")
     if chosen.skipped:
         parts.append(f"skipped as incomplete: {listing(chosen.skipped, _MOST_RIVALS)}")
-    for earlier in choice.earlier:
+    for earlier in _other_winners(choice):
         parts.append(f"earlier, {earlier.winner.name} of {plural(earlier.compared, 'candidate')}")
     return "; ".join(parts)
 

@@ -57,13 +57,13 @@ class Finding(NamedTuple):
     verdict: Sentence
     grounds: list[Sentence]
     """The numbers, the rule, and what was written beforehand about this verdict."""
-    standing: Sentence
     cautions: list[Sentence]
+    """Its standing, unless the headline has just given that, and all else that bears on trusting it."""
     now: list[Sentence]
     """The verdict under the latest plan and data, with its grounds, if any of that differs."""
 
     def sentences(self) -> list[Sentence]:
-        return [self.verdict, *self.grounds, self.standing, *self.cautions, *self.now]
+        return [self.verdict, *self.grounds, *self.cautions, *self.now]
 
 
 class Opening(NamedTuple):
@@ -151,7 +151,6 @@ def _finding(audit: AuditSummary, name: str, decision: Decision) -> Finding:
     grounds = describe_readings(decision.registered_readings)
     grounds.append(explain_rules(decision.registered_steps, "The plan"))
     grounds += [f"Written beforehand, for {key}: {text}" for key, text in decision.conclusions.items()]
-    standing = standing_of(decision)
     return Finding(
         name=name,
         title=_title(audit, name, decision),
@@ -159,10 +158,17 @@ def _finding(audit: AuditSummary, name: str, decision: Decision) -> Finding:
             f"{'As registered, it' if is_changed else 'It'} {verdict}.", anchor, _tone_of_outcome(turn.before)
         ),
         grounds=[Sentence(text) for text in grounds if text],
-        standing=Sentence(explain_standing(standing), _detail_of(standing), tone_of(standing)),
-        cautions=cautions(audit, name, decision),
+        cautions=[*_own_standing(audit, decision), *cautions(audit, name, decision)],
         now=[Sentence(text) for text in _now(audit, decision)] if is_changed else _going_on(decision),
     )
+
+
+def _own_standing(audit: AuditSummary, decision: Decision) -> list[Sentence]:
+    """Explain a verdict's standing, unless it is the plan's only verdict and has the plan's standing."""
+    standing = standing_of(decision)
+    if len(audit.decisions) == 1 and standing == standing_of_plan(audit):
+        return []
+    return [Sentence(explain_standing(standing), _detail_of(standing), tone_of(standing))]
 
 
 def _title(audit: AuditSummary, name: str, decision: Decision) -> str:
