@@ -2,10 +2,8 @@
 
 import pytest
 
-from prereg.analyses.estimate import Estimate, Value
+from prereg.analyses.estimate import Value
 from prereg.report.documents.result_tables import _cells
-
-MEAN = Estimate(source="t", statistic="mean", columns=["x"])
 
 
 @pytest.mark.parametrize(
@@ -20,7 +18,7 @@ MEAN = Estimate(source="t", statistic="mean", columns=["x"])
 )
 def test_a_number_keeps_its_sign_and_shows_its_interval(numbers, texts):
     value = Value(group={}, **dict(zip(("value", "low", "high"), numbers, strict=True)))
-    assert _cells(MEAN, [value])[0][:2] == texts
+    assert _cells([value], is_a_test=False)[0][:2] == texts
 
 
 @pytest.mark.slow

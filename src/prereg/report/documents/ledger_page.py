@@ -161,7 +161,7 @@ def _estimate_blocks(plan: Plan, audit: AuditSummary) -> list[str]:
                 definition if shown is defined else "",
                 describe_number(value, audit.units.get(name)),
                 describe_interval(value),
-                describe_details(value),
+                describe_details(shown),
             )
             rows.append(row)
         if len(values) > _MOST_ROWS:

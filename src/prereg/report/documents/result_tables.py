@@ -7,7 +7,7 @@ import math
 from statistics import median
 from typing import NamedTuple
 
-from prereg.analyses.estimate import Estimate, Value
+from prereg.analyses.estimate import Value
 from prereg.registry.format.plan import Plan
 from prereg.report.summary.structs import AuditSummary
 from prereg.report.wording.definitions import (
@@ -42,9 +42,7 @@ def result_tables(plan: Plan, audit: AuditSummary) -> list[ResultTable]:
     single = [name for name, values in computed.items() if not values[0].group]
     tables = []
     if single:
-        rows = [
-            [_with_unit(audit, name), *_cells(plan.estimates[name], computed[name])[0]] for name in single
-        ]
+        rows = [[_with_unit(audit, name), *_cells(computed[name], name in audit.tests)[0]] for name in single]
         header = ["Estimate", *_NUMBER_COLUMNS]
         caption = _caption(plan, audit, single)
         tables.append(_without_empty_columns(ResultTable(audit.entry, caption, header, rows, 1)))
@@ -59,7 +57,8 @@ def _by_group(plan: Plan, audit: AuditSummary, name: str, values: list[Value]) -
     estimate = plan.estimates[name]
     order = listed_order(plan, estimate)
     groups = [value.group for value in values]
-    cells = dict(zip((key_of(group, estimate.by) for group in groups), _cells(estimate, values), strict=True))
+    texts_by_value = _cells(values, name in audit.tests)
+    cells = dict(zip((key_of(group, estimate.by) for group in groups), texts_by_value, strict=True))
     caption = _caption(plan, audit, [name])
     *down, last = estimate.by
     across = keys_in_order(order, groups, [last])
@@ -91,10 +90,9 @@ def _with_unit(audit: AuditSummary, name: str) -> str:
     return f"{name} ({audit.units[name]})" if name in audit.units else name
 
 
-def _cells(estimate: Estimate, values: list[Value]) -> list[list[str]]:
+def _cells(values: list[Value], is_a_test: bool) -> list[list[str]]:
     """Return the texts of each value, under `_NUMBER_COLUMNS`. A plain mean's p, against 0, is left out."""
     decimals = _decimals(values)
-    is_a_test = estimate.compare or estimate.test or estimate.margin is not None or len(estimate.columns) > 1
     rows = []
     for value in values:
         has_interval = value.low is not None or value.high is not None

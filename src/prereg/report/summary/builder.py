@@ -23,7 +23,7 @@ from prereg.report.summary.choices import summarise_choices
 from prereg.report.summary.decisions import summarise_decisions, summarise_effect, summarise_turn
 from prereg.report.summary.held_out import sealed_stops, summarise_held_out
 from prereg.report.summary.phases import summarise_phase, summarise_smoke
-from prereg.report.summary.readings import all_readings, superseded_values
+from prereg.report.summary.readings import all_readings, superseded_values, tested_estimates
 from prereg.report.summary.stages import summarise_stages
 from prereg.report.summary.structs import (
     AuditSummary,
@@ -74,6 +74,7 @@ def summarise(lineage_audit: LineageAudit, exists: Callable[[str], bool] = lambd
         registered_estimates=superseded_values(lineage_audit, estimates),
         readings=[] if lineage_audit.decisions() else all_readings(lineage_audit),
         units={name: estimate.unit for name, estimate in plan.estimates.items() if estimate.unit},
+        tests=tested_estimates(lineage_audit),
         gates=summarise_decisions(lineage_audit, GATES),
         hypotheses=summarise_decisions(lineage_audit, HYPOTHESES),
         deviations=[change for change in changes if change.kind != "amendment"],

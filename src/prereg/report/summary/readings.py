@@ -2,10 +2,10 @@
 
 from prereg.analyses.corrections import adjusts_intervals
 from prereg.analyses.description import describe_estimate
-from prereg.analyses.estimate import Value
+from prereg.analyses.estimate import Estimate, Value
 from prereg.analyses.rules.evaluation import RuleInputs
 from prereg.analyses.rules.groups import as_group
-from prereg.analyses.rules.syntax import Group, picks_of
+from prereg.analyses.rules.syntax import Group, attributes_in, parse, picks_of
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.verdicts.evaluator import Evaluator
 from prereg.registry.format.graph import ESTIMATES, Node
@@ -55,6 +55,29 @@ def _reading(evaluator: Evaluator, name: str, values: list[Value]) -> Reading:
         is_adjusted=adjusts_intervals(estimate) or evaluator.plan.is_staged(estimate),
         values=values,
     )
+
+
+def tested_estimates(lineage_audit: LineageAudit) -> list[str]:
+    """Return, by their latest names, the estimates that are a test or whose p-value some rule has read."""
+    tested: set[str] = set()
+    for version in lineage_audit.lineage.versions:
+        plan = version.plan
+        names = {name for name, estimate in plan.estimates.items() if _is_a_test(estimate)}
+        rules = [gate.rule for gate in plan.gates.values()]
+        for hypothesis in plan.hypotheses.values():
+            rules += [rule for _, rule in hypothesis.outcomes]
+        for rule in rules:
+            names.update(name for name, attribute in attributes_in(parse(rule)) if attribute == "p")
+        tested.update(lineage_audit.history.renames.latest(ESTIMATES, name) for name in names)
+    return sorted(tested)
+
+
+def _is_a_test(estimate: Estimate) -> bool:
+    """Return whether an estimate compares arms, relates columns, or has a setting of its test."""
+    if estimate.compare or len(estimate.columns) > 1 or any(map(_is_a_test, estimate.parts)):
+        return True
+    has_a_null = estimate.margin is not None or estimate.alternative != "two-sided"
+    return has_a_null or bool(estimate.test or estimate.adjust)
 
 
 def dropped_groups(evaluator: Evaluator, decision: Node) -> dict[str, list[str]]:

@@ -343,6 +343,8 @@ class AuditSummary(Struct, kw_only=True):
     readings: list[Reading]
     """In a plan with no gate or hypothesis, its estimates. Otherwise each verdict has its own."""
     units: dict[str, str]
+    tests: list[str]
+    """The estimates whose p-values answer a question of the plan. Any other's only compares it with zero."""
     gates: dict[str, Decision]
     hypotheses: dict[str, Decision]
     deviations: list[DeviationSummary]

@@ -142,10 +142,11 @@ def show_estimates(screen: Screen, audit: AuditSummary) -> None:
     """Show the values of a plan's estimates, with the registered ones wherever those differ."""
     rows: list[TableRow] = []
     for name, values in shown_values(audit).items():
-        for value, version in values[:_MOST_ROWS]:
-            label = join_present(indexed_name(name, value.group), version)
+        for shown in values[:_MOST_ROWS]:
+            value = shown.value
+            label = join_present(indexed_name(name, value.group), shown.version)
             number = describe_number(value, audit.units.get(name))
-            details = dim(describe_details(value))
+            details = dim(describe_details(shown, with_method=False))
             rows.append([label, number, describe_interval(value), details])
         left_out = len(values) - _MOST_ROWS
         if left_out > 0:

@@ -18,6 +18,9 @@ class ShownValue(NamedTuple):
     value: Value
     version: str
     """`as registered` or `now` if the table has both for this group, and otherwise empty."""
+    is_a_test: bool
+    is_made_as_above: bool
+    """Whether the row above is of the same estimate, with the same design and method."""
 
 
 def shown_values(audit: AuditSummary) -> dict[str, list[ShownValue]]:
@@ -25,13 +28,20 @@ def shown_values(audit: AuditSummary) -> dict[str, list[ShownValue]]:
     shown: dict[str, list[ShownValue]] = {}
     for name in {**audit.estimates, **audit.registered_estimates}:
         replaced = {group_name(value.group): value for value in audit.registered_estimates.get(name, ())}
-        rows = shown[name] = []
+        rows = []
         for value in audit.estimates.get(name, ()):
             registered = replaced.pop(group_name(value.group), None)
             if registered:
-                rows.append(ShownValue(registered, AS_REGISTERED))
-            rows.append(ShownValue(value, "now" if registered else ""))
-        rows += [ShownValue(value, AS_REGISTERED) for value in replaced.values()]
+                rows.append((registered, AS_REGISTERED))
+            rows.append((value, "now" if registered else ""))
+        rows += [(value, AS_REGISTERED) for value in replaced.values()]
+
+        shown[name] = []
+        above = None
+        for value, version in rows:
+            making = (value.design, value.method)
+            shown[name].append(ShownValue(value, version, name in audit.tests, making == above))
+            above = making
     return shown
 
 
@@ -65,17 +75,20 @@ def describe_interval(value: Value) -> str:
     return f"{figure(value.low)} to {figure(value.high)}"
 
 
-def describe_details(value: Value) -> str:
-    """Return a value's p-values, its counts, and how it was computed."""
+def describe_details(shown: ShownValue, *, with_method: bool = True) -> str:
+    """Return a value's p-values and counts and, unless the row above has said so, how it was computed."""
+    value = shown.value
     parts = []
-    if value.p is not None:
+    if value.p is not None and shown.is_a_test:
         parts.append(f"p = {figure(value.p)}")
     if value.p_adjusted is not None:
         parts.append(f"adjusted {figure(value.p_adjusted)}")
     parts.append(f"n = {value.n:,}")
     if value.missing:
         parts.append(f"{value.missing:,} missing")
-    return join_present(*parts, value.design, value.method, value.note)
+    if not shown.is_made_as_above:
+        parts += [value.design, value.method if with_method else ""]
+    return join_present(*parts, value.note)
 
 
 def describe_anchoring(anchoring: Anchoring) -> str:
