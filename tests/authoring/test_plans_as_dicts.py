@@ -62,6 +62,30 @@ def test_a_constant_that_a_function_uses_is_pinned_with_it(study, lab, caplog):
     lab.clone()("verify", "--recompute")
 
 
+def worded(title, claim):
+    given = {**plan(), "title": title}
+    given["hypotheses"]["H1"]["claim"] = claim
+    return given
+
+
+@pytest.mark.parametrize("claim", ["Warm is hihger.", "Warm is higher."])
+def test_a_corrected_title_does_not_register_the_plan_a_second_time(study, claim):
+    study.add_entry(worded("In a ntoebook", "Warm is hihger."))
+    corrected = worded("In a notebook", claim)
+    with pytest.raises(prereg.UsageError, match=r'in other words.*amends="1"'):
+        study.add_entry(corrected)
+    assert study.add_entry(corrected, amends=1, reason="a typo").entry == "2"
+    assert study.add_entry(corrected).entry == "2"  # The notebook is run again, without `amends`.
+    assert len(study.log()) == 2
+
+
+def test_another_title_starts_again_if_the_plan_differs_or_the_first_was_stopped(study, lab):
+    study.add_entry(plan())
+    assert study.add_entry({**plan(rule="lift >= 0.1"), "title": "Second"}).lineage == "2"
+    lab("add", "stop", "--entry", 1, "--reason", "starting again")
+    assert study.add_entry({**plan(), "title": "Third"}).lineage == "4"
+
+
 def test_a_refused_amendment_leaves_the_registered_files_in_place(study):
     study.add_entry(plan())
     with pytest.raises(prereg.PlanError, match="Did you mean lift"):

@@ -38,11 +38,10 @@ def _add_dict(
     """Write a dict out as files and register those, unless the same call has registered them before."""
     from prereg.authoring.dict_plan import DictPlan
 
-    amended = None if amends is None else find_lineage_audit(workspace, amends)
-    dict_plan = DictPlan(workspace, plan, amended)
-    earlier = amended or _lineage_of_file(workspace, dict_plan.path)
+    earlier = _lineage_of_dict(workspace, plan) if amends is None else find_lineage_audit(workspace, amends)
+    dict_plan = DictPlan(workspace, plan, earlier.lineage if earlier else None)
     if earlier:
-        version = dict_plan.repeated_version(earlier, reason)
+        version = dict_plan.repeated_version(earlier, reason, is_amendment=amends is not None)
         if version:
             record = version.record
             name = earlier.replay.name(record)
@@ -52,9 +51,15 @@ def _add_dict(
     return _register(workspace, draft, filing)
 
 
-def _lineage_of_file(workspace: Workspace, path: str) -> LineageAudit | None:
-    entry = open_page(workspace).plans().get(path)
-    return None if entry is None else find_lineage_audit(workspace, entry)
+def _lineage_of_dict(workspace: Workspace, plan: Mapping[str, Any]) -> LineageAudit | None:
+    """Return the lineage that has had a dict's title, or None if the dict is a new plan."""
+    from prereg.authoring.dict_plan import lineage_retitled, path_for_title
+
+    entry = open_page(workspace).plans().get(path_for_title(plan))
+    if entry is not None:
+        return find_lineage_audit(workspace, entry)
+    lineage = lineage_retitled(workspace, plan)
+    return workspace.lineage_audit(lineage.id) if lineage else None
 
 
 def _draft_with_warnings(

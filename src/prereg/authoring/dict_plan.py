@@ -12,11 +12,12 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from prereg.audit.lineage import Version
+from prereg.audit.lineage import Lineage, Version
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.authoring import function_source
 from prereg.errors import PlanError, PreregError, UsageError
-from prereg.ledger.disk import read_if_there, write_whole
+from prereg.ledger.disk import read_if_there, read_plain, write_whole
+from prereg.registry.format.plan import Plan
 from prereg.registry.format.records import PlanEntry
 from prereg.registry.pins.files import describe_mismatch, pinned_content
 from prereg.registry.planfile.yaml_writer import as_yaml
@@ -30,13 +31,12 @@ _LONGEST_FILE_NAME = 60
 class DictPlan:
     """The YAML file and the Python files that stand for a dict. They are in memory until `write`."""
 
-    def __init__(self, workspace: Workspace, plan: Mapping[str, Any], amended: LineageAudit | None) -> None:
-        """A new plan's files are named for its title. An amendment's take the place of the amended plan's."""
+    def __init__(self, workspace: Workspace, plan: Mapping[str, Any], earlier: Lineage | None) -> None:
+        """A new plan's files are named for its title. Those of a lineage's plan take the place of its own."""
         self._workspace = workspace
         self._root = workspace.root
-        self._is_amendment = amended is not None
         self._files: dict[str, bytes] = {}
-        self.path = amended.lineage.current.body.path if amended else _path_for_title(plan)
+        self.path = earlier.current.body.path if earlier else path_for_title(plan)
         self._files[self.path] = (_HEADER + as_yaml(self._to_yaml_value(plan))).encode()
 
     def _to_yaml_value(self, value: Any) -> Any:
@@ -84,31 +84,37 @@ class DictPlan:
         self._files[path] = source
         return path
 
-    def repeated_version(self, lineage_audit: LineageAudit, reason: str) -> Version | None:
+    def repeated_version(
+        self, lineage_audit: LineageAudit, reason: str, *, is_amendment: bool
+    ) -> Version | None:
         """Return the version of a lineage that this same call has registered before, or None.
 
         A script or a notebook is run many times, and must not register its plan anew each time. Raises
         UsageError for a new plan that has the lineage's title, but is none of its versions.
         """
         current = lineage_audit.lineage.current
-        if self._pins_are_unchanged(current.body) and self._is_pinned_by(current.body):
+        if self.is_registered_as(current.body):
             self._renew_credentials()
             return current
         for version in reversed(lineage_audit.lineage.versions):
             # Going back to an earlier version for a new reason is a new amendment.
-            is_same_call = not self._is_amendment or version.body.reason == reason.strip()
+            is_same_call = not is_amendment or version.body.reason == reason.strip()
             if version is not current and is_same_call and self._is_pinned_by(version.body):
                 self._workspace.watcher.warning(
                     f"This is entry {lineage_audit.replay.name(version.record)}, "
                     f"which entry {lineage_audit.current_name} has amended since."
                 )
                 return version
-        if self._is_amendment:
+        if is_amendment:
             return None
         raise UsageError(
             f"Entry {lineage_audit.name} has this title, but another plan or other code. To change it, pass "
             f'amends="{lineage_audit.name}" and a reason. To start again beside it, use another title.'
         )
+
+    def is_registered_as(self, entry: PlanEntry) -> bool:
+        """Tell whether an entry registered this plan, with the files that it now has."""
+        return self._is_pinned_by(entry) and self._pins_are_unchanged(entry)
 
     def _is_pinned_by(self, entry: PlanEntry) -> bool:
         """Tell whether an entry registered these files. Their credentials are in no pin."""
@@ -156,7 +162,46 @@ class DictPlan:
             raise
 
 
-def _path_for_title(plan: Mapping[str, Any]) -> str:
+def lineage_retitled(workspace: Workspace, plan: Mapping[str, Any]) -> Lineage | None:
+    """Return the lineage from a dict that an amendment has given this plan's title, or None.
+
+    Raises UsageError if the plan is a lineage's in all but its title and claims. Correcting a notebook's
+    title would otherwise register the same plan again, as a second try.
+    """
+    replay = workspace.replay()
+    from_dicts = []
+    for lineage in replay.lineages.values():
+        content = read_plain(workspace.root / lineage.current.body.path)
+        if content.startswith(_HEADER.encode()) and not lineage.stops:
+            from_dicts.append(lineage)
+    for lineage in from_dicts:
+        if any(version.plan.title == plan.get("title") for version in lineage.versions):
+            return lineage
+    for lineage in from_dicts:
+        current = lineage.current
+        if DictPlan(workspace, _worded_as(current.plan, plan), lineage).is_registered_as(current.body):
+            name = replay.lineage_name(lineage)
+            raise UsageError(
+                f"Entry {name} is this plan in other words: “{current.plan.title}”. "
+                f'To reword it, which is free, pass amends="{name}" and a reason.'
+            )
+    return None
+
+
+def _worded_as(registered: Plan, plan: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a dict with the title and the claims of a registered plan in place of its own."""
+    reworded = {**plan, "title": registered.title}
+    hypotheses = plan.get("hypotheses")
+    if isinstance(hypotheses, Mapping):
+        reworded["hypotheses"] = dict(hypotheses)
+        for name, given in hypotheses.items():
+            if name in registered.hypotheses and isinstance(given, Mapping) and "claim" in given:
+                reworded["hypotheses"][name] = {**given, "claim": registered.hypotheses[name].claim}
+    return reworded
+
+
+def path_for_title(plan: Mapping[str, Any]) -> str:
+    """Return the path to which a new plan is written."""
     words = re.findall(r"[^\W_]+", str(plan.get("title", "")).lower())
     name = "-".join(words)[:_LONGEST_FILE_NAME] or "plan"
     return f"analyses/{name}.yaml"
