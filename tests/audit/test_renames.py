@@ -102,3 +102,21 @@ def test_an_estimate_that_is_renamed_with_its_arm_is_judged_by_its_numbers(rows,
     study.estimate()
     study.estimate()  # The first tells whether the registered plan follows the change.
     assert study.verdicts() == verdicts
+
+
+@pytest.mark.parametrize(
+    ("rule", "standing"),
+    [
+        ("min_lift <= lift and lift < 1", "confirmatory"),
+        ("1.0 > lift and lift >= 0.15", "confirmatory"),
+        ("min_lift < lift and lift < 1", "deviated"),
+        ("min_lift >= lift and lift < 1", "deviated"),
+        ("lift >= min_lift and 1.5 > lift", "deviated"),
+    ],
+)
+def test_a_comparison_may_be_written_from_its_other_side(rule, standing):
+    study = Simulator()
+    study.register(("lift >= min_lift", "lift >= min_lift and lift < 1"))
+    study.run()
+    study.amend(("lift >= min_lift and lift < 1", rule))
+    assert study.verdicts()[2] == standing

@@ -18,6 +18,7 @@ OVER_TRUTHS = ("count", "all", "any")
 OVER_NUMBERS = ("mean", "median", "min", "max")
 FUNCTIONS = ("abs", *OVER_TRUTHS, *OVER_NUMBERS, "spearman")
 ATTRIBUTES = ("low", "high", "p", "p_adjusted", "n")
+_MIRRORED: dict[type[ast.cmpop], ast.cmpop] = {ast.Gt: ast.Lt(), ast.GtE: ast.LtE()}
 
 Group = tuple[str, ...]
 """The labels of one group of an estimate, as text, in the order of its `by`."""
@@ -122,12 +123,26 @@ def names_under(node: ast.AST) -> list[str]:
 
 
 def in_standard_order(rule: str) -> str:
-    """Return a rule in its standard spelling, with the parts of each `and` and `or` sorted."""
+    """Return a text that two rules share if only the order of their parts, or a trailing `.0`, differs."""
     tree = deepcopy(parse(rule))
-    for node in reversed(list(ast.walk(tree))):
-        if isinstance(node, ast.BoolOp):
-            node.values.sort(key=ast.unparse)
+    _standardise(tree)
     return ast.unparse(tree)
+
+
+def _standardise(node: ast.AST) -> None:
+    """Sort the parts of each `and` and `or`, turn each `>` into `<`, and write whole numbers as such."""
+    if isinstance(node, ast.Subscript):  # What is in the brackets is a label, and no number.
+        _standardise(node.value)
+        return
+    for operand in operands_of(node):
+        _standardise(operand)
+    if isinstance(node, ast.BoolOp):
+        node.values.sort(key=ast.unparse)
+    elif isinstance(node, ast.Compare) and all(type(sign) in _MIRRORED for sign in node.ops):
+        node.left, *node.comparators = reversed(sides_of(node))
+        node.ops = [_MIRRORED[type(sign)] for sign in reversed(node.ops)]
+    elif isinstance(node, ast.Constant) and isinstance(node.value, float) and node.value.is_integer():
+        node.value = int(node.value)
 
 
 def with_names(rule: str, rename: Callable[[str], str]) -> str:
