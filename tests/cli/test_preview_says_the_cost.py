@@ -2,6 +2,8 @@
 
 import shlex
 
+import pytest
+
 from prereg import Study
 
 DRY_RUN = ("add", "entry", "--amends", 1, "--reason", "it's a plot", "--dry-run")
@@ -80,3 +82,28 @@ def test_a_smoke_run_on_the_real_inputs_says_which_decisions_it_has_fixed(lab):
     assert "these decisions are now fixed: warm_enough." in lab.run("--smoke", expect=None).out
     lab.plan("0.15", "0.01")
     assert "flagged as recalibration" in lab(*DRY_RUN).out
+
+
+def test_an_arm_that_needs_another_look_is_not_said_to_cost_nothing(lab):
+    lab.write("test.txt", "the held-out prompts")
+    lab.plan("phases:", "held_out: {test: test.txt}\nphases:")
+    lab.plan("    table: scores.csv", "    opens: [test]\n    table: scores.csv")
+    lab.add()
+    lab.run(expect=3)
+    lab.plan("[base, warm]", "[base, warm, cold]")
+    shown = lab(*DRY_RUN).out
+    assert "Nothing: no flag" not in shown and "another look at a held-out set" in shown
+
+
+@pytest.mark.parametrize("name", ["scores", "ratings"])
+def test_keeping_a_renamed_phase_is_refused_alike_under_both_names(failed, name):
+    failed.plan("  scores:", "  ratings:")
+    failed.plan("from: scores", "from: ratings")
+    assert "has that name both before and after" in failed(*DRY_RUN, "--keep", name, expect=2).text
+
+
+def test_amending_a_plan_whose_file_has_moved_says_to_name_the_file(failed):
+    failed.git("mv", "plan.yaml", "warmth.yaml")
+    failed.edit("warmth.yaml", "title: Warmth", "title: Kindness")
+    assert "prereg add entry FILE --amends 1" in failed(*DRY_RUN, expect=2).text
+    assert "Nothing: no flag" in failed(*DRY_RUN, "warmth.yaml").out

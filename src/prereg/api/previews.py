@@ -87,21 +87,27 @@ def preview_entry(
         raise UsageError("--keep and --proof go with --amends.")
     else:
         draft = _draft_new_plan(workspace, plan, reason)
-    if draft.body.plan.held_out:
-        draft.preview.warnings += _held_out_warnings(audit_if_added(workspace, draft.body))
     draft.preview.cost = cost_lines(draft.preview.changes)
+    if draft.body.plan.held_out:
+        _preview_looks(audit_if_added(workspace, draft.body), draft.preview)
     draft.preview.untracked = untracked_files(workspace, draft.file, draft.body)
     return draft
 
 
-def _held_out_warnings(new: LineageAudit) -> list[str]:
-    warnings = spent_warnings(new)
+def _preview_looks(new: LineageAudit, summary: Preview) -> None:
+    """Add to a preview what the plan's held-out sets would cost it."""
+    spent = spent_warnings(new)
+    summary.warnings += spent
+    if spent and summary.amends:
+        summary.cost.append(
+            "The work that is left needs another look at a held-out set. "
+            "That takes an override, and is flagged if it gives new scores."
+        )
     for copy in possible_copies(new, new.study_sets, new.held_sets):
-        warnings.append(
+        summary.warnings.append(
             f"The verdicts on this set will be `revised`: {copy.done}. "
             "Fresh data avoids that by having a path of its own before it is first opened."
         )
-    return warnings
 
 
 def _plan_file(workspace: Workspace, plan: PathLike | None, *, registered_too: bool = False) -> Path:
@@ -177,17 +183,29 @@ def _draft_amendment(
         )
     current = old.lineage.current
     file = named_plan(workspace.root, plan) if plan else workspace.root / current.body.path
+    if not plan and not file.exists():
+        raise UsageError(
+            f"Entry {old.name} was registered from {current.body.path}, which is gone. "
+            f'If it has moved, name it: prereg add entry FILE --amends {old.name} --reason "..."'
+        )
     draft = _draft(workspace, file, old)
     draft.body = replace(draft.body, amends=current.record.hash, reason=reason)
     if keep or proof:
-        # Cells can be kept only in a phase that the plan has both before and after.
-        phases = Selection((*keep, proof) if proof else tuple(keep))
-        unkept = audit_if_added(workspace, draft.body)
-        phases.check(old)
-        phases.check(unkept)
+        _check_phases_stay(old, draft.body, (*keep, proof) if proof else tuple(keep))
         draft.body = with_kept_cells(workspace, old, draft.body, keep, proof)
     _preview_changes(workspace, old, draft)
     return draft
+
+
+def _check_phases_stay(old: LineageAudit, amendment: PlanEntry, names: tuple[str, ...]) -> None:
+    """Raise UsageError unless the plan has each of these phases both before and after an amendment."""
+    for name in names:
+        if (name in old.plan.phases) != (name in amendment.plan.phases):
+            raise UsageError(
+                f"This amendment adds, drops or renames {name}. --keep and --proof need a phase that has "
+                "that name both before and after. A renamed phase runs again."
+            )
+    Selection(names).check(old)
 
 
 def _preview_changes(workspace: Workspace, old: LineageAudit, draft: DraftEntry) -> None:
