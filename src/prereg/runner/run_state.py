@@ -2,6 +2,7 @@
 
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import Exit
+from prereg.runner.attempts.attempt import CellAttempt
 from prereg.runner.attempts.closing import Closer
 from prereg.runner.attempts.costs import Costs
 from prereg.runner.attempts.inputs import Inputs
@@ -10,9 +11,13 @@ from prereg.runner.executors.base import Executor
 from prereg.runner.file_checks import FileChecks
 from prereg.runner.run_record import RunFile
 from prereg.runner.selection import Selection
+from prereg.runner.tasks.endings import Failure
+from prereg.runner.tasks.logs import log_tail
 from prereg.words import plural
 from prereg.workspace.watcher import Watcher
 from prereg.workspace.workspace import Workspace
+
+_LOG_LINES_SHOWN = 12
 
 
 class RunState:
@@ -49,10 +54,26 @@ class RunState:
         """Whether the run is to start no more cells, and only see out those that are running."""
         self.has_new_results = False
         """Whether the phase in hand has added to the ledger, so that more may now be decidable."""
+        self._logs_shown: dict[str, str] = {}
+        """The name of the first cell whose log ended in each way."""
 
     def lineage_audit(self) -> LineageAudit:
         """Return the audit of the lineage, up to date with the ledger."""
         return self.workspace.lineage_audit(self.lineage)
+
+    def _describe_log(self, attempt: CellAttempt) -> str:
+        """Return the end of a failed cell's log, unless this run has shown the same, and where it is."""
+        lines = "".join(f"\n    {line}" for line in log_tail(attempt.log, _LOG_LINES_SHOWN))
+        if lines in self._logs_shown:
+            lines = f" Its log ends like that of {self._logs_shown[lines]}."
+        elif lines:
+            self._logs_shown[lines] = attempt.name
+        return f"{lines}\nIts log and whatever it wrote are in {attempt.in_study(attempt.folder)}."
+
+    def report_failed_attempt(self, attempt: CellAttempt, failure: Failure) -> None:
+        """Report the failure of work that had started, with its log if that has the cause."""
+        log = self._describe_log(attempt) if failure.needs_log else ""
+        self.report_failure(failure.exit_code, failure.message + log)
 
     def report_failure(self, exit_code: Exit, message: str) -> None:
         """Tell the user that a cell has failed, and halt the run if that is one too many."""

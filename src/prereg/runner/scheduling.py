@@ -15,6 +15,7 @@ from prereg.runner.attempts.attempt import CellAttempt
 from prereg.runner.executors.base import Executor, Position
 from prereg.runner.run_state import RunState
 from prereg.runner.starting import Overtaken, Starter
+from prereg.runner.tasks.endings import Failure
 
 
 class _QueuedCell(NamedTuple):
@@ -108,7 +109,9 @@ class Schedule:
                 continue
             if ending is None:
                 lost = "ended without a result: it was cancelled, or ran out of time or memory."
-                self._state.report_failure(Exit.PHASE, f"{attempt.name} {lost}{attempt.describe_log()}")
+                self._state.report_failed_attempt(
+                    attempt, Failure(Exit.PHASE, f"{attempt.name} {lost}", needs_log=True)
+                )
             self._queue_followers(attempt.phase_name, attempt.label)
         if self._state.is_halted:
             self._withdraw_queued()

@@ -200,4 +200,4 @@ class Starter:
 
     def _report_problem(self, attempt: CellAttempt) -> None:
         if attempt.problem:
-            self._state.report_failure(attempt.problem.exit_code, attempt.problem.message)
+            self._state.report_failed_attempt(attempt, attempt.problem)

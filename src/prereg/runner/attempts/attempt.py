@@ -13,10 +13,7 @@ from prereg.registry.format.phase import Pins
 from prereg.registry.format.reads import Reads
 from prereg.registry.format.records import Result, Status
 from prereg.runner.tasks.endings import OUT, Failure
-from prereg.runner.tasks.logs import log_tail
 from prereg.workspace.workspace import Workspace
-
-_LOG_LINES_SHOWN = 12
 
 
 class CellAttempt:
@@ -87,8 +84,3 @@ class CellAttempt:
     def in_study(self, path: Path) -> Path:
         """Return a path as messages show it, relative to the study's root."""
         return path.relative_to(self.workspace.root)
-
-    def describe_log(self) -> str:
-        """Return the lines that end a message about a failure: the end of the log, and where it is."""
-        lines = "".join(f"\n    {line}" for line in log_tail(self.log, _LOG_LINES_SHOWN))
-        return f"{lines}\nIts log and whatever it wrote are in {self.in_study(self.folder)}."

@@ -147,7 +147,7 @@ def _refuse_changed_pins(attempt: CellAttempt, changed: list[str]) -> NoReturn:
 def _failure_of(attempt: CellAttempt, ending: Ending) -> Failure:
     if ending.problem:
         return Failure(ending.problem.exit_code, f"{attempt.name}: {ending.problem.message}")
-    return Failure(Exit.PHASE, f"{attempt.name} {_describe_exit(ending.code or 0)}.{attempt.describe_log()}")
+    return Failure(Exit.PHASE, f"{attempt.name} {_describe_exit(ending.code or 0)}.", needs_log=True)
 
 
 def _describe_exit(code: int) -> str:

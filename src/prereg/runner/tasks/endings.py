@@ -31,6 +31,8 @@ class Failure(NamedTuple):
 
     exit_code: Exit
     message: str
+    needs_log: bool = False
+    """Whether only the cell's log can say what went wrong."""
 
 
 class Ending(Struct, omit_defaults=True):
