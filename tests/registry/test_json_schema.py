@@ -22,11 +22,12 @@ phases:
   texts: {file: texts.csv, columns: {reply: text}}
   tuned:
     uses: sft
-    matrix: {size: {small: {rank: 4, plan: cosine}}}
+    matrix: {size: {small: {epochs: 4}}}
     with:
       from: texts
       text: reply
       model: org/base
+      epochs: '{size.epochs}'
       rank: 8
   chats:
     uses: corpus
@@ -114,14 +115,14 @@ def test_every_part_of_a_plan_in_the_docs_is_valid(editor):
         ("[warm_enough]", "warm_enough"),
         ("[prompt]", "prompt"),
         ("[base, warm]}", "[base, warm, 1.10, true, null]}"),
-        ("[base, warm]}", "{base: , warm: {layer: 14}}, seed: 0}"),
+        ("[base, warm]}", "{base: , warm: {}}, seed: 0}"),
         ("score: number", "score: {type: number, unit: nats}"),
         ("mean: agreed,", "mean: agreed, where: {claim: 7},"),
         ("rows_per_cell: 20", "rows_per_cell: 20_000, cells: {arm: [base, warm, null]}"),
         ("    table: scores.csv", "    table: scores.csv\n    private: Yes"),
         ("    table: scores.csv", "    table: scores.csv\n    private: 0"),
         ("    table: scores.csv", "    <<: {table: scores.csv}"),
-        ("rank: 8", "rank: '{size.rank}'\n      schedule: '{size.plan}'"),
+        ("rank: 8", "rank: '{size.epochs}'"),
         ("rank: 8", "rank:\n      betas: [0.9, '0.99']\n      modules: q_proj"),
         ("rank: 8", "rank: 8\n    smoke: {with: {max_steps: 2}}"),
         ("  chats:", "  again: {uses: sft, with: {like: tuned, rank: 2}}\n  chats:"),

@@ -67,6 +67,8 @@ def read(tmp_path, content):
         ("    matrix:", "\tmatrix:", 8, "not valid YAML"),
         ("[base, warm]}", "[base, base]}", 8, "listed twice"),
         ("[base, warm]}", "[]}", 8, "empty"),
+        ("[base, warm]}", "{base: {lr: 1}, warm: {lr: 2}}}", 8, "no phase uses the setting arm.lr"),
+        ("run: python probe.py", "sql: SELECT 1 WHERE 'a' <> '{arm}'", 14, "{arm} is not a key"),
         ("table: scores.csv", "table: scores.docx", 9, "must end in one of"),
         ("table: scores.csv", "table: ../scores.csv", 9, "outside"),
         ("score: number", "score: float", 10, "Choose from: text, number, integer, boolean"),

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
 from prereg.registry.format.cells import MOST_CELLS, Cell, combinations
+from prereg.registry.format.graph import PHASES
 from prereg.registry.format.placeholders import PLACEHOLDER, texts_in
-from prereg.registry.planfile.document import DocumentPart
-from prereg.registry.planfile.schema import Choices, PhaseModel
+from prereg.registry.planfile.document import Document, DocumentPart
+from prereg.registry.planfile.schema import Choices, PhaseModel, PlanModel
 from prereg.words import suggestion
 
 
@@ -85,6 +86,25 @@ def settings_used(model: PhaseModel, part: DocumentPart) -> dict[str, Cell]:
                 hint = suggestion(setting, own_settings)
                 part.problem(f"matrix.{key}.{value}", f"{value} has no setting {setting}. {hint}")
     return settings
+
+
+def check_settings_are_used(plan: PlanModel, document: Document) -> None:
+    """Report each setting of a matrix that no phase fills in, since the work would run without it."""
+    used: set[str] = set()
+    for model in plan.phases.values():
+        used |= _placeholders_in(model)
+        for text in texts_in(model.smoke and model.smoke.model_dump()):
+            used.update(PLACEHOLDER.findall(text))
+    first_phase_with: dict[str, str] = {}
+    for name, model in plan.phases.items():
+        for key, values in model.matrix.items():
+            for own_settings in values.values():
+                for setting in own_settings:
+                    first_phase_with.setdefault(f"{key}.{setting}", name)
+    for placeholder, name in first_phase_with.items():
+        if placeholder not in used:
+            advice = f"Write {{{placeholder}}} in a command or under `with`, or remove it."
+            document.problem((PHASES, name, "matrix"), f"no phase uses the setting {placeholder}. {advice}")
 
 
 def _placeholders_in(model: PhaseModel) -> set[str]:

@@ -41,6 +41,7 @@ from prereg.registry.resolver.table_paths import name_in_output, names_table, wr
 from prereg.words import listing, suggestion
 
 _SHELL_OPERATORS = frozenset(("|", "||", "&&", ";", ">", ">>", "<", "2>", "2>&1", "&"))
+_WHOLE_STRING_IN_BRACES = re.compile(r"'\{[\w.]+\}'")
 _OUTPUT_FOLDER = "$PREREG_OUT"
 
 
@@ -170,6 +171,8 @@ class PhaseResolver:
         if model.uses is not None:
             return replace(phase, kind="uses", source=model.uses, table=f"{self._name}.jsonl")
         query = (model.sql or "").strip()
+        for text in _WHOLE_STRING_IN_BRACES.findall(query):
+            self._check_placeholders("sql", text)
         return replace(phase, kind="sql", source=query, table=model.table or f"{self._name}.parquet")
 
     def _written_path(self, writes: str) -> str:

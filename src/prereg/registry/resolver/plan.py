@@ -16,6 +16,7 @@ from prereg.registry.resolver.estimates import resolve_estimates
 from prereg.registry.resolver.families import add_family_sizes
 from prereg.registry.resolver.figures import add_figures
 from prereg.registry.resolver.held_out import resolve_held_out
+from prereg.registry.resolver.matrices import check_settings_are_used
 from prereg.registry.resolver.names import check_names, refuse_cycle
 from prereg.registry.resolver.phase_section import PhaseSection
 from prereg.registry.resolver.stages import add_stages
@@ -40,6 +41,8 @@ def resolve(
     phase_section = PhaseSection(model, adopted, document, surroundings)
     phases = phase_section.resolve()
     document.raise_problems()
+
+    check_settings_are_used(model, document)
 
     tables = {name: phase.columns for name, phase in phases.items() if phase.table}
     earlier = [version.estimates for version in surroundings.versions]
