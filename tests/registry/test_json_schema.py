@@ -22,12 +22,13 @@ phases:
   texts: {file: texts.csv, columns: {reply: text}}
   tuned:
     uses: sft
-    matrix: {size: {small: {epochs: 4}}}
+    matrix: {size: {small: {epochs: 4, plan: cosine}}}
     with:
       from: texts
       text: reply
       model: org/base
       epochs: '{size.epochs}'
+      schedule: '{size.plan}'
       rank: 8
   chats:
     uses: corpus
@@ -158,7 +159,7 @@ def test_what_prereg_accepts_is_not_marked(both, old, new):
         ("uses: sft", "uses: stf"),
         ("rank: 8", "rnak: 8"),
         ("rank: 8", "rank: eight"),
-        ("rank: 8", "schedule: cosinus"),
+        ("'{size.plan}'", "cosinus"),
         ("rank: 8", "betas: [0.9]"),
         ("rank: 8", "skip_bad: true"),
         ("      model: org/base\n", ""),

@@ -61,6 +61,19 @@ def test_cell_without_rows_is_told(lab):
     assert "In scores, arm=warm,seed=2 gave no rows." in lab("audit").out
 
 
+def test_two_phases_that_give_the_same_rows_are_told(lab):
+    phase = "{run: python score.py base 1, table: scores.csv, columns: {item: text, score: number}}"
+    lab.write(
+        "plan.yaml",
+        f"title: No harm\nphases: {{new: {phase}, old: {phase}}}\n"
+        "estimates: {after: {from: new, mean: score}, before: {from: old, mean: score}}\n"
+        "gates: {harmless: {pass: after >= before}}\n",
+    )
+    lab.write("score.py", SCORE.format(rows=3, score="item"))
+    lab.add()
+    assert "The phase old gave the very same rows as the phase new." in lab.run().out
+
+
 def test_test_that_repeats_the_scores_of_its_sweep_is_told(lab):
     lab.write("plan.yaml", sweeps.PLAN.replace("fit.py test", "fit.py valid"))
     lab.write("fit.py", sweeps.FIT)

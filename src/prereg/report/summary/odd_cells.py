@@ -4,6 +4,8 @@ An honest study can have either, so they change no standing. They are told besid
 numbers do not show them.
 """
 
+from collections.abc import Callable
+
 from prereg.audit.verdicts.evaluator import Evaluator
 from prereg.registry.format.graph import PHASES, Node, names_of
 from prereg.registry.format.records import Result
@@ -21,15 +23,20 @@ def find_odd_cells(evaluator: Evaluator, decision: Node) -> list[OddCells]:
     if decision not in evaluator.graph or not evaluator.verdict(decision).steps:
         return []
     found = []
-    for phase, results in _results_read(evaluator, decision).items():
+    results_read = _results_read(evaluator, decision)
+    for phase, results in results_read.items():
         empty = [label for label, result in results.items() if not _rows(result)]
         if empty:
             found.append(OddCells("empty", phase, [empty]))
         with_rows = {label: result for label, result in results.items() if _rows(result)}
         if twins := _twins(evaluator, phase, with_rows):
             found.append(OddCells("same", phase, twins))
+        for other, of_other in results_read.items():
+            is_pair = other < phase and _are_separate_measures(evaluator, phase, other)
+            if is_pair and (repeats := _repeats(with_rows, of_other, _digest)):
+                found.append(OddCells("same_as", phase, [repeats], other))
         for sweep in _sweeps_above(evaluator, phase):
-            if repeats := _repeats(with_rows, evaluator.outputs.finished(sweep)):
+            if repeats := _repeats(with_rows, evaluator.outputs.finished(sweep), _output):
                 found.append(OddCells("chosen_by", phase, [repeats], sweep))
     return found
 
@@ -62,6 +69,24 @@ def _results_read(evaluator: Evaluator, decision: Node) -> dict[str, Results]:
 
 def _rows(result: Result) -> int:
     return result.table.rows if result.table else 0
+
+
+def _digest(result: Result) -> str | None:
+    """Return the identity of a cell's rows. Those include its labels, which its output need not."""
+    return result.table.digest if result.table else None
+
+
+def _output(result: Result) -> str | None:
+    return result.output
+
+
+def _are_separate_measures(evaluator: Evaluator, first: str, second: str) -> bool:
+    """Return whether neither of two phases is a query or reads the other, and so may just pass rows on."""
+    for name, other in ((first, second), (second, first)):
+        reads_other = Node(PHASES, other) in evaluator.graph.reads(Node(PHASES, name))
+        if reads_other or evaluator.plan.phases[name].kind == "sql":
+            return False
+    return True
 
 
 def _twins(evaluator: Evaluator, phase: str, results: Results) -> list[list[str]]:
@@ -98,10 +123,10 @@ def _sweeps_above(evaluator: Evaluator, phase: str) -> list[str]:
     return sorted(sweeps - {phase})
 
 
-def _repeats(results: Results, of_sweep: Results) -> list[str]:
-    """Return the cells that gave what some cell of a sweep gave, where that is unlikely to be chance."""
-    outputs = {result.output for result in of_sweep.values() if result.table}
-    repeats = [label for label, result in results.items() if result.output in outputs]
+def _repeats(results: Results, others: Results, identity: Callable[[Result], str | None]) -> list[str]:
+    """Return the cells that gave what a cell of another phase gave, where that is unlikely to be chance."""
+    known = {identity(result) for result in others.values() if result.table}
+    repeats = [label for label, result in results.items() if identity(result) in known]
     if len(repeats) == len(results):
         return repeats
     return [label for label in repeats if _rows(results[label]) >= _FEWEST_ROWS]

@@ -114,12 +114,12 @@ class OddCells(Struct):
     """Cells of one phase that gave a verdict no evidence of their own."""
 
     kind: str
-    """They are `empty`, gave the `same` output as each other, or gave one that a winner was `chosen_by`."""
+    """They are `empty`, all the `same`, the `same_as` another phase, or what a winner was `chosen_by`."""
     phase: str
     cells: list[list[str]]
     """Their labels. For `same`, there is a list for each output."""
-    sweep: str = ""
-    """For `chosen_by`, the phase that gave that output first."""
+    other: str = ""
+    """For `same_as` and `chosen_by`, the other phase."""
 
 
 class Decision(Struct, kw_only=True):

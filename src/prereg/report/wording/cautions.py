@@ -60,8 +60,10 @@ def _tell_odd_cells(odd: OddCells) -> str:
     subject = f"In {odd.phase}, {series(first)}" if any(first) else f"The phase {odd.phase}"
     if odd.kind == "empty":
         return f"{subject} gave no rows."
+    if odd.kind == "same_as":
+        return f"{subject} gave the very same rows as the phase {odd.other}."
     if odd.kind == "chosen_by":
-        return f"{subject} gave the very scores that {odd.sweep} gave for a choice, which flatter its winner."
+        return f"{subject} gave the very scores that {odd.other} gave for a choice, which flatter its winner."
     more = f", as did {plural(len(others), 'more set')} of cells" if others else ""
     return f"{subject} gave the very same output{more}. Their labels may not have reached the code."
 
