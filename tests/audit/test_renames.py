@@ -4,6 +4,7 @@ import pytest
 from simulator import GATE, H1, HIGH, LOW, Simulator, scores
 
 from prereg.registry.format.graph import Node
+from prereg.report.summary.changes import change_in_words
 
 RENAMES = {
     "threshold": [("min_lift", "bar")],
@@ -120,3 +121,14 @@ def test_a_comparison_may_be_written_from_its_other_side(rule, standing):
     study.run()
     study.amend(("lift >= min_lift and lift < 1", rule))
     assert study.verdicts()[2] == standing
+
+
+def test_a_script_that_replaces_another_is_not_said_to_be_edited():
+    study = Simulator()
+    study.register()
+    study.run()
+    study.amend(("score.py", "rate.py"), files={"rate.py": "new"})
+    study.run()
+    [deviation] = study.audit().deviations
+    told = [change_in_words(change) for change in deviation.changes if change.field == "pins"]
+    assert told == ["stopped using score.py", "began to use rate.py"]

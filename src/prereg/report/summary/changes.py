@@ -16,7 +16,9 @@ _NOUNS = {
 def change_in_words(change: Change) -> str:
     """Return a phrase such as `loosened the threshold min_lift from 0.15 to 0.01`, or `edited score.py`."""
     if change.field == "pins":
-        return f"edited {change.detail}"
+        if change.before is None:
+            return f"began to use {change.detail}"
+        return f"stopped using {change.detail}" if change.after is None else f"edited {change.detail}"
     if change.field == "prose":
         return "edited the plan's prose"
     before, after = sides(change)
