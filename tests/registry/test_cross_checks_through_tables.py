@@ -38,6 +38,8 @@ gates:
         "SELECT rank() OVER w AS x FROM scores WINDOW w AS (ORDER BY judge)",
         "SELECT value AS x FROM (UNPIVOT scores ON judge)",
         "SELECT s.judge AS x FROM (SELECT scores AS s FROM scores)",
+        "SELECT unnest({'x': judge}) AS ignored FROM scores",
+        "SELECT score AS x FROM scores UNION BY NAME SELECT COLUMNS('jud.*') AS x FROM scores",
         "SELECT #3 AS x FROM scores",
         "SELECT COLUMNS('jud.*') AS x FROM scores",
         "SELECT u.x FROM scores, unnest([judge]) AS u(x)",
@@ -59,6 +61,9 @@ def test_a_query_does_not_shed_the_mark(lab, query):
         "SELECT judge AS x FROM (SELECT * EXCLUDE (judge), score AS judge FROM scores)",
         "WITH a AS (SELECT prompt, avg(score) AS x, avg(judge) FROM scores GROUP BY ALL) FROM a",
         "SELECT count(*) AS x FROM scores",
+        "SELECT unnest([score, -score]) AS x, unnest([judge, -judge]) AS j FROM scores",
+        "SELECT score AS x FROM (SELECT * FROM scores, unnest([judge]) AS u(j))",
+        "SELECT score AS x, COLUMNS('jud.*') FROM scores",
     ],
 )
 def test_another_measure_in_the_same_query_may_bind(lab, query):

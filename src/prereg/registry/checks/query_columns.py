@@ -1,7 +1,6 @@
 """Which columns of its tables each column of a query is computed from, by the query's syntax tree.
 
-Guarantee: no input is missed. Where the tree does not tell columns apart, as in a pivot, each is taken to
-be computed from all that went in.
+Where the tree does not tell columns apart, as in a pivot, each is taken to come from all that went in.
 """
 
 import json
@@ -29,6 +28,8 @@ class _Field(NamedTuple):
     name: str
     inputs: frozenset[TableColumn]
     table: str = ""
+    is_unnested: bool = False
+    """If what was unnested is a struct, its fields are columns under their own names."""
 
 
 _Tables = Mapping[str, list[_Field]]
@@ -76,10 +77,12 @@ class TracedQuery:
                 selected += self._star(item, tables, source)
                 continue
             name = item["alias"] or item.get("column_names", [""])[-1]
-            if any(map(_is_several, _expressions_in(item))):
+            if any(part["class"] == "STAR" for part in _expressions_in(item)):
                 name = _SEVERAL
             # A column may name one that was selected before it.
-            selected.append(_Field(name.lower(), self._read(item, tables, source + selected + outer)))
+            inputs = self._read(item, tables, source + selected + outer)
+            is_unnested = item.get("function_name") in ("unnest", "unlist")
+            selected.append(_Field(name.lower(), inputs, is_unnested=is_unnested))
         conditions = [node[key] for key in _CONDITIONS]
         self.filters |= self._read(conditions, tables, source + selected + outer)
         self._note_limit(node, tables, source + selected)
@@ -97,14 +100,15 @@ class TracedQuery:
         replaced = {item["key"].lower(): item["value"] for item in star["replace_list"]}
         renamed = {item["key"]["column"].lower(): item["value"].lower() for item in star["rename_list"]}
         fields = [field for field in source if table in ("", field.table)]
-        if not fields or star["qualified_exclude_list"] or any(field.name == _SEVERAL for field in fields):
+        if not fields or not replaced.keys() <= {field.name for field in fields}:
             return [_Field(_SEVERAL, _inputs(source) | self._read(star, tables, source))]
         selected = []
-        for name, inputs, _ in fields:
+        for field in fields:
+            name, inputs = field.name, field.inputs
             if name in replaced:
                 inputs = self._read(replaced[name], tables, source)
             if name not in excluded:
-                selected.append(_Field(renamed.get(name, name), inputs))
+                selected.append(field._replace(name=renamed.get(name, name), inputs=inputs, table=""))
         return selected
 
     def _source(self, node: SqlNode, tables: _Tables, outer: list[_Field]) -> list[_Field]:
@@ -160,10 +164,13 @@ def _named(parts: list[str], visible: list[_Field]) -> list[_Field]:
     if len(names) > 1 and in_table:
         visible = in_table
     found = [field for field in visible if field.name in names]
-    if not found:  # It is a whole row, or a name that DuckDB made up for an expression or a duplicate.
-        stem = names[-1].rpartition("_")[0]
-        found = [field for field in visible if field.name in ("", stem) or field.table == names[-1]]
-    return found + [field for field in visible if field.name == _SEVERAL]
+    if found:
+        return found
+    # It is a whole row, one of several unknown columns, or DuckDB's name for an expression or a duplicate.
+    vague = ("", _SEVERAL, names[-1].rpartition("_")[0])
+    return [
+        field for field in visible if field.name in vague or field.is_unnested or field.table == names[-1]
+    ]
 
 
 def _inputs(fields: Iterable[_Field]) -> frozenset[TableColumn]:
@@ -187,16 +194,13 @@ def _renamed(fields: list[_Field], names: list[str]) -> list[_Field]:
 def _stacked(parts: list[list[_Field]], operation: str | None) -> list[_Field]:
     """Return the columns of a union or the like. A recursive query has no `operation`."""
     fields = [field for part in parts for field in part]
-    if operation == "UNION_BY_NAME":
-        return fields
     if operation is None or not all(map(_has_known_places, parts)):
         return [_Field(_SEVERAL, _inputs(fields))]
+    if operation == "UNION_BY_NAME":
+        return fields
+    if len(set(map(len, parts))) > 1:  # A struct was unnested.
+        return [_Field(_SEVERAL, _inputs(fields))]
     return [_Field(column[0].name, _inputs(column)) for column in zip(*parts, strict=True)]
-
-
-def _is_several(expression: SqlNode) -> bool:
-    """Return whether an expression may give several columns, as `COLUMNS(*)` and a struct's `unnest` do."""
-    return expression["class"] == "STAR" or expression.get("function_name") in ("unnest", "unlist")
 
 
 def _nodes_in(node: Any) -> Iterator[SqlNode]:
