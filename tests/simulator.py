@@ -163,10 +163,10 @@ class Simulator:
                 self.append(kinds.Comparison(earlier=other, later=attempt, same_rows=same_rows), run)
         return attempt
 
-    def estimate(self, *, overlaps=(), smoke=False):
+    def estimate(self, *, overlaps=(), smoke=False, only_current=False):
         """Record each estimate that some verdict waits for. `overlaps` are attempts that held its scores."""
         run, audit = self._begin_run(smoke), self._live(smoke)
-        evaluators = [audit.current, *([] if smoke else audit.registered_evaluators.values())]
+        evaluators = [audit.current, *([] if smoke or only_current else audit.registered_evaluators.values())]
         for evaluator in evaluators:
             for task in filter(None, map(evaluator.computation, evaluator.plan.estimates)):
                 if task.tables and task.key not in audit.lineage.measured:

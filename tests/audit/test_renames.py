@@ -1,7 +1,7 @@
 """A new name is wording: it costs nothing, and it hides nothing."""
 
 import pytest
-from simulator import GATE, H1, HIGH, LOW, Simulator, scores
+from simulator import BASE, GATE, H1, HIGH, LOW, Simulator, scores
 
 from prereg.registry.format.graph import Node
 from prereg.report.summary.changes import change_in_words
@@ -101,7 +101,6 @@ def test_an_estimate_that_is_renamed_with_its_arm_is_judged_by_its_numbers(rows,
     study.amend(*RENAMES["estimate"], ("[base, warm]", "[base, kind]"), ("[warm, base]", "[kind, base]"))
     study.attempt("kind", rows)
     study.estimate()
-    study.estimate()  # The first tells whether the registered plan follows the change.
     assert study.verdicts() == verdicts
 
 
@@ -132,3 +131,16 @@ def test_a_script_that_replaces_another_is_not_said_to_be_edited():
     [deviation] = study.audit().deviations
     told = [change_in_words(change) for change in deviation.changes if change.field == "pins"]
     assert told == ["stopped using score.py", "began to use rate.py"]
+
+
+@pytest.mark.parametrize("part", RENAMES)
+def test_estimates_that_are_on_record_only_under_the_new_names_give_the_registered_verdict(part):
+    """The ledgers of format 1 are so."""
+    study = Simulator()
+    study.register()
+    study.amend(*RENAMES[part])
+    gate, _, phase = names_in(study)
+    study.attempt("base", BASE, phase=phase)
+    study.attempt("warm", LOW, phase=phase)
+    study.estimate(only_current=True)
+    assert study.verdicts(gate) == ("failed", "failed", "confirmatory")

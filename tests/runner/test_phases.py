@@ -98,12 +98,12 @@ def test_a_crash_publishes_nothing_keeps_its_log_and_spares_the_other_cells(lab)
     ("command", "message"),
     [
         ("no-such-program", "Cannot start no-such-program"),
-        ("'true'", "did not write scores.csv"),
+        ("env true", "did not write scores.csv"),
         ("sh -c 'rmdir $PREREG_OUT'", "removed its"),
     ],
 )
 def test_a_command_that_gives_no_table_fails_clearly(lab, command, message):
-    lab.plan("python score.py {arm}", command)
+    lab.plan("python score.py {arm}", command + " {arm}")
     lab.add()
     assert message in lab.run(expect=1).err
 

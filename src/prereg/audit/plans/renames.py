@@ -1,15 +1,15 @@
 """One name for each part of a plan throughout its lineage, so that renaming a part changes nothing else.
 
 A part is taken as renamed if it leaves in the amendment in which an equal part arrives. So is a phase whose
-estimates a new phase takes over, and a computed estimate whose place in a rule a new estimate takes. A wrong
+estimates a new phase takes over, and an estimate whose place in a rule a new estimate takes. A wrong
 guess hides nothing, because the two are then compared like any two versions of one part.
 
-Gates and hypotheses go by their last names, under which they are shown. The other parts go by their first,
-because the keys of recorded estimates hold those.
+Gates and hypotheses go by their last names, under which they are shown. The other parts go by their first.
 """
 
 from collections.abc import Callable, Iterator
 from copy import copy
+from functools import partial
 from itertools import pairwise
 
 from msgspec import Struct
@@ -37,16 +37,10 @@ class Renames:
         """All the names of a renamed part, oldest first, under each of those names."""
         self._pairs: dict[str, list[tuple[Node, str]]] = {}
         """The parts that each amendment renamed, with their new names."""
-        computed: set[str] = set()
         for old, new in pairwise(lineage.versions):
-            for _, measured in lineage.measured.values():
-                if measured.version == old.record.hash:
-                    computed.add(measured.estimate)
             pairs = dict(_renamed_parts(old.plan, new.plan))
             for node, name in _estimates_taken_over(old, new, pairs):
-                # Keys hold an estimate's name, so one that was replaced before it had numbers stays apart.
-                if node.name in computed and node not in pairs:
-                    pairs[node] = name
+                pairs.setdefault(node, name)
             for node, name in pairs.items():
                 if self._link(node, name):
                     self._pairs.setdefault(new.record.hash, []).append((node, name))
@@ -82,6 +76,14 @@ class Renames:
                 for found in getattr(version.plan, section).keys() & names:
                     return str(found)
         return name
+
+    def spellings(self) -> Iterator[Naming]:
+        """Yield, for each version, a function that gives its names for the parts. Most lineages need none."""
+        for version in self._lineage.versions if self._names else ():
+            yield partial(self._name_in, version.plan)
+
+    def _name_in(self, plan: Plan, section: str, name: str) -> str:
+        return next((each for each in self.all_names(section, name) if each in getattr(plan, section)), name)
 
     def changes_in(self, version: Version) -> Iterator[Change]:
         """Yield a change of wording for each part that an amendment renamed."""
@@ -209,7 +211,7 @@ def _part_with_names(plan: Plan, section: str, name: str, naming: Naming) -> Str
             phase = replace(phase, stages=replace(stages, stop=stop))
         return replace(phase, reads=each(PHASES, phase.reads), gates=each(GATES, phase.gates), expect=expect)
     if section == ESTIMATES:
-        return _estimate_with_names(plan.estimates[name], naming)
+        return estimate_with_names(plan.estimates[name], naming)
     if section == GATES:
         return replace(plan.gates[name], rule=with_names(plan.gates[name].rule, in_rule))
     hypothesis = plan.hypotheses[name]
@@ -221,12 +223,13 @@ def _part_with_names(plan: Plan, section: str, name: str, naming: Naming) -> Str
     )
 
 
-def _estimate_with_names(estimate: Estimate, naming: Naming) -> Estimate:
+def estimate_with_names(estimate: Estimate, naming: Naming) -> Estimate:
+    """Return an estimate with new names for the phase and the estimates that it refers to."""
     columns = [naming(ESTIMATES, name) for name in estimate.columns] if estimate.parts else estimate.columns
     return replace(
         estimate,
         source=naming(PHASES, estimate.source),
         columns=columns,
         family=sorted(naming(ESTIMATES, name) for name in estimate.family),
-        parts=[_estimate_with_names(part, naming) for part in estimate.parts],
+        parts=[estimate_with_names(part, naming) for part in estimate.parts],
     )

@@ -24,6 +24,9 @@ from prereg.registry.format.phase import Pins
 from prereg.registry.format.plan import Plan
 from prereg.registry.format.stages import Stages, narrowed
 
+Digests = Mapping[str, Mapping[str, str]]
+"""The digest of each table that an estimate reads, by phase and then by cell."""
+
 
 class Computation(Struct):
     """All that decides an estimate's numbers."""
@@ -179,11 +182,15 @@ class Evidence:
         digests = {}
         for phase, cells in tables.items():
             digests[phase] = {label: table.digest for label, table in cells.items()}
-        key = key_of(name, estimate, list(estimate.compare), digests, groups, pins, withheld)
+        key = self._key(name, estimate, digests, groups, pins, withheld)
         if any(leaf.source not in tables for leaf in estimate.leaves()):
             return Computation(key, name, estimate, {}, groups, pins, withheld=[{}])
         stacks = {phase: list(cells.values()) for phase, cells in tables.items()}
         return Computation(key, name, estimate, stacks, groups, pins, withheld, stages, stage)
+
+    def _key(self, name: str, estimate: Estimate, digests: Digests, *other_inputs: object) -> str:
+        """Return the key that the record of a computation has."""
+        return key_of(name, estimate, list(estimate.compare), digests, *other_inputs)
 
     def withheld(self, decision: Node) -> list[Labels]:
         """Return the groups of a decision's estimates that are left out, because a cell of theirs is held."""

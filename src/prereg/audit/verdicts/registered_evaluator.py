@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 
-from prereg.analyses.estimate import Value
+from prereg.analyses.estimate import Estimate, Value
 from prereg.analyses.rules.syntax import Group
-from prereg.audit.plans.renames import Renames
+from prereg.audit.plans.renames import Renames, estimate_with_names
 from prereg.audit.verdicts.evaluator import Evaluator
-from prereg.audit.verdicts.evidence import Computation, partition
+from prereg.audit.verdicts.evidence import Computation, Digests, partition
 from prereg.audit.verdicts.outputs import FirstOutputs
 from prereg.audit.verdicts.registered_plan import RegisteredPlan
 from prereg.ledger.order import CausalOrder
 from prereg.registry.format.cells import Labels, labels_as_text
-from prereg.registry.format.graph import GATES, PHASES, Graph, Node
+from prereg.registry.format.graph import ESTIMATES, GATES, PHASES, Graph, Node
 
 
 class RegisteredEvaluator(Evaluator):
@@ -69,6 +69,19 @@ class RegisteredEvaluator(Evaluator):
 
     def _was_skipped(self, hypothesis: Node, gate: str) -> bool:
         return bool(self._current.overrides(gate)) or gate not in self._current.gates_above(hypothesis)
+
+    def _key(self, name: str, estimate: Estimate, digests: Digests, *other_inputs: object) -> str:
+        """A key holds the names of an estimate and its phases, and a record under any version's will do."""
+        for naming in self._renames.spellings():
+            key = super()._key(
+                naming(ESTIMATES, name),
+                estimate_with_names(estimate, naming),
+                {naming(PHASES, phase): cells for phase, cells in digests.items()},
+                *other_inputs,
+            )
+            if key in self.lineage.measured:
+                return key
+        return super()._key(name, estimate, digests, *other_inputs)
 
     def _basis(self, name: str) -> Computation | None:
         own = self.computation(name)
