@@ -126,7 +126,7 @@ def test_a_threshold_cannot_move_under_cover_of_spelling_it_out(study):
 @pytest.mark.parametrize(
     ("outcomes", "verdicts"),
     [
-        ("supported: agreement >= 0.5, unsupported:", ("refuted", "unsupported", "revised")),
+        ("supported: agreement >= 0.5, unsupported:", ("refuted", "unsupported", "confirmatory")),
         ("refuted: agreement >= 0.5, supported:", ("refuted", "supported", "deviated")),
     ],
 )
