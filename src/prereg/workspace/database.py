@@ -105,12 +105,11 @@ def _write_tables(connection: DuckDBPyConnection, path: Path, rows: RowsByTable)
     with table_expressions(rows) as expressions, _attached(connection, path, "BLOCK_SIZE 16384"):
         statements = []
         for name, source in expressions.items():
-            # Declaring an empty table takes half as long as reading one.
-            columns = ", ".join(
-                f"{identifier(column)} {kind}" for column, kind in _types(TABLES[name]).items()
-            )
-            content = f"AS FROM {source}" if rows[name] else f"({columns})"
-            statements.append(f"CREATE TABLE file.{name} {content}")
+            if rows[name]:
+                statements.append(f"CREATE TABLE file.{name} AS FROM {source}")
+            else:  # Declaring an empty table takes half as long as reading one.
+                columns = [f"{identifier(column)} {kind}" for column, kind in _types(TABLES[name]).items()]
+                statements.append(f"CREATE TABLE file.{name} ({', '.join(columns)})")
         connection.execute(f"BEGIN; {'; '.join(statements)}; COMMIT")
 
 

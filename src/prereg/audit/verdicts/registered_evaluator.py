@@ -71,7 +71,10 @@ class RegisteredEvaluator(Evaluator):
         return bool(self._current.overrides(gate)) or gate not in self._current.gates_above(hypothesis)
 
     def _key(self, name: str, estimate: Estimate, digests: Digests, *other_inputs: object) -> str:
-        """A key holds the names of an estimate and its phases, and a record under any version's will do."""
+        """Return the key of a computation's record, which may have been made after its parts were renamed.
+
+        A key holds the names of the estimate and of its phases, so each version's names are tried.
+        """
         for naming in self._renames.spellings():
             key = super()._key(
                 naming(ESTIMATES, name),

@@ -63,11 +63,9 @@ def tested_estimates(lineage_audit: LineageAudit) -> list[str]:
     for version in lineage_audit.lineage.versions:
         plan = version.plan
         names = {name for name, estimate in plan.estimates.items() if _is_a_test(estimate)}
-        rules = [gate.rule for gate in plan.gates.values()]
-        for hypothesis in plan.hypotheses.values():
-            rules += [rule for _, rule in hypothesis.outcomes]
-        for rule in rules:
-            names.update(name for name, attribute in attributes_in(parse(rule)) if attribute == "p")
+        for decision in version.graph.decisions:
+            for rule in version.graph.rules(decision):
+                names.update(name for name, attribute in attributes_in(parse(rule)) if attribute == "p")
         tested.update(lineage_audit.history.renames.latest(ESTIMATES, name) for name in names)
     return sorted(tested)
 
