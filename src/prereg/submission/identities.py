@@ -14,7 +14,7 @@ from prereg.ledger.record import Record
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.records import PlanEntry, Result, Run, Seal, body_of
 from prereg.registry.planfile.markdown import names_in_front_matter
-from prereg.submission.texts import texts_in
+from prereg.submission.texts import maskable_texts
 from prereg.workspace.workspace import Workspace
 
 _NAME_AND_ADDRESS = re.compile(r"(.*?)\s*<(.*)>")
@@ -159,7 +159,7 @@ def _add_record(identities: Identities, record: Record) -> None:
     body = body_of(record)
     if isinstance(body, Seal):  # It holds only a signature or a timestamp.
         return
-    for text in texts_in(body):
+    for text in maskable_texts(body):
         identities.add_words(*_HOME.findall(text))
         if path := _ABSOLUTE_PATH.fullmatch(text):
             identities.add_folder(path[1])
@@ -199,7 +199,7 @@ def _add_models(identities: Identities, phase: Phase) -> None:
     for address in phase.hub.values():
         identities.add_hub_name(address)
     for settings in (phase.options, *phase.cell_options.values()):
-        for text in filter(_PINNED_NAME.fullmatch, texts_in(settings)):
+        for text in filter(_PINNED_NAME.fullmatch, maskable_texts(settings)):
             identities.add_hub_name(text)
         for name in _model_names(settings):
             identities.add_hub_name(name)

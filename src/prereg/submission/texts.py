@@ -33,8 +33,8 @@ def with_texts(value: Data, change: Callable[[str], str]) -> Data:
     return copy  # type: ignore[no-any-return]
 
 
-def texts_in(value: object) -> list[str]:
-    """Return every key and every text of plain data and structs."""
+def maskable_texts(value: object) -> list[str]:
+    """Return every key and every text that `with_texts` would change."""
     texts = []
 
     def collect(text: str) -> str:
