@@ -25,3 +25,10 @@ def test_the_help_of_every_command_imports_neither_the_api_nor_any_library():
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split()
     assert "prereg.cli.commands.add.entry" in loaded
     assert not {"prereg.api", "msgspec", "yaml", "argcomplete"} & set(loaded)
+
+
+def test_the_api_imports_what_does_a_cells_work_only_when_there_is_some():
+    script = "import sys, prereg.api; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split()
+    assert "prereg.api.runs" in loaded
+    assert not {"prereg.runner.tasks.task", "prereg.artifacts.tables.reading"} & set(loaded)

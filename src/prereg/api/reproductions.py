@@ -1,6 +1,9 @@
 """Running a plan's finished cells again, apart from its results."""
 
+from __future__ import annotations
+
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -13,10 +16,12 @@ from prereg.errors import Exit, IntegrityError
 from prereg.registry.format.records import KINDS, Reproduction
 from prereg.report.wording.reproductions import describe_reproduction
 from prereg.runner.executors import create_executor
-from prereg.runner.executors.base import Executor
 from prereg.runner.selection import Selection, check_unrivalled
 from prereg.workspace.entries.seals import Sealing, resolve_sealing
 from prereg.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from prereg.runner.executors.base import Executor
 
 _AS_REGISTERED = Selection(as_registered=True)
 """The reproduction's record has chosen its cells already."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -16,11 +17,13 @@ from prereg.ledger.secrets.search import refuse_secrets
 from prereg.report.audits import Audit, build_audit
 from prereg.runner.dry_run import DryRunStep, preview
 from prereg.runner.executors import create_executor
-from prereg.runner.executors.base import Executor
 from prereg.runner.selection import Selection
 from prereg.workspace.entries.seals import Sealing, add_seals, resolve_sealing
 from prereg.workspace.location import has_file
 from prereg.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from prereg.runner.executors.base import Executor
 
 
 class Outcome(Struct):
