@@ -32,7 +32,7 @@ with atheris.instrument_imports(include=["prereg"]) if __name__ == "__main__" el
     from prereg.registry.resolver.decisions import rule_symbols
     from prereg.registry.resolver.plan import resolve
     from prereg.registry.resolver.surroundings import Surroundings
-    from prereg.report.documents.ledger_page import render_page
+    from prereg.report.documents.ledger_page import render_sections
     from prereg.report.summary.builder import summarise
     from prereg.report.terminal.audit import show_audit
     from prereg.report.terminal.screen import Screen
@@ -187,7 +187,7 @@ def record(data):
         lineage_audits = {key: LineageAudit(replay, lineage) for key, lineage in replay.lineages.items()}
         for lineage_audit in lineage_audits.values():
             show_audit(Screen(), summarise(lineage_audit))
-        render_page(replay, lineage_audits, header="")
+        render_sections(replay, replay.entries)
         list(map(list, database_rows(replay, lineage_audits).values()))
         return True
     return False

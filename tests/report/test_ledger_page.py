@@ -1,5 +1,8 @@
 """`PREREG.md` follows from the ledger, and users' text stays text in it."""
 
+import prereg
+from prereg.ledger import inspection
+from prereg.report.documents import ledger_page
 from prereg.report.documents.ledger_page import _decision_row
 from prereg.report.summary.structs import Decision, GroupVerdicts
 
@@ -24,6 +27,33 @@ def test_page_is_the_same_whether_extended_or_regenerated(failed):
     assert not any("PREREG.md" in note for note in failed("verify", "--recompute", "--json").json["notes"])
     failed.edit("PREREG.md", "failed", "passed")
     assert "PREREG.md is not what the ledger gives" in failed("verify", "--recompute").out
+
+
+def calls_of(monkeypatch, module, name):
+    calls, function = [], getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *arguments: calls.append(arguments) or function(*arguments))
+    return calls
+
+
+def test_a_further_try_reads_the_ledger_once_and_writes_only_its_own_section(failed, monkeypatch):
+    before = failed.read("PREREG.md")
+    readings = calls_of(monkeypatch, inspection, "read_chain")
+    summaries = calls_of(monkeypatch, ledger_page, "summarise")
+    failed.add()
+    assert len(readings) == 1
+    assert [audit.name for (audit,) in summaries] == ["2"]
+    page = failed.read("PREREG.md")
+    assert page.startswith(before)
+    assert "try 2 of 2" in page.removeprefix(before)
+    assert "PREREG.md is not what the ledger gives" not in failed("verify", "--recompute").out
+
+
+def test_page_has_an_entry_that_came_between_a_preview_and_its_registration(failed):
+    study = prereg.Study(failed.root)
+    draft = study.preview_entry(failed.root / "plan.yaml")
+    failed.override()
+    study.add_entry(draft)
+    assert "PREREG.md is not what the ledger gives" not in failed("verify", "--recompute").out
 
 
 def test_hand_edits_to_the_page_are_kept_aside(failed):

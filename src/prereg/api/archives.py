@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 
-from prereg.api.commits import open_page, render_page
+from prereg.api.commits import open_page, render_sections
 from prereg.audit.replay import Replay
 from prereg.errors import IntegrityError, UsageError
 from prereg.ledger.chain import read_chain
@@ -106,7 +106,7 @@ def write_archive(workspace: Workspace, file: PathLike, mask: Mask | None) -> Ar
     files |= _stored_files(workspace, archived)
     files[MARKER] = "\n".join([*RULES[MARKER], ""]).encode()
     files[MANIFEST] = msgspec.json.format(msgspec.json.encode(Manifest(checkpoint, copy_of))) + b"\n"
-    files[PAGE] = render_page(archived, HEADER).encode()
+    files[PAGE] = (HEADER + render_sections(archived, archived.entries)).encode()
     files["README.txt"] = _README
     write_whole(target, zipped(files))
     names = _names_of_artifacts(replay)

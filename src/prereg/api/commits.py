@@ -4,9 +4,9 @@ The records are safe on disk before this starts. So a commit that fails is a war
 up for it.
 """
 
-from prereg.audit.lineage_audit import LineageAudit
+from collections.abc import Iterable
+
 from prereg.audit.replay import Replay
-from prereg.audit.tries import Tries
 from prereg.ledger.git.repository import GitError
 from prereg.workspace.page import PAGE, Page
 from prereg.workspace.signals import uninterrupted
@@ -17,19 +17,14 @@ _LONGEST_SUBJECT = 100
 
 def open_page(workspace: Workspace) -> Page:
     """Return the study's `PREREG.md`, able to write itself."""
-    return Page(workspace, render_page)
+    return Page(workspace, render_sections)
 
 
-def render_page(replay: Replay, header: str) -> str:
-    """Return the text of `PREREG.md` for some records."""
+def render_sections(replay: Replay, entries: Iterable[str]) -> str:
+    """Return the sections of `PREREG.md` for some entries. Their wording is imported only now."""
     from prereg.report.documents import ledger_page
 
-    # These audits know nothing of what is on this machine, so that every clone writes the same page.
-    lineage_audits: dict[str, LineageAudit] = {}
-    tries = Tries(replay, lineage_audits.__getitem__)
-    for key, lineage in replay.lineages.items():
-        lineage_audits[key] = LineageAudit(replay, lineage, tries=tries)
-    return ledger_page.render_page(replay, lineage_audits, header=header)
+    return ledger_page.render_sections(replay, entries)
 
 
 def commit_records(workspace: Workspace, message: str) -> None:

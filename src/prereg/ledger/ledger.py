@@ -152,6 +152,16 @@ class Ledger:
             assert self._tip is not None
             return self._tip
 
+    def reuse_records(self, earlier: "Ledger") -> None:
+        """Take the records that an earlier opening has read, if the ledger still ends where it did then.
+
+        The heads' hashes cover every record before them, so these are the ones that a new reading would give.
+        """
+        with self.lock():
+            heads = self.tip().heads
+            if self._records is None and earlier._records and earlier._tip and earlier._tip.heads == heads:
+                self._records = list(earlier._records)
+
     def _load(self) -> None:
         """Read the records and the tip. Git's history is skipped if it is as prereg last checked it."""
         recalled = self._recalled_tip()

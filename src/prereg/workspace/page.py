@@ -3,7 +3,7 @@
 Edits that someone made to the page and has not committed are moved aside, never lost.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from zlib import crc32
 
 import msgspec
@@ -27,8 +27,8 @@ Each plan is shown with its verdicts and deviations. To check this page against 
 `prereg verify --recompute`.
 """
 
-PageRenderer = Callable[[Replay, str], str]
-"""A function that returns the text of the page for some records, below the header that it is given."""
+PageRenderer = Callable[[Replay, Iterable[str]], str]
+"""A function that returns the sections of some of a replay's entries, given their hashes."""
 
 
 class PageIndex(Struct):
@@ -41,6 +41,10 @@ class PageIndex(Struct):
     stopped: list[str] = []
     questions: set[str] | None = None
     """The marks of the questions that attempted plans have asked."""
+
+    def may_have_asked(self, plan: Plan) -> bool:
+        """Tell whether an attempted plan may have asked one of this plan's questions."""
+        return self.questions is None or not self.questions.isdisjoint(marks_of(Graph(plan)))
 
 
 class Page:
@@ -61,7 +65,7 @@ class Page:
 
     def may_be_a_try(self, plan: Plan) -> bool:
         """Tell whether a new plan may ask what an earlier one has tried. Only a replay can be sure."""
-        return not marks_of(Graph(plan)).isdisjoint(self._current_index().questions or ())
+        return self._current_index().may_have_asked(plan)
 
     def matches_ledger(self) -> bool:
         """Tell whether the file is exactly what the records give."""
@@ -74,13 +78,15 @@ class Page:
         if index.heads != record.parents or index.checksum != crc32(content):
             return
         record_alone = Replay([replace(record, parents=[])])
+        replay = record_alone
         for lineage in record_alone.lineages.values():
-            if index.questions is None or not index.questions.isdisjoint(marks_of(lineage.current.graph)):
-                return  # Its section has to show the earlier tries.
             if lineage.current.plan.held_out:
                 return  # Its section has to show the earlier looks, and it may change the budget in others.
+            if index.may_have_asked(lineage.current.plan):
+                # Its section shows the earlier tries. Theirs will not show it until it has been attempted.
+                replay = self._workspace.replay()
         index.plans.update(_index_of(record_alone).plans)
-        self._write(content + self._renderer(record_alone, "").encode(), index)
+        self._write(content + self._renderer(replay, [record.hash]).encode(), index)
 
     def update(self) -> None:
         """Write the whole page again, unless it is current."""
@@ -107,7 +113,8 @@ class Page:
         return b"" if self._path.is_symlink() else read_if_there(self._path)
 
     def _render(self) -> bytes:
-        return self._renderer(self._workspace.replay(), HEADER).encode()
+        replay = self._workspace.replay()
+        return (HEADER + self._renderer(replay, replay.entries)).encode()
 
     def _stored_index(self) -> PageIndex:
         try:

@@ -4,11 +4,12 @@ The page depends on the ledger alone, so every clone makes the same one. A new p
 section at the end, which keeps adding one cheap at any size.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 from prereg.analyses.description import describe_estimate
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.replay import Replay
+from prereg.audit.tries import Tries
 from prereg.audit.wording import entry_kind, entry_text
 from prereg.ledger.record import Record
 from prereg.registry.format.phase import Phase
@@ -50,12 +51,19 @@ _MOST_ROWS = 200
 _MOST_PINS = 20
 
 
-def render_page(replay: Replay, lineage_audits: Mapping[str, LineageAudit], header: str) -> str:
-    """Return the page. `lineage_audits` has each lineage's audit under the hash of its first entry."""
+def render_sections(replay: Replay, entries: Iterable[str]) -> str:
+    """Return the sections of the entries with these hashes."""
+    # These audits know nothing of what is on this machine, so that every clone writes the same page.
+    lineage_audits: dict[str, LineageAudit] = {}
+    tries = Tries(replay, lineage_audits.__getitem__)
+    for key, lineage in replay.lineages.items():
+        lineage_audits[key] = LineageAudit(replay, lineage, tries=tries)
+
     blocks = []
-    for record, body in replay.entries.values():
-        blocks += _entry_blocks(replay, record, body, lineage_audits.get(record.hash))
-    return header + "".join(f"\n{block}\n" for block in blocks)
+    for digest in entries:
+        record, body = replay.entries[digest]
+        blocks += _entry_blocks(replay, record, body, lineage_audits.get(digest))
+    return "".join(f"\n{block}\n" for block in blocks)
 
 
 def _entry_blocks(
