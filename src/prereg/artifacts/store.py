@@ -136,10 +136,20 @@ class Store:
         path = self.root / self.shared_path(name)
         return path.is_file() and self.boundary.holds(path) and self.hash_file(path) == hash_in(name)
 
-    def keep(self, source: Path, suffix: str = "") -> str:
+    def keep(self, source: Path) -> str:
         """Store a copy of a file on this machine, and return its name."""
-        name = self.hash_file(source) + suffix
+        name = self.hash_file(source)
         self._copy_unless_there(source, self.local / "files" / name)
+        return name
+
+    def take(self, draft: Path, suffix: str) -> str:
+        """Move a file that only this process knows from `local` into the store, and return its name."""
+        name = self.hash_file(draft) + suffix
+        target = self.local / "files" / name
+        if not self._is_whole(target):
+            target.parent.mkdir(exist_ok=True)
+            sync(draft)
+            draft.replace(target)
         return name
 
     def share(self, name: str) -> str | None:
@@ -151,9 +161,11 @@ class Store:
         return self.shared_path(name)
 
     def _copy_unless_there(self, source: Path, target: Path) -> None:
-        if target.exists() and self.hash_file(target) == hash_in(target.name):
-            return
-        copy_checked(source.resolve(), target)
+        if not self._is_whole(target):
+            copy_checked(source.resolve(), target)
+
+    def _is_whole(self, stored: Path) -> bool:
+        return stored.exists() and self.hash_file(stored) == hash_in(stored.name)
 
     def bring(self, folder: Path, kind: str, name: str) -> None:
         """Copy an output or a file into the store, from a folder that is laid out as `artifacts/local` is."""

@@ -59,7 +59,7 @@ def store_table(
         if pointed:
             _unify_whole_numbers(connection, draft, pointed)
             rows, digest = fingerprint(connection, draft, types)
-        name = store.keep(draft, ".parquet")
+        name = store.take(draft, ".parquet")
     finally:
         draft.unlink(missing_ok=True)
     return Table(

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-import threading
+from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
 
@@ -15,6 +15,7 @@ from prereg.runner.observing.other_files import OtherFiles
 from prereg.runner.observing.programs import Programs
 from prereg.runner.observing.trace import Trace
 from prereg.runner.observing.writers import keep_if_needed, mark_alive
+from prereg.runner.repeating import repeating
 
 _POLL_S = 0.1
 
@@ -30,8 +31,7 @@ class Observation:
         self._trace = Trace(folder, Programs(root))
         self._watch = OpenWatch()
         self._other_files = OtherFiles(launch.rules, launch.tree, self._trace)
-        self._has_ended = threading.Event()
-        self._follower = threading.Thread(target=self._follow, daemon=True)
+        self._following = ExitStack()
         self._process: subprocess.Popen[bytes] | None = None
 
         self.command = launch.traced_command()
@@ -43,7 +43,7 @@ class Observation:
         mark_opening(self._launch.rules)
         sealed_paths, _, _ = self._launch.seal_tables
         self._watch.start([*self._launch.state.stamps, *sealed_paths])
-        self._follower.start()
+        self._following.enter_context(repeating(self._follow, _POLL_S))
         return self
 
     def on_start(self, process: subprocess.Popen[bytes]) -> None:
@@ -51,19 +51,17 @@ class Observation:
         self._process = process
 
     def _follow(self) -> None:
-        while not self._has_ended.wait(_POLL_S):
-            mark_alive(self._trace)
-            mark_opening(self._launch.rules)
-            self._watch.update()
-            self._trace.update()
-            was_stopped = self._trace.stopped_at or self._trace.sealed_at
-            if self._process and (was_stopped or self._account.has_read_held_file_unseen()):
-                self._process.kill()
-            self._other_files.update()
+        self._catch_up()
+        was_stopped = self._trace.stopped_at or self._trace.sealed_at
+        if self._process and (was_stopped or self._account.has_read_held_file_unseen()):
+            self._process.kill()
+        self._other_files.update()
 
     def _stop_following(self) -> None:
-        self._has_ended.set()
-        self._follower.join()
+        self._following.close()
+        self._catch_up()
+
+    def _catch_up(self) -> None:
         mark_alive(self._trace)
         mark_opening(self._launch.rules)
         self._watch.update()

@@ -7,14 +7,19 @@ It is called through ctypes, because the libraries for it leave out reads, or ar
 import os
 import struct
 import sys
-import threading
 from collections.abc import Collection
+from functools import cache
+from typing import Any
 
 _READ = 0x01 | 0x10  # IN_ACCESS, IN_CLOSE_NOWRITE
 _CHANGED = 0x02 | 0x80 | 0x100  # IN_MODIFY, IN_MOVED_TO, IN_CREATE
 _OVERFLOW = 0x4000
 _EVENT = struct.Struct("iIII")
 """The watch, the kind of event, a cookie, and the length of the name that follows."""
+
+_idle_descriptors: list[int] = []
+"""These watch nothing, and are kept for later cells: the kernel takes over ten milliseconds to close one."""
+os.register_at_fork(after_in_child=_idle_descriptors.clear)  # Two processes would take each other's events.
 
 
 class OpenWatch:
@@ -32,23 +37,19 @@ class OpenWatch:
         """Watch the folders of these files, as far as the system allows."""
         if sys.platform != "linux":
             return
-        import ctypes
-
-        library = ctypes.CDLL(None)
-        self._descriptor = library.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        try:
+            self._descriptor = _idle_descriptors.pop()
+        except IndexError:
+            self._descriptor = _c_library().inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         for folder in sorted({os.path.dirname(path) for path in paths}):
-            watch = library.inotify_add_watch(self._descriptor, os.fsencode(folder), _READ | _CHANGED)
+            watch = _c_library().inotify_add_watch(self._descriptor, os.fsencode(folder), _READ | _CHANGED)
             if watch >= 0 and watch not in self._folders:
                 self._folders[watch] = folder
                 self._inodes[folder] = _inode(folder)
 
     def update(self) -> None:
         """Take in the events since the last call."""
-        while self._descriptor >= 0:
-            try:
-                events = os.read(self._descriptor, 1 << 16)
-            except BlockingIOError:
-                return
+        while self._descriptor >= 0 and (events := _read_events(self._descriptor)):
             position = 0
             while position < len(events):
                 watch, kind, _, length = _EVENT.unpack_from(events, position)
@@ -59,6 +60,8 @@ class OpenWatch:
         if kind & _OVERFLOW:
             self._inodes.clear()
             self.close()
+            return
+        if watch not in self._folders:  # It was on its way as an earlier cell's watch was removed.
             return
         path = f"{self._folders[watch]}/{name}"
         if kind & _CHANGED:
@@ -80,10 +83,30 @@ class OpenWatch:
         return None  # it was changed from another machine
 
     def close(self) -> None:
-        if self._descriptor >= 0:
-            # The kernel takes over ten milliseconds to close it, which the next cell need not wait for.
-            threading.Thread(target=os.close, args=(self._descriptor,), daemon=True).start()
-            self._descriptor = -1
+        """Stop watching, and leave no event behind for the descriptor's next user."""
+        descriptor = self._descriptor
+        if descriptor < 0:
+            return
+        self._descriptor = -1
+        for watch in self._folders:
+            _c_library().inotify_rm_watch(descriptor, watch)
+        while _read_events(descriptor):
+            pass
+        _idle_descriptors.append(descriptor)
+
+
+@cache
+def _c_library() -> Any:
+    import ctypes
+
+    return ctypes.CDLL(None)
+
+
+def _read_events(descriptor: int) -> bytes:
+    try:
+        return os.read(descriptor, 1 << 16)
+    except BlockingIOError:
+        return b""
 
 
 def _inode(folder: str) -> int:

@@ -9,7 +9,6 @@ import signal
 import subprocess
 import sys
 import termios
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -17,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from prereg.artifacts.store import HEARTBEAT_S
+from prereg.runner.repeating import repeating
 from prereg.workspace.signals import STOP_SIGNALS
 
 _GRACE_S = 10
@@ -74,7 +74,7 @@ def running_command(
     """
     with (
         log.open("ab") as output,
-        _heartbeat(log),
+        repeating(partial(_touch, log), HEARTBEAT_S),
         _terminal_release() as release_terminal,
         subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0) as guard,
         subprocess.Popen(
@@ -99,21 +99,10 @@ def running_command(
             command.kill()
 
 
-@contextmanager
-def _heartbeat(log: Path) -> Iterator[None]:
-    """Keep a log's time current until the block ends, or this process does."""
-    has_ended = threading.Event()
-
-    def beat() -> None:
-        while not has_ended.wait(HEARTBEAT_S):
-            with suppress(OSError):
-                os.utime(log)
-
-    threading.Thread(target=beat, daemon=True).start()
-    try:
-        yield
-    finally:
-        has_ended.set()
+def _touch(log: Path) -> None:
+    """Keep a log's time current, so that it tells when its command or this process was killed."""
+    with suppress(OSError):
+        os.utime(log)
 
 
 def _environment_with(variables: Mapping[str, str]) -> dict[str, str]:
