@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.rules.syntax import in_standard_order, with_names
+from prereg.analyses.rules.syntax import comparisons, in_standard_order, names_under, with_names
 from prereg.artifacts.columns import Label
 from prereg.audit.claims import Claim, Claims
 from prereg.audit.plans.changes import Change
@@ -132,3 +132,13 @@ def rule_key(graph: Graph, decision: Node) -> str:
 
 _NAMING_FIELDS = ("source", "parts", "function", "auto_version")
 """These say where an estimate's rows and code are to be found, and when it was registered."""
+
+
+def turns_on(graph: Graph, decision: Node, held: set[str]) -> bool:
+    """Return whether some comparison reads known scores alone. A known baseline against a new arm is none."""
+    for rule in graph.rules(decision):
+        for comparison in comparisons(rule):
+            estimates = graph.plan.estimates.keys() & names_under(comparison)
+            if estimates and estimates <= held:
+                return True
+    return False

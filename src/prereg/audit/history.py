@@ -164,6 +164,23 @@ class History:
         for record, measured in self.lineage.measured.values():
             yield record, measured, self.renames.name(ESTIMATES, measured.estimate)
 
+    @cached_property
+    def files_with_scores(self) -> dict[str, dict[str, bool]]:
+        """For each estimate, the files that held its scores, and whether each was there at registration."""
+        estimates_by_digest: dict[str, set[str]] = {}
+        for _, measured, name in self.estimate_records():
+            for overlap in measured.overlaps:
+                if overlap.attempt not in self.replay.attempts:
+                    estimates_by_digest.setdefault(overlap.attempt, set()).add(name)
+        files: dict[str, dict[str, bool]] = {}
+        for attempt in self.lineage.all_attempts() if estimates_by_digest else ():
+            for path, digest in attempt.files_read().items():
+                changed_at = attempt.reads.changed_at.get(path, "") if attempt.reads else ""
+                for name in estimates_by_digest.get(digest, ()):
+                    of_estimate = files.setdefault(name, {})
+                    of_estimate[path] = of_estimate.get(path) or changed_at <= attempt.version.record.time
+        return files
+
     def is_own_input(self, holder: Attempt, graph: Graph, estimate: str) -> bool:
         """Return whether an attempt is this lineage's own, at or below a phase that an estimate reads.
 

@@ -22,6 +22,7 @@ from prereg.audit.replay import Replay
 from prereg.audit.revisions import Revision, Revisions
 from prereg.audit.standing import PROSE_ONLY, STANDINGS, Marks, is_exploratory, standing_of_data
 from prereg.audit.tries import Tries
+from prereg.audit.unscored_work import UnscoredWork
 from prereg.audit.waivers import Waiver
 from prereg.registry.format.cells import Labels
 from prereg.registry.format.graph import ESTIMATES, GATES, PHASES, Node
@@ -101,6 +102,7 @@ class LineageAudit(LineageVerdicts):
             *voids(history, self.plans),
             *self._prior_results.found,
             *retries(self, self.tries, self._prior_results.declared),
+            *self.unscored_work.retries(self._prior_results.declared),
             *retries_of_other_studies(self),
             *inherited_flags(history, [donation for donation, _ in self._donations]),
         ]
@@ -122,7 +124,11 @@ class LineageAudit(LineageVerdicts):
 
     @cached_property
     def _prior_results(self) -> PriorResults:
-        return PriorResults(self, self.tries)
+        return PriorResults(self, self.tries, self.unscored_work)
+
+    @cached_property
+    def unscored_work(self) -> UnscoredWork:
+        return UnscoredWork(self)
 
     def waivers(self, decision: Node) -> list[Waiver]:
         """Return the waivers that a gate or a hypothesis owes its standing to."""

@@ -154,7 +154,7 @@ def question_of(graph: Graph, decision: Node) -> Question:
     for name in set(names_of(PHASES, graph.reads(decision))) - sources:
         phase = graph.plan.phases[name]
         if phase.runs_code:
-            treatments.add(_program_of(phase, set(phase.matrix)))
+            treatments.add(program_of(phase, set(phase.matrix)))
     return Question(frozenset([as_written, as_contrasts]), wording, frozenset(treatments))
 
 
@@ -216,14 +216,14 @@ def _programs_behind(graph: Graph, name: str, repeats: set[str]) -> list[Program
     """Return the program of a phase or, for a query, those of the phases that it reads. A file has none."""
     phase = graph.plan.phases[name]
     if phase.runs_code:
-        return [_program_of(phase, repeats)]
+        return [program_of(phase, repeats)]
     programs = []
     for source in phase.reads:
         programs += _programs_behind(graph, source, repeats)
     return programs
 
 
-def _program_of(phase: Phase, repeats: set[str]) -> Program:
+def program_of(phase: Phase, repeats: set[str]) -> Program:
     """`repeats` are the keys of the matrix whose values are units or arms, and so name no other subject."""
     words = set(_WORD.findall(PLACEHOLDER.sub("{}", phase.source)))
     words.update(texts_in([value for key, value in phase.options.items() if key not in phase.incidental]))
@@ -240,6 +240,13 @@ def _program_of(phase: Phase, repeats: set[str]) -> Program:
             words -= spellings
     words = {word for word in words if not _NUMBER.fullmatch(word) and not _PYTHON.search(word)}
     return Program(frozenset(scripts), frozenset(code.values()), frozenset(words - {"-m"}))
+
+
+def words_of(command: str) -> tuple[frozenset[str], frozenset[str]]:
+    """Return the words of a command, less its Python, and apart from them its numbers."""
+    words = {word for word in _WORD.findall(command) if not _PYTHON.search(word)}
+    numbers = frozenset(filter(_NUMBER.fullmatch, words))
+    return frozenset(words - numbers), numbers
 
 
 def marks_of(graph: Graph) -> set[str]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from prereg.audit.claims import CellId, Claim, Claims
+from prereg.audit.definitions import turns_on
 from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.registry.format.cells import Labels, labels_agree
 from prereg.registry.format.graph import GATES, PHASES, Graph, Node, names_of
@@ -71,7 +72,9 @@ def standing_of_data(verdicts: LineageVerdicts, claim: Claim) -> str:
             if cell.phase in read and cell.label in phases[cell.phase].adopted:
                 return "existing_data"
 
-    standing = "confirmatory"
+    standing = _standing_of_copies(verdicts, claim)
+    if standing == "existing_data":
+        return standing
     for name in read:
         phase = phases[name]
         if phase.writes and _was_written_before(verdicts, claim, name):
@@ -81,6 +84,18 @@ def standing_of_data(verdicts: LineageVerdicts, claim: Claim) -> str:
                 return "existing_data"
             standing = "external_data"
     return standing
+
+
+def _standing_of_copies(verdicts: LineageVerdicts, claim: Claim) -> str:
+    """Return the standing of scores that a command only took from a file. It is that of a `file` phase."""
+    files, graph = verdicts.history.files_with_scores, verdicts.history.current.graph
+    if not files or claim.node not in graph:
+        return "confirmatory"
+    existing = {name for name in files if any(files[name].values())}
+    for standing, copied in (("existing_data", existing), ("external_data", set(files))):
+        if turns_on(graph, claim.node, copied) if claim.is_decision else claim.node.name in copied:
+            return standing
+    return "confirmatory"
 
 
 def _was_written_before(verdicts: LineageVerdicts, claim: Claim, name: str) -> bool:

@@ -8,15 +8,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.rules.syntax import comparisons, names_under
 from prereg.artifacts.tables.table import Table
 from prereg.audit.claims import Claim
-from prereg.audit.definitions import rule_key
+from prereg.audit.definitions import rule_key, turns_on
 from prereg.audit.deviation import Deviation
 from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.audit.replay import Replay
 from prereg.audit.tries import Tries
+from prereg.audit.unscored_work import UnscoredWork
 from prereg.ledger.record import Record
 from prereg.registry.format.graph import ESTIMATES, Graph, Node
 from prereg.registry.format.records import EstimateRecord
@@ -26,7 +26,8 @@ from prereg.words import listing
 class PriorResults:
     """Finds the known scores behind one lineage's verdicts, and keeps what follows from them."""
 
-    def __init__(self, verdicts: LineageVerdicts, tries: Tries) -> None:
+    def __init__(self, verdicts: LineageVerdicts, tries: Tries, unscored_work: UnscoredWork) -> None:
+        self._unscored_work = unscored_work
         self._verdicts = verdicts
         self._tries = tries
         self._replay = verdicts.replay
@@ -43,7 +44,7 @@ class PriorResults:
         flagged = []
         for decision, held in self._holders.items():
             graph = self._found_in[decision][1]
-            if not _turns_on(graph, decision, set(held)):
+            if not turns_on(graph, decision, set(held)):
                 continue
             if self._has_earlier_rule(graph, decision):
                 self.under_earlier_rule.add(decision)
@@ -54,12 +55,13 @@ class PriorResults:
     def _take(self, record: Record, measured: EstimateRecord, name: str) -> None:
         """Note which decisions had been settled only after one recorded estimate's scores were known."""
         replay, history = self._replay, self._verdicts.history
-        if not measured.overlaps and not replay.order.has_branched:
+        graph = history.graph_of(measured.version)
+        holders = self._unscored_work.same_output(history.claims_of(graph), name, measured.version)
+        if not (holders or measured.overlaps or replay.order.has_branched):
             return
         version = replay.version(measured.version)
-        graph = history.graph_of(measured.version)
         estimate = version.plan.estimates.get(measured.estimate)
-        holders = _met_later(replay, history.as_recorded, record, estimate)
+        holders += _met_later(replay, history.as_recorded, record, estimate)
         for overlap in measured.overlaps:
             holder = replay.attempts.get(overlap.attempt)
             if holder and not history.is_own_input(holder, graph, name):
@@ -177,13 +179,3 @@ def _other_holders(replay: Replay, lineage: Lineage, own: Attempt) -> list[Attem
         if is_another_plans and holds_the_same([attempt], [own], [own.table]):
             holders.append(attempt)
     return holders
-
-
-def _turns_on(graph: Graph, decision: Node, held: set[str]) -> bool:
-    """Return whether some comparison reads known scores alone. A known baseline against a new arm is none."""
-    for rule in graph.rules(decision):
-        for comparison in comparisons(rule):
-            estimates = graph.plan.estimates.keys() & names_under(comparison)
-            if estimates and estimates <= held:
-                return True
-    return False

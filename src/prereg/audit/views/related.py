@@ -6,7 +6,6 @@ from functools import cached_property
 from prereg.audit.lineage import Attempt, Lineage
 from prereg.audit.replay import Replay
 from prereg.registry.format.paths import has_code_suffix, is_code_or_settings
-from prereg.registry.format.phase import Pins
 
 Mark = tuple[str, str]
 """What is shared (`code`, `data` or `inputs`), and a path or a hash."""
@@ -73,9 +72,4 @@ def _inputs_scored(attempt: Attempt) -> list[str]:
     phase = attempt.planned
     if not (attempt.rows and phase.runs_code and attempt.body.phase in attempt.version.graph.evidence_phases):
         return []
-    files: Pins = phase.pins_of(attempt.label)
-    if attempt.reads:
-        assumed = set(attempt.reads.assumed) - files.keys()
-        files = {path: digest for path, digest in attempt.reads.files.items() if path not in assumed}
-        files.update(attempt.reads.other_files)
-    return [digest for path, digest in files.items() if not is_code_or_settings(path)]
+    return [digest for path, digest in attempt.files_read().items() if not is_code_or_settings(path)]

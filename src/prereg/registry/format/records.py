@@ -323,7 +323,7 @@ class Overlap(Struct, frozen=True):
     """An earlier table that already held some of the scores that an estimate reads."""
 
     attempt: str
-    """An attempt that made the earlier table."""
+    """An attempt that made the earlier table or, if it is a file that a command read, that file's hash."""
     column: str
     """What was found again, for messages."""
     share: float

@@ -16,6 +16,7 @@ from prereg.audit.views.revised import awaited_cells, revising_entries
 from prereg.registry.format.cells import Labels
 from prereg.registry.format.graph import GATES, PHASES, Node, names_of
 from prereg.registry.format.plan import Plan
+from prereg.report.summary.doubts import find_doubts
 from prereg.report.summary.odd_cells import find_odd_cells
 from prereg.report.summary.readings import dropped_groups, readings, rule_inputs
 from prereg.report.summary.structs import (
@@ -90,6 +91,7 @@ def _summarise_decision(lineage_audit: LineageAudit, node: Node) -> Decision:
         shut_gates=list(_shut_gates(as_registered, node, {})),
         dropped=dropped_groups(as_registered, node),
         odd_cells=odd_cells,
+        doubts=find_doubts(lineage_audit, node),
     )
     plan = _latest_plan_with(lineage_audit, node)
     if node.section == GATES:

@@ -122,6 +122,17 @@ class OddCells(Struct):
     """For `same_as` and `chosen_by`, the other phase."""
 
 
+class Doubt(Struct):
+    """A fact about a verdict that its numbers do not show."""
+
+    kind: str
+    """An estimate's scores were `copied` from files, or other entries ran a phase's code `unscored`."""
+    subject: str
+    """The estimate or the phase."""
+    names: list[str]
+    """The files or the entries."""
+
+
 class Decision(Struct, kw_only=True):
     """A gate or a hypothesis, with its verdict as registered and its verdict now."""
 
@@ -173,6 +184,7 @@ class Decision(Struct, kw_only=True):
     """The groups that its estimates leave out, by the gate that they failed."""
     odd_cells: list[OddCells] = []
     """What is odd about the cells behind either verdict."""
+    doubts: list[Doubt] = []
 
 
 class PhaseSummary(Struct):

@@ -1,7 +1,7 @@
 """All that a sceptic would want to know beside one verdict, a sentence for each thing."""
 
 from prereg.audit.wording import describe_revision
-from prereg.report.summary.structs import AuditSummary, Decision, DeviationSummary, Effect, OddCells
+from prereg.report.summary.structs import AuditSummary, Decision, DeviationSummary, Doubt, Effect, OddCells
 from prereg.report.wording.choices import describe_choice
 from prereg.report.wording.deviations import describe_waivers, tell_deviation
 from prereg.report.wording.estimates import group_name
@@ -11,6 +11,10 @@ from prereg.report.wording.standings import MEANINGS, NO_RESULTS, standing_of
 from prereg.words import listing, plural
 
 _MOST_OF_A_KIND = 5
+_DOUBTS = {
+    "copied": "The scores behind {subject} match those in {names}, which a command read.",
+    "unscored": "Entry {names} had run the code of {subject} with no table, so no scores could be compared.",
+}
 
 
 def cautions(audit: AuditSummary, name: str, decision: Decision) -> list[Sentence]:
@@ -31,8 +35,9 @@ def cautions(audit: AuditSummary, name: str, decision: Decision) -> list[Sentenc
 
 
 def brief_cautions(audit: AuditSummary, name: str, decision: Decision) -> list[Sentence]:
-    """Return the cautions that even the briefest view gives: odd cells, tries, revisions and waivers."""
+    """Return the cautions that even the briefest view gives: oddities, tries, revisions and waivers."""
     sentences = [Sentence(_tell_odd_cells(odd), "phases", "held") for odd in decision.odd_cells]
+    sentences += [Sentence(_tell_doubt(doubt), "phases", "held") for doubt in decision.doubts]
     if decision.tries > 1:
         place = f"try {decision.try_number:,} of {decision.tries:,}"
         text = f"This is {place} at this question. Other tries: {_other_tries(decision)}."
@@ -66,6 +71,10 @@ def _tell_odd_cells(odd: OddCells) -> str:
         return f"{subject} gave the very scores that {odd.other} gave for a choice, which flatter its winner."
     more = f", as did {plural(len(others), 'more set')} of cells" if others else ""
     return f"{subject} gave the very same output{more}. Their labels may not have reached the code."
+
+
+def _tell_doubt(doubt: Doubt) -> str:
+    return _DOUBTS[doubt.kind].format(subject=doubt.subject, names=listing(doubt.names, _MOST_OF_A_KIND))
 
 
 def _other_tries(decision: Decision) -> str:

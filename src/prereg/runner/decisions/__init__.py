@@ -3,7 +3,8 @@
 No verdict is on record before the shortfalls of the phases that it reads, and no recorded pass opens a
 gate until it has been computed again from its tables, where this machine has them.
 
-Read `decider` first. It calls `gaps` for what a phase failed to deliver, `estimates` for the numbers, and
-`overlaps` for scores that the ledger held before the plan was settled. `newest_methods` tells an audit
-where estimates that are registered under an old version of the methods would decide otherwise today.
+Read `decider` first. It calls `gaps` for what a phase failed to deliver, `estimates` for the numbers,
+`overlaps` for scores that the ledger held before the plan was settled, and `copied_tables` for scores that
+a command took from a file. `newest_methods` tells an audit where estimates that are registered under an old
+version of the methods would decide otherwise today.
 """

@@ -14,6 +14,7 @@ from prereg.registry.format.graph import GATES, Node
 from prereg.registry.format.phase import Expect
 from prereg.registry.format.records import Body, DeliveryRecord, EstimateRecord, VerdictRecord
 from prereg.runner.comparisons import missing_comparisons
+from prereg.runner.decisions.copied_tables import CopySearch
 from prereg.runner.decisions.estimates import measure
 from prereg.runner.decisions.gaps import find_gaps, tally_key
 from prereg.runner.decisions.overlaps import OverlapSearch
@@ -147,7 +148,8 @@ class Decider:
 
         def searched(lineage_audit: LineageAudit) -> EstimateRecord:
             search = OverlapSearch(self._workspace, lineage_audit)
-            return replace(body, overlaps=search.find(computation), unsearched=sorted(search.absent))
+            overlaps = search.find(computation) + CopySearch(self._workspace, lineage_audit).find(computation)
+            return replace(body, overlaps=overlaps, unsearched=sorted(search.absent))
 
         # A search can be long, so the lock is held for one only if another process has appended meanwhile.
         before = self._workspace.lineage_audit(self._lineage)

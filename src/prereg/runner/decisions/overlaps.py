@@ -20,7 +20,7 @@ from prereg.workspace.workspace import Workspace
 if TYPE_CHECKING:
     from prereg.analyses.overlap.scores import Columns, Layout
 
-_NEARLY_ALL = 0.99
+NEARLY_ALL = 0.99
 
 
 class OverlapSearch:
@@ -141,7 +141,7 @@ class OverlapSearch:
         if len(self._files_of(tables)) < len(tables):  # Git has a query's own table, but not what it read.
             return []
         every_row = Estimate(source=name, statistic="mean", columns=scores)
-        return [item for item in self._find_matches(every_row, tables, others) if item.share >= _NEARLY_ALL]
+        return [item for item in self._find_matches(every_row, tables, others) if item.share >= NEARLY_ALL]
 
     def _find_cell_by_cell(self, name: str, tables: list[Table]) -> list[Overlap]:
         """Return the attempts of other plans that gave these very tables, if each table has one."""

@@ -1,0 +1,192 @@
+"""Runs of a plan's measuring code that another plan had made, with no table of scores.
+
+The ledger holds no scores of such a run, so the search for known scores cannot find them. Yet whoever ran
+twenty seeds that way could register the best three.
+
+| A verdict's cells, in each of its arms     | Cost                               |
+|--------------------------------------------|------------------------------------|
+| Gave the very output that such a run gave  | Known scores; see `prior_results`  |
+| Repeat the command and seed of such a run  | `revised`                          |
+| Only share its code                        | None. The audit says that it ran   |
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from prereg.analyses.estimate import matches_filter
+from prereg.audit.claims import CellId, Claim, Claims
+from prereg.audit.definitions import turns_on
+from prereg.audit.deviation import Cost, Deviation
+from prereg.audit.lineage import Attempt
+from prereg.audit.lineage_verdicts import LineageVerdicts
+from prereg.audit.questions import Program, program_of, words_of
+from prereg.audit.replay import Replay
+from prereg.registry.format.cells import Cell
+from prereg.registry.format.graph import ESTIMATES, PHASES, Node, names_of
+from prereg.registry.format.paths import is_code_or_settings
+from prereg.registry.format.phase import Phase
+from prereg.registry.format.placeholders import fill
+
+
+class _Work(NamedTuple):
+    """What sets one cell's work apart from that of the others that run the same program."""
+
+    seed: str
+    words: frozenset[str]
+    numbers: frozenset[str]
+    data: frozenset[str]
+
+    def repeats(self, earlier: _Work) -> bool:
+        """An option may come or go, as `--out` would. A number that is new may be a fresh seed."""
+        is_alike = self.words <= earlier.words or earlier.words <= self.words
+        has_nothing_new = self.numbers <= earlier.numbers and self.data <= earlier.data
+        return self.seed == earlier.seed and is_alike and has_nothing_new
+
+
+def _work_of(phase: Phase, label: str, cell: Cell) -> _Work:
+    words, numbers = words_of(fill(phase.source, cell))
+    pins = phase.pins_of(label)
+    data = frozenset(pin for path, pin in pins.items() if not is_code_or_settings(path))
+    return _Work(cell.get("seed", str(phase.seed)), words.difference(pins), numbers, data)
+
+
+class _Index:
+    """The finished commands of a whole study that gave no scores, and led to none."""
+
+    def __init__(self, replay: Replay) -> None:
+        self._attempts: dict[Program, list[Attempt]] = {}
+        self._of_program: dict[Program, list[Attempt]] = {}
+        programs: dict[tuple[str, str], Program | None] = {}
+        for attempt in replay.attempts.values():
+            if attempt.is_real_output and (
+                not attempt.table or set(attempt.table.columns.values()) == {"text"}
+            ):
+                key = (attempt.body.version, attempt.body.phase)
+                if key not in programs:
+                    is_read = attempt.body.phase in attempt.version.graph.evidence_phases
+                    programs[key] = None if is_read else _program(attempt.planned)
+                if program := programs[key]:
+                    self._attempts.setdefault(program, []).append(attempt)
+
+    @classmethod
+    def of(cls, replay: Replay) -> _Index:
+        if cls not in replay.derived:
+            replay.derived[cls] = cls(replay)
+        index: _Index = replay.derived[cls]
+        return index
+
+    def attempts_like(self, phase: Phase) -> list[Attempt]:
+        """Return the attempts that ran the same program as a phase does."""
+        program = _program(phase) if self._attempts else None
+        if program is None:
+            return []
+        if program not in self._of_program:
+            found = self._of_program[program] = []
+            for other, attempts in self._attempts.items():
+                if program.is_same_as(other):
+                    found += attempts
+        return self._of_program[program]
+
+
+def _has_scores(attempt: Attempt) -> bool:
+    return attempt.table is not None and set(attempt.table.columns.values()) != {"text"}
+
+
+def _program(phase: Phase) -> Program | None:
+    return program_of(phase, set(phase.matrix)) if phase.kind == "run" else None
+
+
+class UnscoredWork:
+    """Holds one lineage's measuring commands against those that other lineages ran with no table."""
+
+    def __init__(self, verdicts: LineageVerdicts) -> None:
+        self._verdicts = verdicts
+        self._replay = verdicts.replay
+
+    def earlier_runs(self, claims: Claims, node: Node, moment: str) -> dict[str, list[Attempt]]:
+        """Return, for each phase that makes a node's scores, the runs of its code before some record."""
+        replay = self._replay
+        runs: dict[str, list[Attempt]] = {}
+        if len(replay.lineages) < 2:
+            return runs
+        own = self._verdicts.lineage.original or self._verdicts.lineage
+        for name in names_of(PHASES, claims.graph.reads(node)):
+            phase = claims.plan.phases[name]
+            for attempt in _Index.of(replay).attempts_like(phase) if phase.table else ():
+                is_earlier = not replay.order.precedes(moment, attempt.record.hash)
+                if is_earlier and replay.lineage_of(attempt.version.record.hash) is not own:
+                    runs.setdefault(name, []).append(attempt)
+        return runs
+
+    def behind(self, decision: Node) -> dict[str, list[Attempt]]:
+        """Return the `earlier_runs` of a gate or a hypothesis, as of the entry that last registered it."""
+        registrations = self._verdicts.amendments.registrations.get(decision)
+        if not registrations:
+            return {}
+        return self.earlier_runs(self._verdicts.history.current, decision, registrations[-1].record.hash)
+
+    def same_output(self, claims: Claims, estimate: str, moment: str) -> list[Attempt]:
+        """Return the runs that gave the very output of some cell in each of an estimate's arms."""
+        repeated = {}
+        for phase, runs in self.earlier_runs(claims, Node(ESTIMATES, estimate), moment).items():
+            by_output = {run.result.output: run for run in runs if run.result and run.result.output}
+            for own in self._verdicts.history.lineage.attempts_of(phase):
+                if own.result and own.result.output in by_output:
+                    repeated[CellId(phase, own.label)] = by_output[own.result.output or ""]
+        return _in_every_arm(claims, estimate, repeated)
+
+    def retries(self, on_declared_data: set[Node]) -> Iterator[Deviation]:
+        """Yield a retry for each decision whose cells repeat the commands and seeds of earlier runs."""
+        claims = self._verdicts.history.current
+        for decision in claims.graph.decisions:
+            repeated: dict[CellId, Attempt] = {}
+            for phase, runs in self.behind(decision).items():
+                repeated |= _same_work(claims, phase, runs)
+            if not repeated or decision in on_declared_data:
+                continue
+            estimates = {name for name in claims.plan.estimates if _in_every_arm(claims, name, repeated)}
+            if turns_on(claims.graph, decision, estimates):
+                yield self._retry(decision, next(iter(repeated.values())))
+
+    def _retry(self, decision: Node, earlier: Attempt) -> Deviation:
+        record = self._verdicts.amendments.registrations[decision][-1].record
+        deviation = Deviation(kind="retry", record=record, planned="decide on work that had not been tried")
+        entry = deviation.earlier_try = self._replay.name(earlier.version.record)
+        deviation.done = f"{decision.name} reads cells that entry {entry} had run with the same seeds"
+        deviation.charge(Claim(decision), Cost.REVISED)
+        return deviation
+
+
+def _same_work(claims: Claims, phase: str, runs: list[Attempt]) -> dict[CellId, Attempt]:
+    """Return each cell of a phase that repeats one of these runs, with that run."""
+    by_seed: dict[str, dict[_Work, Attempt]] = {}
+    for run in runs:
+        work = _work_of(run.planned, run.label, run.body.cell)
+        by_seed.setdefault(work.seed, {})[work] = run
+    repeated = {}
+    for label, cell in claims.graph.cells(phase).items():
+        work = _work_of(claims.plan.phases[phase], label, cell)
+        for earlier, run in by_seed.get(work.seed, {}).items():
+            if work.repeats(earlier):
+                repeated[CellId(phase, label)] = run
+                break
+    return repeated
+
+
+def _in_every_arm(claims: Claims, estimate: str, repeated: dict[CellId, Attempt]) -> list[Attempt]:
+    """Return a repeated run for each arm of an estimate, if each has one. A baseline alone gives none."""
+    if not repeated or estimate not in claims.plan.estimates:
+        return []
+    cells = sorted(claims.score_cells(Claim(Node(ESTIMATES, estimate))) & repeated.keys())
+    labels = {cell: claims.graph.labels(cell.phase)[cell.label] for cell in cells}
+    runs = []
+    for leaf in claims.plan.estimates[estimate].leaves():
+        of_leaf = []
+        for arm in leaf.arms():
+            in_arm = [cell for cell in cells if matches_filter(labels[cell], arm)]
+            of_leaf += [repeated[cell] for cell in in_arm[:1]]
+        if len(of_leaf) == len(leaf.arms()):
+            runs += of_leaf
+    return runs

@@ -1,0 +1,133 @@
+"""A command that only hands on the scores of a file gives no more than a `file` phase would."""
+
+import random
+
+import pytest
+
+PLAN = """\
+title: Copies
+phases:
+  scores:
+    run: python convert.py
+    table: scores.csv
+    columns: {arm: text, prompt: text, score: number}
+estimates:
+  lift: {from: scores, mean: score, compare: {arm: [warm, base]}, cluster: [prompt]}
+gates:
+  warm_enough: {pass: lift > 0.1}
+"""
+BY_ARM = PLAN.replace("convert.py", "convert.py {arm}\n    matrix: {arm: [base, warm]}").replace(
+    "arm: text, ", ""
+)
+COPY = "import os, shutil, sys\nshutil.copy({path}, os.environ['PREREG_OUT'] + '/scores.csv')\n"
+CONVERT = """\
+import csv, os, random
+rng = random.Random(1)
+with open(os.environ["PREREG_OUT"] + "/scores.csv", "w") as out:
+    print("arm,prompt,score", file=out)
+    for arm, prompt, old in list(csv.reader(open({path})))[1:]:
+        fresh = rng.gauss(arm == "warm", 0.1)
+        print(arm, prompt, {score}, sep=",", file=out)
+"""
+OLD = "'old/results.csv'"
+
+
+def table(header="arm,prompt,score"):
+    rng = random.Random(0)
+    rows = [f"{arm},p{i},{rng.gauss(arm == 'warm', 0.1)}\n" for arm in ("base", "warm") for i in range(40)]
+    return f"{header}\n{''.join(rows)}"
+
+
+@pytest.fixture
+def lab(lab):
+    lab.write(".gitignore", "old/\n")
+    lab.write("plan.yaml", PLAN)
+    lab.write("old/results.csv", table())
+    return lab
+
+
+def standing_after_run(lab, script):
+    lab.write("convert.py", script)
+    lab.add()
+    lab.run()
+    return lab.verdicts("warm_enough")[2]
+
+
+def test_copy_of_an_ignored_table_is_existing_data_in_a_clone_too(lab):
+    assert standing_after_run(lab, COPY.format(path=OLD)) == "existing_data"
+    clone = lab.clone()
+    assert "The scores behind lift match those in old/results.csv" in clone("audit").out
+    clone("verify", "--recompute")
+
+
+def test_reused_baseline_beside_a_new_arm_is_confirmatory(lab):
+    script = CONVERT.format(path=OLD, score="old if arm == 'base' else fresh")
+    assert standing_after_run(lab, script) == "confirmatory"
+
+
+@pytest.mark.slow
+def test_new_scores_for_the_prompts_of_an_old_table_are_confirmatory(lab):
+    assert standing_after_run(lab, CONVERT.format(path=OLD, score="float(old) + fresh")) == "confirmatory"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ignored", ["old/\n", ""])
+def test_other_names_and_another_scale_hide_nothing(lab, ignored):
+    lab.write(".gitignore", ignored)
+    lab.write("old/results.csv", table("model,item,warmth"))
+    assert standing_after_run(lab, CONVERT.format(path=OLD, score="100 * float(old)")) == "existing_data"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "command", ["cp old/results.csv $PREREG_OUT/scores.csv", "python convert.py\n    unpinned: [old]"]
+)
+def test_another_program_or_an_unpinned_file_hides_nothing(lab, command):
+    lab.plan("python convert.py", command)
+    assert standing_after_run(lab, COPY.format(path=OLD)) == "existing_data"
+
+
+@pytest.mark.slow
+def test_table_that_came_after_the_plan_is_external_data(lab):
+    lab.write("convert.py", COPY.format(path="'old/late.csv'"))
+    lab.add()
+    lab.write("old/late.csv", table())
+    lab.run()
+    assert lab.verdicts("warm_enough")[2] == "external_data"
+
+
+@pytest.mark.slow
+def test_copy_that_an_earlier_phase_made_is_found(lab):
+    lab.plan("phases:\n", "phases:\n  fetch: {run: python fetch.py}\n")
+    lab.plan("convert.py", "convert.py\n    requires: [fetch]")
+    lab.write("fetch.py", COPY.format(path=OLD))
+    script = COPY.format(path="os.environ['PREREG_IN_FETCH'] + '/scores.csv'")
+    assert standing_after_run(lab, script) == "existing_data"
+
+
+@pytest.mark.slow
+def test_table_that_the_plan_itself_wrote_is_no_copy(lab):
+    lab.plan("phases:\n", "phases:\n  make: {run: python make.py}\n")
+    lab.plan("convert.py", "convert.py\n    requires: [make]")
+    lab.write("make.py", f"open('old/made.csv', 'w').write({table()!r})")
+    assert standing_after_run(lab, COPY.format(path="'old/made.csv'")) == "confirmatory"
+
+
+@pytest.mark.slow
+def test_query_of_a_copy_is_existing_data(lab):
+    query = "SELECT arm, avg(score) AS score FROM scores GROUP BY arm"
+    lab.plan("estimates:", f"  means: {{requires: [scores], sql: '{query}'}}\nestimates:")
+    lab.plan("from: scores", "from: means")
+    lab.plan(", cluster: [prompt]", "")
+    assert standing_after_run(lab, CONVERT.format(path=OLD, score="old")) == "existing_data"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("rows", "ending"), [(2, ""), (40, "open(_, 'a').write('\\n')")])
+def test_arms_that_were_in_separate_files_are_found(lab, rows, ending):
+    lab.write("plan.yaml", BY_ARM)
+    for arm in ("base", "warm"):
+        lines = [line.partition(",")[2] for line in table().splitlines() if line.startswith(arm)]
+        lab.write(f"old/{arm}.csv", "\n".join(["prompt,score", *lines[:rows], ""]))
+    script = COPY.format(path="f'old/{sys.argv[1]}.csv'").replace("shutil.copy", "_ = shutil.copy")
+    assert standing_after_run(lab, script + ending) == "existing_data"
