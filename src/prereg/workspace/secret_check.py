@@ -13,6 +13,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,7 @@ from msgspec.structs import replace
 from prereg.artifacts.store import Store
 from prereg.ledger.disk import write_whole
 from prereg.ledger.ledger import Ledger
-from prereg.ledger.secrets.environment import environment_secrets
+from prereg.ledger.secrets.environment import environment_secrets, secret_variables
 from prereg.ledger.secrets.search import MASK, find_secrets, refuse_secrets
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.records import Body, Note, PlanEntry, Seal
@@ -167,7 +168,8 @@ class SecretCheck:
             else:
                 lines.append(f"{name}: {value}" if name else value)
         # Records have hashes under all kinds of names, so only a variable can show that one is a key.
-        searches = [("\n".join(lines), find_secrets), ("\n".join(digests), environment_secrets)]
+        in_variables = partial(environment_secrets, variables=secret_variables())
+        searches = [("\n".join(lines), find_secrets), ("\n".join(digests), in_variables)]
         kinds = {}
         for text, search in searches:
             for secret in search(text):

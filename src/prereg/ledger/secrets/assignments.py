@@ -41,6 +41,8 @@ _ASSIGNMENT = re.compile(
     rf"(?P<quote>\\?[\"'`])?(?=(?P<value>{VALUE}))",
     re.IGNORECASE,
 )
+_IN_EVERY_NAME = ("key", "token", "secret", "pass", "credent", "bearer")
+"""Each last word above has one of these. Looking for them is many times faster than trying the pattern."""
 _WHOLE_NAME = re.compile(r"(login\(\s*)?[\w-]*\Z")
 _BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|\W+")
 _ATTRIBUTE = re.compile(r"[a-z_]{1,15}(\.[a-z_]{1,30}\d?)+")
@@ -88,6 +90,8 @@ class _NamedValue(NamedTuple):
 
 def assigned_secrets(text: str) -> Iterator[Secret]:
     """Yield the literal values that a text gives to credentials."""
+    if not any(map(text.casefold().__contains__, _IN_EVERY_NAME)):
+        return
     under_bare_names: dict[str, list[Secret]] = {}
     for match in _ASSIGNMENT.finditer(text):
         assignment = _read_assignment(text, match)

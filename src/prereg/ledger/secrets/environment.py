@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 
 from prereg.ledger.secrets.heuristics import is_path, is_placeholder, is_setting_name, looks_random
@@ -14,14 +14,20 @@ _CERTAIN_NAME = re.compile(r"api_?key|secret|passw")
 _STARTS_OF_MARKUP = ("<", "[")
 
 
-def environment_secrets(text: str) -> Iterator[Secret]:
-    """Yield the places where a text holds the value of a secret variable."""
-    # This runs for each of a service's replies, so only the values that matter are read.
+def secret_variables() -> dict[str, str]:
+    """Return the variables of this process that hold a secret, with their values."""
+    variables = {}
     for variable in filter(_may_name_a_secret, os.environ):
         value = os.environ.get(variable, "").strip()
-        if len(value) < _SHORTEST_VALUE or value not in text:
-            continue
-        if _is_secret(variable.lower(), value):
+        if len(value) >= _SHORTEST_VALUE and _is_secret(variable.lower(), value):
+            variables[variable] = value
+    return variables
+
+
+def environment_secrets(text: str, variables: Mapping[str, str]) -> Iterator[Secret]:
+    """Yield the places where a text holds the value of one of the `secret_variables`."""
+    for variable, value in variables.items():
+        if value in text:
             # Another machine has other variables, and pins must come out the same there.
             yield from occurrences(text, value, f"the value of ${variable}", is_credential=False)
 

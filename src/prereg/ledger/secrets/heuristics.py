@@ -1,6 +1,7 @@
 """Tests that tell a key from a word, a hash, a placeholder or a setting."""
 
 import re
+import string
 
 HEX = re.compile(r"[0-9a-f]+")
 LONG_RUN = re.compile(r"[A-Za-z0-9]{16,}")
@@ -30,6 +31,14 @@ _WORD_OR_NUMBER = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _MOST_WORDS = 6
 _LONGEST_WORD = 15
 _SHORTEST_MEAN_WORD = 3
+_KEY_CHARACTERS = f"{string.ascii_letters}{string.digits}+/_-".encode()
+_MARK_KEY_CHARACTERS = bytes(byte in _KEY_CHARACTERS for byte in range(256))
+_SHORTEST_KEY = b"\1" * 16
+
+
+def has_long_word(text: str) -> bool:
+    """Return whether a text has 16 characters of base64 in a row, many times faster than a pattern could."""
+    return _SHORTEST_KEY in text.encode(errors="replace").translate(_MARK_KEY_CHARACTERS)
 
 
 def is_setting_name(name: str) -> bool:

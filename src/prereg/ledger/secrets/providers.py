@@ -11,7 +11,15 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
-from prereg.ledger.secrets.heuristics import HEX, LONG_RUN, VALUE, is_identifier, is_placeholder, looks_random
+from prereg.ledger.secrets.heuristics import (
+    HEX,
+    LONG_RUN,
+    VALUE,
+    has_long_word,
+    is_identifier,
+    is_placeholder,
+    looks_random,
+)
 from prereg.ledger.secrets.secret import Secret, occurrences
 
 if TYPE_CHECKING:
@@ -66,7 +74,7 @@ def _is_real_key(value: str) -> bool:
 
 def may_hold_a_key(text: str) -> bool:
     """Return whether a text has anything in it but words, numbers and hashes."""
-    for match in LONG_RUN.finditer(text):
+    for match in LONG_RUN.finditer(text) if has_long_word(text) else ():
         if _NUMBER_OR_COMPOUND_WORD.fullmatch(match[0]) or is_identifier(match[0]):
             continue
         if not _is_digest(text, *match.span()):

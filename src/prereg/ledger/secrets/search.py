@@ -1,9 +1,12 @@
 """Searching a text for secrets in every way, and then refusing it or masking them."""
 
+from collections.abc import Callable, Mapping
+
 from prereg.errors import PreregError, UsageError
 from prereg.ledger.secrets.assignments import assigned_secrets
 from prereg.ledger.secrets.encoded import encoded_texts, is_login
-from prereg.ledger.secrets.environment import environment_secrets
+from prereg.ledger.secrets.environment import environment_secrets, secret_variables
+from prereg.ledger.secrets.heuristics import has_long_word
 from prereg.ledger.secrets.mentions import mentioned_keys
 from prereg.ledger.secrets.providers import common_keys, may_hold_a_key, scanned_keys
 from prereg.ledger.secrets.secret import Secret
@@ -12,11 +15,12 @@ MASK = "[secret]"
 WAIVER = "not a secret"
 """A line with these words is believed, unless it holds a secret of the environment."""
 
+Masker = Callable[[str], str]
+
 
 def find_secrets(text: str) -> list[Secret]:
     """Return the secrets in a text, in their order."""
-    secrets = [*environment_secrets(text), *_evident_secrets(text), *_encoded_secrets(text)]
-    return sorted(secrets, key=lambda secret: secret.start)
+    return sorted(_all_secrets(text, secret_variables()), key=lambda secret: secret.start)
 
 
 def first_secret(text: str) -> str | None:
@@ -41,7 +45,13 @@ def refuse_secrets(text: str, subject: str, error: type[PreregError] = UsageErro
 
 def without_secrets(text: str) -> str:
     """Return a text that is fit to be shown or recorded."""
-    return _mask(text, find_secrets(text))
+    return masker()(text)
+
+
+def masker() -> Masker:
+    """Return a function that does as `without_secrets`, for many texts. It reads the environment only now."""
+    variables = secret_variables()
+    return lambda text: _mask(text, _all_secrets(text, variables))
 
 
 def without_credentials(content: bytes) -> bytes:
@@ -58,9 +68,15 @@ def as_text(content: bytes) -> str:
     return content.replace(b"\0", b"").decode(errors="replace")
 
 
+def _all_secrets(text: str, variables: Mapping[str, str]) -> list[Secret]:
+    return [*environment_secrets(text, variables), *_evident_secrets(text), *_encoded_secrets(text)]
+
+
 def _evident_secrets(text: str) -> list[Secret]:
     """Return the secrets that the text alone shows, on lines that do not waive them."""
-    secrets = [*assigned_secrets(text), *common_keys(text), *mentioned_keys(text)]
+    secrets = list(assigned_secrets(text))
+    if has_long_word(text):  # Without an assignment, only a long value shows itself to be a key.
+        secrets += [*common_keys(text), *mentioned_keys(text)]
     if may_hold_a_key(_mask_credentials(text, secrets)):
         secrets += scanned_keys(text)
     return _not_waived(text, secrets)
@@ -68,6 +84,8 @@ def _evident_secrets(text: str) -> list[Secret]:
 
 def _encoded_secrets(text: str) -> list[Secret]:
     """Return the words that hold a secret in base64. They may hold settings too, so pins keep them."""
+    if not has_long_word(text):
+        return []
     secrets = []
     for encoded in encoded_texts(text):
         kinds = [secret.kind for secret in find_secrets(encoded.decoded)]
@@ -86,6 +104,8 @@ def _not_waived(text: str, secrets: list[Secret]) -> list[Secret]:
 
 def _mask(text: str, secrets: list[Secret]) -> str:
     """Return a text with `MASK` in place of each secret. Secrets that overlap share one."""
+    if not secrets:
+        return text
     parts = []
     position = 0
     for secret in sorted(secrets):

@@ -13,6 +13,7 @@ import anthropic
 import msgspec
 from anthropic.types.messages import MessageBatch
 
+from prereg.ledger.secrets.search import masker
 from prereg.llm.providers.base import RETRIES
 from prereg.llm.providers.claude.messages import (
     BatchItem,
@@ -218,11 +219,12 @@ class BatchSender:
         """Store the batch's replies, and return the reasons, if any, not to send the rest again unasked."""
         reasons_to_stop: list[str] = []
         arrived = set()
+        mask = masker()
 
         def replies() -> Iterator[tuple[str, Reply]]:
             for item in self._results(remote_id):
                 arrived.add(item.custom_id)
-                if reply := reply_from_result(item.result):
+                if reply := reply_from_result(item.result, mask):
                     yield item.custom_id, reply
                 elif reason := self._note_failure(item.result, remote_id):
                     reasons_to_stop.append(reason)

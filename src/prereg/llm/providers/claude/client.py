@@ -5,6 +5,7 @@ from functools import partial
 import anthropic
 import msgspec
 
+from prereg.ledger.secrets.search import Masker, masker
 from prereg.llm.providers.base import CONNECT_TIMEOUT_S, RETRIES, TIMEOUT_S, Delivery
 from prereg.llm.providers.claude.batches import BatchSender
 from prereg.llm.providers.claude.messages import (
@@ -36,7 +37,7 @@ def answer_all(journal: Journal, delivery: Delivery) -> None:
             if delivery.via == "batch":
                 sender.send_all()
             else:
-                send_directly(partial(_call, client), journal, delivery)
+                send_directly(partial(_call, client, masker()), journal, delivery)
         except anthropic.APIStatusError as error:
             raise call_failed("Claude", error.status_code, error.api_message or str(error)) from None
         except (anthropic.AnthropicError, msgspec.DecodeError) as error:
@@ -46,15 +47,17 @@ def answer_all(journal: Journal, delivery: Delivery) -> None:
         raise PhaseError(f"{unanswered:,} requests still fail: {sender.last_fault}. {NOTHING_LOST}")
 
 
-def _call(client: anthropic.Anthropic, params: Params, tries_left: int = _TRIES) -> Reply:
+def _call(client: anthropic.Anthropic, mask: Masker, params: Params, tries_left: int = _TRIES) -> Reply:
     """Make one direct call. The SDK waits out rate limits."""
     try:
-        response = client.messages.with_raw_response.create(**with_cached_system(params))
-        return reply_from_message(msgspec.json.decode(response.read(), type=Message))
+        # As with batches, the SDK's `create` would copy the request's objects.
+        content = msgspec.json.encode(with_cached_system(params))
+        response = client.post("/v1/messages", content=content, cast_to=bytes)
+        return reply_from_message(msgspec.json.decode(response, type=Message), mask)
     except anthropic.APIStatusError as error:
         message = error.api_message or str(error)
-        if reply := reply_from_error(error.type, message):
+        if reply := reply_from_error(error.type, message, mask):
             return reply
         if error.status_code == 400 and is_transient(error.type, message) and tries_left > 1:
-            return _call(client, params, tries_left - 1)
+            return _call(client, mask, params, tries_left - 1)
         raise

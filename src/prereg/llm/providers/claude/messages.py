@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from prereg.ledger.secrets.search import without_secrets
+from prereg.ledger.secrets.search import Masker
 from prereg.llm.providers.journal import Params
 from prereg.llm.providers.replies import INVALID_REQUEST, REFUSAL, TRUNCATED, UNPARSED, Reply, blames_the_row
 
@@ -82,38 +82,43 @@ def with_cached_system(params: Params) -> Any:
     return {**params, "system": [block]}
 
 
-def reply_from_message(message: Message) -> Reply:
+def reply_from_message(message: Message, mask: Masker) -> Reply:
     """Return the message's text and usage, with a cause if it was refused, cut off or empty."""
-    text = "".join(block.text for block in message.content if block.type == "text")
-    thoughts = "".join(block.thinking for block in message.content if block.type == "thinking")
+    text = ""
+    thoughts = ""
+    for block in message.content:
+        if block.type == "text":
+            text += block.text
+        elif block.type == "thinking":
+            thoughts += block.thinking
     usage = message.usage
     cached = usage.cache_read_input_tokens or 0
     return Reply(
-        text=without_secrets(text),
+        text=mask(text),
         cause=_CAUSE_OF_STOP_REASON.get(message.stop_reason or ""),
         model=message.model,
         # The service counts the tokens that it caches, or reads from its cache, apart from the others.
         tokens_in=usage.input_tokens + (usage.cache_creation_input_tokens or 0) + cached,
         tokens_out=usage.output_tokens,
         tokens_cached=cached,
-        reasoning=without_secrets(thoughts) if thoughts else None,
+        reasoning=mask(thoughts) if thoughts else None,
     )
 
 
-def reply_from_error(error_type: str | None, message: str) -> Reply | None:
+def reply_from_error(error_type: str | None, message: str, mask: Masker) -> Reply | None:
     """Return a missing value if the row's text is known to be at fault, and None for any other error."""
     is_about_the_row = error_type == "invalid_request_error" and blames_the_row(message)
     if is_about_the_row or error_type == "request_too_large":
-        return Reply(without_secrets(message), INVALID_REQUEST)
+        return Reply(mask(message), INVALID_REQUEST)
     return None
 
 
-def reply_from_result(result: BatchResult) -> Reply | None:
+def reply_from_result(result: BatchResult, mask: Masker) -> Reply | None:
     """Return the reply in a batch's result, or None if the request failed for no fault of its row."""
     if result.message:
-        return reply_from_message(result.message)
+        return reply_from_message(result.message, mask)
     if result.error:
-        return reply_from_error(result.error.error.type, result.error.error.message)
+        return reply_from_error(result.error.error.type, result.error.error.message, mask)
     return None
 
 
