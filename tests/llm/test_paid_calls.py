@@ -2,8 +2,10 @@
 
 import json
 import signal
+import sqlite3
 import threading
 import time
+from contextlib import closing
 
 import pytest
 from jobs import everything_on_disk, lines, table_of
@@ -199,6 +201,27 @@ def test_the_wait_for_a_batch_that_may_be_the_lost_one_ends_and_nothing_is_paid_
     with pytest.raises(PhaseError, match="msgbatch_0 may be that one"):
         bench("judge", ROWS, **JUDGE)
     service.running.clear()
+    assert bench("judge", ROWS, **JUDGE).column("judge") == SCORES
+    assert paid_once(service)
+
+
+def test_a_journal_that_also_lists_unsent_requests_goes_on_and_nothing_is_paid_twice(bench, service):
+    """That is how 0.1.0 wrote them."""
+    (bench.root / "work").mkdir()
+    path = bench.root / "work/calls.sqlite"
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("CREATE TABLE calls (id TEXT PRIMARY KEY, params BLOB, batch INTEGER, answer BLOB)")
+    service.respond = lambda params, turn: (
+        {"type": "canceled"} if number(params) > 8 and not turn else rating(params)
+    )
+    with pytest.raises(PhaseError, match="cancelled"):
+        bench("judge", ROWS, **JUDGE)
+    sent = [result["custom_id"] for result in service.batches["msgbatch_0"][1]]
+    with closing(sqlite3.connect(path)) as db, db:
+        assert (
+            db.executemany("INSERT OR IGNORE INTO calls (id, params) VALUES (?, '{}')", zip(sent)).rowcount
+            == 3
+        )
     assert bench("judge", ROWS, **JUDGE).column("judge") == SCORES
     assert paid_once(service)
 

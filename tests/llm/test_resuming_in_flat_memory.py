@@ -1,4 +1,4 @@
-"""Every model phase resumes to the same table, and its memory does not grow with its input."""
+"""A phase that works in steps resumes to the same table, and no phase's memory grows with its input."""
 
 import json
 import shutil
@@ -19,8 +19,8 @@ PHASES = {
     "judge": {"local": "./tiny", "prompt": "Good?", "answer": "yes_no"},
     "generate": {"model": "./tiny", "max_tokens": 2, "text": "text"},
     "choice": {"model": "./tiny", "text": "text"},
-    "preflight": {"model": "./tiny", "text": "messages"},
 }
+PREFLIGHT = {"model": "./tiny", "text": "messages"}
 PAID = {
     "judge": {"model": "m", "rubric": "warmth", "show": "ballast"},
     "rewrite": {"model": "m", "instruction": "v.txt", "text": "ballast"},
@@ -97,8 +97,8 @@ sys.exit(main(["run", "--entry", sys.argv[1]]))
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 @pytest.mark.parametrize(
     ("uses", "options"),
-    [*PHASES.items(), *PAID.items(), ("corpus", {})],
-    ids=[*PHASES, "claude", "rewrite", "corpus"],
+    [*PHASES.items(), ("preflight", PREFLIGHT), *PAID.items(), ("corpus", {})],
+    ids=[*PHASES, "preflight", "claude", "rewrite", "corpus"],
 )
 def test_memory_is_flat_at_ten_times_the_input(lab, tiny_model, service, monkeypatch, uses, options):
     """Each row that is worked on carries 50 kB, so holding ten times as many would take 95 MB more.

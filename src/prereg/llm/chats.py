@@ -19,6 +19,7 @@ CHAT_COLUMNS = ("messages", "conversations", "conversation")
 _JSON_LIST_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
 _OPTIONAL_KEYS = ("name", "tool_call_id", "reasoning_content", "thinking")
 """What a turn may have besides its role, content and tool calls."""
+_USUAL_ROLES = ("user", "assistant")
 _ROLE_OF_SPEAKER = {
     "user": "user",
     "human": "user",
@@ -58,9 +59,10 @@ def parse_chat(value: object) -> Chat:
 def _parse_turn(stored: object, number: int) -> Turn:
     if not isinstance(stored, dict):
         raise ChatError(f"turn {number} is not an object with a role and content")
+    role, content = stored.get("role"), stored.get("content")
+    if len(stored) == 2 and role in _USUAL_ROLES and isinstance(content, str):
+        return {"role": role, "content": content}  # Nearly every turn is so already.
     turn: Turn = {"role": _parse_role(stored, number), "content": _parse_content(stored, number)}
-    if len(stored) == 2 and "tool_calls" not in stored:
-        return turn  # Nearly every turn has only a role and content.
     for key in _OPTIONAL_KEYS:
         if stored.get(key):
             turn[key] = stored[key]

@@ -4,6 +4,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,13 +36,18 @@ def wrap_in_tags(texts: Mapping[str, str]) -> str:
 
     A text's own closing tags are escaped, so that it cannot end early and pass for an instruction.
     """
-    any_tag = "|".join(map(re.escape, texts))
-    start_of_closing_tag = re.compile(rf"<(?=\s*/\s*(?:{any_tag})\s*>)", re.IGNORECASE)
+    start_of_closing_tag = _start_of_closing_tag(*texts)
     blocks = []
     for tag, text in texts.items():
         escaped = start_of_closing_tag.sub("&lt;", text)
         blocks.append(f"<{tag}>\n{escaped}\n</{tag}>")
     return "\n\n".join(blocks)
+
+
+@cache
+def _start_of_closing_tag(*tags: str) -> re.Pattern[str]:
+    any_tag = "|".join(map(re.escape, tags))
+    return re.compile(rf"<(?=\s*/\s*(?:{any_tag})\s*>)", re.IGNORECASE)
 
 
 def seed_from(*identity: int | str) -> int:

@@ -1,44 +1,42 @@
-"""Rows that wait on disk until a phase has read them all, so that memory does not grow with their texts."""
+"""Values that wait on disk until a phase has made them all, so that memory does not grow with their texts."""
 
+import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-import msgspec
-
 from prereg.plugins import Job
+
+_BUFFER_BYTES = 2**18
+_SIZE_BYTES = 8
 
 
 class Spool:
-    """A spool is a temporary file of chats' rows. Add them all, then read them back as often as needed."""
+    """A spool is a temporary file with no name. Add all the values, and then iterate over them."""
 
-    def __init__(self, file: IO[bytes], job: Job, report_every: int) -> None:
+    def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._job = job
-        self._report_every = report_every
         self._count = 0
 
+    def __len__(self) -> int:
+        return self._count
+
     def add(self, value: object) -> None:
-        """Append a value that JSON can hold, and now and then report how many chats have been read."""
-        self._file.write(msgspec.json.encode(value) + b"\n")
+        """Append a value that can be pickled."""
+        # Each value has its size before it, since `pickle.load` would copy the whole buffer for each.
+        pickled = pickle.dumps(value)
+        self._file.write(len(pickled).to_bytes(_SIZE_BYTES) + pickled)
         self._count += 1
-        if self._count % self._report_every == 0:
-            self._job.progress(self._count, None, "chats read")
 
-    def lines(self) -> Iterator[bytes]:
-        """Return a line for each value, from the start. Lines are cheap to count or skip without `decode`."""
+    def __iter__(self) -> Iterator[Any]:
         self._file.seek(0)
-        return iter(self._file)
-
-    @staticmethod
-    def decode(line: bytes) -> Any:
-        """Return the value that one of the spool's lines holds."""
-        return msgspec.json.decode(line)
+        while size := self._file.read(_SIZE_BYTES):
+            yield pickle.loads(self._file.read(int.from_bytes(size)))
 
 
 @contextmanager
-def open_spool(job: Job, *, report_every: int) -> Iterator[Spool]:
+def open_spool(job: Job) -> Iterator[Spool]:
     """Open an empty spool in the job's work folder, and delete it afterwards."""
-    with TemporaryFile(dir=job.work) as file:
-        yield Spool(file, job, report_every)
+    with TemporaryFile(dir=job.work, buffering=_BUFFER_BYTES) as file:
+        yield Spool(file)

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from prereg.llm.conversations.conversation import Conversation, Speaker
-from prereg.llm.providers.base import Provider, Request
+from prereg.llm.providers.base import Provider
 from prereg.llm.providers.caller import Caller, most_spent
-from prereg.llm.providers.journal import RequestOrigin
 from prereg.llm.providers.local import LoadedModel
 from prereg.llm.providers.replies import Reply
 
@@ -43,24 +42,26 @@ class JournalledPlay:
     def play_turn(self, turn: int) -> None:
         """Get this turn's reply in each conversation, after the user's message that it answers."""
         if turn > 1 and "user" in self._callers:
-            self._callers["user"].ask(self._requests_to("user", turn))
-        self._callers["assistant"].ask(self._requests_to("assistant", turn))
+            self._ask("user", turn)
+        self._ask("assistant", turn)
 
     def conversations(self) -> Iterator[Conversation]:
         """Yield each conversation, played as far as the journals have its turns."""
         for conversation in self._begin():
             while conversation.speaker:
                 caller = self._callers[conversation.speaker]
-                reply = caller.reply_to(conversation.origin, conversation.request())
+                reply = caller.reply_to(caller.request_id(conversation.origin, conversation.request()))
                 if reply is None:
                     break
                 conversation.hear(reply)
             yield conversation
 
-    def _requests_to(self, speaker: Speaker, turn: int) -> Iterator[tuple[RequestOrigin, Request]]:
+    def _ask(self, speaker: Speaker, turn: int) -> None:
+        caller = self._callers[speaker]
         for conversation in self.conversations():
             if conversation.speaker == speaker and conversation.turn == turn:
-                yield conversation.origin, conversation.request()
+                caller.add_request(conversation.origin, conversation.request())
+        caller.get_replies()
 
 
 def most_spent_on(

@@ -30,6 +30,7 @@ from prereg.registry.phases.row_phase import column_of, rows_taken, table_of
 from prereg.registry.planfile.schema import Choices, Count, Text, Texts
 from prereg.words import suggestion
 
+_REPORT_EVERY = 10_000
 _OWN_COLUMNS = {
     "id": Column("text"),
     SPLIT_COLUMN: Column("text"),
@@ -135,7 +136,7 @@ class Corpus(PhaseType, ChatSource):
     def run(self, job: Job) -> None:
         left_out: Counter[str] = Counter()
         # Reading makes no cycles, and the collector would search the candidates again and again.
-        with open_spool(job, report_every=10_000) as spool, collector_paused():
+        with open_spool(job) as spool, collector_paused():
             candidates = self._read_into(spool, job, left_out)
             splits = self._assign_splits(job, candidates, left_out)
             with job.table.open("wb") as table:
@@ -157,7 +158,7 @@ class Corpus(PhaseType, ChatSource):
                     left_out["with no reply"] += 1
 
     def _read_into(self, spool: Spool, job: Job, left_out: Counter[str]) -> list[CorpusCandidate]:
-        """Add a row for each chat to the spool, and return the chats as candidates, in the same order."""
+        """Add a line for each chat to the spool, and return the chats as candidates, in the same order."""
         size_of = self._size_function()
         categorizer = Categorizer(self.categories)
         hash_counts: Counter[str] = Counter()
@@ -178,7 +179,9 @@ class Corpus(PhaseType, ChatSource):
                     "corpus_size": size_of(chat),
                     SPLIT_COLUMN: TRAIN,
                 }
-                spool.add(row)
+                spool.add(msgspec.json.encode(row) + b"\n")
+                if len(spool) % _REPORT_EVERY == 0:
+                    job.progress(len(spool), None, "chats read")
                 keys = [prompt_key(prompt) for prompt in prompts]
                 opens_conversation = not opening_key
                 if opens_conversation:
@@ -267,12 +270,12 @@ class Corpus(PhaseType, ChatSource):
 
 def _lines_in_splits(spool: Spool, splits: Mapping[int, str]) -> Iterator[bytes]:
     """Yield the line of each row that was given a split. All were spooled as rows to train on."""
-    for position, line in enumerate(spool.lines()):
+    for position, line in enumerate(spool):
         split = splits.get(position)
         if split == TRAIN:
             yield line
         elif split == HELD_OUT:
-            row = spool.decode(line)
+            row = msgspec.json.decode(line)
             row[SPLIT_COLUMN] = HELD_OUT
             # Only the first prompt was kept out of training, so later turns would be no fair test.
             row["messages"] = first_exchange(row["messages"])

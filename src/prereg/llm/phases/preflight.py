@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from prereg.llm.models.chat_template import ChatTemplate
     from prereg.llm.models.training.examples import Example
 
+_REPORT_EVERY = 1000
 _ROLES = ("assistant", "user", "system", "tool")
 
 
@@ -61,7 +62,7 @@ class Preflight(ExampleSettings, RowPhase):
         template = ChatTemplate(self)
         check = self._check_model(job, template)
         # Each row carries the fingerprint of all the rows. They wait on disk, so none is encoded twice.
-        with open_spool(job, report_every=1000) as spool:
+        with open_spool(job) as spool:
             digest = fingerprint(self._encode_into(spool, job, template), check.adapted_modules)
             self._write_table(job, spool, check, digest)
         finding = f"{template.end_token} can reach a probability of {check.end_ceiling:.2f}"
@@ -102,7 +103,9 @@ class Preflight(ExampleSettings, RowPhase):
         from prereg.llm.models.training.examples import make_examples
 
         for example in make_examples(self.rows(job), self, template):
-            spool.add([example.row, _check_example(example, template.end_ids)])
+            spool.add((example.row, _check_example(example, template.end_ids)))
+            if len(spool) % _REPORT_EVERY == 0:
+                job.progress(len(spool), None, "chats read")
             yield example.ids, example.labels
 
     def _write_table(self, job: Job, spool: Spool, check: _ModelCheck, digest: str) -> None:
@@ -116,13 +119,8 @@ class Preflight(ExampleSettings, RowPhase):
         if self.fingerprint:
             shared["matches"] = digest == self.fingerprint
             is_sound = is_sound and digest == self.fingerprint
-
-        def step(lines: list[bytes]) -> Iterator[Row]:
-            for line in lines:
-                row, own = spool.decode(line)
-                yield self.extended(row, {**own, "": own[""] and is_sound, **shared})
-
-        job.write_in_steps(spool.lines, step, nouns="chats")
+        job.write(self.extended(row, {**own, "": own[""] and is_sound, **shared}) for row, own in spool)
+        job.progress(len(spool), len(spool), "chats")
 
 
 def _check_example(example: "Example", end_ids: set[int]) -> Row:

@@ -45,10 +45,16 @@ class Caller:
     def close(self) -> None:
         self._journal.close()
 
-    def ask(self, requests: Iterable[tuple[RequestOrigin, Request]]) -> None:
+    def add_request(self, origin: RequestOrigin, request: Request) -> str:
+        """Add a request to those that `get_replies` will see to, and return its id."""
+        return self._journal.add_request(origin, self._provider.params_for(request))
+
+    def request_id(self, origin: RequestOrigin, request: Request) -> str:
+        """Return the id that a request has, or would have once it was added."""
+        return self._journal.request_id(origin, self._provider.params_for(request))
+
+    def get_replies(self) -> None:
         """Get a reply to each request that has none yet. Raises PhaseError if any is left without."""
-        params_for = self._provider.params_for
-        self._journal.add_requests((origin, params_for(request)) for origin, request in requests)
         counts = self._journal.counts()
         if counts.answered < counts.total:
             self._progress.report()
@@ -86,9 +92,9 @@ class Caller:
             raise
         write_rows()
 
-    def reply_to(self, origin: RequestOrigin, request: Request) -> Reply | None:
+    def reply_to(self, request_id: str) -> Reply | None:
         """Return the reply to a request, or None if it has none yet."""
-        return self._journal.reply_to(origin, self._provider.params_for(request))
+        return self._journal.reply_to(request_id)
 
     def note_usage(self) -> None:
         """Record what was paid for, and which model the service says that it used."""

@@ -1,15 +1,18 @@
 """Every request of one cell, with what has become of it. It outlives a crash, in the cell's work folder.
 
 It guarantees that a batch is written down before it is sent, and a reply before it is used.
-A request is unsent, or is in an open batch, or is answered.
+A request is unsent, or is in an open batch, or is answered. Only its id outlives a crash, and only once it is
+sent: every attempt makes its requests anew, and the same request gets the same id.
 """
 
 import hashlib
+import os
 import secrets
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 import msgspec
@@ -21,14 +24,13 @@ Params = dict[str, Any]
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS salt (value TEXT);
-CREATE TABLE IF NOT EXISTS calls (id TEXT PRIMARY KEY, params BLOB, batch INTEGER, answer BLOB);
-CREATE INDEX IF NOT EXISTS waiting ON calls (batch, id) WHERE answer IS NULL;
+CREATE TABLE IF NOT EXISTS calls (id TEXT PRIMARY KEY, batch INTEGER, answer BLOB);
 CREATE TABLE IF NOT EXISTS batches (number INTEGER PRIMARY KEY AUTOINCREMENT, size, sent REAL, remote TEXT);
 """
-_NEXT_UNSENT = """
-SELECT {key}, id, params FROM calls {index} WHERE answer IS NULL AND batch IS NULL AND {key} > ?
-ORDER BY {key} LIMIT 256
-"""
+_STORE_REPLY = (
+    "INSERT INTO calls (id, answer) VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET answer = excluded.answer"
+)
+_REPLY_DECODER = msgspec.json.Decoder(Reply)
 
 
 class RequestOrigin(NamedTuple):
@@ -76,63 +78,93 @@ class Journal:
             db.executescript(_SCHEMA)
             salt = secrets.token_hex()
             db.execute("INSERT INTO salt SELECT ? WHERE NOT EXISTS (SELECT 1 FROM salt)", [salt])
+            # The journals of prereg 0.1 list unsent requests too.
+            db.execute("DELETE FROM calls WHERE answer IS NULL AND batch IS NULL")
         [self._salt] = self._db.execute("SELECT value FROM salt").fetchone()
+        self._params_file = TemporaryFile(dir=path.parent)  # noqa: SIM115 (`close` closes it)
+        """This has the requests that were added, so that memory does not grow with their texts."""
+        self._params_size = 0
+        self._places: dict[str, tuple[int, int]] = {}
+        """This has, by id, each one's offset and size in that file."""
+        self._unsent: set[str] = set()
+        self._sent = {request_id for (request_id,) in self._db.execute("SELECT id FROM calls")}
 
     def close(self) -> None:
         self._db.close()
+        self._params_file.close()
 
-    def _request_id(self, origin: RequestOrigin, params: Params) -> str:
+    def request_id(self, origin: RequestOrigin, params: Params | msgspec.Raw) -> str:
         """Return an id that no other job has, and that gives away no arm, by itself or by its order."""
         return hashlib.sha256(msgspec.json.encode([self._salt, origin, params])).hexdigest()[:40]
 
-    def add_requests(self, requests: Iterable[tuple[RequestOrigin, Params]]) -> None:
-        """Replace the unsent requests with these. Any that is already sent or answered stays as it is."""
-        rows = (
-            (self._request_id(origin, params), msgspec.json.encode(params)) for origin, params in requests
-        )
-        with self._db as db:
-            db.execute("DELETE FROM calls WHERE answer IS NULL AND batch IS NULL")
-            db.executemany("INSERT OR IGNORE INTO calls (id, params) VALUES (?, ?)", rows)
+    def add_request(self, origin: RequestOrigin, params: Params) -> str:
+        """Add a request, and return its id. If it is already sent or answered, it stays so."""
+        encoded = msgspec.json.encode(params)
+        request_id = self.request_id(origin, msgspec.Raw(encoded))
+        self._places[request_id] = (self._params_size, len(encoded))
+        self._params_size += self._params_file.write(encoded)
+        if request_id not in self._sent:
+            self._unsent.add(request_id)
+        return request_id
 
     def unsent(self) -> Iterator[UnsentRequest]:
         """Yield the unsent requests in order of id, which is random."""
-        return self._page_through(_NEXT_UNSENT.format(key="id", index=""), start="")
+        return self._read_requests(sorted(self._unsent))
 
     def unsent_in_order(self) -> Iterator[UnsentRequest]:
         """Yield the unsent requests in the order in which they were added."""
-        return self._page_through(_NEXT_UNSENT.format(key="rowid", index="NOT INDEXED"), start=0)
+        return self._read_requests(sorted(self._unsent, key=self._places.__getitem__))
 
-    def _page_through(self, query: str, start: str | int) -> Iterator[UnsentRequest]:
-        # The caller writes to the journal as it goes, so no query is left open between pages.
-        while page := self._db.execute(query, [start]).fetchall():
-            for _, request_id, params in page:
-                yield UnsentRequest(request_id, msgspec.json.decode(params))
-            start = page[-1][0]
+    def _read_requests(self, request_ids: list[str]) -> Iterator[UnsentRequest]:
+        self._params_file.flush()
+        for request_id in request_ids:
+            offset, size = self._places[request_id]
+            params = os.pread(self._params_file.fileno(), size, offset)
+            yield UnsentRequest(request_id, msgspec.json.decode(params))
 
     def counts(self) -> RequestCounts:
-        return RequestCounts(*self._db.execute("SELECT count(answer), count(*) FROM calls").fetchone())
+        [answered] = self._db.execute("SELECT count(answer) FROM calls").fetchone()
+        return RequestCounts(answered, len(self._sent) + len(self._unsent))
 
     def add_replies(self, replies: Iterable[tuple[str, Reply]]) -> None:
         """Store each reply under its request's id."""
-        rows = ((msgspec.json.encode(reply), request_id) for request_id, reply in replies)
-        with self._db as db:
-            db.executemany("UPDATE calls SET answer = ? WHERE id = ?", rows)
+        request_ids = []
 
-    def reply_to(self, origin: RequestOrigin, params: Params) -> Reply | None:
+        def rows() -> Iterator[tuple[str, bytes]]:
+            for request_id, reply in replies:
+                request_ids.append(request_id)
+                yield request_id, msgspec.json.encode(reply)
+
+        with self._db as db:
+            db.executemany(_STORE_REPLY, rows())
+        self._note_sent(request_ids)
+
+    def _note_sent(self, request_ids: list[str]) -> None:
+        self._unsent.difference_update(request_ids)
+        self._sent.update(request_ids)
+
+    def reply_to(self, request_id: str) -> Reply | None:
         """Return the reply to a request, or None if it has none yet."""
         query = "SELECT answer FROM calls WHERE id = ? AND answer IS NOT NULL"
-        row = self._db.execute(query, [self._request_id(origin, params)]).fetchone()
-        return msgspec.json.decode(row[0], type=Reply) if row else None
+        row = self._db.execute(query, [request_id]).fetchone()
+        return _REPLY_DECODER.decode(row[0]) if row else None
 
     def replies(self) -> Iterator[Reply]:
         """Yield every reply, in no particular order."""
         for (answer,) in self._db.execute("SELECT answer FROM calls WHERE answer IS NOT NULL"):
-            yield msgspec.json.decode(answer, type=Reply)
+            yield _REPLY_DECODER.decode(answer)
 
     def forget_replies(self) -> None:
         """Make every answered request unsent again."""
-        with self._db as db:
-            db.execute("UPDATE calls SET answer = NULL, batch = NULL WHERE answer IS NOT NULL")
+        with self._db:
+            self._make_unsent("answer IS NOT NULL")
+
+    def _make_unsent(self, condition: str, *values: object) -> None:
+        """Forget that some requests were sent. Those that this attempt has added become unsent."""
+        request_ids = [row[0] for row in self._db.execute(f"SELECT id FROM calls WHERE {condition}", values)]
+        self._db.executemany("DELETE FROM calls WHERE id = ?", zip(request_ids))
+        self._sent.difference_update(request_ids)
+        self._unsent.update(self._places.keys() & request_ids)
 
     def begin_batch(self, request_ids: list[str]) -> OpenBatch:
         """Write down that these requests are about to be sent as a batch."""
@@ -140,7 +172,8 @@ class Journal:
             insert = "INSERT INTO batches (size, sent) VALUES (?, ?)"
             number = db.execute(insert, [len(request_ids), time.time()]).lastrowid
             rows = ((number, request_id) for request_id in request_ids)
-            db.executemany("UPDATE calls SET batch = ? WHERE id = ?", rows)
+            db.executemany("INSERT INTO calls (batch, id) VALUES (?, ?)", rows)
+        self._note_sent(request_ids)
         return self.open_batches()[-1]
 
     def confirm_batch(self, batch: OpenBatch, remote_id: str) -> None:
@@ -155,7 +188,7 @@ class Journal:
     def end_batch(self, batch: OpenBatch) -> None:
         """Close the batch, and make whatever it did not answer unsent again."""
         with self._db as db:
-            db.execute("UPDATE calls SET batch = NULL WHERE batch = ? AND answer IS NULL", [batch.number])
+            self._make_unsent("batch = ? AND answer IS NULL", batch.number)
             db.execute("DELETE FROM batches WHERE number = ?", [batch.number])
 
     def open_batches(self) -> list[OpenBatch]:

@@ -11,6 +11,7 @@ from prereg.llm.providers.caller import Caller, most_spent
 from prereg.llm.providers.journal import RequestOrigin
 from prereg.llm.providers.replies import Reply
 from prereg.llm.providers.settings import ModelChoice, Spending
+from prereg.llm.spool import Spool, open_spool
 from prereg.plugins import Job, Row, RowPhase
 
 
@@ -50,33 +51,37 @@ class AskingPhase(Spending, RowPhase, ModelChoice):
 
     def cost(self, job: Job) -> dict[str, int]:
         self.read_prompts(job)
-        return dict(most_spent(self.make_provider(), (request for _, request in self._all_requests(job))))
+        return dict(most_spent(self.make_provider(), self._all_requests(job)))
 
     def run(self, job: Job) -> None:
         self.read_prompts(job)
-        with closing(Caller(self.make_provider(), job, self)) as caller:
-            with caller.writing_after(lambda: job.write(self._answered_rows(job, caller))):
-                caller.ask(self._all_requests(job))
+        with closing(Caller(self.make_provider(), job, self)) as caller, open_spool(job) as spool:
+            # Each item waits on disk with the ids of its requests, so that neither is made twice.
+            for number, item in enumerate(self.items(job)):
+                request_ids = {}
+                for name, request in self._requests_about(item, number, job):
+                    request_ids[name] = caller.add_request(RequestOrigin(number, name), request)
+                spool.add((item, request_ids))
+            with caller.writing_after(lambda: job.write(self._answered_rows(spool, caller))):
+                caller.get_replies()
             caller.note_usage()
 
-    def _requests_about(self, item: Any, number: int, job: Job) -> dict[RequestOrigin, Request]:
-        requests = {}
+    def _requests_about(self, item: Any, number: int, job: Job) -> Iterator[tuple[str, Request]]:
         for name, question in self.questions_about(item).items():
-            requests[RequestOrigin(number, name)] = question.as_request(seed_from(job.seed, number, name))
-        return requests
+            yield name, question.as_request(seed_from(job.seed, number, name))
 
-    def _all_requests(self, job: Job) -> Iterator[tuple[RequestOrigin, Request]]:
+    def _all_requests(self, job: Job) -> Iterator[Request]:
         for number, item in enumerate(self.items(job)):
-            yield from self._requests_about(item, number, job).items()
+            for _, request in self._requests_about(item, number, job):
+                yield request
 
-    def _answered_rows(self, job: Job, caller: Caller) -> Iterator[Row]:
+    def _answered_rows(self, spool: Spool, caller: Caller) -> Iterator[Row]:
         """Yield the output for each item whose requests have all been answered."""
-        for number, item in enumerate(self.items(job)):
-            requests = self._requests_about(item, number, job)
+        for item, request_ids in spool:
             replies = {}
-            for origin, request in requests.items():
-                reply = caller.reply_to(origin, request)
+            for name, request_id in request_ids.items():
+                reply = caller.reply_to(request_id)
                 if reply is not None:
-                    replies[origin.name] = reply
-            if len(replies) == len(requests):
+                    replies[name] = reply
+            if len(replies) == len(request_ids):
                 yield from self.rows_from(item, replies)

@@ -119,7 +119,7 @@ def _parse_reply(reply: str) -> object:
     if fence := _CODE_FENCE.fullmatch(text):
         text = fence["code"]
     try:
-        return json.loads(text, object_pairs_hook=_refuse_repeated_keys)
+        return _DECODER.decode(text)
     except (ValueError, RecursionError):
         return text.rstrip(".")
 
@@ -129,3 +129,6 @@ def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(fields) < len(pairs):
         raise ValueError("a field is given twice")
     return fields
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_refuse_repeated_keys)
