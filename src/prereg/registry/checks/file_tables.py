@@ -38,6 +38,8 @@ class FileTables(ExitStack):
         self._plan = plan
         self._root = root
         self._tables: dict[str, str | None] = {}
+        self._answers: dict[str, list[Any]] = {}
+        """The rows of each query so far. Estimates of different scores ask the same of their labels."""
 
     def query(self, phase: str, sql_for_table: Callable[[str], str]) -> list[Any]:
         """Return the rows of a query on one phase's table, or no rows if that table is not there."""
@@ -46,7 +48,10 @@ class FileTables(ExitStack):
         table = self._tables[phase]
         if table is None:
             return []
-        return self._connection.execute(sql_for_table(table)).fetchall()
+        sql = sql_for_table(table)
+        if sql not in self._answers:
+            self._answers[sql] = self._connection.execute(sql).fetchall()
+        return self._answers[sql]
 
     def may_be_quoted(self, phase: str) -> bool:
         """Return whether a finding may quote a table. Warnings are kept in the entry, which goes into git."""
