@@ -13,7 +13,6 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, NamedTuple
@@ -88,9 +87,8 @@ def read_table(
     _, tests = _read_as_spelled(connection, path, shown, columns, cell, into, partial=partial)
     if not into or not tests:
         return
-    totals = ", ".join(f"bool_or({test})" for test in tests.values())
-    [answers] = connection.execute(f"SELECT {totals} FROM {parquet([into])}").fetchall()
-    if pointed := list(compress(tests, answers)):
+    _, _, pointed = survey(connection, into, {}, tests)  # With no columns to hash, only the tests take time.
+    if pointed:
         _unify_whole_numbers(connection, into, pointed)
 
 
