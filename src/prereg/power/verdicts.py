@@ -3,7 +3,9 @@
 from typing import Any, cast
 
 from prereg.analyses.estimate import Estimate, Value
+from prereg.analyses.rules.ruling import Ruling, decide_without_working
 from prereg.audit.verdicts.evaluator import Evaluator
+from prereg.audit.verdicts.stages import Inputs
 from prereg.registry.format.cells import Labels
 from prereg.registry.format.graph import Graph, Node
 
@@ -35,6 +37,9 @@ class SimulatedEvaluator(Evaluator):
 
     def without_dropped_groups(self, estimate: Estimate) -> Estimate:
         return estimate  # The simulated values pool every group, so a group that fails leaves them untested.
+
+    def _decide(self, rule: str, evidence: Inputs) -> Ruling:
+        return decide_without_working(rule, evidence)
 
     def _needs_every_outcomes_data(self) -> bool:
         return False

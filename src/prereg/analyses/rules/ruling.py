@@ -20,7 +20,7 @@ class Ruling(Struct, frozen=True):
     """Whether it holds, or None if that is unknown. A rule that is decided by group must hold in all."""
     groups: dict[Group, Truth]
     """Each group's own truth. It is empty unless the rule is decided by group."""
-    working: str
+    working: str = ""
     """The rule with its values filled in."""
     tallies: tuple[tuple[int, int], ...] = ()
     """For each `count`, `all` and `any` that has one result, in how many groups it holds, out of how many."""
@@ -28,16 +28,19 @@ class Ruling(Struct, frozen=True):
 
 def decide(rule: str, inputs: RuleInputs) -> Ruling:
     """Decide a rule that has passed `shapes.check_rule`."""
-    if rule == OTHERWISE:
-        return Ruling(True, {}, OTHERWISE)
-    tree = parse(rule)
-    result = evaluate(tree, inputs)
-    working, tallies = _working(tree, inputs)
+    ruling = decide_without_working(rule, inputs)
+    working, tallies = (OTHERWISE, ()) if rule == OTHERWISE else _working(parse(rule), inputs)
+    return Ruling(ruling.truth, ruling.groups, working, tallies)
+
+
+def decide_without_working(rule: str, inputs: RuleInputs) -> Ruling:
+    """Decide a rule for a caller that shows it to nobody. Writing the working takes longer than deciding."""
+    result = True if rule == OTHERWISE else evaluate(parse(rule), inputs)
     if not isinstance(result, dict):
-        return Ruling(result, {}, working, tallies)
+        return Ruling(result, {})
     # With no group at all there is no evidence, so the rule must not hold vacuously.
     truth = every(list(result.values())) if result else None
-    return Ruling(truth, result, working, tallies)
+    return Ruling(truth, result)
 
 
 def _working(tree: ast.expr, inputs: RuleInputs) -> tuple[str, tuple[tuple[int, int], ...]]:
