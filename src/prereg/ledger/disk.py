@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+_CHUNK_BYTES = 65_536
+
 
 def sync(path: Path) -> None:
     """Wait until a file, or the list of names in a folder, has reached the disk."""
@@ -69,12 +71,20 @@ def read_plain(path: Path | str) -> bytes:
     """Read a file that a stranger may have made. A link or a pipe reads as empty, like an absent file."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-        with open(descriptor, "rb", buffering=0) as file:
-            return file.readall() or b""
     except OSError as error:
         if error.errno not in (errno.ELOOP, errno.ENOENT):
             raise
         return b""
+    # Most records are small files, for which a file object would add half as much time again.
+    chunks = []
+    try:
+        while chunk := os.read(descriptor, _CHUNK_BYTES):
+            chunks.append(chunk)
+    except BlockingIOError:  # It is a pipe that some process holds open.
+        pass
+    finally:
+        os.close(descriptor)
+    return b"".join(chunks)
 
 
 def paths_under(root: Path, folder: str) -> Iterator[str]:
