@@ -24,7 +24,6 @@ from prereg.report.summary.builder import summarise_deviations
 from prereg.report.summary.structs import DeviationSummary
 from prereg.report.wording.deviations import cost_lines
 from prereg.runner.dry_run import DryRunStep, preview
-from prereg.runner.sealing import spent_warnings
 from prereg.runner.selection import Selection
 from prereg.workspace.entries.amendments import audit_if_added, with_kept_cells
 from prereg.workspace.entries.publication import untracked_files
@@ -99,6 +98,8 @@ def preview_entry(
 
 def _preview_looks(new: LineageAudit, summary: Preview) -> None:
     """Add to a preview what the plan's held-out sets would cost it."""
+    from prereg.runner.sealing import spent_warnings  # It loads the observer.
+
     spent = spent_warnings(new)
     summary.warnings += spent
     if spent and summary.amends:

@@ -43,8 +43,11 @@ class LatestOutputs:
         phase = self.graph.plan.phases[name]
         if label in phase.adopted:
             return adopted_job(phase.adopted[label])
-        labels, known = self.graph.labels(name)[label], self._inputs.setdefault(name, {})
-        chain = tuple(labels[key] for other in phase.reads for key in self.graph.shared_keys(name, other))
+        known = self._inputs.setdefault(name, {})
+        chain: tuple[str, ...] = ()
+        for other in phase.reads:
+            labels = self.graph.labels(name)[label]
+            chain += tuple(labels[key] for key in self.graph.shared_keys(name, other))
         if chain not in known:
             known[chain] = self._identify_inputs(name, label)
         return known[chain] and key_of(phase.recipe(label, self.graph.cells(name)[label]), known[chain])
