@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from prereg.llm.chats import Chat, said_by
+from prereg.llm.chats import Chat
 from prereg.registry.planfile.schema import Model, Text, Texts
 
 _PLAIN_CHARACTERS = {"‘": "'", "’": "'", "İ": "i", "ı": "i"}
@@ -57,9 +57,9 @@ CategoryRules = Annotated[list[CategoryRule], BeforeValidator(_rules_as_list)]
 
 
 class _Keyword(NamedTuple):
-    """A keyword is a word or phrase to look for in one speaker's turns."""
+    """A keyword is a word or phrase to look for in some speakers' turns."""
 
-    role: str
+    roles: tuple[str, ...]
     longest_word: str
     pattern: re.Pattern[str]
 
@@ -69,18 +69,20 @@ class Categorizer:
 
     def __init__(self, rules: Sequence[CategoryRule]) -> None:
         self._rules = [(rule.name, _compile_rule(rule)) for rule in rules]
+        self._roles = {keyword.roles for _, keywords in self._rules for keyword in keywords}
 
     def category_of(self, chat: Chat) -> str | None:
         """Return the name of the first rule that matches the chat, or None if none does."""
-        if not self._rules:
-            return None
-        texts = {role: _normalize(_BETWEEN_TURNS.join(said_by(chat, role))) for role in ("user", "assistant")}
+        texts = {}
+        for roles in self._roles:
+            said = [turn["content"] for turn in chat if turn["role"] in roles]
+            texts[roles] = _normalize(_BETWEEN_TURNS.join(said))
         for name, keywords in self._rules:
             if not keywords:
                 return name
-            for role, longest_word, pattern in keywords:
+            for roles, longest_word, pattern in keywords:
                 # `in` rules out most keywords, many times faster than a pattern can.
-                if longest_word in texts[role] and pattern.search(texts[role]):
+                if longest_word in texts[roles] and pattern.search(texts[roles]):
                     return name
         return None
 
@@ -92,12 +94,14 @@ def _normalize(text: str) -> str:
 
 
 def _compile_rule(rule: CategoryRule) -> list[_Keyword]:
-    of_user = [_compile_keyword("user", phrase) for phrase in rule.user]
-    of_assistant = [_compile_keyword("assistant", phrase) for phrase in rule.assistant]
+    if rule.user == rule.assistant:
+        return [_compile_keyword(("user", "assistant"), phrase) for phrase in rule.user]
+    of_user = [_compile_keyword(("user",), phrase) for phrase in rule.user]
+    of_assistant = [_compile_keyword(("assistant",), phrase) for phrase in rule.assistant]
     return of_user + of_assistant
 
 
-def _compile_keyword(role: str, phrase: str) -> _Keyword:
+def _compile_keyword(roles: tuple[str, ...], phrase: str) -> _Keyword:
     """Return a keyword that matches only whole words, so that `art` is not found in `start`."""
     words = _normalize(phrase).split()
     parts = [re.escape(word) for word in words]
@@ -106,4 +110,4 @@ def _compile_keyword(role: str, phrase: str) -> _Keyword:
         parts[0] = rf"{parts[0]}(?<!\w{parts[0]})"
     if _SPACED_LETTER.match(words[-1][-1]):
         parts[-1] += r"\b"
-    return _Keyword(role, max(words, key=len), re.compile(r"\s+".join(parts)))
+    return _Keyword(roles, max(words, key=len), re.compile(r"\s+".join(parts)))

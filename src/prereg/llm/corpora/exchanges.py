@@ -31,11 +31,13 @@ def _pairs(conversation: Chat) -> list[Chat]:
 
 
 def _from_first_prompt_to_last_reply(conversation: Chat) -> Chat:
-    prompts = turn_positions(conversation, "user")
-    replies = turn_positions(conversation, "assistant")
-    if not prompts or not replies:
-        return []
-    return conversation[prompts[0] : replies[-1] + 1]
+    start = 0
+    stop = len(conversation)
+    while start < stop and conversation[start]["role"] != "user":
+        start += 1
+    while start < stop and conversation[stop - 1]["role"] != "assistant":
+        stop -= 1
+    return conversation[start:stop]
 
 
 def _has_reply(turns: Chat) -> bool:

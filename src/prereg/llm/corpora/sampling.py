@@ -5,9 +5,12 @@ plays no part. A function that cannot draw as many as it is asked for raises Pha
 """
 
 import hashlib
+import heapq
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 from prereg.plugins import PhaseError
@@ -33,20 +36,23 @@ def _random_rank(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
-def shuffle(candidates: Iterable[CorpusCandidate], seed: int) -> list[CorpusCandidate]:
-    """Return the candidates with random ranks, in order of rank.
+def shuffle(candidates: Sequence[CorpusCandidate], seed: int) -> list[CorpusCandidate]:
+    """Return the candidates, which come in order of position, with random ranks and in order of rank.
 
     A rank depends on the prompts and not on the replies, so arms that differ only in their replies draw the
     same chats. Chats of one source with the same prompts are told apart by the order of their ids.
     """
-    occurrences: Counter[tuple[str, ...]] = Counter()
-    ranked = []
-    for candidate in sorted(candidates):
-        key = (candidate.source, *candidate.prompts)
-        occurrences[key] += 1
-        rank = _random_rank(seed, candidate.prompts, occurrences[key])
-        ranked.append(CorpusCandidate(rank, *candidate[1:]))
-    return sorted(ranked)
+    alike: defaultdict[tuple[str, tuple[str, ...]], list[CorpusCandidate]] = defaultdict(list)
+    for candidate in candidates:
+        alike[candidate.source, candidate.prompts].append(candidate)
+    ranked = list(candidates)
+    for group in alike.values():
+        group.sort()
+        for occurrence, candidate in enumerate(group, 1):
+            rank = _random_rank(seed, candidate.prompts, occurrence)
+            ranked[candidate.position] = CorpusCandidate(rank, *candidate[1:])
+    # This is the candidates' own order, since the sort is stable, but texts are compared far faster.
+    return sorted(ranked, key=attrgetter("rank"))
 
 
 def draw_held_out(candidates: Iterable[CorpusCandidate], count: int, seed: int) -> list[CorpusCandidate]:
@@ -57,8 +63,8 @@ def draw_held_out(candidates: Iterable[CorpusCandidate], count: int, seed: int) 
             openings.setdefault(candidate.prompts[0], candidate)
     if len(openings) < count:
         raise PhaseError(f"held_out is {count:,}, and there are only {len(openings):,} different prompts.")
-    prompts = sorted(openings, key=lambda prompt: _random_rank(seed, prompt))
-    return [openings[prompt] for prompt in prompts[:count]]
+    prompts = heapq.nsmallest(count, openings, key=partial(_random_rank, seed))
+    return [openings[prompt] for prompt in prompts]
 
 
 def draw_per_category(
