@@ -4,10 +4,9 @@ Tokenising is most of the work of encoding a chat. The tokenizer shares a list o
 so the functions here take many at once.
 """
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any, NamedTuple
-
-import numpy as np
 
 TOKEN_BREAK = "\ufdd0"
 """This Unicode noncharacter is put inside a special token that a chat spells out, to keep it text."""
@@ -28,11 +27,30 @@ class PrintedChat(NamedTuple):
     turns: list[PrintedTurn]
 
 
+class _Piece(NamedTuple):
+    """A piece is a part of a text that was tokenised by itself."""
+
+    offset: int
+    encoding: Any
+
+    def end_of(self, token: int) -> int:
+        """Return the offset in the whole text at which one of the piece's tokens ends."""
+        end: int = self.encoding.token_to_chars(token)[1]
+        return self.offset + end
+
+
 class TextTokens(NamedTuple):
-    """These are a text's tokens, and the offset in the text at which each ends."""
+    """These are a text's tokens, and the pieces that they come from."""
 
     ids: list[int]
-    ends: list[int]
+    pieces: list[_Piece]
+
+    def count_up_to(self, offset: int) -> int:
+        """Return how many tokens end at or before an offset in the text."""
+        count = 0
+        for piece in self.pieces:
+            count += bisect_right(range(len(piece.encoding)), offset, key=piece.end_of)
+        return count
 
 
 class EncodedChat(NamedTuple):
@@ -58,16 +76,16 @@ def tokenize(tokenizer: Any, texts: Sequence[str]) -> list[TextTokens]:
     if not texts:
         return []
     pieces = TOKEN_BREAK.join(texts).split(TOKEN_BREAK)
-    batch = tokenizer(pieces, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
-    encoded_pieces = zip(batch["input_ids"], batch["offset_mapping"], strict=True)
+    batch = tokenizer(pieces, add_special_tokens=False, return_attention_mask=False, verbose=False)
+    encoded_pieces = zip(batch["input_ids"], batch.encodings, strict=True)
     tokens_of_texts = []
     for text in texts:
         tokens = TextTokens([], [])
         offset = 0
         for piece in text.split(TOKEN_BREAK):
-            ids, spans = next(encoded_pieces)
+            ids, encoding = next(encoded_pieces)
             tokens.ids.extend(ids)
-            tokens.ends.extend([offset + end for _, end in spans])
+            tokens.pieces.append(_Piece(offset, encoding))
             offset += len(piece) + len(TOKEN_BREAK)
         tokens_of_texts.append(tokens)
     return tokens_of_texts
@@ -75,17 +93,17 @@ def tokenize(tokenizer: Any, texts: Sequence[str]) -> list[TextTokens]:
 
 def _with_roles(tokens: TextTokens, turns: list[PrintedTurn]) -> EncodedChat:
     """Give each token to the turn in which its last character lies."""
-    ends = np.array(tokens.ends)
-    is_assistant = np.zeros(len(ends), bool)
-    roles = np.full(len(ends), "", object)
+    is_assistant = [False] * len(tokens.ids)
+    roles = [""] * len(tokens.ids)
     last_reply_start = 0
     for role, span in turns:
-        in_turn = (ends > span.start) & (ends <= span.stop)
+        first = tokens.count_up_to(span.start)
+        stop = tokens.count_up_to(span.stop)
         if role == "assistant":
-            is_assistant |= in_turn
+            is_assistant[first:stop] = [True] * (stop - first)
             # A token that is already another speaker's stays so, which lets `preflight` see a loss on it.
-            roles[in_turn & (roles == "")] = role
-            last_reply_start = int(in_turn.argmax())
+            roles[first:stop] = [owner or role for owner in roles[first:stop]]
+            last_reply_start = first
         else:
-            roles[in_turn] = role
-    return EncodedChat(tokens.ids, is_assistant.tolist(), roles.tolist(), last_reply_start)
+            roles[first:stop] = [role] * (stop - first)
+    return EncodedChat(tokens.ids, is_assistant, roles, last_reply_start)

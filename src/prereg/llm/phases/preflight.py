@@ -1,8 +1,9 @@
 """The `preflight` phase works out what `sft` would train on, row by row, on the CPU before any training."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping
-from itertools import compress
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import compress, islice
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from pydantic import Field
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from prereg.llm.models.training.examples import Example
 
 _REPORT_EVERY = 1000
+_CHATS_PER_STEP = 128
+_THREADS = 2
 _ROLES = ("assistant", "user", "system", "tool")
 
 
@@ -100,13 +103,25 @@ class Preflight(ExampleSettings, RowPhase):
         self, spool: Spool, job: Job, template: "ChatTemplate"
     ) -> Iterator[tuple[list[int], list[int]]]:
         """Yield each chat's tokens and labels, and add its row and its own columns to the spool."""
-        from prereg.llm.models.training.examples import make_examples
-
-        for example in make_examples(self.rows(job), self, template):
+        for example in self._examples(job, template):
             spool.add((example.row, _check_example(example, template.end_ids)))
             if len(spool) % _REPORT_EVERY == 0:
                 job.progress(len(spool), None, "chats read")
             yield example.ids, example.labels
+
+    def _examples(self, job: Job, template: "ChatTemplate") -> Iterator["Example"]:
+        """Yield the examples in order. While one thread waits for the tokenizer, another prints its chats."""
+        from prereg.llm.models.training.examples import make_examples
+
+        rows = self.rows(job)
+        steps: deque[Future[list[Example]]] = deque()
+        with ThreadPoolExecutor(_THREADS) as pool:
+            while step := list(islice(rows, _CHATS_PER_STEP)):
+                steps.append(pool.submit(list, make_examples(step, self, template)))
+                if len(steps) > _THREADS:
+                    yield from steps.popleft().result()
+            while steps:
+                yield from steps.popleft().result()
 
     def _write_table(self, job: Job, spool: Spool, check: _ModelCheck, digest: str) -> None:
         """Write the spooled rows, with the columns that depend on the model or on all the chats."""
