@@ -13,5 +13,6 @@ Reading order, which is also the path of one cell:
 `file_checks` and `pin_checks` refuse changed files before work starts, and `observing` follows what a command
 then reads. `sealing` says which held-out files it must not read. `run_record` describes the machine, and
 `comparisons` counts the rows that a cell gives again. `dry_run` says what a run would do, and `reproducing`
-what a reproduction runs. `repeating` keeps watch in the background while a command runs.
+what a reproduction runs. In the background, `preloading` loads libraries ahead of their use, and `repeating`
+keeps watch while a command runs.
 """

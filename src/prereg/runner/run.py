@@ -22,6 +22,11 @@ _EXIT_PRECEDENCE = (Exit.INTEGRITY, Exit.USAGE, Exit.PHASE, Exit.GATE)
 
 def check_ready(lineage_audit: LineageAudit, selection: Selection, file_checks: FileChecks) -> None:
     """Raise the error, if there is one, with which a run would refuse to begin."""
+    file_checks.check_before_running(lineage_audit, _cells_left(lineage_audit, selection))
+
+
+def _cells_left(lineage_audit: LineageAudit, selection: Selection) -> dict[str, list[str]]:
+    """Return the labels of the selected cells that are still to run. Raises UsageError if none may."""
     selection.check(lineage_audit)
     check_settled(lineage_audit)
     cells_left = {}
@@ -30,7 +35,7 @@ def check_ready(lineage_audit: LineageAudit, selection: Selection, file_checks: 
             labels = [label for label in labels if lineage_audit.latest.result(name, label) is None]
         if labels:
             cells_left[name] = labels
-    file_checks.check_before_running(lineage_audit, cells_left)
+    return cells_left
 
 
 class Runner:
@@ -68,6 +73,7 @@ class Runner:
             self._state.inputs.clean_up()
             self.last_record = ledger.last_of_run
             ledger.close_run()
+            self._state.preloader.wait()
 
     def check(self, lineage_audit: LineageAudit) -> None:
         """Raise what a run of this lineage would raise before its first cell, and record nothing."""
@@ -85,7 +91,10 @@ class Runner:
     def _run_phases(self) -> None:
         state = self._state
         lineage_audit = state.lineage_audit()
-        check_ready(lineage_audit, state.selection, state.file_checks)
+        cells_left = _cells_left(lineage_audit, state.selection)
+        if state.may_start_any(lineage_audit, cells_left):
+            state.preloader.open_engine()
+        state.file_checks.check_before_running(lineage_audit, cells_left)
         state.decider.settle()
         state.choose_cells(lineage_audit)
         self._check_installed(lineage_audit)

@@ -9,6 +9,7 @@ from prereg.runner.attempts.inputs import Inputs
 from prereg.runner.decisions.decider import Decider
 from prereg.runner.executors.base import Executor
 from prereg.runner.file_checks import FileChecks
+from prereg.runner.preloading import Preloader
 from prereg.runner.run_record import RunFile
 from prereg.runner.selection import Selection
 from prereg.runner.tasks.endings import Failure
@@ -37,10 +38,11 @@ class RunState:
         self.watcher = watcher
         self.file_checks = FileChecks(workspace, executor.trees, as_registered=selection.as_registered)
 
+        self.preloader = Preloader(workspace)
         self.run_file = RunFile(workspace, lineage)
         self.decider = Decider(workspace, lineage, watcher, self.run_file.append)
         self.notices = self.decider.notices
-        self.closer = Closer(watcher, self.run_file.append)
+        self.closer = Closer(watcher, self.run_file.append, self.preloader)
         self.inputs = Inputs(workspace, self.notices.warning, lasting=executor.outlives_the_run)
         self.costs = Costs(workspace, self.inputs.output)
 
@@ -96,6 +98,13 @@ class RunState:
         if not self.selection.readiness(self.workspace, lineage_audit, name, label).may_start:
             return False
         return not self.has_attempted(lineage_audit, name, label)
+
+    def may_start_any(self, lineage_audit: LineageAudit, cells: dict[str, list[str]]) -> bool:
+        """Return whether `may_start` holds for any of these cells, whose labels are given by phase."""
+        for name, labels in cells.items():
+            if any(self.may_start(lineage_audit, name, label) for label in labels):
+                return True
+        return False
 
     def has_work_left(self, lineage_audit: LineageAudit, name: str, label: str) -> bool:
         """Return whether this run would start a cell if nothing kept it back."""

@@ -97,6 +97,7 @@ class Schedule:
 
     def _collect(self) -> None:
         """Wait for at least one task to end, and record the result of each that has."""
+        self._state.preloader.import_numpy_for(self._starter.lineage_audit.plan)
         for task, ending in self._executor.completed():
             attempt, lock = self._running.pop(task.attempt)
             try:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -57,6 +58,8 @@ class Workspace:
         self._replay = Replay()
         self._lineage_audits: dict[str, LineageAudit] = {}
         self._tries: Tries | None = None
+        self._engine: DuckDBPyConnection | None = None
+        self._engine_lock = threading.Lock()
 
     @cached_property
     def database(self) -> Database:
@@ -64,15 +67,29 @@ class Workspace:
         self.store.within(self.root / "registry" / "prereg.duckdb")  # this refuses a link out of the study
         return Database(self.root, self.ledger.local)
 
-    @cached_property
+    @property
     def engine(self) -> DuckDBPyConnection:
         """The DuckDB connection for all of this study's queries."""
+        return self._open_engine(self._spill_folder)
+
+    def engine_opener(self) -> Callable[[], DuckDBPyConnection]:
+        """Return a function that gives the engine, and that another thread may call ahead of time."""
+        return partial(self._open_engine, self._spill_folder)
+
+    def _open_engine(self, spill: str) -> DuckDBPyConnection:
+        with self._engine_lock:
+            if self._engine is None:
+                self._engine = connect(spill=spill)
+            return self._engine
+
+    @cached_property
+    def _spill_folder(self) -> str:
         if can_write(self.root / "artifacts" / "local"):
-            return connect(spill=str(self.store.local / "spill"))
+            return str(self.store.local / "spill")
         from tempfile import gettempdir
 
         # The study is read-only. DuckDB makes this folder only if it needs it, and removes it again.
-        return connect(spill=os.path.join(gettempdir(), f"prereg-spill-{os.urandom(8).hex()}"))
+        return os.path.join(gettempdir(), f"prereg-spill-{os.urandom(8).hex()}")
 
     def replay(self) -> Replay:
         """Return the replay of the ledger as it stands. Raises IntegrityError if the ledger is damaged.

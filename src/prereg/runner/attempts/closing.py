@@ -9,6 +9,7 @@ from prereg.registry.format.records import Body, Result
 from prereg.runner.attempts.attempt import CellAttempt
 from prereg.runner.attempts.results import record_ending, record_interruption, record_preemption
 from prereg.runner.executors.slurm_job import preempted_outputs
+from prereg.runner.preloading import Preloader
 from prereg.runner.tasks.endings import Ending, read_ending
 from prereg.workspace.signals import uninterrupted
 from prereg.workspace.watcher import Watcher
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
 class Closer:
     """Gives attempts their results, and shows each to the watcher."""
 
-    def __init__(self, watcher: Watcher, append: Callable[[Body], Record]) -> None:
+    def __init__(self, watcher: Watcher, append: Callable[[Body], Record], preloader: Preloader) -> None:
+        self._preloader = preloader
         self._watcher = watcher
         self._append = append
 
@@ -50,6 +52,7 @@ class Closer:
         were thrown away are seen.
         """
         with uninterrupted():
+            self._preloader.wait()
             for name in [output.name for output in preempted_outputs(attempt.folder)]:
                 self.show(attempt, record_preemption(attempt, attempt.folder / name))
                 attempt = self._record_next_start(attempt, name)
