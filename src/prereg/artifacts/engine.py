@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from prereg.artifacts.columns import Label, label_text
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _ADVICE_STARTS = ("\n\nLINE ", "\nPossible fixes", "\nPossible Solution")
+_MOST_BYTES_FOR_ONE_THREAD = 100_000
 
 
 def connect(spill: str = "") -> DuckDBPyConnection:
@@ -22,6 +25,7 @@ def connect(spill: str = "") -> DuckDBPyConnection:
 
     connection = duckdb.connect(
         config={
+            "async_threads": 0,  # All files are local, and handing a read to a thread takes longer than it.
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
@@ -33,6 +37,39 @@ def connect(spill: str = "") -> DuckDBPyConnection:
     with suppress(duckdb.InvalidInputException):
         connection.execute("SET enable_progress_bar = false")
     return connection
+
+
+class Engine:
+    """One connection with as many threads as suit its work. Any thread may be the first, and open it."""
+
+    def __init__(self, open_connection: Callable[[], DuckDBPyConnection]) -> None:
+        self._open_connection = open_connection
+        self._connection: DuckDBPyConnection | None = None
+        self._lock = threading.Lock()
+        self._has_one_thread = False
+
+    def as_it_is(self) -> DuckDBPyConnection:
+        """Return the connection, with the threads that it last had."""
+        with self._lock:
+            if self._connection is None:
+                self._connection = self._open_connection()
+            return self._connection
+
+    def for_any_work(self) -> DuckDBPyConnection:
+        """Return the connection, with a thread for each core."""
+        return self._with_threads(only_one=False)
+
+    def for_reading(self, path: Path) -> DuckDBPyConnection:
+        """Return the connection to read a table with. A small one takes less time than waking threads."""
+        is_small = os.path.isfile(path) and os.path.getsize(path) <= _MOST_BYTES_FOR_ONE_THREAD
+        return self._with_threads(only_one=is_small)
+
+    def _with_threads(self, *, only_one: bool) -> DuckDBPyConnection:
+        connection = self.as_it_is()
+        if only_one != self._has_one_thread:
+            connection.execute("SET threads = 1" if only_one else "RESET threads")
+            self._has_one_thread = only_one
+        return connection
 
 
 def confine(connection: DuckDBPyConnection, allowed: tuple[str, ...] = ()) -> None:

@@ -21,7 +21,7 @@ class Preloader:
 
     def open_engine(self) -> None:
         """Begin to open DuckDB, which every run that records anything needs."""
-        self._begin("engine", self._workspace.engine_opener())
+        self._begin("engine", self._workspace.lazy_engine.as_it_is)
 
     def import_numpy_for(self, plan: Plan) -> None:
         """Begin to import numpy, if the plan has an interval.

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 import os
-import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from prereg.artifacts.engine import connect
+from prereg.artifacts.engine import Engine, connect
 from prereg.artifacts.store import HEARTBEAT_S, LOG, Store
 from prereg.artifacts.tables.table import Table, stacked_tables
 from prereg.audit.lineage import Attempt
@@ -53,13 +52,13 @@ class Workspace:
         self.watcher = watcher or Watcher()
         self.ledger = Ledger(root, self.watcher.warning, on_disk_only=on_disk_only)
         self.store = Store(root, self._copy_of_artifact)
-        self.secret_check = SecretCheck(self.ledger, self.store, self.watcher, lambda: self.engine)
+        self.secret_check = SecretCheck(
+            self.ledger, self.store, self.watcher, lambda: self.lazy_engine.as_it_is()
+        )
         self._replayed_records: list[Record] | None = None
         self._replay = Replay()
         self._lineage_audits: dict[str, LineageAudit] = {}
         self._tries: Tries | None = None
-        self._engine: DuckDBPyConnection | None = None
-        self._engine_lock = threading.Lock()
 
     @cached_property
     def database(self) -> Database:
@@ -70,19 +69,13 @@ class Workspace:
     @property
     def engine(self) -> DuckDBPyConnection:
         """The DuckDB connection for all of this study's queries."""
-        return self._open_engine(self._spill_folder)
-
-    def engine_opener(self) -> Callable[[], DuckDBPyConnection]:
-        """Return a function that gives the engine, and that another thread may call ahead of time."""
-        return partial(self._open_engine, self._spill_folder)
-
-    def _open_engine(self, spill: str) -> DuckDBPyConnection:
-        with self._engine_lock:
-            if self._engine is None:
-                self._engine = connect(spill=spill)
-            return self._engine
+        return self.lazy_engine.for_any_work()
 
     @cached_property
+    def lazy_engine(self) -> Engine:
+        """What opens that connection, for a caller that wants it ahead of time or for one small table."""
+        return Engine(partial(connect, spill=self._spill_folder()))
+
     def _spill_folder(self) -> str:
         if can_write(self.root / "artifacts" / "local"):
             return str(self.store.local / "spill")

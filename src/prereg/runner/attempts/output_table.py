@@ -25,10 +25,9 @@ def read_output_table(attempt: CellAttempt, folder: Path) -> Table | Failure | N
 
     shown_name = fill(phase.source, attempt.cell) if phase.kind == "file" else name
     labels = phase.labels(attempt.cell)
+    engine = attempt.workspace.lazy_engine.for_reading(folder / name)
     try:
-        table = store_table(
-            attempt.workspace.engine, attempt.store, folder / name, shown_name, phase.columns, labels
-        )
+        table = store_table(engine, attempt.store, folder / name, shown_name, phase.columns, labels)
         _refuse_other_rows(attempt, table, folder.name, shown_name)
     except TableError as error:
         return Failure(Exit.USAGE, f"{attempt.name}: {error}")
