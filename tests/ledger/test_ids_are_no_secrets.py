@@ -1,5 +1,6 @@
 """Random ids in a column called `key` are labels. A credential under that name still stays out of git."""
 
+import hashlib
 import json
 import random
 import string
@@ -52,6 +53,37 @@ estimates:
     assert "secret" not in lab.add().text + lab.run().text
     assert {value["group"]["key"] for value in lab.audit()["estimates"]["level"]} == set(IDS[:2])
     assert "Not recomputed" not in lab("verify", "--recompute").text
+
+
+HASHES = [hashlib.sha256(name.encode()).hexdigest() for name in IDS]
+DECLARED = "phases:\n  ask:\n    columns: {key: text}\n"
+
+
+@pytest.mark.parametrize("digits", [32, 40, 64])
+def test_hexadecimal_under_a_bare_key_is_kept_out_of_git_but_stays_in_the_pin(digits):
+    [secret] = find_secrets(f'service = {{"key": "{HASHES[0][:digits]}"}}')
+    assert not secret.is_credential
+
+
+def test_a_column_of_hashes_holds_no_secret():
+    assert find_secrets("".join(f'{{"key": "{digest}"}}\n' for digest in HASHES[:3])) == []
+
+
+@pytest.mark.parametrize("value", [IDS[0], HASHES[0]])
+@pytest.mark.parametrize(
+    ("lines", "is_secret"),
+    [
+        ("    with: {key: VALUE}\n", True),
+        ("    run: python ask.py key=VALUE\n", True),
+        ("    exclude: [{key: a}]\n    with:\n      key: VALUE\n", True),
+        ("    exclude:\n    - key: a\n    with:\n      key: VALUE\n", True),
+        ("    exclude:\n    - key: a\n\n    - key: VALUE\n", False),
+        ("estimates:\n  one:\n    where:\n      key: VALUE\n", False),
+        ('estimates: {"one": {"where": {"arm": ["a", "b"],\n"key": "VALUE"}}}\n', False),
+    ],
+)
+def test_a_declared_column_excuses_only_the_places_where_a_plan_has_labels(value, lines, is_secret):
+    assert bool(find_secrets(DECLARED + lines.replace("VALUE", value))) == is_secret
 
 
 def test_a_table_in_json_holds_no_secret():

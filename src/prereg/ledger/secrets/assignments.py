@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from prereg.ledger.secrets.columns import is_a_column
+from prereg.ledger.secrets.columns import outside_columns
 from prereg.ledger.secrets.heuristics import (
     HEX,
     SERVICE_KEY_NAME,
@@ -49,6 +49,7 @@ _ATTRIBUTE = re.compile(r"[a-z_]{1,15}(\.[a-z_]{1,30}\d?)+")
 # A password may hold punctuation, but these stop at whatever a shell or a format string would run.
 _QUOTED_PASSWORD = re.compile(r"(?:(?!\$[({])[^\"'`\\{\n]){,128}")
 _BARE_PASSWORD = re.compile(r"[^\s\"'`\\;(){}=]{,128}(?=\s|\Z)")
+_HEXADECIMAL_KEY = re.compile(r"[0-9a-f]{32,}|[0-9A-F]{32,}")
 _LONGEST_NAME = 80
 _SHORTEST_VALUE = 6
 
@@ -106,8 +107,7 @@ def assigned_secrets(text: str) -> Iterator[Secret]:
             secret = Secret(assignment.start, assignment.end, kind, is_credential=False, may_be_an_id=True)
             under_bare_names.setdefault(assignment.written_name, []).append(secret)
     for name, secrets in under_bare_names.items():
-        if not is_a_column(text, name, secrets):
-            yield from secrets
+        yield from outside_columns(text, name, secrets)
 
 
 def _read_assignment(text: str, match: re.Match[str]) -> _NamedValue:
@@ -201,8 +201,11 @@ def _is_key_or_setting(assignment: _NamedValue) -> bool:
 
 def _is_key_or_id(assignment: _NamedValue) -> bool:
     """Return whether a jumbled value is just called a key. Most things of that name look something up."""
-    is_called_a_key = assignment.name.rpartition("_")[2] == "key"
-    return is_called_a_key and assignment.has_sign and is_scrambled(assignment.value)
+    if not assignment.has_sign or assignment.name.rpartition("_")[2] != "key":
+        return False
+    # Hexadecimal is as likely to be a hash. A longer name, such as `row_key`, is taken to say so.
+    is_hexadecimal_key = assignment.name == "key" and bool(_HEXADECIMAL_KEY.fullmatch(assignment.value))
+    return is_hexadecimal_key or is_scrambled(assignment.value)
 
 
 def _is_strong(value: str) -> bool:
