@@ -144,3 +144,46 @@ def test_estimates_that_are_on_record_only_under_the_new_names_give_the_register
     study.attempt("warm", LOW, phase=phase)
     study.estimate(only_current=True)
     assert study.verdicts(gate) == ("failed", "failed", "confirmatory")
+
+
+KIND = (("[base, warm]", "[base, kind]"), ("[warm, base]", "[kind, base]"))
+
+
+@pytest.mark.parametrize(("rows", "standing"), [(LOW, "confirmatory"), (HIGH, "deviated")])
+def test_a_renamed_arm_awaits_its_numbers(rows, standing):
+    study = Simulator()
+    study.register()
+    study.run()
+    study.amend(*KIND)
+    assert study.verdicts() == ("failed", "pending", "revised")
+    assert {flag for _, flag in study.deviations()} == {"awaiting"}
+    study.attempt("kind", rows)
+    study.estimate()
+    assert study.verdicts()[::2] == ("failed", standing)
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        (("[base, warm]", "[base, warm, kind]"), KIND[1]),
+        (*KIND, ("0.15", "0.01")),
+        (KIND[0], ("[warm, base]", "[base, kind]")),
+    ],
+)
+def test_what_is_more_than_a_new_name_for_an_arm_is_flagged_at_once(edits):
+    study = Simulator()
+    study.register()
+    study.run()
+    study.amend(*edits)
+    assert study.verdicts()[2] == "deviated"
+
+
+def test_a_renamed_arm_that_is_dropped_before_it_runs_is_flagged():
+    study = Simulator()
+    study.register()
+    study.run()
+    study.amend(*KIND)
+    study.amend(("[base, kind]", "[base, hot]"), ("[kind, base]", "[hot, base]"))
+    study.attempt("hot", HIGH)
+    study.estimate()
+    assert study.verdicts() == ("failed", "passed", "deviated")

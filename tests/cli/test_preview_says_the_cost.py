@@ -39,13 +39,13 @@ def test_keeping_half_of_a_phase_is_not_offered_since_it_would_be_flagged(lab):
     assert lab.verdicts("warm_enough") == ("failed", "failed", "confirmatory")
 
 
-def test_a_renamed_arm_is_not_said_to_be_flagged_for_good_since_its_numbers_lift_the_flag(failed):
+def test_a_renamed_arm_is_said_to_await_its_cells_and_ends_unflagged(failed):
     failed.plan("[base, warm]", "[control, warm]")
     failed.plan("[warm, base]}, cluster", "[warm, control]}, cluster")
     failed.edit("score.py", "arm = sys.argv[1]", "arm = sys.argv[1].replace('control', 'base')")
     preview = failed(*DRY_RUN, "--json").json
-    assert "for good" not in " ".join(preview["cost"])
-    [rename] = [item for item in preview["alternatives"] if "only renames" in item["effect"]]
+    assert not any(change["flagged"] for change in preview["changes"])
+    [rename] = [item for item in preview["alternatives"] if "run the finished cells" in item["effect"]]
 
     failed.amend()
     paste(failed, rename, expect=3)

@@ -120,12 +120,8 @@ class History:
 
         A table that has gained another arm's rows is no longer the same, but the rows of this claim are.
         """
-        # A version that was amended before it ran has no numbers, and the known ones are an earlier one's.
-        earlier = reversed(self.versions[: self.versions.index(old) + 1])
-        before = next(filter(None, (self._numbers(claim, version) for version in earlier)), None)
+        before = self.numbers_before(claim, old, new)
         if before is None:
-            return False
-        if not all(self.order.precedes(record, new.record.hash) for record in before.records):
             return False
         for version in self.versions[self.versions.index(new) :]:
             after = self._numbers(claim, version)
@@ -135,6 +131,15 @@ class History:
                 is_as_long = len(before.values) == len(after.values)
                 return is_as_long and all(map(_is_same_value, before.values, after.values))
         return False
+
+    def numbers_before(self, claim: Claim, old: Version, new: Version) -> _Numbers | None:
+        """Return the numbers that a claim had when an amendment was made, if it had any."""
+        # A version that was amended before it ran has no numbers, and the known ones are an earlier one's.
+        earlier = reversed(self.versions[: self.versions.index(old) + 1])
+        before = next(filter(None, (self._numbers(claim, version) for version in earlier)), None)
+        if before and all(self.order.precedes(record, new.record.hash) for record in before.records):
+            return before
+        return None
 
     def _stands_under(self, version: Version, attempt: Attempt) -> bool:
         """Return whether an attempt's output is the one that stands for its cell under a version."""

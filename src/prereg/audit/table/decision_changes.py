@@ -4,10 +4,11 @@ Guarantee: such a change is flagged once any attempt has been made at what a ver
 Even a crash may have printed a score. A verdict's groups share its rule, so they are flagged together.
 """
 
-from prereg.audit.claims import Claim, Claims
+from prereg.audit.claims import CellId, Claim, Claims
 from prereg.audit.definitions import alters, concerns_a_rules_text, contrasts_that_open
 from prereg.audit.deviation import Cost, Judgement
 from prereg.audit.plans.changes import PLAN, Change
+from prereg.audit.table.renamed_arms import cells_awaited_after_renaming
 from prereg.audit.table.step import Step
 from prereg.audit.waivers import Waiver
 from prereg.registry.format.graph import ESTIMATES, GATES, PHASES, Node
@@ -31,6 +32,8 @@ def judge_decision_change(step: Step, change: Change) -> dict[Claim, Judgement]:
         known |= step.known_of(nodes)
     if known and _has_same_numbers(step, change, altered):
         return dict.fromkeys(altered, Judgement("recalibration", waiver=Waiver.REPRODUCED, known=known))
+    if known and (awaited := _cells_awaited(step, change, altered)):
+        return dict.fromkeys(altered, Judgement("recalibration", Cost.AWAITING, known=known, awaited=awaited))
     if known:
         return dict.fromkeys(altered, Judgement("recalibration", Cost.FLAGGED, known=known))
     is_waived = any(step.glimpses(Claim(node)).waived for node in nodes)
@@ -55,6 +58,19 @@ def _has_same_numbers(step: Step, change: Change, claims: list[Claim]) -> bool:
     return all(
         step.history.has_same_numbers(claim, step.old_version, step.version, set()) for claim in claims
     )
+
+
+def _cells_awaited(step: Step, change: Change, claims: list[Claim]) -> frozenset[CellId]:
+    """Return the cells that must run before it is known whether a change only renamed an estimate's arm."""
+    if change.node.section != ESTIMATES or change.field not in ("compare", "where"):
+        return frozenset()
+    awaited: set[CellId] = set()
+    for claim in claims:
+        of_claim = cells_awaited_after_renaming(step, claim)
+        if not of_claim and not _has_same_numbers(step, change, [claim]):
+            return frozenset()
+        awaited |= of_claim
+    return frozenset(awaited)
 
 
 def _judge_replication(step: Step) -> dict[Claim, Judgement]:

@@ -13,6 +13,7 @@ from prereg.audit.lineage import Attempt
 from prereg.audit.plans.changes import Change
 from prereg.audit.proofs import proof_remark
 from prereg.audit.smoke import did_the_real_work
+from prereg.audit.table.renamed_arms import cells_awaited_after_renaming
 from prereg.audit.table.step import Step
 from prereg.audit.waivers import Waiver
 from prereg.registry.format.graph import ESTIMATES
@@ -87,6 +88,9 @@ def _judge(step: Step, change: Change, claim: Claim, changed: set[CellId]) -> Ju
             return judgement("method", Cost.FREE, Waiver.REPRODUCED)
         if proof and not scores.differ:
             return judgement("method", Cost.REVISED, Waiver.KEPT)
+        may_be_renamed = change.changes_the_cells and not scores.differ
+        if may_be_renamed and (awaited := cells_awaited_after_renaming(step, claim)):
+            return replace(judgement("method", Cost.AWAITING), awaited=awaited)
         return judgement("method", Cost.FLAGGED)
     if scores.awaited:
         return judgement("method", Cost.AWAITING)
