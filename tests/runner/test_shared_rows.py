@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from prereg.artifacts.tables.row_digests import hash_rows
+
 SCORE = """\
 import json, os, sys
 with open(os.environ["PREREG_OUT"] + "/t.jsonl", "w") as out:
@@ -123,3 +125,42 @@ phases:
     lab.write("hard.py", SCORE)
     lab.write("plan.yaml", plan.replace("NAME", "hard"))
     assert "test is no fair test of H." in lab.add(expect=2).err
+
+
+def write_numbers(lab, name, items):
+    rows = [{"item": n, "x": n / 7, "y": n / 13, "label": n % 4} for n in items]
+    lab.write(f"data/{name}.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+
+
+@pytest.fixture
+def numbers_opened(lab):
+    lab.write(".gitignore", lab.read(".gitignore") + "data/test.jsonl\n")
+    write_numbers(lab, "test", range(60))
+    lab.run(entry=add(lab, "test"))
+    return lab
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("items", "exit_code"), [(range(5, 50), 4), (range(50, 110), 0)])
+def test_a_filtered_copy_of_ignored_numbers_is_sealed(numbers_opened, items, exit_code):
+    write_numbers(numbers_opened, "other", items)
+    plan = PLAN.replace("held_out: {NAME: data/NAME.jsonl}\n", "").replace("    opens: [NAME]\n", "")
+    numbers_opened.run(entry=add(numbers_opened, "other", plan), expect=exit_code)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("items", "exit_code"), [(range(5, 50), 3), (range(50, 110), 0)])
+def test_a_filtered_copy_of_ignored_numbers_has_no_look_of_its_own(numbers_opened, items, exit_code):
+    write_numbers(numbers_opened, "other", items)
+    (numbers_opened.root / "data/test.jsonl").unlink()
+    numbers_opened.run(entry=add(numbers_opened, "other"), expect=exit_code)
+
+
+def test_a_reader_cannot_check_a_guess_at_an_ignored_row(lab):
+    lab.write(".gitignore", lab.read(".gitignore") + "data/\n")
+    write_numbers(lab, "test", range(60))
+    add(lab, "test")
+    entry = json.loads(lab.files("entries")[-1].read_text())["record"]["body"]
+    stored = {sample["smallest"] for sample in entry["plan"]["held_out"]["test"]["sketch"].values()}
+    guessed = {sample.smallest for sample in hash_rows(lab.root / "data/test.jsonl").sketch.values()}
+    assert stored and guessed and stored.isdisjoint(guessed)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,21 +12,23 @@ import msgspec
 
 from prereg.artifacts.store import Store
 from prereg.artifacts.tables.files.names import table_suffix
-from prereg.artifacts.tables.sketches import Sketch, is_mostly_in
+from prereg.artifacts.tables.sketches import Sketch, is_keyed, is_mostly_in
 from prereg.audit.blocking_sets import sets_in_the_way
 from prereg.audit.held_out.sets import contents_read
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import IntegrityError
 from prereg.ledger.disk import read_if_there, write_whole
+from prereg.ledger.git.repository import Repository
 from prereg.registry.format.graph import PHASES, Node, names_of
 from prereg.registry.format.held_out import HeldFile
 from prereg.registry.format.keys import key_of
+from prereg.registry.pins.recording import row_secret
 from prereg.runner.observing.launch import seal_tables
 from prereg.runner.observing.startup.prereg_seals import Seals
 from prereg.words import listing
 
 if TYPE_CHECKING:
-    from prereg.artifacts.tables.row_digests import HashedRows
+    from prereg.artifacts.tables.row_digests import HashedRows, RowKey
 
 _MOST_FILES_NAMED = 3
 # A copy may take far more room than its original, as JSON does than Parquet. Larger files are not read, so
@@ -92,10 +95,19 @@ class Sealing:
             file = self._store.root / path
             with suppress(FileNotFoundError):  # Another cell may have removed a file of its own meanwhile.
                 if self._store.hash_file(file) not in self._readable:
-                    rows = _noted_rows(self._store, file, most_rows=2 * max(counts))
+                    rows = _noted_rows(self._store, file, most_rows=2 * max(counts), key=self._key)
                     if original := self._original_of(rows):
                         copies[path] = original
         return copies
+
+    @cached_property
+    def _key(self) -> RowKey | None:
+        """This clone's key, if some sealed set is known by one."""
+        from prereg.artifacts.tables.row_digests import RowKey
+
+        is_needed = any(is_keyed(kind) for _, sketch in self._sketches for kind in sketch)
+        repository = Repository.around(self._store.root) if is_needed else None
+        return RowKey(*row_secret(repository)) if repository else None
 
     def _original_of(self, rows: HashedRows) -> str | None:
         for path, file in self._files.items():
@@ -142,14 +154,16 @@ def _readable_contents(lineage_audit: LineageAudit, name: str) -> set[str]:
     return contents
 
 
-def _noted_rows(store: Store, file: Path, most_rows: int) -> HashedRows:
+def _noted_rows(store: Store, file: Path, most_rows: int, key: RowKey | None) -> HashedRows:
     """Return the hashes of a file's rows, unless it has too many. A note spares later cells the reading."""
     from prereg.artifacts.tables.row_digests import HashedRows, hash_rows
 
-    note = store.local / "rows" / key_of(store.hash_file(file), table_suffix(file), most_rows)
+    note = (
+        store.local / "rows" / key_of(store.hash_file(file), table_suffix(file), most_rows, key and key.name)
+    )
     if noted := read_if_there(note):
         return msgspec.json.decode(noted, type=HashedRows)
-    rows = hash_rows(file, most_rows)
+    rows = hash_rows(file, most_rows, key)
     write_whole(note, msgspec.json.encode(rows), synced=False)
     return rows
 

@@ -24,7 +24,16 @@ from prereg.artifacts.tables.files.names import compression_of, delimiter_of
 from prereg.artifacts.tables.files.stages import ReadRequest
 from prereg.artifacts.tables.formats import format_of, table_format
 from prereg.artifacts.tables.preparation import prepared_file
-from prereg.artifacts.tables.sketches import LESS_FIRST, LESS_LAST, ROWS, SAMPLE_SIZE, TEXTS, Sample, Sketch
+from prereg.artifacts.tables.sketches import (
+    LESS_FIRST,
+    LESS_LAST,
+    ROWS,
+    SAMPLE_SIZE,
+    TEXTS,
+    WHOLE_ROWS,
+    Sample,
+    Sketch,
+)
 from prereg.artifacts.tables.table import RowDigest
 from prereg.errors import FileFault, TableError
 
@@ -64,9 +73,16 @@ _HASHES_WITH_THEIR_ROWS = {
     "GROUP BY hash HAVING min(row) = max(row)",
     **{
         kind: f"SELECT DISTINCT {kind} AS hash, {kind} AS row FROM hashed WHERE {kind} IS NOT NULL"
-        for kind in (ROWS, LESS_FIRST, LESS_LAST)
+        for kind in WHOLE_ROWS
     },
 }
+
+
+class RowKey(NamedTuple):
+    """A secret under which rows are hashed again, and the name by which it is known in public."""
+
+    name: str
+    secret: str
 
 
 class HashedRows(NamedTuple):
@@ -86,7 +102,7 @@ def tables_among(root: Path, paths: Iterable[str], most_bytes: float = math.inf)
     return heapq.nlargest(_MOST_FILES, sizes, key=sizes.__getitem__)
 
 
-def hash_rows(path: Path, most_rows: int | None = None) -> HashedRows:
+def hash_rows(path: Path, most_rows: int | None = None, key: RowKey | None = None) -> HashedRows:
     """Return the hashes of a file's rows, unless it has more than `most_rows`. A `.txt` has one a line."""
     with TemporaryDirectory(prefix="prereg-") as spill, connect(spill) as connection:
         try:
@@ -97,7 +113,7 @@ def hash_rows(path: Path, most_rows: int | None = None) -> HashedRows:
         except (TableError, ValueError):
             return HashedRows(None, {})  # A data file need not be a table, whatever its name.
         total = _count(connection, "FROM hashed")
-        sketch = _sketch(connection, total)
+        sketch = _sketch(connection, total, key)
         return HashedRows(RowDigest(total, _digest(connection)) if ROWS in sketch else None, sketch)
 
 
@@ -106,9 +122,14 @@ def _count(connection: DuckDBPyConnection, query: str) -> int:
     return int(count)
 
 
-def _sketch(connection: DuckDBPyConnection, total: int) -> Sketch:
+def _sketch(connection: DuckDBPyConnection, total: int, key: RowKey | None) -> Sketch:
+    queries = dict(_HASHES_WITH_THEIR_ROWS)
+    if key:
+        keyed = f"md5_number_lower({literal(key.secret)} || hash::VARCHAR) AS hash"
+        for kind in WHOLE_ROWS:
+            queries[f"{kind}:{key.name}"] = f"SELECT {keyed}, row FROM ({queries[kind]})"
     sketch = {}
-    for kind, hashes in _HASHES_WITH_THEIR_ROWS.items():
+    for kind, hashes in queries.items():
         query = f"SELECT count(DISTINCT row), count(*), min(hash >> 32, {SAMPLE_SIZE}) FROM ({hashes})"
         [(rows, count, smallest)] = connection.execute(query).fetchall()
         # The labels of two splits, or their shuffled row numbers, can be the same rows by chance.

@@ -6,6 +6,7 @@ reading a ledger imports this module. `row_digests` makes them.
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import product
 
 from msgspec import Struct
 
@@ -16,6 +17,8 @@ ROWS = "rows"
 LESS_FIRST = "less_first"
 LESS_LAST = "less_last"
 """These and `ROWS` hash whole rows, or all but one column, for tables that hold only numbers and names."""
+WHOLE_ROWS = (ROWS, LESS_FIRST, LESS_LAST)
+"""Each may be followed by `:` and the name of a key. Only its holder can check a guess at such a row."""
 
 _COMPARABLE = (
     (TEXTS, TEXTS),
@@ -56,10 +59,14 @@ Sketch = dict[str, Sample]
 """The samples of one table or of a whole set, by their kind."""
 
 
+def is_keyed(kind: str) -> bool:
+    return ":" in kind
+
+
 def merged(sketches: Sequence[Sketch]) -> Sketch:
     """Return the sketch of several tables taken together."""
     whole = {}
-    for kind in (TEXTS, ROWS, LESS_FIRST, LESS_LAST):
+    for kind in dict.fromkeys(kind for sketch in sketches for kind in sketch):
         parts = [sketch[kind] for sketch in sketches if kind in sketch]
         if parts:
             hashes = [value for part in parts for value in part.hashes()]
@@ -69,8 +76,10 @@ def merged(sketches: Sequence[Sketch]) -> Sketch:
 
 def is_mostly_in(sketch: Sketch, other: Sketch) -> bool:
     """Return whether more than half of one set's rows are in another, whatever else that one holds."""
-    for kind, other_kind in _COMPARABLE:
-        if kind in sketch and other_kind in other and _share(sketch[kind], other[other_kind]) > 0.5:
+    for name, other_name in product(sketch, other):
+        (kind, _, key), (other_kind, _, other_key) = name.partition(":"), other_name.partition(":")
+        is_comparable = key == other_key and (kind, other_kind) in _COMPARABLE
+        if is_comparable and _share(sketch[name], other[other_name]) > 0.5:
             return True
     return False
 

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from prereg.artifacts.store import Store
-from prereg.artifacts.tables.row_digests import hash_rows, tables_among
-from prereg.artifacts.tables.sketches import TEXTS, merged
+from prereg.artifacts.tables.row_digests import RowKey, hash_rows, tables_among
+from prereg.artifacts.tables.sketches import TEXTS, Sketch, is_keyed, merged
 from prereg.ledger.git.repository import Repository
 from prereg.registry.format.held_out import HeldFile, HeldOut
 from prereg.registry.format.paths import matches
 from prereg.registry.pins.files import MissingInputError, refuse_outside
+from prereg.registry.pins.recording import row_secret
 from prereg.registry.pins.references import References
 
 
@@ -47,21 +48,33 @@ def _bytes_of(files: dict[str, HeldFile]) -> dict[str, str]:
 
 
 def _with_rows(store: Store, held: HeldOut) -> HeldOut:
-    """Return the set with the hashes of its tables' rows.
-
-    Whoever knows a row's other values could find its label by trying each against the row's hash. So of a
-    file that stays out of git, only the texts are sampled.
-    """
+    """Return the set with the hashes of its tables' rows."""
     tables = tables_among(store.root, held.files)
     repository = Repository.around(store.root)
     private = repository.ignored(tables) if repository else set(tables)
+    key = RowKey(*row_secret(repository)) if repository and tables else None
     files = dict(held.files)
     sketches = []
     for path in tables:
-        digest, sketch = hash_rows(store.root / path)
+        digest, sketch = hash_rows(store.root / path, key=key)
         files[path] = replace(files[path], rows=digest)
-        sketches.append({kind: sketch[kind] for kind in sketch if kind == TEXTS or path not in private})
+        sketches.append(_for_the_record(sketch, is_private=path in private))
     return replace(held, files=files, sketch=merged(sketches))
+
+
+def _for_the_record(sketch: Sketch, *, is_private: bool) -> Sketch:
+    """Return the samples of one table that a plan may store.
+
+    Whoever knows a row's other values could find its label by trying each against the row's hash. So a file
+    that stays out of git is known by its texts or, if it has none, by hashes under this clone's key.
+    """
+    kept = {}
+    for kind, sample in sketch.items():
+        is_safe = kind == TEXTS or is_keyed(kind) or not is_private
+        is_needed = not is_keyed(kind) or TEXTS not in sketch
+        if is_safe and is_needed:
+            kept[kind] = sample
+    return kept
 
 
 def _files_known(pattern: str, earlier: Sequence[HeldOut]) -> dict[str, HeldFile]:

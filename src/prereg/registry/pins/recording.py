@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import NamedTuple
 
 from prereg.ledger.git.repository import Repository
@@ -70,17 +69,24 @@ def digest_variables(repository: Repository | None, values: Mapping[str, str | N
         elif value is None or (name == "TEMP" and os.path.isabs(value)):  # It may also be a temperature.
             variables[name] = UNSET
         else:
-            key = key or _local_key(repository.common / "prereg" / "variable-key")
+            key = key or _local_key(repository)
             variables[name] = _digest(key, f"{name}={_LOCAL_PORT.sub('localhost', value)}")
     return VariableDigests(variables, _digest(key, "") if key else "")
+
+
+def row_secret(repository: Repository) -> tuple[str, str]:
+    """Return the name and the value of the secret under which this clone hashes held-out rows."""
+    key = _local_key(repository)
+    return _digest(key, "")[:8], _digest(key, "rows")
 
 
 def _digest(key: bytes, text: str) -> str:
     return hmac.digest(key, os.fsencode(text), "sha256").hex()[:32]
 
 
-def _local_key(file: Path) -> bytes:
+def _local_key(repository: Repository) -> bytes:
     """Return this clone's key, which lies in git's own folder and so is never committed."""
+    file = repository.common / "prereg" / "variable-key"
     if not file.exists():
         file.parent.mkdir(exist_ok=True)
         draft = file.with_name(f"{file.name}-{os.urandom(8).hex()}")

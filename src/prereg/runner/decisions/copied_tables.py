@@ -141,7 +141,7 @@ class CopySearch:
         table = self._workspace.table_expression(leaf.source, tables)
         matchers = [Matcher(column) for column in read_new(engine, table, tables[0].columns, leaf)]
         digest_of = {copy.file: digest for digest, copy in copies.items()}
-        overlaps = []
+        overlaps: list[Overlap] = []
         for layout, stacks in _stacks(leaf, list(copies.values())).items():
             for stack, old_columns in read_old(engine, layout, stacks):
                 is_accounted_for = overlaps and len(stack) > 1
