@@ -3,11 +3,15 @@
 import pytest
 from msgspec.structs import replace
 
+from prereg.analyses.estimation.from_tables import compute
 from prereg.artifacts.columns import Column
+from prereg.artifacts.engine import connect
 from prereg.registry.planfile.estimate_schema import EstimateModel
 from prereg.registry.resolver.estimates import resolve_estimates
 
-TABLES = {"t": {"item": Column("text"), "group": Column("text"), "x": Column("number")}}
+TABLES = {
+    "t": {"item": Column("text"), "group": Column("text"), "x": Column("number"), "y": Column("number")}
+}
 CLUSTERED = {"from": "t", "mean": "x", "cluster": ["item"]}
 
 
@@ -58,3 +62,25 @@ def test_an_estimate_across_groups_stays_with_its_parts():
         "spread": replace(new["spread"], auto_version=1, parts=parts),
     }
     assert amended(written, old) == old
+
+
+CORRELATIONS = {"from": "t", "pearson": ["x", "y"], "compare": {"group": ["a", "b"]}, "cluster": ["item"]}
+
+
+@pytest.mark.parametrize("keys", [CORRELATIONS, {**CORRELATIONS, "weight": "rows"}])
+def test_a_difference_of_correlations_stays_in_version_2_until_it_is_moved(keys):
+    old = registered_long_ago(keys, 2)
+    assert amended({"e": keys}, old) == old
+    assert amended({"e": {**keys, "version": 2}}, old) == old
+    assert amended({"e": {**keys, "version": 3}}, old) == amended({"e": keys}) != old
+
+
+def test_only_version_3_keeps_a_difference_of_correlations_in_its_range():
+    rows = "('a', 'i', 1, 1), ('a', 'j', 2, 3), ('a', 'k', 3, 2), ('a', 'l', 4, 2.5), "
+    rows += "('b', 'i', 1, 2), ('b', 'j', 2, 1), ('b', 'k', 3, 3), ('b', 'l', 4, 0)"
+    tables = {"t": f'(FROM (VALUES {rows}) AS t("group", item, x, y))'}
+    with connect() as connection:
+        [new] = compute(connection, amended({"e": CORRELATIONS})["e"], tables, [None])
+        [old] = compute(connection, registered_long_ago(CORRELATIONS, 2)["e"], tables, [None])
+    assert old.high > 2
+    assert (new.value, new.low, new.high, new.p) == (old.value, max(old.low, -2), 2, old.p)

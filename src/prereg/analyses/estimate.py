@@ -19,6 +19,8 @@ Function = Callable[..., Any]
 
 AUTO_VERSION = 2
 """The version of the methods that new plans get. A change to any number needs a new one beside the old."""
+RANGE_VERSION = 3
+"""It keeps the jackknife interval of a contrast in its range, and is recorded only for such an estimate."""
 
 ROUNDING = 1e-12
 """A difference below this share of the values' size is rounding error, as in the rule language."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from prereg.analyses.estimate import Estimate
+from prereg.analyses.estimate import AUTO_VERSION, Estimate
 from prereg.analyses.statistics import statistic_of
 from prereg.analyses.statistics.base import Misfit
 
@@ -54,7 +54,7 @@ def is_bootstrapped(estimate: Estimate) -> bool:
 def _without_interval(part: Estimate) -> Estimate:
     """An estimate across groups reads no interval of its parts, so changing one must not amend it."""
     defaults = {key: getattr(_DEFAULTS, key) for key in (*_KEYS_THAT_NEED_UNITS, "seed")}
-    version = None if part.is_version_1 else part.auto_version
+    version = None if part.is_version_1 else AUTO_VERSION
     return replace(replace(part, **defaults), family=[], row_key=[], interval="none", auto_version=version)
 
 

@@ -1,11 +1,24 @@
 """Which version of the methods an estimate gets, when the plan that it is in amends an older one."""
 
+import math
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from prereg.analyses.estimate import AUTO_VERSION, Estimate
+from prereg.analyses.estimate import AUTO_VERSION, RANGE_VERSION, Estimate
 from prereg.analyses.options import TESTS_OF_UNITS, normalised
+from prereg.analyses.statistics import statistic_of
+
+
+def with_range_version(estimate: Estimate) -> Estimate:
+    """Return the estimate under version 3 if that could change its interval, and otherwise as it is."""
+    statistic = statistic_of(estimate)
+    is_automatic = estimate.interval == "auto" and estimate.cluster is not None
+    uses_jackknife = is_automatic and not (statistic.is_mean or statistic.auto_resamples())
+    is_contrast = bool(estimate.compare) and not statistic.compares_arms
+    if uses_jackknife and is_contrast and math.isfinite(statistic.contrast_range()[0]):
+        return replace(estimate, auto_version=RANGE_VERSION)
+    return estimate
 
 
 def as_registered(estimate: Estimate, earlier: Iterable[Estimate]) -> Estimate:
@@ -15,8 +28,8 @@ def as_registered(estimate: Estimate, earlier: Iterable[Estimate]) -> Estimate:
     """
     for other in earlier:
         # A column that is declared later may add to the key, which is no change to the estimate.
-        if set(other.row_key) <= set(estimate.row_key):
-            same_key = replace(estimate, row_key=other.row_key)
+        if not other.is_version_1 and set(other.row_key) <= set(estimate.row_key):
+            same_key = replace(estimate, row_key=other.row_key, auto_version=other.auto_version)
             if _request(same_key) == _request(other):
                 return same_key
         if other.is_version_1 and _request(_in_version_1(estimate)) == _request(other):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from prereg.analyses.corrections import adjusts_intervals, at_family_level
 from prereg.analyses.description import describe_estimate
-from prereg.analyses.estimate import AUTO_VERSION, UNDEFINED, Estimate, Function, Unknown, Value
+from prereg.analyses.estimate import RANGE_VERSION, UNDEFINED, Estimate, Function, Unknown, Value
 from prereg.analyses.estimation.lookalikes import lookalike_note
 from prereg.analyses.estimation.repeats import repeats_note, repeats_query
 from prereg.analyses.estimation.row_counts import RowCounts, TypedGroup
@@ -41,7 +41,7 @@ def compute(
     `tables` maps phases to SQL table expressions, `groups` has an entry for each leaf, and `function` is
     the custom statistic. Raises UsageError if the estimate needs a later release of prereg.
     """
-    if (estimate.auto_version or 0) > AUTO_VERSION:
+    if (estimate.auto_version or 0) > RANGE_VERSION:
         raise UsageError(
             f"The estimate of the {describe_estimate(estimate)} uses version {estimate.auto_version} of"
             " the methods, which this prereg does not have. Upgrade prereg."

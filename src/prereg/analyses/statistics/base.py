@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from msgspec.structs import replace
 
 from prereg.analyses.contrasts import contrast
-from prereg.analyses.estimate import ROUNDING, Estimate, Value
+from prereg.analyses.estimate import RANGE_VERSION, ROUNDING, Estimate, Value
 from prereg.artifacts.columns import Column
 
 if TYPE_CHECKING:
@@ -264,6 +264,7 @@ class Statistic:
     def auto_interval(self, sample: Sample, value: float) -> Interval:
         """Return the `auto` interval: a jackknife t interval, for one arm on a scale that has no edge."""
         from prereg.analyses.inference import jackknife_intervals
+        from prereg.analyses.inference.intervals import within
 
         transform = jackknife_intervals.transform_for(self.least, self.most)
         if transform and sample.design.arms == 1:
@@ -271,7 +272,9 @@ class Statistic:
         # A unit's influence on a spread or a correlation is skewed even if the units are normal, so it is
         # the values that must show a long tail. Categories cannot.
         allow_for_skew = not self.allows_averaging or jackknife_intervals.has_long_tail(sample)
-        return jackknife_intervals.plain(sample.design, value, self.weighted(sample), allow_for_skew)
+        interval = jackknife_intervals.plain(sample.design, value, self.weighted(sample), allow_for_skew)
+        keeps_range = (self.estimate.auto_version or 1) >= RANGE_VERSION
+        return within(interval, *self.contrast_range()) if keeps_range else interval
 
     def infer(self, sample: Sample, standard: Callable[[Estimate, Sample], Value]) -> Value:
         """Return the value, interval and p-value. `standard` finds them from `value` and `interval`.

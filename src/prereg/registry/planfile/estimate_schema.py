@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
-from prereg.analyses.estimate import AUTO_VERSION, MOST_RESAMPLES
+from prereg.analyses.estimate import AUTO_VERSION, MOST_RESAMPLES, RANGE_VERSION
 from prereg.analyses.statistics import all_statistics
 from prereg.artifacts.columns import Label
 from prereg.registry.planfile.yaml_lint import whole_number
@@ -101,7 +101,7 @@ class EstimateModel(_StatisticKeys):  # type: ignore[misc, valid-type]
     version: int | None = Field(
         None,
         ge=AUTO_VERSION,
-        le=AUTO_VERSION,
+        le=RANGE_VERSION,
         description="In an amendment, move an estimate from an older version of the methods to this one.",
     )
     interval: Literal["auto", "t", "percentile", "bca"] = Field("auto", description="The interval's method.")

@@ -10,7 +10,7 @@ from prereg.analyses.estimate import AUTO_VERSION, Estimate, Filter
 from prereg.analyses.options import TESTS_OF_UNITS, misfits, normalised
 from prereg.analyses.statistics import all_statistics, statistic_of
 from prereg.analyses.statistics.base import StatisticOption
-from prereg.analyses.versions import as_registered
+from prereg.analyses.versions import as_registered, with_range_version
 from prereg.artifacts.columns import INTEGER_LIMIT, Column, Label, label_text, typed_label
 from prereg.registry.planfile.document import Place
 from prereg.registry.planfile.estimate_schema import EstimateModel
@@ -71,9 +71,13 @@ def resolve_estimates(
             if model.against is not None:
                 estimate = _with_every_contrast(model, estimate, tables[estimate.source])
             estimate = normalised(replace(estimate, family=_family(name, models)), seed)
-            # Version 1 did not weigh rows, so asking for that is asking for version 2.
-            if model.version is None and model.weight != "rows":
-                estimate = as_registered(estimate, _forerunners(name, earlier))
+            if model.version != AUTO_VERSION:
+                estimate = with_range_version(estimate)
+            if model.version is None:
+                forerunners = _forerunners(name, earlier)
+                if model.weight == "rows":  # Version 1 did not weigh rows, so this asks for a later one.
+                    forerunners = [other for other in forerunners if not other.is_version_1]
+                estimate = as_registered(estimate, forerunners)
             sound[name] = estimate
         except _EstimateFault as fault:
             report(("estimates", name, fault.key) if fault.key else ("estimates", name), fault.message)
