@@ -87,3 +87,57 @@ def test_renaming_the_phase_does_not_shed_the_mark(lab):
     lab.write("plan.yaml", plan.replace("scores", "rated").replace("cross_checks: [judged]\n", ""))
     lab.plan("level > 0", "judged > 0")
     assert "judged is a cross-check" in lab.amend(expect=2).err
+
+
+PICKING = """\
+title: Warmth
+phases:
+  scores:
+    run: python score.py base
+    table: scores.csv
+    columns: {prompt: text, score: number, judge: boolean, long: boolean}
+  kept: {requires: [scores], sql: "SELECT score, judge AS liked, long FROM scores"}
+estimates:
+  judged: {from: scores, mean: judge}
+  level: {from: scores, mean: score}
+cross_checks: [judged]
+gates:
+  warm: {pass: level > 0}
+"""
+
+
+@pytest.mark.parametrize(
+    ("rows", "code"),
+    [
+        ("from: scores, where: {judge: true}", 2),
+        ("from: kept, where: {liked: true}", 2),
+        ("from: scores, compare: {judge: [true, false]}", 2),
+        ("from: kept, where: {long: true}", 0),
+    ],
+)
+def test_a_cross_check_may_not_pick_an_estimates_rows(lab, rows, code):
+    lab.write("plan.yaml", PICKING.replace("from: scores, mean: score", f"{rows}, mean: score"))
+    assert ("level is a cross-check" in lab.add(expect=code).err) == bool(code)
+
+
+def test_the_classes_that_a_cross_check_tells_apart_may_still_be_compared(lab):
+    lab.write("plan.yaml", PICKING.replace("mean: score", "mean: score, compare: {long: [true, false]}"))
+    lab.plan("mean: judge", "kappa: [judge, long]")
+    lab.add()
+
+
+@pytest.mark.parametrize(
+    ("requires", "rule", "doubts"),
+    [
+        ("kept", "level > 0", [{"kind": "cross_check", "subject": "final", "names": ["judge"]}]),
+        ("kept", "level > 0 and plain > 0", []),
+        ("", "level > 0", []),
+    ],
+)
+def test_a_command_that_is_given_a_cross_check_is_told_beside_the_gate(lab, requires, rule, doubts):
+    final = f"{{requires: [{requires}], run: python probe.py, table: answers.csv, columns: {{x: number}}}}"
+    lab.write("plan.yaml", PICKING.replace("estimates:", f"  final: {final}\nestimates:"))
+    lab.plan("  level:", "  level: {from: final, mean: x}\n  plain:")
+    lab.plan("level > 0", rule)
+    lab.add()
+    assert lab.audit()["gates"]["warm"]["doubts"] == doubts

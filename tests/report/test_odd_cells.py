@@ -1,5 +1,6 @@
 """Cells that gave no rows, or another cell's output, are told beside the verdicts that read them."""
 
+import pytest
 import sweeps
 
 PLAN = """\
@@ -87,3 +88,16 @@ def test_test_on_other_data_than_its_sweep_is_not_told(lab):
     lab.add()
     lab.run()
     assert lab.audit()["hypotheses"]["H1"]["odd_cells"] == []
+
+
+LOG = """open(os.environ["PREREG_OUT"] + "/log.txt", "w").write(arm + seed)\n"""
+
+
+@pytest.mark.parametrize(
+    ("score", "is_told"), [("item / 7", True), ("item / 7 + len(set(arm + 'w'))", False)]
+)
+def test_a_log_does_not_hide_arms_with_the_same_scores(lab, score, is_told):
+    lab.write("plan.yaml", PLAN)
+    lab.write("score.py", SCORE.format(rows=10, score=score) + LOG)
+    lab.add()
+    assert ("lift shows no difference at all between base and warm" in lab.run().out) == is_told

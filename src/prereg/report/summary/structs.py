@@ -126,11 +126,11 @@ class Doubt(Struct):
     """A fact about a verdict that its numbers do not show."""
 
     kind: str
-    """An estimate's scores were `copied` from files, or other entries ran a phase's code `unscored`."""
+    """An estimate's scores were `copied` or its arms `tie`; a phase ran `unscored` or has a `cross_check`."""
     subject: str
     """The estimate or the phase."""
     names: list[str]
-    """The files or the entries."""
+    """The files, the arms, the entries or the columns, in that order of kinds."""
 
 
 class Decision(Struct, kw_only=True):

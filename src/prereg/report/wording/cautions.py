@@ -14,6 +14,8 @@ _MOST_OF_A_KIND = 5
 _DOUBTS = {
     "copied": "The scores behind {subject} match those in {names}, which a command read.",
     "unscored": "Entry {names} had run the code of {subject} with no table, so no scores could be compared.",
+    "cross_check": "The command of {subject} is given the cross-check {names}. What it does is not seen.",
+    "tie": "{subject} shows no difference at all between {names}. The code may have ignored these labels.",
 }
 
 
@@ -37,7 +39,11 @@ def cautions(audit: AuditSummary, name: str, decision: Decision) -> list[Sentenc
 def brief_cautions(audit: AuditSummary, name: str, decision: Decision) -> list[Sentence]:
     """Return the cautions that even the briefest view gives: oddities, tries, revisions and waivers."""
     sentences = [Sentence(_tell_odd_cells(odd), "phases", "held") for odd in decision.odd_cells]
-    sentences += [Sentence(_tell_doubt(doubt), "phases", "held") for doubt in decision.doubts]
+    has_twins = any(odd.kind == "same" for odd in decision.odd_cells)
+    doubts = [doubt for doubt in decision.doubts if not (doubt.kind == "tie" and has_twins)]
+    sentences += _at_most(
+        [Sentence(_tell_doubt(doubt), "phases", "held") for doubt in doubts], "doubt", "phases"
+    )
     if decision.tries > 1:
         place = f"try {decision.try_number:,} of {decision.tries:,}"
         text = f"This is {place} at this question. Other tries: {_other_tries(decision)}."
@@ -74,7 +80,7 @@ def _tell_odd_cells(odd: OddCells) -> str:
 
 
 def _tell_doubt(doubt: Doubt) -> str:
-    return _DOUBTS[doubt.kind].format(subject=doubt.subject, names=listing(doubt.names, _MOST_OF_A_KIND))
+    return _DOUBTS[doubt.kind].format(subject=doubt.subject, names=series(doubt.names))
 
 
 def _other_tries(decision: Decision) -> str:
