@@ -1,6 +1,7 @@
 """`PREREG.md` follows from the ledger, and users' text stays text in it."""
 
 import prereg
+from prereg.audit import replay
 from prereg.ledger import inspection
 from prereg.report.documents import ledger_page
 from prereg.report.documents.ledger_page import _decision_row
@@ -39,8 +40,10 @@ def test_a_further_try_reads_the_ledger_once_and_writes_only_its_own_section(fai
     before = failed.read("PREREG.md")
     readings = calls_of(monkeypatch, inspection, "read_chain")
     summaries = calls_of(monkeypatch, ledger_page, "summarise")
+    decoded = calls_of(monkeypatch, replay, "body_of")
     failed.add()
     assert len(readings) == 1
+    assert [record.kind for (record,) in decoded].count("run") == 1
     assert [audit.name for (audit,) in summaries] == ["2"]
     page = failed.read("PREREG.md")
     assert page.startswith(before)
@@ -84,3 +87,10 @@ def test_a_groups_verdict_that_begins_like_the_registered_one_is_not_called_the_
         groups=[GroupVerdicts({"family": "llama"}, "supported_weakly", "supported", "deviated")],
     )
     assert _decision_row("H1", decision)[2] == "**mixed**<br>llama: supported"
+
+
+def test_a_draft_that_is_registered_twice_gives_two_entries_on_the_page(failed):
+    study = prereg.Study(failed.root)
+    draft = study.preview_entry(failed.root / "plan.yaml")
+    assert [study.add_entry(draft).entry for _ in range(2)] == ["2", "3"]
+    assert "PREREG.md is not what the ledger gives" not in failed("verify", "--recompute").out

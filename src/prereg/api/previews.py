@@ -15,7 +15,6 @@ from prereg.audit.deviations.looks import possible_copies
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.authoring.plan_choice import choose_plan, named_plan
 from prereg.errors import UsageError
-from prereg.ledger.ledger import Ledger
 from prereg.ledger.secrets.search import refuse_secrets, without_secrets
 from prereg.registry.format.paths import has_code_suffix
 from prereg.registry.format.phase import Pins
@@ -63,8 +62,8 @@ class DraftEntry(Struct):
     preview: Preview
     file: Path
     body: PlanEntry
-    ledger: Ledger
-    """The ledger as it was read for the preview, which spares registering a second reading."""
+    workspace: Workspace
+    """The study as it was opened for the preview, which spares registering a second reading."""
 
 
 def check(workspace: Workspace, plan: PathLike | None) -> Preview:
@@ -135,7 +134,7 @@ def _draft(
         revisions=body.plan.revisions(),
         warnings=[without_secrets(warning) for warning in body.warnings],  # They may quote a table.
     )
-    return DraftEntry(summary, file, body, workspace.ledger)
+    return DraftEntry(summary, file, body, workspace)
 
 
 def _draft_new_plan(workspace: Workspace, plan: PathLike | None, reason: str) -> DraftEntry:

@@ -79,7 +79,7 @@ def _register(workspace: Workspace, draft: DraftEntry, filing: Filing) -> Added:
     ledger = workspace.ledger
     with ledger.lock():
         ledger.tip()  # It raises if the ledger is damaged, before any file is stored.
-        ledger.reuse_records(draft.ledger)
+        workspace.take_replay_from(draft.workspace)
         ledger.git.require_no_operation()
         _check_amends_latest(workspace, draft.body)
         publication = store_plan_files(workspace, draft.file, draft.body)

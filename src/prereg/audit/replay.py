@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 from prereg.audit.lineage import SMOKE, Attempt, Lineage, Version, side_of
@@ -57,6 +58,18 @@ class Replay:
                 self._by_number.setdefault(record.entry, []).append(record)
             self.shared.update(body.shared)
             self.count += 1
+
+    def with_new_plan(self, record: Record) -> Replay:
+        """Return the replay as it would be after an entry that begins a lineage, under an unused number.
+
+        Such an entry changes no other lineage, so the two replays share those. Neither may then be extended
+        while the other is in use.
+        """
+        other = Replay()
+        for name, value in vars(self).items():
+            setattr(other, name, copy(value))
+        other.extend([record])
+        return other
 
     def _file(self, record: Record, body: Body) -> None:
         match body:

@@ -152,15 +152,20 @@ class Ledger:
             assert self._tip is not None
             return self._tip
 
-    def reuse_records(self, earlier: "Ledger") -> None:
-        """Take the records that an earlier opening has read, if the ledger still ends where it did then.
+    def take_records_from(self, earlier: "Ledger") -> bool:
+        """Take over the records that an earlier opening has read. Return whether that could be done.
 
-        The heads' hashes cover every record before them, so these are the ones that a new reading would give.
+        It can if the ledger still ends where it did then, since the heads' hashes cover all before them.
         """
         with self.lock():
             heads = self.tip().heads
-            if self._records is None and earlier._records and earlier._tip and earlier._tip.heads == heads:
-                self._records = list(earlier._records)
+            if self._records is not None or earlier._records is None or earlier._tip is None:
+                return False
+            if earlier._tip.heads != heads:
+                return False
+            self._records = earlier._records
+            earlier._forget()
+            return True
 
     def _load(self) -> None:
         """Read the records and the tip. Git's history is skipped if it is as prereg last checked it."""

@@ -34,6 +34,13 @@ class CausalOrder:
         self._strand_ends: list[str] = []
         """The hash of each strand's last record."""
 
+    def __copy__(self) -> "CausalOrder":
+        """Return an order to which records can be added without changing this one."""
+        other = CausalOrder()
+        other._places = dict(self._places)
+        other._strand_ends = list(self._strand_ends)
+        return other
+
     def add(self, record: Record) -> None:
         """Add a record, whose parents must have been added already."""
         if len(record.parents) == 1:

@@ -99,6 +99,13 @@ class Workspace:
             self._forget_audits()
         return self._replay
 
+    def take_replay_from(self, earlier: Workspace) -> None:
+        """Take over what an earlier opening of the study has read and replayed, unless it is out of date."""
+        if self.ledger.take_records_from(earlier.ledger):
+            self._replayed_records = earlier._replayed_records
+            self._replay = earlier._replay
+            self._forget_audits()
+
     def _forget_audits(self) -> None:
         self._lineage_audits = {}
         self._tries = None

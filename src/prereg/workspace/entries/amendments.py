@@ -21,7 +21,10 @@ def audit_if_added(workspace: Workspace, entry: PlanEntry) -> LineageAudit:
     ledger = workspace.ledger
     with ledger.lock():
         record, _ = ledger.draft(KINDS[PlanEntry], entry, ledger.next_number())
-        replay = Replay([*ledger.records(), record])
+        if entry.amends:  # It changes its lineage, of which the workspace's replay must keep its own.
+            replay = Replay([*ledger.records(), record])
+        else:
+            replay = workspace.replay().with_new_plan(record)
     lineage = replay.lineage_of(record.hash)
     assert lineage
     return LineageAudit(replay, lineage)
