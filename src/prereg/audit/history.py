@@ -37,7 +37,7 @@ class History:
         self.replay = replay
         self.order = replay.order
         self.as_recorded = lineage
-        self.renames = Renames(lineage)
+        self.renames = Renames.of(lineage)
         self.lineage = self.renames.applied(lineage)
         self.versions = in_line(self.lineage.versions, replay.order)
         self._claims: dict[Graph, Claims] = {}

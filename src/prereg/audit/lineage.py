@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -51,6 +52,8 @@ class Version:
 
     def __init__(self, record: Record, body: PlanEntry) -> None:
         self.record, self.body = record, body
+        self.derived: dict[type, Any] = {}
+        """What has been worked out from this version and those before it, by its class."""
 
     @property
     def plan(self) -> Plan:

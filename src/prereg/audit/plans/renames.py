@@ -32,7 +32,7 @@ class Renames:
     """The renamed parts of one lineage."""
 
     def __init__(self, lineage: Lineage) -> None:
-        self._lineage = lineage
+        self._versions = list(lineage.versions)
         self._names: dict[Node, list[str]] = {}
         """All the names of a renamed part, oldest first, under each of those names."""
         self._pairs: dict[str, list[tuple[Node, str]]] = {}
@@ -45,12 +45,21 @@ class Renames:
                 if self._link(node, name):
                     self._pairs.setdefault(new.record.hash, []).append((node, name))
 
+    @classmethod
+    def of(cls, lineage: Lineage) -> "Renames":
+        """Return a lineage's renames. They are worked out once, and again only after an amendment."""
+        derived = lineage.current.derived
+        if cls not in derived:
+            derived[cls] = cls(lineage)
+        renames: Renames = derived[cls]
+        return renames
+
     def _link(self, node: Node, name: str) -> bool:
         """Make two names mean one part, unless some version uses them for two."""
         other = Node(node.section, name)
         names = self._names.get(node, [node.name]) + self._names.get(other, [name])
         names = list(dict.fromkeys(names))
-        for version in self._lineage.versions:
+        for version in self._versions:
             if len(getattr(version.plan, node.section).keys() & names) > 1:
                 return False
         for each in names:
@@ -72,14 +81,14 @@ class Renames:
         """Return the last name that a part was given."""
         names = self.all_names(section, name)
         if len(names) > 1:
-            for version in reversed(self._lineage.versions):
+            for version in reversed(self._versions):
                 for found in getattr(version.plan, section).keys() & names:
                     return str(found)
         return name
 
     def spellings(self) -> Iterator[Naming]:
         """Yield, for each version, a function that gives its names for the parts. Most lineages need none."""
-        for version in self._lineage.versions if self._names else ():
+        for version in self._versions if self._names else ():
             yield partial(self._name_in, version.plan)
 
     def _name_in(self, plan: Plan, section: str, name: str) -> str:

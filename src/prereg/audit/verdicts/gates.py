@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -124,12 +123,10 @@ class GateEvaluator(Evidence):
 
     def overrides(self, gate: str) -> list[Labels]:
         """Return the labels of the cells for which each override of a gate, under any name, opens it."""
-        overrides = [override for _, override in self.lineage.overrides]
-        return [item.cell for item in overrides if item.gate in self._renames.all_names(GATES, gate)]
-
-    @cached_property
-    def _renames(self) -> Renames:
-        return Renames(self.lineage.original or self.lineage)
+        if not self.lineage.overrides:
+            return []
+        names = Renames.of(self.lineage.original or self.lineage).all_names(GATES, gate)
+        return [override.cell for _, override in self.lineage.overrides if override.gate in names]
 
     def goes_on_exploratory(self, gate: str, labels: Labels) -> bool:
         """Return whether work with these labels goes on past a gate that was decided against it."""
