@@ -41,7 +41,7 @@ _ASSIGNMENT = re.compile(
     rf"(?P<quote>\\?[\"'`])?(?=(?P<value>{VALUE}))",
     re.IGNORECASE,
 )
-_IN_EVERY_NAME = ("key", "token", "secret", "pass", "credent", "bearer")
+_IN_EVERY_NAME = ("key", "token", "secret", "passw", "passphrase", "credent", "bearer")
 """Each last word above has one of these. Looking for them is many times faster than trying the pattern."""
 _WHOLE_NAME = re.compile(r"(login\(\s*)?[\w-]*\Z")
 _BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|\W+")

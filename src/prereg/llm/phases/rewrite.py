@@ -89,12 +89,13 @@ class Rewrite(AskingPhase):
     def questions_about(self, row: Row) -> Mapping[str, Question]:
         """Return a question for each of the assistant's turns, in each arm."""
         chat = self._chat_of(row)
+        systems = self._system_by_arm.items()
         questions = {}
         for position in _rewritable_positions(chat):
             prompts = said_by(chat[:position], "user")
             last_prompt = prompts[-1] if prompts else ""
             text = wrap_in_tags({"asked": last_prompt, "reply": chat[position]["content"]})
-            for arm, system in self._system_by_arm.items():
+            for arm, system in systems:
                 questions[_question_name(arm, position)] = Question(system, text)
         return questions
 
