@@ -1,5 +1,7 @@
 """One `prereg run`: each phase in order, with estimates and gates decided in between."""
 
+from collections.abc import Iterable
+
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.readiness import cell_blockers
 from prereg.errors import Exit
@@ -38,6 +40,15 @@ def _cells_left(lineage_audit: LineageAudit, selection: Selection) -> dict[str, 
     return cells_left
 
 
+def _first_code_needs_worker(lineage_audit: LineageAudit, names: Iterable[str]) -> bool:
+    """Return whether the first of these phases that runs any code is a `uses` phase in prereg's Python."""
+    for name in names:
+        phase = lineage_audit.plan.phases[name]
+        if phase.runs_code:
+            return phase.kind == "uses" and not phase.python
+    return False
+
+
 class Runner:
     """Does all that is left of one lineage's plan, as far as the selection and the gates allow."""
 
@@ -70,6 +81,7 @@ class Runner:
                     continue  # Begin again from what the ledger says now. Finished cells stay finished.
                 return self._exit_code()
         finally:
+            self._executor.close()
             self._state.inputs.clean_up()
             self.last_record = ledger.last_of_run
             ledger.close_run()
@@ -93,6 +105,8 @@ class Runner:
         lineage_audit = state.lineage_audit()
         cells_left = _cells_left(lineage_audit, state.selection)
         if state.may_start_any(lineage_audit, cells_left):
+            if _first_code_needs_worker(lineage_audit, cells_left):
+                self._executor.expect_worker()
             state.preloader.open_engine()
         state.file_checks.check_before_running(lineage_audit, cells_left)
         state.decider.settle()

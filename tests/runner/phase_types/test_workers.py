@@ -1,11 +1,16 @@
 """Cells share a worker, and one that fails or is killed loses no finished work."""
 
+import json
+import os
 import signal
 
 import pytest
 from jobs import table_of
 from lab import wait_until
 from sample_plugin import BY_ARM, rows_worked_on
+
+from prereg.artifacts.store import LOG, Store
+from prereg.runner.tasks import process
 
 
 def test_cells_share_a_worker_and_take_their_own_rows(study):
@@ -43,6 +48,31 @@ def test_a_killed_phase_goes_on_from_its_last_step(study, monkeypatch, how):
     assert rows_worked_on(study) == list("12345656")
     assert [row["id"] for row in table_of(study, "measured")] == list("123456")
     assert study.deviations() == []
+
+
+@pytest.mark.slow
+def test_the_log_of_a_workers_later_cell_shows_that_it_is_still_running(study, monkeypatch):
+    study.plan(*BY_ARM)
+    study.add()
+    monkeypatch.setenv("HANG", "6")
+    running = study.start("run")
+    try:
+        wait_until(lambda: len(study.calls) == 6)
+        [records] = study.files("runs")
+        attempt = json.loads(records.read_text().splitlines()[-1])["sha256"]
+        log = Store(study.root).attempt(attempt) / LOG
+        os.utime(log, (0, 0))
+        wait_until(lambda: log.stat().st_mtime > 0)
+    finally:
+        running.kill()
+        running.communicate()
+
+
+def test_a_worker_that_was_started_for_a_run_that_is_refused_is_ended(study):
+    study.add()
+    study.write("replies.csv", "changed")
+    study.run(expect=4)
+    assert not process._process_groups
 
 
 def test_throwing_away_the_rows_of_a_failed_attempt_is_a_rerun(study):

@@ -62,3 +62,9 @@ class Executor(ABC):
 
     def release(self) -> None:  # noqa: B027, since most executors hold nothing
         """Free what is held from one task to the next, such as a loaded model, when a phase is over."""
+
+    def expect_worker(self) -> None:  # noqa: B027, since only some executors gain by it
+        """Get ready for a first task that is a cell of a `uses` phase, in prereg's own Python."""
+
+    def close(self) -> None:  # noqa: B027
+        """Free what `expect_worker` began, when the run is over."""

@@ -43,4 +43,11 @@ class SerialExecutor(Executor):
             yield EndedTask(task, None)
 
     def release(self) -> None:
+        if self._worker.has_worked:
+            self._worker.close()
+
+    def expect_worker(self) -> None:
+        self._worker.start_early(self.store.root)
+
+    def close(self) -> None:
         self._worker.close()

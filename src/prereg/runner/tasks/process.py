@@ -11,7 +11,7 @@ import sys
 import termios
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -55,7 +55,7 @@ def execute(
     Ctrl-C is passed on to the command, and then raised here.
     """
     try:
-        with running_command(arguments, folder, variables, log) as command:
+        with heartbeat(log), running_command(arguments, folder, variables, log) as command:
             on_start(command)
             return command.wait()
     except OSError as error:
@@ -74,7 +74,6 @@ def running_command(
     """
     with (
         log.open("ab") as output,
-        repeating(partial(_touch, log), HEARTBEAT_S),
         _terminal_release() as release_terminal,
         subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0) as guard,
         subprocess.Popen(
@@ -99,10 +98,14 @@ def running_command(
             command.kill()
 
 
-def _touch(log: Path) -> None:
-    """Keep a log's time current, so that it tells when its command or this process was killed."""
-    with suppress(OSError):
-        os.utime(log)
+def heartbeat(log: Path) -> AbstractContextManager[None]:
+    """Keep a log's time current in a block, so that it tells when its work or this process was killed."""
+
+    def touch() -> None:
+        with suppress(OSError):
+            os.utime(log)
+
+    return repeating(touch, HEARTBEAT_S)
 
 
 def _environment_with(variables: Mapping[str, str]) -> dict[str, str]:

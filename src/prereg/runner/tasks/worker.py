@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import traceback
+from importlib import import_module
 from typing import BinaryIO
 
 import msgspec
@@ -57,6 +58,8 @@ def serve() -> int:
     for number in STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)
     try:
+        # Every request needs this, and the first may not have come yet.
+        import_module("prereg.registry.phases.entry_points")
         for line in requests:
             result = _carry_out(msgspec.json.decode(line, type=WorkRequest), messages)
             _send(messages, result)

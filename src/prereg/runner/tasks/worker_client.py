@@ -1,5 +1,6 @@
 """The runner's side of a worker process: starting it, sending it requests, and reading what it answers."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Callable, Collection, Mapping
@@ -13,7 +14,7 @@ from prereg.registry.phases.job import WorkRequest
 from prereg.runner.tasks import worker
 from prereg.runner.tasks.endings import Ending, Failure
 from prereg.runner.tasks.interpreters import with_environment
-from prereg.runner.tasks.process import running_command
+from prereg.runner.tasks.process import heartbeat, running_command
 from prereg.runner.tasks.worker import WorkerMessage
 
 # Without -P, a file in the study's root could stand in for a library, unpinned.
@@ -29,6 +30,23 @@ class Worker:
         self._variables: Mapping[str, str] = {}
         self._python: str | None = None
         self._process: subprocess.Popen[bytes] | None = None
+        self.has_worked = False
+        """Whether the process has been given a cell, and so may hold a model."""
+
+    def start_early(self, root: Path) -> None:
+        """Start the process in prereg's own Python, so that it is ready by the time of its first cell.
+
+        Until then it imports only prereg, and has nothing to log.
+        """
+        self._switch_to(None, {})
+        self._running_process(root, Path(os.devnull))
+
+    def _switch_to(self, python: str | None, variables: Mapping[str, str]) -> None:
+        """End the process, unless it is of this Python and has these variables."""
+        if (python, variables) != (self._python, self._variables):
+            self.close()
+            self._python = python
+            self._variables = variables
 
     def uses_any(self, gpus: Collection[str]) -> bool:
         """Return whether the process was last given any of these GPUs."""
@@ -37,12 +55,12 @@ class Worker:
 
     def carry_out(self, request: WorkRequest, python: str | None, variables: Mapping[str, str]) -> Ending:
         """Have this Python, or prereg's own, do one cell under these variables. Return how that ended."""
-        if (python, variables) != (self._python, self._variables):
-            self.close()
-            self._python = python
-            self._variables = variables
+        self._switch_to(python, variables)
         try:
-            ending = self._ask(self._running_process(request), request)
+            with heartbeat(Path(request.log)):
+                process = self._running_process(Path(request.root), Path(request.log))
+                self.has_worked = True
+                ending = self._ask(process, request)
         except BaseException as error:
             # The error is passed in, so that after Ctrl-C the process has time to save a checkpoint.
             self._process = None
@@ -52,12 +70,13 @@ class Worker:
             self.close()
         return ending
 
-    def _running_process(self, request: WorkRequest) -> subprocess.Popen[bytes]:
+    def _running_process(self, root: Path, log: Path) -> subprocess.Popen[bytes]:
         if self._process is None:
             arguments = [self._python or sys.executable, *_WORKER_ARGUMENTS]
             variables = with_environment(self._python, self._variables)
-            command = running_command(arguments, Path(request.root), variables, Path(request.log), piped=True)
+            command = running_command(arguments, root, variables, log, piped=True)
             self._process = self._stack.enter_context(command)
+            self.has_worked = False
         return self._process
 
     def _ask(self, process: subprocess.Popen[bytes], request: WorkRequest) -> Ending:
