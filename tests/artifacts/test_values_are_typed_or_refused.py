@@ -185,3 +185,10 @@ def test_an_arm_that_is_called_mean_is_kept(tmp_path):
 
 def test_a_row_that_is_merely_called_total_is_kept(tmp_path):
     assert len(load(tmp_path, CLEAN + "total,7,1,true\n")[1]) == 4
+
+
+def test_columns_may_have_the_names_that_the_reader_uses(tmp_path):
+    rows = "SELECT 'a' AS text_1, '2' AS value_0, true AS is_blank, 'b' AS row_name, 'c' AS row_json"
+    duckdb.sql(rows).write_parquet(str(tmp_path / "t.parquet"))
+    columns = {"text_1": "text", "value_0": "number", "is_blank": "boolean", "row_name": "text"}
+    assert load(tmp_path, None, "t.parquet", columns)[1] == [("a", 2.0, True, "b")]

@@ -151,7 +151,7 @@ def _read_member(
     path, shown, cell = member
     with open_table(connection, path, shown, columns, cell, partial=partial) as table:
         typed = typed_columns(connection, table, columns, cell)
-        rows = _checked_rows(table, typed, partial=partial)
+        rows = _checked_rows(typed, partial=partial)
         if into:
             statement = _copy_to(into, _stored_columns(rows, typed, columns))
         else:
@@ -160,7 +160,7 @@ def _read_member(
             connection.execute(statement).fetchall()
         except duckdb.Error:
             # A sound file is read once. Only now is a second pass made, to find the value at fault.
-            refuse_first_bad_value(connection, table, typed.faults, columns, cell)
+            refuse_first_bad_value(connection, typed.table, typed.faults, columns, cell)
             raise
     return _Found(table.file.rows_at, typed.may_have_decimal_commas)
 
@@ -195,13 +195,13 @@ def open_table(
             raise
 
 
-def _checked_rows(table: TextTable, typed: TypedColumns, *, partial: bool) -> str:
+def _checked_rows(typed: TypedColumns, *, partial: bool) -> str:
     """Return a query for the typed rows that are not blank. Unless `partial`, it fails at a bad value."""
     values = ", ".join(f"{value} AS {identifier(name)}" for name, value in typed.values.items())
     has_fault = " OR ".join(f"({fault})" for fault in typed.faults.values()) or "false"
     at_fault = "false" if partial else "error('')"
-    is_kept = f"CASE WHEN {table.is_blank} THEN false WHEN {has_fault} THEN {at_fault} ELSE true END"
-    return f"SELECT {values} FROM {table.sql} WHERE {is_kept}"
+    is_kept = f"CASE WHEN {typed.table.is_blank} THEN false WHEN {has_fault} THEN {at_fault} ELSE true END"
+    return f"SELECT {values} FROM {typed.table.sql} WHERE {is_kept}"
 
 
 def _stored_columns(rows: str, typed: TypedColumns, columns: Mapping[str, Column]) -> str:

@@ -44,14 +44,15 @@ def _member_rows(member: Member, declared: Mapping[str, Column], needs: Collecti
     path, shown, cell = member
     with connect() as connection, open_table(connection, path, shown, declared, cell, needs) as table:
         spellings = _undeclared_spellings(table, [name for name in needs if name not in declared])
-        values = typed_columns(connection, table, declared, cell).values
-        for name, text in table.fields.items():
+        typed = typed_columns(connection, table, declared, cell, with_whole_rows=True)
+        values = typed.values
+        for name, text in typed.table.fields.items():
             if declared[name].type == "text":
                 values[name] = text
         connection.execute("SET threads = 1")  # Other threads would read ahead without limit.
         connection.execute(
-            f"SELECT {json_object(values.items())}, {table.row_json} "
-            f"FROM {table.sql} WHERE NOT ({table.is_blank})"
+            f"SELECT {json_object(values.items())}, {typed.table.row_json} "
+            f"FROM {typed.table.sql} WHERE NOT ({typed.table.is_blank})"
         )
         while batch := connection.fetchmany(_ROWS_AT_ONCE):
             for declared_json, whole_json in batch:

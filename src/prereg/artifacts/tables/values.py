@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec.structs import replace
+
 from prereg.artifacts.columns import (
     FALSE_WORDS,
     MISSING_WORDS,
@@ -40,6 +42,8 @@ class Conversion(NamedTuple):
 class TypedColumns(NamedTuple):
     """These are a table's conversions by column. A column that only the matrix gives has no fault."""
 
+    table: TextTable
+    """This is the table that the SQL here selects from. It converts each text once, for all who use it."""
     values: dict[str, str]
     faults: dict[str, str]
     may_have_decimal_commas: bool
@@ -50,38 +54,67 @@ def typed_columns(
     table: TextTable,
     columns: Mapping[str, Column],
     cell: Mapping[str, Label],
+    *,
+    with_whole_rows: bool = False,
 ) -> TypedColumns:
-    """Return the SQL for each declared column. One that is in both file and `cell` must agree with `cell`."""
+    """Return the SQL for each declared column. One that is in both file and `cell` must agree with `cell`.
+
+    The `row_json` of the returned table is null, unless `with_whole_rows`.
+    """
     values = {}
     faults = {}
+    texts = {}
+    selected = [f"{table.is_blank} AS is_blank", f"{table.row_name} AS row_name"]
+    selected.append(f"{table.row_json if with_whole_rows else 'NULL'} AS row_json")
     comma_columns = decimal_comma_columns(connection, table, columns)
     has_commas = bool(comma_columns)
-    for name, column in columns.items():
-        text = table.fields.get(name)
-        if text is not None:
-            values[name], faults[name] = convert(text, column.type, decimal_commas=name in comma_columns)
+    for number, (name, column) in enumerate(columns.items()):
+        if source := table.fields.get(name):
+            typed = _value(source, column.type, name in comma_columns, is_trimmed=table.is_trimmed)
+            text = texts[name] = f"text_{number}"
+            value = values[name] = f"value_{number}"
+            selected += [f"{source} AS {text}", f"{typed} AS {value}"]
+            faults[name] = _fault(text, value, column.type)
             if _may_group_by_points(table, column.type, has_decimal_commas=has_commas):
                 faults[name] += f" OR regexp_full_match({text}, '{thousands_pattern('.')}')"
         if name in cell:
-            if text is not None:
-                faults[name] = f"({values[name]}) IS DISTINCT FROM {literal(cell[name])}"
+            if source:
+                faults[name] = f"{values[name]} IS DISTINCT FROM {literal(cell[name])}"
             values[name] = f"{literal(cell[name])}::{SQL_TYPES[column.type]}"
-    return TypedColumns(values, faults, has_commas or _has_semicolons(table))
+    sql = f"(SELECT {', '.join(selected)} FROM {table.sql})"
+    named = replace(
+        table, sql=sql, fields=texts, is_blank="is_blank", row_name="row_name", row_json="row_json"
+    )
+    return TypedColumns(named, values, faults, has_commas or _has_semicolons(table))
 
 
 def convert(text: str, kind: ColumnType, *, decimal_commas: bool = False) -> Conversion:
     """Return the conversion of one column, given the SQL for its text."""
+    value = _value(text, kind, decimal_commas, is_trimmed=False)
+    return Conversion(value, _fault(text, value, kind))
+
+
+def _value(text: str, kind: ColumnType, has_decimal_commas: bool, *, is_trimmed: bool) -> str:
+    """Return the SQL for a text's typed value. It is null if the text is missing or at fault."""
     if kind == "text":
         # Labels that look the same must be the same, or one unit would count as two.
-        return Conversion(f"nullif(trim(nfc_normalize(replace({text}, chr(160), ' '))), '')", "false")
-    word = f"lower(trim({text}))"
+        label = f"trim(nfc_normalize(replace({text}, chr(160), ' ')))"
+        if is_trimmed:  # Nothing is then left to do to ASCII.
+            label = f"CASE WHEN strlen({text}) = length({text}) THEN {text} ELSE {label} END"
+        return f"nullif({label}, '')"
     if kind == "boolean":
-        value = f"CASE WHEN {word} IN {TRUE_WORDS} THEN true WHEN {word} IN {FALSE_WORDS} THEN false END"
-    else:
-        with_points = f"translate({text}, ',.', '.,')" if decimal_commas else text
-        is_number = f"regexp_full_match(trim({with_points}), '{_PATTERNS[kind]}')"
-        value = f"CASE WHEN {is_number} THEN try_cast({with_points} AS {SQL_TYPES[kind]}) END"
-    return Conversion(value, f"({value}) IS NULL AND {word} NOT IN {MISSING_WORDS}")
+        word = f"lower(trim({text}))"
+        return f"CASE WHEN {word} IN {TRUE_WORDS} THEN true WHEN {word} IN {FALSE_WORDS} THEN false END"
+    with_points = f"translate({text}, ',.', '.,')" if has_decimal_commas else text
+    trimmed = with_points if is_trimmed else f"trim({with_points})"
+    is_number = f"regexp_full_match({trimmed}, '{_PATTERNS[kind]}')"
+    return f"CASE WHEN {is_number} THEN try_cast({with_points} AS {SQL_TYPES[kind]}) END"
+
+
+def _fault(text: str, value: str, kind: ColumnType) -> str:
+    if kind == "text":
+        return "false"
+    return f"({value}) IS NULL AND lower(trim({text})) NOT IN {MISSING_WORDS}"
 
 
 def with_infinities(number: str) -> str:

@@ -90,6 +90,8 @@ class TextTable(Struct):
     is_blank: str = "false"
     """This SQL is true of a row that holds nothing at all, as spreadsheets leave them."""
     header: CsvHeader | None = None
+    is_trimmed: bool = False
+    """This is true if no text in `fields` has a space at either end."""
     is_empty: bool = False
     """This is true of a JSON file with no rows, which says nothing about its columns."""
     row_name: str = "NULL"

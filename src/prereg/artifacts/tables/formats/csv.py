@@ -81,6 +81,7 @@ class Csv(TableFormat):
             row_json=json_object(zip(header.names, texts, strict=True)),
             is_blank=f"coalesce({', '.join(columns)}) IS NULL" if len(columns) > 1 else "false",
             header=header,
+            is_trimmed=True,
         )
 
     def stack(self, connection: DuckDBPyConnection, tables: Sequence[CellTable], target: Path) -> None:
