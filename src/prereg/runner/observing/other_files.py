@@ -4,7 +4,7 @@ import hashlib
 import marshal
 import os
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from prereg.ledger.disk import read_if_there, write_whole
@@ -133,8 +133,11 @@ class OtherFiles:
     def _add_folder(self, folder: str) -> None:
         """Hash the names and contents of a folder's files. Their contents are read only if a stamp is new."""
         stamps = []
-        with suppress(OSError), os.scandir(folder) as entries:
-            for entry in entries:
+        with suppress(OSError), ExitStack() as stack:
+            # Given a descriptor, the kernel need not follow the folder's whole path for each file.
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            stack.callback(os.close, descriptor)
+            for entry in stack.enter_context(os.scandir(descriptor)):
                 if entry.is_file():
                     status = entry.stat()
                     stamps.append((status.st_ctime_ns, entry.name, status.st_size))

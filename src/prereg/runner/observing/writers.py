@@ -7,7 +7,7 @@ times between which the cell ran.
 import os
 import shutil
 from enum import Enum, auto
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -92,12 +92,11 @@ class Writers:
     @cached_property
     def _periods(self) -> list[_Period]:
         periods = []
-        for name in os.listdir(self._folder) if self._folder.is_dir() else ():
-            folder = self._folder / name
-            began, alive = stamp_of(f"{folder}/{BEGAN}"), stamp_of(f"{folder}/{_ALIVE}")
-            if began:
-                slack = 0 if folder.suffix == _ENDED else _HEARTBEAT_SLACK_NS
-                periods.append(_Period(folder, began[2], (alive or began)[2] + slack))
+        traces = str(self._folder)
+        for name in os.listdir(traces) if os.path.isdir(traces) else ():
+            read_period = _ended_period if name.endswith(_ENDED) else _period
+            if period := read_period(traces, name):
+                periods.append(period)
         return periods
 
     def _trace(self, folder: Path) -> Trace:
@@ -108,6 +107,20 @@ class Writers:
                 trace.folder = folder.with_suffix(_ENDED)
                 trace.update()
         return self._traces[folder]
+
+
+def _period(traces: str, name: str) -> _Period | None:
+    """Return when the cell with this trace ran, or None if the trace is not there or not begun."""
+    folder = Path(traces, name)
+    began, alive = stamp_of(f"{folder}/{BEGAN}"), stamp_of(f"{folder}/{_ALIVE}")
+    if not began:
+        return None
+    slack = 0 if folder.suffix == _ENDED else _HEARTBEAT_SLACK_NS
+    return _Period(folder, began[2], (alive or began)[2] + slack)
+
+
+_ended_period = cache(_period)
+"""A trace that has ended never changes, and each cell of a sweep asks about all those before it."""
 
 
 def _may_write_unseen(trace: Trace, path: str, is_registered: bool) -> bool:
