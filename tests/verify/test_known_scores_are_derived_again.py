@@ -1,5 +1,6 @@
 """`verify --recompute` searches for known scores again, in the ledger as each record found it."""
 
+import hashlib
 import random
 
 import pytest
@@ -105,5 +106,7 @@ def test_a_command_that_copies_its_own_plans_known_scores_is_matched_with_their_
     lab.amend()
     lab.run(expect=None)
     upstream = lab.records("result")[0]["attempt"]
-    assert lab.records("estimate")[-1]["overlaps"] == [{"attempt": upstream, "column": "score", "share": 1.0}]
+    file = hashlib.sha256(lab.read("first.csv").encode()).hexdigest()  # The command names it, and so pins it.
+    matches = [{"attempt": holder, "column": "score", "share": 1.0} for holder in (upstream, file)]
+    assert lab.records("estimate")[-1]["overlaps"] == matches
     assert verified(lab)["problems"] == []
