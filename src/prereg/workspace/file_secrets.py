@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _PARQUET_MARK = b"PAR1"
 _TYPE_WITH_TEXT = re.compile("VARCHAR|JSON|BLOB|ENUM")
+_FEW_ROWS = 1000
 _MOST_UNPACKED_BYTES = 256 * 2**20
 _NOT_SEARCHED = "compressed data that could not be searched for secrets"
 
@@ -57,6 +58,21 @@ def _secret_in_table(file: Path, engine: DuckDBPyConnection) -> str | None:
 
 def texts_of_table(engine: DuckDBPyConnection, table: str) -> Iterator[tuple[str, str]]:
     """Yield each column that can hold text, with its distinct values on a line each."""
+    # Planning a query takes longer than reading a short table, so that gets one for all its columns.
+    engine.execute(f"SELECT typeof(COLUMNS(*)), COLUMNS(*)::VARCHAR FROM {table}")
+    names = [name for name, *_ in engine.description]
+    rows = engine.fetchmany(_FEW_ROWS + 1)
+    if not 0 < len(rows) <= _FEW_ROWS:
+        yield from _texts_column_by_column(engine, table)
+        return
+    count = len(names) // 2
+    for place, column_type in enumerate(rows[0][:count]):
+        if _TYPE_WITH_TEXT.search(column_type):
+            values = dict.fromkeys(row[count + place] for row in rows)
+            yield names[place], "\n".join(value for value in values if value is not None)
+
+
+def _texts_column_by_column(engine: DuckDBPyConnection, table: str) -> Iterator[tuple[str, str]]:
     for column in _text_columns(engine, table):
         values = f"SELECT DISTINCT {identifier(column)}::VARCHAR AS value FROM {table}"
         [(text,)] = engine.execute(f"SELECT string_agg(value, chr(10)) FROM ({values})").fetchall()
