@@ -56,6 +56,7 @@ def whole_gemma():
 def measured(title, work, checked_column):
     """Do a cell, print its row of the table, and return the row and the job. Exits if a value is missing."""
     if ON_GPU:
+        torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
     seconds, job = timed(work)
     values = column(job, checked_column)

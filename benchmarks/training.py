@@ -63,6 +63,7 @@ CASES = {
     "short": Case(150, 8, ("packed_16",)),
     "long": Case(1600, 4, ("liger_1", "packed_2")),
     "qwen3": Case(300, 4, ("packed_4",), "Qwen3-14B"),
+    "sustained": Case(670, 40, ()),
 }
 # A way is one of these and a number of chats to a pass. None recomputes activations, which trl would by
 # default.

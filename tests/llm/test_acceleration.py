@@ -163,7 +163,7 @@ def test_each_variant_of_lora_gives_the_logits_that_peft_gives(torch, tmp_path, 
 
 
 @pytest.mark.parametrize("device", ON_BOTH)
-@pytest.mark.parametrize("row_count", [100, 500])
+@pytest.mark.parametrize("row_count", [50, 500])
 def test_an_update_below_the_rounding_of_bfloat16_keeps_its_effect_on_average(torch, row_count, device):
     from prereg.llm.models.acceleration.cuda_graphs import record
     from prereg.llm.models.acceleration.fused import lora
@@ -220,7 +220,7 @@ def test_only_layers_that_match_a_formula_are_fused_and_all_are_put_back(torch):
     before = fused(model), modeling_llama.apply_rotary_pos_emb
     with fused_lora(model), fused_layers(model):
         assert fused(llama) - before[0] == {"Linear", "LlamaRMSNorm"}
-        assert fused(others[0]) - before[0] == set()
+        assert not any("Norm" in name for name in fused(others[0]))
         assert isinstance(modeling_llama.apply_rotary_pos_emb, partial)
         assert not isinstance(modeling_cohere.apply_rotary_pos_emb, partial)  # It pairs neighbours.
     assert (fused(model), modeling_llama.apply_rotary_pos_emb) == before
@@ -273,6 +273,52 @@ def test_a_uniform_number_draws_the_token_at_that_point_of_the_distribution(torc
         logits.to(device).expand(len(uniforms), -1), uniforms, SamplingSettings(1, 1, None, 1)
     )
     assert tokens.tolist() == list(token_at.values())
+
+
+@pytest.mark.models
+def test_layers_that_read_one_input_are_computed_together_and_once_each(torch):
+    from prereg.llm.models.acceleration.fused.layers import fused_layers
+
+    model = small_model(torch, "llama", num_hidden_layers=1)
+    attention = model.model.layers[0].self_attn
+    events = []
+    for name, layer in attention.named_children():
+
+        def forward(inputs, name=name, usual=layer.forward):
+            events.append(name[0])
+            return usual(inputs)
+
+        layer.forward = forward
+    attention.q_proj.register_forward_hook(lambda *_: events.append("|"))
+    texts = torch.randint(3, 128, (2, 1, 9))
+    expected = [model(ids).logits for ids in texts]
+    events.clear()
+    with fused_layers(model):
+        for ids, logits in zip(texts, expected, strict=True):
+            assert relative_error(model(ids).logits, logits) < TOLERANCE["cpu"]
+        assert "".join(events) == "q|kvo" + "qkv|o"
+        first, second = torch.randn(2, 32).unbind()
+        attention.q_proj(first)
+        assert relative_error(attention.k_proj(second), attention.k_proj.weight @ second) < TOLERANCE["cpu"]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("row_count", [3, 60, 300])
+def test_layers_side_by_side_never_overwrite_each_others_results(torch, row_count):
+    from prereg.llm.models.acceleration.fused.layers import fused_layers
+    from prereg.llm.models.acceleration.fused.lora import fused_lora
+    from prereg.llm.models.generation.engine import ReplyRequest
+    from prereg.llm.models.generation.packed_batch import PackedBatch
+
+    sizes = {"hidden_size": 1024, "intermediate_size": 4096, "initializer_range": 0.02}
+    model = copy_to(torch, with_adapter(small_model(torch, "qwen2", **sizes)), "cuda")
+    with torch.inference_mode(), fused_lora(model), fused_layers(model):
+        batch = PackedBatch(model, [ReplyRequest([5, 6], 0)] * row_count, max_tokens=30)
+        for tokens in torch.randint(3, 128, (29, row_count), device="cuda"):
+            batch._tokens.copy_(tokens)
+            in_turn = batch._step().float().cpu()
+            batch.advance(tokens)
+            assert batch._replay and relative_error(batch.logits, in_turn) < 0.02
 
 
 @pytest.mark.gpu

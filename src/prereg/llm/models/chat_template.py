@@ -63,11 +63,16 @@ class ChatTemplate:
 
     def encode_prompt(self, chat: Chat, tools: Any = None, *, skip_thought: bool = False) -> list[int]:
         """Return the chat's tokens, up to the assistant's next turn or, with `skip_thought`, its reply."""
+        text = self.print_prompt(chat, tools)
+        [tokens] = tokenize(self.tokenizer, [text + self._empty_thought if skip_thought else text])
+        return tokens.ids
+
+    def print_prompt(self, chat: Chat, tools: Any = None) -> str:
+        """Return the chat's text, up to the assistant's next turn."""
         chat = self._prepare(chat)
         text = self._render(chat, tools, as_prompt=True)
         self._check_turns_printed(chat, text)
-        [tokens] = tokenize(self.tokenizer, [text + self._empty_thought if skip_thought else text])
-        return tokens.ids
+        return text
 
     def print_chat(self, chat: Chat, tools: Any = None) -> PrintedChat:
         """Return the whole chat's text, and where each turn lies in it."""

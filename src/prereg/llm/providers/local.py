@@ -14,8 +14,7 @@ from prereg.llm.settings.model import ModelSettings
 from prereg.plugins import Job
 
 if TYPE_CHECKING:
-    from prereg.llm.models.generation.engine import ReplyRequest
-    from prereg.llm.models.generation.replies import Replier
+    from prereg.llm.models.generation.replies import PrintedRequest, Replier
     from prereg.llm.models.generation.reply_text import GeneratedReply
 
 _CAUSE_OF_FINISH = {"stop": None, "length": TRUNCATED}
@@ -41,16 +40,16 @@ class LoadedModel:
 
     def reply(self, requests: list[Request]) -> list[Reply]:
         """Return the reply to each request, in order."""
-        encoded: list[ReplyRequest] = []
+        printed: list[PrintedRequest] = []
         previous = None
         for request in requests:
             if previous and (request.chat, request.tools) == (previous.chat, previous.tools):
-                # A row's rollouts follow each other, so its prompt is encoded only once.
-                encoded.append(encoded[-1]._replace(seed=request.seed))
+                # A row's rollouts follow each other, so its prompt is printed only once.
+                printed.append(printed[-1]._replace(seed=request.seed))
             else:
-                encoded.append(self._replier.request(request.chat, request.tools, request.seed))
+                printed.append(self._replier.request(request.chat, request.tools, request.seed))
             previous = request
-        return [_as_reply(generated) for generated in self._replier.answer(encoded)]
+        return [_as_reply(generated) for generated in self._replier.answer(printed)]
 
 
 class Local(Provider):

@@ -5,12 +5,14 @@ sliding window the span is no longer than the window, and a new token overwrites
 not matter, since a key already holds its position.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from prereg.llm.models.acceleration.attention import AttentionCall, Spans, attend_to_cache
+from prereg.llm.models.acceleration.cuda_graphs import side_by_side
 from prereg.llm.models.acceleration.packing import CacheShape
 from prereg.llm.models.batching import to_device
 
@@ -67,8 +69,10 @@ class PackedCache:
     def attend(self, call: AttentionCall, places: StepSlots) -> torch.Tensor:
         """Store each row's new key and value, and return its attention over all that it has stored."""
         keys, values = self._layers[call.layer]
-        keys[places.slots] = call.keys
-        values[places.slots] = call.values
+        side_by_side(
+            partial(keys.index_put_, (places.slots,), call.keys),
+            partial(values.index_put_, (places.slots,), call.values),
+        )
         queries = call.queries.reshape(len(places.used), -1, keys.shape[-1])
         by_span = call._replace(queries=queries, keys=keys[:, None], values=values[:, None])
         return attend_to_cache(by_span, self._spans, places.used).reshape(call.queries.shape)

@@ -2,10 +2,11 @@
 
 from contextlib import AbstractContextManager
 from importlib.util import find_spec
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from prereg.llm.chats import Chat
 from prereg.llm.models.chat_template import ChatTemplate
+from prereg.llm.models.chat_tokens import tokenize
 from prereg.llm.models.devices import has_gpu
 from prereg.llm.models.generation.engine import EngineSetup, GenerationEngine, ReplyRequest
 from prereg.llm.models.generation.reply_text import GeneratedReply, read_reply
@@ -30,6 +31,13 @@ def open_engine(
     return open_vllm_engine(setup, job)
 
 
+class PrintedRequest(NamedTuple):
+    """This asks for one reply to a prompt that is still text."""
+
+    prompt: str
+    seed: int
+
+
 class Replier:
     """A replier puts chats to an engine through the model's chat template."""
 
@@ -42,13 +50,15 @@ class Replier:
         self._template = template
         self._max_prompt_tokens = engine.context_length - max_tokens
 
-    def request(self, chat: Chat, tools: Any, seed: int) -> ReplyRequest:
+    def request(self, chat: Chat, tools: Any, seed: int) -> PrintedRequest:
         """Return the request for the assistant's next turn. An empty chat gives an empty prompt."""
-        prompt = self._template.encode_prompt(chat, tools) if chat else []
-        return ReplyRequest(prompt, seed)
+        return PrintedRequest(self._template.print_prompt(chat, tools) if chat else "", seed)
 
-    def answer(self, requests: list[ReplyRequest]) -> list[GeneratedReply]:
+    def answer(self, printed: list[PrintedRequest]) -> list[GeneratedReply]:
         """Return a reply for each request, in order. Only the prompts that fit are given to the engine."""
+        texts = list({request.prompt for request in printed})
+        tokens_of_text = dict(zip(texts, tokenize(self._template.tokenizer, texts), strict=True))
+        requests = [ReplyRequest(tokens_of_text[request.prompt].ids, request.seed) for request in printed]
         fitting = {}
         for position, request in enumerate(requests):
             if 0 < len(request.prompt) <= self._max_prompt_tokens:

@@ -19,8 +19,10 @@ def draw_tokens(logits: torch.Tensor, uniforms: torch.Tensor, sampling: Sampling
         return logits.argmax(1)
     if not sampling.top_k and sampling.top_p == 1:
         return _draw_columns(logits, uniforms, sampling)[:, 0]
-    vocabulary_size = logits.shape[1]
-    sorted_logits, tokens = logits.topk(min(sampling.top_k or vocabulary_size, vocabulary_size))
+    if sampling.top_k:
+        sorted_logits, tokens = logits.topk(min(sampling.top_k, logits.shape[1]))
+    else:
+        sorted_logits, tokens = logits.sort(descending=True, stable=True)
     return tokens.gather(1, _draw_columns(sorted_logits, uniforms, sampling))[:, 0]
 
 
@@ -29,19 +31,26 @@ def _draw_columns(logits: torch.Tensor, uniforms: torch.Tensor, sampling: Sampli
     logits = logits.float()
     if sampling.temperature != 1:
         logits = logits / sampling.temperature
-    probabilities = logits.softmax(1)
+    weights = logits.softmax(1)
     if sampling.top_p < 1:
-        is_in_nucleus = probabilities.cumsum(1) - probabilities < sampling.top_p
-        probabilities = probabilities.where(is_in_nucleus, 0)
-    # A running sum over a whole vocabulary is slow on a GPU, so a block is drawn first, and then its column.
-    block_size = math.gcd(probabilities.shape[1], _MAX_BLOCK_SIZE)
-    blocks = probabilities.unflatten(1, (-1, block_size))
-    block, share = _invert(blocks.sum(2), 1 - uniforms[:, None])
-    column, _ = _invert(blocks.take_along_dim(block[:, :, None], 1)[:, 0], share)
+        last_of_nucleus = _find_columns(weights, sampling.top_p)
+        weights.masked_fill_(torch.arange(weights.shape[1], device=weights.device) > last_of_nucleus, 0)
+    return _find_columns(weights, 1 - uniforms[:, None])
+
+
+def _find_columns(weights: torch.Tensor, shares: torch.Tensor | float) -> torch.Tensor:
+    """Return the column in which each row's running sum reaches this share of its total.
+
+    A running sum over a whole vocabulary is slow on a GPU, so a block is found first, and then its column.
+    """
+    block_size = math.gcd(weights.shape[1], _MAX_BLOCK_SIZE)
+    blocks = weights.unflatten(1, (-1, block_size))
+    block, shares_of_block = _invert(blocks.sum(2), shares)
+    column, _ = _invert(blocks.take_along_dim(block[:, :, None], 1)[:, 0], shares_of_block)
     return block * block_size + column
 
 
-def _invert(weights: torch.Tensor, shares: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def _invert(weights: torch.Tensor, shares: torch.Tensor | float) -> tuple[torch.Tensor, torch.Tensor]:
     """Return the column in which each row's running sum reaches this share of its total, and how far into it.
 
     Shares are in (0, 1], both those given and those returned, so a column of no weight is never drawn.

@@ -5,6 +5,7 @@ generation settings, such as a repetition penalty, are not applied: only the pla
 """
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -32,6 +33,7 @@ _USABLE_MEMORY_SHARE = 0.8
 """A batch's cache and logits may take this share of the GPU memory that the weights leave."""
 _BYTES_PER_LOGIT = 16
 """Drawing a token makes several copies of the logits in float32."""
+_STEPS_AHEAD = 2
 
 
 @contextmanager
@@ -90,13 +92,14 @@ class TransformersEngine:
         batch = self._start_batch(requests)
         replies = _GrowingReplies(requests, self._sampling, self.stop_tokens, self._model.device)
         replies.draw(batch.logits, step=0)
+        counter = _LateCounter()
         for step in range(1, max_tokens):
-            if _is_time_to_check(step, self._model.device):
-                unfinished_count = int(replies.is_unfinished.sum())
-                if unfinished_count == 0:
+            unfinished_count = counter.count_earlier(replies.is_unfinished)
+            if unfinished_count == 0 or batch.is_worth_shrinking(unfinished_count):
+                rows = replies.drop_finished()
+                if len(rows) == 0:
                     break
-                if batch.is_worth_shrinking(unfinished_count):
-                    batch.keep_rows(replies.drop_finished())
+                batch.keep_rows(rows)
             batch.advance(replies.latest_tokens)
             replies.draw(batch.logits, step)
         return replies.to_lists()
@@ -152,12 +155,23 @@ class _GrowingReplies:
         return [_without_filler(reply) for reply in self._tokens.tolist()]
 
 
-def _is_time_to_check(step: int, device: torch.device) -> bool:
-    """Return whether to count the unfinished replies before this step.
+class _LateCounter:
+    """This counts the unfinished replies. On a GPU it is two steps late, which the GPU works on meanwhile."""
 
-    Counting leaves a GPU idle until Python has caught up, so it is done less often as the replies get longer.
-    """
-    return device.type != "cuda" or step % min(8, 1 + step // 16) == 0
+    def __init__(self) -> None:
+        self._pending: deque[tuple[torch.Tensor, torch.cuda.Event]] = deque()
+
+    def count_earlier(self, is_unfinished: torch.Tensor) -> int:
+        """Return a number that is no less than how many replies are unfinished now."""
+        if not is_unfinished.is_cuda:
+            return int(is_unfinished.sum())
+        count = is_unfinished.sum().to("cpu", non_blocking=True)
+        self._pending.append((count, torch.cuda.current_stream(is_unfinished.device).record_event()))
+        if len(self._pending) <= _STEPS_AHEAD:
+            return len(is_unfinished)
+        count, copied = self._pending.popleft()
+        copied.synchronize()
+        return int(count)
 
 
 def _without_filler(reply: list[int]) -> list[int]:

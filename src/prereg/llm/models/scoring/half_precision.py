@@ -12,10 +12,10 @@ import torch.nn.functional as F
 from transformers.pytorch_utils import Conv1D
 
 from prereg.llm.models.batching import Tokens
-from prereg.llm.models.scoring.likelihood import LikelihoodScorer, target_log_probabilities
+from prereg.llm.models.scoring.likelihood import LikelihoodScorer
 
-_HEAD_ALIGNMENT = 64
-"""The head is padded to a multiple of this, since one of 50,257 rows misses the fast matrix kernels."""
+_BLOCK_SIZE = 512
+"""The head is padded to whole blocks of so many rows. One of 50,257 also misses the fast matrix kernels."""
 _PADDING_LOGIT = -1e4
 
 
@@ -132,7 +132,7 @@ class _CentredHead:
         bias = F.linear(self._mean_state, self._weight, head.bias)
         typical_logits = F.linear(typical_states - self._mean_state, self._weight, bias)
         self._bias = bias - typical_logits.logsumexp(-1).mean()
-        padding = -len(bias) % _HEAD_ALIGNMENT
+        padding = -len(bias) % _BLOCK_SIZE
         self._half_weight = F.pad(self._weight, (0, 0, 0, padding)).to(dtype)
         self._half_bias = F.pad(self._bias, (0, padding), value=_PADDING_LOGIT).to(dtype)
 
@@ -140,9 +140,20 @@ class _CentredHead:
         """Return the log-probability that each state gives to its target token."""
         centred = states - self._mean_state
         logits = F.linear(centred.to(self._dtype), self._half_weight, self._half_bias)
-        rounded = target_log_probabilities(logits, targets)
+        rounded_logits = logits.gather(1, targets[:, None])[:, 0]
+        rounded = rounded_logits - _log_sum_exp(logits)
         # The target's own logit matters most, so its rounding is taken out again. Raising that logit by
         # `error` raises the softmax's denominator by the factor 1 + p * (exp(error) - 1).
         exact_logits = (centred * self._weight[targets]).sum(-1) + self._bias[targets]
-        error = exact_logits - logits.gather(1, targets[:, None])[:, 0]
+        error = exact_logits - rounded_logits
         return torch.add(rounded, error - (rounded.exp() * error.expm1()).log1p())
+
+
+def _log_sum_exp(logits: torch.Tensor) -> torch.Tensor:
+    """Return each row's log-sum-exp in float32, from the softmax of its blocks.
+
+    A GPU reads a block once, and a whole row three times. `torch.logsumexp` takes more passes still.
+    """
+    blocks = logits.unflatten(1, (-1, _BLOCK_SIZE))
+    of_blocks = blocks[:, :, 0] - blocks.log_softmax(2, dtype=torch.float32)[:, :, 0]
+    return torch.logsumexp(of_blocks, 1)

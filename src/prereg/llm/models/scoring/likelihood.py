@@ -115,13 +115,8 @@ class LikelihoodScorer:
 
     def score_targets(self, states: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         """Return the log-probability that each of the `last_states` gives to its target token."""
-        logits = self.model.get_output_embeddings()(states) if self.has_plain_head else states
-        return target_log_probabilities(logits, targets)
-
-
-def target_log_probabilities(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    """Return the log-probability, in float32, that each row of logits gives to its target token."""
-    return logits.log_softmax(-1, dtype=torch.float32).gather(1, targets[:, None])[:, 0]
+        logits: torch.Tensor = self.model.get_output_embeddings()(states) if self.has_plain_head else states
+        return logits.log_softmax(-1, dtype=torch.float32).gather(1, targets[:, None])[:, 0]
 
 
 def _group_by_input(sequences: Sequence[Tokens], starts: Sequence[int]) -> list[list[int]]:

@@ -7,16 +7,18 @@ are added in float32, and only their sum is rounded. Training alone may round as
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from peft.tuners.lora import Linear as LoraLinear
 
+from prereg.llm.models.acceleration.cuda_graphs import is_recording, side_by_side
+
 _ADAPTER = "default"
 """This is peft's name for a model's only adapter."""
-_FEW_ROWS = 128
+_FEW_ROWS = 64
 """With up to so many rows a GPU has room to spare, and outputs in float32 cost it little."""
 
 
@@ -60,7 +62,7 @@ def _infer(
     rows: torch.Tensor, down: torch.Tensor, up: torch.Tensor, frozen: torch.nn.Linear, scale: float
 ) -> torch.Tensor:
     """Return the layer's output where there is no dropout and no gradient."""
-    if rows.is_cuda and len(rows) <= _FEW_ROWS and torch.cuda.is_current_stream_capturing():
+    if len(rows) <= _FEW_ROWS and is_recording():
         outputs = _sum_side_by_side(rows, down, up, frozen.weight, scale)
     else:
         # The factor of 2 is exact. With a `beta` of 1, cuBLAS may round the product before it adds.
@@ -74,19 +76,11 @@ def _infer(
 def _sum_side_by_side(
     rows: torch.Tensor, down: torch.Tensor, up: torch.Tensor, weight: torch.Tensor, scale: float
 ) -> torch.Tensor:
-    """Compute the update while the frozen product runs, which in a CUDA graph saves a tenth of a step."""
-    main_stream = torch.cuda.current_stream()
-    _side_stream().wait_stream(main_stream)
-    with torch.cuda.stream(_side_stream()):
-        update = rows @ down.T @ up.T
-    product = torch.mm(rows, weight.T, out_dtype=torch.float32)
-    main_stream.wait_stream(_side_stream())
+    """Compute the update while the frozen product runs, and round only their sum."""
+    product, update = side_by_side(
+        lambda: torch.mm(rows, weight.T, out_dtype=torch.float32), lambda: rows @ down.T @ up.T
+    )
     return torch.add(product, update, alpha=scale, out=torch.empty_like(update))
-
-
-@cache
-def _side_stream() -> torch.cuda.Stream:
-    return torch.cuda.Stream()
 
 
 class _LoraProduct(torch.autograd.Function):

@@ -1,9 +1,12 @@
 """Rotary position embeddings that pair each head's first half with its second, as Llama's do."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
+
+from prereg.llm.models.acceleration.cuda_graphs import side_by_side
 
 FUNCTION_NAME = "apply_rotary_pos_emb"
 """transformers has a function of this name beside each model that has rotary embeddings."""
@@ -31,7 +34,7 @@ def rotate_both(usual: Callable[..., Any], *arguments: Any, **options: Any) -> A
     cos = cos.unsqueeze(1)
     sin = sin.unsqueeze(1)
     rotate: Any = _Rotation.apply
-    return rotate(queries, cos, sin), rotate(keys, cos, sin)
+    return tuple(side_by_side(partial(rotate, queries, cos, sin), partial(rotate, keys, cos, sin)))
 
 
 class _Rotation(torch.autograd.Function):
