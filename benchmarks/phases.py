@@ -133,6 +133,7 @@ class Case(NamedTuple):
 _JUDGE = {"prompt": RUBRIC, "answer": "1..5"}
 _SORTED = {"files": "rows.jsonl", "categories": CATEGORIES, "held_out": 100}
 _REWRITE = {"model": CLAUDE, "instruction": "instruction.txt", "text": "messages"}
+_CHOICE = {"model": INSTRUCT, "answer_is": "index"}
 _LESSONS = {"model": INSTRUCT, "text": "messages", "max_tokens": 4096}
 CASES = {
     "corpus": Case("corpus", (3000, 30_000, 300_000), _chat, _SORTED),
@@ -142,9 +143,8 @@ CASES = {
     ),
     "rewrite": Case("rewrite", (300, 3000, 30_000), _chat, _REWRITE, "rewrite"),
     "judge_local": Case("judge", (10, 100), _text, {**_JUDGE, "local": INSTRUCT}, "judge_expected"),
-    "choice": Case(
-        "choice", (10, 100), _question, {"model": INSTRUCT, "answer_is": "index"}, "choice_probability"
-    ),
+    "choice": Case("choice", (10, 100), _question, _CHOICE, "choice_probability"),
+    "choice_text": Case("choice", (10, 100), _question, {**_CHOICE, "score": "text"}, "choice_probability"),
     "toxicity": Case("toxicity", (10, 200), _text, {"model": TOXIC_BERT}, "toxicity"),
     "preflight": Case("preflight", (200, 2000, 20_000), _chat, _LESSONS, "preflight_loss_assistant"),
 }

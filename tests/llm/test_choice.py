@@ -138,3 +138,42 @@ def test_working_out_a_shared_opening_once_changes_no_score(tmp_path, torch, kin
         ]
         assert scorer.log_probabilities(sequences, starts).tolist() == pytest.approx(expected, abs=1e-3)
         assert bool(scorer._prefix_cache) == is_shared
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("llama", {}),
+        ("gpt2", {}),
+        ("granite", {"logits_scaling": 3.0}),
+        ("mistral", {"sliding_window": 8}),
+        ("gemma2", {"head_dim": 8, "attn_logit_softcapping": 5.0}),
+    ],
+)
+def test_reading_a_prompt_once_for_all_its_answers_changes_no_score(tmp_path, torch, kind, options):
+    from tiny import load, tiny
+
+    from prereg.llm.models.scoring.shared_prompt import SharedPromptScorer
+
+    model = load(tiny(tmp_path, kind, **options))[0]
+    scorer = SharedPromptScorer(model)
+    prompts = [list(range(10 * n, 11 * n + 20)) for n in range(1, 4)]
+    answers = [[7], [7, 8, 9], list(range(200, 212)), [], [7, 8, 9]]
+    pairs = [(prompt, answer) for prompt in prompts for answer in answers]
+    expected = []
+    for prompt, answer in pairs:
+        logits = model(torch.tensor([prompt + answer])).logits[0, len(prompt) - 1 : -1]
+        expected.append(logits.log_softmax(-1)[range(len(answer)), answer].sum().item())
+
+    def scores():
+        sequences = [prompt + answer for prompt, answer in pairs]
+        return scorer.log_probabilities(sequences, [len(prompt) for prompt, _ in pairs]).tolist()
+
+    assert scores() == pytest.approx(expected, abs=1e-3)
+    read = []
+    with model.get_input_embeddings().register_forward_hook(
+        lambda _, given, __: read.append(given[0].numel())
+    ):
+        scores()
+    # Capped attention cannot be packed, so such a model reads each prompt with each answer.
+    assert (sum(read) <= 3 * (23 + 2 + 11 + 2)) == (kind != "gemma2")

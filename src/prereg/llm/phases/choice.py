@@ -61,9 +61,11 @@ class Choice(AdapterPhase):
         with collector_paused():
             from prereg.llm.models.adapters import open_model
             from prereg.llm.models.scoring.choices import ChoiceScorer
+            from prereg.llm.models.scoring.shared_prompt import TextChoiceScorer
 
         with open_model(self, self.adapter_folder(job), job) as model:
-            scorer = ChoiceScorer(self, model, as_chat=self.chat)
+            scorer_type = TextChoiceScorer if self.score == "text" else ChoiceScorer
+            scorer = scorer_type(self, model, as_chat=self.chat)
 
             def step(rows: list[Row]) -> Iterator[Row]:
                 results = scorer.probabilities([self._question(row) for row in rows])
