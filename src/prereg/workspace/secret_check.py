@@ -13,7 +13,6 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -168,11 +167,11 @@ class SecretCheck:
             else:
                 lines.append(f"{name}: {value}" if name else value)
         # Records have hashes under all kinds of names, so only a variable can show that one is a key.
-        in_variables = partial(environment_secrets, variables=secret_variables())
-        searches = [("\n".join(lines), find_secrets), ("\n".join(digests), in_variables)]
+        of_lines, of_digests = "\n".join(lines), "\n".join(digests)
+        in_digests = list(environment_secrets(of_digests, secret_variables()))
         kinds = {}
-        for text, search in searches:
-            for secret in search(text):
+        for text, secrets in ((of_lines, find_secrets(of_lines)), (of_digests, in_digests)):
+            for secret in secrets:
                 value = text[secret.start : secret.end]
                 # In a record, a field that is just called a key is a column, and its value is a label.
                 if not (secret.may_be_an_id and value in whole_values):
