@@ -93,7 +93,8 @@ def _modules_of(metadata: Path) -> frozenset[str]:
     if not metadata.is_dir():
         return frozenset()
     listing = read_if_there(metadata / "top_level.txt") or read_if_there(metadata / "RECORD")
-    return frozenset(re.findall(r"(?m)^\w+", listing.decode(errors="replace")))
+    # A pattern that opens with the line break is found several times faster than one with `^`.
+    return frozenset(re.findall(r"\n(\w+)", "\n" + listing.decode(errors="replace")))
 
 
 def _normalized(name: str) -> str:
