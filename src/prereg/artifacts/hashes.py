@@ -4,6 +4,7 @@ import hashlib
 import os
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -16,13 +17,15 @@ from prereg.artifacts.stamps import Stamp, stamp
 _ALWAYS_READ_BYTES = 5_000_000
 _COARSEST_CLOCK_NS = 2_000_000_000
 
+_large_file_hashes: dict[Stamp, str] = {}
+"""A stamp names one file in one state, so all the hashers of a process share these."""
+
 
 class Hasher:
     """A hasher gives the SHA-256 of files, and follows no link out of the boundary of `root`."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._large_file_hashes: dict[Stamp, str] = {}
 
     @cached_property
     def boundary(self) -> StudyBoundary:
@@ -34,14 +37,32 @@ class Hasher:
             file_stamp = stamp(file.fileno())
             if file_stamp.size <= _ALWAYS_READ_BYTES:
                 return hashlib.sha256(file.readall()).hexdigest()
-            if file_stamp in self._large_file_hashes:
-                return self._large_file_hashes[file_stamp]
-            # Some file systems keep whole seconds, so a fresh file could change again under the same stamp.
-            is_old_enough = time.time_ns() - file_stamp.changed_ns > _COARSEST_CLOCK_NS
+            if file_stamp in _large_file_hashes:
+                return _large_file_hashes[file_stamp]
+            is_old_enough = _is_old_enough(file_stamp)
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         if is_old_enough:
-            self._large_file_hashes[file_stamp] = digest
+            _large_file_hashes[file_stamp] = digest
         return digest
+
+    def hash_ahead(self, paths: Iterable[str]) -> None:
+        """Read the large ones among these files of the study on all cores, for `hash_file` to remember.
+
+        A model's weights can take a minute on one. Any error is left for `hash_file` to meet again.
+        """
+        unread = []
+        for path in paths:
+            file = self._root / path
+            with suppress(OSError):
+                file_stamp = stamp(file)
+                is_remembered = file_stamp.size > _ALWAYS_READ_BYTES and _is_old_enough(file_stamp)
+                if is_remembered and file_stamp not in _large_file_hashes and self.boundary.holds(file):
+                    unread.append(file)
+        if len(unread) > 1:
+            from concurrent.futures import ThreadPoolExecutor
+
+            with suppress(OSError), ThreadPoolExecutor(os.cpu_count()) as pool:
+                list(pool.map(self.hash_file, unread))
 
     def list_folder(self, folder: Path) -> Listing:
         """Return the listing of all that a folder holds now."""
@@ -71,3 +92,8 @@ class Hasher:
         if os.path.islink(path) and not self.boundary.holds(path):
             return False
         return os.path.isfile(path)
+
+
+def _is_old_enough(file_stamp: Stamp) -> bool:
+    """Some file systems keep whole seconds, so a fresh file could change again under the same stamp."""
+    return time.time_ns() - file_stamp.changed_ns > _COARSEST_CLOCK_NS

@@ -8,7 +8,7 @@ Guarantees: whatever the store finds has been checked against its name, and lies
 import hashlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -106,6 +106,10 @@ class Store:
     def hash_file(self, path: Path | str) -> str:
         """Return the SHA-256 of any file. A large one is read again only if it has been written to."""
         return self._hasher.hash_file(path)
+
+    def hash_ahead(self, paths: Iterable[str]) -> None:
+        """Say that `hash_file` will be asked for these files of the study, so that it can do many at once."""
+        self._hasher.hash_ahead(paths)
 
     def find(self, name: str) -> str | None:
         """Return the path of a stored file, checked against its name. None if it is not on this machine."""

@@ -91,6 +91,7 @@ def note_changed_pins(workspace: Workspace, replay: Replay, result: Verification
         entry = replay.name(lineage.current.record)
         for path, digest in lineage.current.plan.all_pins().items():
             latest_pins[path] = (digest, entry)
+    workspace.store.hash_ahead(latest_pins)
     for path, (digest, entry) in latest_pins.items():
         if not has_file(workspace, path):
             continue

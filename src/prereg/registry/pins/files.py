@@ -102,6 +102,7 @@ def pin_phase(
         command = fill(" ".join([phase.source, *phase.inputs_of(label)]), cell)
         if command not in by_command:
             files = sorted(files_of(references, phase, cell, elsewhere))
+            store.hash_ahead(files)
             if phase.kind == "file":  # Its rows are data, even those that look like credentials.
                 by_command[command] = {path: store.hash_file(store.root / path) for path in files}
             else:

@@ -168,6 +168,7 @@ class RegisteredFiles:
         """Return those of these files that are changed, gone or new."""
         paths = set(paths)
         self.pins_of(path for path in paths if path in self and path not in self._hashed)
+        self._store.hash_ahead(paths & self._pins.keys())
         differing = {path for path in paths if self._differs(path)}
         if "_cache" in vars(self):
             self._cache.save()
