@@ -131,3 +131,53 @@ def test_arms_that_were_in_separate_files_are_found(lab, rows, ending):
         lab.write(f"old/{arm}.csv", "\n".join(["prompt,score", *lines[:rows], ""]))
     script = COPY.format(path="f'old/{sys.argv[1]}.csv'").replace("shutil.copy", "_ = shutil.copy")
     assert standing_after_run(lab, script + ending) == "existing_data"
+
+
+GOLD_PLAN = """\
+title: A probe
+phases:
+  scores: {{run: python convert.py, table: scores.csv, columns: {{item: text, {columns}}}}}
+  marks: {{requires: [scores], sql: "SELECT item, ({mark})::DOUBLE AS mark FROM scores"}}
+estimates:
+  skill: {{{estimate}, cluster: [item]}}
+gates:
+  warm_enough: {{pass: skill > 0.1}}
+"""
+PREDICT = """\
+import csv, os, random
+rng = random.Random(1)
+with open(os.environ["PREREG_OUT"] + "/scores.csv", "w") as out:
+    print("item,gold,difficulty,guess,confidence", file=out)
+    for item, gold, difficulty in list(csv.reader(open("old/gold.csv")))[1:]:
+        guess = gold if rng.random() < 0.8 else 1 - int(gold)
+        print(item, gold, difficulty, guess, int(gold) + rng.random(), sep=",", file=out)
+"""
+OF_MARKS = "from: marks, mean: mark"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("columns", "mark", "estimate", "standing"),
+    [
+        (
+            "gold: boolean, confidence: number",
+            "1",
+            "from: scores, pearson: [confidence, gold]",
+            "confirmatory",
+        ),
+        ("gold: boolean, guess: integer", "gold::INT = guess", OF_MARKS, "confirmatory"),
+        ("gold: text, guess: text, difficulty: number", "gold = guess", OF_MARKS, "confirmatory"),
+        (
+            "gold: text, difficulty: number",
+            "CASE gold WHEN '1' THEN difficulty ELSE 0 END",
+            OF_MARKS,
+            "existing_data",
+        ),
+    ],
+)
+def test_gold_labels_beside_new_answers_are_no_copy(lab, columns, mark, estimate, standing):
+    rng = random.Random(0)
+    rows = [f"q{number},{rng.randrange(2)},{rng.random()}\n" for number in range(200)]
+    lab.write("old/gold.csv", "item,gold,difficulty\n" + "".join(rows))
+    lab.write("plan.yaml", GOLD_PLAN.format(columns=columns, mark=mark, estimate=estimate))
+    assert standing_after_run(lab, PREDICT) == standing

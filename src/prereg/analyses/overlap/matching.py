@@ -46,11 +46,19 @@ class Matcher:
                     yield 1.0
 
 
-def find_columns(matchers: Sequence[Matcher], old: Mapping[str, OldScores]) -> tuple[str, float] | None:
-    """Return the earlier columns that hold all the new ones and the least share known, or None."""
-    names, shares = [], []
+def find_columns(
+    matchers: Sequence[Matcher], old: Mapping[str, OldScores], *, one_each: bool = False
+) -> tuple[str, float] | None:
+    """Return the earlier columns that hold all the new ones and the least share known, or None.
+
+    With `one_each`, no earlier column may hold two new ones.
+    """
+    names: list[str] = []
+    shares = []
     for matcher in matchers:
         for name, column in old.items():
+            if one_each and name in names:
+                continue
             if share := matcher.known_share(column):
                 names.append(name)
                 shares.append(share)

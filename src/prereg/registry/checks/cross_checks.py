@@ -13,9 +13,8 @@ from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
 from prereg.analyses.rules.syntax import names_under, parse
-from prereg.registry.checks.query_columns import TableColumn, TracedQuery
+from prereg.registry.checks.query_columns import TableColumn, TracedQuery, trace_phase
 from prereg.registry.format.graph import ESTIMATES, GATES, PHASES, Graph, Node, names_of
-from prereg.registry.format.placeholders import PLACEHOLDER, fill_query
 from prereg.registry.format.plan import Plan
 from prereg.words import listing, suggestion
 
@@ -162,9 +161,7 @@ class _Measures:
 
     def _query(self, name: str) -> TracedQuery:
         if name not in self._queries:
-            phase = self.plan.phases[name]
-            query = fill_query(phase.source, dict.fromkeys(PLACEHOLDER.findall(phase.source), ""))
-            self._queries[name] = TracedQuery(query, self._tables(phase.reads))
+            self._queries[name] = trace_phase(self.plan, name)
         return self._queries[name]
 
     def _tables(self, names: list[str]) -> dict[str, list[str]]:

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from prereg.artifacts.engine import connect, literal
 from prereg.artifacts.tables.queries.finite import SqlNode
+from prereg.registry.format.placeholders import PLACEHOLDER, fill_query
+from prereg.registry.format.plan import Plan
 
 _SEVERAL = "*"
 """This stands for the names of any number of columns."""
@@ -33,6 +35,14 @@ class _Field(NamedTuple):
 
 
 _Tables = Mapping[str, list[_Field]]
+
+
+def trace_phase(plan: Plan, name: str) -> "TracedQuery":
+    """Return the query of an `sql` phase, over the tables of the phases that it reads."""
+    phase = plan.phases[name]
+    query = fill_query(phase.source, dict.fromkeys(PLACEHOLDER.findall(phase.source), ""))
+    tables = {source: plan.phases[source].columns for source in phase.reads if source in plan.phases}
+    return TracedQuery(query, tables)
 
 
 class TracedQuery:

@@ -40,6 +40,7 @@ _MOST_FILES = 200
 _BYTES_ALWAYS_READ = 20_000_000
 _BYTES_FOR_EACH_ROW = 2_000
 
+_SCORE_TYPES = ("number", "boolean")
 _LONGEST_LABEL = 200
 _FILE_COLUMN = "prereg_source"
 """Each row is labelled with its file, since each arm may have had a file of its own."""
@@ -71,7 +72,7 @@ class CopySearch:
         if not files or all(tables[0].columns[name] == "text" for name in leaf.columns):
             return []
         if self._phases[leaf.source].kind == "sql":
-            return self._find_matches(leaf, tables, files) or self._find_in_query_inputs(leaf.source)
+            return self._find_matches(leaf, tables, files) or self._find_in_query_inputs(leaf, files)
         return self._find_same_bytes(leaf, tables, files) or self._find_matches(leaf, tables, files)
 
     def _files_behind(self, phase: str, rows: int) -> dict[str, Path]:
@@ -114,12 +115,12 @@ class CopySearch:
             overlaps += [Overlap(digest, ", ".join(leaf.columns), 1.0) for digest in sorted(digests)]
         return overlaps
 
-    def _find_in_query_inputs(self, name: str) -> list[Overlap]:
+    def _find_in_query_inputs(self, leaf: Estimate, files: dict[str, Path]) -> list[Overlap]:
         """Return the files that held all the scores that a query reads, since it adds nothing to those."""
         overlaps = []
-        for source in self._phases[name].reads:
+        for source in self._phases[leaf.source].reads:
             types = self._phases[source].types()
-            columns = [column for column, kind in types.items() if kind in ("number", "boolean")]
+            columns = [column for column, kind in types.items() if kind in _SCORE_TYPES]
             if set(types.values()) <= {"text"}:
                 continue
             every_row = Estimate(source=source, statistic="mean", columns=columns)
@@ -127,7 +128,26 @@ class CopySearch:
             if not found or min(overlap.share for overlap in found) < NEARLY_ALL:
                 return []
             overlaps += found
-        return overlaps
+
+        # Gold labels may be a table's only scores, while the model's answers are texts or whole numbers.
+        in_files: set[str] = set()
+        for digest in files.keys() & {overlap.attempt for overlap in overlaps}:
+            if copy := self._copy_of(digest, files[digest]):
+                in_files.update(copy.columns)
+        return overlaps if overlaps and self._other_fields_used(leaf) <= in_files else []
+
+    def _other_fields_used(self, leaf: Estimate) -> set[str]:
+        """Return what a query uses for a leaf's columns, apart from scores and the labels of cells."""
+        from prereg.registry.checks.query_columns import trace_phase
+
+        query = trace_phase(self._lineage_audit.plan, leaf.source)
+        fields = set()
+        for source, name in query.filters.union(*map(query.inputs_of, leaf.columns)):
+            phase = self._phases[source]
+            column = phase.columns[name]
+            if column.type not in _SCORE_TYPES and name not in phase.matrix:
+                fields.add(column.field or name)
+        return fields
 
     def _find_matches(self, leaf: Estimate, tables: list[Table], files: dict[str, Path]) -> list[Overlap]:
         """Return the files that hold every column that `leaf` measures, alone or with others like them."""
@@ -144,8 +164,10 @@ class CopySearch:
         overlaps: list[Overlap] = []
         for layout, stacks in _stacks(leaf, list(copies.values())).items():
             for stack, old_columns in read_old(engine, layout, stacks):
-                is_accounted_for = overlaps and len(stack) > 1
-                if not is_accounted_for and (found := find_columns(matchers, old_columns)):
+                if overlaps and len(stack) > 1:  # One of these files holds the scores by itself.
+                    continue
+                # A model that is always right agrees with the gold labels, and has still copied nothing.
+                if found := find_columns(matchers, old_columns, one_each=True):
                     overlaps += [Overlap(digest_of[file], *found) for file in stack]
         return overlaps
 
