@@ -94,3 +94,39 @@ def test_the_earlier_run_is_told_beside_the_verdict(lab, seed, standing):
     assert lab.verdicts("warm_enough", entry=2) == ("passed", "passed", standing)
     assert "Entry 1 had run the code of scores with no table" in lab("audit", "--entry", 2).out
     lab("verify", "--recompute")
+
+
+def test_real_run_after_one_with_a_limit_is_confirmatory():
+    study = Simulator(EXPLORING.replace("{arm}", "{arm} --table --limit 5"))
+    study.register()
+    for arm in ("base", "warm"):
+        study.attempt({"arm": arm, "seed": "2"}, phase="look")
+    assert register_and_run(study) == "confirmatory"
+
+
+@pytest.mark.parametrize(("steps", "retries"), [(10, [("retry", False)]), (1000, [])])
+def test_same_command_on_a_model_that_was_trained_otherwise_is_other_work(steps, retries):
+    def after_training(plan, steps):
+        training = f"phases:\n  train: {{run: python train.py --steps {steps}}}\n"
+        return plan.replace("phases:\n", training).replace(
+            "    matrix:", "    requires: [train]\n    matrix:"
+        )
+
+    study = Simulator(after_training(EXPLORING, 10))
+    study.register()
+    study.attempt({}, phase="train")
+    for arm in ("base", "warm"):
+        study.attempt({"arm": arm, "seed": "2"}, phase="look")
+    study.text = after_training(TESTING, steps)
+    study.register()
+    assert study.deviations() == retries
+
+
+def test_cost_is_in_the_preview_and_on_the_page_before_anything_runs(lab):
+    lab.write("look.yaml", EXPLORING.replace("[1, 2, 3]", "[2]"))
+    lab.add("look.yaml")
+    lab.run()
+    lab.write("plan.yaml", TESTING)
+    said = lab.add()
+    assert "PREREG.md is not what the ledger gives" not in lab("verify", "--recompute").out
+    assert "entry 1 had run with the same seeds" in " ".join((said.out + said.err).split())

@@ -24,14 +24,15 @@ from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.audit.questions import Program, program_of, words_of
 from prereg.audit.replay import Replay
 from prereg.registry.format.cells import Cell
-from prereg.registry.format.graph import ESTIMATES, PHASES, Node, names_of
+from prereg.registry.format.graph import ESTIMATES, PHASES, Graph, Node, names_of
 from prereg.registry.format.paths import is_code_or_settings
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.placeholders import fill
+from prereg.registry.format.plan import Plan
 
 
 class _Work(NamedTuple):
-    """What sets one cell's work apart from that of the others that run the same program."""
+    """What sets a cell apart from others that run the same program. The phases that it reads count too."""
 
     seed: str
     words: frozenset[str]
@@ -39,17 +40,43 @@ class _Work(NamedTuple):
     data: frozenset[str]
 
     def repeats(self, earlier: _Work) -> bool:
-        """An option may come or go, as `--out` would. A number that is new may be a fresh seed."""
+        """An option may come or go, as `--out` would. A number that does may be a seed or a limit."""
         is_alike = self.words <= earlier.words or earlier.words <= self.words
-        has_nothing_new = self.numbers <= earlier.numbers and self.data <= earlier.data
-        return self.seed == earlier.seed and is_alike and has_nothing_new
+        has_same_numbers = self.seed == earlier.seed and self.numbers == earlier.numbers
+        return is_alike and has_same_numbers and self.data <= earlier.data
 
 
-def _work_of(phase: Phase, label: str, cell: Cell) -> _Work:
-    words, numbers = words_of(fill(phase.source, cell))
-    pins = phase.pins_of(label)
+def _work_of(graph: Graph, name: str, label: str, cell: Cell) -> _Work:
+    phases = graph.plan.phases
+    commands = []
+    pins: dict[str, str] = {}
+    for other in names_of(PHASES, graph.reads(Node(PHASES, name))):
+        phase = phases[other]
+        commands.append(phase.source)
+        commands += [f"{key}={value}" for key, value in phase.options.items() if key not in phase.incidental]
+        pins |= phase.pins_of(label) if other == name else phase.pins
+    words, numbers = words_of(fill(" ".join(commands), cell))
     data = frozenset(pin for path, pin in pins.items() if not is_code_or_settings(path))
-    return _Work(cell.get("seed", str(phase.seed)), words.difference(pins), numbers, data)
+    return _Work(cell.get("seed", str(phases[name].seed)), words.difference(pins), numbers, data)
+
+
+def unscored_marks(replay: Replay) -> set[str]:
+    """Return words for the code that ran with no table. A plan with that code shares `scoring_marks`."""
+    return {mark for program in _Index.of(replay).programs() for mark in _marks_of(program)}
+
+
+def scoring_marks(plan: Plan) -> set[str]:
+    """Return words for the code that a plan's commands make their tables with."""
+    marks = set()
+    for phase in plan.phases.values():
+        if phase.table and (program := _program(phase)):
+            marks |= _marks_of(program)
+    return marks
+
+
+def _marks_of(program: Program) -> set[str]:
+    marks = {f"code {name}" for name in program.scripts | program.imports}
+    return marks if program.scripts else marks | {"no script"}
 
 
 class _Index:
@@ -60,9 +87,7 @@ class _Index:
         self._of_program: dict[Program, list[Attempt]] = {}
         programs: dict[tuple[str, str], Program | None] = {}
         for attempt in replay.attempts.values():
-            if attempt.is_real_output and (
-                not attempt.table or set(attempt.table.columns.values()) == {"text"}
-            ):
+            if attempt.is_real_output and not _has_scores(attempt):
                 key = (attempt.body.version, attempt.body.phase)
                 if key not in programs:
                     is_read = attempt.body.phase in attempt.version.graph.evidence_phases
@@ -76,6 +101,9 @@ class _Index:
             replay.derived[cls] = cls(replay)
         index: _Index = replay.derived[cls]
         return index
+
+    def programs(self) -> list[Program]:
+        return list(self._attempts)
 
     def attempts_like(self, phase: Phase) -> list[Attempt]:
         """Return the attempts that ran the same program as a phase does."""
@@ -163,11 +191,11 @@ def _same_work(claims: Claims, phase: str, runs: list[Attempt]) -> dict[CellId, 
     """Return each cell of a phase that repeats one of these runs, with that run."""
     by_seed: dict[str, dict[_Work, Attempt]] = {}
     for run in runs:
-        work = _work_of(run.planned, run.label, run.body.cell)
+        work = _work_of(run.version.graph, run.body.phase, run.label, run.body.cell)
         by_seed.setdefault(work.seed, {})[work] = run
     repeated = {}
     for label, cell in claims.graph.cells(phase).items():
-        work = _work_of(claims.plan.phases[phase], label, cell)
+        work = _work_of(claims.graph, phase, label, cell)
         for earlier, run in by_seed.get(work.seed, {}).items():
             if work.repeats(earlier):
                 repeated[CellId(phase, label)] = run

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from prereg.audit.questions import marks_of
 from prereg.audit.replay import Replay
+from prereg.audit.unscored_work import scoring_marks, unscored_marks
 from prereg.ledger.disk import read_if_there, write_whole
 from prereg.ledger.record import Record
 from prereg.registry.format.graph import Graph
@@ -40,11 +41,12 @@ class PageIndex(Struct):
     """The name of the latest lineage that each plan file belongs to."""
     stopped: list[str] = []
     questions: set[str] | None = None
-    """The marks of the questions that attempted plans have asked."""
+    """The marks of the questions that attempted plans have asked, and of code run with no table."""
 
     def may_have_asked(self, plan: Plan) -> bool:
-        """Tell whether an attempted plan may have asked one of this plan's questions."""
-        return self.questions is None or not self.questions.isdisjoint(marks_of(Graph(plan)))
+        """Tell whether an attempted plan may have asked one of this plan's questions, or run its code."""
+        marks = marks_of(Graph(plan)) | scoring_marks(plan)
+        return self.questions is None or not self.questions.isdisjoint(marks)
 
 
 class Page:
@@ -136,7 +138,7 @@ class Page:
 
 
 def _index_of(replay: Replay) -> PageIndex:
-    questions: set[str] = set()
+    questions = unscored_marks(replay)
     index = PageIndex(questions=questions)
     for lineage in replay.lineages.values():
         name = replay.lineage_name(lineage)
