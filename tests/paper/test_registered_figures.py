@@ -121,7 +121,7 @@ def test_a_figure_says_that_its_estimate_changed_after_results(ran):
     ran.amend()
     assert gathered(ran)["main"].notes == [
         "Entry 2 changed the estimate lift after results.",
-        "It has the current values, which follow a flagged deviation.",
+        "It has the latest values, from a study with a flagged deviation.",
     ]
 
 

@@ -1,5 +1,7 @@
 """The results tables have the recorded numbers, in the form in which a paper prints them."""
 
+import re
+
 import pytest
 
 from prereg.analyses.estimate import Value
@@ -29,3 +31,16 @@ def test_groups_come_in_the_plans_order_with_their_own_numbers(wide_study):
     assert "gap is the mean of loss, warm minus base, by model, with 95% intervals over item." in text
     [gap] = [item for item in wide_study.audit()["estimates"]["gap"] if item["group"]["model"] == "Qwen3-7B"]
     assert "| Qwen3-7B | {value:.3f} | \\[{low:.3f}, {high:.3f}\\] |".format(**gap) in text
+
+
+@pytest.mark.slow
+def test_after_a_rerun_the_registered_interval_comes_before_the_latest(failed):
+    failed.run("--rerun", "scores", "--reason", "again", LUCK=0.3)
+    audit = failed.audit()
+    text = failed("report", "--format", "results").out
+    rows = re.findall(r"^\| lift \| (\S+) \| \\\[(\S+), (\S+)\\\]", text, re.MULTILINE)
+    values = audit["registered_estimates"]["lift"] + audit["estimates"]["lift"]
+    assert [[float(number) for number in row] for row in rows] == [
+        pytest.approx([value["value"], value["low"], value["high"]], abs=0.001) for value in values
+    ]
+    assert text.startswith("Entry 1: the values as registered") and "not all are as registered" in text

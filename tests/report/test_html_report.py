@@ -71,12 +71,12 @@ def test_the_forest_plot_has_each_group_both_thresholds_and_the_anchor(page):
 
 
 def test_it_says_where_each_verdict_would_turn(page):
-    assert "min_lift, which is 0.25: passed up to 0.2 failed above 0.2" in page.text
-    assert "The 2 in count(lift >= min_lift) >= 2: passed up to 1 failed above 1" in page.text
-    assert "failed (1 failed, 2 passed) above 0.1 and up to 0.2" in page.text
+    assert "min_lift, which is 0.25: up to 0.2: passed above 0.2: failed" in page.text
+    assert "The 2 in count(lift >= min_lift) >= 2: up to 1: passed above 1: failed" in page.text
+    assert "above 0.1 and up to 0.2: failed (1 failed, 2 passed)" in page.text
     assert (
-        "under the latest plan The 0.1 in agreement >= 0.1 and agreement.high < 0.1: supported up to 0.4 "
-        "inconclusive above" in page.text
+        "under the latest plan The 0.1 in agreement >= 0.1 and agreement.high < 0.1: up to 0.4: supported "
+        "above 0.4 and up to" in page.text
     )
 
 

@@ -171,8 +171,9 @@ def test_each_change_has_its_own_effect_and_its_own_author(failed, monkeypatch):
     second = "Second Person tightened the threshold min_lift from 0.01 to 0.011 (entry 3)."
     assert lacking(texts, f"{first} That changed the verdict: failed → passed.") == []
     assert lacking(texts, f"{second} The reason given: “a nudge”. By itself, that left the verdict") == []
-    marks = re.findall("marks: (.*)", failed("audit", "--no-diagnostics").out)
-    assert marks == [
+    assert "its authors loosened the threshold min_lift from 0.15 to 0.01 and tightened the" in said(failed)
+    effects = re.findall("effect: (.*)", failed("audit", "--no-diagnostics").out)
+    assert effects == [
         "warm_enough failed → passed; H1 untested → supported",
         "warm_enough stays passed; H1 stays supported",
     ]
@@ -205,7 +206,7 @@ def test_a_change_is_not_credited_with_what_a_later_rerun_or_void_did(failed):
 def test_an_override_turns_the_hypothesis_and_not_the_gate(failed):
     failed.override()
     failed.run(expect=None)
-    assert "marks: warm_enough stays failed; H1 untested → supported" in failed("audit").out
+    assert "effect: warm_enough stays failed; H1 untested → supported" in failed("audit").out
     assert "The gate was overridden" in said(failed)
 
 
@@ -267,6 +268,12 @@ def test_after_a_rerun_both_intervals_are_given(failed):
         assert lacking(texts, f"(95% interval {interval}).") == []
         for name in ("terminal", "PREREG.md", "html", "notebook", "model-card"):
             assert re.search(f"lift, {version}[^()]{{1,60}}{interval}", texts[name]), name
+
+
+@pytest.mark.slow
+def test_a_cell_that_ran_twice_is_not_said_to_differ_from_itself(failed):
+    failed.run("--rerun", "scores", "--cell", "arm=warm", "--reason", "again", LUCK=0.3)
+    assert "LUCK differed between attempts at scores[arm=base], scores[arm=warm]." in said(failed)
 
 
 @pytest.mark.slow

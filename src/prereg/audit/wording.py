@@ -123,8 +123,10 @@ def describe_revision(revision: Revision) -> str:
     if revision.versions:
         sides = [f"{version} for {side}" for version, side in zip(revision.versions, sides, strict=True)]
         return f"the package {revision.name} was {listing(sides, 4)}"
-    if len(set(sides)) == 1:
-        return f"the {revision.kind} {revision.name} differed between attempts at {sides[0]}"
+    cells = [cell for side in revision.sides for cell in side]
+    distinct = list(dict.fromkeys(cells))
+    if len(distinct) < len(cells):  # A cell that ran twice is on two sides.
+        return f"the {revision.kind} {revision.name} differed between attempts at {listing(distinct, 3)}"
     return f"the {revision.kind} {revision.name} differed between {' and '.join(sides[:4])}"
 
 

@@ -1,6 +1,7 @@
 """The rows and columns of a paper's results tables, as plain text.
 
-Estimates without groups share one table, and each of the others has its own.
+Estimates without groups share one table, and each of the others has its own. Values as registered that a
+rerun or a change has replaced come first, in one more.
 """
 
 import math
@@ -17,6 +18,7 @@ from prereg.report.wording.definitions import (
     listed_order,
     short_label,
 )
+from prereg.report.wording.estimates import group_name
 from prereg.report.wording.standings import standing_of_plan
 from prereg.words import figure
 
@@ -40,7 +42,7 @@ def result_tables(plan: Plan, audit: AuditSummary) -> list[ResultTable]:
     """Return the tables of the estimates that have been computed. `plan` is the audit's latest."""
     computed = {name: values for name, values in audit.estimates.items() if values}
     single = [name for name, values in computed.items() if not values[0].group]
-    tables = []
+    tables = [_as_registered(audit)] if audit.registered_estimates else []
     if single:
         rows = [[_with_unit(audit, name), *_cells(computed[name], name in audit.tests)[0]] for name in single]
         header = ["Estimate", *_NUMBER_COLUMNS]
@@ -50,6 +52,17 @@ def result_tables(plan: Plan, audit: AuditSummary) -> list[ResultTable]:
         if name not in single:
             tables.append(_by_group(plan, audit, name, values))
     return tables
+
+
+def _as_registered(audit: AuditSummary) -> ResultTable:
+    """Return the replaced values. The latest plan may define them otherwise, so each row names its group."""
+    rows = []
+    for name, values in audit.registered_estimates.items():
+        for value, cells in zip(values, _cells(values, name in audit.tests), strict=True):
+            rows.append([f"{name}: {group_name(value.group)}" if value.group else name, *cells])
+    caption = f"Entry {audit.entry}: the values as registered, which a rerun or a change has since replaced."
+    header = ["Estimate", *_NUMBER_COLUMNS]
+    return _without_empty_columns(ResultTable(f"{audit.entry}-as-registered", caption, header, rows, 1))
 
 
 def _by_group(plan: Plan, audit: AuditSummary, name: str, values: list[Value]) -> ResultTable:
@@ -81,8 +94,10 @@ def _by_group(plan: Plan, audit: AuditSummary, name: str, values: list[Value]) -
 def _caption(plan: Plan, audit: AuditSummary, names: list[str]) -> str:
     sentences = [f"Entry {audit.entry}:", *(define_estimate(plan, name) for name in names)]
     sentences.append(f"The entry's standing is {standing_of_plan(audit).replace('_', ' ')}.")
-    if audit.is_flagged:
-        sentences.append("These are the current values, which follow a flagged deviation.")
+    if any(name in audit.registered_estimates for name in names):
+        sentences.append("These are the latest values, and not all are as registered.")
+    elif audit.is_flagged:
+        sentences.append("These are the latest values, from a study with a flagged deviation.")
     return " ".join(sentences)
 
 

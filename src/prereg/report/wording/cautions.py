@@ -5,7 +5,7 @@ from prereg.report.summary.structs import AuditSummary, Decision, DeviationSumma
 from prereg.report.wording.choices import describe_choice
 from prereg.report.wording.deviations import describe_waivers, tell_deviation
 from prereg.report.wording.estimates import group_name
-from prereg.report.wording.outcomes import describe_outcome, describe_turn, describe_verdict_pair, has_turned
+from prereg.report.wording.outcomes import count_outcome, describe_turn, describe_verdict_pair, has_turned
 from prereg.report.wording.sentences import Sentence, change_anchor, decision_anchor, person, series
 from prereg.report.wording.standings import MEANINGS, NO_RESULTS, standing_of
 from prereg.words import listing, plural
@@ -120,7 +120,7 @@ def _tell_effect(effect: Effect) -> str:
         return "No verdict has been reached under it."
     if has_turned(effect.turn):
         return f"That changed the verdict: {describe_turn(effect.turn)}."
-    return f"By itself, that left the verdict as it was: {describe_outcome(effect.turn.after)}."
+    return f"By itself, that left the verdict as it was: {count_outcome(effect.turn.after)}."
 
 
 def _at_most(sentences: list[Sentence], noun: str, detail: str) -> list[Sentence]:

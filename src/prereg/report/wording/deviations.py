@@ -51,16 +51,13 @@ def _particulars(deviation: DeviationSummary) -> str:
 def summarise_flags(deviations: list[DeviationSummary]) -> str:
     """Return the flagged deviations in one short sentence, or an empty text if there are none."""
     flags = [deviation for deviation in deviations if deviation.flagged]
-    acts = []
-    for flag in flags:
-        if flag.changes:
-            acts += [f"its authors {change.words}" for change in flag.changes]
-        else:
-            acts.append(_INTRODUCTIONS.get(flag.kind, _OTHER_INTRODUCTION))
-    acts = list(dict.fromkeys(acts))
-    if len(acts) > _MOST_CHANGES_TOLD or sum(map(len, acts)) > _LONGEST_SUMMARY:
+    changes = list(dict.fromkeys(change.words for flag in flags for change in flag.changes))
+    kinds = [flag.kind for flag in flags if not flag.changes]
+    events = list(dict.fromkeys(_INTRODUCTIONS.get(kind, _OTHER_INTRODUCTION) for kind in kinds))
+    clauses = [f"its authors {series(changes)}", *events] if changes else events
+    if len(changes) + len(events) > _MOST_CHANGES_TOLD or sum(map(len, clauses)) > _LONGEST_SUMMARY:
         return f"It has {plural(len(flags), 'flagged deviation')}."
-    return f"Along the way, {series(acts)}." if acts else ""
+    return f"Along the way, {series(clauses)}." if clauses else ""
 
 
 def describe_waivers(waivers: list[str]) -> str:
@@ -146,5 +143,5 @@ def deviation_details(deviation: DeviationSummary) -> dict[str, str]:
     details["waived"] = describe_waivers(deviation.waivers)
     details["revises"] = listing(_only_revised(deviation))
     details["why"] = deviation.reason
-    details["marks"] = describe_effects(deviation.effects)
+    details["effect"] = describe_effects(deviation.effects)
     return {label: text for label, text in details.items() if text}

@@ -41,7 +41,9 @@ def describe_outcome(outcome: Outcome, remarks: Mapping[str, str] | None = None)
 
 
 def count_outcome(outcome: Outcome) -> str:
-    """Return the verdicts of groups without their names: `supported in 3 of 5 groups and refuted in 2`."""
+    """Return the verdict or, if groups differ, `supported in 3 of 5 groups and refuted in 2`."""
+    if not is_split(outcome):
+        return outcome.verdict
     counts = Counter(outcome.groups.values())
     first, *others = sorted(counts, key=lambda verdict: _rank(verdict, outcome))
     parts = [f"{first} in {counts[first]:,} of {len(outcome.groups):,} groups"]
@@ -116,4 +118,4 @@ def describe_effect(turn: Turn | None) -> str:
         return ""
     if turn.after.verdict == "pending":
         return "has not been decided under it"
-    return describe_turn(turn) if has_turned(turn) else f"stays {describe_outcome(turn.after)}"
+    return describe_turn(turn) if has_turned(turn) else f"stays {count_outcome(turn.after)}"

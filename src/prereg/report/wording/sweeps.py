@@ -9,7 +9,7 @@ _MOST_STRETCHES = 9
 
 
 def stretch_lines(sweep: Sweep) -> list[str]:
-    """Return lines such as `passed up to 0.012` and `failed above 0.012`.
+    """Return lines such as `up to 0.012: passed` and `above 0.012: failed`.
 
     Where there are many, only those nearest to the threshold's own value are given.
     """
@@ -27,7 +27,7 @@ def _describe_stretch(stretch: Stretch) -> str:
     if stretch.groups:
         counts = [f"{count} {word}" for word, count in stretch.groups.items()]
         verdict = listing(counts) if verdict == "mixed" else f"{verdict} ({listing(counts)})"
-    return f"{verdict} {_describe_range(stretch)}"
+    return f"{_describe_range(stretch)}: {verdict}"
 
 
 def _describe_range(stretch: Stretch) -> str:

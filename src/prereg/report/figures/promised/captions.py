@@ -30,7 +30,7 @@ def history_notes(lineage_audit: LineageAudit, name: str) -> list[str]:
             if what := _what_it_did(lineage_audit, change, name, figure):
                 notes.append(f"Entry {lineage_audit.replay.name(deviation.record)} {what} after results.")
     if lineage_audit.flags:
-        notes.append("It has the current values, which follow a flagged deviation.")
+        notes.append("It has the latest values, from a study with a flagged deviation.")
     return list(dict.fromkeys(notes))
 
 
