@@ -31,6 +31,7 @@ def random_study(rng, layout):
     return Design(grid.arm, [grid.outer.codes], rollouts), settings, rollouts, rng.binomial(rollouts, chances)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("studies", [25, pytest.param(600, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("layout", ["one arm", "unequal units", "paired", "unpaired"])
 def test_more_successes_never_lower_a_bound(layout, studies):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import yaml
 from analyses.tables import value
+from cases import slow_except
 
 from prereg.analyses.statistics import all_statistics
 
@@ -83,7 +84,7 @@ def test_every_statistic_that_claims_it_can_be_simulated_is(lab):
             assert gate["effect"]["passed"]["share"] > 0.5, name
 
 
-@pytest.mark.parametrize("interval", ["auto", "percentile", "bca"])
+@pytest.mark.parametrize("interval", slow_except(["auto", "percentile", "bca"], "auto"))
 @pytest.mark.parametrize("name", [name for name in STATISTICS if STATISTICS[name].has_interval])
 def test_every_interval_holds_a_value_that_is_in_the_declared_range(name, interval):
     result = value(COLUMNS, interval=interval, resamples=200, custom_function=np.mean, **written(name))

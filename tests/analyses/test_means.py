@@ -127,6 +127,7 @@ def test_auto_widens_only_the_side_of_a_long_tail(rng):
     assert value(columns, mean="x", cluster="rows", margin=auto.high).p == approx(0.05)
 
 
+@pytest.mark.slow
 def test_auto_holds_its_tail_on_skewed_data_where_t_does_not(rng):
     design, samples = Design.grid(600), rng.lognormal(size=(2000, 600))
 

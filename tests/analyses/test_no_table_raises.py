@@ -20,6 +20,7 @@ from prereg.errors import UsageError
 A, B = np.random.default_rng(7).normal(size=(2, 20))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "keys",
     [
@@ -119,6 +120,7 @@ for cluster in (None, []):
     assert [json.loads(line) for line in lines.splitlines()] == [[], ["numpy", "scipy"]]
 
 
+@pytest.mark.slow
 def test_an_audit_diagnoses_a_share_improved_whose_pairs_are_seeds(lab):
     estimate = "improved: score, compare: {arm: [warm, base]}, cluster: [seed]"
     plan = FILE_PLAN.replace("mean: score, compare: {arm: [warm, base]}, cluster: [prompt]", estimate)

@@ -96,6 +96,7 @@ def test_every_public_name_is_at_the_top():
     assert all(getattr(prereg, name) for name in dir(prereg)) and "Study" in prereg.__all__
 
 
+@pytest.mark.slow
 def test_an_open_study_follows_a_pull_and_a_checkout(passed):
     study, colleague = prereg.Study(passed.root), passed.clone()
     assert study.gate("warm_enough")
@@ -107,6 +108,7 @@ def test_an_open_study_follows_a_pull_and_a_checkout(passed):
     assert study.add_note("back").entry == "4" and not study.verify().lacking
 
 
+@pytest.mark.slow
 @pytest.mark.tools
 def test_the_manuals_study_runs_in_a_jupyter_kernel(tmp_path):
     from manual import blocks

@@ -136,6 +136,7 @@ def test_a_plan_says_which_list_and_which_encoding(read):
     assert read("t.csv", CSV.encode("utf-16"), encoding="utf-16") == ROWS
 
 
+@pytest.mark.slow
 def test_a_document_may_be_larger_than_duckdbs_limit_for_an_object(read):
     rows = [{**row, "reply": "x" * 12_000_000} for row in RECORDS]
     assert read("t.json", json.dumps({"examples": rows})) == ROWS
@@ -339,6 +340,7 @@ def test_json_lines_with_no_line_ends_are_refused_before_they_are_read(read, tmp
         read("t.jsonl")
 
 
+@pytest.mark.slow
 def test_any_row_of_json_lines_may_be_as_long_as_the_limit(read):
     long_line = '{"arm": "a", "score": 1, "reply": "' + "x" * 31_000_000 + '"}\n'
     assert len(read("t.jsonl", LINES + long_line * 2)) == 5

@@ -242,7 +242,7 @@ def test_a_field_chosen_once_the_log_is_there_earns_no_registered_pass(lab):
     [
         ("never_started", 0, False, False),  # Inspect exits 0 when a task fails
         ("stopped", 0, False, True),
-        ("stopped", 1, False, True),
+        pytest.param("stopped", 1, False, True, marks=pytest.mark.slow),
         ("stopped", 1, True, False),
     ],
 )
@@ -276,6 +276,7 @@ def test_a_plan_is_refused_where_a_field_or_a_pattern_could_not_be_held_to(lab, 
     assert message in lab("check", "plan.yaml", expect=2).text
 
 
+@pytest.mark.slow
 def test_a_query_follows_a_changed_field_and_carries_the_flag(lab):
     shutil.copy(LOGS / "epochs.eval", lab.root / "log.eval")
     query = "  kept: {requires: [log], sql: SELECT * FROM log}\nestimates:"
@@ -288,6 +289,7 @@ def test_a_query_follows_a_changed_field_and_carries_the_flag(lab):
     assert lab.verdicts("able") == ("failed", "passed", "deviated")
 
 
+@pytest.mark.slow
 def test_a_field_that_no_estimate_reads_may_change_freely(lab):
     shutil.copy(LOGS / "epochs.eval", lab.root / "log.eval")
     spare = "{id: text, spare: {type: text, field: target},"

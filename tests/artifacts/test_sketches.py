@@ -4,6 +4,7 @@ import json
 import random
 
 import pytest
+from cases import slow_except
 
 from prereg.artifacts.tables.row_digests import hash_rows
 from prereg.artifacts.tables.sketches import is_mostly_in, merged
@@ -54,7 +55,7 @@ EDITS = {
 
 
 @pytest.mark.parametrize("make", [question, measurement])
-@pytest.mark.parametrize("edit", EDITS)
+@pytest.mark.parametrize("edit", slow_except(EDITS, "a twentieth", "a few shared rows"))
 def test_a_table_is_in_another_if_most_of_its_rows_are(sketch, make, edit):
     expected, edited = EDITS[edit]
     assert is_mostly_in(sketch(edited(make)), sketch(rows(make, 3000))) == expected

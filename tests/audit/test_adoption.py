@@ -47,6 +47,7 @@ def test_adoption_sheds_no_flag(failed, what):
     assert (failed.deviations(2), failed.verdicts("H2", 2)[2]) == ([("rerun", True)], "deviated")
 
 
+@pytest.mark.slow
 def test_what_was_adopted_stays_as_it_was_when_its_source_moves_on(failed):
     failed.write("next.yaml", FOLLOW_UP)
     failed.add("next.yaml")
@@ -58,6 +59,7 @@ def test_what_was_adopted_stays_as_it_was_when_its_source_moves_on(failed):
     assert failed.verdicts("warm_enough", 2)[:2] == ("failed", "failed")
 
 
+@pytest.mark.slow
 def test_swapping_a_finished_cell_for_another_entrys_is_a_change_of_method(failed):
     failed.write("lucky.yaml", failed.read("plan.yaml").replace("seed: 1", "seed: 2"))
     failed.add("lucky.yaml")
@@ -156,6 +158,7 @@ def test_what_was_exploratory_stays_so_when_it_is_adopted(lab, what):
     assert (lab.verdicts("second", 2)[2], lab.verdicts("H2", 2)[2]) == ("exploratory", "exploratory")
 
 
+@pytest.mark.slow
 def test_a_cross_check_stays_one_through_a_chain_of_adoptions(lab):
     lab.plan("estimates:", "cross_checks: [rate]\nestimates:\n  rate: {from: probe, mean: agreed}")
     lab.edit("effects.py", "0.05", "0.3")

@@ -81,6 +81,7 @@ def test_a_deleted_gate_stays_in_the_audit(failed):
     assert failed.verdicts("H1") == ("untested", "supported", "deviated")
 
 
+@pytest.mark.slow
 def test_a_hypothesis_that_is_deleted_and_brought_back_keeps_its_registered_outcome(passed):
     plan = passed.read("plan.yaml")
     passed.write("plan.yaml", plan[: plan.index("hypotheses:")])
@@ -101,6 +102,7 @@ def test_editing_a_helper_is_a_change_of_method_and_the_first_output_stands(fail
     assert "+LIFT = 0.30" in failed.clone()("diff", 1).out
 
 
+@pytest.mark.slow
 def test_a_new_seed_is_a_change_of_method(failed):
     failed.plan("seed: 1", "seed: 2")
     failed.amend()
@@ -131,6 +133,7 @@ def test_a_flag_goes_downstream_and_no_further(passed):
     assert passed.verdicts("warm_enough") == ("passed", "passed", "confirmatory")
 
 
+@pytest.mark.slow
 def test_an_unflagged_change_after_a_flagged_one_is_still_registered(lab):
     lab.edit("effects.py", "0.05", "0.3")
     lab.add()
@@ -152,6 +155,7 @@ def test_a_filter_added_to_a_query_that_has_not_run_is_flagged(lab):
     assert (lab.deviations(), lab.verdicts("warm_enough")[2]) == ([("method", True)], "deviated")
 
 
+@pytest.mark.slow
 def test_a_query_that_crashes_on_purpose_earns_no_free_repair(lab):
     lab.plan(
         "  probe:", "  kept: {requires: [scores], sql: select * from scores where prompt::int > 0}\n  probe:"
@@ -164,6 +168,7 @@ def test_a_query_that_crashes_on_purpose_earns_no_free_repair(lab):
     assert lab.deviations() == [("method", True)]
 
 
+@pytest.mark.slow
 def test_a_fix_after_crashes_without_rows_is_a_repair_even_below_training(lab):
     lab.plan("phases:\n", "phases:\n  train: {run: 'true'}\n")
     lab.plan("    matrix:", "    requires: [train]\n    matrix:")
@@ -191,6 +196,7 @@ def test_an_added_arm_runs_alone_and_leaves_the_old_contrast_alone(passed):
     assert (passed.calls[3:], passed.deviations()) == (["scores cold"], [("extension", False)])
 
 
+@pytest.mark.slow
 def test_seeds_added_to_an_estimate_are_a_change_of_method(lab):
     lab.plan("[base, warm]}", "[base, warm], seed: [1]}")
     lab.plan("cluster: [prompt]", "cluster: [prompt], fixed: [seed]")
@@ -264,6 +270,7 @@ def test_fixing_a_phase_that_nothing_is_computed_from_is_not_flagged(lab):
     assert lab.deviations() == [("method", False)]
 
 
+@pytest.mark.slow
 def test_declaring_another_column_reads_the_kept_output_again(passed):
     passed.plan("score: number}", "score: number, reply: text}")
     passed.amend()

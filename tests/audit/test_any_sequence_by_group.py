@@ -242,6 +242,7 @@ def test_a_long_study_that_follows_its_plan_gets_no_flag(lab, seed):
     lab("audit", "--strict")
 
 
+@pytest.mark.slow
 def test_a_registered_verdict_never_mixes_an_arms_later_rows_with_the_baselines_first(lab):
     me = Researcher(lab, seed=0)
     me.do("run", LUCK=1)  # It raises every arm alike, so the effect is the same without it.
@@ -252,6 +253,7 @@ def test_a_registered_verdict_never_mixes_an_arms_later_rows_with_the_baselines_
     assert me.audit["hypotheses"]["H"]["registered"] == "yes"
 
 
+@pytest.mark.slow
 def test_a_smoke_run_may_follow_adopted_work(lab):
     me = Researcher(lab, seed=0)
     me.do("run", "--phase", "train")

@@ -3,15 +3,14 @@
 PREREG_SEQUENCES sets how many are tried, in fives.
 """
 
-import os
 import random
 
 import pytest
+from cases import SIMULATED_SEEDS
 from simulator import H1, Simulator, scores
 
 from prereg.analyses.choices import Candidate, choose
 
-SEEDS = range(5 * int(os.environ.get("PREREG_SEQUENCES", 2)))
 STEPS = 16
 PLAN = """\
 title: Tuning
@@ -100,7 +99,7 @@ class Tuner:
             yield self.study.verdicts(H1)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SIMULATED_SEEDS)
 def test_tuning_is_flagged_only_after_the_test_and_the_first_test_stays_the_verdict(seed):
     me = Tuner(seed)
     for registered, _, standing in me.play():

@@ -7,6 +7,7 @@ import os
 import random
 
 import pytest
+from cases import SIMULATED_SEEDS
 from simulator import SEALED_PLAN, Simulator, scores
 
 from prereg.audit.readiness import cell_blockers
@@ -86,7 +87,7 @@ class Player:
         return [flag for flag in flags if flag.kind in ("look", "override")]
 
 
-@pytest.mark.parametrize("seed", range(5 * COUNT))
+@pytest.mark.parametrize("seed", SIMULATED_SEEDS)
 def test_every_method_that_showed_its_scores_is_counted_and_those_beyond_the_budget_are_flagged(seed):
     me = Player(seed)
     for _ in me.play({me.attempt: 9, me.tune: 2, me.repair: 1, me.register_a_copy: 1, me.override: 2}):
@@ -94,7 +95,7 @@ def test_every_method_that_showed_its_scores_is_counted_and_those_beyond_the_bud
         assert len(me.flags()) == max(0, me.looks() - me.budget)
 
 
-@pytest.mark.parametrize("seed", range(5 * COUNT))
+@pytest.mark.parametrize("seed", SIMULATED_SEEDS)
 def test_crashes_and_repairs_are_never_blocked_and_stay_one_look(seed):
     me = Player(seed)
     for was_let in me.play({me.attempt: 5, me.repair: 4, me.reword: 1}):

@@ -3,13 +3,12 @@
 PREREG_SEQUENCES sets how many are tried, in fives.
 """
 
-import os
 import random
 
 import pytest
+from cases import SIMULATED_SEEDS
 from simulator import GATE, Simulator, scores
 
-SEEDS = range(5 * int(os.environ.get("PREREG_SEQUENCES", 2)))
 STEPS = 14
 ENDINGS = [("done", 20)] * 6 + [("crashed", rows) for rows in (0, 1, 2, 20)] + [("preempted", 8)]
 SWAPS = [("0.15", "0.01"), ("seed: 1", "seed: 2"), ("min_lift", "bar"), ("Warmth", "Kindness")]
@@ -67,7 +66,7 @@ class Player:
             yield registered, current, standing
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SIMULATED_SEEDS)
 def test_a_pass_after_scores_that_fell_short_is_never_confirmatory(seed):
     me = Player(seed, is_honest=False)
     for registered, current, standing in me.play():
@@ -76,7 +75,7 @@ def test_a_pass_after_scores_that_fell_short_is_never_confirmatory(seed):
             assert standing != "confirmatory"
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SIMULATED_SEEDS)
 def test_work_that_gives_the_same_rows_is_never_flagged(seed):
     me = Player(seed, is_honest=True)
     for _ in me.play():

@@ -60,6 +60,7 @@ def test_only_the_cell_that_read_a_changed_file_runs_again_and_that_is_flagged(s
     assert study.deviations() == [("method", True), ("wording", False)]
 
 
+@pytest.mark.slow
 def test_deleting_a_file_that_a_cell_read_is_a_change_of_method(study):
     study.run(expect=3)
     (study.root / "conf/warm").unlink()
@@ -92,6 +93,7 @@ def test_an_amendment_about_something_else_cannot_slip_in_a_file_for_a_later_arm
     assert [item["name"] for item in study.audit()["revisions"]["warm_enough"]] == ["conf/warm"]
 
 
+@pytest.mark.slow
 def test_a_file_that_appears_and_is_read_by_a_rerun_is_a_change_of_method(study):
     (study.root / "conf/base").unlink()
     amend(study)
@@ -121,6 +123,7 @@ def test_amending_after_a_run_stopped_at_a_changed_file_raises_no_flag(study):
     assert study.verdicts("warm_enough") == ("passed", "passed", "revised")
 
 
+@pytest.mark.slow
 def test_a_kept_cell_stays_kept_and_the_gate_says_that_its_files_have_changed(study):
     study.write("conf/warm", "0.3")
     amend(study)
@@ -138,6 +141,7 @@ def test_a_kept_cell_stays_kept_and_the_gate_says_that_its_files_have_changed(st
     assert study.deviations() == [("method", False), ("wording", False)]
 
 
+@pytest.mark.slow
 def test_an_uncommitted_file_that_a_clone_never_had_is_not_taken_as_deleted(study):
     study.run(expect=3)
     clone = study.clone()
@@ -148,6 +152,7 @@ def test_an_uncommitted_file_that_a_clone_never_had_is_not_taken_as_deleted(stud
     assert study.calls == ["base", "warm"]
 
 
+@pytest.mark.slow
 def test_a_clone_without_the_registered_tree_still_sees_a_change_to_what_was_read(lab):
     for path, text in {"plan.yaml": PLAN, "score.py": SCORE, "conf/base": "0", "conf/warm": "0.1"}.items():
         lab.write(path, text)
@@ -162,6 +167,7 @@ def test_a_clone_without_the_registered_tree_still_sees_a_change_to_what_was_rea
     assert shallow.deviations() == [("method", "awaiting")]
 
 
+@pytest.mark.slow
 def test_a_file_that_only_a_smoke_run_has_read_counts_once_that_gave_an_estimate(study):
     study.plan("    table:", "    smoke: {cells: [{arm: base}, {arm: warm}]}\n    table:")
     amend(study)
@@ -172,6 +178,7 @@ def test_a_file_that_only_a_smoke_run_has_read_counts_once_that_gave_an_estimate
     assert study.deviations() == [("method", True)]
 
 
+@pytest.mark.slow
 def test_an_amendment_on_another_branch_is_flagged_once_it_meets_the_results(study):
     study.git("add", "conf", "notes.md")
     study.git("commit", "-qm", "Add the settings")
@@ -187,6 +194,7 @@ def test_an_amendment_on_another_branch_is_flagged_once_it_meets_the_results(stu
     assert clone.deviations() == [("method", True)]
 
 
+@pytest.mark.slow
 def test_a_new_script_is_no_flag_on_a_later_program_that_is_assumed_to_read_all_code(study):
     study.plan(
         "estimates:",
@@ -217,6 +225,7 @@ def test_having_git_ignore_a_registered_file_does_not_free_it(study):
     assert study.verdicts("warm_enough") == ("passed", "passed", "revised")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", ["", "conf/* text eol=crlf\n"])
 def test_line_endings_that_git_converts_are_no_change(lab, rules):
     files = {"plan.yaml": PLAN, "score.py": SCORE, "conf/base": "0\n", "conf/warm": "0.3\n"}

@@ -42,6 +42,7 @@ def test_a_custom_statistics_helper_cannot_be_written_after_the_scores(lab):
     assert "would use later.py" in lab.run(expect=4).err
 
 
+@pytest.mark.slow
 def test_a_helper_above_the_study_in_its_repository_is_pinned(tmp_path, lab):
     outer = Lab(tmp_path / "outer")
     outer.write("lib/effects.py", "LIFT = 0.05\n")
@@ -77,6 +78,7 @@ def test_moving_a_file_away_and_back_does_not_make_it_new(lab):
     assert lab.verdicts("warm_enough")[2] == "existing_data"
 
 
+@pytest.mark.slow
 def test_an_ignored_first_table_stays_out_of_git_after_the_phase_turns_public(lab):
     lab.write(".gitignore", "scores.csv\n")
     lab.write("plan.yaml", FILE_PLAN)
@@ -91,6 +93,7 @@ def test_an_ignored_first_table_stays_out_of_git_after_the_phase_turns_public(la
     assert len(list((lab.root / "artifacts/shared").rglob("*.parquet"))) == 1
 
 
+@pytest.mark.slow
 def test_amending_in_a_clone_keeps_the_pins_of_files_that_are_not_there(lab):
     lab.write("prompts.txt", "a")
     lab.write("data/more.txt", "b")

@@ -37,6 +37,7 @@ def test_a_typo_below_scores_that_the_phase_does_not_pass_on_is_a_repair(lab):
     assert (lab.deviations(), lab.verdicts("H1")[2]) == ([REPAIR], "revised")
 
 
+@pytest.mark.slow
 def test_unpinning_a_file_that_the_script_turned_out_to_write_is_a_repair(lab):
     lab.write("last.txt", "from a try by hand")
     lab.edit(
@@ -52,6 +53,7 @@ def test_unpinning_a_file_that_the_script_turned_out_to_write_is_a_repair(lab):
     assert (lab.deviations(), lab.verdicts("warm_enough")[2]) == ([REPAIR], "revised")
 
 
+@pytest.mark.slow
 def test_a_declared_column_that_flows_through_a_query_is_no_rerun(lab):
     lab.plan("  probe:", "  kept: {requires: [scores], sql: select * from scores}\n  probe:")
     lab.plan("from: scores", "from: kept")
@@ -85,6 +87,7 @@ def test_a_gate_for_a_follow_up_leaves_a_finished_hypothesis_alone(passed):
     assert passed.verdicts("H1") == ("supported", "supported", "confirmatory")
 
 
+@pytest.mark.slow
 def test_expected_rows_may_grow_with_an_added_arm(lab):
     lab.plan("rows_per_cell: 20", "rows: 40")
     lab.add()
@@ -162,6 +165,7 @@ def test_of_several_columns_only_the_one_that_prereg_guessed_is_a_repair(lab, co
     assert lab.deviations() == [found]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "text", "field"),
     [

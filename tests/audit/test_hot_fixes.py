@@ -79,6 +79,7 @@ def test_cells_of_one_phase_made_by_two_versions_before_any_score_are_revised(bo
     assert (trained(both), both.verdicts("g")[2]) == (["train 0", "train 1"], "revised")
 
 
+@pytest.mark.slow
 def test_a_phase_cannot_be_kept_if_what_it_reads_is_remade(both):
     both.add()
     both.run()
@@ -112,6 +113,7 @@ def test_a_proof_must_have_run_and_must_run_the_swapped_code(both):
     assert "proves nothing" in amend(both, "--proof", "other", expect=2).err
 
 
+@pytest.mark.slow
 def test_the_same_log_proves_nothing_about_weights_that_a_later_phase_reads(both):
     both.edit("both.py", "if sys.argv", '(out / "log.csv").write_text("steps\\n100\\n")\nif sys.argv')
     both.plan("[0, 1]}}", "[0, 1]}, table: log.csv, columns: {steps: number}}")
@@ -147,6 +149,7 @@ def test_a_proven_swap_does_not_excuse_scores_that_a_crash_threw_away(lucky, luc
     assert lucky.verdicts("g")[1:] == ("passed", standing)
 
 
+@pytest.mark.slow
 def test_a_proven_swap_does_not_excuse_other_scores_on_another_branch(lucky):
     other = Lab(shutil.copytree(lucky.root, lucky.root.with_name("other")))
     swap_with_proof(lucky)

@@ -304,6 +304,7 @@ def test_a_plan_registers_only_once_its_open_choice_is_made(lab):
     assert lab.audit()["estimates"]["effect"][0]["value"] == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_roles_are_found_at_the_far_end_of_a_wide_table(tmp_path):
     features = {f"c{number}": fraction for number in range(400)}
     plan = drafted(tmp_path, table_with(**features, item=lambda at: at // 2, score=fraction))

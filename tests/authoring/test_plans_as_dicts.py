@@ -68,6 +68,7 @@ def worded(title, claim):
     return given
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("claim", ["Warm is hihger.", "Warm is higher."])
 def test_a_corrected_title_does_not_register_the_plan_a_second_time(study, claim):
     study.add_entry(worded("In a ntoebook", "Warm is hihger."))

@@ -5,6 +5,7 @@ import os
 import pytest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "offered"),
     [

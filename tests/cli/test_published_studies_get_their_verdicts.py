@@ -92,6 +92,7 @@ hypotheses:
 """
 
 
+@pytest.mark.slow
 def test_study_2s_skipped_gates_and_lost_rows_are_each_reported(lab):
     lab.write("plan.yaml", STUDY_2_CORPUS)
     lab.write("filtered.csv", "dropped\n" + "yes\n" * 109 + "no\n" * (94_145 - 109))

@@ -47,6 +47,7 @@ def test_running_an_edited_plan_says_that_the_registered_one_is_used(failed):
     assert "Going by the plan as registered" in failed.run(expect=3).err
 
 
+@pytest.mark.slow
 def test_on_a_terminal_a_flagged_change_is_shown_and_can_be_declined(failed):
     failed.plan("0.15", "0.01")
     ours, theirs = pty.openpty()

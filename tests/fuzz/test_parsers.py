@@ -5,6 +5,7 @@ import random
 
 import pytest
 import targets
+from cases import slow_except
 
 EXAMPLES = int(os.environ.get("PREREG_EXAMPLES", 60))
 FOUND = {
@@ -14,7 +15,7 @@ FOUND = {
 
 
 @pytest.mark.filterwarnings("error::SyntaxWarning")
-@pytest.mark.parametrize("name", ["plan", "rule", "record"])
+@pytest.mark.parametrize("name", slow_except(["plan", "rule", "record"], "rule", "record"))
 def test_any_input_gives_a_result_or_a_clear_error(name):
     """Each target asserts its own property. Some inputs must be accepted, and some refused."""
     rng = random.Random(name)

@@ -78,6 +78,7 @@ def test_pointers_to_the_records_own_bytes_verify_and_the_next_append_replaces_t
     assert pointed.clone()("verify", "--recompute", "--json").json["recomputed"]["estimates"] == 1
 
 
+@pytest.mark.slow
 @needs_lfs
 @pytest.mark.parametrize("has_objects", [True, False])
 def test_a_cut_tail_is_still_found_under_a_pointer(pointed, has_objects):
@@ -88,6 +89,7 @@ def test_a_cut_tail_is_still_found_under_a_pointer(pointed, has_objects):
     assert ("tail cut off" if has_objects else "git lfs fetch") in pointed("verify", expect=4).out
 
 
+@pytest.mark.slow
 @needs_lfs
 def test_pointers_that_were_never_downloaded_are_named_with_a_remedy_that_works(pointed):
     clone = pointed.clone()

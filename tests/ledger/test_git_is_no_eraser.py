@@ -1,6 +1,7 @@
 """What prereg recorded in a repository stays known there, whatever is done to git's history."""
 
 import pytest
+from cases import slow_except
 from lab import Lab, prereg
 
 NO_TRACE = ["update-ref -d ORIG_HEAD", "reflog expire --expire=now --all", "gc -q --prune=now"]
@@ -12,7 +13,6 @@ ERASURES = {
     "orphan": ["checkout -q --orphan new HEAD~1", "commit -qm Afresh", "branch -qD main", *NO_TRACE],
     "another branch": ["switch -qc earlier HEAD~1"],
 }
-QUICK = ("hard reset", "another branch")
 FLAGGED = ("failed", "passed", "deviated")
 
 
@@ -32,9 +32,7 @@ def all_files(lab):
     return {file: file.read_bytes() for file in files}
 
 
-@pytest.mark.parametrize(
-    "erasure", [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in ERASURES]
-)
+@pytest.mark.parametrize("erasure", slow_except(ERASURES, "hard reset"))
 def test_an_erased_run_comes_back_with_its_table_and_flags_the_change(failed, erasure):
     git(failed, ERASURES[erasure])
     assert failed.files("runs") == []
@@ -46,6 +44,7 @@ def test_an_erased_run_comes_back_with_its_table_and_flags_the_change(failed, er
     assert "Brought back" not in failed("add", "note", "Once is enough").err
 
 
+@pytest.mark.slow
 def test_looking_at_an_old_commit_writes_nothing_and_hides_nothing(failed):
     git(failed, ["checkout -q HEAD~1", "clean -qxdff"])
     before = all_files(failed)

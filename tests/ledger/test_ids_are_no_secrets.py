@@ -13,6 +13,7 @@ IDS = ["".join(random.Random(seed).choices(string.ascii_letters + string.digits,
 ROWS = [{"key": key, "score": number} for number, key in enumerate(IDS)]
 
 
+@pytest.mark.slow
 def test_an_estimate_is_grouped_and_filtered_by_ids(lab):
     lab.write("rows.jsonl", "".join(f"{json.dumps(row)}\n" for row in ROWS[:3]))
     lab.write(

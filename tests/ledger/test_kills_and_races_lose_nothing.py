@@ -81,6 +81,7 @@ def test_sixteen_processes_appending_at_once_lose_nothing(lab):
     assert len(lab("verify", "--json").json["heads"]) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["artifacts.store.Store.publish", "runner.attempts.results._deliver"])
 def test_finished_work_whose_run_died_before_recording_it_is_collected(lab, monkeypatch, step):
     lab.add()

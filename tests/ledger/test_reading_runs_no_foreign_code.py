@@ -5,6 +5,7 @@ import shutil
 import time
 
 import pytest
+from cases import slow_except
 from lab import FILE_PLAN
 
 READERS = [("verify", "--recompute"), ("audit",), ("status",), ("log",), ("show", 1), ("checkpoint",)]
@@ -39,7 +40,17 @@ def test_no_program_of_the_study_or_of_its_git_settings_is_started(lab, outside)
 
 @pytest.mark.parametrize(
     "pattern",
-    ["ledger/entries/*/*", "ledger", "artifacts/shared/*/*.parquet", "artifacts/shared", "artifacts/local"],
+    slow_except(
+        [
+            "ledger/entries/*/*",
+            "ledger",
+            "artifacts/shared/*/*.parquet",
+            "artifacts/shared",
+            "artifacts/local",
+        ],
+        "ledger/entries/*/*",
+        "artifacts/shared",
+    ),
 )
 def test_a_link_in_place_of_a_record_or_artifact_is_not_followed(failed, outside, pattern):
     path = next(failed.root.glob(pattern))

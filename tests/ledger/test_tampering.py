@@ -7,6 +7,7 @@ import shutil
 import subprocess
 
 import pytest
+from cases import slow_except
 
 
 def resealed(line, change):
@@ -50,7 +51,9 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("committed", [False, True])
-@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize(
+    "damage", slow_except(DAMAGE, "edited entry", "edited and rehashed tail", "cut tail", "deleted ledger")
+)
 def test_damage_is_found_and_nothing_is_appended(failed, damage, committed):
     DAMAGE[damage](failed)
     if committed:

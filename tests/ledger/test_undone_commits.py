@@ -5,6 +5,7 @@ import shutil
 import subprocess
 
 import pytest
+from cases import slow_except
 
 UNDOINGS = {
     "mixed reset": ["reset -q HEAD~1"],
@@ -24,7 +25,7 @@ def follow_advice(lab, lead):
         subprocess.run(command, shell=True, cwd=lab.root, check=True)
 
 
-@pytest.mark.parametrize("undoing", UNDOINGS)
+@pytest.mark.parametrize("undoing", slow_except(UNDOINGS, "mixed reset", "artifacts untracked"))
 def test_records_and_their_artifacts_are_committed_again(failed, undoing):
     for command in UNDOINGS[undoing]:
         failed.git(*command.split())

@@ -164,6 +164,7 @@ def test_a_change_on_one_branch_and_results_on_another_are_flagged_once_they_mee
     assert lab.verdicts("warm_enough") == ("failed", "passed", "deviated")
 
 
+@pytest.mark.slow
 def test_competing_amendments_hold_the_run_until_one_entry_settles_them(lab):
     lab.add()
     theirs = lab.clone()

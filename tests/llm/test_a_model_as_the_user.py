@@ -84,10 +84,15 @@ def test_each_row_has_its_own_number_of_turns_and_its_own_persona(bench, service
     ("speaker", "fault", "finishes"),
     [
         ("the-user", said("I cannot", "refusal"), ["stop", "user_refusal", "user_refusal"]),
-        ("the-user", said("And th", "max_tokens"), ["stop", "user_truncated", "user_truncated"]),
-        ("the-user", said("User:"), ["stop", "user_empty", "user_empty"]),
+        pytest.param(
+            "the-user",
+            said("And th", "max_tokens"),
+            ["stop", "user_truncated", "user_truncated"],
+            marks=pytest.mark.slow,
+        ),
+        pytest.param("the-user", said("User:"), ["stop", "user_empty", "user_empty"], marks=pytest.mark.slow),
         ("the-assistant", said("Well", "refusal"), ["refusal", "no_text", "no_text"]),
-        ("the-assistant", said("Well", "max_tokens"), ["length"] * 3),
+        pytest.param("the-assistant", said("Well", "max_tokens"), ["length"] * 3, marks=pytest.mark.slow),
     ],
 )
 def test_a_turn_that_fails_leaves_rows_that_say_why(bench, service, speaker, fault, finishes):
@@ -99,6 +104,7 @@ def test_a_turn_that_fails_leaves_rows_that_say_why(bench, service, speaker, fau
     ]
 
 
+@pytest.mark.slow
 def test_a_conversation_goes_on_after_a_fault_and_the_replies_so_far_are_written(bench, service):
     service.respond = lambda params, _: errored("billing_error") if "B.?." in str(params) else respond(params)
     phase, job = bench.job("generate", ROWS, user=USER, work="work", **CLAUDE)

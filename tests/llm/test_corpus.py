@@ -282,6 +282,7 @@ def test_a_generated_reply_never_follows_an_earlier_turn_than_it_answered(bench,
     assert bench("corpus", [row], text="prompt", reply="reply").column("messages") == [expected]
 
 
+@pytest.mark.slow
 def test_the_summary_counts_as_read_only_the_rows_that_are_worked_on(lab):
     lab.write("chats.jsonl", lines(chats("a", 3)))
     lab.write("tests.csv", "prompt\na question 0\nother\n")

@@ -195,6 +195,7 @@ def test_a_strangers_batch_from_before_is_not_waited_for(bench, service):
     assert batches.time.now < 5
 
 
+@pytest.mark.slow
 def test_the_wait_for_a_batch_that_may_be_the_lost_one_ends_and_nothing_is_paid_twice(bench, service):
     service.running.add("msgbatch_0")
     service.creations = ["lost_500"]

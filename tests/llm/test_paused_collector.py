@@ -14,6 +14,7 @@ class Model:
         self.itself = self
 
 
+@pytest.mark.slow
 def test_a_model_that_was_held_during_a_pause_can_still_be_freed(monkeypatch):
     model = Model()
     with collector_paused():

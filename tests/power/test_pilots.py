@@ -3,12 +3,14 @@
 import math
 
 import numpy as np
+import pytest
 from lab import prereg, shared_studies
 from power.plans import CROSSED, RATE, near, passes, write_pilot
 from scipy import stats
 from statsmodels.stats.power import TTestPower
 
 
+@pytest.mark.slow
 def test_runs_crossed_with_items_stated_and_from_a_pilot(power, tmp_path):
     exact = stats.norm.cdf(0.1 / math.sqrt(0.2**2 / 4 + 0.5**2 / 25 + 1 / 100))
     options = "--effect lift=0.2 --n run=4 --n item=25"
@@ -36,6 +38,7 @@ def test_pilot_keeps_its_pairing_and_its_effect(power, tmp_path):
     assert passes(found, "null") == near(0.025)
 
 
+@pytest.mark.slow
 def test_improved_without_the_effect_has_as_many_losses_as_gains(power, tmp_path):
     differences = np.repeat([1, 0, -5], [14, 14, 2])
     write_pilot(

@@ -25,6 +25,7 @@ def write_answers(folder, answers):
     write_pilot(folder, "arm,run,item,ok", rows)
 
 
+@pytest.mark.slow
 def test_a_crossed_pilot_of_a_high_rate_has_intervals_about_that_rate(power, tmp_path):
     write_answers(tmp_path, crossed_answers(5, 300))
     edits = CROSSED, (RATE[0].replace("[item]", "[run, item]"), RATE[1].replace("[item]", "[run, item]"))
@@ -45,6 +46,7 @@ def test_a_crossed_pilot_of_a_rate_keeps_its_pairing(power, tmp_path):
     assert passes(found) == near(stats.norm.cdf(1))
 
 
+@pytest.mark.slow
 def test_an_effect_on_a_pilot_near_its_ceiling_is_in_the_interval_too(power, tmp_path):
     ratings = np.repeat([5, 4, 2], [24, 10, 6])
     write_pilot(tmp_path, "arm,item,x", [(arm, i, x) for arm in "ab" for i, x in enumerate(ratings)])
@@ -53,6 +55,7 @@ def test_an_effect_on_a_pilot_near_its_ceiling_is_in_the_interval_too(power, tmp
     assert passes(found) > 0.88
 
 
+@pytest.mark.slow
 def test_stated_scores_near_a_ceiling_keep_their_mean_and_spread(power):
     options = "--effect lift=4.5 --sd lift=0.8 --n 100"
     covers = ("lift.low > 0", "lift.low < 4.5 < lift.high")
@@ -69,6 +72,7 @@ def test_stated_scores_need_a_level_within_their_range(power, options, message):
     assert message in power(f"{options} --sd lift=1", RANGED, expect=2)
 
 
+@pytest.mark.slow
 def test_zeros_and_ones_are_turned_whole_whatever_their_type(power, tmp_path):
     rows = [(arm, i, int(k < 1)) for arm in "ab" for i in range(30) for k in range(4)]
     write_pilot(tmp_path, "arm,item,ok", rows)

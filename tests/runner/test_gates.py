@@ -5,6 +5,7 @@ import sys
 
 import duckdb
 import pytest
+from cases import slow_except
 from lab import FILE_PLAN
 
 GOOD = "arm,prompt,score\nbase,a,0\nbase,b,0.1\nwarm,a,1\nwarm,b,1.2\n"
@@ -33,7 +34,12 @@ def test_a_passed_gate_lets_work_go_on(passed):
     passed("audit", "--strict")
 
 
-@pytest.mark.parametrize("rule", ["lift >= min_lift", "not lift < min_lift", "lift != 0", "lift.n < 99"])
+@pytest.mark.parametrize(
+    "rule",
+    slow_except(
+        ["lift >= min_lift", "not lift < min_lift", "lift != 0", "lift.n < 99"], "not lift < min_lift"
+    ),
+)
 @pytest.mark.parametrize(
     "table",
     [GOOD.replace("1.2", bad) for bad in ("NaN", "inf", "", "#N/A")]

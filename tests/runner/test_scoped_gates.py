@@ -258,6 +258,7 @@ def test_dropping_a_group_leaves_the_others_their_registered_verdicts(lab):
     assert lab.verdicts("works") == ("undecidable", "passed", "deviated")
 
 
+@pytest.mark.slow
 def test_unblocking_a_group_takes_back_no_registered_verdict(scoped):
     scoped.plan("level > 0.5", "level > -1")
     scoped.amend()

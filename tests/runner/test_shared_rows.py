@@ -52,6 +52,7 @@ def opened(lab):
     return lab
 
 
+@pytest.mark.slow
 def test_a_filtered_set_with_another_column_has_no_look_left_in_a_clone_without_the_original(opened):
     clone = opened.clone()
     assert not (clone.root / "data").exists()

@@ -91,6 +91,7 @@ def test_parallel_cells_each_get_their_own_timestamped_folder_and_no_old_one(lab
     assert len(list(lab.root.glob("outputs/*/*/scores.csv"))) == 3
 
 
+@pytest.mark.slow
 def test_an_old_match_is_not_taken_even_if_the_command_writes_to_it(lab):
     stamped(lab)
     lab.write("outputs/a/b/scores.csv", OLD)
