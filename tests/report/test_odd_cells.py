@@ -101,3 +101,15 @@ def test_a_log_does_not_hide_arms_with_the_same_scores(lab, score, is_told):
     lab.write("score.py", SCORE.format(rows=10, score=score) + LOG)
     lab.add()
     assert ("lift shows no difference at all between base and warm" in lab.run().out) == is_told
+
+
+def test_arm_that_is_lower_in_every_pair_is_no_tie(lab):
+    lab.write("plan.yaml", PLAN)
+    lab.plan("from: gains, mean: score", "from: scores, improved: score, cluster: [item], fixed: [seed]")
+    lab.plan("lift > -5", "lift < 0.5")
+    lab.write("score.py", SCORE.format(rows=10, score="item / 7 - (arm == 'warm')"))
+    lab.add()
+    lab.run()
+    audit = lab.audit()
+    assert audit["estimates"]["lift"][0]["value"] == 0
+    assert audit["gates"]["harmless"]["doubts"] == []

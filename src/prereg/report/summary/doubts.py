@@ -1,6 +1,7 @@
 """Facts about a verdict that its numbers do not show, where no rule can tell what they mean."""
 
 from prereg.analyses.estimate import ROUNDING
+from prereg.analyses.statistics import statistic_of
 from prereg.artifacts.columns import label_text
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.registry.format.graph import ESTIMATES, GATES, PHASES, Node
@@ -53,8 +54,13 @@ def _ties(lineage_audit: LineageAudit, decision: Node) -> list[Doubt]:
     doubts = []
     for reading in readings(lineage_audit.current, decision):
         estimate = lineage_audit.current.plan.estimates[reading.estimate]
-        no_effect = 1 if estimate.contrast == "ratio" else 0
-        for leaf in estimate.leaves() if len(estimate.compare) == 1 else ():
+        if len(estimate.compare) != 1:
+            continue
+        statistic = statistic_of(estimate)
+        if statistic.compares_arms and statistic.is_share:  # No share of pairs tells ties from losses.
+            continue
+        no_effect = statistic.no_effect()
+        for leaf in estimate.leaves():
             values = [item.value for item in reading.values if leaf.admits(item.group)]
             if values and all(value is not None and abs(value - no_effect) <= ROUNDING for value in values):
                 [arms] = leaf.compare.values()
