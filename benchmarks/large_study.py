@@ -32,6 +32,7 @@ phases:
       from: chats
       model: ./model
       patch: {tokens: [<|im_end|>], mean: true}
+      allow_unlearnable_end: true # as it is after this patch
       rank: 64
       alpha: 128
       dropout: 0.05

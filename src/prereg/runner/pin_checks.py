@@ -45,6 +45,7 @@ def describe_changed_reads(store: Store, lineage_audit: LineageAudit, paths: Ite
 
 def check_pins(store: Store, lineage_audit: LineageAudit, pins: Pins) -> None:
     """Refuse if any of these files differs from its pin."""
+    store.hash_ahead(pins)
     problems = []
     for path, pin in pins.items():
         if problem := describe_mismatch(store, path, pin, lineage_audit.current_name):

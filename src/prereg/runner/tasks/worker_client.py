@@ -56,6 +56,8 @@ class Worker:
     def carry_out(self, request: WorkRequest, python: str | None, variables: Mapping[str, str]) -> Ending:
         """Have this Python, or prereg's own, do one cell under these variables. Return how that ended."""
         self._switch_to(python, variables)
+        if self._process and self._process.poll() is not None:
+            self.close()  # It died while it waited, which is no fault of this cell.
         try:
             with heartbeat(Path(request.log)):
                 process = self._running_process(Path(request.root), Path(request.log))
