@@ -7,6 +7,8 @@ from html import unescape
 import pytest
 from markdown_it import MarkdownIt
 
+from prereg.report.documents.latex import escape_latex
+
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
@@ -67,3 +69,8 @@ def test_no_text_becomes_a_command_in_latex(eventful_study):
 
 def test_a_file_name_that_tells_no_format_is_refused(eventful_study):
     assert "does not tell the format" in eventful_study("report", "-o", "x.pdf", expect=2).err
+
+
+def test_latex_breaks_a_models_name_only_between_its_parts():
+    parts = escape_latex("Qwen/Qwen2.5-Coder-32B-Instruct").split(r"\allowbreak{}")
+    assert parts == ["Qwen/", "Qwen2.5-", "Coder-32B-", "Instruct"]

@@ -22,6 +22,8 @@ _ORDINARY_WORD = re.compile(r"[^\W\d_]{1,20}(-[^\W\d_]+)?\W?")
 _NUMBER = re.compile(r"\W*\d[\d,.]*(e[-+]\d+)?\W*")
 _LONGEST_UNBROKEN = 10
 _BREAK_EVERY = 10
+_JOINERS = "._/=@-"
+"""The signs between the parts of a name. A part is cut only if it is longer than `_BREAK_EVERY`."""
 
 
 def escape_latex(text: str) -> str:
@@ -61,8 +63,8 @@ def _separator(word: str, position: int, is_code: bool) -> str:
     """Return what goes before a word's character: a place to break the line, a guard, or nothing."""
     previous = word[position - 1]
     character = word[position]
-    starts_a_name = previous in "._/" and character.isalpha()
-    into_its_name = position - max(word.rfind(sign, 0, position - 1) for sign in "._/") - 1
+    starts_a_name = previous in _JOINERS and character.isalpha()
+    into_its_name = position - max(word.rfind(sign, 0, position - 1) for sign in _JOINERS) - 1
     if is_code and (starts_a_name or into_its_name % _BREAK_EVERY == 0):
         return r"\allowbreak{}"
     if previous == character and character in "-',":  # TeX would join the two into a dash or a quote
