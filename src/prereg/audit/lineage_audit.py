@@ -79,7 +79,7 @@ class LineageAudit(LineageVerdicts):
     @cached_property
     def study_sets(self) -> HeldSets:
         """Return the held-out sets of every plan in the study."""
-        return HeldSets.of(self.replay)
+        return self.replay.derived(HeldSets)
 
     @cached_property
     def held_sets(self) -> list[HeldSet]:

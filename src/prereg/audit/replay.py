@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
-from typing import Any
+from typing import Any, TypeVar
 
 from prereg.audit.lineage import SMOKE, Attempt, Lineage, Version, side_of
 from prereg.audit.reproductions import reproduction_lineage
@@ -16,6 +16,8 @@ from prereg.registry.format import records as kinds
 from prereg.registry.format.cells import cell_label
 from prereg.registry.format.records import Body, body_of
 from prereg.words import listing
+
+T = TypeVar("T")
 
 
 class Replay:
@@ -37,13 +39,12 @@ class Replay:
         self.shared: set[str] = set()
         self.holding_out: list[tuple[Lineage, Version]] = []
         """The versions that declare a held-out set."""
-        self.derived: dict[type, Any] = {}
-        """What has been worked out for the whole study, by its class. It is emptied when records arrive."""
+        self._derived: dict[object, Any] = {}
         self.count = 0
         self.extend(records)
 
     def extend(self, records: Sequence[Record]) -> None:
-        self.derived.clear()
+        self._derived.clear()
         for record in records:
             body = body_of(record)
             try:
@@ -58,6 +59,13 @@ class Replay:
                 self._by_number.setdefault(record.entry, []).append(record)
             self.shared.update(body.shared)
             self.count += 1
+
+    def derived(self, derive: Callable[[Replay], T]) -> T:
+        """Return `derive(self)`, which is worked out once for all the lineages, until records arrive."""
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        result: T = self._derived[derive]
+        return result
 
     def with_new_plan(self, record: Record) -> Replay:
         """Return the replay as it would be after an entry that begins a lineage, under an unused number.

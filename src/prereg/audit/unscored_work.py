@@ -62,7 +62,7 @@ def _work_of(graph: Graph, name: str, label: str, cell: Cell) -> _Work:
 
 def unscored_marks(replay: Replay) -> set[str]:
     """Return words for the code that ran with no table. A plan with that code shares `scoring_marks`."""
-    return {mark for program in _Index.of(replay).programs() for mark in _marks_of(program)}
+    return {mark for program in replay.derived(_UnscoredRuns).programs() for mark in _marks_of(program)}
 
 
 def scoring_marks(plan: Plan) -> set[str]:
@@ -79,7 +79,7 @@ def _marks_of(program: Program) -> set[str]:
     return marks if program.scripts else marks | {"no script"}
 
 
-class _Index:
+class _UnscoredRuns:
     """The finished commands of a whole study that gave no scores, and led to none."""
 
     def __init__(self, replay: Replay) -> None:
@@ -94,13 +94,6 @@ class _Index:
                     programs[key] = None if is_read else _program(attempt.planned)
                 if program := programs[key]:
                     self._attempts.setdefault(program, []).append(attempt)
-
-    @classmethod
-    def of(cls, replay: Replay) -> _Index:
-        if cls not in replay.derived:
-            replay.derived[cls] = cls(replay)
-        index: _Index = replay.derived[cls]
-        return index
 
     def programs(self) -> list[Program]:
         return list(self._attempts)
@@ -142,7 +135,7 @@ class UnscoredWork:
         own = self._verdicts.lineage.original or self._verdicts.lineage
         for name in names_of(PHASES, claims.graph.reads(node)):
             phase = claims.plan.phases[name]
-            for attempt in _Index.of(replay).attempts_like(phase) if phase.table else ():
+            for attempt in replay.derived(_UnscoredRuns).attempts_like(phase) if phase.table else ():
                 is_earlier = not replay.order.precedes(moment, attempt.record.hash)
                 if is_earlier and replay.lineage_of(attempt.version.record.hash) is not own:
                     runs.setdefault(name, []).append(attempt)

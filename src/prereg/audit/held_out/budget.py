@@ -158,14 +158,6 @@ class HeldSets:
         self.in_force = declarations_in_force(replay)
         self._looks: dict[Contents, SetLooks] = {}
 
-    @classmethod
-    def of(cls, replay: Replay) -> HeldSets:
-        """Return the sets of a replay. They are worked out once for all its lineages, until it grows."""
-        if cls not in replay.derived:
-            replay.derived[cls] = cls(replay)
-        found: HeldSets = replay.derived[cls]
-        return found
-
     def _looks_at(self, contents: Contents) -> SetLooks:
         if contents not in self._looks:
             self._looks[contents] = SetLooks(self._replay, contents, self.in_force)
