@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from prereg.artifacts import hashes
+from prereg.artifacts import hashes, stamps
 from prereg.artifacts.store import Store
 
 SHARDS = ["first.safetensors", "second.safetensors"]
@@ -15,7 +15,7 @@ SHARDS = ["first.safetensors", "second.safetensors"]
 @pytest.fixture
 def study(tmp_path, monkeypatch):
     monkeypatch.setattr(hashes, "_ALWAYS_READ_BYTES", 10)
-    monkeypatch.setattr(hashes, "_COARSEST_CLOCK_NS", 0)
+    monkeypatch.setattr(stamps, "_COARSEST_CLOCK_NS", 0)
     root = tmp_path / "study"
     root.mkdir()
     for name in SHARDS:

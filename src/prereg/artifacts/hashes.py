@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
@@ -12,10 +11,9 @@ from prereg.artifacts import listings
 from prereg.artifacts.boundary import StudyBoundary
 from prereg.artifacts.listings import Listing
 from prereg.artifacts.output_folders import files_in
-from prereg.artifacts.stamps import Stamp, stamp
+from prereg.artifacts.stamps import Stamp, is_settled, stamp
 
 _ALWAYS_READ_BYTES = 5_000_000
-_COARSEST_CLOCK_NS = 2_000_000_000
 
 _large_file_hashes: dict[Stamp, str] = {}
 """A stamp names one file in one state, so all the hashers of a process share these."""
@@ -39,7 +37,7 @@ class Hasher:
                 return hashlib.sha256(file.readall()).hexdigest()
             if file_stamp in _large_file_hashes:
                 return _large_file_hashes[file_stamp]
-            is_old_enough = _is_old_enough(file_stamp)
+            is_old_enough = is_settled(file_stamp.changed_ns)
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         if is_old_enough:
             _large_file_hashes[file_stamp] = digest
@@ -55,7 +53,7 @@ class Hasher:
             file = self._root / path
             with suppress(OSError):
                 file_stamp = stamp(file)
-                is_remembered = file_stamp.size > _ALWAYS_READ_BYTES and _is_old_enough(file_stamp)
+                is_remembered = file_stamp.size > _ALWAYS_READ_BYTES and is_settled(file_stamp.changed_ns)
                 if is_remembered and file_stamp not in _large_file_hashes and self.boundary.holds(file):
                     unread.append(file)
         if len(unread) > 1:
@@ -92,8 +90,3 @@ class Hasher:
         if os.path.islink(path) and not self.boundary.holds(path):
             return False
         return os.path.isfile(path)
-
-
-def _is_old_enough(file_stamp: Stamp) -> bool:
-    """Some file systems keep whole seconds, so a fresh file could change again under the same stamp."""
-    return time.time_ns() - file_stamp.changed_ns > _COARSEST_CLOCK_NS

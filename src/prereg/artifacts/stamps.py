@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
+import time
 from pathlib import Path
 from typing import NamedTuple
+
+_COARSEST_CLOCK_NS = 2_000_000_000
 
 
 class Stamp(NamedTuple):
@@ -31,3 +34,11 @@ def stamp(file: Path | int) -> Stamp:
     return Stamp(
         status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_nlink
     )
+
+
+def is_settled(changed_ns: int) -> bool:
+    """Return whether any further write to a file that last changed at this time must change its stamp.
+
+    Some file systems keep whole seconds, so a fresh file could change again under the same stamp.
+    """
+    return time.time_ns() - changed_ns > _COARSEST_CLOCK_NS

@@ -4,7 +4,6 @@ Guarantee: a remembered pin is used only while its file has the same stamp, whic
 """
 
 import os
-import time
 from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
@@ -12,12 +11,12 @@ from stat import S_ISLNK, S_ISREG
 
 import msgspec
 
+from prereg.artifacts.stamps import is_settled
 from prereg.artifacts.store import Store
 from prereg.ledger.disk import read_if_there, write_whole
 from prereg.ledger.git.repository import Repository
 from prereg.registry.pins.files import pin_of
 
-_COARSEST_CLOCK_NS = 2_000_000_000
 _Remembered = dict[str, tuple[tuple[int, ...], str]]
 """The stamp and the pin of each path."""
 
@@ -57,8 +56,7 @@ class PinCache:
             return pin
         if not self._store.boundary.holds(path):
             return None
-        # Some file systems keep whole seconds, so a fresh file could change again under the same stamp.
-        is_old_enough = time.time_ns() - status.st_ctime_ns > _COARSEST_CLOCK_NS
+        is_old_enough = is_settled(status.st_ctime_ns)
         pin = pin_of(self._store, path)
         self._remembered[path] = (file_stamp if is_old_enough else (), pin)
         self._has_grown = True
