@@ -1,15 +1,18 @@
 """Asking a gate on behalf of work that prereg does not run itself."""
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 
 from prereg.api.arguments import Entry, LabelsLike, as_labels
 from prereg.api.logs import LoggingWatcher
 from prereg.api.runs import find_plan_in_force
+from prereg.artifacts.columns import typed_label
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.readiness import gate_blockers
 from prereg.errors import GateError, UsageError
-from prereg.registry.format.cells import Labels
-from prereg.registry.format.graph import GATES, Node
+from prereg.registry.format.cells import Labels, labels_as_text
+from prereg.registry.format.graph import GATES, PHASES, Graph, Node
 from prereg.report.audits import build_audit
 from prereg.report.summary.structs import Decision
 from prereg.report.terminal.audit import show_decision
@@ -78,7 +81,7 @@ def ask_gate(workspace: Workspace, name: str, entry: Entry | None, labels: Label
 
     lineage_audit = find_plan_in_force(workspace, entry)
     workspace.warn_of_lacking()
-    check_gate_and_labels(lineage_audit, name, labels)
+    labels = labels_for_gate(lineage_audit, name, labels)
     check_settled(lineage_audit)
     blockers = gate_blockers(lineage_audit, name, labels)
     decider = Decider(workspace, lineage_audit.lineage.id, workspace.watcher, workspace.append)
@@ -99,11 +102,37 @@ def ask_gate(workspace: Workspace, name: str, entry: Entry | None, labels: Label
     )
 
 
-def check_gate_and_labels(lineage_audit: LineageAudit, gate: str, labels: Labels) -> None:
-    """Raise UsageError unless the gate exists, and the labels name some of its groups or the plan's cells."""
+def labels_for_gate(lineage_audit: LineageAudit, gate: str, asked: Labels) -> Labels:
+    """Return labels as a gate's groups and the work behind it have them, where a number `1e-3` is `0.001`.
+
+    Raises UsageError unless the gate exists and measures them, and they name a group of it or some cells.
+    Other labels would get the verdict of the whole gate, which other groups have earned.
+    """
+    graph = lineage_audit.graph
     gates = lineage_audit.plan.gates
     if gate not in gates:
         raise UsageError(f"Entry {lineage_audit.name} has no gate {gate}. {suggestion(gate, gates)}")
-    groups = lineage_audit.graph.group_labels(Node(GATES, gate))
-    if not any(labels.items() <= group.items() for group in groups):
-        Selection(cell=labels).check(lineage_audit)
+    if not asked:
+        return asked
+    known = graph.group_labels(Node(GATES, gate))
+    for phase in graph.plan.phases:
+        known += graph.labels(phase).values()
+    for labels in _as_each_phase_types_them(graph, gate, asked):
+        is_known = any(labels.items() <= other.items() for other in known)
+        if is_known and not graph.unmeasured_labels(Node(GATES, gate), [labels]):
+            return labels
+    Selection(cell=asked).check(lineage_audit)  # If no cell has them at all, this suggests the nearest.
+    shown = ",".join(f"{key}={text}" for key, text in asked.items())
+    raise UsageError(f"{gate} does not measure {shown}. Name one of its groups, or leave out --cell.")
+
+
+def _as_each_phase_types_them(graph: Graph, gate: str, asked: Labels) -> Iterator[Labels]:
+    """Yield labels in the types of each phase's columns, beginning with the phases behind a gate."""
+    phases = graph.plan.phases
+    for name in sorted(phases, key=lambda name: gate not in graph.gates_above(Node(PHASES, name))):
+        types = phases[name].types()
+        try:
+            typed = {key: typed_label(text, types.get(key, "text")) for key, text in asked.items()}
+        except ValueError:
+            continue
+        yield labels_as_text(typed)

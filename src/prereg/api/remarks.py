@@ -6,7 +6,7 @@ Each is checked and appended under one hold of the ledger's lock, so what was ch
 from prereg.api.arguments import Entry, entry_name, find_lineage, find_lineage_audit, required_text
 from prereg.api.commits import commit_records
 from prereg.api.entries import Added, Filing, append_entry
-from prereg.api.gates import check_gate_and_labels
+from prereg.api.gates import labels_for_gate
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.readiness import gate_blockers
 from prereg.errors import UsageError
@@ -33,7 +33,7 @@ def add_override(
     """Record an override. Raises UsageError unless the gate blocks some work with these labels."""
     with workspace.ledger.lock():
         lineage_audit = find_lineage_audit(workspace, entry)
-        check_gate_and_labels(lineage_audit, gate, labels)
+        labels = labels_for_gate(lineage_audit, gate, labels)
         if lineage_audit.lineage.stops:
             raise UsageError(f"Entry {lineage_audit.name} was stopped, so no work can go on.")
         verdict = gate_blockers(lineage_audit, gate, labels).verdicts.get(gate)

@@ -1,9 +1,9 @@
 """Cells that their gate never measures, or that have nothing to read."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from prereg.registry.checks.findings import Finding, error, warning
-from prereg.registry.format.cells import Cell, cell_label, labels_agree
+from prereg.registry.format.cells import Cell
 from prereg.registry.format.graph import GATES, HYPOTHESES, PHASES, Graph, Node
 from prereg.registry.format.plan import Plan
 from prereg.words import listing
@@ -23,33 +23,13 @@ def check_coverage(plan: Plan) -> Iterator[Finding]:
 def _check_gates_measure(graph: Graph, node: Node, cells: list[Cell]) -> Iterator[Finding]:
     """A cell for which a gate by group has no group would go on because other groups passed."""
     for gate in graph.gates_above(node):
-        unmeasured = _unmeasured_labels(graph, Node(GATES, gate), cells)
+        unmeasured = graph.unmeasured_labels(Node(GATES, gate), cells)
         if unmeasured:
             yield error(
                 (node.section, node.name),
                 f"{gate} is decided by group, and does not measure {listing(unmeasured, 3)}. Measure or "
                 "exclude it, or put the gate's rule in all(...) to let its groups decide for every cell.",
             )
-
-
-def _unmeasured_labels(graph: Graph, gate: Node, cells: Iterable[Cell]) -> list[str]:
-    """Return the labels, in the columns that the gate is grouped by, that none of its groups has."""
-    groups = graph.group_labels(gate)
-    if not groups:
-        return []
-    columns = graph.by(gate)
-    labels_by_name = {}
-    for cell in cells:
-        labels = {column: cell[column] for column in columns if column in cell}
-        labels_by_name[cell_label(labels)] = labels
-    # The arm that the others are compared with has no group of its own, and is measured in all of theirs.
-    reference_arms = graph.reference_arms(gate).items()
-    unmeasured = []
-    for name, labels in labels_by_name.items():
-        labels_to_find = dict(labels.items() - reference_arms)
-        if not any(labels_agree(group, labels_to_find) for group in groups):
-            unmeasured.append(name)
-    return unmeasured
 
 
 def _check_cells_have_input(graph: Graph, name: str) -> Iterator[Finding]:

@@ -16,7 +16,7 @@ from prereg.analyses.estimate import Estimate
 from prereg.analyses.rules.groups import GroupLabels, as_group, groups_of
 from prereg.analyses.rules.syntax import names_in, names_pooled, parse
 from prereg.artifacts.columns import label_text
-from prereg.registry.format.cells import Cell, Labels, combinations, labels_agree, labels_as_text
+from prereg.registry.format.cells import Cell, Labels, cell_label, combinations, labels_agree, labels_as_text
 from prereg.registry.format.plan import Plan
 
 # Each section is both a key of the plan file and a field of `Plan`.
@@ -250,6 +250,24 @@ class Graph:
     def group_labels(self, decision: Node) -> list[Labels]:
         """Return a decision's groups as labels by column."""
         return [dict(zip(self.by(decision), group, strict=True)) for group in self.groups(decision)]
+
+    def unmeasured_labels(self, gate: Node, cells: Iterable[Labels]) -> list[str]:
+        """Return the cells' labels, in the columns that a gate is grouped by, that none of its groups has."""
+        groups = self.group_labels(gate)
+        if not groups:
+            return []
+        labels_by_name = {}
+        for cell in cells:
+            labels = {column: cell[column] for column in self.by(gate) if column in cell}
+            labels_by_name[cell_label(labels)] = labels
+        # The arm that the others are compared with has no group of its own, and is measured in all of theirs.
+        reference_arms = self.reference_arms(gate).items()
+        unmeasured = []
+        for name, labels in labels_by_name.items():
+            labels_to_find = dict(labels.items() - reference_arms)
+            if not any(labels_agree(group, labels_to_find) for group in groups):
+                unmeasured.append(name)
+        return unmeasured
 
     def leaves(self, decision: Node) -> list[Estimate]:
         """Return the parts of a decision's estimates that are each computed from one table."""
