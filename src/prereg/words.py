@@ -44,6 +44,7 @@ def figure(value: float | None, digits: int = 3) -> str:
     """Return a measured number, rounded for people to read. JSON output keeps every digit."""
     if value is None:
         return "unknown"
-    if 10**digits <= abs(value) < _LARGEST_WHOLE_NUMBER:
+    rounded = f"{value + 0.0:.{digits}g}"  # adding zero turns -0.0 into 0.0
+    if 10**digits <= abs(float(rounded)) and abs(value) < _LARGEST_WHOLE_NUMBER:
         return f"{value:.0f}"
-    return f"{value + 0.0:.{digits}g}"  # adding zero turns -0.0 into 0.0
+    return rounded
