@@ -328,3 +328,11 @@ def test_a_copy_without_git_is_held_to_a_checkpoint(failed):
     copy.files("runs")[0].unlink()
     copy("verify")
     copy("verify", "--checkpoint", line_of(failed), expect=4)
+
+
+def test_one_entry_is_sealed_by_its_whole_name(lab, keys):
+    from prereg import Sealing, Study
+
+    lab("add", "note", "x", "--series", "G")
+    [path] = Study(lab.root).seal("G1", Sealing(key=str(keys / "author")))
+    assert Path(path).name.startswith("G1-")

@@ -29,6 +29,13 @@ def entry_name(entry: Entry) -> str:
     return str(getattr(entry, "entry", entry))
 
 
+def entry_names(entries: Entry | Sequence[Entry]) -> list[str]:
+    """Return the name of one entry, or of each of several."""
+    if isinstance(entries, str) or not isinstance(entries, Sequence):
+        return [entry_name(entries)]
+    return [entry_name(entry) for entry in entries]
+
+
 def as_labels(labels: LabelsLike | None) -> Labels:
     """Return labels as the text that the ledger holds, so that `0` and `"0"` select the same cells."""
     return {key: label_text(label) for key, label in (labels or {}).items()}

@@ -19,7 +19,7 @@ from prereg.api import (
 )
 from prereg.api import entries as ledger_entries
 from prereg.api.anonymity import open_mask
-from prereg.api.arguments import Entry, LabelsLike, Names, as_labels, as_names, entry_name, find_lineage
+from prereg.api.arguments import Entry, LabelsLike, Names, as_labels, as_names, entry_names, find_lineage
 from prereg.api.audits import audit, audit_all
 from prereg.api.commits import open_page
 from prereg.api.entries import DEFAULT_FILING, Added, Filing
@@ -290,9 +290,9 @@ class Study:
         workspace = self._open()
         return archives.write_archive(workspace, file, open_mask(workspace, anonymous, hide, keep))
 
-    def seal(self, entries: Sequence[Entry] = (), sealing: Sealing = UNSEALED) -> list[str]:
+    def seal(self, entries: Entry | Sequence[Entry] = (), sealing: Sealing = UNSEALED) -> list[str]:
         """Sign or timestamp these entries and run files, or else your own latest. Returns their files."""
-        return ledger_entries.seal(self._open(), [entry_name(entry) for entry in entries], sealing)
+        return ledger_entries.seal(self._open(), entry_names(entries), sealing)
 
     # Artifacts that are not in git
 
