@@ -61,12 +61,10 @@ def read_chain(files: Mapping[str, bytes]) -> Chain:
                 chain.damage.append(Damage(path, f"repeats a record of {by_hash[record.hash].path}"))
             else:
                 by_hash[record.hash] = record
-    chain.records = _straight_line(by_hash)
-    if len(chain.records) < len(by_hash):
-        # An edited record was left out above, so its children would only report the same damage again.
-        if not chain.damage:
-            chain.damage = _missing_parents(by_hash)
-        chain.records = _parents_first(by_hash)
+    # An edited record was left out above, so its children would only report the same damage again.
+    if not chain.damage:
+        chain.damage = _missing_parents(by_hash)
+    chain.records = _parents_first(by_hash)
     return chain
 
 
@@ -132,26 +130,6 @@ def _is_reordered(records: list[Record]) -> bool:
             return True
         later_hashes.add(record.hash)
     return False
-
-
-def _straight_line(by_hash: Mapping[str, Record]) -> list[Record]:
-    """Follow the records from the first, for as long as each is the only parent of the next.
-
-    Most ledgers are one such line. If it takes in every record, then rule 5 holds and nothing needs sorting,
-    which saves a fifth of the time that it takes to check a long ledger.
-    """
-    child_of: dict[str | None, Record] = {}
-    for record in by_hash.values():
-        if not record.parents:
-            child_of[None] = record
-        elif len(record.parents) == 1:
-            child_of[record.parents[0]] = record
-    line = []
-    next_record = child_of.get(None)
-    while next_record is not None:
-        line.append(next_record)
-        next_record = child_of.get(next_record.hash)
-    return line
 
 
 def _missing_parents(by_hash: Mapping[str, Record]) -> list[Damage]:

@@ -75,7 +75,7 @@ def read_plain(path: Path | str) -> bytes:
         if error.errno not in (errno.ELOOP, errno.ENOENT):
             raise
         return b""
-    # Most records are small files, for which a file object would add half as much time again.
+    # Most records are small files, for which a file object would take a fifth longer.
     chunks = []
     try:
         while chunk := os.read(descriptor, _CHUNK_BYTES):
