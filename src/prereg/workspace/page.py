@@ -35,18 +35,17 @@ PageRenderer = Callable[[Replay, Iterable[str]], str]
 class PageIndex(Struct):
     """What this machine last wrote the page from. It is a cache, kept outside git."""
 
+    marks: set[str]
+    """Words for the questions that attempted plans have asked, and for code that was run with no table."""
     heads: list[str] = []
     checksum: int = 0
     plans: dict[str, str] = {}
     """The name of the latest lineage that each plan file belongs to."""
     stopped: list[str] = []
-    questions: set[str] | None = None
-    """The marks of the questions that attempted plans have asked, and of code run with no table."""
 
     def may_have_asked(self, plan: Plan) -> bool:
         """Tell whether an attempted plan may have asked one of this plan's questions, or run its code."""
-        marks = marks_of(Graph(plan)) | scoring_marks(plan)
-        return self.questions is None or not self.questions.isdisjoint(marks)
+        return not self.marks.isdisjoint(marks_of(Graph(plan)) | scoring_marks(plan))
 
 
 class Page:
@@ -121,12 +120,12 @@ class Page:
     def _stored_index(self) -> PageIndex:
         try:
             return msgspec.json.decode(read_if_there(self._workspace.ledger.local / "page"), type=PageIndex)
-        except msgspec.DecodeError:
-            return PageIndex()
+        except msgspec.DecodeError:  # There is none, or another version of prereg wrote it.
+            return PageIndex(marks=set())
 
     def _current_index(self) -> PageIndex:
         index = self._stored_index()
-        if index.heads == self._workspace.ledger.tip().heads and index.questions is not None:
+        if index.heads == self._workspace.ledger.tip().heads:
             return index
         return _index_of(self._workspace.replay())
 
@@ -138,14 +137,13 @@ class Page:
 
 
 def _index_of(replay: Replay) -> PageIndex:
-    questions = unscored_marks(replay)
-    index = PageIndex(questions=questions)
+    index = PageIndex(marks=unscored_marks(replay))
     for lineage in replay.lineages.values():
         name = replay.lineage_name(lineage)
         for version in lineage.versions:
             index.plans[version.body.path] = name
             if lineage.was_attempted:
-                questions |= marks_of(version.graph)
+                index.marks |= marks_of(version.graph)
         if lineage.stops:
             index.stopped.append(name)
     return index
