@@ -83,9 +83,8 @@ def write_archive(workspace: Workspace, file: PathLike, mask: Mask | None) -> Ar
         original = checkpoint_to_publish(workspace)
         records = workspace.ledger.records()
         replay = workspace.replay()
-        files = {
-            path: whole_lines(read_plain(workspace.root / path)) for path in {item.path for item in records}
-        }
+        record_files = {record.path for record in records}
+        files = {path: whole_lines(read_plain(workspace.root / path)) for path in record_files}
     if any(target.resolve() == workspace.root / path for path in replay.registered_files()):
         raise UsageError(f"{target.name} is part of the study's record. Write to another file.")
 
@@ -148,15 +147,13 @@ def _names_of_artifacts(replay: Replay) -> dict[str, str]:
     """Return what a researcher would call each stored file."""
     names = {}
     for record, body in replay.entries.values():
-        names.update(
-            {name: f"{path} of entry {replay.name(record)}" for path, name in body.attachments.items()}
-        )
+        for path, name in body.attachments.items():
+            names[name] = f"{path} of entry {replay.name(record)}"
     for lineage in replay.lineages.values():
         for version in lineage.versions:
             pins = {version.body.path: version.body.text, **version.body.all_pins()}
-            names.update(
-                {name: f"{path} of entry {replay.name(version.record)}" for path, name in pins.items()}
-            )
+            for path, name in pins.items():
+                names[name] = f"{path} of entry {replay.name(version.record)}"
         for attempt in lineage.all_attempts():
             if attempt.result and attempt.result.table:
                 table = f"a table of {attempt.body.phase} in entry {replay.lineage_name(lineage)}"

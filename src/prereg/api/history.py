@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from prereg.api.arguments import Entry, entry_name, find_lineage
+from prereg.artifacts.store import LOG
 from prereg.audit.deviation import Deviation
 from prereg.audit.lineage import Version
 from prereg.audit.lineage_audit import LineageAudit
@@ -105,7 +106,7 @@ def _with_local_paths(workspace: Workspace, row: JsonFields) -> JsonFields:
         return str(path.relative_to(workspace.root)) if path.exists() else None
 
     result = workspace.replay().attempts[row["hash"]].result
-    log_path = path_if_here(workspace.store.attempt(row["hash"]) / "log.txt")
+    log_path = path_if_here(workspace.store.attempt(row["hash"]) / LOG)
     folder = path_if_here(workspace.store.output(result.output)) if result and result.output else None
     return {**row, "log": log_path, "folder": folder}
 

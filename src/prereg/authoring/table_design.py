@@ -65,16 +65,16 @@ def design_of(table: Path, columns: dict[str, Column], roles: Roles) -> TableDes
     cluster = _cluster(arms, roles.units, needed)
     folds = 0
     fixed: list[str] | dict[str, str] = []
-    models = cross_validation_units(
-        [name for name in roles.declared if name not in (roles.arm, roles.outcome)]
-    )
-    if any(map(is_fold, models)) and roles.declared[models[-1]].distinct > 1:
-        cluster, folds = models[-2:], roles.declared[models[-1]].distinct
-        fixed = models[:-2]
+    other_columns = [name for name in roles.declared if name not in (roles.arm, roles.outcome)]
+    model_columns = cross_validation_units(other_columns)  # Together they name one fitted model.
+    if any(map(is_fold, model_columns)) and roles.declared[model_columns[-1]].distinct > 1:
+        folds = roles.declared[model_columns[-1]].distinct
+        cluster = model_columns[-2:]
+        fixed = model_columns[:-2]
     elif roles.arm and _has_one_run_in_baseline(arms, labels, roles.units):
         cluster, fixed = roles.units, {roles.arm: labels[-1]}
     elif cluster:
-        fixed = [name for name in models if name not in cluster and (is_seed(name) or is_fold(name))]
+        fixed = [name for name in model_columns if name not in cluster and (is_seed(name) or is_fold(name))]
     return TableDesign(
         arms=labels if len(labels) > 1 else [],
         stray_labels=[arm.label for arm in strays],
@@ -120,7 +120,9 @@ def _has_one_run_in_baseline(arms: list[_ArmProfile], labels: list[str], units: 
         return False
     for arm in arms:
         has_one_run = arm.units[0] <= 1
-        if has_one_run != (arm.label == labels[-1]) or min(arm.units[1:], default=2) < 2:
+        is_baseline = arm.label == labels[-1]
+        lacks_items = any(count < _FEWEST_UNITS for count in arm.units[1:])
+        if has_one_run != is_baseline or lacks_items:
             return False
     return True
 

@@ -27,7 +27,7 @@ _SOME_OWN_FILES = (
     "registry/prereg.x",
     ".git/x",
 )
-"""A folder that holds any of these is not one for a command to write."""
+"""A made-up file in each of prereg's own places. A `writes` that covers one would replace the real ones."""
 
 
 class PlanPinner:

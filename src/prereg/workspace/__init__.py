@@ -7,7 +7,7 @@ on its way in. Nothing here prints: news goes to a `Watcher`.
 Start with `workspace`. Then:
 
 - `secret_check` decides what a record may take into git, and `file_secrets` searches the files for it,
-  with `archives` to unpack them.
+  with `compressed_files` to unpack them.
 - `sharing` decides which tables go into git.
 - `database` writes the ledger out as tables.
 - `watcher` is what the command line listens through, and `signals` holds Ctrl-C back during an append.

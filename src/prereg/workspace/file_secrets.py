@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from prereg.artifacts.engine import identifier, parquet
 from prereg.ledger.secrets.search import as_text, find_secrets, first_secret
-from prereg.workspace.archives import ArchiveError, is_archive, unpack
+from prereg.workspace.compressed_files import ArchiveError, is_archive, unpack
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

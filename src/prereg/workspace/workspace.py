@@ -73,7 +73,7 @@ class Workspace:
 
     @cached_property
     def lazy_engine(self) -> Engine:
-        """What opens that connection, for a caller that wants it ahead of time or for one small table."""
+        """The holder of that connection, which can open it ahead of time or fit its threads to a table."""
         return Engine(partial(connect, spill=self._spill_folder()))
 
     def _spill_folder(self) -> str:
