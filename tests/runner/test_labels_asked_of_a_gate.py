@@ -23,6 +23,7 @@ estimates:
 gates:
   works: {pass: level > 0.5}
 """
+WORK_WITHOUT_A_TABLE = PLAN.replace("{<<: *phase,", "{matrix: {dose: [1, 2]},")
 
 
 def run(lab, plan, expect):
@@ -60,9 +61,13 @@ def test_label_that_the_gate_does_not_measure_is_refused(lab):
 
 @pytest.mark.slow
 def test_override_has_the_labels_of_the_work_behind_the_gate(lab):
-    without_table = "{run: 'python s.py measure {dose}', matrix: {dose: [1, 2]}"
-    plan = PLAN.replace('{<<: *phase, run: "python s.py measure {dose}"', without_table)
-    run(lab, plan.replace("level > 0.5", "all(level > 0.5)"), expect=3)
+    run(lab, WORK_WITHOUT_A_TABLE.replace("level > 0.5", "all(level > 0.5)"), expect=3)
     lab("add", "override", "--gate", "works", "--cell", "dose=2", "--reason", "r")
     lab.run(expect=3)
     assert lab.calls[2:] == ["measure 2"]
+
+
+def test_plan_whose_work_has_the_labels_as_text_is_told_how_the_groups_are_spelt(lab):
+    lab.write("s.py", SCRIPT)
+    lab.write("plan.yaml", WORK_WITHOUT_A_TABLE)
+    assert "Its groups are spelt dose=1.0, dose=2.0." in " ".join(lab.add(expect=2).err.split())

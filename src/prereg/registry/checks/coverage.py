@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from prereg.registry.checks.findings import Finding, error, warning
-from prereg.registry.format.cells import Cell
+from prereg.registry.format.cells import Cell, cell_label
 from prereg.registry.format.graph import GATES, HYPOTHESES, PHASES, Graph, Node
 from prereg.registry.format.plan import Plan
 from prereg.words import listing
@@ -25,10 +25,12 @@ def _check_gates_measure(graph: Graph, node: Node, cells: list[Cell]) -> Iterato
     for gate in graph.gates_above(node):
         unmeasured = graph.unmeasured_labels(Node(GATES, gate), cells)
         if unmeasured:
+            groups = map(cell_label, graph.group_labels(Node(GATES, gate)))
             yield error(
                 (node.section, node.name),
                 f"{gate} is decided by group, and does not measure {listing(unmeasured, 3)}. Measure or "
-                "exclude it, or put the gate's rule in all(...) to let its groups decide for every cell.",
+                "exclude it, or put the gate's rule in all(...) to let its groups decide for every cell. "
+                f"Its groups are spelt {listing(groups, 3)}.",
             )
 
 
