@@ -1,4 +1,4 @@
-"""Phases that delivered other than their `expect` says. That flags the verdicts which read those rows."""
+"""Phases that delivered other than their `expect` says. That flags the claims which read those rows."""
 
 from collections.abc import Iterator
 
@@ -33,6 +33,5 @@ def shortfalls(history: History) -> Iterator[Deviation]:
         )
         for claims in (history.claims_of(history.graph_of(tally.version)), history.current):
             for claim in claims.entered_by(phase, rows):
-                if claim.is_decision:
-                    deviation.charge(claim, Cost.FLAGGED)
+                deviation.charge(claim, Cost.FLAGGED)
         yield deviation

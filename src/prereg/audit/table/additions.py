@@ -3,13 +3,17 @@
 from prereg.analyses.rules.syntax import Group
 from prereg.audit.questions import question_of
 from prereg.audit.table.step import Step
-from prereg.registry.format.graph import GATES, HYPOTHESES, Node
+from prereg.registry.format.graph import ESTIMATES, GATES, HYPOTHESES, Node
 
 
 class Additions:
+    """What a lineage's amendments have added late, as far as they have been taken in."""
+
     def __init__(self) -> None:
         self.on_existing_results: set[Node] = set()
         """The gates and hypotheses that were added after an attempt at what they read, or ask."""
+        self.late_estimates: set[Node] = set()
+        """The estimates that were added after an attempt at what they read."""
         self.late_groups: dict[Node, set[Group]] = {}
         """The groups that a decision gained after it was exposed. They have no say in its overall verdict."""
         self.gates_left_out: dict[Node, list[str]] = {}
@@ -18,13 +22,15 @@ class Additions:
         """Every group that each decision has had."""
 
     def note(self, step: Step, added: list[Node]) -> None:
-        """Take in the decisions and the groups that an amendment adds."""
+        """Take in the parts and the groups that an amendment adds."""
         old, new = step.old.graph, step.new.graph
-        for decision in added:
-            if step.known_of([decision]) or _asks_again(step, decision):
-                self.on_existing_results.add(decision)
-            if decision.section == HYPOTHESES:
-                self.gates_left_out[decision] = _exposed_gates_left_out(step, decision)
+        for node in added:
+            if node.section == ESTIMATES and step.known_of([node]):
+                self.late_estimates.add(node)
+            if node in new.decisions and (step.known_of([node]) or _asks_again(step, node)):
+                self.on_existing_results.add(node)
+            if node.section == HYPOTHESES:
+                self.gates_left_out[node] = _exposed_gates_left_out(step, node)
         for decision in old.decisions:
             known_groups = self._groups.setdefault(decision, set())
             known_groups.update(old.groups(decision))

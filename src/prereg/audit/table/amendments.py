@@ -134,8 +134,10 @@ class Amendments:
         if change.role is Role.INCIDENTAL:
             waiver = Waiver.NOTHING_EXPOSED if step.has_begun else None
             return {THE_PLAN: Judgement("amendment", waiver=waiver)}
-        judge = judge_decision_change if change.role is Role.DECISION else judge_work_change
-        judgements = judge(step, change)
+        if change.role is Role.DECISION:
+            judgements = judge_decision_change(step, change, self.additions.late_estimates)
+        else:
+            judgements = judge_work_change(step, change)
         if change.field in _FIELDS_THAT_LIST_GROUPS:
             for claim, judgement in judge_changed_groups(step, change).items():
                 if claim not in judgements or judgements[claim].cost < judgement.cost:
@@ -176,13 +178,13 @@ class Amendments:
     def _register(self, step: Step, changes: list[Change], held_back: list[Change]) -> None:
         """Apply an amendment to the registered plans, and register the decisions that it adds."""
         added = [change.node for change in changes if self._is_new(change)]
-        added = [node for node in added if node in step.new.graph.decisions]
         self.additions.note(step, added)
+        decisions = [node for node in added if node in step.new.graph.decisions]
         for plan in self.plans:
             plan.follow(step.version, changes, held_back)
-        if added and self.plans[-1].is_held_back:
+        if decisions and self.plans[-1].is_held_back:
             self.plans.append(RegisteredPlan(step.version))
-        for decision in added:
+        for decision in decisions:
             self.plan_of[decision] = self.plans[-1]
             self.settled[decision].append(step.version)
             self.registrations.setdefault(decision, []).append(step.version)

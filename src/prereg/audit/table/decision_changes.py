@@ -17,15 +17,18 @@ THE_PLAN = Claim(PLAN)
 """This takes a flag that reaches no verdict, and so lowers the standing of the whole entry."""
 
 
-def judge_decision_change(step: Step, change: Change) -> dict[Claim, Judgement]:
-    """Return what a change to a decision costs each claim that it alters."""
+def judge_decision_change(step: Step, change: Change, late_estimates: set[Node]) -> dict[Claim, Judgement]:
+    """Return what a change to a decision costs each claim that it alters.
+
+    `late_estimates` were added after their results, so they had promised nothing that a change could break.
+    """
     if change.node == PLAN:
         return _judge_replication(step)
-    altered = _claims_altered(step, change)
+    altered = [claim for claim in _claims_altered(step, change) if claim.node not in late_estimates]
     is_read = any(change.node in step.old.graph.reads(node) for node in step.old.graph.decisions)
     if is_read and not altered and concerns_a_rules_text(change):
         return judge_wording(step, change)  # Only a name has changed, such as that of an outcome.
-    nodes = {claim.node for claim in altered if claim.is_decision and claim != THE_PLAN}
+    nodes = {claim.node for claim in altered if claim != THE_PLAN}
     # Waiting is not reading. But whoever drops a gate knows how that gate is going.
     known = step.known_of(_gates_dropped(step, change))
     if change.field != "gates" or change.node.section != PHASES:
@@ -89,7 +92,7 @@ def _claims_altered(step: Step, change: Change) -> list[Claim]:
     altered = []
     for claims in step.earlier:
         for claim in claims.all:
-            if claim.is_decision and claim not in altered and _is_altered(step, change, claim, claims):
+            if claim not in altered and _is_altered(step, change, claim, claims):
                 altered.append(claim)
     return altered
 

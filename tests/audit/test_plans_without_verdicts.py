@@ -1,0 +1,53 @@
+"""In a plan with no gate and no hypothesis, the estimates are the claims."""
+
+import pytest
+from lab import PLAN
+
+pytestmark = pytest.mark.slow
+
+ONLY_ESTIMATES = PLAN[: PLAN.index("gates:")].replace("    requires: [warm_enough]\n", "")
+LIFT = "lift: {from: scores, mean: score, compare: {arm: [warm, base]}"
+
+
+@pytest.fixture
+def registered(lab):
+    lab.write("plan.yaml", ONLY_ESTIMATES)
+    lab.add()
+    return lab
+
+
+def test_an_estimate_that_is_redefined_after_its_results_is_flagged_and_keeps_its_value(registered):
+    registered.run()
+    [before] = registered.audit()["estimates"]["lift"]
+    registered.plan(LIFT, LIFT.replace("warm, base", "base, warm"))
+    registered.amend()
+    registered.run()
+
+    audit = registered.audit()
+    assert (audit["standing"], registered.deviations()) == ("deviated", [("recalibration", True)])
+    assert audit["registered_estimates"]["lift"] == [before]
+    assert audit["estimates"]["lift"][0]["value"] == pytest.approx(-before["value"])
+
+
+def test_an_estimate_may_be_redefined_before_its_phase_has_run(registered):
+    registered.run("--phase", "probe")
+    registered.plan(LIFT, LIFT.replace("warm, base", "base, warm"))
+    registered.amend()
+    registered.run()
+    assert (registered.audit()["standing"], registered.deviations()) == ("confirmatory", [])
+
+
+def test_an_estimate_that_was_added_after_results_may_be_changed_freely(registered):
+    registered.run()
+    registered.plan("estimates:\n", "estimates:\n  side: {from: scores, mean: score}\n")
+    registered.amend()
+    registered.plan("side: {from: scores, mean:", "side: {from: scores, sd:")
+    registered.amend()
+    registered.run()
+    assert registered.audit()["standing"] == "confirmatory"
+    assert registered.deviations() == [("extension", False)] * 2
+
+
+def test_a_shortfall_in_an_estimates_rows_is_flagged(registered):
+    registered.run(ROWS=5, expect=None)
+    assert (registered.audit()["standing"], registered.deviations()) == ("deviated", [("shortfall", True)])
