@@ -44,3 +44,12 @@ def test_after_a_rerun_the_registered_interval_comes_before_the_latest(failed):
         pytest.approx([value["value"], value["low"], value["high"]], abs=0.001) for value in values
     ]
     assert text.startswith("Entry 1: the values as registered") and "not all are as registered" in text
+
+
+@pytest.mark.slow
+def test_a_caption_names_the_estimates_that_were_added_after_work_had_begun(passed):
+    assert "after work had begun" not in passed("report", "--format", "results").out
+    passed.plan("estimates:\n", "estimates:\n  spread: {from: scores, sd: score}\n")
+    passed.amend()
+    passed.run()
+    assert "Added or changed after work had begun: spread." in passed("report", "--format", "results").out

@@ -306,3 +306,36 @@ def test_the_top_of_a_page_of_several_plans_explains_their_outcomes_and_whose_da
     top, _, _ = demo(tmp_path / "demo").report().render().partition('<section id="plan1">')
     assert "“artifact” means: “The warmth did not take" in top
     assert "dated by its authors’ clocks" in top
+
+
+@pytest.mark.slow
+def test_a_late_hypothesis_does_not_borrow_the_plans_standing_once_it_is_flagged(passed):
+    passed.write(
+        "plan.yaml", passed.read("plan.yaml") + "  H2: {outcomes: {big: lift > 0.9, small: otherwise}}\n"
+    )
+    passed.amend()
+    passed.plan("lift > 0.9", "lift > 0.2")
+    passed.amend()
+    text = said(passed)
+    assert "H2 came out “small” (deviated)" in text and "H2 came out “big” (deviated)" in text
+
+
+@pytest.mark.slow
+def test_a_flag_does_not_hide_that_the_scores_were_reused(passed):
+    passed.plan("seed: 1", "seed: 1\nreuses: [1]")
+    passed.add()
+    passed.run(entry=2)
+    passed.plan("value: 0.15", "value: 0.2")
+    passed.amend(entry=2)
+    gate = passed.audit(2)["gates"]["warm_enough"]
+    assert (gate["standing"], gate["data"]) == ("deviated", "existing_data")
+    assert "The data existed before the plan did" in said(passed, 2)
+
+
+@pytest.mark.slow
+def test_every_format_names_its_plan_and_its_checkpoint(passed):
+    checkpoint = json.loads(passed("report", "--format", "json").out)["checkpoint"]
+    texts = exports(passed)
+    for name in set(REPORT_FORMATS) - {"json"}:
+        assert checkpoint in texts[name].replace(r"\allowbreak{}", ""), name
+        assert name == "html" or "Entry 1: Warmth" in texts[name], name

@@ -120,9 +120,7 @@ class Report:
         if format in deviations:
             return deviations[format](audits, self._checkpoint)
         if format in ("results", "results-latex"):
-            plans = [
-                results.Results(audit, result_tables(item.plan, audit)) for item, audit in self._lineages
-            ]
+            plans = [results.Results(audit, result_tables(item, audit)) for item, audit in self._lineages]
             write = results.as_markdown if format == "results" else results.as_latex
             return write(self._shown(plans), self._checkpoint)
         if format == "model-card":

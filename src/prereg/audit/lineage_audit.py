@@ -20,7 +20,7 @@ from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.audit.other_studies import retries_of_other_studies
 from prereg.audit.replay import Replay
 from prereg.audit.revisions import Revision, Revisions
-from prereg.audit.standing import PROSE_ONLY, STANDINGS, Marks, is_exploratory, standing_of_data
+from prereg.audit.standing import PROSE_ONLY, STANDINGS, Marks, is_exploratory, standing_of_sources
 from prereg.audit.tries import Tries
 from prereg.audit.unscored_work import UnscoredWork
 from prereg.audit.waivers import Waiver
@@ -149,14 +149,18 @@ class LineageAudit(LineageVerdicts):
             return "deviated"
         if self._is_exploratory(claim):
             return "exploratory"
-        if claim.node in self._prior_results.declared | self._prior_results.under_earlier_rule:
-            return "existing_data"
-        standing = standing_of_data(self, claim)
+        standing = self.standing_of_data(claim)
         if standing != "confirmatory":
             return standing
         if self._revised.are_on(claim) or self.revisions(claim.node, claim.labels):
             return "revised"
         return "revised" if self._revisions.turn_of(claim) else "confirmatory"
+
+    def standing_of_data(self, claim: Claim) -> str:
+        """Return the standing that a claim would have if only the origin of its data counted."""
+        if claim.node in self._prior_results.declared | self._prior_results.under_earlier_rule:
+            return "existing_data"
+        return standing_of_sources(self, claim)
 
     @cached_property
     def entry_standing(self) -> str:

@@ -62,8 +62,8 @@ def is_exploratory(verdicts: LineageVerdicts, graph: Graph, claim: Claim) -> boo
     return False
 
 
-def standing_of_data(verdicts: LineageVerdicts, claim: Claim) -> str:
-    """Return `existing_data` or `external_data` if a claim's data were not made under its plan."""
+def standing_of_sources(verdicts: LineageVerdicts, claim: Claim) -> str:
+    """Return `existing_data` or `external_data` if a claim's phases took their data from elsewhere."""
     claims = verdicts.history.current
     phases = claims.plan.phases
     read = set(names_of(PHASES, claims.graph.reads(claim.node))) - verdicts.anchors_only

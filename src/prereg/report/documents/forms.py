@@ -7,7 +7,13 @@ from collections.abc import Callable, Iterator
 
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.report.documents.answers import FormAnswers
-from prereg.report.documents.markdown import bullets, deviation_blocks, document, escape, opening_blocks
+from prereg.report.documents.markdown import (
+    bullets,
+    deviation_blocks,
+    document,
+    entry_heading,
+    opening_blocks,
+)
 from prereg.report.documents.prose import prose_blocks
 from prereg.report.summary.structs import AuditSummary
 from prereg.report.wording.deviations import HARMLESS_HEADING
@@ -64,7 +70,7 @@ def form(
     The answers come from the plan and not from the audit, so each passes through `shown`, which may mask it.
     """
     answers = FormAnswers(lineage_audit, audit, checkpoint)
-    blocks = [f"# Entry {escape(audit.entry)}: {escape(audit.title)}"]
+    blocks = [entry_heading(audit, "#")]
     unanswered = _PERHAPS_IN_PROSE if audit.prose else _UNANSWERED
     for question, topics in _FORMS[kind].items():
         lines: list[str] = []

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from prereg.report.escaping import escape_controls
 from prereg.report.summary.structs import AuditSummary
+from prereg.report.wording.entries import entry_title
 from prereg.report.wording.opening import build_opening
 
 # pylatexenc's forms of these need a package, or LaTeX would read them as the argument of a command before.
@@ -40,7 +41,7 @@ def table_row(cells: Sequence[str]) -> str:
 
 def opening_paragraphs(audit: AuditSummary) -> str:
     """Return a plan's title and its opening, as paragraphs that each end with a blank line."""
-    paragraphs = [rf"\textbf{{{escape_latex(f'Entry {audit.entry}: {audit.title}')}}}"]
+    paragraphs = [rf"\textbf{{{escape_latex(entry_title(audit))}}}"]
     paragraphs += map(escape_latex, build_opening(audit).paragraphs())
     return "".join(rf"{{\raggedright {paragraph}\par}}" + "\n\n" for paragraph in paragraphs)
 

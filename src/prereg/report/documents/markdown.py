@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from prereg.report.escaping import escape_controls
 from prereg.report.summary.structs import GATE_OUTCOME, AuditSummary, DeviationSummary, RuleStep
 from prereg.report.wording.deviations import DEVIATION_COLUMNS, deviation_row
+from prereg.report.wording.entries import entry_title
 from prereg.report.wording.opening import NOTES_HEADING, build_opening
 from prereg.report.wording.sentences import Sentence
 
@@ -75,6 +76,11 @@ def deviation_blocks(deviations: Sequence[DeviationSummary]) -> list[str]:
         kind, *others = escape_all(*deviation_row(deviation))
         rows.append([f"**{kind}**" if deviation.flagged else kind, *others])
     return table_blocks(DEVIATION_COLUMNS, rows)
+
+
+def entry_heading(audit: AuditSummary, level: str = "###") -> str:
+    """Return a heading with a plan's number and title."""
+    return f"{level} {escape(entry_title(audit))}"
 
 
 def opening_blocks(audit: AuditSummary) -> list[str]:

@@ -6,6 +6,7 @@ from prereg.report.documents.markdown import (
     bullets,
     deviation_blocks,
     document,
+    entry_heading,
     escape,
     escape_all,
     opening_blocks,
@@ -35,7 +36,7 @@ def model_card(audits: Sequence[AuditSummary], checkpoint: str, left_out: int) -
 
 def _plan_blocks(audit: AuditSummary) -> list[str]:
     blocks = [
-        f"### Entry {escape(audit.entry)}: {escape(audit.title)}",
+        entry_heading(audit),
         f"Registered {describe_time(audit.time)} as `{audit.hash[:12]}`.",
         *opening_blocks(audit),
     ]

@@ -9,7 +9,7 @@ from prereg.report.documents.latex import escape_latex, opening_paragraphs, tabl
 from prereg.report.documents.spreadsheet import csv_text
 from prereg.report.summary.structs import AuditSummary
 from prereg.report.wording.deviations import DEVIATION_COLUMNS, deviation_row
-from prereg.report.wording.entries import name_entries
+from prereg.report.wording.entries import entry_title, name_entries
 from prereg.report.wording.opening import build_opening
 
 _HEADER = ("Entry", *DEVIATION_COLUMNS)
@@ -20,19 +20,24 @@ _MOST_CELL_CHARACTERS = 300
 
 
 def as_csv(audits: Sequence[AuditSummary], checkpoint: str) -> str:
-    """Return the table as CSV. The openings follow as rows of the kind `summary`, with the text as `Done`."""
+    """Return the table as CSV. Titles, openings and the checkpoint follow, in rows of the kind `summary`."""
     rows = _rows(audits)
     for audit in audits:
-        rows += [[audit.entry, "summary", "", text, "", "", ""] for text in build_opening(audit).paragraphs()]
-    return csv_text([_HEADER, *rows])
+        for text in (entry_title(audit), *build_opening(audit).paragraphs()):
+            rows.append(_summary_row(audit.entry, text))
+    return csv_text([_HEADER, *rows, _summary_row("", f"Checkpoint: {checkpoint}")])
+
+
+def _summary_row(entry: str, text: str) -> list[str]:
+    """Return a row that has a text under `Done`."""
+    return [entry, "summary", "", text, "", "", ""]
 
 
 def as_markdown(audits: Sequence[AuditSummary], checkpoint: str) -> str:
     """Return the table in Markdown, below the openings and its caption."""
     blocks = []
     for audit in audits:
-        blocks.append(f"### Entry {markdown.escape(audit.entry)}: {markdown.escape(audit.title)}")
-        blocks += markdown.opening_blocks(audit)
+        blocks += [markdown.entry_heading(audit), *markdown.opening_blocks(audit)]
     caption = markdown.paragraph(_caption(audits, checkpoint))
     rows = [markdown.escape_all(*row) for row in _rows(audits)]
     return markdown.document([*blocks, caption, *markdown.table_blocks(_HEADER, rows)])

@@ -9,7 +9,9 @@ from statistics import median
 from typing import NamedTuple
 
 from prereg.analyses.estimate import Value
-from prereg.registry.format.plan import Plan
+from prereg.audit.lineage_audit import LineageAudit
+from prereg.audit.views.planned import additions
+from prereg.registry.format.graph import ESTIMATES, Node
 from prereg.report.summary.structs import AuditSummary
 from prereg.report.wording.definitions import (
     define_estimate,
@@ -38,19 +40,19 @@ class ResultTable(NamedTuple):
     name_columns: int
 
 
-def result_tables(plan: Plan, audit: AuditSummary) -> list[ResultTable]:
-    """Return the tables of the estimates that have been computed. `plan` is the audit's latest."""
+def result_tables(lineage_audit: LineageAudit, audit: AuditSummary) -> list[ResultTable]:
+    """Return the tables of the latest plan's estimates that have been computed."""
     computed = {name: values for name, values in audit.estimates.items() if values}
     single = [name for name, values in computed.items() if not values[0].group]
     tables = [_as_registered(audit)] if audit.registered_estimates else []
     if single:
         rows = [[_with_unit(audit, name), *_cells(computed[name], name in audit.tests)[0]] for name in single]
         header = ["Estimate", *_NUMBER_COLUMNS]
-        caption = _caption(plan, audit, single)
+        caption = _caption(lineage_audit, audit, single)
         tables.append(_without_empty_columns(ResultTable(audit.entry, caption, header, rows, 1)))
     for name, values in computed.items():
         if name not in single:
-            tables.append(_by_group(plan, audit, name, values))
+            tables.append(_by_group(lineage_audit, audit, name, values))
     return tables
 
 
@@ -65,14 +67,16 @@ def _as_registered(audit: AuditSummary) -> ResultTable:
     return _without_empty_columns(ResultTable(f"{audit.entry}-as-registered", caption, header, rows, 1))
 
 
-def _by_group(plan: Plan, audit: AuditSummary, name: str, values: list[Value]) -> ResultTable:
+def _by_group(
+    lineage_audit: LineageAudit, audit: AuditSummary, name: str, values: list[Value]
+) -> ResultTable:
     """Return an estimate's table. Of several `by` columns, the last runs across if it has few labels."""
-    estimate = plan.estimates[name]
-    order = listed_order(plan, estimate)
+    estimate = lineage_audit.plan.estimates[name]
+    order = listed_order(lineage_audit.plan, estimate)
     groups = [value.group for value in values]
     texts_by_value = _cells(values, name in audit.tests)
     cells = dict(zip((key_of(group, estimate.by) for group in groups), texts_by_value, strict=True))
-    caption = _caption(plan, audit, [name])
+    caption = _caption(lineage_audit, audit, [name])
     *down, last = estimate.by
     across = keys_in_order(order, groups, [last])
     if not down or len(across) > _MOST_ACROSS:
@@ -91,14 +95,23 @@ def _by_group(plan: Plan, audit: AuditSummary, name: str, values: list[Value]) -
     return ResultTable(f"{audit.entry}-{name}", caption, header, rows, len(down))
 
 
-def _caption(plan: Plan, audit: AuditSummary, names: list[str]) -> str:
-    sentences = [f"Entry {audit.entry}:", *(define_estimate(plan, name) for name in names)]
+def _caption(lineage_audit: LineageAudit, audit: AuditSummary, names: list[str]) -> str:
+    sentences = [f"Entry {audit.entry}:", *(define_estimate(lineage_audit.plan, name) for name in names)]
     sentences.append(f"The entry's standing is {standing_of_plan(audit).replace('_', ' ')}.")
+    if late := _added_late(lineage_audit, names):
+        sentences.append(f"Added or changed after work had begun: {', '.join(late)}.")
     if any(name in audit.registered_estimates for name in names):
         sentences.append("These are the latest values, and not all are as registered.")
     elif audit.is_flagged:
         sentences.append("These are the latest values, from a study with a flagged deviation.")
     return " ".join(sentences)
+
+
+def _added_late(lineage_audit: LineageAudit, names: list[str]) -> list[str]:
+    """Return those of some estimates that the plan did not have as they are. They lower no standing."""
+    added = additions(lineage_audit)
+    renames = lineage_audit.history.renames
+    return [name for name in names if Node(ESTIMATES, renames.name(ESTIMATES, name)) in added]
 
 
 def _with_unit(audit: AuditSummary, name: str) -> str:

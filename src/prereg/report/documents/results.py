@@ -28,7 +28,7 @@ def as_markdown(plans: Sequence[Results], checkpoint: str) -> str:
             blocks.append(markdown.paragraph(table.caption))
             rows = [markdown.escape_all(*row) for row in table.rows]
             blocks += markdown.table_blocks(markdown.escape_all(*table.header), rows)
-        blocks += markdown.opening_blocks(audit)
+        blocks += [markdown.entry_heading(audit), *markdown.opening_blocks(audit)]
     return markdown.document([*blocks, markdown.paragraph(f"Checkpoint: {checkpoint}")])
 
 

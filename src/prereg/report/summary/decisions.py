@@ -7,7 +7,6 @@ from prereg.analyses.rules.syntax import Group
 from prereg.artifacts.columns import Label, label_text
 from prereg.audit.claims import Claim
 from prereg.audit.lineage_audit import LineageAudit
-from prereg.audit.standing import standing_of_data
 from prereg.audit.tries import Try, cited_tries
 from prereg.audit.verdicts.evaluator import Evaluator
 from prereg.audit.verdicts.gates import Verdict
@@ -85,7 +84,7 @@ def _summarise_decision(lineage_audit: LineageAudit, node: Node) -> Decision:
         current_behind=current.behind,
         registered_readings=registered_readings,
         current_readings=current_readings,
-        data=standing_of_data(lineage_audit, Claim(node)),
+        data=lineage_audit.standing_of_data(Claim(node)),
         phases=names_of(PHASES, lineage_audit.graph.reads(node)),
         is_staged=_is_staged(lineage_audit.current, node),
         shut_gates=list(_shut_gates(as_registered, node, {})),

@@ -17,6 +17,11 @@ def name_entries(names: Sequence[str]) -> str:
     return f"{noun} {listing(names)}"
 
 
+def entry_title(audit: AuditSummary) -> str:
+    """Return the heading of a plan, such as `Entry 1: Warmth`."""
+    return f"Entry {audit.entry}: {audit.title}"
+
+
 def describe_time(time: str) -> str:
     """Return a record's ISO 8601 time to the minute, such as `2025-01-31 09:30 UTC`."""
     return f"{time[:10]} {time[11:16]} UTC"

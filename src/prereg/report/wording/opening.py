@@ -100,10 +100,11 @@ def _headline(audit: AuditSummary) -> list[Sentence]:
         subject = f"the check {name}" if name in audit.gates else name
         turn = turn_of(decision)
         # A verdict that was added later does not lower its plan's standing, and must not borrow it.
-        aside = " (exploratory)" if decision.standing == "exploratory" != standing else ""
+        stands_apart = decision.standing in ("exploratory", "deviated") and decision.standing != standing
+        aside = f" ({decision.standing})" if stands_apart else ""
         registered.append(f"{subject} {_predicate(turn.before, count_outcome)}{aside}")
         if has_turned(turn):
-            current.append(f"{subject} {_predicate(turn.after, count_outcome)}")
+            current.append(f"{subject} {_predicate(turn.after, count_outcome)}{aside}")
     if registered:
         sentences = [Sentence(f"By the registered plan, {_clauses(registered)}.")]
     else:
