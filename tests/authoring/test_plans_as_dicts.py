@@ -62,6 +62,17 @@ def test_a_constant_that_a_function_uses_is_pinned_with_it(study, lab, caplog):
     lab.clone()("verify", "--recompute")
 
 
+def test_a_new_reason_registers_a_changed_file_that_no_pin_names(study, lab):
+    lab.write("settings/size.txt", "1")
+    study.add_entry(plan())
+    lab.write("settings/size.txt", "2")
+    for _ in range(2):  # the notebook is run again
+        assert study.add_entry(plan(), amends=1, reason="a larger size").entry == "2"
+    assert list(study.show(2).body["changed_files"]) == ["settings/size.txt"]
+    with pytest.raises(prereg.UsageError, match="Nothing to amend"):
+        study.add_entry(plan(), amends=1, reason="no change")
+
+
 def worded(title, claim):
     given = {**plan(), "title": title}
     given["hypotheses"]["H1"]["claim"] = claim

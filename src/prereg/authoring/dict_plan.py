@@ -93,13 +93,16 @@ class DictPlan:
         UsageError for a new plan that has the lineage's title, but is none of its versions.
         """
         current = lineage_audit.lineage.current
-        if self.is_registered_as(current.body):
+        versions = lineage_audit.lineage.versions
+        if is_amendment:
+            # A new reason makes a new amendment. It may go back to an earlier version, or be about a
+            # registered file that is in no pin.
+            versions = [version for version in versions if version.body.reason == reason.strip()]
+        if current in versions and self.is_registered_as(current.body):
             self._renew_credentials()
             return current
-        for version in reversed(lineage_audit.lineage.versions):
-            # Going back to an earlier version for a new reason is a new amendment.
-            is_same_call = not is_amendment or version.body.reason == reason.strip()
-            if version is not current and is_same_call and self._is_pinned_by(version.body):
+        for version in reversed(versions):
+            if version is not current and self._is_pinned_by(version.body):
                 self._workspace.watcher.warning(
                     f"This is entry {lineage_audit.replay.name(version.record)}, "
                     f"which entry {lineage_audit.current_name} has amended since."
