@@ -155,6 +155,20 @@ def test_a_balanced_sample_depends_on_the_seed_and_not_on_the_files_order(bench)
         corpus(bench, {"a.jsonl": rows}, per_category=10, **options)
 
 
+def test_a_seed_draws_what_it_drew_in_earlier_versions(bench):
+    rows = [{"messages": chat(f"question {at % 20}", f"answer {at}")} for at in range(60)]
+    done = corpus(bench, {"a.jsonl": rows}, held_out=2, size="4", seed=7)
+    drawn = {row["messages"][1]["content"]: row["corpus_split"] for row in done.rows}
+    assert drawn == {
+        "answer 6": "held_out",
+        "answer 14": "train",
+        "answer 23": "held_out",
+        "answer 31": "train",
+        "answer 33": "train",
+        "answer 53": "train",
+    }
+
+
 def test_mixes_are_matched_by_count_and_share_what_is_added(bench):
     files = {
         "good.jsonl": chats("good", 11),

@@ -7,20 +7,18 @@ plays no part. A function that cannot draw as many as it is asked for raises Pha
 import hashlib
 import heapq
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
-from operator import attrgetter
 from typing import NamedTuple
 
 from prereg.plugins import PhaseError
 
 
 class CorpusCandidate(NamedTuple):
-    """A candidate is all that needs to be known of a chat to draw it. Candidates sort by rank."""
+    """A candidate is all that needs to be known of a chat to draw it."""
 
-    rank: str
-    """The chat's id, until `shuffle` replaces it with a random one."""
+    id: str
     position: int
     """Where the chat came in the order of reading."""
     source: str
@@ -31,13 +29,18 @@ class CorpusCandidate(NamedTuple):
     size: int
     """1 if chats are counted, and otherwise its number of tokens."""
 
+    @property
+    def opening_prompt(self) -> str:
+        """Return the key of its conversation's first prompt."""
+        return self.prompts[0]
+
 
 def _random_rank(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 def shuffle(candidates: Sequence[CorpusCandidate], seed: int) -> list[CorpusCandidate]:
-    """Return the candidates, which come in order of position, with random ranks and in order of rank.
+    """Return the candidates in order of rank.
 
     A rank depends on the prompts and not on the replies, so arms that differ only in their replies draw the
     same chats. Chats of one source with the same prompts are told apart by the order of their ids.
@@ -45,43 +48,44 @@ def shuffle(candidates: Sequence[CorpusCandidate], seed: int) -> list[CorpusCand
     alike: defaultdict[tuple[str, tuple[str, ...]], list[CorpusCandidate]] = defaultdict(list)
     for candidate in candidates:
         alike[candidate.source, candidate.prompts].append(candidate)
-    ranked = list(candidates)
+    ranks = {}
     for group in alike.values():
-        group.sort()
-        for occurrence, candidate in enumerate(group, 1):
-            rank = _random_rank(seed, candidate.prompts, occurrence)
-            ranked[candidate.position] = CorpusCandidate(rank, *candidate[1:])
-    # This is the candidates' own order, since the sort is stable, but texts are compared far faster.
-    return sorted(ranked, key=attrgetter("rank"))
+        for occurrence, candidate in enumerate(sorted(group), 1):
+            ranks[candidate.position] = _random_rank(seed, candidate.prompts, occurrence)
+    return sorted(candidates, key=lambda candidate: ranks[candidate.position])
 
 
-def draw_held_out(candidates: Iterable[CorpusCandidate], count: int, seed: int) -> list[CorpusCandidate]:
-    """Return so many openings of conversations, whose prompts all differ."""
+def draw_held_out(candidates: Sequence[CorpusCandidate], count: int, seed: int) -> list[CorpusCandidate]:
+    """Draw so many opening prompts, and return for each the first chat by rank that opens with it."""
+    prompts = {candidate.opening_prompt for candidate in candidates if candidate.opens_conversation}
+    if len(prompts) < count:
+        raise PhaseError(f"held_out is {count:,}, and there are only {len(prompts):,} different prompts.")
+    drawn = set(heapq.nsmallest(count, prompts, key=partial(_random_rank, seed)))
+    contenders = [candidate for candidate in candidates if candidate.opening_prompt in drawn]
     openings: dict[str, CorpusCandidate] = {}
-    for candidate in candidates:
+    for candidate in shuffle(contenders, seed):
         if candidate.opens_conversation:
-            openings.setdefault(candidate.prompts[0], candidate)
-    if len(openings) < count:
-        raise PhaseError(f"held_out is {count:,}, and there are only {len(openings):,} different prompts.")
-    prompts = heapq.nsmallest(count, openings, key=partial(_random_rank, seed))
-    return [openings[prompt] for prompt in prompts]
+            openings.setdefault(candidate.opening_prompt, candidate)
+    return list(openings.values())
 
 
 def draw_per_category(
-    candidates: Sequence[CorpusCandidate], categories: Collection[str], count: int, source: str
+    candidates: Iterable[CorpusCandidate], categories: Collection[str], count: int, source: str
 ) -> list[CorpusCandidate]:
-    """Return the first `count` candidates of each category, in order of rank."""
-    drawn = []
-    shortages = []
-    for category in dict.fromkeys(categories):
-        members = [candidate for candidate in candidates if candidate.category == category]
-        if len(members) < count:
-            shortages.append(f"{category} has {len(members):,}")
-        drawn += members[:count]
+    """Return the candidates, in which this source keeps only its first `count` of each category."""
+    kept = []
+    found: Counter[str | None] = Counter()
+    for candidate in candidates:
+        if candidate.source != source:
+            kept.append(candidate)
+        elif candidate.category in categories and found[candidate.category] < count:
+            found[candidate.category] += 1
+            kept.append(candidate)
+    shortages = [f"{name} has {found[name]:,}" for name in dict.fromkeys(categories) if found[name] < count]
     if shortages:
         where = f" in {source}" if source else ""
         raise PhaseError(f"per_category is {count:,}, but{where} {', '.join(shortages)}.")
-    return sorted(drawn)
+    return kept
 
 
 def draw_up_to(

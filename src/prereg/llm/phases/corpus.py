@@ -16,7 +16,7 @@ from prereg.llm.chats import Chat, said_by
 from prereg.llm.corpora.categories import Categorizer, CategoryRules
 from prereg.llm.corpora.exchanges import first_exchange, training_chats
 from prereg.llm.corpora.mixing import MixSettings, draw_mix
-from prereg.llm.corpora.sampling import CorpusCandidate, draw_held_out, shuffle, total_size
+from prereg.llm.corpora.sampling import CorpusCandidate, draw_held_out, total_size
 from prereg.llm.corpora.sources import ChatSource, NamedSource
 from prereg.llm.corpora.splits import HELD_OUT, SPLIT_COLUMN, TRAIN
 from prereg.llm.extras import NEEDS_HUB, NEEDS_TORCH
@@ -31,6 +31,7 @@ from prereg.registry.planfile.schema import Choices, Count, Text, Texts
 from prereg.words import suggestion
 
 _REPORT_EVERY = 10_000
+_WRITE_BYTES = 2**20
 _OWN_COLUMNS = {
     "id": Column("text"),
     SPLIT_COLUMN: Column("text"),
@@ -139,7 +140,7 @@ class Corpus(PhaseType, ChatSource):
         with open_spool(job) as spool, collector_paused():
             candidates = self._read_into(spool, job, left_out)
             splits = self._assign_splits(job, candidates, left_out)
-            with job.table.open("wb") as table:
+            with job.table.open("wb", buffering=_WRITE_BYTES) as table:
                 table.writelines(_lines_in_splits(spool, splits))
         job.progress(len(candidates), len(candidates), "chats")
         reasons = [f"{count:,} {reason}" for reason, count in sorted(left_out.items()) if count > 0]
@@ -187,7 +188,7 @@ class Corpus(PhaseType, ChatSource):
                 if opens_conversation:
                     opening_key = keys[0]
                 candidate = CorpusCandidate(
-                    rank=str(row["id"]),
+                    id=str(row["id"]),
                     position=len(candidates),
                     source=conversation.source,
                     category=row["corpus_category"],
@@ -225,15 +226,14 @@ class Corpus(PhaseType, ChatSource):
         self, job: Job, candidates: list[CorpusCandidate], left_out: Counter[str]
     ) -> dict[int, str]:
         """Return the split of each chat that is kept, by its position. Raises PhaseError if none is left."""
-        candidates = shuffle(candidates, job.seed)
         tests = []
         if self.held_out:
             eligible = [candidate for candidate in candidates if candidate.source not in self.plus]
             tests = draw_held_out(eligible, self.held_out, job.seed)
-        test_prompts = {test.prompts[0] for test in tests} | self._avoided_prompts(job)
+        test_prompts = {test.opening_prompt for test in tests} | self._avoided_prompts(job)
         allowed = [candidate for candidate in candidates if test_prompts.isdisjoint(candidate.prompts)]
         left_out["with a test prompt"] = len(candidates) - len(allowed) - len(tests)
-        training = draw_mix(allowed, self._mix_settings())
+        training = draw_mix(allowed, self._mix_settings(), job.seed)
         if not training:
             raise PhaseError(f"no chat is left to train on, of {len(candidates):,} that were read.")
         held_out = f", and {len(tests):,} held out" if tests else ""
