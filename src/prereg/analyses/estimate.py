@@ -204,6 +204,11 @@ class Value(Struct, frozen=True, kw_only=True):
     note: str = ""
     """Why a number is unknown."""
 
+    @property
+    def has_interval(self) -> bool:
+        """Return whether at least one end of its interval is known."""
+        return self.low is not None or self.high is not None
+
     def with_test(self, p: float, name: str) -> Value:
         """Return this value with the p-value of a test that is not the interval's own."""
         method = f"{self.method}; {name} test" if self.method else f"{name} test"

@@ -1,6 +1,8 @@
 """The held-out sets that keep a cell from starting."""
 
-from prereg.audit.claims import CellId
+from collections.abc import Iterator
+
+from prereg.audit.claims import CellId, reachable_cells
 from prereg.audit.lineage_audit import LineageAudit
 
 
@@ -29,13 +31,11 @@ def sets_in_the_way(lineage_audit: LineageAudit, name: str, label: str) -> list[
 def _with_unfinished_sources(lineage_audit: LineageAudit, cell: CellId) -> set[CellId]:
     """Return a cell, and the cells that must run before it can."""
     graph = lineage_audit.graph
-    found = {cell}
-    waiting = [cell]
-    while waiting:
-        reader = waiting.pop()
+
+    def unfinished_sources(reader: CellId) -> Iterator[CellId]:
         for source in graph.plan.phases[reader.phase].reads:
             for label in graph.matching_cells(*reader, source):
-                if CellId(source, label) not in found and not lineage_audit.latest.result(source, label):
-                    found.add(CellId(source, label))
-                    waiting.append(CellId(source, label))
-    return found
+                if not lineage_audit.latest.result(source, label):
+                    yield CellId(source, label)
+
+    return reachable_cells([cell], unfinished_sources)

@@ -7,7 +7,7 @@ Everything in the audit is asked of a claim. An added arm changes no old claim t
 new group is simply a new claim.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.rules.syntax import picks_of
-from prereg.registry.format.cells import Labels, labels_agree, labels_as_text
+from prereg.registry.format.cells import Labels, cell_name, labels_agree, labels_as_text
 from prereg.registry.format.graph import ESTIMATES, GATES, Graph, Node
 
 
@@ -42,7 +42,7 @@ class CellId(NamedTuple):
     label: str
 
     def __str__(self) -> str:
-        return f"{self.phase}[{self.label}]" if self.label else self.phase
+        return cell_name(self.phase, self.label)
 
 
 class Claims:
@@ -115,13 +115,7 @@ class Claims:
 
     def score_cells(self, claim: Claim) -> set[CellId]:
         """Return the source cells, and those whose scores they only hand on."""
-        cells = set(self.source_cells(claim))
-        queue = list(cells)
-        while queue:
-            for source in self.scores_handed_on(queue.pop()) - cells:
-                cells.add(source)
-                queue.append(source)
-        return cells
+        return reachable_cells(self.source_cells(claim), self.scores_handed_on)
 
     def scores_handed_on(self, cell: CellId) -> set[CellId]:
         """Return the cells whose scores this cell hands on, as far as the plan shows.
@@ -153,14 +147,7 @@ class Claims:
     def cells(self, claim: Claim) -> frozenset[CellId]:
         """Return every cell that a claim reads, directly or through other cells."""
         if claim not in self._cells:
-            cells = set(self.source_cells(claim))
-            queue = list(cells)
-            while queue:
-                for source in self._read_directly(queue.pop()):
-                    if source not in cells:
-                        cells.add(source)
-                        queue.append(source)
-            self._cells[claim] = frozenset(cells)
+            self._cells[claim] = frozenset(reachable_cells(self.source_cells(claim), self._read_directly))
         return self._cells[claim]
 
     def _read_directly(self, cell: CellId) -> list[CellId]:
@@ -172,16 +159,15 @@ class Claims:
 
     def cells_below(self, cells: Iterable[CellId]) -> set[CellId]:
         """Return these cells, and all that read them, directly or not."""
-        reached = set(cells)
-        queue = [cell for cell in reached if self.has_cell(cell)]
-        while queue:
-            cell = queue.pop()
-            for reader in self.graph.phases_reading(cell.phase):
-                for label in self.graph.matching_cells(*cell, reader):
-                    if CellId(reader, label) not in reached:
-                        reached.add(CellId(reader, label))
-                        queue.append(CellId(reader, label))
-        return reached
+        return reachable_cells(cells, self._direct_readers)
+
+    def _direct_readers(self, cell: CellId) -> list[CellId]:
+        if not self.has_cell(cell):
+            return []
+        readers = []
+        for other in self.graph.phases_reading(cell.phase):
+            readers += [CellId(other, label) for label in self.graph.matching_cells(*cell, other)]
+        return readers
 
     def has_cell(self, cell: CellId) -> bool:
         return cell.phase in self.plan.phases and cell.label in self.graph.cells(cell.phase)
@@ -214,10 +200,24 @@ class Claims:
         """Return the labels of a claim's group, unless rows from outside that group can enter its verdict."""
         by = self.graph.by(claim.node)
         labels = {key: label for key, label in claim.group if key in by}
-        for name in set(self.graph.estimates_read(claim.node)) - self.graph.anchors if labels else ():
+        if not labels:
+            return labels
+        for name in set(self.graph.estimates_read(claim.node)) - self.graph.anchors:
             for group in self._groups_read(claim, name):
                 labels = dict(labels.items() & group.items())
         return labels
+
+
+def reachable_cells(start: Iterable[CellId], next_cells: Callable[[CellId], Iterable[CellId]]) -> set[CellId]:
+    """Return some cells, and all that `next_cells` leads to from them in any number of steps."""
+    reached = set(start)
+    queue = list(reached)
+    while queue:
+        for cell in next_cells(queue.pop()):
+            if cell not in reached:
+                reached.add(cell)
+                queue.append(cell)
+    return reached
 
 
 def claims_reading_cells(plans: Iterable[Claims], cells: Iterable[CellId]) -> set[Claim]:

@@ -48,7 +48,8 @@ def _meaning(graph: Graph, decision: Node) -> list[str]:
             return name
         if threshold.anchor:
             return f"({threshold.value}, {threshold.fraction}, {threshold.anchor})"
-        return f"({threshold.value!r}".removesuffix(".0") + ")"
+        number = repr(threshold.value).removesuffix(".0")
+        return f"({number})"
 
     return [in_standard_order(with_names(rule, spelled_out)) for rule in graph.rules(decision)]
 
@@ -134,11 +135,14 @@ _NAMING_FIELDS = ("source", "parts", "function", "auto_version")
 """These say where an estimate's rows and code are to be found, and when it was registered."""
 
 
-def turns_on(graph: Graph, decision: Node, held: set[str]) -> bool:
-    """Return whether some comparison reads known scores alone. A known baseline against a new arm is none."""
+def turns_on(graph: Graph, decision: Node, known: set[str]) -> bool:
+    """Return whether some comparison in a decision's rules reads no estimates but those in `known`.
+
+    A known baseline against a new arm is no such comparison.
+    """
     for rule in graph.rules(decision):
         for comparison in comparisons(rule):
             estimates = graph.plan.estimates.keys() & names_under(comparison)
-            if estimates and estimates <= held:
+            if estimates and estimates <= known:
                 return True
     return False

@@ -109,7 +109,9 @@ class Exposure:
     def _smoke_scores(self, cell: CellId) -> list[Attempt]:
         attempts = [item for item in self._smoke_attempts(cell) if is_on_real_inputs(item, self._lineage)]
         finished = [item for item in rows_on_show(attempts) if item.status == "done"]
-        for record, _, phases in smoke_results(self._lineage) if finished else ():
+        if not finished:
+            return []
+        for record, _, phases in smoke_results(self._lineage):
             if finished[0].body.phase in phases and not self._order.precedes(self._moment, record.hash):
                 return finished
         return []
@@ -119,12 +121,13 @@ def smoke_before(lineage: Lineage, order: CausalOrder, cell: CellId) -> list[tup
     """Pair a cell's first real output with the smoke attempt that had shown other scores for it, if any."""
     if lineage.smoke is None:
         return []
+    first = next((attempt for attempt in lineage.own_attempts(*cell) if attempt.status == "done"), None)
+    if first is None:
+        return []
     pairs = []
-    outputs = [attempt for attempt in lineage.own_attempts(*cell) if attempt.status == "done"]
-    for first in outputs[:1]:
-        for earlier in Exposure(lineage, order, set(), first.since).shown(cell):
-            if earlier.is_smoke and agreement(earlier, first) in (Agreement.DIFFERENT, Agreement.UNKNOWN):
-                pairs.append((earlier, first))
+    for earlier in Exposure(lineage, order, set(), first.since).shown(cell):
+        if earlier.is_smoke and agreement(earlier, first) in (Agreement.DIFFERENT, Agreement.UNKNOWN):
+            pairs.append((earlier, first))
     return pairs
 
 
@@ -133,6 +136,8 @@ def anchors_only(graphs: Sequence[Graph]) -> set[str]:
     phases: set[str] = set()
     for graph in graphs:
         phases |= graph.anchor_phases
-    for graph in graphs if phases else ():
+    if not phases:
+        return phases
+    for graph in graphs:
         phases -= graph.evidence_phases
     return phases

@@ -246,9 +246,9 @@ class LineageAudit(LineageVerdicts):
                 section, name = adoption.section, adoption.name
                 donation = Donation(
                     version=version,
-                    node=Node(section, self.history.renames.name(section, name)),
+                    node=self.history.renames.node(section, name),
                     donor=donor.name,
-                    node_there=Node(section, donor.history.renames.name(section, name)),
+                    node_there=donor.history.renames.node(section, name),
                     graph_there=donor.history.graph_of(adoption.version),
                     flags=donor.flags,
                 )

@@ -11,7 +11,6 @@ from prereg.audit.deviation import Cost, Deviation
 from prereg.audit.lineage_verdicts import LineageVerdicts
 from prereg.audit.questions import question_of
 from prereg.audit.tries import Try, cited_tries, has_passed, questions_in
-from prereg.registry.format.graph import Node
 from prereg.registry.format.records import CitedTry
 
 
@@ -39,7 +38,7 @@ def _cite(own: Try, study: str, other: LineageVerdicts) -> CitedTry | None:
     for asked in questions_in(other.lineage):
         if not question.is_same_as(asked.question):
             continue
-        theirs = Node(asked.decision.section, other.history.renames.name(*asked.decision))
+        theirs = other.history.renames.node(*asked.decision)
         if theirs not in other.decisions():
             continue
         registered, current = other.verdicts(theirs)

@@ -37,6 +37,7 @@ class Replay:
         self.holding: dict[str, list[Attempt]] = {}
         """The attempts that gave each table, by the table's digest."""
         self.shared: set[str] = set()
+        """The artifacts that were committed with any record."""
         self.holding_out: list[tuple[Lineage, Version]] = []
         """The versions that declare a held-out set."""
         self._derived: dict[object, Any] = {}
@@ -202,6 +203,7 @@ class Replay:
         return lineage.smoke
 
     def version(self, digest: str) -> Version:
+        """Return the version of a plan whose entry has this hash."""
         return self._versions[digest][1]
 
     def name(self, record: Record) -> str:
@@ -220,9 +222,11 @@ class Replay:
         return paths
 
     def lineage_name(self, lineage: Lineage) -> str:
+        """Return the name of a lineage's first entry."""
         return self.name(lineage.versions[0].record)
 
     def entry(self, name: str) -> Record:
+        """Return the entry with a name such as `3` or `3@1a2b`. Raises UsageError unless just one has it."""
         number, _, prefix = name.strip().partition("@")
         found = [record for record in self._by_number.get(number, ()) if record.hash.startswith(prefix)]
         if len(found) > 1:
@@ -240,6 +244,10 @@ class Replay:
         if digest in self._versions:
             return self._versions[digest][0]
         return self.lineages.get(getattr(self.entries[digest][1], "lineage", ""))
+
+    def maker_of(self, attempt: Attempt) -> Lineage:
+        """Return the lineage under whose plan an attempt was made, even as a smoke run or a reproduction."""
+        return self._versions[attempt.version.record.hash][0]
 
     def lineage(self, name: str | None) -> Lineage:
         """Return the lineage that has an entry of this name or, with no name, the only lineage."""

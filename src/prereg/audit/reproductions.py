@@ -20,7 +20,7 @@ from prereg.ledger.record import Record
 from prereg.registry.format.graph import PHASES, Node, names_of
 from prereg.registry.format.records import AttemptsByCell, Reproduction, Result
 
-Agreement = Literal["agrees", "holds", "differs", "unfinished"]
+ReproductionOutcome = Literal["agrees", "holds", "differs", "unfinished"]
 """The rows agree; or they do not, but the verdicts hold; or neither; or cells are left to run."""
 _NOT_DECIDED = ("pending", "untested")
 
@@ -40,7 +40,7 @@ class ReproductionSummary(Struct, kw_only=True):
     hash: str
     time: str
     author: str
-    outcome: Agreement = "unfinished"
+    outcome: ReproductionOutcome = "unfinished"
     cells_finished: int = 0
     """How many cells the plan had finished."""
     cells_chosen: int = 0
@@ -62,7 +62,7 @@ def reproduction_lineage(original: Lineage, version: Version, record: Record, bo
 
     Raises KeyError if the record names anything but a cell's finished attempt.
     """
-    list(_attempts_named(original, body.again))
+    list(_attempts_named(original, body.again))  # Looking the attempts up checks them.
     lineage = _adopting(original, version, [body.reused], f":{record.hash}")
     lineage.reproduces = record, body
     return lineage
@@ -169,7 +169,7 @@ def _is_tested_again(evaluator: Evaluator, again: AttemptsByCell, decision: Node
     return False
 
 
-def _outcome(summary: ReproductionSummary) -> Agreement:
+def _outcome(summary: ReproductionSummary) -> ReproductionOutcome:
     pairs = summary.verdicts.values()
     if any(not pair.holds and pair.reproduced != "pending" for pair in pairs):
         return "differs"

@@ -119,7 +119,7 @@ class Tries:
 
     @cached_property
     def _beginnings(self) -> tuple[list[int], list[int]]:
-        """The places of the lineages' first runs, and the lineages that had begun before each."""
+        """Return the places of the lineages' first runs, and the lineages that had begun before each."""
         beginnings = []
         for lineage in self._lineages:
             runs = [*lineage.runs[:1], *(lineage.smoke.runs[:1] if lineage.smoke else ())]
@@ -183,7 +183,7 @@ class Tries:
 
         closest = max(self._asked[self._positions[lineage.id]], key=likeness).decision
         verdicts = self.verdicts(lineage)
-        return Try(verdicts, Node(closest.section, verdicts.history.renames.name(*closest)))
+        return Try(verdicts, verdicts.history.renames.node(*closest))
 
     @cached_property
     def _asked(self) -> list[list[_Asked]]:
@@ -191,8 +191,9 @@ class Tries:
 
     def _attempted(self) -> Iterator[tuple[int, _Asked]]:
         for lineage, questions in zip(self._lineages, self._asked, strict=True):
-            for asked in questions if lineage.was_attempted else ():
-                yield self._bit(lineage), asked
+            if lineage.was_attempted:
+                for asked in questions:
+                    yield self._bit(lineage), asked
 
     @cached_property
     def _by_question(self) -> dict[Question, int]:
@@ -223,8 +224,7 @@ def cited_tries(own: Try) -> list[CitedTry]:
     """Return the tries of a question that other studies had made, each as it was last cited."""
     latest = {}
     for _, citation in own.verdicts.lineage.citations:
-        name = own.verdicts.history.renames.name(citation.section, citation.name)
-        if Node(citation.section, name) == own.decision:
+        if own.verdicts.history.renames.node(citation.section, citation.name) == own.decision:
             latest[citation.lineage] = citation
     return list(latest.values())
 

@@ -135,9 +135,11 @@ class UnscoredWork:
         own = self._verdicts.lineage.original or self._verdicts.lineage
         for name in names_of(PHASES, claims.graph.reads(node)):
             phase = claims.plan.phases[name]
-            for attempt in replay.derived(_UnscoredRuns).attempts_like(phase) if phase.table else ():
+            if not phase.table:
+                continue
+            for attempt in replay.derived(_UnscoredRuns).attempts_like(phase):
                 is_earlier = not replay.order.precedes(moment, attempt.record.hash)
-                if is_earlier and replay.lineage_of(attempt.version.record.hash) is not own:
+                if is_earlier and replay.maker_of(attempt) is not own:
                     runs.setdefault(name, []).append(attempt)
         return runs
 

@@ -92,6 +92,7 @@ def sides(change: Change) -> tuple[str, str]:
 
 
 def change_line(change: Change) -> str:
+    """Return a change as one line, such as `thresholds.min_lift.value: 0.15 → 0.01 (loosened)`."""
     before, after = sides(change)
     if change.field == "listed":
         return f"{change.subject}: removed {before}; added {after}"
@@ -105,6 +106,7 @@ def _direction(change: Change) -> str:
 
 
 def planned_and_done(deviation: Deviation) -> tuple[str, str]:
+    """Return what the plan had said, and what was done instead."""
     if not deviation.changes:
         return deviation.planned, deviation.done or "no change"
     planned = (f"{change.subject}: {sides(change)[0]}" for change in deviation.changes)
@@ -131,10 +133,12 @@ def describe_revision(revision: Revision) -> str:
 
 
 def entry_kind(record: Record, body: Body) -> str:
+    """Return an entry's kind as readers see it, for whom an amendment is a kind of its own."""
     return "amendment" if isinstance(body, kinds.PlanEntry) and body.amends else record.kind
 
 
 def entry_text(body: Body) -> str:
+    """Return what an entry's author wrote to explain it: a title, a reason or a note."""
     match body:
         case kinds.PlanEntry():
             return body.reason if body.amends else body.plan.title

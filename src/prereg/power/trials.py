@@ -39,10 +39,9 @@ class Trials:
         self._samplers: dict[str, _TableSampler] = {}
         self._graph = simulation.decision_graph
         self._stages = self._graph.plan.stages()
-        self._estimators: dict[int, dict[str, list[GroupEstimator]]] = {}
-        """By stage, and then by estimate. A plan without stages has just the first."""
-        for stage in range(1, self._stages.count + 1 if self._stages else 2):
-            self._estimators[stage] = {}
+        stages = range(1, self._stages.count + 1) if self._stages else [1]
+        self._estimators: dict[int, dict[str, list[GroupEstimator]]] = {stage: {} for stage in stages}
+        """The estimators by stage, and then by estimate."""
         self._across_groups = {
             name: simulation.estimates[name] for name in names if simulation.estimates[name].parts
         }
@@ -50,8 +49,9 @@ class Trials:
         for phase in simulation.phases_read(names):
             sampler = _TableSampler(phase, shapes[phase.name])
             self._samplers[phase.name] = sampler
+            own_estimates = [name for name in phase.leaves if name in wanted]
             for stage, estimators in self._estimators.items():
-                for name in filter(wanted.__contains__, phase.leaves):
+                for name in own_estimates:
                     estimators[name] = self._estimators_at(stage, phase, name)
 
     def _stages_of(self, estimate: Estimate) -> Stages | None:

@@ -6,7 +6,7 @@ from prereg.audit.claims import Claim
 from prereg.audit.deviation import Deviation
 from prereg.audit.history import History
 from prereg.registry.format.cells import cell_label
-from prereg.registry.format.graph import GATES, Node
+from prereg.registry.format.graph import GATES
 
 _BYPASSED = {
     "failed": "bypassed after it failed",
@@ -16,8 +16,9 @@ _BYPASSED = {
 
 
 def overrides(history: History) -> Iterator[Deviation]:
+    """Yield a flag for each override of a gate."""
     for record, override in history.lineage.overrides:
-        gate = Node(GATES, history.renames.name(GATES, override.gate))
+        gate = history.renames.node(GATES, override.gate)
         scope = f" for {cell_label(override.cell)}" if override.cell else ""
         yield Deviation(
             kind="override",

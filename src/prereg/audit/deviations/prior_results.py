@@ -66,13 +66,15 @@ class PriorResults:
             holder = replay.attempts.get(overlap.attempt)
             if holder and not history.is_own_input(holder, graph, name):
                 holders.append(holder)
-        for decision in graph.decisions if holders else ():
+        if not holders:
+            return
+        for decision in graph.decisions:
             if Node(ESTIMATES, name) not in graph.reads(decision):
                 continue
             settled = self._settled(decision, measured.version)
             earlier = [holder for holder in holders if not replay.order.precedes(settled, holder.record.hash)]
             # One declared source accounts for the scores, however many other entries have reused them too.
-            if any(self._lineage_of(holder).id in version.body.reused for holder in earlier):
+            if any(self._replay.maker_of(holder).id in version.body.reused for holder in earlier):
                 self.declared.add(decision)
             elif earlier:
                 self._holders[decision].setdefault(name, []).extend(earlier)
@@ -85,11 +87,6 @@ class PriorResults:
         earlier = [entry for entry in entries if position(entry) <= position(version)]
         return earlier[-1] if earlier else version
 
-    def _lineage_of(self, attempt: Attempt) -> Lineage:
-        lineage = self._replay.lineage_of(attempt.version.record.hash)
-        assert lineage
-        return lineage
-
     def _has_earlier_rule(self, graph: Graph, decision: Node) -> bool:
         """Return whether some holder had registered this very rule, and came to the same verdict by it.
 
@@ -100,7 +97,7 @@ class PriorResults:
         for holders in self._holders[decision].values():
             # Only the first plan to hold the scores can have registered a rule before they were known.
             first = min(holders, key=lambda holder: self._replay.order.position(holder.record.hash))
-            other = self._tries.verdicts(self._lineage_of(first))
+            other = self._tries.verdicts(self._replay.maker_of(first))
             found = set() if other.lineage is self._verdicts.lineage else _verdicts_by_rule(other, key)
             if not found:
                 return False
@@ -113,7 +110,7 @@ class PriorResults:
         for decision in decisions:
             for name, holders in self._holders[decision].items():
                 estimates.add(name)
-                entries.update(self._replay.lineage_name(self._lineage_of(holder)) for holder in holders)
+                entries.update(self._replay.lineage_name(self._replay.maker_of(holder)) for holder in holders)
         names = listing(sorted(estimates))
         by_number = sorted(entries, key=lambda entry: (len(entry), entry))
         return Deviation(
@@ -175,7 +172,7 @@ def _other_holders(replay: Replay, lineage: Lineage, own: Attempt) -> list[Attem
     assert own.table
     holders = []
     for attempt in replay.holding[own.table.digest]:
-        is_another_plans = replay.lineage_of(attempt.version.record.hash) is not lineage
+        is_another_plans = replay.maker_of(attempt) is not lineage
         if is_another_plans and holds_the_same([attempt], [own], [own.table]):
             holders.append(attempt)
     return holders

@@ -40,6 +40,7 @@ def retries(verdicts: LineageVerdicts, tries: Tries, on_declared_data: set[Node]
         is_reused = any(earlier.verdicts.lineage.id in item.body.reused for item in verdicts.lineage.versions)
         if is_reused and not verdicts.current.verdict(decision).steps:
             continue  # Only its scores will show whether it is reuse or a fresh try.
+        # The decisions that one entry asks again after one earlier try share a deviation.
         first = Deviation(kind="retry", record=settled.record, reason=_reason(verdicts))
         deviation, names = found.setdefault((settled.record.hash, earlier.verdicts.name), (first, []))
         deviation.charge(Claim(decision), cost)
@@ -111,8 +112,9 @@ def _cells_behind(other: Try) -> set[CellId]:
     claims = other.verdicts.history.claims_of(_graph(other))
     cells = set(claims.cells(Claim(other.decision)))
     registered, _ = other.verdicts.verdicts(other.decision)
-    for gate in registered.behind if registered.verdict == "untested" else ():
-        cells |= claims.cells(Claim(Node(GATES, gate)))
+    if registered.verdict == "untested":
+        for gate in registered.behind:
+            cells |= claims.cells(Claim(Node(GATES, gate)))
     return cells
 
 

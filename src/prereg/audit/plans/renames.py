@@ -73,6 +73,10 @@ class Renames:
             return name
         return self.latest(section, name) if section in (GATES, HYPOTHESES) else names[0]
 
+    def node(self, section: str, name: str) -> Node:
+        """Return the part that some version calls `name`, under its one name."""
+        return Node(section, self.name(section, name))
+
     def all_names(self, section: str, name: str) -> list[str]:
         """Return every name that a part has had."""
         return self._names.get(Node(section, name), [name])
@@ -88,7 +92,9 @@ class Renames:
 
     def spellings(self) -> Iterator[Naming]:
         """Yield, for each version, a function that gives its names for the parts. Most lineages need none."""
-        for version in self._versions if self._names else ():
+        if not self._names:
+            return
+        for version in self._versions:
             yield partial(self._name_in, version.plan)
 
     def _name_in(self, plan: Plan, section: str, name: str) -> str:
@@ -97,8 +103,7 @@ class Renames:
     def changes_in(self, version: Version) -> Iterator[Change]:
         """Yield a change of wording for each part that an amendment renamed."""
         for node, name in self._pairs.get(version.record.hash, []):
-            part = Node(node.section, self.name(*node))
-            yield Change(part, "name", node.name, name, Role.WORDING)
+            yield Change(self.node(*node), "name", node.name, name, Role.WORDING)
 
     def applied(self, lineage: Lineage) -> Lineage:
         """Return the lineage with each part under its one name. Its attempts keep their own records."""
@@ -131,9 +136,10 @@ def _renamed_parts(old: Plan, new: Plan) -> Iterator[tuple[Node, str]]:
 
     for section in SECTIONS:
         old_parts, new_parts = getattr(old, section), getattr(new, section)
+        departures = [name for name in old_parts if name not in new_parts]
         arrivals = [name for name in new_parts if name not in old_parts]
-        for name in old_parts:
-            for arrival in arrivals if name not in new_parts else ():
+        for name in departures:
+            for arrival in arrivals:
                 substance = _substance(old, section, name, blanked)
                 is_equal = substance == _substance(new, section, arrival, blanked)
                 if is_equal or (section == PHASES and _takes_over_estimates(old, name, new, arrival)):
@@ -154,8 +160,10 @@ def _estimates_taken_over(old: Version, new: Version, renamed: dict[Node, str]) 
     """Return each estimate that left, with a new one that stands where it did in an otherwise equal rule."""
     left = old.plan.estimates.keys() - new.plan.estimates.keys()
     arrived = new.plan.estimates.keys() - old.plan.estimates.keys()
+    if not (left and arrived):
+        return []
     pairs = []
-    for decision in old.graph.decisions if left and arrived else ():
+    for decision in old.graph.decisions:
         successor = Node(decision.section, renamed.get(decision, decision.name))
         if successor not in new.graph:
             continue

@@ -38,7 +38,9 @@ class Openings:
         for name in own_phases:
             contents = contents_of(graph.plan.held_out, graph.plan.phases[name].opens)
             contents = with_sources(contents, graph.plan.held_out.values())
-            for opening in self._all if contents else ():
+            if not contents:
+                continue
+            for opening in self._all:
                 is_beside = opening.cell.phase not in own_phases and name in opening.plan.phases
                 if is_beside and not contents.isdisjoint(opening.contents):
                     cells.add(opening.cell)
@@ -50,7 +52,9 @@ class Openings:
         for version in self._history.lineage.versions:
             for name, phase in version.plan.phases.items():
                 contents = contents_of(version.plan.held_out, phase.opens)
-                for attempt in self._history.lineage.attempts_of(name) if contents else ():
+                if not contents:
+                    continue
+                for attempt in self._history.lineage.attempts_of(name):
                     if attempt.version.record.hash == version.record.hash:
                         openings.append(_Opening(CellId(name, attempt.label), contents, version.plan))
         return openings

@@ -86,8 +86,10 @@ class Reruns:
             readers = {claim: True for claim in claims.all if cell in claims.score_cells(claim)}
             if not readers:
                 return None
-        if found not in (Agreement.DIFFERENT, Agreement.UNKNOWN):
-            for claim in readers if found is not Agreement.TOO_FEW else ():
+        if found is Agreement.TOO_FEW:
+            return None
+        if found in (Agreement.SAME, Agreement.CONTINUED):
+            for claim in readers:
                 self.waivers[claim.node].add(Waiver.REPRODUCED)
             return None
         is_excused = found is Agreement.UNKNOWN or earlier.status == "preempted"
@@ -111,6 +113,7 @@ class Reruns:
 def _add(
     deviation: Deviation, attempts: list[Attempt], cell: CellId, later: Attempt, costs: dict[Claim, Cost]
 ) -> None:
+    """Put one cell's replacement into a deviation. `attempts` are those that the deviation names so far."""
     for claim, cost in costs.items():
         deviation.charge(claim, cost)
     if attempts and attempts[-1] is later:
@@ -123,7 +126,10 @@ def _add(
 
 def name_cells(attempts: list[Attempt]) -> str:
     """Name some attempts at one phase, as in `scores (2 cells: arm=base and arm=warm)`."""
-    if not attempts or not attempts[0].label:
-        return attempts[0].body.phase if attempts else ""
+    if not attempts:
+        return ""
+    phase = attempts[0].body.phase
+    if not attempts[0].label:
+        return phase
     labels = listing((attempt.label for attempt in attempts), 3)
-    return f"{attempts[0].body.phase} ({plural(len(attempts), 'cell')}: {labels})"
+    return f"{phase} ({plural(len(attempts), 'cell')}: {labels})"

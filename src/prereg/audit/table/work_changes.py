@@ -47,8 +47,10 @@ def _cells_changed(step: Step, change: Change, claim: Claim) -> set[CellId]:
 
 def _is_column_read(step: Step, change: Change, claim: Claim) -> bool:
     """Return whether a claim read a column before it changed. Commands are given whole files either way."""
+    if not change.before:
+        return False
     phase = change.node.name
-    for claims in step.plans_with(claim) if change.before else ():
+    for claims in step.plans_with(claim):
         for leaf in claims.graph.leaves(claim.node):
             if leaf.source == phase and change.detail in leaf.columns_read():
                 return True

@@ -44,13 +44,17 @@ class LatestOutputs:
         if label in phase.adopted:
             return adopted_job(phase.adopted[label])
         known = self._inputs.setdefault(name, {})
-        chain: tuple[str, ...] = ()
+        # Cells that agree in the labels which they share with their sources read the same inputs.
+        shared_labels: tuple[str, ...] = ()
         for other in phase.reads:
             labels = self.graph.labels(name)[label]
-            chain += tuple(labels[key] for key in self.graph.shared_keys(name, other))
-        if chain not in known:
-            known[chain] = self._identify_inputs(name, label)
-        return known[chain] and key_of(phase.recipe(label, self.graph.cells(name)[label]), known[chain])
+            shared_labels += tuple(labels[key] for key in self.graph.shared_keys(name, other))
+        if shared_labels not in known:
+            known[shared_labels] = self._identify_inputs(name, label)
+        inputs = known[shared_labels]
+        if inputs is None:
+            return None
+        return key_of(phase.recipe(label, self.graph.cells(name)[label]), inputs)
 
     def sources(self, name: str, label: str) -> dict[str, dict[str, Result]] | None:
         """Return the results that a cell reads, by phase and cell, or None unless they are all there."""
@@ -96,6 +100,7 @@ class LatestOutputs:
         return last.result if last and last.record.hash not in self.lineage.voided else None
 
     def result(self, phase: str, label: str) -> Result | None:
+        """Return the result that stands for a cell, or None unless the cell is finished."""
         known = self._results.setdefault(phase, {})
         if label not in known:
             found = self._output(phase, label)
@@ -109,11 +114,13 @@ class LatestOutputs:
         return found if found and found.output and found.reading != self.reading(phase) else None
 
     def reading(self, phase: str) -> str:
+        """Return the key of how the plan reads a phase's table. A result read otherwise does not stand."""
         if phase not in self._readings:
             self._readings[phase] = self.graph.plan.phases[phase].reading_key()
         return self._readings[phase]
 
     def finished(self, phase: str) -> dict[str, Result]:
+        """Return the result of each of a phase's finished cells, by label."""
         if phase not in self._finished:
             results = {label: self.result(phase, label) for label in self.graph.cells(phase)}
             self._finished[phase] = {label: result for label, result in results.items() if result}
@@ -201,6 +208,7 @@ def _first_whole_output(attempts: list[Attempt]) -> Attempt | None:
 
 
 def _is_same_again(earlier: Attempt, later: Attempt) -> bool:
+    """Return whether a later attempt only read an earlier one's output again, or gave the same rows."""
     assert earlier.result and later.result
     if earlier.result.output is not None and earlier.result.output == later.result.output:
         return True

@@ -10,7 +10,7 @@ from prereg.audit.verdicts.evidence import Computation, Digests, partition
 from prereg.audit.verdicts.outputs import FirstOutputs
 from prereg.audit.verdicts.registered_plan import RegisteredPlan
 from prereg.ledger.order import CausalOrder
-from prereg.registry.format.cells import Labels, labels_as_text
+from prereg.registry.format.cells import Labels, cell_name, labels_as_text
 from prereg.registry.format.graph import ESTIMATES, GATES, PHASES, Graph, Node
 
 
@@ -64,7 +64,7 @@ class RegisteredEvaluator(Evaluator):
         for leaf in self.graph.leaves(decision):
             for label in self.graph.cells_admitted(leaf):
                 if self._was_dropped(leaf.source, label) and label not in self.outputs.finished(leaf.source):
-                    names.append(f"{leaf.source}[{label}]" if label else leaf.source)
+                    names.append(cell_name(leaf.source, label))
         return list(dict.fromkeys(names))
 
     def _was_skipped(self, hypothesis: Node, gate: str) -> bool:
@@ -130,7 +130,9 @@ class RegisteredEvaluator(Evaluator):
         return values and [*values, *self._awaited(name)]
 
     def _is_awaited(self, decision: Node, group: Group) -> bool:
-        for name in self.graph.estimates_read(decision) if group else ():
+        if not group:
+            return False
+        for name in self.graph.estimates_read(decision):
             if any(tuple(labels_as_text(value.group).values()) == group for value in self._awaited(name)):
                 return True
         return False

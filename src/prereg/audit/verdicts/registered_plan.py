@@ -18,6 +18,8 @@ _FIELD_GROUPS = (("matrix", "listed"), ("rule", "outcomes", "by"), ("value", "fr
 
 
 class RegisteredPlan:
+    """It starts as one version, and `follow` takes it through each later amendment."""
+
     def __init__(self, version: Version) -> None:
         self.graph = version.graph
         self.title = version.plan.title

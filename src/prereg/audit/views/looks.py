@@ -21,8 +21,10 @@ class LookNumber(Struct):
 
 def look_numbers(lineage_audit: LineageAudit, node: Node) -> list[LookNumber]:
     """Return the latest look behind a decision, for each set that it has read."""
+    if not lineage_audit.held_sets:
+        return []
     phases: set[str] = set()
-    for claims in lineage_audit.plans if lineage_audit.held_sets else ():
+    for claims in lineage_audit.plans:
         phases.update(names_of(PHASES, claims.graph.reads(node)))
     read: list[Attempt] = []
     for phase in phases:

@@ -18,6 +18,7 @@ _VALUE_FIELDS = ("value", "low", "high", "p", "p_adjusted", "n", "design", "note
 
 
 def entry_rows(replay: Replay, lineage_audits: Mapping[str, LineageAudit]) -> Iterator[Row]:
+    """Yield a row for each entry. Only the first of a lineage has a standing."""
     for digest, (record, body) in replay.entries.items():
         lineage = replay.lineage_of(digest)
         yield {
@@ -33,7 +34,7 @@ def entry_rows(replay: Replay, lineage_audits: Mapping[str, LineageAudit]) -> It
 
 
 def run_rows(lineage_audit: LineageAudit) -> Iterator[Row]:
-    """One for each attempt, however many jobs it has been kept for."""
+    """Yield one row for each attempt, however many jobs it has been kept for."""
     first: dict[str, Attempt] = {}
     for item in lineage_audit.lineage.all_attempts():
         first.setdefault(item.record.hash, item)
@@ -59,15 +60,16 @@ def run_rows(lineage_audit: LineageAudit) -> Iterator[Row]:
 
 
 def evidence_keys(lineage_audit: LineageAudit, gate: str) -> dict[str, str]:
-    tasks = (
-        lineage_audit.current.computation(name)
-        for name in lineage_audit.graph.estimates_read(Node(GATES, gate))
-    )
-    return {task.name: task.key for task in tasks if task}
+    """Return the key of each estimate that a gate reads, as a record of its verdict cites them."""
+    keys = {}
+    for name in lineage_audit.graph.estimates_read(Node(GATES, gate)):
+        if computation := lineage_audit.current.computation(name):
+            keys[name] = computation.key
+    return keys
 
 
 def verdict_record(lineage_audit: LineageAudit, gate: str) -> str | None:
-    """The hash of the record that holds a gate's current verdict, if one has been written."""
+    """Return the hash of the record that holds a gate's current verdict, if one has been written."""
     verdict = lineage_audit.current.verdict(Node(GATES, gate))
     if verdict.steps and gate in lineage_audit.lineage.decided:
         record, decided = lineage_audit.lineage.decided[gate][-1]
@@ -157,6 +159,7 @@ def _revision_rows(lineage_audit: LineageAudit) -> Iterator[Row]:
 
 
 def database_rows(replay: Replay, lineage_audits: Mapping[str, LineageAudit]) -> dict[str, list[Row]]:
+    """Return the rows of each of the database's tables, by the table's name."""
     makers = {
         "runs": run_rows,
         "estimates": _estimate_rows,
@@ -165,8 +168,9 @@ def database_rows(replay: Replay, lineage_audits: Mapping[str, LineageAudit]) ->
         "deviations": _deviation_rows,
         "revisions": _revision_rows,
     }
-    rows = {
-        name: [row for lineage_audit in lineage_audits.values() for row in make(lineage_audit)]
-        for name, make in makers.items()
-    }
-    return {"entries": list(entry_rows(replay, lineage_audits)), **rows}
+    rows = {"entries": list(entry_rows(replay, lineage_audits))}
+    for name, make_rows in makers.items():
+        rows[name] = []
+        for lineage_audit in lineage_audits.values():
+            rows[name] += make_rows(lineage_audit)
+    return rows

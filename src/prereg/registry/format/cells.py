@@ -25,6 +25,11 @@ def cell_label(cell: Cell) -> str:
     return ",".join([f"{key}={cell[key].translate(_ESCAPES)}" for key in sorted(cell) if "." not in key])
 
 
+def cell_name(phase: str, label: str) -> str:
+    """Return a cell with its phase, such as `scores[arm=warm]`. A phase's only cell has the phase's name."""
+    return f"{phase}[{label}]" if label else phase
+
+
 def labels_agree(first: Mapping[str, object], second: Mapping[str, object]) -> bool:
     """Return whether two sets of labels are the same wherever both have a key."""
     return all(second.get(key, label) == label for key, label in first.items())

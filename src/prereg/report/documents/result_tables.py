@@ -11,11 +11,11 @@ from typing import NamedTuple
 from prereg.analyses.estimate import Value
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.views.planned import additions
-from prereg.registry.format.graph import ESTIMATES, Node
+from prereg.registry.format.graph import ESTIMATES
 from prereg.report.summary.structs import AuditSummary
 from prereg.report.wording.definitions import (
     define_estimate,
-    key_of,
+    group_key,
     keys_in_order,
     listed_order,
     short_label,
@@ -75,7 +75,7 @@ def _by_group(
     order = listed_order(lineage_audit.plan, estimate)
     groups = [value.group for value in values]
     texts_by_value = _cells(values, name in audit.tests)
-    cells = dict(zip((key_of(group, estimate.by) for group in groups), texts_by_value, strict=True))
+    cells = dict(zip((group_key(group, estimate.by) for group in groups), texts_by_value, strict=True))
     caption = _caption(lineage_audit, audit, [name])
     *down, last = estimate.by
     across = keys_in_order(order, groups, [last])
@@ -111,7 +111,7 @@ def _added_late(lineage_audit: LineageAudit, names: list[str]) -> list[str]:
     """Return those of some estimates that the plan did not have as they are. They lower no standing."""
     added = additions(lineage_audit)
     renames = lineage_audit.history.renames
-    return [name for name in names if Node(ESTIMATES, renames.name(ESTIMATES, name)) in added]
+    return [name for name in names if renames.node(ESTIMATES, name) in added]
 
 
 def _with_unit(audit: AuditSummary, name: str) -> str:
@@ -123,11 +123,10 @@ def _cells(values: list[Value], is_a_test: bool) -> list[list[str]]:
     decimals = _decimals(values)
     rows = []
     for value in values:
-        has_interval = value.low is not None or value.high is not None
         rows.append(
             [
                 _number(value.value, decimals),
-                f"[{_number(value.low, decimals)}, {_number(value.high, decimals)}]" if has_interval else "",
+                _interval(value, decimals),
                 _probability(value.p) if is_a_test else "",
                 _probability(value.p_adjusted),
                 f"{value.n:,}",
@@ -135,6 +134,12 @@ def _cells(values: list[Value], is_a_test: bool) -> list[list[str]]:
             ]
         )
     return rows
+
+
+def _interval(value: Value, decimals: int) -> str:
+    if not value.has_interval:
+        return ""
+    return f"[{_number(value.low, decimals)}, {_number(value.high, decimals)}]"
 
 
 def _decimals(values: list[Value]) -> int:

@@ -35,7 +35,7 @@ RED = "#b42318"
 AMBER = "#a15c07"
 BLUE = "#1f5fbf"
 
-_POINTS_PER_INCH = 72
+POINTS_PER_INCH = 72
 _SETTINGS = {
     "font.size": FONT_SIZE,
     "text.parse_math": False,
@@ -44,7 +44,7 @@ _SETTINGS = {
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
 }
 # Without dates, the same ledger gives the same files.
-METADATA: dict[str, dict[str, Any]] = {
+_METADATA: dict[str, dict[str, Any]] = {
     "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
     "pdf": {"CreationDate": None},
 }
@@ -130,9 +130,9 @@ class Canvas:
 
     def render(self, height: float, file_format: str) -> bytes:
         """Return the figure as the bytes of a `png`, `svg` or `pdf` file."""
-        height_in_inches = height / _POINTS_PER_INCH
-        self._figure.set_size_inches(WIDTH / _POINTS_PER_INCH, height_in_inches)
-        scale = 1 / _POINTS_PER_INCH
+        height_in_inches = height / POINTS_PER_INCH
+        self._figure.set_size_inches(WIDTH / POINTS_PER_INCH, height_in_inches)
+        scale = 1 / POINTS_PER_INCH
         from_top_left = Affine2D.from_values(scale, 0, 0, -scale, 0, height_in_inches)
         self._points_to_inches.set_matrix(from_top_left.get_matrix())
         shapes = PathCollection(
@@ -144,9 +144,14 @@ class Canvas:
             transform=self._transform,
         )
         self._figure.add_artist(shapes)
-        file = io.BytesIO()
-        with warnings.catch_warnings():
-            if file_format == "svg":  # its text stays text, so matplotlib's own font does not matter
-                warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-            self._figure.savefig(file, format=file_format, dpi=300, metadata=METADATA.get(file_format))
-        return file.getvalue()
+        return file_bytes(self._figure, file_format, dpi=300)
+
+
+def file_bytes(figure: Figure, file_format: str, **options: Any) -> bytes:
+    """Return a figure as a `png`, `svg` or `pdf` file. The options are those of `savefig`."""
+    file = io.BytesIO()
+    with warnings.catch_warnings():
+        if file_format == "svg":  # Its text stays text, so matplotlib's own font does not matter.
+            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure.savefig(file, format=file_format, metadata=_METADATA.get(file_format), **options)
+    return file.getvalue()

@@ -13,7 +13,7 @@ from prereg.words import join_present
 _PRIORITY = {GATES: 0, PHASES: 1, HYPOTHESES: 2}
 
 
-class Stage(Struct):
+class Step(Struct):
     """A phase, a gate or a hypothesis, as one row of the graph."""
 
     section: str
@@ -21,15 +21,15 @@ class Stage(Struct):
     state: str
     text: str
     needs: list[int]
-    """The positions of the earlier stages that it needs."""
+    """The positions of the earlier steps that it needs."""
     is_blocking: bool = False
     """Whether it is a gate that has kept work back."""
 
 
 class Flow(Struct):
-    """The stages of a plan, each after all that it needs."""
+    """The steps of a plan, each after all that it needs."""
 
-    stages: list[Stage]
+    steps: list[Step]
 
 
 def build_flow(lineage_audit: LineageAudit, audit: AuditSummary) -> Flow:
@@ -39,14 +39,14 @@ def build_flow(lineage_audit: LineageAudit, audit: AuditSummary) -> Flow:
     needs = {node: _direct_needs(graph, node) for node in nodes}
     order = in_order(needs, lambda node: (_PRIORITY[node.section],))
     positions = {node: position for position, node in enumerate(order)}
-    stages = []
+    steps = []
     for node in positions:
         needed_positions = sorted(positions[other] for other in needs[node])
         if node.section == PHASES:
-            stages.append(_phase_stage(audit, node, needed_positions))
+            steps.append(_phase_step(audit, node, needed_positions))
         else:
-            stages.append(_decision_stage(lineage_audit, audit, node, needed_positions))
-    return Flow(stages)
+            steps.append(_decision_step(lineage_audit, audit, node, needed_positions))
+    return Flow(steps)
 
 
 def _direct_needs(graph: Graph, node: Node) -> set[Node]:
@@ -67,18 +67,18 @@ def _direct_needs(graph: Graph, node: Node) -> set[Node]:
     return phases | gates
 
 
-def _phase_stage(audit: AuditSummary, node: Node, needs: list[int]) -> Stage:
+def _phase_step(audit: AuditSummary, node: Node, needs: list[int]) -> Step:
     phase = audit.phases[node.name]
     why = phase.why if phase.state == "blocked" else ""
     text = join_present(phase.state, describe_cells_done(phase), why)
-    return Stage(node.section, node.name, phase.state, text, needs)
+    return Step(node.section, node.name, phase.state, text, needs)
 
 
-def _decision_stage(lineage_audit: LineageAudit, audit: AuditSummary, node: Node, needs: list[int]) -> Stage:
+def _decision_step(lineage_audit: LineageAudit, audit: AuditSummary, node: Node, needs: list[int]) -> Step:
     is_gate = node.section == GATES
     decision = audit.gates[node.name] if is_gate else audit.hypotheses[node.name]
     text = describe_turn(turn_of(decision))
     if decision.overridden is True:
         text += ", overridden"
     is_blocking = is_gate and lineage_audit.current.blocking_verdict(node.name, {}) not in (None, "pending")
-    return Stage(node.section, node.name, decision.registered, text, needs, is_blocking)
+    return Step(node.section, node.name, decision.registered, text, needs, is_blocking)

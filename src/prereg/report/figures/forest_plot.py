@@ -122,7 +122,7 @@ class ForestPlot:
     def _draw_value(self, value: Value, y: float, colour: str, *, hollow: bool = False) -> None:
         if value.value is None:
             return
-        if _has_interval(value):  # an end that is unknown runs off the plot
+        if value.has_interval:  # an end that is unknown runs off the plot
             low = self._low if value.low is None else value.low
             high = self._high if value.high is None else value.high
             weight = 1.6 if self._names_rows else 0.4
@@ -197,7 +197,7 @@ class ForestPlot:
         title = forest.estimate
         if forest.unit:
             title += f" ({forest.unit})"
-        if any(_has_interval(value) for value in _row_values(forest)):
+        if any(value.has_interval for value in _row_values(forest)):
             levels = ", then ".join(f"{level * 100:g}%" for level in forest.levels)
             title += f", with {levels} intervals"
         if not self._names_rows:
@@ -228,10 +228,6 @@ def _label_of(row: ForestRow) -> str:
     if any(unknown):
         return f"{row.label} (unknown {'as registered' if unknown[0] else 'now'})"
     return row.label
-
-
-def _has_interval(value: Value) -> bool:
-    return value.low is not None or value.high is not None
 
 
 def _row_values(forest: Forest) -> list[Value]:

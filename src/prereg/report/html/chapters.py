@@ -77,7 +77,7 @@ class Chapter(Struct):
 
     def figures(self) -> dict[str, Flow | Forest]:
         """Return the chapter's figures, each under a name for its file."""
-        figures: dict[str, Flow | Forest] = {"phases": self.flow} if self.flow.stages else {}
+        figures: dict[str, Flow | Forest] = {"phases": self.flow} if self.flow.steps else {}
         for section in self.decisions:
             for forest in section.forests:
                 figures[f"{section.name}-{forest.estimate}"] = forest
@@ -172,7 +172,7 @@ def _deliveries(lineage_audit: LineageAudit, audit: AuditSummary) -> list[Delive
     deliveries = []
     for name in dict.fromkeys([*planned_phases, *audit.phases, *attempted]):
         promises = [describe_promise(planned_phases[name])] if name in planned_phases else []
-        version = added_in.get(Node(PHASES, lineage_audit.history.renames.name(PHASES, name)))
+        version = added_in.get(lineage_audit.history.renames.node(PHASES, name))
         if version is not None:
             verb = "extended" if promises else "added"
             entry = lineage_audit.replay.name(lineage.versions[version].record)

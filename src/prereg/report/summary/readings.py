@@ -26,8 +26,10 @@ def readings(evaluator: Evaluator, decision: Node) -> list[Reading]:
     rules = [rule for _, rule, _ in evaluator.verdict(decision).steps]
     found = []
     for name in dict.fromkeys(evaluator.graph.names_in_rules(decision)):
+        if name not in evaluator.plan.estimates:
+            continue
         picks: set[Group | None] = set()
-        for rule in rules if name in evaluator.plan.estimates else ():
+        for rule in rules:
             picks.update(picks_of(rule, name))
         if not picks:
             continue

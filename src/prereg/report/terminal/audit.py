@@ -7,7 +7,7 @@ from prereg.report.summary.structs import GATE_OUTCOME, AuditSummary, Decision, 
 from prereg.report.terminal.deviations import show_deviations
 from prereg.report.terminal.marks import mark
 from prereg.report.terminal.opening import show_opening
-from prereg.report.terminal.screen import Screen, Styled, TableRow, bold, dim
+from prereg.report.terminal.screen import Screen, Styled, TableRow, and_more, bold, dim
 from prereg.report.wording.cautions import brief_cautions
 from prereg.report.wording.choices import choice_rows
 from prereg.report.wording.deviations import HARMLESS_HEADING
@@ -135,7 +135,7 @@ def _show_groups(screen: Screen, decision: Decision) -> None:
         rows.append([mark(group.registered), group_name(group.group), verdicts])
     screen.table(rows, indent=6)
     if len(groups) > _MOST_ROWS:
-        screen.line(dim(f"and {len(groups) - _MOST_ROWS:,} more; --json has them all"), indent=6)
+        screen.line(and_more(len(groups) - _MOST_ROWS), indent=6)
 
 
 def show_estimates(screen: Screen, audit: AuditSummary) -> None:
@@ -150,7 +150,7 @@ def show_estimates(screen: Screen, audit: AuditSummary) -> None:
             rows.append([label, number, describe_interval(value), details])
         left_out = len(values) - _MOST_ROWS
         if left_out > 0:
-            rows.append([name, "", "", dim(f"and {left_out:,} more; --json has them all")])
+            rows.append([name, "", "", and_more(left_out)])
     if rows:
         screen.heading("Estimates")
         screen.table(rows)
@@ -164,7 +164,7 @@ def _show_choices(screen: Screen, audit: AuditSummary) -> None:
         screen.line(f"{name} chose ", bold(winner), indent=2)
         screen.line(dim(field), indent=6)
     if len(rows) > _MOST_ROWS:
-        screen.line(dim(f"and {len(rows) - _MOST_ROWS:,} more; --json has them all"), indent=2)
+        screen.line(and_more(len(rows) - _MOST_ROWS), indent=2)
 
 
 def phase_rows(audit: AuditSummary) -> list[TableRow]:
@@ -176,7 +176,7 @@ def phase_rows(audit: AuditSummary) -> list[TableRow]:
             rows.append(["", f"  {label}", dim(f"log: {log}")])
         left_out = len(phase.logs) - _MOST_ROWS
         if left_out > 0:
-            rows.append(["", "", dim(f"and {left_out:,} more logs; --json has them all")])
+            rows.append(["", "", and_more(left_out, "more logs")])
     return rows
 
 

@@ -2,7 +2,7 @@
 
 from prereg.report.summary.structs import DeviationSummary
 from prereg.report.terminal.marks import FLAG
-from prereg.report.terminal.screen import Screen, Styled, TableRow, dim
+from prereg.report.terminal.screen import Screen, Styled, TableRow, and_more, dim
 from prereg.report.wording.deviations import describe_kind, describe_origin, deviation_details
 from prereg.report.wording.outcomes import describe_effects
 from prereg.report.wording.sentences import person
@@ -30,7 +30,7 @@ def _show_in_full(screen: Screen, deviation: DeviationSummary) -> None:
     screen.table([[change.text] for change in deviation.changes[:_MOST_CHANGES]], indent=6)
     left_out = len(deviation.changes) - _MOST_CHANGES
     if left_out > 0:
-        screen.line(dim(f"and {left_out:,} more; --json has them all"), indent=6)
+        screen.line(and_more(left_out), indent=6)
     for label, text in deviation_details(deviation).items():
         screen.line(dim(f"{label}: "), text, indent=6)
 

@@ -31,6 +31,11 @@ def dim(text: str) -> Styled:
     return Styled(text, "dim")
 
 
+def and_more(count: int, what: str = "more") -> Styled:
+    """Return the remark that ends a list from which so many were left out."""
+    return dim(f"and {count:,} {what}; --json has them all")
+
+
 class Screen:
     """The lines that are gathered for one piece of output."""
 

@@ -100,16 +100,17 @@ def _effect_on(deviation: DeviationSummary, name: str) -> Effect | None:
 
 def _flags(audit: AuditSummary, name: str) -> list[Sentence]:
     """Tell each flagged deviation that reaches a verdict. Of many, those that turned it come first."""
-    flags = []
+    sentences = []
+    decisive = set()
     for position, deviation in enumerate(audit.deviations):
         if effect := _effect_on(deviation, name):
-            flags.append((position, deviation, effect))
-    if len(flags) > _MOST_OF_A_KIND:
-        flags.sort(key=lambda flag: not (flag[2].turn and has_turned(flag[2].turn)))
-    sentences = []
-    for position, deviation, effect in flags:
-        text = f"{tell_deviation(deviation)} {_tell_effect(effect)}".rstrip()
-        sentences.append(Sentence(text, change_anchor(position), "bad"))
+            text = f"{tell_deviation(deviation)} {_tell_effect(effect)}".rstrip()
+            sentence = Sentence(text, change_anchor(position), "bad")
+            sentences.append(sentence)
+            if effect.turn and has_turned(effect.turn):
+                decisive.add(sentence)
+    if len(sentences) > _MOST_OF_A_KIND:
+        sentences.sort(key=lambda sentence: sentence not in decisive)
     return _at_most(sentences, "flagged deviation", "changes")
 
 

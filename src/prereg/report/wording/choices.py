@@ -1,6 +1,7 @@
 """What a choice chose, and from what, in words."""
 
 from prereg.analyses.choices import Candidate, Chosen
+from prereg.registry.format.cells import cell_name
 from prereg.report.summary.structs import AuditSummary, ChoiceSummary
 from prereg.words import figure, listing, plural
 
@@ -12,13 +13,13 @@ def choice_rows(audit: AuditSummary) -> list[tuple[str, str, str]]:
     """Return a row for each cell that has made a choice."""
     rows = []
     for choice in audit.choices:
-        name = f"{choice.phase}[{choice.cell}]" if choice.cell else choice.phase
+        name = cell_name(choice.phase, choice.cell)
         rows.append((name, choice.chosen.winner.name, _describe_field(choice)))
     return rows
 
 
 def choice_lines(audit: AuditSummary) -> list[str]:
-    """Return the same as sentences."""
+    """Return a sentence for each cell that has made a choice."""
     return [f"{name} chose {winner}: {field}." for name, winner, field in choice_rows(audit)]
 
 

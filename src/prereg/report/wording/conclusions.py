@@ -39,7 +39,7 @@ def _describe_values(reading: Reading) -> str:
     values = reading.values
     if not values:
         return "has no value for the group that the rule names"
-    has_intervals = any(map(describe_interval, values))
+    has_intervals = any(value.has_interval for value in values)
     if len(values) > _MOST_LISTED_VALUES:
         return _describe_range(reading) + ("" if has_intervals else ", with no intervals")
     texts: list[str] = []

@@ -41,7 +41,7 @@ def listed_order(plan: Plan, estimate: Estimate) -> dict[str, list[Label]]:
     return order
 
 
-def key_of(group: TypedLabels, columns: Sequence[str]) -> Key:
+def group_key(group: TypedLabels, columns: Sequence[str]) -> Key:
     """Return a group's labels in these columns."""
     return tuple(group[column] for column in columns)
 
@@ -58,7 +58,7 @@ def keys_in_order(
             ranks.append((listed.index(label) if label in listed else len(listed), label))
         return ranks
 
-    return sorted({key_of(group, columns) for group in groups}, key=rank)
+    return sorted({group_key(group, columns) for group in groups}, key=rank)
 
 
 def short_label(label: Label) -> str:

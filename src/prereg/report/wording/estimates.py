@@ -70,7 +70,7 @@ def describe_number(value: Value, unit: str | None) -> str:
 
 def describe_interval(value: Value) -> str:
     """Return a value's interval, or an empty text if it has none."""
-    if value.low is None and value.high is None:
+    if not value.has_interval:
         return ""
     return f"{figure(value.low)} to {figure(value.high)}"
 

@@ -1,6 +1,6 @@
 """How far a verdict can be trusted, in a word and in a sentence.
 
-A standing speaks of results. Where there are none yet, the two that would vouch for them give way.
+A standing speaks of results. Until there are some, `confirmatory` and `external_data` read `no results`.
 """
 
 from prereg.audit.standing import PROSE_ONLY, STANDINGS

@@ -38,7 +38,9 @@ def _dropped(lineage_audit: LineageAudit) -> Iterator[tuple[Deviation, str, Eval
     """Yield each figure that was dropped for good, with an evaluator of the last plan that had it."""
     history, lineage = lineage_audit.history, lineage_audit.lineage
     for deviation in lineage_audit.deviations:
-        for change in deviation.changes if deviation.kind == "shortfall" else ():
+        if deviation.kind != "shortfall":
+            continue
+        for change in deviation.changes:
             if change.field != FIGURES or not is_missing_from(history.current.plan, change.before):
                 continue
             for version in reversed(history.lineage.versions):

@@ -15,7 +15,7 @@ from prereg.artifacts.columns import TypedLabels, label_text
 from prereg.report.figures.canvas import GREY, INK
 from prereg.report.figures.promised.contents import PromisedFigure
 from prereg.report.figures.promised.sheet import LINE, NAME_WIDTH, Sheet, height_of, wrapped
-from prereg.report.wording.definitions import Key, key_of, keys_in_order
+from prereg.report.wording.definitions import Key, group_key, keys_in_order
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, with a darker one for their yellow.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c7a00", "#555555")
@@ -58,7 +58,8 @@ def _rows(
 
     Of several columns, one gives the colours and the rest the rows, unless it has more labels than colours.
     """
-    coloured = [promised.figure.color] if promised.figure.color else promised.by[1:][-1:]
+    last_of_several = promised.by[-1:] if len(promised.by) > 1 else []
+    coloured = [promised.figure.color] if promised.figure.color else last_of_several
     if len(keys_in_order(promised.order, groups, coloured)) > len(_COLOURS):
         coloured = []
     series = keys_in_order(promised.order, groups, coloured)
@@ -84,9 +85,9 @@ def _rows(
 
     places = []
     for group in groups:
-        number = series.index(key_of(group, coloured))
+        number = series.index(group_key(group, coloured))
         offset = (number - (len(slots) - 1) / 2) * thickness if len(slots) > 1 else 0
-        places.append(_Place(middles[key_of(group, named)] + offset, _COLOURS[number]))
+        places.append(_Place(middles[group_key(group, named)] + offset, _COLOURS[number]))
     return sheet, places
 
 
@@ -172,9 +173,9 @@ def _styles(
     styles = {}
     for number, key in enumerate(keys):
         group = dict(zip(columns, key, strict=True))
-        colour, marker = colours[key_of(group, coloured)], markers[key_of(group, marked)]
+        colour, marker = colours[group_key(group, coloured)], markers[group_key(group, marked)]
         if len(keys) > _MOST_SERIES:
-            colour, marker = colour * has_colours, 0
+            colour, marker = (colour if has_colours else 0), 0
         elif not marked or not has_colours or len(markers) > len(_MARKERS):
             turn, colour = divmod(number, len(_COLOURS))
             marker = (colour + turn) % len(_MARKERS)
@@ -199,7 +200,7 @@ def _curve(promised: PromisedFigure) -> Sheet:
 
     lines: dict[Key, list[Value]] = {}
     for value in sorted(measure.values, key=place_of):
-        lines.setdefault(key_of(value.group, columns), []).append(value)
+        lines.setdefault(group_key(value.group, columns), []).append(value)
     sheet = _sheet_for(len(lines))
     places = sorted({place_of(value) for value in measure.values})
     ticks = _use_log_scale(sheet, places) if promised.figure.log else []
@@ -236,17 +237,17 @@ def _use_log_scale(sheet: Sheet, places: Sequence[float]) -> list[float]:
 
 def _scatter(promised: PromisedFigure) -> Sheet:
     across, up = promised.measures
-    partners = {key_of(value.group, promised.by): value for value in up.values}
+    partners = {group_key(value.group, promised.by): value for value in up.values}
     points = []
     for x in across.values:
-        y = partners.get(key_of(x.group, promised.by))
+        y = partners.get(group_key(x.group, promised.by))
         if y and x.value is not None and y.value is not None:
             points.append((x, y))
     sheet = _sheet_for(len(points))
     styles = _styles(promised, sheet, [x.group for x, _ in points], promised.by, "none")
     by_style: dict[_Style, list[tuple[Value, Value]]] = {}
     for x, y in points:
-        by_style.setdefault(styles[key_of(x.group, promised.by)], []).append((x, y))
+        by_style.setdefault(styles[group_key(x.group, promised.by)], []).append((x, y))
     for style, pairs in by_style.items():
         xs, x_lows, x_highs = _columns([x for x, _ in pairs])
         ys, y_lows, y_highs = _columns([y for _, y in pairs])

@@ -4,8 +4,6 @@ Guarantee: no label is cut, and none covers another or the data. The axes have a
 outside them, and the file grows to hold whatever is there. Long names are wrapped, and never shortened.
 """
 
-import io
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from prereg.report.figures.canvas import FAINT, METADATA
+from prereg.report.figures.canvas import FAINT, POINTS_PER_INCH, file_bytes
 from prereg.report.figures.lettering import width_of, wrap_text
 
 WIDTH = 230
@@ -24,7 +22,6 @@ NAME_WIDTH = 150
 """The width at which a name beside the axes is wrapped."""
 LINE = 11
 """The height of a line of text."""
-_POINTS_PER_INCH = 72
 _GAP = 8
 _LEGEND_HANDLE = 34
 _MOST_NAMED_ABOVE = 8
@@ -45,7 +42,7 @@ class Sheet:
 
     def __init__(self, height: float) -> None:
         self.height = height
-        self._figure = Figure(figsize=(WIDTH / _POINTS_PER_INCH, height / _POINTS_PER_INCH))
+        self._figure = Figure(figsize=(WIDTH / POINTS_PER_INCH, height / POINTS_PER_INCH))
         self.axes = self._figure.add_axes((0, 0, 1, 1))
         self.axes.spines[["top", "right"]].set_visible(False)
         self.axes.set_axisbelow(True)
@@ -101,16 +98,9 @@ class Sheet:
 
     def render(self, file_format: str) -> bytes:
         """Return the figure as the bytes of a `png`, `svg` or `pdf` file."""
-        file = io.BytesIO()
         # matplotlib draws no picture with a side of more than 65,536 pixels.
-        dpi = min(300, 50_000 * _POINTS_PER_INCH / self.height)
-        with warnings.catch_warnings():
-            if file_format == "svg":  # Its text stays text, so matplotlib's own font does not matter.
-                warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-            self._figure.savefig(
-                file, format=file_format, dpi=dpi, bbox_inches="tight", metadata=METADATA.get(file_format)
-            )
-        return file.getvalue()
+        dpi = min(300, 50_000 * POINTS_PER_INCH / self.height)
+        return file_bytes(self._figure, file_format, dpi=dpi, bbox_inches="tight")
 
 
 def _round_numbers(axis: Axis) -> list[float]:
