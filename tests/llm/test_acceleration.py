@@ -27,6 +27,13 @@ UNPACKABLE = {
     "bloom": {},
     "llama4_text": {"head_dim": 8, "attention_chunk_size": 20, "intermediate_size_mlp": 32},
 }
+PLAIN_LORA = [
+    {"lora_alpha": 20, "lora_dropout": 0.5},
+    {"use_rslora": True},
+    {"target_modules": ["v_proj", "lm_head"]},
+    {"target_modules": ["q_proj"], "layers_to_transform": [1]},
+    {"target_modules": ".*mlp.*proj", "exclude_modules": ["up_proj"]},
+]
 TOLERANCE = {"cpu": 1e-4, "cuda": 0.05}
 
 
@@ -142,24 +149,39 @@ def test_dropout_in_a_fused_layer_has_the_gradient_of_its_own_mask(torch):
 @pytest.mark.models
 @pytest.mark.parametrize(
     "options",
-    [{"use_dora": True}, {"init_lora_weights": "pissa"}, {"lora_bias": True}, {"modules_to_save": ["norm"]}],
+    [
+        *PLAIN_LORA,
+        {"use_dora": True},
+        {"init_lora_weights": "pissa"},
+        {"lora_bias": True},
+        {"modules_to_save": ["norm"]},
+        {"alpha_pattern": {"q_proj": 100}},
+        {"target_modules": ["embed_tokens", "q_proj"]},
+    ],
+    ids=str,
 )
 def test_each_variant_of_lora_gives_the_logits_that_peft_gives(torch, tmp_path, options):
     from peft import LoraConfig, get_peft_model
 
     from prereg.llm.models.acceleration.fused.layers import fused_layers
-    from prereg.llm.models.acceleration.fused.lora import fused_lora
-    from prereg.llm.models.adapters import _attach_adapter
+    from prereg.llm.models.adapters import under_adapter
 
-    trained = get_peft_model(small_model(torch, "qwen2"), LoraConfig(target_modules="all-linear", **options))
+    config = LoraConfig(**{"target_modules": "all-linear"} | options)
+    trained = get_peft_model(small_model(torch, "qwen2"), config).eval()
     for weight in trained.parameters():
         if weight.requires_grad:
             weight.data += 0.1 * torch.randn_like(weight)
     trained.save_pretrained(tmp_path, save_embedding_layers=False)
     ids = torch.arange(3, 20)[None]
-    model = _attach_adapter(small_model(torch, "qwen2"), tmp_path)
-    with torch.inference_mode(), fused_lora(model), fused_layers(model):
+    model = small_model(torch, "qwen2")
+    bare_logits, bare_bytes = model(ids).logits, model.get_memory_footprint()
+    with under_adapter(model, tmp_path), fused_layers(model), torch.inference_mode():
         assert relative_error(model(ids).logits, trained(ids).logits) < TOLERANCE["cpu"]
+        assert model.get_memory_footprint() > bare_bytes
+        assert hasattr(model, "peft_config") == (options not in PLAIN_LORA)
+    if options in PLAIN_LORA:
+        assert torch.equal(model(ids).logits, bare_logits)
+        assert model.get_memory_footprint() == bare_bytes
 
 
 @pytest.mark.parametrize("device", ON_BOTH)
@@ -319,6 +341,19 @@ def test_layers_side_by_side_never_overwrite_each_others_results(torch, row_coun
             in_turn = batch._step().float().cpu()
             batch.advance(tokens)
             assert batch._replay and relative_error(batch.logits, in_turn) < 0.02
+
+
+@pytest.mark.gpu
+def test_gpt2_in_float16_gives_the_likelihoods_of_float32(torch):
+    from prereg.llm.models.scoring.half_precision import HalfPrecisionScorer
+    from prereg.llm.models.scoring.likelihood import LikelihoodScorer
+
+    model = copy_to(torch, small_model(torch, "gpt2", initializer_range=0.2), "cuda").float()
+    texts = [torch.randint(3, 128, (length,)).tolist() for length in (5, 40, 23)]
+    expected = LikelihoodScorer(model).log_probabilities(texts, [1, 1, 1])
+    half = HalfPrecisionScorer(model, torch.float16, texts[1])
+    assert half.log_probabilities(texts, [1, 1, 1]) == pytest.approx(expected, abs=0.03)
+    assert (LikelihoodScorer(model).log_probabilities(texts, [1, 1, 1]) == expected).all()
 
 
 @pytest.mark.gpu

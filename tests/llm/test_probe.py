@@ -118,11 +118,14 @@ def test_a_vector_or_layer_that_does_not_fit_is_a_clear_error(ml, vector, layer,
         ml("probe", TABLES, model="./tiny", layer=layer, vectors="v.npy", neutral="neutral")
 
 
-def test_another_models_adapter_is_refused(ml):
+@pytest.mark.parametrize(
+    "shape", [{"num_hidden_layers": 4}, {"num_hidden_layers": 1}, {"intermediate_size": 24}]
+)
+def test_another_models_adapter_is_refused(ml, shape):
     from tiny import random_adapter, tiny
 
     np.save("v.npy", np.ones(32))
-    adapter = random_adapter(tiny(ml.root / "deeper", num_hidden_layers=4), ml.root / "adapter", 0)
+    adapter = random_adapter(tiny(ml.root / "other", **shape), ml.root / "adapter", 0)
     with pytest.raises(PhaseError, match="the adapter does not fit the model"):
         ml(
             "probe",

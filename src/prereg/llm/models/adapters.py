@@ -42,14 +42,29 @@ def open_model(settings: ModelSettings, adapter: Path | None, job: Job) -> Itera
         yield model
         return
     check_same_patch(adapter, patch_hash)
-    # Only an adapter needs peft, which this imports.
-    from prereg.llm.models.acceleration.fused.lora import fused_lora
-
-    # peft puts the adapter's layers into `model` itself. Its wrapper is needed only to take them out again.
-    wrapper = _attach_adapter(model, adapter)
-    with fused_lora(model):
+    with under_adapter(model, adapter):
         yield model
-    _detach_adapter(wrapper)
+
+
+@contextmanager
+def under_adapter(model: Any, folder: Path) -> Iterator[None]:
+    """Put the adapter on the model until the block ends. Raises PhaseError if it does not fit."""
+    # These import peft, which a local judge does not need installed.
+    from prereg.llm.models.acceleration.fused.lora import fused_lora
+    from prereg.llm.models.plain_lora import read_updates, updated_layers
+
+    config = _read_config(folder)
+    if not _alters_model(config) and (updates := read_updates(model, config, folder / ADAPTER_WEIGHTS)):
+        with updated_layers(updates):
+            yield
+        return
+    # peft puts the adapter's layers into `model` itself. Its wrapper is needed only to take them out again.
+    wrapper = _attach_with_peft(model, config, folder)
+    with fused_lora(model):
+        yield
+    wrapper.unload()
+    if _alters_model(config):
+        make_room()
 
 
 def check_same_patch(adapter: Path, patch_hash: str | None) -> None:
@@ -72,10 +87,9 @@ def read_trained_prompts(adapter: Path) -> set[str] | None:
     return set(file.read_text().split()) if file.exists() else None
 
 
-def _attach_adapter(model: Any, folder: Path) -> Any:
-    """Put the adapter on the model, and return peft's wrapper. Raises PhaseError if it does not fit."""
-    # A local judge has no adapter, and does not need peft installed.
-    from peft import PeftConfig, get_peft_model
+def _read_config(folder: Path) -> Any:
+    """Return peft's description of the adapter. Raises PhaseError if there is none, or it is not of LoRA."""
+    from peft import PeftConfig
 
     if not (folder / ADAPTER_CONFIG).exists():
         raise PhaseError(
@@ -83,15 +97,25 @@ def _attach_adapter(model: Any, folder: Path) -> Any:
         )
     try:
         config = PeftConfig.from_pretrained(str(folder))
-        if config.peft_type != "LORA":
-            raise PhaseError(f"the adapter is of the type {config.peft_type}, and only LoRA is supported.")
-        config.inference_mode = True
-        config.base_model_name_or_path = None
-        # `low_cpu_mem_usage` skips drawing random weights for the file's to replace, which takes a second.
-        options: dict[str, Any] = {
-            "autocast_adapter_dtype": False,
-            "low_cpu_mem_usage": not _alters_model(config),
-        }
+    except ValueError as error:
+        raise PhaseError(f"the adapter's {ADAPTER_CONFIG} cannot be read: {shorten(error)}") from None
+    if config.peft_type != "LORA":
+        raise PhaseError(f"the adapter is of the type {config.peft_type}, and only LoRA is supported.")
+    config.inference_mode = True
+    config.base_model_name_or_path = None
+    return config
+
+
+def _attach_with_peft(model: Any, config: Any, folder: Path) -> Any:
+    """Put peft's layers into the model, and return its wrapper. Raises PhaseError if they do not fit."""
+    from peft import get_peft_model
+
+    # `low_cpu_mem_usage` skips drawing random weights for the file's to replace, which takes a second.
+    options: dict[str, Any] = {
+        "autocast_adapter_dtype": False,
+        "low_cpu_mem_usage": not _alters_model(config),
+    }
+    try:
         wrapper = get_peft_model(model, config, **options)
         report = wrapper.load_adapter(str(folder), "default", torch_device=str(model.device), **options)
     except (ValueError, RuntimeError) as error:
@@ -101,13 +125,6 @@ def _attach_adapter(model: Any, folder: Path) -> Any:
     if unmatched:
         raise PhaseError(f"the adapter does not fit the model: {unmatched[0]} is in only one of them.")
     return wrapper.eval()
-
-
-def _detach_adapter(wrapper: Any) -> None:
-    config = wrapper.peft_config["default"]
-    wrapper.unload()
-    if _alters_model(config):
-        make_room()
 
 
 def _alters_model(config: Any) -> bool:

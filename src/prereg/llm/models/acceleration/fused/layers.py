@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from prereg.llm.models.acceleration.fused import gated_mlp, norms, rotary
+from prereg.llm.models.acceleration.fused.replacing import replaced
 from prereg.llm.models.acceleration.fused.siblings import Siblings, linear_children
 
 Forward = Callable[[Any, torch.Tensor], torch.Tensor]
@@ -33,30 +34,16 @@ def fused_layers(model: Any, *, for_training: bool = False) -> Iterator[None]:
                     norm_formulas[kind] = norms.matching_formula(layer)
                 forward = norm_formulas[kind]
             if forward:
-                stack.enter_context(_replaced(layer, "forward", partial(forward, layer)))
+                stack.enter_context(replaced(layer, "forward", partial(forward, layer)))
             if not for_training and len(children := linear_children(layer)) > 1:
                 siblings = Siblings(children)
                 for child in children:
-                    stack.enter_context(_replaced(child, "forward", partial(siblings.forward, child)))
+                    stack.enter_context(replaced(child, "forward", partial(siblings.forward, child)))
         for name in {type(layer).__module__ for layer in model.modules()}:
             source = sys.modules[name]
             usual = getattr(source, rotary.FUNCTION_NAME, None)
             if usual and rotary.rotates_halves(usual):
                 stack.enter_context(
-                    _replaced(source, rotary.FUNCTION_NAME, partial(rotary.rotate_both, usual))
+                    replaced(source, rotary.FUNCTION_NAME, partial(rotary.rotate_both, usual))
                 )
         yield
-
-
-@contextmanager
-def _replaced(owner: object, name: str, function: Callable[..., Any]) -> Iterator[None]:
-    """Give a layer or a Python module this function, and afterwards whatever it had of its own."""
-    attributes = vars(owner)
-    own = attributes.get(name)
-    attributes[name] = function
-    try:
-        yield
-    finally:
-        del attributes[name]
-        if own:
-            attributes[name] = own

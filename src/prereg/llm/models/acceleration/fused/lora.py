@@ -6,7 +6,7 @@ are added in float32, and only their sum is rounded. Training alone may round as
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ import torch.nn.functional as F
 from peft.tuners.lora import Linear as LoraLinear
 
 from prereg.llm.models.acceleration.cuda_graphs import is_recording, side_by_side
+from prereg.llm.models.acceleration.fused.replacing import replaced
 
 _ADAPTER = "default"
 """This is peft's name for a model's only adapter."""
@@ -24,15 +25,11 @@ _FEW_ROWS = 64
 
 @contextmanager
 def fused_lora(model: torch.nn.Module) -> Iterator[None]:
-    """Have the model's plain LoRA layers use `forward`, until the block ends."""
-    layers = [layer for layer in model.modules() if _is_plain_lora(layer)]
-    for layer in layers:
-        layer.forward = partial(forward, layer)
-    try:
+    """Have peft's plain LoRA layers in the model use `forward`, until the block ends."""
+    with ExitStack() as stack:
+        for layer in filter(_is_plain_lora, model.modules()):
+            stack.enter_context(replaced(layer, "forward", partial(forward, layer)))
         yield
-    finally:
-        for layer in layers:
-            del layer.forward
 
 
 def _is_plain_lora(layer: Any) -> bool:
@@ -45,23 +42,22 @@ def _is_plain_lora(layer: Any) -> bool:
 def forward(layer: Any, inputs: torch.Tensor) -> torch.Tensor:
     """Return what peft's layer would."""
     frozen = layer.base_layer
-    rows = inputs.reshape(-1, inputs.shape[-1]).to(frozen.weight.dtype)
     down = layer.lora_A[_ADAPTER].weight
     up = layer.lora_B[_ADAPTER].weight
     scale = layer.scaling[_ADAPTER]
-    if torch.is_grad_enabled():
-        dropout = getattr(layer.lora_dropout[_ADAPTER], "p", 0.0) if layer.training else 0.0
-        product: Any = _LoraProduct.apply
-        outputs: torch.Tensor = product(rows, down, up, frozen, scale, dropout)
-    else:
-        outputs = _infer(rows, down, up, frozen, scale)
+    if not torch.is_grad_enabled():
+        return infer(frozen, down, up, scale, inputs)
+    dropout = getattr(layer.lora_dropout[_ADAPTER], "p", 0.0) if layer.training else 0.0
+    product: Any = _LoraProduct.apply
+    outputs: torch.Tensor = product(_rows_for(frozen, inputs), down, up, frozen, scale, dropout)
     return outputs.view(*inputs.shape[:-1], -1)
 
 
-def _infer(
-    rows: torch.Tensor, down: torch.Tensor, up: torch.Tensor, frozen: torch.nn.Linear, scale: float
+def infer(
+    frozen: torch.nn.Linear, down: torch.Tensor, up: torch.Tensor, scale: float, inputs: torch.Tensor
 ) -> torch.Tensor:
-    """Return the layer's output where there is no dropout and no gradient."""
+    """Return `frozen(inputs) + scale * inputs @ down.T @ up.T`, where no gradient is needed."""
+    rows = _rows_for(frozen, inputs)
     if len(rows) <= _FEW_ROWS and is_recording():
         outputs = _sum_side_by_side(rows, down, up, frozen.weight, scale)
     else:
@@ -70,7 +66,11 @@ def _infer(
         outputs = half_update.addmm_(rows, frozen.weight.T, beta=2)
     if frozen.bias is not None:
         outputs += frozen.bias
-    return outputs
+    return outputs.view(*inputs.shape[:-1], frozen.out_features)
+
+
+def _rows_for(frozen: torch.nn.Linear, inputs: torch.Tensor) -> torch.Tensor:
+    return inputs.reshape(-1, frozen.in_features).to(frozen.weight.dtype)
 
 
 def _sum_side_by_side(
