@@ -23,11 +23,12 @@ def record(step: Step) -> Step | None:
     """Return a function that repeats the step's kernels, or None if it cannot be recorded.
 
     The step's inputs must be tensors that are changed in place, and each repeat overwrites the tensor that
-    the last one returned. Recording does not run it.
+    the last one returned. Recording does not run it, and the GPU goes on with its earlier work meanwhile.
+    It cannot use memory that torch has cached, so empty that cache before the earlier work.
     """
     graph = torch.cuda.CUDAGraph()
     try:
-        with torch.cuda.graph(graph, stream=_stream_tree()[0]), _refusing_to_wait():
+        with torch.cuda.stream(_stream_tree()[0]), _capturing(graph), _refusing_to_wait():
             result = step()
     except RuntimeError as error:
         if is_out_of_memory(error):
@@ -79,6 +80,16 @@ def _branches_of(stream: torch.cuda.Stream) -> list[torch.cuda.Stream]:
 def _stream_tree() -> list[torch.cuda.Stream]:
     """Return a root, its branches, and then theirs. They differ, since torch deals out 32 streams in turn."""
     return [torch.cuda.Stream() for _ in range(1 + _BRANCHES + _BRANCHES**2)]
+
+
+@contextmanager
+def _capturing(graph: torch.cuda.CUDAGraph) -> Iterator[None]:
+    """Do what `torch.cuda.graph` does, without first waiting for the GPU."""
+    graph.capture_begin()
+    try:
+        yield
+    finally:
+        graph.capture_end()
 
 
 @contextmanager
