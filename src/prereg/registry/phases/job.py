@@ -128,14 +128,16 @@ class Job:
     ) -> None:
         """Give `step` the items `size` at a time, and keep its rows. A killed job goes on from the last step.
 
-        `items` is called twice, to count them, and must give them in the same order every time.
+        `items` may be called twice, to count them, and must give them in the same order every time.
         """
-        total = sum(1 for _ in items())
+        counted = iter(items())
+        first_items = list(islice(counted, size))
+        total = len(first_items) + sum(1 for _ in counted)
         draft = self.work / self.table.name
         progress_file = self.work / "steps.mark"
         saved = _progress_to_resume(progress_file, draft)
         earlier_facts = saved.facts
-        remaining = islice(items(), saved.items, None)
+        remaining = islice(first_items if total <= size else items(), saved.items, None)
         with draft.open("ab") as file:
             file.truncate(saved.size)  # Whatever lies beyond is from a step that did not finish.
             self.progress(saved.items, total, nouns)
