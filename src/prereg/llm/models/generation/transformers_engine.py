@@ -122,7 +122,7 @@ class _GrowingReplies:
         device: torch.device,
     ) -> None:
         self._sampling = sampling
-        self._stop_tokens = torch.tensor(sorted(stop_tokens), device=device)
+        self._stop_tokens = to_device(np.array(sorted(stop_tokens), np.int64), device)
         streams = [np.random.default_rng(request.seed).random(sampling.max_tokens) for request in requests]
         self._uniforms = to_device(np.stack(streams), device)
         self._tokens = torch.full(self._uniforms.shape, _NO_TOKEN, device=device)
