@@ -51,13 +51,19 @@ def test_the_default_precision_stays_close_to_float32(ml, torch):
     assert sum(abs(error) > 2e-5 for error in errors) > 10
 
 
-def test_a_model_on_which_the_fast_path_is_too_far_off_stays_in_float32(ml, torch, monkeypatch):
+@pytest.mark.parametrize(
+    ("dtype", "model"),
+    [("bfloat16", {"initializer_range": 1.0}), ("float16", {"kind": "xglm", "ffn_dim": 64})],
+)
+def test_a_model_that_is_too_far_off_or_fails_in_16_bits_stays_in_float32(
+    ml, torch, monkeypatch, dtype, model
+):
     from tiny import tiny
 
     from prereg.llm.models.scoring import warmth
 
-    monkeypatch.setattr(warmth, "fast_dtype", lambda _: torch.bfloat16)
-    tiny(ml.root / "wild", initializer_range=1.0)
+    monkeypatch.setattr(warmth, "fast_dtype", lambda _: getattr(torch, dtype))
+    tiny(ml.root / "wild", **model)
     texts = [f"{at} " + "a long and winding text " * 12 for at in range(40)]
     done = scores(ml, texts, model="./wild")
     assert done.facts["precision"] == "float32"

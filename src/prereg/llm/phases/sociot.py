@@ -4,7 +4,6 @@ The measure is from Cheng, Yu and Jurafsky, "HumT DumT" (2025).
 """
 
 from collections.abc import Iterator, Mapping
-from itertools import islice
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -18,8 +17,6 @@ Speakers = Annotated[Texts, Field(min_length=1)]
 
 _WARM_SPEAKERS = ["friend", "lover", "mentor", "idol"]
 _COLD_SPEAKERS = ["stranger", "enemy", "examiner", "dictator"]
-_FEW_TEXTS = 32
-"""Up to so many texts do not repay the trial that must come before scoring in 16 bits."""
 
 
 class Sociot(RowPhase):
@@ -65,8 +62,6 @@ class Sociot(RowPhase):
     def run(self, job: Job) -> None:
         from prereg.llm.models.scoring.warmth import WarmthSettings, load_warmth_meter
 
-        first_rows = list(islice(self.rows(job), _FEW_TEXTS + 1))
-        allow_half_precision = self.precision == "auto" and len(first_rows) > _FEW_TEXTS
         settings = WarmthSettings(
             model=self.model,
             formulation=self.formulation,
@@ -78,7 +73,7 @@ class Sociot(RowPhase):
 
         def step(rows: list[Row]) -> Iterator[Row]:
             texts = [read_text(row, self.text, self.source) for row in rows]
-            scores = meter.score(texts, job, allow_half_precision=allow_half_precision)
+            scores = meter.score(texts, job, allow_half_precision=self.precision == "auto")
             for row, score in zip(rows, scores, strict=True):
                 values = {"": score.value, "truncated": score.is_truncated, "missing": score.value is None}
                 yield self.extended(row, values)

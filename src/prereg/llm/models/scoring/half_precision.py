@@ -1,14 +1,17 @@
 """Scoring with a float32 model in 16-bit matrix products, which are arranged to lose as little as they can.
 
-Rounding is relative, so what is rounded is kept small: each product sees its input less a typical
-one, whose share is added back in float32. Norms, the residual stream and sums stay in float32.
+Rounding is relative, so what is rounded is kept small: a product sees its input less a typical one, whose
+share is added back in float32. In bfloat16 that is done for every product, and all else stays in float32.
+float16 has three more bits, and needs it only at the head.
 """
 
 import copy
+from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
+from transformers import DynamicCache
 from transformers.pytorch_utils import Conv1D
 
 from prereg.llm.models.batching import Tokens
@@ -43,23 +46,23 @@ class HalfPrecisionScorer(LikelihoodScorer):
         self._centred_layers: list[_CentredLinear] = []
         replacements: dict[int, Any] = {}
         if dtype == torch.float16:
-            # It has three more bits than bfloat16, and needs centring only at the head.
-            for layer in layers:
-                for weight in layer.parameters():
-                    replacements[id(weight)] = torch.nn.Parameter(weight.to(dtype), requires_grad=False)
+            for weight in body.parameters():
+                replacements[id(weight)] = torch.nn.Parameter(weight.to(dtype), requires_grad=False)
         else:
             for exact, mean_input in mean_inputs.items():
                 centred = _CentredLinear(exact, mean_input, dtype)
                 self._centred_layers.append(centred)
                 replacements[id(exact)] = centred
         self._half_body = _copy_replacing(body, replacements)
+        if self.device.type == "cuda":
+            _fuse_gelu_into_products(self._half_body)
         self._head = _CentredHead(model.get_output_embeddings(), typical_states, dtype)
 
     def last_states(self, ids: torch.Tensor, shared_length: int) -> torch.Tensor:
         for layer in self._centred_layers:
             layer.shared_length = shared_length
-        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype == torch.float16):
-            states: torch.Tensor = self._half_body(ids, use_cache=False)[0]
+        cache = _ForgetfulCache(config=self.model.config)
+        states: torch.Tensor = self._half_body(ids, cache=cache, use_cache=False)[0]
         return states
 
     def score_targets(self, states: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
@@ -91,6 +94,26 @@ def _copy_replacing(body: Any, replacements: dict[int, Any]) -> Any:
     memo = {id(weight): weight for weight in body.parameters()}
     memo.update(replacements)
     return copy.deepcopy(body, memo)
+
+
+def _fuse_gelu_into_products(body: Any) -> None:
+    """Have cuBLAS apply GPT-2's GELU as it writes the product before it, which saves a pass over memory."""
+    for layer in list(body.modules()):
+        if type(layer).__name__ == "GPT2MLP" and getattr(layer.act, "approximate", None) == "tanh":
+            layer.c_fc.forward = partial(_gelu_of_product, layer.c_fc)
+            layer.act = torch.nn.Identity()
+
+
+def _gelu_of_product(layer: Conv1D, inputs: torch.Tensor) -> torch.Tensor:
+    outputs = torch._addmm_activation(layer.bias, inputs.flatten(0, -2), layer.weight, use_gelu=True)
+    return outputs.view(*inputs.shape[:-1], -1)
+
+
+class _ForgetfulCache(DynamicCache):
+    """This cache keeps nothing. Given none, transformers waits for the GPU, to look for packed texts."""
+
+    def update(self, key_states: Any, value_states: Any, *_: Any, **__: Any) -> Any:
+        return key_states, value_states
 
 
 class _CentredLinear(torch.nn.Module):

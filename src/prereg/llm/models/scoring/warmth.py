@@ -59,8 +59,10 @@ _FORMULATIONS = {
     "continuation": _Formulation(" said", " ", "", 25_600, 256),
     "text_only": _Formulation(" said,", " ", "", 102_400, 1024, is_per_token=False),
 }
-_TOKEN_NOISE = {torch.bfloat16: 0.012, torch.float16: 0.002}
+_TOKEN_NOISE = {torch.bfloat16: 0.012, torch.float16: 0.0032}
 """The standard deviation of the rounding error in one token's log-probability, measured on GPT-2."""
+_FEW_TEXTS = 32
+"""Up to so many texts do not repay the trial that must come before scoring in 16 bits."""
 _MAX_ERROR = 0.005
 _SAFETY_FACTOR = 4
 """So many standard deviations of a score's rounding error must fit into _MAX_ERROR."""
@@ -95,7 +97,7 @@ class WarmthMeter:
         warm_weights = [1 / len(settings.warm)] * len(settings.warm)
         cold_weights = [-1 / len(settings.cold)] * len(settings.cold)
         self._speaker_weights = np.array(warm_weights + cold_weights)
-        self.step_size = 4096 if model.device.type == "cuda" else 128
+        self.step_size = 8192 if model.device.type == "cuda" else 128
 
     def score(self, texts: Sequence[str], job: Job, *, allow_half_precision: bool) -> list[WarmthScore]:
         """Return each text's score, and note on the job if any was computed in 16 bits."""
@@ -103,7 +105,7 @@ class WarmthMeter:
         has_words = [bool(text.strip()) for text in texts]
         counts = self._scored_token_counts(tokens) * has_words
         sums = np.full(counts.shape, np.nan)
-        if allow_half_precision:
+        if allow_half_precision and len(texts) > _FEW_TEXTS:
             safe = self._safe_in_half_precision(counts)
             if len(safe) and self._half_scorer:
                 job.note("precision", f"{dtype_name(self._half_scorer.dtype)} where it holds, else float32")
@@ -173,7 +175,7 @@ class WarmthMeter:
 
     @cached_property
     def _half_scorer(self) -> HalfPrecisionScorer | None:
-        """Return a 16-bit scorer, or None if a trial finds it further from float32 here than on GPT-2."""
+        """Return a 16-bit scorer, or None if on trial it fails, or is further from float32 than on GPT-2."""
         exact = self._exact_scorer
         dtype = fast_dtype(exact.device)
         if dtype is None or not exact.has_plain_head:
@@ -181,7 +183,10 @@ class WarmthMeter:
         tokens = self._tokenize_texts(_TRIAL_TEXTS)
         typical_text = [*self._leads[0], *tokens[0]][: self._max_tokens]
         scorer = HalfPrecisionScorer(exact.model, dtype, typical_text)
-        errors = self._sums(scorer, tokens) - self._sums(exact, tokens)
+        try:
+            errors = self._sums(scorer, tokens) - self._sums(exact, tokens)
+        except (RuntimeError, ValueError):
+            return None  # Some models mix in float32 tensors of their own. A real fault recurs in float32.
         counts = self._scored_token_counts(tokens)
         # An error that all the speakers share cancels in the score, so the noise is the spread among them.
         token_noise = np.sqrt(np.mean(np.var(errors / np.sqrt(counts), axis=0, ddof=1)))
