@@ -51,3 +51,13 @@ def test_an_estimate_that_was_added_after_results_may_be_changed_freely(register
 def test_a_shortfall_in_an_estimates_rows_is_flagged(registered):
     registered.run(ROWS=5, expect=None)
     assert (registered.audit()["standing"], registered.deviations()) == ("deviated", [("shortfall", True)])
+
+
+def test_a_group_that_is_filtered_out_after_its_results_is_flagged(lab):
+    by_arm = "lift: {from: scores, mean: score, by: [arm]"
+    lab.write("plan.yaml", ONLY_ESTIMATES.replace(LIFT, by_arm))
+    lab.add()
+    lab.run()
+    lab.plan(by_arm, f"{by_arm}, where: {{arm: warm}}")
+    lab.amend()
+    assert lab.deviations() == [("recalibration", True)]

@@ -55,11 +55,16 @@ class Claims:
         self._source_cells: dict[Claim, frozenset[CellId]] = {}
         self._cells: dict[Claim, frozenset[CellId]] = {}
 
+    @property
+    def nodes(self) -> list[Node]:
+        """The gates and hypotheses or, in a plan that has none, the estimates."""
+        return list(self.graph.decisions) or [Node(ESTIMATES, name) for name in self.plan.estimates]
+
     @cached_property
     def all(self) -> list[Claim]:
-        """The claims of the gates and hypotheses or, in a plan that has none, those of the estimates."""
+        """The claims of all those nodes."""
         claims = []
-        for node in self.graph.decisions or [Node(ESTIMATES, name) for name in self.plan.estimates]:
+        for node in self.nodes:
             claims += self.of(node)
         return claims
 

@@ -25,7 +25,7 @@ from prereg.audit.tries import Tries
 from prereg.audit.unscored_work import UnscoredWork
 from prereg.audit.waivers import Waiver
 from prereg.registry.format.cells import Labels
-from prereg.registry.format.graph import ESTIMATES, GATES, PHASES, Node
+from prereg.registry.format.graph import GATES, PHASES, Node
 from prereg.registry.format.records import Result
 
 
@@ -176,7 +176,7 @@ class LineageAudit(LineageVerdicts):
     @cached_property
     def _claimed(self) -> list[Node]:
         """Return the gates and hypotheses or, in a plan that has none, the estimates."""
-        return self.decisions() or [Node(ESTIMATES, name) for name in self.history.current.plan.estimates]
+        return self.decisions() or self.history.current.nodes
 
     @cached_property
     def _flagged(self) -> Marks:

@@ -134,14 +134,16 @@ class Amendments:
         if change.role is Role.INCIDENTAL:
             waiver = Waiver.NOTHING_EXPOSED if step.has_begun else None
             return {THE_PLAN: Judgement("amendment", waiver=waiver)}
-        if change.role is Role.DECISION:
-            judgements = judge_decision_change(step, change, self.additions.late_estimates)
-        else:
-            judgements = judge_work_change(step, change)
+        judge = judge_decision_change if change.role is Role.DECISION else judge_work_change
+        judgements = judge(step, change)
         if change.field in _FIELDS_THAT_LIST_GROUPS:
             for claim, judgement in judge_changed_groups(step, change).items():
                 if claim not in judgements or judgements[claim].cost < judgement.cost:
                     judgements[claim] = judgement
+        if change.role is Role.DECISION:
+            # An estimate that was added after its results had promised nothing that a change could break.
+            late = self.additions.late_estimates
+            return {claim: judgement for claim, judgement in judgements.items() if claim.node not in late}
         return judgements
 
     def _is_new(self, change: Change) -> bool:

@@ -17,14 +17,11 @@ THE_PLAN = Claim(PLAN)
 """This takes a flag that reaches no verdict, and so lowers the standing of the whole entry."""
 
 
-def judge_decision_change(step: Step, change: Change, late_estimates: set[Node]) -> dict[Claim, Judgement]:
-    """Return what a change to a decision costs each claim that it alters.
-
-    `late_estimates` were added after their results, so they had promised nothing that a change could break.
-    """
+def judge_decision_change(step: Step, change: Change) -> dict[Claim, Judgement]:
+    """Return what a change to a decision costs each claim that it alters."""
     if change.node == PLAN:
         return _judge_replication(step)
-    altered = [claim for claim in _claims_altered(step, change) if claim.node not in late_estimates]
+    altered = _claims_altered(step, change)
     is_read = any(change.node in step.old.graph.reads(node) for node in step.old.graph.decisions)
     if is_read and not altered and concerns_a_rules_text(change):
         return judge_wording(step, change)  # Only a name has changed, such as that of an outcome.
@@ -142,15 +139,15 @@ def judge_added_phase(step: Step, phase: Node) -> dict[Claim, Judgement]:
 def judge_changed_groups(step: Step, change: Change) -> dict[Claim, Judgement]:
     """Return the flags for a change that takes a group from a verdict, or gives a gate a new way to open."""
     judgements = {}
-    for decision in step.old.graph.decisions:
-        if decision not in step.new.graph or change.node not in step.new.graph.above(decision):
+    for node in step.old.nodes:
+        if node not in step.new.graph or change.node not in step.new.graph.above(node):
             continue
-        remaining = set(step.new.of(decision))
-        for claim in step.old.of(decision):
+        remaining = set(step.new.of(node))
+        for claim in step.old.of(node):
             if claim in remaining:
                 known = step.known_of(_gates_with_new_contrasts(step, claim))
-            elif change.node in step.new.graph.reads(decision):
-                known = step.known_of([decision])
+            elif change.node in step.new.graph.reads(node):
+                known = step.known_of([node])
             else:
                 continue
             if known:
