@@ -21,7 +21,7 @@ from prereg.audit.views.rows import entry_rows, run_rows
 from prereg.audit.wording import change_line, sides
 from prereg.errors import UsageError
 from prereg.registry.format.records import PlanEntry
-from prereg.registry.pins.files import line_diff, shown_text
+from prereg.registry.pins.differences import line_diff, shown_text
 from prereg.report.audits import Audit, build_audit
 from prereg.report.summary.builder import summarise_deviations
 from prereg.report.summary.structs import DeviationSummary

@@ -22,7 +22,7 @@ from prereg.ledger.checkpoints import blinded
 from prereg.ledger.disk import write_whole
 from prereg.ledger.manifest import MANIFEST
 from prereg.ledger.record import Record
-from prereg.registry.pins.files import line_diff
+from prereg.registry.pins.differences import line_diff
 from prereg.registry.pins.references import REPORT, is_own
 from prereg.report.audits import Audit
 from prereg.report.formats import FIGURE_FORMATS, REPORT_FORMATS, Format

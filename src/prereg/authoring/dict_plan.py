@@ -19,7 +19,8 @@ from prereg.errors import PlanError, PreregError, UsageError
 from prereg.ledger.disk import read_if_there, read_plain, write_whole
 from prereg.registry.format.plan import Plan
 from prereg.registry.format.records import PlanEntry
-from prereg.registry.pins.files import describe_mismatch, pinned_content
+from prereg.registry.pins.differences import describe_mismatch
+from prereg.registry.pins.files import pinned_content
 from prereg.registry.planfile.yaml_writer import as_yaml
 from prereg.workspace.location import has_file
 from prereg.workspace.workspace import Workspace

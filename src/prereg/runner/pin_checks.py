@@ -7,7 +7,7 @@ from prereg.artifacts.store import Store
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.errors import IntegrityError
 from prereg.registry.format.phase import Pins
-from prereg.registry.pins.files import describe_mismatch
+from prereg.registry.pins.differences import describe_mismatch
 from prereg.registry.pins.snapshot import RegisteredFiles, Registration
 
 

@@ -7,7 +7,7 @@ import os
 
 from prereg.audit.replay import Replay
 from prereg.errors import IntegrityError
-from prereg.registry.pins.files import describe_mismatch
+from prereg.registry.pins.differences import describe_mismatch
 from prereg.verify.assurance import Verification
 from prereg.words import plural
 from prereg.workspace.location import has_file

@@ -5,7 +5,7 @@ their credentials.
 
 Reading order:
 
-1. `files` pins a phase, and later says how a file differs from its pin.
+1. `files` pins a phase, and `differences` later says how a file differs from its pin.
 2. `references` follows a command to its files, with `python_source` for what Python code mentions.
 3. `snapshot` registers the rest of the repository, and says which files differ. It relies on `same_program`
    and `pin_cache`.

@@ -1,9 +1,8 @@
-"""Pinning a phase's files at registration, and saying later how one differs from its pin.
+"""Pinning a phase's files at registration, and keeping copies of them.
 
-Guarantees: no file outside the study's boundary is pinned or shown, and no secret is shown.
+Guarantee: no file outside the study's boundary is pinned.
 """
 
-import difflib
 import glob
 from collections.abc import Collection, Iterable, Mapping
 from hashlib import sha256
@@ -17,14 +16,13 @@ from prereg.artifacts.tables.files.patterns import is_pattern
 from prereg.artifacts.tables.formats import table_format
 from prereg.errors import UsageError
 from prereg.ledger.disk import write_whole
-from prereg.ledger.secrets.search import MASK, without_credentials, without_secrets
+from prereg.ledger.secrets.search import without_credentials
 from prereg.registry.format.cells import Cell, cell_label, common_and_own
 from prereg.registry.format.paths import has_code_suffix, matches
 from prereg.registry.format.phase import Phase, Pins
 from prereg.registry.format.placeholders import fill, split_command
 from prereg.registry.pins.references import References, is_code, is_own
 from prereg.registry.pins.same_program import is_same_program
-from prereg.words import plural
 
 _MOST_MASKED_BYTES = 1_000_000
 
@@ -184,47 +182,3 @@ def may_be_published(store: Store, path: str) -> bool:
     """Return whether a pinned file's copy may go into git. Code may, and data and settings never do."""
     file = store.root / path
     return is_small(store, path) and is_code(file) and not file.is_symlink()
-
-
-def shown_text(store: Store, path: str, digest: str) -> str | None:
-    """Return one version of a text file, if it is stored or in place. Whatever shows a file calls this."""
-    stored = store.find(digest)
-    file = Path(stored or store.root / path)
-    if not (store.boundary.holds(file) and file.is_file() and is_small(store, str(file))):
-        return None
-    if not (stored or has_pin(store, path, digest)):
-        return None
-    try:
-        return without_secrets(file.read_text(encoding="utf-8"))
-    except UnicodeDecodeError:
-        return None
-
-
-def line_diff(store: Store, path: str, before: str, after: str) -> list[str] | None:
-    """Return a unified diff of two versions of a text file, or None unless both are stored or in place."""
-    old = shown_text(store, path, before)
-    new = shown_text(store, path, after)
-    if old is None or new is None:
-        return None
-    diff = list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm="", n=2))
-    return diff[2:]  # The first two lines would name the files.
-
-
-def describe_mismatch(store: Store, path: str, digest: str, entry: str) -> str | None:
-    """Return a sentence on how a file in the study differs from its pin, or None if it does not."""
-    if not (store.root / path).is_file():
-        return f"{path}, which entry {entry} registered, is missing."
-    current = pin_of(store, path, [digest])
-    if current == digest:
-        return None
-    sentence = f"{path} is not the file that entry {entry} registered"
-    diff = line_diff(store, path, digest, current)
-    if diff is None:
-        return f"{sentence}."
-    if diff:
-        added = sum(line.startswith("+") for line in diff)
-        removed = sum(line.startswith("-") for line in diff)
-        return f"{sentence} ({plural(max(added, removed), 'line differs', 'lines differ')})."
-    if MASK in (shown_text(store, path, current) or ""):
-        return f"{sentence} (only secrets or line endings differ)."
-    return f"{sentence} (only line endings differ)."

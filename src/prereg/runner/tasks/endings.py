@@ -17,7 +17,7 @@ from prereg.errors import Exit
 from prereg.ledger.disk import read_if_there, sync, write_whole
 from prereg.registry.format.phase import Pins
 from prereg.registry.format.reads import Reads
-from prereg.registry.pins.files import describe_mismatch
+from prereg.registry.pins.differences import describe_mismatch
 
 # These are in an attempt's folder.
 OUT = "out"
