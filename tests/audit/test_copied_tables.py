@@ -181,3 +181,19 @@ def test_gold_labels_beside_new_answers_are_no_copy(lab, columns, mark, estimate
     lab.write("old/gold.csv", "item,gold,difficulty\n" + "".join(rows))
     lab.write("plan.yaml", GOLD_PLAN.format(columns=columns, mark=mark, estimate=estimate))
     assert standing_after_run(lab, PREDICT) == standing
+
+
+@pytest.mark.slow
+def test_arms_that_are_copied_into_a_column_each_are_found(lab):
+    lab.plan("arm: text, prompt: text, score: number", "prompt: text, base: number, warm: number")
+    lab.plan("mean: score, compare: {arm: [warm, base]}", "pearson: [warm, base]")
+    lab.plan("lift > 0.1", "lift > -0.9")
+    script = f"""\
+import csv, os
+scores = {{(arm, prompt): score for arm, prompt, score in csv.reader(open({OLD}))}}
+with open(os.environ["PREREG_OUT"] + "/scores.csv", "w") as out:
+    print("prompt,base,warm", file=out)
+    for i in range(40):
+        print(f"p{{i}}", scores["base", f"p{{i}}"], scores["warm", f"p{{i}}"], sep=",", file=out)
+"""
+    assert standing_after_run(lab, script) == "existing_data"

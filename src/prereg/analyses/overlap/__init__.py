@@ -9,5 +9,6 @@ look at their scores, may be related by any monotone map. Rows that are paired b
 be, so for them the map must be a straight line.
 
 Read `matching`, which tries each pairing. `by_place` and `by_score` pair the rows, `limits` has the numbers
-that both go by, and `scores` reads tables into arrays. Nothing here is random.
+that both go by, and `scores` reads tables into arrays. `answers` tells gold labels from known scores.
+Nothing here is random.
 """

@@ -35,6 +35,11 @@ class Matcher:
                 shares += self._shares_in_arms(old_arms)
         return max(filter(None, shares), default=None)
 
+    def repeats(self, other: "Matcher") -> bool:
+        """Return whether this column's scores are those of another column of the same table."""
+        first_arm = Matcher(NewScores(self._new.arms[:1]))
+        return first_arm.known_share(OldScores(other._new.arms[0], ())) is not None
+
     def _shares_in_arms(self, old_arms: list[Arm]) -> Iterator[float | None]:
         for naming in by_place.namings(self._new, old_arms[0]):
             for pairs in _assignments(self._new.arms, old_arms, partial(by_place.pair, naming=naming)):
@@ -47,19 +52,22 @@ class Matcher:
 
 
 def find_columns(
-    matchers: Sequence[Matcher], old: Mapping[str, OldScores], *, one_each: bool = False
+    matchers: Sequence[Matcher], old: Mapping[str, OldScores], *, may_be_gold: bool = False
 ) -> tuple[str, float] | None:
     """Return the earlier columns that hold all the new ones and the least share known, or None.
 
-    With `one_each`, no earlier column may hold two new ones.
+    A model that is always right repeats the gold labels, and has still copied nothing. So if an earlier
+    column `may_be_gold`, it cannot account for two new ones that repeat each other.
     """
     names: list[str] = []
     shares = []
+    held: dict[str, list[Matcher]] = {name: [] for name in old}
     for matcher in matchers:
         for name, column in old.items():
-            if one_each and name in names:
+            if may_be_gold and any(map(matcher.repeats, held[name])):
                 continue
             if share := matcher.known_share(column):
+                held[name].append(matcher)
                 names.append(name)
                 shares.append(share)
                 break

@@ -138,14 +138,12 @@ class CopySearch:
 
     def _other_fields_used(self, leaf: Estimate) -> set[str]:
         """Return what a query uses for a leaf's columns, apart from scores and the labels of cells."""
-        from prereg.registry.checks.query_columns import trace_phase
+        from prereg.runner.decisions.query_inputs import columns_used
 
-        query = trace_phase(self._lineage_audit.plan, leaf.source)
         fields = set()
-        for source, name in query.filters.union(*map(query.inputs_of, leaf.columns)):
-            phase = self._phases[source]
-            column = phase.columns[name]
-            if column.type not in _SCORE_TYPES and name not in phase.matrix:
+        for source, name in columns_used(self._lineage_audit.plan, leaf.source, leaf.columns):
+            column = self._phases[source].columns[name]
+            if column.type not in _SCORE_TYPES:
                 fields.add(column.field or name)
         return fields
 
@@ -166,8 +164,7 @@ class CopySearch:
             for stack, old_columns in read_old(engine, layout, stacks):
                 if overlaps and len(stack) > 1:  # One of these files holds the scores by itself.
                     continue
-                # A model that is always right agrees with the gold labels, and has still copied nothing.
-                if found := find_columns(matchers, old_columns, one_each=True):
+                if found := find_columns(matchers, old_columns, may_be_gold=True):
                     overlaps += [Overlap(digest_of[file], *found) for file in stack]
         return overlaps
 

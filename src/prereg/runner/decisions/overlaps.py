@@ -41,7 +41,9 @@ class OverlapSearch:
         for leaf in computation.estimate.leaves():
             of_leaf = self._find_in_tables(leaf, computation.tables[leaf.source])
             of_leaf = of_leaf or self._find_cell_by_cell(leaf.source, computation.tables[leaf.source])
-            of_leaf += self._find_in_query_inputs(leaf.source)
+            in_inputs = self._find_in_query_inputs(leaf.source)
+            if in_inputs and not self._may_mark_new_answers(leaf):
+                of_leaf += in_inputs
             # Of several contrasts with one reference, one that is known is enough.
             if not of_leaf and not computation.estimate.versus:
                 return []
@@ -60,10 +62,10 @@ class OverlapSearch:
                 others.append(attempts)
         if not others or all(tables[0].columns[name] == "text" for name in leaf.columns):
             return identical
-        return identical + self._find_matches(leaf, tables, others)
+        return identical + self._find_matches(leaf, tables, others, may_be_gold=True)
 
     def _find_matches(
-        self, leaf: Estimate, tables: list[Table], others: list[list[Attempt]]
+        self, leaf: Estimate, tables: list[Table], others: list[list[Attempt]], *, may_be_gold: bool = False
     ) -> list[Overlap]:
         """Return the sets of attempts whose tables hold every column that `leaf` measures, under any name."""
         from prereg.analyses.overlap.matching import Matcher, find_columns
@@ -89,7 +91,7 @@ class OverlapSearch:
         overlaps = []
         for layout, sizes in stacks.items():
             for files, old_columns in read_old(engine, layout, sizes):
-                if found := find_columns(matchers, old_columns):
+                if found := find_columns(matchers, old_columns, may_be_gold=may_be_gold):
                     overlaps += [Overlap(item.record.hash, *found) for item in holders[layout, files]]
         return overlaps
 
@@ -122,6 +124,43 @@ class OverlapSearch:
                 return []
             overlaps += of_source
         return overlaps
+
+    def _may_mark_new_answers(self, leaf: Estimate) -> bool:
+        """Return whether a query's known inputs may be only the gold labels for a command's new answers."""
+        from prereg.runner.decisions.query_inputs import columns_used
+
+        plan = self._lineage_audit.plan
+        answers = []
+        for name, column in sorted(columns_used(plan, leaf.source, leaf.columns)):
+            kind = plan.phases[name].columns[column].type
+            if kind == "number":
+                return False
+            if kind != "boolean" and plan.phases[name].runs_code:
+                answers.append((name, column))
+        return any(self._may_be_new(name, column) for name, column in answers)
+
+    def _may_be_new(self, name: str, column: str) -> bool:
+        """Return whether some cell of a phase has new answers in a column, or its table is not here."""
+        from prereg.analyses.overlap.answers import has_new_answers, read_hashed
+
+        engine = self._workspace.engine
+        own_columns = self._lineage_audit.plan.phases[name].columns
+        tables = self._lineage_audit.latest.tables(name)
+        own_files = self._files_of(tables)
+        if len(own_files) < len(tables):
+            return True
+
+        related: dict[str, Table] = {}
+        for attempts in earlier_attempts(self._lineage_audit, name):
+            for attempt in attempts:
+                if attempt.table and not own_columns.keys().isdisjoint(attempt.table.columns):
+                    related[attempt.table.file] = attempt.table
+        earlier = []
+        for table in related.values():
+            earlier += [read_hashed(engine, file, table.columns) for file in self._files_of([table])]
+        return any(
+            has_new_answers(read_hashed(engine, file, own_columns), column, earlier) for file in own_files
+        )
 
     def _find_whole(self, name: str) -> list[Overlap]:
         """Return where the ledger held all of a phase's scores, since a query may read any of them."""

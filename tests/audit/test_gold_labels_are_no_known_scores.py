@@ -1,0 +1,82 @@
+"""A second model is marked against the same gold labels as the first, and its result is still new."""
+
+import random
+
+import pytest
+
+PLAN = """\
+title: Model {entry}
+seed: {seed}
+phases:
+  items: {{file: gold.csv, columns: {{item: text, gold: boolean}}}}
+  replies: {{run: python answer.py {entry}, table: replies.csv, columns: {{item: text, {columns}}}}}
+  marks: {{requires: [{reads}], sql: "{query}"}}
+estimates:
+  skill: {{{estimate}}}
+gates:
+  skilled: {{pass: skill > 0.{entry}}}
+"""
+ANSWER = """\
+import csv, os, random, sys
+rng = random.Random(os.environ["PREREG_SEED"])
+entry = sys.argv[1]
+with open(os.environ["PREREG_OUT"] + "/replies.csv", "w") as out:
+    print("item,gold,guess,perfect,reply,arm", file=out)
+    for item, gold in list(csv.reader(open("gold.csv")))[1:]:
+        guess = gold if rng.random() < 0.8 else 1 - int(gold)
+        perfect = gold if entry == "2" else guess
+        arm = entry + "ab"[int(item[1:]) % 2]
+        print(item, gold, guess, perfect, f"{guess} since {rng.random()}", arm, sep=",", file=out)
+"""
+MARKED = "SELECT avg((gold::INT = guess::INT)::INT) AS mark FROM replies"
+KNOWN = [("prior_results", True)]
+
+
+def deviations_of_second_plan(lab, columns, query, estimate="from: marks, mean: mark", seeds=(1, 2)):
+    rng = random.Random(0)
+    lab.write("gold.csv", "item,gold\n" + "".join(f"q{n},{rng.randrange(2)}\n" for n in range(200)))
+    lab.write("answer.py", ANSWER)
+    reads = "replies, items" if "items" in query else "replies"
+    for entry, seed in enumerate(seeds, 1):
+        parts = {"columns": columns, "reads": reads, "query": query, "estimate": estimate}
+        lab.write("plan.yaml", PLAN.format(entry=entry, seed=seed, **parts))
+        lab.add()
+        lab.run(entry=entry)
+    return lab.deviations(2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("columns", "query"),
+    [
+        ("gold: boolean, guess: integer", MARKED),
+        ("gold: boolean, reply: text", MARKED.replace("guess", "reply[1]")),
+        ("gold: boolean, guess: text", "SELECT avg(gold::INT) AS mark FROM replies WHERE guess = '1'"),
+        ("guess: text", f"{MARKED} JOIN items USING (item)"),
+    ],
+)
+def test_new_answers_that_a_query_marks_are_not_flagged(lab, columns, query):
+    assert deviations_of_second_plan(lab, columns, query) == []
+    assert lab("verify", "--recompute", "--json").json["not_recomputed"] == []
+    lab.clone()("verify", "--recompute")
+
+
+@pytest.mark.slow
+def test_model_that_is_always_right_is_not_flagged(lab):
+    estimate = "from: replies, kappa: [perfect, gold]"
+    assert deviations_of_second_plan(lab, "gold: boolean, perfect: boolean", "SELECT 1 AS x", estimate) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("columns", "query"),
+    [("gold: boolean, guess: integer", MARKED), ("guess: text", f"{MARKED} JOIN items USING (item)")],
+)
+def test_the_same_answers_again_are_flagged(lab, columns, query):
+    assert deviations_of_second_plan(lab, columns, query, seeds=(1, 1)) == KNOWN
+
+
+@pytest.mark.slow
+def test_known_scores_under_renamed_arms_are_flagged(lab):
+    query = "SELECT avg(guess::INT) FILTER (arm LIKE '%a') AS mark FROM replies"
+    assert deviations_of_second_plan(lab, "guess: boolean, arm: text", query, seeds=(1, 1)) == KNOWN
