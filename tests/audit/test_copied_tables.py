@@ -1,5 +1,7 @@
 """A command that only hands on the scores of a file gives no more than a `file` phase would."""
 
+import csv
+import json
 import random
 
 import pytest
@@ -197,3 +199,70 @@ with open(os.environ["PREREG_OUT"] + "/scores.csv", "w") as out:
         print(f"p{{i}}", scores["base", f"p{{i}}"], scores["warm", f"p{{i}}"], sep=",", file=out)
 """
     assert standing_after_run(lab, script) == "existing_data"
+
+
+RESUME = """\
+import os, shutil
+done = open("old/results.csv").read()
+with open("old/results.csv", "a") as results:
+    results.write({rows!r})
+if os.environ.get("CRASH"):
+    raise SystemExit(1)
+shutil.copy("old/results.csv", os.environ["PREREG_OUT"] + "/scores.csv")
+"""
+FEW_ROWS = "base,new,0.01\nwarm,new,1.01\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ignored", ["old/\n", ""])
+def test_script_that_resumes_from_an_old_table_rests_on_existing_data(lab, ignored):
+    lab.write(".gitignore", ignored)
+    assert standing_after_run(lab, RESUME.format(rows=FEW_ROWS)) == "existing_data"
+    lab.clone()("verify", "--recompute")
+
+
+@pytest.mark.slow
+def test_crash_after_adding_to_an_old_table_does_not_make_it_the_plans_own(lab):
+    lab.write("convert.py", RESUME.format(rows=FEW_ROWS))
+    lab.add()
+    lab.run(expect=1, CRASH=1)
+    lab.run()
+    assert lab.verdicts("warm_enough")[2] == "existing_data"
+
+
+@pytest.mark.slow
+def test_script_that_adds_a_new_arm_to_an_old_baseline_is_confirmatory(lab):
+    baseline, first_warm, rest = table().partition("warm,")
+    lab.write("old/results.csv", baseline)
+    assert standing_after_run(lab, RESUME.format(rows=first_warm + rest)) == "confirmatory"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("hand_over", ["os.link", "os.symlink", "shutil.move"])
+def test_table_that_is_linked_or_moved_into_the_output_is_existing_data(lab, hand_over):
+    script = COPY.format(path=f"os.path.abspath({OLD})").replace("shutil.copy", hand_over)
+    assert standing_after_run(lab, script) == "existing_data"
+
+
+@pytest.mark.slow
+def test_registered_table_that_is_read_unobserved_is_existing_data(lab):
+    lab.write(".gitignore", "")
+    script = "import os\nos.system('cat old/*.csv > $PREREG_OUT/scores.csv')\n"
+    assert standing_after_run(lab, script) == "existing_data"
+    clone = lab.clone()
+    assert "match those in old/results.csv" in clone("audit").out
+    clone("verify", "--recompute")
+
+
+@pytest.mark.slow
+def test_own_scores_that_an_amendment_registers_are_no_copy(lab):
+    script = CONVERT.format(path=OLD, score="fresh") + "os.system('ls > /dev/null')\n"
+    assert standing_after_run(lab, script) == "confirmatory"
+    [output] = lab.root.glob("artifacts/local/outputs/*/scores.csv")
+    lab.write("export.json", json.dumps(list(csv.DictReader(output.read_text().splitlines()))))
+    lab.edit("convert.py", "rng = ", "unused = 1\nrng = ")
+    lab.plan("cluster: [prompt]}", "cluster: [prompt]}\n  level: {from: scores, mean: score}")
+    lab.amend()
+    lab.run()
+    assert "export.json" in lab.records("result")[-1]["reads"]["assumed"]
+    assert "match those in" not in lab("audit").out

@@ -179,7 +179,7 @@ class History:
                     estimates_by_digest.setdefault(overlap.attempt, set()).add(name)
         files: dict[str, dict[str, bool]] = {}
         for attempt in self.lineage.all_attempts() if estimates_by_digest else ():
-            for path, digest in attempt.files_read().items():
+            for path, digest in attempt.files_read(with_assumed=True).items():
                 changed_at = attempt.reads.changed_at.get(path, "") if attempt.reads else ""
                 for name in estimates_by_digest.get(digest, ()):
                     of_estimate = files.setdefault(name, {})

@@ -96,12 +96,15 @@ class Attempt(Struct):
         """What it read, or None if it was not observed."""
         return self.result.reads if self.result else None
 
-    def files_read(self) -> Pins:
-        """Return the files that it pins or was seen to read, registered or not."""
+    def files_read(self, *, with_assumed: bool = False) -> Pins:
+        """Return the files that it pins or was seen to read, registered or not.
+
+        `with_assumed` adds those that its unobserved code may have read.
+        """
         pins = self.planned.pins_of(self.label)
         if self.reads is None:
             return pins
-        assumed = set(self.reads.assumed) - pins.keys()
+        assumed = set() if with_assumed else set(self.reads.assumed) - pins.keys()
         files = {path: digest for path, digest in self.reads.files.items() if path not in assumed}
         return files | self.reads.other_files
 

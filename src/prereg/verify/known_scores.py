@@ -43,8 +43,9 @@ class KnownScoresCheck:
         replay = self._replay_before(record, lineage_audit.replay)
         then = LineageAudit(replay, replay.by_id(lineage_audit.lineage.id))
         # A file that a command read may be on no other machine, so a match with one stands as recorded.
-        attempts = then.lineage.all_attempts() if body.overlaps else ()
-        files = {digest for attempt in attempts for digest in attempt.files_read().values()}
+        files: set[str] = set()
+        for attempt in then.lineage.all_attempts() if body.overlaps else ():
+            files.update(attempt.files_read(with_assumed=True).values())
         recorded = _shares(overlap for overlap in body.overlaps if overlap.attempt not in files)
 
         search = OverlapSearch(self._workspace, then)

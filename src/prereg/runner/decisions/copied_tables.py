@@ -9,7 +9,7 @@ import os
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
@@ -30,6 +30,7 @@ from prereg.registry.format.keys import key_of
 from prereg.registry.format.records import Overlap
 from prereg.registry.pins.files import has_pin
 from prereg.runner.decisions.overlaps import NEARLY_ALL
+from prereg.runner.observing.rewritten_tables import table_as_read
 from prereg.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -44,6 +45,16 @@ _SCORE_TYPES = ("number", "boolean")
 _LONGEST_LABEL = 200
 _FILE_COLUMN = "prereg_source"
 """Each row is labelled with its file, since each arm may have had a file of its own."""
+
+
+class _Candidate(NamedTuple):
+    """A table that a command read. Candidates sort by their size."""
+
+    size: int
+    file: Path
+    digest: str
+    is_copy: bool
+    """Whether the file was kept as it was read. Any other may have changed since."""
 
 
 class CopySearch:
@@ -76,27 +87,43 @@ class CopySearch:
         return self._find_same_bytes(leaf, tables, files) or self._find_matches(leaf, tables, files)
 
     def _files_behind(self, phase: str, rows: int) -> dict[str, Path]:
-        """Return the tables that the commands at or above a phase read, by hash, if they are still so."""
-        lineage_audit = self._lineage_audit
-        readers: dict[tuple[str, str], Attempt] = {}
-        for name in names_of(PHASES, lineage_audit.graph.reads(Node(PHASES, phase))):
-            for attempt in lineage_audit.lineage.attempts_of(name):
-                if attempt.status == "done" and attempt.planned.kind == "run":
-                    readers.update(dict.fromkeys(attempt.files_read().items(), attempt))
-
+        """Return the tables that the commands at or above a phase read, by hash, as they were then."""
         candidates = []
-        for (path, digest), attempt in readers.items():
+        for (path, digest), attempt in self._readers(phase).items():
+            if not table_format(path):
+                continue
+            copy = table_as_read(self._store, path, digest)
             file = self._store.root / path
-            if table_format(path) and file.is_file() and not _may_be_own_work(attempt, path, file):
-                candidates.append((file.stat().st_size, path, digest))
+            if copy.is_file():
+                candidates.append(_Candidate(copy.stat().st_size, copy, digest, is_copy=True))
+            elif file.is_file() and not _may_be_own_work(attempt, path, file):
+                candidates.append(_Candidate(file.stat().st_size, file, digest, is_copy=False))
 
         files = {}
         bytes_left = _BYTES_ALWAYS_READ + _BYTES_FOR_EACH_ROW * rows
-        for size, path, digest in sorted(candidates)[:_MOST_FILES]:
+        for size, file, digest, is_copy in sorted(candidates)[:_MOST_FILES]:
             bytes_left -= size
-            if bytes_left >= 0 and has_pin(self._store, path, digest):
-                files[digest] = self._store.root / path
+            if bytes_left >= 0 and (is_copy or has_pin(self._store, str(file), digest)):
+                files[digest] = file
         return files
+
+    def _readers(self, phase: str) -> dict[tuple[str, str], Attempt]:
+        """Return an attempt for each file that a command at or above a phase read, by its path and hash."""
+        lineage_audit = self._lineage_audit
+        attempts: list[Attempt] = []
+        for name in names_of(PHASES, lineage_audit.graph.reads(Node(PHASES, phase))):
+            attempts += [
+                item for item in lineage_audit.lineage.attempts_of(name) if item.planned.kind == "run"
+            ]
+        attempts.sort(key=lambda attempt: lineage_audit.replay.order.position(attempt.record.hash))
+
+        readers = {}
+        for attempt in attempts:
+            # An amendment registers whatever lies about by then, such as the scores of the first attempts.
+            with_assumed = attempt.version is attempts[0].version
+            for file in attempt.files_read(with_assumed=with_assumed).items():
+                readers[file] = attempt
+        return readers
 
     def _find_same_bytes(self, leaf: Estimate, tables: list[Table], files: dict[str, Path]) -> list[Overlap]:
         """Return the files of which these tables are plain copies, if all are, however few their rows."""

@@ -11,4 +11,5 @@ Reading order:
 - `programs`, `open_watch` and `assumptions`: other languages and native code, which no hook can see.
 - `account`: what the cell read, once it has ended.
 - `other_files`, `packages` and `file_kinds`: what is recorded beside the registered files.
+- `rewritten_tables`: the tables that it read and then changed, kept as they were.
 """

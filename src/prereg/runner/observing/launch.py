@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from prereg import version
+from prereg.artifacts.tables.formats import FORMATS
 from prereg.registry.format.held_out import FEWEST_TELLING_BYTES, HeldFile
 from prereg.registry.format.paths import matches
 from prereg.runner.observing import startup
@@ -144,6 +145,7 @@ class Launch:
             "stamps": stamps,
             "answers": answers,
             "seals": self.seal_tables,
+            "table_suffixes": tuple(FORMATS),
             "module_names": frozenset(module_names),
             "linked_names": self.tree.linked_names,
             "links": self.tree.links,

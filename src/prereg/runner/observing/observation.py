@@ -13,6 +13,7 @@ from prereg.runner.observing.launch import Launch
 from prereg.runner.observing.open_watch import OpenWatch
 from prereg.runner.observing.other_files import OtherFiles
 from prereg.runner.observing.programs import Programs
+from prereg.runner.observing.rewritten_tables import keep_rewritten_tables
 from prereg.runner.observing.trace import Trace
 from prereg.runner.observing.writers import keep_if_needed, mark_alive
 from prereg.runner.repeating import repeating
@@ -71,7 +72,9 @@ class Observation:
         """Return what the cell read. Its processes must have ended."""
         self._stop_following()
         self._trace.note_silent_python()
-        return self._account.settle()
+        findings = self._account.settle()
+        keep_rewritten_tables(self._launch, self._trace, findings.reads)
+        return findings
 
     def wrote_nothing(self) -> bool:
         """Return whether the cell, which has ended, was seen to put nothing into any file but a cache."""

@@ -42,6 +42,8 @@ class Trace(Struct):
     """The other files that were read, as they were at the first read."""
     missing: set[str] = set()
     written: set[str] = set()
+    copies: dict[tuple[str, FileStamp], str] = {}
+    """Where each table was copied to that was read and then written, by its path and its stamp until then."""
     whole_folders: set[str] = set()
     listings: dict[str, bool] = {}
     """The folders that were listed, with whether modules are imported from each."""
@@ -131,6 +133,8 @@ class Trace(Struct):
                 self.missing.add(path)
             case ("wrote", path):
                 self.written.add(path)
+            case ("copied", path, stamp, copy):
+                self.copies[path, stamp] = copy
             case ("folder", folder):
                 self.whole_folders.add(folder)
             case ("listed", folder, is_import_folder):

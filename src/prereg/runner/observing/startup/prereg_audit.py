@@ -25,6 +25,7 @@ class AuditEvents:
 
     def __init__(self, tracer: Tracer) -> None:
         self._tracer = tracer
+        self._output = os.path.join(os.environ.get("PREREG_OUT", os.devnull), "")
         self._script = ""
         """The main script, for as long as Python is reading it."""
         self._handlers: dict[str, Callable[..., object]] = {
@@ -36,8 +37,8 @@ class AuditEvents:
             "os.chdir": lambda _: tracer.whole_folders.clear(),
             "os.remove": self._write,
             "os.rename": self._rename,
-            "os.link": lambda _, new, __, folder: self._write(new, folder),
-            "os.symlink": lambda _, new, folder: self._write(new, folder),
+            "os.link": lambda old, new, _, folder: self._link(old, new, folder, is_symbolic=False),
+            "os.symlink": lambda old, new, folder: self._link(old, new, folder, is_symbolic=True),
             "subprocess.Popen": lambda _, words, __, variables: self._start(words, variables),
             "os.exec": lambda _, words, variables: self._start(words, variables),
             "os.posix_spawn": lambda _, words, variables: self._start(words, variables),
@@ -86,6 +87,14 @@ class AuditEvents:
         if spelled and old_folder in (None, -1):
             self._tracer.note_read(spelled, can_redirect=False)
         self._write(old, old_folder)
+        self._write(new, new_folder)
+
+    def _link(self, old: Any, new: Any, new_folder: int | None, *, is_symbolic: bool) -> None:
+        """A file that is linked into the cell's output is read too, since the store takes a copy of it."""
+        source, link = self._tracer.text_of(old), self._tracer.text_of(new)
+        if source and link and link.startswith(self._output):
+            start = os.path.dirname(link) if is_symbolic else ""
+            self._tracer.note_read(os.path.join(start, source), can_redirect=False)
         self._write(new, new_folder)
 
     def _import(self, name: str, filename: str | None, *_: object) -> None:

@@ -32,6 +32,8 @@ _HERE = os.path.dirname(__file__)
 _MOST_SINGLE_EVENTS = 1000
 _MOST_SINGLE_FILES_IN_FOLDER = 8
 _MOST_MISSING_FILES = 100
+_MOST_COPIES = 20
+_MOST_COPIED_BYTES = 20_000_000
 _SIGKILL = 9
 
 
@@ -72,12 +74,15 @@ class Tracer:
         prefixes = {os.path.join(prefix, "") for prefix in (sys.prefix, sys.base_prefix)}
         self._prefixes = tuple(prefix for prefix in prefixes if not self._top.startswith(prefix))
         self._runner_group: int = table["runner_group"]
+        self._table_suffixes: tuple[str, ...] = table["table_suffixes"]
+        self._folder = folder
         self._log = os.path.join(folder, LOG_PREFIX + os.uname().nodename)
         self._logged: set[tuple[object, ...]] = set()
         self._written: set[str] = set()
         self._files_by_folder: dict[str, set[str]] = {}
         self._file_events = 0
         self._missing_files = 0
+        self._copies = 0
 
     def log(self, *event: Any) -> None:
         """Append an event. The log is not held open, because a program may close or reuse any descriptor."""
@@ -141,6 +146,23 @@ class Tracer:
         if path is not None and path not in self._written:
             self._written.add(path)
             self.log("wrote", path)
+            was_read = path in self._files_by_folder.get(os.path.dirname(path), ())
+            if was_read and path.endswith(self._table_suffixes):
+                self._copy_table(path)
+
+    def _copy_table(self, path: str) -> None:
+        """Copy a table as it was read, since the scores that it held may be about to pass for new ones."""
+        stamp = stamp_of(path)
+        if stamp is None or stamp[1] > _MOST_COPIED_BYTES or self._copies >= _MOST_COPIES:
+            return
+        self._copies += 1
+        copy = os.path.join(self._folder, f"copy-{os.urandom(8).hex()}")
+        try:
+            with FileIO(path) as source, FileIO(copy, "w") as target:
+                target.write(source.readall())
+        except OSError:  # The program's own write must not fail for it.
+            return
+        self.log("copied", path, stamp, copy)
 
     def note_read(self, spelled: str, *, can_redirect: bool) -> tuple[str, str] | None:
         """Log a read that is about to happen, and stop the cell if it must not.
