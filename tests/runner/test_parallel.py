@@ -155,3 +155,10 @@ def test_an_artifact_that_was_damaged_on_the_way_is_refused(study, rented, tmp_p
     for copy in (study, fresh):
         assert "Imported 1" in copy("artifacts", "import", rented.root).out
     assert not fresh.git("status", "--porcelain")
+
+
+@pytest.mark.slow
+def test_a_gpu_that_is_named_twice_counts_once(study):
+    study.plan("    matrix: &", "    resources: {gpus: 2}\n    matrix: &")
+    study.add()
+    assert "this machine shows 1" in study.run("-j", 2, CUDA_VISIBLE_DEVICES="a,a", expect=2).err

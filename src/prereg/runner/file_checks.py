@@ -85,30 +85,38 @@ class FileChecks:
         phase = lineage_audit.plan.phases[name]
         if label in phase.adopted:
             return
+        store = self._workspace.store
+        pins = phase.pins_of(label)
+        is_observed = phase.kind == "run"
+        if not is_observed:
+            check_pins(store, lineage_audit, pins)
+        refuse_new_files(lineage_audit, name, self._files_named(lineage_audit, name, label).difference(pins))
+        if not is_observed:  # All that it names counts as read.
+            cell = lineage_audit.graph.cells(name)[label]
+            tables = table_files(store.root, fill(phase.source, cell)) if phase.kind == "file" else []
+            Sealing(store, lineage_audit, name).refuse({*pins, *tables})
+
+    def _files_named(self, lineage_audit: LineageAudit, name: str, label: str) -> set[str]:
+        """Return the files that the plan's words for a cell stand for now, and that must all have pins."""
+        phase = lineage_audit.plan.phases[name]
         cell = lineage_audit.graph.cells(name)[label]
-        if phase.kind != "run":
-            check_pins(self._workspace.store, lineage_audit, phase.pins_of(label))
-        named: set[str] = set()
         if phase.kind == "run":
+            inputs: set[str] = set()
             for pattern in phase.inputs_of(label):
                 path = fill(pattern, cell)
                 if os.path.isabs(path):  # A stranger's plan must not have another disk searched.
                     self._workspace.store.within(path)
-                named.update(self._references.expand(path))
-            named = {path for path in named if not matches(path, phase.unpinned)}
-        elif phase.kind == "uses":
+                inputs.update(self._references.expand(path))
+            return {path for path in inputs if not matches(path, phase.unpinned)}
+        if phase.kind == "uses":
             try:
-                named = files_of(self._references, phase, cell)
+                return files_of(self._references, phase, cell)
             except MissingInputError as error:
                 raise IntegrityError(str(error)) from None
-        elif phase.kind == "file" and phase.pins_its_file(label, cell):
-            named = set(table_files(self._workspace.root, fill(phase.source, cell)))
-            named -= lineage_audit.lineage.late_files().keys()
-        refuse_new_files(lineage_audit, name, named.difference(phase.pins_of(label)))
-        if phase.kind != "run":  # It is not observed, so all that it names counts as read.
-            store = self._workspace.store
-            tables = table_files(store.root, fill(phase.source, cell)) if phase.kind == "file" else []
-            Sealing(store, lineage_audit, name).refuse({*phase.pins_of(label), *tables})
+        if phase.kind == "file" and phase.pins_its_file(label, cell):
+            tables = table_files(self._workspace.root, fill(phase.source, cell))
+            return set(tables).difference(lineage_audit.lineage.late_files())
+        return set()
 
     def rules_for(self, lineage_audit: LineageAudit, name: str, label: str) -> ReadRules:
         """Return what a cell of a `run` phase may read."""

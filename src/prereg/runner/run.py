@@ -49,6 +49,15 @@ def _first_code_needs_worker(lineage_audit: LineageAudit, names: Iterable[str]) 
     return False
 
 
+def _count_passes(lineage_audit: LineageAudit) -> int:
+    """Return how often a run must go through the phases, since one pass may open cells of earlier ones."""
+    stages = lineage_audit.plan.stages()
+    passes = stages.count if stages else 1
+    # A proof may come later in the plan than the phases that wait for it.
+    has_proof = any(version.body.proof for version in lineage_audit.lineage.versions)
+    return 2 * passes if has_proof else passes
+
+
 class Runner:
     """Does all that is left of one lineage's plan, as far as the selection and the gates allow."""
 
@@ -113,12 +122,7 @@ class Runner:
         state.choose_cells(lineage_audit)
         self._check_installed(lineage_audit)
 
-        phases = list(state.chosen)
-        if any(version.body.proof for version in lineage_audit.lineage.versions):
-            phases *= 2  # A proof may come later in the plan than the phases that wait for it.
-        if stages := lineage_audit.plan.stages():
-            phases *= stages.count
-        for name in phases:
+        for name in list(state.chosen) * _count_passes(lineage_audit):
             if state.lineage_audit().lineage.current.record.hash != lineage_audit.lineage.current.record.hash:
                 raise Overtaken
             state.has_new_results = False

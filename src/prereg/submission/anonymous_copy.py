@@ -29,6 +29,8 @@ from prereg.words import listing
 from prereg.workspace.file_secrets import texts_of_table
 from prereg.workspace.workspace import Workspace
 
+_MARKS_OF_EMBEDDED_DATA = ("\0", "base64,", '"image/')
+
 
 def files_to_leave_out(workspace: Workspace, mask: Mask) -> dict[str, str]:
     """Return the shared artifacts that could identify the authors, each with the reason."""
@@ -58,9 +60,7 @@ def _is_text(content: bytes) -> bool:
         text = content.decode()
     except UnicodeDecodeError:
         return False
-    return (
-        "\0" not in text and not text.startswith("%PDF") and "base64," not in text and '"image/' not in text
-    )
+    return not text.startswith("%PDF") and not any(mark in text for mark in _MARKS_OF_EMBEDDED_DATA)
 
 
 def copy_records(records: list[Record], mask: Mask, left_out: Collection[str]) -> dict[str, bytes]:

@@ -83,9 +83,9 @@ class Mask:
         if match.lastgroup in ("hash", "short"):
             place = bisect_left(self._hashes, found)
             return place < len(self._hashes) and self._hashes[place].startswith(found)
-        return match.lastgroup != "link" or not (
-            _CITATION.match(found) or found.lower() in self._identities.kept
-        )
+        if match.lastgroup == "link":
+            return not _CITATION.match(found) and found.lower() not in self._identities.kept
+        return True
 
     def _replacement(self, match: re.Match[str]) -> str:
         found = match[0]

@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 
 
 class _Found(NamedTuple):
+    """This is what reading a file showed about it, apart from its rows."""
+
     rows_at: str | None
     may_have_decimal_commas: bool
 

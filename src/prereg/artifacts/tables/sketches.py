@@ -68,16 +68,18 @@ def merged(sketches: Sequence[Sketch]) -> Sketch:
     whole = {}
     for kind in dict.fromkeys(kind for sketch in sketches for kind in sketch):
         parts = [sketch[kind] for sketch in sketches if kind in sketch]
-        if parts:
-            hashes = [value for part in parts for value in part.hashes()]
-            whole[kind] = Sample.of(sum(p.rows for p in parts), sum(p.count for p in parts), hashes)
+        hashes = []
+        for part in parts:
+            hashes += part.hashes()
+        whole[kind] = Sample.of(sum(part.rows for part in parts), sum(part.count for part in parts), hashes)
     return whole
 
 
 def is_mostly_in(sketch: Sketch, other: Sketch) -> bool:
     """Return whether more than half of one set's rows are in another, whatever else that one holds."""
     for name, other_name in product(sketch, other):
-        (kind, _, key), (other_kind, _, other_key) = name.partition(":"), other_name.partition(":")
+        kind, _, key = name.partition(":")
+        other_kind, _, other_key = other_name.partition(":")
         is_comparable = key == other_key and (kind, other_kind) in _COMPARABLE
         if is_comparable and _share(sketch[name], other[other_name]) > 0.5:
             return True

@@ -40,7 +40,7 @@ class ParallelExecutor(Executor):
 
     def __init__(self, store: Store, watcher: Watcher, jobs: int | None = None) -> None:
         super().__init__(store, watcher, jobs)
-        self._gpus = visible_gpus()
+        self._gpus = list(dict.fromkeys(visible_gpus()))  # CUDA_VISIBLE_DEVICES may name one twice.
         self._workers = [Worker(watcher.progress) for _ in range(jobs or 1)]
         self._busy: dict[Worker, _Allocation] = {}
         self._ended = SimpleQueue[tuple[_Allocation, Ending | BaseException]]()
@@ -64,7 +64,6 @@ class ParallelExecutor(Executor):
         else:
             count = resources.gpus
             free = [gpu for gpu in self._gpus if not self._users_of(gpu)]
-        free = list(dict.fromkeys(free))  # CUDA_VISIBLE_DEVICES may name one twice.
         return free[:count] if len(free) >= count else None
 
     def _users_of(self, gpu: str) -> list[_Allocation]:

@@ -81,11 +81,8 @@ class Observation:
         if self._trace.programs.untraced:
             return False
         for path in self._trace.written:
-            if (
-                os.path.isfile(path)
-                and os.path.getsize(path)
-                and not is_incidental(path, self._launch.tree.top)
-            ):
+            has_content = os.path.isfile(path) and os.path.getsize(path) > 0
+            if has_content and not is_incidental(path, self._launch.tree.top):
                 return False
         return True
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from prereg.ledger.disk import read_if_there
 from prereg.registry.pins.files import pinned_content
-from prereg.runner.observing.startup.prereg_tracer import stamp_of
+from prereg.runner.observing.startup.prereg_tracer import MODIFIED_NS, stamp_of
 from prereg.runner.observing.trace import FileStamp
 
 
@@ -43,7 +43,7 @@ def _version_with_edits(distribution: _Distribution) -> str:
     for path, installed_digest in _installed_modules(distribution.metadata, record):
         stamp = stamp_of(path)
         # An installer writes RECORD last, so the files that are older need not be read.
-        if stamp and stamp[2] >= record[2]:
+        if stamp and stamp[MODIFIED_NS] >= record[MODIFIED_NS]:
             content = read_if_there(Path(path))
             if urlsafe_b64encode(sha256(content).digest()).decode().rstrip("=") != installed_digest:
                 edits.append(pinned_content(path, content))

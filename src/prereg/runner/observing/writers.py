@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from prereg.runner.observing.file_kinds import FileKind, kind_of
 from prereg.runner.observing.programs import Programs
-from prereg.runner.observing.startup.prereg_tracer import LOG_PREFIX, stamp_of
+from prereg.runner.observing.startup.prereg_tracer import CHANGED_NS, LOG_PREFIX, MODIFIED_NS, stamp_of
 from prereg.runner.observing.trace import BEGAN, Trace
 
 _ALIVE, _ENDED = "alive", ".ended"
@@ -74,7 +74,7 @@ class Writers:
     ) -> Writer:
         """Return who last changed or deleted the file at an absolute path, or who did at a given time."""
         if changed_ns is None and (stamp := stamp_of(path)):
-            changed_ns = stamp[3]
+            changed_ns = stamp[CHANGED_NS]
         writer = Writer.PERSON
         for period in self._periods:
             if changed_ns is not None and not period.start_ns <= changed_ns <= period.end_ns:
@@ -83,9 +83,9 @@ class Writers:
             # A folder is logged as written when it is renamed, as a finished checkpoint often is.
             if path in trace.written or not trace.written.isdisjoint(map(str, Path(path).parents)):
                 return Writer.CELL
-            if _may_write_unseen(trace, path, is_registered) and not (
-                only_running_cells and period.has_ended
-            ):
+            if only_running_cells and period.has_ended:
+                continue
+            if _may_write_unseen(trace, path, is_registered):
                 writer = Writer.PERHAPS_CELL
         return writer
 
@@ -116,7 +116,7 @@ def _period(traces: str, name: str) -> _Period | None:
     if not began:
         return None
     slack = 0 if folder.suffix == _ENDED else _HEARTBEAT_SLACK_NS
-    return _Period(folder, began[2], (alive or began)[2] + slack)
+    return _Period(folder, began[MODIFIED_NS], (alive or began)[MODIFIED_NS] + slack)
 
 
 _ended_period = cache(_period)

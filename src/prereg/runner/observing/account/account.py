@@ -20,7 +20,7 @@ from prereg.runner.observing.open_watch import OpenWatch
 from prereg.runner.observing.other_files import OtherFiles
 from prereg.runner.observing.packages import package_versions
 from prereg.runner.observing.referee import Referee
-from prereg.runner.observing.startup.prereg_tracer import stamp_of
+from prereg.runner.observing.startup.prereg_tracer import CHANGED_NS, stamp_of
 from prereg.runner.observing.trace import FileStamp, Trace
 from prereg.runner.observing.working_tree import TreeState
 
@@ -123,7 +123,7 @@ class Account:
             if differed or name in now.differing:
                 if not referee.allows(name, path):
                     changed.add(name)
-            elif stamp and stamp[:3] != (before.stamps[path] or ())[:3]:  # A new hard link changes no byte.
+            elif stamp and _was_written(before.stamps[path], stamp):
                 touched.add(name)
         return changed, touched
 
@@ -202,3 +202,8 @@ class Account:
             if not (os.path.isabs(name) or name.endswith("/") or referee.allows(name, path)):
                 suspects.append(name)
         return sorted(set(suspects) - self._tree.files.ignored(suspects)) if suspects else []
+
+
+def _was_written(before: FileStamp | None, after: FileStamp) -> bool:
+    """Return whether two stamps differ in more than the time that a new hard link moves too."""
+    return before is None or before[:CHANGED_NS] != after[:CHANGED_NS]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from prereg.runner.observing.file_kinds import FileKind, kind_of
 from prereg.runner.observing.programs import text_in
+from prereg.runner.observing.startup.prereg_tracer import CHANGED_NS
 from prereg.runner.observing.trace import Trace
 from prereg.runner.observing.writers import Writer, Writers
 
@@ -66,7 +67,7 @@ class Variables:
         if not (was_written or (os.path.isabs(value) and parent != "/" and os.path.isdir(parent))):
             return False
         inputs = [*trace.opened, *trace.served]
-        inputs += [path for path, stamp in trace.unlisted.items() if stamp[3] < trace.started_at_ns]
+        inputs += [path for path, stamp in trace.unlisted.items() if stamp[CHANGED_NS] < trace.started_at_ns]
         if any(f"{path}/".startswith(place) for path in inputs):
             return False
         if was_written and not (trace.programs.untraced or trace.has_native_reader):

@@ -27,6 +27,8 @@ GO_ON, STOP, ASK = "go on", "stop", "ask"
 MARSHAL_VERSION = 2
 TABLE, LOG_PREFIX = "table", "log-"
 """What the tracer's folder holds. Each machine has a log, since appending over NFS is not atomic."""
+SIZE, MODIFIED_NS, CHANGED_NS = 1, 2, 3
+"""The places of these values in a stamp. It is a plain tuple, because `marshal` takes no other."""
 
 _HERE = os.path.dirname(__file__)
 _MOST_SINGLE_EVENTS = 1000
@@ -153,7 +155,7 @@ class Tracer:
     def _copy_table(self, path: str) -> None:
         """Copy a table as it was read, since the scores that it held may be about to pass for new ones."""
         stamp = stamp_of(path)
-        if stamp is None or stamp[1] > _MOST_COPIED_BYTES or self._copies >= _MOST_COPIES:
+        if stamp is None or stamp[SIZE] > _MOST_COPIED_BYTES or self._copies >= _MOST_COPIES:
             return
         self._copies += 1
         copy = os.path.join(self._folder, f"copy-{os.urandom(8).hex()}")
