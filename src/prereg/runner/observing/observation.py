@@ -78,7 +78,7 @@ class Observation:
 
     def wrote_nothing(self) -> bool:
         """Return whether the cell, which has ended, was seen to put nothing into any file but a cache."""
-        if self._trace.programs.untraced:
+        if self._trace.programs.untraced or self._trace.has_native_reader:  # Their writes are not seen.
             return False
         for path in self._trace.written:
             has_content = os.path.isfile(path) and os.path.getsize(path) > 0
