@@ -6,7 +6,7 @@ import weakref
 
 import pytest
 
-from prereg.llm.imports import collector_paused
+from prereg.llm.imports import collector_paused, collector_slowed
 
 
 class Model:
@@ -38,3 +38,13 @@ def test_a_later_cell_that_imports_nothing_does_not_put_off_the_next_full_collec
     with collector_paused():
         pass
     assert gc.get_count()[2] == 1
+
+
+def test_a_slowed_collector_still_frees_cycles_and_is_put_back():
+    usual = gc.get_threshold()
+    with collector_slowed():
+        reference = weakref.ref(Model())
+        for _ in range(gc.get_threshold()[0] + 1000):
+            Model()
+        assert reference() is None
+    assert gc.get_threshold() == usual

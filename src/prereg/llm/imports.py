@@ -1,9 +1,11 @@
-"""Importing a large library without waiting for the garbage collector."""
+"""Importing a large library, or working beside one, without waiting for the garbage collector."""
 
 import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 @contextmanager
@@ -26,3 +28,17 @@ def collector_paused() -> Iterator[None]:
             gc.unfreeze()
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def collector_slowed() -> Iterator[None]:
+    """Collect garbage seldom during this block, which may make cycles, but none that holds much memory.
+
+    Otherwise, objects that last for one batch seem old, and set off searches of all that torch imported.
+    """
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 from pydantic import Field
 
 from prereg.llm.fingerprint import IGNORED, fingerprint
-from prereg.llm.imports import collector_paused
+from prereg.llm.imports import collector_paused, collector_slowed
 from prereg.llm.settings.training import LEARNABLE_PROBABILITY, ExampleSettings
 from prereg.llm.spool import Spool, open_spool
 from prereg.plugins import Column, Job, PhaseError, Row, RowPhase
@@ -65,7 +65,7 @@ class Preflight(ExampleSettings, RowPhase):
         template = ChatTemplate(self)
         check = self._check_model(job, template)
         # Each row carries the fingerprint of all the rows. They wait on disk, so none is encoded twice.
-        with open_spool(job) as spool:
+        with open_spool(job) as spool, collector_slowed():
             digest = fingerprint(self._encode_into(spool, job, template), check.adapted_modules)
             self._write_table(job, spool, check, digest)
         finding = f"{template.end_token} can reach a probability of {check.end_ceiling:.2f}"
