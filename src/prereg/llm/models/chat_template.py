@@ -58,13 +58,16 @@ class ChatTemplate:
         self.thoughts = thought_format(self._source, set(self.tokenizer.get_added_vocab()))
         self.stop_ids = set(self.end_ids)
         """These are those of `end_ids` after which a model has nothing more to say."""
-        if self.thoughts and self.thoughts.closing == earlier_end != last_end:
+        # gpt-oss closes a thought with the token that ends its earlier turns, and its reply comes after it.
+        if self.thoughts and self.thoughts.closing == earlier_end:
             self.stop_ids = {self.end_id}
 
     def encode_prompt(self, chat: Chat, tools: Any = None, *, skip_thought: bool = False) -> list[int]:
         """Return the chat's tokens, up to the assistant's next turn or, with `skip_thought`, its reply."""
         text = self.print_prompt(chat, tools)
-        [tokens] = tokenize(self.tokenizer, [text + self._empty_thought if skip_thought else text])
+        if skip_thought:
+            text += self._empty_thought
+        [tokens] = tokenize(self.tokenizer, [text])
         return tokens.ids
 
     def print_prompt(self, chat: Chat, tools: Any = None) -> str:
@@ -115,7 +118,9 @@ class ChatTemplate:
     def _end_of_call(self, chat: Chat, tools: Any) -> re.Pattern[str]:
         """Return a pattern for the end of the chat's last turn, a tool call, which may have its own token."""
         tokens = self._special_token.findall(self._render(chat, tools))
-        return re.compile("|".join([self._end_of_turn.pattern, *map(re.escape, tokens[-1:])]))
+        if not tokens:
+            return self._end_of_turn
+        return re.compile(f"{self._end_of_turn.pattern}|{re.escape(tokens[-1])}")
 
     def _find_end_of_turn(self, sample: Chat) -> str:
         """Return the first special token that the template prints after the sample's reply."""
@@ -186,7 +191,10 @@ class ChatTemplate:
         with_other_reply = self._render([*earlier_turns, _SAMPLE_REPLY, _SAMPLE_FOLLOW_UP], tools)
         start = len(commonprefix([prompt, text, with_other_reply]))
         earlier_text = self._render(earlier_turns, tools).rstrip()
-        return start if start >= len(earlier_text.removesuffix(self.tokenizer.eos_token or "")) else None
+        earlier_text = earlier_text.removesuffix(self.tokenizer.eos_token or "")
+        if start < len(earlier_text):
+            return None  # The texts part within the earlier turns, and not in the reply's header.
+        return start
 
     def _check_turns_printed(self, chat: Chat, text: str) -> None:
         for turn in chat:

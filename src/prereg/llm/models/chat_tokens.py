@@ -6,6 +6,7 @@ so the functions here take many at once.
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 TOKEN_BREAK = "\ufdd0"
@@ -49,7 +50,9 @@ class TextTokens(NamedTuple):
         """Return how many tokens end at or before an offset in the text."""
         count = 0
         for piece in self.pieces:
-            count += bisect_right(range(len(piece.encoding)), offset, key=piece.end_of)
+            # Bisection asks for a few tokens' offsets, which is far faster than copying them all out.
+            positions = range(len(piece.encoding))
+            count += bisect_right(positions, offset, key=piece.end_of)
         return count
 
 
@@ -75,14 +78,15 @@ def tokenize(tokenizer: Any, texts: Sequence[str]) -> list[TextTokens]:
     """Return each text's tokens. No token spans a TOKEN_BREAK."""
     if not texts:
         return []
-    pieces = TOKEN_BREAK.join(texts).split(TOKEN_BREAK)
-    batch = tokenizer(pieces, add_special_tokens=False, return_attention_mask=False, verbose=False)
+    pieces_of_texts = [text.split(TOKEN_BREAK) for text in texts]
+    all_pieces = list(chain.from_iterable(pieces_of_texts))
+    batch = tokenizer(all_pieces, add_special_tokens=False, return_attention_mask=False, verbose=False)
     encoded_pieces = zip(batch["input_ids"], batch.encodings, strict=True)
     tokens_of_texts = []
-    for text in texts:
+    for pieces in pieces_of_texts:
         tokens = TextTokens([], [])
         offset = 0
-        for piece in text.split(TOKEN_BREAK):
+        for piece in pieces:
             ids, encoding = next(encoded_pieces)
             tokens.ids.extend(ids)
             tokens.pieces.append(_Piece(offset, encoding))

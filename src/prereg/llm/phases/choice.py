@@ -135,12 +135,13 @@ class Choice(AdapterPhase):
             for one, other in combinations(fitting, 2):
                 if right[one] != right[other]:
                     disagreeing.add(frozenset((one, other)))
+        # A disagreement matters only if both notations still fit after the last row.
         if any(pair <= fitting for pair in disagreeing):
             raise TableError(
                 f"the answers of {self.source} can be read as {' or '.join(sorted(fitting))}. Say which with "
                 "`answer_is`: an index counts from 0, and a position from 1."
             )
-        return min(fitting)
+        return min(fitting)  # Those that are left agree on every row, so any will do.
 
     def _question(self, row: Row) -> ChoiceQuestion:
         """Return what the model is asked, and the answers whose likelihoods are compared."""

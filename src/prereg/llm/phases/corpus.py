@@ -165,12 +165,13 @@ class Corpus(PhaseType, ChatSource):
         hash_counts: Counter[str] = Counter()
         candidates: list[CorpusCandidate] = []
         for conversation in self._read_conversations(job, left_out):
+            inherited = conversation.row if self.source else {}  # See `outline` for whose columns are kept.
             opening_key = ""
             for chat in conversation.chats:
                 prompts = said_by(chat, "user")
                 encoded_chat = msgspec.json.encode(chat)
                 row = {
-                    **(conversation.row if self.source else {}),
+                    **inherited,
                     "id": self._id_of(encoded_chat, conversation, hash_counts),
                     "messages": msgspec.Raw(encoded_chat),
                     "prompt": prompts[0],

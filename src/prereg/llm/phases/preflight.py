@@ -22,6 +22,8 @@ _REPORT_EVERY = 1000
 _CHATS_PER_STEP = 128
 _THREADS = 2
 _ROLES = ("assistant", "user", "system", "tool")
+_IS_SOUND = ""
+"""The phase's main column, whose name has no ending, says whether a row passes every check."""
 
 
 class _ModelCheck(NamedTuple):
@@ -47,7 +49,7 @@ class Preflight(ExampleSettings, RowPhase):
 
     def added(self) -> Mapping[str, Column | None]:
         columns = dict.fromkeys(
-            ("", "truncated", "no_loss", "end_trained", "end_learnable"), Column("boolean")
+            (_IS_SOUND, "truncated", "no_loss", "end_trained", "end_learnable"), Column("boolean")
         )
         if self.fingerprint:
             columns["matches"] = Column("boolean")
@@ -93,7 +95,7 @@ class Preflight(ExampleSettings, RowPhase):
         note_patch(job, patch_hash)
         [example] = make_examples([first_row], self, template)
         ceiling = probability_ceiling(model, template.end_id, example.ids)
-        head = head_name(model)
+        head = head_name(model)  # peft is about to wrap the layers, which changes their names.
         modules = adapted_modules(add_lora(model, self, r=1))
         if head in modules:
             ceiling = 1.0  # Only a frozen head sets a ceiling.
@@ -113,11 +115,14 @@ class Preflight(ExampleSettings, RowPhase):
         """Yield the examples in order. While one thread waits for the tokenizer, another prints its chats."""
         from prereg.llm.models.training.examples import make_examples
 
+        def encode(rows: list[Row]) -> list["Example"]:
+            return list(make_examples(rows, self, template))
+
         rows = self.rows(job)
         steps: deque[Future[list[Example]]] = deque()
         with ThreadPoolExecutor(_THREADS) as pool:
             while step := list(islice(rows, _CHATS_PER_STEP)):
-                steps.append(pool.submit(list, make_examples(step, self, template)))
+                steps.append(pool.submit(encode, step))
                 if len(steps) > _THREADS:
                     yield from steps.popleft().result()
             while steps:
@@ -130,11 +135,11 @@ class Preflight(ExampleSettings, RowPhase):
             "end_learnable": check.is_end_learnable,
             "fingerprint": digest,
         }
-        is_sound = check.is_end_learnable
         if self.fingerprint:
             shared["matches"] = digest == self.fingerprint
-            is_sound = is_sound and digest == self.fingerprint
-        job.write(self.extended(row, {**own, "": own[""] and is_sound, **shared}) for row, own in spool)
+        if not check.is_end_learnable or self.fingerprint not in (None, digest):
+            shared[_IS_SOUND] = False  # This overrides what each chat found for itself.
+        job.write(self.extended(row, {**own, **shared}) for row, own in spool)
         job.progress(len(spool), len(spool), "chats")
 
 
@@ -144,7 +149,7 @@ def _check_example(example: "Example", end_ids: set[int]) -> Row:
     loss_tokens = Counter(compress(example.roles, has_loss))
     is_end_trained = not end_ids.isdisjoint(example.labels)
     columns = {
-        "": is_end_trained and loss_tokens.keys() == {"assistant"},
+        _IS_SOUND: is_end_trained and loss_tokens.keys() == {"assistant"},
         "tokens": len(example.ids),
         "truncated": example.is_truncated,
         "no_loss": not loss_tokens,

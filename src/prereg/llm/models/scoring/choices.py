@@ -34,7 +34,8 @@ class ChoiceScorer:
         if as_chat is None:
             as_chat = bool(self._tokenizer.chat_template)
         self._template = ChatTemplate(settings) if as_chat else None
-        self.step_size = 512 if model.device.type == "cuda" else 128  # More questions leave less padding.
+        self.step_size = 512 if model.device.type == "cuda" else 128
+        """How many questions to ask at once. Among more, those of like length fill batches better."""
 
     def probabilities(self, questions: Sequence[ChoiceQuestion]) -> list[list[float] | None]:
         """Return the probabilities of each question's options, which add up to 1.

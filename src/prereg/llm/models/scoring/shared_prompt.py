@@ -7,7 +7,7 @@ its positions go on from the prompt's, so its score is that of the prompt with t
 from collections.abc import Sequence
 from functools import partial
 from os.path import commonprefix
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,10 +20,10 @@ from prereg.llm.models.scoring.choices import ChoiceScorer
 from prereg.llm.models.scoring.shared_prefix import SharedPrefixScorer
 from prereg.llm.settings.model import ModelSettings
 
-_PROMPT = 0
+_TRUNK = 0
 """This is the branch of a prompt's tokens, and of the padding, which comes last and so is never seen."""
-_ANSWER_TOKENS = 512
-"""A tree is full at this many, since its mask grows with the square, and many rows may ask the same."""
+_MAX_ANSWER_TOKENS = 512
+"""Many rows may have the same prompt, and a tree's mask grows with the square of its length."""
 
 
 class TextChoiceScorer(ChoiceScorer):
@@ -34,31 +34,43 @@ class TextChoiceScorer(ChoiceScorer):
         self._scorer = SharedPromptScorer(model)
 
 
+class _Target(NamedTuple):
+    """A target is one token of an answer, which is to be scored."""
+
+    sequence: int
+    """The position, among all the sequences, of the one that ends in this answer."""
+    column: int
+    """The column of the tree whose state predicts the token."""
+    token: int
+
+
 class _Tree:
-    """A tree is a prompt with its answers, as the model reads them."""
+    """A tree is a prompt, which is its trunk, with a numbered branch for each answer.
+
+    `ids`, `positions` and `branches` have an entry for each column that the model reads.
+    """
 
     def __init__(self, prompt: list[int]) -> None:
         self._prompt = prompt
         self.ids = list(prompt)
         self.positions = list(range(len(prompt)))
-        self.branches = [_PROMPT] * len(prompt)
-        self.targets: list[tuple[int, int, int]] = []
-        """Each scored token has the number of its sequence, the column that predicts it, and its id."""
+        self.branches = [_TRUNK] * len(prompt)
+        self.targets: list[_Target] = []
 
     def has_room_after(self, prompt: list[int]) -> bool:
         """Return whether an answer to this prompt can be added."""
-        return prompt == self._prompt and len(self.ids) - len(prompt) < _ANSWER_TOKENS
+        return prompt == self._prompt and len(self.ids) - len(prompt) < _MAX_ANSWER_TOKENS
 
-    def add_answer(self, number: int, answer: Tokens) -> None:
+    def add_answer(self, sequence: int, answer: Tokens) -> None:
         """Add the answer of one of the sequences. Its last token is scored, but is never read."""
         column = len(self._prompt) - 1
         for offset, token in enumerate(answer):
-            self.targets.append((number, column, token))
+            self.targets.append(_Target(sequence, column, token))
             if offset + 1 < len(answer):
                 column = len(self.ids)
                 self.ids.append(token)
                 self.positions.append(len(self._prompt) + offset)
-                self.branches.append(number + 1)
+                self.branches.append(_TRUNK + 1 + sequence)
 
 
 class SharedPromptScorer(SharedPrefixScorer):
@@ -78,49 +90,52 @@ class SharedPromptScorer(SharedPrefixScorer):
         with packed_attention(self.model):
             batches = run_in_batches(lengths, self.model, score_batch, self.cpu_batch_tokens)
         sums = np.zeros(len(sequences))
-        for numbers, token_scores in batches:
-            np.add.at(sums, numbers, token_scores.cpu().numpy())
+        for owners, token_scores in batches:
+            np.add.at(sums, owners, token_scores.cpu().numpy())
         return sums
 
     def _score_trees(self, trees: list[_Tree]) -> tuple[np.ndarray, torch.Tensor]:
-        """Return, for each scored token, the number of its sequence and its log-probability."""
+        """Return, for each scored token, the position of its sequence and its log-probability."""
         ids = pad([tree.ids for tree in trees], self.device)
         positions = pad([tree.positions for tree in trees], self.device)
         branches = pad([tree.branches for tree in trees], self.device)
         attend = partial(_attend, _visibility(branches), positions)
         [states] = self.body(**packed_inputs(ids.flatten(), positions.flatten(), attend))[0]
-        targets = []
+        owners, places, tokens = [], [], []
         for row, tree in enumerate(trees):
-            for number, column, token in tree.targets:
-                targets.append((number, row * ids.shape[1] + column, token))
-        by_field = np.array(targets).T
-        places, tokens = to_device(np.ascontiguousarray(by_field[1:]), self.device)
-        return by_field[0], self._score_in_pieces(states[places], tokens)
+            for target in tree.targets:
+                owners.append(target.sequence)
+                places.append(row * ids.shape[1] + target.column)
+                tokens.append(target.token)
+        place, token = to_device(np.array([places, tokens]), self.device)
+        return np.array(owners), self._score_in_pieces(states[place], token)
 
 
 def _make_trees(sequences: Sequence[Tokens], starts: Sequence[int]) -> list[_Tree]:
     """Return trees in which neighbours with the same prompt share it. An empty answer is in none."""
     trees: list[_Tree] = []
-    for number, (tokens, start) in enumerate(zip(sequences, starts, strict=True)):
+    for sequence, (tokens, start) in enumerate(zip(sequences, starts, strict=True)):
         if start == len(tokens):
             continue
         prompt = list(tokens[:start])
         if not trees or not trees[-1].has_room_after(prompt):
             trees.append(_Tree(prompt))
-        trees[-1].add_answer(number, tokens[start:])
+        trees[-1].add_answer(sequence, tokens[start:])
     return trees
 
 
 def _tokens_after_prefix(sequences: Sequence[Tokens]) -> int:
     """Return about how many tokens a `SharedPrefixScorer` would read, apart from the prefix."""
     prefix_length = len(commonprefix([list(tokens) for tokens in sequences]))
-    return sum(map(len, {tuple(tokens[prefix_length:-1]) for tokens in sequences}))
+    # A last token is never read, so sequences that differ only there share a pass.
+    different_inputs = {tuple(tokens[prefix_length:-1]) for tokens in sequences}
+    return sum(map(len, different_inputs))
 
 
 def _visibility(branches: torch.Tensor) -> torch.Tensor:
     """Return, for each row and each pair of its columns, whether the first's token sees the second's."""
     seen = branches[:, None, :]
-    return ((seen == _PROMPT) | (seen == branches[:, :, None])).tril()
+    return ((seen == _TRUNK) | (seen == branches[:, :, None])).tril()
 
 
 def _attend(is_visible: torch.Tensor, positions: torch.Tensor, call: AttentionCall) -> torch.Tensor:
