@@ -79,6 +79,11 @@ def may_hold_a_key(text: str) -> bool:
             continue
         if not _is_digest(text, *match.span()):
             return True
+    return has_login_in_address(text)
+
+
+def has_login_in_address(text: str) -> bool:
+    """Return whether a text has an address with a user and a password, however short that is."""
     return bool(_PASSWORD_IN_ADDRESS.search(text))
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 
 from prereg.errors import PreregError, UsageError
-from prereg.ledger.secrets.assignments import assigned_secrets
+from prereg.ledger.secrets.assignments import assigned_secrets, may_name_a_credential
 from prereg.ledger.secrets.encoded import encoded_texts, is_login
 from prereg.ledger.secrets.environment import environment_secrets, secret_variables
 from prereg.ledger.secrets.heuristics import has_long_word
 from prereg.ledger.secrets.mentions import mentioned_keys
-from prereg.ledger.secrets.providers import common_keys, may_hold_a_key, scanned_keys
+from prereg.ledger.secrets.providers import common_keys, has_login_in_address, may_hold_a_key, scanned_keys
 from prereg.ledger.secrets.secret import Secret
 
 MASK = "[secret]"
@@ -69,7 +69,11 @@ def as_text(content: bytes) -> str:
 
 
 def _all_secrets(text: str, variables: Mapping[str, str]) -> list[Secret]:
-    return [*environment_secrets(text, variables), *_evident_secrets(text), *_encoded_secrets(text)]
+    secrets = list(environment_secrets(text, variables))
+    # Any other secret shows one of these signs. Most of a model's replies show none.
+    if has_long_word(text) or may_name_a_credential(text) or has_login_in_address(text):
+        secrets += [*_evident_secrets(text), *_encoded_secrets(text)]
+    return secrets
 
 
 def _evident_secrets(text: str) -> list[Secret]:
