@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import Field, model_validator
 
 from prereg.llm.extras import NEEDS_TORCH
 from prereg.llm.imports import collector_paused
 from prereg.llm.prompts import ChoiceQuestion
-from prereg.llm.providers.phase import AskingPhase, Question
+from prereg.llm.providers.phase import AskingPhase, Question, Topic
 from prereg.llm.providers.replies import TOO_LONG, Reply
 from prereg.llm.providers.settings import LOCAL
 from prereg.llm.rubrics.scales import UnusableAnswer
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from prereg.llm.models.scoring.choices import ChoiceScorer
 
 _STATUS_COLUMNS = {"missing": Column("boolean"), "cause": Column("text"), "raw": None}
+_QUESTION_NAMES = ("", "swapped")
+"""Only a pair of texts has the second question, in which they change places."""
 
 
 class Judge(RubricPhase, AskingPhase):
@@ -33,8 +35,6 @@ class Judge(RubricPhase, AskingPhase):
     name = "judge"
 
     local: ModelName | None = Field(None, description="Short for `provider: local` with this `model`.")
-
-    _rubric_text: str = PrivateAttr("")
 
     @model_validator(mode="after")
     def _check_judge(self) -> Self:
@@ -78,32 +78,29 @@ class Judge(RubricPhase, AskingPhase):
             super().run(job)
         job.tally("missing", self.column("cause"))
 
-    def items(self, job: Job) -> Iterator[Case]:
-        return self.cases(job)
+    def topics(self, job: Job) -> Iterator[Topic]:
+        system = f"{self.read_rubric(job)}\n\n{self.answer_format.instruction}"
+        schema = self.answer_format.schema
+        for case in self.cases(job):
+            questions = {}
+            for name, material in zip(_QUESTION_NAMES, case.materials, strict=False):
+                questions[name] = Question(system, material, schema)
+            yield (case.row, case.cause), questions
 
-    def read_prompts(self, job: Job) -> None:
-        self._rubric_text = self.read_rubric(job)
-
-    def questions_about(self, case: Case) -> Mapping[str, Question]:
-        system = f"{self._rubric_text}\n\n{self.answer_format.instruction}"
-        questions = {}
-        for name, material in zip(("", "swapped"), case.materials, strict=False):
-            questions[name] = Question(system, material, self.answer_format.schema)
-        return questions
-
-    def rows_from(self, case: Case, replies: Mapping[str, Reply]) -> list[Row]:
+    def rows_from(self, item: tuple[Row, str], replies: Mapping[str, Reply]) -> list[Row]:
+        row, cause_if_unasked = item
         if not replies:
-            return [self._missing_row(case.row, case.cause)]
+            return [self._missing_row(row, cause_if_unasked)]
         raw = "\n".join(reply.text for reply in replies.values())
         answers = []
         for reply in replies.values():
             if reply.cause:
-                return [self._missing_row(case.row, reply.cause, raw)]
+                return [self._missing_row(row, reply.cause, raw)]
             try:
                 answers.append(self.answer_format.read(reply.text))
             except UnusableAnswer as error:
-                return [self._missing_row(case.row, error.cause, raw)]
-        return [self._judged_row(case.row, self.answer_format.cells(answers), raw)]
+                return [self._missing_row(row, error.cause, raw)]
+        return [self._judged_row(row, self.answer_format.cells(answers), raw)]
 
     def _judged_row(self, row: Row, values: Mapping[str, object], raw: str) -> Row:
         return self.extended(row, {**values, "missing": False, "cause": None, "raw": raw})
@@ -118,19 +115,20 @@ class Judge(RubricPhase, AskingPhase):
             from prereg.llm.models.adapters import open_model
             from prereg.llm.models.scoring.choices import ChoiceScorer
 
-        self.read_prompts(job)
+        rubric = self.read_rubric(job)
         settings = ModelSettings.model_validate({"model": model_name})
         with open_model(settings, None, job) as model:
             scorer = ChoiceScorer(settings, model, as_chat=None)
-            step = partial(self._judge_locally, scorer)
+            step = partial(self._judge_locally, scorer, rubric)
             job.write_in_steps(partial(self.cases, job), step, scorer.step_size, "texts")
 
-    def _judge_locally(self, scorer: "ChoiceScorer", cases: list[Case]) -> Iterator[Row]:
+    def _judge_locally(self, scorer: "ChoiceScorer", rubric: str, cases: list[Case]) -> Iterator[Row]:
         """Put all of one step's questions to the model at once, and yield a row for each case."""
         questions = []
         for case in cases:
             for material in case.materials:
-                questions += self._local_questions(material)
+                questions += self._local_questions(rubric, material)
+        # A question that is too long for the model has no probabilities.
         results = (probabilities or [] for probabilities in scorer.probabilities(questions))
         for case in cases:
             probabilities = []
@@ -138,15 +136,13 @@ class Judge(RubricPhase, AskingPhase):
                 probabilities.append({field: next(results) for field in self.answer_format.scales})
             yield self._likeliest_row(case, probabilities)
 
-    def _local_questions(self, material: str) -> list[ChoiceQuestion]:
+    def _local_questions(self, rubric: str, material: str) -> list[ChoiceQuestion]:
         """Return one question for each field of the answer."""
         questions = []
         for field, scale in self.answer_format.scales.items():
             opening = f"Answer for {field}" if field else "Answer"
             instruction = f"{opening} with only {scale.describe(as_json=False)}."
-            questions.append(
-                ChoiceQuestion(f"{self._rubric_text}\n\n{material}\n\n{instruction}", scale.options())
-            )
+            questions.append(ChoiceQuestion(f"{rubric}\n\n{material}\n\n{instruction}", scale.options()))
         return questions
 
     def _likeliest_row(self, case: Case, probabilities: list[dict[str, list[float]]]) -> Row:

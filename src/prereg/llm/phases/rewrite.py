@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Self
 
 from msgspec.structs import replace
-from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from prereg.llm.chats import CHAT_COLUMNS, Chat, said_by, turn_positions
 from prereg.llm.prompts import read_prompt, wrap_in_tags
-from prereg.llm.providers.phase import AskingPhase, Question
+from prereg.llm.providers.phase import AskingPhase, Question, Topic
 from prereg.llm.providers.replies import EMPTY, NO_TEXT, Reply
 from prereg.llm.providers.settings import ProvidedModel
 from prereg.llm.rows import holds_chat, read_chat, read_text
@@ -44,8 +44,6 @@ class Rewrite(AskingPhase):
     )
     unchanged: Text | None = Field(None, description="The name of an arm that keeps the chats as they are.")
     shared: bool = Field(False, description="A chat that any arm loses is lost to all.")
-
-    _system_by_arm: dict[str, str] = PrivateAttr({})
 
     @property
     def _has_arms(self) -> bool:
@@ -81,27 +79,17 @@ class Rewrite(AskingPhase):
         super().run(job)
         job.tally("missing", self.column("cause"))
 
-    def read_prompts(self, job: Job) -> None:
-        self._system_by_arm = {
-            arm: f"{read_prompt(job.root, path)}\n\n{_TASK}" for arm, path in self.instruction.items()
-        }
+    def topics(self, job: Job) -> Iterator[Topic]:
+        system_by_arm = {}
+        for arm, path in self.instruction.items():
+            system_by_arm[arm] = f"{read_prompt(job.root, path)}\n\n{_TASK}"
+        for row in self.rows(job):
+            chat = self._chat_of(row)
+            yield (row, chat), _questions_about(chat, system_by_arm)
 
-    def questions_about(self, row: Row) -> Mapping[str, Question]:
-        """Return a question for each of the assistant's turns, in each arm."""
-        chat = self._chat_of(row)
-        systems = self._system_by_arm.items()
-        questions = {}
-        for position in _rewritable_positions(chat):
-            prompts = said_by(chat[:position], "user")
-            last_prompt = prompts[-1] if prompts else ""
-            text = wrap_in_tags({"asked": last_prompt, "reply": chat[position]["content"]})
-            for arm, system in systems:
-                questions[_question_name(arm, position)] = Question(system, text)
-        return questions
-
-    def rows_from(self, row: Row, replies: Mapping[str, Reply]) -> Iterator[Row]:
+    def rows_from(self, item: tuple[Row, Chat], replies: Mapping[str, Reply]) -> Iterator[Row]:
         """Yield a row for each arm, with the unchanged arm first."""
-        chat = self._chat_of(row)
+        row, chat = item
         results: dict[str, Chat | Reply] = {}
         if self.unchanged:
             results[self.unchanged] = chat
@@ -126,6 +114,18 @@ class Rewrite(AskingPhase):
         if holds_chat(row, self.text):
             return read_chat(row, self.text, self.source)
         return [{"role": "assistant", "content": read_text(row, self.text, self.source)}]
+
+
+def _questions_about(chat: Chat, system_by_arm: Mapping[str, str]) -> dict[str, Question]:
+    """Return a question for each of the assistant's turns, in each arm."""
+    questions = {}
+    for position in _rewritable_positions(chat):
+        prompts = said_by(chat[:position], "user")
+        last_prompt = prompts[-1] if prompts else ""
+        text = wrap_in_tags({"asked": last_prompt, "reply": chat[position]["content"]})
+        for arm, system in system_by_arm.items():
+            questions[_question_name(arm, position)] = Question(system, text)
+    return questions
 
 
 def _question_name(arm: str, position: int) -> str:

@@ -28,18 +28,15 @@ class Question(NamedTuple):
         return Request(chat, seed, self.schema)
 
 
+Topic = tuple[Any, Mapping[str, Question]]
+"""This is an item, such as a row, and the questions about it, under names of the phase's choosing."""
+
+
 class AskingPhase(Spending, RowPhase, ModelChoice):
-    """A subclass says what to ask about an item, in `questions_about`, and what to write, in `rows_from`."""
+    """A subclass says what to ask, in `topics`, and what to write, in `rows_from`."""
 
-    def items(self, job: Job) -> Iterator[Any]:
-        """Return the things to ask about, always in the same order. By default they are the cell's rows."""
-        return self.rows(job)
-
-    def read_prompts(self, job: Job) -> None:
-        """Read any files that the questions are made from. This is called before `questions_about`."""
-
-    def questions_about(self, item: Any) -> Mapping[str, Question]:
-        """Return the item's questions, under names of the subclass's choosing. They must never vary."""
+    def topics(self, job: Job) -> Iterator[Topic]:
+        """Yield all that the cell asks about. Neither the questions nor their order may ever vary."""
         raise NotImplementedError
 
     def rows_from(self, item: Any, replies: Mapping[str, Reply]) -> Iterable[Row]:
@@ -50,30 +47,25 @@ class AskingPhase(Spending, RowPhase, ModelChoice):
         return PROVIDERS[self.provider].needs
 
     def cost(self, job: Job) -> dict[str, int]:
-        self.read_prompts(job)
         return dict(most_spent(self.make_provider(), self._all_requests(job)))
 
+    def _all_requests(self, job: Job) -> Iterator[Request]:
+        for number, (_, questions) in enumerate(self.topics(job)):
+            for name, question in questions.items():
+                yield question.as_request(seed_from(job.seed, number, name))
+
     def run(self, job: Job) -> None:
-        self.read_prompts(job)
         with closing(Caller(self.make_provider(), job, self)) as caller, open_spool(job) as spool:
             # Each item waits on disk with the ids of its requests, so that neither is made twice.
-            for number, item in enumerate(self.items(job)):
+            for number, (item, questions) in enumerate(self.topics(job)):
                 request_ids = {}
-                for name, request in self._requests_about(item, number, job):
+                for name, question in questions.items():
+                    request = question.as_request(seed_from(job.seed, number, name))
                     request_ids[name] = caller.add_request(RequestOrigin(number, name), request)
                 spool.add((item, request_ids))
             with caller.writing_after(lambda: job.write(self._answered_rows(spool, caller))):
                 caller.get_replies()
             caller.note_usage()
-
-    def _requests_about(self, item: Any, number: int, job: Job) -> Iterator[tuple[str, Request]]:
-        for name, question in self.questions_about(item).items():
-            yield name, question.as_request(seed_from(job.seed, number, name))
-
-    def _all_requests(self, job: Job) -> Iterator[Request]:
-        for number, item in enumerate(self.items(job)):
-            for _, request in self._requests_about(item, number, job):
-                yield request
 
     def _answered_rows(self, spool: Spool, caller: Caller) -> Iterator[Row]:
         """Yield the output for each item whose requests have all been answered."""
