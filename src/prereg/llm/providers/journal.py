@@ -31,6 +31,9 @@ _STORE_REPLY = (
     "INSERT INTO calls (id, answer) VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET answer = excluded.answer"
 )
 _REPLY_DECODER = msgspec.json.Decoder(Reply)
+_CACHE_KB = 16_000
+"""Replies are looked up by their random ids, so SQLite's usual cache would read the file for most of them."""
+_BUFFER_BYTES = 2**18
 
 
 class RequestOrigin(NamedTuple):
@@ -74,6 +77,7 @@ class Journal:
         self._db = sqlite3.connect(path)
         # A write-ahead log syncs once for each reply. With an exclusive lock it works on network disks.
         self._db.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL")
+        self._db.execute(f"PRAGMA cache_size = -{_CACHE_KB}")
         with self._db as db:
             db.executescript(_SCHEMA)
             salt = secrets.token_hex()
@@ -81,7 +85,7 @@ class Journal:
             # The journals of prereg 0.1 list unsent requests too.
             db.execute("DELETE FROM calls WHERE answer IS NULL AND batch IS NULL")
         [self._salt] = self._db.execute("SELECT value FROM salt").fetchone()
-        self._params_file = TemporaryFile(dir=path.parent)  # noqa: SIM115 (`close` closes it)
+        self._params_file = TemporaryFile(dir=path.parent, buffering=_BUFFER_BYTES)  # noqa: SIM115
         """This has the requests that were added, so that memory does not grow with their texts."""
         self._params_size = 0
         self._places: dict[str, tuple[int, int]] = {}

@@ -51,16 +51,14 @@ class AskingPhase(Spending, RowPhase, ModelChoice):
 
     def _all_requests(self, job: Job) -> Iterator[Request]:
         for number, (_, questions) in enumerate(self.topics(job)):
-            for name, question in questions.items():
-                yield question.as_request(seed_from(job.seed, number, name))
+            yield from _as_requests(questions, number, job).values()
 
     def run(self, job: Job) -> None:
         with closing(Caller(self.make_provider(), job, self)) as caller, open_spool(job) as spool:
             # Each item waits on disk with the ids of its requests, so that neither is made twice.
             for number, (item, questions) in enumerate(self.topics(job)):
                 request_ids = {}
-                for name, question in questions.items():
-                    request = question.as_request(seed_from(job.seed, number, name))
+                for name, request in _as_requests(questions, number, job).items():
                     request_ids[name] = caller.add_request(RequestOrigin(number, name), request)
                 spool.add((item, request_ids))
             with caller.writing_after(lambda: job.write(self._answered_rows(spool, caller))):
@@ -77,3 +75,11 @@ class AskingPhase(Spending, RowPhase, ModelChoice):
                     replies[name] = reply
             if len(replies) == len(request_ids):
                 yield from self.rows_from(item, replies)
+
+
+def _as_requests(questions: Mapping[str, Question], number: int, job: Job) -> dict[str, Request]:
+    """Return the requests about a cell's item with this number, by name, each with a seed of its own."""
+    requests = {}
+    for name, question in questions.items():
+        requests[name] = question.as_request(seed_from(job.seed, number, name))
+    return requests

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from prereg.llm.rubrics.scales import Answer, UnusableAnswer, parse_scale
@@ -113,6 +113,7 @@ def _joined(field: str, end: str) -> str:
     return f"{field}_{end}" if field and end else field or end
 
 
+@lru_cache  # A judge gives the same few replies again and again.
 def _parse_reply(reply: str) -> object:
     """Return the reply's JSON value, which may be in a code fence, or else its text without a full stop."""
     text = reply.strip()

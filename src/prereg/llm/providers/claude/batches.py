@@ -93,8 +93,7 @@ class BatchSender:
             remote_id = batch.remote_id or self._find_lost(batch)
             if remote_id:
                 self._journal.confirm_batch(batch, remote_id)
-                self._wait_until_ended(remote_id)
-                reasons_to_stop += self._store_results(batch, remote_id)
+                reasons_to_stop += self._store_results(batch, self._wait_until_ended(remote_id))
             self._journal.end_batch(batch)
         if reasons_to_stop:
             raise PhaseError(f"{reasons_to_stop[0]} Running again sends only what is unanswered.")
@@ -164,7 +163,7 @@ class BatchSender:
                     continue
                 if remote.processing_status != "ended":
                     running.append(remote)
-                elif self._is_same_batch(remote.id, batch):
+                elif self._is_same_batch(remote, batch):
                     return remote.id
                 else:
                     ruled_out.add(remote.id)
@@ -187,10 +186,10 @@ class BatchSender:
             if sum(dict(remote.request_counts).values()) == batch.size:
                 yield remote
 
-    def _is_same_batch(self, remote_id: str, batch: OpenBatch) -> bool:
-        return any(self._journal.is_in_batch(item.custom_id, batch) for item in self._results(remote_id))
+    def _is_same_batch(self, remote: MessageBatch, batch: OpenBatch) -> bool:
+        return any(self._journal.is_in_batch(item.custom_id, batch) for item in self._results(remote))
 
-    def _wait_until_ended(self, remote_id: str) -> None:
+    def _wait_until_ended(self, remote_id: str) -> MessageBatch:
         backoff = _Backoff()
         while True:
             should_be_known = backoff.elapsed_s() >= LAG_S
@@ -204,35 +203,35 @@ class BatchSender:
                     ) from None
             else:
                 if remote.processing_status == "ended":
-                    return
+                    return remote
                 self._report_progress(_describe_state(remote))
             backoff.pause()
 
-    def _results(self, remote_id: str) -> Iterable[BatchItem]:
-        with suppress(anthropic.NotFoundError):
-            if self._api.retrieve(remote_id).results_url:
-                return read_items(self._api.results(remote_id).http_response)
-        fault = f"the service no longer has the results of batch {remote_id}."
+    def _results(self, remote: MessageBatch) -> Iterable[BatchItem]:
+        if remote.results_url:
+            with suppress(anthropic.NotFoundError):
+                return read_items(self._api.results(remote.id).http_response)
+        fault = f"the service no longer has the results of batch {remote.id}."
         raise PhaseError(f"{fault} {self._how_to_start_over}")
 
-    def _store_results(self, batch: OpenBatch, remote_id: str) -> list[str]:
+    def _store_results(self, batch: OpenBatch, remote: MessageBatch) -> list[str]:
         """Store the batch's replies, and return the reasons, if any, not to send the rest again unasked."""
         reasons_to_stop: list[str] = []
         arrived = set()
         mask = masker()
 
         def replies() -> Iterator[tuple[str, Reply]]:
-            for item in self._results(remote_id):
+            for item in self._results(remote):
                 arrived.add(item.custom_id)
                 if reply := reply_from_result(item.result, mask):
                     yield item.custom_id, reply
-                elif reason := self._note_failure(item.result, remote_id):
+                elif reason := self._note_failure(item.result, remote.id):
                     reasons_to_stop.append(reason)
 
         self._journal.add_replies(replies())
         if len(arrived) < batch.size:
             # Those that are absent may well have been paid for, so the batch stays open.
-            fault = f"only {len(arrived):,} of the {batch.size:,} results of batch {remote_id} arrived"
+            fault = f"only {len(arrived):,} of the {batch.size:,} results of batch {remote.id} arrived"
             raise PhaseError(f"{fault}. Run again to fetch them.")
         return reasons_to_stop
 

@@ -1,6 +1,7 @@
 """What is sent to Claude, and what its messages and errors mean for one row. Secrets in them are masked.
 
 Responses are read into the structs below, since building the SDK's own objects takes most of a batch's time.
+They can form no cycles, so the garbage collector is told to ignore them.
 """
 
 import re
@@ -25,20 +26,20 @@ _CAUSE_OF_STOP_REASON = {
 _GRAMMAR_TIMEOUT = re.compile(r"grammar compilation timed out", re.IGNORECASE)
 
 
-class _Block(Struct):
+class _Block(Struct, gc=False):
     type: str
     text: str = ""
     thinking: str = ""
 
 
-class _Usage(Struct):
+class _Usage(Struct, gc=False):
     input_tokens: int
     output_tokens: int
     cache_creation_input_tokens: int | None = None
     cache_read_input_tokens: int | None = None
 
 
-class Message(Struct):
+class Message(Struct, gc=False):
     """This is what is read of the service's answer to one request."""
 
     content: list[_Block]
@@ -47,16 +48,16 @@ class Message(Struct):
     stop_reason: str | None = None
 
 
-class _Error(Struct):
+class _Error(Struct, gc=False):
     type: str
     message: str
 
 
-class _ErrorResponse(Struct):
+class _ErrorResponse(Struct, gc=False):
     error: _Error
 
 
-class BatchResult(Struct):
+class BatchResult(Struct, gc=False):
     """A result has a message if its type is `succeeded`, and an error if it is `errored`."""
 
     type: str
@@ -64,7 +65,7 @@ class BatchResult(Struct):
     error: _ErrorResponse | None = None
 
 
-class BatchItem(Struct):
+class BatchItem(Struct, gc=False):
     """An item is one line of a batch's results."""
 
     custom_id: str
