@@ -83,8 +83,12 @@ def check_turns_read_once(table: Outline, column: str | None, where: Mapping[str
 
     That is so of the conversations of `generate`, where each turn has a row, with the chat up to that turn.
     """
-    reply = (column or "").removesuffix("_chat")
+    if not column or not column.endswith("_chat"):
+        return
+    reply = column.removesuffix("_chat")
     turn_columns = {f"{reply}_turn", f"{reply}_last"}
-    if reply != column and turn_columns <= table.columns.keys() and turn_columns.isdisjoint(where):
+    has_a_row_per_turn = turn_columns <= table.columns.keys()
+    picks_a_turn = not turn_columns.isdisjoint(where)
+    if has_a_row_per_turn and not picks_a_turn:
         fault = "each turn has a row already, so `each` would read the early ones several times."
         raise SettingError("turns", f"{fault} Write `last`, or add `where: {{{reply}_last: true}}`.")

@@ -33,6 +33,7 @@ _LONGEST_WORD = 15
 _SHORTEST_MEAN_WORD = 3
 _KEY_CHARACTERS = f"{string.ascii_letters}{string.digits}+/_-".encode()
 _MARK_KEY_CHARACTERS = bytes(byte in _KEY_CHARACTERS for byte in range(256))
+"""A table that turns each of those bytes into 1, and any other into 0."""
 _SHORTEST_KEY = b"\1" * 16
 
 

@@ -90,7 +90,7 @@ class Rewrite(AskingPhase):
     def rows_from(self, item: tuple[Row, Chat], replies: Mapping[str, Reply]) -> Iterator[Row]:
         """Yield a row for each arm, with the unchanged arm first."""
         row, chat = item
-        results: dict[str, Chat | Reply] = {}
+        results: dict[str, Chat | Reply] = {}  # An arm that failed has the reply at fault.
         if self.unchanged:
             results[self.unchanged] = chat
         for arm in self.instruction:

@@ -13,7 +13,7 @@ from prereg.llm.providers.replies import INVALID_REQUEST, Reply
 from prereg.llm.providers.settings import Spending
 from prereg.plugins import Job, PhaseError
 
-_FEWEST_TO_CLEAR_THE_ROWS = 10
+_FEWEST_TO_BLAME_THE_SETTINGS = 10
 """If a service rejects every one of so many requests, the fault is taken to be the settings'."""
 
 
@@ -63,11 +63,12 @@ class Caller:
         self._progress.report()
 
     def _check_some_accepted(self) -> None:
-        """Raise PhaseError if the service rejected every request. They cost nothing, and are sent again.
+        """Raise PhaseError if the service rejected every request for its text.
 
-        A server says that a row is too long in the same words when `max_tokens` alone fills its context.
+        The likelier fault is a `max_tokens` that fills the context, which a server reports in the same words.
+        A rejection costs nothing, so all are forgotten, and the next attempt sends those requests again.
         """
-        if self._journal.counts().answered < _FEWEST_TO_CLEAR_THE_ROWS:
+        if self._journal.counts().answered < _FEWEST_TO_BLAME_THE_SETTINGS:
             return
         reason = ""
         for reply in self._journal.replies():
@@ -82,7 +83,7 @@ class Caller:
     def writing_after(self, write_rows: Callable[[], None]) -> Iterator[None]:
         """Call `write_rows` after this block, and also if it fails once there are replies.
 
-        Those replies are results. Written as rows, they show the ledger that they exist.
+        A failed cell's replies could still be read. Its rows tell the ledger that there were results to see.
         """
         try:
             yield

@@ -1,8 +1,8 @@
 """Every request of one cell, with what has become of it. It outlives a crash, in the cell's work folder.
 
 It guarantees that a batch is written down before it is sent, and a reply before it is used.
-A request is unsent, or is in an open batch, or is answered. Only its id outlives a crash, and only once it is
-sent: every attempt makes its requests anew, and the same request gets the same id.
+A request is unsent, or is in an open batch, or is answered. The journal keeps the id of each request that was
+sent, but not its text: every attempt makes its requests anew, and the same request gets the same id.
 """
 
 import hashlib
@@ -104,7 +104,7 @@ class Journal:
     def add_request(self, origin: RequestOrigin, params: Params) -> str:
         """Add a request, and return its id. If it is already sent or answered, it stays so."""
         encoded = msgspec.json.encode(params)
-        request_id = self.request_id(origin, msgspec.Raw(encoded))
+        request_id = self.request_id(origin, msgspec.Raw(encoded))  # `Raw` is not encoded again.
         self._places[request_id] = (self._params_size, len(encoded))
         self._params_size += self._params_file.write(encoded)
         if request_id not in self._sent:
@@ -164,9 +164,12 @@ class Journal:
             self._make_unsent("answer IS NOT NULL")
 
     def _make_unsent(self, condition: str, *values: object) -> None:
-        """Forget that some requests were sent. Those that this attempt has added become unsent."""
+        """Forget that the requests which meet an SQL condition were sent.
+
+        Those that this attempt has added become unsent. Any others will be so once they are added.
+        """
         request_ids = [row[0] for row in self._db.execute(f"SELECT id FROM calls WHERE {condition}", values)]
-        self._db.executemany("DELETE FROM calls WHERE id = ?", zip(request_ids))
+        self._db.executemany("DELETE FROM calls WHERE id = ?", [[request_id] for request_id in request_ids])
         self._sent.difference_update(request_ids)
         self._unsent.update(self._places.keys() & request_ids)
 

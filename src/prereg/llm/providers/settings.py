@@ -24,8 +24,9 @@ def _check_provider(name: str) -> str:
 
 def _pin_if_local(name: Any, pin: Callable[[Any], Any], info: ValidationInfo) -> Any:
     """Leave a service's name for its model as it is, since the hub knows nothing of it."""
-    is_a_services = info.data.get("provider") != LOCAL and isinstance(name, str) and name.strip()
-    return name if is_a_services else pin(name)
+    is_served = info.data.get("provider") != LOCAL
+    is_a_name = isinstance(name, str) and name.strip()  # `pin` refuses anything else.
+    return name if is_served and is_a_name else pin(name)
 
 
 def _check_address(url: str) -> str:
@@ -72,7 +73,8 @@ class ModelChoice(Model):
     @model_validator(mode="after")
     def _refuse_what_the_provider_would_ignore(self) -> Self:
         fields = type(self).model_fields
-        for key in ModelOptions._field_defaults:
+        optional_keys = ModelOptions._field_defaults
+        for key in optional_keys:
             is_set = key in fields and getattr(self, key) != fields[key].default
             if is_set and key not in PROVIDERS[self.provider].takes:
                 raise ValueError(f"the provider {self.provider} has no `{key}`. Remove it.")

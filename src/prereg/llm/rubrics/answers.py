@@ -110,6 +110,7 @@ class AnswerFormat:
 
 
 def _joined(field: str, end: str) -> str:
+    """Return a name such as `tone_expected`. Either part may be empty."""
     return f"{field}_{end}" if field and end else field or end
 
 

@@ -30,8 +30,8 @@ class Comparison(AnswerFormat):
         return {**columns, EXPECTED: Column("number")} if with_expected else columns
 
     def cells(self, answers: Sequence[Mapping[str, Answer]]) -> dict[str, object]:
-        as_first, as_second = (_WINS_OF_FIRST[str(answer[""])] for answer in answers)
-        return {"": _share_of_wins(as_first, as_second), "consistent": as_first + as_second == 1}
+        in_order, swapped = (_WINS_OF_FIRST[str(answer[""])] for answer in answers)
+        return {"": _share_of_wins(in_order, swapped), "consistent": in_order + swapped == 1}
 
     def expected_cells(self, probabilities: Sequence[FieldProbabilities]) -> dict[str, float]:
         wins_of_first = []
@@ -41,6 +41,9 @@ class Comparison(AnswerFormat):
         return {EXPECTED: _share_of_wins(*wins_of_first)}
 
 
-def _share_of_wins(as_first: float, as_second: float) -> float:
-    """Return a text's share, given how the first position did with that text first, and with it second."""
-    return (as_first + 1 - as_second) / 2
+def _share_of_wins(in_order: float, swapped: float) -> float:
+    """Return the judged text's share, given the wins of whichever text came first in each of the two orders.
+
+    Once they are swapped, the first is the other text, so the judged one wins what that loses.
+    """
+    return (in_order + 1 - swapped) / 2

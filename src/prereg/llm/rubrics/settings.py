@@ -78,13 +78,11 @@ class RubricPhase(RowPhase):
             raise ValueError("`paired_by` and labels such as `against: {arm: base}` go together.")
         if not self.against:
             return
-        if isinstance(self.against, list) or any(isinstance(label, list | dict) for label in self._labels()):
+        labels = self.against.values() if isinstance(self.against, dict) else []
+        if isinstance(self.against, list) or any(isinstance(label, list | dict) for label in labels):
             raise ValueError("`against` is one column, or one label for each key, as in {arm: base}.")
         if self.answer or self.rubric in RUBRICS or self.turns != "all":
             raise ValueError("`against` needs a rubric of your own, and takes neither `answer` nor `turns`.")
-
-    def _labels(self) -> list[Any]:
-        return list(self.against.values()) if isinstance(self.against, dict) else []
 
     def _spell_out_built_in_rubric(self) -> None:
         """Replace a built-in rubric's name with its settings, so that its wording is registered."""

@@ -78,7 +78,7 @@ class BatchSender:
 
     def send_all(self) -> None:
         """Send what is unsent and wait for it, in several rounds. Some requests may still be unanswered."""
-        for _ in range(ROUNDS):
+        for _ in range(ROUNDS):  # Once all are answered, the rounds that are left do nothing.
             for requests in self._group_unsent():
                 self._send(requests)
             self.collect_open_batches()
