@@ -33,6 +33,8 @@ class _Numbers(NamedTuple):
 
 
 class History:
+    """A lineage in two forms: `as_recorded`, and as `lineage`, in which a renamed part has one name."""
+
     def __init__(self, replay: Replay, lineage: Lineage) -> None:
         self.replay = replay
         self.order = replay.order
@@ -60,6 +62,7 @@ class History:
         return self.graph_of(attempt.since if is_adopted else attempt.version.record.hash)
 
     def cell_of(self, attempt: Attempt) -> CellId:
+        """Return an attempt's cell, under its phase's one name."""
         return CellId(self.renames.name(PHASES, attempt.body.phase), attempt.label)
 
     def _evaluator(self, version: Version) -> Evaluator:
@@ -98,7 +101,9 @@ class History:
         """Return whether a gate had been decided before an entry, and had passed every time."""
         verdicts = set()
         for name, records in self.lineage.decided.items():
-            for record, decided in records if self.renames.name(GATES, name) == gate else ():
+            if self.renames.name(GATES, name) != gate:
+                continue
+            for record, decided in records:
                 if self.order.precedes(record.hash, version.record.hash):
                     verdicts.add(decided.verdict)
         return verdicts == {"passed"}
@@ -177,8 +182,10 @@ class History:
             for overlap in measured.overlaps:
                 if overlap.attempt not in self.replay.attempts:
                     estimates_by_digest.setdefault(overlap.attempt, set()).add(name)
+        if not estimates_by_digest:
+            return {}
         files: dict[str, dict[str, bool]] = {}
-        for attempt in self.lineage.all_attempts() if estimates_by_digest else ():
+        for attempt in self.lineage.all_attempts():
             for path, digest in attempt.files_read(with_assumed=True).items():
                 changed_at = attempt.reads.changed_at.get(path, "") if attempt.reads else ""
                 for name in estimates_by_digest.get(digest, ()):
@@ -191,7 +198,7 @@ class History:
 
         The table of deviations judges such an attempt, so it is no prior result. A stand-in is not one.
         """
-        if self.replay.lineage_of(holder.version.record.hash) is not self.as_recorded:
+        if self.replay.maker_of(holder) is not self.as_recorded:
             return False
         if not is_on_real_inputs(holder, self.lineage):
             return False

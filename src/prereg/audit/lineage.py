@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from prereg.artifacts.tables.table import Table
 from prereg.ledger.record import Record
-from prereg.registry.format.cells import Labels
+from prereg.registry.format.cells import Labels, cell_name
 from prereg.registry.format.graph import Graph
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.phase import Phase, Pins
@@ -111,7 +111,7 @@ class Attempt(Struct):
     @property
     def cell_name(self) -> str:
         """Its phase and its cell, as `scores[arm=warm]`."""
-        return f"{self.body.phase}[{self.label}]" if self.label else self.body.phase
+        return cell_name(self.body.phase, self.label)
 
     @property
     def status(self) -> str:
@@ -127,6 +127,11 @@ class Attempt(Struct):
     def rows(self) -> int:
         """How many readable rows it left, whether or not it finished."""
         return self.table.rows if self.table else 0
+
+    @property
+    def has_scores(self) -> bool:
+        """Whether it left a table that has more than text in it."""
+        return self.table is not None and set(self.table.columns.values()) != {"text"}
 
     @property
     def is_smoke(self) -> bool:
@@ -148,6 +153,8 @@ def _standing_for(attempt: Attempt, job: str) -> AttemptRecord:
 
 
 class Lineage:
+    """A plan with its amendments, and every record that was made under them, in the ledger's order."""
+
     def __init__(self, first: Version, original: Lineage | None = None, side: str = "") -> None:
         self.versions = [first]
         self._as_recorded = self.versions
@@ -168,14 +175,18 @@ class Lineage:
         self.comparisons: list[tuple[Attempt, str, int]] = []
         """Each comparison's later attempt, the earlier one's hash, and the rows that they share."""
         self.tallies: dict[str, tuple[Record, DeliveryRecord]] = {}
+        """The records of what phases delivered, by key."""
         self.measured: dict[str, tuple[Record, EstimateRecord]] = {}
+        """The records of estimates, by the key of their computation."""
         self.decided: dict[str, list[tuple[Record, VerdictRecord]]] = {}
+        """The records of each gate's verdicts."""
         self.overrides: list[tuple[Record, Override]] = []
         self.look_overrides: list[tuple[Record, Override]] = []
         """The overrides that allow a look at a held-out set, and bypass no gate."""
         self.reports: list[tuple[Record, ReportedDeviation]] = []
         self.voids: list[tuple[Record, Void]] = []
         self.voided: set[str] = set()
+        """The hashes of the attempts that those voids withdraw."""
         self.adopted_by: dict[str, str] = {}
         """For each adopted job, the entry that brought it in."""
         self.stops: list[tuple[Record, Stop]] = []
@@ -215,6 +226,10 @@ class Lineage:
     def all_attempts(self) -> Iterator[Attempt]:
         return (item for phase in self.attempts for item in self.attempts_of(phase))
 
+    def real_and_smoke_attempts(self) -> list[Attempt]:
+        """Return all its attempts, and then those of its smoke runs."""
+        return [*self.all_attempts(), *(self.smoke.all_attempts() if self.smoke else ())]
+
     def add(self, item: Attempt) -> None:
         self.attempts.setdefault(item.body.phase, {}).setdefault(item.label, []).append(item)
 
@@ -230,6 +245,6 @@ class Lineage:
             self.add(replace(attempt, body=_standing_for(attempt, job), since=version.record.hash))
 
     def late_files(self) -> Pins:
-        """The files that came after registration, as they were last read."""
+        """Return the files that came after registration, as they were last read."""
         results = (item.result for item in self.all_attempts() if item.result)
         return {path: digest for result in results for path, digest in result.source.items()}

@@ -87,7 +87,7 @@ class _UnscoredRuns:
         self._of_program: dict[Program, list[Attempt]] = {}
         programs: dict[tuple[str, str], Program | None] = {}
         for attempt in replay.attempts.values():
-            if attempt.is_real_output and not _has_scores(attempt):
+            if attempt.is_real_output and not attempt.has_scores:
                 key = (attempt.body.version, attempt.body.phase)
                 if key not in programs:
                     is_read = attempt.body.phase in attempt.version.graph.evidence_phases
@@ -109,10 +109,6 @@ class _UnscoredRuns:
                 if program.is_same_as(other):
                     found += attempts
         return self._of_program[program]
-
-
-def _has_scores(attempt: Attempt) -> bool:
-    return attempt.table is not None and set(attempt.table.columns.values()) != {"text"}
 
 
 def _program(phase: Phase) -> Program | None:

@@ -54,9 +54,8 @@ def _signed_attempts(replay: Replay, sealed: list[Record]) -> list[tuple[str, At
         is_smoke = attempt.run and attempt.run.smoke
         if attempt.status != "done" or is_smoke:
             continue
-        lineage = replay.lineage_of(attempt.version.record.hash)
-        if lineage and position(record.hash) <= sealed_up_to.get(record.path, -1):
-            attempts.append((replay.lineage_name(lineage), attempt))
+        if position(record.hash) <= sealed_up_to.get(record.path, -1):
+            attempts.append((replay.lineage_name(replay.maker_of(attempt)), attempt))
     return attempts
 
 

@@ -45,7 +45,9 @@ class Matcher:
             for pairs in _assignments(self._new.arms, old_arms, partial(by_place.pair, naming=naming)):
                 if self._may_rescale or by_place.is_unchanged(pairs):
                     yield by_place.known_share(pairs)
-        for rises in (True, False) if self._may_rescale else ():
+        if not self._may_rescale:
+            return
+        for rises in (True, False):
             for ranks in _assignments(self._new.arms, old_arms, partial(by_score.pair_by_rank, rises=rises)):
                 if by_score.is_rescaled(ranks):
                     yield 1.0

@@ -68,10 +68,9 @@ def possible_copies(
 def possible_reads(verdicts: LineageVerdicts) -> Iterator[Deviation]:
     """Yield the phases that may have read sealed files unseen. The reader may have been someone else."""
     attempts_by_phase: dict[str, list[Attempt]] = {}
-    for lineage in filter(None, (verdicts.lineage, verdicts.lineage.smoke)):
-        for attempt in lineage.all_attempts():
-            if attempt.reads and attempt.reads.perhaps_sealed:
-                attempts_by_phase.setdefault(attempt.body.phase, []).append(attempt)
+    for attempt in verdicts.lineage.real_and_smoke_attempts():
+        if attempt.reads and attempt.reads.perhaps_sealed:
+            attempts_by_phase.setdefault(attempt.body.phase, []).append(attempt)
     for phase, attempts in attempts_by_phase.items():
         files: set[str] = set()
         for attempt in attempts:

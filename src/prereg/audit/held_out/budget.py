@@ -66,7 +66,7 @@ class SetLooks:
 
     def _readers(self, lineage: Lineage) -> list[Attempt]:
         readers = []
-        for attempt in (*lineage.all_attempts(), *(lineage.smoke.all_attempts() if lineage.smoke else ())):
+        for attempt in lineage.real_and_smoke_attempts():
             is_work = not (attempt.body.rereads or attempt.is_silent)
             if is_work and not self.contents.isdisjoint(contents_read(attempt)):
                 readers.append(attempt)

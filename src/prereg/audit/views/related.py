@@ -40,7 +40,7 @@ class Relations:
                 if phase.kind == "uses" or (phase.kind == "run" and not phase.pins):
                     yield "code", phase.work_key()
         for item in lineage.all_attempts():
-            if item.table and set(item.table.columns.values()) != {"text"}:
+            if item.table and item.has_scores:
                 yield "data", item.table.digest
             yield from (("inputs", digest) for digest in _inputs_scored(item))
         yield "data", lineage.id

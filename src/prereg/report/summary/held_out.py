@@ -25,8 +25,7 @@ def summarise_held_out(lineage_audit: LineageAudit) -> dict[str, HeldOutSummary]
 def sealed_stops(lineage_audit: LineageAudit) -> dict[str, list[str]]:
     """Return the held-out files at which each phase was stopped, in real runs and smoke runs."""
     stops: dict[str, set[str]] = {}
-    for lineage in filter(None, (lineage_audit.lineage, lineage_audit.lineage.smoke)):
-        for attempt in lineage.all_attempts():
-            if attempt.result and attempt.result.sealed:
-                stops.setdefault(attempt.body.phase, set()).update(attempt.result.sealed)
+    for attempt in lineage_audit.lineage.real_and_smoke_attempts():
+        if attempt.result and attempt.result.sealed:
+            stops.setdefault(attempt.body.phase, set()).update(attempt.result.sealed)
     return {phase: sorted(files) for phase, files in stops.items()}

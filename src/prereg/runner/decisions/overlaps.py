@@ -191,7 +191,7 @@ class OverlapSearch:
             holders = []
             for attempt in replay.holding.get(table.digest, ()):
                 is_earlier = not replay.order.precedes(lineage.current.record.hash, attempt.record.hash)
-                is_another_plans = replay.lineage_of(attempt.version.record.hash) is not lineage
+                is_another_plans = replay.maker_of(attempt) is not lineage
                 if is_earlier and is_another_plans and holds_the_same([attempt], own_attempts, [table]):
                     holders.append(attempt)
             if not holders:
