@@ -357,6 +357,35 @@ def test_gpt2_in_float16_gives_the_likelihoods_of_float32(torch):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("score", ["letter", "text"])
+def test_a_gpu_gives_each_choice_the_probability_that_a_processor_does(ml, torch, monkeypatch, score):
+    from tiny import random_adapter
+
+    from prereg.llm.models.memory import make_room
+
+    if not torch.cuda.is_available():
+        pytest.skip("it needs a GPU")
+    choices = ["yes", "no", "it is hard to say"]
+    rows = [
+        {"prompt": "Is it " + "very " * count + "so?", "choices": choices, "answer": "A"}
+        for count in range(9)
+    ]
+    tables = {"given": rows, "trained": random_adapter("tiny", ml.root / "adapter", 0)}
+
+    def probabilities(dtype):
+        options = {"model": "./tiny", "text": "prompt", "adapter": "trained", "score": score, "dtype": dtype}
+        return ml("choice", tables, **options).column("choice_probability")
+
+    exact, rounded = probabilities("float32"), probabilities("bfloat16")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    make_room()
+    expected = probabilities("float32")
+    make_room()
+    assert exact == pytest.approx(expected, abs=1e-4)
+    assert rounded == pytest.approx(expected, abs=0.05)
+
+
+@pytest.mark.gpu
 def test_a_gpu_writes_the_same_files_when_a_cell_is_resumed_or_run_again(ml, torch):
     if not torch.cuda.is_available():
         pytest.skip("it needs a GPU")
