@@ -29,7 +29,7 @@ SECTIONS = (
     ("Target designs", designs.targets, ("`auto`", "version 1", "`t`", "`percentile`")),
     ("Edges and unequal arms", hard_designs.tuned_on, ("`auto`", "version 1")),
     ("Designs that nothing was tuned to", hard_designs.held_out, ("`auto`", "version 1")),
-    ("Other means and rates", designs.harder_means, ("`auto`", "version 1")),
+    ("Other means and rates", designs.harder_means, ("`auto`", "version 1", "`t`")),
     ("Tiny yes/no samples", designs.tiny_answers, ("`auto`",)),
     ("Other statistics", designs.other_statistics, ("`auto`",)),
 )
