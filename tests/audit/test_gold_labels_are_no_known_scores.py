@@ -80,3 +80,19 @@ def test_the_same_answers_again_are_flagged(lab, columns, query):
 def test_known_scores_under_renamed_arms_are_flagged(lab):
     query = "SELECT avg(guess::INT) FILTER (arm LIKE '%a') AS mark FROM replies"
     assert deviations_of_second_plan(lab, "guess: boolean, arm: text", query, seeds=(1, 1)) == KNOWN
+
+
+@pytest.mark.slow
+def test_known_scores_that_are_sorted_into_new_groups_are_flagged(lab):
+    """The first plan measures a yes/no column by itself, so it is no gold label."""
+    lab.write("gold.csv", "item,gold\n" + "".join(f"q{n},{n % 2}\n" for n in range(200)))
+    lab.write(
+        "answer.py", ANSWER.replace('"ab"[int(item[1:]) % 2]', 'random.Random(entry + item).choice("ab")')
+    )
+    for entry, where in enumerate(["", "WHERE arm = '2a'"], 1):
+        query = f"SELECT avg(guess::INT) AS mark FROM replies {where}"
+        parts = {"columns": "guess: boolean, arm: text", "reads": "replies", "query": query}
+        lab.write("plan.yaml", PLAN.format(entry=entry, seed=1, estimate="from: marks, mean: mark", **parts))
+        lab.add()
+        lab.run(entry=entry)
+    assert lab.deviations(2) == KNOWN

@@ -42,7 +42,7 @@ class OverlapSearch:
             of_leaf = self._find_in_tables(leaf, computation.tables[leaf.source])
             of_leaf = of_leaf or self._find_cell_by_cell(leaf.source, computation.tables[leaf.source])
             in_inputs = self._find_in_query_inputs(leaf.source)
-            if in_inputs and not self._may_mark_new_answers(leaf):
+            if in_inputs and not self._may_mark_new_answers(leaf, in_inputs):
                 of_leaf += in_inputs
             # Of several contrasts with one reference, one that is known is enough.
             if not of_leaf and not computation.estimate.versus:
@@ -125,15 +125,19 @@ class OverlapSearch:
             overlaps += of_source
         return overlaps
 
-    def _may_mark_new_answers(self, leaf: Estimate) -> bool:
+    def _may_mark_new_answers(self, leaf: Estimate, known: list[Overlap]) -> bool:
         """Return whether a query's known inputs may be only the gold labels for a command's new answers."""
-        from prereg.runner.decisions.query_inputs import columns_used
+        from prereg.runner.decisions.query_inputs import columns_used, measured_alone
 
         plan = self._lineage_audit.plan
+        holders = [self._lineage_audit.replay.attempts[overlap.attempt] for overlap in known]
+        scores: set[str] = set()
+        for holder in holders:
+            scores |= measured_alone(holder.version.plan, holder.body.phase)
         answers = []
         for name, column in sorted(columns_used(plan, leaf.source, leaf.columns)):
             kind = plan.phases[name].columns[column].type
-            if kind == "number":
+            if kind == "number" or (kind == "boolean" and column in scores):
                 return False
             if kind != "boolean" and plan.phases[name].runs_code:
                 answers.append((name, column))

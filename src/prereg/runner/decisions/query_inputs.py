@@ -24,3 +24,14 @@ def columns_used(plan: Plan, name: str, columns: Iterable[str]) -> set[TableColu
     for source, inputs in by_source.items():
         used |= columns_used(plan, source, inputs)
     return used
+
+
+def measured_alone(plan: Plan, name: str) -> set[str]:
+    """Return the columns of a phase that some estimate rests on alone. So they are scores, and no labels."""
+    columns = set()
+    for estimate in plan.estimates.values():
+        for leaf in estimate.leaves():
+            used = columns_used(plan, leaf.source, leaf.columns)
+            if len(used) == 1:
+                columns |= {column for source, column in used if source == name}
+    return columns
