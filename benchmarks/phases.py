@@ -7,6 +7,7 @@ server. Those two benchmarks take their texts, models and in-process cells from 
 """
 
 import argparse
+import gc
 import json
 import os
 import random
@@ -238,6 +239,7 @@ def _serve_claude():
             return said(inside(params, "reply").upper())
         return said(json.dumps({"answer": 1 + len(inside(params)) % 5}))
 
+    gc.disable()  # Each side would otherwise wait for collections in a process that holds torch.
     service = Service()
     service.respond = respond
     for name in [name for name in os.environ if name.startswith("ANTHROPIC_")]:
