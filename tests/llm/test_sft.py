@@ -149,6 +149,26 @@ def test_with_little_memory_it_takes_smaller_passes_and_gives_the_same_loss(ml, 
         ml("sft", ROWS, **RECIPE)
 
 
+@pytest.mark.parametrize("room", [70, 35])
+def test_a_training_that_ran_short_of_memory_resumes_to_the_same_files(ml, torch, monkeypatch, room):
+    from prereg.llm.models.training.trainer import MicroBatchTrainer
+
+    compute_loss = MicroBatchTrainer.compute_loss
+
+    def cramped(self, model, inputs, **options):
+        loss = compute_loss(self, model, inputs, **options)
+        if inputs["input_ids"].numel() / (1 + 3 * self.model.is_activation_checkpointing) > room:
+            torch.empty(2**60, dtype=torch.int8)
+        return loss
+
+    monkeypatch.setattr(MicroBatchTrainer, "compute_loss", cramped)
+    options = {**RECIPE, "dropout": 0.1, "checkpoint_seconds": 0}
+    whole = ml("sft", ROWS, **options)
+    with pytest.raises(Killed):
+        ml("sft", ROWS, work="work", on_progress=killed_at(7), **options)
+    assert files(ml("sft", ROWS, work="work", **options)) == files(whole)
+
+
 def test_once_it_recomputes_activations_its_passes_are_full_again(ml, torch, monkeypatch):
     from prereg.llm.models.training.trainer import MicroBatchTrainer
 

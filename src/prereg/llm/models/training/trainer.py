@@ -5,11 +5,14 @@ rounding and which dropout masks are drawn. A mixture of experts adds the mean o
 """
 
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
+import msgspec
 import torch
 from trl.trainer.sft_trainer import SFTTrainer
 
+from prereg.ledger.disk import read_if_there
 from prereg.llm.fingerprint import IGNORED
 from prereg.llm.models.acceleration.fused.layers import fused_layers
 from prereg.llm.models.acceleration.fused.lora import fused_lora
@@ -22,27 +25,43 @@ from prereg.llm.models.training.micro_batches import (
     padded_micro_batches,
 )
 
+_ECONOMY_FILE = "prereg.economy.json"
+
+
+class _Economy(msgspec.Struct):
+    """This is what a training has given up for want of memory. A resumed one gives up the same."""
+
+    micro_batch_tokens: int
+    recomputes_activations: bool
+
 
 class MicroBatchTrainer(SFTTrainer):
     """This trainer splits each step into micro-batches, and splits it further whenever memory runs out."""
 
     micro_batch_tokens: int
-    """The most tokens in a micro-batch. It must be set before training, and shrinks if memory runs out."""
-    _tokens_at_first: int
+    """The most tokens in a micro-batch while memory lasts. It must be set before training."""
     can_pack: bool
     """Whether the model has `packable_layers`. It must be set before training."""
+    _economy: _Economy | None = None
 
-    def train(self, *args: Any, **options: Any) -> Any:
+    def train(self, resume_from_checkpoint: Any = None, *args: Any, **options: Any) -> Any:
         """Train as trl does, with the model's layers in their faster forms."""
         model: Any = self.model
         model.train()
-        self._tokens_at_first = self.micro_batch_tokens
+        if resume_from_checkpoint and (saved := read_if_there(Path(resume_from_checkpoint, _ECONOMY_FILE))):
+            self._economise(msgspec.json.decode(saved, type=_Economy))
         with ExitStack() as stack:
             stack.enter_context(fused_lora(model))
             stack.enter_context(fused_layers(model, for_training=True))
             if self.can_pack:
                 stack.enter_context(packed_attention(model))
-            return super().train(*args, **options)
+            return super().train(resume_from_checkpoint, *args, **options)
+
+    def save_model(self, output_dir: Any = None, *args: Any, **options: Any) -> None:
+        """Write the adapter into a checkpoint, and beside it any economy."""
+        super().save_model(output_dir, *args, **options)
+        if self._economy:
+            Path(output_dir, _ECONOMY_FILE).write_bytes(msgspec.json.encode(self._economy))
 
     def training_step(
         self, model: Any, inputs: dict[str, Any], num_items_in_batch: Any = None
@@ -62,8 +81,9 @@ class MicroBatchTrainer(SFTTrainer):
         split = packed_micro_batches if self.can_pack else padded_micro_batches
         loss_token_count = (chats.labels[:, 1:] != IGNORED).sum()
         loss = torch.zeros((), device=self.args.device)
-        # The router's loss is no sum over tokens, so it would depend on which chats share a pass.
-        max_tokens = 1 if self.aux_loss_enabled else self.micro_batch_tokens
+        max_tokens = self._economy.micro_batch_tokens if self._economy else self.micro_batch_tokens
+        if self.aux_loss_enabled:
+            max_tokens = 1  # The router's loss is no sum over tokens, so it depends on what shares a pass.
         self._chat_count = len(chats.lengths)
         for micro_batch in split(chats, max_tokens):
             try:
@@ -85,15 +105,21 @@ class MicroBatchTrainer(SFTTrainer):
 
         Smaller micro-batches come first, since they cost less time than recomputing activations.
         """
+        recomputes = bool(self._economy and self._economy.recomputes_activations)
         if micro_batch.chat_count > 1:
-            self.micro_batch_tokens = micro_batch.inputs["input_ids"].numel() * 2 // 3
+            self._economise(_Economy(micro_batch.inputs["input_ids"].numel() * 2 // 3, recomputes))
             return True
-        model: Any = self.model
-        if model.is_activation_checkpointing:
+        if recomputes:
             return False
-        model.activation_checkpointing_enable({"use_reentrant": False})
-        self.micro_batch_tokens = self._tokens_at_first  # A token now needs a small part of what it did.
+        # A token will need a small part of what it did, so the micro-batches can be full again.
+        self._economise(_Economy(self.micro_batch_tokens, recomputes_activations=True))
         return True
+
+    def _economise(self, economy: _Economy) -> None:
+        self._economy = economy
+        model: Any = self.model
+        if economy.recomputes_activations and not model.is_activation_checkpointing:
+            model.activation_checkpointing_enable({"use_reentrant": False})
 
     def compute_loss(
         self, model: Any, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
