@@ -17,6 +17,8 @@ Step = Callable[[], torch.Tensor]
 
 _BRANCHES = 4
 """So many steps can run side by side, and each of them can do the same once more."""
+_FREE_SHARE = 0.1
+"""A recording cannot use the memory that torch has cached, and may need this share of a GPU's."""
 
 
 def record(step: Step) -> Step | None:
@@ -24,7 +26,6 @@ def record(step: Step) -> Step | None:
 
     The step's inputs must be tensors that are changed in place, and each repeat overwrites the tensor that
     the last one returned. Recording does not run it, and the GPU goes on with its earlier work meanwhile.
-    It cannot use memory that torch has cached, so empty that cache before the earlier work.
     """
     graph = torch.cuda.CUDAGraph()
     try:
@@ -84,7 +85,10 @@ def _stream_tree() -> list[torch.cuda.Stream]:
 
 @contextmanager
 def _capturing(graph: torch.cuda.CUDAGraph) -> Iterator[None]:
-    """Do what `torch.cuda.graph` does, without first waiting for the GPU."""
+    """Do what `torch.cuda.graph` does, but wait for the GPU and empty its cache only if memory is short."""
+    free_bytes, total_bytes = torch.cuda.mem_get_info()
+    if free_bytes < _FREE_SHARE * total_bytes:
+        torch.cuda.empty_cache()
     graph.capture_begin()
     try:
         yield

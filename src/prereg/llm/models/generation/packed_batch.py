@@ -30,7 +30,6 @@ class PackedBatch:
     """This `ReplyBatch` is for models that have `packable_layers`."""
 
     def __init__(self, model: Any, requests: list[ReplyRequest], max_tokens: int) -> None:
-        torch.cuda.empty_cache()  # This makes room for the recording.
         self._model = model
         prompt_lengths = [len(request.prompt) for request in requests]
         full_lengths = [length + max_tokens for length in prompt_lengths]
@@ -61,7 +60,6 @@ class PackedBatch:
 
     def keep_rows(self, rows: torch.Tensor) -> None:
         self._replay = None
-        torch.cuda.empty_cache()
         self._tokens = self._tokens[rows]
         self._positions = self._positions[rows]
         for cache in self._caches.values():
