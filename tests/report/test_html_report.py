@@ -227,3 +227,15 @@ def test_only_the_report_itself_is_left_unpinned(lab, name, is_pinned):
     lab.write(name, "x\n1\n")
     lab.plan("python probe.py", f"python probe.py {name}")
     assert (name in lab("add", "entry", "--json").json["pins"]) == is_pinned
+
+
+@pytest.mark.slow
+def test_a_renamed_phase_keeps_its_earlier_shortfall(lab):
+    lab.add()
+    lab.run(ROWS=5, expect=None)
+    lab.plan("  scores:\n", "  ratings:\n")
+    lab.plan("from: scores", "from: ratings")
+    lab.amend()
+    lab.run(expect=None)
+    lab("report")
+    assert "Earlier, planned" in lab.read("report.html")

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 
 from prereg.audit.deviation import Deviation
-from prereg.audit.lineage import Lineage
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.plans.prose import prose_diff
 from prereg.audit.verdicts.sensitivity import Sweep, sweeps
@@ -183,15 +182,19 @@ def _deliveries(lineage_audit: LineageAudit, audit: AuditSummary) -> list[Delive
             state=summary.state if summary else "removed",
             planned="; ".join(promises),
             delivered=describe_delivery(summary) if summary else "",
-            gaps=_gap_lines(lineage, name),
+            gaps=_gap_lines(lineage_audit, name),
         )
         deliveries.append(delivery)
     return deliveries
 
 
-def _gap_lines(lineage: Lineage, phase: str) -> list[str]:
+def _gap_lines(lineage_audit: LineageAudit, phase: str) -> list[str]:
     """Return a line for each way in which a phase fell short, including those that were later made good."""
-    tallies = [tally for _, tally in lineage.tallies.values() if tally.phase == phase]
+    renames = lineage_audit.history.renames
+    tallies = []
+    for _, tally in lineage_audit.lineage.tallies.values():
+        if renames.node(PHASES, tally.phase) == renames.node(PHASES, phase):
+            tallies.append(tally)
     lines = []
     for tally in tallies:
         for gap in tally.gaps:
