@@ -61,3 +61,23 @@ def test_a_group_that_is_filtered_out_after_its_results_is_flagged(lab):
     lab.plan(by_arm, f"{by_arm}, where: {{arm: warm}}")
     lab.amend()
     assert lab.deviations() == [("recalibration", True)]
+
+
+@pytest.mark.parametrize(("seed", "standing"), [(1, "existing_data"), (2, "confirmatory")])
+def test_estimates_of_scores_that_another_plan_held_are_not_confirmatory(lab, seed, standing):
+    for entry, plan in enumerate([ONLY_ESTIMATES, ONLY_ESTIMATES.replace("seed: 1", f"seed: {seed}")], 1):
+        lab.write(f"plan{entry}.yaml", plan.replace("title: ", f"title: Part {entry} of "))
+        lab("add", "entry", f"plan{entry}.yaml")
+        lab.run(entry=entry)
+    assert lab.audit(1)["standing"] == "confirmatory"
+    assert (lab.audit(2)["standing"], lab.deviations(2)) == (standing, [])
+
+
+def test_scores_that_another_plan_got_after_this_one_was_registered_are_not_known(registered):
+    registered.write("other.yaml", ONLY_ESTIMATES.replace("title: ", "title: More on "))
+    registered("add", "entry", "other.yaml")
+    registered.run(entry=2)
+    registered.plan("title: Warmth", "title: Warm replies")
+    registered.amend()
+    registered.run()
+    assert registered.audit()["standing"] == "confirmatory"

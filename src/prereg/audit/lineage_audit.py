@@ -158,7 +158,8 @@ class LineageAudit(LineageVerdicts):
 
     def standing_of_data(self, claim: Claim) -> str:
         """Return the standing that a claim would have if only the origin of its data counted."""
-        if claim.node in self._prior_results.declared | self._prior_results.under_earlier_rule:
+        prior = self._prior_results
+        if claim.node in prior.declared | prior.under_earlier_rule | prior.described:
             return "existing_data"
         return standing_of_sources(self, claim)
 

@@ -2,6 +2,7 @@
 
 Records say which earlier tables hold an estimate's scores. Such a verdict is `existing_data` if its plan said
 so with `reuses`, or if its rule was registered before the scores were known. Otherwise it is flagged.
+A plan with only estimates decides nothing, so on known scores it is `existing_data` with no flag.
 """
 
 from collections import defaultdict
@@ -38,6 +39,8 @@ class PriorResults:
         """The decisions on scores that their plan said it would reuse."""
         self.under_earlier_rule: set[Node] = set()
         """The decisions on known scores whose rule was registered before those were known."""
+        self.described: set[Node] = set()
+        """The estimates of known scores, if the plan has no decisions."""
 
         for record, measured, name in verdicts.history.estimate_records():
             self._take(record, measured, name)
@@ -68,6 +71,10 @@ class PriorResults:
                 holders.append(holder)
         if not holders:
             return
+        if not graph.decisions:
+            first = next(item for item in history.lineage.versions if name in item.plan.estimates)
+            if not all(replay.order.precedes(first.record.hash, holder.record.hash) for holder in holders):
+                self.described.add(Node(ESTIMATES, name))
         for decision in graph.decisions:
             if Node(ESTIMATES, name) not in graph.reads(decision):
                 continue
