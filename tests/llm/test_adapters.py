@@ -51,6 +51,26 @@ def test_a_saved_adapter_is_taken_from_its_commit_and_subfolder(ml, monkeypatch)
         chance(ml, saved_adapter=f"lab/adapters@{commit}")
 
 
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("adapter_model.safetensors", None, "has no adapter_model.safetensors"),
+        ("adapter_model.safetensors", "version https://git-lfs.github.com/spec/v1", "pointer of Git LFS"),
+        ("adapter_config.json", "[]", "adapter_config.json cannot be read"),
+        ("adapter_config.json", '{"peft_type": "NEW"}', "adapter_config.json cannot be read: 'NEW'"),
+    ],
+)
+def test_a_damaged_adapter_is_a_clear_error(ml, file, content, message):
+    from tiny import random_adapter
+
+    folder = random_adapter("model", ml.root / "adapter", 0)
+    (folder / file).unlink()
+    if content:
+        (folder / file).write_text(content)
+    with pytest.raises(PhaseError, match=message):
+        chance(ml, {"trained": folder}, adapter="trained")
+
+
 class Killed(BaseException):
     pass
 

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from safetensors import SafetensorError, safe_open
+
 from prereg.llm.models.devices import best_device, dtype_of, note_hardware
 from prereg.llm.models.loading import shorten
 from prereg.llm.models.memory import load_once, make_room
@@ -23,6 +25,8 @@ MANIFEST = "settings.json"
 """This holds the settings that were in effect when `sft` trained the adapter."""
 PLAIN_INITIALISATIONS = (True, False, "gaussian")
 """With any other `init_lora_weights`, such as PiSSA, peft may alter the model when it loads the adapter."""
+_PICKLED_WEIGHTS = "adapter_model.bin"
+"""peft once saved weights under this name, and still reads them."""
 _TRAINED_PROMPTS = "prompts.hashes"
 
 
@@ -54,6 +58,7 @@ def under_adapter(model: Any, folder: Path) -> Iterator[None]:
     from prereg.llm.models.plain_lora import read_updates, updated_layers
 
     config = _read_config(folder)
+    _check_weights(folder)
     if not _alters_model(config) and (updates := read_updates(model, config, folder / ADAPTER_WEIGHTS)):
         with updated_layers(updates):
             yield
@@ -97,13 +102,25 @@ def _read_config(folder: Path) -> Any:
         )
     try:
         config = PeftConfig.from_pretrained(str(folder))
-    except ValueError as error:
+    except (ValueError, TypeError, KeyError) as error:
         raise PhaseError(f"the adapter's {ADAPTER_CONFIG} cannot be read: {shorten(error)}") from None
     if config.peft_type != "LORA":
         raise PhaseError(f"the adapter is of the type {config.peft_type}, and only LoRA is supported.")
     config.inference_mode = True
     config.base_model_name_or_path = None
     return config
+
+
+def _check_weights(folder: Path) -> None:
+    """Raise PhaseError if the adapter's weights are missing, or their file is not whole."""
+    if (folder / ADAPTER_WEIGHTS).exists():
+        try:
+            safe_open(folder / ADAPTER_WEIGHTS, "pt")
+        except SafetensorError as error:
+            advice = "It may be cut short, or be only a pointer of Git LFS."
+            raise PhaseError(f"the adapter's {ADAPTER_WEIGHTS} cannot be read: {error}. {advice}") from None
+    elif not (folder / _PICKLED_WEIGHTS).exists():
+        raise PhaseError(f"the adapter's folder has no {ADAPTER_WEIGHTS}.")
 
 
 def _attach_with_peft(model: Any, config: Any, folder: Path) -> Any:

@@ -55,7 +55,6 @@ def read_updates(model: Any, config: Any, file: Path) -> dict[torch.nn.Linear, U
     if not changed <= _UNDERSTOOD_OPTIONS or not config.target_modules or not file.exists():
         return {}
     weights = load_file(file)
-    scale = config.lora_alpha / (math.sqrt(config.r) if config.use_rslora else config.r)
     updates = {}
     for name, layer in model.named_modules():
         if not check_target_module_exists(config, name):
@@ -67,6 +66,7 @@ def read_updates(model: Any, config: Any, file: Path) -> dict[torch.nn.Linear, U
             return {}
         if (down.shape, up.shape) != ((config.r, layer.in_features), (layer.out_features, config.r)):
             return {}
+        scale = config.lora_alpha / (math.sqrt(config.r) if config.use_rslora else config.r)
         updates[layer] = Update(_like(layer.weight, down), _like(layer.weight, up), scale)
     return {} if weights else updates
 
