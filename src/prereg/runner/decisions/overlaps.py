@@ -132,8 +132,8 @@ class OverlapSearch:
         plan = self._lineage_audit.plan
         holders = [self._lineage_audit.replay.attempts[overlap.attempt] for overlap in known]
         scores: set[str] = set()
-        for holder in holders:
-            scores |= measured_alone(holder.version.plan, holder.body.phase)
+        for version, phase in {(holder.version, holder.body.phase) for holder in holders}:
+            scores |= measured_alone(version.plan, phase)
         answers = []
         for name, column in sorted(columns_used(plan, leaf.source, leaf.columns)):
             kind = plan.phases[name].columns[column].type
