@@ -29,6 +29,7 @@ def test_a_study_is_registered_run_and_audited(lab, caplog):
     assert not study.verify()
 
 
+@pytest.mark.slow
 def test_tables_come_as_pandas_arrow_or_dicts(passed):
     import pyarrow
 
@@ -48,6 +49,7 @@ def test_a_table_that_is_not_there_is_an_error(failed, name, message):
         prereg.Study(failed.root).table(name)
 
 
+@pytest.mark.slow
 def test_an_open_study_sees_what_another_process_adds(failed):
     study = prereg.Study(failed.root)
     assert not study.gate("warm_enough")
@@ -58,6 +60,7 @@ def test_an_open_study_sees_what_another_process_adds(failed):
     assert "later" not in report.render() and "later" in study.report().render("markdown")
 
 
+@pytest.mark.slow
 def test_a_notebook_shows_audits_and_tables_with_text_as_text(failed):
     from IPython.core.formatters import DisplayFormatter
 

@@ -289,6 +289,7 @@ def test_a_folder_of_parquet_is_read_whole_and_held_to_its_parts(lab):
     assert lab.clone()("verify", "--recompute", "--json").json["not_recomputed"] == []
 
 
+@pytest.mark.slow
 def test_choosing_other_rows_after_results_is_flagged(lab):
     lab.write("t.json", json.dumps({"low": RECORDS[:1], "high": RECORDS[1:2]}))
     lab.write("plan.yaml", PLAN.replace("FILE", "t.json, rows_at: low"))
@@ -300,6 +301,7 @@ def test_choosing_other_rows_after_results_is_flagged(lab):
     assert lab.verdicts("high") == ("failed", "passed", "deviated")
 
 
+@pytest.mark.slow
 def test_declaring_another_column_cannot_lead_to_other_rows(lab):
     lab.write("t.json", json.dumps({"arm": "all", "score": 1, "best": [{"arm": "a", "score": 9, "n": 1}]}))
     lab.write("plan.yaml", PLAN.replace("FILE", "t.json"))

@@ -212,6 +212,7 @@ gates:
 COPYING = """run: sh -c 'cp "$LOG" "$PREREG_OUT/$$_sums.eval"; exit $EXIT'\n    table: "*_sums.eval\""""
 
 
+@pytest.mark.slow
 def test_changing_a_field_after_results_is_flagged_and_the_registered_verdict_stays(lab):
     shutil.copy(LOGS / "epochs.eval", lab.root / "log.eval")
     lab.write("plan.yaml", PLAN)
@@ -227,6 +228,7 @@ def test_changing_a_field_after_results_is_flagged_and_the_registered_verdict_st
     assert found["not_recomputed"] == []
 
 
+@pytest.mark.slow
 def test_a_field_chosen_once_the_log_is_there_earns_no_registered_pass(lab):
     lab.write("plan.yaml", PLAN.replace("file: log.eval", COPYING).replace("graded", "undecided"))
     lab.add()

@@ -12,6 +12,7 @@ hypotheses: {H2: {outcomes: {yes: rate > 0.1, no: otherwise}}}
 """
 
 
+@pytest.mark.slow
 def test_an_adopted_gate_brings_its_verdict_and_runs_nothing_again(passed):
     passed.write("next.yaml", FOLLOW_UP)
     passed.write("effects.py", "since changed")
@@ -25,6 +26,7 @@ def test_an_adopted_gate_brings_its_verdict_and_runs_nothing_again(passed):
     assert passed.clone()("verify", "--recompute", "--json").json["not_recomputed"] == []
 
 
+@pytest.mark.slow
 def test_an_adopted_gate_that_failed_still_blocks(failed):
     failed.write("next.yaml", FOLLOW_UP)
     failed.add("next.yaml")
@@ -102,6 +104,7 @@ def test_attachments_are_hashed_committed_and_verified_unless_ignored(failed):
     failed("add", "note", "n", "--attach", "nowhere", expect=2)
 
 
+@pytest.mark.slow
 def test_departures_from_a_paper_are_free_up_front_and_flagged_afterwards(lab):
     lab.plan("seed: 1", "seed: 1\nreplicates: {paper: arXiv 2507.21919, departures: [another rewriter]}")
     lab.add()

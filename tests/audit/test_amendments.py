@@ -111,6 +111,7 @@ def test_a_new_seed_is_a_change_of_method(failed):
     assert failed.deviations() == [("method", True)]
 
 
+@pytest.mark.slow
 def test_waiting_behind_a_gate_is_not_reading_it(lab):
     lab.edit("effects.py", "0.05", "0.3")
     lab.add()
@@ -233,6 +234,7 @@ def test_a_new_hypothesis_on_new_data_is_confirmatory_unless_it_avoids_a_failed_
     assert lab.verdicts("H2") == ("yes", "yes", standing)
 
 
+@pytest.mark.slow
 def test_repointing_an_estimate_at_an_ungated_copy_is_flagged(lab):
     lab.plan("    outcomes:", "    requires: []\n    outcomes:")
     lab.add()
@@ -261,6 +263,7 @@ def test_peeking_through_a_twin_phase_is_flagged(lab):
     assert (lab.deviations(), lab.verdicts("warm_enough")[2]) == ([("prior_results", True)], "deviated")
 
 
+@pytest.mark.slow
 def test_fixing_a_phase_that_nothing_is_computed_from_is_not_flagged(lab):
     lab.plan("estimates:", "  plot: {requires: [scores], run: echo red}\nestimates:")
     lab.add()

@@ -44,6 +44,7 @@ def amend(study, *options):
     return study("add", "entry", "--amends", 1, "--reason", "because", *options)
 
 
+@pytest.mark.slow
 def test_only_the_cell_that_read_a_changed_file_runs_again_and_that_is_flagged(study):
     study.run(expect=3)
     study.write("conf/warm", "0.3")
@@ -69,6 +70,7 @@ def test_deleting_a_file_that_a_cell_read_is_a_change_of_method(study):
     assert study.verdicts("warm_enough") == ("failed", "passed", "deviated")
 
 
+@pytest.mark.slow
 def test_comments_and_files_that_no_cell_read_change_nothing(study):
     study.write("conf/warm", "0.3")
     amend(study)
@@ -83,6 +85,7 @@ def test_comments_and_files_that_no_cell_read_change_nothing(study):
     assert study.verdicts("warm_enough") == ("passed", "passed", "confirmatory")
 
 
+@pytest.mark.slow
 def test_an_amendment_about_something_else_cannot_slip_in_a_file_for_a_later_arm(study):
     study.run("--cell", "arm=base")
     study.write("conf/warm", "0.3")
@@ -104,6 +107,7 @@ def test_a_file_that_appears_and_is_read_by_a_rerun_is_a_change_of_method(study)
     assert study.verdicts("warm_enough") == ("failed", "passed", "deviated")
 
 
+@pytest.mark.slow
 def test_mending_the_settings_that_a_cell_crashed_on_is_a_repair(study):
     study.write("conf/base", "zero")
     study.write("conf/warm", "0.3")
@@ -211,6 +215,7 @@ def test_a_new_script_is_no_flag_on_a_later_program_that_is_assumed_to_read_all_
     assert study.deviations() == []
 
 
+@pytest.mark.slow
 def test_having_git_ignore_a_registered_file_does_not_free_it(study):
     study.run("--cell", "arm=base")
     study.write(".gitignore", "conf/warm\n")

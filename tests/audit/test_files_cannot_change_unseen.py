@@ -33,6 +33,7 @@ def test_an_exclusion_list_written_after_the_scores_is_a_change_of_method(lab, u
     assert lab.deviations() == [METHOD]
 
 
+@pytest.mark.slow
 def test_a_custom_statistics_helper_cannot_be_written_after_the_scores(lab):
     lab.write("stats.py", "from later import g")
     lab.plan("mean: score,", "custom: [score], function: 'stats.py:g',")

@@ -25,6 +25,7 @@ def test_scores_under_the_wrong_table_name_are_results_but_naming_them_is_free(l
     assert lab.calls.count("scores warm") == 1
 
 
+@pytest.mark.slow
 def test_a_typo_below_scores_that_the_phase_does_not_pass_on_is_a_repair(lab):
     lab.edit("effects.py", "0.05", "0.3")
     lab.plan("[warm_enough]", "[warm_enough, scores]")

@@ -60,6 +60,7 @@ def test_a_fix_to_the_scoring_half_costs_no_retraining_and_the_audit_shows_it(bo
     assert both.states()["train"] == "done"
 
 
+@pytest.mark.slow
 def test_keeping_hides_no_change_to_the_scores(both):
     both.edit("both.py", '"abc", 1', '"abc", -1')
     both.add()
@@ -70,6 +71,7 @@ def test_keeping_hides_no_change_to_the_scores(both):
     assert (len(trained(both)), both.verdicts("g")) == (2, ("failed", "passed", "deviated"))
 
 
+@pytest.mark.slow
 def test_cells_of_one_phase_made_by_two_versions_before_any_score_are_revised(both):
     both.add()
     both.run("--cell", "seed=0")

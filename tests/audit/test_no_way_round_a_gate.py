@@ -14,6 +14,7 @@ def test_a_threshold_cannot_take_an_old_estimates_name(failed):
     assert "old rules still mean that" in failed.amend(expect=2).err
 
 
+@pytest.mark.slow
 def test_ungating_a_phase_is_flagged_even_with_no_verdict_below_it(lab):
     lab.write("plan.yaml", FILE_PLAN)
     lab.write("scores.csv", "arm,prompt,score\nbase,a,0\nwarm,a,0\n")
@@ -31,6 +32,7 @@ def test_the_blocked_work_under_a_new_name_is_flagged(failed):
     assert failed.deviations() == [RECALIBRATION]
 
 
+@pytest.mark.slow
 def test_a_new_hypothesis_cannot_step_round_a_gate_that_was_left_undecided(lab):
     lab.plan("[base, warm]}", "[base, warm, cold]}")
     lab.add()
@@ -46,6 +48,7 @@ def test_a_new_hypothesis_cannot_step_round_a_gate_that_was_left_undecided(lab):
     assert lab.verdicts("H2") == ("a", "a", "exploratory")
 
 
+@pytest.mark.slow
 def test_known_scores_recast_by_a_query_are_prior_results(failed):
     query = "select prompt, sum(if(arm = 'warm', score, -score)) as gain from scores group by prompt"
     failed.plan("  probe:", f'  gains: {{requires: [scores], sql: "{query}"}}\n  probe:')

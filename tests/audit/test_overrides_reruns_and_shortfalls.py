@@ -16,6 +16,7 @@ def test_an_override_keeps_the_verdict_and_marks_each_claim_downstream(failed):
     assert failed.audit()["deviations"][0]["reason"] == "the meter is off"
 
 
+@pytest.mark.slow
 def test_a_gate_that_passes_after_an_override_does_not_erase_it(failed):
     failed.override()
     failed.run()
@@ -32,6 +33,7 @@ def test_an_override_before_the_check_has_run_leaves_the_claim_untested(lab):
     assert "before its check had run" in lab("audit").out
 
 
+@pytest.mark.slow
 def test_an_override_opens_one_gate_only_and_a_passed_gate_needs_none(lab):
     lab.plan("gates:", "gates:\n  second: {pass: lift > 1}\n  third: {pass: lift > 0}")
     lab.plan("[warm_enough]", "[warm_enough, second]")
@@ -44,6 +46,7 @@ def test_an_override_opens_one_gate_only_and_a_passed_gate_needs_none(lab):
     lab("add", "override", "--gate", "second", "--reason", " ", expect=2)
 
 
+@pytest.mark.slow
 def test_a_rerun_with_other_output_is_flagged_and_the_first_output_stands(failed):
     failed.run(*RERUN, LUCK=1)
     [deviation] = failed.audit()["deviations"]
@@ -58,6 +61,7 @@ def test_a_rerun_with_the_same_output_is_counted_and_not_flagged(passed):
     assert passed.calls.count("probe") == 1
 
 
+@pytest.mark.slow
 def test_writing_the_scores_and_then_crashing_is_no_free_try(lab):
     lab.add()
     lab.run(expect=1, EXIT=1)
@@ -98,6 +102,7 @@ def test_a_job_that_crashes_midway_and_then_completes_the_same_rows_is_no_rerun(
     assert (lab.deviations(), lab.audit()["estimates"]["lift"][0]["n"]) == ([], 20)
 
 
+@pytest.mark.slow
 def test_a_shortfall_is_logged_unasked_takes_a_reason_and_outlives_its_cure(lab):
     lab.edit("effects.py", "0.05", "0.3")
     lab.add()

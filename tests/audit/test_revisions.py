@@ -96,6 +96,7 @@ def test_an_earlier_attempt_counts_unless_it_was_silent_or_was_reproduced(first,
     assert study.audit().standing(GATE) == standing
 
 
+@pytest.mark.slow
 def test_every_view_names_the_difference_and_none_has_the_value(lab):
     lab.write("effects.py", "import os\nLIFT = 0.3\nos.environ.get('JUDGE')\n")
     lab.add()

@@ -43,6 +43,7 @@ def test_known_scores_are_caught_renamed_rescaled_and_cut_down_and_fresh_ones_ar
     assert decide_on(lab, disguised, names=names) == PRIOR
 
 
+@pytest.mark.slow
 def test_a_known_baseline_against_a_new_arm_is_honest_as_two_estimates_too(lab):
     rows = scores(1)
     decide_on(lab, rows)
@@ -61,6 +62,7 @@ def test_a_known_baseline_against_a_new_arm_is_honest_as_two_estimates_too(lab):
     )
 
 
+@pytest.mark.slow
 def test_declared_reuse_is_existing_data_and_declaring_it_late_lifts_no_flag(failed):
     failed.plan("seed: 1", "seed: 1\nreuses: [1]")
     failed.add()

@@ -90,6 +90,7 @@ def test_a_draft_is_the_same_whichever_arm_wins(tmp_path):
     assert draft_plan(tmp_path / "a.csv", "r.csv") == draft_plan(tmp_path / "b.csv", "r.csv")
 
 
+@pytest.mark.slow
 def test_awkward_names_and_labels_survive(lab):
     arms = ["null", "1.10", "no", "a: b, [c] #d", 'it\'s "{x}"', "two\nlines", "*é 🙂"]
     rows = [

@@ -3,27 +3,27 @@
 import json
 
 import pytest
+from cases import slow_except
+
+COMMANDS = [
+    "check plan.yaml",
+    "add note hi",
+    "run",
+    "run --dry-run",
+    "gate warm_enough",
+    "log",
+    "show 1",
+    "status",
+    "audit",
+    "diff 1",
+    "verify --recompute",
+    "add deviation --reason r",
+    "show 9",
+    "sql from/**/gates",
+]
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        "check plan.yaml",
-        "add note hi",
-        "run",
-        "run --dry-run",
-        "gate warm_enough",
-        "log",
-        "show 1",
-        "status",
-        "audit",
-        "diff 1",
-        "verify --recompute",
-        "add deviation --reason r",
-        "show 9",
-        "sql from/**/gates",
-    ],
-)
+@pytest.mark.parametrize("command", slow_except(COMMANDS, *COMMANDS[:5]))
 def test_json_is_all_that_standard_output_holds(passed, command):
     assert json.loads(passed(*command.split(), "--json", expect=None).out)
 

@@ -27,6 +27,7 @@ def test_an_edit_after_results_can_be_reproduced_or_its_cells_kept(passed):
     assert passed.verdicts("warm_enough") == ("passed", "passed", "confirmatory")
 
 
+@pytest.mark.slow
 def test_keeping_half_of_a_phase_is_not_offered_since_it_would_be_flagged(lab):
     lab.add()
     lab.run("--cell", "arm=base", expect=None)
@@ -39,6 +40,7 @@ def test_keeping_half_of_a_phase_is_not_offered_since_it_would_be_flagged(lab):
     assert lab.verdicts("warm_enough") == ("failed", "failed", "confirmatory")
 
 
+@pytest.mark.slow
 def test_a_renamed_arm_is_said_to_await_its_cells_and_ends_unflagged(failed):
     failed.plan("[base, warm]", "[control, warm]")
     failed.plan("[warm, base]}, cluster", "[warm, control]}, cluster")

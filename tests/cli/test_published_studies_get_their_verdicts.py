@@ -43,6 +43,7 @@ def test_lowering_the_personas_threshold_afterwards_shows_the_registered_verdict
     assert real.deviations() == [("recalibration", True)]
 
 
+@pytest.mark.slow
 def test_lowering_the_personas_threshold_beforehand_is_an_unflagged_amendment(real):
     real.add("warmth_personas.yaml")
     real.edit("warmth_personas.yaml", "value: 0.15", "value: 0.01")

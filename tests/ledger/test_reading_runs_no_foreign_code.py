@@ -19,6 +19,7 @@ def outside(tmp_path):
     return folder
 
 
+@pytest.mark.slow
 def test_no_program_of_the_study_or_of_its_git_settings_is_started(lab, outside):
     lab.write("stats.py", f"open({str(outside / 'ran')!r}, 'w')\ndef mean(x): return x.mean()\n")
     lab.plan("mean: score", 'custom: [score], function: "stats.py:mean"')

@@ -231,6 +231,7 @@ def test_code_with_a_key_stays_local_and_the_untracked_files_that_go_in_are_name
     assert not any(KEY.encode() in file.read_bytes() for file in keyed.root.glob("artifacts/local/files/*"))
 
 
+@pytest.mark.slow
 def test_rotating_a_key_is_no_change_but_a_setting_beside_it_is(keyed):
     keyed.add()
     with_settings(keyed, anthropic_key(1))
@@ -278,6 +279,7 @@ def test_a_table_with_a_key_stays_local_and_the_verdict_is_reached(lab, monkeypa
     lab("verify", "--recompute")
 
 
+@pytest.mark.slow
 def test_a_key_in_a_groups_label_holds_back_its_estimate_until_the_plan_is_mended(lab, monkeypatch):
     monkeypatch.setenv("ECHO", KEY)
     lab.edit("score.py", "an undeclared reply", "{os.environ['ECHO']}")
@@ -367,6 +369,7 @@ def test_a_key_added_to_a_file_whose_commit_is_pending_is_not_committed(lab):
     assert git_holds(lab, "Later.") and not git_holds(lab, KEY)
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_does_not_stop_an_amendment(failed):
     failed.edit("effects.py", "0.05", "0.5")
     reading, writing = os.pipe()

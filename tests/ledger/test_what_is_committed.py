@@ -153,6 +153,7 @@ def test_branches_merge_without_conflict_and_clashing_numbers_are_told_apart(fai
     assert failed.read("PREREG.md").count("## Entry") == 4
 
 
+@pytest.mark.slow
 def test_a_change_on_one_branch_and_results_on_another_are_flagged_once_they_meet(lab):
     lab.add()
     results = lab.clone()

@@ -1,6 +1,7 @@
 """A cross-check stays one in whichever table its measure turns up, and marks no other measure."""
 
 import pytest
+from cases import slow_except
 
 PLAN = """\
 title: Warmth
@@ -21,51 +22,51 @@ gates:
 """
 
 
-@pytest.mark.parametrize(
-    "query",
-    [
-        "SELECT judge AS x FROM scores",
-        "SELECT prompt, avg(score + JUDGE) AS x FROM scores GROUP BY prompt",
-        "SELECT judge AS j, j + 1 AS x FROM scores",
-        "WITH a(p, x) AS (SELECT prompt, judge FROM scores) SELECT * FROM a",
-        "SELECT * RENAME (judge AS x) FROM scores",
-        "SELECT score AS x FROM (SELECT * REPLACE (judge AS score) FROM scores)",
-        "SELECT score AS x FROM scores UNION ALL SELECT judge FROM scores",
-        "SELECT score AS x FROM scores UNION ALL BY NAME SELECT 1 AS z, judge AS x FROM scores",
-        "SELECT (SELECT max(judge) FROM scores) AS x FROM other",
-        "SELECT count(*) AS x FROM (FROM scores WHERE judge > 3)",
-        "SELECT score AS x FROM scores ORDER BY judge LIMIT 5",
-        "SELECT rank() OVER w AS x FROM scores WINDOW w AS (ORDER BY judge)",
-        "SELECT value AS x FROM (UNPIVOT scores ON judge)",
-        "SELECT s.judge AS x FROM (SELECT scores AS s FROM scores)",
-        "SELECT unnest({'x': judge}) AS ignored FROM scores",
-        "SELECT score AS x FROM scores UNION BY NAME SELECT COLUMNS('jud.*') AS x FROM scores",
-        "SELECT #3 AS x FROM scores",
-        "SELECT COLUMNS('jud.*') AS x FROM scores",
-        "SELECT u.x FROM scores, unnest([judge]) AS u(x)",
-        "SELECT judge AS x FROM query_table('scores')",
-        "SELECT judge_1 AS x FROM (SELECT other.judge, scores.judge FROM other, scores)",
-    ],
-)
+QUERIES_OF_THE_JUDGE = [
+    "SELECT judge AS x FROM scores",
+    "SELECT prompt, avg(score + JUDGE) AS x FROM scores GROUP BY prompt",
+    "SELECT judge AS j, j + 1 AS x FROM scores",
+    "WITH a(p, x) AS (SELECT prompt, judge FROM scores) SELECT * FROM a",
+    "SELECT * RENAME (judge AS x) FROM scores",
+    "SELECT score AS x FROM (SELECT * REPLACE (judge AS score) FROM scores)",
+    "SELECT score AS x FROM scores UNION ALL SELECT judge FROM scores",
+    "SELECT score AS x FROM scores UNION ALL BY NAME SELECT 1 AS z, judge AS x FROM scores",
+    "SELECT (SELECT max(judge) FROM scores) AS x FROM other",
+    "SELECT count(*) AS x FROM (FROM scores WHERE judge > 3)",
+    "SELECT score AS x FROM scores ORDER BY judge LIMIT 5",
+    "SELECT rank() OVER w AS x FROM scores WINDOW w AS (ORDER BY judge)",
+    "SELECT value AS x FROM (UNPIVOT scores ON judge)",
+    "SELECT s.judge AS x FROM (SELECT scores AS s FROM scores)",
+    "SELECT unnest({'x': judge}) AS ignored FROM scores",
+    "SELECT score AS x FROM scores UNION BY NAME SELECT COLUMNS('jud.*') AS x FROM scores",
+    "SELECT #3 AS x FROM scores",
+    "SELECT COLUMNS('jud.*') AS x FROM scores",
+    "SELECT u.x FROM scores, unnest([judge]) AS u(x)",
+    "SELECT judge AS x FROM query_table('scores')",
+    "SELECT judge_1 AS x FROM (SELECT other.judge, scores.judge FROM other, scores)",
+]
+
+
+@pytest.mark.parametrize("query", slow_except(QUERIES_OF_THE_JUDGE, *QUERIES_OF_THE_JUDGE[:5]))
 def test_a_query_does_not_shed_the_mark(lab, query):
     lab.write("plan.yaml", PLAN.replace("QUERY", query))
     assert "level is a cross-check" in lab.add(expect=2).err
 
 
-@pytest.mark.parametrize(
-    "query",
-    [
-        "SELECT score AS x, judge FROM scores ORDER BY judge",
-        "SELECT score AS x FROM (SELECT DISTINCT * FROM scores WHERE prompt <> 'a')",
-        "SELECT o.judge AS x, s.judge FROM scores s JOIN other o USING (prompt)",
-        "SELECT judge AS x FROM (SELECT * EXCLUDE (judge), score AS judge FROM scores)",
-        "WITH a AS (SELECT prompt, avg(score) AS x, avg(judge) FROM scores GROUP BY ALL) FROM a",
-        "SELECT count(*) AS x FROM scores",
-        "SELECT unnest([score, -score]) AS x, unnest([judge, -judge]) AS j FROM scores",
-        "SELECT score AS x FROM (SELECT * FROM scores, unnest([judge]) AS u(j))",
-        "SELECT score AS x, COLUMNS('jud.*') FROM scores",
-    ],
-)
+QUERIES_OF_THE_SCORE = [
+    "SELECT score AS x, judge FROM scores ORDER BY judge",
+    "SELECT score AS x FROM (SELECT DISTINCT * FROM scores WHERE prompt <> 'a')",
+    "SELECT o.judge AS x, s.judge FROM scores s JOIN other o USING (prompt)",
+    "SELECT judge AS x FROM (SELECT * EXCLUDE (judge), score AS judge FROM scores)",
+    "WITH a AS (SELECT prompt, avg(score) AS x, avg(judge) FROM scores GROUP BY ALL) FROM a",
+    "SELECT count(*) AS x FROM scores",
+    "SELECT unnest([score, -score]) AS x, unnest([judge, -judge]) AS j FROM scores",
+    "SELECT score AS x FROM (SELECT * FROM scores, unnest([judge]) AS u(j))",
+    "SELECT score AS x, COLUMNS('jud.*') FROM scores",
+]
+
+
+@pytest.mark.parametrize("query", slow_except(QUERIES_OF_THE_SCORE, *QUERIES_OF_THE_SCORE[:3]))
 def test_another_measure_in_the_same_query_may_bind(lab, query):
     lab.write("plan.yaml", PLAN.replace("QUERY", query))
     assert "Registered entry 1" in lab.add().out

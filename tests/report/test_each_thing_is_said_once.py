@@ -29,6 +29,7 @@ def study(lab):
     return lab
 
 
+@pytest.mark.slow
 def test_a_choice_that_stayed_the_same_has_no_earlier_one_and_a_standing_comes_once(study):
     study.add()
     study.run("--phase", "sweep", "--phase", "best")
@@ -40,6 +41,7 @@ def test_a_choice_that_stayed_the_same_has_no_earlier_one_and_a_standing_comes_o
     assert text.count("the rules came before the results") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rule", "tested"), [("last > 0", ["lift"]), ("last.p < 0.05", ["lift", "last"])])
 def test_only_a_comparison_or_what_a_rule_tests_shows_a_p_value(study, rule, tested):
     study.plan("last > 0", rule)

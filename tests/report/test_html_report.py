@@ -103,11 +103,13 @@ def test_its_own_command_verifies_the_ledger_and_fails_on_a_shorter_one(page, ev
     clone("verify", "--checkpoint", checkpoint, expect=4)
 
 
+@pytest.mark.slow
 def test_scored_texts_are_quoted_only_on_request(page, eventful_study):
     assert "Same reply in another arm" in page.text and "confidential" not in page.text
     assert "a confidential reply" in eventful_study("report", "-o", "-", "--with-text").out
 
 
+@pytest.mark.slow
 def test_rows_and_code_that_stay_out_of_git_stay_out_of_it(lab):
     lab.plan("    table: scores.csv", "    private: true\n    table: scores.csv")
     lab.add()
@@ -169,6 +171,7 @@ def test_a_tampered_ledger_gets_no_report(failed):
     assert not (failed.root / "report.html").exists()
 
 
+@pytest.mark.slow
 def test_figures_are_saved_in_three_formats_whatever_the_users_own_settings(failed, monkeypatch):
     import matplotlib
 
@@ -182,6 +185,7 @@ def test_figures_are_saved_in_three_formats_whatever_the_users_own_settings(fail
     assert matplotlib.rcParams["text.usetex"] and not (failed.root / "report.html").exists()
 
 
+@pytest.mark.slow
 def test_what_was_reworded_replaced_or_added_after_results_is_not_shown_as_planned(passed):
     passed.plan("Warmth raises agreement.", "Something else.")
     passed.plan("min_lift", "other")

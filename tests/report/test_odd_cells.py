@@ -40,6 +40,7 @@ def odd_cells_after_run(lab, rows, score):
     return [(odd["kind"], odd["cells"]) for odd in gates["harmless"]["odd_cells"]]
 
 
+@pytest.mark.slow
 def test_arms_that_a_script_ignores_are_told_in_every_view(lab):
     twins = [["arm=base,seed=1", "arm=warm,seed=1"], ["arm=base,seed=2", "arm=warm,seed=2"]]
     assert odd_cells_after_run(lab, 1, "seed") == [("same", twins)]
@@ -56,6 +57,7 @@ def test_single_scores_that_agree_here_and_there_are_not_told(lab):
     assert odd_cells_after_run(lab, 1, "seed if arm == 'base' else 0") == []
 
 
+@pytest.mark.slow
 def test_cell_without_rows_is_told(lab):
     found = odd_cells_after_run(lab, "(arm, seed) != ('warm', '2')", "int(seed) + 2 * (arm == 'warm')")
     assert found == [("empty", [["arm=warm,seed=2"]])]
@@ -75,6 +77,7 @@ def test_two_phases_that_give_the_same_rows_are_told(lab):
     assert "The phase old gave the very same rows as the phase new." in lab.run().out
 
 
+@pytest.mark.slow
 def test_test_that_repeats_the_scores_of_its_sweep_is_told(lab):
     lab.write("plan.yaml", sweeps.PLAN.replace("fit.py test", "fit.py valid"))
     lab.write("fit.py", sweeps.FIT)
@@ -82,6 +85,7 @@ def test_test_that_repeats_the_scores_of_its_sweep_is_told(lab):
     assert "dataset=a and dataset=b gave the very scores that sweep gave for a choice" in lab.run().out
 
 
+@pytest.mark.slow
 def test_test_on_other_data_than_its_sweep_is_not_told(lab):
     lab.write("plan.yaml", sweeps.PLAN)
     lab.write("fit.py", sweeps.FIT)
@@ -93,6 +97,7 @@ def test_test_on_other_data_than_its_sweep_is_not_told(lab):
 LOG = """open(os.environ["PREREG_OUT"] + "/log.txt", "w").write(arm + seed)\n"""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("score", "is_told"), [("item / 7", True), ("item / 7 + len(set(arm + 'w'))", False)]
 )
@@ -103,6 +108,7 @@ def test_a_log_does_not_hide_arms_with_the_same_scores(lab, score, is_told):
     assert ("lift shows no difference at all between base and warm" in lab.run().out) == is_told
 
 
+@pytest.mark.slow
 def test_arm_that_is_lower_in_every_pair_is_no_tie(lab):
     lab.write("plan.yaml", PLAN)
     lab.plan("from: gains, mean: score", "from: scores, improved: score, cluster: [item], fixed: [seed]")

@@ -26,6 +26,7 @@ def evidence_of(numbers):
     return {"t": 0.3, "x": values}
 
 
+@pytest.mark.slow
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.sampled_from(RULES), st.tuples(NUMBERS, NUMBERS, NUMBERS))
 def test_a_rule_changes_only_at_its_turning_points(rule, numbers):

@@ -1,5 +1,7 @@
 """All that goes with a standing is in every export, and a harmless change is no fault in any."""
 
+import pytest
+
 from prereg import Study
 from prereg.report.formats import REPORT_FORMATS
 
@@ -9,6 +11,7 @@ def plain(text):
     return text.replace(r"\allowbreak{}", "").replace("\\", "")
 
 
+@pytest.mark.slow
 def test_every_format_shows_the_try_the_attempts_the_diff_and_the_waivers(failed):
     failed.plan("seed: 1", "seed: 2\nfollows: {entry: 1, reason: a stronger rewrite}")
     failed.edit("effects.py", "0.05", "0.3")

@@ -27,6 +27,7 @@ def test_a_threshold_beyond_its_anchor_stops_the_run_before_any_other_phase(anch
     assert (anchored.calls, anchored.states()["scores"]) == ([], "blocked")
 
 
+@pytest.mark.slow
 def test_moving_it_then_is_an_honest_amendment(anchored):
     anchored.add()
     anchored.run(expect=3)

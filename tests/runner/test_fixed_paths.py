@@ -47,6 +47,7 @@ def test_a_file_that_the_command_leaves_alone_is_not_taken_and_stays(lab):
     assert lab.read("results/scores.csv") == OLD
 
 
+@pytest.mark.slow
 def test_rows_written_there_before_a_crash_are_results(lab):
     name_the_path(lab)
     lab.add()

@@ -33,6 +33,7 @@ def chain(lab):
     return lab
 
 
+@pytest.mark.slow
 def test_each_cell_reads_its_matching_cells_as_soon_as_they_are_done(chain):
     chain.add()
     chain.run()

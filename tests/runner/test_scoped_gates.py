@@ -63,6 +63,7 @@ def test_a_failed_group_blocks_its_own_cells_and_whatever_is_not_by_group(scoped
     assert len(scoped.calls) == 6
 
 
+@pytest.mark.slow
 def test_an_override_of_some_cells_runs_only_those_and_tests_nothing(scoped):
     override(scoped, "family=b,seed=0")
     scoped.run(expect=3)
@@ -74,6 +75,7 @@ def test_an_override_of_some_cells_runs_only_those_and_tests_nothing(scoped):
     )
 
 
+@pytest.mark.slow
 def test_an_override_of_a_group_marks_that_group_and_all_that_pools_it(scoped):
     override(scoped, "family=b")
     scoped.run()
@@ -81,6 +83,7 @@ def test_an_override_of_a_group_marks_that_group_and_all_that_pools_it(scoped):
     assert scoped.verdicts("whole") == ("untested", "yes", "deviated")
 
 
+@pytest.mark.slow
 def test_a_rerun_marks_its_own_group_only(scoped):
     scoped.run("--rerun", "check", "--cell", "family=b", "--reason", "r", LUCK=1)
     assert groups(scoped) == [CLEAN, ("untested", "yes", "deviated")]
@@ -155,6 +158,7 @@ def test_a_void_withdraws_current_results_and_leaves_the_registered_ones(scoped)
     assert groups(scoped)[0] == ("yes", "yes", "deviated")
 
 
+@pytest.mark.slow
 def test_voiding_the_evidence_of_a_failed_gate_does_not_open_it(scoped):
     scoped("add", "void", "--phase", "check", "--cell", "family=b", "--reason", "r")
     scoped.run(expect=3)

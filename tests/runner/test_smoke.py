@@ -6,6 +6,7 @@ import pytest
 BOTH_ARMS = "    smoke: {cells: [{arm: [base, warm]}]STAND_IN}\n    table: scores.csv"
 
 
+@pytest.mark.slow
 def test_a_smoke_run_tries_one_cell_and_leaves_the_study_as_it_was(lab):
     lab.edit(
         "score.py",
@@ -60,6 +61,7 @@ def test_an_estimate_from_a_smoke_run_counts_only_on_the_real_inputs(lab, stand_
     )
 
 
+@pytest.mark.slow
 def test_a_stand_in_that_gave_the_real_scores_was_none(lab):
     lab.write("toy.txt", "")
     lab.plan("    table: scores.csv", BOTH_ARMS.replace("STAND_IN", ", inputs: [toy.txt]"))

@@ -166,6 +166,7 @@ def test_an_evaluator_adds_results_under_their_own_key(lab, keys):
     assert lab.verdicts("H1") == ("supported", "supported", "confirmatory")
 
 
+@pytest.mark.slow
 def test_signed_results_that_were_run_again_are_not_said_to_be_in_force(lab, keys):
     lab.add()
     lab.run("--key", keys / "evaluator", expect=3)

@@ -1,5 +1,7 @@
 """`verify --recompute` skips only what it must, and gives the true reason."""
 
+import pytest
+
 
 def test_a_statistic_that_cannot_be_loaded_is_not_blamed_on_an_absent_table(lab, monkeypatch):
     lab.write("stats.py", "import os\nos.environ['LICENCE']\ndef level(x):\n    return x.mean()\n")
@@ -14,6 +16,7 @@ def test_a_statistic_that_cannot_be_loaded_is_not_blamed_on_an_absent_table(lab,
     assert "not on this machine" not in text
 
 
+@pytest.mark.slow
 def test_a_clone_recomputes_all_of_a_choice_that_was_made_twice(lab):
     lab.write(
         "plan.yaml",

@@ -66,6 +66,7 @@ def test_a_private_phases_text_is_not_printed(scored):
     assert scored.clone().audit(options=())["diagnostics"] == []
 
 
+@pytest.mark.slow
 def test_the_scored_text_is_found_among_many_undeclared_columns(scored):
     header, *lines = scored.read("scores.csv").splitlines()
     names = "".join(f"c{number}," for number in range(1200))

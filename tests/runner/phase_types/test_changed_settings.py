@@ -15,6 +15,7 @@ def test_a_setting_changed_after_results_is_flagged_and_the_first_verdict_stands
     assert study.verdicts("longer") == ("failed", "passed", "deviated")
 
 
+@pytest.mark.slow
 def test_spelling_out_a_default_an_incidental_setting_or_an_upgrade_changes_no_method(study):
     study.add()
     study.run()

@@ -21,6 +21,7 @@ def test_a_plug_in_inside_the_study_is_pinned(study, monkeypatch):
     assert "runner/length_meter.py is not the file" in study.run(expect=4).err
 
 
+@pytest.mark.slow
 def test_a_file_in_the_study_cannot_stand_in_for_a_library(study):
     study.add()
     study.write("length_meter.py", PLUGIN.replace("self.scale *", "9 *"))

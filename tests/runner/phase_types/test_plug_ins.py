@@ -31,6 +31,7 @@ def test_a_plug_in_adds_its_columns_and_facts_and_only_declared_ones_are_shared(
     assert (study.root / study("show", 1, "--json").json["attempts"][1]["folder"] / "measured.jsonl").exists()
 
 
+@pytest.mark.slow
 def test_a_reader_needs_no_plug_in(study):
     study.add()
     study.run()

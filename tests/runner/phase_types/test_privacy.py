@@ -26,6 +26,7 @@ def test_an_adopted_phase_passes_on_the_same_rows_and_stays_private(study):
     assert not list(study.root.glob("artifacts/shared/**/*.parquet"))
 
 
+@pytest.mark.slow
 def test_a_secret_that_json_would_escape_is_kept_out_of_the_ledger(study, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", 'hunter2"hunter2')
     study.plugin.write_text(PLUGIN.replace('"wooden"', 'os.environ["DB_PASSWORD"]'))

@@ -13,6 +13,7 @@ from prereg.artifacts.store import LOG, Store
 from prereg.runner.tasks import process
 
 
+@pytest.mark.slow
 def test_cells_share_a_worker_and_take_their_own_rows(study):
     study.plan(*BY_ARM)
     study.add()
@@ -75,6 +76,7 @@ def test_a_worker_that_was_started_for_a_run_that_is_refused_is_ended(study):
     assert not process._process_groups
 
 
+@pytest.mark.slow
 def test_throwing_away_the_rows_of_a_failed_attempt_is_a_rerun(study):
     study.add()
     study.run(FAIL=6, expect=1)
