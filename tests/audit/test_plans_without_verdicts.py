@@ -3,6 +3,8 @@
 import pytest
 from lab import PLAN
 
+from prereg.words import figure
+
 pytestmark = pytest.mark.slow
 
 ONLY_ESTIMATES = PLAN[: PLAN.index("gates:")].replace("    requires: [warm_enough]\n", "")
@@ -81,3 +83,48 @@ def test_scores_that_another_plan_got_after_this_one_was_registered_are_not_know
     registered.amend()
     registered.run()
     assert registered.audit()["standing"] == "confirmatory"
+
+
+def run_plan(lab, entry, plan):
+    lab.write(f"plan{entry}.yaml", plan.replace("seed: 1", f"seed: {entry}"))
+    lab.add(f"plan{entry}.yaml")
+    lab.run(entry=entry)
+
+
+def test_an_estimate_that_is_tried_with_seed_after_seed_is_shown_with_the_others_in_every_export(lab):
+    for entry in (1, 2, 3):
+        run_plan(lab, entry, ONLY_ESTIMATES.replace("lift:", f"lift{entry}:"))
+    first, second = (lab.audit(entry)["estimates"][f"lift{entry}"] for entry in (1, 2))
+    tried = lab.audit(3)["estimate_tries"]["lift3"]
+    assert (tried["try"], tried["tries"]) == (3, 3)
+    assert [other["values"] for other in tried["other_tries"]] == [first, second]
+    assert (lab.audit(3)["standing"], lab.deviations(3)) == ("confirmatory", [])
+    assert lab.audit(1)["estimate_tries"]["lift1"]["try"] == 1
+
+    told = f"Other tries: entry 1 estimated lift1 at {figure(first[0]['value'])}; entry 2"
+    views = [lab("audit", "--entry", 3).out, lab.read("PREREG.md")]
+    views += [lab("report", "--entry", 3, "--format", form).out for form in ("markdown", "latex")]
+    assert all(told in " ".join(view.split()) for view in views)
+    assert "PREREG.md" not in lab("verify").text
+
+
+def test_dropping_the_gate_that_failed_and_only_estimating_does_not_hide_it(failed):
+    run_plan(failed, 2, ONLY_ESTIMATES)
+    told = "This is try 2 of 2 at the estimate lift. Other tries: entry 1 failed."
+    assert told in failed("report", "--entry", 2, "--format", "markdown").out
+    assert failed.audit(1)["gates"]["warm_enough"]["tries"] == 1
+
+
+def test_a_pilot_that_only_estimates_is_no_try_of_the_gate_after_it(lab):
+    lab.edit("effects.py", "LIFT = 0.05", "LIFT = 0.3")
+    run_plan(lab, 1, ONLY_ESTIMATES)
+    run_plan(lab, 2, PLAN)
+    assert lab.verdicts("warm_enough", entry=2) == ("passed", "passed", "confirmatory")
+    assert lab.audit(2)["gates"]["warm_enough"]["tries"] == 1
+
+
+def test_an_estimate_of_other_rows_is_no_try(lab):
+    for entry, arm in enumerate(["base", "warm"], 1):
+        level = f"lift: {{from: scores, mean: score, where: {{arm: {arm}}}"
+        run_plan(lab, entry, ONLY_ESTIMATES.replace(LIFT, level))
+    assert "lift" not in lab.audit(2)["estimate_tries"]

@@ -55,16 +55,11 @@ class Claims:
         self._source_cells: dict[Claim, frozenset[CellId]] = {}
         self._cells: dict[Claim, frozenset[CellId]] = {}
 
-    @property
-    def nodes(self) -> list[Node]:
-        """The gates and hypotheses or, in a plan that has none, the estimates."""
-        return list(self.graph.decisions) or [Node(ESTIMATES, name) for name in self.plan.estimates]
-
     @cached_property
     def all(self) -> list[Claim]:
-        """The claims of all those nodes."""
+        """Every claim of the plan."""
         claims = []
-        for node in self.nodes:
+        for node in self.graph.claimed:
             claims += self.of(node)
         return claims
 

@@ -177,7 +177,7 @@ class LineageAudit(LineageVerdicts):
     @cached_property
     def _claimed(self) -> list[Node]:
         """Return the gates and hypotheses or, in a plan that has none, the estimates."""
-        return self.decisions() or self.history.current.nodes
+        return self.decisions() or self.history.current.graph.claimed
 
     @cached_property
     def _flagged(self) -> Marks:

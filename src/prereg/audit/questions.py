@@ -1,6 +1,7 @@
 """When two gates or hypotheses ask the same question, and when they measure it with the same code.
 
 Thresholds, seeds, statistics and the names of files, phases and estimates play no part in a question.
+In a plan that has no gate and no hypothesis, each estimate asks one.
 """
 
 import re
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from prereg.analyses.estimate import Estimate
 from prereg.artifacts.columns import label_text
 from prereg.registry.format.cells import Labels
-from prereg.registry.format.graph import GATES, PHASES, Graph, Node, names_of
+from prereg.registry.format.graph import ESTIMATES, GATES, HYPOTHESES, PHASES, Graph, Node, names_of
 from prereg.registry.format.paths import has_code_suffix
 from prereg.registry.format.phase import Phase
 from prereg.registry.format.placeholders import PLACEHOLDER, texts_in
@@ -79,9 +80,10 @@ class Question(NamedTuple):
     forms: frozenset[frozenset[Measure]]
     """What it measures: as the plan has it, and as the contrasts that this comes to, if that differs."""
     wording: str
-    """A gate's name, or a hypothesis's claim."""
+    """A gate's name, or a hypothesis's claim. An estimate has none."""
     treatments: frozenset[Program]
     """The programs further up, such as training, which make what is measured."""
+    has_verdict: bool
 
     @property
     def measures(self) -> frozenset[Measure]:
@@ -95,6 +97,10 @@ class Question(NamedTuple):
                 if form and all(second._has(measure, is_worded_alike=is_worded_alike) for measure in form):
                     return True
         return False
+
+    def is_tried_by(self, other: "Question") -> bool:
+        """Return whether the other is a try of this. A pilot that only estimates is none of a verdict."""
+        return (other.has_verdict or not self.has_verdict) and self.is_same_as(other)
 
     def _has(self, measure: Measure, *, is_worded_alike: bool) -> bool:
         return any(measure.is_same_as(own, is_worded_alike=is_worded_alike) for own in self.measures)
@@ -140,22 +146,30 @@ class Question(NamedTuple):
         return marks
 
 
-def question_of(graph: Graph, decision: Node) -> Question:
-    """Return the question that a gate or a hypothesis asks in one version of a plan."""
+def question_of(graph: Graph, node: Node) -> Question:
+    """Return the question that a gate, a hypothesis or an estimate asks in one version of a plan."""
+    has_verdict = node.section != ESTIMATES
+    names = graph.names_in_rules(node) if has_verdict else [node.name]
     leaves = []
-    for name in sorted(graph.plan.estimates.keys() & graph.names_in_rules(decision)):
+    for name in sorted(graph.plan.estimates.keys() & names):
         leaves += graph.plan.estimates[name].leaves()
     as_written = as_contrasts = frozenset(_measure_of(graph, leaf) for leaf in leaves)
     if len(leaves) > 1 or any(measure.is_query for measure in as_written):
         as_contrasts = frozenset(_measure_behind_queries(graph, leaf) for leaf in _as_contrasts(leaves))
-    wording = decision.name if decision.section == GATES else graph.plan.hypotheses[decision.name].claim
-    sources = {leaf.source for leaf in graph.leaves(decision)}
+    sources = {leaf.source for leaf in graph.leaves(node)}
     treatments = set()
-    for name in set(names_of(PHASES, graph.reads(decision))) - sources:
+    for name in set(names_of(PHASES, graph.reads(node))) - sources:
         phase = graph.plan.phases[name]
         if phase.runs_code:
             treatments.add(program_of(phase, set(phase.matrix)))
-    return Question(frozenset([as_written, as_contrasts]), wording, frozenset(treatments))
+    forms = frozenset([as_written, as_contrasts])
+    return Question(forms, _wording_of(graph, node), frozenset(treatments), has_verdict)
+
+
+def _wording_of(graph: Graph, node: Node) -> str:
+    if node.section == HYPOTHESES:
+        return graph.plan.hypotheses[node.name].claim
+    return node.name if node.section == GATES else ""
 
 
 def _as_contrasts(leaves: list[Estimate]) -> list[Estimate]:
@@ -252,6 +266,6 @@ def words_of(command: str) -> tuple[frozenset[str], frozenset[str]]:
 def marks_of(graph: Graph) -> set[str]:
     """Return some words of which two plans share at least one, if either is a try of the other."""
     marks: set[str] = set()
-    for decision in graph.decisions:
-        marks |= question_of(graph, decision).marks()
+    for node in graph.claimed:
+        marks |= question_of(graph, node).marks()
     return marks

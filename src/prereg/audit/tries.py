@@ -22,6 +22,7 @@ class Try(NamedTuple):
 
     verdicts: LineageVerdicts
     decision: Node
+    """In a plan that has neither, this is an estimate. Only another estimate has such a one as a try."""
 
 
 class _Asked(NamedTuple):
@@ -165,7 +166,7 @@ class Tries:
             self._askers_of[question] = 0
             for mark in question.marks():
                 for other in self._by_mark.get(mark, ()):
-                    if question.is_same_as(other):
+                    if question.is_tried_by(other):
                         self._askers_of[question] |= self._by_question[other]
         return self._askers_of[question]
 
@@ -175,7 +176,7 @@ class Tries:
 
         def likeness(other: _Asked) -> tuple[bool, ...]:
             return (
-                any(asked.question.is_same_as(other.question) for asked in questions),
+                any(asked.question.is_tried_by(other.question) for asked in questions),
                 other.decision.section == own.decision.section,
                 any(asked.question.wording == other.question.wording for asked in questions),
                 other.decision.name == own.decision.name,
@@ -249,9 +250,9 @@ def has_passed(other: Try, question: Question) -> bool:
 
 
 def questions_in(lineage: Lineage) -> Iterator[_Asked]:
-    """Yield the question of each gate and hypothesis in each version. An adopted gate asks nothing anew."""
+    """Yield each question of each version. What is adopted asks nothing anew."""
     for version in lineage.versions:
         adopted = {Node(item.section, item.name) for item in version.plan.adoptions}
-        for decision in version.graph.decisions:
+        for decision in version.graph.claimed:
             if decision not in adopted:
                 yield _Asked(question_of(version.graph, decision), version.plan.title, decision)

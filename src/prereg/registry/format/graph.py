@@ -207,6 +207,11 @@ class Graph:
         gates = [Node(GATES, name) for name in self.plan.gates]
         return gates + [Node(HYPOTHESES, name) for name in self.plan.hypotheses]
 
+    @property
+    def claimed(self) -> list[Node]:
+        """The gates and hypotheses or, in a plan that has none, the estimates."""
+        return list(self.decisions) or [Node(ESTIMATES, name) for name in self.plan.estimates]
+
     def rules(self, decision: Node) -> list[str]:
         """Return a gate's rule, or the rule of each of a hypothesis's outcomes."""
         if decision.section == GATES:

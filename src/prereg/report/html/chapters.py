@@ -70,10 +70,6 @@ class Chapter(Struct):
     promised: list[PromisedFigure] = []
     """The figures that the plan registers. They may need tables, so they are added afterwards."""
 
-    @property
-    def has_other_tries(self) -> bool:
-        return any(section.decision.tries > 1 for section in self.decisions)
-
     def figures(self) -> dict[str, Flow | Forest]:
         """Return the chapter's figures, each under a name for its file."""
         figures: dict[str, Flow | Forest] = {"phases": self.flow} if self.flow.steps else {}

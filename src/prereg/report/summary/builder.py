@@ -20,7 +20,7 @@ from prereg.registry.format.plan import Plan
 from prereg.registry.format.reads import SECRET, UNSET
 from prereg.report.summary.changes import change_in_words
 from prereg.report.summary.choices import summarise_choices
-from prereg.report.summary.decisions import summarise_decisions, summarise_effect, summarise_turn
+from prereg.report.summary.decisions import summarise_decisions
 from prereg.report.summary.held_out import sealed_stops, summarise_held_out
 from prereg.report.summary.phases import summarise_phase, summarise_smoke
 from prereg.report.summary.readings import all_readings, superseded_values, tested_estimates
@@ -33,6 +33,8 @@ from prereg.report.summary.structs import (
     Related,
     ThresholdSummary,
 )
+from prereg.report.summary.tries import estimate_tries
+from prereg.report.summary.turns import summarise_effect, summarise_turn
 
 
 def summarise(lineage_audit: LineageAudit, exists: Callable[[str], bool] = lambda _: True) -> AuditSummary:
@@ -73,6 +75,7 @@ def summarise(lineage_audit: LineageAudit, exists: Callable[[str], bool] = lambd
         estimates=estimates,
         registered_estimates=superseded_values(lineage_audit, estimates),
         readings=[] if lineage_audit.decisions() else all_readings(lineage_audit),
+        estimate_tries=estimate_tries(lineage_audit),
         units={name: estimate.unit for name, estimate in plan.estimates.items() if estimate.unit},
         tests=tested_estimates(lineage_audit),
         gates=summarise_decisions(lineage_audit, GATES),

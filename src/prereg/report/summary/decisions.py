@@ -1,13 +1,11 @@
 """The summaries of gates and hypotheses, each with its verdict as registered and its verdict now."""
 
-from itertools import islice
-
 from prereg.analyses.rules.paraphrase import paraphrase
 from prereg.analyses.rules.syntax import Group
 from prereg.artifacts.columns import Label, label_text
 from prereg.audit.claims import Claim
 from prereg.audit.lineage_audit import LineageAudit
-from prereg.audit.tries import Try, cited_tries
+from prereg.audit.tries import Try
 from prereg.audit.verdicts.evaluator import Evaluator
 from prereg.audit.verdicts.gates import Verdict
 from prereg.audit.views.looks import look_numbers
@@ -21,34 +19,15 @@ from prereg.report.summary.readings import dropped_groups, readings, rule_inputs
 from prereg.report.summary.structs import (
     GATE_OUTCOME,
     Decision,
-    Effect,
     GroupVerdicts,
-    OtherTry,
-    Outcome,
     RuleStep,
-    Turn,
 )
-
-_MOST_OTHER_TRIES = 10
+from prereg.report.summary.tries import other_tries
 
 
 def summarise_decisions(lineage_audit: LineageAudit, section: str) -> dict[str, Decision]:
     """Return the summary of each of a lineage's gates, or of each of its hypotheses, by name."""
     return {node.name: _summarise_decision(lineage_audit, node) for node in lineage_audit.decisions(section)}
-
-
-def summarise_effect(lineage_audit: LineageAudit, node: Node) -> Effect:
-    """Return only the name and the two verdicts of a gate or a hypothesis."""
-    registered, current = lineage_audit.verdicts(node)
-    return Effect(node.name, registered.verdict, current.verdict, summarise_turn(registered, current))
-
-
-def summarise_turn(before: Verdict, after: Verdict) -> Turn:
-    return Turn(_outcome(before), _outcome(after))
-
-
-def _outcome(verdict: Verdict) -> Outcome:
-    return Outcome(verdict.verdict, {", ".join(group): found for group, found in verdict.groups.items()})
 
 
 def _summarise_decision(lineage_audit: LineageAudit, node: Node) -> Decision:
@@ -71,7 +50,7 @@ def _summarise_decision(lineage_audit: LineageAudit, node: Node) -> Decision:
         attempts=lineage_audit.attempts(node),
         try_number=try_number,
         tries=tries,
-        other_tries=_other_tries(lineage_audit, node),
+        other_tries=other_tries(lineage_audit, node),
         held_out=look_numbers(lineage_audit, node),
         waivers=[waiver.value for waiver in lineage_audit.waivers(node)],
         awaiting=awaited_cells(lineage_audit, node),
@@ -115,17 +94,6 @@ def _is_decided_alike(first: Evaluator, second: Evaluator, node: Node) -> bool:
     if first.plan != second.plan or first.verdict(node) != second.verdict(node):
         return False
     return rule_inputs(first, node) == rule_inputs(second, node)
-
-
-def _other_tries(lineage_audit: LineageAudit, node: Node) -> list[OtherTry]:
-    others = []
-    for verdicts, decision in islice(lineage_audit.tries.others(Try(lineage_audit, node)), _MOST_OTHER_TRIES):
-        registered, current = verdicts.verdicts(decision)
-        turn = summarise_turn(registered, current) if registered.groups or current.groups else None
-        others.append(OtherTry(verdicts.name, decision.name, registered.verdict, current.verdict, turn))
-    for cited in cited_tries(Try(lineage_audit, node))[: _MOST_OTHER_TRIES - len(others)]:
-        others.append(OtherTry(cited.label, cited.their_name, cited.registered, cited.current))
-    return others[::-1]
 
 
 def _is_staged(evaluator: Evaluator, node: Node) -> bool:

@@ -89,6 +89,16 @@ class OtherTry(Struct):
     current: str
     turn: Turn | None = None
     """Both verdicts with their groups, if it was decided by group."""
+    values: list[Value] | UnsetType = UNSET
+    """What its estimate gave, if it had no verdicts."""
+
+
+class EstimateTries(Struct):
+    """The tries of an estimate in a plan with no verdicts. The fields are as in a `Decision`."""
+
+    try_number: int = field(name="try")
+    tries: int
+    other_tries: list[OtherTry]
 
 
 class LookSummary(Struct):
@@ -354,6 +364,8 @@ class AuditSummary(Struct, kw_only=True):
     """The values as registered, wherever they are not the current ones."""
     readings: list[Reading]
     """In a plan with no gate or hypothesis, its estimates. Otherwise each verdict has its own."""
+    estimate_tries: dict[str, EstimateTries]
+    """In such a plan, the estimates that other plans have tried too."""
     units: dict[str, str]
     tests: list[str]
     """The estimates whose p-values answer a question of the plan. Any other's only compares it with zero."""
@@ -382,6 +394,12 @@ class AuditSummary(Struct, kw_only=True):
     def decisions(self) -> list[tuple[str, Decision]]:
         """The hypotheses and then the gates, each with its name."""
         return [*self.hypotheses.items(), *self.gates.items()]
+
+    @property
+    def most_tries(self) -> int:
+        """The most plans that have put any one of this plan's questions."""
+        counts = [decision.tries for _, decision in self.decisions]
+        return max(counts + [tried.tries for tried in self.estimate_tries.values()], default=1)
 
     @property
     def real_deviations(self) -> list[DeviationSummary]:

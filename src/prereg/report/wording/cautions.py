@@ -5,9 +5,18 @@ from prereg.report.summary.structs import AuditSummary, Decision, DeviationSumma
 from prereg.report.wording.choices import describe_choice
 from prereg.report.wording.deviations import describe_waivers, tell_deviation
 from prereg.report.wording.estimates import group_name
-from prereg.report.wording.outcomes import count_outcome, describe_turn, describe_verdict_pair, has_turned
-from prereg.report.wording.sentences import Sentence, change_anchor, decision_anchor, person, series
+from prereg.report.wording.outcomes import count_outcome, describe_turn, has_turned
+from prereg.report.wording.reads import revision_lines
+from prereg.report.wording.sentences import (
+    Sentence,
+    change_anchor,
+    decision_anchor,
+    full_stop,
+    person,
+    series,
+)
 from prereg.report.wording.standings import MEANINGS, NO_RESULTS, standing_of
+from prereg.report.wording.tries import tell_tries
 from prereg.words import listing, plural
 
 _MOST_OF_A_KIND = 5
@@ -45,9 +54,7 @@ def brief_cautions(audit: AuditSummary, name: str, decision: Decision) -> list[S
         [Sentence(_tell_doubt(doubt), "phases", "held") for doubt in doubts], "doubt", "phases"
     )
     if decision.tries > 1:
-        place = f"try {decision.try_number:,} of {decision.tries:,}"
-        text = f"This is {place} at this question. Other tries: {_other_tries(decision)}."
-        sentences.append(Sentence(text, "tries", "held"))
+        sentences.append(tell_tries(decision, "this question"))
     revisions = []
     for position, deviation in enumerate(audit.deviations):
         if name in deviation.revises and not _effect_on(deviation, name):
@@ -66,6 +73,13 @@ def brief_cautions(audit: AuditSummary, name: str, decision: Decision) -> list[S
     return sentences
 
 
+def estimate_cautions(audit: AuditSummary) -> list[Sentence]:
+    """Return the cautions about the estimates of a plan that has no verdicts."""
+    tries = [tell_tries(tried, f"the estimate {name}") for name, tried in audit.estimate_tries.items()]
+    revisions = [Sentence(full_stop(line), "phases", "held") for line in revision_lines(audit)]
+    return _at_most(tries, "repeated estimate", "tries") + revisions
+
+
 def _tell_odd_cells(odd: OddCells) -> str:
     first, *others = odd.cells
     subject = f"In {odd.phase}, {series(first)}" if any(first) else f"The phase {odd.phase}"
@@ -81,17 +95,6 @@ def _tell_odd_cells(odd: OddCells) -> str:
 
 def _tell_doubt(doubt: Doubt) -> str:
     return _DOUBTS[doubt.kind].format(subject=doubt.subject, names=series(doubt.names))
-
-
-def _other_tries(decision: Decision) -> str:
-    endings = []
-    unlisted = decision.tries - 1 - len(decision.other_tries)
-    for other in decision.other_tries:
-        ending = describe_verdict_pair(other.registered, other.current, other.turn)
-        endings.append(f"entry {other.entry} {ending}")
-    if unlisted:
-        endings.append(f"and {unlisted:,} more")
-    return "; ".join(endings)
 
 
 def _effect_on(deviation: DeviationSummary, name: str) -> Effect | None:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from prereg.report.summary.structs import AuditSummary, Decision, Outcome
-from prereg.report.wording.cautions import cautions
+from prereg.report.wording.cautions import cautions, estimate_cautions
 from prereg.report.wording.conclusions import describe_readings, explain_rules
 from prereg.report.wording.deviations import summarise_flags, tell_deviation
 from prereg.report.wording.entries import background_lines, warning_lines
@@ -22,7 +22,6 @@ from prereg.report.wording.outcomes import (
     is_split,
     turn_of,
 )
-from prereg.report.wording.reads import revision_lines
 from prereg.report.wording.sentences import (
     Sentence,
     change_anchor,
@@ -113,9 +112,9 @@ def _headline(audit: AuditSummary) -> list[Sentence]:
     sentences.append(Sentence(trust, _detail_of(standing), tone_of(standing)))
     if current:
         sentences.append(Sentence(f"With the changes since, {_clauses(current)}.", "changes"))
-    tries = max((decision.tries for _, decision in audit.decisions), default=1)
-    if tries > 1:
-        sentences.append(Sentence(f"The same question has been put in {tries:,} plans.", "tries", "held"))
+    if audit.most_tries > 1:
+        text = f"The same question has been put in {audit.most_tries:,} plans."
+        sentences.append(Sentence(text, "tries", "held"))
     if any(reproduction.outcome == "differs" for reproduction in audit.reproductions):
         sentences.append(Sentence("When the work was run again, the results did not hold.", "notes", "bad"))
     return sentences
@@ -248,7 +247,7 @@ def _notes(audit: AuditSummary) -> list[Sentence]:
             tone: Tone = "bad" if deviation.flagged else "plain"
             notes.append(Sentence(tell_deviation(deviation), change_anchor(position), tone))
     if not audit.decisions:
-        notes += [Sentence(full_stop(line), "phases", "held") for line in revision_lines(audit)]
+        notes += estimate_cautions(audit)
     for anchoring in audit.anchors:
         if anchoring.verdict in ("beyond", "backwards", "undecidable"):
             notes.append(Sentence(f"{describe_anchoring(anchoring)}.", "estimates", "held"))
