@@ -32,10 +32,12 @@ MARKED = "SELECT avg((gold::INT = guess::INT)::INT) AS mark FROM replies"
 KNOWN = [("prior_results", True)]
 
 
-def deviations_of_second_plan(lab, columns, query, estimate="from: marks, mean: mark", seeds=(1, 2)):
+def deviations_of_second_plan(
+    lab, columns, query, estimate="from: marks, mean: mark", seeds=(1, 2), samples=1
+):
     rng = random.Random(0)
     lab.write("gold.csv", "item,gold\n" + "".join(f"q{n},{rng.randrange(2)}\n" for n in range(200)))
-    lab.write("answer.py", ANSWER)
+    lab.write("answer.py", ANSWER.replace("[1:]:", f"[1:] * {samples}:"))
     reads = "replies, items" if "items" in query else "replies"
     for entry, seed in enumerate(seeds, 1):
         parts = {"columns": columns, "reads": reads, "query": query, "estimate": estimate}
@@ -62,6 +64,16 @@ def test_new_answers_that_a_query_marks_are_not_flagged(lab, columns, query):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("seeds", "expected"), [((1, 2), []), ((1, 1), KNOWN)])
+@pytest.mark.parametrize(
+    ("columns", "query"),
+    [("gold: boolean, guess: integer", MARKED), ("guess: text", f"{MARKED} JOIN items USING (item)")],
+)
+def test_an_item_may_have_several_samples(lab, columns, query, seeds, expected):
+    assert deviations_of_second_plan(lab, columns, query, seeds=seeds, samples=3) == expected
+
+
+@pytest.mark.slow
 def test_model_that_is_always_right_is_not_flagged(lab):
     estimate = "from: replies, kappa: [perfect, gold]"
     assert deviations_of_second_plan(lab, "gold: boolean, perfect: boolean", "SELECT 1 AS x", estimate) == []
@@ -77,21 +89,27 @@ def test_the_same_answers_again_are_flagged(lab, columns, query):
 
 
 @pytest.mark.slow
-def test_known_scores_under_renamed_arms_are_flagged(lab):
+@pytest.mark.parametrize("samples", [1, 3])
+def test_known_scores_under_renamed_arms_are_flagged(lab, samples):
     query = "SELECT avg(guess::INT) FILTER (arm LIKE '%a') AS mark FROM replies"
-    assert deviations_of_second_plan(lab, "guess: boolean, arm: text", query, seeds=(1, 1)) == KNOWN
+    assert (
+        deviations_of_second_plan(lab, "guess: boolean, arm: text", query, seeds=(1, 1), samples=samples)
+        == KNOWN
+    )
 
 
 @pytest.mark.slow
-def test_known_scores_that_are_sorted_into_new_groups_are_flagged(lab):
+@pytest.mark.parametrize("new_name", ["guess", "hit"])
+def test_known_scores_that_are_sorted_into_new_groups_are_flagged(lab, new_name):
     """The first plan measures a yes/no column by itself, so it is no gold label."""
     lab.write("gold.csv", "item,gold\n" + "".join(f"q{n},{n % 2}\n" for n in range(200)))
     lab.write(
         "answer.py", ANSWER.replace('"ab"[int(item[1:]) % 2]', 'random.Random(entry + item).choice("ab")')
     )
-    for entry, where in enumerate(["", "WHERE arm = '2a'"], 1):
-        query = f"SELECT avg(guess::INT) AS mark FROM replies {where}"
-        parts = {"columns": "guess: boolean, arm: text", "reads": "replies", "query": query}
+    for entry, name, where in [(1, "guess", ""), (2, new_name, "WHERE arm = '2a'")]:
+        lab.edit("answer.py", "gold,guess,", f"gold,{name},")
+        query = f"SELECT avg({name}::INT) AS mark FROM replies {where}"
+        parts = {"columns": f"{name}: boolean, arm: text", "reads": "replies", "query": query}
         lab.write("plan.yaml", PLAN.format(entry=entry, seed=1, estimate="from: marks, mean: mark", **parts))
         lab.add()
         lab.run(entry=entry)

@@ -13,7 +13,8 @@ from prereg.audit.replay import Replay
 from prereg.audit.verdicts.evidence import Computation
 from prereg.ledger.record import Record
 from prereg.registry.format.records import Overlap
-from prereg.runner.decisions.overlaps import OverlapSearch, earlier_attempts
+from prereg.runner.decisions.earlier_attempts import earlier_attempts
+from prereg.runner.decisions.overlaps import OverlapSearch
 from prereg.words import listing, plural
 from prereg.workspace.workspace import Workspace
 

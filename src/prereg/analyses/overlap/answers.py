@@ -2,14 +2,14 @@
 
 A known yes/no column may be an old score, or only the gold label against which new answers are marked. The
 answers then sit in a column that is no score, and so does the name of an arm. Answers are told from names by
-pairing rows on their unit: an arm's name follows from some earlier column, however it is spelled now.
+pairing rows on their item: an arm's name follows from some earlier column, however it is spelled now.
 
 Rows that cannot be paired show nothing, so the scores beside them stay known.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 HashedTable = Mapping[str, Keys]
 """The hash of each value of a table, by column."""
+_FEWEST_ITEMS = 10
+"""A column with fewer values, some of which repeat, names arms or seeds."""
 
 
 def read_hashed(connection: DuckDBPyConnection, file: str, columns: Iterable[str]) -> HashedTable:
@@ -31,24 +33,44 @@ def read_hashed(connection: DuckDBPyConnection, file: str, columns: Iterable[str
     return {name: np.asarray(array) for name, array in arrays.items()}
 
 
-def has_new_answers(new: HashedTable, column: str, earlier: Iterable[HashedTable]) -> bool:
-    """Return whether some earlier table has this one's units, and none of those gives its `column`."""
+def has_new_answers(new: HashedTable, column: str, labels: Set[str], earlier: Iterable[HashedTable]) -> bool:
+    """Return whether some earlier table has this one's items, and none of those gives its `column`.
+
+    `labels` are the columns of this table that would be the gold labels.
+    """
+    items = [name for name in new.keys() - labels - {column} if _may_name_items(new, name, labels)]
     was_paired = False
     for old in earlier:
-        for unit in (new.keys() & old.keys()) - {column}:
-            if not (_is_unique(new[unit]) and _is_unique(old[unit])):
+        for item in old.keys() & items:
+            new_items, old_items = np.unique(new[item]), np.unique(old[item])
+            _, here, there = np.intersect1d(new_items, old_items, assume_unique=True, return_indices=True)
+            if 2 * len(here) <= len(new_items):
                 continue
-            _, here, there = np.intersect1d(new[unit], old[unit], assume_unique=True, return_indices=True)
-            if 2 * len(here) <= len(new[unit]):
-                continue
-            if any(_gives(values[there], new[column][here]) for values in old.values()):
+            answers = _of_each_item(new[column], new[item])[here]
+            if any(_gives(_of_each_item(values, old[item])[there], answers) for values in old.values()):
                 return False
             was_paired = True
     return was_paired
 
 
-def _is_unique(values: Keys) -> bool:
-    return len(np.unique(values)) == len(values)
+def _may_name_items(table: HashedTable, name: str, labels: Set[str]) -> bool:
+    """Return whether a column has many values, and each has one gold label in all of its rows."""
+    count = len(np.unique(table[name]))
+    if count < min(_FEWEST_ITEMS, len(table[name])):
+        return False
+    return all(_count_pairs(table[name], table[label]) == count for label in labels)
+
+
+def _of_each_item(values: Keys, items: Keys) -> Keys:
+    """Return one hash of each item's values, whatever their order. The items are as `np.unique` has them."""
+    distinct, places = np.unique(items, return_inverse=True)
+    sums = np.zeros(len(distinct), np.uint64)
+    np.add.at(sums, places, values)
+    return sums
+
+
+def _count_pairs(first: Keys, second: Keys) -> int:
+    return len(np.unique(np.column_stack([first, second]), axis=0))
 
 
 def _gives(old: Keys, new: Keys) -> bool:
@@ -58,4 +80,4 @@ def _gives(old: Keys, new: Keys) -> bool:
     groups = len(np.unique(old))
     if 2 * groups > len(old):  # Any column follows from one whose values seldom repeat.
         return False
-    return len(np.unique(np.column_stack([old, new]), axis=0)) == groups
+    return _count_pairs(old, new) == groups

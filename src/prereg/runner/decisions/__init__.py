@@ -5,6 +5,7 @@ gate until it has been computed again from its tables, where this machine has th
 
 Read `decider` first. It calls `gaps` for what a phase failed to deliver, `estimates` for the numbers,
 `overlaps` for scores that the ledger held before the plan was settled, and `copied_tables` for scores that
-a command took from a file. Both follow queries back with `query_inputs`. `newest_methods` tells an audit
-where estimates that are registered under an old version of the methods would decide otherwise today.
+a command took from a file. Both follow queries back with `query_inputs`. `overlaps` looks among the
+`earlier_attempts`, and lets `gold_labels` pass. `newest_methods` tells an audit where estimates that are
+registered under an old version of the methods would decide otherwise today.
 """

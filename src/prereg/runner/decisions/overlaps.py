@@ -5,16 +5,17 @@ What is found is a fact, and the replay judges it. `prereg verify --recompute` m
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
 from prereg.analyses.estimate import Estimate
 from prereg.artifacts.tables.table import Table
 from prereg.audit.deviations.prior_results import holds_the_same
-from prereg.audit.lineage import Attempt, Lineage
+from prereg.audit.lineage import Attempt
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.verdicts.evidence import Computation
 from prereg.registry.format.records import Overlap
+from prereg.runner.decisions.earlier_attempts import earlier_attempts
 from prereg.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -126,45 +127,10 @@ class OverlapSearch:
         return overlaps
 
     def _may_mark_new_answers(self, leaf: Estimate, known: list[Overlap]) -> bool:
-        """Return whether a query's known inputs may be only the gold labels for a command's new answers."""
-        from prereg.runner.decisions.query_inputs import columns_used, measured_alone
+        from prereg.runner.decisions.gold_labels import GoldLabels
 
-        plan = self._lineage_audit.plan
-        holders = [self._lineage_audit.replay.attempts[overlap.attempt] for overlap in known]
-        scores: set[str] = set()
-        for version, phase in {(holder.version, holder.body.phase) for holder in holders}:
-            scores |= measured_alone(version.plan, phase)
-        answers = []
-        for name, column in sorted(columns_used(plan, leaf.source, leaf.columns)):
-            kind = plan.phases[name].columns[column].type
-            if kind == "number" or (kind == "boolean" and column in scores):
-                return False
-            if kind != "boolean" and plan.phases[name].runs_code:
-                answers.append((name, column))
-        return any(self._may_be_new(name, column) for name, column in answers)
-
-    def _may_be_new(self, name: str, column: str) -> bool:
-        """Return whether some cell of a phase has new answers in a column, or its table is not here."""
-        from prereg.analyses.overlap.answers import has_new_answers, read_hashed
-
-        engine = self._workspace.engine
-        own_columns = self._lineage_audit.plan.phases[name].columns
-        tables = self._lineage_audit.latest.tables(name)
-        own_files = self._files_of(tables)
-        if len(own_files) < len(tables):
-            return True
-
-        related: dict[str, Table] = {}
-        for attempts in earlier_attempts(self._lineage_audit, name):
-            for attempt in attempts:
-                if attempt.table and not own_columns.keys().isdisjoint(attempt.table.columns):
-                    related[attempt.table.file] = attempt.table
-        earlier = []
-        for table in related.values():
-            earlier += [read_hashed(engine, file, table.columns) for file in self._files_of([table])]
-        return any(
-            has_new_answers(read_hashed(engine, file, own_columns), column, earlier) for file in own_files
-        )
+        gold_labels = GoldLabels(self._workspace, self._lineage_audit, self._files_of)
+        return gold_labels.may_mark_new_answers(leaf, known)
 
     def _find_whole(self, name: str) -> list[Overlap]:
         """Return where the ledger held all of a phase's scores, since a query may read any of them."""
@@ -202,35 +168,3 @@ class OverlapSearch:
                 return []
             overlaps += [Overlap(attempt.record.hash, name, 1.0) for attempt in holders]
         return overlaps
-
-
-def earlier_attempts(lineage_audit: LineageAudit, source: str) -> Iterator[list[Attempt]]:
-    """Yield the sets of attempts, of any lineage, that might hold the scores of the phase `source`."""
-    lineages = list(lineage_audit.replay.lineages.values())
-    for other in lineage_audit.replay.lineages.values():
-        if other is not lineage_audit.lineage:  # A plan's own reproductions never count against it.
-            lineages += other.reproductions
-    if lineage_audit.lineage.smoke:
-        lineages.append(lineage_audit.lineage.smoke)
-    for lineage in lineages:
-        for phase in lineage.attempts:
-            # The replay needs no search to know that a phase has its own scores.
-            if lineage is not lineage_audit.lineage or phase != source:
-                yield from _sets_of_attempts(lineage_audit, lineage, phase)
-
-
-def _sets_of_attempts(lineage_audit: LineageAudit, lineage: Lineage, phase: str) -> list[list[Attempt]]:
-    """Return a phase's cells' first tables as one set, their second tables as another, and so on.
-
-    Only attempts that did not come after the current plan count, and tables in one set have the same columns.
-    """
-    order = lineage_audit.replay.order
-    current_plan = lineage_audit.lineage.current.record.hash
-    sets: dict[tuple[int, str], list[Attempt]] = {}
-    for attempts in lineage.attempts[phase].values():
-        turn = 0
-        for attempt in attempts:
-            if attempt.table and not order.precedes(current_plan, attempt.record.hash):
-                sets.setdefault((turn, repr(attempt.table.columns)), []).append(attempt)
-                turn += 1
-    return list(sets.values())
