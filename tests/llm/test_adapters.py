@@ -58,6 +58,7 @@ def test_a_saved_adapter_is_taken_from_its_commit_and_subfolder(ml, monkeypatch)
         ("adapter_model.safetensors", "version https://git-lfs.github.com/spec/v1", "pointer of Git LFS"),
         ("adapter_config.json", "[]", "adapter_config.json cannot be read"),
         ("adapter_config.json", '{"peft_type": "NEW"}', "adapter_config.json cannot be read: 'NEW'"),
+        ("adapter_config.json", '{"peft_type": "LORA", "lora_alpha": "16"}', "must have numbers"),
     ],
 )
 def test_a_damaged_adapter_is_a_clear_error(ml, file, content, message):

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.rules.claims import Facts, term_of
+from prereg.analyses.rules.statements import Facts, term_of
 from prereg.analyses.rules.syntax import attributes_in, comparisons, parse, sides_of
 from prereg.registry.checks.plan_rules import facts_of, placed_rules
 from prereg.registry.format.plan import Plan

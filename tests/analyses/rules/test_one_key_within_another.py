@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 from prereg.analyses.estimate import Value
-from prereg.analyses.rules.claims import Facts, claim_of, opposite
 from prereg.analyses.rules.direction import direction_of_rule
 from prereg.analyses.rules.prover import Prover
 from prereg.analyses.rules.ruling import decide
 from prereg.analyses.rules.shapes import Shape, Symbol, check_rule
+from prereg.analyses.rules.statements import Facts, opposite, statement_of
 from prereg.analyses.rules.syntax import RuleError, parse, picks_of
 
 GRID = [{"layer": layer, "direction": direction} for layer in range(4) for direction in "ab"]
@@ -83,7 +83,7 @@ def test_what_the_prover_calls_impossible_never_happens(groups):
     proofs = 0
     for first, second in itertools.permutations(conditions, 2):
         if not Prover(facts).may_hold(
-            claim_of(parse(first), facts), opposite(claim_of(parse(second), facts))
+            statement_of(parse(first), facts), opposite(statement_of(parse(second), facts))
         ):
             proofs += 1
             assert (True, False) not in zip(truths[first], truths[second], strict=True), (first, second)

@@ -6,9 +6,9 @@ import time
 from registry.checks.plans import PLAN
 
 from prereg.analyses.estimate import Value
-from prereg.analyses.rules.claims import claim_of, opposite
 from prereg.analyses.rules.prover import Prover
 from prereg.analyses.rules.ruling import decide
+from prereg.analyses.rules.statements import opposite, statement_of
 from prereg.analyses.rules.syntax import parse
 from prereg.registry.checks.plan_rules import facts_of
 from prereg.registry.registration import read_plan
@@ -58,7 +58,7 @@ def test_no_evidence_refutes_a_proof_of_never(tmp_path, rules=400):
     evidence = [random_evidence(rng) for _ in range(300)]
     for _ in range(rules):
         rule = random_rule(rng, rng.random() < 0.2, 2)
-        claim = claim_of(parse(rule), facts)
+        claim = statement_of(parse(rule), facts)
         for truth, wanted in ((True, claim), (False, opposite(claim))):
             if not Prover(facts).may_hold(wanted):
                 proofs += 1

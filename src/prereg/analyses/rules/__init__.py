@@ -8,7 +8,7 @@ Reading order:
 1. `syntax` parses a rule, `groups` finds the groups of its parts, and `shapes` checks it against a plan.
 2. `values` is the arithmetic and logic of unknowns, `evaluation` applies it to an expression,
    and `ruling` decides a whole rule and shows the working. `paraphrase` puts a rule into English.
-3. `claims`, `ranges` and `prover` reason about a rule before there is any data.
+3. `statements`, `ranges` and `prover` reason about a rule before there is any data.
 4. `direction` says whether a change loosened a rule. `cutoffs` and `reference_lines` find the numbers
    that a report varies and draws.
 

@@ -1,4 +1,4 @@
-"""Whether any data could make some claims hold together.
+"""Whether any data could make some statements hold together.
 
 Guarantees: "no" is a proof. "Yes" means only that no proof was found, perhaps because the work ran out.
 Unknown values need no case of their own: a rule that is decided with some is decided the same way
@@ -13,21 +13,21 @@ from collections.abc import Callable, Sequence
 from itertools import permutations
 
 from prereg.analyses.rules import ranges, values
-from prereg.analyses.rules.claims import (
+from prereg.analyses.rules.ranges import Range
+from prereg.analyses.rules.statements import (
     ANY_SIGN,
     AllOf,
     AnyOf,
-    Claim,
     Comparison,
     Facts,
     GroupCount,
     GroupSummary,
     Operation,
+    Statement,
     Term,
     Variable,
     opposite,
 )
-from prereg.analyses.rules.ranges import Range
 from prereg.analyses.statistics import statistic_of
 
 _MAX_STEPS = 20_000
@@ -45,17 +45,17 @@ class _OutOfSteps(Exception):
 
 
 class Prover:
-    """Answers questions about one plan's claims. All the questions share one allowance of work."""
+    """Answers questions about one plan's statements. All the questions share one allowance of work."""
 
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
         self._steps = 0
-        self._answers: dict[tuple[Claim, ...], bool] = {}
+        self._answers: dict[tuple[Statement, ...], bool] = {}
 
-    def may_hold(self, *claims: Claim) -> bool:
-        """Return False if the claims provably never hold together, and True otherwise."""
+    def may_hold(self, *statements: Statement) -> bool:
+        """Return False if the statements provably never hold together, and True otherwise."""
         try:
-            return self._is_satisfiable(*claims)
+            return self._is_satisfiable(*statements)
         except (_OutOfSteps, RecursionError):
             return True
 
@@ -71,14 +71,14 @@ class Prover:
         if self._steps > _MAX_STEPS:
             raise _OutOfSteps
 
-    def _is_satisfiable(self, *claims: Claim) -> bool:
-        if claims not in self._answers:
-            self._answers[claims] = self._search([], claims)
-        return self._answers[claims]
+    def _is_satisfiable(self, *statements: Statement) -> bool:
+        if statements not in self._answers:
+            self._answers[statements] = self._search([], statements)
+        return self._answers[statements]
 
-    def _search(self, assumed: Sequence[Comparison], claims: Sequence[Claim]) -> bool:
-        """Assume all that the claims require, and then try each alternative of the first choice in turn."""
-        required, choices = self._split(claims)
+    def _search(self, assumed: Sequence[Comparison], statements: Sequence[Statement]) -> bool:
+        """Assume all that the statements require, then try each alternative of the first choice in turn."""
+        required, choices = self._split(statements)
         assumed = [*assumed, *required]
         if not self._are_consistent(assumed):
             return False
@@ -87,28 +87,28 @@ class Prover:
         first, *others = choices
         return any(self._search(assumed, [alternative, *others]) for alternative in first.parts)
 
-    def _split(self, claims: Sequence[Claim]) -> tuple[list[Comparison], list[AnyOf]]:
-        """Flatten claims into the comparisons that must hold, and the choices among alternatives."""
+    def _split(self, statements: Sequence[Statement]) -> tuple[list[Comparison], list[AnyOf]]:
+        """Flatten statements into the comparisons that must hold, and the choices among alternatives."""
         required = []
         choices = []
-        pending = list(claims)
+        pending = list(statements)
         while pending:
             self._take_step()
-            claim = pending.pop()
-            match claim:
+            statement = pending.pop()
+            match statement:
                 case AllOf(parts):
                     pending += parts
                 case AnyOf([only_part]):
                     pending.append(only_part)
                 case AnyOf():
-                    choices.append(claim)
+                    choices.append(statement)
                 case Comparison(left, signs, right) if signs == {-1, 1}:
                     # No single range says `!=`, so it becomes `<` or `>`.
                     below = Comparison(left, frozenset({-1}), right)
                     above = Comparison(left, frozenset({1}), right)
                     choices.append(AnyOf((below, above)))
                 case Comparison():
-                    required.append(claim)
+                    required.append(statement)
         return required, choices
 
     def _are_consistent(self, comparisons: Sequence[Comparison]) -> bool:
@@ -152,8 +152,8 @@ class Prover:
         self._take_step()
         match lower, upper:
             case GroupCount(), GroupCount() if lower.pool == upper.pool:
-                # One count is at most another if its claim implies the other's.
-                return not self._is_satisfiable(lower.claim, opposite(upper.claim))
+                # One count is at most another if its statement implies the other's.
+                return not self._is_satisfiable(lower.statement, opposite(upper.statement))
             case GroupSummary(), GroupSummary() if lower.pool == upper.pool:
                 has_same_numbers = lower.operands == upper.operands
                 return has_same_numbers and (lower.function, upper.function) in _ORDERED_SUMMARIES
@@ -212,8 +212,8 @@ class Prover:
         return Range()
 
     def _range_of_count(self, count: GroupCount) -> Range:
-        fewest = 0 if self._is_satisfiable(opposite(count.claim)) else count.pool.fewest
-        most = count.pool.most if fewest or self._is_satisfiable(count.claim) else 0
+        fewest = 0 if self._is_satisfiable(opposite(count.statement)) else count.pool.fewest
+        most = count.pool.most if fewest or self._is_satisfiable(count.statement) else 0
         return ranges.whole_numbers(fewest, most)
 
 

@@ -106,6 +106,8 @@ def _read_config(folder: Path) -> Any:
         raise PhaseError(f"the adapter's {ADAPTER_CONFIG} cannot be read: {shorten(error)}") from None
     if config.peft_type != "LORA":
         raise PhaseError(f"the adapter is of the type {config.peft_type}, and only LoRA is supported.")
+    if not isinstance(config.r, int) or not isinstance(config.lora_alpha, int | float):
+        raise PhaseError(f"the adapter's {ADAPTER_CONFIG} must have numbers for `r` and `lora_alpha`.")
     config.inference_mode = True
     config.base_model_name_or_path = None
     return config

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from prereg.analyses.corrections import at_family_level
-from prereg.analyses.rules.claims import Facts
+from prereg.analyses.rules.statements import Facts
 from prereg.analyses.rules.syntax import OTHERWISE
 from prereg.registry.format.graph import GATES, HYPOTHESES
 from prereg.registry.format.plan import Plan

@@ -4,8 +4,8 @@ import ast
 import math
 from collections.abc import Iterator, Mapping
 
-from prereg.analyses.rules.claims import Claim, Facts, claim_of, opposite, term_of
 from prereg.analyses.rules.prover import Prover
+from prereg.analyses.rules.statements import Facts, Statement, opposite, statement_of, term_of
 from prereg.analyses.rules.syntax import OTHERWISE, comparisons, parse, sides_of
 from prereg.registry.checks.findings import Finding, error, warning
 from prereg.registry.format.graph import GATES, HYPOTHESES, Graph
@@ -25,18 +25,18 @@ def check_reachability(plan: Plan, facts: Facts) -> Iterator[Finding]:
         for (outcome, rule), gates in zip(hypothesis.outcomes, graph.gates_by_outcome(name), strict=True):
             # Behind a gate that stops, an outcome is tried only if that gate's rule held.
             stopping = [gate for gate in sorted(gates) if plan.gates[gate].if_failed == "stop"]
-            passed_gates = {gate: claim_of(parse(plan.gates[gate].rule), facts) for gate in stopping}
+            passed_gates = {gate: statement_of(parse(plan.gates[gate].rule), facts) for gate in stopping}
             yield from outcomes.check_next(outcome, rule, passed_gates)
 
 
 def _check_gate(name: str, rule: str, facts: Facts) -> Iterator[Finding]:
     prover = Prover(facts)
-    claim = claim_of(parse(rule), facts)
+    statement = statement_of(parse(rule), facts)
     place = (GATES, name, "pass")
-    if not prover.may_hold(claim):
+    if not prover.may_hold(statement):
         cause = _describe_fixed_comparison(rule, facts) or _CONTRADICTION
         yield error(place, f"this gate can never pass: {cause}. Check its numbers and signs.")
-    elif not prover.may_hold(opposite(claim)):
+    elif not prover.may_hold(opposite(statement)):
         cause = _describe_fixed_comparison(rule, facts) or "its conditions cover every value"
         yield error(place, f"this gate can never fail: {cause}. Set a bar that the data could miss.")
 
@@ -47,10 +47,10 @@ class _OutcomeChecker:
     def __init__(self, hypothesis: str, facts: Facts) -> None:
         self._hypothesis = hypothesis
         self._prover = Prover(facts)
-        self._failed_outcomes: dict[str, Claim] = {}
-        """For each outcome so far, the claim that its rule did not hold."""
+        self._failed_outcomes: dict[str, Statement] = {}
+        """For each outcome so far, the statement that its rule did not hold."""
 
-    def check_next(self, outcome: str, rule: str, passed_gates: Mapping[str, Claim]) -> list[Finding]:
+    def check_next(self, outcome: str, rule: str, passed_gates: Mapping[str, Statement]) -> list[Finding]:
         prover = self._prover
         place = (HYPOTHESES, self._hypothesis, "outcomes", outcome)
         earlier_failed = list(self._failed_outcomes.values())
@@ -61,29 +61,31 @@ class _OutcomeChecker:
             advice = "the outcomes before this cover every value, so it is never reached. Remove it."
             return [warning(place, advice)]
 
-        claim = claim_of(parse(rule), prover.facts)
+        statement = statement_of(parse(rule), prover.facts)
         findings = []
-        if not prover.may_hold(claim):
+        if not prover.may_hold(statement):
             cause = _describe_fixed_comparison(rule, prover.facts) or _CONTRADICTION
             message = f"this outcome can never be reached: {cause}. Check its numbers and signs."
             findings.append(error(place, message))
-        elif not prover.may_hold(claim, *earlier_failed):
-            findings.append(error(place, self._describe_hidden_outcome(claim)))
-        elif prover.may_hold(*gates_passed) and not prover.may_hold(claim, *earlier_failed, *gates_passed):
-            findings.append(warning(place, self._describe_gated_outcome(claim, passed_gates)))
-        self._failed_outcomes[outcome] = opposite(claim)
+        elif not prover.may_hold(statement, *earlier_failed):
+            findings.append(error(place, self._describe_hidden_outcome(statement)))
+        elif prover.may_hold(*gates_passed) and not prover.may_hold(
+            statement, *earlier_failed, *gates_passed
+        ):
+            findings.append(warning(place, self._describe_gated_outcome(statement, passed_gates)))
+        self._failed_outcomes[outcome] = opposite(statement)
         return findings
 
-    def _describe_hidden_outcome(self, claim: Claim) -> str:
-        culprits = self._ruling_out_alone(claim, self._failed_outcomes)
+    def _describe_hidden_outcome(self, statement: Statement) -> str:
+        culprits = self._ruling_out_alone(statement, self._failed_outcomes)
         earlier = culprits[0] if culprits else f"one of {listing(self._failed_outcomes)}"
         return (
             f"this outcome can never be reached: whenever it holds, so does {earlier}, which is tried "
             "first. Put the stricter outcome first."
         )
 
-    def _describe_gated_outcome(self, claim: Claim, passed_gates: Mapping[str, Claim]) -> str:
-        culprits = self._ruling_out_alone(claim, passed_gates)
+    def _describe_gated_outcome(self, statement: Statement, passed_gates: Mapping[str, Statement]) -> str:
+        culprits = self._ruling_out_alone(statement, passed_gates)
         gates = culprits[0] if culprits else listing(passed_gates)
         name = self._hypothesis
         return (
@@ -91,18 +93,18 @@ class _OutcomeChecker:
             f"then {name} is untested. Gate on another estimate, or give {name} its own `requires`."
         )
 
-    def _ruling_out_alone(self, claim: Claim, others: Mapping[str, Claim]) -> list[str]:
-        """Return the names of those other claims that each contradict this one without help."""
-        return [name for name, other in others.items() if not self._prover.may_hold(claim, other)]
+    def _ruling_out_alone(self, statement: Statement, others: Mapping[str, Statement]) -> list[str]:
+        """Return the names of those other statements that each contradict this one without help."""
+        return [name for name, other in others.items() if not self._prover.may_hold(statement, other)]
 
 
 def _describe_fixed_comparison(rule: str, facts: Facts) -> str | None:
     """Describe the innermost comparison that always comes out the same way. Return None if none does."""
     prover = Prover(facts)
     for comparison in reversed(comparisons(rule)):
-        claim = claim_of(comparison, facts)
-        may_hold = prover.may_hold(claim)
-        if may_hold and prover.may_hold(opposite(claim)):
+        statement = statement_of(comparison, facts)
+        may_hold = prover.may_hold(statement)
+        if may_hold and prover.may_hold(opposite(statement)):
             continue
         description = f"`{ast.unparse(comparison)}` {'always' if may_hold else 'never'} holds"
         reasons = []

@@ -15,9 +15,9 @@ from msgspec.structs import replace
 from prereg.analyses.corrections import benjamini_hochberg, holm
 from prereg.analyses.estimate import Estimate
 from prereg.analyses.options import is_bootstrapped
-from prereg.analyses.rules.claims import Facts, claim_of, opposite
 from prereg.analyses.rules.prover import Prover
 from prereg.analyses.rules.ranges import Range
+from prereg.analyses.rules.statements import Facts, opposite, statement_of
 from prereg.analyses.rules.syntax import attributes_in, comparisons
 from prereg.analyses.statistics import statistic_of
 from prereg.registry.checks import limits
@@ -61,12 +61,12 @@ class _AttributeUse:
 
     def may_hold(self, within: Range) -> bool:
         """Return whether the comparison may hold, if the attribute stays within this range."""
-        return self._prover(within).may_hold(claim_of(self.comparison, self.facts))
+        return self._prover(within).may_hold(statement_of(self.comparison, self.facts))
 
     def may_go_both_ways(self, within: Range) -> bool:
         """Return whether the comparison may both hold and fail, if the attribute stays within this range."""
         prover = self._prover(within)
-        claim = claim_of(self.comparison, self.facts)
+        claim = statement_of(self.comparison, self.facts)
         return prover.may_hold(claim) and prover.may_hold(opposite(claim))
 
     def _prover(self, within: Range) -> Prover:

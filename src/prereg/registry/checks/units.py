@@ -11,7 +11,7 @@ from itertools import product
 from typing import NamedTuple
 
 from prereg.analyses.estimate import Estimate
-from prereg.analyses.rules.claims import Facts, term_of
+from prereg.analyses.rules.statements import Facts, term_of
 from prereg.analyses.rules.syntax import names_under, parse, sides_of
 from prereg.analyses.statistics import statistic_of
 from prereg.analyses.statistics.base import CORRELATION, COUNT, NumberKind

@@ -1,8 +1,8 @@
-"""A rule as a claim about terms, for reasoning about it without data.
+"""A rule as a statement about terms, for reasoning about it without data.
 
-A term is a number and a claim is a truth. Thresholds are replaced by their values, `not` is pushed down
+A term is a number and a statement is a truth. Thresholds are replaced by their values, `not` is pushed down
 into the comparisons, and `all` and `any` become counts, so `prover` has few cases to know.
-An expression that is decided by group becomes a claim about one group, which stands for any of them.
+An expression that is decided by group becomes a statement about one group, which stands for any of them.
 """
 
 from __future__ import annotations
@@ -76,60 +76,60 @@ class GroupSummary(Struct, frozen=True):
 
 
 class GroupCount(Struct, frozen=True):
-    """The number of groups in which a claim holds."""
+    """The number of groups in which a statement holds."""
 
-    claim: Claim
+    statement: Statement
     pool: Pool
 
 
 class Comparison(Struct, frozen=True):
-    """The claim that the sign of `left - right` is one of `signs`."""
+    """The statement that the sign of `left - right` is one of `signs`."""
 
     left: Term
     signs: frozenset[int]
     right: Term
 
     def mirrored(self) -> Comparison:
-        """Return the same claim with its sides exchanged."""
+        """Return the same statement with its sides exchanged."""
         return Comparison(self.right, frozenset(-sign for sign in self.signs), self.left)
 
 
 class AllOf(Struct, frozen=True):
-    """The claim that every part holds."""
+    """The statement that every part holds."""
 
-    parts: tuple[Claim, ...]
+    parts: tuple[Statement, ...]
 
 
 class AnyOf(Struct, frozen=True):
-    """The claim that at least one part holds."""
+    """The statement that at least one part holds."""
 
-    parts: tuple[Claim, ...]
+    parts: tuple[Statement, ...]
 
 
 Term = float | Variable | Operation | GroupSummary | GroupCount
-Claim = Comparison | AllOf | AnyOf
+Statement = Comparison | AllOf | AnyOf
 
 
-def opposite(claim: Claim) -> Claim:
-    """Return the claim that this one is false. With unknown values, it may be that neither of them holds."""
-    if isinstance(claim, Comparison):
-        return Comparison(claim.left, ANY_SIGN - claim.signs, claim.right)
-    parts = tuple(map(opposite, claim.parts))
-    return AnyOf(parts) if isinstance(claim, AllOf) else AllOf(parts)
+def opposite(statement: Statement) -> Statement:
+    """Return the statement that this one is false. With unknown values, neither of the two may hold."""
+    if isinstance(statement, Comparison):
+        return Comparison(statement.left, ANY_SIGN - statement.signs, statement.right)
+    parts = tuple(map(opposite, statement.parts))
+    return AnyOf(parts) if isinstance(statement, AllOf) else AllOf(parts)
 
 
-def claim_of(node: ast.expr, facts: Facts, group: Group | None = None) -> Claim:
+def statement_of(node: ast.expr, facts: Facts, group: Group | None = None) -> Statement:
     """Translate an expression that gives a truth. `group` is the one that an enclosing `[...]` picks."""
     match node:
         case ast.UnaryOp(operand=operand):
-            return opposite(claim_of(operand, facts, group))
+            return opposite(statement_of(operand, facts, group))
         case ast.BoolOp(values=operands):
-            parts = tuple(claim_of(operand, facts, group) for operand in operands)
+            parts = tuple(statement_of(operand, facts, group) for operand in operands)
             return AllOf(parts) if isinstance(node.op, ast.And) else AnyOf(parts)
         case ast.Subscript(value=owner, slice=index):
-            return claim_of(owner, facts, group_named(index))
+            return statement_of(owner, facts, group_named(index))
         case ast.Call(func=ast.Name(id=function), args=[condition]):
-            return _quantified(function, claim_of(condition, facts), _pool_of(node, facts, group))
+            return _quantified(function, statement_of(condition, facts), _pool_of(node, facts, group))
     assert isinstance(node, ast.Compare)
     sides = [term_of(side, facts, group) for side in sides_of(node)]
     links = []
@@ -153,7 +153,7 @@ def term_of(node: ast.expr, facts: Facts, group: Group | None = None, attribute:
         case ast.Subscript(value=owner, slice=index):
             return term_of(owner, facts, group_named(index), attribute)
         case ast.Call(func=ast.Name(id=function), args=[condition]) if function in OVER_TRUTHS:
-            return GroupCount(claim_of(condition, facts), _pool_of(node, facts, group))
+            return GroupCount(statement_of(condition, facts), _pool_of(node, facts, group))
     return _term_of_operation(node, facts, group)
 
 
@@ -196,11 +196,11 @@ def _pool_of(call: ast.expr, facts: Facts, picked: Group | None) -> Pool:
     return Pool(keys, None, min(sizes), max(sizes))
 
 
-def _quantified(function: str, claim: Claim, pool: Pool) -> Claim:
-    """Return `all` or `any` of a claim as a comparison of a count."""
+def _quantified(function: str, statement: Statement, pool: Pool) -> Statement:
+    """Return `all` or `any` of a statement as a comparison of a count."""
     if function == "any":
-        return Comparison(GroupCount(claim, pool), SIGNS[ast.GtE], 1.0)
+        return Comparison(GroupCount(statement, pool), SIGNS[ast.GtE], 1.0)
     if pool.fewest == pool.most:
-        return Comparison(GroupCount(claim, pool), SIGNS[ast.GtE], float(pool.most))
-    # No one number is the size of every pool, so the groups in which the claim fails are counted.
-    return Comparison(GroupCount(opposite(claim), pool), SIGNS[ast.LtE], 0.0)
+        return Comparison(GroupCount(statement, pool), SIGNS[ast.GtE], float(pool.most))
+    # No one number is the size of every pool, so the groups in which the statement fails are counted.
+    return Comparison(GroupCount(opposite(statement), pool), SIGNS[ast.LtE], 0.0)
