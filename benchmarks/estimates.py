@@ -1,6 +1,6 @@
 """The statistics engine's speed beside scipy and pandas, and its memory on ten million rows.
 
-    python benchmarks/estimates.py [bootstrap] [study] [memory]
+    python benchmarks/estimates.py [bootstrap] [study] [memory] [search]
 
 Prints Markdown tables. Run it on an idle machine; it takes under three minutes.
 """
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,8 @@ from prereg.analyses.estimation.from_arrays import infer
 from prereg.analyses.estimation.from_tables import compute
 from prereg.analyses.inference import draws
 from prereg.analyses.inference.design import Design
+from prereg.analyses.overlap.matching import Matcher, find_columns
+from prereg.analyses.overlap.scores import layout_of, read_new, read_old
 from prereg.artifacts.engine import connect, file_literal, parquet
 
 RESAMPLES = 10_000
@@ -188,10 +191,33 @@ def one_large(name, path):
     print(f"| {name} | {seconds:.1f} | {peak / 1e9:.2f} |", flush=True)
 
 
+def search():
+    header("Searching unrelated tables for an estimate's scores", "Seconds")
+    for tables, rows in ((1000, 400), (1, 10_000_000)):
+        with tempfile.TemporaryDirectory() as folder:
+            connection = connect()
+            new, *earlier = (f"{folder}/{number}.parquet" for number in range(1 + tables))
+            for path in (new, *earlier):
+                connection.execute(
+                    "COPY (SELECT 'arm ' || i % 2 AS arm, 'item ' || i // 2 AS item, random() AS x"
+                    f" FROM range({rows}) t(i)) TO {file_literal(path)}"
+                )
+            seconds, matches = timed(partial(find_known, connection, new, earlier, rows), 1)
+            assert not any(matches)
+            print(f"| {tables:,} of {rows:,} rows | {seconds:.1f} |", flush=True)
+
+
+def find_known(connection, new, earlier, rows):
+    types = {"arm": "text", "item": "text", "x": "number"}
+    matchers = [Matcher(column) for column in read_new(connection, parquet([new]), types, PAIRED)]
+    tables = read_old(connection, layout_of(types, [PAIRED]), {(path,): rows for path in earlier})
+    return [find_columns(matchers, columns) for _, columns in tables]
+
+
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--one"]:
         one_large(*sys.argv[2:])
     else:
-        for part in (bootstrap, study, memory):
+        for part in (bootstrap, study, memory, search):
             if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
                 part()
