@@ -114,3 +114,32 @@ def test_known_scores_that_are_sorted_into_new_groups_are_flagged(lab, new_name)
         lab.add()
         lab.run(entry=entry)
     assert lab.deviations(2) == KNOWN
+
+
+@pytest.mark.slow
+def test_a_plan_may_also_give_the_balance_of_its_labels(lab):
+    estimates = "from: marks, mean: mark}\n  balance: {from: replies, rate: gold"
+    assert deviations_of_second_plan(lab, "gold: boolean, guess: integer", MARKED, estimates) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("where", "new_name"), [("", "gold"), ("WHERE gold OR NOT gold", "guess")])
+def test_a_score_is_no_label_under_a_labels_name_or_after_a_filter(lab, where, new_name):
+    lab.write("gold.csv", "item,gold\n" + "".join(f"q{n},{n % 2}\n" for n in range(200)))
+    lab.write("answer.py", ANSWER)
+    parts = {"seed": 1, "reads": "replies", "estimate": "from: marks, mean: mark"}
+    query = f"SELECT avg(guess::INT) AS mark FROM replies {where}"
+    lab.write(
+        "plan.yaml", PLAN.format(entry=1, columns="gold: boolean, guess: boolean", query=query, **parts)
+    )
+    lab.add()
+    lab.run()
+
+    lab.edit("answer.py", "item,gold,guess,", f"item,unused,{new_name},")
+    query = f"SELECT avg({new_name}::INT) AS mark FROM replies WHERE reply <> ''"
+    lab.write(
+        "plan.yaml", PLAN.format(entry=2, columns=f"{new_name}: boolean, reply: text", query=query, **parts)
+    )
+    lab.add()
+    lab.run(entry=2)
+    assert lab.deviations(2) == KNOWN

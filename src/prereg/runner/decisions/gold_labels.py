@@ -40,12 +40,10 @@ class GoldLabels:
         return any(self._may_be_new(name, answers[name], labels.get(name, set())) for name in sorted(answers))
 
     def _were_scores(self, columns: set[str], overlap: Overlap) -> bool:
-        """Return whether an earlier plan measured one of these columns alone, under whatever name."""
+        """Return whether an earlier plan measured alone one of these columns, or one that they match."""
         holder = self._lineage_audit.replay.attempts[overlap.attempt]
-        plan, phase = holder.version.plan, holder.body.phase
-        is_any_renamed = not columns <= plan.phases[phase].columns.keys()
-        earlier_names = columns.union(overlap.column.split(", ")) if is_any_renamed else columns
-        return not earlier_names.isdisjoint(measured_alone(plan, phase))
+        names = columns.union(overlap.column.split(", "))
+        return not names.isdisjoint(measured_alone(holder.version.graph, holder.body.phase))
 
     def _may_be_new(self, name: str, answers: set[str], labels: set[str]) -> bool:
         """Return whether some cell of a phase has new answers in one of these columns, or is not here."""
