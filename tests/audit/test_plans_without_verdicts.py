@@ -128,3 +128,56 @@ def test_an_estimate_of_other_rows_is_no_try(lab):
         level = f"lift: {{from: scores, mean: score, where: {{arm: {arm}}}"
         run_plan(lab, entry, ONLY_ESTIMATES.replace(LIFT, level))
     assert "lift" not in lab.audit(2)["estimate_tries"]
+
+
+TRIVIAL_GATE = "  level: {from: probe, mean: agreed}\ngates:\n  sane: {pass: level > 0}\n"
+
+
+def opening_of(lab, entry=1):
+    return lab("report", "--entry", entry, "--format", "markdown").out
+
+
+def test_the_opening_gives_an_estimate_as_registered_before_the_one_that_replaced_it(registered):
+    registered.run()
+    [before] = registered.audit()["estimates"]["lift"]
+    registered.run("--rerun", "scores", "--reason", "again", LUCK=0.3)
+    [after] = registered.audit()["estimates"]["lift"]
+    text = opening_of(registered)
+    assert f"As registered, lift is {figure(before['value'])}" in text
+    assert f"With the changes since, lift is {figure(after['value'])}." in text
+    assert "| lift deviated |" in text
+
+
+def test_adding_a_gate_after_results_does_not_free_the_estimates(registered):
+    registered.run()
+    [before] = registered.audit()["estimates"]["lift"]
+    registered.write("plan.yaml", ONLY_ESTIMATES + TRIVIAL_GATE)
+    registered.amend()
+    registered.run()
+    assert registered.deviations() == [("extension", False)]
+    registered.plan(LIFT, LIFT.replace("warm, base", "base, warm"))
+    registered.amend()
+    registered.run()
+    audit = registered.audit()
+    assert (audit["standing"], audit["registered_estimates"]["lift"]) == ("deviated", [before])
+
+
+def test_adding_a_gate_before_any_run_leaves_the_other_estimates_on_the_side(registered):
+    registered.write("plan.yaml", ONLY_ESTIMATES + TRIVIAL_GATE)
+    registered.amend()
+    registered.run()
+    assert "The estimate lift" not in opening_of(registered)
+    registered.plan(LIFT, LIFT.replace("warm, base", "base, warm"))
+    registered.amend()
+    registered.run()
+    assert (registered.audit()["standing"], registered.deviations()) == (
+        "confirmatory",
+        [("extension", False)],
+    )
+    assert "Added or changed after work had begun: lift." in opening_of(registered)
+
+
+def test_a_trivial_gate_does_not_hide_that_the_estimate_beside_it_failed_before(failed):
+    run_plan(failed, 2, ONLY_ESTIMATES + TRIVIAL_GATE)
+    assert "at the estimate lift. Other tries: entry 1 failed." in opening_of(failed, 2)
+    assert (failed.audit(2)["standing"], failed.deviations(2)) == ("confirmatory", [])

@@ -47,7 +47,7 @@ def test_a_renamed_arm_is_said_to_await_its_cells_and_ends_unflagged(failed):
     failed.edit("score.py", "arm = sys.argv[1]", "arm = sys.argv[1].replace('control', 'base')")
     preview = failed(*DRY_RUN, "--json").json
     assert not any(change["flagged"] for change in preview["changes"])
-    [rename] = [item for item in preview["alternatives"] if "run the finished cells" in item["effect"]]
+    [rename] = [item for item in preview["alternatives"] if "run those cells again" in item["effect"]]
 
     failed.amend()
     paste(failed, rename, expect=3)

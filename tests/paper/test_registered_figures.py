@@ -160,3 +160,17 @@ def test_histograms_agree_with_numpy(values):
     [group] = found.groups
     assert group.counts == list(np.histogram(values, found.edges)[0]) and sum(group.counts) == len(values)
     assert (group.quartiles, found.missing) == (pytest.approx(np.quantile(values, [0.25, 0.5, 0.75])), 2)
+
+
+@pytest.mark.slow
+def test_a_figure_says_that_its_rows_replaced_others_though_no_verdict_moved(lab):
+    lab.plan("pass: lift >= min_lift", "pass: lift.n > min_lift")
+    promise(lab)
+    lab.add()
+    lab.run()
+    assert not any(figure.notes for figure in gathered(lab).values())
+    lab.run("--rerun", "scores", "--reason", "again", LUCK=0.3)
+    replaced = [
+        name for name, item in gathered(lab).items() if "have replaced others" in " ".join(item.notes)
+    ]
+    assert replaced == ["main", "spread"]

@@ -225,11 +225,55 @@ def test_a_group_that_failed_its_gate_is_named_and_the_rest_is_not_called_mixed(
 @pytest.mark.slow
 def test_a_group_that_is_dropped_from_a_pooled_claim_is_named_beside_it(lab):
     plan = GATED.replace("ended >= 0.5}", "ended >= 0.5, if_failed: drop}")
+    plan += "figures: {pooled: {bars: accuracy}, rows: {distribution: x, from: quiz, by: [size]}}\n"
     lab.write("plan.yaml", plan.replace("from: quiz, mean: x, by: [size]", "from: quiz, mean: x"))
     lab.write("score.py", GATED_SCORE)
     lab.add()
     lab.run(expect=None)
     assert "As planned, it leaves out large, which failed the gate ends_its_turns." in said(lab)
+    left_out = "As planned, accuracy leaves out large, which failed the gate ends_its_turns."
+    assert left_out in lab("report", "--format", "results").out
+    warnings = " ".join(lab("report", "--figures", lab.root / "drawn").err.split())
+    assert left_out in warnings and "It leaves out size=large, which did not run." in warnings
+
+
+@pytest.mark.slow
+def test_a_flagged_change_to_one_group_is_not_called_noise_because_another_came_out_the_same(lab):
+    lab.write("plan.yaml", GATED)
+    lab.write("score.py", GATED_SCORE)
+    lab.add()
+    lab.run(expect=None)
+    lab.edit("score.py", '"large": 0.1', '"large": 0.8')
+    lab.amend()
+    lab.run()
+    texts = exports(lab)
+    assert [name for name, text in texts.items() if "noise" in text] == []
+    assert lacking(texts, "Apart from what is flagged, a change or a rerun was excused") == []
+
+
+@pytest.mark.slow
+def test_a_change_after_results_is_told_from_one_after_a_crash(lab):
+    lab.edit("score.py", "rng.gauss", "rng.guass")
+    lab.add()
+    lab.run(expect=None)
+    lab.edit("score.py", "rng.guass", "rng.gauss")
+    lab.amend()
+    lab.run(expect=3)
+    lab.plan("0.15", "0.01")
+    lab.amend()
+    texts = exports(lab)
+    assert lacking(texts, "after work had begun, Tester edited score.py") == []
+    assert lacking(texts, "After results had come in, Tester loosened") == []
+
+
+@pytest.mark.slow
+def test_a_count_stands_beside_a_verdict_only_if_its_rules_count_one_thing(lab):
+    rules = "supported: all(ended > 0.95), refuted: any(ended < 0.5), unsure: otherwise"
+    plan = GATED.replace("ended >= 0.5", "ended > 0")
+    lab.write("plan.yaml", plan.replace("non_inferior: accuracy >= 0.5, inferior: otherwise", rules))
+    lab.write("score.py", GATED_SCORE)
+    lab.add()
+    assert "H1 refuted" in lab.run().out
 
 
 @pytest.mark.slow

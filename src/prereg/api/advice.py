@@ -71,7 +71,8 @@ def amendment_alternatives(
         yield from _ways_to_keep(workspace, old, new, amendment, plan_file)
     if price.awaiting and not price.flags:
         effect = (
-            "Record this, and run the finished cells again. If they give the same rows, there is no flag."
+            "Record this, and run those cells again. There is no flag if each gives the same rows, "
+            "or had stopped before a tenth of them."
         )
         yield Alternative(f"prereg run --entry {old.name}", effect)
     if _may_only_rename(new):

@@ -1,7 +1,7 @@
 """The claims of one version of a plan, and what each of them reads.
 
 A *claim* is one verdict: a gate or a hypothesis or, if that is decided by group, one of its groups. In a
-plan that has neither, the estimates are the claims.
+plan that has neither, the estimates are the claims. Once it has run, adding a gate leaves them so.
 
 Everything in the audit is asked of a claim. An added arm changes no old claim that does not read it, and a
 new group is simply a new claim.
@@ -48,8 +48,10 @@ class CellId(NamedTuple):
 class Claims:
     """Answers questions about the claims of one version of a plan, and keeps its answers."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, former_claims: Iterable[Node] = ()) -> None:
+        """`former_claims` are the estimates that were run before the plan had any gate or hypothesis."""
         self.graph = graph
+        self.nodes = list(dict.fromkeys([*graph.claimed, *(node for node in former_claims if node in graph)]))
         self.plan = graph.plan
         self._leaves: dict[Claim, dict[str, list[Estimate]]] = {}
         self._source_cells: dict[Claim, frozenset[CellId]] = {}
@@ -59,7 +61,7 @@ class Claims:
     def all(self) -> list[Claim]:
         """Every claim of the plan."""
         claims = []
-        for node in self.graph.claimed:
+        for node in self.nodes:
             claims += self.of(node)
         return claims
 

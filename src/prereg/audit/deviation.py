@@ -73,6 +73,8 @@ class Deviation(Struct, kw_only=True):
     changes: list[Change] = []
     known: set[str] = set()
     """What had run when those changes were made."""
+    follows_results: bool = False
+    """Whether a cell had by then delivered scores of a claim that they bear on."""
     remarks: list[str] = []
     earlier_try: str = ""
     """The entry whose question a `retry` asks again."""

@@ -49,8 +49,18 @@ class History:
 
     def claims_of(self, graph: Graph) -> Claims:
         if graph not in self._claims:
-            self._claims[graph] = Claims(graph)
+            self._claims[graph] = Claims(graph, self._former_claims)
         return self._claims[graph]
+
+    @cached_property
+    def _former_claims(self) -> list[Node]:
+        """Return the estimates of each version that was attempted with no gate and no hypothesis."""
+        nodes = []
+        for version in self.lineage.versions[:-1]:
+            attempted = (attempt.version.record.hash for attempt in self.lineage.all_attempts())
+            if not version.graph.decisions and version.record.hash in attempted:
+                nodes += version.graph.claimed
+        return nodes
 
     def graph_of(self, version: str) -> Graph:
         """Return the graph of the version whose entry has this hash."""

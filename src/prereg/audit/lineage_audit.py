@@ -145,7 +145,7 @@ class LineageAudit(LineageVerdicts):
         return self._standings[claim]
 
     def _standing_of(self, claim: Claim) -> str:
-        if self._flagged.reach(claim, self.plans):
+        if self._is_flagged(claim):
             return "deviated"
         if self._is_exploratory(claim):
             return "exploratory"
@@ -155,6 +155,9 @@ class LineageAudit(LineageVerdicts):
         if self._revised.are_on(claim) or self.revisions(claim.node, claim.labels):
             return "revised"
         return "revised" if self._revisions.turn_of(claim) else "confirmatory"
+
+    def _is_flagged(self, claim: Claim) -> bool:
+        return self._flagged.reach(claim, self.plans)
 
     def standing_of_data(self, claim: Claim) -> str:
         """Return the standing that a claim would have if only the origin of its data counted."""
@@ -189,7 +192,7 @@ class LineageAudit(LineageVerdicts):
 
     @cached_property
     def _revisions(self) -> Revisions:
-        return Revisions(self)
+        return Revisions(self, self._is_flagged)
 
     def revisions(self, decision: Node, group: Labels | None = None) -> list[Revision]:
         """Return what differed between the attempts behind a decision's verdict, or that of one group."""

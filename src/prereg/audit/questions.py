@@ -1,7 +1,7 @@
 """When two gates or hypotheses ask the same question, and when they measure it with the same code.
 
 Thresholds, seeds, statistics and the names of files, phases and estimates play no part in a question.
-In a plan that has no gate and no hypothesis, each estimate asks one.
+An estimate that no rule reads asks one too.
 """
 
 import re
@@ -266,6 +266,6 @@ def words_of(command: str) -> tuple[frozenset[str], frozenset[str]]:
 def marks_of(graph: Graph) -> set[str]:
     """Return some words of which two plans share at least one, if either is a try of the other."""
     marks: set[str] = set()
-    for node in graph.claimed:
+    for node in (*graph.decisions, *graph.unread_estimates):
         marks |= question_of(graph, node).marks()
     return marks

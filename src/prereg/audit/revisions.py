@@ -5,7 +5,7 @@ Such a difference is no deviation, and raises no flag. It gives the verdict the 
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -50,8 +50,9 @@ class _Subject(NamedTuple):
 class Revisions:
     """Finds the revisions of one lineage's verdicts."""
 
-    def __init__(self, verdicts: LineageVerdicts) -> None:
+    def __init__(self, verdicts: LineageVerdicts, is_flagged: Callable[[Claim], bool]) -> None:
         self._verdicts = verdicts
+        self._is_flagged = is_flagged
         self._history = verdicts.history
         self._order = verdicts.replay.order
         self._has_any: dict[tuple[str, ...], bool] = {}
@@ -62,7 +63,7 @@ class Revisions:
         for claim in claims:
             found = []
             was_reproduced = Waiver.REPRODUCED in self._verdicts.waivers_used(claim.node)
-            if was_reproduced and (turn := self.turn_of(claim)):
+            if was_reproduced and (turn := self.turn_of(claim)) and not self._is_flagged(claim):
                 found.append(Revision("noise", claim.node.name, [], list(turn)))
             if self._may_have_any(claim):
                 found += self._between(self._history.current.cells(claim))

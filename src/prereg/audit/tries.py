@@ -22,7 +22,7 @@ class Try(NamedTuple):
 
     verdicts: LineageVerdicts
     decision: Node
-    """In a plan that has neither, this is an estimate. Only another estimate has such a one as a try."""
+    """It can also be an estimate that no rule reads. Only another estimate has such a one as a try."""
 
 
 class _Asked(NamedTuple):
@@ -253,6 +253,6 @@ def questions_in(lineage: Lineage) -> Iterator[_Asked]:
     """Yield each question of each version. What is adopted asks nothing anew."""
     for version in lineage.versions:
         adopted = {Node(item.section, item.name) for item in version.plan.adoptions}
-        for decision in version.graph.claimed:
+        for decision in (*version.graph.decisions, *version.graph.unread_estimates):
             if decision not in adopted:
                 yield _Asked(question_of(version.graph, decision), version.plan.title, decision)

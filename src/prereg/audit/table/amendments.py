@@ -158,6 +158,8 @@ class Amendments:
         for claim, judgement in judgements.items():
             deviation.charge(claim, judgement.cost)
             deviation.known |= judgement.known
+            if judgement.known and claim != THE_PLAN and not deviation.follows_results:
+                deviation.follows_results = step.had_results(claim)
             deviation.awaited |= judgement.awaited
             if judgement.remark and judgement.remark not in deviation.remarks:
                 deviation.remarks.append(judgement.remark)

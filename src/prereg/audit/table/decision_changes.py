@@ -139,7 +139,7 @@ def judge_added_phase(step: Step, phase: Node) -> dict[Claim, Judgement]:
 def judge_changed_groups(step: Step, change: Change) -> dict[Claim, Judgement]:
     """Return the flags for a change that takes a group from a verdict, or gives a gate a new way to open."""
     judgements = {}
-    for node in step.old.graph.claimed:
+    for node in step.old.nodes:
         if node not in step.new.graph or change.node not in step.new.graph.above(node):
             continue
         remaining = set(step.new.of(node))

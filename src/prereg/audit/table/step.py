@@ -58,6 +58,14 @@ class Step:
             self._glimpses[claim] = self.exposure.glimpses(cells)
         return self._glimpses[claim]
 
+    def had_results(self, claim: Claim) -> bool:
+        """Return whether a real attempt had finished with some of a claim's scores."""
+        for claims in self.plans_with(claim):
+            for cell in claims.score_cells(claim):
+                if any(item.status == "done" and not item.is_smoke for item in self.exposure.shown(cell)):
+                    return True
+        return False
+
     def _former_cells(self, claim: Claim) -> set[CellId]:
         """Return the attempted cells that are no longer planned, but whose rows the claim would read."""
         cells = set()

@@ -101,7 +101,7 @@ def _read_config(folder: Path) -> Any:
             f"the adapter's folder has no {ADAPTER_CONFIG}. If that is further in, give `subfolder`."
         )
     try:
-        config = PeftConfig.from_pretrained(str(folder))
+        config: Any = PeftConfig.from_pretrained(str(folder))
     except (ValueError, TypeError, KeyError) as error:
         raise PhaseError(f"the adapter's {ADAPTER_CONFIG} cannot be read: {shorten(error)}") from None
     if config.peft_type != "LORA":

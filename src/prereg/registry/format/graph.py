@@ -210,7 +210,13 @@ class Graph:
     @property
     def claimed(self) -> list[Node]:
         """The gates and hypotheses or, in a plan that has none, the estimates."""
-        return list(self.decisions) or [Node(ESTIMATES, name) for name in self.plan.estimates]
+        return list(self.decisions) or self.unread_estimates
+
+    @cached_property
+    def unread_estimates(self) -> list[Node]:
+        """The estimates that no gate or hypothesis reads."""
+        read = frozenset().union(*map(self.reads, self.decisions))
+        return [node for name in self.plan.estimates if (node := Node(ESTIMATES, name)) not in read]
 
     def rules(self, decision: Node) -> list[str]:
         """Return a gate's rule, or the rule of each of a hypothesis's outcomes."""

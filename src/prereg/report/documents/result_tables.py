@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from prereg.analyses.estimate import Value
 from prereg.audit.lineage_audit import LineageAudit
-from prereg.audit.views.planned import additions
-from prereg.registry.format.graph import ESTIMATES
+from prereg.registry.format.graph import ESTIMATES, Node
+from prereg.report.summary.readings import dropped_groups
 from prereg.report.summary.structs import AuditSummary
 from prereg.report.wording.definitions import (
     define_estimate,
@@ -20,7 +20,7 @@ from prereg.report.wording.definitions import (
     listed_order,
     short_label,
 )
-from prereg.report.wording.estimates import group_name
+from prereg.report.wording.estimates import group_name, tell_dropped
 from prereg.report.wording.standings import standing_of_plan
 from prereg.words import figure
 
@@ -97,21 +97,16 @@ def _by_group(
 
 def _caption(lineage_audit: LineageAudit, audit: AuditSummary, names: list[str]) -> str:
     sentences = [f"Entry {audit.entry}:", *(define_estimate(lineage_audit.plan, name) for name in names)]
+    for name in names:
+        sentences += tell_dropped(name, dropped_groups(lineage_audit.current, Node(ESTIMATES, name))).values()
     sentences.append(f"The entry's standing is {standing_of_plan(audit).replace('_', ' ')}.")
-    if late := _added_late(lineage_audit, names):
+    if late := [name for name in names if name in audit.late_estimates]:
         sentences.append(f"Added or changed after work had begun: {', '.join(late)}.")
     if any(name in audit.registered_estimates for name in names):
         sentences.append("These are the latest values, and not all are as registered.")
     elif audit.is_flagged:
         sentences.append("These are the latest values, from a study with a flagged deviation.")
     return " ".join(sentences)
-
-
-def _added_late(lineage_audit: LineageAudit, names: list[str]) -> list[str]:
-    """Return those of some estimates that the plan did not have as they are. They lower no standing."""
-    added = additions(lineage_audit)
-    renames = lineage_audit.history.renames
-    return [name for name in names if renames.node(ESTIMATES, name) in added]
 
 
 def _with_unit(audit: AuditSummary, name: str) -> str:

@@ -155,6 +155,8 @@ class ForestPlot:
             end = self._x(stretch.high)
             if end > start:
                 self._canvas.box((start, top), (end, top + _STRIP_HEIGHT), self._fill_of(stretch.verdict))
+            if self._left < start < self._right:  # Stretches in which groups differ have one colour.
+                self._canvas.line([(start, top), (start, top + _STRIP_HEIGHT)], GREY, 0.5)
         x = self._x(strip.sweep.cutoff.value)
         self._canvas.line([(x, top - 2), (x, top + _STRIP_HEIGHT + 2)], INK, 1.2)
         return top + _STRIP_HEIGHT + 4

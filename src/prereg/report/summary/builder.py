@@ -23,7 +23,13 @@ from prereg.report.summary.choices import summarise_choices
 from prereg.report.summary.decisions import summarise_decisions
 from prereg.report.summary.held_out import sealed_stops, summarise_held_out
 from prereg.report.summary.phases import summarise_phase, summarise_smoke
-from prereg.report.summary.readings import all_readings, superseded_values, tested_estimates
+from prereg.report.summary.readings import (
+    late_estimates,
+    superseded_values,
+    tested_estimates,
+    unread_readings,
+    unread_readings_as_registered,
+)
 from prereg.report.summary.stages import summarise_stages
 from prereg.report.summary.structs import (
     AuditSummary,
@@ -45,6 +51,7 @@ def summarise(lineage_audit: LineageAudit, exists: Callable[[str], bool] = lambd
     prose_version = lineage_audit.amendments.plans[0].prose_version
     changes = summarise_deviations(lineage_audit, lineage_audit.amendments_and_deviations)
     estimates = {name: lineage_audit.current.reported_values(name) for name in plan.estimates}
+    replaced = superseded_values(lineage_audit, estimates)
     return AuditSummary(
         entry=lineage_audit.name,
         current_entry=lineage_audit.current_name,
@@ -73,8 +80,10 @@ def summarise(lineage_audit: LineageAudit, exists: Callable[[str], bool] = lambd
         thresholds=_summarise_thresholds(lineage_audit),
         anchors=lineage_audit.current.anchorings,
         estimates=estimates,
-        registered_estimates=superseded_values(lineage_audit, estimates),
-        readings=[] if lineage_audit.decisions() else all_readings(lineage_audit),
+        registered_estimates=replaced,
+        readings=unread_readings(lineage_audit, replaced),
+        registered_readings=unread_readings_as_registered(lineage_audit, replaced),
+        late_estimates=late_estimates(lineage_audit),
         estimate_tries=estimate_tries(lineage_audit),
         units={name: estimate.unit for name, estimate in plan.estimates.items() if estimate.unit},
         tests=tested_estimates(lineage_audit),
@@ -120,6 +129,8 @@ def _summarise_deviation(
         changes=changes,
         effects=_own_effects(lineage_audit, deviation, effects) if deviation.flagged else [],
         known=sorted(deviation.known),
+        follows_results=deviation.follows_results,
+        flagged_estimates=sorted({claim.node.name for claim in deviation.marks if not claim.is_decision}),
         revises=sorted({claim.node.name for claim in deviation.revises if claim != THE_PLAN}),
         awaiting=sorted(map(str, deviation.awaited)),
         waivers=sorted(waiver.value for waiver in deviation.waivers),

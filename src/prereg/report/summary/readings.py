@@ -1,5 +1,9 @@
 """The numbers that verdicts were decided on, as registered and now."""
 
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
 from prereg.analyses.corrections import adjusts_intervals
 from prereg.analyses.description import describe_estimate
 from prereg.analyses.estimate import Estimate, Value
@@ -8,6 +12,7 @@ from prereg.analyses.rules.groups import as_group
 from prereg.analyses.rules.syntax import Group, attributes_in, parse, picks_of
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.verdicts.evaluator import Evaluator
+from prereg.audit.views.planned import additions
 from prereg.registry.format.graph import ESTIMATES, Node
 from prereg.report.summary.structs import Reading
 
@@ -40,11 +45,35 @@ def readings(evaluator: Evaluator, decision: Node) -> list[Reading]:
     return found
 
 
-def all_readings(lineage_audit: LineageAudit) -> list[Reading]:
-    """Return each estimate that has been computed, with its current values."""
-    evaluator = lineage_audit.current
-    values = {name: evaluator.reported_values(name) for name in evaluator.plan.estimates}
-    return [_reading(evaluator, name, values[name]) for name in values if values[name]]
+def unread_readings(lineage_audit: LineageAudit, replaced: Collection[str]) -> list[Reading]:
+    """Return the estimates that no verdict tells of, if they are claims, redefined or `replaced`."""
+    history = lineage_audit.history
+    redefined = [node for node in additions(lineage_audit) if node in history.lineage.versions[0].graph]
+    found = []
+    for section, name in lineage_audit.graph.unread_estimates:
+        node = history.renames.node(section, name)
+        values = lineage_audit.current.reported_values(name)
+        if values and (node in history.current.nodes or node in redefined or name in replaced):
+            found.append(_reading(lineage_audit.current, name, values))
+    return found
+
+
+def unread_readings_as_registered(lineage_audit: LineageAudit, replaced: Collection[str]) -> list[Reading]:
+    """Return those of the `replaced` estimates that no verdict tells of, under their latest names."""
+    [evaluator, *_] = lineage_audit.registered_evaluators.values()
+    found = []
+    for _, name in evaluator.graph.unread_estimates:
+        latest_name = lineage_audit.history.renames.latest(ESTIMATES, name)
+        if latest_name in replaced and (values := evaluator.reported_values(name)):
+            found.append(replace(_reading(evaluator, name, values), estimate=latest_name))
+    return found
+
+
+def late_estimates(lineage_audit: LineageAudit) -> list[str]:
+    """Return the estimates that the plan did not have as they are. They lower no standing."""
+    added = additions(lineage_audit)
+    renames = lineage_audit.history.renames
+    return [name for name in lineage_audit.plan.estimates if renames.node(ESTIMATES, name) in added]
 
 
 def _reading(evaluator: Evaluator, name: str, values: list[Value]) -> Reading:
@@ -80,17 +109,17 @@ def _is_a_test(estimate: Estimate) -> bool:
     return has_a_null or bool(estimate.test or estimate.adjust)
 
 
-def dropped_groups(evaluator: Evaluator, decision: Node) -> dict[str, list[str]]:
-    """Return the groups that a decision's estimates leave out, by the gate that they failed."""
+def dropped_groups(evaluator: Evaluator, node: Node) -> dict[str, list[str]]:
+    """Return the groups that an estimate leaves out, or a decision's do, by the gate that they failed."""
     plan = evaluator.plan
     gates = [name for name, gate in plan.gates.items() if gate.if_failed == "drop"]
-    if not gates or decision not in evaluator.graph:
+    if not gates or node not in evaluator.graph:
         return {}
-    estimates = [plan.estimates[name] for name in evaluator.graph.estimates_read(decision)]
+    estimates = [plan.estimates[name] for name in evaluator.graph.estimates_read(node)]
     if all(evaluator.without_dropped_groups(estimate) == estimate for estimate in estimates):
         return {}
     dropped = {}
-    for gate in set(gates).intersection(evaluator.gates_above(decision)):
+    for gate in set(gates).intersection(evaluator.gates_above(node)):
         failed = [labels for labels, verdict in evaluator.not_passed(gate, {}) if verdict == "failed"]
         if failed:
             dropped[gate] = [", ".join(labels.values()) for labels in failed]

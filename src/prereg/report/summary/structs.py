@@ -90,11 +90,11 @@ class OtherTry(Struct):
     turn: Turn | None = None
     """Both verdicts with their groups, if it was decided by group."""
     values: list[Value] | UnsetType = UNSET
-    """What its estimate gave, if it had no verdicts."""
+    """What its estimate gave, if no rule read that."""
 
 
 class EstimateTries(Struct):
-    """The tries of an estimate in a plan with no verdicts. The fields are as in a `Decision`."""
+    """The tries of an estimate that no rule reads. The fields are as in a `Decision`."""
 
     try_number: int = field(name="try")
     tries: int
@@ -293,6 +293,10 @@ class DeviationSummary(Struct):
     effects: list[Effect]
     known: list[str]
     """What had run when the change was made."""
+    follows_results: bool
+    """Whether a cell had by then delivered scores that the change bears on."""
+    flagged_estimates: list[str]
+    """The estimates that it flags, which are claims by themselves."""
     revises: list[str]
     """The gates and hypotheses that it gives the standing `revised`."""
     awaiting: list[str]
@@ -363,9 +367,13 @@ class AuditSummary(Struct, kw_only=True):
     registered_estimates: dict[str, list[Value]]
     """The values as registered, wherever they are not the current ones."""
     readings: list[Reading]
-    """In a plan with no gate or hypothesis, its estimates. Otherwise each verdict has its own."""
+    """The estimates that no rule reads, if they are claims by themselves or are not as registered."""
+    registered_readings: list[Reading]
+    """Those of them whose values as registered were other ones."""
+    late_estimates: list[str]
+    """The estimates that were added or changed at no cost after work had begun."""
     estimate_tries: dict[str, EstimateTries]
-    """In such a plan, the estimates that other plans have tried too."""
+    """The estimates that no rule reads, and that other plans have tried too."""
     units: dict[str, str]
     tests: list[str]
     """The estimates whose p-values answer a question of the plan. Any other's only compares it with zero."""
@@ -397,9 +405,9 @@ class AuditSummary(Struct, kw_only=True):
 
     @property
     def most_tries(self) -> int:
-        """The most plans that have put any one of this plan's questions."""
+        """The most plans that have put the question of any verdict or, if there is none, of any estimate."""
         counts = [decision.tries for _, decision in self.decisions]
-        return max(counts + [tried.tries for tried in self.estimate_tries.values()], default=1)
+        return max(counts or [tried.tries for tried in self.estimate_tries.values()], default=1)
 
     @property
     def real_deviations(self) -> list[DeviationSummary]:

@@ -1,6 +1,8 @@
-"""The other plans that asked what a verdict asks, or what an estimate does in a plan with no verdicts."""
+"""The other plans that asked what a verdict asks, or what an estimate does that no rule reads."""
 
 from itertools import islice
+
+from msgspec import UNSET
 
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.tries import Try, cited_tries
@@ -21,15 +23,16 @@ def other_tries(lineage_audit: LineageAudit, node: Node) -> list[OtherTry]:
 
 
 def estimate_tries(lineage_audit: LineageAudit) -> dict[str, EstimateTries]:
-    """Return the tries of each estimate that has others, if the plan has no gate and no hypothesis."""
-    if lineage_audit.decisions():
-        return {}
+    """Return the tries of each estimate that no rule reads, unless the verdicts' own tries say as much."""
+    tries = lineage_audit.tries
+    counts = [tries.number(Try(lineage_audit, node))[1] for node in lineage_audit.decisions()]
     found = {}
-    for name in lineage_audit.plan.estimates:
-        node = lineage_audit.history.renames.node(ESTIMATES, name)
-        try_number, tries = lineage_audit.tries.number(Try(lineage_audit, node))
-        if tries > 1:
-            found[name] = EstimateTries(try_number, tries, other_tries(lineage_audit, node))
+    for section, name in lineage_audit.graph.unread_estimates:
+        node = lineage_audit.history.renames.node(section, name)
+        try_number, count = tries.number(Try(lineage_audit, node))
+        others = other_tries(lineage_audit, node)
+        if count > max(counts, default=1) or any(other.values is UNSET for other in others):
+            found[name] = EstimateTries(try_number, count, others)
     return found
 
 
@@ -38,7 +41,7 @@ def _ending_of(other: Try) -> OtherTry:
     if node.section == ESTIMATES:
         name = verdicts.history.renames.latest(ESTIMATES, node.name)
         if name not in verdicts.plan.estimates:
-            return OtherTry(verdicts.name, name, "removed", "removed")
+            return OtherTry(verdicts.name, name, "removed", "removed", values=[])
         values = verdicts.current.reported_values(name)
         state = "estimated" if values else "pending"
         return OtherTry(verdicts.name, name, state, state, values=values)

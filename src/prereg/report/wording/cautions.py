@@ -4,7 +4,7 @@ from prereg.audit.wording import describe_revision
 from prereg.report.summary.structs import AuditSummary, Decision, DeviationSummary, Doubt, Effect, OddCells
 from prereg.report.wording.choices import describe_choice
 from prereg.report.wording.deviations import describe_waivers, tell_deviation
-from prereg.report.wording.estimates import group_name
+from prereg.report.wording.estimates import group_name, tell_dropped
 from prereg.report.wording.outcomes import count_outcome, describe_turn, has_turned
 from prereg.report.wording.reads import revision_lines
 from prereg.report.wording.sentences import (
@@ -68,16 +68,24 @@ def brief_cautions(audit: AuditSummary, name: str, decision: Decision) -> list[S
         commands = listing(f"prereg diff {before} {after}" for before, after in decision.diffs)
         sentences.append(Sentence(f"To see what differs, line by line: {commands}", "changes"))
     if decision.waivers:
-        text = f"A change or a rerun was excused, because {describe_waivers(decision.waivers)}."
+        subject = "Apart from what is flagged, a change" if decision.standing == "deviated" else "A change"
+        text = f"{subject} or a rerun was excused, because {describe_waivers(decision.waivers)}."
         sentences.append(Sentence(text, "changes"))
     return sentences
 
 
 def estimate_cautions(audit: AuditSummary) -> list[Sentence]:
-    """Return the cautions about the estimates of a plan that has no verdicts."""
+    """Return the cautions about the estimates that no rule reads."""
+    sentences = []
+    if late := [item.estimate for item in audit.readings if item.estimate in audit.late_estimates]:
+        sentences.append(
+            Sentence(f"Added or changed after work had begun: {series(late)}.", "changes", "held")
+        )
     tries = [tell_tries(tried, f"the estimate {name}") for name, tried in audit.estimate_tries.items()]
-    revisions = [Sentence(full_stop(line), "phases", "held") for line in revision_lines(audit)]
-    return _at_most(tries, "repeated estimate", "tries") + revisions
+    sentences += _at_most(tries, "repeated estimate", "tries")
+    if not audit.decisions:
+        sentences += [Sentence(full_stop(line), "phases", "held") for line in revision_lines(audit)]
+    return sentences
 
 
 def _tell_odd_cells(odd: OddCells) -> str:
@@ -171,8 +179,7 @@ def _looks(audit: AuditSummary, decision: Decision) -> list[Sentence]:
 def _groups(name: str, decision: Decision) -> list[Sentence]:
     """Name the groups that were left out, and those that do not have the standing of the whole."""
     sentences = []
-    for gate, groups in decision.dropped.items():
-        text = f"As planned, it leaves out {series(groups, 8)}, which failed the gate {gate}."
+    for gate, text in tell_dropped("it", decision.dropped).items():
         sentences.append(Sentence(text, decision_anchor(gate), "held"))
     names_by_standing: dict[str, list[str]] = {}
     for group in decision.groups or []:

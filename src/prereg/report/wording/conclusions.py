@@ -24,11 +24,11 @@ def explain_rules(steps: list[RuleStep], plan: str) -> str:
     return f"{plan} says {'; or else '.join(clauses)}{fallback}."
 
 
-def describe_readings(readings: list[Reading]) -> list[str]:
+def describe_readings(readings: list[Reading], opening: str = "The") -> list[str]:
     """Return a sentence on each estimate: what it measures, and how it came out."""
     lines = []
     for reading in readings[:_MOST_READINGS]:
-        subject = f"The estimate {reading.estimate} (the {reading.definition})"
+        subject = f"{opening} estimate {reading.estimate} (the {reading.definition})"
         lines.append(f"{subject} {_describe_values(reading)}{_missing(reading)}.")
     if readings[_MOST_READINGS:]:
         lines.append(f"It also reads {series([item.estimate for item in readings[_MOST_READINGS:]])}.")

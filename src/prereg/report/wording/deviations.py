@@ -27,9 +27,8 @@ _OTHER_INTRODUCTION = "a flag came with adopted work"
 def tell_deviation(deviation: DeviationSummary, *, lower: bool = False) -> str:
     """Return who did what, when and why, in whole sentences. With `lower`, they can follow a colon."""
     if deviation.changes:
-        moment = "after work had begun" if deviation.known else "after registration"
         acts = series(list(dict.fromkeys(change.words for change in deviation.changes)), _MOST_CHANGES_TOLD)
-        text = f"{moment}, {person(deviation.author)} {acts} (entry {deviation.entry})"
+        text = f"{_moment(deviation)}, {person(deviation.author)} {acts} (entry {deviation.entry})"
     else:
         introduction = _INTRODUCTIONS.get(deviation.kind, _OTHER_INTRODUCTION)
         if deviation.kind == "look" and not deviation.flagged:
@@ -38,6 +37,12 @@ def tell_deviation(deviation: DeviationSummary, *, lower: bool = False) -> str:
         text = f"{introduction}{_particulars(deviation)} ({entry}, by {person(deviation.author)})"
     text = f"{text if lower else text[0].upper() + text[1:]}."
     return full_stop(f"{text} The reason given: {quoted(deviation.reason)}") if deviation.reason else text
+
+
+def _moment(deviation: DeviationSummary) -> str:
+    if deviation.follows_results:
+        return "after results had come in"
+    return "after work had begun" if deviation.known else "after registration"
 
 
 def _particulars(deviation: DeviationSummary) -> str:
@@ -78,8 +83,18 @@ def deviation_row(deviation: DeviationSummary) -> list[str]:
 
 def _describe_consequences(deviation: DeviationSummary) -> str:
     revised = f"{listing(names)} revised" if (names := _only_revised(deviation)) else ""
-    waived = f"waived: {describe_waivers(deviation.waivers)}" if deviation.waivers else ""
-    return join_present(describe_effects(deviation.effects), revised, waived, separator="; ")
+    waived = f"{_waiver_label(deviation)}: {describe_waivers(deviation.waivers)}" if deviation.waivers else ""
+    return join_present(_describe_reach(deviation), revised, waived, separator="; ")
+
+
+def _describe_reach(deviation: DeviationSummary) -> str:
+    estimates = f"{listing(deviation.flagged_estimates)} deviated" if deviation.flagged_estimates else ""
+    return join_present(describe_effects(deviation.effects), estimates, separator="; ")
+
+
+def _waiver_label(deviation: DeviationSummary) -> str:
+    """A flagged change is waived only for the groups and verdicts that its flag does not reach."""
+    return "waived in part" if deviation.flagged else "waived"
 
 
 def _only_revised(deviation: DeviationSummary) -> list[str]:
@@ -127,7 +142,8 @@ def describe_origin(deviation: DeviationSummary) -> str:
         parts.append(f"entry {deviation.entry}")
     parts.append(f"{describe_time(deviation.time)} by {deviation.author}")
     if deviation.known:
-        parts.append(f"after attempts at {listing(deviation.known)}")
+        results = ", with results" if deviation.follows_results else ""
+        parts.append(f"after attempts at {listing(deviation.known)}{results}")
     return ", ".join(parts)
 
 
@@ -140,8 +156,8 @@ def deviation_details(deviation: DeviationSummary) -> dict[str, str]:
     details["but"] = "; ".join(deviation.remarks)
     if deviation.awaiting:
         details["awaits"] = f"the same rows again from {listing(deviation.awaiting)}, or else it is flagged"
-    details["waived"] = describe_waivers(deviation.waivers)
+    details[_waiver_label(deviation)] = describe_waivers(deviation.waivers)
     details["revises"] = listing(_only_revised(deviation))
     details["why"] = deviation.reason
-    details["effect"] = describe_effects(deviation.effects)
+    details["effect"] = _describe_reach(deviation)
     return {label: text for label, text in details.items() if text}

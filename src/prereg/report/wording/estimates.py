@@ -7,9 +7,11 @@ from prereg.analyses.estimate import Value
 from prereg.artifacts.columns import Label, label_text
 from prereg.audit.verdicts.evidence import Anchoring
 from prereg.report.summary.structs import AuditSummary
+from prereg.report.wording.sentences import series
 from prereg.words import figure, join_present
 
 AS_REGISTERED = "as registered"
+_MOST_BRIEF_VALUES = 4
 
 
 class ShownValue(NamedTuple):
@@ -48,6 +50,26 @@ def shown_values(audit: AuditSummary) -> dict[str, list[ShownValue]]:
 def group_name(group: Mapping[str, Label]) -> str:
     """Return a group's labels, without their keys."""
     return ", ".join(label_text(label) for label in group.values())
+
+
+def tell_dropped(subject: str, dropped: Mapping[str, list[str]]) -> dict[str, str]:
+    """Return, for each gate that drops groups, a sentence on which of them the subject leaves out."""
+    return {
+        gate: f"As planned, {subject} leaves out {series(groups, 8)}, which failed the gate {gate}."
+        for gate, groups in dropped.items()
+    }
+
+
+def describe_briefly(values: list[Value], unit: str | None = None) -> str:
+    """Return an estimate's values with no intervals, as in `1 for a and 2 for b`. Many give their range."""
+    numbers = [value.value for value in values if value.value is not None]
+    if len(values) > _MOST_BRIEF_VALUES and numbers:
+        return f"{figure(min(numbers))} to {figure(max(numbers))} over {len(values):,} groups"
+    texts = [
+        join_present(describe_number(value, unit), group_name(value.group), separator=" for ")
+        for value in values
+    ]
+    return series(texts, _MOST_BRIEF_VALUES)
 
 
 def value_name(estimate: str, shown: ShownValue) -> str:

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from prereg.report.summary.structs import AuditSummary, Decision, Outcome
+from prereg.report.summary.structs import AuditSummary, Decision, Outcome, Reading
 from prereg.report.wording.cautions import cautions, estimate_cautions
 from prereg.report.wording.conclusions import describe_readings, explain_rules
 from prereg.report.wording.deviations import summarise_flags, tell_deviation
 from prereg.report.wording.entries import background_lines, warning_lines
-from prereg.report.wording.estimates import describe_anchoring
+from prereg.report.wording.estimates import describe_anchoring, describe_briefly
 from prereg.report.wording.outcomes import (
     count_outcome,
     describe_outcome,
@@ -94,6 +94,7 @@ def build_opening(audit: AuditSummary) -> Opening:
 def _headline(audit: AuditSummary) -> list[Sentence]:
     """Say how each claim came out, how far to trust that, and what the changes have made of it."""
     standing = standing_of_plan(audit)
+    noun = "verdict" if audit.decisions else "estimate"
     registered, current = [], []
     for name, decision in audit.decisions:
         subject = f"the check {name}" if name in audit.gates else name
@@ -105,13 +106,15 @@ def _headline(audit: AuditSummary) -> list[Sentence]:
         if has_turned(turn):
             current.append(f"{subject} {_predicate(turn.after, count_outcome)}{aside}")
     if registered:
-        sentences = [Sentence(f"By the registered plan, {_clauses(registered)}.")]
+        sentences = [Sentence(f"By the registered plan, {_clauses(registered, noun)}.")]
     else:
-        sentences = [Sentence("The plan has no gate and no hypothesis.")]
+        as_registered, current = _estimate_clauses(audit)
+        found = f" As registered, {_clauses(as_registered, noun)}." if as_registered else ""
+        sentences = [Sentence(f"The plan has no gate and no hypothesis.{found}")]
     trust = join_present(explain_standing(standing), summarise_flags(audit.deviations), separator=" ")
     sentences.append(Sentence(trust, _detail_of(standing), tone_of(standing)))
     if current:
-        sentences.append(Sentence(f"With the changes since, {_clauses(current)}.", "changes"))
+        sentences.append(Sentence(f"With the changes since, {_clauses(current, noun)}.", "changes"))
     if audit.most_tries > 1:
         text = f"The same question has been put in {audit.most_tries:,} plans."
         sentences.append(Sentence(text, "tries", "held"))
@@ -120,10 +123,22 @@ def _headline(audit: AuditSummary) -> list[Sentence]:
     return sentences
 
 
-def _clauses(clauses: list[str]) -> str:
+def _estimate_clauses(audit: AuditSummary) -> tuple[list[str], list[str]]:
+    """Return what each registered estimate came to, and what those that were replaced come to now."""
+
+    def clause(reading: Reading) -> str:
+        return f"{reading.estimate} is {describe_briefly(reading.values, reading.unit)}"
+
+    replaced = {reading.estimate: reading for reading in audit.registered_readings}
+    first = {reading.estimate: reading for reading in audit.readings} | replaced
+    registered = [clause(reading) for name, reading in first.items() if name not in audit.late_estimates]
+    return registered, [clause(reading) for reading in audit.readings if reading.estimate in replaced]
+
+
+def _clauses(clauses: list[str], noun: str) -> str:
     shown = clauses[:_MOST_IN_HEADLINE]
     if len(clauses) > len(shown):
-        shown.append(f"{plural(len(clauses) - len(shown), 'more verdict')} can be found below")
+        shown.append(plural(len(clauses) - len(shown), f"more {noun}") + " can be found below")
     return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])}, and {shown[-1]}"
 
 
@@ -238,16 +253,20 @@ def _going_on(decision: Decision) -> list[Sentence]:
 
 
 def _notes(audit: AuditSummary) -> list[Sentence]:
-    """Return what belongs to no one verdict. A plan that has none gives its estimates here."""
-    notes = [Sentence(line, "estimates") for line in describe_readings(audit.readings)]
+    """Return what belongs to no one verdict. That includes the estimates that are claims by themselves."""
+    lines = describe_readings(audit.registered_readings, "As registered, the")
+    replaced = {reading.estimate for reading in audit.registered_readings}
+    now = [reading for reading in audit.readings if reading.estimate in replaced]
+    lines += describe_readings(now, "With the latest plan and data, the")
+    lines += describe_readings([reading for reading in audit.readings if reading not in now])
+    notes = [Sentence(line, "estimates") for line in lines]
     told = {name for name, _ in audit.decisions}
     for position, deviation in enumerate(audit.deviations):
         is_told = deviation.effects or told.intersection(deviation.revises)
         if not deviation.is_harmless and not is_told:
             tone: Tone = "bad" if deviation.flagged else "plain"
             notes.append(Sentence(tell_deviation(deviation), change_anchor(position), tone))
-    if not audit.decisions:
-        notes += estimate_cautions(audit)
+    notes += estimate_cautions(audit)
     for anchoring in audit.anchors:
         if anchoring.verdict in ("beyond", "backwards", "undecidable"):
             notes.append(Sentence(f"{describe_anchoring(anchoring)}.", "estimates", "held"))

@@ -1,9 +1,9 @@
 """Which try of its question a verdict or an estimate is, and how the others ended."""
 
 from prereg.report.summary.structs import Decision, EstimateTries, OtherTry
+from prereg.report.wording.estimates import describe_briefly
 from prereg.report.wording.outcomes import describe_verdict_pair
 from prereg.report.wording.sentences import Sentence
-from prereg.words import figure
 
 
 def tell_tries(tried: Decision | EstimateTries, question: str) -> Sentence:
@@ -18,9 +18,4 @@ def tell_tries(tried: Decision | EstimateTries, question: str) -> Sentence:
 def _ending(other: OtherTry) -> str:
     if not other.values:
         return describe_verdict_pair(other.registered, other.current, other.turn)
-    numbers = [value.value for value in other.values if value.value is not None]
-    if not numbers:
-        return f"could not estimate {other.name}"
-    if len(numbers) == 1:
-        return f"estimated {other.name} at {figure(numbers[0])}"
-    return f"estimated {other.name} at {figure(min(numbers))} to {figure(max(numbers))} in its groups"
+    return f"estimated {other.name} at {describe_briefly(other.values)}"

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from prereg.analyses.rules.syntax import OTHERWISE
 from prereg.report.summary.structs import Decision, GroupVerdicts, Outcome, RuleStep
 from prereg.report.wording.estimates import group_name
 from prereg.report.wording.outcomes import describe_outcome, has_turned, is_split, turn_of
@@ -83,14 +82,11 @@ def _describe_verdict(
 
 
 def _describe_grounds(steps: list[RuleStep], behind: list[str]) -> str:
-    """Return what is said beside a verdict: the gates that it is behind, or the one tally that decided it."""
+    """Return what is said beside a verdict: the gates that it is behind, or its rules' one tally."""
     if behind:
         return f"behind {listing(behind)}"
-    # `otherwise` holds because every rule before it did not, so all of those rules decided it.
-    fell_through = bool(steps) and steps[-1].rule == OTHERWISE
-    deciding_steps = steps if fell_through else steps[-1:]
     tallies: set[tuple[int, int]] = set()
-    for step in deciding_steps:
+    for step in steps:
         tallies.update(step.tallies)
     if len(tallies) != 1:
         return ""

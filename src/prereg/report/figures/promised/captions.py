@@ -1,6 +1,7 @@
 """What the report says under a registered figure: what its marks are, and what happened after results."""
 
 from prereg.analyses.description import describe_estimate
+from prereg.audit.agreement import Agreement, agreement
 from prereg.audit.lineage_audit import LineageAudit
 from prereg.audit.plans.changes import Change
 from prereg.audit.plans.figures import is_missing_from, subject_of
@@ -29,9 +30,24 @@ def history_notes(lineage_audit: LineageAudit, name: str) -> list[str]:
         for change in deviation.changes:
             if what := _what_it_did(lineage_audit, change, name, figure):
                 notes.append(f"Entry {lineage_audit.replay.name(deviation.record)} {what} after results.")
+    if _has_replaced_rows(lineage_audit, figure):
+        notes.append("It has the latest values, and their rows have replaced others.")
     if lineage_audit.flags:
         notes.append("It has the latest values, from a study with a flagged deviation.")
     return list(dict.fromkeys(notes))
+
+
+def _has_replaced_rows(lineage_audit: LineageAudit, figure: Figure) -> bool:
+    """Return whether any cell that a figure shows has finished more than once, with other rows."""
+    history = lineage_audit.history
+    for estimate in history.current.plan.estimates_shown(figure):
+        for leaf in estimate.leaves():
+            for label in history.current.graph.cells_admitted(leaf):
+                attempts = history.lineage.own_attempts(leaf.source, label)
+                outputs = [item for item in attempts if item.status == "done" and item.rows]
+                if outputs and agreement(outputs[0], outputs[-1]) is not Agreement.SAME:
+                    return True
+    return False
 
 
 def _what_it_did(lineage_audit: LineageAudit, change: Change, name: str, figure: Figure) -> str:

@@ -9,10 +9,13 @@ from prereg.audit.plans.figures import is_missing_from
 from prereg.audit.verdicts.evaluator import Evaluator
 from prereg.audit.verdicts.outputs import LatestOutputs
 from prereg.registry.format.figure import FIGURES
+from prereg.registry.format.graph import ESTIMATES, Node
 from prereg.report.figures.promised.captions import describe_marks, history_notes
 from prereg.report.figures.promised.contents import Measure, PromisedFigure
+from prereg.report.summary.readings import dropped_groups
 from prereg.report.wording.definitions import listed_order
-from prereg.words import plural
+from prereg.report.wording.estimates import tell_dropped
+from prereg.words import listing, plural
 from prereg.workspace.workspace import AbsentArtifactError, Workspace
 
 _MOST_ROWS = 400
@@ -78,6 +81,7 @@ def _add_values(promised: PromisedFigure, evaluator: Evaluator) -> None:
         values = evaluator.values(name) or []
         baseline = 1 if estimate.contrast == "ratio" else 0
         promised.measures.append(Measure(name, estimate.unit, values, baseline))
+        promised.notes += tell_dropped(name, dropped_groups(evaluator, Node(ESTIMATES, name))).values()
         unknown = sum(value.value is None for value in values)
         if unknown == len(values):
             promised.obstacle = f"{name} has no value"
@@ -102,6 +106,9 @@ def _add_histograms(promised: PromisedFigure, workspace: Workspace, evaluator: E
     if not evaluator.is_settled(figure.source):
         promised.obstacle = f"{figure.source} has not finished"
         return
+    finished = evaluator.outputs.finished(figure.source)
+    if unrun := [label for label in evaluator.graph.cells_admitted(figure.rows()) if label not in finished]:
+        promised.notes.append(f"It leaves out {listing(unrun)}, which did not run.")
     tables = LatestOutputs(evaluator.lineage, evaluator.graph).tables(figure.source)
     try:
         table = workspace.table_expression(figure.source, tables)
