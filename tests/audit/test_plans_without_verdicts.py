@@ -181,3 +181,15 @@ def test_a_trivial_gate_does_not_hide_that_the_estimate_beside_it_failed_before(
     run_plan(failed, 2, ONLY_ESTIMATES + TRIVIAL_GATE)
     assert "at the estimate lift. Other tries: entry 1 failed." in opening_of(failed, 2)
     assert (failed.audit(2)["standing"], failed.deviations(2)) == ("confirmatory", [])
+
+
+def test_an_estimate_that_the_registered_plan_cannot_give_is_not_called_registered(registered):
+    registered.run(EXIT=1, expect=None)
+    registered.plan("[base, warm]", "[cold, warm]")
+    registered.plan("[warm, base]}, cluster", "[warm, cold]}, cluster")
+    registered.amend()
+    registered.run()
+    [now] = registered.audit()["estimates"]["lift"]
+    text = opening_of(registered)
+    assert f"With the changes since, lift is {figure(now['value'])}" in text
+    assert f"As registered, lift is {figure(now['value'])}" not in text

@@ -28,7 +28,6 @@ from prereg.report.summary.readings import (
     superseded_values,
     tested_estimates,
     unread_readings,
-    unread_readings_as_registered,
 )
 from prereg.report.summary.stages import summarise_stages
 from prereg.report.summary.structs import (
@@ -52,6 +51,7 @@ def summarise(lineage_audit: LineageAudit, exists: Callable[[str], bool] = lambd
     changes = summarise_deviations(lineage_audit, lineage_audit.amendments_and_deviations)
     estimates = {name: lineage_audit.current.reported_values(name) for name in plan.estimates}
     replaced = superseded_values(lineage_audit, estimates)
+    [as_registered, *_] = lineage_audit.registered_evaluators.values()
     return AuditSummary(
         entry=lineage_audit.name,
         current_entry=lineage_audit.current_name,
@@ -81,8 +81,8 @@ def summarise(lineage_audit: LineageAudit, exists: Callable[[str], bool] = lambd
         anchors=lineage_audit.current.anchorings,
         estimates=estimates,
         registered_estimates=replaced,
-        readings=unread_readings(lineage_audit, replaced),
-        registered_readings=unread_readings_as_registered(lineage_audit, replaced),
+        readings=unread_readings(lineage_audit, lineage_audit.current, replaced),
+        registered_readings=unread_readings(lineage_audit, as_registered, replaced),
         late_estimates=late_estimates(lineage_audit),
         estimate_tries=estimate_tries(lineage_audit),
         units={name: estimate.unit for name, estimate in plan.estimates.items() if estimate.unit},

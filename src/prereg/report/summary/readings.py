@@ -45,26 +45,21 @@ def readings(evaluator: Evaluator, decision: Node) -> list[Reading]:
     return found
 
 
-def unread_readings(lineage_audit: LineageAudit, replaced: Collection[str]) -> list[Reading]:
-    """Return the estimates that no verdict tells of, if they are claims, redefined or `replaced`."""
+def unread_readings(
+    lineage_audit: LineageAudit, evaluator: Evaluator, replaced: Collection[str]
+) -> list[Reading]:
+    """Return the estimates that no verdict tells of, if they are claims, redefined or `replaced`.
+
+    Each has its latest name, and the values that the evaluator gives it.
+    """
     history = lineage_audit.history
     redefined = [node for node in additions(lineage_audit) if node in history.lineage.versions[0].graph]
+    told = {*history.current.nodes, *redefined}
     found = []
-    for section, name in lineage_audit.graph.unread_estimates:
-        node = history.renames.node(section, name)
-        values = lineage_audit.current.reported_values(name)
-        if values and (node in history.current.nodes or node in redefined or name in replaced):
-            found.append(_reading(lineage_audit.current, name, values))
-    return found
-
-
-def unread_readings_as_registered(lineage_audit: LineageAudit, replaced: Collection[str]) -> list[Reading]:
-    """Return those of the `replaced` estimates that no verdict tells of, under their latest names."""
-    [evaluator, *_] = lineage_audit.registered_evaluators.values()
-    found = []
-    for _, name in evaluator.graph.unread_estimates:
-        latest_name = lineage_audit.history.renames.latest(ESTIMATES, name)
-        if latest_name in replaced and (values := evaluator.reported_values(name)):
+    for section, name in evaluator.graph.unread_estimates:
+        latest_name = history.renames.latest(section, name)
+        values = evaluator.reported_values(name)
+        if values and (history.renames.node(section, name) in told or latest_name in replaced):
             found.append(replace(_reading(evaluator, name, values), estimate=latest_name))
     return found
 

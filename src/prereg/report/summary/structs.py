@@ -369,7 +369,7 @@ class AuditSummary(Struct, kw_only=True):
     readings: list[Reading]
     """The estimates that no rule reads, if they are claims by themselves or are not as registered."""
     registered_readings: list[Reading]
-    """Those of them whose values as registered were other ones."""
+    """The same under the registered plan, wherever that gives a value."""
     late_estimates: list[str]
     """The estimates that were added or changed at no cost after work had begun."""
     estimate_tries: dict[str, EstimateTries]
@@ -402,6 +402,12 @@ class AuditSummary(Struct, kw_only=True):
     def decisions(self) -> list[tuple[str, Decision]]:
         """The hypotheses and then the gates, each with its name."""
         return [*self.hypotheses.items(), *self.gates.items()]
+
+    @property
+    def changed_readings(self) -> list[Reading]:
+        """The `readings` that the registered plan gives other values, or none."""
+        registered = {reading.estimate: reading.values for reading in self.registered_readings}
+        return [reading for reading in self.readings if reading.values != registered.get(reading.estimate)]
 
     @property
     def most_tries(self) -> int:

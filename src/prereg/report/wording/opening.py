@@ -108,8 +108,9 @@ def _headline(audit: AuditSummary) -> list[Sentence]:
     if registered:
         sentences = [Sentence(f"By the registered plan, {_clauses(registered, noun)}.")]
     else:
-        as_registered, current = _estimate_clauses(audit)
-        found = f" As registered, {_clauses(as_registered, noun)}." if as_registered else ""
+        planned = [item for item in audit.registered_readings if item.estimate not in audit.late_estimates]
+        found = f" As registered, {_clauses(_estimate_clauses(planned), noun)}." if planned else ""
+        current = _estimate_clauses(audit.changed_readings)
         sentences = [Sentence(f"The plan has no gate and no hypothesis.{found}")]
     trust = join_present(explain_standing(standing), summarise_flags(audit.deviations), separator=" ")
     sentences.append(Sentence(trust, _detail_of(standing), tone_of(standing)))
@@ -123,16 +124,8 @@ def _headline(audit: AuditSummary) -> list[Sentence]:
     return sentences
 
 
-def _estimate_clauses(audit: AuditSummary) -> tuple[list[str], list[str]]:
-    """Return what each registered estimate came to, and what those that were replaced come to now."""
-
-    def clause(reading: Reading) -> str:
-        return f"{reading.estimate} is {describe_briefly(reading.values, reading.unit)}"
-
-    replaced = {reading.estimate: reading for reading in audit.registered_readings}
-    first = {reading.estimate: reading for reading in audit.readings} | replaced
-    registered = [clause(reading) for name, reading in first.items() if name not in audit.late_estimates]
-    return registered, [clause(reading) for reading in audit.readings if reading.estimate in replaced]
+def _estimate_clauses(readings: list[Reading]) -> list[str]:
+    return [f"{item.estimate} is {describe_briefly(item.values, item.unit)}" for item in readings]
 
 
 def _clauses(clauses: list[str], noun: str) -> str:
@@ -254,11 +247,11 @@ def _going_on(decision: Decision) -> list[Sentence]:
 
 def _notes(audit: AuditSummary) -> list[Sentence]:
     """Return what belongs to no one verdict. That includes the estimates that are claims by themselves."""
-    lines = describe_readings(audit.registered_readings, "As registered, the")
-    replaced = {reading.estimate for reading in audit.registered_readings}
-    now = [reading for reading in audit.readings if reading.estimate in replaced]
-    lines += describe_readings(now, "With the latest plan and data, the")
-    lines += describe_readings([reading for reading in audit.readings if reading not in now])
+    changed = audit.changed_readings
+    replaced = [item for item in audit.registered_readings if item.estimate in audit.registered_estimates]
+    lines = describe_readings(replaced, "As registered, the")
+    lines += describe_readings(changed, "With the latest plan and data, the")
+    lines += describe_readings([item for item in audit.readings if item not in changed])
     notes = [Sentence(line, "estimates") for line in lines]
     told = {name for name, _ in audit.decisions}
     for position, deviation in enumerate(audit.deviations):
