@@ -1,6 +1,7 @@
 """Pairs of tables whose scores are or are not the same, and how often each pair is matched.
 
 `python tests/known_scores.py SEEDS` prints the rates that docs/explanation/known-scores.md gives.
+With `reshaped` after the seeds, the earlier table is a file with a column for each arm.
 """
 
 import sys
@@ -10,6 +11,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from prereg.analyses.overlap.matching import Matcher
+from prereg.analyses.overlap.reshaping import ReshapingSearch
 from prereg.analyses.overlap.scores import Arm, NewScores, OldScores
 
 
@@ -43,6 +45,21 @@ def share(old, new, rng):
     }
     whole = Arm(np.concatenate([arm.scores for arm in arms]), labels)
     return Matcher(NewScores(_arms(new, rng))).known_share(OldScores(whole, [("arm",)]))
+
+
+def reshaped_share(old, new, rng):
+    """Return the share of `new`, or of its arms' difference, that a file with a column for each arm has."""
+    old, new = (rows if isinstance(rows, Rows) else Rows(rows) for rows in (old, new))
+    columns = {f"arm{number}": OldScores(arm, ()) for number, arm in enumerate(_arms(old, rng))}
+    first = columns["arm0"].whole
+    columns["id"] = OldScores(Arm(np.arange(len(first.scores), dtype=float), first.labels), ())
+    columns["level"] = OldScores(Arm(ratings(rng, len(first.scores))[0], first.labels), ())
+    scores = np.asarray(new.scores, dtype=float)
+    for shape in [scores, scores[:1] - scores[1:]][: len(scores)]:
+        search = ReshapingSearch([NewScores(_arms(new._replace(scores=shape), rng))], most_pairs=200)
+        if found := search.find(columns, whole_numbers={"id", "level"}):
+            return found[1]
+    return None
 
 
 def normal(rng, n):
@@ -212,6 +229,16 @@ def curves(rng, n):
     return [np.arange(1, n + 1)[None] ** -rng.uniform(0.2, 0.4) + rng.random() for _ in range(2)]
 
 
+def noisy_curves(rng, n):
+    return [np.linspace(3, rng.random(), n)[None] ** 2 + rng.normal(0, 0.01, n) for _ in range(2)]
+
+
+def gain_in_rare_answers(rng, n):
+    """Return a baseline's answers, and a new arm's gain over them."""
+    treatment, baseline = yes_no(rng, n, 0.01)
+    return [baseline], [treatment - baseline]
+
+
 HONEST = {
     "Fresh samples": fresh(),
     "Fresh samples of one arm": fresh(arms=1),
@@ -221,6 +248,7 @@ HONEST = {
     "Fresh ranks": fresh(lambda rng, n: rng.permutation(n)[None]),
     "Fresh ranks, with a few ties": fresh(lambda rng, n: rankdata(rng.integers(0, 10 * n, n))[None]),
     "Two learning curves": curves,
+    "Two learning curves, with slight noise": noisy_curves,
     "A reused baseline, and a new arm": reused_baseline(),
     "A reused baseline, and the old arm plus a constant": shifted_treatment,
     "A reused baseline, and an arm that repeats 90% of it": treatment_like_the_baseline,
@@ -236,10 +264,11 @@ HONEST = {
     "Ids, then sorted scores": ids_then_sorted_scores,
     "Nearly always no": fresh(lambda rng, n: yes_no(rng, n, 0.01)),
     "Nearly always no, with a reused baseline": reused_baseline(lambda rng, n: yes_no(rng, n, 0.01)),
+    "Nearly always no, as a gain over a reused baseline": gain_in_rare_answers,
 }
 
 
-def matches(scene, n, seeds):
+def matches(scene, n, seeds, share=share):
     """Return in how many of these seeds a scene with `n` units is matched."""
     count = 0
     for seed in seeds:
@@ -252,6 +281,7 @@ if __name__ == "__main__":
     most = int(sys.argv[1])
     seeds_by_size = {10: most, 30: most, 100: most, 1_000: most, 100_000: max(most // 50, 1)}
     print("Seeds:", seeds_by_size)
+    search = reshaped_share if "reshaped" in sys.argv else share
     for name, scene in (KNOWN | HONEST).items():
-        rates = [100 * matches(scene, n, range(seeds)) / seeds for n, seeds in seeds_by_size.items()]
+        rates = [100 * matches(scene, n, range(seeds), search) / seeds for n, seeds in seeds_by_size.items()]
         print(f"| {name} | {' | '.join(f'{rate:.3g}' for rate in rates)} |", flush=True)

@@ -28,6 +28,14 @@ def test_honest_scores_are_not(scene):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("scene", KNOWN | HONEST)
+def test_file_with_a_column_for_each_arm_is_judged_alike(scene):
+    # A shift in one arm only shifts the differences, which by themselves cannot be told from a copy.
+    is_matched = scene in KNOWN or scene == "A reused baseline, and the old arm plus a constant"
+    assert matches((KNOWN | HONEST)[scene], 1000, range(8), known_scores.reshaped_share) == 8 * is_matched
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scene", KNOWN | HONEST)
 def test_large_tables_are_judged_alike_from_a_sample(scene):
     assert matches((KNOWN | HONEST)[scene], 100_000, range(1)) == (scene in KNOWN)
 

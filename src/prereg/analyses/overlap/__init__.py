@@ -10,5 +10,5 @@ be, so for them the map must be a straight line.
 
 Read `matching`, which tries each pairing. `by_place` and `by_score` pair the rows, `limits` has the numbers
 that both go by, and `scores` reads tables into arrays. `answers` tells gold labels from known scores.
-Nothing here is random.
+`reshaping` tries a table in its other shapes. Nothing here is random.
 """

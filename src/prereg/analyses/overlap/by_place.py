@@ -21,6 +21,8 @@ _NOISE_IN_CONTRAST = 0.1
 """What the map leaves over, as a share of the spread of the difference between two arms within a unit."""
 _MOST_SURPRISE_OF_A_TIE = -math.log(0.87)
 """A prompt can all but fix a coarse score, so with no contrast to go by it takes a hundred of them."""
+_LEAST_STEP = 5 * NOISE
+"""Noise that the map allows all but never moves a score so far from one row to the next."""
 _GLANCE = 64
 _MOST_UNDONE = 0.25
 
@@ -105,10 +107,20 @@ def known_share(arms: Sequence[Pairs]) -> float | None:
     """Return the least share of an arm that is known, if one map relates the pairs of all these arms."""
     old = [arm.old for arm in arms]
     new = [arm.new for arm in arms]
-    # The earlier table may be the rounded one, so the map may go either way.
-    if _has_one_arm_changed(arms) or not (_is_image(arms, old, new) or _is_image(arms, new, old)):
+    if _has_one_arm_changed(arms):
         return None
-    return min(arm.share for arm in arms)
+    # The earlier table may be the rounded one, so the map may go either way.
+    if _is_image(arms, old, new) or (_may_have_been_rounded(new) and _is_image(arms, new, old)):
+        return min(arm.share for arm in arms)
+    return None
+
+
+def _may_have_been_rounded(arms: list[Floats]) -> bool:
+    """Return whether scores are finer than the gain of one yes/no answer over another.
+
+    Where yes is rare, the gain is -1 just where the baseline said yes, though the treatment is all new.
+    """
+    return len(np.unique(np.concatenate(arms))) > len((-1, 0, 1))
 
 
 def is_unchanged(arms: Sequence[Pairs]) -> bool:
@@ -164,10 +176,11 @@ def _surprise(arm: Pairs, scores: Floats) -> float:
     Any two sorted tables are in the same order, as are two learning curves. So the order counts for no more
     than its ups and downs from row to row, in whichever table has more of them.
     """
+    least_step = _LEAST_STEP * spread(scores)
     of_turns = 0.0
     for places in (arm.old_places, arm.new_places):
-        turns = np.sign(np.diff(scores[np.argsort(places)]))
-        of_turns = max(of_turns, _log_arrangements(turns[turns != 0]))
+        steps = np.diff(scores[np.argsort(places)])
+        of_turns = max(of_turns, _log_arrangements(np.sign(steps[np.abs(steps) > least_step])))
     return min(_log_arrangements(scores), of_turns)
 
 

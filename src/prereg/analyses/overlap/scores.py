@@ -24,6 +24,7 @@ Columns = tuple[str, ...]
 
 MOST_UNITS = 5_000
 """An arm is judged by about so many of its units, or of its first rows."""
+EVERY_KEY = 2**64 - 1
 _MOST_LABEL_COLUMNS = 4
 _MOST_EARLIER_ARMS = 64
 _MOST_ROWS_AT_ONCE = 1_000_000
@@ -101,7 +102,7 @@ class NewScores:
         for columns in arm.namings:
             keys = np.sort(arm.keys(columns)[::stride])
             starts, _ = runs(keys)
-            largest[columns] = int(keys[starts[MOST_UNITS]]) if len(starts) > MOST_UNITS else 2**64 - 1
+            largest[columns] = int(keys[starts[MOST_UNITS]]) if len(starts) > MOST_UNITS else EVERY_KEY
         return largest
 
 

@@ -6,6 +6,7 @@ A match is an `Overlap` that names the file's hash. Git may ignore the file, so 
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -40,6 +41,10 @@ if TYPE_CHECKING:
 _MOST_FILES = 200
 _BYTES_ALWAYS_READ = 20_000_000
 _BYTES_FOR_EACH_ROW = 2_000
+# Subtracting two arms costs as much as their file has rows. The files share this allowance.
+_ROWS_ALWAYS_SUBTRACTED = 1_000_000
+_ROWS_SUBTRACTED_FOR_EACH_ROW = 20
+_LEAST_COST_IN_ROWS = 5_000
 
 _SCORE_TYPES = ("number", "boolean")
 _LONGEST_LABEL = 200
@@ -161,6 +166,8 @@ class CopySearch:
         for digest in files.keys() & {overlap.attempt for overlap in overlaps}:
             if copy := self._copy_of(digest, files[digest]):
                 in_files.update(copy.columns)
+        # Answers that are nearly always right match the labels that they are marked against.
+        in_files -= {overlap.column for overlap in overlaps}
         return overlaps if overlaps and self._other_fields_used(leaf) <= in_files else []
 
     def _other_fields_used(self, leaf: Estimate) -> set[str]:
@@ -179,19 +186,21 @@ class CopySearch:
         copies = {digest: copy for digest, file in files.items() if (copy := self._copy_of(digest, file))}
         if not copies:
             return []
-        from prereg.analyses.overlap.matching import Matcher, find_columns
+        from prereg.analyses.overlap.reshaping import ReshapingSearch
         from prereg.analyses.overlap.scores import read_new, read_old
 
         engine = self._workspace.engine
         table = self._workspace.table_expression(leaf.source, tables)
-        matchers = [Matcher(column) for column in read_new(engine, table, tables[0].columns, leaf)]
+        new = read_new(engine, table, tables[0].columns, leaf)
+        search = ReshapingSearch(new, _most_pairs(tables, copies.values()))
         digest_of = {copy.file: digest for digest, copy in copies.items()}
         overlaps: list[Overlap] = []
-        for layout, stacks in _stacks(leaf, list(copies.values())).items():
-            for stack, old_columns in read_old(engine, layout, stacks):
+        for alike in _grouped_by_columns(copies.values()):
+            layout, whole_numbers = _layout(leaf, alike[0])
+            for stack, old_columns in read_old(engine, layout, _stacks(alike)):
                 if overlaps and len(stack) > 1:  # One of these files holds the scores by itself.
                     continue
-                if found := find_columns(matchers, old_columns, may_be_gold=True):
+                if found := search.find(old_columns, whole_numbers):
                     overlaps += [Overlap(digest_of[file], *found) for file in stack]
         return overlaps
 
@@ -241,22 +250,34 @@ def _may_be_own_work(attempt: Attempt, path: str, file: Path) -> bool:
     return file.stat().st_ctime > datetime.fromisoformat(attempt.version.record.time).timestamp()
 
 
-def _stacks(leaf: Estimate, copies: list[Table]) -> dict[scores.Layout, dict[scores.Columns, int]]:
-    """Return each file by itself, and then together with those that have its columns, with the rows."""
+def _most_pairs(tables: list[Table], copies: Iterable[Table]) -> int:
+    """Return how many pairs of arms may be subtracted in each file."""
+    allowance = _ROWS_ALWAYS_SUBTRACTED + _ROWS_SUBTRACTED_FOR_EACH_ROW * sum(table.rows for table in tables)
+    return allowance // sum(max(copy.rows, _LEAST_COST_IN_ROWS) for copy in copies)
+
+
+def _grouped_by_columns(copies: Iterable[Table]) -> list[list[Table]]:
+    groups: dict[str, list[Table]] = {}
+    for copy in copies:
+        groups.setdefault(repr(copy.columns), []).append(copy)
+    return list(groups.values())
+
+
+def _layout(leaf: Estimate, copy: Table) -> tuple[scores.Layout, list[str]]:
+    """Return how to read every number of a file, and the whole numbers that may not be scores."""
     from prereg.analyses.overlap.scores import layout_of
 
     # The estimate's names are only a hint here. Any column of labels may hold the arms.
     hint = Estimate(
         source="", statistic="mean", columns=leaf.columns, cluster=[*(leaf.cluster or ()), *leaf.compare]
     )
-    alike: dict[str, list[Table]] = {}
-    for copy in copies:
-        alike.setdefault(repr(copy.columns), []).append(copy)
-    stacks: dict[scores.Layout, dict[scores.Columns, int]] = {}
-    for group in alike.values():
-        layout = layout_of(group[0].columns, [hint])
-        if layout.scores:
-            of_layout = stacks.setdefault(layout, {})
-            of_layout.update({(copy.file,): copy.rows for copy in group})
-            of_layout[tuple(copy.file for copy in group)] = sum(copy.rows for copy in group)
+    layout = layout_of(copy.columns, [hint])
+    numbers = [name for name, kind in copy.columns.items() if kind != "text"]
+    return layout._replace(scores=tuple(numbers)), [name for name in numbers if name not in layout.scores]
+
+
+def _stacks(alike: list[Table]) -> dict[scores.Columns, int]:
+    """Return each file by itself, and then all of them together, with the rows."""
+    stacks: dict[scores.Columns, int] = {(copy.file,): copy.rows for copy in alike}
+    stacks[tuple(copy.file for copy in alike)] = sum(copy.rows for copy in alike)
     return stacks

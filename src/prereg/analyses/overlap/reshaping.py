@@ -1,0 +1,91 @@
+"""Looking for scores in a table that a script may have reshaped.
+
+A table with a column for each arm is often made long, and two arms are often reduced to their difference
+within each unit, or to which of them won. No column of the result is then a map of one earlier column.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import combinations, islice
+
+import numpy as np
+
+from prereg.analyses.overlap.matching import Matcher, find_columns
+from prereg.analyses.overlap.scores import EVERY_KEY, Arm, NewScores, OldScores
+
+_MOST_UNLIKE_SPREADS = 10
+"""Arms of one measure have like spreads. The difference of any others is much the same as the wider one."""
+_FEWEST_UNITS = 5
+
+
+class ReshapingSearch:
+    """Looks for some columns of new scores in each shape that an earlier table could be given."""
+
+    def __init__(self, new: Sequence[NewScores], most_pairs: int) -> None:
+        self._matchers = [Matcher(column) for column in new]
+        self._exact_matchers = [Matcher(column, may_rescale=False) for column in new]
+        self._has_contrast = all(len(column.arms) > 1 for column in new)
+        self._most_pairs = most_pairs
+        """In each table, so many pairs of arms are subtracted."""
+
+    def find(self, old: Mapping[str, OldScores], whole_numbers: Collection[str]) -> tuple[str, float] | None:
+        """Return what of the earlier table holds all the new columns and the least share known, or None.
+
+        `whole_numbers` are the columns that may as well be lengths or levels of difficulty, on which a new
+        score may honestly depend. One of these, by itself, matches only if it is unchanged.
+        """
+        scores = {name: column for name, column in old.items() if name not in whole_numbers}
+        found = find_columns(self._matchers, scores, may_be_gold=True)
+        if not found and whole_numbers:
+            found = find_columns(self._exact_matchers, old, may_be_gold=True)
+        if not found and self._has_contrast and len(old) > 1:
+            found = find_columns(self._matchers, {", ".join(old): _columns_as_arms(old)}, may_be_gold=True)
+        return found or self._find_in_differences(old)
+
+    def _find_in_differences(self, old: Mapping[str, OldScores]) -> tuple[str, float] | None:
+        for name, first, second in islice(_pairs_of_arms(old), self._most_pairs):
+            for difference in _differences(first, second):
+                column = OldScores(difference, [(label,) for label in difference.labels])
+                if found := find_columns(self._matchers, {name: column}, may_be_gold=True):
+                    return found
+        return None
+
+
+def _columns_as_arms(old: Mapping[str, OldScores]) -> OldScores:
+    """Return a table's columns as the arms of one.
+
+    They are not pooled, since a mix of scales hides how often a fresh score lies near an old one.
+    """
+    arms = [column.whole for column in old.values()]
+    column = OldScores(arms[0], ())
+    column.splits = [arms]
+    return column
+
+
+def _pairs_of_arms(old: Mapping[str, OldScores]) -> Iterator[tuple[str, Arm, Arm]]:
+    """Yield each two columns, and then each two arms of one column, with a name for their difference."""
+    for first, second in combinations(old, 2):
+        yield f"{first} - {second}", old[first].whole, old[second].whole
+    splits = [(name, arms) for name, column in old.items() for arms in column.splits]
+    # The more parts a split has, the likelier they are to be units.
+    for name, arms in sorted(splits, key=lambda split: len(split[1])):
+        for first_arm, second_arm in combinations(arms, 2):
+            yield f"differences in {name}", first_arm, second_arm
+
+
+def _differences(first: Arm, second: Arm) -> Iterator[Arm]:
+    """Yield one arm less the other, for each way in which their rows might be paired."""
+    narrower, wider = sorted([first.scores.std(), second.scores.std()])
+    if not 0 < wider <= _MOST_UNLIKE_SPREADS * narrower:
+        return
+    if len(first.scores) == len(second.scores):
+        yield Arm(first.scores - second.scores, first.labels)
+        if all(np.array_equal(keys, second.labels[name]) for name, keys in first.labels.items()):
+            return
+    for columns in first.namings:
+        ours, theirs = first.units(columns, EVERY_KEY), second.units(columns, EVERY_KEY)
+        _, here, there = np.intersect1d(ours.keys, theirs.keys, assume_unique=True, return_indices=True)
+        if len(here) >= _FEWEST_UNITS:
+            in_order = np.argsort(ours.places[here])
+            here, there = here[in_order], there[in_order]
+            labels = {name: keys[ours.places[here]] for name, keys in first.labels.items()}
+            yield Arm(ours.means[here] - theirs.means[there], labels)
