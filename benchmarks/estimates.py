@@ -21,7 +21,7 @@ from prereg.analyses.estimation.from_arrays import infer
 from prereg.analyses.estimation.from_tables import compute
 from prereg.analyses.inference import draws
 from prereg.analyses.inference.design import Design
-from prereg.analyses.overlap.matching import Matcher, find_columns
+from prereg.analyses.overlap.reshaping import ReshapingSearch
 from prereg.analyses.overlap.scores import layout_of, read_new, read_old
 from prereg.artifacts.engine import connect, file_literal, parquet
 
@@ -209,9 +209,9 @@ def search():
 
 def find_known(connection, new, earlier, rows):
     types = {"arm": "text", "item": "text", "x": "number"}
-    matchers = [Matcher(column) for column in read_new(connection, parquet([new]), types, PAIRED)]
+    search = ReshapingSearch(read_new(connection, parquet([new]), types, PAIRED), [rows] * len(earlier))
     tables = read_old(connection, layout_of(types, [PAIRED]), {(path,): rows for path in earlier})
-    return [find_columns(matchers, columns) for _, columns in tables]
+    return [search.find(columns) for _, columns in tables]
 
 
 if __name__ == "__main__":

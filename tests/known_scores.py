@@ -56,7 +56,7 @@ def reshaped_share(old, new, rng):
     columns["level"] = OldScores(Arm(ratings(rng, len(first.scores))[0], first.labels), ())
     scores = np.asarray(new.scores, dtype=float)
     for shape in [scores, scores[:1] - scores[1:]][: len(scores)]:
-        search = ReshapingSearch([NewScores(_arms(new._replace(scores=shape), rng))], most_pairs=200)
+        search = ReshapingSearch([NewScores(_arms(new._replace(scores=shape), rng))], [len(first.scores)])
         if found := search.find(columns, whole_numbers={"id", "level"}):
             return found[1]
     return None

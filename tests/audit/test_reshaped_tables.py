@@ -91,3 +91,29 @@ def test_new_arm_against_an_old_baseline_is_confirmatory(lab, shape, kind, arms)
 @pytest.mark.parametrize("arms", ["memory=2000 + 1.5 * length", "correct=length < 300"])
 def test_score_that_a_known_length_fixes_is_confirmatory(lab, arms):
     assert standing(lab, wide(DRAWS["ratings"]), arms) == "confirmatory"
+
+
+MEASURE = """\
+import os, random
+rng = random.Random({seed})
+with open(os.environ["PREREG_OUT"] + "/scores.csv", "w") as out:
+    print("arm,item,score", file=out)
+    for item in range(100):
+        tuned, small = rng.gauss(0, 1), rng.gauss(0, 1)
+        for arm, score in dict({arms}).items():
+            print(arm, item, float(score), sep=",", file=out)
+"""
+
+
+@pytest.mark.parametrize(("seed", "expected"), [(1, "deviated"), (2, "confirmatory")])
+def test_second_plan_that_counts_the_wins_of_the_same_run_has_known_scores(lab, seed, expected):
+    lab.write("plan.yaml", PLAN.format(compare=", compare: {arm: [warm, base]}"))
+    lab.write("convert.py", MEASURE.format(seed=1, arms="warm=tuned, base=small"))
+    lab.add()
+    lab.run()
+    lab.write("plan.yaml", PLAN.format(compare="").replace("convert.py", "wins.py"))
+    lab.write("wins.py", MEASURE.format(seed=seed, arms="wins=tuned > small"))
+    lab.add()
+    lab("run", "--entry", "2")
+    assert lab.verdicts("enough", entry=2)[2] == expected
+    lab.clone()("verify", "--recompute")

@@ -4,7 +4,7 @@ A table with a column for each arm is often made long, and two arms are often re
 within each unit, or to which of them won. No column of the result is then a map of one earlier column.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, islice
 
 import numpy as np
@@ -15,19 +15,28 @@ from prereg.analyses.overlap.scores import EVERY_KEY, Arm, NewScores, OldScores
 _MOST_UNLIKE_SPREADS = 10
 """Arms of one measure have like spreads. The difference of any others is much the same as the wider one."""
 _FEWEST_UNITS = 5
+# Subtracting two arms costs as much as their table has rows. The earlier tables share this allowance.
+_ROWS_ALWAYS_SUBTRACTED = 1_000_000
+_ROWS_SUBTRACTED_FOR_EACH_NEW_ROW = 4
+_LEAST_COST_IN_ROWS = 5_000
 
 
 class ReshapingSearch:
     """Looks for some columns of new scores in each shape that an earlier table could be given."""
 
-    def __init__(self, new: Sequence[NewScores], most_pairs: int) -> None:
+    def __init__(self, new: Sequence[NewScores], earlier_rows: Iterable[int]) -> None:
+        """`earlier_rows` has the size of each table that is to be searched."""
         self._matchers = [Matcher(column) for column in new]
         self._exact_matchers = [Matcher(column, may_rescale=False) for column in new]
         self._has_contrast = all(len(column.arms) > 1 for column in new)
-        self._most_pairs = most_pairs
+        new_rows = sum(len(arm.scores) for column in new[:1] for arm in column.arms)
+        allowance = _ROWS_ALWAYS_SUBTRACTED + _ROWS_SUBTRACTED_FOR_EACH_NEW_ROW * new_rows
+        self._most_pairs = allowance // sum(max(rows, _LEAST_COST_IN_ROWS) for rows in earlier_rows)
         """In each table, so many pairs of arms are subtracted."""
 
-    def find(self, old: Mapping[str, OldScores], whole_numbers: Collection[str]) -> tuple[str, float] | None:
+    def find(
+        self, old: Mapping[str, OldScores], whole_numbers: Collection[str] = ()
+    ) -> tuple[str, float] | None:
         """Return what of the earlier table holds all the new columns and the least share known, or None.
 
         `whole_numbers` are the columns that may as well be lengths or levels of difficulty, on which a new

@@ -41,10 +41,6 @@ if TYPE_CHECKING:
 _MOST_FILES = 200
 _BYTES_ALWAYS_READ = 20_000_000
 _BYTES_FOR_EACH_ROW = 2_000
-# Subtracting two arms costs as much as their file has rows. The files share this allowance.
-_ROWS_ALWAYS_SUBTRACTED = 1_000_000
-_ROWS_SUBTRACTED_FOR_EACH_ROW = 20
-_LEAST_COST_IN_ROWS = 5_000
 
 _SCORE_TYPES = ("number", "boolean")
 _LONGEST_LABEL = 200
@@ -192,7 +188,7 @@ class CopySearch:
         engine = self._workspace.engine
         table = self._workspace.table_expression(leaf.source, tables)
         new = read_new(engine, table, tables[0].columns, leaf)
-        search = ReshapingSearch(new, _most_pairs(tables, copies.values()))
+        search = ReshapingSearch(new, [copy.rows for copy in copies.values()])
         digest_of = {copy.file: digest for digest, copy in copies.items()}
         overlaps: list[Overlap] = []
         for alike in _grouped_by_columns(copies.values()):
@@ -248,12 +244,6 @@ def _may_be_own_work(attempt: Attempt, path: str, file: Path) -> bool:
     if reads is None or path not in reads.other_files or path in reads.changed_at:
         return False
     return file.stat().st_ctime > datetime.fromisoformat(attempt.version.record.time).timestamp()
-
-
-def _most_pairs(tables: list[Table], copies: Iterable[Table]) -> int:
-    """Return how many pairs of arms may be subtracted in each file."""
-    allowance = _ROWS_ALWAYS_SUBTRACTED + _ROWS_SUBTRACTED_FOR_EACH_ROW * sum(table.rows for table in tables)
-    return allowance // sum(max(copy.rows, _LEAST_COST_IN_ROWS) for copy in copies)
 
 
 def _grouped_by_columns(copies: Iterable[Table]) -> list[list[Table]]:

@@ -6,6 +6,7 @@ What is found is a fact, and the replay judges it. `prereg verify --recompute` m
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from prereg.analyses.estimate import Estimate
@@ -63,13 +64,14 @@ class OverlapSearch:
                 others.append(attempts)
         if not others or all(tables[0].columns[name] == "text" for name in leaf.columns):
             return identical
-        return identical + self._find_matches(leaf, tables, others, may_be_gold=True)
+        return identical + self._find_matches(leaf, tables, others, in_any_shape=True)
 
     def _find_matches(
-        self, leaf: Estimate, tables: list[Table], others: list[list[Attempt]], *, may_be_gold: bool = False
+        self, leaf: Estimate, tables: list[Table], others: list[list[Attempt]], *, in_any_shape: bool = False
     ) -> list[Overlap]:
         """Return the sets of attempts whose tables hold every column that `leaf` measures, under any name."""
         from prereg.analyses.overlap.matching import Matcher, find_columns
+        from prereg.analyses.overlap.reshaping import ReshapingSearch
         from prereg.analyses.overlap.scores import layout_of, read_new, read_old
 
         # Many attempts gave the very same files, which are read and compared once.
@@ -81,18 +83,23 @@ class OverlapSearch:
             layout = layout_of(first.table.columns, first.version.plan.leaves_on(first.body.phase))
             files = self._files_of(item.table for item in attempts if item.table) if layout.scores else ()
             if files:
-                stacks.setdefault(layout, {})[files] = sum(item.table.rows for item in attempts if item.table)
+                stacks.setdefault(layout, {})[files] = _rows_of(attempts)
                 holders.setdefault((layout, files), []).append(first)
         if not stacks:
             return []
 
         engine = self._workspace.engine
         table = self._workspace.table_expression(leaf.source, tables)
-        matchers = [Matcher(column) for column in read_new(engine, table, tables[0].columns, leaf)]
+        new = read_new(engine, table, tables[0].columns, leaf)
+        if in_any_shape:
+            # Absent tables count too, so that every machine searches the others alike.
+            find = ReshapingSearch(new, map(_rows_of, others)).find
+        else:
+            find = partial(find_columns, [Matcher(column) for column in new])
         overlaps = []
         for layout, sizes in stacks.items():
             for files, old_columns in read_old(engine, layout, sizes):
-                if found := find_columns(matchers, old_columns, may_be_gold=may_be_gold):
+                if found := find(old_columns):
                     overlaps += [Overlap(item.record.hash, *found) for item in holders[layout, files]]
         return overlaps
 
@@ -168,3 +175,7 @@ class OverlapSearch:
                 return []
             overlaps += [Overlap(attempt.record.hash, name, 1.0) for attempt in holders]
         return overlaps
+
+
+def _rows_of(attempts: list[Attempt]) -> int:
+    return sum(attempt.table.rows for attempt in attempts if attempt.table)
