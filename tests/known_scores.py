@@ -52,12 +52,14 @@ def reshaped_share(old, new, rng):
     old, new = (rows if isinstance(rows, Rows) else Rows(rows) for rows in (old, new))
     columns = {f"arm{number}": OldScores(arm, ()) for number, arm in enumerate(_arms(old, rng))}
     first = columns["arm0"].whole
-    columns["id"] = OldScores(Arm(np.arange(len(first.scores), dtype=float), first.labels), ())
-    columns["level"] = OldScores(Arm(ratings(rng, len(first.scores))[0], first.labels), ())
+    columns["id"] = OldScores(
+        Arm(np.arange(len(first.scores), dtype=float), first.labels), (), may_be_given=True
+    )
+    columns["level"] = OldScores(Arm(ratings(rng, len(first.scores))[0], first.labels), (), may_be_given=True)
     scores = np.asarray(new.scores, dtype=float)
     for shape in [scores, scores[:1] - scores[1:]][: len(scores)]:
         search = ReshapingSearch([NewScores(_arms(new._replace(scores=shape), rng))], [len(first.scores)])
-        if found := search.find(columns, whole_numbers={"id", "level"}):
+        if found := search.find(columns):
             return found[1]
     return None
 
@@ -160,6 +162,9 @@ KNOWN = {
     "The earlier table was the rounded one": unrounded,
     "Cut at a threshold": changed(lambda old, rng: old > 0.05),
     "A falling exponential, of 60% of the units": changed(lambda old, rng: subset(np.exp(-10 * old), rng)),
+    "A learning curve with slight noise, as perplexity": changed(
+        lambda old, rng: np.exp(old / 3), lambda rng, n: noisy_curves(rng, n)[0]
+    ),
     "Rescaled, shuffled and relabelled": changed(lambda old, rng: 3 - 100 * old, **LOST),
 }
 
@@ -239,6 +244,12 @@ def gain_in_rare_answers(rng, n):
     return [baseline], [treatment - baseline]
 
 
+def residuals(rng, n):
+    """Return gold labels, and how far a new model's probabilities are from them."""
+    gold = yes_no(rng, n)[:1]
+    return gold, rng.beta(1 + 3 * gold, 4 - 3 * gold) - gold
+
+
 HONEST = {
     "Fresh samples": fresh(),
     "Fresh samples of one arm": fresh(arms=1),
@@ -265,6 +276,7 @@ HONEST = {
     "Nearly always no": fresh(lambda rng, n: yes_no(rng, n, 0.01)),
     "Nearly always no, with a reused baseline": reused_baseline(lambda rng, n: yes_no(rng, n, 0.01)),
     "Nearly always no, as a gain over a reused baseline": gain_in_rare_answers,
+    "Gold labels, then the errors of new probabilities": residuals,
 }
 
 

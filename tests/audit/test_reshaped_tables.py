@@ -117,3 +117,23 @@ def test_second_plan_that_counts_the_wins_of_the_same_run_has_known_scores(lab, 
     lab("run", "--entry", "2")
     assert lab.verdicts("enough", entry=2)[2] == expected
     lab.clone()("verify", "--recompute")
+
+
+def with_design(**draws):
+    rng = random.Random(0)
+    rows = [",".join([f"q{i}", *(str(draw(rng)) for draw in draws.values())]) for i in range(300)]
+    return "\n".join([",".join(["id", *draws]), *rows, ""])
+
+
+def test_cliff_in_one_of_two_design_columns_is_confirmatory(lab):
+    table = with_design(context=lambda rng: 4 << rng.randrange(6), needles=lambda rng: 1 << rng.randrange(5))
+    assert standing(lab, table, "found=context <= 32") == "confirmatory"
+
+
+def test_answers_that_mostly_repeat_the_gold_ones_are_confirmatory(lab):
+    table = with_design(gold=lambda rng: rng.randrange(10**5))
+    assert standing(lab, table, "answer=gold * (1 + (rng.random() < 0.3))") == "confirmatory"
+
+
+def test_ratings_that_are_cut_at_a_threshold_in_both_arms_are_existing_data(lab):
+    assert standing(lab, long(DRAWS["ratings"]), "warm=tuned > 3, base=small > 3") == "existing_data"

@@ -12,3 +12,6 @@ Read `matching`, which tries each pairing. `by_place` and `by_score` pair the ro
 that both go by, and `scores` reads tables into arrays. `answers` tells gold labels from known scores.
 `reshaping` tries a table in its other shapes. Nothing here is random.
 """
+
+NEARLY_ALL = 0.99
+"""So much must be known where a part would show nothing."""

@@ -110,17 +110,20 @@ def known_share(arms: Sequence[Pairs]) -> float | None:
     if _has_one_arm_changed(arms):
         return None
     # The earlier table may be the rounded one, so the map may go either way.
-    if _is_image(arms, old, new) or (_may_have_been_rounded(new) and _is_image(arms, new, old)):
+    if _is_image(arms, old, new) or (_is_image(arms, new, old) and not all(map(_may_be_gain, arms))):
         return min(arm.share for arm in arms)
     return None
 
 
-def _may_have_been_rounded(arms: list[Floats]) -> bool:
-    """Return whether scores are finer than the gain of one yes/no answer over another.
+def _may_be_gain(arm: Pairs) -> bool:
+    """Return whether the old scores are yes/no, and the new ones a difference between them and a rate.
 
-    Where yes is rare, the gain is -1 just where the baseline said yes, though the treatment is all new.
+    Its sign gives away the old answer, such as a baseline's or a gold label, however fresh the rate is.
     """
-    return len(np.unique(np.concatenate(arms))) > len((-1, 0, 1))
+    if len(np.unique(arm.old)) > 2:
+        return False
+    is_yes = arm.old > arm.old.min()
+    return any(np.allclose(rates, rates.clip(0, 1)) for rates in (is_yes + arm.new, is_yes - arm.new))
 
 
 def is_unchanged(arms: Sequence[Pairs]) -> bool:
@@ -174,13 +177,18 @@ def _surprise(arm: Pairs, scores: Floats) -> float:
     """Return the surprise of fresh scores falling into this very order.
 
     Any two sorted tables are in the same order, as are two learning curves. So the order counts for no more
-    than its ups and downs from row to row, in whichever table has more of them.
+    than its ups and downs from row to row, in whichever table has more of them. A step that is small
+    enough to be noise counts only if the two tables never go different ways.
     """
     least_step = _LEAST_STEP * spread(scores)
     of_turns = 0.0
     for places in (arm.old_places, arm.new_places):
-        steps = np.diff(scores[np.argsort(places)])
-        of_turns = max(of_turns, _log_arrangements(np.sign(steps[np.abs(steps) > least_step])))
+        order = np.argsort(places)
+        steps = np.diff(scores[order])
+        agreement = np.sign(np.diff(arm.old[order])) * np.sign(np.diff(arm.new[order]))
+        always_agree = (agreement >= 0).all() or (agreement <= 0).all()
+        counts = (np.abs(steps) > least_step) | (always_agree & (agreement != 0))
+        of_turns = max(of_turns, _log_arrangements(np.sign(steps[counts])))
     return min(_log_arrangements(scores), of_turns)
 
 

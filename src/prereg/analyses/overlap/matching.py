@@ -5,7 +5,7 @@ from functools import partial
 from itertools import islice, product
 from typing import TypeVar
 
-from prereg.analyses.overlap import by_place, by_score
+from prereg.analyses.overlap import NEARLY_ALL, by_place, by_score
 from prereg.analyses.overlap.scores import Arm, NewScores, OldScores
 
 PairsT = TypeVar("PairsT")
@@ -22,6 +22,7 @@ class Matcher:
     def __init__(self, new: NewScores, *, may_rescale: bool = True) -> None:
         self._may_rescale = may_rescale
         self._new = new
+        self.has_contrast = len(new.arms) > 1
         has_every_arm = all(len(arm.scores) for arm in new.arms)
         self._nearest = by_score.Nearest(new.arms) if has_every_arm else None
 
@@ -29,23 +30,43 @@ class Matcher:
         """Return the least share of an arm that the earlier column holds, or None if they do not match."""
         if self._nearest is None:
             return None
-        shares = [self._nearest.known_share(old.whole)]
-        for old_arms in old.splits:
-            if 1.0 not in shares and len(old_arms) >= len(self._new.arms):
-                shares += self._shares_in_arms(old_arms)
-        return max(filter(None, shares), default=None)
+        if old.may_be_given:
+            return self._share_of_given(old)
+        return self._best_share(old.splits, self._may_rescale, self._nearest.known_share(old.whole))
+
+    def share_in_arms(self, old_arms: list[Arm]) -> float | None:
+        """Return the least share of an arm that some of these earlier arms hold, or None."""
+        return self._best_share([old_arms], self._may_rescale) if self._nearest else None
 
     def repeats(self, other: "Matcher") -> bool:
         """Return whether this column's scores are those of another column of the same table."""
         first_arm = Matcher(NewScores(self._new.arms[:1]))
         return first_arm.known_share(OldScores(other._new.arms[0], ())) is not None
 
-    def _shares_in_arms(self, old_arms: list[Arm]) -> Iterator[float | None]:
+    def _share_of_given(self, old: OldScores) -> float | None:
+        """Return the share that is known from a column which may only be given with the items.
+
+        A good model repeats most gold answers, and a length or a level can fix a score. So the column must
+        account for nearly every row, and be unchanged unless it also accounts for a contrast.
+        """
+        share = self._best_share(old.splits, self._may_rescale and self.has_contrast)
+        return share if share and share >= NEARLY_ALL else None
+
+    def _best_share(
+        self, splits: list[list[Arm]], may_rescale: bool, so_far: float | None = None
+    ) -> float | None:
+        shares = [so_far]
+        for old_arms in splits:
+            if 1.0 not in shares and len(old_arms) >= len(self._new.arms):
+                shares += self._shares_in_arms(old_arms, may_rescale)
+        return max(filter(None, shares), default=None)
+
+    def _shares_in_arms(self, old_arms: list[Arm], may_rescale: bool) -> Iterator[float | None]:
         for naming in by_place.namings(self._new, old_arms[0]):
             for pairs in _assignments(self._new.arms, old_arms, partial(by_place.pair, naming=naming)):
-                if self._may_rescale or by_place.is_unchanged(pairs):
+                if may_rescale or by_place.is_unchanged(pairs):
                     yield by_place.known_share(pairs)
-        if not self._may_rescale:
+        if not may_rescale:
             return
         for rises in (True, False):
             for ranks in _assignments(self._new.arms, old_arms, partial(by_score.pair_by_rank, rises=rises)):
@@ -59,14 +80,16 @@ def find_columns(
     """Return the earlier columns that hold all the new ones and the least share known, or None.
 
     A model that is always right repeats the gold labels, and has still copied nothing. So if an earlier
-    column `may_be_gold`, it cannot account for two new ones that repeat each other.
+    column `may_be_gold`, it cannot account for two new ones that repeat each other. Nor can a column that
+    may be given account for either repeat, since a file may have its labels twice.
     """
     names: list[str] = []
     shares = []
     held: dict[str, list[Matcher]] = {name: [] for name in old}
     for matcher in matchers:
         for name, column in old.items():
-            if may_be_gold and any(map(matcher.repeats, held[name])):
+            rivals = matchers[: len(names)] if column.may_be_given else held[name]
+            if may_be_gold and any(map(matcher.repeats, rivals)):
                 continue
             if share := matcher.known_share(column):
                 held[name].append(matcher)

@@ -109,8 +109,10 @@ class NewScores:
 class OldScores:
     """One column of an earlier table, with each way in which the table might split into arms."""
 
-    def __init__(self, whole: Arm, splits: Iterable[Columns]) -> None:
+    def __init__(self, whole: Arm, splits: Iterable[Columns], *, may_be_given: bool = False) -> None:
         self.whole = whole
+        self.may_be_given = may_be_given
+        """Whether these may be no scores but given with the items, as are gold answers and lengths."""
         self.splits = [[whole]]
         for columns in splits:
             keys = whole.keys(columns)
@@ -126,6 +128,8 @@ class Layout(NamedTuple):
     scores: Columns
     labels: Columns
     splits: tuple[Columns, ...]
+    may_be_given: Columns = ()
+    """Those of `scores` that may be given with the items."""
 
 
 def runs(ordered: Keys | Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -224,7 +228,8 @@ def _read_stacks(
             )
             is_usable = np.abs(whole.scores) < _LARGEST_SCORE
             if is_usable.any():
-                by_name[name] = OldScores(whole if is_usable.all() else whole.part(is_usable), layout.splits)
+                usable = whole if is_usable.all() else whole.part(is_usable)
+                by_name[name] = OldScores(usable, layout.splits, may_be_given=name in layout.may_be_given)
         yield stack, by_name
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 
 from prereg.analyses.estimate import Estimate
+from prereg.analyses.overlap import NEARLY_ALL
 from prereg.artifacts.columns import Column, ColumnType, Layout
 from prereg.artifacts.tables.files.folders import table_files
 from prereg.artifacts.tables.files.names import find_table, table_suffix
@@ -30,7 +32,6 @@ from prereg.registry.format.graph import PHASES, Node, names_of
 from prereg.registry.format.keys import key_of
 from prereg.registry.format.records import Overlap
 from prereg.registry.pins.files import has_pin
-from prereg.runner.decisions.overlaps import NEARLY_ALL
 from prereg.runner.observing.rewritten_tables import table_as_read
 from prereg.workspace.workspace import Workspace
 
@@ -77,15 +78,16 @@ class CopySearch:
             overlaps += of_leaf
         return list(dict.fromkeys(overlaps))
 
-    def _find(self, leaf: Estimate, tables: list[Table]) -> list[Overlap]:
+    def _find(self, leaf: Estimate, tables: list[Table], *, with_whole_numbers: bool = True) -> list[Overlap]:
         if not tables or leaf.source not in self._phases:
             return []
         files = self._files_behind(leaf.source, sum(table.rows for table in tables))
         if not files or all(tables[0].columns[name] == "text" for name in leaf.columns):
             return []
+        find_matches = partial(self._find_matches, leaf, tables, files, with_whole_numbers)
         if self._phases[leaf.source].kind == "sql":
-            return self._find_matches(leaf, tables, files) or self._find_in_query_inputs(leaf, files)
-        return self._find_same_bytes(leaf, tables, files) or self._find_matches(leaf, tables, files)
+            return find_matches() or self._find_in_query_inputs(leaf, files)
+        return self._find_same_bytes(leaf, tables, files) or find_matches()
 
     def _files_behind(self, phase: str, rows: int) -> dict[str, Path]:
         """Return the tables that the commands at or above a phase read, by hash, as they were then."""
@@ -145,6 +147,7 @@ class CopySearch:
 
     def _find_in_query_inputs(self, leaf: Estimate, files: dict[str, Path]) -> list[Overlap]:
         """Return the files that held all the scores that a query reads, since it adds nothing to those."""
+        other_fields = self._other_fields_used(leaf)
         overlaps = []
         for source in self._phases[leaf.source].reads:
             types = self._phases[source].types()
@@ -152,7 +155,9 @@ class CopySearch:
             if set(types.values()) <= {"text"}:
                 continue
             every_row = Estimate(source=source, statistic="mean", columns=columns)
-            found = self._find(every_row, self._lineage_audit.latest.tables(source))
+            tables = self._lineage_audit.latest.tables(source)
+            # Beside answers in text, a whole number is more often a gold answer than a score.
+            found = self._find(every_row, tables, with_whole_numbers=not other_fields)
             if not found or min(overlap.share for overlap in found) < NEARLY_ALL:
                 return []
             overlaps += found
@@ -162,9 +167,7 @@ class CopySearch:
         for digest in files.keys() & {overlap.attempt for overlap in overlaps}:
             if copy := self._copy_of(digest, files[digest]):
                 in_files.update(copy.columns)
-        # Answers that are nearly always right match the labels that they are marked against.
-        in_files -= {overlap.column for overlap in overlaps}
-        return overlaps if overlaps and self._other_fields_used(leaf) <= in_files else []
+        return overlaps if overlaps and other_fields <= in_files else []
 
     def _other_fields_used(self, leaf: Estimate) -> set[str]:
         """Return what a query uses for a leaf's columns, apart from scores and the labels of cells."""
@@ -177,7 +180,9 @@ class CopySearch:
                 fields.add(column.field or name)
         return fields
 
-    def _find_matches(self, leaf: Estimate, tables: list[Table], files: dict[str, Path]) -> list[Overlap]:
+    def _find_matches(
+        self, leaf: Estimate, tables: list[Table], files: dict[str, Path], with_whole_numbers: bool
+    ) -> list[Overlap]:
         """Return the files that hold every column that `leaf` measures, alone or with others like them."""
         copies = {digest: copy for digest, file in files.items() if (copy := self._copy_of(digest, file))}
         if not copies:
@@ -192,11 +197,13 @@ class CopySearch:
         digest_of = {copy.file: digest for digest, copy in copies.items()}
         overlaps: list[Overlap] = []
         for alike in _grouped_by_columns(copies.values()):
-            layout, whole_numbers = _layout(leaf, alike[0])
+            layout = _layout(leaf, alike[0], with_whole_numbers)
+            if not layout.scores:
+                continue
             for stack, old_columns in read_old(engine, layout, _stacks(alike)):
                 if overlaps and len(stack) > 1:  # One of these files holds the scores by itself.
                     continue
-                if found := search.find(old_columns, whole_numbers):
+                if found := search.find(old_columns):
                     overlaps += [Overlap(digest_of[file], *found) for file in stack]
         return overlaps
 
@@ -253,8 +260,8 @@ def _grouped_by_columns(copies: Iterable[Table]) -> list[list[Table]]:
     return list(groups.values())
 
 
-def _layout(leaf: Estimate, copy: Table) -> tuple[scores.Layout, list[str]]:
-    """Return how to read every number of a file, and the whole numbers that may not be scores."""
+def _layout(leaf: Estimate, copy: Table, with_whole_numbers: bool) -> scores.Layout:
+    """Return what a file's columns may be for."""
     from prereg.analyses.overlap.scores import layout_of
 
     # The estimate's names are only a hint here. Any column of labels may hold the arms.
@@ -262,8 +269,10 @@ def _layout(leaf: Estimate, copy: Table) -> tuple[scores.Layout, list[str]]:
         source="", statistic="mean", columns=leaf.columns, cluster=[*(leaf.cluster or ()), *leaf.compare]
     )
     layout = layout_of(copy.columns, [hint])
-    numbers = [name for name, kind in copy.columns.items() if kind != "text"]
-    return layout._replace(scores=tuple(numbers)), [name for name in numbers if name not in layout.scores]
+    if not with_whole_numbers:
+        return layout
+    others = [name for name, kind in copy.columns.items() if kind == "integer" and name not in layout.scores]
+    return layout._replace(scores=(*layout.scores, *others), may_be_given=tuple(others))
 
 
 def _stacks(alike: list[Table]) -> dict[scores.Columns, int]:

@@ -10,6 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from prereg.analyses.estimate import Estimate
+from prereg.analyses.overlap import NEARLY_ALL
 from prereg.artifacts.tables.table import Table
 from prereg.audit.deviations.prior_results import holds_the_same
 from prereg.audit.lineage import Attempt
@@ -21,8 +22,6 @@ from prereg.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from prereg.analyses.overlap.scores import Columns, Layout
-
-NEARLY_ALL = 0.99
 
 
 class OverlapSearch:
