@@ -55,10 +55,13 @@ class History:
     @cached_property
     def _former_claims(self) -> list[Node]:
         """Return the estimates of each version that was attempted with no gate and no hypothesis."""
+        without_verdicts = [version for version in self.lineage.versions[:-1] if not version.graph.decisions]
+        if not without_verdicts:
+            return []
+        attempted = {attempt.version.record.hash for attempt in self.lineage.all_attempts()}
         nodes = []
-        for version in self.lineage.versions[:-1]:
-            attempted = (attempt.version.record.hash for attempt in self.lineage.all_attempts())
-            if not version.graph.decisions and version.record.hash in attempted:
+        for version in without_verdicts:
+            if version.record.hash in attempted:
                 nodes += version.graph.claimed
         return nodes
 

@@ -14,4 +14,4 @@ that both go by, and `scores` reads tables into arrays. `answers` tells gold lab
 """
 
 NEARLY_ALL = 0.99
-"""So much must be known where a part would show nothing."""
+"""The share of rows that must be known where a partial match is to be expected of honest work."""

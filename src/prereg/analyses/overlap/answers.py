@@ -9,10 +9,11 @@ Rows that cannot be paired show nothing, so the scores beside them stay known.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from prereg.analyses.overlap.scores import Keys
 from prereg.artifacts.engine import identifier, parquet
@@ -33,21 +34,26 @@ def read_hashed(connection: DuckDBPyConnection, file: str, columns: Iterable[str
     return {name: np.asarray(array) for name, array in arrays.items()}
 
 
-def has_new_answers(new: HashedTable, column: str, labels: Set[str], earlier: Iterable[HashedTable]) -> bool:
+def has_new_answers(new: HashedTable, column: str, labels: Set[str], earlier: Sequence[HashedTable]) -> bool:
     """Return whether some earlier table has this one's items, and none of those gives its `column`.
 
     `labels` are the columns of this table that would be the gold labels.
     """
     items = [name for name in new.keys() - labels - {column} if _may_name_items(new, name, labels)]
     was_paired = False
-    for old in earlier:
-        for item in old.keys() & items:
-            new_items, old_items = np.unique(new[item]), np.unique(old[item])
+    for item in items:
+        new_items, new_places = np.unique(new[item], return_inverse=True)
+        answers = _of_each_item(new[column], new_places)
+        for old in earlier:
+            if item not in old:
+                continue
+            old_items, old_places = np.unique(old[item], return_inverse=True)
             _, here, there = np.intersect1d(new_items, old_items, assume_unique=True, return_indices=True)
             if 2 * len(here) <= len(new_items):
                 continue
-            answers = _of_each_item(new[column], new[item])[here]
-            if any(_gives(_of_each_item(values, old[item])[there], answers) for values in old.values()):
+            if any(
+                _gives(_of_each_item(values, old_places)[there], answers[here]) for values in old.values()
+            ):
                 return False
             was_paired = True
     return was_paired
@@ -61,10 +67,9 @@ def _may_name_items(table: HashedTable, name: str, labels: Set[str]) -> bool:
     return all(_count_pairs(table[name], table[label]) == count for label in labels)
 
 
-def _of_each_item(values: Keys, items: Keys) -> Keys:
-    """Return one hash of each item's values, whatever their order. The items are as `np.unique` has them."""
-    distinct, places = np.unique(items, return_inverse=True)
-    sums = np.zeros(len(distinct), np.uint64)
+def _of_each_item(values: Keys, places: NDArray[np.intp]) -> Keys:
+    """Return one hash of each item's values, whatever their order. `places` numbers each row's item."""
+    sums = np.zeros(places.max(initial=-1) + 1, np.uint64)
     np.add.at(sums, places, values)
     return sums
 

@@ -22,7 +22,7 @@ _NOISE_IN_CONTRAST = 0.1
 _MOST_SURPRISE_OF_A_TIE = -math.log(0.87)
 """A prompt can all but fix a coarse score, so with no contrast to go by it takes a hundred of them."""
 _LEAST_STEP = 5 * NOISE
-"""Noise that the map allows all but never moves a score so far from one row to the next."""
+"""A smaller step between two rows, as a share of the scores' spread, may be only noise."""
 _GLANCE = 64
 _MOST_UNDONE = 0.25
 
@@ -187,8 +187,8 @@ def _surprise(arm: Pairs, scores: Floats) -> float:
         steps = np.diff(scores[order])
         agreement = np.sign(np.diff(arm.old[order])) * np.sign(np.diff(arm.new[order]))
         always_agree = (agreement >= 0).all() or (agreement <= 0).all()
-        counts = (np.abs(steps) > least_step) | (always_agree & (agreement != 0))
-        of_turns = max(of_turns, _log_arrangements(np.sign(steps[counts])))
+        is_counted = (np.abs(steps) > least_step) | (always_agree & (agreement != 0))
+        of_turns = max(of_turns, _log_arrangements(np.sign(steps[is_counted])))
     return min(_log_arrangements(scores), of_turns)
 
 

@@ -44,7 +44,7 @@ class Matcher:
         return first_arm.known_share(OldScores(other._new.arms[0], ())) is not None
 
     def _share_of_given(self, old: OldScores) -> float | None:
-        """Return the share that is known from a column which may only be given with the items.
+        """Return the share that is known from a column which may be part of the data set.
 
         A good model repeats most gold answers, and a length or a level can fix a score. So the column must
         account for nearly every row, and be unchanged unless it also accounts for a contrast.
@@ -80,8 +80,8 @@ def find_columns(
     """Return the earlier columns that hold all the new ones and the least share known, or None.
 
     A model that is always right repeats the gold labels, and has still copied nothing. So if an earlier
-    column `may_be_gold`, it cannot account for two new ones that repeat each other. Nor can a column that
-    may be given account for either repeat, since a file may have its labels twice.
+    column `may_be_gold`, it cannot account for two new ones that repeat each other. A column that may be part
+    of the data set cannot account for the second of such a pair, since a file may have its labels twice.
     """
     names: list[str] = []
     shares = []

@@ -112,7 +112,7 @@ class OldScores:
     def __init__(self, whole: Arm, splits: Iterable[Columns], *, may_be_given: bool = False) -> None:
         self.whole = whole
         self.may_be_given = may_be_given
-        """Whether these may be no scores but given with the items, as are gold answers and lengths."""
+        """Whether the column may be part of the data set, such as gold answers or lengths, and no result."""
         self.splits = [[whole]]
         for columns in splits:
             keys = whole.keys(columns)
@@ -129,7 +129,7 @@ class Layout(NamedTuple):
     labels: Columns
     splits: tuple[Columns, ...]
     may_be_given: Columns = ()
-    """Those of `scores` that may be given with the items."""
+    """The columns among `scores` that may be part of the data set, and no results."""
 
 
 def runs(ordered: Keys | Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -66,8 +66,8 @@ class _AttributeUse:
     def may_go_both_ways(self, within: Range) -> bool:
         """Return whether the comparison may both hold and fail, if the attribute stays within this range."""
         prover = self._prover(within)
-        claim = statement_of(self.comparison, self.facts)
-        return prover.may_hold(claim) and prover.may_hold(opposite(claim))
+        statement = statement_of(self.comparison, self.facts)
+        return prover.may_hold(statement) and prover.may_hold(opposite(statement))
 
     def _prover(self, within: Range) -> Prover:
         return Prover(replace(self.facts, limits={(self.name, self.attribute): within}))
